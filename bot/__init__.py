@@ -1,0 +1,1 @@
+"""What the bot does. Knows nothing of Slack."""

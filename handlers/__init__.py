@@ -1,0 +1,1 @@
+"""Where the bot meets people: Slack listeners, delivery and the HTTP API."""

@@ -1,0 +1,1 @@
+"""nodgate: a Slack approval bot for Microsoft Agent Framework agents."""

@@ -1,0 +1,61 @@
+"""The Slack app manifest: what a workspace must grant, and nothing more."""
+
+from typing import Any
+
+SCOPES = (
+    "app_mentions:read",
+    "channels:history",
+    "chat:write",
+    "commands",
+    "groups:history",
+    "im:history",
+    "mpim:history",
+    "reactions:write",
+    "usergroups:read",
+    "users:read",
+    "users:read.email",
+)
+EVENTS = (
+    "app_home_opened",
+    "app_mention",
+    "message.channels",
+    "message.groups",
+    "message.im",
+    "message.mpim",
+)
+
+
+def manifest(*, command: str = "/approvals", url: str | None = None) -> dict[str, Any]:
+    """The manifest for Socket Mode, or for signed HTTP when Slack is given a `url` to call."""
+    request_url = {"request_url": url} if url else {}
+    return {
+        "display_information": {
+            "name": "nodgate",
+            "description": "Asks a person before your agent acts.",
+        },
+        "features": {
+            "bot_user": {"display_name": "nodgate", "always_online": True},
+            "app_home": {
+                "home_tab_enabled": True,
+                "messages_tab_enabled": True,
+                "messages_tab_read_only_enabled": False,
+            },
+            "slash_commands": [
+                {
+                    "command": command,
+                    "description": "List and manage approval requests",
+                    "usage_hint": "[help]",
+                    "should_escape": True,
+                    **({"url": url} if url else {}),
+                }
+            ],
+        },
+        "oauth_config": {"scopes": {"bot": list(SCOPES)}},
+        "settings": {
+            "event_subscriptions": {"bot_events": list(EVENTS), **request_url},
+            "interactivity": {"is_enabled": True, **request_url},
+            "socket_mode_enabled": url is None,
+            "org_deploy_enabled": False,
+            "token_rotation_enabled": False,
+        },
+    }
