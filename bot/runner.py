@@ -1,0 +1,131 @@
+"""The contract between the worker, which owns the records, and whatever runs the user's agent."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from pydantic import JsonValue
+
+from store.asks import Arguments, Ask
+from store.errors import NodgateError
+
+
+class TurnError(NodgateError):
+    """The turn failed in a way that a retry cannot mend. The message is shown in the thread."""
+
+
+class InvalidArgumentsError(NodgateError):
+    """A tool would refuse these arguments."""
+
+    def __init__(self, problems: Mapping[str, str]) -> None:
+        super().__init__("; ".join(f"{name}: {text}" for name, text in problems.items()))
+        self.problems = dict(problems)
+
+
+@dataclass(frozen=True)
+class Answer:
+    """How an ask was settled."""
+
+    ask: Ask
+    """As it was decided: its arguments are the edited ones, if `edited`."""
+    approved: bool
+    message: str = ""
+    """For the model: the call's result if not approved, otherwise a note beside its result."""
+    edited: bool = False
+    reply: Arguments | None = None
+    """The filled-in form of a question."""
+
+
+@dataclass(frozen=True)
+class Start:
+    """Run the tool now; the journal has durably recorded that it is running."""
+
+    approval: Arguments
+    """For the tool to read: who approved it, and a stable idempotency key."""
+
+
+@dataclass(frozen=True)
+class Replay:
+    """The tool already ran. This is what `finish` was given."""
+
+    result: JsonValue
+
+
+@dataclass(frozen=True)
+class Skip:
+    """Do not run the tool. Give the model this text as the call's result, and carry on."""
+
+    message: str
+
+
+class Journal(Protocol):
+    """The only way to a gated tool.
+
+    An exception from any method must abort the turn and reach the runner's caller unchanged.
+    """
+
+    async def start(self, key: str, arguments: Arguments) -> Start | Replay | Skip:
+        """Ask to run the approved ask `key` with the arguments that are really about to be used."""
+
+    async def finish(self, key: str, *, result: JsonValue, summary: str, failed: bool) -> None:
+        """Record the end of a started tool. `summary` is its result or error, for the card."""
+
+    async def lose(self, key: str, cause: str) -> None:
+        """Record that nobody can tell whether the started ask took effect."""
+
+    async def not_run(self, key: str, cause: str) -> None:
+        """Record that the approved ask, started or not, certainly did not run and never will."""
+
+    async def release(self, key: str) -> None:
+        """Undo `start` for a tool that certainly did not run, so that it may be started again."""
+
+    def guards(self, tool: str) -> bool:
+        """Whether the policy expects to rule on this tool, so that it must not run ungated."""
+
+
+@dataclass(frozen=True)
+class Turn:
+    """A turn that ended without an error."""
+
+    state: str
+    """All that the next turn needs, as JSON text. Saved in one commit with the requests."""
+    text: str = ""
+    asks: Sequence[Ask] = ()
+    notes: Sequence[str] = ()
+    """Plain sentences that the thread must be told, such as a block by a middleware."""
+
+
+@dataclass(frozen=True)
+class ToolInfo:
+    name: str
+    gated: bool
+    parameters: frozenset[str]
+
+
+class Runner(Protocol):
+    """Runs turns of many threads at once, and keeps nothing of a thread between them."""
+
+    framework: str
+    """The framework's version, which is stored beside each session."""
+
+    tools: Mapping[str, ToolInfo]
+    """The tools known at start-up."""
+
+    more_tools: bool
+    """Whether others may appear at run time, from a context provider or a hosted service."""
+
+    def validate(self, tool: str, arguments: Arguments) -> Arguments:
+        """What would run for these arguments. Raises InvalidArgumentsError."""
+
+    async def begin(self, thread: str, state: str | None, text: str, journal: Journal) -> Turn:
+        """Run a person's message. `state` is None in a new thread, and has no open asks."""
+
+    async def resume(
+        self, thread: str, state: str, answers: Sequence[Answer], journal: Journal
+    ) -> Turn:
+        """Continue with an answer to every open ask. Safe to repeat from the same state."""
+
+    async def close(
+        self, thread: str, state: str, answers: Sequence[Answer], journal: Journal
+    ) -> Turn:
+        """Like `resume`, but without the model: leave a usable history that shows what ran."""
