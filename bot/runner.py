@@ -93,6 +93,8 @@ class Turn:
     asks: Sequence[Ask] = ()
     notes: Sequence[str] = ()
     """Plain sentences that the thread must be told, such as a block by a middleware."""
+    waiting: Sequence[str] = ()
+    """Keys of approved asks that run only after the new `asks`; their answers are given again."""
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ SCOPES = (
     "commands",
     "groups:history",
     "im:history",
+    "im:write",
     "mpim:history",
     "reactions:write",
     "usergroups:read",

@@ -1,5 +1,6 @@
 """What all stored values share."""
 
+from datetime import datetime
 from typing import Any, ClassVar, Self
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -22,9 +23,13 @@ class Record(Frozen):
     table: ClassVar[str]
 
     id: str
+    wake_at: datetime | None = None
+    """The record's timer: when it must next be looked at, be it only to retire it."""
     version: int = Field(default=0, exclude=True)
+    listed: dict[str, int] = Field(default={}, exclude=True)
+    """Its indexes when it was loaded."""
 
-    def indexes(self) -> dict[str, float]:
+    def indexes(self) -> dict[str, int]:
         """The sorted indexes that list this record, each with its score."""
         return {}
 
@@ -34,3 +39,8 @@ class Place(Frozen):
 
     channel: str
     thread_ts: str | None = None
+
+
+def micros(instant: datetime) -> int:
+    """An instant as a score in an index."""
+    return round(instant.timestamp() * 1_000_000)

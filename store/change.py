@@ -1,0 +1,75 @@
+"""A change: everything that one commit checks and writes, all or nothing."""
+
+import secrets
+import time
+from dataclasses import dataclass, field
+from datetime import timedelta
+
+from store.base import Record
+from store.entries import Entry, Post, Tick
+from store.requests import Event
+
+
+@dataclass(frozen=True)
+class Lease:
+    """The right to work on the head of a lane, until another worker is given it."""
+
+    lane: str
+    token: str
+    head: str
+    """The entry, as stored."""
+    attempt: int
+    """1 the first time that this entry is taken."""
+    length: int
+    urgent: bool
+
+
+@dataclass
+class Change:
+    urgent: bool = True
+    """Whether a person waits for it. The work that timers cause yields to such changes."""
+    durable: bool = False
+    """Whether to wait for Redis's replicas, because a tool is about to start."""
+    id: str = field(default_factory=lambda: secrets.token_hex(8))
+    expected: list[Record] = field(default_factory=list)
+    saved: list[Record] = field(default_factory=list)
+    deleted: list[Record] = field(default_factory=list)
+    pushed: list[tuple[Entry, timedelta]] = field(default_factory=list)
+    returned: list[Entry] = field(default_factory=list)
+    """Entries to put at the front of the finished lane, in this order."""
+    fired: list[Tick] = field(default_factory=list)
+    events: list[Event] = field(default_factory=list)
+    once: str | None = None
+    """A key that only one change may ever carry, for as long as Slack may resend."""
+    lease: Lease | None = None
+    """The commit is refused unless this lease still holds."""
+    popped: int = 0
+    parked: str | None = None
+
+    def expect(self, record: Record) -> None:
+        """Fail if the record changed since it was loaded; version 0 expects that there is none."""
+        self.expected.append(record)
+
+    def save(self, record: Record) -> None:
+        self.expect(record)
+        self.saved.append(record)
+
+    def delete(self, record: Record) -> None:
+        self.expect(record)
+        self.deleted.append(record)
+
+    def push(self, entry: Entry, *, delay: timedelta = timedelta()) -> None:
+        """Append to the entry's lane. The delay holds only if that lane is idle."""
+        if isinstance(entry, Post):
+            entry = entry.but(tag=secrets.token_hex(8), queued=time.time())
+        self.pushed.append((entry, delay))
+
+    def finish(self, lease: Lease, *, count: int = 1) -> "Change":
+        """Take the leased entries off their lane and give up the lease."""
+        self.lease, self.popped = lease, count
+        return self
+
+    def park(self, lease: Lease, cause: str) -> "Change":
+        """Finish, and keep the entry where an operator can see and retry it."""
+        self.parked = cause
+        return self.finish(lease)

@@ -1,0 +1,180 @@
+"""Reading records, and the one way to write them."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from typing import Any, TypeVar
+
+import structlog
+
+from store import encoding, scripts
+from store.base import FORMAT, Record, micros
+from store.change import Change
+from store.connection import Argument, Connection
+from store.entries import Tick
+from store.errors import ConflictError, StoreUnavailableError
+from store.requests import Event
+
+log = structlog.get_logger()
+R = TypeVar("R", bound=Record)
+T = TypeVar("T")
+Key = tuple[type[Record], str]
+
+RESEND_PAUSES = (0.0, 0.1, 0.4)
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """Some records as they all were at one instant."""
+
+    now: datetime
+    records: dict[Key, Record]
+
+    def get(self, kind: type[R], id: str) -> R | None:
+        record = self.records.get((kind, id))
+        return record if isinstance(record, kind) else None
+
+    def all(self, kind: type[R]) -> list[R]:
+        """Those that exist, in the order they were asked for."""
+        return [record for record in self.records.values() if isinstance(record, kind)]
+
+
+class Store:
+    def __init__(self, connection: Connection, namespace: str = "nodgate") -> None:
+        self.connection = connection
+        self.prefix = f"{{{namespace}}}:"
+        self.observers: list[Callable[[Event], None]] = []
+        """Told of each audit event that this process commits."""
+        self._skew = timedelta()
+
+    async def open(self) -> None:
+        """Reach Redis, and refuse data of a newer format."""
+        await self.call("SET", "format", FORMAT, "NX")
+        encoding.refuse_newer(await self.call("GET", "format"))
+        await self.load()
+
+    async def call(self, command: str, key: str, *args: Argument) -> Any:
+        """One command that is safe to resend, on one of our keys."""
+        return await _resending(lambda: self.connection.call(command, self.prefix + key, *args))
+
+    async def load(self, *keys: Key) -> Snapshot:
+        names = [f"{self.prefix}clock", *(f"{self.prefix}{kind.table}:{id}" for kind, id in keys)]
+        (seconds, fraction), offset, *rows = await _resending(
+            lambda: self.connection.run(scripts.LOAD, names, ())
+        )
+        now = datetime.fromtimestamp(int(seconds) + int(offset), UTC)
+        now += timedelta(microseconds=int(fraction))
+        self._skew = now - datetime.now(UTC)
+        found = zip(keys, rows, strict=True)
+        return Snapshot(now, {k: encoding.decode_record(k[0], *row) for k, row in found if row[0]})
+
+    async def get(self, kind: type[R], id: str) -> R | None:
+        return (await self.load((kind, id))).get(kind, id)
+
+    async def get_many(self, kind: type[R], ids: Iterable[str]) -> list[R]:
+        keys = [(kind, id) for id in ids]
+        return (await self.load(*keys)).all(kind) if keys else []
+
+    async def commit(self, change: Change) -> None:
+        """Apply all of the change or none of it.
+
+        Raises ConflictError, DuplicateError or LeaseLostError if a check fails.
+        """
+        checks = list(encoding.checks(change))
+        keys = [f"receipt:{change.id}"]
+        args: list[Argument] = [len(checks)]
+        for key, name, value, _ in checks:
+            keys.append(key)
+            args += (name, value)
+        for command, touched, values in encoding.writes(change):
+            keys += touched
+            args += (command, len(values), *values)
+        keys = [self.prefix + key for key in keys]
+        failed = await _resending(
+            lambda: self.connection.run(scripts.COMMIT, keys, args, durable=change.durable)
+        )
+        if failed:
+            key, _, _, error = checks[failed - 1]
+            raise error(f"{key} changed meanwhile; try again.")
+        for event in change.events:
+            log.info(event.event, request=event.request, thread=event.thread, by=event.by)
+            for observer in self.observers:
+                observer(event)
+
+    def clock(self) -> datetime:
+        """The store's time as estimated from the last load. Rules use a snapshot's instead."""
+        return datetime.now(UTC) + self._skew
+
+    async def advance(self, by: timedelta) -> None:
+        """Move the clock of timers forward for good. For tests and the demo; leases ignore it."""
+        await self.connection.call("INCRBY", f"{self.prefix}clock", int(by.total_seconds()))
+        await self.load()
+
+    async def page(
+        self, indexes: Sequence[str], *, start: int | None = None, count: int
+    ) -> list[tuple[str, int]]:
+        """The first IDs and scores, from `start` on, in the union of some indexes."""
+        window = ("-inf" if start is None else start, "+inf", "WITHSCORES", "LIMIT", 0, count)
+        scores: dict[str, int] = {}
+        for index in indexes:
+            flat = await self.call("ZRANGEBYSCORE", f"index:{index}", *window)
+            scores |= {id: int(float(at)) for id, at in zip(flat[::2], flat[1::2], strict=True)}
+        return sorted(scores.items(), key=lambda item: (item[1], item[0]))[:count]
+
+    async def scan(self, kind: type[R], *indexes: str) -> AsyncIterator[R]:
+        """Every record in some indexes, in order, without holding them all."""
+        start, size = None, 200
+        seen: set[str] = set()
+        while fresh := [
+            row
+            for row in await self.page(indexes, start=start, count=size + len(seen))
+            if row[0] not in seen
+        ]:
+            for record in await self.get_many(kind, (id for id, _ in fresh)):
+                yield record
+            last = fresh[-1][1]
+            seen = {id for id, score in fresh if score == last} | (seen if last == start else set())
+            start = last
+
+    async def count(self, index: str) -> int:
+        return int(await self.call("ZCARD", f"index:{index}"))
+
+    async def due_timers(self, count: int) -> list[Tick]:
+        now = micros((await self.load()).now)
+        due = await self.call("ZRANGEBYSCORE", "timers", "-inf", now, "LIMIT", 0, count)
+        return [Tick(table=table, id=id) for table, _, id in (key.partition(":") for key in due)]
+
+    async def tally(self, name: str) -> int:
+        """Count one more in this minute, and return the count."""
+        key = f"tally:{name}:{int(self.clock().timestamp() // 60)}"
+        await self.call("SET", key, 0, "NX", "EX", 120)
+        return int(await self.call("INCR", key))
+
+    async def hold(self, name: str, seconds: float) -> None:
+        """Ask every replica to leave something alone for a while."""
+        await self.call("SET", f"hold:{name}", "", "PX", max(1, int(seconds * 1000)))
+
+    async def held_for(self, name: str) -> float:
+        return max(0, int(await self.call("PTTL", f"hold:{name}"))) / 1000
+
+
+async def retrying(attempt: Callable[[], Awaitable[T]]) -> T:
+    """Load, apply a rule and commit, again and again until nobody else got in between."""
+    give_up = time.monotonic() + 30
+    while True:
+        try:
+            return await attempt()
+        except ConflictError:
+            if time.monotonic() > give_up:
+                raise
+
+
+async def _resending(send: Callable[[], Awaitable[T]]) -> T:
+    for pause in RESEND_PAUSES:
+        try:
+            return await send()
+        except StoreUnavailableError:
+            await asyncio.sleep(pause)
+    return await send()

@@ -1,0 +1,193 @@
+"""What waits in lanes. A lane's name starts with its group: `work`, `timers` or `outbox`."""
+
+from datetime import datetime
+from typing import ClassVar, Literal
+
+from store.asks import Arguments
+from store.base import Frozen, Place
+from store.notes import Note
+from store.requests import Copy
+
+KINDS: dict[str, type["Entry"]] = {}
+
+
+class Entry(Frozen):
+    kind: ClassVar[str]
+
+    def __init_subclass__(cls, *, kind: str = "") -> None:
+        super().__init_subclass__()
+        if kind:
+            cls.kind = kind
+            KINDS[kind] = cls
+
+    @property
+    def lane(self) -> str:
+        raise NotImplementedError
+
+
+def inbox(thread: str) -> str:
+    return f"work:thread:{thread}"
+
+
+class Said(Entry, kind="said"):
+    thread: str
+    place: Place
+    by: str | None
+    text: str
+    ts: str | None = None
+    addressed: bool = True
+    """False for a follow-up that does not mention the bot."""
+    admitted: bool = False
+    """Its author was already found to be allowed."""
+
+    @property
+    def lane(self) -> str:
+        return inbox(self.thread)
+
+
+class Wake(Entry, kind="wake"):
+    """One of the thread's requests was settled."""
+
+    thread: str
+
+    @property
+    def lane(self) -> str:
+        return inbox(self.thread)
+
+
+Verb = Literal[
+    "approve", "deny", "grant", "edit", "answer",
+    "escalate", "reassign", "cancel", "override_approve", "override_deny",
+    "mark_done", "mark_failed",
+    "approve_all", "deny_all", "cancel_all",
+    "pause", "resume", "away", "back", "revoke",
+]  # fmt: skip
+
+
+class Action(Entry, kind="action"):
+    """Something that a person did. It is queued only when it cannot be judged at once."""
+
+    verb: Verb
+    by: str
+    subject: str = ""
+    """The ID of a request, a batch or a grant."""
+    seen: str | None = None
+    """The state of the subject that the pressed button showed."""
+    reason: str = ""
+    whom: str | None = None
+    until: datetime | None = None
+    arguments: Arguments | None = None
+    place: Place | None = None
+    """Where to answer them privately."""
+    pressed: Copy | None = None
+
+    @property
+    def lane(self) -> str:
+        return f"work:action:{self.subject}:{self.by}"
+
+
+class Sweep(Entry, kind="sweep"):
+    """Look again at each request of an index, from a score on."""
+
+    index: str
+    start: int = 0
+
+    @property
+    def lane(self) -> str:
+        return f"timers:sweep:{self.index}"
+
+
+class Tick(Entry, kind="tick"):
+    """A record's timer is due."""
+
+    table: str
+    id: str
+
+    @property
+    def lane(self) -> str:
+        return f"timers:{self.table}:{self.id}"
+
+
+class Post(Entry):
+    """A new message. Its lane is its channel."""
+
+    to: Place
+    tag: str = ""
+    """Set when queued, and sent along, so that a post whose reply was lost can be found."""
+    queued: float = 0
+
+    @property
+    def lane(self) -> str:
+        return f"outbox:post:{self.to.channel}"
+
+
+class PostCard(Post, kind="card"):
+    request: str
+    reader: str | None = None
+    why: Literal["asked", "escalated", "covering", "reminder", "unknown"] = "asked"
+    round: str = ""
+    """Equal for the requests of one bundle that ping for the same reason at the same step."""
+
+
+class PostHeld(Post, kind="held"):
+    batch: str
+
+
+class PostNote(Post, kind="note"):
+    note: Note
+    about: str | None = None
+    """A request. Where `to` names no thread, the note goes under its card."""
+
+
+class PostReply(Post, kind="reply"):
+    markdown: str
+    part: int = 0
+    """How many of its messages are posted."""
+
+
+class Whisper(Entry, kind="whisper"):
+    user: str
+    place: Place | None
+    note: Note
+
+    @property
+    def lane(self) -> str:
+        return f"outbox:private:{self.user}"
+
+
+class Show(Entry, kind="show"):
+    """Draw one person's App Home, or answer their command or list through its `url`."""
+
+    user: str
+    what: Literal["home", "list", "all", "request", "grants"]
+    subject: str = ""
+    start: int = 0
+    url: str = ""
+    replace: bool = False
+
+    @property
+    def lane(self) -> str:
+        return f"outbox:private:{self.user}"
+
+
+class Repaint(Entry, kind="repaint"):
+    table: Literal["request", "batch"]
+    id: str
+    only: tuple[Copy, ...] | None = None
+    """The copies that an interrupted repaint has left."""
+
+    @property
+    def lane(self) -> str:
+        return f"outbox:repaint:{self.table}:{self.id}"
+
+
+class Working(Entry, kind="working"):
+    """Show or clear the sign that a message is being worked on."""
+
+    channel: str
+    ts: str
+    on: bool
+
+    @property
+    def lane(self) -> str:
+        return f"outbox:working:{self.channel}"

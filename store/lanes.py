@@ -1,0 +1,83 @@
+"""Lanes: ordered queues, each worked by one leaseholder at a time."""
+
+import json
+import secrets
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Literal
+
+from store import scripts
+from store.change import Change, Lease
+from store.connection import Argument
+from store.database import Store
+from store.encoding import HEAD_START_MS, decode_entry
+
+GROUPS = ("work", "timers", "outbox")
+MILLISECOND = timedelta(milliseconds=1)
+
+
+class Lanes:
+    """The lanes of one group."""
+
+    def __init__(self, store: Store, group: str) -> None:
+        self._store, self.group = store, group
+        self._due = f"{store.prefix}due:{group}"
+
+    async def acquire(
+        self, lease: timedelta, *, urgent: int, others: int
+    ) -> tuple[list[Lease], float]:
+        """Lease up to so many due lanes. Also returns the seconds until more may be due."""
+        token = secrets.token_hex(8)
+        args = (self._store.prefix, token, lease // MILLISECOND, HEAD_START_MS // 2, urgent, others)
+        wait, rows = await self._store.connection.run(scripts.ACQUIRE, [self._due], args)
+        leases = [Lease(lane, token, head, n, size, bool(u)) for lane, head, n, size, u in rows]
+        return leases, wait / 1000
+
+    async def wait(self, seconds: float) -> None:
+        """Return when a commit gives this group work, or after so long."""
+        wake = f"{self._store.prefix}wake:{self.group}"
+        await self._store.connection.call("BLPOP", wake, max(seconds, 0.01))
+
+    async def reschedule(
+        self, leases: Sequence[Lease], after: timedelta, how: Literal["renew", "retry", "postpone"]
+    ) -> None:
+        """Keep the leases, or give them up. To postpone does not count as an attempt."""
+        keys = [self._due, *(f"{self._store.prefix}lease:{lease.lane}" for lease in leases)]
+        args: list[Argument] = [after // MILLISECOND, how]
+        for lease in leases:
+            args += (lease.lane, lease.token)
+        await self._store.connection.run(scripts.RESCHEDULE, keys, args)
+        if how != "renew":
+            await self._store.call("LPUSH", f"wake:{self.group}", 1)
+
+    async def busy(self) -> int:
+        """How many lanes hold entries."""
+        return int(await self._store.call("ZCARD", f"due:{self.group}"))
+
+
+@dataclass(frozen=True)
+class Parked:
+    lane: str
+    entry: str
+    cause: str
+
+
+async def parked(store: Store) -> list[Parked]:
+    return [Parked(**json.loads(row)) for row in await store.call("LRANGE", "parked", 0, -1)]
+
+
+async def unpark(store: Store, *, cause: str = "", drop: bool = False) -> int:
+    """Queue again, or drop, the parked entries whose cause starts so. Returns their number."""
+    count = 0
+    for row in await store.call("LRANGE", "parked", 0, -1):
+        found = Parked(**json.loads(row))
+        if not found.cause.startswith(cause):
+            continue
+        if not drop:
+            change = Change(urgent=False)
+            change.pushed.append((decode_entry(found.entry), timedelta()))
+            await store.commit(change)
+        await store.call("LREM", "parked", 1, row)
+        count += 1
+    return count

@@ -1,0 +1,41 @@
+"""Standing arrangements that bear on many requests: absences, grants and the pause."""
+
+from datetime import datetime
+
+from store.base import Record, micros
+
+
+class Away(Record):
+    """Keyed by the absent person."""
+
+    table = "away"
+
+    until: datetime
+    delegate: str | None = None
+
+
+class Grant(Record):
+    """Approval in advance. It has the ID of the request on whose card it was given."""
+
+    table = "grant"
+
+    owner: str
+    until: datetime
+    thread: str
+    requester: str | None
+    tool: str
+    rule: str
+    policy: str
+
+    def indexes(self) -> dict[str, int]:
+        scopes = (self.thread, self.owner, self.requester)
+        names = ["grants", *(f"grants:{scope}" for scope in scopes if scope)]
+        return dict.fromkeys(names, micros(self.until))
+
+
+class Pause(Record):
+    table = "pause"
+
+    id: str = "all"
+    by: str | None = None
+    """None while tools may start."""
