@@ -1,0 +1,298 @@
+"""Block Kit's shapes and limits, for the blocks that the sandbox knows. It refuses all others."""
+
+import json
+from collections import Counter
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from nodgate.sandbox.errors import ViolationError
+from nodgate.sandbox.layout import Json
+from nodgate.sandbox.markup import BROADCASTS
+
+MESSAGE_TOTAL = 13_000
+VIEW_BYTES = 250_000
+# Slack publishes no figure for preformatted text, metadata or an input's initial value.
+ASSUMED_LIMIT = 3000
+
+Check = Callable[[Any, str], None]
+
+
+class _InvalidError(Exception):
+    pass
+
+
+def _require(condition: object, path: str, problem: str) -> None:
+    if not condition:
+        raise _InvalidError(f"{path} {problem}")
+
+
+def _string(most: int | None = None, least: int = 1) -> Check:
+    def check(value: Any, path: str) -> None:
+        _require(isinstance(value, str), path, "must be a string")
+        _require(len(value) >= least, path, "must not be empty")
+        if most is not None and len(value) > most:
+            raise _InvalidError(f"{path} has {len(value)} characters; the limit is {most}")
+
+    return check
+
+
+def _integer(least: int, most: int) -> Check:
+    problem = f"must be an integer from {least} to {most}"
+    return lambda value, path: _require(
+        type(value) is int and least <= value <= most, path, problem
+    )
+
+
+def _flag(value: Any, path: str) -> None:
+    _require(isinstance(value, bool), path, "must be true or false")
+
+
+def _choice(*choices: str) -> Check:
+    problem = f"must be one of {', '.join(choices)}"
+    return lambda value, path: _require(value in choices, path, problem)
+
+
+def _list(item: Check, most: int | None = None, least: int = 1) -> Check:
+    def check(value: Any, path: str) -> None:
+        _require(isinstance(value, list), path, "must be a list")
+        _require(len(value) >= least, path, "must not be empty")
+        if most is not None and len(value) > most:
+            raise _InvalidError(f"{path} has {len(value)} items; the limit is {most}")
+        for index, each in enumerate(value):
+            item(each, f"{path}/{index}")
+
+    return check
+
+
+def _object(needs: dict[str, Check], *rules: Check, **optional: Check) -> Check:
+    known = needs | optional
+
+    def check(value: Any, path: str) -> None:
+        _require(isinstance(value, dict), path, "must be an object")
+        for key in needs:
+            _require(key in value, path, f"lacks {key}")
+        for key, each in value.items():
+            if key in known:
+                known[key](each, f"{path}/{key}")
+            elif key != "type":
+                raise _InvalidError(f"{path} has the unknown key {key}")
+        for rule in rules:
+            rule(value, path)
+
+    return check
+
+
+def _typed(**kinds: Check) -> Check:
+    known = _choice(*kinds)
+
+    def check(value: Any, path: str) -> None:
+        _require(isinstance(value, dict), path, "must be an object")
+        known(value.get("type"), f"{path}/type")
+        kinds[value["type"]](value, path)
+
+    return check
+
+
+def _text(most: int, *, mrkdwn: bool = False) -> Check:
+    kinds = {"plain_text": _object({"text": _string(most)}, emoji=_flag)}
+    if mrkdwn:
+        kinds["mrkdwn"] = _object({"text": _string(most)}, verbatim=_flag)
+    return _typed(**kinds)
+
+
+def _unique(items: Iterable[Json], key: str, path: str) -> None:
+    for value, count in Counter(item[key] for item in items if key in item).items():
+        _require(count == 1, path, f"repeats the {key} {value}")
+
+
+def _url(value: Any, path: str) -> None:
+    _string(3000)(value, path)
+    _require(":" in value and not any(c.isspace() for c in value), path, "must be a URL")
+
+
+def _options_agree(element: Json, path: str) -> None:
+    _unique(element["options"], "value", path)
+    for option in initial_options(element):
+        _require(option in element["options"], path, "starts on an option that it does not offer")
+
+
+def _code_fits(part: Json, path: str) -> None:
+    _string(ASSUMED_LIMIT, 0)("".join(each.get("text", "") for each in part["elements"]), path)
+
+
+def initial_options(element: Json) -> list[Json]:
+    if "initial_option" in element:
+        return [element["initial_option"]]
+    return list(element.get("initial_options", []))
+
+
+_ID = _string(255)
+_STYLE = _object({}, bold=_flag, italic=_flag, strike=_flag, code=_flag)
+_MENTION_STYLE = _object({}, bold=_flag, italic=_flag, strike=_flag)
+_TEXT = _object({"text": _string()}, style=_STYLE)
+_LINK = _object({"url": _url}, text=_string(), style=_STYLE, unsafe=_flag)
+_SPANS = _list(
+    _typed(
+        text=_TEXT,
+        link=_LINK,
+        user=_object({"user_id": _ID}, style=_MENTION_STYLE),
+        usergroup=_object({"usergroup_id": _ID}, style=_MENTION_STYLE),
+        channel=_object({"channel_id": _ID}, style=_MENTION_STYLE),
+        broadcast=_object({"range": _choice(*BROADCASTS)}),
+        emoji=_object({"name": _ID}),
+        date=_object(
+            {"timestamp": _integer(0, 10**11), "format": _string()},
+            fallback=_string(),
+            style=_STYLE,
+        ),
+    )
+)
+_BORDER = _integer(0, 1)
+_RICH_SECTION = _object({"elements": _SPANS})
+_RICH = _typed(
+    rich_text_section=_RICH_SECTION,
+    rich_text_quote=_object({"elements": _SPANS}, border=_BORDER),
+    rich_text_preformatted=_object(
+        {"elements": _list(_typed(text=_TEXT, link=_LINK))}, _code_fits, border=_BORDER
+    ),
+    rich_text_list=_object(
+        {
+            "style": _choice("bullet", "ordered"),
+            "elements": _list(_typed(rich_text_section=_RICH_SECTION)),
+        },
+        indent=_integer(0, 8),
+        offset=_integer(0, 10**9),
+        border=_BORDER,
+    ),
+)
+_BUTTON = _typed(
+    button=_object(
+        {"text": _text(75)},
+        action_id=_ID,
+        value=_string(2000),
+        url=_url,
+        style=_choice("primary", "danger"),
+        accessibility_label=_string(75),
+        confirm=_object(
+            {
+                "title": _text(100),
+                "text": _text(300, mrkdwn=True),
+                "confirm": _text(30),
+                "deny": _text(30),
+            },
+            style=_choice("primary", "danger"),
+        ),
+    )
+)
+_OPTION = _object({"text": _text(75), "value": _string(150)}, description=_text(75))
+_CHECKBOX = _object(
+    {"text": _text(75, mrkdwn=True), "value": _string(150)}, description=_text(75, mrkdwn=True)
+)
+_FIELD = _typed(
+    plain_text_input=_object(
+        {},
+        action_id=_ID,
+        initial_value=_string(ASSUMED_LIMIT, 0),
+        multiline=_flag,
+        min_length=_integer(0, 3000),
+        max_length=_integer(1, 3000),
+        placeholder=_text(150),
+        focus_on_load=_flag,
+    ),
+    static_select=_object(
+        {"options": _list(_OPTION, 100)},
+        _options_agree,
+        action_id=_ID,
+        initial_option=_OPTION,
+        placeholder=_text(150),
+        focus_on_load=_flag,
+    ),
+    checkboxes=_object(
+        {"options": _list(_CHECKBOX, 10)},
+        _options_agree,
+        action_id=_ID,
+        initial_options=_list(_CHECKBOX, 10),
+        focus_on_load=_flag,
+    ),
+)
+_BLOCKS = {
+    "rich_text": _object({"elements": _list(_RICH)}, block_id=_ID),
+    "section": _object(
+        {},
+        lambda block, path: _require("text" in block or "fields" in block, path, "lacks text"),
+        block_id=_ID,
+        text=_text(3000, mrkdwn=True),
+        fields=_list(_text(2000, mrkdwn=True), 10),
+        accessory=_BUTTON,
+        expand=_flag,
+    ),
+    "context": _object({"elements": _list(_text(3000, mrkdwn=True), 10)}, block_id=_ID),
+    "header": _object({"text": _text(150)}, block_id=_ID),
+    "divider": _object({}, block_id=_ID),
+    "actions": _object(
+        {"elements": _list(_BUTTON, 25)},
+        lambda block, path: _unique(block["elements"], "action_id", path),
+        block_id=_ID,
+    ),
+}
+_INPUT = _object(
+    {"label": _text(2000), "element": _FIELD}, block_id=_ID, hint=_text(2000), optional=_flag
+)
+_MESSAGE = _list(_typed(**_BLOCKS), 50, least=0)
+_ANY_VIEW = {"private_metadata": _string(3000, 0), "callback_id": _ID, "external_id": _ID}
+_VIEWS = {
+    "home": _object({"blocks": _list(_typed(**_BLOCKS), 100)}, **_ANY_VIEW),
+    "modal": _object(
+        {"title": _text(24), "blocks": _list(_typed(**_BLOCKS, input=_INPUT), 100)},
+        lambda view, path: _require(
+            "submit" in view or all(block["type"] != "input" for block in view["blocks"]),
+            path,
+            "has an input but no submit button",
+        ),
+        submit=_text(24),
+        close=_text(24),
+        clear_on_close=_flag,
+        notify_on_close=_flag,
+        **_ANY_VIEW,
+    ),
+}
+
+
+def serialised(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+
+
+def checked_blocks(blocks: Any) -> list[Json]:
+    """A message's blocks as Slack stores them, with any missing IDs filled in."""
+    try:
+        _MESSAGE(blocks, "/blocks")
+        _unique(blocks, "block_id", "/blocks")
+    except _InvalidError as error:
+        raise ViolationError("invalid_blocks", str(error)) from None
+    if (total := len(serialised(blocks))) > MESSAGE_TOTAL:
+        reason = f"the blocks have {total} characters; the limit is {MESSAGE_TOTAL}"
+        raise ViolationError("msg_blocks_too_long", reason)
+    return _with_ids(blocks)
+
+
+def checked_view(view: Any, kind: str) -> Json:
+    """A `modal` or `home` view as Slack stores it."""
+    try:
+        _typed(**{kind: _VIEWS[kind]})(view, "/view")
+        _unique(view["blocks"], "block_id", "/view/blocks")
+    except _InvalidError as error:
+        raise ViolationError("invalid_arguments", str(error)) from None
+    if (size := len(serialised(view).encode(errors="replace"))) > VIEW_BYTES:
+        raise ViolationError("view_too_large", f"it has {size} bytes; the limit is {VIEW_BYTES}")
+    return {**view, "blocks": _with_ids(view["blocks"])}
+
+
+def _with_ids(blocks: list[Json]) -> list[Json]:
+    stored = [{"block_id": f"+b{index}", **block} for index, block in enumerate(blocks)]
+    for block in stored:
+        for key in block.keys() & {"accessory", "element"}:
+            block[key] = {"action_id": "+a0", **block[key]}
+        if block["type"] == "actions":
+            elements = enumerate(block["elements"])
+            block["elements"] = [{"action_id": f"+a{i}", **each} for i, each in elements]
+    return stored

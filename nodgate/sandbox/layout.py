@@ -1,0 +1,94 @@
+"""Valid Block Kit as a reader gets it. Tests, pings and the page all use this one reading."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from nodgate.sandbox.markup import Mrkdwn, Names, Paragraph, Span, plain
+
+Json = dict[str, Any]
+
+
+@dataclass(frozen=True, slots=True)
+class Block:
+    """One block, with its texts read. Buttons and the input stay as the app sent them."""
+
+    kind: str
+    id: str = ""
+    text: list[Paragraph] = field(default_factory=list)
+    cells: list[list[Paragraph]] = field(default_factory=list)
+    buttons: list[Json] = field(default_factory=list)
+    input: Json | None = None
+
+    @property
+    def shown(self) -> str:
+        cells = ["\n".join(paragraph.shown for paragraph in cell) for cell in self.cells]
+        if self.kind == "context":
+            return " ".join(cells)
+        return "\n".join([*(paragraph.shown for paragraph in self.text), *cells])
+
+    def spans(self) -> Iterator[Span]:
+        for paragraphs in (self.text, *self.cells):
+            for paragraph in paragraphs:
+                yield from paragraph.spans
+
+
+def lay_out(blocks: list[Json], names: Names) -> list[Block]:
+    return [_block(block, names) for block in blocks]
+
+
+def read_text(text: Json, names: Names) -> list[Paragraph]:
+    if text["type"] == "plain_text":
+        return plain(text["text"], emoji=text.get("emoji", True))
+    convert = not text.get("verbatim", False)
+    return Mrkdwn(names, bare_names=convert, bare_urls=convert).read(text["text"])
+
+
+def _block(block: Json, names: Names) -> Block:
+    kind, id = block["type"], block["block_id"]
+    match kind:
+        case "rich_text":
+            return Block(kind, id, [p for part in block["elements"] for p in _rich(part, names)])
+        case "actions":
+            return Block(kind, id, buttons=block["elements"])
+        case "context":
+            return Block(kind, id, cells=[read_text(text, names) for text in block["elements"]])
+        case "input":
+            return Block(kind, id, read_text(block["label"], names), input=block)
+    return Block(
+        kind,
+        id,
+        read_text(block["text"], names) if "text" in block else [],
+        [read_text(text, names) for text in block.get("fields", [])],
+        [block["accessory"]] if "accessory" in block else [],
+    )
+
+
+def _rich(part: Json, names: Names) -> Iterator[Paragraph]:
+    if part["type"] == "rich_text_list":
+        for number, item in enumerate(part["elements"], part.get("offset", 0) + 1):
+            marker = f"{number}." if part["style"] == "ordered" else "•"
+            spans = [_span(element, names) for element in item["elements"]]
+            yield Paragraph("item", spans, marker, part.get("indent", 0))
+    else:
+        kinds = {"rich_text_preformatted": "code", "rich_text_quote": "quote"}
+        spans = [_span(element, names) for element in part["elements"]]
+        yield Paragraph(kinds.get(part["type"], "text"), spans)
+
+
+def _span(element: Json, names: Names) -> Span:
+    kind = element["type"]
+    styles = tuple(style for style, on in element.get("style", {}).items() if on)
+    match kind:
+        case "user" | "usergroup" | "channel":
+            return names.mention(kind, element[f"{kind}_id"], styles)
+        case "broadcast":
+            return Span(kind, f"@{element['range']}", element["range"], styles)
+        case "link":
+            return Span(kind, element.get("text") or element["url"], element["url"], styles)
+        case "date":
+            time = str(element["timestamp"])
+            return Span(kind, element.get("fallback", time), time, styles, element["format"])
+        case "emoji":
+            return Span(kind, f":{element['name']}:")
+    return Span("text", element["text"], styles=styles)
