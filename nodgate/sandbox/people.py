@@ -71,11 +71,11 @@ class People(EventSource):
         copies: int = 1,
     ) -> Message:
         """Type a message. Without `channel`, it goes to the thread's channel, or else the DM."""
-        message = self.type(person, text, channel, thread)
+        message = self.post_as(person, text, channel, thread)
         await self.send_events(self.events_for(message), via, copies, message)
         return message
 
-    def type(
+    def post_as(
         self, person: str, text: str, channel: str | None, thread: Message | str | None
     ) -> Message:
         """Post a person's message without telling the app."""

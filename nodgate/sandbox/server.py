@@ -1,19 +1,18 @@
 """The sandbox as one server on loopback: the Web API, Socket Mode and the browser page."""
 
-from collections.abc import Awaitable, Callable
-from datetime import datetime, timedelta
+from collections.abc import Callable
+from datetime import datetime
 
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from nodgate.sandbox.api import WebApi
 from nodgate.sandbox.errors import SandboxError
 from nodgate.sandbox.layout import Json
-from nodgate.sandbox.model import Suggestion
+from nodgate.sandbox.page import Page
 from nodgate.sandbox.transport import LOOPBACK
 
 
-class Sandbox(WebApi):
+class Sandbox(Page):
     """A Slack workspace with one app installed from `manifest`.
 
     `now` is the workspace's clock: it dates messages and ages response URLs. Acks, triggers and
@@ -22,11 +21,6 @@ class Sandbox(WebApi):
 
     def __init__(self, manifest: Json, now: Callable[[], datetime] | None = None) -> None:
         super().__init__(manifest, now)
-        self.suggestions: list[Suggestion] = []
-        self.banner = ""
-        self.on_advance: Callable[[timedelta], Awaitable[None]] | None = None
-        self.on_restart: Callable[[], Awaitable[None]] | None = None
-        self.effects: Callable[[], dict[str, list[str]]] | None = None
         self._runner: web.AppRunner | None = None
 
     @property
@@ -52,6 +46,7 @@ class Sandbox(WebApi):
         app.router.add_route("*", "/api/{method}", self.serve_method)
         app.router.add_post("/response/{id}", self.serve_response_url)
         app.router.add_get("/link", self.transport.accept)
+        app.add_routes(self.page_routes())
         runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.1)
         await runner.setup()
         try:

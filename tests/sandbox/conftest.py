@@ -48,8 +48,8 @@ async def connect(box, slack):
     """Start one more replica of an app, over "socket" or "http"."""
     closers = []
 
-    async def connect(transport):
-        app = AsyncApp(client=slack, signing_secret=box.signing_secret)
+    async def connect(transport, **options):
+        app = AsyncApp(client=slack, signing_secret=box.signing_secret, **options)
         if transport == "socket":
             before = box.connections
             handler = AsyncSocketModeHandler(app, box.app_token, ping_interval=0.2)

@@ -74,13 +74,16 @@ async def test_dms_edits_outsiders_and_bots_look_as_in_slack(box, app):
     assert changed["previous_message"]["text"] == "hello"
 
 
-async def test_the_apps_own_posts_come_back(box, slack, app):
-    heard = record(app, "message")
+async def test_the_apps_own_posts_come_back_unless_echo_is_off(box, slack, connect):
+    heard = record(await connect("socket", ignoring_self_events_enabled=False), "message")
+    await post(box, slack, text="Unheard")
     box.echo = True
     card = await post(box, slack)
     await slack.chat_update(channel=card.channel, ts=card.ts, text="Changed")
-    await box.until(lambda: heard)
-    assert heard[0]["event"]["message"]["bot_id"] == "BNODGATE"
+    await box.until(lambda: len(heard) >= 2)
+    posted, changed = (body["event"] for body in heard)
+    assert (posted["text"], posted["bot_id"]) == ("A card", "BNODGATE")
+    assert (changed["subtype"], changed["message"]["text"]) == ("message_changed", "Changed")
 
 
 async def test_an_unacked_event_is_resent_and_a_press_is_not(box, slack, app):

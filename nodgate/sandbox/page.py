@@ -1,0 +1,188 @@
+"""The browser page: its files, and the requests by which it looks and acts as a person."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import asdict
+from datetime import datetime, timedelta
+from pathlib import Path
+from typing import Any
+
+from aiohttp import web
+from pydantic import BaseModel, Field, ValidationError
+
+from nodgate.sandbox.api import WebApi
+from nodgate.sandbox.errors import SandboxError
+from nodgate.sandbox.layout import Json
+from nodgate.sandbox.model import Message, Reply, Suggestion, View
+from nodgate.sandbox.screen import Screens, button_key
+
+STATIC = Path(__file__).with_name("static")
+TYPES = {
+    ".html": "text/html",
+    ".css": "text/css",
+    ".js": "text/javascript",
+    ".svg": "image/svg+xml",
+}
+HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
+        "connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
+        "require-trusted-types-for 'script'"
+    ),
+    "X-Content-Type-Options": "nosniff",
+    "Cache-Control": "no-store",
+}
+# The clock and the effects can change without the sandbox knowing.
+REFRESH_SECONDS = 3
+
+
+class Act(BaseModel):
+    """What the page sends. Each act reads the fields that it needs."""
+
+    person: str = ""
+    channel: str = ""
+    thread: str | None = None
+    text: str = ""
+    message: str = ""
+    view: str = ""
+    button: list[str] = []
+    entered: dict[str, str | list[str]] = {}
+    minutes: int = Field(0, ge=0, le=366 * 24 * 60)
+    since: int = -1
+
+
+class Page(WebApi):
+    """A workspace with a page. The page leaves out whatever is not set here."""
+
+    def __init__(self, manifest: Json, now: Callable[[], datetime] | None = None) -> None:
+        super().__init__(manifest, now)
+        self.suggestions: list[Suggestion] = []
+        self.banner = ""
+        self.on_advance: Callable[[timedelta], Awaitable[None]] | None = None
+        self.on_restart: Callable[[], Awaitable[None]] | None = None
+        self.effects: Callable[[], dict[str, list[str]]] | None = None
+        self._screens = Screens(self)
+
+    def page_routes(self) -> list[web.RouteDef]:
+        acts = {
+            "wait": self._wait,
+            "look": self._look,
+            "type": self._type,
+            "press": self._press,
+            "submit": self._submit,
+            "close": self._close,
+            "home": self._home,
+            "advance": self._advance,
+            "restart": self._restart,
+        }
+        return [
+            web.get("/", _file(STATIC / "index.html")),
+            web.get("/archives/{channel}", _file(STATIC / "index.html")),
+            web.get("/archives/{channel}/{message}", _file(STATIC / "index.html")),
+            *(
+                web.get(f"/static/{path.name}", _file(path))
+                for path in STATIC.iterdir()
+                if path.suffix in TYPES
+            ),
+            *(web.post(f"/page/{name}", _endpoint(act)) for name, act in acts.items()),
+        ]
+
+    async def _wait(self, act: Act) -> Json:
+        if act.since == self.version:
+            await self.next_change(REFRESH_SECONDS)
+        return {}
+
+    async def _look(self, act: Act) -> Json:
+        return self._screens.look(act.person, act.channel, act.thread) | {
+            "version": self.version,
+            "now": self.now().timestamp(),
+            "online": bool(self.transport.http_targets or self.transport.connections),
+            "banner": self.banner,
+            "commands": list(self.commands),
+            "suggestions": [asdict(suggestion) for suggestion in self.suggestions],
+            "effects": self.effects() if self.effects else {},
+            "canAdvance": self.on_advance is not None,
+            "canRestart": self.on_restart is not None,
+        }
+
+    async def _type(self, act: Act) -> Json:
+        if act.text.startswith("/"):
+            if act.thread:
+                raise SandboxError("Commands do not work in threads. Type it in the channel.")
+            return _acked(await self.command(act.person, act.text, act.channel))
+        message = self.post_as(act.person, act.text, act.channel, act.thread)
+        self.transport.in_background(self.send_events(self.events_for(message), about=message))
+        direct = self.channels_by_id[message.channel].kind == "im"
+        to_bot = direct or f"<@{self.bot.id}>" in message.text
+        return {"thread": act.thread or (message.ts if to_bot else None)}
+
+    async def _press(self, act: Act) -> Json:
+        on: Message | View | None = self.views_by_id.get(act.view)
+        if not act.view:
+            self._enter(act.person, act.channel)
+            private = (each for each in self.ephemerals(act.person) if each.ts == act.message)
+            on = self.channel(act.channel).by_ts.get(act.message) or next(private, None)
+        blocks = on.layout() if on else []
+        keys = [button_key(block, button) for block in blocks for button in block.buttons]
+        if on is None or act.button not in keys:
+            raise SandboxError("That button has just gone.")
+        label = act.button[-1]
+        nth = [key for key in keys if key[-1] == label].index(act.button)
+        return _acked(await self.press(act.person, on, label, nth))
+
+    async def _submit(self, act: Act) -> Json:
+        reply = await self.submit(act.person, dict(act.entered))
+        return {"errors": reply.errors} if reply.errors else _acked(reply)
+
+    async def _close(self, act: Act) -> Json:
+        await self.close_modal(act.person)
+        return {}
+
+    async def _home(self, act: Act) -> Json:
+        await self.open_home(act.person)
+        return {}
+
+    async def _advance(self, act: Act) -> Json:
+        if self.on_advance is None:
+            raise SandboxError("This workspace's clock cannot be moved.")
+        await self.on_advance(timedelta(minutes=act.minutes))
+        self.changed()
+        return {}
+
+    async def _restart(self, _: Act) -> Json:
+        if self.on_restart is None:
+            raise SandboxError("This bot cannot be restarted from here.")
+        await self.on_restart()
+        self.changed()
+        return {}
+
+
+def _acked(reply: Reply) -> Json:
+    if not reply.acked:
+        raise SandboxError("The app did not answer in time. Try again.")
+    return {}
+
+
+def _file(path: Path) -> Callable[[web.Request], Awaitable[Any]]:
+    async def serve(_: web.Request) -> web.FileResponse:
+        kind = f"{TYPES[path.suffix]}; charset=utf-8"
+        return web.FileResponse(path, headers=HEADERS | {"Content-Type": kind})
+
+    return serve
+
+
+def _endpoint(act: Callable[[Act], Awaitable[Json]]) -> Callable[[web.Request], Awaitable[Any]]:
+    async def serve(request: web.Request) -> web.Response:
+        # Another site's form cannot send this type.
+        if request.content_type != "application/json":
+            raise web.HTTPUnsupportedMediaType(text="Send application/json.")
+        try:
+            sent = Act.model_validate_json(await request.read())
+        except ValidationError as error:
+            problem = f"The page's request is malformed: {error.errors()[0]['msg']}."
+            return web.json_response({"problem": problem}, status=400, headers=HEADERS)
+        try:
+            return web.json_response(await act(sent), headers=HEADERS)
+        except SandboxError as error:
+            return web.json_response({"problem": str(error)}, headers=HEADERS)
+
+    return serve

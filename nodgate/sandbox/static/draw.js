@@ -1,0 +1,141 @@
+// Draws the screen that the server sent. `acts` is what a click can do.
+
+import { countReplies, drawBlocks, drawMessage } from "./blocks.js";
+import { clock, day, time, weekday } from "./dates.js";
+import { showModal } from "./dialogs.js";
+import { $, avatar, badge, h, sync, whileBusy } from "./dom.js";
+
+const placeName = ({ kind, name }) => (kind === "im" ? name : `#${name}`);
+const unreadNote = (count) => (count ? `${count} unread` : "");
+
+function drawTop(screen, acts) {
+  sync($("people"), screen.people, (person) =>
+    h("button", {
+      "aria-label": person.name,
+      "aria-description": unreadNote(person.pings.length),
+      "aria-pressed": String(person.handle === screen.me),
+      title: [person.name, person.title].filter(Boolean).join(", "),
+      onclick: () => acts.become(person),
+    },
+    avatar(person),
+    h("span.who", {}, h("b", {}, person.name.split(" ")[0]), h("small", {}, person.title)),
+    badge(person.pings.length)), screen.me);
+  $("clock").textContent = `${weekday(screen.now)} ${time(screen.now)}`;
+  $("advance").hidden = !screen.canAdvance;
+  $("restart").hidden = !screen.canRestart;
+}
+
+function drawSide(screen, acts) {
+  const draw = (channel) =>
+    h(`button.place.${channel.unread || channel.pings ? "unread" : ""}`, {
+      "aria-label": channel.kind === "im" ? `Direct message with ${channel.name}` : placeName(channel),
+      "aria-description": unreadNote(channel.pings),
+      "aria-current": channel.id === screen.channel.id && "page",
+      onclick: () => acts.go({ channel: channel.id, thread: null, tab: "messages" }),
+    },
+    channel.kind === "im" ? avatar(screen.bot) : h("i", {}, channel.kind === "group" ? "🔒" : "#"),
+    h("span", {}, channel.name),
+    channel.kind === "im" && h(`small.${screen.online ? "online" : ""}`, {},
+      screen.online ? "online" : "offline"),
+    badge(channel.pings));
+  const context = [screen.channel.id, screen.online];
+  sync($("channels"), screen.channels.filter((each) => each.kind !== "im"), draw, context);
+  sync($("apps"), screen.channels.filter((each) => each.kind === "im"), draw, context);
+  sync($("effects"), Object.entries(screen.effects), ([title, rows]) =>
+    h("section", {},
+      h("h2", {}, title),
+      h("ul", { "aria-label": title }, rows.map((row) => h("li", {}, row))),
+      rows.length === 0 && h("p", {}, "None")));
+  $("banner").textContent = screen.banner;
+  $("banner").hidden = !screen.banner;
+  $("menu").classList.toggle("dot", screen.channels.some((channel) => channel.pings));
+}
+
+// Keeps the newest message in view, unless the reader has scrolled up.
+function drawLog(element, place, items, draw) {
+  const atEnd = element.scrollHeight - element.scrollTop - element.clientHeight < 60;
+  const moved = element.dataset.place !== place;
+  element.dataset.place = place;
+  const dated = items.map((item) => ({
+    ...item,
+    asOf: JSON.stringify(item).includes("{ago}") ? Math.floor(clock.now / 60) : weekday(clock.now),
+  }));
+  sync(element, dated, (item) => (item.rule ? h("div.rule", {}, item.rule) : draw(item)), place);
+  if (atEnd || moved) element.scrollTop = element.scrollHeight;
+}
+
+function drawIntro({ channel, bot, commands }) {
+  const how = channel.kind === "im" ? `Write to ${bot.name} here` : `Mention @${bot.handle} here`;
+  return h("div.intro", {},
+    h("h2", {}, placeName(channel)),
+    h("p", {}, `${how} to start a thread${commands.length ? `, or type ${commands[0]}` : ""}.`));
+}
+
+function drawMain(screen, tab, acts) {
+  const { channel } = screen;
+  const direct = channel.kind === "im";
+  const atHome = direct && tab === "home";
+  document.title = `${placeName(channel)} · Sandbox`;
+  $("title").textContent = placeName(channel);
+  $("about").textContent = direct ? "" : channel.members.join(", ");
+  $("tabs").hidden = !direct;
+  for (const each of $("tabs").children) each.ariaSelected = String(each.dataset.tab === tab);
+  $("home").hidden = !atHome;
+  $("messages").hidden = $("say").hidden = atHome;
+  $("suggestions").hidden = atHome || screen.suggestions.length === 0;
+  for (const control of document.querySelectorAll(".composer > *")) control.disabled = !channel.open;
+  $("say").firstElementChild.placeholder =
+    `${channel.open ? "Message" : "You can only read"} ${placeName(channel)}`;
+
+  sync($("suggestions"), screen.suggestions, (suggestion) => {
+    const person = screen.people.find((each) => each.handle === suggestion.person);
+    const onclick = ({ currentTarget }) => whileBusy(currentTarget, () => acts.suggest(suggestion));
+    const { text, hint } = suggestion;
+    return h("button", { "aria-label": text, title: `As ${person?.name}: ${text}`, onclick },
+      person && avatar(person), h("span", {}, h("b", {}, text), hint && h("small", {}, hint)));
+  });
+  sync($("home"), atHome ? [screen.home] : [], (home) =>
+    home
+      ? drawBlocks(home.blocks, (button) => acts.press(button, { view: home.id }))
+      : h("p.hint", {}, "The app has put nothing here yet."), Math.floor(screen.now / 60));
+
+  const items = [{ intro: true }];
+  let lastDay;
+  for (const message of screen.messages) {
+    const rule = day(Number(message.ts));
+    if (rule !== lastDay) items.push({ rule });
+    lastDay = rule;
+    items.push({ ...message, current: message.ts === screen.thread });
+  }
+  drawLog($("messages"), `${screen.me} ${channel.id} ${tab} ${Boolean(screen.thread)}`, items, (item) =>
+    item.intro ? drawIntro(screen) : drawMessage(item, {
+      press: (button) => acts.press(button, { channel: channel.id, message: item.ts }),
+      openThread: () => acts.go({ thread: item.ts }),
+    }));
+}
+
+function drawThread(screen, acts) {
+  const items = screen.replies.flatMap((message) =>
+    message.ts === screen.thread && message.replies
+      ? [message, { rule: countReplies(message.replies) }]
+      : [message]);
+  $("thread-place").textContent = placeName(screen.channel);
+  drawLog($("replies"), `${screen.me} ${screen.thread}`, items, (item) =>
+    drawMessage(item, {
+      press: (button) => acts.press(button, { channel: screen.channel.id, message: item.ts }),
+    }));
+}
+
+export function draw(screen, tab, acts) {
+  clock.now = screen.now;
+  $("thread").hidden = !screen.thread;
+  drawTop(screen, acts);
+  drawSide(screen, acts);
+  drawMain(screen, tab, acts);
+  drawThread(screen, acts);
+  showModal(screen.modal, {
+    press: (button) => acts.press(button, { view: screen.modal.id }),
+    submit: (entered) => acts.send("submit", { entered }),
+    close: () => acts.send("close"),
+  });
+}
