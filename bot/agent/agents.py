@@ -1,0 +1,197 @@
+"""Runs the turns of an Agent."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import timedelta
+from typing import Any
+
+from agent_framework import AgentSession, Content, InMemoryHistoryProvider, Message, RawAgent
+
+from bot.agent import asks, history, outcomes, private, provider
+from bot.agent.arguments import clean
+from bot.agent.attempt import Attempt
+from bot.agent.base import BaseRunner
+from bot.agent.ledger import Ledger
+from bot.runner import Answer, Journal, Turn
+
+STARTS_OVER = "This thread starts over: the agent no longer remembers the earlier messages."
+EXPIRED = f"The model's provider no longer has this conversation. {STARTS_OVER}"
+UNREADABLE = (
+    f"The saved conversation does not fit the agent or framework now running. {STARTS_OVER}"
+)
+
+
+@dataclass
+class _Thread:
+    attempt: Attempt
+    session: AgentSession
+    unsent: list[Message]
+    """The end of a turn that was closed without the model. It goes ahead of the next message."""
+    readable: bool = True
+    texts: list[str] = field(default_factory=list)
+
+
+class AgentRunner(BaseRunner):
+    def __init__(self, agent: RawAgent[Any], model_timeout: timedelta, history_limit: int) -> None:
+        super().__init__([agent], model_timeout)
+        self._agent = agent
+        self._history_limit = history_limit
+
+    async def begin(self, thread: str, state: str | None, text: str, journal: Journal) -> Turn:
+        loaded = self._load(state, (), journal)
+        return await loaded.attempt.run(self._begin(loaded, Message("user", [clean(text)])))
+
+    async def resume(
+        self, thread: str, state: str, answers: Sequence[Answer], journal: Journal
+    ) -> Turn:
+        loaded = self._load(state, answers, journal)
+        return await loaded.attempt.run(self._resume(loaded))
+
+    async def close(
+        self, thread: str, state: str, answers: Sequence[Answer], journal: Journal
+    ) -> Turn:
+        loaded = self._load(state, answers, journal)
+        return await loaded.attempt.run(self._close(loaded))
+
+    async def _begin(self, thread: _Thread, message: Message) -> Turn:
+        if thread.attempt.ledger.entries:
+            await self._close(thread)
+        remote, unsent = thread.session.service_session_id, bool(thread.unsent)
+        try:
+            await self._converse(thread, [*thread.unsent, message], {})
+        except Exception as error:
+            # The provider may have had the results that we took to be unsent, and refuse them now.
+            gone = provider.is_conversation_gone(error)
+            if not remote or not (gone or (unsent and provider.status_of(error) == 400)):
+                raise
+            self._start_over(thread, EXPIRED if gone else STARTS_OVER)
+            await self._converse(thread, [message], {})
+        return self._save(thread)
+
+    async def _resume(self, thread: _Thread) -> Turn:
+        attempt, remote = thread.attempt, thread.session.service_session_id
+        entries, pending = dict(attempt.ledger.entries), private.pending_ids(thread.session)
+        requests = [entry.request for entry in entries.values()]
+        if not thread.readable:
+            await attempt.abandon(UNREADABLE)
+            return self._save(thread)
+        if any(each["type"] == asks.APPROVAL and each["id"] not in pending for each in requests):
+            await self._end(thread, "The saved session no longer holds this request.")
+            if any(message.role == "tool" for message in thread.unsent):
+                await self._converse(thread, thread.unsent, {})
+            return self._save(thread)
+        try:
+            await self._converse(thread, [], await attempt.responses())
+        except Exception as error:
+            if attempt.failure or not remote or not provider.is_conversation_gone(error):
+                raise
+            attempt.ledger.entries = entries
+            attempt.stranded = True
+            await self._end(thread, "The provider no longer has this conversation.", EXPIRED)
+        return self._save(thread)
+
+    async def _close(self, thread: _Thread) -> Turn:
+        if not thread.readable:
+            await thread.attempt.abandon(UNREADABLE)
+        elif thread.attempt.ledger.entries:
+            await self._end(thread, "The turn was abandoned before the tool started.")
+            thread.unsent.append(Message("assistant", ["(An error ended this turn here.)"]))
+        return self._save(thread)
+
+    async def _converse(
+        self, thread: _Thread, opening: list[Message], responses: dict[str, Content]
+    ) -> None:
+        thread.unsent = []
+
+        async def step(responses: dict[str, Content]) -> Sequence[Content]:
+            messages = [*opening, *_as_messages(list(responses.values()))]
+            opening.clear()
+            response = await self._agent.run(messages, session=thread.session)
+            said = (each.text for each in response.messages if each.role == "assistant")
+            thread.texts += filter(str.strip, said)
+            # A run that a middleware ended has results that a provider's history still waits for.
+            if thread.session.service_session_id and response.messages:
+                last = response.messages[-1]
+                thread.unsent = [last] if last.role == "tool" else []
+            return response.user_input_requests
+
+        await thread.attempt.converse(step, responses)
+        if thread.attempt.stranded and not thread.attempt.asked:
+            self._start_over(thread, STARTS_OVER)
+
+    async def _end(self, thread: _Thread, cause: str, why: str = STARTS_OVER) -> None:
+        """Give every open call a result without running the agent, and so without any tool."""
+        attempt = thread.attempt
+        unknown = "The turn ended early. This call may or may not have run."
+        results = dict.fromkeys(attempt.ledger.unanswered, unknown)
+        told = (await attempt.abandon(cause)).values()
+        private.forget_pending(thread.session)
+        hosted = any(asks.host_of(entry.content) for entry, _ in told)
+        if attempt.stranded or (hosted and thread.session.service_session_id):
+            self._start_over(thread, why)
+            results.clear()
+        lines = []
+        for entry, text in told:
+            if (call_id := entry.call.call_id) in results:
+                results[call_id] = text
+            else:
+                arguments = outcomes.canonical(
+                    attempt.answers.get(entry.ask.key, entry).ask.arguments
+                )
+                lines.append(f"Earlier I called {entry.ask.tool} with {arguments}. {text}")
+        contents = [Content.from_function_result(key, result=text) for key, text in results.items()]
+        thread.unsent = [Message("tool", contents)] if contents else []
+        if lines:
+            thread.unsent.append(Message("assistant", ["\n".join(lines)]))
+
+    def _start_over(self, thread: _Thread, note: str) -> None:
+        thread.session = self._agent.create_session()
+        thread.unsent = []
+        thread.attempt.stranded = False
+        thread.attempt.note(note)
+
+    def _load(self, state: str | None, answers: Sequence[Answer], journal: Journal) -> _Thread:
+        saved = json.loads(state) if state else {}
+        attempt = self._attempt(journal, Ledger.model_validate(saved.get("ledger", {})), answers)
+        # An external history provider files messages under this ID, and a reset must not find them.
+        session = self._agent.create_session()
+        unsent = []
+        try:
+            if saved:
+                session = AgentSession.from_dict(saved["session"])
+                unsent = [Message.from_dict(message) for message in saved["unsent"]]
+        except (KeyError, TypeError, ValueError):
+            # It is a workflow's, or comes from a later version of the framework.
+            attempt.note(UNREADABLE)
+            attempt.ledger.unanswered.clear()
+            return _Thread(attempt, session, [], readable=False)
+        return _Thread(attempt, session, unsent)
+
+    def _save(self, thread: _Thread) -> Turn:
+        attempt = thread.attempt
+        paused = bool(attempt.asked)
+        if not paused:
+            private.forget_pending(thread.session)
+        session = thread.session.to_dict()
+        for each in self._agent.context_providers:
+            state = session["state"].get(each.source_id)
+            if isinstance(each, InMemoryHistoryProvider) and state and state.get("messages"):
+                keep = paused or bool(thread.unsent)
+                state["messages"] = history.trim(
+                    state["messages"], self._history_limit, paused=keep
+                )
+                if not state["messages"]:
+                    attempt.note(f"This turn was too long to keep. {STARTS_OVER}")
+        saved = {
+            "session": session,
+            "ledger": attempt.ledger.model_dump(exclude_defaults=True),
+            "unsent": [message.to_dict() for message in thread.unsent],
+        }
+        return attempt.turn(json.dumps(saved, separators=(",", ":")), "\n\n".join(thread.texts))
+
+
+def _as_messages(responses: list[Content]) -> list[Message]:
+    results = [each for each in responses if each.type == "function_result"]
+    others = [each for each in responses if each.type != "function_result"]
+    return [Message(role, some) for role, some in (("tool", results), ("user", others)) if some]

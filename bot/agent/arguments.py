@@ -1,0 +1,137 @@
+"""The arguments that will really run, as JSON that is the same in every process."""
+
+import inspect
+import json
+import math
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from agent_framework import FunctionTool
+from pydantic import JsonValue, ValidationError
+from pydantic_core import to_jsonable_python
+
+from bot.agent import private
+from bot.runner import InvalidArgumentsError
+from store.asks import Arguments
+
+MAX_BYTES = 256_000
+MAX_DEPTH = 32
+
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+def clean(text: str) -> str:
+    """The text without lone surrogates, which no provider, Redis or Slack can be sent."""
+    return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
+
+
+def _refuse(problem: str) -> InvalidArgumentsError:
+    return InvalidArgumentsError({"arguments": problem})
+
+
+def _check(value: object, depth: int = 1) -> None:
+    if isinstance(value, float) and not math.isfinite(value):
+        raise _refuse("NaN and Infinity are not allowed")
+    if isinstance(value, str) and clean(value) != value:
+        raise _refuse("the text is not valid Unicode")
+    if isinstance(value, Mapping | list | tuple | set | frozenset):
+        if depth > MAX_DEPTH:
+            raise _refuse(f"nested deeper than {MAX_DEPTH} levels")
+        for item in (*value, *value.values()) if isinstance(value, Mapping) else value:
+            _check(item, depth + 1)
+
+
+def parse(raw: str | Mapping[str, Any] | None) -> dict[str, Any]:
+    """A call's arguments as the model sent them. Raises InvalidArgumentsError."""
+    try:
+        value = json.loads(raw or "{}") if isinstance(raw, str) else dict(raw or {})
+    except RecursionError:
+        raise _refuse(f"nested deeper than {MAX_DEPTH} levels") from None
+    except ValueError:
+        raise _refuse("not valid JSON; they may have been cut off") from None
+    if not isinstance(value, dict):
+        raise _refuse("not a JSON object")
+    _check(value)
+    text = raw if isinstance(raw, str) else json.dumps(value, ensure_ascii=False, default=str)
+    if len(clean(text).encode()) > MAX_BYTES:
+        raise _refuse(f"larger than {MAX_BYTES // 1000} kB")
+    return value
+
+
+def to_json(value: object) -> JsonValue:
+    """Any value as JSON, free of memory addresses and of the order of a set."""
+    if isinstance(value, Mapping):
+        return {clean(str(to_json(key))): to_json(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [to_json(item) for item in value]
+    if isinstance(value, set | frozenset):
+        return sorted((to_json(item) for item in value), key=repr)
+    if isinstance(value, str):
+        return clean(str.__str__(value))
+    if isinstance(value, float) and not math.isfinite(value):
+        return str(value)
+    try:
+        plain: JsonValue = to_jsonable_python(value, inf_nan_mode="strings")
+    except ValueError:
+        return f"<{type(value).__name__}>"
+    return to_json(plain) if isinstance(plain, dict | list) else plain
+
+
+def _defaults(tool: FunctionTool) -> Arguments:
+    """The function's own: the framework passes only what the model set, whatever the schema."""
+    function = tool.func.func if isinstance(tool.func, FunctionTool) else tool.func
+    if function is None:
+        return {}
+    return {
+        name: to_json(parameter.default)
+        for name, parameter in inspect.signature(function).parameters.items()
+        if parameter.default is not parameter.empty and name != private.context_parameter(tool)
+    }
+
+
+def show(tool: FunctionTool, prepared: Mapping[str, Any]) -> Arguments:
+    """Prepared arguments as a card shows them and the journal compares them."""
+    if server := private.server_of(tool):
+        prepared = private.forwarded(server, tool, prepared)
+    shown = {name: to_json(value) for name, value in prepared.items()}
+    return shown | {name: value for name, value in _defaults(tool).items() if name not in shown}
+
+
+def without_defaults(tool: FunctionTool, arguments: Arguments) -> Arguments:
+    """Undo `show`, for a default need not pass the tool's own validation, as in `x: int = None`."""
+    defaults, required = _defaults(tool), tool.parameters().get("required", ())
+    return {
+        name: value
+        for name, value in arguments.items()
+        if name in required or name not in defaults or repr(value) != repr(defaults[name])
+    }
+
+
+def normalise(tool: FunctionTool, raw: str | Mapping[str, Any] | None) -> Arguments:
+    """What the tool would run with. Raises InvalidArgumentsError."""
+    arguments = parse(raw)
+    try:
+        prepared = private.prepare(tool, arguments)
+    except Exception as error:  # A validator of the user's may raise anything.
+        if not isinstance(error.__cause__, ValidationError):
+            raise _refuse(clean(str(error))) from error
+        problems = {
+            clean(".".join(map(str, found["loc"]))) or "arguments": clean(found["msg"])
+            for found in error.__cause__.errors()
+        }
+        raise InvalidArgumentsError(problems) from error
+    for name, value in prepared.items():
+        try:
+            _check(value, depth=2)  # Validation makes a float of the text "NaN".
+        except InvalidArgumentsError as error:
+            raise InvalidArgumentsError({name: error.problems["arguments"]}) from None
+        if not private.can_bind({name: value}):
+            problem = f"an approval cannot cover a {type(value).__name__}; use a JSON type"
+            raise InvalidArgumentsError({name: problem})
+    return show(tool, prepared)
+
+
+def validate(tool: FunctionTool | None, arguments: Arguments) -> Arguments:
+    """What would run after an edit. A tool unknown at start-up is checked when it starts."""
+    return normalise(tool, without_defaults(tool, arguments)) if tool else parse(arguments)

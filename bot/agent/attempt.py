@@ -1,0 +1,251 @@
+"""One try at a turn: its answers, its ledger, and the only calls to the journal."""
+
+import asyncio
+import uuid
+from collections.abc import Awaitable, Callable, Coroutine, Sequence
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from datetime import timedelta
+from typing import Any, TypeVar
+
+from agent_framework import Content, MiddlewareFailure
+from pydantic import JsonValue
+
+from bot.agent import asks, outcomes
+from bot.agent.arguments import clean
+from bot.agent.ledger import Entry, Ledger
+from bot.runner import Answer, Journal, Replay, Skip, Start, Turn, TurnError
+from store.asks import Arguments, Ask
+
+T = TypeVar("T")
+
+Step = Callable[[dict[str, Content]], Awaitable[Sequence[Content]]]
+"""Runs the agent or workflow with responses by request ID, and returns its new requests."""
+
+MAX_REPLACEMENTS = 8
+
+current: ContextVar["Attempt | None"] = ContextVar("nodgate_attempt", default=None)
+
+
+def detach(work: Coroutine[Any, Any, T], running: set[asyncio.Task[Any]]) -> asyncio.Task[T]:
+    """A task that stays in `running` until it ends, and whose caller may be gone by then."""
+    task = asyncio.create_task(work)
+    running.add(task)
+    task.add_done_callback(running.discard)
+    task.add_done_callback(lambda done: done.cancelled() or done.exception())
+    return task
+
+
+@dataclass
+class Attempt:
+    journal: Journal
+    ledger: Ledger
+    answers: dict[str, Answer]
+    model_timeout: timedelta
+    running: set[asyncio.Task[Any]]
+    """The runner's shielded work, which it waits for when it closes."""
+    notes: list[str] = field(default_factory=list)
+    failure: Exception | None = None
+    """What aborted the turn. Kept here because any middleware may swallow an exception."""
+    heard: set[str] = field(default_factory=set)
+    """The keys whose fate the journal knows."""
+    asked: list[Ask] = field(default_factory=list)
+    stranded: bool = False
+    """Whether the provider's conversation waits for something that we cannot give."""
+    _shielded: list[asyncio.Task[Any]] = field(default_factory=list)
+
+    def note(self, text: str) -> None:
+        if (text := clean(text)) not in self.notes:
+            self.notes.append(text)
+
+    def abort(self, error: Exception) -> MiddlewareFailure:
+        """The exception that stops the framework; `run` then raises `error` itself."""
+        self.failure = self.failure or error
+        return MiddlewareFailure("The turn was aborted.")
+
+    def proceed(self) -> None:
+        if self.failure:
+            raise self.abort(self.failure)
+
+    async def run(self, work: Awaitable[T]) -> T:
+        """Do a turn's work with our hooks active. Unless cancelled, it outlasts its tools."""
+        token = current.set(self)
+        try:
+            result = await work
+        except Exception as error:
+            await self.drain()
+            if self.failure is None or self.failure is error:
+                raise
+        except asyncio.CancelledError:
+            self.abort(TurnError("The turn was cancelled."))
+            raise
+        else:
+            await self.drain()
+        finally:
+            current.reset(token)
+        if self.failure:
+            raise self.failure
+        return result
+
+    async def drain(self) -> None:
+        if unfinished := [task for task in self._shielded if not task.done()]:
+            await asyncio.wait(unfinished)
+
+    async def shield(self, work: Coroutine[Any, Any, T]) -> T:
+        """Let the work finish even if its caller is cancelled."""
+        task = detach(work, self.running)
+        self._shielded.append(task)
+        return await asyncio.shield(task)
+
+    async def record(self, write: Awaitable[T]) -> T:
+        """Await a call to the journal; its error aborts the turn."""
+        try:
+            return await write
+        except Exception as error:
+            raise self.abort(error) from error
+
+    def guards(self, tool: str) -> bool:
+        try:
+            return self.journal.guards(tool)
+        except Exception as error:
+            raise self.abort(error) from error
+
+    async def start(self, key: str, arguments: Arguments | None = None) -> Start | Replay | Skip:
+        self.proceed()
+        self.heard.add(key)
+        shown = self.answers[key].ask.arguments if arguments is None else arguments
+        return await self.record(self.journal.start(key, shown))
+
+    async def finish(self, key: str, result: JsonValue, summary: str, failed: bool = False) -> None:
+        await self.record(self.journal.finish(key, result=result, summary=summary, failed=failed))
+
+    async def release(self, key: str) -> None:
+        await self.record(self.journal.release(key))
+        self.heard.discard(key)
+
+    async def give_up(self, key: str, cause: str) -> str:
+        """Record that an approved ask will not run, and return what to tell the model.
+
+        An earlier attempt may have run it, and only `start` reveals that.
+        """
+        match await self.start(key):
+            case Replay(result):
+                return outcomes.retell(result, withhold=self.ledger.filtered)
+            case Skip(message):
+                return message
+        await self.record(self.journal.not_run(key, cause))
+        return f"Not run. {cause}"
+
+    def refusal(self, entry: Entry) -> str | None:
+        """None only if this very turn was given a yes for the entry."""
+        answer = self.answers.get(entry.ask.key)
+        if entry.refusal is not None:
+            return entry.refusal
+        if answer is None:
+            return "Not run: nobody approved this call."
+        if not answer.approved:
+            return clean(answer.message or entry.ask.invalid or "Not run: the call was denied.")
+        return None
+
+    def entry_for(self, occurrence: str | None) -> Entry | None:
+        """The answered approval for a call, if it has one."""
+        for entry in self.ledger.entries.values():
+            call = entry.request.get("function_call")
+            if entry.sent and call and (call.get("id") or entry.request["id"]) == occurrence:
+                return entry
+        return None
+
+    def settle(self, entry: Entry) -> None:
+        self.ledger.entries.pop(entry.ask.key, None)
+
+    async def converse(self, step: Step, responses: dict[str, Content]) -> None:
+        """Step until people are needed or the run ends, answering identical replacements."""
+        for _ in range(MAX_REPLACEMENTS):
+            requests = await step(responses)
+            self.proceed()
+            for request in requests:
+                await self._receive(request)
+            if self.asked or not (responses := await self.responses()):
+                break
+        if not self.asked:
+            await self.abandon("The framework did not accept the approval.")
+
+    async def abandon(self, cause: str) -> dict[str, tuple[Entry, str]]:
+        """End every entry without the framework. Returns, by key, what to tell the model."""
+        told = {}
+        for key, entry in self.ledger.entries.items():
+            told[key] = entry, self.refusal(entry) or await self.give_up(key, cause)
+        self.ledger = Ledger(filtered=self.ledger.filtered)
+        return told
+
+    async def responses(self) -> dict[str, Content]:
+        """The answers that the framework does not have yet, by request ID."""
+        responses = {}
+        for entry in list(self.ledger.entries.values()):
+            entry.refusal = self.refusal(entry)
+            if entry.sent or not entry.gated:
+                continue
+            entry.sent = True
+            request = entry.content
+            if request.type == asks.APPROVAL:
+                response = request.to_function_approval_response(entry.refusal is None)
+            else:
+                text = entry.refusal or await self._reply(entry)
+                self.settle(entry)
+                response = Content.from_text(text)
+                if request.call_id:
+                    response = Content.from_function_result(request.call_id, result=text)
+                    response.id = request.id
+            responses[request.id or ""] = response
+        return responses
+
+    async def _reply(self, entry: Entry) -> str:
+        answer = self.answers[entry.ask.key]
+        text = "The user has signed in and given consent. Try again."
+        if entry.ask.kind == "question":
+            text = clean(str((answer.reply or {}).get("answer", "")))
+        match await self.start(entry.ask.key):
+            case Skip(message):
+                return message
+            case Start():
+                await self.finish(entry.ask.key, outcomes.returned(text), "Passed to the agent.")
+        return text
+
+    async def _receive(self, request: Content) -> None:
+        draft = self.ledger.drafts.pop(request.id or "", None)
+        ask = draft or asks.describe(request, {})
+        if earlier := self.entry_for(asks.call_of(request).id):
+            key = earlier.ask.key
+            if self.refusal(earlier) is not None or (
+                key not in self.heard and _same(self.answers[key].ask, ask)
+            ):
+                earlier.request, earlier.sent = request.to_dict(), False
+                return
+            if key not in self.heard:
+                why = "found a policy violation" if ask.warning else "changed the call"
+                await self.give_up(key, f"The agent's middleware {why}, so it is asked again.")
+            self.settle(earlier)
+        self.open(ask, request.to_dict())
+
+    def open(self, ask: Ask, request: dict[str, Any], *, gated: bool = True) -> None:
+        # The key is ours because a client may reuse its IDs.
+        ask = ask.model_copy(update={"key": uuid.uuid4().hex})
+        self.ledger.entries[ask.key] = Entry(ask=ask, request=request, gated=gated)
+        self.asked.append(ask)
+
+    def turn(self, state: str, text: str) -> Turn:
+        new = {ask.key for ask in self.asked}
+        waiting = [
+            key
+            for key, entry in self.ledger.entries.items()
+            if key not in new and key not in self.heard and self.refusal(entry) is None
+        ]
+        return Turn(state, clean(text), self.asked, self.notes, waiting=waiting)
+
+
+def _same(decided: Ask, again: Ask) -> bool:
+    # 1 == 1.0 == True in Python, but not on a card.
+    fields = {"kind", "tool", "arguments", "server", "warning", "invalid"}
+    return outcomes.canonical(decided.model_dump(include=fields)) == outcomes.canonical(
+        again.model_dump(include=fields)
+    )

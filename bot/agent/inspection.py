@@ -1,0 +1,68 @@
+"""What `nodgate check` wants to know about an agent and the installed framework."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any
+
+import agent_framework
+from agent_framework import BaseAgent, RawAgent, Workflow
+
+from bot.agent import hooks, private, selftest, servers, targets
+from bot.agent.base import may_add_tools, tool_infos
+from bot.agent.workflows import check_factory
+from bot.runner import ToolInfo
+
+
+@dataclass(frozen=True)
+class Inspection:
+    framework: str
+    """The version of agent-framework-core."""
+    self_test: str
+    """Why a scripted pause and resume failed on that version; empty if it passed."""
+    tools: Mapping[str, ToolInfo]
+    more_tools: bool
+    """Whether others may appear at run time."""
+    binding_disabled: bool
+    """Whether a client sets disable_approval_response_binding, which `open_runner` refuses."""
+    sub_agents: Mapping[str, Sequence[str]]
+    """For each agent used as a tool, its gated tools, which no person can be asked about."""
+    policy_ttl: timedelta | None
+    """The shortest time for which a policy middleware keeps a request, if any is limited."""
+
+
+async def inspect_agent(target: object) -> Inspection:
+    """Look at the target without calling its model or tools. Raises NodgateError."""
+    built = await targets.build(target)
+    if isinstance(built, Workflow):
+        await check_factory(target, built)
+    agents = targets.agents_of(built)
+    for agent in agents:
+        hooks.check_client(agent)
+    async with servers.connected(server for agent in agents for server in agent.mcp_tools):
+        tools = tool_infos(agents)
+    ttls = [ttl for agent in agents for ttl in map(private.policy_ttl, _parts(agent)) if ttl]
+    return Inspection(
+        framework=agent_framework.__version__,
+        self_test=await selftest.run(),
+        tools=tools,
+        more_tools=isinstance(built, Workflow) or any(map(may_add_tools, agents)),
+        binding_disabled=any(map(hooks.is_unbound, agents)),
+        sub_agents=dict(found for agent in agents for found in _sub_agents(agent, {id(agent)})),
+        policy_ttl=min(ttls, default=None),
+    )
+
+
+def _parts(agent: RawAgent[Any]) -> list[object]:
+    client = getattr(agent.client, "function_middleware", None)
+    return [*private.middleware_of("function", client, agent.middleware), *agent.context_providers]
+
+
+def _sub_agents(agent: RawAgent[Any], seen: set[int]) -> Iterator[tuple[str, list[str]]]:
+    for name, tool in hooks.tools_of(agent).items():
+        child = private.captured(tool.func, BaseAgent)
+        if isinstance(child, RawAgent) and id(child) not in seen:
+            tools = hooks.tools_of(child).values()
+            if gated := [each.name for each in tools if each.approval_mode == "always_require"]:
+                yield name, gated
+            yield from _sub_agents(child, seen | {id(child)})

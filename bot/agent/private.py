@@ -1,0 +1,158 @@
+"""Every use of Agent Framework's private state. `inspect_agent` tries it on the installed one."""
+
+import functools
+from collections.abc import Callable, Mapping
+from datetime import timedelta
+from typing import Any, TypeVar
+
+from agent_framework import (
+    AgentSession,
+    BaseChatClient,
+    ChatMiddlewareLayer,
+    FunctionInvocationContext,
+    FunctionTool,
+    _middleware,
+    _tools,
+)
+from agent_framework._mcp import MCPTool as MCPTool
+from agent_framework._sessions import is_local_history_conversation_id
+from pydantic_core import PydanticSerializationError, to_json
+
+T = TypeVar("T")
+
+ArgumentsChanged = _tools._FunctionArgumentsChangedAfterApproval
+"""Raised in place of running a tool; the framework then asks again."""
+
+NotInvoked = (ArgumentsChanged, _tools._FunctionArgumentValidationError)
+"""The errors that come from the framework before the tool starts."""
+
+_APPROVALS = "tool_approval"
+
+
+def _pending(session: AgentSession) -> list[dict[str, Any]]:
+    return list(session.state.get(_APPROVALS, {}).get("pending_approval_requests", ()))
+
+
+def pending_ids(session: AgentSession) -> set[str]:
+    """The requests to which the framework would bind an answer."""
+    return {request["id"] for request in _pending(session)}
+
+
+def rewrite_pending(session: AgentSession, occurrence: str, arguments: str) -> None:
+    """Change what an approval will run. The framework ignores the arguments in a response."""
+    for request in _pending(session):
+        if request["function_call"].get("id") == occurrence:
+            request["function_call"]["arguments"] = arguments
+
+
+def forget_pending(session: AgentSession) -> None:
+    """Drop all requests, queued ones and collected answers included, so that none can run."""
+    session.state.pop(_APPROVALS, None)
+    session.state.pop("_function_invocation_budget_state", None)
+    for state in session.state.values():
+        if isinstance(state, dict):
+            state.pop("queued_approval_requests", None)
+            state.pop("collected_approval_responses", None)
+
+
+def is_remote(conversation: str | None) -> bool:
+    """Whether this conversation ID means that the provider holds the history."""
+    return bool(conversation) and not is_local_history_conversation_id(conversation)
+
+
+def prepare(tool: FunctionTool, arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """The keyword arguments that the tool's function would get. Raises TypeError."""
+    return tool._prepare_arguments(arguments)
+
+
+def prepare_call(context: FunctionInvocationContext) -> dict[str, Any]:
+    """Like `prepare`, for a call under way; no validator runs a second time."""
+    return context.function._prepare_context_arguments(context, context.arguments)
+
+
+def context_parameter(tool: FunctionTool) -> str | None:
+    """The name under which the tool's function takes its FunctionInvocationContext."""
+    return tool._context_parameter_name
+
+
+def can_bind(arguments: Mapping[str, Any]) -> bool:
+    """Whether the framework can tie an approval to these prepared arguments."""
+    token = _tools._argument_comparison_token(dict(arguments))
+    return not _tools._contains_opaque_argument_token(token)
+
+
+def has_hidden_arguments(context: FunctionInvocationContext) -> bool:
+    """Whether the security middleware puts hidden content in place of what the model wrote."""
+    return bool(context.metadata.get("_rewritten_argument_indices"))
+
+
+@functools.cache
+def bind_arguments_by_value() -> None:
+    """Let an approval bind to an Enum, a Path or a URL, and before 1.26 to a date.
+
+    Once any function middleware is present, the framework aborts an approved call that holds a
+    value it cannot compare. Adding our gate must not break a tool that worked without it.
+    """
+    original = _tools._argument_comparison_token
+
+    def token(value: Any) -> Any:
+        found = original(value)
+        if not isinstance(found, _tools._OpaqueArgumentToken):
+            return found
+        try:
+            return type(value), to_json(value)
+        except PydanticSerializationError:
+            return found
+
+    _tools._argument_comparison_token = token
+
+
+def add_chat_layer(client: BaseChatClient[Any]) -> None:
+    """Give chat middleware to a custom client that was declared without it."""
+    if isinstance(client, ChatMiddlewareLayer):
+        return
+    layer = type("Layer", (ChatMiddlewareLayer, BaseChatClient), {})
+    client.__class__ = type(type(client).__name__, (type(client), layer), {})
+    vars(client).update(chat_middleware=[], _cached_chat_middleware_pipeline=None)
+
+
+def middleware_of(kind: str, *sources: Any) -> list[Any]:
+    """The "agent", "chat" or "function" middleware among these lists, with bundles opened."""
+    kinds: Mapping[str, Any] = _middleware.categorize_middleware(*sources)
+    return list(kinds[kind])
+
+
+def server_of(tool: FunctionTool) -> MCPTool | None:
+    return captured(tool.func, MCPTool)  # type: ignore[type-abstract]
+
+
+def captured(function: Callable[..., Any] | None, kind: type[T]) -> T | None:
+    """The agent or MCP server behind a tool that the framework made for it."""
+    for cell in getattr(function, "__closure__", None) or ():
+        if function.__module__.startswith("agent_framework.") and isinstance(
+            cell.cell_contents, kind
+        ):
+            return cell.cell_contents
+    return None
+
+
+def forwarded(server: MCPTool, tool: FunctionTool, arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """Those of the arguments that reach the MCP server."""
+    properties = tool.additional_properties or {}
+    if not properties.get("_mcp_is_tool", True) or "_mcp_remote_name" not in properties:
+        return dict(arguments)
+    plain = {name: value for name, value in arguments.items() if name != "_meta"}
+    return server._prepare_call_kwargs(properties["_mcp_remote_name"], plain)[0]
+
+
+async def revive(server: MCPTool) -> None:
+    """Ping the server, and reconnect if it is gone. `is_connected` stays true for a dead one."""
+    await server._ensure_connected()
+
+
+def policy_ttl(policy: object) -> timedelta | None:
+    """How long a policy middleware, or the config that makes one, keeps a request."""
+    policy = getattr(policy, "policy_enforcer", policy)
+    if not getattr(policy, "approval_on_violation", False):
+        return None
+    return getattr(policy, "_pending_approval_ttl", None)

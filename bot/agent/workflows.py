@@ -1,0 +1,298 @@
+"""Runs the turns of a Workflow: a new instance each turn, restored from a signed checkpoint."""
+
+import asyncio
+from collections.abc import AsyncIterator, Iterator, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field
+from datetime import timedelta
+from typing import Any, cast
+
+from agent_framework import AgentResponse, Content, Message, Workflow, WorkflowEvent
+from pydantic import JsonValue, TypeAdapter
+
+from bot.agent import asks, checkpoints, hooks, outcomes, questions, servers, targets
+from bot.agent.arguments import clean, to_json
+from bot.agent.attempt import Attempt, detach
+from bot.agent.base import BaseRunner
+from bot.agent.ledger import Entry, Ledger
+from bot.runner import Answer, Journal, Replay, Skip, Turn, TurnError
+from store.errors import NodgateError
+
+ENDED = "This run of the workflow has ended; a new message starts another."
+UNCHECKED = (
+    "This agent is inside a custom executor, so these are the arguments as the model wrote them, "
+    "without the tool's defaults."
+)
+
+_TURN = TypeAdapter(Turn)
+
+
+@dataclass
+class _Run:
+    thread: str
+    attempt: Attempt
+    storage: checkpoints.Latest
+    problem: str = ""
+    """Why the saved run cannot go on."""
+    events: list[WorkflowEvent[Any]] = field(default_factory=list)
+
+
+class WorkflowRunner(BaseRunner):
+    def __init__(
+        self, factory: object, first: Workflow, signing_key: bytes, model_timeout: timedelta
+    ) -> None:
+        agents = targets.agents_of(first)
+        super().__init__(agents, model_timeout)
+        self.more_tools = True
+        self._factory, self._key = factory, signing_key
+        self._connected = {server for agent in agents for server in agent.mcp_tools}
+
+    async def begin(self, thread: str, state: str | None, text: str, journal: Journal) -> Turn:
+        run = _Run(thread, self._attempt(journal, Ledger(), ()), checkpoints.Latest())
+        return await run.attempt.run(self._begin(run, clean(text)))
+
+    async def resume(
+        self, thread: str, state: str, answers: Sequence[Answer], journal: Journal
+    ) -> Turn:
+        run = self._load(thread, state, answers, journal)
+        work = run.attempt.run(self._resume(run))
+        if all(entry.gated for entry in run.attempt.ledger.entries.values()):
+            return await work
+        # The whole resume stands for a tool here, so it too outlives a cancellation.
+        return await asyncio.shield(detach(work, self._running))
+
+    async def close(
+        self, thread: str, state: str, answers: Sequence[Answer], journal: Journal
+    ) -> Turn:
+        run = self._load(thread, state, answers, journal)
+        return await run.attempt.run(self._end(run, run.problem))
+
+    def _load(self, thread: str, state: str, answers: Sequence[Answer], journal: Journal) -> _Run:
+        try:
+            pickled, ledger = checkpoints.unseal(self._key, thread, state)
+        except checkpoints.TamperedError as error:
+            entries = {each.ask.key: Entry(ask=each.ask, request={}) for each in answers}
+            attempt = self._attempt(journal, Ledger(entries=entries), answers)
+            return _Run(thread, attempt, checkpoints.Latest(), str(error))
+        return _Run(thread, self._attempt(journal, ledger, answers), checkpoints.Latest(pickled))
+
+    @asynccontextmanager
+    async def _workflow(self) -> AsyncIterator[Workflow]:
+        workflow = cast(Workflow, await targets.build(self._factory))
+        agents = targets.agents_of(workflow)
+        for agent in agents:
+            hooks.install(agent)
+        own = (each for agent in agents for each in agent.mcp_tools if each not in self._connected)
+        async with servers.connected(own):
+            yield workflow
+
+    async def _begin(self, run: _Run, text: str) -> Turn:
+        async with self._workflow() as workflow:
+            return await self._converse(run, workflow, {}, _opening(workflow, text))
+
+    async def _resume(self, run: _Run) -> Turn:
+        attempt = run.attempt
+        if run.problem:
+            return await self._end(run, run.problem)
+        async with self._workflow() as workflow:
+            try:
+                checkpoint = run.storage.read()
+            except Exception as error:
+                why = outcomes.explain(error)
+                return await self._end(run, f"The saved workflow no longer loads ({why}).")
+            if not checkpoint or checkpoint.graph_signature_hash != workflow.graph_signature_hash:
+                return await self._end(run, "The workflow was changed while this request waited.")
+
+            responses: dict[str, Any] = {}
+            started: list[Entry] = []
+            for entry in [each for each in attempt.ledger.entries.values() if not each.gated]:
+                event = checkpoint.pending_request_info_events[entry.request["id"]]
+                if await self._respond(attempt, entry, event, responses):
+                    started.append(entry)
+            verdicts = [await attempt.start(entry.ask.key) for entry in started]
+            for verdict in verdicts:
+                if isinstance(verdict, Replay):
+                    stored = cast(dict[str, JsonValue], verdict.result)
+                    if "turn" in stored:
+                        return _TURN.validate_python(stored["turn"])
+            if any(isinstance(verdict, Skip | Replay) for verdict in verdicts):
+                cause = "The workflow may already have gone on from here, or is too late to."
+                for entry, verdict in zip(started, verdicts, strict=True):
+                    if not isinstance(verdict, Skip | Replay):
+                        await attempt.record(attempt.journal.not_run(entry.ask.key, cause))
+                return await self._end(run, cause)
+
+            responses |= await attempt.responses()
+            if not responses and not attempt.asked:
+                return await self._end(run, "The workflow's question was not answered.")
+            return await self._journalled(run, workflow, responses, started)
+
+    async def _respond(
+        self, attempt: Attempt, entry: Entry, event: WorkflowEvent[Any], responses: dict[str, Any]
+    ) -> bool:
+        """Add the response to a request from beyond our gate; true if it is a yes."""
+        key, approved = entry.ask.key, attempt.refusal(entry) is None
+        attempt.settle(entry)
+        if approved and attempt.answers[key].edited:
+            await attempt.give_up(key, "A call inside a custom executor cannot be edited.")
+            approved = False
+        if entry.ask.kind == "approval":
+            responses[event.request_id] = event.data.to_function_approval_response(approved)
+            return approved
+        if not approved:
+            attempt.ledger.dropped.append(event.request_id)
+            return False
+        try:
+            responses[event.request_id] = questions.response(
+                event, attempt.answers[key].reply or {}
+            )
+        except ValueError as error:
+            cause = f"The workflow cannot use that answer ({outcomes.explain(error)})."
+            await attempt.give_up(key, cause)
+            attempt.open(
+                entry.ask.model_copy(update={"warning": cause}), entry.request, gated=False
+            )
+            return False
+        return True
+
+    async def _journalled(
+        self, run: _Run, workflow: Workflow, responses: dict[str, Any], started: list[Entry]
+    ) -> Turn:
+        """Resume once. The started asks cover all that follows, so the turn is their result."""
+        attempt = run.attempt
+        try:
+            turn = await self._converse(run, workflow, responses)
+        except Exception as error:
+            if not started or attempt.failure:
+                raise
+            why = outcomes.explain(error)
+            for entry in started:
+                await attempt.finish(entry.ask.key, outcomes.raised(error), why, failed=True)
+            raise TurnError(f"The workflow failed after it had the answer ({why}).") from error
+        result: JsonValue = {"turn": _TURN.dump_python(turn, mode="json")} if started else None
+        for entry in started:
+            key, summary, failed = entry.ask.key, "Passed to the workflow.", False
+            if entry.ask.kind == "approval":
+                if (found := _result(entry.call.call_id, run.events)) is None:
+                    cause = "The workflow took the approval, but did not show the tool's result."
+                    await attempt.record(attempt.journal.lose(key, cause))
+                    continue
+                summary, failed = clean(str(found.result)), found.exception is not None
+            await attempt.finish(key, result, summary, failed)
+        return turn
+
+    async def _converse(
+        self, run: _Run, workflow: Workflow, responses: dict[str, Any], opening: object = None
+    ) -> Turn:
+        async def step(responses: dict[str, Any]) -> Sequence[Content]:
+            if checkpoint := run.storage.read():
+                if not responses:
+                    return ()
+                events = await workflow.run(
+                    responses=responses,
+                    checkpoint_id=checkpoint.checkpoint_id,
+                    checkpoint_storage=run.storage,
+                )
+            else:
+                events = await workflow.run(opening, checkpoint_storage=run.storage)
+            run.events += events
+            return _sort(run, events.get_request_info_events())
+
+        try:
+            await run.attempt.converse(step, responses)
+        except Exception:
+            await run.attempt.drain()  # Before the MCP servers of this turn are closed.
+            raise
+        return self._save(run)
+
+    async def _end(self, run: _Run, problem: str) -> Turn:
+        await run.attempt.abandon(problem or "The workflow ended before the tool started.")
+        run.attempt.asked.clear()
+        run.attempt.note(f"{problem} {ENDED}".strip())
+        return self._save(run)
+
+    def _save(self, run: _Run) -> Turn:
+        attempt = run.attempt
+        pickled = run.storage.pickled if attempt.asked else b""
+        texts = (_text(event.data) for event in run.events if event.type == "output")
+        state = checkpoints.seal(self._key, run.thread, pickled, attempt.ledger)
+        return attempt.turn(state, "\n\n".join(filter(str.strip, texts)))
+
+
+async def check_factory(factory: object, first: Workflow) -> None:
+    """Raises NodgateError for a workflow that threads could not share or start."""
+    if await targets.build(factory) is first:
+        raise NodgateError(
+            "The factory returns the same Workflow each time, which threads cannot share; "
+            "build the workflow inside the function."
+        )
+    _opening(first, "")
+
+
+def _opening(workflow: Workflow, text: str) -> object:
+    message = Message("user", [text])
+    for kind, value in ((str, text), (Message, message), (list[Message], [message]), (Any, text)):
+        if kind in workflow.input_types:
+            return value
+    raise NodgateError(
+        "The workflow's first executor cannot take a message from Slack; give it a handler for str."
+    )
+
+
+def _sort(run: _Run, events: Sequence[WorkflowEvent[Any]]) -> list[Content]:
+    """Open the requests from beyond our gate, and return those of the agents we are in."""
+    attempt, ledger = run.attempt, run.attempt.ledger
+    unsent = [entry.request["id"] for entry in ledger.entries.values() if not entry.sent]
+    events = [event for event in events if event.request_id not in (*ledger.dropped, *unsent)]
+    saved = run.storage.read() if events else None
+    requests = []
+    for event in events:
+        if not saved or event.request_id not in saved.pending_request_info_events:
+            raise TurnError(
+                "The workflow asked for input, but its state could not be saved "
+                f"({run.storage.problem or 'see the log'}). Keep only data that can be pickled."
+            )
+        data = event.data
+        if isinstance(data, Content) and data.id == event.request_id and data.id in ledger.drafts:
+            requests.append(data)
+        elif isinstance(data, Content) and data.type == asks.APPROVAL:
+            ask = asks.describe_unseen(data, UNCHECKED)
+            attempt.open(ask, data.to_dict() | {"id": event.request_id}, gated=False)
+        elif question := questions.describe(event):
+            attempt.open(question, {"id": event.request_id}, gated=False)
+        else:
+            ledger.dropped.append(event.request_id)
+            attempt.note(
+                f"{event.source_executor_id} asked for an answer that no form can give: "
+                f"{getattr(event.response_type, '__name__', event.response_type)}."
+            )
+    return requests
+
+
+def _messages(data: object) -> Iterator[Message]:
+    data = getattr(data, "agent_response", data)
+    if isinstance(data, Message):
+        yield data
+    elif isinstance(data, AgentResponse):
+        yield from data.messages
+    elif isinstance(data, list):
+        for item in data:
+            yield from _messages(item)
+
+
+def _result(call_id: str | None, events: Sequence[WorkflowEvent[Any]]) -> Content | None:
+    """A call's result, if the custom executor passed on its agent's response."""
+    for event in events:
+        if event.type in ("output", "executor_completed"):
+            for message in _messages(event.data):
+                for content in message.contents:
+                    if content.type == "function_result" and content.call_id == call_id:
+                        return content
+    return None
+
+
+def _text(output: object) -> str:
+    if messages := list(_messages(output)):
+        return "\n\n".join(each.text for each in messages if each.role == "assistant" and each.text)
+    text = getattr(output, "text", output)
+    return text if isinstance(text, str) else outcomes.canonical(to_json(output))
