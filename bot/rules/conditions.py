@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Callable, Iterable
 from difflib import get_close_matches
+from string import ascii_lowercase, ascii_uppercase
 from typing import Any
 
 import cel
@@ -19,7 +20,15 @@ LONGEST_LOOP = 2000
 _VARIABLES = ("args", "tool", "requester", "channel")
 _TYPES = {"bool", "bytes", "double", "int", "list", "map", "null_type", "string", "type", "uint"}
 _LOOPS = {"all", "exists", "exists_one", "existsOne", "filter", "map"}
-_EXTRAS: dict[str, Callable[..., Any]] = {"lowerAscii": stdlib.lower_ascii, "sum": stdlib.sum_}
+_LOWER = str.maketrans(ascii_uppercase, ascii_lowercase)
+
+
+def _lower_ascii(text: str) -> str:
+    """Unlike the library's, this refuses a list instead of joining it."""
+    return text.translate(_LOWER)
+
+
+_EXTRAS: dict[str, Callable[..., Any]] = {"lowerAscii": _lower_ascii, "sum": stdlib.sum_}
 _METHODS = {
     *("contains", "endsWith", "matches", "size", "startsWith"),
     *("getDate", "getDayOfMonth", "getDayOfWeek", "getDayOfYear", "getFullYear", "getHours"),
@@ -64,7 +73,8 @@ class Condition:
     def __init__(self, source: str) -> None:
         self.source = source
         # The padding lets every check look a few tokens either way.
-        self._tokens = [t for t in _TOKEN.findall(source) if not t.startswith("//")] + [""] * 4
+        tokens = (found[0] for found in _TOKEN.finditer(source))
+        self._tokens = [token for token in tokens if not token.startswith("//")] + [""] * 4
         self._loops = False
         self._program = self._compile()
         self._check_names()
@@ -85,7 +95,7 @@ class Condition:
         self._check_values(args)
         variables = {"args": args, "tool": tool, "requester": requester, "channel": channel}
         try:
-            result: object = self._program.execute(cel.Context(variables, _EXTRAS))
+            result = self._program.execute(cel.Context(variables, _EXTRAS))
         except (KeyboardInterrupt, SystemExit):
             raise
         except BaseException as error:  # A panic in the Rust extension is not an Exception.
@@ -93,7 +103,7 @@ class Condition:
             raise ConditionError(self._explain(error)) from None
         if not isinstance(result, bool):
             raise ConditionError("its result is neither true nor false")
-        return bool(result)
+        return result
 
     def _compile(self) -> cel.Program:
         if len(self.source) > 10_000:
@@ -135,6 +145,11 @@ class Condition:
     def _check_literals(self) -> None:
         tokens = self._tokens
         for i, token in enumerate(tokens):
+            if unseen := next((c for c in token if not c.isprintable() and c not in "\t\n"), ""):
+                raise ConditionError(
+                    f"{token} holds an invisible character. "
+                    f"Retype it, or write \\u{ord(unseen):04x} if you mean it."
+                )
             if token == "matches" and tokens[i + 3] == ")" and _text(tokens[i + 2]) is not None:
                 try:
                     cel.evaluate(f'"".matches({tokens[i + 2]})')

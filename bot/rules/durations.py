@@ -37,6 +37,9 @@ def parse_duration(text: str) -> timedelta:
         raise ValueError(f'"{text}" is negative. Did you mean {text[1:].strip()}?')
     if re.search(r"[0-9],[0-9]|[1-9]\.[0-9]{3}(?![0-9])(?<=00)", text):
         raise ValueError(f'"{text}" could be a fraction or thousands. Write it like 1.5h or 1500m.')
+    if re.fullmatch(r"[0-9]{1,2}M", text):
+        days = int(text[:-1]) * 30
+        raise ValueError(f'"{text}" is ambiguous. Did you mean {text.lower()} or {days}d?')
     seconds = _add_up(text)
     if seconds < 1:
         raise ValueError(f'"{text}" is too short. Give at least 1s.')

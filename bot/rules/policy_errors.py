@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from unicodedata import normalize
 
 from store.errors import NodgateError
 
@@ -18,7 +19,9 @@ class PolicyError(NodgateError):
 def suggest(word: str, choices: Iterable[str], otherwise: str = "") -> str:
     """A sentence that offers the closest choice, or else `otherwise`, or else lists them."""
     folded = {choice.casefold(): choice for choice in choices}
-    if close := get_close_matches(word.casefold(), list(folded), n=1, cutoff=0.7):
+    if close := get_close_matches(
+        normalize("NFKC", word).casefold(), list(folded), n=1, cutoff=0.7
+    ):
         return f'Did you mean "{folded[close[0]]}"?'
     listed = list(folded.values())
     return otherwise or f"Choose from: {', '.join(listed[:25])}{', …' if listed[25:] else '.'}"

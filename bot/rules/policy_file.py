@@ -5,18 +5,17 @@ import re
 from collections.abc import Iterable
 from dataclasses import replace
 from datetime import timedelta
-from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any, Literal, cast
 
 from bot.rules import policy_values as values
 from bot.rules.conditions import Condition, ConditionError
-from bot.rules.durations import LONGEST, spell
-from bot.rules.hours import shift_length
+from bot.rules.durations import spell
 from bot.rules.policy import CATCH_ALL, Policy, Rule, Talk
+from bot.rules.policy_checks import check_clocks, check_quorums, check_reached
 from bot.rules.policy_errors import PolicyError
 from bot.rules.policy_schema import keys_of, policy_schema
-from bot.rules.policy_yaml import Node, decode, read_tree
+from bot.rules.policy_yaml import Fields, Node, decode, read_tree
 from store.terms import CALL_PREFIX, Rung, Stage, Terms
 
 __all__ = ["PolicyError", "load_policy", "parse_policy", "policy_schema"]
@@ -25,8 +24,6 @@ REMIND = (timedelta(minutes=30), timedelta(hours=4))
 EXPIRE = timedelta(days=3)
 
 _AUDIENCES = ("members", "guests", "outsiders", "bots")
-
-Fields = dict[str, Node]
 
 
 def load_policy(path: Path) -> Policy:
@@ -123,7 +120,7 @@ class _Reader:
             _condition(own["when"]) if "when" in own else None,
             own["when"].where if "when" in own else "",
         )
-        _check_reached(rule, earlier, own["tool"])
+        check_reached(rule, earlier, own["tool"])
         return rule
 
     def _terms(self, own: Fields, name: str, *, asks: bool = True) -> Terms:
@@ -156,8 +153,8 @@ class _Reader:
                 )
             terms = terms.but(grant=None)
         if asks:
-            _check_quorums(terms, layers, fields.get("stages"))
-        _check_clocks(terms, layers, own, self._defaults)
+            check_quorums(terms, layers, fields.get("stages"))
+        check_clocks(terms, layers, own, self._defaults)
         return terms
 
     def _layers(self, own: Fields) -> list[Fields]:
@@ -250,70 +247,3 @@ def _condition(node: Node) -> Condition:
         return Condition(node.text())
     except ConditionError as error:
         raise node.error(str(error)) from error
-
-
-def _check_reached(rule: Rule, earlier: list[Rule], node: Node) -> None:
-    def hides(other: Rule, pattern: str) -> bool:
-        if other.when and other.when.source != (rule.when and rule.when.source):
-            return False
-        if not re.search(r"[*?\[]", pattern):
-            return other.covers(pattern)
-        return any(
-            wider in (pattern, CATCH_ALL)
-            or (not re.search(r"[?\[]", wider + pattern) and fnmatchcase(pattern, wider))
-            for wider in other.tools
-        )
-
-    hiders = [next((r for r in earlier if hides(r, pattern)), None) for pattern in rule.tools]
-    if all(hiders) and hiders[0]:
-        first = hiders[0].asking.rule
-        raise node.error(
-            f"{rule.asking.rule} is never reached, since {first} takes all of its calls. "
-            f"Move it above {first}, or merge the two."
-        )
-
-
-def _check_quorums(terms: Terms, layers: list[Fields], stages: Node | None) -> None:
-    """Only people listed one by one can be counted. A group or a function may bring any number."""
-    everyone: set[str] = set()
-    needed = 0
-    for stage, fields in zip(terms.stages, layers, strict=True):
-        people = {*stage.approvers, *stage.silent, *terms.admins}
-        people.update(person for rung in stage.ladder for person in rung.to)
-        if not all(map(values.is_one_person, people)):
-            continue
-        if stage.quorum > len(people):
-            raise fields["quorum"].error(
-                f"{terms.rule} needs {stage.quorum} approvals, but only {len(people)} can answer, "
-                "admins included. Lower the quorum or add approvers."
-            )
-        everyone |= people
-        needed += stage.quorum
-    if stages and needed > len(everyone):
-        raise stages.error(
-            f"these stages need {needed} different people, but only {len(everyone)} can answer, "
-            "admins included. Add approvers: one person counts once."
-        )
-
-
-def _check_clocks(terms: Terms, layers: list[Fields], own: Fields, defaults: Fields) -> None:
-    hours = (defaults | own).get("hours")
-    inherited = defaults.get("escalate")
-    lengths = [*terms.remind, terms.expire or timedelta(0)]
-    for stage, fields in zip(terms.stages, layers, strict=True):
-        lengths += (rung.after for rung in stage.ladder)
-        # A rule may well expire before a ladder that it only inherits.
-        written = ("escalate" in own or "stages" in own) and fields.get("escalate") is not inherited
-        if written and stage.ladder and terms.expire and stage.ladder[-1].after >= terms.expire:
-            last = fields["escalate"].items()[-1]
-            raise last.error(
-                f"the rung at {spell(stage.ladder[-1].after)} is never reached, since the request "
-                f"expires after {spell(terms.expire)}. Make it sooner, or raise expire."
-            )
-    if hours and terms.hours:
-        week = shift_length(terms.hours) * len(terms.hours.days)
-        if max(lengths) / week > LONGEST / timedelta(weeks=1):
-            raise own.get("expire", hours).error(
-                f"{spell(max(lengths))} of working time takes over ten years with these hours. "
-                "Shorten it, or widen the hours."
-            )

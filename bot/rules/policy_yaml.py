@@ -9,6 +9,7 @@ import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
+from unicodedata import normalize
 
 from ruamel.yaml import YAML, events
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
@@ -35,6 +36,8 @@ _SYNONYMS = {
     "start": "from",
     "end": "to",
 }
+_PLAIN_TAG = re.compile(r"tag:yaml\.org,2002:(?:str|int|bool|seq|map|timestamp)")
+_LEADING_MARK = 'YAML takes a leading "!" for a tag. Put the whole value in quotes.'
 _START = 'Start with the line: admins: ["@your-group"]'
 
 
@@ -91,6 +94,9 @@ class Node:
         return self.value
 
 
+Fields = dict[str, Node]
+
+
 def decode(data: bytes) -> str:
     """Text from UTF-8, UTF-16 or UTF-32, or failing those from Windows-1252."""
     for mark, encoding in _MARKS:
@@ -109,18 +115,26 @@ def decode(data: bytes) -> str:
 
 def read_tree(text: str, name: str) -> Node:
     """The file's one document, with aliases and merge keys resolved."""
-    lines = [_tidy(line) for line in re.split(r"\r*\n|\r", text.lstrip("\ufeff").rstrip("\x1a"))]
+    # An accent saved as a letter and a mark would look right, and equal no argument.
+    text = normalize("NFC", text.lstrip("\ufeff").rstrip("\x1a"))
+    lines = [_tidy(line) for line in re.split(r"\r*\n|\r", text)]
     text = "\n".join(lines) + "\n"
+    for number, line in enumerate(lines, 1):
+        # The parser crashes on these, or returns text that cannot be stored.
+        if re.search(r"(?<!\\)\\(?:U(?!000|0010)[0-9a-fA-F]{8}|(?:u|U0000)[dD][89a-fA-F])", line):
+            raise PolicyError(f"{name}:{number}: this escape is no character. Type the character.")
     try:
         documents = _Builder(text, name).documents()
     except MarkedYAMLError as error:
         raise _explain(error, lines, name) from error
     except ReaderError as error:
-        line = text.count("\n", 0, error.position) + 1
+        number = text.count("\n", 0, error.position) + 1
         raise PolicyError(
-            f"{name}:{line}: there is a control character here. Remove it."
+            f"{name}:{number}: there is a control character here. Remove it."
         ) from error
-    except (YAMLError, RecursionError, AssertionError) as error:
+    except RecursionError as error:
+        raise PolicyError(f"{name}:1: this is nested too deeply. Check its brackets.") from error
+    except (YAMLError, AssertionError) as error:
         raise PolicyError(f"{name}:1: this cannot be read as YAML. {_START}") from error
     if not documents:
         raise PolicyError(f"{name}:1: the policy is empty. {_START}")
@@ -132,7 +146,7 @@ def read_tree(text: str, name: str) -> Node:
 def _tidy(line: str) -> str:
     """Mend the blanks that pasting leaves around a key. Those inside a value are kept."""
     line = line.rstrip(" \t\xa0")
-    start = re.match(r"[ \xa0]*(?:-[ \t\xa0]+)*(?:\w+:[ \t\xa0]+)?|", line)
+    start = re.match(r"[ \xa0]*(?:-[ \t\xa0]+)*(?:\w+:[ \t\xa0]+)?", line)
     end = start.end() if start else 0
     if line.lstrip(" \t\xa0").startswith("#"):
         end = line.index("#")
@@ -158,9 +172,9 @@ class _Builder:
                     f'If this is a pattern, quote it: "*{event.anchor}".'
                 )
             return self._anchors[event.anchor]
-        if event.tag is not None and not str(event.tag).startswith("tag:yaml.org,2002:"):
+        if event.tag is not None and not _PLAIN_TAG.fullmatch(str(event.tag)):
             # Left alone, YAML would drop the "!" of `when: ! args.dry_run` and invert the rule.
-            raise node.error('YAML takes a leading "!" for a tag. Put the whole value in quotes.')
+            raise node.error(_LEADING_MARK)
         if isinstance(event, events.SequenceStartEvent):
             node = replace(node, value=list(self._children()))
         elif isinstance(event, events.MappingStartEvent):
@@ -192,8 +206,8 @@ class _Builder:
 
 
 def _explain(error: MarkedYAMLError, lines: list[str], name: str) -> PolicyError:
-    problem, context = str(error.problem), str(error.context)
-    mark = error.problem_mark
+    problem, context = str(error.problem or error.context), str(error.context)
+    mark = error.problem_mark or error.context_mark
     unclosed = "quoted scalar" in context or "simple key" in context or "flow" in context
     if unclosed and error.context_mark and "cannot start" not in problem:
         mark = error.context_mark if "escape" not in problem else mark
@@ -201,6 +215,8 @@ def _explain(error: MarkedYAMLError, lines: list[str], name: str) -> PolicyError
     line = lines[number]
     if "'\\t'" in problem or re.match(r" *\t", line):
         advice = "YAML allows no tabs here. Use spaces."
+    elif line.lstrip().startswith("```"):
+        advice = "this is a Markdown fence. Remove the lines that start with ```."
     elif "'@'" in problem:
         group = re.match(r"@[\w.-]*", line[mark.column :])
         advice = f'a name that starts with @ needs quotes. Did you mean "{group and group[0]}"?'
@@ -208,6 +224,8 @@ def _explain(error: MarkedYAMLError, lines: list[str], name: str) -> PolicyError
         advice = "a backslash is special inside double quotes. Use single quotes around the value."
     elif "alias" in context:
         advice = 'a pattern that starts with * needs quotes. Did you mean "*"?'
+    elif re.search(r": +!", line):
+        advice = _LEADING_MARK
     elif re.match(r"[\s-]*when: ", line):
         advice = 'YAML misreads this condition. Write "when: >-" and indent it on the next line.'
     elif any(quote in line for quote in _CURLY):

@@ -55,7 +55,8 @@ _SECRET_KEY = re.compile(
 )
 # These as often hold the name of a secret, or a currency, which the approver needs to see.
 _DOUBTFUL_KEY = re.compile(r"(?<!page_)(?<!next_)(?<![a-z])(?:token|secret|credentials?)$")
-_NAME = re.compile(r"[a-z_./-]+(?:[_./-]v?[0-9]{1,4})?|[A-Z_]+|0x[0-9a-fA-F]{40}|arn:\S+")
+_NAME = re.compile(r"[a-z_./-]+(?:[_./-]v?[0-9]{1,4})?|[A-Z_]+|arn:\S+")
+_CURRENCY = re.compile(r"[A-Z]{1,10}|0x[0-9a-fA-F]{40}")
 
 
 def mask(arguments: Arguments, names: Iterable[str]) -> tuple[Arguments, tuple[str, ...]]:
@@ -137,7 +138,10 @@ def _is_secret(key: str, value: str | float) -> bool:
         return True
     if not isinstance(value, str) or not _DOUBTFUL_KEY.search(key):
         return False
-    is_name = _NAME.fullmatch(value) and not re.search("[A-Za-z]{20}", value)
+    if key.endswith("token"):
+        is_name = bool(_CURRENCY.fullmatch(value))
+    else:
+        is_name = bool(_NAME.fullmatch(value)) and not re.search("[A-Za-z]{20}", value)
     return len(value) >= SHORTEST and not is_name and not re.search(r"\s", value)
 
 

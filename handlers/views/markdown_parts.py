@@ -11,6 +11,7 @@ from unicodedata import combining, east_asian_width
 from markdown_it import MarkdownIt
 from markdown_it.rules_block import StateBlock, paragraph, table
 from markdown_it.rules_block.table import escapedSplit, getLine
+from markdown_it.rules_inline import StateInline
 from markdown_it.token import Token
 
 _DEEPEST = 24
@@ -21,6 +22,7 @@ _CLEAN_URL = re.compile(
     r"(?i:https?)://[A-Za-z0-9][A-Za-z0-9.-]*(?::[0-9]+)?(?:[/?#][\w.~:/?#@!$&'()*+,;=%\[\]-]*)?",
     re.ASCII,
 )
+_URL_REST = re.compile(r"://(?:[\w.:/?#@$&'()+,;=%-]|\*(?!\*)|~(?!~))*+", re.ASCII)
 _TAG_OR_URL = re.compile(
     r"<[^<>]*>|(?<![^\s(\u3001\u3002\uff08\uff0c\uff1a])https?://[^\s\u3001\u3002\uff09\uff0c]+"
 )
@@ -107,7 +109,21 @@ def _parser() -> MarkdownIt:
     parser.enable(["table", "strikethrough"]).disable(["reference", "autolink"])
     parser.block.ruler.at("table", _whole_table, {"alt": ["paragraph"]})
     parser.block.ruler.before("table", "too_deep", _too_deep)
+    parser.inline.ruler.after("text", "bare_url", _bare_url)
     return parser
+
+
+def _bare_url(state: StateInline, silent: bool) -> bool:
+    """Pass over the rest of an address, so that the `__init__` in one is not taken for bold."""
+    if silent or not state.pending.endswith(("http", "https")):
+        return False
+    found = _URL_REST.match(state.src, state.pos, state.posMax)
+    if not found:
+        return False
+    rest = found[0].rstrip("*_~.,;:!?)'")
+    state.pending += rest
+    state.pos += len(rest)
+    return True
 
 
 def _too_deep(state: StateBlock, start: int, end: int, silent: bool) -> bool:

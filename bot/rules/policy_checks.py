@@ -1,0 +1,79 @@
+"""Refusing rules that are well formed, but could never work."""
+
+import re
+from datetime import timedelta
+from fnmatch import fnmatchcase
+
+from bot.rules import policy_values as values
+from bot.rules.durations import LONGEST, spell
+from bot.rules.hours import shift_length
+from bot.rules.policy import CATCH_ALL, Rule
+from bot.rules.policy_yaml import Fields, Node
+from store.terms import Terms
+
+
+def check_reached(rule: Rule, earlier: list[Rule], node: Node) -> None:
+    def hides(other: Rule, pattern: str) -> bool:
+        if other.when and other.when.source != (rule.when and rule.when.source):
+            return False
+        if not re.search(r"[*?\[]", pattern):
+            return other.covers(pattern)
+        return any(
+            wider in (pattern, CATCH_ALL)
+            or (not re.search(r"[?\[]", wider + pattern) and fnmatchcase(pattern, wider))
+            for wider in other.tools
+        )
+
+    hiders = [next((r for r in earlier if hides(r, pattern)), None) for pattern in rule.tools]
+    if all(hiders) and hiders[0]:
+        first = hiders[0].asking.rule
+        raise node.error(
+            f"{rule.asking.rule} is never reached, since {first} takes all of its calls. "
+            f"Move it above {first}, or merge the two."
+        )
+
+
+def check_quorums(terms: Terms, layers: list[Fields], stages: Node | None) -> None:
+    """Only people listed one by one can be counted. A group or a function may bring any number."""
+    everyone: set[str] = set()
+    needed = 0
+    for stage, fields in zip(terms.stages, layers, strict=True):
+        people = {*stage.approvers, *stage.silent, *terms.admins}
+        people.update(person for rung in stage.ladder for person in rung.to)
+        if not all(map(values.is_one_person, people)):
+            continue
+        if stage.quorum > len(people):
+            raise fields["quorum"].error(
+                f"{terms.rule} needs {stage.quorum} approvals, but only {len(people)} can answer, "
+                "admins included. Lower the quorum or add approvers."
+            )
+        everyone |= people
+        needed += stage.quorum
+    if stages and needed > len(everyone):
+        raise stages.error(
+            f"these stages need {needed} different people, but only {len(everyone)} can answer, "
+            "admins included. Add approvers: one person counts once."
+        )
+
+
+def check_clocks(terms: Terms, layers: list[Fields], own: Fields, defaults: Fields) -> None:
+    hours = (defaults | own).get("hours")
+    inherited = defaults.get("escalate")
+    lengths = [*terms.remind, terms.expire or timedelta(0)]
+    for stage, fields in zip(terms.stages, layers, strict=True):
+        lengths += (rung.after for rung in stage.ladder)
+        # A rule may well expire before a ladder that it only inherits.
+        written = ("escalate" in own or "stages" in own) and fields.get("escalate") is not inherited
+        if written and stage.ladder and terms.expire and stage.ladder[-1].after >= terms.expire:
+            last = fields["escalate"].items()[-1]
+            raise last.error(
+                f"the rung at {spell(stage.ladder[-1].after)} is never reached, since the request "
+                f"expires after {spell(terms.expire)}. Make it sooner, or raise expire."
+            )
+    if hours and terms.hours:
+        week = shift_length(terms.hours) * len(terms.hours.days)
+        if max(lengths) / week > LONGEST / timedelta(weeks=1):
+            raise own.get("expire", hours).error(
+                f"{spell(max(lengths))} of working time takes over ten years with these hours. "
+                "Shorten it, or widen the hours."
+            )
