@@ -45,7 +45,7 @@ class Screens:
         in_threads = Counter(message.thread_ts for message in unread)
         return {
             "me": me.handle,
-            "bot": _person(box.bot),
+            "bot": self._person(box.bot),
             "people": [self._switch(person) for person in people],
             "channels": [self._channel(me, each, unread) for each in mine],
             "channel": self._channel(me, channel, unread),
@@ -72,9 +72,14 @@ class Screens:
         pinged = (ping.message for ping in self._box.pings_for(person.handle)[-RECENT:])
         return [message for message in pinged if self._is_new(person, message)]
 
+    def _person(self, person: Person) -> Json:
+        seat = None if person is self._box.bot else list(self._box.people).index(person.handle)
+        about = {key: getattr(person, key) for key in ("handle", "name", "title", "bot")}
+        return about | {"seat": seat}
+
     def _switch(self, person: Person) -> Json:
         pings = [{"channel": m.channel, "thread": m.thread_ts} for m in self._unread(person)]
-        return _person(person) | {"pings": pings}
+        return self._person(person) | {"pings": pings}
 
     def _channel(self, me: Person, channel: Channel, unread: list[Message]) -> Json:
         return {
@@ -89,10 +94,10 @@ class Screens:
 
     def _message(self, message: Message, pings: int) -> Json:
         replies = self._box.channels_by_id[message.channel].replies.get(message.ts, [])
-        repliers = {reply.user: _person(reply.author) for reply in replies[-RECENT:]}
+        repliers = {reply.user: self._person(reply.author) for reply in replies[-RECENT:]}
         return {
             "ts": message.ts,
-            "author": _person(message.author),
+            "author": self._person(message.author),
             "blocks": self._blocks(message),
             "private": message.only_for is not None,
             "edited": message.edited is not None,
@@ -171,10 +176,6 @@ def button_key(block: Block, button: Json) -> list[str]:
 def _may_read(person: Person, channel: Channel) -> bool:
     public = channel.kind == "channel" and not (person.guest or person.external)
     return public or person.handle in channel.members
-
-
-def _person(person: Person) -> Json:
-    return {key: getattr(person, key) for key in ("id", "handle", "name", "title", "bot")}
 
 
 def _glyph(text: str) -> str:

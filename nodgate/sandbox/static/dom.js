@@ -55,11 +55,11 @@ export async function whileBusy(button, work) {
 }
 
 export function avatar(person) {
-  if (person.bot) return h("img.avatar", { src: "/static/icon.svg", alt: "" });
+  if (person.seat === null) return h("img.avatar", { src: "/static/icon.svg", alt: "" });
   const initials = person.name.split(/\s+/).slice(0, 2).map((word) => [...word][0]).join("");
   const element = h("span.avatar", { "aria-hidden": "true", "data-initials": initials });
-  const hue = [...person.handle].reduce((sum, c) => (sum * 37 + c.codePointAt(0) * 11) % 360, 0);
-  element.style.setProperty("--hue", hue);
+  // Steps of the golden angle keep neighbours' colours far apart.
+  element.style.setProperty("--hue", (300 + person.seat * 137.5) % 360);
   return element;
 }
 
