@@ -10,10 +10,10 @@ from agent_framework import AgentSession, Content, InMemoryHistoryProvider, Mess
 
 from bot.agent import asks, history, outcomes, private, provider
 from bot.agent.arguments import clean
-from bot.agent.attempt import Attempt
+from bot.agent.attempt import DROPPED, Attempt
 from bot.agent.base import BaseRunner
 from bot.agent.ledger import Ledger
-from bot.runner import Answer, Journal, Turn
+from bot.runner import Answer, Journal, Turn, TurnError
 
 STARTS_OVER = "This thread starts over: the agent no longer remembers the earlier messages."
 EXPIRED = f"The model's provider no longer has this conversation. {STARTS_OVER}"
@@ -73,7 +73,7 @@ class AgentRunner(BaseRunner):
         attempt, remote = thread.attempt, thread.session.service_session_id
         entries, pending = dict(attempt.ledger.entries), private.pending_ids(thread.session)
         requests = [entry.request for entry in entries.values()]
-        if not thread.readable:
+        if not thread.readable or not entries:
             await attempt.abandon(UNREADABLE)
             return self._save(thread)
         if any(each["type"] == asks.APPROVAL and each["id"] not in pending for each in requests):
@@ -110,15 +110,12 @@ class AgentRunner(BaseRunner):
             response = await self._agent.run(messages, session=thread.session)
             said = (each.text for each in response.messages if each.role == "assistant")
             thread.texts += filter(str.strip, said)
-            # A run that a middleware ended has results that a provider's history still waits for.
-            if thread.session.service_session_id and response.messages:
-                last = response.messages[-1]
-                thread.unsent = [last] if last.role == "tool" else []
             return response.user_input_requests
 
-        await thread.attempt.converse(step, responses)
-        if thread.attempt.stranded and not thread.attempt.asked:
-            self._start_over(thread, STARTS_OVER)
+        attempt = thread.attempt
+        await attempt.converse(step, responses)
+        if not attempt.asked:
+            await self._end(thread, DROPPED)
 
     async def _end(self, thread: _Thread, cause: str, why: str = STARTS_OVER) -> None:
         """Give every open call a result without running the agent, and so without any tool."""
@@ -171,24 +168,29 @@ class AgentRunner(BaseRunner):
     def _save(self, thread: _Thread) -> Turn:
         attempt = thread.attempt
         paused = bool(attempt.asked)
-        if not paused:
-            private.forget_pending(thread.session)
         session = thread.session.to_dict()
         for each in self._agent.context_providers:
-            state = session["state"].get(each.source_id)
-            if isinstance(each, InMemoryHistoryProvider) and state and state.get("messages"):
+            stored = session["state"].get(each.source_id)
+            if isinstance(each, InMemoryHistoryProvider) and stored and stored.get("messages"):
                 keep = paused or bool(thread.unsent)
-                state["messages"] = history.trim(
-                    state["messages"], self._history_limit, paused=keep
+                stored["messages"] = history.trim(
+                    stored["messages"], self._history_limit, paused=keep
                 )
-                if not state["messages"]:
+                if not stored["messages"]:
                     attempt.note(f"This turn was too long to keep. {STARTS_OVER}")
         saved = {
             "session": session,
             "ledger": attempt.ledger.model_dump(exclude_defaults=True),
             "unsent": [message.to_dict() for message in thread.unsent],
         }
-        return attempt.turn(json.dumps(saved, separators=(",", ":")), "\n\n".join(thread.texts))
+        try:
+            state = json.dumps(saved, separators=(",", ":"))
+        except TypeError as error:
+            raise TurnError(
+                f"The agent's session cannot be saved ({error}). Keep only JSON in session.state, "
+                "or call register_state_type()."
+            ) from error
+        return attempt.turn(state, "\n\n".join(thread.texts))
 
 
 def _as_messages(responses: list[Content]) -> list[Message]:

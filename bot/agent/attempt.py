@@ -23,6 +23,7 @@ Step = Callable[[dict[str, Content]], Awaitable[Sequence[Content]]]
 """Runs the agent or workflow with responses by request ID, and returns its new requests."""
 
 MAX_REPLACEMENTS = 8
+DROPPED = "The framework, or a middleware of the agent, did not run the tool."
 
 current: ContextVar["Attempt | None"] = ContextVar("nodgate_attempt", default=None)
 
@@ -126,15 +127,13 @@ class Attempt:
     async def give_up(self, key: str, cause: str) -> str:
         """Record that an approved ask will not run, and return what to tell the model.
 
-        An earlier attempt may have run it, and only `start` reveals that.
+        If an earlier attempt ran it, the journal keeps that, and `start` reveals it.
         """
-        match await self.start(key):
-            case Replay(result):
-                return outcomes.retell(result, withhold=self.ledger.filtered)
-            case Skip(message):
-                return message
         await self.record(self.journal.not_run(key, cause))
-        return f"Not run. {cause}"
+        verdict = await self.start(key)
+        if isinstance(verdict, Replay):
+            return outcomes.retell(verdict.result, withhold=self.ledger.filtered)
+        return verdict.message if isinstance(verdict, Skip) else f"Not run. {cause}"
 
     def refusal(self, entry: Entry) -> str | None:
         """None only if this very turn was given a yes for the entry."""
@@ -166,9 +165,7 @@ class Attempt:
             for request in requests:
                 await self._receive(request)
             if self.asked or not (responses := await self.responses()):
-                break
-        if not self.asked:
-            await self.abandon("The framework did not accept the approval.")
+                return
 
     async def abandon(self, cause: str) -> dict[str, tuple[Entry, str]]:
         """End every entry without the framework. Returns, by key, what to tell the model."""
@@ -182,8 +179,10 @@ class Attempt:
         """The answers that the framework does not have yet, by request ID."""
         responses = {}
         for entry in list(self.ledger.entries.values()):
+            if not entry.gated:
+                continue
             entry.refusal = self.refusal(entry)
-            if entry.sent or not entry.gated:
+            if entry.sent:
                 continue
             entry.sent = True
             request = entry.content

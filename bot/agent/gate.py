@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from contextvars import ContextVar
 
 from agent_framework import (
     FunctionInvocationContext,
@@ -17,6 +18,9 @@ from bot.runner import Replay, Skip
 
 Next = Callable[[], Awaitable[None]]
 
+in_tool = ContextVar("nodgate_in_tool", default=False)
+"""True for a sub-agent. It is part of a started tool, so an aborted turn does not stop it."""
+
 
 class Gate(FunctionMiddleware):
     def __init__(self, attempt: Attempt) -> None:
@@ -26,7 +30,8 @@ class Gate(FunctionMiddleware):
 
     async def process(self, context: FunctionInvocationContext, call_next: Next) -> None:
         attempt = self.attempt
-        attempt.proceed()
+        if not in_tool.get():
+            attempt.proceed()
         occurrence = context.metadata.get("function_call_occurrence_id")
         entry = attempt.entry_for(occurrence)
         refusal = attempt.refusal(entry) if entry else self._refusal(context, occurrence)
@@ -42,7 +47,7 @@ class Gate(FunctionMiddleware):
         attempt, tool = self.attempt, context.function
         if occurrence in attempt.ledger.unreadable:
             return attempt.ledger.unreadable[occurrence]
-        if tool.approval_mode == "always_require" and occurrence not in attempt.ledger.allowed:
+        if tool.approval_mode != "never_require" and occurrence not in attempt.ledger.allowed:
             attempt.note(f"{tool.name} was not run: it needs an approval, and had none.")
             return "Not run: nobody approved this call."
         if attempt.guards(tool.name):
@@ -115,6 +120,7 @@ class Gate(FunctionMiddleware):
 
 async def _invoke(context: FunctionInvocationContext, call_next: Next) -> None:
     """Run the tool. However it ends by its own doing, that is an ordinary exception."""
+    token = in_tool.set(True)
     try:
         await call_next()
     except SystemExit as error:
@@ -130,8 +136,9 @@ async def _invoke(context: FunctionInvocationContext, call_next: Next) -> None:
                 problem = f"It asked for input ({request.type}) that cannot be passed back to it."
                 raise ToolException(problem) from error
         raise
-    if isinstance(context.result, list):
-        context.result = outcomes.contents(context.result)
+    finally:
+        in_tool.reset(token)
+    outcomes.contents(context.result)  # Mends its text in place.
 
 
 def _sub_agent(name: str, error: Exception) -> str | None:

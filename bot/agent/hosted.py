@@ -7,7 +7,9 @@ from agent_framework import ChatContext, ChatResponse, Content, Message
 
 from bot.agent import arguments, asks, history, outcomes, provider
 from bot.agent.attempt import Attempt
-from bot.runner import Replay, Skip, TurnError
+from bot.runner import Replay, Skip, Start, TurnError
+
+_SHOWN_AS = "nodgate_call_id"
 
 
 def answers_in(messages: Sequence[Message]) -> list[Content]:
@@ -33,6 +35,25 @@ def without(messages: Sequence[Message], sent: set[str | None]) -> list[Message]
     return kept
 
 
+def link_calls(response: ChatResponse[Any]) -> None:
+    """Note the call that a hosted agent shows beside its request; its result will name that."""
+    shown: list[Content] = []
+    contents = [content for message in response.messages for content in message.contents]
+    for content in contents:
+        if history.is_local_call(content):
+            shown.append(content)
+        elif content.type == "function_result":
+            shown = [call for call in shown if call.call_id != content.call_id]
+    for request in contents:
+        if request.type == asks.APPROVAL and asks.host_of(request):
+            asked = asks.call_of(request)
+            for call in filter(history.is_local_call, shown):
+                if (call.name, call.arguments) == (asked.name, asked.arguments):
+                    call.informational_only = True
+                    asked.additional_properties[_SHOWN_AS] = call.call_id
+                    break
+
+
 async def send(
     attempt: Attempt, context: ChatContext, call_next: Callable[[], Awaitable[None]]
 ) -> ChatResponse[Any]:
@@ -42,32 +63,17 @@ async def send(
     if sdk is not None and hasattr(sdk, "max_retries"):
         sdk.max_retries = 0
 
-    started: dict[str, Content] = {}
-    stored: ChatResponse[Any] | None = None
-    for answer in answers_in(context.messages):
-        call = asks.call_of(answer)
-        entry = attempt.entry_for(call.id or answer.id)
-        if entry is None:
-            answer.approved = (
-                answer.approved and (call.id or call.call_id) in attempt.ledger.allowed
-            )
-            continue
-        key, answer.approved = entry.ask.key, False
-        if attempt.refusal(entry) is None and attempt.answers[key].edited:
-            entry.refusal = await attempt.give_up(key, "A hosted call cannot be edited.")
-        if attempt.refusal(entry) is None:
-            match await attempt.start(key, arguments.parse(call.arguments)):
-                case Replay(result):
-                    stored = ChatResponse.from_dict(cast(dict[str, Any], result)["response"])
-                case Skip():
-                    pass
-                case _:
-                    started[key], answer.approved = call, True
-        attempt.settle(entry)
-    if stored:
-        for key in started:
-            await attempt.record(attempt.journal.not_run(key, "The service had already moved on."))
-        return stored
+    decided = [await _decide(attempt, answer) for answer in answers_in(context.messages)]
+    verdicts = list(filter(None, decided))
+    started = {key: call for key, call, verdict in verdicts if isinstance(verdict, Start)}
+    if verdicts and not started:
+        for _, _, verdict in verdicts:
+            if isinstance(verdict, Replay):
+                return ChatResponse.from_dict(cast(dict[str, Any], verdict.result)["response"])
+        # A no in place of the yes would make the agent deny what it may have done.
+        raise attempt.abort(
+            TurnError("The approval was not sent, or not sent again; see its card.")
+        )
 
     try:
         response = await provider.call(attempt, context, call_next)
@@ -78,12 +84,34 @@ async def send(
     result = arguments.to_json({"response": response.to_dict()})
     results = _results(response)
     for key, call in started.items():
-        if (found := _take(results, call)) is None:
+        name = call.additional_properties.get(_SHOWN_AS, call.call_id)
+        if (text := results.get(name)) is None:
             cause = "The service took the approval, but reported no result for the call."
             await attempt.record(attempt.journal.lose(key, cause))
         else:
-            await attempt.finish(key, result, found[0], failed=found[1])
+            # The protocol has no flag for a tool that raised; this is how the framework words it.
+            await attempt.finish(
+                key, result, arguments.clean(text), failed=text.startswith("Error: ")
+            )
     return response
+
+
+async def _decide(
+    attempt: Attempt, answer: Content
+) -> tuple[str, Content, Start | Replay | Skip] | None:
+    """Leave the answer a yes only if the journal starts it. None if nobody approved it."""
+    call = asks.call_of(answer)
+    entry = attempt.entry_for(call.id or answer.id)
+    if entry is None:
+        answer.approved = answer.approved and (call.id or call.call_id) in attempt.ledger.allowed
+        return None
+    key, answer.approved = entry.ask.key, False
+    attempt.settle(entry)
+    if attempt.refusal(entry) is not None:
+        return None
+    verdict = await attempt.start(key, arguments.parse(call.arguments))
+    answer.approved = isinstance(verdict, Start)
+    return key, entry.call, verdict
 
 
 async def _failed(attempt: Attempt, keys: list[str], error: Exception) -> None:
@@ -102,25 +130,17 @@ async def _failed(attempt: Attempt, keys: list[str], error: Exception) -> None:
         raise attempt.abort(TurnError(f"{cause} It will not be sent again.")) from error
 
 
-def _results(response: ChatResponse[Any]) -> list[tuple[Content | None, Content]]:
-    """Each result in the response, with its call if the response holds that too."""
-    contents = [content for message in response.messages for content in message.contents]
-    calls = {each.call_id: each for each in contents if each.type == "mcp_server_tool_call"}
-    return [
-        (calls.get(each.call_id), each)
-        for each in contents
-        if each.type in ("mcp_server_tool_result", "function_result")
-    ]
-
-
-def _take(
-    results: list[tuple[Content | None, Content]], approved: Content
-) -> tuple[str, bool] | None:
-    for call, result in results:
-        if result.call_id == approved.call_id or (
-            call and call.tool_name == approved.name and call.arguments == approved.arguments
-        ):
-            results.remove((call, result))
-            output = result.items if result.type == "function_result" else result.output
-            return outcomes.text_of(outcomes.contents(output)), result.exception is not None
-    return None
+def _results(response: ChatResponse[Any]) -> dict[str | None, str]:
+    """The text of each result, by its call ID or by the ID of the request that approved it."""
+    results: dict[str | None, str] = {}
+    for message in response.messages:
+        for content in message.contents:
+            raw: Any = content.raw_representation
+            if content.type == "function_result":
+                results.setdefault(content.call_id, outcomes.text_of(content.items or []))
+            elif content.type == "mcp_server_tool_call" and getattr(raw, "error", None):
+                results[getattr(raw, "approval_request_id", None)] = f"Error: {raw.error}"
+            elif content.type == "mcp_server_tool_result":
+                approved = getattr(raw, "approval_request_id", None) or content.call_id
+                results.setdefault(approved, outcomes.text_of(outcomes.contents(content.output)))
+    return results

@@ -40,6 +40,8 @@ async def inspect_agent(target: object) -> Inspection:
     for agent in agents:
         hooks.check_client(agent)
     async with servers.connected(server for agent in agents for server in agent.mcp_tools):
+        for agent in agents:
+            hooks.check_tools(agent)
         tools = tool_infos(agents)
     ttls = [ttl for agent in agents for ttl in map(private.policy_ttl, _parts(agent)) if ttl]
     return Inspection(

@@ -35,6 +35,8 @@ async def open_runner(
     for agent in agents:
         hooks.install(agent)
     async with servers.connected(server for agent in agents for server in agent.mcp_tools):
+        for agent in agents:
+            hooks.check_tools(agent)
         runner: AgentRunner | WorkflowRunner
         if isinstance(built, Workflow):
             await check_factory(target, built)

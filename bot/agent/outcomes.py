@@ -1,7 +1,7 @@
 """A tool's result or error, as the journal stores it and the model reads it."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, cast
 
 from agent_framework import Content
@@ -23,7 +23,7 @@ def contents(result: object) -> list[Content]:
     return items
 
 
-def text_of(items: list[Content]) -> str:
+def text_of(items: Sequence[Content]) -> str:
     return "\n".join(item.text or "" if item.type == "text" else f"[{item.type}]" for item in items)
 
 

@@ -145,9 +145,12 @@ def forwarded(server: MCPTool, tool: FunctionTool, arguments: Mapping[str, Any])
     return server._prepare_call_kwargs(properties["_mcp_remote_name"], plain)[0]
 
 
-async def revive(server: MCPTool) -> None:
-    """Ping the server, and reconnect if it is gone. `is_connected` stays true for a dead one."""
-    await server._ensure_connected()
+def mcp_session(server: MCPTool) -> Any:
+    """The MCP SDK's session, or None. In 1.26 the public attribute is None for a live one."""
+    if not hasattr(server, "_connection"):
+        return server.session
+    client = getattr(server._connection, "client", None)
+    return getattr(client or server._connection, "session", None)
 
 
 def policy_ttl(policy: object) -> timedelta | None:

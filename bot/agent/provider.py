@@ -57,6 +57,10 @@ def as_stream(response: ChatResponse[Any]) -> ResponseStream[ChatResponseUpdate,
 
 def screen(attempt: Attempt, response: ChatResponse[Any]) -> None:
     """Take out of a response whatever would spoil the history or leave the thread stuck."""
+    # The Responses client returns a failed response as an ordinary, empty one.
+    if getattr(response.raw_representation, "status", None) == "failed":
+        why = getattr(getattr(response.raw_representation, "error", None), "message", "")
+        attempt.note(f"The model's provider could not finish its reply. {why}".strip())
     call_ids: set[str | None] = set()
     for message in response.messages:
         for content in list(message.contents):
@@ -67,6 +71,8 @@ def screen(attempt: Attempt, response: ChatResponse[Any]) -> None:
                 message.contents.remove(content)
             elif history.is_local_call(content):
                 _screen_call(attempt, content, call_ids)
+            elif content.type == "function_result":
+                call_ids.discard(content.call_id)
 
 
 def _screen_call(attempt: Attempt, call: Content, call_ids: set[str | None]) -> None:

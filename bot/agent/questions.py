@@ -40,7 +40,7 @@ def describe(event: WorkflowEvent[Any]) -> Ask | None:
 
 
 def response(event: WorkflowEvent[Any], reply: Arguments) -> object:
-    """Raises ValueError if the reply does not fit."""
+    """Raises ValidationError if the reply does not fit."""
     wanted = event.response_type
     if wanted in _FROM_TEXT:
         return _FROM_TEXT[wanted](clean(str(reply.get("answer", ""))))

@@ -9,8 +9,10 @@ from bot.agent import outcomes, private
 from bot.agent.private import MCPTool
 from store.errors import NodgateError
 
-# JSON-RPC codes of the MCP SDK for a closed connection and for a time-out.
-_LOST = {-32000, -32001, 408}
+# The MCP SDK's error codes.
+_CLOSED = -32000
+_TIMED_OUT = (-32001, 408)
+_PING_SECONDS = 5
 
 _locks: WeakKeyDictionary[MCPTool, asyncio.Lock] = WeakKeyDictionary()
 
@@ -30,16 +32,34 @@ async def connected(servers: Iterable[MCPTool]) -> AsyncIterator[None]:
 
 
 async def revive(server: MCPTool) -> None:
-    """Reconnect a server that has died, before a call is sent to it."""
+    """Reconnect a server that has died, before a call is sent. `is_connected` cannot tell."""
     # Without the lock, a second reset would cut off the first caller's tool.
     async with _locks.setdefault(server, asyncio.Lock()):
-        await private.revive(server)
+        if await _is_dead(server):
+            await server.connect(reset=True)
+
+
+async def _is_dead(server: MCPTool) -> bool:
+    if (session := private.mcp_session(server)) is None:
+        return True
+    try:
+        async with asyncio.timeout(_PING_SECONDS):
+            await session.send_ping()
+    except TimeoutError:
+        return False  # It may be busy with another thread's call.
+    except Exception as error:
+        # The newest protocol has no ping, but a refusal is a sign of life too.
+        return _code(error) in (None, _CLOSED)
+    return False
 
 
 def is_lost(error: BaseException) -> bool:
     """Whether the call was sent and no answer came."""
     return any(
-        isinstance(cause, TimeoutError)
-        or getattr(getattr(cause, "error", None), "code", None) in _LOST
+        isinstance(cause, TimeoutError) or _code(cause) in (_CLOSED, *_TIMED_OUT)
         for cause in outcomes.causes(error)
     )
+
+
+def _code(error: BaseException) -> int | None:
+    return getattr(getattr(error, "error", None), "code", None)

@@ -8,11 +8,11 @@ from datetime import timedelta
 from typing import Any, cast
 
 from agent_framework import AgentResponse, Content, Message, Workflow, WorkflowEvent
-from pydantic import JsonValue, TypeAdapter
+from pydantic import JsonValue, TypeAdapter, ValidationError
 
 from bot.agent import asks, checkpoints, hooks, outcomes, questions, servers, targets
 from bot.agent.arguments import clean, to_json
-from bot.agent.attempt import Attempt, detach
+from bot.agent.attempt import DROPPED, Attempt, detach
 from bot.agent.base import BaseRunner
 from bot.agent.ledger import Entry, Ledger
 from bot.runner import Answer, Journal, Replay, Skip, Turn, TurnError
@@ -146,8 +146,8 @@ class WorkflowRunner(BaseRunner):
             responses[event.request_id] = questions.response(
                 event, attempt.answers[key].reply or {}
             )
-        except ValueError as error:
-            cause = f"The workflow cannot use that answer ({outcomes.explain(error)})."
+        except ValidationError as error:
+            cause = f"The workflow cannot use that answer. {clean(error.errors()[0]['msg'])}."
             await attempt.give_up(key, cause)
             attempt.open(
                 entry.ask.model_copy(update={"warning": cause}), entry.request, gated=False
@@ -203,6 +203,8 @@ class WorkflowRunner(BaseRunner):
         except Exception:
             await run.attempt.drain()  # Before the MCP servers of this turn are closed.
             raise
+        if not run.attempt.asked:
+            await run.attempt.abandon(DROPPED)
         return self._save(run)
 
     async def _end(self, run: _Run, problem: str) -> Turn:

@@ -22,3 +22,12 @@ async def openai(monkeypatch):
         for name, value in server.env.items():
             monkeypatch.setenv(name, value)
         yield server
+
+
+@pytest.fixture
+def effects(monkeypatch, tmp_path):
+    """Returns what the tools of cast.py have done, in this process or in one that it starts."""
+    file = tmp_path / "effects"
+    file.touch()
+    monkeypatch.setenv("CAST_EFFECTS", str(file))
+    return lambda: file.read_text().splitlines()

@@ -18,6 +18,7 @@ class Journal:
         self.status = {}
         self.said = {}
         self.results = {}
+        self.mine = set()
         self.closing = False
 
     async def start(self, key, arguments):
@@ -29,8 +30,9 @@ class Journal:
         elif status is None and (self.closing or arguments != self.approved[key]):
             status = self.status[key] = "not_run"
         if status:
-            return Skip(f"Skipped: {status}.")
+            return Skip(f"{status}: {self.said.get(key)}")
         self.status[key] = "running"
+        self.mine.add(key)
         return Start({"approvers": ["U1"], "idempotency_key": key})
 
     async def finish(self, key, *, result, summary, failed):
@@ -43,8 +45,8 @@ class Journal:
         self.status[key], self.said[key] = "unknown", cause
 
     async def not_run(self, key, cause):
-        assert self.status.get(key) in (None, "running")
-        self.status[key], self.said[key] = "not_run", cause
+        if key not in self.status or (self.status[key] == "running" and key in self.mine):
+            self.status[key], self.said[key] = "not_run", cause
 
     async def release(self, key):
         assert self.status.pop(key) == "running"
@@ -81,7 +83,7 @@ class Thread:
         for answer in answers:
             if answer.approved:
                 self.journal.approved[answer.ask.key] = answer.ask.arguments
-        self.journal.closing = close
+        self.journal.closing, self.journal.mine = close, set()
         step = self.runner.close if close else self.runner.resume
         self.turn = await step(self.name, self.turn.state, answers, self.journal)
         self.journal.closing = False

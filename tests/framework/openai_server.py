@@ -17,6 +17,7 @@ class OpenAIServer:
         self.seen = []
         self.refused = []
         self.stored = {}
+        self.ran = []
         self.failures = []
         """The HTTP statuses with which to answer the next requests."""
         self._ids = itertools.count()
@@ -58,13 +59,23 @@ class OpenAIServer:
         head = {"id": f"chat_{next(self._ids)}", "created": 0, "model": "m"}
         return web.json_response(head | {"object": "chat.completion", "choices": [choice]})
 
+    def _run_hosted(self, answer):
+        tool = answer["approval_request_id"].removeprefix("mcpr_")
+        self.ran.append(tool)
+        outcome = {"error": "no such page"} if tool == "break" else {"output": "edited"}
+        call = {"type": "mcp_call", "id": f"mcp_{tool}", "name": tool, "arguments": "{}"}
+        return call | outcome | {"server_label": "wiki", "approval_request_id": f"mcpr_{tool}"}
+
     def _respond(self, body):
         previous = body.get("previous_response_id")
         if previous and previous not in self.stored:
             text = f"Previous response with id '{previous}' not found."
             return _error(400, text, "previous_response_not_found")
         messages = list(self.stored.get(previous, ()))
+        hosted = [self._run_hosted(item) for item in body["input"] if item.get("approve")]
         for item in body["input"]:
+            if item.get("type", "").startswith("mcp_"):
+                continue
             message = _from_item(item)
             if _calls(message) and messages and _calls(messages[-1]):
                 message.contents[:0] = messages.pop().contents
@@ -77,6 +88,10 @@ class OpenAIServer:
             {"type": "function_call", "id": f"fc_{c.call_id}", "call_id": c.call_id} | _function(c)
             for c in _calls(reply)
         ] or [{"type": "message", "id": f"msg_{name}", "role": "assistant", "content": [text]}]
+        if reply.text == "Heard: hosted" and not hosted:
+            asked = {"type": "mcp_approval_request", "server_label": "wiki", "arguments": "{}"}
+            output = [asked | {"id": f"mcpr_{tool}", "name": tool} for tool in ("edit", "break")]
+        output = [*hosted, *output]
         head = {"id": name, "object": "response", "created_at": 0, "model": "m"}
         return web.json_response(head | {"status": "completed", "output": output})
 

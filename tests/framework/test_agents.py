@@ -8,6 +8,7 @@ import threading
 from datetime import date
 from pathlib import Path
 
+import agent_framework
 import pytest
 from agent_framework import (
     Agent,
@@ -148,6 +149,10 @@ class Size(enum.Enum):
     BIG = 1
 
 
+@pytest.mark.skipif(
+    agent_framework.__version__.startswith(("1.20.", "1.21.")),
+    reason="this framework itself refuses to pass such values to a tool",
+)
 async def test_arguments_that_are_not_json_are_shown_and_run():
     ran = []
 
@@ -205,7 +210,7 @@ async def test_removed_tool_is_not_run_and_the_model_is_told(bank):
         await thread.say(PAY)
     async with serve(Agent(ScriptedModel())) as thread.runner:
         turn = await thread.approve()
-    assert turn.text == "Results: Not run. The agent no longer has a tool named pay."
+    assert turn.text == "Results: not_run: The agent no longer has a tool named pay."
     assert thread.outcomes == ["not_run"]
 
 
@@ -225,7 +230,7 @@ async def test_approval_that_cannot_be_bound_is_not_run(bank):
         saved = json.loads(paused.state)
         del saved["session"]["state"]["tool_approval"]
         thread.turn = type(paused)(json.dumps(saved), asks=paused.asks)
-        assert "Not run. The saved session no longer" in (await thread.approve()).text
+        assert "not_run: The saved session no longer" in (await thread.approve()).text
         assert (await thread.say("hello")).text == "Heard: hello"
     assert (bank.paid, thread.outcomes) == ([], ["not_run"])
 
@@ -296,7 +301,10 @@ async def test_close_shows_what_ran_and_runs_nothing(bank):
         await thread.approve(close=True)
         await thread.say("what happened?")
         await thread.say("really?")
-    assert results(model.seen[-1])[::2] == ["paid 1", "Skipped: not_run."]
+    assert results(model.seen[-1])[::2] == [
+        "paid 1",
+        "not_run: The turn was abandoned before the tool started.",
+    ]
     assert (bank.paid, len(bank.looked), thread.outcomes) == ([1], 1, ["done", "not_run"])
 
 
@@ -342,7 +350,7 @@ async def test_middleware_that_answers_for_the_tool_is_not_done(bank):
 
     async with thread_with(bank.agent(middleware=[cached])) as thread:
         await thread.say(PAY)
-        assert (await thread.approve()).text == "Results: from the cache"
+        assert (await thread.approve()).text.startswith("Results: from the cache\nnot_run")
     assert (bank.paid, thread.outcomes) == ([], ["not_run"])
 
 
@@ -476,6 +484,10 @@ def _unbound():
         ("agent", "got a str"),
         (lambda: None, "got a NoneType"),
         (lambda needs: None, "must take no arguments"),
+        (
+            lambda: Agent(ScriptedModel(), tools=[tool(_unbound, approval_mode="always")]),
+            "never ask",
+        ),
         (_unbound, "disable_approval_response_binding"),
         (lambda: Agent(object()), "BaseChatClient"),
     ],

@@ -4,7 +4,15 @@ import runpy
 from pathlib import Path
 
 import pytest
-from agent_framework import Agent, tool
+from agent_framework import (
+    Agent,
+    AgentResponse,
+    Message,
+    MiddlewareTermination,
+    agent_middleware,
+    function_middleware,
+    tool,
+)
 from agent_framework.exceptions import ChatClientException
 
 from bot.runner import Answer
@@ -104,3 +112,51 @@ async def test_conversation_that_expired_during_the_wait_remembers_what_ran(open
         assert (await thread.say("again")).text == "Heard: again"
     assert (stored.paid, thread.outcomes) == ([1], ["done"])
     assert "paid 1" in openai.seen[-1][0].text
+
+
+@pytest.mark.parametrize("store", [True, False])
+async def test_tools_that_the_provider_runs_are_approved_once(openai, stored, store):
+    async with thread_with(stored.agent(default_options={"store": store})) as thread:
+        assert [ask.server for ask in (await thread.say("hosted")).asks] == ["wiki", "wiki"]
+        await thread.approve()
+        assert (await thread.say("thanks")).text == "Heard: thanks"
+    assert (openai.ran, thread.outcomes) == (["edit", "break"], ["done", "failed"])
+    assert thread.said == "edited Error: no such page"
+
+
+async def test_result_reaches_the_provider_when_its_sibling_is_asked_again(openai, stored):
+    @function_middleware
+    async def at_least_two(context, call_next):
+        if context.function.name == "pay":
+            context.arguments = {"amount": max(2, context.arguments["amount"])}
+        await call_next()
+
+    async with thread_with(stored.agent(middleware=[at_least_two])) as thread:
+        await thread.say(BATCH)
+        assert [ask.arguments for ask in (await thread.approve()).asks] == [{"amount": 2}]
+        await thread.approve()
+        assert (await thread.say("thanks")).text == "Heard: thanks"
+    assert (stored.paid, openai.refused) == ([2, 2], [])
+
+
+@pytest.mark.parametrize("store", [True, False])
+async def test_turn_that_a_middleware_cuts_off_leaves_the_thread_usable(openai, stored, store):
+    @function_middleware
+    async def stop_looking(context, call_next):
+        context.result = "Stopped."
+        raise MiddlewareTermination
+
+    @agent_middleware
+    async def only_text(context, call_next):
+        context.result = AgentResponse(messages=[Message("assistant", ["Write something."])])
+        if context.messages[-1].text:
+            await call_next()
+
+    agent = stored.agent(middleware=[stop_looking, only_text], default_options={"store": store})
+    async with thread_with(agent) as thread:
+        await thread.say(script(call("look")))
+        await thread.say(BATCH)
+        await thread.approve()
+        turn = await thread.say("thanks")
+    assert (turn.text, turn.notes, openai.refused) == ("Heard: thanks", [], [])
+    assert (stored.paid, thread.outcomes) == ([], ["not_run", "not_run"])

@@ -1,0 +1,181 @@
+"""One run of one agent, from the answers that go in to the requests that come out."""
+
+import json
+import uuid
+from collections.abc import Awaitable, Callable, Iterable, Sequence
+from typing import Any
+
+from agent_framework import (
+    AgentSession,
+    ChatContext,
+    ChatMiddleware,
+    Content,
+    FunctionTool,
+    Message,
+)
+
+from bot.agent import arguments, asks, history, hosted, outcomes, private, provider
+from bot.agent.attempt import DROPPED, Attempt
+from bot.agent.gate import Gate, in_tool
+from bot.agent.ledger import Entry
+from bot.runner import Answer
+
+_OWED = "owed"
+
+
+class Run(ChatMiddleware):
+    """It is the innermost chat middleware, so it has the last word on what the model reads."""
+
+    def __init__(
+        self, attempt: Attempt, tools: dict[str, FunctionTool], state: dict[str, Any]
+    ) -> None:
+        self._state = state
+        self._told: set[str | None] = set()
+        """The call IDs whose results the provider has been sent."""
+        self.attempt = attempt
+        self.tools = tools
+        self.gate = Gate(attempt)
+        self._delivered: list[Entry] = []
+        self._unreadable: dict[str | None, str] = {}
+        self._hosted: set[str | None] = set()
+
+    async def deliver(self, messages: Sequence[Message], session: AgentSession) -> None:
+        """Bring the answers up to date. A middleware may have held them since an earlier turn."""
+        attempt = self.attempt
+        for response in _contents(messages):
+            if response.type != asks.RESPONSE or asks.host_of(response):
+                continue
+            call = asks.call_of(response)
+            if (entry := attempt.entry_for(call.id)) is None:
+                continue
+            self._delivered.append(entry)
+            key, tool = entry.ask.key, self.tools.get(call.name or "")
+            entry.refusal = attempt.refusal(entry)
+            if entry.refusal is None and tool is None:
+                cause = f"The agent no longer has a tool named {call.name}."
+                entry.refusal = await attempt.give_up(key, cause)
+            response.approved = entry.refusal is None
+            if response.approved and tool and attempt.answers[key].edited:
+                edited = arguments.without_defaults(tool, attempt.answers[key].ask.arguments)
+                private.rewrite_pending(session, call.id or "", json.dumps(edited))
+
+    async def process(self, context: ChatContext, call_next: Callable[[], Awaitable[None]]) -> None:
+        attempt, options = self.attempt, context.options or {}
+        if not in_tool.get():
+            attempt.proceed()
+        whole = not private.is_remote(options.get("conversation_id"))
+        messages = list(context.messages)
+        if self._hosted:
+            messages = hosted.without(messages, self._hosted)
+        if owed := self._state.get(_OWED):
+            present = {each.call_id for each in _results(messages)}
+            results = [Content.from_dict(json.loads(each)) for each in owed]
+            messages.insert(0, Message("tool", [r for r in results if r.call_id not in present]))
+        context.messages = history.mend(messages, whole=whole)
+        await self._report(context.messages, last_chance=True)
+        if answers := hosted.answers_in(context.messages):
+            response = await attempt.shield(hosted.send(attempt, context, call_next))
+            self._hosted.update(answer.id for answer in answers)
+        else:
+            response = await provider.call(attempt, context, call_next)
+        hosted.link_calls(response)
+        provider.screen(attempt, response)
+        self._state.pop(_OWED, None)
+        self._told |= {each.call_id for each in _results(messages)}
+        self._told -= {each.call_id for each in _contents(response.messages)}
+        self.tools.update(
+            (tool.name, tool)
+            for tool in options.get("tools") or ()
+            if isinstance(tool, FunctionTool)
+        )
+        self._unreadable = {
+            call.call_id: attempt.ledger.unreadable[call.id]
+            for call in _contents(response.messages)
+            if call.id in attempt.ledger.unreadable
+        }
+        context.result = provider.as_stream(response) if context.stream else response
+
+    async def _report(self, messages: Sequence[Message], *, last_chance: bool) -> None:
+        """Put into each result what people said, and what became of the call."""
+        attempt = self.attempt
+        for call_id, problem in self._unreadable.items():
+            if result := history.result_of(call_id, messages):
+                _rewrite(result, outcomes.contents(problem))
+        for entry in list(self._delivered):
+            key, result = entry.ask.key, history.result_of(entry.call.call_id, messages)
+            if result is None and not last_chance:
+                continue
+            self._delivered.remove(entry)
+            told = entry.refusal
+            if told is None and key not in attempt.heard:
+                if block := _block(result) if result else None:
+                    attempt.note(block)
+                cause = block or DROPPED
+                told = await attempt.give_up(key, cause)
+                if result and result.result != history.NO_RESULT:
+                    told = f"{result.result}\n{told}"
+            attempt.settle(entry)
+            if result and told is not None:
+                _rewrite(result, outcomes.contents(told))
+            elif result and key in self.gate.ran and (remark := _remark(attempt.answers[key])):
+                _rewrite(result, [*(result.items or ()), *outcomes.contents(remark)])
+
+    async def conclude(self, messages: Sequence[Message], *, remote: bool) -> None:
+        """Take stock of all that went in and came out."""
+        attempt = self.attempt
+        await self._report(messages, last_chance=False)
+        ledger = attempt.ledger
+        for content in _contents(messages):
+            if history.is_local_call(content) and content.call_id not in ledger.unanswered:
+                ledger.unanswered.append(content.call_id or "")
+            elif content.type == "function_result":
+                if content.call_id in ledger.unanswered:
+                    ledger.unanswered.remove(content.call_id)
+                if block := _block(content):
+                    attempt.note(block)
+        if remote:
+            # A run that pauses again, or is cut off, drops results that the provider waits for.
+            unsent = {r.call_id: r for r in _results(messages) if r.call_id not in self._told}
+            for result in unsent.values():
+                self._state.setdefault(_OWED, []).append(
+                    outcomes.canonical(arguments.to_json(result.to_dict()))
+                )
+        for request in _contents(messages):
+            if request.user_input_request:
+                request.id = request.id or uuid.uuid4().hex
+                unreadable = ledger.unreadable.get(asks.call_of(request).id or "", "")
+                ledger.drafts[request.id] = asks.describe(request, self.tools, unreadable)
+
+
+def _contents(messages: Iterable[Message]) -> list[Content]:
+    return [content for message in messages for content in message.contents]
+
+
+def _results(messages: Iterable[Message]) -> list[Content]:
+    ours = (message for message in messages if message.role == "tool")
+    return [content for content in _contents(ours) if content.type == "function_result"]
+
+
+def _remark(answer: Answer) -> str:
+    if answer.message or not answer.edited:
+        return answer.message
+    edited = json.dumps(answer.ask.arguments, ensure_ascii=False)
+    return f"An approver edited this call. It ran with these arguments: {edited}"
+
+
+def _rewrite(result: Content, items: list[Content]) -> None:
+    # In place, because the framework stores this very object.
+    result.items = items
+    result.result = "\n".join(item.text for item in items if item.type == "text" and item.text)
+
+
+def _block(result: Content) -> str | None:
+    """What to tell people, if this is a policy middleware's refusal."""
+    text = str(result.result)
+    if not text.startswith('{"error": ') or '"context_label": ' not in text:
+        return None
+    try:
+        block = json.loads(text)
+        return f"The agent's security policy blocked {block['function']}. {block['error']}."
+    except (ValueError, KeyError):
+        return None

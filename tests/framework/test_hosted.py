@@ -1,0 +1,121 @@
+"""An agent hosted over the Responses protocol, by a real ResponsesHostServer."""
+
+import importlib.util
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import aiohttp
+import pytest
+from aiohttp import web
+
+from bot.runner import Answer, TurnError
+from tests.framework import cast
+from tests.framework.journal import thread_with
+from tests.framework.models import call, script
+from tests.framework.openai_server import listening
+
+pytestmark = pytest.mark.skipif(
+    not importlib.util.find_spec("agent_framework_foundry_hosting"),
+    reason="needs agent-framework-foundry-hosting",
+)
+
+PAY = script(call("pay", amount=5))
+
+
+@pytest.fixture(scope="module")
+def host(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("host")
+    env = {
+        "PATH": os.environ["PATH"],
+        "HOME": str(folder),
+        "AGENTSERVER_STATE_ROOT": str(folder),
+        "CAST_EFFECTS": str(folder / "effects"),
+    }
+    command = [sys.executable, "-m", "tests.framework.host"]
+    root = Path(__file__).parents[2]
+    with subprocess.Popen(command, cwd=root, env=env, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            yield f"http://127.0.0.1:{int(process.stdout.readline())}", folder / "effects"
+        finally:
+            process.kill()
+
+
+class Network:
+    """Stands between the bot and the host, and can lose a reply."""
+
+    def __init__(self, host, file):
+        self.host, self.file = host, file
+        self.lose_replies = False
+        file.write_text("")
+
+    def effects(self):
+        return self.file.read_text().splitlines()
+
+    async def forward(self, request):
+        async with aiohttp.request(
+            "POST", self.host + request.path, json=await request.json()
+        ) as r:
+            body = await r.json()
+        if self.lose_replies:
+            return web.json_response({"error": {"message": "Bad gateway"}}, status=502)
+        return web.json_response(body, status=r.status)
+
+
+@pytest.fixture
+async def network(host, monkeypatch):
+    network = Network(*host)
+    async with listening(network.forward) as url:
+        monkeypatch.setenv("CAST_HOST", url)
+        yield network
+
+
+async def test_each_hosted_call_gets_its_own_outcome_and_a_retry_sends_nothing(network):
+    calls = call("pay", amount=1), call("pay", amount=2), call("fail"), call("pay", amount=3)
+    async with thread_with(cast.hosted) as thread:
+        paused = await thread.say(script(*calls))
+        one, two, fail, three = paused.asks
+        assert (one.tool, one.arguments, one.form) == ("pay", {"amount": 1}, None)
+        assert one.server
+        answers = Answer(three, True), Answer(two, False), Answer(fail, True), Answer(one, True)
+        for _ in range(2):
+            thread.turn = paused
+            assert (await thread.answer(*answers)).text.startswith("Results: paid 1 | ")
+        assert (await thread.say("hello")).text == "Heard: hello"
+    assert sorted(network.effects()) == ["failed", "paid 1", "paid 3"]
+    assert thread.outcomes == ["done", "failed", "done"]
+    assert [thread.journal.said[ask.key] for ask in (one, three)] == ["paid 1", "paid 3"]
+
+
+async def test_lost_reply_is_unknown_and_nothing_sends_the_yes_again(network):
+    async with thread_with(cast.hosted) as thread:
+        await thread.say(PAY)
+        network.lose_replies = True
+        for _ in range(2):
+            with pytest.raises(TurnError, match="sent again"):
+                await thread.approve()
+        network.lose_replies = False
+        assert "starts over" in (await thread.approve(close=True)).notes[0]
+        assert (await thread.say("hello")).text == "Heard: hello"
+    assert (network.effects(), thread.outcomes) == (["paid 5"], ["unknown"])
+
+
+async def test_host_that_cannot_be_reached_is_tried_again(network, monkeypatch):
+    async with thread_with(cast.hosted) as thread, listening(network.forward) as closed:
+        await thread.say(PAY)
+        reachable = thread.runner
+    monkeypatch.setenv("CAST_HOST", closed)
+    async with thread_with(cast.hosted) as other:
+        thread.runner = other.runner
+        with pytest.raises(Exception, match="Connection error"):
+            await thread.approve()
+    thread.runner = reachable
+    await thread.approve()
+    assert (network.effects(), thread.outcomes) == (["paid 5"], ["done"])
+
+
+async def test_failure_inside_the_host_is_said(network):
+    async with thread_with(cast.hosted) as thread:
+        assert "could not finish" in (await thread.say("break")).notes[0]
+        assert (await thread.say("hello")).text.endswith("hello")

@@ -1,0 +1,110 @@
+"""examples/git_agent.py, with the official git server on a scratch repository."""
+
+import asyncio
+import importlib.util
+import os
+import runpy
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from agent_framework import Agent, MCPStdioTool
+
+from bot.agent.private import mcp_session
+from store.errors import NodgateError
+from tests.framework.journal import serve, thread_with
+from tests.framework.models import ScriptedModel, call, script
+
+pytestmark = pytest.mark.skipif(
+    not importlib.util.find_spec("mcp_server_git"), reason="needs mcp-server-git"
+)
+
+EXAMPLE = Path(__file__).parents[2] / "examples" / "git_agent.py"
+
+
+class Repository:
+    def __init__(self, path):
+        self.path = path
+        path.mkdir()
+        self.git("init", "--initial-branch=main")
+        self.git("config", "user.name", "Test")
+        self.git("config", "user.email", "test@example.com")
+        self.git("commit", "--allow-empty", "-m", "first")
+
+    def git(self, *arguments):
+        command = ["git", "-C", self.path, *arguments]
+        return subprocess.run(command, check=True, capture_output=True, text=True).stdout
+
+    def stage(self):
+        (self.path / "file").write_text("text")
+        self.git("add", "file")
+
+    def commits(self):
+        return self.git("log", "--format=%s").split()
+
+    def call(self, tool, **arguments):
+        return script(call(tool, repo_path=str(self.path), **arguments))
+
+
+@pytest.fixture
+def repository(tmp_path, monkeypatch):
+    monkeypatch.setenv("GIT_REPOSITORY", str(tmp_path / "repository"))
+    return Repository(tmp_path / "repository")
+
+
+def server(repository):
+    """The git server, started through a shell that leaves its process ID behind."""
+    line = 'echo $$ > "$1.pid"; exec "$0" -m mcp_server_git --repository "$1"'
+    arguments = ["-c", line, sys.executable, str(repository.path)]
+    return MCPStdioTool("git", "sh", args=arguments, approval_mode="always_require")
+
+
+async def kill(repository):
+    pid = int(repository.path.with_suffix(".pid").read_text())
+    os.kill(pid, signal.SIGKILL)
+    while True:
+        try:
+            os.kill(pid, 0)
+        except ProcessLookupError:
+            return
+        await asyncio.sleep(0.01)
+
+
+async def test_example_gates_exactly_what_the_server_does_not_mark_read_only(repository, openai):
+    example = runpy.run_path(str(EXAMPLE))
+    async with thread_with(example["agent"]) as thread:
+        listed = (await mcp_session(example["git"]).list_tools()).model_dump(by_alias=True)["tools"]
+        assert "On branch main" in (await thread.say(repository.call("git_status"))).text
+    assert {name: not each.gated for name, each in thread.runner.tools.items()} == {
+        each["name"]: each["annotations"]["readOnlyHint"] for each in listed
+    }
+
+
+async def test_dead_server_is_reconnected_and_a_death_in_a_call_is_unknown(repository):
+    repository.stage()
+    async with thread_with(Agent(ScriptedModel(), tools=[server(repository)])) as thread:
+        [ask] = (await thread.say(repository.call("git_commit", message="second", amend=True))).asks
+        assert (ask.server, set(ask.arguments)) == ("git", {"repo_path", "message"})
+        await kill(repository)
+        await thread.approve()
+        assert (repository.commits(), thread.outcomes) == (["second", "first"], ["done"])
+
+        hook = repository.path / ".git" / "hooks" / "post-checkout"
+        hook.write_text(f'#!/bin/sh\necho >> "$0.ran"\nkill -9 $(cat "{repository.path}.pid")\n')
+        hook.chmod(0o755)
+        await thread.say(repository.call("git_checkout", branch_name="main"))
+        assert "Outcome unknown" in (await thread.approve()).text
+        assert hook.with_suffix(".ran").read_text() == "\n"
+
+        await thread.say(repository.call("git_checkout", branch_name="missing"))
+        await thread.approve()
+    assert thread.outcomes == ["done", "unknown", "failed"]
+
+
+async def test_server_that_does_not_start_is_named(tmp_path):
+    broken = MCPStdioTool("broken", str(tmp_path / "missing"))
+    with pytest.raises(NodgateError, match="MCP server broken"):
+        async with serve(Agent(ScriptedModel(), tools=[broken])):
+            pass
