@@ -55,6 +55,10 @@ class Store:
         encoding.refuse_newer(await self.call("GET", "format"))
         await self.load()
 
+    async def probe(self) -> None:
+        """Raise unless Redis takes writes."""
+        await self.connection.call("SET", f"{self.prefix}hold:probe", "", "PX", 1000)
+
     async def call(self, command: str, key: str, *args: Argument) -> Any:
         """One command that is safe to resend, on one of our keys."""
         return await _resending(lambda: self.connection.call(command, self.prefix + key, *args))

@@ -1,6 +1,5 @@
 """What waits in lanes. A lane's name starts with its group: `work`, `timers` or `outbox`."""
 
-from datetime import datetime
 from typing import ClassVar, Literal
 
 from store.asks import Arguments
@@ -55,6 +54,21 @@ class Wake(Entry, kind="wake"):
         return inbox(self.thread)
 
 
+class Show(Entry, kind="show"):
+    """Draw one person's App Home, or answer their command or list through its `url`."""
+
+    user: str
+    what: Literal["home", "list", "all", "request", "grants"]
+    subject: str = ""
+    start: int | None = None
+    url: str = ""
+    replace: bool = False
+
+    @property
+    def lane(self) -> str:
+        return f"outbox:private:{self.user}"
+
+
 Verb = Literal[
     "approve", "deny", "grant", "edit", "answer",
     "escalate", "reassign", "cancel", "override_approve", "override_deny",
@@ -75,11 +89,18 @@ class Action(Entry, kind="action"):
     """The state of the subject that the pressed button showed."""
     reason: str = ""
     whom: str | None = None
-    until: datetime | None = None
+    until: str = ""
+    """A day, as they typed it."""
     arguments: Arguments | None = None
     place: Place | None = None
     """Where to answer them privately."""
+    url: str = ""
+    """Where to answer their command."""
+    nonce: str | None = None
+    """Equal when the same press or command is delivered twice."""
     pressed: Copy | None = None
+    refresh: Show | None = None
+    """The list or App Home that they acted from."""
 
     @property
     def lane(self) -> str:
@@ -90,7 +111,7 @@ class Sweep(Entry, kind="sweep"):
     """Look again at each request of an index, from a score on."""
 
     index: str
-    start: int = 0
+    start: int | None = None
 
     @property
     def lane(self) -> str:
@@ -105,7 +126,7 @@ class Tick(Entry, kind="tick"):
 
     @property
     def lane(self) -> str:
-        return f"timers:{self.table}:{self.id}"
+        return inbox(self.id) if self.table == "thread" else f"timers:{self.table}:{self.id}"
 
 
 class Post(Entry):
@@ -129,7 +150,7 @@ class PostCard(Post, kind="card"):
     """Equal for the requests of one bundle that ping for the same reason at the same step."""
 
 
-class PostHeld(Post, kind="held"):
+class PostSummary(Post, kind="summary"):
     batch: str
 
 
@@ -147,23 +168,9 @@ class PostReply(Post, kind="reply"):
 
 class Whisper(Entry, kind="whisper"):
     user: str
-    place: Place | None
     note: Note
-
-    @property
-    def lane(self) -> str:
-        return f"outbox:private:{self.user}"
-
-
-class Show(Entry, kind="show"):
-    """Draw one person's App Home, or answer their command or list through its `url`."""
-
-    user: str
-    what: Literal["home", "list", "all", "request", "grants"]
-    subject: str = ""
-    start: int = 0
+    place: Place | None = None
     url: str = ""
-    replace: bool = False
 
     @property
     def lane(self) -> str:

@@ -6,6 +6,7 @@ from string import Formatter
 
 from store.base import Frozen
 
+COMMAND = "/approvals"
 Part = str | datetime | tuple[str, ...]
 """Literal text, an instant, or the IDs of some people or groups."""
 
@@ -16,10 +17,10 @@ class Note(Frozen):
     times: dict[str, datetime] = {}
     people: dict[str, tuple[str, ...]] = {}
 
-    def parts(self) -> Iterator[Part]:
+    def parts(self, command: str = COMMAND) -> Iterator[Part]:
         values: dict[str, Part] = {**self.texts, **self.times, **self.people}
         for literal, name, _, _ in Formatter().parse(self.template):
-            yield literal
+            yield literal.replace("$command", command)
             if name:
                 yield values[name]
 
@@ -28,7 +29,10 @@ class Note(Frozen):
 
 
 def note(template: str, /, **values: str | int | datetime | Iterable[str]) -> Note:
-    """Fill a template of ours. A collection of strings stands for people."""
+    """Fill a template of ours. A collection of strings stands for people.
+
+    `$command` in the template becomes the slash command's name.
+    """
     texts, times, people = {}, {}, {}
     for name, value in values.items():
         if isinstance(value, str | int):

@@ -71,6 +71,9 @@ class Copy(Frozen):
     why: str = ""
     """Why it was posted."""
 
+    def is_same(self, other: "Copy") -> bool:
+        return (self.channel, self.ts) == (other.channel, other.ts)
+
 
 class Request(Record):
     table = "request"
@@ -160,8 +163,15 @@ class Result(Record):
     """JSON text."""
 
 
+HELD_SUFFIX = "-held"
+
+
 class Batch(Record):
-    """The messages that speak of a turn's requests together. It has the ID of the first."""
+    """Messages that speak of a turn's requests together.
+
+    The summaries of a bundle have the ID of its first request. The notices that a message is held
+    have that ID with HELD_SUFFIX.
+    """
 
     table = "batch"
 

@@ -242,6 +242,7 @@ def _methods(box: People) -> dict[str, Method]:
         "reactions.remove": Method(
             partial(chat.remove_reaction, box), "reactions:write", "channel timestamp name"
         ),
+        "conversations.open": Method(partial(chat.open_dm, box), "im:write", "users"),
         # These two need the history scope of the channel's kind, which they check themselves.
         "conversations.history": Method(partial(chat.history, box), None, "channel", _PAGING),
         "conversations.replies": Method(partial(chat.replies, box), None, "channel ts", _PAGING),

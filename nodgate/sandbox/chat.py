@@ -63,6 +63,13 @@ def _joined(box: EventSource, id: str) -> Channel:
     return channel
 
 
+def open_dm(box: EventSource, args: Json) -> Json:
+    person = box.users_by_id.get(args["users"])
+    if person is None or person.deleted:
+        raise RefusedError("user_disabled" if person else "user_not_found")
+    return {"channel": {"id": box.channel("dm", person.handle).id}}
+
+
 def _destination(box: EventSource, name: str) -> Channel:
     """Where a post goes: a channel by ID or name, or a person's DM by their ID."""
     if person := box.users_by_id.get(name):

@@ -1,0 +1,78 @@
+"""Opening the requests of one turn."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import datetime, timedelta
+
+from bot.desk import Desk
+from bot.limits import BATCH_SIZE
+from bot.people import Inquiry
+from bot.recording import new_id
+from bot.rules import opening
+from bot.rules.opening import Origin, Ruling
+from bot.rules.redaction import scrub
+from bot.rules.step import Step
+from store.change import Change
+from store.entries import PostSummary
+from store.notes import clip
+from store.office import Grant
+from store.requests import Batch, Request
+from store.threads import Thread
+
+BUNDLE_ABOVE = 5
+WORDS_LENGTH = 300
+
+
+async def open_batch(
+    desk: Desk, change: Change, thread: Thread, rulings: Sequence[Ruling], now: datetime
+) -> list[Request]:
+    """Add to the change a request for each ruling, and return them."""
+    ids = [new_id() for _ in rulings]
+    objections = [_objection(ruling, thread, place) for place, ruling in enumerate(rulings)]
+    carded = [id for id, objection in zip(ids, objections, strict=True) if not objection]
+    # A summary shows arguments in the thread, so requests with a channel of their own stay out.
+    bundled = [
+        id for id, r in zip(ids, rulings, strict=True) if id in carded and not r.terms.channel
+    ]
+    bundle = bundled[0] if len(bundled) > BUNDLE_ABOVE else None
+    if bundle:
+        change.save(Batch(id=bundle, requests=tuple(bundled)))
+        change.push(PostSummary(to=thread.place, batch=bundle))
+    secrets = tuple(secret for ruling in rulings for secret in ruling.secrets)
+    words = clip(scrub(thread.words, secrets), WORDS_LENGTH)
+    origin = Origin(thread.place, thread.requester, thread.id, words)
+    inquiry, requests = desk.inquiry(), []
+    for place, (id, ruling, objection) in enumerate(zip(ids, rulings, objections, strict=True)):
+        # A microsecond apart, so that lists keep the model's order.
+        opened = now + timedelta(microseconds=place)
+        step = opening.draft(
+            id, ruling, replace(origin, bundle=bundle if id in bundled else None), opened
+        )
+        step = (
+            opening.turn_back(step, objection)
+            if objection
+            else await begin(desk, change, step, inquiry)
+        )
+        desk.record(change, step)
+        requests.append(step.request)
+    return requests
+
+
+def _objection(ruling: Ruling, thread: Thread, place: int) -> str:
+    if ruling.ask.invalid:
+        return ruling.ask.invalid
+    if opening.digest(ruling.ask) in thread.refused:
+        return "The same call was just refused. Do not repeat it until a person asks again."
+    if place >= BATCH_SIZE:
+        return f"One turn may ask for at most {BATCH_SIZE} calls. Ask for this one later."
+    return ""
+
+
+async def begin(desk: Desk, change: Change, step: Step, inquiry: Inquiry) -> Step:
+    request, grant = step.request, None
+    if request.terms.grant and request.thread:
+        given = [grant async for grant in desk.store.scan(Grant, f"grants:{request.thread}")]
+        grant = next((one for one in given if opening.covers(one, request, step.now)), None)
+    if grant:
+        change.expect(grant)
+    return await inquiry.apply(lambda roster: opening.begin(step, roster, grant))

@@ -1,0 +1,55 @@
+"""What delivery writes back: a message that now exists, or a person who cannot be reached."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from bot.desk import Desk
+from bot.recording import looks_the_same
+from bot.rules import ladder
+from bot.rules.step import Step
+from store.change import Change, Lease
+from store.database import retrying
+from store.entries import Repaint
+from store.errors import LeaseLostError
+from store.requests import Batch, Copy, Request
+
+
+async def record_copy(
+    desk: Desk, lease: Lease, owner: Request | Batch, copy: Copy, drawn: Sequence[Request]
+) -> None:
+    """Keep a posted message true from now on. `drawn` are the requests as it shows them."""
+
+    async def attempt(change: Change) -> None:
+        found = await desk.store.load((type(owner), owner.id), *((Request, r.id) for r in drawn))
+        if current := found.get(type(owner), owner.id):
+            if not any(map(copy.is_same, current.copies)):
+                change.save(current.but(copies=(*current.copies, copy)))
+            now_drawn = found.all(Request)
+            if not drawn or not all(map(looks_the_same, drawn, now_drawn)):
+                change.push(Repaint(table=owner.table, id=owner.id))
+        await desk.store.commit(change)
+
+    try:
+        await retrying(lambda: attempt(Change(urgent=lease.urgent).finish(lease)))
+    except LeaseLostError:
+        # The lane's new holder may post a twin. This one exists all the same.
+        await retrying(lambda: attempt(Change()))
+
+
+async def lose_reader(
+    desk: Desk, lease: Lease, ids: Sequence[str], reader: str, cause: str
+) -> None:
+    """Take these requests further, because their card cannot reach someone who was asked."""
+    inquiry = desk.inquiry()
+
+    async def attempt() -> None:
+        found = await desk.store.load(*((Request, id) for id in ids))
+        change = Change().finish(lease)
+        for request in found.all(Request):
+            before = Step.of(request, found.now)
+            step = await inquiry.apply(partial(ladder.lose_reader, before, reader, cause))
+            if step is not before:
+                desk.record(change, step)
+        await desk.store.commit(change)
+
+    await retrying(attempt)

@@ -1,0 +1,158 @@
+"""A thread's inbox: deciding whether its next entry runs a turn, waits, or ends there."""
+
+from dataclasses import replace
+from datetime import datetime
+
+from bot import admission, rulings
+from bot.batches import open_batch
+from bot.desk import Desk
+from bot.limits import AUTOMATIC_TURNS, HELD_MESSAGES
+from bot.rules import runs
+from bot.rules.step import Step
+from bot.turns import Attempt, automatic_after, clear_held_notices
+from store.change import Change, Lease
+from store.database import retrying
+from store.entries import PostNote, PostSummary, Said, Tick, Wake, Whisper, Working
+from store.notes import Note, note
+from store.office import Pause
+from store.requests import HELD_SUFFIX, Batch, Event, Request, Status
+from store.threads import Session, Thread
+
+RESET_WORDS = ("reset", "start over")
+
+
+async def work(desk: Desk, entry: Said | Wake | Tick, lease: Lease) -> None:
+    id = entry.id if isinstance(entry, Tick) else entry.thread
+    found = await desk.store.load((Thread, id), (Session, id), (Pause, "all"))
+    thread, session = found.get(Thread, id), found.get(Session, id)
+    if isinstance(entry, Said):
+        thread = thread or Thread(id=id, place=entry.place)
+        await _message(desk, lease, thread, session, entry, found.now)
+    elif thread and isinstance(entry, Tick):
+        await _retire(desk, lease, thread, session, found.now)
+    elif thread and session and thread.batch:
+        await _wake(desk, lease, thread, session, found.get(Pause, "all") or Pause())
+    else:
+        await desk.store.commit(Change().finish(lease))
+
+
+async def _message(
+    desk: Desk, lease: Lease, thread: Thread, session: Session | None, said: Said, now: datetime
+) -> None:
+    change, objection = Change().finish(lease), None
+    if not said.admitted:
+        objection = await admission.objection(desk, said, first_attempt=lease.attempt == 1)
+    if not objection and len(thread.held) >= HELD_MESSAGES:
+        text = "{most} messages are already waiting in this thread. Send yours again afterwards."
+        objection = note(text, most=HELD_MESSAGES)
+    if objection:
+        _refuse(change, thread, said, objection, now)
+    elif thread.batch:
+        await _hold(desk, change, thread, said)
+    elif said.text.lower().strip(" .!") in RESET_WORDS:
+        _reset(change, thread.but(wake_at=now + desk.limits.retention), session, said, now)
+    else:
+        thread = thread.but(requester=said.by, words=said.text, automatic=0, refused=())
+        await Attempt(desk, lease, thread, session, said=said).run()
+        return
+    if said.ts and (objection or not thread.batch):
+        change.push(Working(channel=said.place.channel, ts=said.ts, on=False))
+    await desk.store.commit(change)
+
+
+def _refuse(change: Change, thread: Thread, said: Said, why: Note, now: datetime) -> None:
+    if not said.ts:
+        change.push(PostNote(to=thread.place, note=why))
+    elif said.by and (said.addressed or why is not admission.NOT_ALLOWED):
+        # Slack shows a private message in a thread only once that thread has replies.
+        place = said.place.but(thread_ts=None) if said.ts == said.place.thread_ts else said.place
+        change.push(Whisper(user=said.by, place=place, note=why))
+    if thread.status == "pending" and thread.version:
+        change.delete(thread)
+    refused = Event(at=now, event="message.refused", by=said.by, details={"why": str(why)})
+    change.events.append(refused.but(thread=thread.id))
+
+
+async def _hold(desk: Desk, change: Change, thread: Thread, said: Said) -> None:
+    change.save(thread.but(held=(*thread.held, said.but(admitted=True))))
+    requests = await desk.store.get_many(Request, thread.batch)
+    if said.admitted or all(request.status is not Status.PENDING for request in requests):
+        return
+    id = f"{thread.batch[0]}{HELD_SUFFIX}"
+    if not await desk.store.get(Batch, id):
+        change.save(Batch(id=id, requests=thread.batch))
+    change.push(PostSummary(to=thread.place, batch=id))
+
+
+def _reset(
+    change: Change, thread: Thread, session: Session | None, said: Said, now: datetime
+) -> None:
+    change.save(thread.but(status="completed", refused=()))
+    if session:
+        change.delete(session)
+    change.push(PostNote(to=thread.place, note=note("Done. The agent has forgotten this thread.")))
+    change.events.append(Event(at=now, event="thread.reset", by=said.by, thread=thread.id))
+
+
+async def _wake(desk: Desk, lease: Lease, thread: Thread, session: Session, pause: Pause) -> None:
+    requests = await desk.store.get_many(Request, thread.batch)
+    change = Change().finish(lease)
+    approved = [request for request in requests if request.status is Status.APPROVED]
+    if any(request.status is Status.PENDING for request in requests):
+        await desk.store.commit(change)
+    elif pause.by and approved:
+        change.expect(pause)
+        text = "This is approved, but {who} has paused gated tools. It runs when they are resumed."
+        change.push(PostNote(to=thread.place, note=note(text, who=[pause.by])))
+        await desk.store.commit(change)
+    elif thread.automatic <= AUTOMATIC_TURNS and (
+        moved := [request for request in approved if await _facts_moved(desk, request)]
+    ):
+        await _ask_again(desk, lease, thread, moved)
+    else:
+        await Attempt(desk, lease, thread, session, requests=requests).run()
+
+
+async def _facts_moved(desk: Desk, request: Request) -> bool:
+    if not request.preview:
+        return False
+    return await rulings.fingerprint(desk.policy, request) != request.preview.fingerprint
+
+
+async def _ask_again(desk: Desk, lease: Lease, thread: Thread, moved: list[Request]) -> None:
+    """Replace approvals of outdated facts with new requests. The agent goes on waiting."""
+    who, where = thread.requester, thread.place.channel
+    ruled = {
+        old.id: replace(
+            await rulings.rule_on(desk.policy, old.ask, requester=who, channel=where), edit=old.edit
+        )
+        for old in moved
+    }
+
+    async def attempt() -> None:
+        found = await desk.store.load(*((Request, id) for id in ruled))
+        old = [request for request in found.all(Request) if request.status is Status.APPROVED]
+        change = Change().finish(lease)
+        for request in old:
+            desk.record(change, runs.not_run(Step.of(request, found.now), runs.FACTS_MOVED))
+        new = await open_batch(desk, change, thread, [ruled[r.id] for r in old], found.now)
+        swapped = {gone.id: request.id for gone, request in zip(old, new, strict=True)}
+        clear_held_notices(change, thread)
+        batch = tuple(swapped.get(id, id) for id in thread.batch)
+        change.save(thread.but(batch=batch, automatic=automatic_after(thread, new)))
+        await desk.store.commit(change)
+
+    await retrying(attempt)
+
+
+async def _retire(
+    desk: Desk, lease: Lease, thread: Thread, session: Session | None, now: datetime
+) -> None:
+    change = Change(urgent=False).finish(lease)
+    if thread.batch or not thread.wake_at or now < thread.wake_at:
+        change.save(thread)
+    else:
+        change.delete(thread)
+        if session:
+            change.delete(session)
+    await desk.store.commit(change)

@@ -1,0 +1,27 @@
+"""The numbers that bound the bot. docs/configuration.md explains them to operators."""
+
+from dataclasses import dataclass
+from datetime import timedelta
+
+MESSAGE_LENGTH = 40_000
+"""Slack's own limit."""
+HELD_MESSAGES = 20
+BATCH_SIZE = 100
+AUTOMATIC_TURNS = 25
+TURN_ATTEMPTS = 4
+USER_CODE_SECONDS = 10
+
+
+@dataclass(frozen=True)
+class Limits:
+    lease: timedelta = timedelta(seconds=30)
+    retention: timedelta = timedelta(days=30)
+    audit_retention: timedelta = timedelta(days=365)
+    turns_per_minute: int = 60
+    """For each person."""
+    open_requests: int = 500
+    """For each person."""
+    tick: timedelta = timedelta(milliseconds=500)
+    """How often timers are looked at."""
+    backoff: timedelta = timedelta(milliseconds=250)
+    """The first pause before a retry. Each further one is four times as long, up to a minute."""

@@ -1,0 +1,130 @@
+"""What each person may see: their own requests and those they may answer; admins see all."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from functools import partial
+
+from bot.desk import Desk
+from bot.rules import votes
+from bot.rules.roster import LookupFailedError, Roster, is_user_id
+from store import audit
+from store.office import Away, Grant, Pause
+from store.requests import LIVE, Event, Request, Status
+
+PAGE_SIZE = 8
+HOME_SIZE = 5
+_MOST_FETCHES = 10
+
+
+@dataclass(frozen=True)
+class Row:
+    request: Request
+    may_answer: bool
+    may_cancel: bool
+
+
+@dataclass(frozen=True)
+class Page:
+    rows: list[Row]
+    next: int | None
+    """Where the next page starts, if there is one."""
+    now: datetime
+
+
+@dataclass(frozen=True)
+class Home:
+    sections: dict[str, Page]
+    paused_by: str | None
+    away: Away | None
+
+
+class Viewer:
+    """One person's view. Unless `patient`, its methods may raise NotCachedError."""
+
+    def __init__(self, desk: Desk, user: str, *, patient: bool) -> None:
+        self._desk, self._store, self._user = desk, desk.store, user
+        self._inquiry = desk.inquiry(patient=patient)
+
+    async def is_admin(self) -> bool:
+        return await self._inquiry.apply(partial(self._among, self._desk.policy.admins))
+
+    async def pending(self, start: int | None) -> Page:
+        if await self.is_admin():
+            return await self._page([Status.PENDING], start)
+        indexes = [f"by:{self._user}", *await self._addressed()]
+        return await self._page(indexes, start, keep=lambda row: row.may_answer or row.may_cancel)
+
+    async def live(self, start: int | None) -> Page | None:
+        """Everything that is not finished; None for anyone but an admin."""
+        return await self._page(LIVE, start) if await self.is_admin() else None
+
+    async def home(self) -> Home:
+        page = partial(self._page, start=None, size=HOME_SIZE)
+        sections = {
+            "Waiting for you": await page(await self._addressed(), keep=lambda row: row.may_answer),
+            "Asked by you": await page([f"by:{self._user}"]),
+        }
+        if await self.is_admin():
+            sections["Overdue"] = await page(["overdue"])
+            sections["Outcome unknown"] = await page([Status.UNKNOWN])
+        sections["Recently decided"] = await page([f"decided:{self._user}"])
+        found = await self._store.load((Pause, "all"), (Away, self._user))
+        pause = found.get(Pause, "all") or Pause()
+        return Home(sections, pause.by, found.get(Away, self._user))
+
+    async def request(self, id: str) -> tuple[Row, list[Event]] | None:
+        """A request with its history, if it exists and this person has a part in it."""
+        if not (request := await self._store.get(Request, id)):
+            return None
+        row = await self._row(request)
+        deciders = request.decision.by if request.decision else ()
+        involved = {*deciders, *(v.by for v in request.votes), *(c.reader for c in request.copies)}
+        if not (row.may_answer or row.may_cancel or self._user in involved):
+            return None
+        return row, await audit.history(self._store, id)
+
+    async def grants(self) -> list[Grant]:
+        index = "grants" if await self.is_admin() else f"grants:{self._user}"
+        rows = await self._store.page([index], count=20)
+        return await self._store.get_many(Grant, (id for id, _ in rows))
+
+    def _among(self, principals: tuple[str, ...], roster: Roster) -> bool:
+        return self._user in principals or self._user in roster.members(principals)
+
+    async def _addressed(self) -> list[str]:
+        """The indexes of requests that name this person, directly or through a group."""
+        groups = [who for who in self._desk.policy.principals() if not is_user_id(who)]
+
+        def mine(roster: Roster) -> list[str]:
+            roster.members(groups)  # All at once, rather than a look-up after another.
+            return [group for group in groups if self._among((group,), roster)]
+
+        return [f"for:{who}" for who in (self._user, *await self._inquiry.apply(mine))]
+
+    async def _row(self, request: Request) -> Row:
+        try:
+            seat = await self._inquiry.apply(partial(votes.seat_of, request, self._user))
+            may_answer = seat is not None
+        except LookupFailedError:
+            may_answer = self._user in request.asked
+        return Row(request, may_answer, self._user == request.requester or await self.is_admin())
+
+    async def _page(
+        self,
+        indexes: Sequence[str],
+        start: int | None,
+        *,
+        size: int = PAGE_SIZE,
+        keep: Callable[[Row], bool] = lambda _: True,
+    ) -> Page:
+        rows: list[Row] = []
+        for _ in range(_MOST_FETCHES):
+            wanted = size - len(rows)
+            found = await self._store.page(indexes, start=start, count=wanted + 1)
+            requests = await self._store.get_many(Request, (id for id, _ in found[:wanted]))
+            rows += filter(keep, [await self._row(request) for request in requests])
+            start = found[wanted][1] if len(found) > wanted else None
+            if start is None or len(rows) == size:
+                break
+        return Page(rows, start, self._store.clock())

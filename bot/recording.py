@@ -1,0 +1,79 @@
+"""From a rule's step to a change, with all that follows from it in the same commit."""
+
+import secrets
+from collections.abc import Callable
+from datetime import timedelta
+
+from bot.rules import ladder
+from bot.rules.step import Refusal, Step
+from store.change import Change
+from store.database import Store, retrying
+from store.entries import Repaint, Wake
+from store.notes import note
+from store.requests import Request, Status
+
+REPAINT_DELAY = timedelta(milliseconds=300)
+"""Long enough for "approved", "running" and "done" to become one update when a tool is quick."""
+_ID_LETTERS = "23456789ABCDEFGHJKMNPQRSTVWXYZ"
+_UNSEEN = dict.fromkeys(
+    ("copies", "wake_at", "remind_at", "reminders", "recheck_at", "version", "listed")
+)
+
+
+def new_id() -> str:
+    """Short, and free of letters that people mistake. A commit refuses one that is taken."""
+    return "".join(secrets.choice(_ID_LETTERS) for _ in range(6))
+
+
+def looks_the_same(one: Request, other: Request) -> bool:
+    return one.but(**_UNSEEN) == other.but(**_UNSEEN)
+
+
+def is_finished(request: Request) -> bool:
+    """Whether nothing more is certain to happen to it, so that it may be retired in time."""
+    if request.status is Status.APPROVED:
+        return request.thread is None
+    return request.status not in (Status.PENDING, Status.RUNNING, Status.UNKNOWN)
+
+
+def record(change: Change, step: Step, retention: timedelta) -> None:
+    """Save the request with its timer, and queue its repaint and its thread's wake-up."""
+    before, request = step.before, step.request
+    wake_at = step.now + retention if is_finished(request) else ladder.next_due(request)
+    change.save(request.but(wake_at=wake_at))
+    for extra in step.records:
+        change.save(extra)
+    for entry in step.entries:
+        change.push(entry)
+    change.events += step.events
+    if before.version and not looks_the_same(before, request):
+        if request.copies:
+            change.push(Repaint(table="request", id=request.id), delay=REPAINT_DELAY)
+        if request.bundle:
+            change.push(Repaint(table="batch", id=request.bundle), delay=REPAINT_DELAY)
+    was_waited_for = before.status in (Status.PENDING, Status.APPROVED)
+    if request.thread and was_waited_for and request.status not in (before.status, Status.RUNNING):
+        change.push(Wake(thread=request.thread))
+
+
+def not_found(id: str) -> Refusal:
+    return Refusal(note("There is no request {id}. It may have been retired.", id=id))
+
+
+async def apply(
+    store: Store, id: str, rule: Callable[[Step], Step | Refusal], retention: timedelta
+) -> Step | Refusal:
+    """Load a request, apply a rule that needs no roster, and commit."""
+
+    async def attempt() -> Step | Refusal:
+        found = await store.load((Request, id))
+        if not (request := found.get(Request, id)):
+            return not_found(id)
+        step = rule(Step.of(request, found.now))
+        if isinstance(step, Step) and (step.request != request or step.events):
+            change = Change()
+            record(change, step, retention)
+            await store.commit(change)
+        return step
+
+    return await retrying(attempt)

@@ -1,0 +1,127 @@
+"""What admins, and sometimes requesters, may do to a request besides voting."""
+
+from bot.rules import ladder
+from bot.rules.redaction import scrub
+from bot.rules.step import Context, Refusal, Step, label, refuse, too_late
+from store.entries import Action
+from store.notes import note
+from store.requests import Request, Status
+
+ADMINS_ONLY = "Only an admin can do that."
+
+
+def _check(request: Request, action: Action, context: Context, *, own: bool) -> Refusal | None:
+    """`own` says whether an admin may do this to a request that they made."""
+    if not context.is_admin(action.by):
+        return refuse(ADMINS_ONLY, request)
+    if request.status is not Status.PENDING:
+        return too_late(request)
+    if not own and action.by == request.requester:
+        return refuse("You asked for {it}, so another admin must do that.", request)
+    if action.whom in ladder.spent(request):
+        text = "{who} asked for {it} or has already approved it, and would not count."
+        return refuse(text, request, who=[action.whom])
+    return None
+
+
+def _restaffed(step: Step, approvers: tuple[str, ...], silent: tuple[str, ...]) -> Step:
+    request = step.request
+    stages = list(request.terms.stages)
+    stages[request.stage] = request.current.but(approvers=approvers, silent=silent)
+    reachable = tuple(who for who in request.unreachable if who not in approvers)
+    return step.set(terms=request.terms.but(stages=tuple(stages)), unreachable=reachable)
+
+
+def escalate(step: Step, action: Action, context: Context) -> Step | Refusal:
+    """Go to the next rung that adds someone, or add one person."""
+    request = step.request
+    if refusal := _check(request, action, context, own=action.whom is None):
+        return refusal
+    if action.whom:
+        step = _restaffed(step, (*request.current.approvers, action.whom), request.current.silent)
+        step = step.audit("escalated", action.by, to=[action.whom], cause="an admin")
+        step = ladder.canvass(step, context.roster, "escalated")
+    elif request.rung >= len(ladder.rungs(request)):
+        text = "{it} is at the top of its ladder. To add a person: $command escalate {id} @someone"
+        return refuse(text, request)
+    while not action.whom and step.request.rung < len(ladder.rungs(request)):
+        step = ladder.climb(step, cause="an admin", by=action.by)
+        step = ladder.canvass(step, context.roster, "escalated")
+        if set(step.request.asked) - set(request.asked):
+            break
+    text = "{by} escalated {it}. It is now with {who}."
+    told = note(text, by=[action.by], it=label(request), who=step.request.asked)
+    return step.announce(told).say(told)
+
+
+def reassign(step: Step, action: Action, context: Context) -> Step | Refusal:
+    """Give the stage to one person, and start its ladder again."""
+    request = step.request
+    if refusal := _check(request, action, context, own=False):
+        return refusal
+    if not action.whom:
+        return refuse("Name the person who should answer {it}.", request)
+    step = _restaffed(step, (action.whom,), ()).audit("reassigned", action.by, to=action.whom)
+    step = ladder.open_stage(step, context.roster, request.stage)
+    told = note(
+        "{by} reassigned {it} to {who}.", by=[action.by], it=label(request), who=[action.whom]
+    )
+    return step.announce(told).say(told)
+
+
+def cancel(step: Step, action: Action, context: Context) -> Step | Refusal:
+    request = step.request
+    if action.by != request.requester and not context.is_admin(action.by):
+        return refuse("Only the person who asked for {it}, or an admin, can cancel it.", request)
+    return withdraw(step, action.by, reason=action.reason)
+
+
+def withdraw(step: Step, *by: str, reason: str = "", operator: str = "") -> Step | Refusal:
+    """Cancel, for someone whose right to do so is established."""
+    request = step.request
+    if request.status is Status.RUNNING:
+        return refuse("{it} has started, and cannot be cancelled.", request)
+    if request.status not in (Status.PENDING, Status.APPROVED):
+        return too_late(request)
+    step = step.settle(Status.CANCELLED, "cancel", *by, reason=scrub(reason), operator=operator)
+    return step.say(note("{it} is cancelled.", it=label(request)))
+
+
+def override(step: Step, action: Action, context: Context) -> Step | Refusal:
+    if refusal := _check(step.request, action, context, own=False):
+        return refusal
+    return overrule(
+        step, action.by, approve=action.verb == "override_approve", reason=action.reason
+    )
+
+
+def overrule(
+    step: Step, *by: str, approve: bool, reason: str, operator: str = ""
+) -> Step | Refusal:
+    """Override, for someone whose right to do so is established."""
+    request, reason = step.request, scrub(reason.strip())
+    if request.status is not Status.PENDING:
+        return too_late(request)
+    if not reason:
+        return refuse("An override needs a reason.", request)
+    if approve and request.ask.kind != "approval":
+        return refuse("{it} needs an answer, not an approval. You can deny it.", request)
+    status = Status.APPROVED if approve else Status.DENIED
+    text = "{who} overrode the policy and {did} {it}. Reason: {reason}"
+    told = note(text, who=by or operator, did=status, it=label(request), reason=reason)
+    step = step.settle(status, "override", *by, reason=reason, operator=operator)
+    return step.announce(told).say(told)
+
+
+def mark(step: Step, action: Action, context: Context) -> Step | Refusal:
+    """Say how an unknown outcome ended. Nothing runs."""
+    request = step.request
+    if not context.is_admin(action.by):
+        return refuse(ADMINS_ONLY, request)
+    if request.status is not Status.UNKNOWN:
+        text = "Only an unknown outcome can be marked, and {it} is {status}."
+        return refuse(text, request, status=request.status.replace("_", " "))
+    status = Status.DONE if action.verb == "mark_done" else Status.FAILED
+    told = note("{by} marked {it} as {status}.", by=[action.by], it=label(request), status=status)
+    step = step.set(status=status, marked_by=action.by, outcome="", recheck_at=None)
+    return step.audit("marked", action.by, status=status.value).announce(told).say(told)

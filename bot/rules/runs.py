@@ -1,0 +1,65 @@
+"""What happens to a request after its approval: the start of its tool, and the outcome."""
+
+import json
+
+from bot.rules.step import Step, label
+from store.asks import Arguments
+from store.notes import clip, note
+from store.requests import Status
+
+OUTCOME_LENGTH = 500
+TOO_LATE = "Its deadline passed before it could start."
+FACTS_MOVED = "The facts on its card changed after it was approved."
+
+
+def canonical(arguments: Arguments) -> str:
+    """Equal only for equal values of equal types, unlike `==`, for which True is 1."""
+    return json.dumps(arguments, sort_keys=True)
+
+
+def start(step: Step, arguments: Arguments, fingerprint: str | None) -> Step:
+    """The only way to `running`. `fingerprint` is the preview's, taken just now."""
+    request = step.request
+    if request.status is not Status.APPROVED:
+        return step
+    if request.deadline and step.now >= request.deadline:
+        return not_run(step, TOO_LATE)
+    if canonical(arguments) != canonical(request.ask.arguments):
+        return not_run(step, "The arguments about to run differ from those on its card.")
+    if request.preview and fingerprint != request.preview.fingerprint:
+        return not_run(step, FACTS_MOVED)
+    return step.set(status=Status.RUNNING).audit("running")
+
+
+def release(step: Step) -> Step:
+    if step.request.status is not Status.RUNNING:
+        return step
+    return step.set(status=Status.APPROVED).audit("released")
+
+
+def finish(step: Step, summary: str, *, failed: bool) -> Step:
+    """Record what the tool did. That outranks `unknown`, and an admin's guess."""
+    if not failed:
+        return _end(step, Status.DONE, summary)
+    text = "{it} raised an error, and may have taken effect in part. Its card has the details."
+    return _end(step, Status.FAILED, summary).mention(note(text, it=label(step.request)))
+
+
+def not_run(step: Step, cause: str) -> Step:
+    text = note("{it} was approved but not run. {cause}", it=label(step.request), cause=cause)
+    return _end(step, Status.NOT_RUN, cause).mention(text)
+
+
+def lose(step: Step, cause: str) -> Step:
+    """Nobody can tell whether it took effect. Its timer, due at once, tells the admins."""
+    if step.request.status is not Status.RUNNING:
+        return step
+    text = "The outcome of {it} is unknown. {cause} It will not run again; the admins are told."
+    step = _end(step, Status.UNKNOWN, cause).set(recheck_at=step.now)
+    return step.announce(note(text, it=label(step.request), cause=cause))
+
+
+def _end(step: Step, status: Status, outcome: str) -> Step:
+    outcome = clip(outcome, OUTCOME_LENGTH)
+    step = step.set(status=status, outcome=outcome, marked_by=None, recheck_at=None)
+    return step.audit(status, outcome=outcome)

@@ -1,0 +1,110 @@
+"""What rules take and give: a request on its way to a commit, or a refusal."""
+
+from dataclasses import dataclass, replace
+from datetime import datetime
+from typing import Any
+
+from pydantic import JsonValue
+
+from bot.rules.roster import Roster
+from store.base import Record
+from store.entries import Entry, PostNote
+from store.notes import Note, note
+from store.requests import Decision, Event, How, Request, Status
+
+
+@dataclass(frozen=True)
+class Context:
+    now: datetime
+    roster: Roster
+    admins: tuple[str, ...] = ()
+    """Those of today's policy. The admins on a ladder are those of the request's terms."""
+
+    def is_admin(self, user: str) -> bool:
+        return self.roster.includes(self.admins, user)
+
+
+@dataclass(frozen=True)
+class Refusal:
+    why: Note
+    request: Request | None = None
+
+
+@dataclass(frozen=True)
+class Step:
+    before: Request
+    request: Request
+    now: datetime
+    entries: tuple[Entry, ...] = ()
+    events: tuple[Event, ...] = ()
+    records: tuple[Record, ...] = ()
+    said: Note | None = None
+    """For the person who acted."""
+
+    @classmethod
+    def of(cls, request: Request, now: datetime) -> "Step":
+        return cls(request, request, now)
+
+    def set(self, **changes: Any) -> "Step":
+        return replace(self, request=self.request.but(**changes))
+
+    def send(self, *entries: Entry) -> "Step":
+        return replace(self, entries=self.entries + entries)
+
+    def keep(self, record: Record) -> "Step":
+        return replace(self, records=(*self.records, record))
+
+    def say(self, said: Note) -> "Step":
+        return replace(self, said=said)
+
+    def announce(self, text: Note) -> "Step":
+        """Say something in the request's thread."""
+        return self.send(PostNote(to=self.request.place, note=text, about=self.request.id))
+
+    def mention(self, text: Note) -> "Step":
+        """Like `announce`, but left to the cards in a bundle, which would say it many times."""
+        return self if self.request.bundle else self.announce(text)
+
+    def audit(self, what: str, by: str | None = None, **details: JsonValue) -> "Step":
+        request = self.request
+        event = Event(
+            at=self.now,
+            event=f"request.{what}",
+            by=by,
+            request=request.id,
+            thread=request.thread,
+            tool=request.ask.tool,
+            details={name: value for name, value in details.items() if value not in ("", None)},
+        )
+        return replace(self, events=(*self.events, event))
+
+    def settle(
+        self, status: Status, how: How, *by: str, reason: str = "", operator: str = ""
+    ) -> "Step":
+        decision = Decision(how=how, at=self.now, by=by, reason=reason, operator=operator)
+        waited = round((self.now - self.request.opened_at).total_seconds(), 3)
+        settled = self.set(
+            status=status, decision=decision, asked=(), covered=(), remind_at=None, recheck_at=None
+        )
+        who = by[-1] if by else None
+        return settled.audit(status, who, how=how, reason=reason, operator=operator, waited=waited)
+
+
+def label(request: Request) -> str:
+    """Names a request without showing its arguments."""
+    return f"{request.ask.tool} ({request.id})"
+
+
+def refuse(template: str, request: Request, **values: Any) -> Refusal:
+    return Refusal(note(template, it=label(request), id=request.id, **values), request)
+
+
+def too_late(request: Request) -> Refusal:
+    """Tell someone what became of a request that no longer waits."""
+    decision = request.decision
+    if request.status is Status.EXPIRED:
+        return refuse("{it} has expired, and did not run. Ask again if it is needed.", request)
+    was = request.status if request.status in (Status.DENIED, Status.CANCELLED) else "approved"
+    if decision and decision.by:
+        return refuse("{it} was already {was} by {who}.", request, was=was, who=decision.by)
+    return refuse("{it} was already {was}.", request, was=was)

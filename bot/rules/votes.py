@@ -1,0 +1,164 @@
+"""Whose yes and no count, and what they add up to."""
+
+import hashlib
+from collections.abc import Iterable
+
+from bot.rules import ladder, opening
+from bot.rules.opening import Ruling
+from bot.rules.redaction import scrub
+from bot.rules.roster import LookupFailedError, Roster
+from bot.rules.step import Context, Refusal, Step, label, refuse, too_late
+from store.entries import Action
+from store.notes import note
+from store.office import Grant
+from store.requests import Edit, Request, Status, Vote
+
+
+def state_of(request: Request) -> str:
+    """What a button must have shown for its press to count."""
+    return f"{request.stage}.{request.revision}"
+
+
+def state_of_all(requests: Iterable[Request]) -> str:
+    states = " ".join(f"{request.id}.{state_of(request)}" for request in requests)
+    return hashlib.sha256(states.encode()).hexdigest()[:12]
+
+
+def seat_of(request: Request, user: str, roster: Roster) -> str | None:
+    """Whose say this person may use now: their own, an absent approver's, or none."""
+    out = ladder.spent(request)
+    if request.status is not Status.PENDING or user in out:
+        return None
+    principals = (*ladder.called_on(request), *request.current.silent)
+    if user in principals or user in (members := roster.members(principals)):
+        return user
+    for seat, stand_in in roster.stand_ins(members - out).items():
+        if stand_in == user:
+            return seat
+    if roster.incomplete(principals):
+        raise LookupFailedError("Slack did not say who may answer; try again shortly.")
+    return None
+
+
+def check(request: Request, action: Action, context: Context) -> str | Refusal:
+    """The seat that this press would use, or why it does not count."""
+    if request.status is not Status.PENDING:
+        return too_late(request)
+    if any(action.by == vote.by for vote in request.votes):
+        return refuse("You have already approved {it}. One person counts once.", request)
+    if any(action.by == vote.seat for vote in request.votes):
+        return refuse("Your delegate has already approved {it} in your place.", request)
+    if action.by in ladder.spent(request):
+        text = (
+            "You asked for {it}, so someone else must decide. To withdraw it: $command cancel {id}"
+        )
+        return refuse(text, request)
+    if action.seen != state_of(request):
+        return refuse("{it} has changed since that card was drawn. Read it again first.", request)
+    if seat := seat_of(request, action.by, context.roster):
+        return seat
+    text = "You are not among those who may answer {it}, so your press did not count."
+    if request.asked:
+        text += " It is with {who}."
+    if action.by in context.admins:
+        text += " As an admin: $command override {id} approve|deny REASON"
+    return refuse(text, request, who=request.asked)
+
+
+def approve(step: Step, action: Action, context: Context) -> Step | Refusal:
+    request = step.request
+    if isinstance(seat := check(request, action, context), Refusal):
+        return seat
+    if request.ask.kind == "question" and action.arguments is None:
+        return refuse("{it} is a question. Press Answer on its card.", request)
+    if request.ask.kind == "consent" and action.by != request.requester:
+        return refuse("Only the person who asked can give consent for {it}.", request)
+    if request.ask.kind == "question":
+        step = step.set(reply=action.arguments)
+    return _count(step, action.by, seat, context.roster)
+
+
+def _count(step: Step, by: str, seat: str, roster: Roster) -> Step:
+    stage = step.request.stage
+    step = step.set(votes=(*step.request.votes, Vote(by=by, seat=seat, stage=stage)))
+    step = step.audit("voted", by, stage=stage + 1, covering=None if seat == by else seat)
+    request = step.request
+    if request.votes_needed > 0:
+        text = "Your approval of {it} is counted. It needs {more} more."
+        step = step.say(note(text, it=label(request), more=request.votes_needed))
+        return ladder.canvass(step, roster, "asked")
+    if stage + 1 < len(request.terms.stages):
+        text = "Your approval of {it} is counted. It now goes to the next stage."
+        return ladder.open_stage(step.say(note(text, it=label(request))), roster, stage + 1)
+    return step.settle(Status.APPROVED, "vote", *(vote.by for vote in request.votes))
+
+
+def deny(step: Step, action: Action, context: Context) -> Step | Refusal:
+    request = step.request
+    second_thoughts = request.status is Status.PENDING and any(
+        (vote.by, vote.stage) == (action.by, request.stage) for vote in request.votes
+    )
+    if not second_thoughts and isinstance(seat := check(request, action, context), Refusal):
+        return seat
+    return step.settle(Status.DENIED, "vote", action.by, reason=scrub(action.reason))
+
+
+def grant(step: Step, action: Action, context: Context) -> Step | Refusal:
+    """Approve, and let the same rule's calls in this thread pass for a while."""
+    request = step.request
+    if not (request.terms.grant and request.thread):
+        return refuse("The rule for {it} allows no approval in advance.", request)
+    approved = approve(step, action, context)
+    if isinstance(approved, Refusal) or approved.request.status is not Status.APPROVED:
+        return approved
+    until = step.now + request.terms.grant
+    given = Grant(
+        id=request.id,
+        owner=action.by,
+        until=until,
+        wake_at=until,
+        thread=request.thread,
+        requester=request.requester,
+        tool=request.ask.tool,
+        rule=request.terms.rule,
+        policy=request.terms.policy,
+    )
+    text = "{who} approved {tool} in this thread until {until}. To end that: $command revoke {id}"
+    told = note(text, who=[action.by], tool=given.tool, until=until, id=given.id)
+    return approved.keep(given).audit("granted", action.by, until=until.isoformat()).announce(told)
+
+
+def edit(step: Step, action: Action, context: Context, ruling: Ruling) -> Step | Refusal:
+    """Start over with other arguments, under the terms that those get, and count the editor."""
+    old, terms = step.request, ruling.terms
+    if isinstance(seat := check(old, action, context), Refusal):
+        return seat
+    if not old.terms.edit:
+        return refuse("The rule for {it} allows no edits.", old)
+    if terms.action == "deny":
+        text = "The policy denies those arguments, so {it} is unchanged. {why}"
+        return refuse(text, old, why=terms.reason)
+    step = step.set(
+        ask=ruling.ask,
+        masked=ruling.masked,
+        terms=terms,
+        preview=ruling.preview,
+        deadline=ruling.deadline(step.now),
+        revision=old.revision + 1,
+        edit=Edit(by=action.by, before=old.edit.before if old.edit else old.shown),
+        votes=(),
+        stage=0,
+        rung=0,
+    )
+    step = opening.audit_shown(step, "edited", action.by, ruling)
+    if terms.channel != old.terms.channel and terms.channel:
+        step = opening.post_card(step)
+    if terms.action == "allow":
+        return step.settle(Status.APPROVED, "vote", action.by)
+    same_people = (terms.stages[0], old.stage) == (old.current, 0)
+    step = step.set(rung=old.rung if same_people else 0, asked=(), stage_opened_at=step.now)
+    if own_seat := seat_of(step.request, action.by, context.roster):
+        step = step.set(remind_at=ladder.next_reminder(step.request, step.now))
+        return _count(step, action.by, own_seat, context.roster)
+    text = "Your edit is saved. With those arguments, {it} needs other people's approval."
+    return ladder.open_stage(step.say(note(text, it=label(old))), context.roster, 0)

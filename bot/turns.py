@@ -1,0 +1,211 @@
+"""One attempt at a turn: run the agent, then commit its session and requests together."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+
+import structlog
+
+from bot import rulings
+from bot.batches import open_batch
+from bot.desk import Desk
+from bot.journal import INTERRUPTED, PausedError, RequestJournal, answer_to
+from bot.limits import AUTOMATIC_TURNS, TURN_ATTEMPTS
+from bot.rules import opening, runs
+from bot.rules.opening import Ruling
+from bot.rules.redaction import scrub
+from bot.rules.step import Step
+from bot.runner import Turn, TurnError
+from bot.worker import LaterError
+from store.change import Change, Lease
+from store.database import retrying
+from store.entries import PostNote, PostReply, Repaint, Said, Working
+from store.errors import LeaseLostError, NewerFormatError, StoreUnavailableError
+from store.notes import clip, note, storable
+from store.requests import HELD_SUFFIX, Event, Request, Result, Status
+from store.threads import Session, Thread
+
+log = structlog.get_logger()
+CRASHES = 8
+"""An entry taken this often may be what kills the process, so the agent is left out of it."""
+KEPT_SECRETS = 200
+_NOT_THE_AGENTS_FAULT = (StoreUnavailableError, LeaseLostError, NewerFormatError)
+_REFUSED = (Status.DENIED, Status.EXPIRED, Status.CANCELLED, Status.UNKNOWN)
+
+
+@dataclass
+class Attempt:
+    """A fresh turn has `said`; a resumed one has the settled `requests`."""
+
+    desk: Desk
+    lease: Lease
+    thread: Thread
+    session: Session | None
+    said: Said | None = None
+    requests: Sequence[Request] = ()
+
+    def __post_init__(self) -> None:
+        kept = self.session.secrets if self.session else ()
+        self._secrets = (*kept, *(s for one in self.requests for s in rulings.secrets_of(one)))
+        self._journal = RequestJournal(self.desk, self.lease, self.requests, self._secrets)
+        self._state = self.session.state if self.session else None
+        self._answers = [answer_to(request) for request in self.requests]
+
+    async def run(self) -> None:
+        entry = "recovered" if self.lease.attempt > 1 else "fresh" if self.said else "resumed"
+        with structlog.contextvars.bound_contextvars(thread=self.thread.id, secrets=self._secrets):
+            log.debug("turn.started", entry=entry, requests=self.thread.batch)
+            turn: Turn | None
+            try:
+                turn, failure = await self._ask_agent(), None
+            except _NOT_THE_AGENTS_FAULT:
+                raise
+            except PausedError as error:
+                raise LaterError(0) from error
+            except Exception as error:
+                log.warning("turn.failed", entry=entry, attempt=self.lease.attempt, exc_info=True)
+                if self.lease.attempt < TURN_ATTEMPTS and not isinstance(error, TurnError):
+                    raise LaterError(None) from error
+                failure = self._shown(error)
+                turn = await self._close()
+            who, where = self.thread.requester, self.thread.place.channel
+            ruled = [
+                await rulings.rule_on(self.desk.policy, ask, requester=who, channel=where)
+                for ask in (turn.asks if turn else ())
+            ]
+            await retrying(lambda: self._commit(turn, ruled, failure))
+
+    async def _ask_agent(self) -> Turn:
+        runner, id = self.desk.runner, self.thread.id
+        if self.lease.attempt > CRASHES:
+            raise TurnError("The bot stopped again and again while it worked on this.")
+        if self.said:
+            return await runner.begin(id, self._state, self.said.text, self._journal)
+        if self.thread.automatic > AUTOMATIC_TURNS:
+            raise TurnError(f"It took {AUTOMATIC_TURNS} turns in a row without a person's say.")
+        return await runner.resume(id, self._state or "", self._answers, self._journal)
+
+    async def _close(self) -> Turn | None:
+        """End a failed turn with a session that can go on, or None if there is none."""
+        if self.said or not self._state:
+            return Turn(self._state) if self._state else None
+        if self.lease.attempt > CRASHES + 1:
+            return None
+        self._journal.closing = "The agent's turn failed before it could start."
+        try:
+            turn = await self.desk.runner.close(
+                self.thread.id, self._state, self._answers, self._journal
+            )
+        except _NOT_THE_AGENTS_FAULT:
+            raise
+        except Exception:
+            log.exception("turn.not_closed")
+            return None
+        return None if turn.asks else replace(turn, text="")
+
+    def _shown(self, error: Exception) -> str:
+        text = str(error) if isinstance(error, TurnError) else f"{type(error).__name__}: {error}"
+        return clip(scrub(text, self._secrets), 400)
+
+    async def _commit(self, turn: Turn | None, ruled: list[Ruling], failure: str | None) -> None:
+        desk, thread = self.desk, self.thread
+        keys = [(kind, id) for id in thread.batch for kind in (Request, Result)]
+        found = await desk.store.load(*keys)
+        change = Change(urgent=self.lease.urgent).finish(self.lease)
+        waiting = set(turn.waiting) if turn and turn.asks else set()
+        carried = [old for old in found.all(Request) if old.ask.key in waiting]
+        ended = [old for old in found.all(Request) if old not in carried]
+        for old in ended:
+            self._end(change, old, found.now)
+            if result := found.get(Result, old.id):
+                change.delete(result)
+        secrets = tuple(dict.fromkeys((*self._secrets, *(s for r in ruled for s in r.secrets))))
+        self._speak(change, turn, failure, secrets, found.now)
+
+        refused = (opening.digest(old.ask) for old in ended if old.status in _REFUSED)
+        thread = thread.but(refused=tuple(dict.fromkeys((*thread.refused, *refused))))
+        new = await open_batch(desk, change, thread, ruled, found.now)
+        clear_held_notices(change, thread)
+        if new:
+            thread = thread.but(
+                status="suspended",
+                batch=tuple(request.id for request in (*carried, *new)),
+                automatic=automatic_after(thread, new),
+                words=clip(scrub(thread.words, secrets), 300),
+                wake_at=None,
+            )
+        else:
+            change.returned += thread.held
+            thread = thread.but(
+                status="failed" if failure else "completed",
+                batch=(),
+                held=(),
+                words="",
+                wake_at=found.now + desk.limits.retention,
+            )
+        change.save(thread)
+        self._save_session(change, turn, secrets[-KEPT_SECRETS:])
+        await desk.store.commit(change)
+
+    def _end(self, change: Change, request: Request, now: datetime) -> None:
+        """Leave no request approved or running once its turn is over."""
+        step = Step.of(request, now)
+        if request.status is Status.RUNNING:
+            self.desk.record(change, runs.lose(step, INTERRUPTED))
+        elif request.status is Status.APPROVED and request.ask.kind != "approval":
+            self.desk.record(change, runs.finish(step, "", failed=False))
+        elif request.status is Status.APPROVED:
+            cause = self._journal.closing or "The agent went on without making the call."
+            self.desk.record(change, runs.not_run(step, cause))
+
+    def _speak(
+        self,
+        change: Change,
+        turn: Turn | None,
+        failure: str | None,
+        secrets: tuple[str, ...],
+        now: datetime,
+    ) -> None:
+        place = self.thread.place
+        notes = [
+            note("{text}", text=clip(scrub(t, secrets), 2000)) for t in (turn.notes if turn else ())
+        ]
+        if failure:
+            text = "The agent could not finish. {cause}\n"
+            if self._state and not turn:
+                text += "It has lost its memory of this thread. "
+            notes.append(note(text + "You can write here again to go on.", cause=failure))
+            failed = Event(at=now, event="turn.failed", details={"cause": storable(failure)})
+            change.events.append(failed.but(thread=self.thread.id))
+        if turn and turn.text.strip():
+            change.push(PostReply(to=place, markdown=storable(scrub(turn.text, secrets))))
+        elif self.said and not notes and not (turn and turn.asks):
+            notes.append(note("The agent finished without saying anything."))
+        for told in notes:
+            change.push(PostNote(to=place, note=told))
+        if self.said and self.said.ts:
+            change.push(Working(channel=place.channel, ts=self.said.ts, on=False))
+
+    def _save_session(self, change: Change, turn: Turn | None, secrets: tuple[str, ...]) -> None:
+        if turn:
+            session = Session(
+                id=self.thread.id,
+                version=self.session.version if self.session else 0,
+                state=turn.state,
+                framework=self.desk.runner.framework,
+                secrets=secrets,
+            )
+            change.save(session)
+        elif self.session:
+            change.delete(self.session)
+
+
+def automatic_after(thread: Thread, opened: Sequence[Request]) -> int:
+    asks_people = any(request.status is Status.PENDING for request in opened)
+    return 0 if asks_people else thread.automatic + 1
+
+
+def clear_held_notices(change: Change, thread: Thread) -> None:
+    """Take the Cancel button off the notices of a batch that is over."""
+    if thread.held and thread.batch:
+        change.push(Repaint(table="batch", id=f"{thread.batch[0]}{HELD_SUFFIX}"))

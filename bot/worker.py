@@ -1,0 +1,154 @@
+"""The lane runner: leases due lanes, works off their heads, retries and parks."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from datetime import timedelta
+
+import structlog
+
+from bot.limits import Limits
+from bot.rules.redaction import scrub
+from bot.rules.roster import LookupFailedError
+from store.change import Change, Lease
+from store.database import Store
+from store.encoding import decode_entry
+from store.entries import Entry
+from store.errors import ConflictError, LeaseLostError, NewerFormatError, StoreUnavailableError
+from store.lanes import Lanes
+from store.notes import clip, storable
+
+log = structlog.get_logger()
+Handler = Callable[[Entry, Lease], Awaitable[None]]
+"""Works off one entry, and finishes its lease in the commit that records the result."""
+
+PARK_AFTER = 12
+LONGEST_BACKOFF = timedelta(minutes=1)
+
+
+class LaterError(Exception):
+    """Take the entry again after so many seconds, which counts as no attempt.
+
+    With None, it counts, and the pause grows with the attempts. It is never parked for this.
+    """
+
+    def __init__(self, seconds: float | None) -> None:
+        self.seconds = seconds
+
+
+class Worker:
+    """Runs one group's lanes. Urgent ones have room of their own, so no backlog starves them.
+
+    Work whose lease was lost is not cancelled. Its commits are refused instead.
+    """
+
+    def __init__(
+        self, store: Store, group: str, handle: Handler, limits: Limits, *, urgent: int, others: int
+    ) -> None:
+        self._store, self._lanes = store, Lanes(store, group)
+        self._handle, self._limits = handle, limits
+        self._room = {True: urgent, False: others}
+        self._active: dict[asyncio.Task[None], Lease] = {}
+        self._freed = asyncio.Event()
+
+    def start(self) -> None:
+        self._taking = asyncio.create_task(self._take())
+        self._renewing = asyncio.create_task(self._renew())
+
+    async def stop(self, grace: float) -> None:
+        """Take no more work, let what runs finish for a while, and hand over the rest."""
+        await _cancel(self._taking)
+        if self._active and grace > 0:
+            await asyncio.wait(self._active, timeout=grace)
+        unfinished = dict(self._active)
+        await _cancel(self._renewing, *unfinished)
+        if unfinished:
+            with suppress(StoreUnavailableError):
+                await self._lanes.reschedule(list(unfinished.values()), timedelta(), "retry")
+
+    async def _take(self) -> None:
+        outage = False
+        while True:
+            try:
+                await self._take_due()
+                outage = False
+            except StoreUnavailableError as error:
+                if not outage:
+                    log.error("store.unavailable", lanes=self._lanes.group, cause=str(error))
+                outage = True
+                await asyncio.sleep(self._limits.backoff.total_seconds())
+
+    async def _take_due(self) -> None:
+        self._freed.clear()
+        room = dict(self._room)
+        leases, wait = await self._lanes.acquire(
+            self._limits.lease, urgent=room[True], others=room[False]
+        )
+        for lease in leases:
+            room[lease.urgent] -= 1
+            self._room[lease.urgent] -= 1
+            task = asyncio.create_task(self._work(lease))
+            self._active[task] = lease
+            task.add_done_callback(self._release)
+        if all(room.values()):
+            await self._lanes.wait(wait)
+        else:  # More may be due than there was room for.
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._freed.wait(), 0.02)
+
+    def _release(self, task: "asyncio.Task[None]") -> None:
+        self._room[self._active.pop(task).urgent] += 1
+        self._freed.set()
+
+    async def _renew(self) -> None:
+        while True:
+            await asyncio.sleep(self._limits.lease.total_seconds() / 4)
+            if leases := list(self._active.values()):
+                with suppress(StoreUnavailableError):
+                    await self._lanes.reschedule(leases, self._limits.lease, "renew")
+
+    async def _work(self, lease: Lease) -> None:
+        # If Redis is gone the lease runs out, which is a retry too.
+        with suppress(StoreUnavailableError, LeaseLostError):
+            try:
+                await self._handle(decode_entry(lease.head), lease)
+            except LeaseLostError:
+                log.warning("lane.lost", lane=lease.lane)
+            except LaterError as later:
+                await self._again(lease, later.seconds)
+            except ConflictError:
+                await self._again(lease, 0)
+            except (StoreUnavailableError, LookupFailedError, NewerFormatError) as error:
+                log.warning("lane.waiting", lane=lease.lane, cause=str(error))
+                await self._again(lease, self._wait_for(error))
+            except Exception as error:
+                log.exception("lane.failed", lane=lease.lane, attempt=lease.attempt)
+                if lease.attempt < PARK_AFTER:
+                    await self._again(lease, None)
+                else:
+                    await park(self._store, lease, f"{type(error).__name__}: {error}")
+
+    def _wait_for(self, error: Exception) -> float | None:
+        if isinstance(error, StoreUnavailableError):
+            return None  # It counts: what was under way, such as a post, may have happened.
+        return self._limits.backoff.total_seconds() * 8
+
+    async def _again(self, lease: Lease, seconds: float | None) -> None:
+        if seconds is None:
+            pause = min(self._limits.backoff * 4 ** min(lease.attempt - 1, 10), LONGEST_BACKOFF)
+            await self._lanes.reschedule([lease], pause, "retry")
+        else:
+            await self._lanes.reschedule([lease], timedelta(seconds=seconds), "postpone")
+
+
+async def park(store: Store, lease: Lease, cause: str, change: Change | None = None) -> None:
+    cause = clip(storable(scrub(cause)), 300)
+    await store.commit((change or Change()).park(lease, cause))
+    log.error("lane.parked", lane=lease.lane, cause=cause)
+
+
+async def _cancel(*tasks: "asyncio.Task[None]") -> None:
+    for task in tasks:
+        task.cancel()
+    # A tool that has started shields itself, so this does not wait for long.
+    await asyncio.wait(tasks, timeout=1)

@@ -1,0 +1,128 @@
+"""The Bolt app. Slack gets its ack only after a listener has stored what it was sent."""
+
+import asyncio
+import logging
+import re
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from typing import Any
+
+import structlog
+from slack_bolt.async_app import AsyncAck, AsyncApp, AsyncBoltRequest
+from slack_bolt.authorization import AuthorizeResult
+from slack_bolt.response import BoltResponse
+
+from handlers import buttons, commands, messages
+from handlers.kit import Kit
+from handlers.slack import Payload, SlackError
+from handlers.views import modals
+from store.errors import NodgateError
+from store.notes import note
+
+log = structlog.get_logger()
+LISTENER_SECONDS = 2.2
+APOLOGY_SECONDS = 0.5
+TRY_AGAIN = note("I could not confirm that just now. Try again in a moment; it cannot count twice.")
+NOT_HEARD = note("I could not store that message. If I have not answered in 10 minutes, resend it.")
+_MALFORMED = (AttributeError, LookupError, TypeError, ValueError)
+
+
+def build_app(kit: Kit, signing_secret: str | None) -> AsyncApp:
+    identity = kit.slack.identity
+
+    async def authorize() -> AuthorizeResult:
+        return AuthorizeResult(
+            enterprise_id=identity.enterprise,
+            team_id=identity.team,
+            bot_user_id=identity.user,
+            bot_id=identity.bot,
+            bot_token=kit.slack.client.token,
+        )
+
+    app = AsyncApp(
+        client=kit.slack.client,
+        signing_secret=signing_secret or "",
+        authorize=authorize,
+        process_before_response=True,
+        logger=logging.getLogger("slack_bolt"),
+    )
+
+    @app.event(re.compile("^(message|app_mention)$"))
+    async def on_message(event: Payload, request: AsyncBoltRequest) -> None:
+        if await _attempt(messages.on_message, kit, event) is _FAILED:
+            said = messages.heard(kit, event)
+            first = request.headers.get("x-slack-retry-num", ["0"])[0] == "0"
+            if (
+                said
+                and first
+                and (event["type"] == "app_mention" or event.get("channel_type") == "im")
+            ):
+                where = {"channel": said.place.channel, "thread_ts": event.get("thread_ts")}
+                body = kit.look.message(NOT_HEARD)
+                await _briefly(
+                    kit.slack.call_now("chat.postEphemeral", user=said.by, **where, **body)
+                )
+            raise _NotStoredError
+
+    @app.event("app_home_opened")
+    async def on_home_opened(event: Payload) -> None:
+        await _attempt(messages.on_home_opened, kit, event)
+
+    @app.action(re.compile(""))
+    async def on_press(ack: AsyncAck, body: Payload) -> None:
+        if await _attempt(buttons.on_press, kit, body) is _FAILED:
+            apology = kit.look.message(TRY_AGAIN)
+            if url := body.get("response_url"):
+                await _briefly(kit.slack.respond(url, apology))
+            else:
+                user = body["user"]["id"]
+                await _briefly(kit.slack.call_now("chat.postMessage", channel=user, **apology))
+        await ack()
+
+    @app.view(modals.SUBMISSION)
+    async def on_submission(ack: AsyncAck, body: Payload) -> None:
+        answer = await _attempt(buttons.on_submission, kit, body)
+        if answer is _FAILED:  # The modal stays open, with what they typed.
+            errors = dict.fromkeys(list(body["view"]["state"]["values"])[:1], str(TRY_AGAIN))
+            answer = {"response_action": "errors", "errors": errors}
+        await ack(**answer or {})
+
+    @app.command(re.compile(""))
+    async def on_command(ack: AsyncAck, body: Payload) -> None:
+        answer = await _attempt(commands.on_command, kit, body)
+        await ack(**(kit.look.message(TRY_AGAIN) if answer is _FAILED else answer or {}))
+
+    @app.error
+    async def on_error(error: Exception) -> BoltResponse:
+        if not isinstance(error, _NotStoredError):
+            log.error("listener.failed", exc_info=error)
+        return BoltResponse(status=500)
+
+    return app
+
+
+class _NotStoredError(Exception):
+    """Withholds the ack, so that Slack sends the event again."""
+
+
+_FAILED: Any = object()
+
+
+async def _attempt(
+    handler: Callable[[Kit, Payload], Awaitable[Any]], kit: Kit, body: Payload
+) -> Any:
+    """The handler's answer; None for a payload that makes no sense; _FAILED if it may pass."""
+    try:
+        async with asyncio.timeout(LISTENER_SECONDS):
+            return await handler(kit, body)
+    except (NodgateError, TimeoutError) as error:
+        log.warning("listener.unavailable", cause=str(error) or "It took too long.")
+        return _FAILED
+    except _MALFORMED:
+        log.warning("listener.malformed", exc_info=True)
+        return None
+
+
+async def _briefly(call: Awaitable[object]) -> None:
+    with suppress(SlackError, TimeoutError):
+        await asyncio.wait_for(call, APOLOGY_SECONDS)

@@ -1,0 +1,54 @@
+"""Posting a message once, although Slack has no idempotency key."""
+
+from contextlib import suppress
+
+from handlers.slack import Payload, Slack, SlackRefusedError
+from store.entries import Post
+
+_EVENT_TYPE = "nodgate_post"
+_CLOCK_SKEW_SECONDS = 600
+_LITERAL = {"parse": "none", "unfurl_links": False, "unfurl_media": False, "mrkdwn": False}
+
+
+async def post(
+    slack: Slack, entry: Post, message: Payload, *, again: bool
+) -> tuple[str, str, bool]:
+    """Returns the message's channel and ts, and whether an earlier attempt had posted it.
+
+    `again` says that one may have. If the search for it finds nothing, there may be a twin.
+    """
+    if again:
+        with suppress(SlackRefusedError):
+            if found := await _find(slack, entry):
+                return *found, True
+    sent = await slack.call(
+        "chat.postMessage",
+        channel=entry.to.channel,
+        thread_ts=entry.to.thread_ts,
+        metadata={"event_type": _EVENT_TYPE, "event_payload": {"tag": entry.tag}},
+        **message,
+        **_LITERAL,
+    )
+    return sent["channel"], sent["ts"], False
+
+
+async def _find(slack: Slack, entry: Post) -> tuple[str, str] | None:
+    channel, thread_ts, cursor = entry.to.channel, entry.to.thread_ts, None
+    if channel.startswith(("U", "W")):
+        channel = (await slack.call("conversations.open", users=channel))["channel"]["id"]
+    while True:
+        page = await slack.call(
+            "conversations.replies" if thread_ts else "conversations.history",
+            channel=channel,
+            ts=thread_ts,
+            oldest=f"{entry.queued - _CLOCK_SKEW_SECONDS:.6f}",
+            include_all_metadata=True,
+            limit=200,
+            cursor=cursor,
+        )
+        for message in page["messages"]:
+            tag = ((message.get("metadata") or {}).get("event_payload") or {}).get("tag")
+            if tag == entry.tag and message.get("bot_id") == slack.identity.bot:
+                return channel, message["ts"]
+        if not (cursor := (page.get("response_metadata") or {}).get("next_cursor")):
+            return None

@@ -1,0 +1,146 @@
+"""The pieces of every view. All text goes into `rich_text`, where Slack takes it literally."""
+
+import json
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any
+
+from store.notes import COMMAND, Note, Part, clip
+
+Block = dict[str, Any]
+Piece = Part | Block
+"""Literal text, an instant, some people, or a finished element."""
+
+MOST_NAMED = 6
+ELEMENT_SIZE = 2800
+
+
+@dataclass(frozen=True)
+class Look:
+    """What a view needs to know of the workspace."""
+
+    url: str = ""
+    command: str = COMMAND
+    names: Mapping[str, str] = field(default_factory=dict)
+    """These people are shown by name. Anyone else is mentioned, which pings in a new message."""
+
+    def line(self, *pieces: Piece | Note) -> Block:
+        return {"type": "rich_text_section", "elements": list(self._elements(pieces))}
+
+    def link(self, text: str, channel: str, ts: str, thread_ts: str | None = None) -> Block:
+        url = f"{self.url.rstrip('/')}/archives/{channel}/p{ts.replace('.', '')}"
+        url += f"?thread_ts={thread_ts}&cid={channel}" if thread_ts else ""
+        return {"type": "link", "url": url, "text": text}
+
+    def message(self, note: Note, *more: Piece) -> Block:
+        """A message that says one thing."""
+        parts = note.parts(self.command)
+        plain = "".join(self._plain(part) for part in parts)
+        return message(plain, [rich(self.line(note, *more))])
+
+    def _plain(self, part: Part) -> str:
+        if isinstance(part, tuple):
+            return ", ".join(self.names.get(who, "someone") for who in part[:MOST_NAMED])
+        return _in_utc(part) if isinstance(part, datetime) else part
+
+    def _elements(self, pieces: Iterable[Piece | Note]) -> Iterator[Block]:
+        for piece in pieces:
+            if isinstance(piece, Note):
+                yield from self._elements(piece.parts(self.command))
+            elif isinstance(piece, datetime):
+                yield _date(piece)
+            elif isinstance(piece, tuple):
+                yield from self._people(piece)
+            elif isinstance(piece, dict):
+                yield piece
+            elif piece:
+                yield text(fit(piece, ELEMENT_SIZE))
+
+    def _people(self, users: tuple[str, ...]) -> Iterator[Block]:
+        if not users:
+            yield text("nobody")
+        for place, user in enumerate(users[:MOST_NAMED]):
+            if place:
+                yield text(" and " if place == len(users) - 1 else ", ")
+            name = self.names.get(user)
+            yield text(fit(name, 80)) if name else {"type": "user", "user_id": user}
+        if len(users) > MOST_NAMED:
+            yield text(f" and {len(users) - MOST_NAMED} more")
+
+
+def size(value: str) -> int:
+    """What a text takes of Slack's limits, however Slack may count."""
+    return len(json.dumps(value)) - 2
+
+
+def fit(value: str, room: int) -> str:
+    """The text, cut with an ellipsis if its `size` is more than `room`."""
+    if len(value) <= room and size(value) <= room:
+        return value
+    return head(value, room - size("…")) + "…"
+
+
+def head(value: str, room: int) -> str:
+    """The longest start of the text that fits."""
+    value = value[: max(room, 0)]
+    while (over := size(value) - room) > 0 and value:
+        value = value[: -max(1, over // 12)]
+    return value
+
+
+def text(value: str, **style: bool) -> Block:
+    return {"type": "text", "text": value, **({"style": style} if style else {})}
+
+
+def bold(value: str) -> Block:
+    return text(value, bold=True)
+
+
+def rich(*elements: Block) -> Block:
+    return {"type": "rich_text", "elements": list(elements)}
+
+
+def code(value: str) -> Block:
+    return {"type": "rich_text_preformatted", "elements": [text(value)]}
+
+
+def quote(value: str) -> Block:
+    return {"type": "rich_text_quote", "elements": [text(value)]}
+
+
+def plain(value: str) -> Block:
+    return {"type": "plain_text", "text": value, "emoji": False}
+
+
+def footer(value: str) -> Block:
+    """Small print. For our own words and names from the policy, never a user's or a model's."""
+    return {"type": "context", "elements": [plain(fit(value, 500))]}
+
+
+def button(label: str, action: str, value: str, style: str | None = None) -> Block:
+    element = {"type": "button", "text": plain(label), "action_id": action, "value": value}
+    return element | ({"style": style} if style else {})
+
+
+def actions(block_id: str, buttons: list[Block]) -> list[Block]:
+    return [{"type": "actions", "block_id": block_id, "elements": buttons}] if buttons else []
+
+
+def message(notification: str, blocks: list[Block]) -> Block:
+    """`notification` is what a phone's lock screen shows, and a screen reader reads."""
+    safe = clip(notification, 300).replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+    return {"text": safe or "…", "blocks": blocks}
+
+
+def _in_utc(instant: datetime) -> str:
+    return f"{instant:%d %b %Y, %H:%M} UTC"
+
+
+def _date(instant: datetime) -> Block:
+    return {
+        "type": "date",
+        "timestamp": int(instant.timestamp()),
+        "format": "{date_short} at {time}",
+        "fallback": _in_utc(instant),
+    }

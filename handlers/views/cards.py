@@ -1,0 +1,163 @@
+"""The card of one request, drawn from its record alone."""
+
+from bot.rules.durations import spell
+from bot.rules.votes import state_of
+from handlers.views import arguments, status
+from handlers.views.blocks import (
+    MOST_NAMED,
+    Block,
+    Look,
+    Piece,
+    actions,
+    bold,
+    button,
+    code,
+    fit,
+    footer,
+    message,
+    quote,
+    rich,
+    size,
+    text,
+)
+from store.requests import Request, Status
+
+ARGUMENTS_ROOM = 2400
+FACTS_ROOM = 1200
+WARNING_ROOM = 600
+_WHY = {
+    "asked": "You are asked because the policy names you.",
+    "escalated": "You are asked because it was escalated to you.",
+    "covering": "You are asked because you stand in for someone who is away.",
+}
+
+
+def named_on(request: Request) -> list[str]:
+    """The people whom its card shows by name, because a mention would ping them once more."""
+    quiet = [request.requester] if request.bundle and request.requester else []
+    granter = request.decision.by if request.decision and request.decision.how == "grant" else ()
+    return [*request.asked[:MOST_NAMED], *granter, *quiet]
+
+
+def card(request: Request, look: Look, *, why: str = "") -> Block:
+    """`why` is given for a copy in someone's DM."""
+    title, pending = arguments.title(request), request.status is Status.PENDING
+    body, cut = substance(request, look, ARGUMENTS_ROOM)
+    state = [look.line(*status.standing(request))]
+    if request.outcome:
+        state.append(quote(fit(request.outcome, 900)))
+    if pending:
+        reader = f"{_WHY[why]} " if why in _WHY else ""
+        state.append(look.line(reader, *status.outlook(request)))
+    if (why or request.terms.channel) and (link := thread_link(request, look)):
+        state.append(look.line(link))
+    buttons = decision_buttons(request) + ([details_button(request)] if cut else [])
+    blocks = [
+        rich(look.line(bold(title)), *_origin(request, look), *body),
+        rich(*state),
+        *actions(f"card:{why}:{request.id}", buttons),
+        footer(f"{request.id} · {request.terms.rule}"),
+    ]
+    lead = "Approval needed" if pending else status.headline(request)
+    return message(f"{lead}: {title}", blocks)
+
+
+def reminder(request: Request, look: Look, link: Block | None, *, others: int) -> Block:
+    title = arguments.title(request)
+    waits = f"and {others} more still wait" if others else "still waits"
+    first = look.line("Reminder: ", bold(title), f" ({request.id}) {waits} for you.")
+    second = look.line(*status.outlook(request), " ", link or "")
+    return message(f"Reminder: {title}", [rich(first, second)])
+
+
+def substance(request: Request, look: Look, room: int) -> tuple[list[Block], bool]:
+    """What there is to approve, and whether any of it had to be cut."""
+    ask, elements = request.ask, []
+    cut = size(ask.warning) > min(room, WARNING_ROOM)
+    if ask.warning:
+        warning = fit(ask.warning, min(room, WARNING_ROOM))
+        elements.append(look.line(bold("⚠️ Warning: "), warning))
+    if ask.kind != "approval" and ask.description:
+        elements.append(look.line(fit(ask.description, 600)))
+    call, call_cut = arguments.excerpt(arguments.lines(request.shown), room)
+    tool = fit(arguments.visible(ask.tool), 200)
+    elements.append(code(f"{tool}\n{call}".rstrip("\n") or "?"))
+    if ask.server:
+        elements.append(look.line(f"Runs on {fit(ask.server, 100)}, which fills in the rest."))
+    if request.edit:
+        before = {n: v for n, v in request.edit.before.items() if v != request.shown.get(n)}
+        was, _ = arguments.excerpt(arguments.lines(before), min(room, 400))
+        elements.append(look.line("✏️ Edited by ", (request.edit.by,), was and f". Before: {was}"))
+    if request.preview and request.preview.facts:
+        facts, facts_cut = arguments.excerpt(fact_lines(request), min(room, FACTS_ROOM))
+        elements.append(look.line(facts))
+        cut |= facts_cut
+    if cut := cut or call_cut:
+        elements.append(
+            look.line(text("This is cut. Press Show all to read it whole.", italic=True))
+        )
+    return elements, cut
+
+
+def fact_lines(request: Request) -> list[str]:
+    facts = request.preview.facts if request.preview else {}
+    return [
+        f"• {arguments.visible(name)}: {arguments.visible(fact)}" for name, fact in facts.items()
+    ]
+
+
+def decision_buttons(request: Request, *, brief: bool = False) -> list[Block]:
+    value, terms = button_value(request), request.terms
+    if request.status is Status.UNKNOWN:
+        return [
+            button("Mark done", "mark_done", value),
+            button("Mark failed", "mark_failed", value),
+        ]
+    if request.status is not Status.PENDING:
+        return []
+    if request.ask.kind == "question":
+        yes = [button("Answer", "open_answer", value, "primary")]
+    elif request.ask.kind == "consent":
+        yes = [
+            button("Sign in", "open_consent", value),
+            button("Continue", "approve", value, "primary"),
+        ]
+    else:
+        yes = [button("Approve", "approve", value, "primary")]
+    buttons = [*yes, button("Deny", "deny", value, "danger")]
+    if not brief:
+        buttons.append(button("Deny with reason…", "open_deny", value))
+    if terms.edit and request.ask.form:
+        buttons.append(button("Edit and approve…", "open_edit", value))
+    if terms.grant and request.thread and not request.ask.warning and not brief:
+        buttons.append(button(f"Approve for {spell(terms.grant)} in this thread", "grant", value))
+    return buttons
+
+
+def details_button(request: Request) -> Block:
+    return button("Show all", "open_details", f"{request.id}:0")
+
+
+def button_value(request: Request) -> str:
+    return f"{request.id}:{state_of(request)}"
+
+
+def thread_link(request: Request, look: Look) -> Block | None:
+    place = request.place
+    home = next((c for c in request.copies if c.channel == place.channel and not c.reader), None)
+    if home:
+        return look.link("Open the thread", place.channel, home.ts, place.thread_ts)
+    return look.link("Open the thread", place.channel, place.thread_ts) if place.thread_ts else None
+
+
+def asker(request: Request) -> list[Piece]:
+    caller = request.caller and f"{request.caller} (API)"
+    if request.requester:
+        return [(request.requester,), caller and f", through {caller},"]
+    return [caller or "An API call"]
+
+
+def _origin(request: Request, look: Look) -> list[Block]:
+    if not request.words:
+        return [look.line(*asker(request), " asked for this.")]
+    return [look.line(*asker(request), " asked:"), quote(fit(request.words, 700))]

@@ -1,0 +1,102 @@
+"""Modals. Those with inputs carry, in `private_metadata`, the action that they will become."""
+
+from collections.abc import Sequence
+
+from handlers.views import arguments, cards, forms
+from handlers.views.blocks import (
+    ELEMENT_SIZE,
+    Block,
+    Look,
+    actions,
+    bold,
+    button,
+    code,
+    head,
+    plain,
+    rich,
+)
+from store.entries import Action
+from store.notes import Note
+from store.requests import Request
+
+SUBMISSION = "submission"
+_CHUNKS_A_PAGE = 60
+
+
+def deny(action: Action) -> Block:
+    element = {"type": "plain_text_input", "action_id": "value", "multiline": True}
+    reason = {
+        "type": "input",
+        "block_id": "reason",
+        "optional": True,
+        "label": plain("Reason"),
+        "hint": plain("It is shown on the card, and the agent is told."),
+        "element": element | {"max_length": 1000},
+    }
+    return _form("Deny request", "Deny", [reason], action)
+
+
+def form(request: Request, action: Action, look: Look) -> Block:
+    editing = action.verb == "edit"
+    lead = [look.line(bold(arguments.title(request)))]
+    if editing:
+        lead.append(look.line("The policy is applied anew to what you enter. Masked values stay."))
+    else:
+        lead += cards.substance(request, look, cards.ARGUMENTS_ROOM)[0]
+    blocks = [rich(*lead), *map(forms.block, forms.fields(request))]
+    return _form(
+        *(("Edit and approve", "Approve") if editing else ("Answer", "Send")), blocks, action
+    )
+
+
+def consent(request: Request, look: Look) -> Block:
+    link = request.ask.link
+    usable = link.startswith(("https://", "http://")) and len(link) <= 3000
+    shown = {"type": "link", "url": link, "text": link} if usable else link or "There is no link."
+    lines = [look.line("Sign in here, then press Continue on the card:"), look.line(shown)]
+    return _modal("Sign in", [rich(*lines)])
+
+
+def notice(note: Note, look: Look) -> Block:
+    return _modal("Approvals", [rich(look.line(note))])
+
+
+def details(requests: Sequence[Request], subject: str, page: int, action: str) -> Block:
+    """Everything that cards cut, a page at a time."""
+    chunks = []
+    rest = "\n\n".join(map(_whole, requests))
+    while rest:
+        chunk = head(rest, ELEMENT_SIZE)
+        if len(chunk) < len(rest) and (end := chunk.rfind("\n")) > len(chunk) // 2:
+            chunk = chunk[: end + 1]
+        chunks.append(chunk)
+        rest = rest[len(chunk) :]
+    pages = -(-len(chunks) // _CHUNKS_A_PAGE)
+    page = max(0, min(page, pages - 1))
+    blocks = [rich(code(chunk)) for chunk in chunks[page * _CHUNKS_A_PAGE :][:_CHUNKS_A_PAGE]]
+    if pages > 1:
+        turn = button(
+            "Next page" if page + 1 < pages else "First page",
+            action,
+            f"{subject}:{(page + 1) % pages}",
+        )
+        blocks += actions(f"modal::{subject}", [turn])
+    return _modal(f"Page {page + 1} of {pages}" if pages > 1 else "The whole call", blocks)
+
+
+def _whole(request: Request) -> str:
+    warning = [f"WARNING: {request.ask.warning}"] if request.ask.warning else []
+    first = f"{arguments.visible(request.ask.tool)} ({request.id})"
+    return "\n".join([first, *warning, *arguments.lines(request.shown), *cards.fact_lines(request)])
+
+
+def _modal(title: str, blocks: list[Block]) -> Block:
+    return {"type": "modal", "title": plain(title), "close": plain("Close"), "blocks": blocks}
+
+
+def _form(title: str, submit: str, blocks: list[Block], action: Action) -> Block:
+    return _modal(title, blocks) | {
+        "callback_id": SUBMISSION,
+        "submit": plain(submit),
+        "private_metadata": action.model_dump_json(exclude_defaults=True),
+    }

@@ -1,0 +1,92 @@
+"""Where a request stands, in words."""
+
+from bot.rules import ladder
+from handlers.views.arguments import visible
+from handlers.views.blocks import Piece, bold, fit
+from store.requests import Request, Status
+
+_OUTCOMES = {
+    Status.APPROVED: "⏳ Approved, not run yet",
+    Status.RUNNING: "⏳ Running",
+    Status.DONE: "✅ Done",
+    Status.FAILED: "⚠️ Failed",
+    Status.NOT_RUN: "⚪ Not run",
+    Status.UNKNOWN: "❓ Outcome unknown",
+    Status.DENIED: "🚫 Denied",
+    Status.EXPIRED: "⌛ Expired",
+    Status.CANCELLED: "⚪ Cancelled",
+}
+
+
+def headline(request: Request) -> str:
+    if request.status is Status.PENDING:
+        return "🕐 Waiting"
+    if request.status is Status.APPROVED and not request.thread:
+        return "👍 Approved"
+    if request.status is Status.DONE and request.ask.kind != "approval":
+        return "✅ Answered"
+    return _OUTCOMES[request.status]
+
+
+def standing(request: Request) -> list[Piece]:
+    """Who has it, or who decided and what came of it."""
+    if request.status is Status.PENDING:
+        return _waiting(request)
+    pieces: list[Piece] = [bold(headline(request)), " · ", *_decision(request)]
+    if request.marked_by:
+        pieces += [" Marked so by ", (request.marked_by,), ", after an unknown outcome."]
+    elif request.status is Status.FAILED:
+        pieces.append(" The tool raised an error, and may have taken effect in part.")
+    elif request.status is Status.UNKNOWN:
+        pieces.append(" It may or may not have taken effect. An admin should check and mark it.")
+    return pieces
+
+
+def outlook(request: Request) -> list[Piece]:
+    """What happens next if nobody answers."""
+    pieces: list[Piece] = []
+    if at := ladder.next_rung_at(request):
+        pieces += ["Escalates ", at, ". "]
+    if request.deadline:
+        return [*pieces, "Expires ", request.deadline, ", and then does not run."]
+    return [*pieces, "It stays open until someone answers."]
+
+
+def _waiting(request: Request) -> list[Piece]:
+    pieces: list[Piece] = [bold(headline(request))]
+    pieces += [" for ", request.asked] if request.asked else []
+    if len(request.terms.stages) > 1:
+        pieces.append(f" · stage {request.stage + 1} of {len(request.terms.stages)}")
+    if (quorum := request.current.quorum) > 1:
+        pieces.append(f" · {quorum - request.votes_needed} of {quorum} approvals")
+    if request.rung:
+        pieces.append(" · escalated")
+    if request.votes:
+        pieces += [" · approved so far by ", tuple(vote.by for vote in request.votes)]
+    if request.stranded:
+        pieces.append(" · too few people can answer it")
+    return pieces
+
+
+def _decision(request: Request) -> list[Piece]:
+    decision = request.decision
+    if decision is None or decision.how == "timer":
+        return ["Nobody decided in time, so it did not run."]
+    refused = request.status in (Status.DENIED, Status.CANCELLED)
+    did = "By " if refused else "Approved by " if request.ask.kind == "approval" else "From "
+    who: Piece = decision.by or fit(visible(decision.operator), 200)
+    pieces: list[Piece]
+    match decision.how:
+        case "rule" | "unasked":
+            pieces = [f"{'By' if refused else 'Allowed by'} the policy ({request.terms.rule})."]
+        case "grant":
+            return ["Approved in advance by ", who, f" ({decision.reason})."]
+        case "override":
+            pieces = [did, who, ", overriding the policy."]
+        case _:
+            pieces = [did, who, "."]
+    for vote in request.votes:
+        if vote.seat != vote.by and not refused:
+            pieces += [" ", (vote.by,), " stood in for ", (vote.seat,), "."]
+            break
+    return [*pieces, f" Reason: {fit(decision.reason, 700)}" if decision.reason else ""]

@@ -1,0 +1,26 @@
+"""The command line. Commands import what they need when they run, so that `--help` is quick."""
+
+import sys
+
+import typer
+
+from nodgate.cli import serve, setup
+from store.errors import NodgateError
+
+app = typer.Typer(
+    help="A Slack approval bot for Microsoft Agent Framework agents.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for command in (setup.init, serve.run):
+    app.command()(command)
+
+
+def main() -> None:
+    try:
+        app(prog_name="nodgate")
+    except NodgateError as error:
+        print(f"nodgate: {' '.join(str(error).split())}", file=sys.stderr)
+        sys.exit(1)

@@ -1,0 +1,55 @@
+"""`nodgate init`."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from nodgate.manifest import manifest
+
+_STARTERS = {"agent.py": "agent.py.txt", "approvals.yaml": "approvals.yaml", ".env": "env.txt"}
+_NEXT_STEPS = """
+Next:
+  1. Open https://api.slack.com/apps, choose Create New App > From a manifest, and paste
+     slack-manifest.json. Install the app to your workspace.
+  2. In .env, fill in SLACK_BOT_TOKEN, {second} and your model's key.
+  3. In approvals.yaml, put your own e-mail address under admins.
+  4. pip install agent-framework-openai
+  5. nodgate check
+  6. nodgate run
+  7. In Slack, invite @nodgate to a channel and mention it.
+
+To try the agent first, without Slack: nodgate demo agent.py:agent"""
+
+
+def init(
+    url: Annotated[
+        str | None,
+        typer.Option(help="Your server's public address, for signed HTTP instead of Socket Mode."),
+    ] = None,
+) -> None:
+    """Write a starter agent, policy, .env and Slack manifest here. Nothing is overwritten."""
+    from nodgate.settings import load_settings
+    from store.errors import NodgateError
+
+    if url and not url.startswith("https://"):
+        raise NodgateError("--url must start with https://, because Slack calls nothing else.")
+    events = url and url.rstrip("/").removesuffix("/slack/events") + "/slack/events"
+    starters = Path(__file__).parent.parent / "starter"
+    files = {name: (starters / source).read_text("utf-8") for name, source in _STARTERS.items()}
+    made = manifest(command=load_settings().nodgate_command, url=events)
+    files["slack-manifest.json"] = json.dumps(made, indent=2) + "\n"
+    files[".gitignore"] = ".env\n.nodgate/\n"
+    for name, content in files.items():
+        path = Path(name)
+        if path.exists():
+            typer.echo(f"kept   {name}")
+            continue
+        try:
+            path.touch(mode=0o600 if name == ".env" else 0o666)
+            path.write_text(content, "utf-8")
+        except OSError as error:
+            raise NodgateError(f"Cannot write {name} here: {error.strerror}.") from error
+        typer.echo(f"wrote  {name}")
+    typer.echo(_NEXT_STEPS.format(second="SLACK_SIGNING_SECRET" if url else "SLACK_APP_TOKEN"))

@@ -1,0 +1,150 @@
+"""Putting the bot together, its health, and its shutdown."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass
+from functools import partial
+
+import structlog
+from aiohttp import web
+
+from bot import timers
+from bot.agent import open_runner
+from bot.desk import Desk
+from bot.limits import Limits
+from bot.rules.policy import Policy
+from bot.work import work
+from bot.worker import Worker
+from handlers import delivery
+from handlers.directory import SlackDirectory
+from handlers.kit import Kit
+from handlers.listeners import build_app
+from handlers.transports import Socket, http_route
+from handlers.views.blocks import Look
+from nodgate import startup
+from nodgate.settings import Settings
+from store.database import Store
+from store.errors import NodgateError, StoreUnavailableError
+from store.lanes import unpark
+
+log = structlog.get_logger()
+DRAIN_SECONDS = 20
+"""Heroku and Kubernetes kill a process 30 s after they ask it to stop."""
+
+
+@dataclass
+class Server:
+    kit: Kit
+    socket: Socket | None = None
+    port: int = 0
+    state: str = "starting"
+    grace: float = DRAIN_SECONDS
+
+    async def trouble(self) -> str | None:
+        """Why it is not ready."""
+        if self.state != "serving":
+            return self.state
+        if self.socket and not await self.socket.is_alive():
+            return "the Socket Mode connection is down"
+        if self.kit.slack.token_refused:
+            return "Slack refuses the token"
+        try:
+            await asyncio.wait_for(self.kit.store.probe(), 2)
+        except (StoreUnavailableError, TimeoutError):
+            return "Redis is unavailable"
+        return None
+
+
+@asynccontextmanager
+async def serving(
+    settings: Settings, store: Store, agent: object, policy: Policy, limits: Limits | None = None
+) -> AsyncIterator[Server]:
+    """Serve the agent until the block ends, then drain."""
+    async with AsyncExitStack() as stack:
+        kit = await _assemble(stack, settings, store, agent, policy, limits or settings.limits)
+        server, app = Server(kit), build_app(kit, settings.slack_signing_secret)
+        routes = [web.get("/healthz", _alive), web.get("/readyz", partial(_ready, server))]
+        routes += [http_route(app)] if settings.slack_signing_secret else []
+        server.port = await _listen(stack, routes, settings)
+        await unpark(store, cause=delivery.BAD_TOKEN)
+        _start_workers(stack, server)
+        if settings.slack_app_token:
+            server.socket = Socket(app, settings.slack_app_token)
+            stack.push_async_callback(server.socket.close)
+            await server.socket.connect()
+        server.state = "serving"
+        log.info(
+            "server.ready", port=server.port, socket_mode=bool(server.socket), policy=policy.hash
+        )
+        try:
+            yield server
+        finally:
+            server.state = "stopping"
+            log.info("server.stopping")
+
+
+async def _assemble(
+    stack: AsyncExitStack,
+    settings: Settings,
+    store: Store,
+    agent: object,
+    policy: Policy,
+    limits: Limits,
+) -> Kit:
+    key = settings.nodgate_signing_key or settings.slack_bot_token
+    runner = await stack.enter_async_context(
+        open_runner(agent, signing_key=key.encode(), model_timeout=settings.nodgate_model_timeout)
+    )
+    policy.check_tools(runner.tools, more_tools=runner.more_tools)
+    startup.heed(startup.function_findings(policy))
+    slack = await stack.enter_async_context(startup.open_slack(settings, store))
+    directory = SlackDirectory(slack, store.clock)
+    startup.heed(await startup.slack_findings(policy, slack, directory))
+    look = Look(url=slack.identity.url, command=settings.nodgate_command)
+    return Kit(Desk(store, policy, directory, runner, limits), slack, directory, look)
+
+
+def _start_workers(stack: AsyncExitStack, server: Server) -> None:
+    kit, desk = server.kit, server.kit.desk
+    working = partial(work, desk)
+    turns = Worker(desk.store, "work", working, desk.limits, urgent=1000, others=16)
+    ticks = Worker(desk.store, "timers", working, desk.limits, urgent=4, others=4)
+    outbox = Worker(
+        desk.store, "outbox", partial(delivery.deliver, kit), desk.limits, urgent=64, others=16
+    )
+    for worker in (turns, ticks, outbox):
+        worker.start()
+    watching = asyncio.create_task(timers.watch(desk))
+
+    async def drain() -> None:
+        watching.cancel()
+        await asyncio.gather(turns.stop(server.grace), ticks.stop(server.grace))
+        await outbox.stop(min(server.grace, 2))
+
+    stack.push_async_callback(drain)
+
+
+async def _listen(stack: AsyncExitStack, routes: list[web.RouteDef], settings: Settings) -> int:
+    app = web.Application(client_max_size=2**21)
+    app.add_routes(routes)
+    runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.5)
+    await runner.setup()
+    stack.push_async_callback(runner.cleanup)
+    try:
+        await web.TCPSite(runner, settings.host, settings.port, backlog=1024).start()
+    except OSError as error:
+        where = f"{settings.host}:{settings.port}"
+        raise NodgateError(
+            f"Cannot listen on {where} ({error.strerror}); set PORT or HOST."
+        ) from error
+    return int(runner.addresses[0][1])
+
+
+async def _alive(_: web.Request) -> web.Response:
+    return web.Response(text="ok\n")
+
+
+async def _ready(server: Server, _: web.Request) -> web.Response:
+    trouble = await server.trouble()
+    return web.Response(text=f"{trouble or 'ok'}\n", status=503 if trouble else 200)

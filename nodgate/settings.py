@@ -1,0 +1,105 @@
+"""Configuration from the environment and `.env`."""
+
+import codecs
+import io
+import os
+from datetime import timedelta
+from pathlib import Path
+from typing import Annotated, Any
+
+from dotenv import dotenv_values
+from pydantic import BeforeValidator, Field, ValidationError, field_validator
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from bot.limits import Limits
+from bot.rules.durations import parse_duration
+from store.errors import NodgateError
+from store.notes import COMMAND
+
+Duration = Annotated[
+    timedelta, BeforeValidator(lambda v: parse_duration(v) if isinstance(v, str) else v)
+]
+
+
+class Settings(BaseSettings):
+    """Each field is the variable of that name in capitals."""
+
+    model_config = SettingsConfigDict(env_ignore_empty=True, str_strip_whitespace=True, frozen=True)
+
+    slack_bot_token: str = Field(default="", repr=False)
+    slack_app_token: str = Field(default="", repr=False)
+    slack_signing_secret: str = Field(default="", repr=False)
+    slack_api_url: str = "https://slack.com/api/"
+    redis_url: str = Field(default="", repr=False)
+    host: str = "127.0.0.1"
+    port: int = Field(default=3000, ge=0, le=65535)
+    nodgate_agent: str = "agent.py:agent"
+    nodgate_policy: Path = Path("approvals.yaml")
+    nodgate_command: str = Field(default=COMMAND, pattern=r"^/[\w-]{1,31}$")
+    nodgate_namespace: str = Field(default="nodgate", pattern=r"^[\w.-]+$")
+    nodgate_log_level: str = Field(default="info", pattern=r"(?i)^(debug|info|warning|error)$")
+    nodgate_signing_key: str = Field(default="", repr=False)
+    nodgate_lease: Duration = Limits.lease
+    nodgate_model_timeout: Duration = timedelta(minutes=5)
+    nodgate_retention: Duration = Limits.retention
+    nodgate_audit_retention: Duration = Limits.audit_retention
+    nodgate_turns_per_minute: int = Field(default=Limits.turns_per_minute, gt=0)
+    nodgate_open_requests: int = Field(default=Limits.open_requests, gt=0)
+
+    @field_validator("slack_api_url")
+    @classmethod
+    def _ends_in_slash(cls, url: str) -> str:
+        if not url.startswith(("http://", "https://")):
+            raise ValueError("it must start with https://")
+        return url.rstrip("/") + "/"
+
+    @property
+    def limits(self) -> Limits:
+        return Limits(
+            lease=self.nodgate_lease,
+            retention=self.nodgate_retention,
+            audit_retention=self.nodgate_audit_retention,
+            turns_per_minute=self.nodgate_turns_per_minute,
+            open_requests=self.nodgate_open_requests,
+        )
+
+    def require_slack(self) -> None:
+        if not self.slack_bot_token:
+            raise NodgateError(
+                "SLACK_BOT_TOKEN is not set; put your app's xoxb- token in .env, "
+                "or try `nodgate demo`, which needs none."
+            )
+        if not (self.slack_app_token or self.slack_signing_secret):
+            raise NodgateError(
+                "Set SLACK_APP_TOKEN for Socket Mode, or SLACK_SIGNING_SECRET for HTTP, in .env."
+            )
+
+
+def load_settings(**given: Any) -> Settings:
+    """Read `.env` into the environment, where the user's agent finds its own keys too."""
+    for name, value in _read_env_file(Path(".env")).items():
+        if value and not os.environ.get(name):
+            os.environ[name] = value
+    try:
+        return Settings(**{name: value for name, value in given.items() if value is not None})
+    except ValidationError as error:
+        first = error.errors()[0]
+        problem = first["msg"].removeprefix("Value error, ")
+        raise NodgateError(f"{str(first['loc'][0]).upper()} is not usable: {problem}") from error
+
+
+def _read_env_file(path: Path) -> dict[str, str | None]:
+    try:
+        data = path.read_bytes()
+    except (FileNotFoundError, IsADirectoryError):
+        return {}
+    except OSError as error:
+        raise NodgateError(f"Cannot read {path}: {error.strerror}.") from error
+    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    try:
+        text = data.decode("utf-16" if wide else "utf-8-sig")
+    except UnicodeDecodeError:
+        text = data.decode("cp1252", errors="replace")
+    if "\0" in text:
+        raise NodgateError(f"{path} is not plain text; save it as UTF-8.")
+    return dotenv_values(stream=io.StringIO(text, newline=None))

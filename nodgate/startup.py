@@ -1,0 +1,97 @@
+"""Opening each part of the bot, and refusing to go on with one that would not work."""
+
+import difflib
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+from pathlib import Path
+
+import aiohttp
+import structlog
+
+from bot import usercode
+from bot.rules.policy import Policy
+from bot.rules.roster import LookupFailedError
+from handlers.directory import SlackDirectory
+from handlers.slack import Slack, SlackRefusedError
+from nodgate.manifest import SCOPES
+from nodgate.settings import Settings
+from store.connection import Connection
+from store.database import Store
+from store.durability import Finding
+from store.embedded import embedded
+from store.errors import NodgateError
+
+log = structlog.get_logger()
+DATA_FOLDER = Path(".nodgate")
+SLACK_SECONDS = 15
+
+
+@asynccontextmanager
+async def open_store(settings: Settings) -> AsyncIterator[Store]:
+    async with AsyncExitStack() as stack:
+        url = settings.redis_url or await stack.enter_async_context(embedded(DATA_FOLDER))
+        connection = Connection.to(url)
+        stack.push_async_callback(connection.close)
+        store = Store(connection, settings.nodgate_namespace)
+        await store.open()
+        yield store
+
+
+@asynccontextmanager
+async def open_slack(settings: Settings, store: Store) -> AsyncIterator[Slack]:
+    timeout = aiohttp.ClientTimeout(total=SLACK_SECONDS)
+    # No limit on connections: the lanes bound them, and a modal must not queue behind posts.
+    async with aiohttp.ClientSession(
+        timeout=timeout, connector=aiohttp.TCPConnector(limit=0)
+    ) as http:
+        slack = Slack(store, http, token=settings.slack_bot_token, api_url=settings.slack_api_url)
+        await slack.sign_in()
+        yield slack
+
+
+def function_findings(policy: Policy) -> list[Finding]:
+    findings = []
+    for target, where in policy.functions().items():
+        try:
+            if not callable(usercode.load(target, policy.folder)):
+                raise NodgateError(f"{target} is not a function.")
+        except NodgateError as error:
+            findings.append(Finding(f"{where}: {error}", fatal=True))
+    return findings
+
+
+async def slack_findings(policy: Policy, slack: Slack, directory: SlackDirectory) -> list[Finding]:
+    findings = []
+    granted = slack.identity.scopes
+    if granted is not None and (missing := sorted(set(SCOPES) - granted)):
+        problem = f"The Slack app lacks the scopes {', '.join(missing)}; add them and reinstall it."
+        findings.append(Finding(problem, fatal="chat:write" in missing or "users:read" in missing))
+    for principal, where in policy.principals().items():
+        try:
+            if not await directory.exists(principal):
+                advice = await _advice(principal, directory)
+                findings.append(
+                    Finding(f"{where}: Slack knows no {principal}. {advice}", fatal=True)
+                )
+        except LookupFailedError as error:
+            lasting = isinstance(error.__cause__, SlackRefusedError)
+            advice = "; name people by their user IDs instead." if lasting else "."
+            findings.append(
+                Finding(f"{where}: cannot look up {principal}. {error}{advice}", lasting)
+            )
+    return findings
+
+
+async def _advice(principal: str, directory: SlackDirectory) -> str:
+    handles = await directory.handles() if principal.startswith("@") else []
+    if close := difflib.get_close_matches(principal.lower(), handles, n=1):
+        return f"Did you mean {close[0]}?"
+    return "Name a person by user ID or e-mail address, and a user group by its ID or @handle."
+
+
+def heed(findings: list[Finding]) -> None:
+    for finding in findings:
+        if finding.fatal:
+            raise NodgateError(finding.problem)
+    for finding in findings:
+        log.warning("startup.warning", problem=finding.problem)

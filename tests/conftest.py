@@ -1,0 +1,50 @@
+import os
+import secrets
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from store.connection import Connection
+from store.database import Store
+from tests.redis_server import RedisServer
+from tests.world import World
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+_OURS = ("SLACK_", "NODGATE_", "REDIS_URL", "OPENAI_", "AZURE_OPENAI_", "HOST", "PORT")
+
+
+@pytest.fixture(autouse=True)
+def _no_real_services(monkeypatch):
+    for name in [name for name in os.environ if name.startswith(_OURS)]:
+        monkeypatch.delenv(name)
+
+
+@pytest.fixture(scope="session")
+def redis_server(tmp_path_factory):
+    server = RedisServer(tmp_path_factory.mktemp("redis")).start()
+    yield server
+    server.kill()
+
+
+@pytest.fixture
+async def store(redis_server):
+    """An empty namespace."""
+    opened = Store(Connection.to(redis_server.url), secrets.token_hex(4))
+    await opened.open()
+    yield opened
+    await opened.connection.close()
+
+
+@pytest.fixture
+async def world(redis_server, tmp_path, monkeypatch):
+    """A workspace and an empty namespace. The test starts the bot, with `world.start`."""
+    monkeypatch.setenv("EFFECTS", str(tmp_path / "effects"))
+    async with World(redis_server.url, tmp_path) as made:
+        yield made
