@@ -220,7 +220,8 @@ class World:
         """Wait until the bot has nothing left to do."""
         now = (await self.store.load()).now
         keys = [self.store.prefix + key for key in ("timers", *(f"due:{g}" for g in GROUPS))]
-        work = "return redis.call('ZCOUNT', KEYS[1], '-inf', ARGV[1]) + redis.call('EXISTS', unpack(KEYS, 2))"
+        work = """return redis.call('ZCOUNT', KEYS[1], '-inf', ARGV[1])
+            + redis.call('EXISTS', unpack(KEYS, 2))"""
 
         async def idle():
             due = max(now, self.store.clock()).timestamp() * 1e6

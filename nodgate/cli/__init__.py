@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from nodgate.cli import serve, setup
+from nodgate.cli import checking, demo, operator, reading, remote, serve, setup
 from store.errors import NodgateError
 
 app = typer.Typer(
@@ -14,8 +14,9 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (setup.init, serve.run):
-    app.command()(command)
+for module in (demo, setup, serve, checking, reading, remote, operator):
+    for command in module.COMMANDS:
+        app.command()(command)
 
 
 def main() -> None:

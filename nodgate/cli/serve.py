@@ -9,3 +9,6 @@ def run(agent: Agent = None, policy: PolicyFile = None) -> None:
     from nodgate.settings import load_settings
 
     run_server(load_settings(nodgate_agent=agent, nodgate_policy=policy))
+
+
+COMMANDS = (run,)

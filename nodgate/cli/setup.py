@@ -53,3 +53,6 @@ def init(
             raise NodgateError(f"Cannot write {name} here: {error.strerror}.") from error
         typer.echo(f"wrote  {name}")
     typer.echo(_NEXT_STEPS.format(second="SLACK_SIGNING_SECRET" if url else "SLACK_APP_TOKEN"))
+
+
+COMMANDS = (init,)
