@@ -233,3 +233,10 @@ def hosted():
     from agent_framework.openai import OpenAIChatClient
 
     return Agent(OpenAIChatClient(model="m", api_key="test", base_url=os.environ["CAST_HOST"]))
+
+
+def stored():
+    from agent_framework.openai import OpenAIChatClient
+
+    client = OpenAIChatClient(base_url=os.environ["OPENAI_BASE_URL"])
+    return Agent(client, tools=[pay])

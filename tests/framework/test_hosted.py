@@ -119,3 +119,19 @@ async def test_failure_inside_the_host_is_said(network):
     async with thread_with(cast.hosted) as thread:
         assert "could not finish" in (await thread.say("break")).notes[0]
         assert (await thread.say("hello")).text.endswith("hello")
+
+
+@pytest.mark.parametrize(("lost", "shown"), [(False, "Done"), (True, "Outcome unknown")])
+async def test_card_of_a_hosted_call_tells_the_truth_in_another_process(
+    world, network, lost, shown
+):
+    await world.start(agent="tests/framework/cast.py:hosted")
+    card = await world.ask("pay", amount=5)
+    assert "Runs on agent_framework" in card.shown
+    await world.restart(agent=cast.hosted)
+    network.lose_replies = lost
+    await world.press("ben", card, "Approve")
+    assert (network.effects(), shown in card.shown) == (["paid 5"], True)
+    network.lose_replies = False
+    await world.say("ana", "hello", thread=card.thread_ts)
+    assert (network.effects(), world.thread(card)[-1].shown) == (["paid 5"], "Heard: hello")

@@ -14,6 +14,7 @@ from agent_framework import Agent, MCPStdioTool
 
 from bot.agent.private import mcp_session
 from store.errors import NodgateError
+from tests.framework import cast
 from tests.framework.journal import serve, thread_with
 from tests.framework.models import ScriptedModel, call, script
 
@@ -108,3 +109,31 @@ async def test_server_that_does_not_start_is_named(tmp_path):
     with pytest.raises(NodgateError, match="MCP server broken"):
         async with serve(Agent(ScriptedModel(), tools=[broken])):
             pass
+
+
+async def test_example_commits_after_approval_in_another_process(world, repository, openai):
+    repository.stage()
+    await world.start(agent="examples/git_agent.py:agent")
+    [card] = world.cards(await world.say("ana", repository.call("git_commit", message="second")))
+    assert "Runs on git" in card.shown
+    await world.restart(agent=runpy.run_path(str(EXAMPLE))["agent"])
+    assert repository.commits() == ["first"]
+    await world.press("ben", card, "Approve")
+    assert (repository.commits(), openai.refused) == (["second", "first"], [])
+    assert "Done" in card.shown
+    assert world.thread(card)[-1].shown.startswith("Results: Changes committed")
+
+
+async def test_server_that_a_workflow_factory_makes_is_connected_for_each_turn(repository):
+    made = []
+
+    def build():
+        made.append(server(repository))
+        return cast.flow(Agent(ScriptedModel(), name="keeper", tools=[made[-1]]))
+
+    repository.stage()
+    async with thread_with(build) as thread:
+        await thread.say(repository.call("git_commit", message="second"))
+        await thread.approve()
+    assert (repository.commits(), thread.outcomes) == (["second", "first"], ["done"])
+    assert not any(each.is_connected for each in made)

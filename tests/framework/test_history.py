@@ -1,0 +1,46 @@
+"""Whatever the order of calls, results and text, the model gets a history that it accepts."""
+
+import json
+
+from agent_framework import Content, Message
+from hypothesis import given
+from hypothesis import strategies as st
+
+from bot.agent import history
+from tests.framework.models import check
+
+IDS = st.lists(st.sampled_from("abc"), min_size=1, max_size=3, unique=True)
+
+
+def calls(ids):
+    return Message("assistant", [Content.from_function_call(i, "f", arguments="{}") for i in ids])
+
+
+def results(ids):
+    return Message("tool", [Content.from_function_result(i, result="ok") for i in ids])
+
+
+TEXTS = st.builds(lambda role: Message(role, ["text"]), st.sampled_from(["user", "assistant"]))
+HISTORIES = st.lists(st.one_of(IDS.map(calls), IDS.map(results), TEXTS), max_size=14)
+
+
+def count(messages, kind):
+    return sum(content.type == kind for message in messages for content in message.contents)
+
+
+@given(HISTORIES)
+def test_mending_loses_no_call_or_text_and_leaves_a_sound_history_alone(messages):
+    mended = history.mend(messages, whole=True)
+    check(mended)
+    for kind in ("function_call", "text"):
+        assert count(mended, kind) == count(messages, kind)
+    assert history.mend(mended, whole=True) == mended
+
+
+@given(HISTORIES, st.integers(2, 3000))
+def test_trimming_keeps_the_newest_turns_within_the_limit(messages, limit):
+    stored = [message.to_dict() for message in history.mend(messages, whole=True)]
+    kept = history.trim(stored, limit, paused=False)
+    check([Message.from_dict(message) for message in kept])
+    assert len(json.dumps(kept)) <= limit
+    assert kept == stored[len(stored) - len(kept) :]
