@@ -1,0 +1,44 @@
+# Each target sets up what it needs. PYTHON picks the interpreter; ARGS goes to the target's program.
+PYTHON ?= python3
+VENV := .venv
+BIN := $(VENV)/bin
+export PATH := $(CURDIR)/$(BIN):$(PATH)
+
+.PHONY: demo test lint lock chaos bench
+
+demo: $(VENV)/.has-requirements
+	@scripts/need git
+	@scripts/need redis || echo "Going on without a Redis server."
+	$(BIN)/nodgate demo $(ARGS)
+
+test: $(VENV)/.has-requirements-dev
+	@scripts/need git redis chromium promtool
+	@scripts/need valkey || echo "Going on without Valkey."
+	$(BIN)/pytest -n auto $(ARGS)
+
+lint: $(VENV)/.has-requirements-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+chaos: $(VENV)/.has-requirements-dev
+	@scripts/need redis
+	$(BIN)/python -m tests.chaos $(ARGS)
+
+bench: $(VENV)/.has-requirements-dev
+	@scripts/need redis
+	$(BIN)/python -m benchmarks $(ARGS)
+
+# Keeps the locked versions where it can; ARGS=--upgrade takes the newest.
+lock: | $(BIN)/pip
+	@command -v uv >/dev/null || $(BIN)/pip install --quiet uv
+	scripts/lock $(ARGS)
+
+$(BIN)/pip:
+	@scripts/make-venv $(PYTHON) $(VENV)
+
+$(VENV)/.has-%: %.txt pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --requirement $<
+	$(BIN)/pip install --quiet --no-deps --editable .
+	@touch $@
