@@ -12,7 +12,7 @@ from store import audit
 from store.office import Away, Grant, Pause
 from store.requests import LIVE, Event, Request, Status
 
-PAGE_SIZE = 8
+PAGE_SIZE = 6
 HOME_SIZE = 5
 _MOST_FETCHES = 10
 

@@ -2,7 +2,7 @@
 
 import difflib
 from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
 from pathlib import Path
 
 import aiohttp
@@ -10,7 +10,7 @@ import structlog
 
 from bot import usercode
 from bot.rules.policy import Policy
-from bot.rules.roster import LookupFailedError
+from bot.rules.roster import LookupFailedError, is_user_id
 from handlers.directory import SlackDirectory
 from handlers.slack import Slack, SlackRefusedError
 from nodgate.manifest import SCOPES
@@ -35,6 +35,13 @@ async def open_store(settings: Settings) -> AsyncIterator[Store]:
         store = Store(connection, settings.nodgate_namespace)
         await store.open()
         yield store
+
+
+def open_existing_store(settings: Settings) -> AbstractAsyncContextManager[Store]:
+    """For commands that only make sense on a bot's data, and should not start an empty Redis."""
+    if not settings.redis_url and not DATA_FOLDER.is_dir():
+        raise NodgateError("No data here: set REDIS_URL, or go to the folder where the bot runs.")
+    return open_store(settings)
 
 
 @asynccontextmanager
@@ -73,6 +80,10 @@ async def slack_findings(policy: Policy, slack: Slack, directory: SlackDirectory
                 findings.append(
                     Finding(f"{where}: Slack knows no {principal}. {advice}", fatal=True)
                 )
+            elif is_user_id(principal) and not await _can_answer(principal, directory):
+                findings.append(Finding(f"{where}: {principal} is deactivated; name someone else."))
+            elif not is_user_id(principal) and not await directory.members(principal):
+                findings.append(Finding(f"{where}: {principal} is empty; add people to it."))
         except LookupFailedError as error:
             lasting = isinstance(error.__cause__, SlackRefusedError)
             advice = "; name people by their user IDs instead." if lasting else "."
@@ -80,6 +91,11 @@ async def slack_findings(policy: Policy, slack: Slack, directory: SlackDirectory
                 Finding(f"{where}: cannot look up {principal}. {error}{advice}", lasting)
             )
     return findings
+
+
+async def _can_answer(user: str, directory: SlackDirectory) -> bool:
+    person = await directory.person(user)
+    return bool(person and person.active)
 
 
 async def _advice(principal: str, directory: SlackDirectory) -> str:

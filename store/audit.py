@@ -8,11 +8,16 @@ from store.requests import Event
 
 
 async def events(store: Store) -> AsyncIterator[Event]:
-    """The whole trail, oldest first, a page at a time."""
+    async for _, event in entries(store):
+        yield event
+
+
+async def entries(store: Store) -> AsyncIterator[tuple[str, Event]]:
+    """The whole trail, oldest first, each event with an ID of its own."""
     start = "-"
     while page := await store.call("XRANGE", "audit", start, "+", "COUNT", 500):
-        for _, fields in page:
-            yield Event.model_validate_json(fields["json"])
+        for id, fields in page:
+            yield id, Event.model_validate_json(fields["json"])
         start = f"({page[-1][0]}"
 
 

@@ -181,6 +181,7 @@ class World:
     async def spawn(self, *arguments, env=None, out=asyncio.subprocess.PIPE):
         """Start `nodgate ARGUMENTS` in this world's folder."""
         full = os.environ | self.environment() | {"PYTHONPATH": str(ROOT)}
+        full["PORT"] = str(free_port())
         if env and "SLACK_SIGNING_SECRET" in env:
             del full["SLACK_APP_TOKEN"]
         command = (sys.executable, "-m", "nodgate", *arguments)

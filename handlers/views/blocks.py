@@ -14,6 +14,8 @@ Piece = Part | Block
 
 MOST_NAMED = 6
 ELEMENT_SIZE = 2800
+MESSAGE_SIZE = 9500
+"""Of blocks as JSON. Slack has an undocumented limit, which people have met near 11,000."""
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """What one person is shown privately: lists, a request's history, and App Home."""
 
+import json
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 
@@ -7,6 +8,7 @@ from bot.lists import Home, Page, Row
 from bot.rules.durations import spell
 from handlers.views import arguments, cards, status
 from handlers.views.blocks import (
+    MESSAGE_SIZE,
     Block,
     Look,
     Piece,
@@ -20,12 +22,13 @@ from handlers.views.blocks import (
     plain,
     rich,
 )
+from store.base import micros
 from store.notes import note
 from store.office import Grant
 from store.requests import Event, Status
 
 _ROW_ROOM = 240
-_HISTORY_LINES = 15
+_HISTORY_LINES = 25
 HELP = """\
 $command                         what waits for you, and what you asked for
 $command show ID                 a request and its history
@@ -58,12 +61,16 @@ def listing(page: Page, look: Look, *, what: str, first: bool) -> Block:
     if not page.rows and page.next is None and first:
         return look.message(note("Nothing is waiting. See $command help for more."))
     blocks = [rich(look.line(bold(title), ", oldest first"))]
-    for row in page.rows:
-        blocks += _row(row, page.now, look, what)
+    following = page.next
+    for place, row in enumerate(page.rows):
+        drawn = _row(row, page.now, look, what)
+        if place and len(json.dumps(blocks + drawn)) > MESSAGE_SIZE:
+            following = micros(row.request.opened_at)
+            break
+        blocks += drawn
     paging = [] if first else [button("First page", what, "page:")]
-    paging += (
-        [] if page.next is None else [button("Next page", f"{what}_next", f"page:{page.next}")]
-    )
+    if following is not None:
+        paging.append(button("Next page", f"{what}_next", f"page:{following}"))
     return message(title, [*blocks, *actions(f"{what}::page", paging)])
 
 
@@ -89,16 +96,20 @@ def home(view: Home, look: Look) -> Block:
 
 def history(row: Row, events: Sequence[Event], now: datetime, look: Look) -> Block:
     blocks = _row(row, now, look, "request", room=1500)
-    lines = [look.line(bold("History"))]
-    if len(events) > _HISTORY_LINES:
-        lines.append(look.line(f"{len(events) - _HISTORY_LINES} earlier events are left out."))
-    for event in events[-_HISTORY_LINES:]:
-        by: list[Piece] = [" by ", (event.by,)] if event.by else []
-        what = event.event.partition(".")[2].replace("_", " ")
-        keys = ("rule", "cause", "reason", "why", "outcome")
-        more = "".join(f": {event.details[key]}" for key in keys if key in event.details)
-        lines.append(look.line(event.at, f" · {what}", *by, fit(more, 100)))
-    return message(arguments.title(row.request), [*blocks, rich(*lines)])
+    lines = [_event(event, look) for event in events[-_HISTORY_LINES:]]
+    while len(lines) > 1 and len(json.dumps(blocks + lines)) > MESSAGE_SIZE:
+        del lines[0]
+    earlier = len(events) - len(lines)
+    heading = look.line(bold("History"), f", without {earlier} earlier events" if earlier else "")
+    return message(arguments.title(row.request), [*blocks, rich(heading, *lines)])
+
+
+def _event(event: Event, look: Look) -> Block:
+    by: list[Piece] = [" by ", (event.by,)] if event.by else []
+    what = event.event.partition(".")[2].replace("_", " ")
+    keys = ("rule", "cause", "reason", "why", "outcome")
+    more = "".join(f": {event.details[key]}" for key in keys if key in event.details)
+    return look.line(event.at, f" · {what}", *by, fit(more, 120))
 
 
 def grants(given: Sequence[Grant], look: Look) -> Block:
@@ -133,7 +144,7 @@ def _row(row: Row, now: datetime, look: Look, where: str, room: int = _ROW_ROOM)
     if row.may_answer or where == "request":
         body, cut = cards.substance(request, look, room)
         elements += body
-        buttons += cards.decision_buttons(request, brief=True) if row.may_answer else []
+        buttons += cards.decision_buttons(request, brief=True) if row.may_answer and pending else []
         buttons += [cards.details_button(request)] if cut else []
     if not row.may_answer:
         elements.append(look.line(*status.standing(request)))

@@ -1,0 +1,161 @@
+"""`nodgate check`: everything that `run` would refuse, and what would go wrong only later."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+from bot import usercode
+from bot.agent import Inspection, inspect_agent
+from bot.rules import ladder
+from bot.rules.durations import spell
+from bot.rules.policy import Policy
+from bot.rules.policy_file import load_policy
+from handlers.directory import SlackDirectory
+from handlers.slack import SlackError
+from nodgate import logs, startup
+from nodgate.explanation import imagined
+from nodgate.settings import Settings
+from store import durability
+from store.database import Store
+from store.durability import Finding
+from store.errors import NodgateError
+from store.requests import Request, Status
+
+
+class Report:
+    def __init__(self) -> None:
+        self.errors = self.warnings = 0
+
+    def ok(self, text: str) -> None:
+        print(f"ok       {text}")
+
+    def add(self, *findings: Finding) -> None:
+        for finding in findings:
+            self.errors += finding.fatal
+            self.warnings += not finding.fatal
+            print(
+                f"{'ERROR  ' if finding.fatal else 'warning'}  {' '.join(finding.problem.split())}"
+            )
+
+    @contextmanager
+    def trying(self) -> Iterator[None]:
+        try:
+            yield
+        except NodgateError as error:
+            self.add(Finding(str(error), fatal=True))
+
+
+def run_checks(settings: Settings) -> bool:
+    """Print every finding, and return whether none is an error."""
+    logs.configure("error")
+    report, target, policy = Report(), None, None
+    with report.trying():
+        policy = load_policy(settings.nodgate_policy)
+        report.ok(f"Policy: {settings.nodgate_policy}, {len(policy.rules)} rules")
+        report.add(*startup.function_findings(policy), *_unreachable_rungs(policy))
+    with report.trying():
+        target = usercode.load(settings.nodgate_agent, Path.cwd())
+    asyncio.run(_check(report, settings, target, policy))
+    print(f"\n{report.errors} errors, {report.warnings} warnings")
+    return not report.errors
+
+
+async def _check(report: Report, settings: Settings, target: object, policy: Policy | None) -> None:
+    agent = None
+    with report.trying():
+        if target is not None:
+            agent = await inspect_agent(target)
+            _check_agent(report, agent, policy)
+    with report.trying():
+        async with startup.open_store(settings) as store:
+            report.ok("Redis answers")
+            report.add(*await durability.examine(store.connection))
+            if agent:
+                report.add(*await _orphans(store, agent))
+            await _check_slack(report, settings, store, policy)
+
+
+async def _check_slack(
+    report: Report, settings: Settings, store: Store, policy: Policy | None
+) -> None:
+    settings.require_slack()
+    async with startup.open_slack(settings, store) as slack:
+        report.ok(f"Slack: signed in to {slack.identity.url}")
+        if policy:
+            directory = SlackDirectory(slack, store.clock)
+            report.add(*await startup.slack_findings(policy, slack, directory))
+        if settings.slack_app_token:
+            try:
+                await slack.call_now("apps.connections.open", app_token=settings.slack_app_token)
+            except SlackError as error:
+                advice = "make an app-level token with connections:write, and turn Socket Mode on"
+                raise NodgateError(f"SLACK_APP_TOKEN failed ({error.code}); {advice}.") from error
+
+
+def _check_agent(report: Report, agent: Inspection, policy: Policy | None) -> None:
+    if agent.self_test:
+        problem = f"agent-framework-core {agent.framework} fails a scripted pause and resume"
+        report.add(Finding(f"{problem} ({agent.self_test}); pin a tested version.", fatal=True))
+    else:
+        report.ok(f"agent-framework-core {agent.framework} pauses and resumes")
+    gated = [name for name, tool in agent.tools.items() if tool.gated]
+    ungated = [name for name in agent.tools if name not in gated]
+    report.ok(f"Tools that need approval: {', '.join(gated) or 'none'}")
+    report.ok(f"Tools that run unasked: {', '.join(ungated) or 'none'}")
+    if not gated and not agent.more_tools and not (policy and policy.api_tools):
+        report.add(Finding('No tool needs approval; give some approval_mode="always_require".'))
+    if agent.binding_disabled:
+        problem = (
+            "The client sets disable_approval_response_binding, which `run` refuses; remove it."
+        )
+        report.add(Finding(problem, fatal=True))
+    for name, tools in agent.sub_agents.items():
+        problem = (
+            f"The sub-agent {name} has gated tools ({', '.join(tools)}) that nobody can be asked"
+        )
+        report.add(Finding(f"{problem} about; use a Workflow, or give it auto_approval_rules."))
+    if not policy:
+        return
+    expiries = [terms.expire or timedelta.max for terms in policy.outlines() if terms.stages]
+    if agent.policy_ttl and any(agent.policy_ttl < expiry for expiry in expiries):
+        problem = (
+            f"A policy middleware forgets requests after {spell(agent.policy_ttl)}, before they"
+        )
+        report.add(Finding(f"{problem} expire; give it pending_approval_ttl=None."))
+    policy.check_tools(agent.tools, more_tools=agent.more_tools)
+
+
+def _unreachable_rungs(policy: Policy) -> Iterator[Finding]:
+    for terms in policy.outlines():
+        request = imagined(terms, datetime.now(UTC))
+        for number, stage in enumerate(terms.stages):
+            reached = ladder.rungs(request.but(stage=number))
+            for rung in stage.ladder:
+                if rung not in reached:
+                    yield Finding(
+                        f"Under {terms.rule}, a request expires before its rung after "
+                        f"{spell(rung.after)} ({', '.join(rung.to)}); give that rule an `escalate` "
+                        "of its own, or a longer `expire`."
+                    )
+
+
+async def _orphans(store: Store, agent: Inspection) -> list[Finding]:
+    waiting = defaultdict(list)
+    async for request in store.scan(Request, Status.PENDING, Status.APPROVED):
+        if (
+            request.thread
+            and request.ask.kind == "approval"
+            and request.ask.tool not in agent.tools
+        ):
+            waiting[request.ask.tool].append(request.id)
+    return [
+        Finding(
+            f"{len(ids)} waiting requests ({', '.join(ids[:5])}) are for {tool}, which this agent "
+            "does not list, so they would end as not run; keep the tool, or cancel them.",
+            fatal=not agent.more_tools,
+        )
+        for tool, ids in waiting.items()
+    ]
