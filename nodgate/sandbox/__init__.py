@@ -1,7 +1,17 @@
 """A local stand-in for Slack that an unmodified Bolt app talks to over real sockets."""
 
 from nodgate.sandbox.errors import SandboxError
-from nodgate.sandbox.model import Call, Message, Ping, Reply, Suggestion, View
+from nodgate.sandbox.model import Call, Message, Ping, Reply, Suggestion, Tip, View
 from nodgate.sandbox.server import Sandbox
 
-__all__ = ["Call", "Message", "Ping", "Reply", "Sandbox", "SandboxError", "Suggestion", "View"]
+__all__ = [
+    "Call",
+    "Message",
+    "Ping",
+    "Reply",
+    "Sandbox",
+    "SandboxError",
+    "Suggestion",
+    "Tip",
+    "View",
+]

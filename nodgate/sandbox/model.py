@@ -194,6 +194,17 @@ class Suggestion:
     hint: str = ""
 
 
+@dataclass(frozen=True, slots=True)
+class Tip:
+    """What to do next. With a `label`, a button takes the reader to that place as `person`."""
+
+    text: str
+    label: str = ""
+    person: str = ""
+    channel: str = ""
+    thread: str | None = None
+
+
 @dataclass(slots=True)
 class Trigger:
     person: str

@@ -12,7 +12,7 @@ from pydantic import BaseModel, Field, ValidationError
 from nodgate.sandbox.api import WebApi
 from nodgate.sandbox.errors import SandboxError
 from nodgate.sandbox.layout import Json
-from nodgate.sandbox.model import Message, Reply, Suggestion, View
+from nodgate.sandbox.model import Message, Reply, Suggestion, Tip, View
 from nodgate.sandbox.screen import Screens, button_key
 
 STATIC = Path(__file__).with_name("static")
@@ -60,6 +60,8 @@ class Page(WebApi):
         self.on_advance: Callable[[timedelta], Awaitable[None]] | None = None
         self.on_restart: Callable[[], Awaitable[None]] | None = None
         self.effects: Callable[[], dict[str, list[str]]] | None = None
+        self.tip: Callable[[str, str | None], Awaitable[Tip]] | None = None
+        """Given the reader's handle, and the thread that they have open."""
         self._screens = Screens(self)
 
     def page_routes(self) -> list[web.RouteDef]:
@@ -92,8 +94,10 @@ class Page(WebApi):
         return {}
 
     async def _look(self, act: Act) -> Json:
-        return self._screens.look(act.person, act.channel, act.thread) | {
-            "version": self.version,
+        screen = self._screens.look(act.person, act.channel, act.thread) | {"version": self.version}
+        if self.tip and screen["me"]:
+            screen["tip"] = asdict(await self.tip(screen["me"], screen["thread"]))
+        return screen | {
             "now": self.now().timestamp(),
             "online": bool(self.transport.http_targets or self.transport.connections),
             "banner": self.banner,

@@ -52,8 +52,8 @@ class Workspace:
         self.bot_user_id = self.bot.id
         self.users_by_id[self.bot.id] = self.bot
 
-    def _new_id(self, kind: str, prefix: str, name: str) -> str:
-        id = prefix + re.sub(r"[^A-Z0-9]", "", name.upper())
+    def _new_id(self, kind: str, prefix: str, name: str, id: str | None = None) -> str:
+        id = id or prefix + re.sub(r"[^A-Z0-9]", "", name.upper())
         if id in self.names.by_id:
             raise SandboxError(f"{name} would get the ID of {self.names.by_id[id]}; rename it.")
         self.names.add(kind, id, name)
@@ -69,9 +69,10 @@ class Workspace:
         guest: bool = False,
         external: bool = False,
         bot: bool = False,
+        id: str | None = None,
     ) -> str:
-        """Add a person and their DM with the app. The ID is U plus the handle, in capitals."""
-        id = self._new_id("user", "U", f"@{handle}")
+        """Add a person and their DM with the app. The ID defaults to U plus the handle."""
+        id = self._new_id("user", "U", f"@{handle}", id)
         email = email or f"{handle}@example.com"
         person = Person(id, handle, name or handle.title(), title, email, guest, external, bot)
         self.people[handle] = self.users_by_id[id] = self.users_by_email[email.lower()] = person
@@ -79,16 +80,22 @@ class Workspace:
         self.channels_by_id[dm.id] = dm
         return id
 
-    def add_group(self, handle: str, members: list[str]) -> str:
+    def add_group(self, handle: str, members: list[str], id: str | None = None) -> str:
         members = [self.person(member).handle for member in members]
-        self.groups[handle] = Group(self._new_id("usergroup", "S", f"@{handle}"), handle, members)
-        return self.groups[handle].id
+        id = self._new_id("usergroup", "S", f"@{handle}", id)
+        self.groups[handle] = Group(id, handle, members)
+        return id
 
     def add_channel(
-        self, name: str, members: list[str], private: bool = False, with_bot: bool = True
+        self,
+        name: str,
+        members: list[str],
+        private: bool = False,
+        with_bot: bool = True,
+        id: str | None = None,
     ) -> str:
         members = [self.person(member).handle for member in members]
-        id = self._new_id("channel", "C", f"#{name}")
+        id = self._new_id("channel", "C", f"#{name}", id)
         channel = Channel(id, name, members, "group" if private else "channel", with_bot)
         self.channels[name] = self.channels_by_id[id] = channel
         return id

@@ -25,6 +25,16 @@ function drawTop(screen, acts) {
   $("restart").hidden = !screen.canRestart;
 }
 
+function drawTip({ tip }, acts) {
+  $("tip").hidden = !tip;
+  sync($("tip"), tip ? [tip] : [], ({ text, label, person, channel, thread }) =>
+    h("p", {},
+      h("span", {}, text),
+      label && h("button.button.primary", {
+        onclick: () => acts.go({ person, channel, thread, tab: "messages" }),
+      }, label)));
+}
+
 function drawSide(screen, acts) {
   const draw = (channel) =>
     h(`button.place.${channel.unread || channel.pings ? "unread" : ""}`, {
@@ -130,6 +140,7 @@ export function draw(screen, tab, acts) {
   clock.now = screen.now;
   $("thread").hidden = !screen.thread;
   drawTop(screen, acts);
+  drawTip(screen, acts);
   drawSide(screen, acts);
   drawMain(screen, tab, acts);
   drawThread(screen, acts);

@@ -1,0 +1,1 @@
+"""`nodgate demo`: the real bot against the sandbox, with a sample agent and a tour."""

@@ -1,0 +1,62 @@
+"""The sample company in a scratch folder: its data, and the functions that its policy calls."""
+
+import shutil
+from pathlib import Path
+from typing import Any
+
+from nodgate.demo.ledger import Ledger
+from nodgate.demo.repository import Repository
+from store.errors import NodgateError
+
+_MANAGERS = {"UMAYA": "UOMAR", "UOMAR": "UIDA"}
+_GLUE = """\
+from pathlib import Path
+
+from nodgate.demo.agent import build
+from nodgate.demo.company import Company, manager_of
+
+company = Company(Path(__file__).parent)
+agent = build(company)
+describe_branch = company.describe_branch
+"""
+
+
+class Company:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.repository = Repository(folder / "shop.git")
+        self.ledger = Ledger(folder / "ledger.sqlite")
+        self.agent = f"{folder / 'sample.py'}:agent"
+        self.policy = folder / "approvals.yaml"
+
+    def create(self) -> None:
+        """Write the data, and an agent and a policy that the bot loads as it would anyone's."""
+        if not shutil.which("git"):
+            raise NodgateError("The demo's agent works on a git repository; install git first.")
+        self.repository.create()
+        self.ledger.create()
+        (self.folder / "sample.py").write_text(_GLUE, "utf-8")
+        shutil.copyfile(Path(__file__).with_name("approvals.yaml"), self.policy)
+
+    def effects(self) -> dict[str, list[str]]:
+        return {
+            "Branches in git": self.repository.names(),
+            "Expenses in SQLite": [str(expense) for expense in self.ledger.expenses()],
+        }
+
+    def describe_branch(self, request: dict[str, Any]) -> dict[str, Any]:
+        name = request["args"]["name"]
+        branch = self.repository.branch(name)
+        at_stake = f"{branch.unmerged}, which would be lost" if branch.unmerged else "none"
+        return {
+            "title": f"Delete branch {name}",
+            "facts": {
+                "Last commit": f"{branch.commit[:7]} {branch.subject}",
+                "Unmerged commits": at_stake,
+            },
+            "fingerprint": branch.commit,
+        }
+
+
+def manager_of(request: dict[str, Any]) -> str:
+    return _MANAGERS.get(request["requester"], "UMAYA")

@@ -1,0 +1,78 @@
+"""A chat client that follows rules instead of asking a language model."""
+
+import json
+import re
+import secrets
+from collections.abc import AsyncIterator, Awaitable, Mapping, Sequence
+from typing import Any
+
+from agent_framework import (
+    BaseChatClient,
+    ChatMiddlewareLayer,
+    ChatResponse,
+    ChatResponseUpdate,
+    Content,
+    FunctionInvocationLayer,
+    Message,
+    ResponseStream,
+)
+
+from nodgate.demo.phrases import Call, Plan, plan
+
+
+class RuleBasedClient(FunctionInvocationLayer[Any], ChatMiddlewareLayer[Any], BaseChatClient[Any]):
+    """Like a model, it knows only the conversation, and acts only by calling tools."""
+
+    def _inner_get_response(
+        self,
+        *,
+        messages: Sequence[Message],
+        stream: bool,
+        options: Mapping[str, Any],
+        **kwargs: Any,
+    ) -> Awaitable[ChatResponse[Any]] | ResponseStream[ChatResponseUpdate, ChatResponse[Any]]:
+        contents = _contents(_next_step(messages))
+
+        async def whole() -> ChatResponse[Any]:
+            return ChatResponse(messages=[Message("assistant", contents)])
+
+        async def updates() -> AsyncIterator[ChatResponseUpdate]:
+            yield ChatResponseUpdate(role="assistant", contents=contents)
+
+        return ResponseStream(updates(), finalizer=ChatResponse.from_updates) if stream else whole()
+
+
+def _next_step(messages: Sequence[Message]) -> Plan:
+    start = max(i for i, message in enumerate(messages) if message.role == "user" and message.text)
+    since = [content for message in messages[start:] for content in message.contents]
+    results = {c.call_id: str(c.result) for c in since if c.type == "function_result"}
+    done = [
+        (Call(c.name or "", c.parse_arguments() or {}), results[c.call_id])
+        for c in since
+        if c.type == "function_call" and c.call_id in results
+    ]
+    if not done:
+        return plan(messages[start].text, None)
+    if acts := [(call, result) for call, result in done if call.tool != "list_branches"]:
+        lines = [_report(call, result) for call, result in acts]
+        return lines[0] if len(lines) == 1 else "\n".join(f"- {line}" for line in lines)
+    listing = done[-1][1]
+    merged = {name: state == "merged" for name, state in re.findall(r"`(.+)`: (.+)", listing)}
+    return plan(messages[start].text, merged) or listing
+
+
+def _report(call: Call, result: str) -> str:
+    if call.tool == "delete_branch" and not result.startswith("Deleted"):
+        return f"`{call.arguments['name']}`: {result}"
+    return result
+
+
+def _contents(step: Plan) -> list[Content]:
+    if isinstance(step, str):
+        return [Content.from_text(step)]
+    return [
+        Content.from_function_call(
+            f"call_{secrets.token_hex(6)}", call.tool, arguments=json.dumps(call.arguments)
+        )
+        for call in step
+    ]

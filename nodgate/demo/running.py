@@ -1,0 +1,92 @@
+"""The life of the `nodgate demo` process."""
+
+import asyncio
+import os
+import signal
+import sys
+import threading
+import webbrowser
+from collections.abc import Coroutine
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from rich.console import Console
+from rich.table import Table
+
+from nodgate import logs
+from nodgate.demo.stage import Stage, staged
+from nodgate.demo.tour import Tour
+from nodgate.settings import _read_env_file
+
+_NOT_FOR_THE_DEMO = ("SLACK_", "NODGATE_", "REDIS_URL")
+
+
+def serve_page(agent: str | None, policy: Path | None, *, port: int, browser: bool) -> None:
+    """Serve until Ctrl-C."""
+    console = _prepare(own_code=bool(agent or policy))
+
+    async def serve() -> None:
+        async with staged(agent, policy, port) as stage:
+            _introduce(console, stage)
+            console.print(f"Open {stage.box.url}", style="bold")
+            console.print("Ctrl-C stops the demo and removes its data.", style="dim")
+            if browser and _has_screen():
+                threading.Thread(target=webbrowser.open, args=[stage.box.url], daemon=True).start()
+            await asyncio.Event().wait()
+
+    asyncio.run(_until_stopped(serve()))
+
+
+def play_tour(*, port: int) -> bool:
+    """Returns whether it ran to its end. A check that fails raises NodgateError."""
+    console = _prepare(own_code=False)
+
+    async def play() -> None:
+        async with staged(None, None, port) as stage:
+            _introduce(console, stage, without="Policy")
+            await Tour(stage, console).play()
+
+    return asyncio.run(_until_stopped(play()))
+
+
+def _prepare(*, own_code: bool) -> Console:
+    if own_code:
+        for name, value in _read_env_file(Path(".env")).items():
+            if value and not os.environ.get(name):
+                os.environ[name] = value
+    for name in [name for name in os.environ if name.upper().startswith(_NOT_FOR_THE_DEMO)]:
+        del os.environ[name]
+    logs.configure("warning")
+    if reconfigure := getattr(sys.stdout, "reconfigure", None):
+        reconfigure(errors="replace")  # Cards hold emoji, and a terminal may know only ASCII.
+    return Console(markup=False, highlight=False, emoji=False)
+
+
+async def _until_stopped(work: Coroutine[Any, Any, None]) -> bool:
+    """Returns False if a signal ended the work. A second signal cannot cut its clean-up short."""
+    task = asyncio.create_task(work)
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        asyncio.get_running_loop().add_signal_handler(
+            number, lambda: task.cancelling() or task.cancel()
+        )
+    with suppress(asyncio.CancelledError):
+        await task
+    return not task.cancelled()
+
+
+def _introduce(console: Console, stage: Stage, without: str = "") -> None:
+    table = Table.grid(padding=(0, 2))
+    table.add_column(style="dim")
+    table.add_column(overflow="fold")
+    for name, fact in stage.facts.items():
+        if name != without:
+            table.add_row(name, fact)
+    console.print("nodgate demo", style="bold")
+    console.print(table)
+    console.print()
+
+
+def _has_screen() -> bool:
+    """Without one, `webbrowser` would start a text browser on top of our own output."""
+    return sys.platform != "linux" or bool({"DISPLAY", "WAYLAND_DISPLAY"} & os.environ.keys())

@@ -1,0 +1,153 @@
+"""Setting the demo up in a scratch folder, and clearing it away."""
+
+import asyncio
+import os
+import tempfile
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from bot.rules.policy_file import load_policy
+from nodgate.demo import cast, guide
+from nodgate.demo.company import Company
+from nodgate.demo.hosts import Host, OwnProcess, SameProcess
+from nodgate.demo.replica import DemoSettings
+from nodgate.manifest import manifest
+from nodgate.sandbox import Sandbox, SandboxError
+from store.connection import Connection
+from store.database import Store
+from store.embedded import embedded, server_program
+from store.errors import NodgateError
+
+RULE_BASED = "The agent's chat client is rule-based, not a language model. Its tools are real."
+IN_MEMORY = "No Redis server is on PATH, so state is kept in memory, by fakeredis."
+
+
+@dataclass
+class Stage:
+    box: Sandbox
+    store: Store
+    host: Host
+    company: Company | None
+    """None when the agent is the user's own."""
+    facts: dict[str, str]
+    """What this demo is made of, for the terminal."""
+    _restarting: asyncio.Lock = field(default_factory=asyncio.Lock)
+
+    async def start_bot(self) -> None:
+        bot = self.host.start()
+        while not self.box.connections:
+            if bot.done():
+                bot.result()
+            await self.box.next_change(0.02)
+        self.box.changed()
+
+    async def restart_bot(self) -> str:
+        """Returns how the bot was stopped, in words."""
+        async with self._restarting:
+            how = await self.host.stop(crash=True)
+            await self.box.until(lambda: not self.box.connections)
+            self.box.changed()
+            await self.start_bot()
+            return how
+
+
+@asynccontextmanager
+async def staged(agent: str | None, policy: Path | None, port: int = 0) -> AsyncIterator[Stage]:
+    """The sandbox, a store and a running bot. Leaving the block leaves no process or file."""
+    async with AsyncExitStack() as stack:
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="nodgate-demo-")))
+        company = None if agent else Company(folder)
+        if company:
+            company.create()
+        built_in = company.policy if company else Path(__file__).with_name("any-agent.yaml")
+        redis_url, store = await _open_store(stack, folder)
+        box = Sandbox(manifest(), now=store.clock)
+        box.resend_delays = (0.0, 3.0, 10.0)  # What is typed during a restart arrives soon after.
+        idle = _populate(box, company, policy)
+        await _listen(box, port)
+        stack.push_async_callback(box.stop)
+        settings = _settings(
+            box, redis_url, company.agent if company else agent, policy or built_in
+        )
+        host = OwnProcess(settings, folder) if redis_url else SameProcess(settings, store)
+        stack.push_async_callback(host.stop, crash=False)
+        facts = {
+            "Agent": f"{agent}, with its real model and tools" if agent else RULE_BASED,
+            "Policy": f"{policy}, with stand-ins for whom it names" if policy else str(built_in),
+            "Slack": "A local stand-in. Nothing is sent to a real workspace.",
+            "Store": f"A real {Path(server_program() or '').name}" if redis_url else IN_MEMORY,
+        }
+        stage = Stage(box, store, host, company, facts)
+        _furnish(stage, idle, in_memory=not redis_url)
+        await stage.start_bot()
+        yield stage
+
+
+async def _open_store(stack: AsyncExitStack, folder: Path) -> tuple[str, Store]:
+    url = await stack.enter_async_context(embedded(folder / "redis")) if server_program() else ""
+    connection = Connection.to(url) if url else Connection.in_memory()
+    stack.push_async_callback(connection.close)
+    store = Store(connection, DemoSettings().nodgate_namespace)
+    await store.open()
+    return url, store
+
+
+def _populate(box: Sandbox, company: Company | None, own_policy: Path | None) -> str:
+    """Add the people and the suggestions. Returns what to tell a reader while nothing waits."""
+    if own_policy:
+        policy = load_policy(own_policy)
+        cast.add_stand_ins(box, policy)
+
+        async def meet(_: str, arguments: dict[str, Any]) -> None:
+            cast.add_if_unknown(box, arguments)
+
+        box.before_call = meet
+        asker = box.people[cast.who_may_talk(box, policy)].name
+        return f"As {asker}, mention @nodgate and ask for something that needs approval."
+    if company:
+        cast.add_sample_people(box, "ops", "expenses")
+        box.suggestions = guide.SUGGESTIONS
+        return "Pick a suggestion below, or mention @nodgate in your own words."
+    cast.add_sample_people(box, "general")
+    return "As Ana, mention @nodgate and ask for something that needs approval. Ben is on call."
+
+
+async def _listen(box: Sandbox, port: int) -> None:
+    try:
+        await box.start(port)
+    except SandboxError as error:
+        raise NodgateError(f"Cannot listen on port {port}; choose another --port.") from error
+
+
+def _settings(box: Sandbox, redis_url: str, agent: str | None, policy: Path) -> dict[str, Any]:
+    return {
+        "slack_bot_token": box.bot_token,
+        "slack_app_token": box.app_token,
+        "slack_api_url": box.api_url,
+        "redis_url": redis_url,
+        "port": 0,
+        "nodgate_agent": agent,
+        "nodgate_policy": os.fspath(policy),
+        "nodgate_lease": "5s",
+        "nodgate_log_level": "warning",
+    }
+
+
+def _furnish(stage: Stage, idle: str, *, in_memory: bool) -> None:
+    box = stage.box
+
+    async def restart() -> None:
+        try:
+            await stage.restart_bot()
+        except NodgateError as error:
+            raise SandboxError(f"The bot did not start again: {error}") from error
+
+    about = RULE_BASED if stage.company else "This is your own agent: what you approve really runs."
+    box.banner = f"{about} {IN_MEMORY}" if in_memory else about
+    box.effects = stage.company.effects if stage.company else None
+    box.tip = partial(guide.tip, box, stage.store, idle)
+    box.on_advance, box.on_restart = stage.store.advance, restart

@@ -1,0 +1,177 @@
+"""The main job, played in the terminal and checked against git and SQLite."""
+
+import asyncio
+import re
+from collections.abc import Callable
+from datetime import timedelta
+
+from rich.console import Console
+from rich.padding import Padding
+from rich.panel import Panel
+from rich.table import Table
+from rich.text import Text
+
+from nodgate.demo.ledger import Expense
+from nodgate.demo.phrases import ACCOUNT_ON_FILE
+from nodgate.demo.stage import Stage
+from nodgate.sandbox import Message, SandboxError
+from store.errors import NodgateError
+from store.lanes import GROUPS, Lanes
+
+PATIENCE_SECONDS = 60
+WIDTH = 88
+
+
+class Tour:
+    def __init__(self, stage: Stage, console: Console) -> None:
+        assert stage.company
+        self._stage, self._box, self._console = stage, stage.box, console
+        self._git, self._ledger = stage.company.repository, stage.company.ledger
+        self._acts = self._checks = 0
+        console.width = min(console.width, WIDTH)
+
+    async def play(self) -> None:
+        """Raises NodgateError at the first thing that is not as it should be."""
+        try:
+            await self._ask_restart_approve()
+            await self._deny()
+            await self._small_expense()
+            await self._escalate()
+        except SandboxError as error:
+            raise NodgateError(f"The tour failed: {error}") from error
+        except TimeoutError as error:
+            raise NodgateError("The tour failed: the bot did not do its part in time.") from error
+        if self._box.violations:
+            raise NodgateError(f"The tour failed: Slack would refuse {self._box.violations[0]}")
+        self._console.print(f"\nAll {self._checks} checks passed.", style="bold green")
+        self._console.print("To press the buttons yourself, run: nodgate demo")
+
+    async def _ask_restart_approve(self) -> None:
+        self._act("Ask", "a gated tool waits for a yes")
+        asked = await self._say("ops", "delete old-login")
+        card = self._card(asked)
+        self._show(card)
+        self._check("Slack: Ben, who is on call, was notified", self._was_pinged("ben"))
+        await self._press("ana", card, "Approve")
+        for refusal in self._box.ephemerals("ana")[-1:]:
+            self._line("nodgate", f"(only to Ana) {refusal.shown}")
+        self._check("git: old-login is still there", "old-login" in self._git.names())
+
+        self._act("Restart", "the wait lives in the store, not in the bot")
+        self._line("", await self._stage.restart_bot(), "yellow")
+        self._line("", "started the bot again", "yellow")
+
+        self._act("Approve", "the new bot resumes the same session")
+        await self._press("ben", card, "Approve")
+        self._show(card)
+        self._check("git: old-login is gone", "old-login" not in self._git.names())
+        self._check("Slack: the card says done", "Done" in card.shown and not card.buttons)
+
+    async def _deny(self) -> None:
+        self._act("Deny", "by a person, and by a rule")
+        asked = await self._say("ops", "delete new-search")
+        card, reason = self._card(asked), "Those two commits are not merged yet."
+        await self._press("ben", card, "Deny with reason…")
+        form = await self._box.until(lambda: self._box.modal("ben"), PATIENCE_SECONDS)
+        field = next(block.id for block in form.layout() if block.input)
+        self._line("Ben", f"writes: {reason}")
+        await self._box.submit("ben", {field: reason})
+        await self._settle()
+        self._check("the reason reached the agent", reason in self._answer(asked))
+        self._check("git: new-search is still there", "new-search" in self._git.names())
+        pings = len(self._box.pings_for("ben"))
+        self._answer(await self._say("ops", "delete main"))
+        self._check("Slack: Ben was not troubled", len(self._box.pings_for("ben")) == pings)
+        self._check("git: main is still there", "main" in self._git.names())
+
+    async def _small_expense(self) -> None:
+        self._act("Allow", "an expense under 100 needs nobody")
+        self._answer(await self._say("expenses", "expense €42 for a taxi"))
+        self._check("SQLite: the taxi is filed", self._filed("taxi") == [4200])
+
+    async def _escalate(self) -> None:
+        self._act("Escalate", "above 1,000, the manager and then finance")
+        asked = await self._say("expenses", "expense €2,400 for a laptop")
+        card = self._card(asked)
+        self._show(card)
+        only_maya = self._was_pinged("maya") and not self._was_pinged("omar")
+        self._check("Slack: Maya, the manager, was notified, and her director was not", only_maya)
+        self._line("", "two hours pass, and Maya says nothing", "yellow")
+        await self._stage.store.advance(timedelta(hours=2))
+        await self._settle()
+        self._check("Slack: Omar, the director, was notified", self._was_pinged("omar"))
+        await self._press("omar", card, "Approve")
+        self._check("SQLite: one yes is not enough", self._filed("laptop") == [])
+        self._check("Slack: Fay, in finance, was notified", self._was_pinged("fay"))
+        await self._press("fay", card, "Approve")
+        self._show(card)
+        self._check("SQLite: the laptop is filed, once", self._filed("laptop") == [240_000])
+        paid = Expense(240_000, "EUR", "laptop", ACCOUNT_ON_FILE) in self._ledger.expenses()
+        leaked = any(ACCOUNT_ON_FILE in message.shown for message in self._box.all_messages())
+        self._check("the IBAN reached the ledger, and never Slack", paid and not leaked)
+
+    async def _say(self, channel: str, text: str) -> Message:
+        self._line("Ana", f"@nodgate {text}")
+        said = await self._box.say("ana", f"@nodgate {text}", channel)
+        await self._box.until(lambda: said.acked, PATIENCE_SECONDS)
+        await self._settle()
+        return said
+
+    async def _press(self, person: str, card: Message, label: str) -> None:
+        self._line(person.title(), f"presses [{label}]")
+        await self._box.press(person, card, label)
+        await self._settle()
+
+    async def _settle(self) -> None:
+        """Wait until the bot has done all that is due."""
+        store, quiet = self._stage.store, 0
+        async with asyncio.timeout(PATIENCE_SECONDS):
+            # Work moves from one queue to another while they are counted, so look more than once.
+            while quiet < 3:
+                busy = [await store.due_timers(1), *[await Lanes(store, g).busy() for g in GROUPS]]
+                quiet = 0 if any(busy) else quiet + 1
+                await self._box.next_change(0.02)
+
+    def _card(self, asked: Message) -> Message:
+        return self._reply(asked, "no card came", lambda each: "Approve" in each.buttons)
+
+    def _answer(self, asked: Message) -> str:
+        shown = self._reply(asked, "the agent did not answer", lambda each: each.from_bot).shown
+        self._line("nodgate", shown)
+        return shown
+
+    def _reply(self, asked: Message, problem: str, wanted: Callable[[Message], bool]) -> Message:
+        if found := list(filter(wanted, self._box.thread(asked))):
+            return found[-1]
+        raise NodgateError(f"The tour failed: {problem}.")
+
+    def _was_pinged(self, person: str) -> bool:
+        return bool(self._box.pings_for(person))
+
+    def _filed(self, purpose: str) -> list[int]:
+        return [each.cents for each in self._ledger.expenses() if each.purpose == purpose]
+
+    def _act(self, name: str, point: str) -> None:
+        self._acts += 1
+        gap = "\n" if self._acts > 1 else ""
+        self._console.print(Text.assemble((f"{gap}{self._acts}. {name}", "bold"), f": {point}"))
+
+    def _line(self, who: str, text: str, style: str = "") -> None:
+        row = Table.grid(padding=(0, 1))
+        row.add_column(width=10, justify="right", style="bold cyan")
+        row.add_column(style=style)
+        row.add_row(who, text)
+        self._console.print(row)
+
+    def _show(self, card: Message) -> None:
+        title, _, body = card.shown.partition("\n")
+        buttons = " ".join(f"[{label}]".replace(" ", "\xa0") for label in card.buttons)
+        text = Text.assemble((title, "bold"), f"\n{body}", (buttons and f"\n{buttons}", "green"))
+        text.highlight_regex(re.compile(r"@\w+"), "cyan")
+        self._console.print(Padding(Panel(text, border_style="dim"), (0, 0, 0, 11)))
+
+    def _check(self, claim: str, holds: bool) -> None:
+        self._line("", f"{'✓' if holds else '✗'} {claim}", "green" if holds else "bold red")
+        if not holds:
+            raise NodgateError(f"The tour failed, because this is not so: {claim}.")
+        self._checks += 1
