@@ -1,5 +1,6 @@
 """What delivery writes back: a message that now exists, or a person who cannot be reached."""
 
+import hashlib
 from collections.abc import Sequence
 from functools import partial
 
@@ -8,10 +9,12 @@ from bot.recording import looks_the_same
 from bot.rules import ladder
 from bot.rules.step import Step
 from store.change import Change, Lease
-from store.database import retrying
+from store.database import patiently, retrying
 from store.entries import Repaint
 from store.errors import LeaseLostError
 from store.requests import Batch, Copy, Request
+
+PATIENCE = 600
 
 
 async def record_copy(
@@ -29,11 +32,40 @@ async def record_copy(
                 change.push(Repaint(table=owner.table, id=owner.id))
         await desk.store.commit(change)
 
-    try:
-        await retrying(lambda: attempt(Change(urgent=lease.urgent).finish(lease)))
-    except LeaseLostError:
-        # The lane's new holder may post a twin. This one exists all the same.
-        await retrying(lambda: attempt(Change()))
+    async def record() -> None:
+        try:
+            await retrying(lambda: attempt(Change(urgent=lease.urgent).finish(lease)))
+        except LeaseLostError:
+            # The lane's new holder may post a twin. This one exists all the same.
+            await retrying(lambda: attempt(Change()))
+
+    await patiently(record, PATIENCE)
+
+
+def gist(requests: Sequence[Request]) -> str:
+    """Differs once a message that shows these requests has stopped being true."""
+    states = [(r.id, r.status.value, r.stage, r.revision, len(r.votes)) for r in requests]
+    return hashlib.sha256(repr(states).encode()).hexdigest()[:12]
+
+
+async def adopt(desk: Desk, table: str, id: str, copy: Copy, shows: str) -> None:
+    """Keep true a message of ours that its poster may never have heard of. `shows` is its gist."""
+
+    async def attempt() -> None:
+        found = await desk.store.load((Batch if table == Batch.table else Request, id))
+        owners: list[Request | Batch] = [*found.all(Request), *found.all(Batch)]
+        for owner in owners:
+            if any(map(copy.is_same, owner.copies)):
+                return
+            ids = owner.requests if isinstance(owner, Batch) else ()
+            requests = found.all(Request) or await desk.store.get_many(Request, ids)
+            change = Change(urgent=False)
+            change.save(owner.but(copies=(*owner.copies, copy)))
+            if gist(requests) != shows:
+                change.push(Repaint(table=owner.table, id=owner.id))
+            await desk.store.commit(change)
+
+    await retrying(attempt)
 
 
 async def lose_reader(

@@ -1,14 +1,11 @@
 """The journal: a gated tool starts only after "running" is committed, and only once."""
 
-import asyncio
 import json
-import time
-from collections.abc import Awaitable, Callable, Sequence
-from typing import TypeVar
+from collections.abc import Callable, Sequence
 
 from pydantic import JsonValue
 
-from bot import recording, rulings
+from bot import rulings
 from bot.desk import Desk
 from bot.rules import runs
 from bot.rules.redaction import scrub
@@ -16,15 +13,14 @@ from bot.rules.step import Step
 from bot.runner import Answer, Replay, Skip, Start
 from store.asks import Arguments
 from store.change import Change, Lease
-from store.database import retrying
+from store.database import patiently, retrying
 from store.errors import StoreUnavailableError
 from store.notes import storable
 from store.office import Pause
 from store.requests import STARTED, Request, Result, Status
 
-T = TypeVar("T")
 INTERRUPTED = "The bot stopped while the tool was running."
-START_PATIENCE = 10
+START_PATIENCE = 5
 FINISH_PATIENCE = 600
 
 
@@ -72,14 +68,26 @@ class RequestJournal:
             change = Change(lease=self._lease, durable=starting)
             change.expect(pause)
             self._desk.record(change, step)
-            # The very same change, so that its receipt tells a lost reply from a rival's start.
-            await _patiently(lambda: store.commit(change), START_PATIENCE)
             if not starting:
+                await store.commit(change)
                 return Skip(for_the_model(step.request))
+            await self._commit_start(key, change)
             self._started.add(key)
             return Start(_approval(request))
 
         return await retrying(attempt)
+
+    async def _commit_start(self, key: str, change: Change) -> None:
+        """If this raises, the tool has not run, and the request stays approved where it can."""
+        store = self._desk.store
+        # Asked first, so that a crash while the replicas are away finds nothing "running".
+        await store.probe_replicas()
+        try:
+            # The very same change, so that its receipt tells a lost reply from a rival's start.
+            await patiently(lambda: store.commit(change), START_PATIENCE)
+        except StoreUnavailableError:
+            await self._apply(key, runs.release, fenced=True)
+            raise
 
     async def finish(self, key: str, *, result: JsonValue, summary: str, failed: bool) -> None:
         # Not fenced: the attempt that ran the tool knows best, even if it has lost its lease.
@@ -104,34 +112,31 @@ class RequestJournal:
                 return runs.not_run(step, self._shown(cause))
             return runs.lose(step, INTERRUPTED)  # An earlier attempt may have run it.
 
-        await self._apply(key, rule)
+        # An attempt that lost its lease knows nothing about a start that was not its own.
+        await self._apply(key, rule, fenced=key not in self._started)
 
     async def release(self, key: str) -> None:
         if key in self._started:
             self._started.remove(key)
-            await self._apply(key, runs.release)
+            await self._apply(key, runs.release, fenced=True)
 
     def _shown(self, text: str) -> str:
         return storable(scrub(text, self._secrets))
 
-    async def _apply(self, key: str, rule: Callable[[Step], Step]) -> None:
-        if request := self._requests.get(key):
-            store, retention = self._desk.store, self._desk.limits.retention
-            await _patiently(
-                lambda: recording.apply(store, request.id, rule, retention), FINISH_PATIENCE
-            )
+    async def _apply(self, key: str, rule: Callable[[Step], Step], *, fenced: bool = False) -> None:
+        """While the lease holds, nobody else can have started the tool."""
 
+        async def attempt() -> None:
+            found = await self._desk.store.load((Request, self._requests[key].id))
+            for request in found.all(Request):
+                step = rule(Step.of(request, found.now))
+                if step.events:
+                    change = Change(lease=self._lease if fenced else None)
+                    self._desk.record(change, step)
+                    await self._desk.store.commit(change)
 
-async def _patiently(write: Callable[[], Awaitable[T]], seconds: float) -> T:
-    """Sit out a restart of Redis, which would otherwise make the outcome unknown."""
-    give_up = time.monotonic() + seconds
-    while True:
-        try:
-            return await write()
-        except StoreUnavailableError:
-            if time.monotonic() > give_up:
-                raise
-            await asyncio.sleep(0.2)
+        if key in self._requests:
+            await patiently(lambda: retrying(attempt), FINISH_PATIENCE)
 
 
 def _approval(request: Request) -> Arguments:

@@ -11,10 +11,17 @@ from bot.limits import Limits
 from bot.rules.redaction import scrub
 from bot.rules.roster import LookupFailedError
 from store.change import Change, Lease
+from store.connection import UnconfirmedError
 from store.database import Store
 from store.encoding import decode_entry
 from store.entries import Entry
-from store.errors import ConflictError, LeaseLostError, NewerFormatError, StoreUnavailableError
+from store.errors import (
+    ConflictError,
+    LeaseLostError,
+    NewerFormatError,
+    NodgateError,
+    StoreUnavailableError,
+)
 from store.lanes import Lanes
 from store.notes import clip, storable
 
@@ -50,6 +57,8 @@ class Worker:
         self._room = {True: urgent, False: others}
         self._active: dict[asyncio.Task[None], Lease] = {}
         self._freed = asyncio.Event()
+        self._stopping = False
+        self._acquiring = asyncio.Lock()
 
     def start(self) -> None:
         self._taking = asyncio.create_task(self._take())
@@ -57,6 +66,10 @@ class Worker:
 
     async def stop(self, grace: float) -> None:
         """Take no more work, let what runs finish for a while, and hand over the rest."""
+        self._stopping = True
+        with suppress(TimeoutError):  # Leases that are on their way would be lost until they end.
+            async with asyncio.timeout(1), self._acquiring:
+                pass
         await _cancel(self._taking)
         if self._active and grace > 0:
             await asyncio.wait(self._active, timeout=grace)
@@ -68,28 +81,39 @@ class Worker:
 
     async def _take(self) -> None:
         outage = False
-        while True:
+        backoff = self._limits.backoff.total_seconds()
+        while not self._stopping:
             try:
+                if outage:
+                    # Leases ran out while Redis was away. Their holders get to renew them first.
+                    await self._store.probe()
+                    await asyncio.sleep(backoff * 3)
                 await self._take_due()
                 outage = False
             except StoreUnavailableError as error:
                 if not outage:
                     log.error("store.unavailable", lanes=self._lanes.group, cause=str(error))
                 outage = True
-                await asyncio.sleep(self._limits.backoff.total_seconds())
+                await asyncio.sleep(backoff)
+            except Exception:
+                log.exception("lane.failed", lanes=self._lanes.group)
+                await asyncio.sleep(1)
 
     async def _take_due(self) -> None:
         self._freed.clear()
         room = dict(self._room)
-        leases, wait = await self._lanes.acquire(
-            self._limits.lease, urgent=room[True], others=room[False]
-        )
+        async with self._acquiring:
+            leases, wait = await self._lanes.acquire(
+                self._limits.lease, urgent=room[True], others=room[False]
+            )
         for lease in leases:
             room[lease.urgent] -= 1
             self._room[lease.urgent] -= 1
             task = asyncio.create_task(self._work(lease))
             self._active[task] = lease
             task.add_done_callback(self._release)
+        if self._stopping:
+            return
         if all(room.values()):
             await self._lanes.wait(wait)
         else:  # More may be due than there was room for.
@@ -101,11 +125,15 @@ class Worker:
         self._freed.set()
 
     async def _renew(self) -> None:
-        while True:
-            await asyncio.sleep(self._limits.lease.total_seconds() / 4)
-            if leases := list(self._active.values()):
-                with suppress(StoreUnavailableError):
+        pause = usual = self._limits.lease / 4
+        while not is_cancelled():
+            await asyncio.sleep(pause.total_seconds())
+            pause = usual
+            try:
+                if leases := list(self._active.values()):
                     await self._lanes.reschedule(leases, self._limits.lease, "renew")
+            except NodgateError:
+                pause = min(usual, self._limits.backoff)
 
     async def _work(self, lease: Lease) -> None:
         # If Redis is gone the lease runs out, which is a retry too.
@@ -116,8 +144,8 @@ class Worker:
                 log.warning("lane.lost", lane=lease.lane)
             except LaterError as later:
                 await self._again(lease, later.seconds)
-            except ConflictError:
-                await self._again(lease, 0)
+            except ConflictError:  # It counts, so that a post is looked for before it is repeated.
+                await self._lanes.reschedule([lease], timedelta(), "retry")
             except (StoreUnavailableError, LookupFailedError, NewerFormatError) as error:
                 log.warning("lane.waiting", lane=lease.lane, cause=str(error))
                 await self._again(lease, self._wait_for(error))
@@ -129,7 +157,7 @@ class Worker:
                     await park(self._store, lease, f"{type(error).__name__}: {error}")
 
     def _wait_for(self, error: Exception) -> float | None:
-        if isinstance(error, StoreUnavailableError):
+        if isinstance(error, StoreUnavailableError) and not isinstance(error, UnconfirmedError):
             return None  # It counts: what was under way, such as a post, may have happened.
         return self._limits.backoff.total_seconds() * 8
 
@@ -145,6 +173,12 @@ async def park(store: Store, lease: Lease, cause: str, change: Change | None = N
     cause = clip(storable(scrub(cause)), 300)
     await store.commit((change or Change()).park(lease, cause))
     log.error("lane.parked", lane=lease.lane, cause=cause)
+
+
+def is_cancelled() -> bool:
+    """For endless loops: on Python 3.11 a Redis call that ends just then swallows a cancel."""
+    task = asyncio.current_task()
+    return bool(task and task.cancelling())
 
 
 async def _cancel(*tasks: "asyncio.Task[None]") -> None:

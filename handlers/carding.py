@@ -19,9 +19,10 @@ from handlers.slack import (
 )
 from handlers.views import cards, summaries
 from store.change import Change, Lease
+from store.database import patiently
 from store.entries import Post, PostCard, PostSummary, Repaint
-from store.errors import LeaseLostError
-from store.requests import Batch, Copy, Request, Status
+from store.errors import LeaseLostError, NodgateError, StoreUnavailableError
+from store.requests import Batch, Copy, Event, Request, Status
 
 log = structlog.get_logger()
 _PING_MEMORY_SECONDS = 24 * 3600
@@ -71,12 +72,10 @@ async def _ping(kit: Kit, entry: PostCard, lease: Lease, request: Request, reade
             await _remind(kit, entry, lease, owner, requests)
         else:
             await _post(kit, entry, lease, owner, requests, reader, entry.why)
-    except SlackBusyError:
-        if occasion:
-            await kit.store.hold(occasion, 0)
-        raise
-    except SlackRefusedError as error:
-        if error.code in TOKEN_ERRORS:
+    except (SlackBusyError, SlackRefusedError) as error:
+        if isinstance(error, SlackBusyError) or error.code in TOKEN_ERRORS:
+            if occasion:
+                await kit.store.hold(occasion, 0)
             raise
         log.warning("card.undelivered", request=request.id, reader=reader, cause=error.code)
         await copies.lose_reader(kit.desk, lease, [r.id for r in requests], reader, error.code)
@@ -115,9 +114,22 @@ async def _post(
     why: str = "",
 ) -> None:
     message = await _draw(kit, owner, requests, why)
-    channel, ts, earlier = await posting.post(kit.slack, entry, message, again=lease.attempt > 1)
+    label = {"table": owner.table, "id": owner.id, "shows": copies.gist(requests)}
+    label |= {"reader": reader, "why": why} if reader else {}
+    channel, ts, earlier = await posting.post(
+        kit.slack, entry, message, again=lease.attempt > 1, label=label
+    )
     copy = Copy(channel=channel, ts=ts, reader=reader, why=why)
     await copies.record_copy(kit.desk, lease, owner, copy, () if earlier else requests)
+
+
+async def on_own_message(kit: Kit, event: Payload) -> None:
+    """Slack tells us of our own posts, which finds a card whose post's reply was lost."""
+    label = posting.label_of(kit.slack, event)
+    if "shows" in label:
+        why, reader = label.get("why", ""), label.get("reader")
+        copy = Copy(channel=event["channel"], ts=event["ts"], reader=reader, why=why)
+        await copies.adopt(kit.desk, label["table"], label["id"], copy, label["shows"])
 
 
 async def repaint(kit: Kit, entry: Repaint, lease: Lease) -> None:
@@ -125,36 +137,57 @@ async def repaint(kit: Kit, entry: Repaint, lease: Lease) -> None:
     owner, requests = await _load(kit, entry.table, entry.id)
     change = Change(urgent=False).finish(lease, count=lease.length)
     left: list[Copy] = []
-    failure: SlackError | None = None
+    failure: NodgateError | None = None
     if owner and requests:
         targets = owner.copies if entry.only is None or lease.length > 1 else entry.only
         drawn = {why: await _draw(kit, owner, requests, why) for why in {c.why for c in targets}}
         for start in range(0, len(targets), _AT_ONCE):
             some = targets[start : start + _AT_ONCE]
             errors = await asyncio.gather(*(_update(kit, copy, drawn[copy.why]) for copy in some))
-            left += [copy for copy, error in zip(some, errors, strict=True) if error]
-            failure = next(filter(None, errors), failure)
-        if failure and len(left) == len(targets):
-            raise failure
-    if left:
+            for copy, error in zip(some, errors, strict=True):
+                if isinstance(error, SlackRefusedError) and error.code not in TOKEN_ERRORS:
+                    change.events.append(_not_updated(kit, requests[0], copy, error))
+                elif error:
+                    left.append(copy)
+                    failure = error
+        if len(left) < len(targets):
+            failure = None
+    if failure:
+        change = Change(lease=lease)  # It only asks whether the lease still holds.
+    elif left:
         change.returned.append(entry.but(only=tuple(left)))
-    try:
-        await kit.store.commit(change)
-    except LeaseLostError:
-        # What was just drawn may have covered something newer.
-        await kit.desk.queue(entry.but(only=None))
+
+    async def conclude() -> None:
+        try:
+            await kit.store.commit(change)
+        except LeaseLostError:
+            # What was just drawn, even by a call that failed, may have covered something newer.
+            await kit.desk.queue(entry.but(only=None))
+
+    await patiently(conclude, copies.PATIENCE)
+    if failure:
+        raise failure
 
 
-async def _update(kit: Kit, copy: Copy, message: Payload) -> SlackError | None:
-    """Returns the error if the update is worth trying again."""
+def _not_updated(kit: Kit, request: Request, copy: Copy, error: SlackError) -> Event:
+    log.warning("slack.refused", channel=copy.channel, ts=copy.ts, cause=str(error))
+    return Event(
+        at=kit.store.clock(),
+        event="card.not_updated",
+        request=request.id,
+        thread=request.thread,
+        tool=request.ask.tool,
+        details={"channel": copy.channel, "cause": error.code},
+    )
+
+
+async def _update(kit: Kit, copy: Copy, message: Payload) -> NodgateError | None:
     try:
         await kit.slack.call(
             "chat.update", channel=copy.channel, ts=copy.ts, parse="none", **message
         )
-    except SlackError as error:
-        if not isinstance(error, SlackRefusedError) or error.code in TOKEN_ERRORS:
-            return error
-        log.warning("card.not_updated", channel=copy.channel, ts=copy.ts, cause=error.code)
+    except (SlackError, StoreUnavailableError) as error:
+        return error
     return None
 
 

@@ -5,14 +5,14 @@ import logging
 import re
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from typing import Any
+from typing import Any, TypeVar
 
 import structlog
 from slack_bolt.async_app import AsyncAck, AsyncApp, AsyncBoltRequest
 from slack_bolt.authorization import AuthorizeResult
 from slack_bolt.response import BoltResponse
 
-from handlers import buttons, commands, messages
+from handlers import buttons, carding, commands, messages
 from handlers.kit import Kit
 from handlers.slack import Payload, SlackError
 from handlers.views import modals
@@ -20,6 +20,7 @@ from store.errors import NodgateError
 from store.notes import note
 
 log = structlog.get_logger()
+T = TypeVar("T")
 LISTENER_SECONDS = 2.2
 APOLOGY_SECONDS = 0.5
 TRY_AGAIN = note("I could not confirm that just now. Try again in a moment; it cannot count twice.")
@@ -44,19 +45,20 @@ def build_app(kit: Kit, signing_secret: str | None) -> AsyncApp:
         signing_secret=signing_secret or "",
         authorize=authorize,
         process_before_response=True,
+        ignoring_self_events_enabled=False,
         logger=logging.getLogger("slack_bolt"),
     )
 
     @app.event(re.compile("^(message|app_mention)$"))
     async def on_message(event: Payload, request: AsyncBoltRequest) -> None:
-        if await _attempt(messages.on_message, kit, event) is _FAILED:
-            said = messages.heard(kit, event)
+        if event.get("bot_id") == identity.bot:
+            if await _attempt(carding.on_own_message, kit, event) is _FAILED:
+                raise _NotStoredError
+        elif (said := _read(messages.heard, kit, event)) and (
+            await _attempt(messages.on_message, kit, event, sound=True) is _FAILED
+        ):
             first = request.headers.get("x-slack-retry-num", ["0"])[0] == "0"
-            if (
-                said
-                and first
-                and (event["type"] == "app_mention" or event.get("channel_type") == "im")
-            ):
+            if first and (event["type"] == "app_mention" or event.get("channel_type") == "im"):
                 where = {"channel": said.place.channel, "thread_ts": event.get("thread_ts")}
                 body = kit.look.message(NOT_HEARD)
                 await _briefly(
@@ -70,13 +72,16 @@ def build_app(kit: Kit, signing_secret: str | None) -> AsyncApp:
 
     @app.action(re.compile(""))
     async def on_press(ack: AsyncAck, body: Payload) -> None:
-        if await _attempt(buttons.on_press, kit, body) is _FAILED:
+        if _read(buttons.Press.parse, body) and (
+            await _attempt(buttons.on_press, kit, body, sound=True) is _FAILED
+        ):
             apology = kit.look.message(TRY_AGAIN)
             if url := body.get("response_url"):
                 await _briefly(kit.slack.respond(url, apology))
             else:
                 user = body["user"]["id"]
                 await _briefly(kit.slack.call_now("chat.postMessage", channel=user, **apology))
+            raise _NotStoredError
         await ack()
 
     @app.view(modals.SUBMISSION)
@@ -89,7 +94,9 @@ def build_app(kit: Kit, signing_secret: str | None) -> AsyncApp:
 
     @app.command(re.compile(""))
     async def on_command(ack: AsyncAck, body: Payload) -> None:
-        answer = await _attempt(commands.on_command, kit, body)
+        answer = None
+        if _read(commands.parse, body, kit.look.command) is not None:
+            answer = await _attempt(commands.on_command, kit, body, sound=True)
         await ack(**(kit.look.message(TRY_AGAIN) if answer is _FAILED else answer or {}))
 
     @app.error
@@ -102,23 +109,41 @@ def build_app(kit: Kit, signing_secret: str | None) -> AsyncApp:
 
 
 class _NotStoredError(Exception):
-    """Withholds the ack, so that Slack sends the event again."""
+    """Withholds the ack, so that Slack sends an event again, or marks a press as failed."""
 
 
 _FAILED: Any = object()
 
 
+def _read(parse: Callable[..., T], *given: Any) -> T | None:
+    try:
+        return parse(*given)
+    except _MALFORMED as error:
+        log.warning("listener.malformed", cause=type(error).__name__)
+        return None
+
+
 async def _attempt(
-    handler: Callable[[Kit, Payload], Awaitable[Any]], kit: Kit, body: Payload
+    handler: Callable[[Kit, Payload], Awaitable[Any]],
+    kit: Kit,
+    body: Payload,
+    *,
+    sound: bool = False,
 ) -> Any:
-    """The handler's answer; None for a payload that makes no sense; _FAILED if it may pass."""
+    """The handler's answer; None for a payload that makes no sense; _FAILED if it may pass.
+
+    Once a payload is known to be `sound`, an error is ours, and must not pass for an ack.
+    """
     try:
         async with asyncio.timeout(LISTENER_SECONDS):
             return await handler(kit, body)
     except (NodgateError, TimeoutError) as error:
         log.warning("listener.unavailable", cause=str(error) or "It took too long.")
         return _FAILED
-    except _MALFORMED:
+    except Exception as error:
+        if sound or not isinstance(error, _MALFORMED):
+            log.exception("listener.failed")
+            return _FAILED
         log.warning("listener.malformed", exc_info=True)
         return None
 

@@ -11,11 +11,12 @@ _LITERAL = {"parse": "none", "unfurl_links": False, "unfurl_media": False, "mrkd
 
 
 async def post(
-    slack: Slack, entry: Post, message: Payload, *, again: bool
+    slack: Slack, entry: Post, message: Payload, *, again: bool, label: Payload | None = None
 ) -> tuple[str, str, bool]:
     """Returns the message's channel and ts, and whether an earlier attempt had posted it.
 
     `again` says that one may have. If the search for it finds nothing, there may be a twin.
+    The `label` comes back in Slack's event for each message that exists, twins included.
     """
     if again:
         with suppress(SlackRefusedError):
@@ -25,11 +26,19 @@ async def post(
         "chat.postMessage",
         channel=entry.to.channel,
         thread_ts=entry.to.thread_ts,
-        metadata={"event_type": _EVENT_TYPE, "event_payload": {"tag": entry.tag}},
+        metadata={"event_type": _EVENT_TYPE, "event_payload": {"tag": entry.tag, **(label or {})}},
         **message,
         **_LITERAL,
     )
     return sent["channel"], sent["ts"], False
+
+
+def label_of(slack: Slack, message: Payload) -> Payload:
+    """What `post` sent along with a message; empty for anybody else's."""
+    metadata = message.get("metadata") or {}
+    if message.get("bot_id") != slack.identity.bot or metadata.get("event_type") != _EVENT_TYPE:
+        return {}
+    return dict(metadata.get("event_payload") or {})
 
 
 async def _find(slack: Slack, entry: Post) -> tuple[str, str] | None:
@@ -47,8 +56,7 @@ async def _find(slack: Slack, entry: Post) -> tuple[str, str] | None:
             cursor=cursor,
         )
         for message in page["messages"]:
-            tag = ((message.get("metadata") or {}).get("event_payload") or {}).get("tag")
-            if tag == entry.tag and message.get("bot_id") == slack.identity.bot:
+            if label_of(slack, message).get("tag") == entry.tag:
                 return channel, message["ts"]
         if not (cursor := (page.get("response_metadata") or {}).get("next_cursor")):
             return None

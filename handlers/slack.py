@@ -1,8 +1,12 @@
 """Slack's Web API, with its failures sorted by what can be done about them."""
 
-from collections.abc import Callable
+import asyncio
+import time
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from typing import Any
+from weakref import WeakValueDictionary
 
 import aiohttp
 import structlog
@@ -18,6 +22,8 @@ Payload = dict[str, Any]
 
 TOKEN_ERRORS = ("invalid_auth", "not_authed", "token_revoked", "token_expired", "account_inactive")
 _PASSING_ERRORS = ("internal_error", "fatal_error", "service_unavailable", "request_timeout")
+_PER_CHANNEL = 8
+_SLOW_SECONDS = 1
 
 
 class SlackError(NodgateError):
@@ -54,6 +60,27 @@ class Identity:
     scopes: frozenset[str] | None
 
 
+class _Crowd:
+    """The calls to one channel. Few go at once, so that a slow channel ties up few workers."""
+
+    def __init__(self) -> None:
+        self._room = asyncio.Semaphore(_PER_CHANNEL)
+        self._moved = time.monotonic()
+
+    @asynccontextmanager
+    async def turn(self, method: str) -> AsyncIterator[None]:
+        try:
+            async with asyncio.timeout(self._moved + _SLOW_SECONDS - time.monotonic()):
+                await self._room.acquire()
+        except TimeoutError:
+            raise SlackBusyError(method, _SLOW_SECONDS) from None
+        self._moved = time.monotonic()
+        try:
+            yield
+        finally:
+            self._room.release()
+
+
 class Slack:
     identity: Identity
     """Set by `sign_in`."""
@@ -64,6 +91,7 @@ class Slack:
         self._store, self._session = store, session
         # No retry handlers: the default one would post a message twice.
         self.client = AsyncWebClient(token, base_url=api_url, session=session, retry_handlers=[])
+        self._crowds: WeakValueDictionary[tuple[str, str], _Crowd] = WeakValueDictionary()
         self.token_refused = False
         self.on_error: Callable[[str, str], None] = lambda method, code: None
 
@@ -92,13 +120,17 @@ class Slack:
 
     async def call(self, method: str, **arguments: Any) -> Payload:
         """Call a method once, unless any replica was told to leave it alone for now."""
-        if seconds := await self._store.held_for(method):
-            raise SlackBusyError(method, seconds)
-        try:
-            return await self.call_now(method, **arguments)
-        except SlackBusyError as busy:
-            await self._store.hold(method, busy.seconds)
-            raise
+        channel = arguments.get("channel")
+        crowd = self._crowds.setdefault((method, channel), _Crowd()) if channel else _Crowd()
+        async with crowd.turn(method):
+            if seconds := await self._store.held_for(method):
+                raise SlackBusyError(method, seconds)
+            try:
+                return await self.call_now(method, **arguments)
+            except SlackBusyError as busy:
+                if busy.seconds > await self._store.held_for(method):
+                    await self._store.hold(method, busy.seconds)
+                raise
 
     async def call_now(self, method: str, **arguments: Any) -> Payload:
         """Call a method once, without asking Redis."""

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from contextlib import suppress
 
 import aiohttp
 import structlog
@@ -16,6 +17,7 @@ from store.errors import NodgateError
 log = structlog.get_logger()
 PING_SECONDS = 5
 CONNECT_SECONDS = 30
+CLOSE_SECONDS = 0.5
 
 
 def http_route(app: AsyncApp) -> web.RouteDef:
@@ -32,13 +34,49 @@ def http_route(app: AsyncApp) -> web.RouteDef:
 
 
 class Socket:
-    """A Socket Mode connection. The SDK rebuilds it when its pings go unanswered."""
+    """A Socket Mode connection, rebuilt for as long as it is down.
+
+    The SDK reconnects when pings go unanswered. But if that fails once, it tries the same
+    single-use URL for ever, so a client that stays down is replaced.
+    """
 
     def __init__(self, app: AsyncApp, app_token: str) -> None:
-        logger = logging.getLogger("slack_sdk.socket_mode")
-        self._handler = AsyncSocketModeHandler(app, app_token, logger, ping_interval=PING_SECONDS)
+        self._app, self._token = app, app_token
+        self._handler = self._new_handler()
+        self._watching: asyncio.Task[None] | None = None
 
     async def connect(self) -> None:
+        await self._open()
+        self._watching = asyncio.create_task(self._watch())
+
+    def _new_handler(self) -> AsyncSocketModeHandler:
+        logger = logging.getLogger("slack_sdk.socket_mode")
+        return AsyncSocketModeHandler(self._app, self._token, logger, ping_interval=PING_SECONDS)
+
+    async def _watch(self) -> None:
+        misses = 0
+        while True:
+            await asyncio.sleep(PING_SECONDS)
+            misses = 0 if await self.is_alive() else misses + 1
+            if misses > 2:
+                log.warning("socket.rebuilding")
+                misses = 0
+                await self._discard()
+                self._handler = self._new_handler()
+                try:
+                    await self._open()
+                except Exception as error:
+                    log.error("socket.down", cause=str(error))
+
+    async def _discard(self) -> None:
+        client = self._handler.client
+        client.auto_reconnect_enabled = False
+        with suppress(TimeoutError):  # A dead peer never answers the closing handshake.
+            async with asyncio.timeout(CLOSE_SECONDS):
+                await client.disconnect()  # type: ignore[no-untyped-call]
+        await client.close()  # type: ignore[no-untyped-call]
+
+    async def _open(self) -> None:
         client = self._handler.client
         try:
             async with asyncio.timeout(CONNECT_SECONDS):
@@ -59,4 +97,6 @@ class Socket:
         return await self._handler.client.is_connected()
 
     async def close(self) -> None:
-        await self._handler.close_async()  # type: ignore[no-untyped-call]
+        if self._watching:
+            self._watching.cancel()
+        await self._discard()

@@ -1,6 +1,7 @@
 """Logs: JSON, or readable lines on a terminal. Secrets are masked on the way out."""
 
 import logging
+import re
 import sys
 from collections.abc import Iterable
 from typing import Any, TextIO
@@ -8,10 +9,18 @@ from typing import Any, TextIO
 import structlog
 from structlog.typing import EventDict, Processor
 
-from bot.rules.redaction import scrub
+from bot.rules.redaction import MASK, scrub
 
-_TALKATIVE = ("agent_framework", "aiohttp", "asyncio", "httpx", "httpcore", "mcp", "openai")
-"""At lower levels these log whole payloads, tool arguments among them."""
+_FLOORS = {
+    **dict.fromkeys(
+        ("agent_framework", "aiohttp", "asyncio", "azure", "httpx", "httpcore", "mcp", "openai"),
+        logging.WARNING,
+    ),
+    **dict.fromkeys(("slack_bolt", "slack_sdk"), logging.ERROR),
+}
+"""Below these levels they log whole payloads. At debug level any library may, so none is heard."""
+_INPUT = re.compile(r"input_value=.*?(?=, input_type=|$)", re.MULTILINE)
+"""Pydantic quotes what it refuses, cut so that a secret in it could not be recognised."""
 
 
 def configure(level: str, *, secrets: Iterable[str] = (), stream: TextIO | None = None) -> None:
@@ -21,7 +30,7 @@ def configure(level: str, *, secrets: Iterable[str] = (), stream: TextIO | None 
     def masked(_: Any, __: str, event: EventDict) -> EventDict:
         hidden = (*ours, *event.pop("secrets", ()))
         return {
-            name: scrub(value, hidden) if isinstance(value, str) and name != "timestamp" else value
+            name: value if name in ("timestamp", "_record") else _masked(value, hidden)
             for name, value in event.items()
             if value is not None
         }
@@ -50,9 +59,25 @@ def configure(level: str, *, secrets: Iterable[str] = (), stream: TextIO | None 
             processors=[structlog.stdlib.ProcessorFormatter.remove_processors_meta, renderer],
         )
     )
-    logging.basicConfig(handlers=[handler], level=level.upper(), force=True)
+    # On the handler too, because a library or the agent's file may lower a logger's level again.
+    handler.addFilter(
+        lambda record: record.levelno >= _FLOORS.get(record.name.partition(".")[0], logging.INFO)
+    )
+    floor = max(logging.getLevelNamesMapping()[level.upper()], logging.INFO)
+    logging.basicConfig(handlers=[handler], level=floor, force=True)
     logging.captureWarnings(True)
-    for name in _TALKATIVE:
-        logging.getLogger(name).setLevel(logging.WARNING)
-    for name in ("slack_bolt", "slack_sdk"):
-        logging.getLogger(name).setLevel(logging.ERROR)
+    for name, least in _FLOORS.items():
+        logging.getLogger(name).setLevel(max(least, floor))
+
+
+def _masked(value: object, secrets: tuple[str, ...]) -> object:
+    if value is None or isinstance(value, int | float):
+        return value
+    if isinstance(value, dict):
+        return {name: _masked(item, secrets) for name, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_masked(item, secrets) for item in value]
+    text = _INPUT.sub(f"input_value={MASK}", str(value))
+    if "\\" in text:  # A secret may be there as JSON or as repr escapes it.
+        return scrub(text, (*secrets, *(repr(secret)[1:-1] for secret in secrets)))
+    return scrub(text, [secret for secret in secrets if secret.strip() in text])

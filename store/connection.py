@@ -1,40 +1,56 @@
 """The way to Redis, with the driver's errors translated."""
 
+import asyncio
 import hashlib
-from collections.abc import Sequence
+import time
+from collections.abc import Awaitable, Callable, Sequence
 from functools import cache
 from typing import Any
 
-from redis.asyncio import BlockingConnectionPool, Redis
-from redis.exceptions import AuthenticationError, NoScriptError, RedisError
+from redis.asyncio import Redis
+from redis.exceptions import (
+    AuthenticationError,
+    MovedError,
+    NoScriptError,
+    OutOfMemoryError,
+    RedisError,
+    ResponseError,
+)
 
-from store.errors import NodgateError, StoreUnavailableError
+from store.address import Address
+from store.errors import StoreUnavailableError
+from store.primary import Primary
 
 Argument = str | int | float
-POOL_SIZE = 12
+CONFIRM_SECONDS = 1
+QUEUE_SECONDS = 10
+_UNCONFIRMED = (
+    "Too few of Redis's replicas confirm writes ({cause}), so no tool starts; "
+    "bring a replica back, or set min_replicas=0 in REDIS_URL."
+)
+
+
+class UnconfirmedError(StoreUnavailableError):
+    """Redis works, but a failover now could forget a write. The write may have landed."""
 
 
 class Connection:
     """Sends each command once. Only the caller knows whether a resend is safe."""
 
-    def __init__(self, client: Redis) -> None:
-        self._client = client
+    def __init__(
+        self, client: Redis, primary: Primary | None = None, min_replicas: int | None = 0
+    ) -> None:
+        self._client, self._primary, self._min_replicas = client, primary, min_replicas
+        # First come, first served, which the driver's pool is not: a renewal must not starve.
+        self._queue = asyncio.Semaphore(client.connection_pool.max_connections)
+        self._confirming = asyncio.Semaphore(2)
+        self._unconfirmed_until = 0.0
 
     @classmethod
     def to(cls, url: str) -> "Connection":
-        try:
-            pool = BlockingConnectionPool.from_url(
-                url,
-                max_connections=POOL_SIZE,
-                timeout=10,
-                socket_timeout=5,
-                socket_connect_timeout=2,
-                decode_responses=True,
-                protocol=2,
-            )
-        except ValueError as error:
-            raise NodgateError("REDIS_URL must look like redis://HOST:6379/0.") from error
-        return cls(Redis.from_pool(pool))
+        address = Address.parse(url)
+        primary = Primary(address)
+        return cls(primary.client, primary, address.min_replicas)
 
     @classmethod
     def in_memory(cls) -> "Connection":
@@ -44,15 +60,14 @@ class Connection:
         return cls(FakeAsyncRedis(decode_responses=True, protocol=2, max_connections=10_000))
 
     async def call(self, *command: Argument) -> Any:
-        try:
-            return await self._client.execute_command(*command)  # type: ignore[no-untyped-call]
-        except (RedisError, OSError) as error:
-            raise _translated(error) from error
+        return await self._send(lambda client: client.execute_command(*command))  # type: ignore[no-untyped-call]
 
     async def run(
         self, script: str, keys: Sequence[str], args: Sequence[Argument], *, durable: bool = False
     ) -> Any:
-        """Run a script. With `durable`, return only when the replicas have its writes too."""
+        """Run a script. With `durable`, raise UnconfirmedError unless replicas have its writes."""
+        if durable and (replicas := await self.replicas_needed()):
+            return await self._confirmed(replicas, "EVAL", script, len(keys), *keys, *args)
         try:
             return await self.call("EVALSHA", _digest(script), len(keys), *keys, *args)
         except StoreUnavailableError as error:
@@ -60,8 +75,75 @@ class Connection:
                 raise
         return await self.call("EVAL", script, len(keys), *keys, *args)
 
+    async def replicas_needed(self) -> int:
+        """As REDIS_URL says; otherwise one, from the time that the server is seen to have any."""
+        if self._min_replicas is None:
+            try:
+                if (await self.call("INFO", "replication")).get("connected_slaves"):
+                    self._min_replicas = 1
+            except StoreUnavailableError as error:
+                if not isinstance(error.__cause__, ResponseError):  # Hosted servers may forbid it.
+                    raise
+        return self._min_replicas or 0
+
     async def close(self) -> None:
-        await self._client.aclose()
+        await (self._primary.close() if self._primary else self._client.aclose())
+
+    async def _confirmed(self, replicas: int, *command: Argument) -> Any:
+        async def send(client: Redis) -> Any:
+            # One pipeline, because WAIT speaks only of the writes of its own connection.
+            both = client.pipeline(transaction=False)
+            both.execute_command(*command)
+            both.execute_command("WAIT", replicas, CONFIRM_SECONDS * 1000)
+            result, count = await both.execute(raise_on_error=False)
+            if isinstance(result, Exception):
+                raise result
+            if isinstance(count, Exception) or count < replicas:
+                self._unconfirmed_until = time.monotonic() + CONFIRM_SECONDS
+                self._doubt(client)  # It may be a deposed primary that does not know yet.
+                cause = count if isinstance(count, Exception) else f"{count} of {replicas}"
+                raise UnconfirmedError(_UNCONFIRMED.format(cause=cause))
+            return result
+
+        # Few wait at once, and none just after a failure, so that acks still find a connection.
+        async with self._confirming:
+            if time.monotonic() < self._unconfirmed_until:
+                raise UnconfirmedError(_UNCONFIRMED.format(cause="as just seen"))
+            return await self._send(send)
+
+    async def _send(self, send: Callable[[Redis], Awaitable[Any]], redirects: int = 2) -> Any:
+        client = self._client
+        try:
+            client = await self._primary.find() if self._primary else client
+            async with asyncio.timeout(QUEUE_SECONDS):
+                await self._queue.acquire()
+            try:
+                return await _cancellably(send(client))
+            finally:
+                self._queue.release()
+        except MovedError as moved:
+            if not (self._primary and redirects):
+                raise _translated(moved) from moved
+            self._primary.follow(moved.host, moved.port)
+            return await self._send(send, redirects - 1)
+        except (RedisError, OSError) as error:
+            if not isinstance(error, NoScriptError | OutOfMemoryError):
+                self._doubt(client)
+            raise _translated(error) from error
+
+    def _doubt(self, client: Redis) -> None:
+        if self._primary:
+            self._primary.doubt(client)
+
+
+async def _cancellably(call: Awaitable[Any]) -> Any:
+    """On Python 3.11 the driver swallows a cancellation that comes just as it has sent."""
+    task = asyncio.current_task()
+    before = task.cancelling() if task else 0
+    result = await call
+    if task and task.cancelling() > before:
+        raise asyncio.CancelledError
+    return result
 
 
 @cache
@@ -72,4 +154,12 @@ def _digest(script: str) -> str:
 def _translated(error: Exception) -> StoreUnavailableError:
     if isinstance(error, AuthenticationError):
         return StoreUnavailableError("Redis refused the password; check REDIS_URL.")
-    return StoreUnavailableError(f"Cannot use Redis ({error}); start it, or check REDIS_URL.")
+    if isinstance(error, OutOfMemoryError):
+        return StoreUnavailableError("Redis is full; raise its maxmemory.")
+    if "CERTIFICATE_VERIFY_FAILED" in str(error):
+        return StoreUnavailableError(
+            f"Redis's certificate is not trusted ({error}); add ?ssl_ca_certs=FILE to REDIS_URL, "
+            "or on Heroku ?ssl_cert_reqs=none."
+        )
+    cause = str(error) or "it does not answer"
+    return StoreUnavailableError(f"Cannot use Redis ({cause}); start it, or check REDIS_URL.")

@@ -1,6 +1,7 @@
 """Reading records, and the one way to write them."""
 
 import asyncio
+import random
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -51,13 +52,20 @@ class Store:
 
     async def open(self) -> None:
         """Reach Redis, and refuse data of a newer format."""
-        await self.call("SET", "format", FORMAT, "NX")
+        if await self.call("GET", "format") is None:  # A full Redis must still open.
+            await self.call("SET", "format", FORMAT, "NX")
         encoding.refuse_newer(await self.call("GET", "format"))
+        await _resending(self.connection.replicas_needed)
         await self.load()
 
     async def probe(self) -> None:
         """Raise unless Redis takes writes."""
         await self.connection.call("SET", f"{self.prefix}hold:probe", "", "PX", 1000)
+
+    async def probe_replicas(self) -> None:
+        """Raise unless as many replicas confirm a write as a durable change needs."""
+        if await self.connection.replicas_needed():
+            await self.connection.run(scripts.PROBE, [f"{self.prefix}hold:probe"], (), durable=True)
 
     async def call(self, command: str, key: str, *args: Argument) -> Any:
         """One command that is safe to resend, on one of our keys."""
@@ -166,13 +174,27 @@ class Store:
 
 async def retrying(attempt: Callable[[], Awaitable[T]]) -> T:
     """Load, apply a rule and commit, again and again until nobody else got in between."""
-    give_up = time.monotonic() + 30
+    give_up, pause = time.monotonic() + 30, 0.001
     while True:
         try:
             return await attempt()
         except ConflictError:
             if time.monotonic() > give_up:
                 raise
+        await asyncio.sleep(random.uniform(0, pause))  # Or rivals would collide in step.
+        pause = min(pause * 2, 0.1)
+
+
+async def patiently(write: Callable[[], Awaitable[T]], seconds: float) -> T:
+    """Sit out a restart of Redis, for a write about something that has already happened."""
+    give_up = time.monotonic() + seconds
+    while True:
+        try:
+            return await write()
+        except StoreUnavailableError:
+            if time.monotonic() > give_up:
+                raise
+            await asyncio.sleep(0.2)
 
 
 async def _resending(send: Callable[[], Awaitable[T]]) -> T:

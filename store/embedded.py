@@ -7,15 +7,18 @@ import os
 import shutil
 import subprocess
 import tempfile
+import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
+from typing import Any
 from urllib.parse import quote
 
 from store.connection import Connection
 from store.errors import NodgateError, StoreUnavailableError
 
 LONGEST_SOCKET_PATH = 100
+SURVIVOR_SECONDS = 60
 
 
 def server_program() -> str | None:
@@ -36,7 +39,7 @@ async def embedded(folder: Path) -> AsyncIterator[str]:
     with (folder / "users.lock").open("w") as users, (folder / "start.lock").open("w") as start:
         await asyncio.to_thread(fcntl.flock, start, fcntl.LOCK_EX)
         fcntl.flock(users, fcntl.LOCK_SH)
-        server = None if await _answers(connection) else await _start(folder, socket, connection)
+        server = await _start(folder, socket, connection)
         fcntl.flock(start, fcntl.LOCK_UN)
         try:
             yield url
@@ -74,7 +77,27 @@ async def _answers(connection: Connection) -> bool:
         return False
 
 
-async def _start(folder: Path, socket: Path, connection: Connection) -> "subprocess.Popen[bytes]":
+async def _start(
+    folder: Path, socket: Path, connection: Connection
+) -> "subprocess.Popen[bytes] | None":
+    """The new server, or None if there is one already."""
+    # The server inherits this lock. One that is still loading or stopping does not answer, and a
+    # second on the same files would corrupt them.
+    with (folder / "server.lock").open("w") as lock:
+        give_up = time.monotonic() + SURVIVOR_SECONDS
+        while not await _answers(connection):
+            with suppress(BlockingIOError):
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                return await _launch(folder, socket, connection, lock.fileno())
+            if time.monotonic() > give_up:
+                raise NodgateError(f"The Redis in {folder} runs but does not answer; stop it.")
+            await asyncio.sleep(0.05)
+    return None
+
+
+async def _launch(
+    folder: Path, socket: Path, connection: Connection, lock: int
+) -> "subprocess.Popen[bytes]":
     program = server_program()
     if not program:
         raise NodgateError("No Redis: set REDIS_URL, or install redis-server or valkey-server.")
@@ -89,7 +112,11 @@ async def _start(folder: Path, socket: Path, connection: Connection) -> "subproc
     }
     command = [program, *(part for name, to in settings.items() for part in (f"--{name}", to))]
     # A session of its own, so that Ctrl-C lets the bot drain before its Redis stops.
-    server = await asyncio.to_thread(subprocess.Popen, command, start_new_session=True)
+    # No output of ours, which a survivor would hold open.
+    quiet: dict[str, Any] = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
+    server = await asyncio.to_thread(
+        lambda: subprocess.Popen(command, start_new_session=True, pass_fds=[lock], **quiet)
+    )
     while not await _answers(connection):
         if server.poll() is not None:
             raise NodgateError(f"{program} did not start; see {folder / 'redis.log'}.")

@@ -8,10 +8,10 @@ from datetime import timedelta
 from typing import Literal
 
 from store import scripts
-from store.change import Change, Lease
+from store.change import Lease
 from store.connection import Argument
 from store.database import Store
-from store.encoding import HEAD_START_MS, decode_entry
+from store.encoding import HEAD_START_MS, group_of
 
 GROUPS = ("work", "timers", "outbox")
 MILLISECOND = timedelta(milliseconds=1)
@@ -22,7 +22,7 @@ class Lanes:
 
     def __init__(self, store: Store, group: str) -> None:
         self._store, self.group = store, group
-        self._due = f"{store.prefix}due:{group}"
+        self._due, self._wake = f"{store.prefix}due:{group}", f"{store.prefix}wake:{group}"
 
     async def acquire(
         self, lease: timedelta, *, urgent: int, others: int
@@ -36,20 +36,18 @@ class Lanes:
 
     async def wait(self, seconds: float) -> None:
         """Return when a commit gives this group work, or after so long."""
-        wake = f"{self._store.prefix}wake:{self.group}"
-        await self._store.connection.call("BLPOP", wake, max(seconds, 0.01))
+        await self._store.connection.call("BLPOP", self._wake, max(seconds, 0.01))
 
     async def reschedule(
         self, leases: Sequence[Lease], after: timedelta, how: Literal["renew", "retry", "postpone"]
     ) -> None:
         """Keep the leases, or give them up. To postpone does not count as an attempt."""
-        keys = [self._due, *(f"{self._store.prefix}lease:{lease.lane}" for lease in leases)]
+        keys = [self._due, self._wake]
+        keys += (f"{self._store.prefix}lease:{lease.lane}" for lease in leases)
         args: list[Argument] = [after // MILLISECOND, how]
         for lease in leases:
             args += (lease.lane, lease.token)
         await self._store.connection.run(scripts.RESCHEDULE, keys, args)
-        if how != "renew":
-            await self._store.call("LPUSH", f"wake:{self.group}", 1)
 
     async def busy(self) -> int:
         """How many lanes hold entries."""
@@ -74,10 +72,11 @@ async def unpark(store: Store, *, cause: str = "", drop: bool = False) -> int:
         found = Parked(**json.loads(row))
         if not found.cause.startswith(cause):
             continue
-        if not drop:
-            change = Change(urgent=False)
-            change.pushed.append((decode_entry(found.entry), timedelta()))
-            await store.commit(change)
-        await store.call("LREM", "parked", 1, row)
-        count += 1
+        if drop:
+            count += await store.call("LREM", "parked", 1, row)
+            continue
+        keys = ("parked", f"lane:{found.lane}", f"due:{group_of(found.lane)}")
+        count += await store.connection.run(
+            scripts.UNPARK, [store.prefix + key for key in keys], (row, found.lane, found.entry)
+        )
     return count

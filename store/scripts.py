@@ -15,7 +15,10 @@ return found
 COMMIT = (
     _NOW
     + """
-if redis.call('EXISTS', KEYS[1]) == 1 then return 0 end
+if redis.call('EXISTS', KEYS[1]) == 1 then
+  redis.call('EXPIRE', KEYS[1], 120)  -- A write, so that a WAIT after a resend has one to confirm.
+  return 0
+end
 local checks, at = tonumber(ARGV[1]), 2
 for i = 1, checks do
   if (redis.call('HGET', KEYS[i + 1], ARGV[at]) or '0') ~= ARGV[at + 1] then return i end
@@ -77,18 +80,38 @@ return {soon[2] and soon[2] - now or 1000, taken}
 RESCHEDULE = (
     _NOW
     + """
-for i = 2, #KEYS do
-  local lane, token = ARGV[2 * i - 1], ARGV[2 * i]
+for i = 3, #KEYS do
+  local lane, token = ARGV[2 * i - 3], ARGV[2 * i - 2]
   if redis.call('HGET', KEYS[i], 'token') == token then
     redis.call('ZADD', KEYS[1], now + ARGV[1], lane)
     if ARGV[2] ~= 'renew' then redis.call('HDEL', KEYS[i], 'token') end
     if ARGV[2] == 'postpone' then redis.call('HINCRBY', KEYS[i], 'attempt', -1) end
   end
 end
+if ARGV[2] ~= 'renew' and redis.call('EXISTS', KEYS[2]) == 0 then
+  redis.call('LPUSH', KEYS[2], 1)
+end
 return 0
 """
 )
 """Moves the due time of leases that still hold.
 
-KEYS: the schedule, then leases. ARGV: milliseconds; renew, retry or postpone; lanes and tokens.
+KEYS: the schedule, its wake-up list, then leases.
+ARGV: milliseconds; renew, retry or postpone; lanes and tokens.
 """
+
+UNPARK = (
+    _NOW
+    + """
+if redis.call('LREM', KEYS[1], 1, ARGV[1]) == 0 then return 0 end
+redis.call('RPUSH', KEYS[2], ARGV[3])
+redis.call('ZADD', KEYS[3], 'NX', now, ARGV[2])
+return 1
+"""
+)
+"""Queues a parked entry again, unless another replica just did.
+
+KEYS: the parked list, the lane, its schedule. ARGV: the parked row, the lane's name, the entry.
+"""
+
+PROBE = "return redis.call('SET', KEYS[1], '', 'PX', 1000)"
