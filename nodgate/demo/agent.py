@@ -8,19 +8,21 @@ from pydantic import Field
 from nodgate.demo.company import Company
 from nodgate.demo.ledger import Expense
 from nodgate.demo.model import RuleBasedClient
+from nodgate.demo.repository import MAIN
 
 
 def build(company: Company) -> Agent[Any]:
     repository, ledger = company.repository, company.ledger
 
+    def standing(name: str) -> str:
+        if name == MAIN:
+            return "the default branch"
+        return "not merged" if repository.unmerged(name) else "merged"
+
     @tool
     def list_branches() -> str:
         """List the branches, and say which are merged."""
-        counts = {name: repository.unmerged(name) for name in repository.names()}
-        return "\n".join(
-            f"- `{name}`: {f'{count} unmerged' if count else 'merged'}"
-            for name, count in counts.items()
-        )
+        return "\n".join(f"- `{name}`: {standing(name)}" for name in repository.names())
 
     @tool
     def push_commit(name: str) -> str:

@@ -32,6 +32,7 @@ rules:
       - approvers: {call: "sample.py:manager_of"}
         escalate: {after: 2h, to: omar@example.com}
       - approvers: "@finance"
+    preview: "sample.py:describe_expense"
     edit: true
     redact: iban
 
@@ -39,5 +40,6 @@ rules:
     tool: submit_expense
     approvers: {call: "sample.py:manager_of"}
     escalate: {after: 2h, to: omar@example.com}
+    preview: "sample.py:describe_expense"
     edit: true
     redact: iban

@@ -13,7 +13,7 @@ _GLUE = """\
 from pathlib import Path
 
 from nodgate.demo.agent import build
-from nodgate.demo.company import Company, manager_of
+from nodgate.demo.company import Company, describe_expense, manager_of
 
 company = Company(Path(__file__).parent)
 agent = build(company)
@@ -56,6 +56,10 @@ class Company:
             },
             "fingerprint": branch.commit,
         }
+
+
+def describe_expense(request: dict[str, Any]) -> dict[str, Any]:
+    return {"title": "Repay {amount:,.2f} {currency} for {purpose}".format_map(request["args"])}
 
 
 def manager_of(request: dict[str, Any]) -> str:

@@ -1,17 +1,19 @@
 """What the page suggests: things to type, and who to be next."""
 
+from bot.rules.ladder import next_rung_at
 from handlers.views.arguments import title
-from nodgate.sandbox import Sandbox, Suggestion, Tip
+from nodgate.sandbox import Message, Sandbox, Suggestion, Tip
 from store.database import Store
 from store.requests import Request, Status
 
 SUGGESTIONS = [
     Suggestion("ana", "ops", "@nodgate delete new-search", "On-call decides, with facts from git"),
+    Suggestion("ana", "ops", "@nodgate push to new-search", "Makes a waiting card stale"),
     Suggestion("ana", "ops", "@nodgate delete main", "A rule denies it"),
-    Suggestion("ana", "ops", "@nodgate delete all merged branches", "Many calls, one ping"),
-    Suggestion("ana", "expenses", "@nodgate expense €42 for a taxi", "Under 100: automatic"),
-    Suggestion("ana", "expenses", "@nodgate expense €480 for a monitor", "The manager may edit it"),
-    Suggestion("ana", "expenses", "@nodgate expense €2,400 for a laptop", "Manager, then finance"),
+    Suggestion("ana", "ops", "@nodgate delete merged branches", "Many calls, one ping"),
+    Suggestion("ana", "expenses", "@nodgate expense €42 taxi", "Under 100: automatic"),
+    Suggestion("ana", "expenses", "@nodgate expense €480 monitor", "The manager may edit it"),
+    Suggestion("ana", "expenses", "@nodgate expense €2,400 laptop", "Manager, then finance"),
     Suggestion("ida", "ops", "/approvals all", "What waits, for an admin"),
 ]
 
@@ -27,17 +29,24 @@ async def tip(box: Sandbox, store: Store, idle: str, reader: str, thread: str | 
     bundled = sum(each.bundle == request.bundle for each in pending) if request.bundle else 1
     what = f"{bundled} requests" if bundled > 1 else f"“{title(request)}”"
     if any(person.handle == reader for person in people):
-        return Tip(
-            f"You are asked about {what}. Decide now, restart the bot first, "
-            "or move the clock on and see it escalate."
-        )
+        later = ", or move the clock on and see it escalate" if next_rung_at(request) else ""
+        return Tip(f"You are asked about {what}. Decide now, or restart the bot first{later}.")
     # Whoever was pinged last, so that an escalation points at the new rung.
     handles = {person.handle for person in people}
-    pings = [ping for ping in box.pings if ping.person in handles and ping.message.buttons]
-    ping = next((each for each in reversed(pings) if request.id in each.message.shown), None)
+    pings = (ping for ping in reversed(box.pings) if ping.person in handles)
+    ping = next((each for each in pings if _is_card(each.message, request)), None)
     if ping is None:
         return Tip(f"Sending {what} to {people[0].name}.")
-    person, message = box.people[ping.person], ping.message
-    name = person.name.split()[0]
+    # The card in the thread, if they can see it, because the agent answers there.
+    place = box.channels_by_id[request.place.channel]
+    seen = place.log if ping.person in place.members else []
+    card = next((each for each in seen if _is_card(each, request)), ping.message)
+    name = box.people[ping.person].name.split()[0]
     text = f"{name} is asked about {what}."
-    return Tip(text, f"Be {name}", person.handle, message.channel, message.thread_ts)
+    return Tip(text, f"Be {name}", ping.person, card.channel, card.thread_ts, card.ts)
+
+
+def _is_card(message: Message, request: Request) -> bool:
+    wanted = "Approve all" if request.bundle else "Deny"
+    # A bundle's summary may have no room to show every ID, but its buttons carry the bundle's.
+    return wanted in message.buttons and (request.bundle or request.id) in str(message.blocks)

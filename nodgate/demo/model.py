@@ -63,7 +63,8 @@ def _next_step(messages: Sequence[Message]) -> Plan:
 
 def _report(call: Call, result: str) -> str:
     if call.tool == "delete_branch" and not result.startswith("Deleted"):
-        return f"`{call.arguments['name']}`: {result}"
+        name = call.arguments["name"]
+        return f"I kept `{name}`. {result}" if "not run" in result.lower() else f"{name}: {result}"
     return result
 
 

@@ -61,6 +61,7 @@ Plan = str | list[Call]
 def plan(text: str, branches: Mapping[str, bool] | None) -> Plan:
     """The next step. `branches` says which are merged, once they have been listed."""
     text = " ".join(re.sub(r"<[@#!][^>]*>|[`\"“”]", " ", text[:1000]).split())
+    text = re.sub(r"\bbranch -[dD]\b", "delete", text)
     verbs = _verbs(text)
     if verbs and re.match(rf"(?:\w+,? )?{_REFUSAL}", text, re.IGNORECASE):
         return "All right, I will do nothing."
@@ -108,6 +109,7 @@ def _named(text: str, branches: Mapping[str, bool]) -> list[str]:
     def mentions(pattern: str) -> bool:
         return bool(re.search(rf"(?<![a-z0-9/-])(?:origin/)?(?:{pattern})(?![a-z0-9/-])", text))
 
+    text = re.sub(r"merged (?:in ?)?to main", "merged", text)
     globs = re.findall(r"(?<![\w*-])\w[\w-]*\*", text)
     names = [
         name
@@ -119,6 +121,8 @@ def _named(text: str, branches: Mapping[str, bool]) -> list[str]:
         return names
     if mentions("(?:tmp|temp|temporary)(?![_ ]?\\d)"):
         return [name for name in others if name.startswith("tmp-")]
+    if mentions("unmerged"):
+        return [name for name in others if not branches[name]]
     if mentions("merged|stale|old branches"):
         return [name for name in others if branches[name]]
     return others if mentions("all(?: the| of the)? branches|every branch|everything|all$") else []

@@ -13,12 +13,18 @@ _DAY = 24 * 60 * 60
 _HISTORY = (
     # The branch, the age of the commit in days, and its subject.
     (MAIN, 90, "Start the shop"),
-    (MAIN, 41, "Move login to single sign-on"),
+    ("old-login", 41, "Add a login form"),
+    ("tmp-1", 34, "Fix a typo"),
+    ("tmp-2", 30, "Pin the linter"),
+    ("tmp-3", 27, "Add a favicon"),
+    ("tmp-4", 22, "Round prices"),
+    ("tmp-5", 19, "Retry uploads"),
+    ("tmp-6", 15, "Shrink images"),
     ("new-search", 3, "Index product titles"),
     ("new-search", 1, "Rank results by sales"),
     ("dark-mode", 12, "Add a dark theme"),
 )
-_MERGED = ("old-login", *(f"tmp-{number}" for number in range(1, 7)))
+_UNMERGED = ("new-search", "dark-mode")
 
 
 @dataclass(frozen=True)
@@ -39,7 +45,8 @@ class Repository:
             parent = None if branch in begun else f"refs/heads/{MAIN}"
             stream += _commit(branch, subject, time.time() - age * _DAY, parent)
             begun.add(branch)
-        stream += "".join(f"reset refs/heads/{name}\nfrom refs/heads/{MAIN}\n" for name in _MERGED)
+            if branch not in (MAIN, *_UNMERGED):
+                stream += f"reset refs/heads/{MAIN}\nfrom refs/heads/{branch}\n"
         self._git("fast-import", "--quiet", feed=stream)
 
     def names(self) -> list[str]:

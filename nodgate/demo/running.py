@@ -17,7 +17,7 @@ from rich.table import Table
 from nodgate import logs
 from nodgate.demo.stage import Stage, staged
 from nodgate.demo.tour import Tour
-from nodgate.settings import _read_env_file
+from nodgate.settings import read_env_file
 
 _NOT_FOR_THE_DEMO = ("SLACK_", "NODGATE_", "REDIS_URL")
 
@@ -52,15 +52,27 @@ def play_tour(*, port: int) -> bool:
 
 def _prepare(*, own_code: bool) -> Console:
     if own_code:
-        for name, value in _read_env_file(Path(".env")).items():
+        for name, value in read_env_file(Path(".env")).items():
             if value and not os.environ.get(name):
                 os.environ[name] = value
     for name in [name for name in os.environ if name.upper().startswith(_NOT_FOR_THE_DEMO)]:
         del os.environ[name]
+    _keep_slack_off_the_proxy()
     logs.configure("warning")
     if reconfigure := getattr(sys.stdout, "reconfigure", None):
         reconfigure(errors="replace")  # Cards hold emoji, and a terminal may know only ASCII.
     return Console(markup=False, highlight=False, emoji=False)
+
+
+def _keep_slack_off_the_proxy() -> None:
+    """Slack's SDK ignores NO_PROXY, and would ask a proxy for the sandbox.
+
+    It reads HTTPS_PROXY first and takes a blank for none. Other clients, which the user's model
+    may need, prefer the lower-case name.
+    """
+    if {"http_proxy", "https_proxy"} & {name.lower() for name in os.environ}:
+        os.environ.setdefault("https_proxy", os.environ.get("HTTPS_PROXY", ""))
+        os.environ["HTTPS_PROXY"] = " "
 
 
 async def _until_stopped(work: Coroutine[Any, Any, None]) -> bool:

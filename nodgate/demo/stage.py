@@ -3,12 +3,12 @@
 import asyncio
 import os
 import tempfile
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from bot.rules.policy_file import load_policy
 from nodgate.demo import cast, guide
@@ -22,7 +22,9 @@ from store.database import Store
 from store.embedded import embedded, server_program
 from store.errors import NodgateError
 
-RULE_BASED = "The agent's chat client is rule-based, not a language model. Its tools are real."
+T = TypeVar("T")
+
+RULE_BASED = "The agent is rule-based, not a language model. Its tools are real."
 IN_MEMORY = "No Redis server is on PATH, so state is kept in memory, by fakeredis."
 
 
@@ -58,13 +60,14 @@ class Stage:
 @asynccontextmanager
 async def staged(agent: str | None, policy: Path | None, port: int = 0) -> AsyncIterator[Stage]:
     """The sandbox, a store and a running bot. Leaving the block leaves no process or file."""
-    async with AsyncExitStack() as stack:
+    stack = AsyncExitStack()
+    try:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="nodgate-demo-")))
         company = None if agent else Company(folder)
         if company:
             company.create()
         built_in = company.policy if company else Path(__file__).with_name("any-agent.yaml")
-        redis_url, store = await _open_store(stack, folder)
+        redis_url, store = await _to_the_end(_open_store(stack, folder))
         box = Sandbox(manifest(), now=store.clock)
         box.resend_delays = (0.0, 3.0, 10.0)  # What is typed during a restart arrives soon after.
         idle = _populate(box, company, policy)
@@ -85,6 +88,18 @@ async def staged(agent: str | None, policy: Path | None, port: int = 0) -> Async
         _furnish(stage, idle, in_memory=not redis_url)
         await stage.start_bot()
         yield stage
+    finally:
+        await _to_the_end(stack.aclose())
+
+
+async def _to_the_end(step: Awaitable[T]) -> T:
+    """Put off a Ctrl-C until the step is over, since half of it would strand a Redis server."""
+    task = asyncio.ensure_future(step)
+    try:
+        return await asyncio.shield(task)
+    except asyncio.CancelledError:
+        await task
+        raise
 
 
 async def _open_store(stack: AsyncExitStack, folder: Path) -> tuple[str, Store]:
@@ -111,7 +126,7 @@ def _populate(box: Sandbox, company: Company | None, own_policy: Path | None) ->
     if company:
         cast.add_sample_people(box, "ops", "expenses")
         box.suggestions = guide.SUGGESTIONS
-        return "Pick a suggestion below, or mention @nodgate in your own words."
+        return "Pick a suggestion in a channel, or mention @nodgate. A rule-based agent answers."
     cast.add_sample_people(box, "general")
     return "As Ana, mention @nodgate and ask for something that needs approval. Ben is on call."
 

@@ -196,13 +196,14 @@ class Suggestion:
 
 @dataclass(frozen=True, slots=True)
 class Tip:
-    """What to do next. With a `label`, a button takes the reader to that place as `person`."""
+    """What to do next. With a `label`, a button takes the reader to that message as `person`."""
 
     text: str
     label: str = ""
     person: str = ""
     channel: str = ""
     thread: str | None = None
+    ts: str = ""
 
 
 @dataclass(slots=True)

@@ -94,7 +94,8 @@ class Page(WebApi):
         return {}
 
     async def _look(self, act: Act) -> Json:
-        screen = self._screens.look(act.person, act.channel, act.thread) | {"version": self.version}
+        screen = self._screens.look(act.person, act.channel, act.thread)
+        screen["version"] = self.version
         if self.tip and screen["me"]:
             screen["tip"] = asdict(await self.tip(screen["me"], screen["thread"]))
         return screen | {

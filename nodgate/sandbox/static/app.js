@@ -3,7 +3,7 @@
 import { isSafeLink } from "./blocks.js";
 import { askToConfirm } from "./dialogs.js";
 import { $, toast, whileBusy } from "./dom.js";
-import { draw } from "./draw.js";
+import { draw, showNewest } from "./draw.js";
 
 const at = { person: "", channel: "", thread: null, tab: "messages" };
 let screen = null;
@@ -73,10 +73,10 @@ function permalink(address) {
   return { channel: match[1], thread: url.searchParams.get("thread_ts") ?? ts, ts };
 }
 
-async function follow({ channel, thread, ts }) {
-  await go({ channel, thread, tab: "messages" });
+async function follow({ person = at.person, channel, thread, ts }) {
+  await go({ person, channel, thread, tab: "messages" });
   if (at.channel !== channel) return toast("That conversation is private.");
-  const target = $("replies").querySelector(`[data-ts="${ts}"]`);
+  const target = $(at.thread ? "replies" : "messages").querySelector(`[data-ts="${ts}"]`);
   target?.scrollIntoView({ block: "nearest" });
   target?.classList.add("found");
 }
@@ -98,8 +98,7 @@ async function type(text, thread, channel = at.channel) {
   if (!answer || at.person !== person) return answer;
   if (!screen.online) toast("The bot is offline. Your message will be offered to it again.");
   await go(answer.thread ? { thread: answer.thread } : {});
-  const log = $(thread ? "replies" : "messages");
-  log.scrollTop = log.scrollHeight;
+  showNewest($(thread ? "replies" : "messages"));
   return answer;
 }
 
@@ -108,7 +107,7 @@ async function suggest({ person, channel, text }) {
   await type(text, null, channel);
 }
 
-const acts = { go, become, press, send, suggest };
+const acts = { go, follow, become, press, send, suggest };
 
 function compose(form, thread) {
   const box = form.firstElementChild;

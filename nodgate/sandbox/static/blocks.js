@@ -115,7 +115,8 @@ function drawThreadLink(message, openThread) {
 export function drawMessage(message, { press, openThread }) {
   const { author } = message;
   const seconds = Number(message.ts);
-  const isCard = message.blocks.some((block) => block.buttons.length || block.kind === "header");
+  const isCard = message.blocks.some((block) =>
+    block.buttons.length || ["header", "context"].includes(block.kind));
   const classes = [message.private && "private", isCard && "card", message.current && "current"];
   return h(["article.message", ...classes.filter(Boolean)].join("."),
     { "aria-label": `Message from ${author.name}`, "data-ts": message.ts },

@@ -20,6 +20,10 @@ function drawTop(screen, acts) {
     avatar(person),
     h("span.who", {}, h("b", {}, person.name.split(" ")[0]), h("small", {}, person.title)),
     badge(person.pings.length)), screen.me);
+  if ($("people").dataset.me !== screen.me) {
+    $("people").dataset.me = screen.me;
+    $("people").querySelector('[aria-pressed="true"]').scrollIntoView({ block: "nearest" });
+  }
   $("clock").textContent = `${weekday(screen.now)} ${time(screen.now)}`;
   $("advance").hidden = !screen.canAdvance;
   $("restart").hidden = !screen.canRestart;
@@ -27,12 +31,10 @@ function drawTop(screen, acts) {
 
 function drawTip({ tip }, acts) {
   $("tip").hidden = !tip;
-  sync($("tip"), tip ? [tip] : [], ({ text, label, person, channel, thread }) =>
+  sync($("tip"), tip ? [tip] : [], ({ text, label, ...place }) =>
     h("p", {},
       h("span", {}, text),
-      label && h("button.button.primary", {
-        onclick: () => acts.go({ person, channel, thread, tab: "messages" }),
-      }, label)));
+      label && h("button.button.primary", { onclick: () => acts.follow(place) }, label)));
 }
 
 function drawSide(screen, acts) {
@@ -70,8 +72,21 @@ function drawLog(element, place, items, draw) {
     ...item,
     asOf: JSON.stringify(item).includes("{ago}") ? Math.floor(clock.now / 60) : weekday(clock.now),
   }));
+  const { lastElementChild: last } = element;
+  const atNewest = last && Math.abs(topOf(last)) < 2;
   sync(element, dated, (item) => (item.rule ? h("div.rule", {}, item.rule) : draw(item)), place);
-  if (atEnd || moved) element.scrollTop = element.scrollHeight;
+  const isNew = element.lastElementChild?.dataset.ts !== last?.dataset.ts;
+  if (moved || (isNew && (atEnd || atNewest))) showNewest(element);
+  else if (atEnd) element.scrollTop = element.scrollHeight;
+}
+
+const topOf = (child) =>
+  child.getBoundingClientRect().top - child.parentElement.getBoundingClientRect().top;
+
+// A message that is taller than the log is read from its top.
+export function showNewest(log) {
+  log.scrollTop = log.scrollHeight;
+  if (log.lastElementChild) log.scrollTop += Math.min(0, topOf(log.lastElementChild));
 }
 
 function drawIntro({ channel, bot, commands }) {
