@@ -1,0 +1,39 @@
+"""People who ask and decide while things break. They press again only when they get no ack."""
+
+import asyncio
+import time
+
+from tests.chaos.checker import has_ended, name_on
+from tests.world import call as calling
+
+
+async def look(condition, seconds):
+    """The condition's first truthy value, or None. The checker judges what never came."""
+    give_up = time.monotonic() + seconds
+    while not (value := condition()) and time.monotonic() < give_up:  # noqa: ASYNC110
+        await asyncio.sleep(0.1)
+    return value or None
+
+
+def asking(names, seconds=0):
+    return "@nodgate " + " ".join(calling("act", name=name, seconds=seconds) for name in names)
+
+
+async def card_for(world, call, seconds):
+    def card():
+        return next((m for m in world.thread(call.said) if name_on(m) == call.name), None)
+
+    await look(lambda: card() or has_ended(world, call.said), seconds)
+    return card()
+
+
+async def decide(world, call, card, label, seconds, *, who="ben", copies=1):
+    """Press until the bot acknowledges it. `card` must be a snapshot with its buttons."""
+    give_up = time.monotonic() + seconds
+    if label == "Approve" and call.yes_at is None:
+        call.yes_at = time.time()
+    while time.monotonic() < give_up:
+        if (await world.slack.press(who, card, label, copies=copies)).acked:
+            call.acked = label
+            return
+        await asyncio.sleep(0.2)
