@@ -1,5 +1,6 @@
 """Whether a message may become a turn."""
 
+from bot.api_runs import NO_AGENT
 from bot.desk import Desk
 from bot.limits import MESSAGE_LENGTH
 from store.entries import Said
@@ -12,6 +13,8 @@ async def objection(desk: Desk, said: Said, *, first_attempt: bool) -> Note | No
     """Why the message is refused, if it is. Raises LookupFailedError."""
     if said.by and not await may_talk(desk, said.by):
         return NOT_ALLOWED
+    if not desk.has_agent:
+        return note(NO_AGENT + " To see those: $command")
     if len(said.text) > MESSAGE_LENGTH:
         text = "That message has {length} characters, and I take up to {most}. Send a shorter one."
         return note(text, length=f"{len(said.text):,}", most=f"{MESSAGE_LENGTH:,}")

@@ -40,7 +40,7 @@ async def open_batch(
         change.push(PostSummary(to=thread.place, batch=bundle))
     secrets = tuple(secret for ruling in rulings for secret in ruling.secrets)
     words = clip(scrub(thread.words, secrets), WORDS_LENGTH)
-    origin = Origin(thread.place, thread.requester, thread.id, words)
+    origin = Origin(thread.place, thread.requester, thread.id, words, thread.caller)
     inquiry, requests = desk.inquiry(), []
     for place, (id, ruling, objection) in enumerate(zip(ids, rulings, objections, strict=True)):
         # A microsecond apart, so that lists keep the model's order.

@@ -7,6 +7,7 @@ from datetime import datetime
 from functools import partial
 
 from bot import office, recording
+from bot.agentless import NoAgent
 from bot.limits import Limits
 from bot.people import Directory, Inquiry, NotCachedError
 from bot.rules import interventions, ladder, votes
@@ -16,6 +17,7 @@ from bot.rules.runs import canonical
 from bot.rules.step import Context, Refusal, Step, refuse
 from bot.rulings import rule_on
 from bot.runner import InvalidArgumentsError, Runner
+from store.callers import Alias
 from store.change import Change, Lease
 from store.database import Store, retrying
 from store.entries import Action, Entry, Repaint, Said, Verb, Whisper, Working
@@ -54,6 +56,10 @@ class Desk:
     runner: Runner
     limits: Limits
 
+    @property
+    def has_agent(self) -> bool:
+        return not isinstance(self.runner, NoAgent)
+
     def inquiry(self, *, patient: bool = True) -> Inquiry:
         return Inquiry(self.store, self.directory, patient=patient)
 
@@ -69,14 +75,15 @@ class Desk:
         """Store a message for its turn. A repeat, or talk in a thread not ours, is dropped."""
 
         async def attempt() -> None:
-            found = await self.store.load((Thread, said.thread))
+            found = await self.store.load((Thread, said.thread), (Alias, said.thread))
+            alias = found.get(Alias, said.thread)
             change = Change(once=f"{said.place.channel}:{said.ts}")
-            if not found.get(Thread, said.thread):
+            if not alias and not found.get(Thread, said.thread):
                 if not said.addressed:
                     return
                 retire = found.now + self.limits.retention
                 change.save(Thread(id=said.thread, place=said.place, wake_at=retire))
-            change.push(said)
+            change.push(said.but(thread=alias.thread) if alias else said)
             if said.ts:
                 change.push(Working(channel=said.place.channel, ts=said.ts, on=True))
             await self.store.commit(change)
@@ -161,6 +168,8 @@ class Desk:
         step = timed if isinstance(result, Refusal) else result
         if (pressed := action.pressed) and not any(map(pressed.is_same, request.copies)):
             step = step.set(copies=(*request.copies, pressed))
+        if pressed and (step.request.copies != request.copies or isinstance(result, Refusal)):
+            # A refused press may come from a card that missed an update.
             change.push(Repaint(table="request", id=request.id), delay=recording.REPAINT_DELAY)
         if step.request != request or step.events:
             self.record(change, step)

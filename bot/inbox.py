@@ -3,16 +3,17 @@
 from dataclasses import replace
 from datetime import datetime
 
-from bot import admission, rulings
+from bot import admission, api_runs, rulings
 from bot.batches import open_batch
 from bot.desk import Desk
 from bot.limits import AUTOMATIC_TURNS, HELD_MESSAGES
 from bot.rules import runs
 from bot.rules.step import Step
 from bot.turns import Attempt, automatic_after, clear_held_notices
+from bot.worker import LaterError
 from store.change import Change, Lease
 from store.database import retrying
-from store.entries import PostNote, PostSummary, Said, Tick, Wake, Whisper, Working
+from store.entries import Forget, PostNote, PostSummary, Said, Tick, Wake, Whisper, Working
 from store.notes import Note, note
 from store.office import Pause
 from store.requests import HELD_SUFFIX, Batch, Event, Request, Status
@@ -21,15 +22,21 @@ from store.threads import Session, Thread
 RESET_WORDS = ("reset", "start over")
 
 
-async def work(desk: Desk, entry: Said | Wake | Tick, lease: Lease) -> None:
+async def work(desk: Desk, entry: Said | Wake | Forget | Tick, lease: Lease) -> None:
     id = entry.id if isinstance(entry, Tick) else entry.thread
     found = await desk.store.load((Thread, id), (Session, id), (Pause, "all"))
     thread, session = found.get(Thread, id), found.get(Session, id)
     if isinstance(entry, Said):
         thread = thread or Thread(id=id, place=entry.place)
+        thread = thread.but(place=entry.place) if thread.run else thread
         await _message(desk, lease, thread, session, entry, found.now)
     elif thread and isinstance(entry, Tick):
         await _retire(desk, lease, thread, session, found.now)
+    elif thread and isinstance(entry, Forget):
+        await _forget(desk, lease, thread, session, entry.caller)
+    elif thread and thread.batch and not desk.has_agent:
+        # A replica that was deployed without its agent must not spend the approval.
+        raise LaterError(desk.limits.backoff.total_seconds() * 8)
     elif thread and session and thread.batch:
         await _wake(desk, lease, thread, session, found.get(Pause, "all") or Pause())
     else:
@@ -40,6 +47,10 @@ async def _message(
     desk: Desk, lease: Lease, thread: Thread, session: Session | None, said: Said, now: datetime
 ) -> None:
     change, objection = Change().finish(lease), None
+    run = await api_runs.current(desk.store, thread.run, thread.id) if said.caller else None
+    if said.caller and not run:
+        await desk.store.commit(change)
+        return
     if not said.admitted:
         objection = await admission.objection(desk, said, first_attempt=lease.attempt == 1)
     if not objection and len(thread.held) >= HELD_MESSAGES:
@@ -47,12 +58,16 @@ async def _message(
         objection = note(text, most=HELD_MESSAGES)
     if objection:
         _refuse(change, thread, said, objection, now)
+        api_runs.note_turn(change, run, now, error=str(objection))
     elif thread.batch:
         await _hold(desk, change, thread, said)
     elif said.text.lower().strip(" .!") in RESET_WORDS:
         _reset(change, thread.but(wake_at=now + desk.limits.retention), session, said, now)
+        api_runs.note_turn(change, run, now)
     else:
-        thread = thread.but(requester=said.by, words=said.text, automatic=0, refused=())
+        thread = thread.but(
+            requester=said.by, caller=said.caller, words=said.text, automatic=0, refused=()
+        )
         await Attempt(desk, lease, thread, session, said=said).run()
         return
     if said.ts and (objection or not thread.batch):
@@ -67,7 +82,7 @@ def _refuse(change: Change, thread: Thread, said: Said, why: Note, now: datetime
         # Slack shows a private message in a thread only once that thread has replies.
         place = said.place.but(thread_ts=None) if said.ts == said.place.thread_ts else said.place
         change.push(Whisper(user=said.by, place=place, note=why))
-    if thread.status == "pending" and thread.version:
+    if thread.status == "pending" and thread.version and not thread.run:
         change.delete(thread)
     refused = Event(at=now, event="message.refused", by=said.by, details={"why": str(why)})
     change.events.append(refused.but(thread=thread.id))
@@ -138,6 +153,9 @@ async def _ask_again(desk: Desk, lease: Lease, thread: Thread, moved: list[Reque
         new = await open_batch(desk, change, thread, [ruled[r.id] for r in old], found.now)
         swapped = {gone.id: request.id for gone, request in zip(old, new, strict=True)}
         clear_held_notices(change, thread)
+        if thread.caller and new:
+            run = await api_runs.current(desk.store, thread.run, thread.id)
+            api_runs.note_turn(change, run, found.now, opened=new)
         batch = tuple(swapped.get(id, id) for id in thread.batch)
         change.save(thread.but(batch=batch, automatic=automatic_after(thread, new)))
         await desk.store.commit(change)
@@ -149,10 +167,30 @@ async def _retire(
     desk: Desk, lease: Lease, thread: Thread, session: Session | None, now: datetime
 ) -> None:
     change = Change(urgent=False).finish(lease)
+    run = await api_runs.current(desk.store, thread.run, thread.id)
     if thread.batch or not thread.wake_at or now < thread.wake_at:
         change.save(thread)
+    elif run and now < (later := run.written_at + desk.limits.retention):
+        change.save(thread.but(wake_at=later))  # Its latest message has not come through Slack yet.
     else:
         change.delete(thread)
         if session:
             change.delete(session)
+        if run:
+            await api_runs.retire(desk.store, change, run)
+    await desk.store.commit(change)
+
+
+async def _forget(
+    desk: Desk, lease: Lease, thread: Thread, session: Session | None, caller: str
+) -> None:
+    change = Change().finish(lease)
+    await api_runs.withdraw_batch(desk, change, thread, caller, idle=True)
+    clear_held_notices(change, thread)
+    for said in thread.held:
+        if said.ts:
+            change.push(Working(channel=said.place.channel, ts=said.ts, on=False))
+    change.delete(thread)
+    if session:
+        change.delete(session)
     await desk.store.commit(change)

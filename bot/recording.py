@@ -4,11 +4,11 @@ import secrets
 from collections.abc import Callable
 from datetime import timedelta
 
-from bot.rules import ladder
+from bot.rules import claims, ladder
 from bot.rules.step import Refusal, Step
 from store.change import Change
 from store.database import Store, retrying
-from store.entries import Repaint, Wake
+from store.entries import Callback, Repaint, Wake
 from store.notes import note
 from store.requests import Request, Status
 
@@ -16,7 +16,7 @@ REPAINT_DELAY = timedelta(milliseconds=300)
 """Long enough for "approved", "running" and "done" to become one update when a tool is quick."""
 _ID_LETTERS = "23456789ABCDEFGHJKMNPQRSTVWXYZ"
 _UNSEEN = dict.fromkeys(
-    ("copies", "wake_at", "remind_at", "reminders", "recheck_at", "version", "listed")
+    ("copies", "wake_at", "remind_at", "reminders", "recheck_at", "claim", "version", "listed")
 )
 
 
@@ -39,7 +39,8 @@ def is_finished(request: Request) -> bool:
 def record(change: Change, step: Step, retention: timedelta) -> None:
     """Save the request with its timer, and queue its repaint and its thread's wake-up."""
     before, request = step.before, step.request
-    wake_at = step.now + retention if is_finished(request) else ladder.next_due(request)
+    due = claims.lapses_at(request) or ladder.next_due(request)
+    wake_at = step.now + retention if is_finished(request) else due
     change.save(request.but(wake_at=wake_at))
     for extra in step.records:
         change.save(extra)
@@ -54,6 +55,9 @@ def record(change: Change, step: Step, retention: timedelta) -> None:
     was_waited_for = before.status in (Status.PENDING, Status.APPROVED)
     if request.thread and was_waited_for and request.status not in (before.status, Status.RUNNING):
         change.push(Wake(thread=request.thread))
+    if request.key and request.decision != before.decision:
+        # Whether the caller has a URL is left to delivery: an operator's command would not know.
+        change.push(Callback.of(request.caller, "request", request.id, step.now))
 
 
 def not_found(id: str) -> Refusal:

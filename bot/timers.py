@@ -10,9 +10,11 @@ import structlog
 from bot import office
 from bot.desk import Desk
 from bot.recording import is_finished
-from bot.rules import ladder
+from bot.rules import claims, ladder
 from bot.rules.step import Step
+from bot.worker import is_cancelled
 from store import audit
+from store.callers import Ticket, keyed
 from store.change import Change, Lease
 from store.database import retrying
 from store.entries import Sweep, Tick, Wake
@@ -29,7 +31,7 @@ TRIM_SECONDS = 3600
 async def watch(desk: Desk) -> None:
     """Queue a tick for each timer that is due. Replicas may queue one twice; that is harmless."""
     next_trim = 0.0
-    while True:
+    while not is_cancelled():
         due: list[Tick] = []
         try:
             if due := await desk.store.due_timers(PAGE):
@@ -44,6 +46,9 @@ async def watch(desk: Desk) -> None:
                 next_trim = time.monotonic() + TRIM_SECONDS
         except StoreUnavailableError:
             due = []  # The lane runners report it.
+        except Exception:
+            log.exception("timers.failed")
+            due = []
         await asyncio.sleep(0 if len(due) == PAGE else desk.limits.tick.total_seconds())
 
 
@@ -66,11 +71,12 @@ async def _tick_request(desk: Desk, change: Change, id: str) -> None:
     if not (request := found.get(Request, id)):
         return
     if await _may_retire(desk, request, found.now):
-        extras = await desk.store.load((Result, id), (Batch, id), (Batch, id + HELD_SUFFIX))
+        ticket = (Ticket, keyed(request.caller, request.key))
+        extras = await desk.store.load((Result, id), (Batch, id), (Batch, id + HELD_SUFFIX), ticket)
         for record in (request, *extras.records.values()):
             change.delete(record)
         return
-    step = Step.of(request, found.now)
+    step = claims.lapse(Step.of(request, found.now))
     desk.record(change, await desk.inquiry().apply(lambda roster: ladder.advance(step, roster)))
 
 

@@ -6,7 +6,7 @@ from datetime import datetime
 
 import structlog
 
-from bot import rulings
+from bot import api_runs, rulings
 from bot.batches import open_batch
 from bot.desk import Desk
 from bot.journal import INTERRUPTED, PausedError, RequestJournal, answer_to
@@ -126,6 +126,10 @@ class Attempt:
         thread = thread.but(refused=tuple(dict.fromkeys((*thread.refused, *refused))))
         new = await open_batch(desk, change, thread, ruled, found.now)
         clear_held_notices(change, thread)
+        if thread.caller:
+            run = await api_runs.current(desk.store, thread.run, thread.id)
+            reply = scrub(turn.text or "\n".join(turn.notes), secrets) if turn else ""
+            api_runs.note_turn(change, run, found.now, opened=new, reply=reply, error=failure or "")
         if new:
             thread = thread.but(
                 status="suspended",

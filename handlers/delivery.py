@@ -7,6 +7,7 @@ import structlog
 
 from bot.worker import LaterError, park
 from handlers import carding, posting, screens
+from handlers.api.prompts import post_prompt
 from handlers.kit import Kit
 from handlers.slack import (
     TOKEN_ERRORS,
@@ -18,12 +19,14 @@ from handlers.slack import (
 from handlers.views import markdown
 from handlers.views.blocks import MOST_NAMED, message
 from store.base import Place
+from store.callers import Alias
 from store.change import Change, Lease
 from store.entries import (
     Entry,
     Post,
     PostCard,
     PostNote,
+    PostPrompt,
     PostReply,
     PostSummary,
     Repaint,
@@ -63,6 +66,8 @@ async def _send(kit: Kit, entry: Entry, lease: Lease) -> None:
             return await carding.post_card(kit, entry, lease)
         case PostSummary():
             return await carding.post_summary(kit, entry, lease)
+        case PostPrompt():
+            return await post_prompt(kit, entry, lease)
         case Repaint():
             return await carding.repaint(kit, entry, lease)
         case PostReply():
@@ -140,9 +145,7 @@ async def _give_up(kit: Kit, entry: Entry, lease: Lease, error: SlackRefusedErro
     if isinstance(entry, PostCard) and (request := await kit.store.get(Request, entry.request)):
         waiter = request.requester
         failed = failed.but(request=request.id, thread=request.thread, tool=request.ask.tool)
-    elif isinstance(entry, PostReply) and (
-        thread := await kit.store.get(Thread, thread_id(entry.to))
-    ):
+    elif isinstance(entry, PostReply) and (thread := await _thread_at(kit, entry.to)):
         waiter = thread.requester
         failed = failed.but(thread=thread.id)
     if waiter and isinstance(entry, Post):
@@ -151,3 +154,8 @@ async def _give_up(kit: Kit, entry: Entry, lease: Lease, error: SlackRefusedErro
         change.push(PostNote(to=Place(channel=waiter), note=note(text, what=what, code=error.code)))
     change.events.append(failed)
     return await park(kit.store, lease, str(error), change)
+
+
+async def _thread_at(kit: Kit, place: Place) -> Thread | None:
+    alias = await kit.store.get(Alias, thread_id(place))
+    return await kit.store.get(Thread, alias.thread if alias else thread_id(place))

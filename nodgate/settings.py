@@ -8,11 +8,14 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from dotenv import dotenv_values
-from pydantic import BeforeValidator, Field, ValidationError, field_validator
+from pydantic import BeforeValidator, Field, ValidationError, ValidationInfo, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
+from bot import usercode
 from bot.limits import Limits
 from bot.rules.durations import parse_duration
+from bot.rules.policy import Policy
+from nodgate import tokens
 from store.errors import NodgateError
 from store.notes import COMMAND
 
@@ -45,6 +48,27 @@ class Settings(BaseSettings):
     nodgate_audit_retention: Duration = Limits.audit_retention
     nodgate_turns_per_minute: int = Field(default=Limits.turns_per_minute, gt=0)
     nodgate_open_requests: int = Field(default=Limits.open_requests, gt=0)
+    nodgate_api_tokens: str = Field(default="", repr=False)
+    nodgate_callback_urls: str = Field(default="", repr=False)
+    nodgate_callback_secrets: str = Field(default="", repr=False)
+
+    @field_validator("nodgate_api_tokens")
+    @classmethod
+    def _are_tokens(cls, text: str) -> str:
+        tokens.tokens(text)
+        return text
+
+    @field_validator("nodgate_callback_urls")
+    @classmethod
+    def _belong_to_tokens(cls, text: str, info: ValidationInfo) -> str:
+        tokens.urls(text, tokens.names(info.data.get("nodgate_api_tokens", "")))
+        return text
+
+    @field_validator("nodgate_callback_secrets")
+    @classmethod
+    def _sign_every_callback(cls, text: str, info: ValidationInfo) -> str:
+        tokens.signing_keys(text, tokens.names(info.data.get("nodgate_callback_urls", "")))
+        return text
 
     @field_validator("slack_api_url")
     @classmethod
@@ -63,6 +87,35 @@ class Settings(BaseSettings):
             open_requests=self.nodgate_open_requests,
         )
 
+    @property
+    def api_tokens(self) -> list[tuple[str, str]]:
+        return tokens.tokens(self.nodgate_api_tokens)
+
+    @property
+    def receivers(self) -> dict[str, tuple[str, list[bytes]]]:
+        """The callback URL and its signing keys, by the token's name."""
+        urls = tokens.urls(self.nodgate_callback_urls, tokens.names(self.nodgate_api_tokens))
+        keys = tokens.signing_keys(self.nodgate_callback_secrets, set(urls))
+        return {name: (url, keys[name]) for name, url in urls.items()}
+
+    @property
+    def api_secrets(self) -> list[str]:
+        """What the logs must mask."""
+        lists = (self.nodgate_api_tokens, self.nodgate_callback_urls, self.nodgate_callback_secrets)
+        return [value for text in lists for _, value in tokens.pairs(text, "VALUE")]
+
+    def agent_for(self, policy: Policy) -> object:
+        """The user's agent. None if there are API tools, and no agent is named or in the folder."""
+        usual = Path(self.nodgate_agent.partition(":")[0])
+        if "nodgate_agent" in self.model_fields_set or usual.exists() or not policy.api_tools:
+            return usercode.load(self.nodgate_agent, Path.cwd())
+        if not self.nodgate_api_tokens:
+            raise NodgateError(
+                f"There is no {usual} and the API is off, so there is nothing to serve; name an "
+                "agent, or set NODGATE_API_TOKENS to ci:TOKEN."
+            )
+        return None
+
     def require_slack(self) -> None:
         if not self.slack_bot_token:
             raise NodgateError(
@@ -77,7 +130,7 @@ class Settings(BaseSettings):
 
 def load_settings(**given: Any) -> Settings:
     """Read `.env` into the environment, where the user's agent finds its own keys too."""
-    for name, value in _read_env_file(Path(".env")).items():
+    for name, value in read_env_file(Path(".env")).items():
         if value and not os.environ.get(name):
             os.environ[name] = value
     try:
@@ -88,7 +141,7 @@ def load_settings(**given: Any) -> Settings:
         raise NodgateError(f"{str(first['loc'][0]).upper()} is not usable: {problem}") from error
 
 
-def _read_env_file(path: Path) -> dict[str, str | None]:
+def read_env_file(path: Path) -> dict[str, str | None]:
     try:
         data = path.read_bytes()
     except (FileNotFoundError, IsADirectoryError):

@@ -1,5 +1,7 @@
 """What waits in lanes. A lane's name starts with its group: `work`, `timers` or `outbox`."""
 
+import secrets
+from datetime import datetime
 from typing import ClassVar, Literal
 
 from store.asks import Arguments
@@ -38,6 +40,8 @@ class Said(Entry, kind="said"):
     """False for a follow-up that does not mention the bot."""
     admitted: bool = False
     """Its author was already found to be allowed."""
+    caller: str = ""
+    """The name of the API token that sent it, if one did."""
 
     @property
     def lane(self) -> str:
@@ -48,6 +52,17 @@ class Wake(Entry, kind="wake"):
     """One of the thread's requests was settled."""
 
     thread: str
+
+    @property
+    def lane(self) -> str:
+        return inbox(self.thread)
+
+
+class Forget(Entry, kind="forget"):
+    """The thread's run was deleted."""
+
+    thread: str
+    caller: str
 
     @property
     def lane(self) -> str:
@@ -164,6 +179,32 @@ class PostReply(Post, kind="reply"):
     markdown: str
     part: int = 0
     """How many of its messages are posted."""
+
+
+class PostPrompt(Post, kind="prompt"):
+    """An API caller's message, which goes on to the inbox once it is posted."""
+
+    run: str
+    said: Said
+
+
+class Callback(Entry, kind="callback"):
+    """Tell an API caller of a request, by its ID, or of a run, by its key."""
+
+    caller: str
+    table: Literal["request", "run"]
+    id: str
+    at: datetime
+    tag: str
+    """The same in every attempt."""
+
+    @classmethod
+    def of(cls, caller: str, table: Literal["request", "run"], id: str, at: datetime) -> "Callback":
+        return cls(caller=caller, table=table, id=id, at=at, tag=secrets.token_hex(12))
+
+    @property
+    def lane(self) -> str:
+        return f"outbox:callback:{self.caller}:{self.table}:{self.id}"
 
 
 class Whisper(Entry, kind="whisper"):

@@ -26,6 +26,8 @@ class Status(StrEnum):
 
 LIVE = (Status.PENDING, Status.APPROVED, Status.RUNNING, Status.UNKNOWN)
 """Each of these has an index of its own name."""
+UNCLAIMED = "unclaimed"
+"""The index of approved requests that an API caller, and no agent, would run."""
 STARTED = (Status.RUNNING, Status.UNKNOWN, Status.DONE, Status.FAILED)
 
 
@@ -61,6 +63,14 @@ class Edit(Frozen):
     """The model's own arguments, masked."""
 
 
+class Claim(Frozen):
+    """An API caller's word that it is acting on the approval."""
+
+    claimant: str
+    until: datetime
+    """Without a report by then, the outcome is unknown."""
+
+
 class Copy(Frozen):
     """A Slack message that shows a request or a batch, and must be kept true."""
 
@@ -75,6 +85,11 @@ class Copy(Frozen):
         return (self.channel, self.ts) == (other.channel, other.ts)
 
 
+def of_caller(caller: str, status: Status | None = None) -> str:
+    """The index of a token's requests."""
+    return f"caller:{caller}:{status}" if status else f"caller:{caller}"
+
+
 class Request(Record):
     table = "request"
 
@@ -82,6 +97,8 @@ class Request(Record):
     """None when no agent is behind it."""
     caller: str = ""
     """The name of the API token that asked, if one did."""
+    key: str = ""
+    """The caller's name for it, when no agent is behind it."""
     place: Place
     requester: str | None = None
     words: str = ""
@@ -118,6 +135,7 @@ class Request(Record):
     reply: Arguments | None = None
 
     decision: Decision | None = None
+    claim: Claim | None = None
     outcome: str = ""
     marked_by: str | None = None
     """The admin who said how an unknown outcome ended."""
@@ -138,7 +156,9 @@ class Request(Record):
     def indexes(self) -> dict[str, int]:
         names = [self.status.value] if self.status in LIVE else []
         if self.caller:
-            names.append(f"caller:{self.caller}")
+            names += [of_caller(self.caller), of_caller(self.caller, self.status)]
+        if self.status is Status.APPROVED and not self.thread:
+            names.append(UNCLAIMED)
         if self.status is Status.PENDING:
             stage = self.current
             rungs = (who for rung in stage.ladder[: self.rung] for who in rung.to)

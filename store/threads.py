@@ -14,6 +14,10 @@ class Thread(Record):
     place: Place
     status: Literal["pending", "suspended", "completed", "failed"] = "pending"
     """As its last turn left it. That a turn is in progress shows in the inbox's lease."""
+    run: str = ""
+    """The ID of its run, if it was started over the API."""
+    caller: str = ""
+    """The name of the token whose message began the turn, if it was not a person's."""
     requester: str | None = None
     words: str = ""
     batch: tuple[str, ...] = ()

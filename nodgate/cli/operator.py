@@ -1,1 +1,27 @@
-COMMANDS = ()
+"""Commands that decide through Redis alone, for when Slack is down: `override` and `cancel`."""
+
+from typing import Annotated, Literal
+
+import typer
+
+Id = Annotated[str, typer.Argument(metavar="ID")]
+Reason = Annotated[str, typer.Option(help="Why. The card and the audit trail show it.")]
+
+
+def override(
+    id: Id, verdict: Annotated[Literal["approve", "deny"], typer.Argument()], reason: Reason
+) -> None:
+    """Approve or deny a request without Slack, whatever its policy says."""
+    from nodgate import operating, reports
+
+    reports.run(operating.decide, id=id, verdict=verdict, reason=reason)
+
+
+def cancel(id: Id, reason: Reason) -> None:
+    """Cancel a request that has not started, without Slack."""
+    from nodgate import operating, reports
+
+    reports.run(operating.decide, id=id, verdict="cancel", reason=reason)
+
+
+COMMANDS = (override, cancel)

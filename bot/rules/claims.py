@@ -1,0 +1,64 @@
+"""An approval that an API caller acts on: one claimant starts it, and reports how it ended."""
+
+from datetime import datetime, timedelta
+
+from bot.rules import runs
+from bot.rules.step import Refusal, Step, refuse
+from store.requests import STARTED, Claim, Request, Status
+
+PAUSED = "paused"
+SILENT = "Its caller claimed it, and then stopped reporting."
+
+
+def standing(request: Request, now: datetime, *, paused: bool) -> str:
+    """The status as a caller is told it, which is "approved" only while it may go ahead."""
+    if request.status is not Status.APPROVED:
+        return request.status.value
+    if request.deadline and now >= request.deadline and not request.thread:
+        return Status.EXPIRED.value
+    return PAUSED if paused else request.status.value
+
+
+def claim(
+    step: Step, claimant: str, timeout: timedelta, fingerprint: str | None, *, paused: bool
+) -> Step | Refusal:
+    """Start it, or give its claimant more time. The step is `not_run` if it is too late."""
+    request = step.request
+    held = Claim(claimant=claimant, until=step.now + timeout)
+    if request.thread:
+        return refuse("{it} is run by the agent, and cannot be claimed.", request)
+    if request.status is Status.RUNNING and _holds(request, claimant):
+        return step.set(claim=held)
+    if request.status in STARTED:
+        return refuse("{it} was claimed before, and must not run again.", request)
+    if request.status is not Status.APPROVED:
+        return refuse("{it} is {status}, so it must not run.", request, status=request.status)
+    if standing(request, step.now, paused=paused) == PAUSED:
+        return refuse("{it} is approved, but an admin has paused. Claim it later.", request)
+    step = runs.start(step, request.ask.arguments, fingerprint)
+    return step.set(claim=held) if step.request.status is Status.RUNNING else step
+
+
+def report(step: Step, claimant: str, outcome: str, *, failed: bool) -> Step | Refusal:
+    """The claimant's word outranks `unknown` and an admin's guess, but is given once."""
+    request = step.request
+    if not _holds(request, claimant):
+        return refuse('{it} is not held by this claimant. Report "running" first.', request)
+    if request.status in (Status.RUNNING, Status.UNKNOWN) or request.marked_by:
+        return runs.finish(step, outcome, failed=failed)
+    if request.status is (Status.FAILED if failed else Status.DONE):
+        return step
+    return refuse("{it} was already reported as {status}.", request, status=request.status)
+
+
+def lapses_at(request: Request) -> datetime | None:
+    return request.claim.until if request.claim and request.status is Status.RUNNING else None
+
+
+def lapse(step: Step) -> Step:
+    at = lapses_at(step.request)
+    return runs.lose(step, SILENT) if at and step.now >= at else step
+
+
+def _holds(request: Request, claimant: str) -> bool:
+    return request.claim is not None and request.claim.claimant == claimant

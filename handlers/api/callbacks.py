@@ -1,0 +1,101 @@
+"""Callbacks, signed as Standard Webhooks. They go only where the configuration says."""
+
+import asyncio
+import base64
+import hmac
+import time
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from datetime import timedelta
+
+import aiohttp
+import structlog
+
+from bot.desk import Desk
+from bot.worker import LaterError, park
+from handlers.api import outputs
+from store.callers import Run, keyed
+from store.change import Change, Lease
+from store.entries import Callback
+from store.office import Pause
+from store.requests import Request
+
+log = structlog.get_logger()
+GIVE_UP_AFTER = timedelta(days=1)
+TIMEOUT = aiohttp.ClientTimeout(total=15)
+AT_ONCE = 4
+"""For each receiver, so that one that hangs cannot fill the outbox and hold up cards."""
+
+
+class Callbacks:
+    def __init__(
+        self,
+        desk: Desk,
+        http: aiohttp.ClientSession,
+        receivers: Mapping[str, tuple[str, Sequence[bytes]]],
+        on_error: Callable[[str], None],
+    ) -> None:
+        """`receivers` has a URL and its signing keys for some of the tokens' names."""
+        self._desk, self._http, self._receivers, self._on_error = desk, http, receivers, on_error
+        self._room: dict[str, asyncio.Semaphore] = defaultdict(lambda: asyncio.Semaphore(AT_ONCE))
+
+    async def deliver(self, entry: Callback, lease: Lease) -> None:
+        store = self._desk.store
+        if entry.caller in self._receivers and (body := await self._body(entry)):
+            if self._room[entry.caller].locked():
+                raise LaterError(self._pause)
+            async with self._room[entry.caller]:
+                failure = await self._post(entry, body)
+            if failure:
+                self._on_error(entry.caller)
+                about = {"request": entry.id} if entry.table == Request.table else {}
+                log.warning("callback.failed", caller=entry.caller, cause=failure, **about)
+                if store.clock() - entry.at < GIVE_UP_AFTER:
+                    raise LaterError(None)
+                return await park(store, lease, f"The callback to {entry.caller} failed: {failure}")
+        return await store.commit(Change(urgent=False).finish(lease))
+
+    @property
+    def _pause(self) -> float:
+        return self._desk.limits.backoff.total_seconds() * 8
+
+    async def _body(self, entry: Callback) -> bytes | None:
+        """The state as of now, so that a late callback cannot pass on an approval that is gone."""
+        store = self._desk.store
+        event: outputs.Output
+        if entry.table == Run.table:
+            if not (run := await store.get(Run, keyed(entry.caller, entry.id))):
+                return None
+            data = await outputs.run_state(store, run)
+            if data.waits:
+                return None  # It has a new message, whose end will be reported.
+            event = outputs.RunFinished(type="run.finished", timestamp=entry.at, data=data)
+        else:
+            found = await store.load((Request, entry.id), (Pause, "all"))
+            if not (request := found.get(Request, entry.id)):
+                return None
+            state = outputs.request_state(request, found)
+            if state.waits:
+                raise LaterError(self._pause)
+            event = outputs.RequestDecided(type="request.decided", timestamp=entry.at, data=state)
+        return event.model_dump_json().encode()
+
+    async def _post(self, entry: Callback, body: bytes) -> str | None:
+        """Returns why it failed, without the URL, which may hold a secret."""
+        url, keys = self._receivers[entry.caller]
+        id, timestamp = f"msg_{entry.tag}", str(int(time.time()))
+        signed = f"{id}.{timestamp}.".encode() + body
+        digests = (base64.b64encode(hmac.digest(key, signed, "sha256")).decode() for key in keys)
+        headers = {
+            "Content-Type": "application/json",
+            "webhook-id": id,
+            "webhook-timestamp": timestamp,
+            "webhook-signature": " ".join(f"v1,{digest}" for digest in digests),
+        }
+        try:
+            async with self._http.post(
+                url, data=body, headers=headers, allow_redirects=False, timeout=TIMEOUT
+            ) as response:
+                return None if 200 <= response.status < 300 else f"HTTP {response.status}"
+        except (aiohttp.ClientError, TimeoutError) as error:
+            return type(error).__name__

@@ -1,0 +1,146 @@
+"""What callers send, and how a fault in it is named."""
+
+import json
+from typing import Annotated, Any, Literal, TypeVar
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from bot.agent import arguments
+from bot.callers import CallError
+from bot.limits import MESSAGE_LENGTH
+from bot.rules.policy_errors import suggest
+from bot.rules.redaction import scrub
+from bot.runner import InvalidArgumentsError
+from store.notes import clip, storable
+from store.requests import Status
+
+LONGEST_WAIT = 300
+_NAME = r"^[A-Za-z0-9][A-Za-z0-9_.:@/+=-]*$"
+_CHANNEL = r"^[CG][A-Z0-9]+$"
+_PERSON = r"^([UW][A-Z0-9]+|[^@\s]+@[^@\s]+)$"
+_TOOL = r"^[^\s\x00-\x1f]+$"
+_CURSOR = r"^[0-9]{1,18}\.[A-Z0-9]+$"
+_ADVICE = {
+    _NAME: "Use letters, digits and _ . : @ / + = -, and start with a letter or digit",
+    _CHANNEL: "Give a channel's ID, like C024BE91L; Slack shows it under the channel's details",
+    _PERSON: "Give a Slack user ID or an e-mail address",
+    _TOOL: "Give a tool's name, without spaces",
+    _CURSOR: 'Give the "next" of the page before',
+}
+
+Name = Annotated[str, Field(pattern=_NAME, max_length=200)]
+Channel = Annotated[
+    str, Field(pattern=_CHANNEL, max_length=32, description="The ID of a channel with the bot.")
+]
+Requester = Annotated[
+    Annotated[str, Field(pattern=_PERSON, max_length=254)] | None,
+    Field(description="The user ID or e-mail address of the person for whom the caller asks."),
+]
+
+
+class Body(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True)
+
+
+class NewRequest(Body):
+    key: Name = Field(description="The same key always gives the same request.")
+    tool: str = Field(pattern=_TOOL, max_length=200)
+    arguments: dict[str, Any] = Field(default={}, description="At most 256 kB and 32 levels deep.")
+    channel: Channel
+    requester: Requester = None
+
+
+class Outcome(Body):
+    status: Literal["running", "done", "failed"] = Field(
+        description='"running" claims the approval, and succeeds for one claimant only.'
+    )
+    claimant: Name = Field(description="Random for each process that might act, and kept by it.")
+    outcome: str = Field(default="", max_length=10_000, description="The card shows its start.")
+    timeout: int = Field(
+        default=3600,
+        ge=1,
+        le=7 * 24 * 3600,
+        description='With "running": seconds without a report until the outcome is unknown.',
+    )
+
+
+class Cancellation(Body):
+    reason: str = Field(default="", max_length=500)
+
+
+class NewMessage(Body):
+    key: Name = Field(description="The same key continues the same thread.")
+    text: str = Field(min_length=1, max_length=MESSAGE_LENGTH)
+    channel: Channel
+    requester: Requester = None
+    message_id: Name | None = Field(
+        default=None, description="Tells a message from an earlier one with the same text."
+    )
+
+
+class Query(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+
+class Waiting(Query):
+    wait: float = Field(
+        default=0, ge=0, le=LONGEST_WAIT, allow_inf_nan=False, description="Seconds to wait."
+    )
+
+
+class Listing(Query):
+    status: Status | None = None
+    limit: int = Field(default=50, ge=1, le=200)
+    after: Annotated[str, Field(pattern=_CURSOR, max_length=40)] | None = Field(
+        default=None, description='The "next" of the page before.'
+    )
+
+
+M = TypeVar("M", bound=BaseModel)
+
+
+def from_json(model: type[M], raw: bytes) -> M:
+    try:
+        value = json.loads(raw.decode("utf-8-sig") or "{}", object_pairs_hook=unique)
+    except RecursionError:
+        raise CallError("malformed", "The body is nested too deeply.") from None
+    except ValueError as error:
+        where = f" at character {error.pos}" if isinstance(error, json.JSONDecodeError) else ""
+        raise CallError("malformed", f"The body is not JSON in UTF-8{where}.") from None
+    if not isinstance(value, dict):
+        raise CallError("malformed", "The body must be a JSON object.")
+    body = from_fields(model, value)
+    if isinstance(body, NewRequest):
+        try:
+            arguments.parse(body.arguments)
+        except InvalidArgumentsError as error:
+            problem = error.problems["arguments"]
+            raise CallError("invalid", f"{problem[0].upper()}{problem[1:]}.", "arguments") from None
+    return body
+
+
+def from_fields(model: type[M], fields: dict[str, Any]) -> M:
+    """An error never quotes a value, which may be a secret."""
+    for name in fields.keys() - model.model_fields.keys():
+        advice = suggest(_shown(name), model.model_fields) if model.model_fields else "Remove it."
+        raise CallError("invalid", f"There is no such field. {advice}", _shown(name))
+    try:
+        return model.model_validate(fields)
+    except ValidationError as error:
+        first = error.errors()[0]
+        problem = _ADVICE.get(first.get("ctx", {}).get("pattern", ""), first["msg"])
+        raise CallError("invalid", f"{problem}.", str(first["loc"][0])) from None
+
+
+def unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """Parsers disagree on which of two values counts, so a card could show the other one."""
+    fields: dict[str, Any] = {}
+    for name, value in pairs:
+        if name in fields:
+            raise CallError("malformed", "This name is given twice. Give it once.", _shown(name))
+        fields[name] = value
+    return fields
+
+
+def _shown(name: str) -> str:
+    return clip(scrub(storable(name[:1000])), 100)

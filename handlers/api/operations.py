@@ -1,0 +1,158 @@
+"""The API's operations. The routes and the OpenAPI description are both made from this table."""
+
+import time
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any
+
+from bot import api_requests, api_runs
+from bot.desk import Desk
+from handlers.api import inputs, outputs
+from handlers.api.outputs import Output, RequestList, RequestState, RunState
+from store.asks import Ask
+from store.requests import Request
+from store.watching import Watch
+
+Reply = tuple[int, Output | None]
+
+
+@dataclass(frozen=True)
+class Call:
+    desk: Desk
+    watch: Watch
+    caller: str
+    subject: str
+    """The ID or key in the path."""
+
+    def may_wait(self, until: float) -> float:
+        """For how many more seconds."""
+        return 0 if self.watch.closed else max(0, until - time.monotonic())
+
+
+async def create_request(call: Call, body: inputs.NewRequest) -> Reply:
+    asked = Ask(tool=body.tool, arguments=body.arguments)
+    id, new = await api_requests.ask(
+        call.desk, call.caller, body.key, asked, body.channel, body.requester
+    )
+    return 201 if new else 200, await _request(call, id)
+
+
+async def read_request(call: Call, query: inputs.Waiting) -> Reply:
+    return 200, await _request(call, call.subject, query.wait)
+
+
+async def list_requests(call: Call, query: inputs.Listing) -> Reply:
+    score, _, id = (query.after or "").partition(".")
+    after = (int(score), id) if query.after else None
+    found, last = await api_requests.page(
+        call.desk.store, call.caller, query.status, after, query.limit
+    )
+    states = [outputs.request_state(request, found) for request in found.all(Request)]
+    return 200, RequestList(requests=states, next=f"{last[0]}.{last[1]}" if last else None)
+
+
+async def cancel_request(call: Call, body: inputs.Cancellation) -> Reply:
+    await api_requests.cancel(call.desk, call.caller, call.subject, body.reason)
+    return 200, await _request(call, call.subject)
+
+
+async def report_outcome(call: Call, body: inputs.Outcome) -> Reply:
+    whose = (call.desk, call.caller, call.subject, body.claimant)
+    if body.status == "running":
+        await api_requests.claim(*whose, timedelta(seconds=body.timeout))
+    else:
+        await api_requests.report(*whose, body.outcome, failed=body.status == "failed")
+    return 200, await _request(call, call.subject)
+
+
+async def send_message(call: Call, body: inputs.NewMessage) -> Reply:
+    new = await api_runs.send(
+        call.desk,
+        call.caller,
+        body.key,
+        body.text,
+        body.channel,
+        body.requester,
+        body.message_id or "",
+    )
+    return 202 if new else 200, await _run(call, body.key)
+
+
+async def read_run(call: Call, query: inputs.Waiting) -> Reply:
+    return 200, await _run(call, call.subject, query.wait)
+
+
+async def delete_run(call: Call, _: inputs.Query) -> Reply:
+    await api_runs.delete(call.desk, call.caller, call.subject)
+    return 204, None
+
+
+async def _request(call: Call, id: str, wait: float = 0) -> RequestState:
+    until = time.monotonic() + wait
+    while True:
+        request, pause, found = await api_requests.load(call.desk.store, call.caller, id)
+        state = outputs.request_state(request, found)
+        if not (state.waits and (left := call.may_wait(until))):
+            return state
+        await call.watch.change((request, pause), left)
+
+
+async def _run(call: Call, key: str, wait: float = 0) -> RunState:
+    until = time.monotonic() + wait
+    while True:
+        run = await api_runs.load(call.desk.store, call.caller, key)
+        if not (run.unanswered and (left := call.may_wait(until))):
+            return await outputs.run_state(call.desk.store, run)
+        await call.watch.change((run,), left)
+
+
+@dataclass(frozen=True)
+class Operation:
+    method: str
+    path: str
+    summary: str
+    handle: Callable[[Call, Any], Awaitable[Reply]]
+    takes: type[inputs.Body] | type[inputs.Query]
+    gives: type[Output] | None
+    successes: dict[int, str]
+    errors: tuple[int, ...] = ()
+    """Besides those that any call can get."""
+
+
+OPERATIONS = (
+    Operation(
+        "POST", "/v1/requests", "Ask for approval",
+        create_request, inputs.NewRequest, RequestState,
+        {201: "A new request.", 200: "The request that this key already has."}, (409, 429),
+    ),
+    Operation(
+        "GET", "/v1/requests", "List this token's requests, oldest first",
+        list_requests, inputs.Listing, RequestList, {200: "One page."},
+    ),
+    Operation(
+        "GET", "/v1/requests/{id}", "Read a request, or wait for its decision",
+        read_request, inputs.Waiting, RequestState, {200: "It may still be waiting."}, (404,),
+    ),
+    Operation(
+        "POST", "/v1/requests/{id}/outcome", "Claim an approval, or report how it ended",
+        report_outcome, inputs.Outcome, RequestState, {200: "Recorded."}, (404, 409),
+    ),
+    Operation(
+        "POST", "/v1/requests/{id}/cancel", "Withdraw a request that has not started",
+        cancel_request, inputs.Cancellation, RequestState, {200: "Cancelled."}, (404, 409),
+    ),
+    Operation(
+        "POST", "/v1/runs", "Send the agent a message",
+        send_message, inputs.NewMessage, RunState,
+        {202: "Accepted.", 200: "A repeat, which starts nothing."}, (404, 409, 429),
+    ),
+    Operation(
+        "GET", "/v1/runs/{key}", "Read a run, or wait for its reply",
+        read_run, inputs.Waiting, RunState, {200: "It may still be under way."}, (404,),
+    ),
+    Operation(
+        "DELETE", "/v1/runs/{key}", "Withdraw a run's requests, and forget its session",
+        delete_run, inputs.Query, None, {204: "Deleted."}, (404,),
+    ),
+)  # fmt: skip

@@ -1,0 +1,131 @@
+"""What callers are told. It holds only what a card may show."""
+
+from datetime import datetime
+from typing import Any, Literal, cast
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from bot.callers import Code
+from bot.rules import claims
+from bot.rules.redaction import scrub
+from bot.rulings import secrets_of
+from store.callers import Run
+from store.database import Snapshot, Store
+from store.office import Pause
+from store.requests import Request, Status
+
+Standing = Literal[
+    "pending", "paused", "approved", "running", "done", "failed", "unknown",
+    "not_run", "denied", "expired", "cancelled",
+]  # fmt: skip
+
+
+class Output(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+
+class Decision(Output):
+    how: Literal["vote", "rule", "grant", "override", "cancel", "timer", "unasked"]
+    at: datetime
+    by: list[str] = Field(description="User IDs.")
+    operator: str = Field(description="Who decided, if that was not done in Slack.")
+    reason: str
+
+
+class RequestState(Output):
+    id: str
+    key: str | None = Field(description="Null for a request that a run's agent made.")
+    status: Standing = Field(description='Only "approved" means that it may be claimed.')
+    tool: str
+    arguments: dict[str, Any] = Field(description="With secrets masked, as on the card.")
+    channel: str
+    requester: str | None
+    rule: str
+    opened_at: datetime
+    expires_at: datetime | None
+    waiting_for: list[str] = Field(description="User IDs.")
+    decision: Decision | None
+    outcome: str
+
+    @property
+    def waits(self) -> bool:
+        return self.status in ("pending", "paused")
+
+
+class RequestList(Output):
+    requests: list[RequestState]
+    next: str | None = Field(description='Pass it as "after" for the next page.')
+
+
+class RunState(Output):
+    key: str
+    status: Literal["pending", "in_progress", "suspended", "completed", "failed"]
+    channel: str
+    thread_ts: str | None
+    reply: str = Field(description="The agent's answer to the latest message, in Markdown.")
+    error: str
+    requests: list[RequestState] = Field(description="Those that the latest messages led to.")
+
+    @property
+    def waits(self) -> bool:
+        return self.status not in ("completed", "failed")
+
+
+class Problem(Output):
+    code: Code
+    message: str
+    field: str | None
+
+
+class Error(Output):
+    error: Problem
+
+
+class RequestDecided(Output):
+    type: Literal["request.decided"]
+    timestamp: datetime
+    data: RequestState
+
+
+class RunFinished(Output):
+    type: Literal["run.finished"]
+    timestamp: datetime
+    data: RunState
+
+
+def request_state(request: Request, found: Snapshot) -> RequestState:
+    """`found` must have been loaded with the pause."""
+    paused = any(pause.by for pause in found.all(Pause))
+    decision = request.decision
+    if decision and decision.reason:
+        decision = decision.but(reason=scrub(decision.reason, secrets_of(request)))
+    return RequestState(
+        id=request.id,
+        key=request.key or None,
+        status=cast(Standing, claims.standing(request, found.now, paused=paused)),
+        tool=request.ask.tool,
+        arguments=request.shown,
+        channel=request.place.channel,
+        requester=request.requester,
+        rule=request.terms.rule,
+        opened_at=request.opened_at,
+        expires_at=request.deadline,
+        waiting_for=list(request.asked) if request.status is Status.PENDING else [],
+        decision=Decision(**decision.model_dump()) if decision else None,
+        outcome=request.outcome,
+    )
+
+
+async def run_state(store: Store, run: Run) -> RunState:
+    found = await store.load((Pause, "all"), *((Request, id) for id in run.requests))
+    requests = [request_state(request, found) for request in found.all(Request)]
+    resuming = run.status == "suspended" and not any(request.waits for request in requests)
+    return RunState(
+        key=run.key,
+        status="in_progress" if resuming else run.status,
+        channel=run.place.channel,
+        thread_ts=run.place.thread_ts,
+        reply="" if run.unanswered else run.reply,
+        error=run.error,
+        requests=requests,
+    )

@@ -1,0 +1,120 @@
+"""HTTP for the operations: tokens in, JSON out, errors included."""
+
+import hashlib
+from collections.abc import Iterable
+from functools import partial
+
+import structlog
+from aiohttp import web
+
+from bot.callers import CallError, Code
+from bot.desk import Desk
+from handlers.api import inputs
+from handlers.api.openapi import description
+from handlers.api.operations import OPERATIONS, Call, Operation, Reply
+from handlers.api.outputs import Error, Problem
+from store.errors import ConflictError, NewerFormatError, StoreUnavailableError
+from store.watching import Watch
+
+log = structlog.get_logger()
+STATUSES: dict[Code, int] = {
+    "malformed": 400,
+    "unauthorized": 401,
+    "not_found": 404,
+    "method_not_allowed": 405,
+    "conflict": 409,
+    "paused": 409,
+    "too_large": 413,
+    "invalid": 422,
+    "too_many": 429,
+    "internal": 500,
+    "unavailable": 503,
+}
+_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "2"}}
+
+
+def routes(desk: Desk, watch: Watch, tokens: Iterable[tuple[str, str]]) -> list[web.RouteDef]:
+    """`tokens` are pairs of a name and a token. Without any, the API only says that it is off."""
+    # Looked up by digest, so that the time taken tells nothing about a token.
+    callers = {_digest(token): name for name, token in tokens}
+    if not callers:
+        return [web.route("*", "/v1/{rest:.*}", _off)]
+    found = [web.get("/v1/openapi.json", _describe)]
+    for path in dict.fromkeys(operation.path for operation in OPERATIONS):
+        methods = {op.method: op for op in OPERATIONS if op.path == path}
+        pattern = path.replace("{key}", "{key:.+}")
+        found.append(web.route("*", pattern, partial(_serve, desk, watch, callers, methods)))
+    return [*found, web.route("*", "/v1/{rest:.*}", _unknown)]
+
+
+async def _serve(
+    desk: Desk,
+    watch: Watch,
+    callers: dict[bytes, str],
+    methods: dict[str, Operation],
+    request: web.Request,
+) -> web.Response:
+    scheme, _, token = request.headers.get("Authorization", "").partition(" ")
+    if scheme.lower() != "bearer" or not (caller := callers.get(_digest(token.strip()))):
+        advice = 'Send "Authorization: Bearer TOKEN", with a token from NODGATE_API_TOKENS.'
+        return _refusal(CallError("unauthorized", advice))
+    if not (operation := methods.get(request.method)):
+        response = _refusal(CallError("method_not_allowed", f"Use {' or '.join(methods)}."))
+        response.headers["Allow"] = ", ".join(methods)
+        return response
+    call = Call(desk, watch, caller, next(iter(request.match_info.values()), ""))
+    with structlog.contextvars.bound_contextvars(caller=caller):
+        try:
+            return _response(await operation.handle(call, await _read(operation, request)))
+        except CallError as error:
+            log.info("api.refused", path=operation.path, code=error.code, field=error.field)
+            return _refusal(error)
+        except (StoreUnavailableError, ConflictError, NewerFormatError) as error:
+            log.warning("api.unavailable", path=operation.path, cause=str(error))
+            return _refusal(CallError("unavailable", "Redis did not take that. Send it again."))
+        except Exception:
+            log.exception("api.failed", path=operation.path)
+            return _refusal(CallError("internal", "The bot failed; its log says why."))
+
+
+async def _read(operation: Operation, request: web.Request) -> inputs.Body | inputs.Query:
+    query = inputs.unique(list(request.query.items()))
+    if issubclass(operation.takes, inputs.Query):
+        return inputs.from_fields(operation.takes, query)
+    inputs.from_fields(inputs.Query, query)
+    try:
+        raw = await request.read()
+    except web.HTTPRequestEntityTooLarge:
+        raise CallError("too_large", "The body is too large; arguments may have 256 kB.") from None
+    except (web.RequestPayloadError, ConnectionError):
+        raise CallError("malformed", "The body was cut off, or is wrongly encoded.") from None
+    return inputs.from_json(operation.takes, raw)
+
+
+async def _describe(_: web.Request) -> web.Response:
+    return web.json_response(description())
+
+
+async def _off(_: web.Request) -> web.Response:
+    return _refusal(CallError("not_found", "The API is off. Set NODGATE_API_TOKENS on the server."))
+
+
+async def _unknown(_: web.Request) -> web.Response:
+    return _refusal(CallError("not_found", "There is no such route. See /v1/openapi.json."))
+
+
+def _refusal(error: CallError) -> web.Response:
+    problem = Problem(code=error.code, message=str(error), field=error.field)
+    return _response((STATUSES[error.code], Error(error=problem)))
+
+
+def _response(reply: Reply) -> web.Response:
+    status, body = reply
+    headers = {"Cache-Control": "no-store", **_HEADERS.get(status, {})}
+    if body is None:
+        return web.Response(status=status, headers=headers)
+    return web.json_response(text=body.model_dump_json() + "\n", status=status, headers=headers)
+
+
+def _digest(token: str) -> bytes:
+    return hashlib.sha256(token.encode(errors="replace")).digest()
