@@ -65,6 +65,8 @@ def _report(call: Call, result: str) -> str:
     if call.tool == "delete_branch" and not result.startswith("Deleted"):
         name = call.arguments["name"]
         return f"I kept `{name}`. {result}" if "not run" in result.lower() else f"{name}: {result}"
+    if result.startswith("Filed") and "\n" in result:  # The rest is a note about an edit.
+        return f"{result.splitlines()[0]} The approver changed it first."
     return result
 
 
