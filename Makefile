@@ -4,7 +4,7 @@ VENV := .venv
 BIN := $(VENV)/bin
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: demo test lint lock chaos bench
+.PHONY: demo test lint lock chaos bench frameworks
 
 demo: $(VENV)/.has-requirements
 	@scripts/need git
@@ -22,13 +22,23 @@ lint: $(VENV)/.has-requirements-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# The agent tests on other versions of Agent Framework. ARGS=1.21 picks one.
+frameworks:
+	@scripts/need git redis
+	scripts/frameworks $(PYTHON) $(ARGS)
+
 chaos: $(VENV)/.has-requirements-dev
 	@scripts/need redis
 	$(BIN)/python -m tests.chaos $(ARGS)
 
-bench: $(VENV)/.has-requirements-dev
+bench: $(VENV)/.has-requirements-dev .venv-agno/.has-agno
 	@scripts/need redis
-	$(BIN)/python -m benchmarks $(ARGS)
+	$(BIN)/python -m benchmarks --peer .venv-agno/bin/python $(ARGS)
+
+.venv-agno/.has-agno:
+	@scripts/make-venv $(PYTHON) .venv-agno
+	.venv-agno/bin/pip install --quiet 'agno[os,slack,sqlite]==3.1.10' aiohttp
+	@touch $@
 
 # Keeps the locked versions where it can; ARGS=--upgrade takes the newest.
 lock: | $(BIN)/pip

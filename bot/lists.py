@@ -1,11 +1,10 @@
 """What each person may see: their own requests and those they may answer; admins see all."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from datetime import datetime
 from functools import partial
 
 from bot.desk import Desk
+from bot.pages import Home, Page, Row
 from bot.rules import votes
 from bot.rules.roster import LookupFailedError, Roster, is_user_id
 from store import audit
@@ -15,28 +14,6 @@ from store.requests import LIVE, Event, Request, Status
 PAGE_SIZE = 6
 HOME_SIZE = 5
 _MOST_FETCHES = 10
-
-
-@dataclass(frozen=True)
-class Row:
-    request: Request
-    may_answer: bool
-    may_cancel: bool
-
-
-@dataclass(frozen=True)
-class Page:
-    rows: list[Row]
-    next: int | None
-    """Where the next page starts, if there is one."""
-    now: datetime
-
-
-@dataclass(frozen=True)
-class Home:
-    sections: dict[str, Page]
-    paused_by: str | None
-    away: Away | None
 
 
 class Viewer:

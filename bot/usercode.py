@@ -2,7 +2,6 @@
 
 import ast
 import asyncio
-import hashlib
 import importlib
 import importlib.util
 import inspect
@@ -76,7 +75,10 @@ def _file(path: Path) -> ModuleType:
     if not path.is_file():
         raise UserCodeError(f"There is no file {path}; check the path, or run `nodgate init`.")
     _admit(path.parent, path)
-    name = f"_nodgate_user_{hashlib.sha256(bytes(path)).hexdigest()[:8]}"
+    # A workflow's checkpoints hold this name, so it must not depend on the folder of a deploy.
+    name = "_nodgate_user_" + path.stem.replace(".", "_")
+    while name in sys.modules:
+        name += "_"
     spec = importlib.util.spec_from_file_location(name, path)
     assert spec and spec.loader  # noqa: PT018
     module = sys.modules[name] = importlib.util.module_from_spec(spec)

@@ -5,9 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
-from pathlib import Path
 
-from bot import usercode
 from bot.agent import Inspection, inspect_agent
 from bot.rules import ladder
 from bot.rules.durations import spell
@@ -57,7 +55,10 @@ def run_checks(settings: Settings) -> bool:
         report.ok(f"Policy: {settings.nodgate_policy}, {len(policy.rules)} rules")
         report.add(*startup.function_findings(policy), *_unreachable_rungs(policy))
     with report.trying():
-        target = usercode.load(settings.nodgate_agent, Path.cwd())
+        target = settings.agent_for(policy) if policy else None
+        if policy and target is None:
+            policy.check_tools({}, more_tools=False)
+            report.ok("No agent: only the API is served")
     asyncio.run(_check(report, settings, target, policy))
     print(f"\n{report.errors} errors, {report.warnings} warnings")
     return not report.errors

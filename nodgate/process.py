@@ -7,11 +7,9 @@ import signal
 import sys
 import threading
 from contextlib import suppress
-from pathlib import Path
 
 import structlog
 
-from bot import usercode
 from bot.rules.policy_file import load_policy
 from nodgate import logs, startup
 from nodgate.settings import Settings
@@ -31,7 +29,7 @@ def run_server(settings: Settings) -> None:
     settings.require_slack()
     logs.configure(settings.nodgate_log_level, secrets=secrets_in(settings))
     policy = load_policy(settings.nodgate_policy)
-    agent = usercode.load(settings.nodgate_agent, Path.cwd())
+    agent = settings.agent_for(policy)
     from nodgate.server import serving
 
     async def serve() -> None:
@@ -75,8 +73,7 @@ def secrets_in(settings: Settings) -> list[str]:
     secrets = [settings.slack_bot_token, settings.slack_app_token, settings.slack_signing_secret]
     with suppress(NodgateError):
         secrets += Address.parse(settings.redis_url).secrets
-    callers = os.environ.get("NODGATE_API_TOKENS", "").split(",")
-    secrets += (caller.partition(":")[2].strip() for caller in callers)
+    secrets += settings.api_secrets
     secrets += (value for name, value in os.environ.items() if name.endswith(_SECRET_NAMES))
     return [*secrets, settings.nodgate_signing_key]
 

@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 
-from bot.lists import Home, Page, Row
+from bot.pages import Home, Page, Row
 from bot.rules.durations import spell
 from handlers.views import arguments, cards, status
 from handlers.views.blocks import (

@@ -6,7 +6,8 @@ from datetime import UTC, datetime
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bot.lists import PAGE_SIZE, Home, Page, Row
+from bot.lists import PAGE_SIZE
+from bot.pages import Home, Page, Row
 from bot.rules import opening
 from bot.rules.policy_file import parse_policy
 from handlers.views import cards, lists, markdown, modals, summaries

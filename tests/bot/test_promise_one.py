@@ -147,8 +147,10 @@ class Approvals(RuleBasedStateMachine):
         if timer_fires:
             self.request = ladder.advance(Step.of(self.request, self.now), self.roster).request
 
-    @rule(other_amount=st.none() | st.sampled_from([50, 500, 5000]))
-    def try_to_run(self, other_amount):
+    @rule(other_amount=st.none() | st.sampled_from([50, 500, 5000]), late=st.booleans())
+    def try_to_run(self, other_amount, late):
+        if late and self.request.status is Status.APPROVED:
+            self.now = max(self.now, self.expires)
         amount, before = other_amount or self.amount, self.request.status
         self.request = runs.start(Step.of(self.request, self.now), {"amount": amount}, None).request
         if (before, self.request.status) != (

@@ -1,0 +1,69 @@
+"""nodgate alone under load: acks, a long thread, memory over time, and start-up."""
+
+import asyncio
+import sys
+import time
+from pathlib import Path
+from statistics import median
+
+from benchmarks.bots import running
+from benchmarks.timing import ask_many, burst, ms, percentile
+
+
+async def acks(workspace):
+    async with running("nodgate", workspace) as bot:
+        for how, over in (("in the same instant", 0), ("within one second", 1)):
+            worst = []
+            for _ in range(3):
+                presses = await ask_many(workspace, bot, 500)
+                thinking = [workspace.new_name() for _ in range(200)]
+                for name in thinking:
+                    await workspace.mention(bot, f"think {name}")
+                await workspace.quiet()
+                _, took = await burst(workspace, bot, presses, over=over)
+                worst.append(percentile(took, 0.99))
+                for name in thinking:
+                    await workspace.reply(name)
+            yield (
+                f"Ack p99, 500 presses {how}, 200 turns waiting (3 runs)",
+                ", ".join(map(ms, worst)),
+            )
+
+
+async def long_thread(workspace):
+    async with running("nodgate", workspace) as bot:
+        thread, took = None, []
+        for _ in range(1000):
+            name, began = workspace.new_name(), time.monotonic()
+            ts = await workspace.mention(bot, f"{'word ' * 60}say {name}", thread)
+            took.append(await workspace.reply(name) - began)
+            thread = thread or ts
+        for first in (0, 300, 600, 950):
+            yield (
+                f"Turns {first + 1} to {first + 50} of a thread, p50",
+                ms(median(took[first : first + 50])),
+            )
+
+
+async def memory(workspace):
+    async with running("nodgate", workspace) as bot:
+        for done in range(500, 10_001, 500):
+            presses = await ask_many(workspace, bot, 500)
+            for start in range(0, 500, 100):
+                await burst(workspace, bot, presses[start : start + 100])
+            if done in (1000, 5000, 10_000):
+                await workspace.quiet()
+                yield f"Process after {done:,} approvals", f"{bot.megabytes():.0f} MB"
+
+
+async def start_up(_):
+    took = []
+    for _ in range(11):
+        began = time.monotonic()
+        program = Path(sys.executable).with_name("nodgate")
+        process = await asyncio.create_subprocess_exec(
+            program, "--help", stdout=asyncio.subprocess.DEVNULL
+        )
+        assert await process.wait() == 0
+        took.append(time.monotonic() - began)
+    yield "nodgate --help, p50", ms(median(took))

@@ -1,0 +1,141 @@
+"""The same operations with 1,000 and with 100,000 requests pending."""
+
+import asyncio
+import time
+from datetime import timedelta
+from statistics import median
+
+from benchmarks.bots import running
+from benchmarks.timing import ask_many, ms, percentile, press_to_start
+from bot.recording import new_id
+from nodgate import logs
+from store import audit
+from store.change import Change
+from store.connection import Connection
+from store.database import Store, retrying
+from store.requests import Request, Status
+from store.threads import Session, Thread
+
+SAMPLES = 100
+
+
+async def scale(workspace):
+    logs.configure("warning")
+    async with running("nodgate", workspace) as bot:
+        store = Store(Connection.to(bot.redis.url))
+        await press_to_start(workspace, bot, await ask_many(workspace, bot, 20))
+        empty = _redis_bytes(bot)
+        await ask_many(workspace, bot, 1000)
+        yield (
+            "Redis for each pending request, from 1,000 real asks",
+            f"{(_redis_bytes(bot) - empty) / 1e6:.1f} kB",
+        )
+        for pending in (1000, 100_000):
+            await _fill(store, pending)
+            await _rewritten(bot)
+            async for what, figure in _operations(workspace, bot):
+                yield f"{pending:,} pending: {what}", figure
+        yield "100,000 pending: Redis for each", f"{(_redis_bytes(bot) - empty) / 1e8:.1f} kB"
+        async for row in _timers(workspace, bot, store):
+            yield row
+        await store.connection.close()
+
+
+def _redis_bytes(bot):
+    with bot.redis.client() as redis:
+        return redis.info("memory")["used_memory"]
+
+
+async def _rewritten(bot):
+    """Wait out the rewrite of Redis's log that filling it sets off."""
+    with bot.redis.client() as redis:
+        while redis.info("persistence")["aof_rewrite_in_progress"]:  # noqa: ASYNC110
+            await asyncio.sleep(0.5)
+
+
+async def _fill(store, pending):
+    """Copy a real request, with its thread, session and audit event, under new IDs."""
+    [(id, _)] = await store.page([Status.PENDING], count=1)
+    request = await store.get(Request, id)
+    records = [await store.get(kind, request.thread) for kind in (Thread, Session)]
+    opened = await anext(event async for event in audit.events(store) if event.request == id)
+    fresh = {"version": 0, "listed": {}}
+
+    async def add(numbers):
+        change = Change()
+        for number in numbers:
+            id, thread = new_id(), f"C1:1600000000.{number:06}"
+            at = request.opened_at + timedelta(microseconds=number)
+            change.save(request.but(id=id, thread=thread, opened_at=at, **fresh))
+            change.save(records[0].but(id=thread, batch=(id,), **fresh))
+            change.save(records[1].but(id=thread, **fresh))
+            change.events.append(opened.but(request=id, thread=thread))
+        await store.commit(change)
+
+    for start in range(await store.count(Status.PENDING), pending, 100):
+        await retrying(lambda start=start: add(range(start, start + 100)))
+
+
+async def _operations(workspace, bot):
+    async def home():
+        began = time.monotonic()
+        await workspace.event(bot, type="app_home_opened", user="UBEN", tab="home")
+        return await workspace.homes.get() - began
+
+    async def metrics():
+        began = time.monotonic()
+        async with workspace.http.get(f"{bot.url}/metrics", raise_for_status=True) as response:
+            await response.read()
+        return time.monotonic() - began
+
+    presses = await ask_many(workspace, bot, SAMPLES)
+    yield "press to tool start, p50", ms(median(await press_to_start(workspace, bot, presses)))
+    await workspace.quiet()
+    for what, once in (
+        ("/approvals", lambda: workspace.command(bot, "UBEN")),
+        ("App Home", home),
+        ("/metrics", metrics),
+    ):
+        yield f"{what}, p50", ms(median([await once() for _ in range(SAMPLES)]))
+    before = bot.cpu_seconds()
+    await asyncio.sleep(20)
+    yield "idle", f"{(bot.cpu_seconds() - before) / 20:.2%} of a core"
+    yield "process", f"{bot.megabytes():.0f} MB"
+
+
+async def _timers(workspace, bot, store):
+    async def remind(ids, due):
+        change = Change()
+        for request in await store.get_many(Request, ids):
+            change.save(request.but(remind_at=due, wake_at=due))
+        await store.commit(change)
+
+    ids = [id for id, _ in await store.page([Status.PENDING], count=10_020)]
+    lags = []
+    for id in ids[:20]:
+        workspace.reminded.clear()
+        due = (await store.load()).now + timedelta(seconds=0.13 * len(lags) % 0.5)
+        await remind([id], due)
+        while not workspace.reminded:  # noqa: ASYNC110
+            await asyncio.sleep(0.01)
+        lags.append(min(workspace.reminded.values()) - due.timestamp())
+        await workspace.quiet(0.1)
+    yield "100,000 pending: due to reminder posted, worst of 20", ms(max(lags))
+
+    presses = await ask_many(workspace, bot, SAMPLES)
+    due = (await store.load()).now + timedelta(seconds=15)
+    for start in range(20, len(ids), 100):
+        await remind(ids[start : start + 100], due)
+    await asyncio.sleep(due.timestamp() + 1 - time.time())
+    took = await press_to_start(workspace, bot, presses)
+    pressed_until = time.time() - due.timestamp()
+    await workspace.quiet(2)
+    yield (
+        "10,000 timers due at once: press to tool start, p50 / p95",
+        f"{ms(median(took))} / {ms(percentile(took, 0.95))}",
+    )
+    cleared = time.time() - 2 - due.timestamp()
+    yield (
+        "10,000 timers due at once: presses ended / 20,000 reminders posted",
+        f"{pressed_until:.0f} s / {cleared:.0f} s",
+    )

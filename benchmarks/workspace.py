@@ -1,0 +1,165 @@
+"""The Slack stand-in for benchmarks. Unlike the sandbox it checks nothing.
+
+That keeps its share of the cores small, and lets a peer use any method or block.
+"""
+
+import asyncio
+import hashlib
+import hmac
+import itertools
+import json
+import re
+import time
+from collections import Counter, defaultdict
+from urllib.parse import urlencode
+
+import aiohttp
+from aiohttp import web
+
+SECRET, TOKEN = "benchmark", "xoxb-benchmark"
+NAME = re.compile(r"\bn\d+x\b")
+FINISHED = re.compile(r"FINISHED (n\d+x)")
+
+
+class Workspace:
+    def __init__(self):
+        self.calls, self.last_call = Counter(), 0.0
+        self._cards = defaultdict(asyncio.Future)
+        self._replies = defaultdict(asyncio.Future)
+        self._numbers = itertools.count(1)
+        self.homes = asyncio.Queue()
+        self.reminded = {}
+
+    async def __aenter__(self):
+        app = web.Application()
+        app.router.add_route("*", "/api/{method}", self._api)
+        self._runner = web.AppRunner(app, access_log=None)
+        await self._runner.setup()
+        await web.TCPSite(self._runner, "127.0.0.1", 0, backlog=2048).start()
+        self.api_url = f"http://127.0.0.1:{self._runner.addresses[0][1]}/api/"
+        self.http = aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0))
+        return self
+
+    async def __aexit__(self, *_):
+        await self.http.close()
+        await self._runner.cleanup()
+
+    def new_name(self):
+        return f"n{next(self._numbers)}x"
+
+    def _ts(self):
+        return f"1700000000.{next(self._numbers):06}"
+
+    async def _api(self, request):
+        method, text = request.match_info["method"], await request.text()
+        self.calls[method] += 1
+        self.last_call = now = time.monotonic()
+        is_json = request.content_type == "application/json" and text
+        args = json.loads(text) if is_json else {**request.query, **await request.post()}
+        channel, ts = args.get("channel", "C1"), args.get("ts") or self._ts()
+        if method == "views.publish":
+            self.homes.put_nowait(now)
+        elif finished := FINISHED.search(text):
+            _settle(self._replies[finished[1]], now)
+        elif "Reminder" in text:
+            self.reminded.setdefault(NAME.search(text)[0], time.time())
+        elif channel[0] == "C" and method == "chat.postMessage" and '"Approve"' in text:
+            _settle(self._cards[NAME.search(text)[0]], {**args, "ts": ts, "bot_id": "B1"})
+        user = {"id": args.get("user"), "team_id": "T1", "name": "someone", "profile": {}}
+        known = {"user_id": "UBOT", "bot_id": "B1", "team_id": "T1", "url": "http://127.0.0.1/"}
+        if method == "conversations.info":
+            channel = {"id": channel, "name": "bench"}
+        elif channel[0] == "U":
+            channel = f"D{channel}"
+        reply = {"ok": True, "channel": channel, "ts": ts, "user": user, "messages": []}
+        return web.json_response(reply | known)
+
+    async def _send(self, url, body, kind):
+        """Returns the seconds until the ack."""
+        stamp = str(int(time.time()))
+        digest = hmac.new(SECRET.encode(), f"v0:{stamp}:{body}".encode(), hashlib.sha256)
+        headers = {
+            "Content-Type": f"application/{kind}",
+            "X-Slack-Request-Timestamp": stamp,
+            "X-Slack-Signature": f"v0={digest.hexdigest()}",
+        }
+        sent = time.monotonic()
+        async with self.http.post(url, data=body, headers=headers) as response:
+            answer = await response.text()
+        if response.status != 200 or "could not confirm" in answer:
+            raise RuntimeError(f"{url} answered {response.status}: {answer}")
+        return time.monotonic() - sent
+
+    async def event(self, bot, **event):
+        body = {"type": "event_callback", "team_id": "T1", "api_app_id": "A1", "event": event}
+        body["event_id"] = f"Ev{next(self._numbers)}"
+        body["authorizations"] = [{"team_id": "T1", "user_id": "UBOT", "is_bot": True}]
+        return await self._send(bot.events_url, json.dumps(body), "json")
+
+    async def mention(self, bot, text, thread_ts=None):
+        """Returns the message's ts. Threads are spread over twenty channels."""
+        ts = self._ts()
+        where = {"channel": f"C{int((thread_ts or ts)[-6:]) % 20}", "ts": ts, "event_ts": ts}
+        where |= {"thread_ts": thread_ts} if thread_ts else {}
+        await self.event(bot, type="app_mention", user="UANA", text=f"<@UBOT> {text}", **where)
+        return ts
+
+    async def ask(self, bot):
+        """Have the bot ask to pay someone new. Returns their name and the card."""
+        name = self.new_name()
+        await self.mention(bot, f"pay {name}")
+        card = await asyncio.wait_for(self._cards[name], 120)
+        del self._cards[name]
+        return name, card
+
+    def press_of(self, card):
+        block, button = next(
+            (block, button) for block in card["blocks"] for button in _approve_buttons(block)
+        )
+        where = {"channel_id": card["channel"], "message_ts": card["ts"]}
+        payload = {
+            "type": "block_actions",
+            "team": {"id": "T1"},
+            "user": {"id": "UBEN", "team_id": "T1"},
+            "channel": {"id": card["channel"]},
+            "container": {"type": "message", "thread_ts": card.get("thread_ts"), **where},
+            "message": card,
+            "trigger_id": self._ts(),
+            "response_url": f"{self.api_url}response_url",
+            "actions": [{**button, "block_id": block.get("block_id")}],
+        }
+        return urlencode({"payload": json.dumps(payload)})
+
+    async def press(self, bot, press):
+        return await self._send(bot.presses_url, press, "x-www-form-urlencoded")
+
+    async def command(self, bot, user):
+        fields = {"command": "/approvals", "text": "", "user_id": user, "team_id": "T1"}
+        fields |= {"channel_id": "C1", "trigger_id": self._ts(), "response_url": self.api_url}
+        return await self._send(bot.events_url, urlencode(fields), "x-www-form-urlencoded")
+
+    async def reply(self, name):
+        """When the agent's last word on this name was posted."""
+        posted = await asyncio.wait_for(self._replies[name], 120)
+        del self._replies[name]
+        return posted
+
+    async def quiet(self, seconds=0.5):
+        await asyncio.sleep(seconds)
+        while (left := self.last_call + seconds - time.monotonic()) > 0:  # noqa: ASYNC110
+            await asyncio.sleep(left)
+
+
+def _settle(future, value):
+    if not future.done():
+        future.set_result(value)
+
+
+def _approve_buttons(node):
+    if isinstance(node, dict):
+        if node.get("type") == "button" and node["text"]["text"] == "Approve":
+            yield node
+        node = list(node.values())
+    if isinstance(node, list):
+        for child in node:
+            yield from _approve_buttons(child)
