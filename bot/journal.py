@@ -1,5 +1,6 @@
 """The journal: a gated tool starts only after "running" is committed, and only once."""
 
+import asyncio
 import json
 from collections.abc import Callable, Sequence
 
@@ -37,6 +38,7 @@ class RequestJournal:
         self._desk, self._lease, self._secrets = desk, lease, secrets
         self._requests = {request.ask.key: request for request in requests}
         self._started: set[str] = set()
+        self._starting = {key: asyncio.Lock() for key in self._requests}
         self.closing = ""
 
     def guards(self, tool: str) -> bool:
@@ -75,7 +77,9 @@ class RequestJournal:
             self._started.add(key)
             return Start(_approval(request))
 
-        return await retrying(attempt)
+        # One at a time, so that a start which is taken back can only be this one.
+        async with self._starting[key]:
+            return await retrying(attempt)
 
     async def _commit_start(self, key: str, change: Change) -> None:
         """If this raises, the tool has not run, and the request stays approved where it can."""

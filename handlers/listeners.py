@@ -16,13 +16,14 @@ from handlers import buttons, carding, commands, messages
 from handlers.kit import Kit
 from handlers.slack import Payload, SlackError
 from handlers.views import modals
+from store.entries import Said
 from store.errors import NodgateError
 from store.notes import note
 
 log = structlog.get_logger()
 T = TypeVar("T")
 LISTENER_SECONDS = 2.2
-APOLOGY_SECONDS = 0.5
+APOLOGY_SECONDS = 5
 TRY_AGAIN = note("I could not confirm that just now. Try again in a moment; it cannot count twice.")
 NOT_HEARD = note("I could not store that message. If I have not answered in 10 minutes, resend it.")
 _MALFORMED = (AttributeError, LookupError, TypeError, ValueError)
@@ -54,7 +55,7 @@ def build_app(kit: Kit, signing_secret: str | None) -> AsyncApp:
         if event.get("bot_id") == identity.bot:
             if await _attempt(carding.on_own_message, kit, event) is _FAILED:
                 raise _NotStoredError
-        elif (said := _read(messages.heard, kit, event)) and (
+        elif (said := _read(_message, kit, event)) and (
             await _attempt(messages.on_message, kit, event, sound=True) is _FAILED
         ):
             first = request.headers.get("x-slack-retry-num", ["0"])[0] == "0"
@@ -113,6 +114,13 @@ class _NotStoredError(Exception):
 
 
 _FAILED: Any = object()
+
+
+def _message(kit: Kit, event: Payload) -> Said | None:
+    said = messages.heard(kit, event)
+    if said and not said.ts:
+        raise ValueError("a message without a ts could not be told from its resend")
+    return said
 
 
 def _read(parse: Callable[..., T], *given: Any) -> T | None:

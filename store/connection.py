@@ -79,7 +79,9 @@ class Connection:
         """As REDIS_URL says; otherwise one, from the time that the server is seen to have any."""
         if self._min_replicas is None:
             try:
-                if (await self.call("INFO", "replication")).get("connected_slaves"):
+                # Online, because a backup in progress passes for a replica too.
+                facts = (await self.call("INFO", "replication")).values()
+                if any(isinstance(fact, dict) and fact.get("state") == "online" for fact in facts):
                     self._min_replicas = 1
             except StoreUnavailableError as error:
                 if not isinstance(error.__cause__, ResponseError):  # Hosted servers may forbid it.

@@ -17,7 +17,7 @@ async def examine(connection: Connection) -> list[Finding]:
         info = await connection.call("INFO")
     except StoreUnavailableError:
         return [Finding("Redis will not describe itself; make sure that it persists every write.")]
-    findings = []
+    findings = _about_replicas(await connection.replicas_needed(), info.get("connected_slaves", 0))
     eviction = str(info.get("maxmemory_policy", ""))
     if eviction.startswith("allkeys"):
         problem = (
@@ -40,3 +40,13 @@ async def examine(connection: Connection) -> list[Finding]:
         problem = f"Redis's appendfsync is {fsync}, so a crash may lose its last writes; "
         findings.append(Finding(problem + "set appendfsync always."))
     return findings
+
+
+def _about_replicas(needed: int, connected: int) -> list[Finding]:
+    if connected < needed:
+        problem = f"No tool starts while Redis has {connected} replicas of the {needed} needed; "
+        return [Finding(problem + "add one, or lower min_replicas in REDIS_URL.")]
+    if connected and not needed:
+        problem = "A failover of Redis can repeat a tool, because no replica confirms its start; "
+        return [Finding(problem + "set min_replicas=1 in REDIS_URL.")]
+    return []

@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from contextlib import suppress
 
 from tests.chaos.checker import has_ended, name_on
 from tests.world import call as calling
@@ -13,6 +14,15 @@ async def look(condition, seconds):
     while not (value := condition()) and time.monotonic() < give_up:  # noqa: ASYNC110
         await asyncio.sleep(0.1)
     return value or None
+
+
+async def at_rest(world):
+    """Whether the bot has no work left, and Slack no event to resend. It decides no verdict."""
+    delivered = not world.slack.transport._tasks
+    with suppress(AssertionError):
+        await world.settle()
+        return delivered and not world.slack.transport._tasks
+    return False
 
 
 def asking(names, seconds=0):

@@ -46,7 +46,7 @@ class Storm:
                 await world.slack.start()
                 await self._rage()
                 with suppress(TimeoutError):
-                    await world.eventually(self._at_rest, PATIENCE)
+                    await world.eventually(lambda: people.at_rest(world), PATIENCE)
                 self._count_faults()
                 return check(world, self.calls)
         finally:
@@ -68,11 +68,6 @@ class Storm:
             self._over = True
         box.heal()
         self.proxy.loses = lambda _: False
-
-    async def _at_rest(self):
-        with suppress(AssertionError):
-            await self.world.settle()
-            return True
 
     async def _add_replica(self):
         while True:
@@ -138,9 +133,10 @@ class Storm:
     # What goes wrong
 
     def _spoil_calls(self):
-        dice, box = random.Random(f"{self.seed}.calls"), self.world.slack
+        seeds, box = random.Random(f"{self.seed}.calls"), self.world.slack
 
         def sometimes(share):
+            dice = random.Random(seeds.random())
             return lambda _: dice.random() < share * self._rarity
 
         self.proxy.loses = sometimes(0.001)
