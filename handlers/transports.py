@@ -61,7 +61,8 @@ class Socket:
             if misses > 2:
                 log.warning("socket.rebuilding")
                 misses = 0
-                await self._discard()
+                with suppress(aiohttp.ClientError, OSError):
+                    await self._discard()
                 self._handler = self._new_handler()
                 try:
                     await self._open()
