@@ -30,7 +30,7 @@ _WEBHOOKS = {"request.decided": outputs.RequestDecided, "run.finished": outputs.
 
 @cache
 def description() -> Json:
-    models: list[type[BaseModel]] = [outputs.Error, *_WEBHOOKS.values()]
+    models: list[type[BaseModel]] = [outputs.Error, inputs.Listing, *_WEBHOOKS.values()]
     models += [op.takes for op in OPERATIONS if issubclass(op.takes, inputs.Body)]
     models += [op.gives for op in OPERATIONS if op.gives]
     _, schemas = models_json_schema([(m, "validation") for m in models], ref_template=_SCHEMAS)
@@ -71,7 +71,7 @@ def _operation(operation: Operation) -> Json:
         described["requestBody"] = {"required": required, **_content(operation.takes)}
         errors.append(413)
     else:
-        fields = operation.takes.model_json_schema()["properties"]
+        fields = operation.takes.model_json_schema(ref_template=_SCHEMAS)["properties"]
         parameters += [{"name": n, "in": "query", "schema": s} for n, s in fields.items()]
     responses = {
         str(status): {"description": text, **_content(operation.gives)}

@@ -1,0 +1,72 @@
+"""Callbacks, checked with the Standard Webhooks library."""
+
+import asyncio
+import base64
+
+import pytest
+from standardwebhooks import Webhook, WebhookVerificationError
+
+from tests.api.kit import OPENAPI, SECRET, conforms
+
+NEW_SECRET = "whsec_" + base64.b64encode(b"another secret of thirty-two b..").decode()
+
+
+async def test_a_decision_is_signed_and_retried_but_never_redirected(api, world, receiver):
+    await api.start(env=receiver.env)
+    receiver.statuses = [500, 307, 302]
+    await api.approved(caller="other")
+    request = await api.approved(arguments={"password": "hunter2hunter2"})
+    assert [path for path, _, _ in receiver.calls] == ["/hook"] * 4
+    assert len({headers["webhook-id"] for _, headers, _ in receiver.calls}) == 1
+    _, headers, body = receiver.calls[-1]
+    event = Webhook(SECRET).verify(body, headers)
+    conforms(event, OPENAPI["webhooks"][event["type"]]["post"]["requestBody"])
+    assert event["data"] == (await api.read(request)).body
+    assert b"hunter2" not in body
+    with pytest.raises(WebhookVerificationError):
+        Webhook(NEW_SECRET).verify(body, headers)
+
+
+async def test_a_run_calls_back_and_two_secrets_both_sign(api, receiver):
+    both = {"NODGATE_CALLBACK_SECRETS": f"ci:{SECRET},ci:{NEW_SECRET}"}
+    await api.start(env=receiver.env | both)
+    await api.send("hello")
+    await receiver.got(1)
+    _, headers, body = receiver.calls[0]
+    for secret in (SECRET, NEW_SECRET):
+        event = Webhook(secret).verify(body, headers)
+        assert (event["type"], event["data"]["reply"]) == ("run.finished", "Heard: hello")
+    conforms(event, OPENAPI["webhooks"]["run.finished"]["post"]["requestBody"])
+
+
+async def test_an_approval_is_not_passed_on_during_a_pause(api, world, receiver):
+    await api.start(env=receiver.env)
+    await world.command("ada", "pause")
+    await api.ask("allowed", arguments={"env": "staging"})
+    await api.ask("denied", arguments={"env": "moon"})
+    await world.until(lambda: len(api.cards()) == 2)
+    assert [event["data"]["status"] for event in await receiver.got(1)] == ["denied"]
+    await world.restart()
+    await world.command("ada", "resume")
+    assert [e["data"]["status"] for e in await receiver.got(2)].count("approved") == 1
+
+
+async def test_a_receiver_that_hangs_holds_up_no_card(api, world, receiver):
+    await api.start(env=receiver.env)
+    receiver.hold = asyncio.Event()
+    for key in range(8):
+        await api.ask(str(key), arguments={"env": "moon"})
+    await receiver.got(4)
+    await api.card(await api.ask())
+    assert len(receiver.calls) == 4
+    receiver.hold.set()
+    assert len({event["data"]["key"] for event in await receiver.got(8)}) == 8
+
+
+async def test_after_a_day_a_callback_is_parked(api, world, receiver):
+    await api.start(env=receiver.env)
+    receiver.statuses = [500] * 100
+    await api.ask(arguments={"env": "moon"})
+    await receiver.got(1)
+    await world.advance(days=1)
+    assert [one.cause for one in await world.parked()] == ["The callback to ci failed: HTTP 500"]

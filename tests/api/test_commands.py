@@ -1,0 +1,188 @@
+"""`ask`, `start`, `override` and `cancel`, as real processes."""
+
+import json
+import os
+import signal
+import sys
+from datetime import timedelta
+
+from tests.api.kit import ended, read_until
+from tests.redis_server import free_port
+from tests.world import call, id_of
+
+NODGATE = (sys.executable, "-m", "nodgate")
+ASK = (*NODGATE, "ask", "deploy", "--channel", "COPS")
+START = (*NODGATE, "start", "--channel", "COPS", "--wait")
+DEPLOY = ("--", "sh", "-c", "echo deployed >> deploys")
+
+
+def deploys(world):
+    file = world.folder / "deploys"
+    return file.read_text().count("deployed") if file.exists() else 0
+
+
+async def test_a_wait_survives_a_restart_and_two_jobs_deploy_once(api, world, job):
+    await api.start(env={"PORT": str(free_port())})
+    jobs = [await job(*ASK, "--key", "abc", "--wait", *DEPLOY) for _ in range(2)]
+    for one in jobs:
+        await read_until(one.stderr, "waiting for UBEN, UCY")
+    await world.kill()
+    for one in jobs:
+        await read_until(one.stderr, "Trying again")
+    await world.restart()
+    await world.press("ben", await api.card(), "Approve")
+    # The other job finds it done, or still running.
+    assert sorted([(await ended(one))[0] for one in jobs]) in ([0, 0], [0, 6])
+    await world.settle()
+    assert deploys(world) == len(api.cards()) == 1
+    assert "Done" in api.cards()[0].shown
+    # Without a command, 0 would tell `&& ./deploy.sh` to go again.
+    assert (await ended(await job(*ASK, "--key", "abc", "--wait")))[0] == 6
+
+
+async def test_each_ending_has_its_exit_code(api, world, job):
+    await api.start()
+    jobs, cards = {}, {}
+    for key in ("approved", "denied", "cancelled", "expired"):
+        jobs[key] = await job(*ASK, "--key", key, "--wait", "--json")
+        cards[key] = await api.card({"id": (await read_until(jobs[key].stderr, "waiting"))[:6]})
+    await world.press("ben", cards["approved"], "Approve")
+    results = {"approved": await ended(jobs.pop("approved"))}
+    await world.command("ada", f"override {id_of(cards['denied'])} deny not \x1b[2J today")
+    await world.command("ada", f"cancel {id_of(cards['cancelled'])}")
+    await world.advance(days=1)
+    results |= {key: await ended(one) for key, one in jobs.items()}
+    codes = {json.loads(out)["status"]: code for code, out, _ in results.values()}
+    assert codes == {"approved": 0, "denied": 3, "expired": 4, "cancelled": 5}
+    assert "denied by UADA. not \\x1b[2J today" in results["denied"][2]
+
+
+async def test_a_failed_command_is_on_the_card_and_is_not_run_again(api, world, job):
+    await api.start()
+    command = (*ASK, "--args", '{"env": "staging"}', "--key", "k", *DEPLOY[:-1])
+    for expected in (7, 6):
+        assert (await ended(await job(*command, f"{DEPLOY[-1]}; exit 3")))[0] == expected
+    await world.settle()
+    assert deploys(world) == 1
+    assert "Failed" in api.cards()[0].shown
+    assert "The command exited with 3." in api.cards()[0].shown
+
+
+async def test_a_signal_reaches_the_command_and_its_end_is_reported(api, world, job):
+    await api.start()
+    command = ("--", "sh", "-c", "echo started; exec sleep 600")
+    running = await job(*ASK, "--args", '{"env": "staging"}', *command)
+    await read_until(running.stdout, "started")
+    running.terminate()
+    assert (await ended(running))[0] == 7
+    await world.settle()
+    assert "Signal 15 ended it." in api.cards()[0].shown
+
+
+async def test_a_long_command_keeps_its_claim_until_it_is_killed(api, world, job):
+    await api.start()
+    hasty = "from nodgate import cli, gate; gate.CLAIM_SECONDS = 5; cli.main()"
+    command = ("--args", '{"env": "staging"}', "--", "sh", "-c", "echo started; exec sleep 600")
+    running = await job(sys.executable, "-c", hasty, *ASK[3:], *command)
+    await read_until(running.stdout, "started")
+    card = await api.card()
+    first = (await world.request(card)).claim
+
+    async def renewed():
+        return (await world.request(card)).claim.until > first.until
+
+    await world.eventually(renewed)
+    os.killpg(running.pid, signal.SIGKILL)
+    await running.wait()
+    await world.advance(minutes=5)
+    assert "Outcome unknown" in card.shown
+
+
+async def test_ctrl_c_withdraws_the_card_and_sigterm_leaves_it(api, world, job):
+    await api.start()
+    cases = [
+        ((*ASK, *DEPLOY), signal.SIGINT, 130, "Cancelled"),
+        ((*START, call("delete_branch", name="old")), signal.SIGINT, 130, "Cancelled"),
+        ((*ASK, *DEPLOY), signal.SIGTERM, -15, "Waiting"),
+    ]
+    for command, number, code, shown in cases:
+        waiting = await job(*command)
+        await read_until(waiting.stderr, "waiting for")
+        await world.settle()
+        waiting.send_signal(number)
+        assert (await ended(waiting))[0] == code
+        await world.settle()
+        assert shown in api.cards()[-1].shown
+    assert (deploys(world), world.effects) == (0, [])
+
+
+async def test_start_prints_the_reply_and_tells_a_denial(api, world, job):
+    await api.start()
+    for label, code, reply in (("Approve", 0, "deleted old"), ("Deny", 3, "denied this call")):
+        started = await job(*START, call("delete_branch", name="old"), "--key", f"a/{label}")
+        await read_until(started.stderr, "waiting for")
+        await world.settle()
+        await world.press("ben", await api.card(), label)
+        result = await ended(started)
+        assert result[0] == code
+        assert reply in result[1]
+
+
+async def test_a_mistake_is_one_line_that_names_the_fix(api, world, job):
+    await api.start()
+    cases = [
+        ((), {"NODGATE_TOKEN": ""}, "Set NODGATE_TOKEN"),
+        ((), {"NODGATE_TOKEN": "wrong"}, "refused NODGATE_TOKEN"),
+        ((), {"NODGATE_URL": "127.0.0.1"}, "NODGATE_URL must look like"),
+        ((), {"NODGATE_URL": f"{world.replicas[0].url}/wrong"}, "is not nodgate's API"),
+        (("--args", "env=prod"), {}, "--args must be a JSON object"),
+        (("--args", '{"env": "prod", "env": "staging"}'), {}, "env: This name is given twice"),
+        (("--key", ""), {}, "key: Use letters"),
+        (("--", "./missing.sh"), {}, "Cannot run ./missing.sh"),
+    ]
+    for options, env, advice in cases:
+        code, out, err = await ended(await job(*ASK, *options, **env))
+        assert (code, out, len(err.splitlines())) == (1, "", 1), err
+        assert advice in err
+    assert await world.events() == []
+
+
+async def test_ask_needs_no_framework_and_no_server_setting(api, world, job):
+    await api.start()
+    (world.folder / ".env").write_text(f"NODGATE_URL={world.replicas[0].url}\nPORT=nonsense\n")
+    code, out, err = await ended(await job(*ASK, NODGATE_URL="", PYTHONPROFILEIMPORTTIME="1"))
+    assert (code, out.strip()) == (0, id_of(await api.card()))
+    imported = {line.rpartition("|")[2].strip() for line in err.splitlines()}
+    assert "nodgate.gate" in imported
+    assert not imported & {"agent_framework", "slack_sdk", "redis"}
+
+
+async def test_an_operator_decides_while_slack_is_down(api, world):
+    await api.start()
+    card = await world.ask()
+    for method in ("chat.postMessage", "chat.update", "users.info"):
+        world.slack.fail(method, status=503, times=None)
+    request = await api.ask(requester="UFAY")
+    assert (await world.cli("cancel", request["id"], "--reason", "INC-8"))[0] == 0
+    assert (await api.read(request, wait=200))["status"] == "cancelled"
+    code, _, err = await world.cli("override", request["id"], "approve", "--reason", "late")
+    assert (code, "already cancelled" in err) == (1, True)
+    assert (await world.cli("override", id_of(card), "approve", "--reason", " "))[0] == 1
+    code, out, _ = await world.cli("override", id_of(card).lower(), "approve", "--reason", "INC-7")
+    assert (code, "overrode the policy and approved" in out) == (0, True)
+    await world.until(lambda: world.effects)
+    for name, reason in (("approved", "INC-7"), ("cancelled", "INC-8")):
+        (event,) = await world.events(f"request.{name}")
+        assert event.details["reason"] == reason
+        assert event.details["operator"].endswith("(operator)")
+    world.slack.heal()
+    await world.until(lambda: "(operator), overriding the policy. Reason: INC-7" in card.shown)
+
+
+async def test_an_operator_cannot_approve_past_the_deadline(api, world):
+    await api.start()
+    request = await api.ask()
+    await world.kill()
+    await world.store.advance(timedelta(days=1))
+    code, _, err = await world.cli("override", request["id"], "approve", "--reason", "late")
+    assert (code, "has expired" in err) == (1, True)
