@@ -37,7 +37,6 @@ async def open_batch(
     bundle = bundled[0] if len(bundled) > BUNDLE_ABOVE else None
     if bundle:
         change.save(Batch(id=bundle, requests=tuple(bundled)))
-        change.push(PostSummary(to=thread.place, batch=bundle))
     secrets = tuple(secret for ruling in rulings for secret in ruling.secrets)
     words = clip(scrub(thread.words, secrets), WORDS_LENGTH)
     origin = Origin(thread.place, thread.requester, thread.id, words, thread.caller)
@@ -55,6 +54,8 @@ async def open_batch(
         )
         desk.record(change, step)
         requests.append(step.request)
+    if bundle:
+        change.push(PostSummary(to=thread.place, batch=bundle))
     return requests
 
 

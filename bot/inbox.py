@@ -115,7 +115,11 @@ async def _wake(desk: Desk, lease: Lease, thread: Thread, session: Session, paus
     approved = [request for request in requests if request.status is Status.APPROVED]
     if any(request.status is Status.PENDING for request in requests):
         await desk.store.commit(change)
-    elif pause.by and approved:
+        return
+    if approved:
+        # While no start could be confirmed, a turn would only repeat previews and ungated calls.
+        await desk.store.probe_replicas()
+    if pause.by and approved:
         change.expect(pause)
         text = "This is approved, but {who} has paused gated tools. It runs when they are resumed."
         change.push(PostNote(to=thread.place, note=note(text, who=[pause.by])))

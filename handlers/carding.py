@@ -202,4 +202,5 @@ async def _load(kit: Kit, table: str, id: str) -> tuple[Request | Batch | None, 
 async def _draw(kit: Kit, owner: Request | Batch, requests: Sequence[Request], why: str) -> Payload:
     if isinstance(owner, Request):
         return cards.card(owner, await kit.naming(cards.named_on(owner)), why=why)
-    return summaries.summary(owner, requests, await kit.naming(summaries.named_on(requests)))
+    look = await kit.naming(summaries.named_on(requests))
+    return summaries.summary(owner, requests, look, why=why)

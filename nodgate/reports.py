@@ -13,8 +13,8 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from bot.rules import naming
 from bot.rules.durations import spell
-from handlers.views import arguments
 from nodgate import logs, startup
 from nodgate.settings import load_settings
 from store import audit, lanes
@@ -48,7 +48,7 @@ async def pending(store: Store, *, as_json: bool) -> None:
     rows = [
         (
             request.id,
-            clip(arguments.title(request), 60),
+            clip(naming.title(request), 60),
             request.requester or request.caller,
             clip(" ".join(request.asked), 40),
             _span(request.opened_at, now),
@@ -110,7 +110,7 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     for heading in headings or ("", ""):
         table.add_column(heading, overflow="fold")
     for row in rows:
-        table.add_row(*(Text(arguments.visible(cell)) for cell in row))
+        table.add_row(*(Text(naming.visible(cell)) for cell in row))
     console = Console(width=None if sys.stdout.isatty() else 200)
     console.print(table)
     console.print()

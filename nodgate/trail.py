@@ -10,7 +10,7 @@ from fnmatch import fnmatchcase
 from typing import Any
 
 from bot.rules.durations import parse_duration
-from handlers.views.arguments import visible
+from bot.rules.naming import visible
 from nodgate.reports import print_list
 from store import audit
 from store.database import Store

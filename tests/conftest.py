@@ -20,9 +20,14 @@ settings.load_profile("seeded")
 _OURS = ("SLACK_", "NODGATE_", "REDIS_URL", "OPENAI_", "AZURE_OPENAI_", "HOST", "PORT")
 
 
+def _is_proxy(name):
+    """Slack's SDK ignores NO_PROXY, and would send loopback calls there."""
+    return name.lower().endswith("_proxy")
+
+
 @pytest.fixture(autouse=True)
 def _no_real_services(monkeypatch):
-    for name in [name for name in os.environ if name.startswith(_OURS)]:
+    for name in [name for name in os.environ if name.startswith(_OURS) or _is_proxy(name)]:
         monkeypatch.delenv(name)
 
 

@@ -1,5 +1,6 @@
 """Real Redis servers on free loopback ports: one, a Sentinel set, or a Cluster."""
 
+import shutil
 import socket
 import subprocess
 import time
@@ -28,10 +29,14 @@ def wait_for(condition, seconds=60):
     raise TimeoutError(f"Redis was not ready after {seconds} s.")
 
 
+def _usual():
+    return shutil.which("redis-server") or server_program()
+
+
 class RedisServer:
     def __init__(self, folder, *options, program=None, password=None, config=None):
         self.folder, self.options, self.port = folder, options, free_port()
-        self.program, self.password, self.config = program or server_program(), password, config
+        self.program, self.password, self.config = program or _usual(), password, config
         assert self.program, "The tests need redis-server; `make test` installs it."
         self.host = f"127.0.0.1:{self.port}"
         self.url = f"redis://{self.host}/0"

@@ -1,8 +1,9 @@
 """What admins, and sometimes requesters, may do to a request besides voting."""
 
 from bot.rules import ladder
+from bot.rules.naming import label
 from bot.rules.redaction import scrub
-from bot.rules.step import Context, Refusal, Step, label, refuse, too_late
+from bot.rules.step import Context, Refusal, Step, refuse, too_late
 from store.entries import Action
 from store.notes import note
 from store.requests import Request, Status

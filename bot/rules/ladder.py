@@ -5,8 +5,9 @@ from datetime import datetime, timedelta
 from typing import Literal
 
 from bot.rules import hours, runs
+from bot.rules.naming import label
 from bot.rules.roster import Roster
-from bot.rules.step import Step, label
+from bot.rules.step import Step
 from store.base import Place
 from store.entries import PostCard
 from store.notes import note
@@ -129,6 +130,8 @@ def canvass(step: Step, roster: Roster, why: Why, *, since: int | None = None) -
     if climbed and newcomers:
         cause = "could not reach enough approvers" if request.rung > before.rung else "still waits"
         text = "{it} {cause}, so it has gone up to {who}."
+        if request.bundle == request.id:
+            return step.announce(note(text, it="This batch", cause=cause, who=newcomers))
         return step.mention(note(text, it=label(request), cause=cause, who=newcomers))
     return step
 

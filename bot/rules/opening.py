@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from bot.rules import hours, ladder
+from bot.rules.naming import label
 from bot.rules.roster import Roster
 from bot.rules.runs import canonical
-from bot.rules.step import Step, label
+from bot.rules.step import Step
 from store.asks import Arguments, Ask
 from store.base import Place
 from store.entries import PostCard

@@ -17,6 +17,8 @@ MASK = "[masked]"
 SHORTEST = 6
 """A shorter secret is masked where it is the value of its key, but not looked for in other text."""
 
+_SPACING = " -\xa0"
+
 Span = tuple[int, int]
 
 _PEM_GAP = r"(?:\s|\\[rn]){1,80}+"
@@ -122,8 +124,22 @@ def mask(arguments: Arguments, names: Iterable[str]) -> tuple[Arguments, tuple[s
 
 
 def scrub(text: str, secrets: Iterable[str] = ()) -> str:
-    """The text with these secrets masked, even where JSON has escaped them, and obvious ones."""
-    return _cover(text, [*_obvious(text), *_Finder(secrets).spans(text)])
+    """The text with obvious secrets masked, and these, even if escaped as JSON or spaced out."""
+    if not (known := tuple(secrets)):
+        return _cover(text, list(_obvious(text)))
+    return _cover(text, [*_obvious(text), *_Finder(known).spans(text), *_retyped(text, known)])
+
+
+def _retyped(text: str, secrets: Iterable[str]) -> Iterator[Span]:
+    """Where they stand with other spaces, hyphens or letter case, as an account number may."""
+
+    def squeezed(whole: str) -> list[tuple[int, str]]:
+        return [(at, char.lower()[0]) for at, char in enumerate(whole) if char not in _SPACING]
+
+    kept = squeezed(text)
+    finder = _Finder("".join(char for _, char in squeezed(secret)) for secret in secrets)
+    for start, end in finder.spans("".join(char for _, char in kept)):
+        yield kept[start][0], kept[end - 1][0] + 1
 
 
 def _snake(key: str) -> str:

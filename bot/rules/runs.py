@@ -2,14 +2,15 @@
 
 import json
 
-from bot.rules.step import Step, label
+from bot.rules.naming import label
+from bot.rules.step import Step
 from store.asks import Arguments
 from store.notes import clip, note
 from store.requests import Status
 
 OUTCOME_LENGTH = 500
 TOO_LATE = "Its deadline passed before it could start."
-FACTS_MOVED = "The facts on its card changed after it was approved."
+FACTS_MOVED = "The facts have changed since its card was posted."
 
 
 def canonical(arguments: Arguments) -> str:

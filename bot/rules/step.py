@@ -6,6 +6,7 @@ from typing import Any
 
 from pydantic import JsonValue
 
+from bot.rules.naming import label
 from bot.rules.roster import Roster
 from store.base import Record
 from store.entries import Entry, PostNote
@@ -88,11 +89,6 @@ class Step:
         )
         who = by[-1] if by else None
         return settled.audit(status, who, how=how, reason=reason, operator=operator, waited=waited)
-
-
-def label(request: Request) -> str:
-    """Names a request without showing its arguments."""
-    return f"{request.ask.tool} ({request.id})"
 
 
 def refuse(template: str, request: Request, **values: Any) -> Refusal:

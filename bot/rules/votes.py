@@ -4,10 +4,11 @@ import hashlib
 from collections.abc import Iterable
 
 from bot.rules import ladder, opening
+from bot.rules.naming import label
 from bot.rules.opening import Ruling
 from bot.rules.redaction import scrub
 from bot.rules.roster import LookupFailedError, Roster
-from bot.rules.step import Context, Refusal, Step, label, refuse, too_late
+from bot.rules.step import Context, Refusal, Step, refuse, too_late
 from store.entries import Action
 from store.notes import note
 from store.office import Grant
@@ -60,7 +61,7 @@ def check(request: Request, action: Action, context: Context) -> str | Refusal:
     text = "You are not among those who may answer {it}, so your press did not count."
     if request.asked:
         text += " It is with {who}."
-    if action.by in context.admins:
+    if action.by in context.roster.members(context.admins):
         text += " As an admin: $command override {id} approve|deny REASON"
     return refuse(text, request, who=request.asked)
 
@@ -123,8 +124,11 @@ def grant(step: Step, action: Action, context: Context) -> Step | Refusal:
         rule=request.terms.rule,
         policy=request.terms.policy,
     )
-    text = "{who} approved {tool} in this thread until {until}. To end that: $command revoke {id}"
-    told = note(text, who=[action.by], tool=given.tool, until=until, id=given.id)
+    text = (
+        "{who} approved further {tool} calls ({rule}) by the same person in this thread, until "
+        "{until}. To end that: $command revoke {id}"
+    )
+    told = note(text, who=[action.by], tool=given.tool, rule=given.rule, until=until, id=given.id)
     return approved.keep(given).audit("granted", action.by, until=until.isoformat()).announce(told)
 
 

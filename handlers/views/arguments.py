@@ -2,41 +2,16 @@
 
 import json
 import re
-import unicodedata
 from collections.abc import Mapping
 
 from pydantic import JsonValue
 
+from bot.rules.naming import visible
 from handlers.views.blocks import fit, size
-from store.requests import Request
 
 _PLAIN_NAME = re.compile(r"[\w.\- ]+")
-_INVISIBLE = ("Cc", "Cf", "Zl", "Zp", "Cs")
 _CUT = " (cut)"
 _LEAST_ROOM = 60
-
-
-def visible(text: str) -> str:
-    """The text with characters that draw nothing, or reorder others, spelled out."""
-    if text.isprintable():
-        return text
-    return "".join(
-        ascii(char)[1:-1] if unicodedata.category(char) in _INVISIBLE else char for char in text
-    )
-
-
-def title(request: Request) -> str:
-    """The verb, and the first few short values."""
-    if request.preview and request.preview.title:
-        return fit(visible(request.preview.title), 300)
-    words = request.ask.tool.replace("_", " ")
-    values = [
-        f"{value:,}" if isinstance(value, int | float) and abs(value) >= 10_000 else str(value)
-        for value in request.shown.values()
-        if isinstance(value, str | int | float) and not isinstance(value, bool)
-    ]
-    short = " · ".join([value for value in values if 0 < len(value) <= 48][:3])
-    return fit(visible(words[:1].upper() + words[1:] + (short and f": {short}")), 300) or "Request"
 
 
 def lines(values: Mapping[str, JsonValue]) -> list[str]:

@@ -143,6 +143,6 @@ def _date(instant: datetime) -> Block:
     return {
         "type": "date",
         "timestamp": int(instant.timestamp()),
-        "format": "{date_short} at {time}",
+        "format": "{date_short_pretty} at {time}",
         "fallback": _in_utc(instant),
     }

@@ -1,5 +1,6 @@
 """The card of one request, drawn from its record alone."""
 
+from bot.rules import naming
 from bot.rules.durations import spell
 from bot.rules.votes import state_of
 from handlers.views import arguments, status
@@ -41,7 +42,7 @@ def named_on(request: Request) -> list[str]:
 
 def card(request: Request, look: Look, *, why: str = "") -> Block:
     """`why` is given for a copy in someone's DM."""
-    title, pending = arguments.title(request), request.status is Status.PENDING
+    title, pending = naming.title(request), request.status is Status.PENDING
     body, cut = substance(request, look, ARGUMENTS_ROOM)
     state = [look.line(*status.standing(request))]
     if request.outcome:
@@ -53,7 +54,7 @@ def card(request: Request, look: Look, *, why: str = "") -> Block:
         state.append(look.line(link))
     buttons = decision_buttons(request) + ([details_button(request)] if cut else [])
     blocks = [
-        rich(look.line(bold(title)), *_origin(request, look), *body),
+        rich(look.line(bold(fit(title, 400))), *origin(request, look), *body),
         rich(*state),
         *actions(f"card:{why}:{request.id}", buttons),
         footer(f"{request.id} · {request.terms.rule}"),
@@ -63,9 +64,9 @@ def card(request: Request, look: Look, *, why: str = "") -> Block:
 
 
 def reminder(request: Request, look: Look, link: Block | None, *, others: int) -> Block:
-    title = arguments.title(request)
+    title = naming.title(request)
     waits = f"and {others} more still wait" if others else "still waits"
-    first = look.line("Reminder: ", bold(title), f" ({request.id}) {waits} for you.")
+    first = look.line("Reminder: ", bold(fit(title, 400)), f" ({request.id}) {waits} for you.")
     second = look.line(*status.outlook(request), " ", link or "")
     return message(f"Reminder: {title}", [rich(first, second)])
 
@@ -80,7 +81,7 @@ def substance(request: Request, look: Look, room: int) -> tuple[list[Block], boo
     if ask.kind != "approval" and ask.description:
         elements.append(look.line(fit(ask.description, 600)))
     call, call_cut = arguments.excerpt(arguments.lines(request.shown), room)
-    tool = fit(arguments.visible(ask.tool), 200)
+    tool = fit(naming.visible(ask.tool), 200)
     elements.append(code(f"{tool}\n{call}".rstrip("\n") or "?"))
     if ask.server:
         elements.append(look.line(f"Runs on {fit(ask.server, 100)}, which fills in the rest."))
@@ -101,9 +102,7 @@ def substance(request: Request, look: Look, room: int) -> tuple[list[Block], boo
 
 def fact_lines(request: Request) -> list[str]:
     facts = request.preview.facts if request.preview else {}
-    return [
-        f"• {arguments.visible(name)}: {arguments.visible(fact)}" for name, fact in facts.items()
-    ]
+    return [f"• {naming.visible(name)}: {naming.visible(fact)}" for name, fact in facts.items()]
 
 
 def decision_buttons(request: Request, *, brief: bool = False) -> list[Block]:
@@ -157,7 +156,7 @@ def asker(request: Request) -> list[Piece]:
     return [caller or "An API call"]
 
 
-def _origin(request: Request, look: Look) -> list[Block]:
+def origin(request: Request, look: Look) -> list[Block]:
     if not request.words:
         return [look.line(*asker(request), " asked for this.")]
     return [look.line(*asker(request), " asked:"), quote(fit(request.words, 700))]

@@ -45,15 +45,17 @@ class Field:
             return ""
         if self.is_text and isinstance(self.initial, str):
             return self.initial
-        return json.dumps(self.initial, ensure_ascii=False)
+        return json.dumps(self.initial, ensure_ascii=False).removesuffix(".0")
 
 
 def fields(request: Request) -> Iterator[Field]:
     """What can be typed. Masked and very long arguments cannot, and keep their values."""
     form: Mapping[str, Any] = request.ask.form or {}
     editing = request.ask.kind == "approval"
-    for place, (name, schema) in enumerate(list(form.get("properties", {}).items())[:MOST_FIELDS]):
-        resolved, nullable = _resolve(schema, form)
+    properties = form.get("properties", {})
+    as_on_the_card = [name for name in {**request.shown, **properties} if name in properties]
+    for place, name in enumerate(as_on_the_card[:MOST_FIELDS]):
+        resolved, nullable = _resolve(properties[name], form)
         initial = request.shown.get(name) if editing else resolved.get("default")
         required = name in form.get("required", ()) and not nullable
         field = Field(name, f"field:{place}", resolved, nullable, required, initial)

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from datetime import datetime, timedelta
 
 from bot.pages import Home, Page, Row
+from bot.rules import naming
 from bot.rules.durations import spell
-from handlers.views import arguments, cards, status
+from handlers.views import cards, status
 from handlers.views.blocks import (
     MESSAGE_SIZE,
     Block,
@@ -101,7 +102,7 @@ def history(row: Row, events: Sequence[Event], now: datetime, look: Look) -> Blo
         del lines[0]
     earlier = len(events) - len(lines)
     heading = look.line(bold("History"), f", without {earlier} earlier events" if earlier else "")
-    return message(arguments.title(row.request), [*blocks, rich(heading, *lines)])
+    return message(naming.title(row.request), [*blocks, rich(heading, *lines)])
 
 
 def _event(event: Event, look: Look) -> Block:
@@ -139,18 +140,17 @@ def _row(row: Row, now: datetime, look: Look, where: str, room: int = _ROW_ROOM)
         facts += [" · expires ", request.deadline]
     if link := cards.thread_link(request, look):
         facts += [" · ", link]
-    elements = [look.line(bold(fit(arguments.title(request), 120))), look.line(*facts)]
+    elements = [look.line(bold(fit(naming.title(request), 120))), look.line(*facts)]
     buttons: list[Block] = []
     if row.may_answer or where == "request":
         body, cut = cards.substance(request, look, room)
         elements += body
         buttons += cards.decision_buttons(request, brief=True) if row.may_answer and pending else []
         buttons += [cards.details_button(request)] if cut else []
-    if not row.may_answer:
-        elements.append(look.line(*status.standing(request)))
+    elements.append(look.line(*status.standing(request)))
     if request.status is Status.UNKNOWN:
         buttons += cards.decision_buttons(request)
     elif pending and row.may_cancel and not row.may_answer:
         buttons.append(button("Cancel", "cancel", cards.button_value(request)))
     block_id = f"{where if ':' in where else where + ':'}:{request.id}"
-    return [rich(*elements), *actions(block_id, buttons)]
+    return [{"type": "divider"}, rich(*elements), *actions(block_id, buttons)]

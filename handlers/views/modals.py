@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from bot.rules import naming
 from handlers.views import arguments, cards, forms
 from handlers.views.blocks import (
     ELEMENT_SIZE,
@@ -38,7 +39,7 @@ def deny(action: Action) -> Block:
 
 def form(request: Request, action: Action, look: Look) -> Block:
     editing = action.verb == "edit"
-    lead = [look.line(bold(arguments.title(request)))]
+    lead = [look.line(bold(naming.title(request)))]
     if editing:
         lead.append(look.line("The policy is applied anew to what you enter. Masked values stay."))
     else:
@@ -86,7 +87,7 @@ def details(requests: Sequence[Request], subject: str, page: int, action: str) -
 
 def _whole(request: Request) -> str:
     warning = [f"WARNING: {request.ask.warning}"] if request.ask.warning else []
-    first = f"{arguments.visible(request.ask.tool)} ({request.id})"
+    first = f"{naming.visible(request.ask.tool)} ({request.id})"
     return "\n".join([first, *warning, *arguments.lines(request.shown), *cards.fact_lines(request)])
 
 

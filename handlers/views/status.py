@@ -1,7 +1,7 @@
 """Where a request stands, in words."""
 
 from bot.rules import ladder
-from handlers.views.arguments import visible
+from bot.rules.naming import visible
 from handlers.views.blocks import Piece, bold, fit
 from store.requests import Request, Status
 
@@ -32,7 +32,7 @@ def standing(request: Request) -> list[Piece]:
     """Who has it, or who decided and what came of it."""
     if request.status is Status.PENDING:
         return _waiting(request)
-    pieces: list[Piece] = [bold(headline(request)), " · ", *_decision(request)]
+    pieces: list[Piece] = [bold(headline(request)), *_decision(request)]
     if request.marked_by:
         pieces += [" Marked so by ", (request.marked_by,), ", after an unknown outcome."]
     elif request.status is Status.FAILED:
@@ -46,9 +46,10 @@ def outlook(request: Request) -> list[Piece]:
     """What happens next if nobody answers."""
     pieces: list[Piece] = []
     if at := ladder.next_rung_at(request):
-        pieces += ["Escalates ", at, ". "]
+        to_admins = ladder.rungs(request)[request.rung].to == request.terms.admins
+        pieces += ["Goes to the admins " if to_admins else "Escalates ", at, ". "]
     if request.deadline:
-        return [*pieces, "Expires ", request.deadline, ", and then does not run."]
+        return [*pieces, "Without a yes, it expires ", request.deadline, "."]
     return [*pieces, "It stays open until someone answers."]
 
 
@@ -71,16 +72,18 @@ def _waiting(request: Request) -> list[Piece]:
 def _decision(request: Request) -> list[Piece]:
     decision = request.decision
     if decision is None or decision.how == "timer":
-        return ["Nobody decided in time, so it did not run."]
+        return [" · Nobody decided in time, so it did not run."]
     refused = request.status in (Status.DENIED, Status.CANCELLED)
-    did = "By " if refused else "Approved by " if request.ask.kind == "approval" else "From "
+    did = " by "
+    if not refused and request.ask.kind == "approval":
+        did = " · Approved by "
     who: Piece = decision.by or fit(visible(decision.operator), 200)
     pieces: list[Piece]
     match decision.how:
         case "rule" | "unasked":
-            pieces = [f"{'By' if refused else 'Allowed by'} the policy ({request.terms.rule})."]
+            pieces = [f"{'' if refused else ' · Allowed'} by the policy ({request.terms.rule})."]
         case "grant":
-            return ["Approved in advance by ", who, f" ({decision.reason})."]
+            return [" · Approved in advance by ", who, f" ({decision.reason})."]
         case "override":
             pieces = [did, who, ", overriding the policy."]
         case _:

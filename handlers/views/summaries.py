@@ -1,11 +1,14 @@
 """Messages about a turn's requests together."""
 
+import json
 from collections import Counter
 from collections.abc import Sequence
 
+from bot.rules import naming
 from bot.rules.votes import state_of_all
 from handlers.views import arguments, cards, status
 from handlers.views.blocks import (
+    ELEMENT_SIZE,
     MOST_NAMED,
     Block,
     Look,
@@ -13,69 +16,85 @@ from handlers.views.blocks import (
     bold,
     button,
     code,
+    fit,
     message,
+    quote,
     rich,
     size,
     text,
 )
 from store.requests import HELD_SUFFIX, Batch, Request, Status
 
-_ROOM = 2700
+_ROOM = 6500
 
 
 def named_on(requests: Sequence[Request]) -> list[str]:
-    return _asked(requests)[:MOST_NAMED]
+    """The people whom a summary shows by name, as for a card."""
+    pending = [request for request in requests if request.status is Status.PENDING]
+    return _asked(pending)[:MOST_NAMED]
 
 
-def summary(batch: Batch, requests: Sequence[Request], look: Look) -> Block:
+def summary(batch: Batch, requests: Sequence[Request], look: Look, *, why: str = "") -> Block:
     pending = [request for request in requests if request.status is Status.PENDING]
     if batch.id.endswith(HELD_SUFFIX):
         return _held(batch, pending, look)
-    counts = Counter(status.headline(request) for request in requests)
-    tally = " · ".join(f"{headline}: {count}" for headline, count in counts.items())
     title = f"{len(requests)} requests in one turn"
-    elements = [look.line(bold(title)), look.line(*cards.asker(requests[0]), " asked. ", tally)]
+    items, whole = _items(pending or requests, look)
+    elements = [look.line(bold(title)), *cards.origin(requests[0], look), *items]
     buttons = []
     if pending:
-        calls = [_one_line(request) for request in pending]
-        whole = sum(size(call) + 2 for call in calls) < 2 * _ROOM and max(map(size, calls)) < _ROOM
-        elements += _listed(calls) if whole else [code(arguments.excerpt(calls, _ROOM)[0])]
-        asked = tuple(_asked(pending))
-        elements.append(look.line("Waiting for ", asked, ". ", *status.outlook(pending[0])))
         value = f"{batch.id}:{state_of_all(requests)}"
         buttons = [
             button("Approve all", "approve_all", value, "primary"),
             button("Deny all", "deny_all", value, "danger"),
             button("One by one", "list", f"{batch.id}:"),
         ]
-        if not whole:
-            buttons.append(button("Show all", "open_batch_details", f"{batch.id}:0"))
-            elements.append(look.line(text("This is cut. Show all has every call.", italic=True)))
-    if link := cards.thread_link(requests[0], look):
-        elements.append(look.line(link))
-    blocks = [rich(*elements), *actions(f"batch::{batch.id}", buttons)]
+    if not whole:
+        buttons += [button("Show all", "open_batch_details", f"{batch.id}:0")] if pending else []
+        elements.append(look.line(text("This is cut. Each card has its whole call.", italic=True)))
+    state = _state(requests, pending, look)
+    if why and (link := cards.thread_link(requests[0], look)):
+        state.append(look.line(link))
+    blocks = [rich(*elements), rich(*state), *actions(f"batch:{why}:{batch.id}", buttons)]
     return message(f"Approval needed: {title}" if pending else title, blocks)
+
+
+def _state(requests: Sequence[Request], pending: Sequence[Request], look: Look) -> list[Block]:
+    counts = Counter(status.headline(request) for request in requests)
+    tally = bold(" · ".join(f"{headline}: {count}" for headline, count in counts.items()))
+    deciders = sorted({who for one in requests if one.decision for who in one.decision.by})
+    lines = [look.line(tally, " · decided by ", tuple(deciders)) if deciders else look.line(tally)]
+    if pending:
+        lines.append(look.line("With ", tuple(_asked(pending)), ". ", *status.outlook(pending[0])))
+    return lines
 
 
 def _asked(requests: Sequence[Request]) -> list[str]:
     return sorted({who for request in requests for who in request.asked})
 
 
-def _one_line(request: Request) -> str:
-    line = f"{request.id} {arguments.visible(request.ask.tool)}"
-    warning = request.ask.warning and f"WARNING: {arguments.visible(request.ask.warning)}"
+def _items(requests: Sequence[Request], look: Look) -> tuple[list[Block], bool]:
+    """A title and details for each request, or a dense list; and whether nothing is cut."""
+    roomy = [piece for request in requests for piece in _item(request, look)]
+    uncut = all(size(_details(request)) <= ELEMENT_SIZE for request in requests)
+    if uncut and len(json.dumps(roomy)) <= _ROOM:
+        return roomy, True
+    calls = [f"{naming.visible(request.ask.tool)} {_details(request)}" for request in requests]
+    dense, cut = arguments.excerpt(calls, ELEMENT_SIZE)
+    return [code(dense)], not cut
+
+
+def _item(request: Request, look: Look) -> list[Block]:
+    title = bold(fit(naming.title(request), 400))
+    if request.status is not Status.PENDING:
+        return [look.line(title, f" · {status.headline(request)}")]
+    return [look.line(title), *([quote(details)] if (details := _details(request)) else [])]
+
+
+def _details(request: Request) -> str:
+    warning = request.ask.warning and f"⚠️ {naming.visible(request.ask.warning)}"
     parts = [", ".join(arguments.lines(request.shown)), *cards.fact_lines(request), warning]
-    return " ".join(filter(None, (line, *parts)))
-
-
-def _listed(calls: list[str]) -> list[Block]:
-    chunks = [calls[0]]
-    for call in calls[1:]:
-        if size(chunks[-1]) + size(call) + 2 > _ROOM:
-            chunks.append(call)
-        else:
-            chunks[-1] += f"\n{call}"
-    return [code(chunk) for chunk in chunks]
+    return "\n".join(filter(None, parts))
 
 
 def _held(batch: Batch, pending: Sequence[Request], look: Look) -> Block:

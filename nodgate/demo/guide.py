@@ -1,7 +1,7 @@
 """What the page suggests: things to type, and who to be next."""
 
 from bot.rules.ladder import next_rung_at
-from handlers.views.arguments import title
+from bot.rules.naming import title
 from nodgate.sandbox import Message, Sandbox, Suggestion, Tip
 from store.database import Store
 from store.requests import Request, Status

@@ -55,10 +55,9 @@ async def test_two_approvers_press_at_once_on_two_replicas(world):
         await asyncio.gather(
             world.press("ben", drawn, "Approve", via=0), world.press("cy", drawn, "Approve", via=1)
         )
+        it = f"“Delete branch: b{round}” ({id_of(card)})"
         winner, loser = ("ben", "cy") if "by @ben" in card.shown else ("cy", "ben")
-        assert (
-            world.told(loser) == f"delete_branch ({id_of(card)}) was already approved by @{winner}."
-        )
+        assert world.told(loser) == f"{it} was already approved by @{winner}."
     assert [arguments["name"] for _, arguments in world.effects] == ["b0", "b1", "b2", "b3", "b4"]
 
 
@@ -111,7 +110,7 @@ async def test_a_denial_runs_nothing_and_its_reason_reaches_the_model(world):
     await world.press("ben", card, "Deny with reason…")
     await world.submit("ben", {"Reason": "still in use"})
     assert world.effects == []
-    assert "Denied · By @ben. Reason: still in use" in card.shown
+    assert "Denied by @ben. Reason: still in use" in card.shown
     assert (
         "denied this call, so it did not run. Reason: still in use" in world.thread(card)[-1].shown
     )

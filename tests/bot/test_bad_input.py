@@ -121,5 +121,5 @@ async def test_too_many_calls_in_a_turn(world):
     await world.start()
     said = await world.say("ana", " ".join(call("delete_branch", name=f"b{n}") for n in range(101)))
     assert len(world.cards(said)) == 100
-    await world.press("ben", world.thread(said)[0], "Deny all")
+    await world.press("ben", world.thread(said)[-1], "Deny all")
     assert "at most 100 calls" in world.shown(said)

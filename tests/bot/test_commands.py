@@ -132,7 +132,7 @@ async def test_cancel_settles_every_copy(world, who):
     await world.start()
     card = await world.ask()
     await world.command(who, f"cancel {id_of(card)}")
-    assert [(f"Cancelled · By @{who}" in c.shown, c.buttons) for c in world.copies(card)] == [
+    assert [(f"Cancelled by @{who}" in c.shown, c.buttons) for c in world.copies(card)] == [
         (True, [])
     ] * 3
     assert "was cancelled" in world.thread(card)[-1].shown

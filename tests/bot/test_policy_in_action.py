@@ -48,7 +48,7 @@ async def test_a_rule_allows_or_denies_without_troubling_anyone(expenses):
     allowed = await world.ask("pay", to="acme", amount=99.99)
     denied = await world.ask("pay", to="mallory", amount=1)
     assert "Done · Allowed by the policy (rule 2)" in allowed.shown
-    assert "Denied · By the policy (rule 1). Reason: Not a supplier." in denied.shown
+    assert "Denied by the policy (rule 1). Reason: Not a supplier." in denied.shown
     assert "Not a supplier." in world.thread(denied)[-1].shown
     assert amounts(world) == [99.99]
     assert {ping.person for ping in world.slack.pings} == {"ana"}
@@ -104,7 +104,7 @@ async def test_one_deny_ends_a_quorum(world, who):
     card = await world.ask()
     await world.press("ben", card, "Approve")
     await world.press(who, card, "Deny")
-    assert f"Denied · By @{who}" in card.shown
+    assert f"Denied by @{who}" in card.shown
     assert world.effects == []
 
 
@@ -153,6 +153,12 @@ async def test_secrets_are_masked_everywhere_but_in_the_call(expenses):
     everything = " ".join([sent, modal, listed, world.logs, *private, *trail])
     assert IBAN not in everything
     assert TOKEN not in everything
+
+
+async def test_a_masked_value_is_masked_however_the_requester_typed_it(expenses):
+    expenses.model.replies.append(model_call("pay", to="acme", amount=500, iban=IBAN))
+    said = await expenses.say("ana", "pay to de89 3704 0044 0532 0130 00, please")
+    assert "pay to [masked], please" in expenses.shown(said)
 
 
 async def test_the_branch_moved_between_the_card_and_the_run(world):
@@ -323,7 +329,7 @@ async def test_forty_deletions_ping_once_and_each_can_be_decided_alone(world):
     await world.press("ben", world.cards(said)[3], "Deny")
     await world.press("lead", summary, "One by one")
     await world.press("lead", world.slack.ephemerals("lead")[-1], "Deny")
-    await world.press("zed", world.thread(said)[0], "Approve all")
+    await world.press("zed", world.thread(said)[40], "Approve all")
     assert world.effects == []
     await world.press("lead", summary, "Approve all")
     assert sorted(int(arguments["name"][1:]) for _, arguments in world.effects) == [

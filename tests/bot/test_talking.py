@@ -88,7 +88,7 @@ async def test_the_notice_of_a_held_message_offers_cancel(world):
     await world.press("zed", notice, "Cancel request")
     assert "Only the person who asked" in world.told("zed")
     await world.press("ana", notice, "Cancel request")
-    assert "Cancelled · By @ana" in card.shown
+    assert "Cancelled by @ana" in card.shown
     assert world.thread(card)[-1].shown == "Heard: never mind"
     assert world.effects == []
 
