@@ -84,12 +84,13 @@ def start(fields: Json, *, wait: bool, as_json: bool) -> Exit:
     path = f"/runs/{quote(fields['key'], safe='')}"
     with _on_interrupt(lambda: client.call("DELETE", path, patience=3)):
         run = client.call("POST", "/runs", fields)
-        say(f"Run {run['key']} is in {run['channel']}.")
+        say(f"Run {run['key']} has the message.")
         while wait and run["status"] not in ("completed", "failed"):
             run = client.call("GET", f"{path}?wait=2")  # Short: a card does not end the wait.
             for request in run["requests"]:
                 show(request)
-    print(json.dumps(run) if as_json else printable(run["reply"]) if wait else run["key"])
+    if result := json.dumps(run) if as_json else run["reply"] if wait else run["key"]:
+        print(printable(result))
     if run["status"] == "failed":
         raise NodgateError(f"The run failed. {printable(run['error'])}")
     statuses = [request["status"] for request in run["requests"]] if wait else []
