@@ -76,7 +76,9 @@ def ask(fields: Json, arguments: str, command: Sequence[str], *, wait: bool, as_
         return Exit.OK
     if request["status"] in ("denied", "expired", "cancelled", "not_run"):
         say("This key will always get that answer. To ask again, use another --key.")
-    return _EXITS.get(request["status"], Exit.OK)
+    if request["status"] == "approved" or (not wait and request["status"] in _WAITING):
+        return Exit.OK
+    return _EXITS.get(request["status"], Exit.ERROR)  # Never a yes for a status that is new to us.
 
 
 def start(fields: Json, *, wait: bool, as_json: bool) -> Exit:
