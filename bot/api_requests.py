@@ -9,7 +9,7 @@ from bot.desk import Desk
 from bot.rules import claims, interventions, opening, runs
 from bot.rules.opening import Origin
 from bot.rules.policy_errors import suggest
-from bot.rules.redaction import scrub
+from bot.rules.redaction import scrub, secrets_of
 from bot.rules.step import Refusal, Step
 from store.asks import Ask
 from store.base import Place
@@ -98,7 +98,7 @@ async def page(
 
 async def cancel(desk: Desk, caller: str, id: str, reason: str) -> None:
     request, _, _ = await load(desk.store, caller, id)
-    reason = scrub(reason, rulings.secrets_of(request))
+    reason = scrub(reason, secrets_of(request))
 
     def rule(step: Step) -> Step | Refusal:
         if step.request.status is Status.CANCELLED:
@@ -122,6 +122,7 @@ async def claim(desk: Desk, caller: str, id: str, claimant: str, timeout: timede
         if isinstance(step, Refusal):
             held = claims.standing(request, found.now, paused=paused) == claims.PAUSED
             raise CallError("paused" if held else "conflict", str(step.why))
+        await desk.store.probe_replicas()  # Or a claim that nobody acts on would stand.
         change = Change(durable=True)
         change.expect(pause)
         desk.record(change, step)
@@ -136,7 +137,7 @@ async def report(
     desk: Desk, caller: str, id: str, claimant: str, outcome: str, *, failed: bool
 ) -> None:
     request, _, _ = await load(desk.store, caller, id)
-    shown = scrub(outcome, rulings.secrets_of(request))
+    shown = scrub(outcome, secrets_of(request))
 
     def rule(step: Step) -> Step | Refusal:
         return claims.report(step, claimant, shown, failed=failed)

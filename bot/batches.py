@@ -8,19 +8,16 @@ from bot.desk import Desk
 from bot.limits import BATCH_SIZE
 from bot.people import Inquiry
 from bot.recording import new_id
-from bot.rules import opening
+from bot.rules import grants, opening
 from bot.rules.opening import Origin, Ruling
-from bot.rules.redaction import scrub
 from bot.rules.step import Step
 from store.change import Change
 from store.entries import PostSummary
-from store.notes import clip
 from store.office import Grant
 from store.requests import Batch, Request
 from store.threads import Thread
 
 BUNDLE_ABOVE = 5
-WORDS_LENGTH = 300
 
 
 async def open_batch(
@@ -37,9 +34,7 @@ async def open_batch(
     bundle = bundled[0] if len(bundled) > BUNDLE_ABOVE else None
     if bundle:
         change.save(Batch(id=bundle, requests=tuple(bundled)))
-    secrets = tuple(secret for ruling in rulings for secret in ruling.secrets)
-    words = clip(scrub(thread.words, secrets), WORDS_LENGTH)
-    origin = Origin(thread.place, thread.requester, thread.id, words, thread.caller)
+    origin = Origin(thread.place, thread.requester, thread.id, thread.words, thread.caller)
     inquiry, requests = desk.inquiry(), []
     for place, (id, ruling, objection) in enumerate(zip(ids, rulings, objections, strict=True)):
         # A microsecond apart, so that lists keep the model's order.
@@ -73,7 +68,9 @@ async def begin(desk: Desk, change: Change, step: Step, inquiry: Inquiry) -> Ste
     request, grant = step.request, None
     if request.terms.grant and request.thread:
         given = [grant async for grant in desk.store.scan(Grant, f"grants:{request.thread}")]
-        grant = next((one for one in given if opening.covers(one, request, step.now)), None)
+        grant = await inquiry.apply(
+            lambda roster: next((one for one in given if grants.covers(one, step, roster)), None)
+        )
     if grant:
         change.expect(grant)
     return await inquiry.apply(lambda roster: opening.begin(step, roster, grant))

@@ -10,7 +10,7 @@ from bot import office, recording
 from bot.agentless import NoAgent
 from bot.limits import Limits
 from bot.people import Directory, Inquiry, NotCachedError
-from bot.rules import interventions, ladder, votes
+from bot.rules import grants, interventions, ladder, votes
 from bot.rules.policy import Policy
 from bot.rules.roster import Roster
 from bot.rules.runs import canonical
@@ -23,6 +23,7 @@ from store.database import Store, retrying
 from store.entries import Action, Entry, Repaint, Said, Verb, Whisper, Working
 from store.errors import DuplicateError
 from store.notes import Note, note
+from store.office import Grant
 from store.requests import Batch, Event, Request, Status
 from store.threads import Thread
 
@@ -31,7 +32,7 @@ RULES: dict[Verb, Rule] = {
     "approve": votes.approve,
     "answer": votes.approve,
     "deny": votes.deny,
-    "grant": votes.grant,
+    "grant": grants.give,
     "escalate": interventions.escalate,
     "reassign": interventions.reassign,
     "cancel": interventions.cancel,
@@ -139,16 +140,28 @@ class Desk:
                 text = "{who} is not an active, full member of this workspace."
                 return Refusal(note(text, who=[action.whom]))
         if action.verb in office.VERBS:
-            return await office.judge(
-                self.store, self.directory, self.policy.admins, action, change, inquiry
-            )
+            return await office.judge(self, action, change, inquiry)
         if action.verb in BATCH_RULES:
             return await self._judge_batch(action, change, inquiry)
         found = await self.store.load((Request, action.subject))
         if not (request := found.get(Request, action.subject)):
             return recording.not_found(action.subject)
-        rule = await self._editing(request, action) if action.verb == "edit" else RULES[action.verb]
-        return await self._judge_request(request, found.now, rule, action, change, inquiry)
+        if action.verb == "edit":
+            rule = await self._editing(request, found.now, action, inquiry)
+        else:
+            rule = RULES[action.verb]
+        verdict = await self._judge_request(request, found.now, rule, action, change, inquiry)
+        for grant in [saved for saved in change.saved if isinstance(saved, Grant)]:
+            covered, sibling = partial(grants.use, grant), action.but(pressed=None)
+            for other in await self.batch_of(grant.thread):
+                if other.id != request.id:
+                    await self._judge_request(other, found.now, covered, sibling, change, inquiry)
+        return verdict
+
+    async def batch_of(self, thread: str) -> list[Request]:
+        """The requests that a thread waits for."""
+        found = await self.store.get(Thread, thread)
+        return await self.store.get_many(Request, found.batch if found else ())
 
     async def _judge_request(
         self,
@@ -181,12 +194,14 @@ class Desk:
         batch = await self.store.get(Batch, action.subject)
         found = await self.store.load(*((Request, id) for id in (batch.requests if batch else ())))
         requests = found.all(Request)
+        if action.pressed and action.pressed.reader:
+            requests = [request for request in requests if request.concerns(action.by)]
         cancelling = action.verb == "cancel_all"
         open_ones = (Status.PENDING, Status.APPROVED) if cancelling else (Status.PENDING,)
         waiting = [request for request in requests if request.status in open_ones]
         if not waiting:
             return Refusal(note("None of those requests is waiting any more."))
-        if not cancelling and action.seen != votes.state_of_all(requests):
+        if not cancelling and action.seen != votes.state_of_all(waiting):
             return Refusal(note("Those requests have changed. Read them again first."))
         rule, refusals = BATCH_RULES[action.verb], []
         for request in waiting:
@@ -200,7 +215,16 @@ class Desk:
         text = "That counted for {counted} of {total} waiting requests."
         return note(text, counted=len(waiting) - len(refusals), total=len(waiting))
 
-    async def _editing(self, request: Request, action: Action) -> Rule:
+    async def _editing(
+        self, request: Request, now: datetime, action: Action, inquiry: Inquiry
+    ) -> Rule:
+        def check(roster: Roster) -> Refusal | None:
+            timed = ladder.advance(Step.of(request, now), roster).request
+            return votes.check_edit(timed, action, Context(now, roster, self.policy.admins))
+
+        # First, because the user's validators and preview must not run for just anyone.
+        if unfit := await inquiry.apply(check):
+            return lambda *_: unfit
         try:
             merged = request.ask.arguments | (action.arguments or {})
             arguments = self.runner.validate(request.ask.tool, merged)

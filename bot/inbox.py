@@ -26,10 +26,11 @@ async def work(desk: Desk, entry: Said | Wake | Forget | Tick, lease: Lease) -> 
     id = entry.id if isinstance(entry, Tick) else entry.thread
     found = await desk.store.load((Thread, id), (Session, id), (Pause, "all"))
     thread, session = found.get(Thread, id), found.get(Session, id)
+    pause = found.get(Pause, "all") or Pause()
     if isinstance(entry, Said):
         thread = thread or Thread(id=id, place=entry.place)
         thread = thread.but(place=entry.place) if thread.run else thread
-        await _message(desk, lease, thread, session, entry, found.now)
+        await _message(desk, lease, thread, session, entry, pause, found.now)
     elif thread and isinstance(entry, Tick):
         await _retire(desk, lease, thread, session, found.now)
     elif thread and isinstance(entry, Forget):
@@ -38,13 +39,19 @@ async def work(desk: Desk, entry: Said | Wake | Forget | Tick, lease: Lease) -> 
         # A replica that was deployed without its agent must not spend the approval.
         raise LaterError(desk.limits.backoff.total_seconds() * 8)
     elif thread and session and thread.batch:
-        await _wake(desk, lease, thread, session, found.get(Pause, "all") or Pause())
+        await _wake(desk, lease, thread, session, pause)
     else:
         await desk.store.commit(Change().finish(lease))
 
 
 async def _message(
-    desk: Desk, lease: Lease, thread: Thread, session: Session | None, said: Said, now: datetime
+    desk: Desk,
+    lease: Lease,
+    thread: Thread,
+    session: Session | None,
+    said: Said,
+    pause: Pause,
+    now: datetime,
 ) -> None:
     change, objection = Change().finish(lease), None
     run = await api_runs.current(desk.store, thread.run, thread.id) if said.caller else None
@@ -60,7 +67,7 @@ async def _message(
         _refuse(change, thread, said, objection, now)
         api_runs.note_turn(change, run, now, error=str(objection))
     elif thread.batch:
-        await _hold(desk, change, thread, said)
+        await _hold(desk, change, thread, said, pause)
     elif said.text.lower().strip(" .!") in RESET_WORDS:
         _reset(change, thread.but(wake_at=now + desk.limits.retention), session, said, now)
         api_runs.note_turn(change, run, now)
@@ -68,7 +75,7 @@ async def _message(
         thread = thread.but(
             requester=said.by, caller=said.caller, words=said.text, automatic=0, refused=()
         )
-        await Attempt(desk, lease, thread, session, said=said).run()
+        await Attempt(desk, lease, thread, session, said=said, paused=bool(pause.by)).run()
         return
     if said.ts and (objection or not thread.batch):
         change.push(Working(channel=said.place.channel, ts=said.ts, on=False))
@@ -88,10 +95,11 @@ def _refuse(change: Change, thread: Thread, said: Said, why: Note, now: datetime
     change.events.append(refused.but(thread=thread.id))
 
 
-async def _hold(desk: Desk, change: Change, thread: Thread, said: Said) -> None:
+async def _hold(desk: Desk, change: Change, thread: Thread, said: Said, pause: Pause) -> None:
     change.save(thread.but(held=(*thread.held, said.but(admitted=True))))
     requests = await desk.store.get_many(Request, thread.batch)
-    if said.admitted or all(request.status is not Status.PENDING for request in requests):
+    waiting = (Status.PENDING, Status.APPROVED) if pause.by else (Status.PENDING,)
+    if said.admitted or all(request.status not in waiting for request in requests):
         return
     id = f"{thread.batch[0]}{HELD_SUFFIX}"
     if not await desk.store.get(Batch, id):
@@ -122,14 +130,15 @@ async def _wake(desk: Desk, lease: Lease, thread: Thread, session: Session, paus
     if pause.by and approved:
         change.expect(pause)
         text = "This is approved, but {who} has paused gated tools. It runs when they are resumed."
-        change.push(PostNote(to=thread.place, note=note(text, who=[pause.by])))
+        occasion = f"{thread.batch[0]}:paused:{pause.version}"
+        change.push(PostNote(to=thread.place, note=note(text, who=[pause.by]), occasion=occasion))
         await desk.store.commit(change)
     elif thread.automatic <= AUTOMATIC_TURNS and (
         moved := [request for request in approved if await _facts_moved(desk, request)]
     ):
         await _ask_again(desk, lease, thread, moved)
     else:
-        await Attempt(desk, lease, thread, session, requests=requests).run()
+        await Attempt(desk, lease, thread, session, requests=requests, paused=bool(pause.by)).run()
 
 
 async def _facts_moved(desk: Desk, request: Request) -> bool:

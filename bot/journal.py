@@ -40,9 +40,16 @@ class RequestJournal:
         self._started: set[str] = set()
         self._starting = {key: asyncio.Lock() for key in self._requests}
         self.closing = ""
+        self.paused = False
+        """As of the turn's beginning."""
 
     def guards(self, tool: str) -> bool:
         return self._desk.policy.guards(tool)
+
+    def overrules(self, tool: str) -> bool:
+        rules = self._desk.policy.rules
+        may_deny = any(rule.action == "deny" and rule.covers(tool) for rule in rules)
+        return self.paused or may_deny or self.guards(tool)
 
     async def start(self, key: str, arguments: Arguments) -> Start | Replay | Skip:
         if not (known := self._requests.get(key)):

@@ -6,8 +6,10 @@ from functools import partial
 from bot.desk import Desk
 from bot.pages import Home, Page, Row
 from bot.rules import votes
+from bot.rules.interventions import ADMINS_ONLY
 from bot.rules.roster import LookupFailedError, Roster, is_user_id
 from store import audit
+from store.change import Change
 from store.office import Away, Grant, Pause
 from store.requests import LIVE, Event, Request, Status
 
@@ -34,7 +36,12 @@ class Viewer:
 
     async def live(self, start: int | None) -> Page | None:
         """Everything that is not finished; None for anyone but an admin."""
-        return await self._page(LIVE, start) if await self.is_admin() else None
+        if await self.is_admin():
+            return await self._page(LIVE, start)
+        refused = Event(at=self._store.clock(), event="action.refused", by=self._user)
+        details = {"action": "all", "why": ADMINS_ONLY}
+        await self._store.commit(Change(events=[refused.but(details=details)]))
+        return None
 
     async def home(self) -> Home:
         page = partial(self._page, start=None, size=HOME_SIZE)
@@ -55,16 +62,17 @@ class Viewer:
         if not (request := await self._store.get(Request, id)):
             return None
         row = await self._row(request)
-        deciders = request.decision.by if request.decision else ()
-        involved = {*deciders, *(v.by for v in request.votes), *(c.reader for c in request.copies)}
-        if not (row.may_answer or row.may_cancel or self._user in involved):
+        was_sent = any(copy.reader == self._user for copy in request.copies)
+        if not (row.may_answer or row.may_cancel or was_sent or request.concerns(self._user)):
             return None
         return row, await audit.history(self._store, id)
 
-    async def grants(self) -> list[Grant]:
+    async def grants(self, start: int | None) -> tuple[list[Grant], int | None]:
+        """A page of them, and where the next starts."""
         index = "grants" if await self.is_admin() else f"grants:{self._user}"
-        rows = await self._store.page([index], count=20)
-        return await self._store.get_many(Grant, (id for id, _ in rows))
+        rows = await self._store.page([index], start=start, count=PAGE_SIZE + 1)
+        given = await self._store.get_many(Grant, (id for id, _ in rows[:PAGE_SIZE]))
+        return given, rows[-1][1] if len(rows) > PAGE_SIZE else None
 
     def _among(self, principals: tuple[str, ...], roster: Roster) -> bool:
         return self._user in principals or self._user in roster.members(principals)

@@ -1,41 +1,38 @@
 """Actions that bear on many requests: pausing, going away, and revoking a grant."""
 
 from datetime import datetime, timedelta
+from typing import TYPE_CHECKING
 
 from pydantic import JsonValue
 
-from bot.people import Directory, Inquiry
+from bot.people import Inquiry
+from bot.rules import grants
 from bot.rules.days import start_of
 from bot.rules.interventions import ADMINS_ONLY
-from bot.rules.step import Refusal
+from bot.rules.step import Refusal, Step
 from store.change import Change
-from store.database import Store
 from store.entries import Action, Sweep
 from store.notes import Note, note
 from store.office import Away, Grant, Pause
 from store.requests import Event, Status
 
+if TYPE_CHECKING:
+    from bot.desk import Desk
+
 VERBS = ("pause", "resume", "away", "back", "revoke")
 LONGEST_ABSENCE = timedelta(days=731)
 
 
-async def judge(
-    store: Store,
-    directory: Directory,
-    admins: tuple[str, ...],
-    action: Action,
-    change: Change,
-    inquiry: Inquiry,
-) -> Note | Refusal:
+async def judge(desk: "Desk", action: Action, change: Change, inquiry: Inquiry) -> Note | Refusal:
     by = action.by
-    found = await store.load((Pause, "all"), (Away, by), (Grant, action.subject))
+    found = await desk.store.load((Pause, "all"), (Away, by), (Grant, action.subject))
 
     async def is_admin() -> bool:
-        return await inquiry.apply(lambda roster: roster.includes(admins, by))
+        return await inquiry.apply(lambda roster: roster.includes(desk.policy.admins, by))
 
     if action.verb == "away":
         chain = await inquiry.apply(lambda roster: roster.cover(action.whom) if action.whom else [])
-        person = await directory.person(by)
+        person = await desk.directory.person(by)
         until = start_of(action.until, now=found.now, zone=person.zone if person else "UTC")
         return _leave(change, found.get(Away, by), action, until, chain, found.now)
     if action.verb == "back":
@@ -49,6 +46,10 @@ async def judge(
         if by not in (grant.owner, grant.requester) and not await is_admin():
             return Refusal(note("Only its owner, its requester or an admin can revoke a grant."))
         change.delete(grant)
+        for request in await desk.batch_of(grant.thread):
+            if grants.was_used_for(grant, request):
+                step, why = Step.of(request, found.now), f"The {grant.name} was revoked."
+                desk.record(change, step.settle(Status.CANCELLED, "cancel", by, reason=why))
         revoked = Event(at=found.now, event="grant.revoked", by=by, details={"grant": grant.id})
         change.events.append(revoked.but(thread=grant.thread, tool=grant.tool))
         return note(

@@ -2,7 +2,7 @@
 
 import copy
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -11,7 +11,7 @@ import structlog
 from bot import usercode
 from bot.rules.opening import Ruling
 from bot.rules.policy import Policy
-from bot.rules.redaction import mask, scrub
+from bot.rules.redaction import mask, named_values, scrub, secrets_of
 from store.asks import Ask
 from store.notes import clip, storable
 from store.requests import Preview, Request
@@ -22,14 +22,34 @@ _PRINCIPAL = re.compile(r"[UWS][A-Z0-9]+|\S*@\S+")
 PREVIEW_FACTS = 20
 
 
-async def rule_on(policy: Policy, ask: Ask, *, requester: str | None, channel: str) -> Ruling:
+async def rule_on_all(
+    policy: Policy, asks: Sequence[Ask], *, requester: str | None, channel: str
+) -> list[Ruling]:
+    """Rule on a turn's asks. What one of them redacts is masked in the others too."""
+    beside: set[str] = set()
+    for ask in asks if len(asks) > 1 else ():
+        beside |= named_values(ask.arguments, _terms(policy, ask, requester, channel).redact)
+    return [
+        await rule_on(policy, ask, requester=requester, channel=channel, beside=beside)
+        for ask in asks
+    ]
+
+
+def _terms(policy: Policy, ask: Ask, requester: str | None, channel: str) -> Terms:
     terms = policy.terms_for(ask, requester=requester, channel=channel)
-    masked, secrets = mask(ask.arguments, terms.redact)
+    return terms.but(redact=terms.redact + ask.secret)
+
+
+async def rule_on(
+    policy: Policy, ask: Ask, *, requester: str | None, channel: str, beside: Iterable[str] = ()
+) -> Ruling:
+    terms = _terms(policy, ask, requester, channel)
+    masked, secrets = mask(ask.arguments, terms.redact, beside=beside)
     if ask.kind != "approval":
         terms = _for_one_answer(terms, policy, ask, requester)
     ask = ask.but(
         form=ask.form if terms.edit or ask.kind == "question" else None,
-        description=clip(ask.description, 300),
+        description=clip(scrub(ask.description, secrets), 300),
         warning=scrub(ask.warning, secrets),
         invalid=scrub(ask.invalid, secrets),
     )
@@ -56,10 +76,6 @@ async def fingerprint(policy: Policy, request: Request) -> str | None:
     except Exception as error:
         _report(target, error, secrets_of(request))
         return None
-
-
-def secrets_of(request: Request) -> tuple[str, ...]:
-    return () if request.masked is None else mask(request.ask.arguments, request.terms.redact)[1]
 
 
 def _for_one_answer(terms: Terms, policy: Policy, ask: Ask, requester: str | None) -> Terms:

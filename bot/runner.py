@@ -82,6 +82,9 @@ class Journal(Protocol):
     def guards(self, tool: str) -> bool:
         """Whether the policy expects to rule on this tool, so that it must not run ungated."""
 
+    def overrules(self, tool: str) -> bool:
+        """Whether the agent's own automatic approval of this gated tool must give way to ours."""
+
 
 @dataclass(frozen=True)
 class Turn:

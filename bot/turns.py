@@ -13,7 +13,7 @@ from bot.journal import INTERRUPTED, PausedError, RequestJournal, answer_to
 from bot.limits import AUTOMATIC_TURNS, TURN_ATTEMPTS
 from bot.rules import opening, runs
 from bot.rules.opening import Ruling
-from bot.rules.redaction import scrub
+from bot.rules.redaction import scrub, secrets_of
 from bot.rules.step import Step
 from bot.runner import Turn, TurnError
 from bot.worker import LaterError
@@ -29,6 +29,7 @@ log = structlog.get_logger()
 CRASHES = 8
 """An entry taken this often may be what kills the process, so the agent is left out of it."""
 KEPT_SECRETS = 200
+WORDS_LENGTH = 300
 _NOT_THE_AGENTS_FAULT = (StoreUnavailableError, LeaseLostError, NewerFormatError)
 _REFUSED = (Status.DENIED, Status.EXPIRED, Status.CANCELLED, Status.UNKNOWN)
 
@@ -43,11 +44,13 @@ class Attempt:
     session: Session | None
     said: Said | None = None
     requests: Sequence[Request] = ()
+    paused: bool = False
 
     def __post_init__(self) -> None:
         kept = self.session.secrets if self.session else ()
-        self._secrets = (*kept, *(s for one in self.requests for s in rulings.secrets_of(one)))
+        self._secrets = (*kept, *(s for one in self.requests for s in secrets_of(one)))
         self._journal = RequestJournal(self.desk, self.lease, self.requests, self._secrets)
+        self._journal.paused = self.paused
         self._state = self.session.state if self.session else None
         self._answers = [answer_to(request) for request in self.requests]
 
@@ -69,10 +72,8 @@ class Attempt:
                 failure = self._shown(error)
                 turn = await self._close()
             who, where = self.thread.requester, self.thread.place.channel
-            ruled = [
-                await rulings.rule_on(self.desk.policy, ask, requester=who, channel=where)
-                for ask in (turn.asks if turn else ())
-            ]
+            asks = turn.asks if turn else ()
+            ruled = await rulings.rule_on_all(self.desk.policy, asks, requester=who, channel=where)
             await retrying(lambda: self._commit(turn, ruled, failure))
 
     async def _ask_agent(self) -> Turn:
@@ -122,8 +123,12 @@ class Attempt:
         secrets = tuple(dict.fromkeys((*self._secrets, *(s for r in ruled for s in r.secrets))))
         self._speak(change, turn, failure, secrets, found.now)
 
-        refused = (opening.digest(old.ask) for old in ended if old.status in _REFUSED)
-        thread = thread.but(refused=tuple(dict.fromkeys((*thread.refused, *refused))))
+        refused = [opening.digest(old.ask) for old in ended if old.status in _REFUSED]
+        refused += [old.edit.digest for old in ended if old.edit and old.status in _REFUSED]
+        thread = thread.but(
+            refused=tuple(dict.fromkeys((*thread.refused, *refused))),
+            words=clip(scrub(thread.words, secrets), WORDS_LENGTH) if ruled else "",
+        )
         new = await open_batch(desk, change, thread, ruled, found.now)
         clear_held_notices(change, thread)
         if thread.caller:
@@ -135,7 +140,6 @@ class Attempt:
                 status="suspended",
                 batch=tuple(request.id for request in (*carried, *new)),
                 automatic=automatic_after(thread, new),
-                words=clip(scrub(thread.words, secrets), 300),
                 wake_at=None,
             )
         else:
@@ -144,7 +148,6 @@ class Attempt:
                 status="failed" if failure else "completed",
                 batch=(),
                 held=(),
-                words="",
                 wake_at=found.now + desk.limits.retention,
             )
         change.save(thread)

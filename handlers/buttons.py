@@ -95,16 +95,21 @@ async def _modal(kit: Kit, name: str, action: Action) -> Block:
     ids: tuple[str, ...] = (action.subject,)
     if name == "open_batch_details":
         ids = batch.requests if (batch := await kit.store.get(Batch, action.subject)) else ()
-    if not (requests := await kit.store.get_many(Request, ids)):
+    requests = await kit.store.get_many(Request, ids)
+    if len(ids) > 1 and action.pressed and action.pressed.reader:
+        requests = [request for request in requests if request.concerns(action.by)]
+    if not requests:
         return modals.notice(not_found(action.subject).why, kit.look)
     if name.endswith("_details"):
         return modals.details(requests, action.subject, int(action.seen or 0), name)
     request = requests[0]
     if request.status is not Status.PENDING:
         return modals.notice(too_late(request).why, kit.look)
+    if action.seen != state_of(request):
+        return modals.notice(_CHANGED, kit.look)
     if name != "open_consent":
         verb = "edit" if name == "open_edit" else "answer"
-        return modals.form(request, action.but(verb=verb, seen=state_of(request)), kit.look)
+        return modals.form(request, action.but(verb=verb), kit.look)
     if action.by != request.requester:
         return modals.notice(note("This link is only for the person who asked."), kit.look)
     return modals.consent(request, kit.look)

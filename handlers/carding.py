@@ -25,7 +25,7 @@ from store.errors import LeaseLostError, NodgateError, StoreUnavailableError
 from store.requests import Batch, Copy, Event, Request, Status
 
 log = structlog.get_logger()
-_PING_MEMORY_SECONDS = 24 * 3600
+OCCASION_SECONDS = 24 * 3600
 _AT_ONCE = 8
 
 
@@ -67,7 +67,7 @@ async def _ping(kit: Kit, entry: PostCard, lease: Lease, request: Request, reade
     try:
         await _check_reachable(kit, reader)
         if occasion:
-            await kit.store.hold(occasion, _PING_MEMORY_SECONDS)
+            await kit.store.hold(occasion, OCCASION_SECONDS)
         if entry.why == "reminder":
             await _remind(kit, entry, lease, owner, requests)
         else:
@@ -92,7 +92,7 @@ async def _check_reachable(kit: Kit, reader: str) -> None:
 async def _remind(
     kit: Kit, entry: PostCard, lease: Lease, owner: Request | Batch, requests: Sequence[Request]
 ) -> None:
-    pending = [request for request in requests if request.status is Status.PENDING] or requests
+    pending = [request for request in requests if entry.reader in request.asked] or requests
     theirs = [copy for copy in owner.copies if copy.reader == entry.reader]
     link = (
         kit.look.link("Open the card", theirs[-1].channel, theirs[-1].ts)
@@ -113,7 +113,7 @@ async def _post(
     reader: str | None = None,
     why: str = "",
 ) -> None:
-    message = await _draw(kit, owner, requests, why)
+    message = await _draw(kit, owner, requests, reader, why)
     label = {"table": owner.table, "id": owner.id, "shows": copies.gist(requests)}
     label |= {"reader": reader, "why": why} if reader else {}
     channel, ts, earlier = await posting.post(
@@ -140,10 +140,10 @@ async def repaint(kit: Kit, entry: Repaint, lease: Lease) -> None:
     failure: NodgateError | None = None
     if owner and requests:
         targets = owner.copies if entry.only is None or lease.length > 1 else entry.only
-        drawn = {why: await _draw(kit, owner, requests, why) for why in {c.why for c in targets}}
         for start in range(0, len(targets), _AT_ONCE):
             some = targets[start : start + _AT_ONCE]
-            errors = await asyncio.gather(*(_update(kit, copy, drawn[copy.why]) for copy in some))
+            drawn = [(c, await _draw(kit, owner, requests, c.reader, c.why)) for c in some]
+            errors = await asyncio.gather(*(_update(kit, *update) for update in drawn))
             for copy, error in zip(some, errors, strict=True):
                 if isinstance(error, SlackRefusedError) and error.code not in TOKEN_ERRORS:
                     change.events.append(_not_updated(kit, requests[0], copy, error))
@@ -199,8 +199,10 @@ async def _load(kit: Kit, table: str, id: str) -> tuple[Request | Batch | None, 
     return batch, await kit.store.get_many(Request, batch.requests if batch else ())
 
 
-async def _draw(kit: Kit, owner: Request | Batch, requests: Sequence[Request], why: str) -> Payload:
+async def _draw(
+    kit: Kit, owner: Request | Batch, requests: Sequence[Request], reader: str | None, why: str
+) -> Payload:
     if isinstance(owner, Request):
-        return cards.card(owner, await kit.naming(cards.named_on(owner)), why=why)
+        return cards.card(owner, await kit.naming(cards.named_on(owner)), reader=reader, why=why)
     look = await kit.naming(summaries.named_on(requests))
-    return summaries.summary(owner, requests, look, why=why)
+    return summaries.summary(owner, requests, look, reader=reader, why=why)

@@ -104,12 +104,16 @@ async def _reply(kit: Kit, entry: PostReply, lease: Lease) -> list[Entry]:
 
 
 async def _note(kit: Kit, entry: PostNote, lease: Lease) -> None:
+    if entry.occasion and await kit.store.held_for(f"note:{entry.occasion}"):
+        return
     if entry.about and not entry.to.thread_ts:
         request = await kit.store.get(Request, entry.about)
         cards = [c for c in (request.copies if request else ()) if c.channel == entry.to.channel]
         entry = entry.but(to=entry.to.but(thread_ts=cards[0].ts)) if cards else entry
     look = await kit.naming(who for some in entry.note.people.values() for who in some[:MOST_NAMED])
     await posting.post(kit.slack, entry, look.message(entry.note), again=lease.attempt > 1)
+    if entry.occasion:
+        await kit.store.hold(f"note:{entry.occasion}", carding.OCCASION_SECONDS)
 
 
 async def _whisper(kit: Kit, entry: Whisper, change: Change) -> None:

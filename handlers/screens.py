@@ -15,7 +15,7 @@ async def draw(kit: Kit, show: Show, *, patient: bool) -> Block:
     if show.what == "home":
         return lists.home(await viewer.home(), look)
     if show.what == "grants":
-        return lists.grants(await viewer.grants(), look)
+        return lists.grants(*await viewer.grants(show.start), look)
     if show.what == "request":
         if found := await viewer.request(show.subject):
             return lists.history(*found, kit.store.clock(), look)

@@ -7,9 +7,8 @@ from typing import Literal
 
 from bot import recording
 from bot.rules import interventions
-from bot.rules.redaction import scrub
+from bot.rules.redaction import scrub, secrets_of
 from bot.rules.step import Refusal, Step, refuse
-from bot.rulings import secrets_of
 from nodgate.client import printable
 from nodgate.settings import load_settings
 from store.database import Store

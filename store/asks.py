@@ -17,6 +17,8 @@ class Ask(Frozen):
     description: str = ""
     arguments: Arguments = {}
     """What will run: validated, with the function's defaults filled in."""
+    secret: tuple[str, ...] = ()
+    """The arguments, at any depth, that the tool itself declares to be secret."""
     server: str = ""
     """The MCP server or hosted service that runs the tool, and fills in what is left out."""
     form: Arguments | None = None

@@ -173,6 +173,8 @@ class PostNote(Post, kind="note"):
     note: Note
     about: str | None = None
     """A request. Where `to` names no thread, the note goes under its card."""
+    occasion: str = ""
+    """Of the notes with the same occasion, only the first is posted."""
 
 
 class PostReply(Post, kind="reply"):

@@ -27,6 +27,10 @@ class Grant(Record):
     rule: str
     policy: str
 
+    @property
+    def name(self) -> str:
+        return f"grant {self.id}"
+
     def indexes(self) -> dict[str, int]:
         scopes = (self.thread, self.owner, self.requester)
         names = ["grants", *(f"grants:{scope}" for scope in scopes if scope)]

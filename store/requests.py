@@ -61,6 +61,8 @@ class Edit(Frozen):
     by: str
     before: Arguments
     """The model's own arguments, masked."""
+    digest: str = ""
+    """Of the model's own call."""
 
 
 class Claim(Frozen):
@@ -118,6 +120,10 @@ class Request(Record):
     edit: Edit | None = None
     stage: int = 0
     stage_opened_at: datetime
+    assignee: str | None = None
+    """Whom an admin gave this stage to, in the place of its approvers."""
+    added: tuple[str, ...] = ()
+    """Whom an admin added to this stage."""
     rung: int = 0
     """How many rungs of this stage's ladder have been reached."""
     reminders: int = 0
@@ -127,7 +133,7 @@ class Request(Record):
     asked: tuple[str, ...] = ()
     """Who has it now."""
     covered: tuple[str, ...] = ()
-    """Who would have it, were they not away."""
+    """Who would have it, were they not away: approvers, and delegates who passed it on."""
     unreachable: tuple[str, ...] = ()
     stranded: bool = False
     """Too few people can answer, even at the top of the ladder."""
@@ -147,7 +153,16 @@ class Request(Record):
 
     @property
     def current(self) -> Stage:
-        return self.terms.stages[self.stage]
+        """The stage as admins have left it."""
+        stage = self.terms.stages[self.stage]
+        if self.assignee:
+            stage = stage.but(approvers=(self.assignee,), silent=())
+        return stage.but(approvers=stage.approvers + self.added) if self.added else stage
+
+    def concerns(self, user: str) -> bool:
+        """Whether it is with this person, or they had a say in it."""
+        deciders = self.decision.by if self.decision else ()
+        return user in (*self.asked, *deciders, *(vote.by for vote in self.votes))
 
     @property
     def votes_needed(self) -> int:

@@ -4,11 +4,11 @@ import inspect
 import json
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from agent_framework import FunctionTool
-from pydantic import JsonValue, ValidationError
+from pydantic import JsonValue, SecretBytes, SecretStr, ValidationError
 from pydantic_core import to_jsonable_python
 
 from bot.agent import private
@@ -78,6 +78,33 @@ def to_json(value: object) -> JsonValue:
     return to_json(plain) if isinstance(plain, dict | list) else plain
 
 
+def _revealed(value: object) -> object:
+    """The real values of pydantic's secrets, which an edit must keep. Cards mask them by name."""
+    if isinstance(value, SecretStr | SecretBytes):
+        return value.get_secret_value()
+    if isinstance(value, Mapping):
+        return {key: _revealed(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_revealed(item) for item in value]
+    return value
+
+
+def secret_names(schema: object, name: str = "") -> Iterator[str]:
+    """The properties of a JSON Schema, at any depth, that are marked as not to be read back."""
+    if isinstance(schema, list):
+        for option in schema:
+            yield from secret_names(option, name)
+    elif isinstance(schema, Mapping):
+        if name and schema.get("writeOnly"):
+            yield name
+        for key, part in schema.items():
+            if key == "properties" and isinstance(part, Mapping):
+                for child, described in part.items():
+                    yield from secret_names(described, child)
+            else:
+                yield from secret_names(part, name)
+
+
 def _defaults(tool: FunctionTool) -> Arguments:
     """The function's own: the framework passes only what the model set, whatever the schema."""
     function = tool.func.func if isinstance(tool.func, FunctionTool) else tool.func
@@ -94,7 +121,7 @@ def show(tool: FunctionTool, prepared: Mapping[str, Any]) -> Arguments:
     """Prepared arguments as a card shows them and the journal compares them."""
     if server := private.server_of(tool):
         prepared = private.forwarded(server, tool, prepared)
-    shown = {name: to_json(value) for name, value in prepared.items()}
+    shown = {name: to_json(_revealed(value)) for name, value in prepared.items()}
     return shown | {name: value for name, value in _defaults(tool).items() if name not in shown}
 
 

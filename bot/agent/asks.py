@@ -67,6 +67,7 @@ def describe(request: Content, tools: Mapping[str, FunctionTool], unreadable: st
         tool=name,
         description=arguments.clean(tool.description.strip()) if tool else "",
         arguments=shown,
+        secret=tuple(dict.fromkeys(arguments.secret_names(form))),
         server=server.name if server else "",
         form=form if request.type == APPROVAL else TEXT_FORM,
         warning=warning,

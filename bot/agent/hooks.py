@@ -86,7 +86,7 @@ def _observed(rule: Callable[[Content], bool | Awaitable[bool]]) -> Callable[[Co
 
     async def observed(call: Content) -> bool:
         attempt = current.get()
-        if attempt and (attempt.guards(call.name or "") or attempt.entry_for(call.id)):
+        if attempt and (attempt.journal.overrules(call.name or "") or attempt.entry_for(call.id)):
             return False
         verdict = rule(call)
         allowed = bool(await verdict if inspect.isawaitable(verdict) else verdict)

@@ -64,6 +64,8 @@ class _Journal:
     def guards(self, tool: str) -> bool:
         return False
 
+    overrules = guards
+
 
 async def run() -> str:
     """What went wrong, or "" if an approval, an edit, a denial and a retry all behaved."""

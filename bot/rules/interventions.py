@@ -1,8 +1,10 @@
 """What admins, and sometimes requesters, may do to a request besides voting."""
 
+from typing import Any
+
 from bot.rules import ladder
 from bot.rules.naming import label
-from bot.rules.redaction import scrub
+from bot.rules.redaction import scrub, secrets_of
 from bot.rules.step import Context, Refusal, Step, refuse, too_late
 from store.entries import Action
 from store.notes import note
@@ -25,12 +27,9 @@ def _check(request: Request, action: Action, context: Context, *, own: bool) -> 
     return None
 
 
-def _restaffed(step: Step, approvers: tuple[str, ...], silent: tuple[str, ...]) -> Step:
-    request = step.request
-    stages = list(request.terms.stages)
-    stages[request.stage] = request.current.but(approvers=approvers, silent=silent)
-    reachable = tuple(who for who in request.unreachable if who not in approvers)
-    return step.set(terms=request.terms.but(stages=tuple(stages)), unreachable=reachable)
+def _given_to(step: Step, whom: str, **staffing: Any) -> Step:
+    others = tuple(who for who in step.request.unreachable if who != whom)
+    return step.set(unreachable=others, **staffing)
 
 
 def escalate(step: Step, action: Action, context: Context) -> Step | Refusal:
@@ -39,7 +38,7 @@ def escalate(step: Step, action: Action, context: Context) -> Step | Refusal:
     if refusal := _check(request, action, context, own=action.whom is None):
         return refusal
     if action.whom:
-        step = _restaffed(step, (*request.current.approvers, action.whom), request.current.silent)
+        step = _given_to(step, action.whom, added=(*request.added, action.whom))
         step = step.audit("escalated", action.by, to=[action.whom], cause="an admin")
         step = ladder.canvass(step, context.roster, "escalated")
     elif request.rung >= len(ladder.rungs(request)):
@@ -62,7 +61,8 @@ def reassign(step: Step, action: Action, context: Context) -> Step | Refusal:
         return refusal
     if not action.whom:
         return refuse("Name the person who should answer {it}.", request)
-    step = _restaffed(step, (action.whom,), ()).audit("reassigned", action.by, to=action.whom)
+    step = _given_to(step, action.whom, assignee=action.whom, added=())
+    step = step.audit("reassigned", action.by, to=action.whom)
     step = ladder.open_stage(step, context.roster, request.stage)
     told = note(
         "{by} reassigned {it} to {who}.", by=[action.by], it=label(request), who=[action.whom]
@@ -73,7 +73,7 @@ def reassign(step: Step, action: Action, context: Context) -> Step | Refusal:
 def cancel(step: Step, action: Action, context: Context) -> Step | Refusal:
     request = step.request
     if action.by != request.requester and not context.is_admin(action.by):
-        return refuse("Only the person who asked for {it}, or an admin, can cancel it.", request)
+        return refuse("Only the person who asked for {id}, or an admin, can cancel it.", request)
     return withdraw(step, action.by, reason=action.reason)
 
 
@@ -84,13 +84,20 @@ def withdraw(step: Step, *by: str, reason: str = "", operator: str = "") -> Step
         return refuse("{it} has started, and cannot be cancelled.", request)
     if request.status not in (Status.PENDING, Status.APPROVED):
         return too_late(request)
-    step = step.settle(Status.CANCELLED, "cancel", *by, reason=scrub(reason), operator=operator)
+    step = step.settle(Status.CANCELLED, "cancel", *by, reason=reason, operator=operator)
     return step.say(note("{it} is cancelled.", it=label(request)))
 
 
 def override(step: Step, action: Action, context: Context) -> Step | Refusal:
     if refusal := _check(step.request, action, context, own=False):
         return refusal
+    revision = step.request.revision
+    if action.verb == "override_approve" and int(action.seen or 0) != revision:
+        text = (
+            "An approver has edited this to {it}. Read it with $command show {id}, and if you "
+            "approve it as it now is: $command override {id}.{revision} approve REASON"
+        )
+        return refuse(text, step.request, revision=revision)
     return overrule(
         step, action.by, approve=action.verb == "override_approve", reason=action.reason
     )
@@ -100,7 +107,7 @@ def overrule(
     step: Step, *by: str, approve: bool, reason: str, operator: str = ""
 ) -> Step | Refusal:
     """Override, for someone whose right to do so is established."""
-    request, reason = step.request, scrub(reason.strip())
+    request, reason = step.request, scrub(reason.strip(), secrets_of(step.request))
     if request.status is not Status.PENDING:
         return too_late(request)
     if not reason:

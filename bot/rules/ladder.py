@@ -118,7 +118,9 @@ def canvass(step: Step, roster: Roster, why: Why, *, since: int | None = None) -
     newcomers = sorted(voters - set(request.asked))
     step = step.set(
         asked=tuple(sorted(voters | set(request.asked) if unsure else voters)),
-        covered=tuple(seat for seat, who in stand_ins.items() if who != seat),
+        covered=tuple(
+            sorted({who for seat in stand_ins for who in roster.cover(seat)[:-1] if who})
+        ),
         stranded=short,
         recheck_at=step.now + RECHECK_AFTER if unsure else None,
     )
@@ -130,8 +132,6 @@ def canvass(step: Step, roster: Roster, why: Why, *, since: int | None = None) -
     if climbed and newcomers:
         cause = "could not reach enough approvers" if request.rung > before.rung else "still waits"
         text = "{it} {cause}, so it has gone up to {who}."
-        if request.bundle == request.id:
-            return step.announce(note(text, it="This batch", cause=cause, who=newcomers))
         return step.mention(note(text, it=label(request), cause=cause, who=newcomers))
     return step
 
@@ -151,7 +151,8 @@ def _strand(step: Step, roster: Roster) -> Step:
 
 def _ping(step: Step, readers: Iterable[str], why: Why) -> Step:
     request = step.request
-    moment = f"{why}:{request.revision}:{request.stage}:{request.rung}:{request.reminders}"
+    opened = int(request.stage_opened_at.timestamp() // 60)
+    moment = f"{why}:{request.stage}:{opened}:{request.rung}:{request.reminders}"
     return step.send(
         *(
             PostCard(to=Place(channel=who), request=request.id, reader=who, why=why, round=moment)

@@ -99,22 +99,15 @@ def turn_back(step: Step, reason: str) -> Step:
     return step.settle(Status.DENIED, "unasked", reason=reason)
 
 
-def covers(grant: Grant, request: Request, now: datetime) -> bool:
-    terms = request.terms
-    return (
-        now < grant.until
-        and terms.action == "ask"
-        and request.ask.kind == "approval"
-        and not request.ask.warning
-        and (grant.thread, grant.requester) == (request.thread, request.requester)
-        and (grant.tool, grant.rule, grant.policy) == (request.ask.tool, terms.rule, terms.policy)
-    )
+def settle_by(step: Step, grant: Grant) -> Step:
+    return step.settle(Status.APPROVED, "grant", grant.owner, reason=grant.name)
 
 
 def begin(step: Step, roster: Roster, grant: Grant | None = None) -> Step:
     """Post the card, and settle the request by its rule or a grant, or else ask people."""
     request = step.request
-    step = post_card(step)
+    home = Place(channel=request.terms.channel) if request.terms.channel else request.place
+    step = step.send(PostCard(to=home, request=request.id))
     if request.terms.channel and request.thread:
         text = "{it} has its card in a separate channel. The reply will come here."
         step = step.mention(note(text, it=label(request)))
@@ -123,11 +116,5 @@ def begin(step: Step, roster: Roster, grant: Grant | None = None) -> Step:
     if request.terms.action == "allow":
         return step.settle(Status.APPROVED, "rule")
     if grant:
-        return step.settle(Status.APPROVED, "grant", grant.owner, reason=f"grant {grant.id}")
+        return settle_by(step, grant)
     return ladder.open_stage(step, roster, 0)
-
-
-def post_card(step: Step) -> Step:
-    request = step.request
-    home = Place(channel=request.terms.channel) if request.terms.channel else request.place
-    return step.send(PostCard(to=home, request=request.id, round="first"))

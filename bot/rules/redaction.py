@@ -11,6 +11,7 @@ from collections.abc import Iterable, Iterator
 from pydantic import JsonValue
 
 from store.asks import Arguments
+from store.requests import Request
 
 MASK = "[masked]"
 
@@ -61,12 +62,14 @@ _NAME = re.compile(r"[a-z_./-]+(?:[_./-]v?[0-9]{1,4})?|[A-Z_]+|arn:\S+")
 _CURRENCY = re.compile(r"[A-Z]{1,10}|0x[0-9a-fA-F]{40}")
 
 
-def mask(arguments: Arguments, names: Iterable[str]) -> tuple[Arguments, tuple[str, ...]]:
+def mask(
+    arguments: Arguments, names: Iterable[str], *, beside: Iterable[str] = ()
+) -> tuple[Arguments, tuple[str, ...]]:
     """The arguments as people may see them, and the secrets that were taken out.
 
     A name matches a key at any depth, in any letter case; `payee.iban` matches a path. A named
-    value is also masked inside other strings. A value that is masked unasked is not, or a model
-    could hide any argument by repeating it as a password.
+    value is also masked inside other strings, as are those `beside` the call. A value that is
+    masked unasked is not, or a model could hide any argument by repeating it as a password.
     """
     paths = {tuple(name.casefold().split(".")) for name in names}
     secrets: list[str] = []
@@ -119,8 +122,17 @@ def mask(arguments: Arguments, names: Iterable[str]) -> tuple[Arguments, tuple[s
 
     longest = max(map(len, paths), default=1)
     find_named(arguments, ())
-    finder = _Finder(secrets)
+    finder = _Finder([*secrets, *beside])
     return show_keys(arguments, ()), tuple(dict.fromkeys(secrets))
+
+
+def named_values(arguments: Arguments, names: Iterable[str]) -> set[str]:
+    """The secrets that only these names make."""
+    return set(mask(arguments, names)[1]) - set(mask(arguments, ())[1]) if names else set()
+
+
+def secrets_of(request: Request) -> tuple[str, ...]:
+    return () if request.masked is None else mask(request.ask.arguments, request.terms.redact)[1]
 
 
 def scrub(text: str, secrets: Iterable[str] = ()) -> str:
@@ -167,6 +179,8 @@ def _leaves(value: JsonValue) -> Iterator[str]:
             yield from _leaves(item)
     elif value is not None and value != "" and not isinstance(value, bool):
         yield str(value)
+        if isinstance(value, float) and value.is_integer():
+            yield str(int(value))
 
 
 def _obvious(text: str) -> Iterator[Span]:

@@ -1,5 +1,6 @@
 """What rules take and give: a request on its way to a commit, or a refusal."""
 
+import zlib
 from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 from pydantic import JsonValue
 
 from bot.rules.naming import label
+from bot.rules.redaction import scrub, secrets_of
 from bot.rules.roster import Roster
 from store.base import Record
 from store.entries import Entry, PostNote
@@ -63,8 +65,17 @@ class Step:
         return self.send(PostNote(to=self.request.place, note=text, about=self.request.id))
 
     def mention(self, text: Note) -> "Step":
-        """Like `announce`, but left to the cards in a bundle, which would say it many times."""
-        return self if self.request.bundle else self.announce(text)
+        """Like `announce`, but a bundle says it once for all its requests of that moment."""
+        request = self.request
+        if not request.bundle:
+            return self.announce(text)
+        text = text.but(texts=text.texts | {"it": "At least one request of this turn"})
+        occasion = f"{request.bundle}:{self.minute}:{zlib.crc32(str(text).encode())}"
+        return self.send(PostNote(to=request.place, note=text, occasion=occasion))
+
+    @property
+    def minute(self) -> int:
+        return int(self.now.timestamp() // 60)
 
     def audit(self, what: str, by: str | None = None, **details: JsonValue) -> "Step":
         request = self.request
@@ -82,6 +93,7 @@ class Step:
     def settle(
         self, status: Status, how: How, *by: str, reason: str = "", operator: str = ""
     ) -> "Step":
+        reason = reason and scrub(reason, secrets_of(self.request))
         decision = Decision(how=how, at=self.now, by=by, reason=reason, operator=operator)
         waited = round((self.now - self.request.opened_at).total_seconds(), 3)
         settled = self.set(

@@ -6,12 +6,10 @@ from collections.abc import Iterable
 from bot.rules import ladder, opening
 from bot.rules.naming import label
 from bot.rules.opening import Ruling
-from bot.rules.redaction import scrub
 from bot.rules.roster import LookupFailedError, Roster
 from bot.rules.step import Context, Refusal, Step, refuse, too_late
 from store.entries import Action
 from store.notes import note
-from store.office import Grant
 from store.requests import Edit, Request, Status, Vote
 
 
@@ -21,6 +19,7 @@ def state_of(request: Request) -> str:
 
 
 def state_of_all(requests: Iterable[Request]) -> str:
+    """The same, for a summary that shows these as waiting."""
     states = " ".join(f"{request.id}.{state_of(request)}" for request in requests)
     return hashlib.sha256(states.encode()).hexdigest()[:12]
 
@@ -90,7 +89,8 @@ def _count(step: Step, by: str, seat: str, roster: Roster) -> Step:
         return ladder.canvass(step, roster, "asked")
     if stage + 1 < len(request.terms.stages):
         text = "Your approval of {it} is counted. It now goes to the next stage."
-        return ladder.open_stage(step.say(note(text, it=label(request))), roster, stage + 1)
+        step = step.say(note(text, it=label(request))).set(assignee=None, added=())
+        return ladder.open_stage(step, roster, stage + 1)
     return step.settle(Status.APPROVED, "vote", *(vote.by for vote in request.votes))
 
 
@@ -101,47 +101,29 @@ def deny(step: Step, action: Action, context: Context) -> Step | Refusal:
     )
     if not second_thoughts and isinstance(seat := check(request, action, context), Refusal):
         return seat
-    return step.settle(Status.DENIED, "vote", action.by, reason=scrub(action.reason))
+    return step.settle(Status.DENIED, "vote", action.by, reason=action.reason)
 
 
-def grant(step: Step, action: Action, context: Context) -> Step | Refusal:
-    """Approve, and let the same rule's calls in this thread pass for a while."""
-    request = step.request
-    if not (request.terms.grant and request.thread):
-        return refuse("The rule for {it} allows no approval in advance.", request)
-    approved = approve(step, action, context)
-    if isinstance(approved, Refusal) or approved.request.status is not Status.APPROVED:
-        return approved
-    until = step.now + request.terms.grant
-    given = Grant(
-        id=request.id,
-        owner=action.by,
-        until=until,
-        wake_at=until,
-        thread=request.thread,
-        requester=request.requester,
-        tool=request.ask.tool,
-        rule=request.terms.rule,
-        policy=request.terms.policy,
-    )
-    text = (
-        "{who} approved further {tool} calls ({rule}) by the same person in this thread, until "
-        "{until}. To end that: $command revoke {id}"
-    )
-    told = note(text, who=[action.by], tool=given.tool, rule=given.rule, until=until, id=given.id)
-    return approved.keep(given).audit("granted", action.by, until=until.isoformat()).announce(told)
+def check_edit(request: Request, action: Action, context: Context) -> Refusal | None:
+    if isinstance(seat := check(request, action, context), Refusal):
+        return seat
+    return None if request.terms.edit else refuse("The rule for {it} allows no edits.", request)
 
 
 def edit(step: Step, action: Action, context: Context, ruling: Ruling) -> Step | Refusal:
     """Start over with other arguments, under the terms that those get, and count the editor."""
     old, terms = step.request, ruling.terms
-    if isinstance(seat := check(old, action, context), Refusal):
-        return seat
-    if not old.terms.edit:
-        return refuse("The rule for {it} allows no edits.", old)
+    if refusal := check_edit(old, action, context):
+        return refusal
     if terms.action == "deny":
         text = "The policy denies those arguments, so {it} is unchanged. {why}"
         return refuse(text, old, why=terms.reason)
+    if terms.channel not in (None, old.terms.channel):
+        text = "Those arguments belong in another channel, so {it} is unchanged. Ask anew instead."
+        return refuse(text, old)
+    first = old.edit or Edit(by=action.by, before=old.shown, digest=opening.digest(old.ask))
+    if (terms.stages[:1], old.stage) != (old.terms.stages[:1], 0):
+        step = step.set(rung=0, assignee=None, added=())
     step = step.set(
         ask=ruling.ask,
         masked=ruling.masked,
@@ -149,20 +131,20 @@ def edit(step: Step, action: Action, context: Context, ruling: Ruling) -> Step |
         preview=ruling.preview,
         deadline=ruling.deadline(step.now),
         revision=old.revision + 1,
-        edit=Edit(by=action.by, before=old.edit.before if old.edit else old.shown),
+        edit=first.but(by=action.by),
         votes=(),
         stage=0,
-        rung=0,
+        stage_opened_at=step.now,
+        asked=(),
     )
     step = opening.audit_shown(step, "edited", action.by, ruling)
-    if terms.channel != old.terms.channel and terms.channel:
-        step = opening.post_card(step)
     if terms.action == "allow":
         return step.settle(Status.APPROVED, "vote", action.by)
-    same_people = (terms.stages[0], old.stage) == (old.current, 0)
-    step = step.set(rung=old.rung if same_people else 0, asked=(), stage_opened_at=step.now)
-    if own_seat := seat_of(step.request, action.by, context.roster):
-        step = step.set(remind_at=ladder.next_reminder(step.request, step.now))
-        return _count(step, action.by, own_seat, context.roster)
+    step = step.set(remind_at=ladder.next_reminder(step.request, step.now))
     text = "Your edit is saved. With those arguments, {it} needs other people's approval."
-    return ladder.open_stage(step.say(note(text, it=label(old))), context.roster, 0)
+    if seat := seat_of(step.request, action.by, context.roster):
+        seen = old.preview and old.preview.fingerprint
+        if not ruling.preview or ruling.preview.fingerprint == seen:
+            return _count(step, action.by, seat, context.roster)
+        text = "Your edit is saved. {it} now shows other facts: read them, then press Approve."
+    return ladder.canvass(step.say(note(text, it=label(step.request))), context.roster, "asked")

@@ -7,8 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from bot.callers import Code
 from bot.rules import claims
-from bot.rules.redaction import scrub
-from bot.rulings import secrets_of
+from bot.rules.redaction import scrub, secrets_of
 from store.callers import Run
 from store.database import Snapshot, Store
 from store.office import Pause

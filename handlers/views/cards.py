@@ -27,7 +27,7 @@ ARGUMENTS_ROOM = 2400
 FACTS_ROOM = 1200
 WARNING_ROOM = 600
 _WHY = {
-    "asked": "You are asked because the policy names you.",
+    "asked": "You are asked because you are one of its approvers.",
     "escalated": "You are asked because it was escalated to you.",
     "covering": "You are asked because you stand in for someone who is away.",
 }
@@ -40,16 +40,16 @@ def named_on(request: Request) -> list[str]:
     return [*request.asked[:MOST_NAMED], *granter, *quiet]
 
 
-def card(request: Request, look: Look, *, why: str = "") -> Block:
-    """`why` is given for a copy in someone's DM."""
+def card(request: Request, look: Look, *, reader: str | None = None, why: str = "") -> Block:
+    """`reader` and `why` are given for a copy in someone's DM."""
     title, pending = naming.title(request), request.status is Status.PENDING
     body, cut = substance(request, look, ARGUMENTS_ROOM)
     state = [look.line(*status.standing(request))]
     if request.outcome:
         state.append(quote(fit(request.outcome, 900)))
     if pending:
-        reader = f"{_WHY[why]} " if why in _WHY else ""
-        state.append(look.line(reader, *status.outlook(request)))
+        because = f"{_WHY[why]} " if why in _WHY and reader in request.asked else ""
+        state.append(look.line(because, *status.outlook(request)))
     if (why or request.terms.channel) and (link := thread_link(request, look)):
         state.append(look.line(link))
     buttons = decision_buttons(request) + ([details_button(request)] if cut else [])

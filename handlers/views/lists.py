@@ -113,7 +113,7 @@ def _event(event: Event, look: Look) -> Block:
     return look.line(event.at, f" · {what}", *by, fit(more, 120))
 
 
-def grants(given: Sequence[Grant], look: Look) -> Block:
+def grants(given: Sequence[Grant], following: int | None, look: Look) -> Block:
     if not given:
         return look.message(note("No approvals have been given in advance."))
     blocks = [rich(look.line(bold("Approvals given in advance")))]
@@ -128,6 +128,8 @@ def grants(given: Sequence[Grant], look: Look) -> Block:
         )
         revoke = button("Revoke", "revoke", f"{grant.id}:")
         blocks += [rich(line), *actions(f"grants::{grant.id}", [revoke])]
+    if following is not None:
+        blocks += actions("grants::page", [button("Next page", "grants_next", f"page:{following}")])
     return message("Approvals given in advance", blocks)
 
 

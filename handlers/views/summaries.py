@@ -34,16 +34,25 @@ def named_on(requests: Sequence[Request]) -> list[str]:
     return _asked(pending)[:MOST_NAMED]
 
 
-def summary(batch: Batch, requests: Sequence[Request], look: Look, *, why: str = "") -> Block:
-    pending = [request for request in requests if request.status is Status.PENDING]
+def summary(
+    batch: Batch,
+    requests: Sequence[Request],
+    look: Look,
+    *,
+    reader: str | None = None,
+    why: str = "",
+) -> Block:
+    """A copy in someone's DM lists only the requests that concern its `reader`."""
     if batch.id.endswith(HELD_SUFFIX):
-        return _held(batch, pending, look)
+        return _held(batch, requests, look)
+    shown = [request for request in requests if not reader or request.concerns(reader)]
+    pending = [request for request in shown if request.status is Status.PENDING]
     title = f"{len(requests)} requests in one turn"
-    items, whole = _items(pending or requests, look)
+    items, whole = _items(pending or shown, look)
     elements = [look.line(bold(title)), *cards.origin(requests[0], look), *items]
     buttons = []
     if pending:
-        value = f"{batch.id}:{state_of_all(requests)}"
+        value = f"{batch.id}:{state_of_all(pending)}"
         buttons = [
             button("Approve all", "approve_all", value, "primary"),
             button("Deny all", "deny_all", value, "danger"),
@@ -97,13 +106,12 @@ def _details(request: Request) -> str:
     return "\n".join(filter(None, parts))
 
 
-def _held(batch: Batch, pending: Sequence[Request], look: Look) -> Block:
-    if not pending:
+def _held(batch: Batch, requests: Sequence[Request], look: Look) -> Block:
+    waiting = sum(request.status in (Status.PENDING, Status.APPROVED) for request in requests)
+    if not waiting:
         said = "This message was held while a request waited. That wait is over."
         return message(said, [rich(look.line(said))])
-    what = "the request above" if len(pending) == 1 else f"the {len(pending)} requests above"
-    said = f"Got it. I will take this up after a decision on {what}. Typing is not a decision."
-    cancel = button(
-        "Cancel " + ("request" if len(pending) == 1 else "requests"), "cancel_all", f"{batch.id}:"
-    )
+    what = "request" if waiting == 1 else f"{waiting} requests"
+    said = f"Got it. I will take this up after the {what} above. Typing is not a decision."
+    cancel = button(f"Cancel {what}", "cancel_all", f"{batch.id}:")
     return message(said, [rich(look.line(said)), *actions(f"batch::{batch.id}", [cancel])])

@@ -96,7 +96,8 @@ async def test_admin_commands_are_refused_to_others_and_audited(world, text):
     await world.start()
     card = await world.ask()
     before = card.shown
-    assert "admin" in (await world.command("ben", text.format(id_of(card)))).shown
+    told = (await world.command("ben", text.format(id_of(card)))).shown
+    assert ("admin" in told, "old" in told) == (True, False)
     assert (card.shown, world.effects) == (before, [])
     assert [event.by for event in await world.events("action.refused")] == ["UBEN"]
 
@@ -111,6 +112,7 @@ async def test_all_includes_what_is_approved_but_waits(world):
         id_of(c) for c in world.cards(said)
     ]
     assert "Only an admin" in (await world.command("ben", "all")).shown
+    assert [event.by for event in await world.events("action.refused")] == ["UBEN"]
 
 
 async def test_reassign_takes_it_from_the_others(world):
@@ -236,7 +238,10 @@ async def test_delegation_follows_a_chain_but_makes_no_loop(world):
     await world.command("cy", "away until Monday @zed")
     for delegate in ("ben", "zed"):
         assert "circle" in (await world.command("zed", f"away until Monday @{delegate}")).shown
-    assert "Waiting for Zed" in (await world.ask()).shown
+    card = await world.ask()
+    assert "Waiting for Zed" in card.shown
+    await world.command("cy", "back")
+    assert "Waiting for Cy" in card.shown
 
 
 async def test_delegation_gives_no_self_approval(world):

@@ -124,7 +124,7 @@ class Approvals(RuleBasedStateMachine):
 
     @rule(by=people, reason=st.sampled_from(["", " ", "urgent"]))
     def override(self, by, reason):
-        if self.act("override_approve", by, reason=reason):
+        if self.act("override_approve", by, reason=reason, seen=str(self.request.revision)):
             self.overridden = by in ADMINS - {REQUESTER} and reason == "urgent"
 
     @rule(by=people, verb=st.sampled_from(["escalate", "reassign"]), whom=st.none() | people)

@@ -72,7 +72,7 @@ async def test_what_is_typed_while_a_card_waits_runs_afterwards_in_order(world):
     await world.say("ben", "yes, approve", thread=card.thread_ts)
     await world.say("ana", "second", thread=card.thread_ts)
     notice = world.thread(card)[-1]
-    assert "I will take this up after a decision" in notice.shown
+    assert "I will take this up after the request above" in notice.shown
     assert (world.effects, len(world.model.seen)) == ([], 1)
     await world.press("ben", card, "Approve")
     said = [message.shown for message in world.thread(card)[-3:]]

@@ -54,6 +54,8 @@ class Journal:
     def guards(self, tool):
         return tool in self.guarded
 
+    overrules = guards
+
 
 class Thread:
     """Carries only the saved text from turn to turn, as the worker does."""

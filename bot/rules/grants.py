@@ -1,0 +1,73 @@
+"""Approval in advance, which never reaches further than its owner's own press would."""
+
+from bot.rules import opening, votes
+from bot.rules.roster import LookupFailedError, Roster
+from bot.rules.step import Context, Refusal, Step, refuse
+from store.entries import Action
+from store.notes import note
+from store.office import Grant
+from store.requests import Request, Status
+
+
+def give(step: Step, action: Action, context: Context) -> Step | Refusal:
+    """Approve, and let the same rule's calls in this thread pass for a while."""
+    request = step.request
+    if not (request.terms.grant and request.thread):
+        return refuse("The rule for {it} allows no approval in advance.", request)
+    approved = votes.approve(step, action, context)
+    if isinstance(approved, Refusal) or approved.request.status is not Status.APPROVED:
+        return approved
+    if not _is_named(request, action.by, context.roster):
+        text = "Only the rule's own approvers can approve in advance. For {it}, press Approve."
+        return refuse(text, request)
+    until = step.now + request.terms.grant
+    given = Grant(
+        id=request.id,
+        owner=action.by,
+        until=until,
+        wake_at=until,
+        thread=request.thread,
+        requester=request.requester,
+        tool=request.ask.tool,
+        rule=request.terms.rule,
+        policy=request.terms.policy,
+    )
+    text = (
+        "{who} approved further {tool} calls ({rule}) by the same person in this thread, until "
+        "{until}. To end that: $command revoke {id}"
+    )
+    told = note(text, who=[action.by], tool=given.tool, rule=given.rule, until=until, id=given.id)
+    return approved.keep(given).audit("granted", action.by, until=until.isoformat()).announce(told)
+
+
+def covers(grant: Grant, step: Step, roster: Roster) -> bool:
+    request, terms = step.request, step.request.terms
+    return (
+        step.now < grant.until
+        and request.status is Status.PENDING
+        and (terms.action, request.ask.kind) == ("ask", "approval")
+        and not (request.ask.warning or request.assignee or request.revision)
+        and (grant.thread, grant.requester) == (request.thread, request.requester)
+        and (grant.tool, grant.rule, grant.policy) == (request.ask.tool, terms.rule, terms.policy)
+        and _is_named(request, grant.owner, roster)
+    )
+
+
+def use(grant: Grant, step: Step, _: Action, context: Context) -> Step:
+    """Approve a request that was already waiting, if the grant covers it."""
+    return opening.settle_by(step, grant) if covers(grant, step, context.roster) else step
+
+
+def was_used_for(grant: Grant, request: Request) -> bool:
+    """Whether the request is approved on this grant's word alone, and has not started."""
+    decision = request.decision
+    by_grant = decision is not None and (decision.how, decision.reason) == ("grant", grant.name)
+    return by_grant and request.status is Status.APPROVED
+
+
+def _is_named(request: Request, user: str, roster: Roster) -> bool:
+    """Whether they may answer by the rule itself, not through a rung or an admin."""
+    try:
+        return bool(votes.seat_of(request.but(rung=0, added=(), assignee=None), user, roster))
+    except LookupFailedError:
+        return False
