@@ -154,14 +154,15 @@ async def test_a_start_that_no_replica_confirmed_is_taken_back(keep, world_at, t
     world = await world_at(primary.url)
     store = (await world.start()).server.kit.store
     card = await world.ask()
-    probe = store.probe_replicas
+    commit = store.commit
 
-    async def probe_then_lose_the_replica():
-        await probe()
-        store.probe_replicas = probe
-        servers.cut_link(primary, replica)
+    async def lose_the_replica_at_the_start(change):
+        if change.durable:
+            store.commit = commit
+            servers.cut_link(primary, replica)
+        await commit(change)
 
-    store.probe_replicas = probe_then_lose_the_replica
+    store.commit = lose_the_replica_at_the_start
     await world.slack.press("ben", card, "Approve")
     await world.eventually(lambda: world.events("request.released"), 60)
     assert world.effects == []
