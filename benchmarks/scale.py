@@ -16,7 +16,7 @@ from store.database import Store, retrying
 from store.requests import Request, Status
 from store.threads import Session, Thread
 
-SAMPLES = 100
+SAMPLES = 50
 
 
 async def scale(workspace):

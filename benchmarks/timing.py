@@ -23,14 +23,14 @@ async def ask_many(workspace, bot, count):
     return [(name, workspace.press_of(card)) for name, card in asked]
 
 
-async def press_to_start(workspace, bot, presses, *, gap=0.04):
-    """The seconds from sending each press to its tool's first line, one press at a time."""
+async def press_to_start(workspace, bot, presses):
+    """The seconds from sending each press to its tool's first line, on a bot that has come to rest."""
     sent = {}
     for name, press in presses:
         sent[name] = time.monotonic()
         await workspace.press(bot, press)
         await workspace.reply(name)
-        await asyncio.sleep(gap)
+        await asyncio.sleep(0.4)
     starts = bot.tool_starts()
     return [starts[name] - at for name, at in sent.items()]
 

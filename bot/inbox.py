@@ -24,7 +24,8 @@ RESET_WORDS = ("reset", "start over")
 
 async def work(desk: Desk, entry: Said | Wake | Forget | Tick, lease: Lease) -> None:
     id = entry.id if isinstance(entry, Tick) else entry.thread
-    found = await desk.store.load((Thread, id), (Session, id), (Pause, "all"))
+    settled = [(Request, entry.request)] if isinstance(entry, Wake) else []
+    found = await desk.store.load((Thread, id), (Session, id), (Pause, "all"), *settled)
     thread, session = found.get(Thread, id), found.get(Session, id)
     pause = found.get(Pause, "all") or Pause()
     if isinstance(entry, Said):
@@ -39,7 +40,10 @@ async def work(desk: Desk, entry: Said | Wake | Forget | Tick, lease: Lease) -> 
         # A replica that was deployed without its agent must not spend the approval.
         raise LaterError(desk.limits.backoff.total_seconds() * 8)
     elif thread and session and thread.batch:
-        await _wake(desk, lease, thread, session, pause)
+        requests = found.all(Request)
+        if thread.batch != tuple(request.id for request in requests):  # Most batches are of one.
+            requests = await desk.store.get_many(Request, thread.batch)
+        await _wake(desk, lease, thread, session, pause, requests)
     else:
         await desk.store.commit(Change().finish(lease))
 
@@ -75,7 +79,7 @@ async def _message(
         thread = thread.but(
             requester=said.by, caller=said.caller, words=said.text, automatic=0, refused=()
         )
-        await Attempt(desk, lease, thread, session, said=said, paused=bool(pause.by)).run()
+        await Attempt(desk, lease, thread, session, said=said, pause=pause).run()
         return
     if said.ts and (objection or not thread.batch):
         change.push(Working(channel=said.place.channel, ts=said.ts, on=False))
@@ -117,8 +121,14 @@ def _reset(
     change.events.append(Event(at=now, event="thread.reset", by=said.by, thread=thread.id))
 
 
-async def _wake(desk: Desk, lease: Lease, thread: Thread, session: Session, pause: Pause) -> None:
-    requests = await desk.store.get_many(Request, thread.batch)
+async def _wake(
+    desk: Desk,
+    lease: Lease,
+    thread: Thread,
+    session: Session,
+    pause: Pause,
+    requests: list[Request],
+) -> None:
     change = Change().finish(lease)
     approved = [request for request in requests if request.status is Status.APPROVED]
     if any(request.status is Status.PENDING for request in requests):
@@ -138,7 +148,7 @@ async def _wake(desk: Desk, lease: Lease, thread: Thread, session: Session, paus
     ):
         await _ask_again(desk, lease, thread, moved)
     else:
-        await Attempt(desk, lease, thread, session, requests=requests, paused=bool(pause.by)).run()
+        await Attempt(desk, lease, thread, session, requests=requests, pause=pause).run()
 
 
 async def _facts_moved(desk: Desk, request: Request) -> bool:

@@ -14,7 +14,7 @@ from bot.rules.step import Step
 from bot.runner import Answer, Replay, Skip, Start
 from store.asks import Arguments
 from store.change import Change, Lease
-from store.database import patiently, retrying
+from store.database import Snapshot, patiently, retrying
 from store.errors import StoreUnavailableError
 from store.notes import storable
 from store.office import Pause
@@ -33,15 +33,20 @@ class RequestJournal:
     """The journal of one attempt at a turn. Once `closing`, it starts nothing."""
 
     def __init__(
-        self, desk: Desk, lease: Lease, requests: Sequence[Request], secrets: tuple[str, ...]
+        self,
+        desk: Desk,
+        lease: Lease,
+        requests: Sequence[Request],
+        pause: Pause,
+        secrets: tuple[str, ...],
     ) -> None:
         self._desk, self._lease, self._secrets = desk, lease, secrets
         self._requests = {request.ask.key: request for request in requests}
+        self._pause = pause
+        self._untried = {request.id for request in requests if request.status is Status.APPROVED}
         self._started: set[str] = set()
         self._starting = {key: asyncio.Lock() for key in self._requests}
         self.closing = ""
-        self.paused = False
-        """As of the turn's beginning."""
 
     def guards(self, tool: str) -> bool:
         return self._desk.policy.guards(tool)
@@ -49,7 +54,7 @@ class RequestJournal:
     def overrules(self, tool: str) -> bool:
         rules = self._desk.policy.rules
         may_deny = any(rule.action == "deny" and rule.covers(tool) for rule in rules)
-        return self.paused or may_deny or self.guards(tool)
+        return bool(self._pause.by) or may_deny or self.guards(tool)
 
     async def start(self, key: str, arguments: Arguments) -> Start | Replay | Skip:
         if not (known := self._requests.get(key)):
@@ -58,7 +63,13 @@ class RequestJournal:
         fingerprint = await rulings.fingerprint(self._desk.policy, known)
 
         async def attempt() -> Start | Replay | Skip:
-            found = await store.load((Request, id), (Result, id), (Pause, "all"))
+            if (
+                id in self._untried
+            ):  # As the turn loaded them. If they have moved, the commit fails.
+                self._untried.remove(id)
+                found = Snapshot(store.clock(), {(Request, id): known, (Pause, "all"): self._pause})
+            else:
+                found = await store.load((Request, id), (Result, id), (Pause, "all"))
             if result := found.get(Result, id):
                 return Replay(json.loads(result.value))
             request, pause = found.all(Request)[0], found.get(Pause, "all") or Pause()

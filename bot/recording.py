@@ -54,7 +54,7 @@ def record(change: Change, step: Step, retention: timedelta) -> None:
             change.push(Repaint(table="batch", id=request.bundle), delay=REPAINT_DELAY)
     was_waited_for = before.status in (Status.PENDING, Status.APPROVED)
     if request.thread and was_waited_for and request.status not in (before.status, Status.RUNNING):
-        change.push(Wake(thread=request.thread))
+        change.push(Wake(thread=request.thread, request=request.id))
     if request.key and request.decision != before.decision:
         # Whether the caller has a URL is left to delivery: an operator's command would not know.
         change.push(Callback.of(request.caller, "request", request.id, step.now))

@@ -107,7 +107,7 @@ async def _sweep(desk: Desk, change: Change, sweep: Sweep) -> None:
     inquiry = desk.inquiry()
     for request in found.all(Request):
         if request.status is Status.APPROVED and request.thread:
-            change.push(Wake(thread=request.thread))
+            change.push(Wake(thread=request.thread, request=request.id))
         elif request.status is Status.PENDING:
             step = Step.of(request.but(recheck_at=found.now), found.now)
             desk.record(change, await inquiry.apply(partial(ladder.advance, step)))

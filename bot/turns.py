@@ -22,6 +22,7 @@ from store.database import retrying
 from store.entries import PostNote, PostReply, Repaint, Said, Working
 from store.errors import LeaseLostError, NewerFormatError, StoreUnavailableError
 from store.notes import clip, note, storable
+from store.office import Pause
 from store.requests import HELD_SUFFIX, Event, Request, Result, Status
 from store.threads import Session, Thread
 
@@ -42,15 +43,16 @@ class Attempt:
     lease: Lease
     thread: Thread
     session: Session | None
+    pause: Pause
     said: Said | None = None
     requests: Sequence[Request] = ()
-    paused: bool = False
 
     def __post_init__(self) -> None:
         kept = self.session.secrets if self.session else ()
         self._secrets = (*kept, *(s for one in self.requests for s in secrets_of(one)))
-        self._journal = RequestJournal(self.desk, self.lease, self.requests, self._secrets)
-        self._journal.paused = self.paused
+        self._journal = RequestJournal(
+            self.desk, self.lease, self.requests, self.pause, self._secrets
+        )
         self._state = self.session.state if self.session else None
         self._answers = [answer_to(request) for request in self.requests]
 

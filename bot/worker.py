@@ -1,6 +1,8 @@
 """The lane runner: leases due lanes, works off their heads, retries and parks."""
 
 import asyncio
+import contextvars
+import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from datetime import timedelta
@@ -10,10 +12,10 @@ import structlog
 from bot.limits import Limits
 from bot.rules.redaction import scrub
 from bot.rules.roster import LookupFailedError
-from store.change import Change, Lease
+from store.change import Change, Lease, Offer
 from store.connection import UnconfirmedError
 from store.database import Store
-from store.encoding import decode_entry
+from store.encoding import decode_entry, encode_entry, group_of
 from store.entries import Entry
 from store.errors import (
     ConflictError,
@@ -30,6 +32,9 @@ Handler = Callable[[Entry, Lease], Awaitable[None]]
 """Works off one entry, and finishes its lease in the commit that records the result."""
 
 PARK_AFTER = 12
+AT_A_TIME = 8
+"""Lanes taken in one go. Few, so that in a burst the acks get their turn on the event loop."""
+CROWD_SECONDS = 0.02
 LONGEST_BACKOFF = timedelta(minutes=1)
 
 
@@ -58,6 +63,8 @@ class Worker:
         self._active: dict[asyncio.Task[None], Lease] = {}
         self._freed = asyncio.Event()
         self._stopping = False
+        self._last_offer = 0.0
+        self._context = contextvars.copy_context()
         self._acquiring = asyncio.Lock()
 
     def start(self) -> None:
@@ -101,24 +108,40 @@ class Worker:
 
     async def _take_due(self) -> None:
         self._freed.clear()
-        room = dict(self._room)
+        room = {urgent: min(max(free, 0), AT_A_TIME) for urgent, free in self._room.items()}
         async with self._acquiring:
             leases, wait = await self._lanes.acquire(
                 self._limits.lease, urgent=room[True], others=room[False]
             )
         for lease in leases:
             room[lease.urgent] -= 1
-            self._room[lease.urgent] -= 1
-            task = asyncio.create_task(self._work(lease))
-            self._active[task] = lease
-            task.add_done_callback(self._release)
+            self._begin(lease)
         if self._stopping:
             return
         if all(room.values()):
             await self._lanes.wait(wait)
-        else:  # More may be due than there was room for.
+        elif not any(self._room[urgent] > 0 for urgent, left in room.items() if not left):
+            # More may be due, but there is no room for it.
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._freed.wait(), 0.02)
+
+    def offer(self, change: Change) -> Offer | None:
+        """Take a lane straight from a person's change, unless such changes are crowding in."""
+        entry = next((e for e, _ in change.pushed if group_of(e.lane) == self._lanes.group), None)
+        if not entry or change.lease or not change.urgent or self._stopping:
+            return None
+        last, self._last_offer = self._last_offer, time.monotonic()
+        if self._last_offer - last < CROWD_SECONDS or self._room[True] <= 0:
+            return None
+        lease = Lease(entry.lane, change.id, encode_entry(entry), 1, 1, urgent=True)
+        return Offer(lease, self._limits.lease, self._begin)
+
+    def _begin(self, lease: Lease) -> None:
+        self._room[lease.urgent] -= 1
+        # A context of its own, or it would log under the fields of whoever committed.
+        task = asyncio.create_task(self._work(lease), context=self._context.copy())
+        self._active[task] = lease
+        task.add_done_callback(self._release)
 
     def _release(self, task: "asyncio.Task[None]") -> None:
         self._room[self._active.pop(task).urgent] += 1

@@ -9,6 +9,7 @@ import threading
 from contextlib import suppress
 
 import structlog
+import uvloop
 
 from bot.rules.policy_file import load_policy
 from nodgate import logs, startup
@@ -48,7 +49,7 @@ def run_server(settings: Settings) -> None:
                 log.warning("server.left_running_tools")
         leave_stuck_tools()
 
-    asyncio.run(serve())
+    uvloop.run(serve())
 
 
 def stop_signal(*, exit_after: float | None = None) -> asyncio.Event:

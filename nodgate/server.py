@@ -152,6 +152,7 @@ def _start_workers(stack: AsyncExitStack, server: Server, callbacks: Callbacks) 
     outbox = Worker(desk.store, "outbox", deliver, desk.limits, urgent=64, others=16)
     for worker in (turns, ticks, outbox):
         worker.start()
+    desk.store.offering = turns.offer
     watching = asyncio.create_task(timers.watch(desk))
 
     async def drain() -> None:

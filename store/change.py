@@ -2,6 +2,7 @@
 
 import secrets
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import timedelta
 
@@ -22,6 +23,15 @@ class Lease:
     """1 the first time that this entry is taken."""
     length: int
     urgent: bool
+
+
+@dataclass(frozen=True)
+class Offer:
+    """A worker's offer to take a lane in the commit that fills it, if the lane was idle."""
+
+    lease: Lease
+    span: timedelta
+    accept: Callable[[Lease], None]
 
 
 @dataclass
@@ -45,6 +55,7 @@ class Change:
     """The commit is refused unless this lease still holds."""
     popped: int = 0
     parked: str | None = None
+    offer: Offer | None = None
 
     def expect(self, record: Record) -> None:
         """Fail if the record changed since it was loaded; version 0 expects that there is none."""

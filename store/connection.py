@@ -19,11 +19,16 @@ from redis.exceptions import (
 
 from store.address import Address
 from store.errors import StoreUnavailableError
+from store.pipelining import Command, Pipelining
 from store.primary import Primary
 
 Argument = str | int | float
 CONFIRM_SECONDS = 1
 QUEUE_SECONDS = 10
+REPLY_SECONDS = 5
+ALONE_SECONDS = 10
+"""How long a server that has no replicas is taken to have none."""
+_REDIRECTED = object()
 _UNCONFIRMED = (
     "Too few of Redis's replicas confirm writes ({cause}), so no tool starts; "
     "bring a replica back, or set min_replicas=0 in REDIS_URL."
@@ -44,7 +49,8 @@ class Connection:
         # First come, first served, which the driver's pool is not: a renewal must not starve.
         self._queue = asyncio.Semaphore(client.connection_pool.max_connections)
         self._confirming = asyncio.Semaphore(2)
-        self._unconfirmed_until = 0.0
+        self._unconfirmed_until = self._alone_until = 0.0
+        self._pipelining = Pipelining(self._send_all)
 
     @classmethod
     def to(cls, url: str) -> "Connection":
@@ -60,6 +66,11 @@ class Connection:
         return cls(FakeAsyncRedis(decode_responses=True, protocol=2, max_connections=10_000))
 
     async def call(self, *command: Argument) -> Any:
+        reply = await self._pipelining.call(command)
+        return await self.call_alone(*command) if reply is _REDIRECTED else reply
+
+    async def call_alone(self, *command: Argument) -> Any:
+        """On a connection of its own, as a command that blocks needs."""
         return await self._send(lambda client: client.execute_command(*command))  # type: ignore[no-untyped-call]
 
     async def run(
@@ -77,7 +88,7 @@ class Connection:
 
     async def replicas_needed(self) -> int:
         """As REDIS_URL says; otherwise one, from the time that the server is seen to have any."""
-        if self._min_replicas is None:
+        if self._min_replicas is None and time.monotonic() >= self._alone_until:
             try:
                 # Online, because a backup in progress passes for a replica too.
                 facts = (await self.call("INFO", "replication")).values()
@@ -86,6 +97,7 @@ class Connection:
             except StoreUnavailableError as error:
                 if not isinstance(error.__cause__, ResponseError):  # Hosted servers may forbid it.
                     raise
+            self._alone_until = time.monotonic() + ALONE_SECONDS
         return self._min_replicas or 0
 
     async def close(self) -> None:
@@ -113,25 +125,44 @@ class Connection:
                 raise UnconfirmedError(_UNCONFIRMED.format(cause="as just seen"))
             return await self._send(send)
 
+    async def _send_all(self, commands: list[Command]) -> list[Any]:
+        async def send(client: Redis) -> list[Any]:
+            together = client.pipeline(transaction=False)
+            for command in commands:
+                together.execute_command(*command)
+            replies = await together.execute(raise_on_error=False)
+            return [self._checked(client, reply) for reply in replies]
+
+        replies: list[Any] = await self._send(send)
+        return replies
+
+    def _checked(self, client: Redis, reply: object) -> object:
+        if isinstance(reply, MovedError):
+            return _REDIRECTED
+        return self._failure(client, reply) if isinstance(reply, Exception) else reply
+
     async def _send(self, send: Callable[[Redis], Awaitable[Any]], redirects: int = 2) -> Any:
         client = self._client
         try:
             client = await self._primary.find() if self._primary else client
-            async with asyncio.timeout(QUEUE_SECONDS):
-                await self._queue.acquire()
-            try:
+            async with asyncio.timeout(QUEUE_SECONDS) as limit, self._queue:
+                # One time-out for the exchange costs far less than the driver's for each read.
+                limit.reschedule(asyncio.get_running_loop().time() + REPLY_SECONDS)
                 return await _cancellably(send(client))
-            finally:
-                self._queue.release()
         except MovedError as moved:
             if not (self._primary and redirects):
                 raise _translated(moved) from moved
             self._primary.follow(moved.host, moved.port)
             return await self._send(send, redirects - 1)
         except (RedisError, OSError) as error:
-            if not isinstance(error, NoScriptError | OutOfMemoryError):
-                self._doubt(client)
-            raise _translated(error) from error
+            raise self._failure(client, error) from error
+
+    def _failure(self, client: Redis, error: Exception) -> StoreUnavailableError:
+        if not isinstance(error, NoScriptError | OutOfMemoryError):
+            self._doubt(client)
+        failure = _translated(error)
+        failure.__cause__ = error
+        return failure
 
     def _doubt(self, client: Redis) -> None:
         if self._primary:

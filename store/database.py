@@ -12,7 +12,7 @@ import structlog
 
 from store import encoding, scripts
 from store.base import FORMAT, Record, micros
-from store.change import Change
+from store.change import Change, Offer
 from store.connection import Argument, Connection
 from store.entries import Tick
 from store.errors import ConflictError, StoreUnavailableError
@@ -48,6 +48,8 @@ class Store:
         self.prefix = f"{{{namespace}}}:"
         self.observers: list[Callable[[Event], None]] = []
         """Told of each audit event that this process commits."""
+        self.offering: Callable[[Change], Offer | None] = lambda _: None
+        """Set by a worker of this process, to spare it a round trip and a sync to disk."""
         self._skew = timedelta()
 
     async def open(self) -> None:
@@ -94,6 +96,7 @@ class Store:
 
         Raises ConflictError, DuplicateError or LeaseLostError if a check fails.
         """
+        change.offer = change.offer or self.offering(change)
         checks = list(encoding.checks(change))
         keys = [f"receipt:{change.id}"]
         args: list[Argument] = [len(checks)]
@@ -104,12 +107,14 @@ class Store:
             keys += touched
             args += (command, len(values), *values)
         keys = [self.prefix + key for key in keys]
-        failed = await _resending(
+        outcome = await _resending(
             lambda: self.connection.run(scripts.COMMIT, keys, args, durable=change.durable)
         )
-        if failed:
-            key, _, _, error = checks[failed - 1]
+        if outcome > 0:
+            key, _, _, error = checks[outcome - 1]
             raise error(f"{key} changed meanwhile; try again.")
+        if outcome and change.offer:
+            change.offer.accept(change.offer.lease)
         for event in change.events:
             log.info(event.event, request=event.request, thread=event.thread, by=event.by)
             for observer in self.observers:

@@ -39,6 +39,7 @@ HEAD_START_MS = 10**12
 ONCE_SECONDS = 26 * 3600
 """Slack may resend an event for 24 hours."""
 HISTORY_LENGTH = 200
+_MILLISECOND = timedelta(milliseconds=1)
 
 
 def refuse_newer(stored_format: str | int) -> None:
@@ -140,9 +141,10 @@ def _lanes(change: Change) -> Iterator[Write]:
         due[lease.lane] = at_once
     for entry, delay in change.pushed:
         yield "RPUSH", [f"lane:{entry.lane}"], [encode_entry(entry)]
-        due.setdefault(entry.lane, delay // timedelta(milliseconds=1) or at_once)
+        due.setdefault(entry.lane, delay // _MILLISECOND or at_once)
     for lane, offset in due.items():
-        yield "DUE", [f"lane:{lane}", f"due:{group_of(lane)}"], [lane, offset]
-    for group in {group_of(lane) for lane in due}:
-        yield "LPUSH", [f"wake:{group}"], [1]
-        yield "LTRIM", [f"wake:{group}"], [0, 0]
+        keys = [f"lane:{lane}", f"due:{group_of(lane)}", f"wake:{group_of(lane)}", f"lease:{lane}"]
+        if change.offer and change.offer.lease.lane == lane:
+            yield "DUE", keys, [lane, change.offer.span // _MILLISECOND, change.offer.lease.token]
+        else:
+            yield "DUE", keys, [lane, offset, ""]

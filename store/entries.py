@@ -52,6 +52,7 @@ class Wake(Entry, kind="wake"):
     """One of the thread's requests was settled."""
 
     thread: str
+    request: str
 
     @property
     def lane(self) -> str:

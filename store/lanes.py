@@ -36,7 +36,7 @@ class Lanes:
 
     async def wait(self, seconds: float) -> None:
         """Return when a commit gives this group work, or after so long."""
-        await self._store.connection.call("BLPOP", self._wake, max(seconds, 0.01))
+        await self._store.connection.call_alone("BLPOP", self._wake, max(seconds, 0.01))
 
     async def reschedule(
         self, leases: Sequence[Lease], after: timedelta, how: Literal["renew", "retry", "postpone"]

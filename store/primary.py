@@ -21,7 +21,7 @@ SMALLEST_POOL = 6
 """Three lane runners block on one each, and two may wait for Redis's replicas."""
 
 
-def client_for(url: str, *, seconds: float = 5) -> Redis:
+def client_for(url: str, *, seconds: float | None = None) -> Redis:
     """A client that never resends. It connects when it is first used."""
     try:
         pool = BlockingConnectionPool.from_url(
@@ -29,7 +29,7 @@ def client_for(url: str, *, seconds: float = 5) -> Redis:
             max_connections=POOL_SIZE,
             timeout=10,
             socket_timeout=seconds,
-            socket_connect_timeout=min(seconds, 2),
+            socket_connect_timeout=seconds or 2,
             decode_responses=True,
             protocol=2,
         )

@@ -15,9 +15,10 @@ return found
 COMMIT = (
     _NOW
     + """
-if redis.call('EXISTS', KEYS[1]) == 1 then
+local receipt = redis.call('GET', KEYS[1])
+if receipt then
   redis.call('EXPIRE', KEYS[1], 120)  -- A write, so that a WAIT after a resend has one to confirm.
-  return 0
+  return tonumber(receipt)
 end
 local checks, at = tonumber(ARGV[1]), 2
 for i = 1, checks do
@@ -25,28 +26,38 @@ for i = 1, checks do
   at = at + 2
 end
 -- A full Redis refuses only a script's first write, so the first must be one that it refuses.
-redis.call('SET', KEYS[1], '', 'EX', 120)
-local key = checks + 2
+redis.call('SET', KEYS[1], 0, 'EX', 120)
+local key, outcome = checks + 2, 0
 while at <= #ARGV do
   local command, count = ARGV[at], tonumber(ARGV[at + 1])
   if command == 'DUE' then
-    key = key + 1
-    if redis.call('EXISTS', KEYS[key - 1]) == 1 then
-      redis.call('ZADD', KEYS[key], 'NX', now + ARGV[at + 3], ARGV[at + 2])
+    local list, due, wake, lease = unpack(KEYS, key, key + 3)
+    local lane, offset, token = unpack(ARGV, at + 2, at + 4)
+    key = key + 3
+    local filled = redis.call('EXISTS', list) == 1
+    if filled and redis.call('ZADD', due, 'NX', now + offset, lane) == 1 then
+      if token == '' then
+        redis.call('LPUSH', wake, 1)
+        redis.call('LTRIM', wake, 0, 0)
+      else
+        redis.call('HSET', lease, 'token', token, 'attempt', 1)
+        outcome = redis.call('DECR', KEYS[1])
+      end
     end
   else
     redis.call(command, KEYS[key], unpack(ARGV, at + 2, at + 1 + count))
   end
   key, at = key + 1, at + 2 + count
 end
-return 0
+return outcome
 """
 )
-"""Returns the number of the check that failed, or 0.
+"""Returns the number of the check that failed; otherwise -1 if it leased a lane, or 0.
 
 KEYS: a receipt, one key for each check, then those of the writes.
 ARGV: the number of checks; a field and a value for each; then for each write its command, the
-number of its arguments, and those. DUE takes a lane's list and its group's schedule as keys.
+number of its arguments, and those. DUE schedules a lane that was idle, and rouses a worker or,
+given a token, leases the lane.
 """
 
 ACQUIRE = (

@@ -74,4 +74,10 @@ slack = Slack(
     signing_secret=os.environ["SLACK_SIGNING_SECRET"],
 )
 app = AgentOS(agents=[agent], interfaces=[slack], telemetry=False).get_app()
-uvicorn.run(app, host="127.0.0.1", port=int(os.environ["PORT"]), log_level="warning")
+uvicorn.run(
+    app,
+    host="127.0.0.1",
+    port=int(os.environ["PORT"]),
+    log_level="warning",
+    timeout_keep_alive=3600,
+)

@@ -152,7 +152,7 @@ async def test_two_replicas_under_load_fit_in_twenty_connections(keep, world_at,
 
 async def test_replicas_that_start_together_queue_a_parked_entry_once(store):
     change, lanes = Change(), Lanes(store, "work")
-    change.push(Wake(thread="one"))
+    change.push(Wake(thread="one", request="ABC234"))
     await store.commit(change)
     [lease], _ = await lanes.acquire(timedelta(minutes=1), urgent=1, others=1)
     await store.commit(Change().park(lease, "a cause"))
