@@ -1,6 +1,6 @@
 """Whether a message may become a turn."""
 
-from bot.api_runs import NO_AGENT
+from bot.agentless import NO_AGENT
 from bot.desk import Desk
 from bot.limits import MESSAGE_LENGTH
 from store.entries import Said

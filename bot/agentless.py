@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from bot.runner import Answer, InvalidArgumentsError, Journal, ToolInfo, Turn, TurnError
 from store.asks import Arguments
 
+NO_AGENT = "This bot has no agent. It only asks for the approvals that come through its API."
 _NONE = "This replica has no agent."
 
 

@@ -4,9 +4,10 @@ from dataclasses import replace
 from datetime import timedelta
 
 from bot import batches, recording, rulings
-from bot.callers import CallError, identify, signature
+from bot.callers import CallError, identify
 from bot.desk import Desk
 from bot.rules import claims, interventions, opening, runs
+from bot.rules.naming import signature
 from bot.rules.opening import Origin
 from bot.rules.policy_errors import suggest
 from bot.rules.redaction import scrub, secrets_of

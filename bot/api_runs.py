@@ -9,10 +9,12 @@ import secrets
 from collections.abc import Sequence
 from datetime import datetime
 
-from bot.callers import CallError, identify, signature
+from bot.agentless import NO_AGENT
+from bot.callers import CallError, identify
 from bot.desk import Desk
 from bot.limits import HELD_MESSAGES
 from bot.rules import interventions, runs
+from bot.rules.naming import signature
 from bot.rules.step import Step
 from store.base import Place
 from store.callers import Alias, Run, keyed
@@ -24,7 +26,7 @@ from store.requests import Event, Request
 from store.threads import Thread, thread_id
 
 REMEMBERED_MESSAGES = 1000
-NO_AGENT = "This bot has no agent. It only asks for the approvals that come through its API."
+_DELETED = "Its run was deleted."
 
 
 async def send(
@@ -157,12 +159,10 @@ async def withdraw_batch(
     found = await desk.store.load(*((Request, id) for id in thread.batch))
     for request in found.all(Request):
         before = Step.of(request, found.now)
-        step = interventions.withdraw(
-            before, reason="Its run was deleted.", operator=signature(caller)
-        )
+        step = interventions.withdraw(before, reason=_DELETED, operator=signature(caller))
         if isinstance(step, Step):
             desk.record(change, step)
-        elif idle and (lost := runs.lose(before, "Its run was deleted.")) is not before:
+        elif idle and (lost := runs.lose(before, _DELETED)) is not before:
             desk.record(change, lost)
 
 

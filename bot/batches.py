@@ -25,20 +25,18 @@ async def open_batch(
 ) -> list[Request]:
     """Add to the change a request for each ruling, and return them."""
     ids = [new_id() for _ in rulings]
-    objections = [_objection(ruling, thread, place) for place, ruling in enumerate(rulings)]
-    carded = [id for id, objection in zip(ids, objections, strict=True) if not objection]
+    objections = [_objection(ruling, thread, position) for position, ruling in enumerate(rulings)]
+    planned = list(zip(ids, rulings, objections, strict=True))
     # A summary shows arguments in the thread, so requests with a channel of their own stay out.
-    bundled = [
-        id for id, r in zip(ids, rulings, strict=True) if id in carded and not r.terms.channel
-    ]
+    bundled = [id for id, ruling, objection in planned if not (objection or ruling.terms.channel)]
     bundle = bundled[0] if len(bundled) > BUNDLE_ABOVE else None
     if bundle:
         change.save(Batch(id=bundle, requests=tuple(bundled)))
     origin = Origin(thread.place, thread.requester, thread.id, thread.words, thread.caller)
     inquiry, requests = desk.inquiry(), []
-    for place, (id, ruling, objection) in enumerate(zip(ids, rulings, objections, strict=True)):
+    for position, (id, ruling, objection) in enumerate(planned):
         # A microsecond apart, so that lists keep the model's order.
-        opened = now + timedelta(microseconds=place)
+        opened = now + timedelta(microseconds=position)
         step = opening.draft(
             id, ruling, replace(origin, bundle=bundle if id in bundled else None), opened
         )
@@ -54,17 +52,18 @@ async def open_batch(
     return requests
 
 
-def _objection(ruling: Ruling, thread: Thread, place: int) -> str:
+def _objection(ruling: Ruling, thread: Thread, position: int) -> str:
     if ruling.ask.invalid:
         return ruling.ask.invalid
     if opening.digest(ruling.ask) in thread.refused:
         return "The same call was just refused. Do not repeat it until a person asks again."
-    if place >= BATCH_SIZE:
+    if position >= BATCH_SIZE:
         return f"One turn may ask for at most {BATCH_SIZE} calls. Ask for this one later."
     return ""
 
 
 async def begin(desk: Desk, change: Change, step: Step, inquiry: Inquiry) -> Step:
+    """Open a drafted request, under a grant of its thread if one covers it."""
     request, grant = step.request, None
     if request.terms.grant and request.thread:
         given = [grant async for grant in desk.store.scan(Grant, f"grants:{request.thread}")]

@@ -22,11 +22,6 @@ class CallError(NodgateError):
         self.code, self.field = code, field
 
 
-def signature(caller: str) -> str:
-    """How cards and the audit trail name a token."""
-    return f"{caller} (API)"
-
-
 async def identify(directory: Directory, requester: str | None) -> str | None:
     """The user ID behind an ID or an address. A misspelt one would let its owner approve."""
     if requester is None:

@@ -20,7 +20,10 @@ PATIENCE = 600
 async def record_copy(
     desk: Desk, lease: Lease, owner: Request | Batch, copy: Copy, drawn: Sequence[Request]
 ) -> None:
-    """Keep a posted message true from now on. `drawn` are the requests as it shows them."""
+    """Keep a posted message true from now on.
+
+    `drawn` are the requests as it shows them; none if that is unknown, which repaints it.
+    """
 
     async def attempt(change: Change) -> None:
         found = await desk.store.load((type(owner), owner.id), *((Request, r.id) for r in drawn))

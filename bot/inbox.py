@@ -38,7 +38,7 @@ async def work(desk: Desk, entry: Said | Wake | Forget | Tick, lease: Lease) -> 
         await _forget(desk, lease, thread, session, entry.caller)
     elif thread and thread.batch and not desk.has_agent:
         # A replica that was deployed without its agent must not spend the approval.
-        raise LaterError(desk.limits.backoff.total_seconds() * 8)
+        raise LaterError(desk.limits.postpone_seconds)
     elif thread and session and thread.batch:
         requests = found.all(Request)
         if thread.batch != tuple(request.id for request in requests):  # Most batches are of one.

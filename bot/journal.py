@@ -7,18 +7,19 @@ from collections.abc import Callable, Sequence
 from pydantic import JsonValue
 
 from bot import rulings
+from bot.answers import NOT_APPROVED, for_the_model
 from bot.desk import Desk
 from bot.rules import runs
 from bot.rules.redaction import scrub
 from bot.rules.step import Step
-from bot.runner import Answer, Replay, Skip, Start
+from bot.runner import Replay, Skip, Start
 from store.asks import Arguments
 from store.change import Change, Lease
 from store.database import Snapshot, patiently, retrying
 from store.errors import StoreUnavailableError
 from store.notes import storable
 from store.office import Pause
-from store.requests import STARTED, Request, Result, Status
+from store.requests import Request, Result, Status
 
 INTERRUPTED = "The bot stopped while the tool was running."
 START_PATIENCE = 5
@@ -58,7 +59,7 @@ class RequestJournal:
 
     async def start(self, key: str, arguments: Arguments) -> Start | Replay | Skip:
         if not (known := self._requests.get(key)):
-            return Skip("This call was not approved, and did not run.")
+            return Skip(NOT_APPROVED)
         store, id = self._desk.store, known.id
         fingerprint = await rulings.fingerprint(self._desk.policy, known)
 
@@ -170,42 +171,3 @@ def _approval(request: Request) -> Arguments:
         "how": decision.how if decision else None,
         "idempotency_key": f"nodgate-{request.id}-{int(request.opened_at.timestamp())}",
     }
-
-
-def answer_to(request: Request) -> Answer:
-    """What the runner is told. Whether an approved call then runs is up to the journal."""
-    if request.status is not Status.APPROVED and request.status not in STARTED:
-        return Answer(request.ask, approved=False, message=for_the_model(request))
-    message = ""
-    if request.edit:
-        arguments = json.dumps(request.shown, ensure_ascii=False)
-        message = (
-            f"An approver edited this call before approving it. Its arguments were: {arguments}"
-        )
-    return Answer(request.ask, True, message, edited=bool(request.edit), reply=request.reply)
-
-
-def for_the_model(request: Request) -> str:
-    """Stands in for the result of a call that has none."""
-    decision = request.decision
-    reason = decision.reason if decision else ""
-    match request.status:
-        case Status.DENIED if decision and decision.how == "unasked":
-            return f"The call did not run. {reason}"
-        case Status.DENIED:
-            who = "The policy" if decision and decision.how == "rule" else "An approver"
-            return f"{who} denied this call, so it did not run." + (reason and f" Reason: {reason}")
-        case Status.EXPIRED:
-            return "The request expired because nobody answered in time, so the call did not run."
-        case Status.CANCELLED:
-            return "The request was cancelled, so the call did not run."
-        case Status.NOT_RUN:
-            return f"The call was approved but did not run. {request.outcome}"
-        case Status.DONE | Status.FAILED:
-            return f"The call's result was lost. An admin checked, and marked it {request.status}."
-        case Status.UNKNOWN:
-            return (
-                "The outcome is unknown: the call may or may not have taken effect. "
-                "Do not repeat it. An admin has been asked to check."
-            )
-    return "This call was not approved, and did not run."

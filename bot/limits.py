@@ -18,10 +18,15 @@ class Limits:
     retention: timedelta = timedelta(days=30)
     audit_retention: timedelta = timedelta(days=365)
     turns_per_minute: int = 60
-    """For each person."""
+    """For each person, and each API token."""
     open_requests: int = 500
-    """For each person."""
+    """For each person, and each API token."""
     tick: timedelta = timedelta(milliseconds=500)
     """How often timers are looked at."""
     backoff: timedelta = timedelta(milliseconds=250)
     """The first pause before a retry. Each further one is four times as long, up to a minute."""
+
+    @property
+    def postpone_seconds(self) -> float:
+        """How long an entry is put off when it must wait for something, and has not failed."""
+        return self.backoff.total_seconds() * 8

@@ -75,6 +75,7 @@ class Viewer:
         return given, rows[-1][1] if len(rows) > PAGE_SIZE else None
 
     def _among(self, principals: tuple[str, ...], roster: Roster) -> bool:
+        """Unlike `Roster.includes`, it takes a failed look-up for a no, so a list still shows."""
         return self._user in principals or self._user in roster.members(principals)
 
     async def _addressed(self) -> list[str]:

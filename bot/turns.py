@@ -7,9 +7,10 @@ from datetime import datetime
 import structlog
 
 from bot import api_runs, rulings
+from bot.answers import answer_to
 from bot.batches import open_batch
 from bot.desk import Desk
-from bot.journal import INTERRUPTED, PausedError, RequestJournal, answer_to
+from bot.journal import INTERRUPTED, PausedError, RequestJournal
 from bot.limits import AUTOMATIC_TURNS, TURN_ATTEMPTS
 from bot.rules import opening, runs
 from bot.rules.opening import Ruling

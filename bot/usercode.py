@@ -59,7 +59,7 @@ def describe(error: BaseException) -> str:
 
 
 async def call(function: Callable[[Any], Any], argument: Any) -> Any:
-    """Call a sync or async function off the event loop's back, with a time-out."""
+    """Call a sync function in a thread, or await an async one, with a time-out."""
     pool = ThreadPoolExecutor(1)  # Its own, so that a function that hangs starves nothing else.
     try:
         async with asyncio.timeout(USER_CODE_SECONDS):

@@ -8,11 +8,12 @@ from typing import Any
 
 from agent_framework import AgentSession, Content, InMemoryHistoryProvider, Message, RawAgent
 
-from bot.agent import asks, history, outcomes, private, provider
+from bot.agent import asks, history, private, provider
 from bot.agent.arguments import clean
 from bot.agent.attempt import DROPPED, Attempt
 from bot.agent.base import BaseRunner
 from bot.agent.ledger import Ledger
+from bot.rules.runs import canonical
 from bot.runner import Answer, Journal, Turn, TurnError
 
 STARTS_OVER = "This thread starts over: the agent no longer remembers the earlier messages."
@@ -133,9 +134,7 @@ class AgentRunner(BaseRunner):
             if (call_id := entry.call.call_id) in results:
                 results[call_id] = text
             else:
-                arguments = outcomes.canonical(
-                    attempt.answers.get(entry.ask.key, entry).ask.arguments
-                )
+                arguments = canonical(attempt.answers.get(entry.ask.key, entry).ask.arguments)
                 lines.append(f"Earlier I called {entry.ask.tool} with {arguments}. {text}")
         contents = [Content.from_function_result(key, result=text) for key, text in results.items()]
         thread.unsent = [Message("tool", contents)] if contents else []

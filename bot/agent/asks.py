@@ -80,9 +80,9 @@ def describe_unseen(request: Content, warning: str) -> Ask:
     call = call_of(request)
     ask = Ask(tool=call.name or "", server=host_of(request), warning=warning)
     try:
-        return ask.model_copy(update={"arguments": arguments.parse(call.arguments)})
+        return ask.but(arguments=arguments.parse(call.arguments))
     except InvalidArgumentsError as error:
-        return ask.model_copy(update={"invalid": complaint(error)})
+        return ask.but(invalid=complaint(error))
 
 
 def complaint(error: InvalidArgumentsError) -> str:

@@ -14,12 +14,13 @@ from pydantic import JsonValue
 from bot.agent import asks, outcomes
 from bot.agent.arguments import clean
 from bot.agent.ledger import Entry, Ledger
+from bot.rules.runs import canonical
 from bot.runner import Answer, Journal, Replay, Skip, Start, Turn, TurnError
 from store.asks import Arguments, Ask
 
 T = TypeVar("T")
 
-Step = Callable[[dict[str, Content]], Awaitable[Sequence[Content]]]
+Exchange = Callable[[dict[str, Content]], Awaitable[Sequence[Content]]]
 """Runs the agent or workflow with responses by request ID, and returns its new requests."""
 
 MAX_REPLACEMENTS = 8
@@ -157,10 +158,10 @@ class Attempt:
     def settle(self, entry: Entry) -> None:
         self.ledger.entries.pop(entry.ask.key, None)
 
-    async def converse(self, step: Step, responses: dict[str, Content]) -> None:
-        """Step until people are needed or the run ends, answering identical replacements."""
+    async def converse(self, exchange: Exchange, responses: dict[str, Content]) -> None:
+        """Go on until people are needed or the run ends, answering identical replacements."""
         for _ in range(MAX_REPLACEMENTS):
-            requests = await step(responses)
+            requests = await exchange(responses)
             self.proceed()
             for request in requests:
                 await self._receive(request)
@@ -228,7 +229,7 @@ class Attempt:
 
     def open(self, ask: Ask, request: dict[str, Any], *, gated: bool = True) -> None:
         # The key is ours because a client may reuse its IDs.
-        ask = ask.model_copy(update={"key": uuid.uuid4().hex})
+        ask = ask.but(key=uuid.uuid4().hex)
         self.ledger.entries[ask.key] = Entry(ask=ask, request=request, gated=gated)
         self.asked.append(ask)
 
@@ -245,6 +246,6 @@ class Attempt:
 def _same(decided: Ask, again: Ask) -> bool:
     # 1 == 1.0 == True in Python, but not on a card.
     fields = {"kind", "tool", "arguments", "server", "warning", "invalid"}
-    return outcomes.canonical(decided.model_dump(include=fields)) == outcomes.canonical(
+    return canonical(decided.model_dump(include=fields)) == canonical(
         again.model_dump(include=fields)
     )

@@ -10,6 +10,7 @@ from agent_framework.exceptions import WorkflowCheckpointException
 
 from bot.agent import outcomes
 from bot.agent.ledger import Ledger
+from bot.rules.runs import canonical
 from bot.runner import TurnError
 
 
@@ -54,7 +55,7 @@ class Latest:
 
 
 def _signature(key: bytes, thread: str, saved: dict[str, object]) -> str:
-    message = outcomes.canonical(["workflow", thread, saved["checkpoint"], saved["ledger"]])
+    message = canonical(["workflow", thread, saved["checkpoint"], saved["ledger"]])
     return hmac.new(key, message.encode(), "sha256").hexdigest()
 
 

@@ -1,6 +1,5 @@
 """A tool's result or error, as the journal stores it and the model reads it."""
 
-import json
 from collections.abc import Iterator, Sequence
 from typing import Any, cast
 
@@ -9,10 +8,6 @@ from agent_framework.exceptions import ToolException
 from pydantic import JsonValue
 
 from bot.agent.arguments import clean, to_json
-
-
-def canonical(value: object) -> str:
-    return json.dumps(value, sort_keys=True)
 
 
 def contents(result: object) -> list[Content]:

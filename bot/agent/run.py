@@ -18,6 +18,7 @@ from bot.agent import arguments, asks, history, hosted, outcomes, private, provi
 from bot.agent.attempt import DROPPED, Attempt
 from bot.agent.gate import Gate, in_tool
 from bot.agent.ledger import Entry
+from bot.rules.runs import canonical
 from bot.runner import Answer
 
 _OWED = "owed"
@@ -138,7 +139,7 @@ class Run(ChatMiddleware):
             unsent = {r.call_id: r for r in _results(messages) if r.call_id not in self._told}
             for result in unsent.values():
                 self._state.setdefault(_OWED, []).append(
-                    outcomes.canonical(arguments.to_json(result.to_dict()))
+                    canonical(arguments.to_json(result.to_dict()))
                 )
         for request in _contents(messages):
             if request.user_input_request:

@@ -95,7 +95,7 @@ async def _try() -> str:
     if paid or [ask.arguments for ask in paused.asks] != expected:
         return "The agent did not pause with the calls that the model made."
     first, second, third = paused.asks
-    edited = second.model_copy(update={"arguments": {"amount": 20, "currency": "USD"}})
+    edited = second.but(arguments={"amount": 20, "currency": "USD"})
     answers = [Answer(first, True), Answer(edited, True, edited=True), Answer(third, False, "why")]
     for _ in range(2):
         turn = await runner().resume("check", paused.state, answers, journal)

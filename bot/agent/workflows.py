@@ -15,6 +15,7 @@ from bot.agent.arguments import clean, to_json
 from bot.agent.attempt import DROPPED, Attempt, detach
 from bot.agent.base import BaseRunner
 from bot.agent.ledger import Entry, Ledger
+from bot.rules.runs import canonical
 from bot.runner import Answer, Journal, Replay, Skip, Turn, TurnError
 from store.errors import NodgateError
 
@@ -149,9 +150,7 @@ class WorkflowRunner(BaseRunner):
         except ValidationError as error:
             cause = f"The workflow cannot use that answer. {clean(error.errors()[0]['msg'])}."
             await attempt.give_up(key, cause)
-            attempt.open(
-                entry.ask.model_copy(update={"warning": cause}), entry.request, gated=False
-            )
+            attempt.open(entry.ask.but(warning=cause), entry.request, gated=False)
             return False
         return True
 
@@ -297,4 +296,4 @@ def _text(output: object) -> str:
     if messages := list(_messages(output)):
         return "\n\n".join(each.text for each in messages if each.role == "assistant" and each.text)
     text = getattr(output, "text", output)
-    return text if isinstance(text, str) else outcomes.canonical(to_json(output))
+    return text if isinstance(text, str) else canonical(to_json(output))

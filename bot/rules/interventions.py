@@ -44,11 +44,12 @@ def escalate(step: Step, action: Action, context: Context) -> Step | Refusal:
     elif request.rung >= len(ladder.rungs(request)):
         text = "{it} is at the top of its ladder. To add a person: $command escalate {id} @someone"
         return refuse(text, request)
-    while not action.whom and step.request.rung < len(ladder.rungs(request)):
-        step = ladder.climb(step, cause="an admin", by=action.by)
-        step = ladder.canvass(step, context.roster, "escalated")
-        if set(step.request.asked) - set(request.asked):
-            break
+    else:
+        while step.request.rung < len(ladder.rungs(request)):
+            step = ladder.climb(step, cause="an admin", by=action.by)
+            step = ladder.canvass(step, context.roster, "escalated")
+            if set(step.request.asked) - set(request.asked):
+                break
     text = "{by} escalated {it}. It is now with {who}."
     told = note(text, by=[action.by], it=label(request), who=step.request.asked)
     return step.announce(told).say(told)

@@ -1,4 +1,4 @@
-"""What a request is called."""
+"""What a request, or an API caller, is called."""
 
 import re
 import unicodedata
@@ -38,3 +38,8 @@ def label(request: Request) -> str:
     """Names a request in a sentence. One with a channel of its own keeps its values there."""
     name = visible(request.ask.tool) if request.terms.channel else title(request)
     return f"“{clip(name, 80)}” ({request.id})"
+
+
+def signature(caller: str) -> str:
+    """How cards and the audit trail name a token."""
+    return f"{caller} (API)"

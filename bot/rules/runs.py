@@ -13,9 +13,9 @@ TOO_LATE = "Its deadline passed before it could start."
 FACTS_MOVED = "The facts have changed since its card was posted."
 
 
-def canonical(arguments: Arguments) -> str:
+def canonical(value: object) -> str:
     """Equal only for equal values of equal types, unlike `==`, for which True is 1."""
-    return json.dumps(arguments, sort_keys=True)
+    return json.dumps(value, sort_keys=True)
 
 
 def start(step: Step, arguments: Arguments, fingerprint: str | None) -> Step:

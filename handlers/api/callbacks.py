@@ -43,7 +43,7 @@ class Callbacks:
         store = self._desk.store
         if entry.caller in self._receivers and (body := await self._body(entry)):
             if self._room[entry.caller].locked():
-                raise LaterError(self._pause)
+                raise LaterError(self._desk.limits.postpone_seconds)
             async with self._room[entry.caller]:
                 failure = await self._post(entry, body)
             if failure:
@@ -54,10 +54,6 @@ class Callbacks:
                     raise LaterError(None)
                 return await park(store, lease, f"The callback to {entry.caller} failed: {failure}")
         return await store.commit(Change(urgent=False).finish(lease))
-
-    @property
-    def _pause(self) -> float:
-        return self._desk.limits.backoff.total_seconds() * 8
 
     async def _body(self, entry: Callback) -> bytes | None:
         """The state as of now, so that a late callback cannot pass on an approval that is gone."""
@@ -76,7 +72,7 @@ class Callbacks:
                 return None
             state = outputs.request_state(request, found)
             if state.waits:
-                raise LaterError(self._pause)
+                raise LaterError(self._desk.limits.postpone_seconds)
             event = outputs.RequestDecided(type="request.decided", timestamp=entry.at, data=state)
         return event.model_dump_json().encode()
 

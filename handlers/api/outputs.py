@@ -11,7 +11,7 @@ from bot.rules.redaction import scrub, secrets_of
 from store.callers import Run
 from store.database import Snapshot, Store
 from store.office import Pause
-from store.requests import Request, Status
+from store.requests import How, Request, Status
 
 Standing = Literal[
     "pending", "paused", "approved", "running", "done", "failed", "unknown",
@@ -24,7 +24,7 @@ class Output(BaseModel):
 
 
 class Decision(Output):
-    how: Literal["vote", "rule", "grant", "override", "cancel", "timer", "unasked"]
+    how: How
     at: datetime
     by: list[str] = Field(description="User IDs.")
     operator: str = Field(description="Who decided, if that was not done in Slack.")

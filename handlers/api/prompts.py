@@ -1,7 +1,7 @@
 """Showing an API caller's message in Slack, which gives its run a thread."""
 
 from bot import api_runs
-from bot.callers import signature
+from bot.rules.naming import signature
 from bot.rules.redaction import scrub
 from handlers import posting
 from handlers.kit import Kit

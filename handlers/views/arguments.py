@@ -21,7 +21,7 @@ def lines(values: Mapping[str, JsonValue]) -> list[str]:
 def excerpt(all_lines: list[str], room: int) -> tuple[str, bool]:
     """The lines within `room`, and whether any is cut. Long ones give way, so short ones stay."""
     kept = all_lines[: max(1, room // _LEAST_ROOM)]
-    costs = [min(len(line), room) if len(line) > room else size(line) + 2 for line in kept]
+    costs = [room if len(line) > room else size(line) + 2 for line in kept]
     left, share = room, room
     for done, cost in enumerate(sorted(costs)):
         if cost >= left // (len(costs) - done):

@@ -62,9 +62,9 @@ class Look:
     def _people(self, users: tuple[str, ...]) -> Iterator[Block]:
         if not users:
             yield text("nobody")
-        for place, user in enumerate(users[:MOST_NAMED]):
-            if place:
-                yield text(" and " if place == len(users) - 1 else ", ")
+        for position, user in enumerate(users[:MOST_NAMED]):
+            if position:
+                yield text(" and " if position == len(users) - 1 else ", ")
             name = self.names.get(user)
             yield text(fit(name, 80)) if name else {"type": "user", "user_id": user}
         if len(users) > MOST_NAMED:

@@ -150,7 +150,7 @@ def thread_link(request: Request, look: Look) -> Block | None:
 
 
 def asker(request: Request) -> list[Piece]:
-    caller = request.caller and f"{request.caller} (API)"
+    caller = request.caller and naming.signature(request.caller)
     if request.requester:
         return [(request.requester,), caller and f", through {caller},"]
     return [caller or "An API call"]

@@ -54,11 +54,11 @@ def fields(request: Request) -> Iterator[Field]:
     editing = request.ask.kind == "approval"
     properties = form.get("properties", {})
     as_on_the_card = [name for name in {**request.shown, **properties} if name in properties]
-    for place, name in enumerate(as_on_the_card[:MOST_FIELDS]):
+    for position, name in enumerate(as_on_the_card[:MOST_FIELDS]):
         resolved, nullable = _resolve(properties[name], form)
         initial = request.shown.get(name) if editing else resolved.get("default")
         required = name in form.get("required", ()) and not nullable
-        field = Field(name, f"field:{place}", resolved, nullable, required, initial)
+        field = Field(name, f"field:{position}", resolved, nullable, required, initial)
         masked = editing and initial != request.ask.arguments.get(name)
         if not masked and len(field.initial_text) <= LONGEST_INPUT:
             yield field
@@ -67,7 +67,7 @@ def fields(request: Request) -> Iterator[Field]:
 def block(field: Field) -> Block:
     element: Block = {"type": "plain_text_input", "action_id": "value"}
     if field.choices:
-        options = [_option(place, choice) for place, choice in enumerate(field.choices)]
+        options = [_option(position, choice) for position, choice in enumerate(field.choices)]
         element = {"type": "static_select", "action_id": "value", "options": options}
         if field.initial in field.choices:
             element["initial_option"] = options[field.choices.index(field.initial)]
@@ -142,6 +142,6 @@ def _resolve(schema: Any, form: Mapping[str, Any]) -> tuple[Mapping[str, Any], b
     return {**target, **schema}, nullable
 
 
-def _option(place: int, choice: JsonValue) -> Block:
+def _option(position: int, choice: JsonValue) -> Block:
     label = {True: "Yes", False: "No"}[choice] if isinstance(choice, bool) else str(choice)
-    return {"text": plain(fit(label, 75) or "(empty)"), "value": str(place)}
+    return {"text": plain(fit(label, 75) or "(empty)"), "value": str(position)}

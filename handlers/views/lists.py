@@ -63,9 +63,9 @@ def listing(page: Page, look: Look, *, what: str, first: bool) -> Block:
         return look.message(note("Nothing is waiting. See $command help for more."))
     blocks = [rich(look.line(bold(title), ", oldest first"))]
     following = page.next
-    for place, row in enumerate(page.rows):
+    for position, row in enumerate(page.rows):
         drawn = _row(row, page.now, look, what)
-        if place and len(json.dumps(blocks + drawn)) > MESSAGE_SIZE:
+        if position and len(json.dumps(blocks + drawn)) > MESSAGE_SIZE:
             following = micros(row.request.opened_at)
             break
         blocks += drawn
@@ -84,10 +84,10 @@ def home(view: Home, look: Look) -> Block:
             [", and ", (away.delegate,), " answers for you"] if away.delegate else []
         )
         blocks.append(rich(look.line("You are away until ", away.until, *cover, ".")))
-    for place, (heading, page) in enumerate(view.sections.items()):
+    for position, (heading, page) in enumerate(view.sections.items()):
         blocks.append({"type": "header", "text": plain(heading)})
         for row in page.rows:
-            blocks += _row(row, page.now, look, f"home:{place}")
+            blocks += _row(row, page.now, look, "home", detail=str(position))
         if not page.rows:
             blocks.append(footer("Nothing."))
         elif page.next is not None and page.rows[0].request.status is Status.PENDING:
@@ -133,7 +133,9 @@ def grants(given: Sequence[Grant], following: int | None, look: Look) -> Block:
     return message("Approvals given in advance", blocks)
 
 
-def _row(row: Row, now: datetime, look: Look, where: str, room: int = _ROW_ROOM) -> list[Block]:
+def _row(
+    row: Row, now: datetime, look: Look, surface: str, *, detail: str = "", room: int = _ROW_ROOM
+) -> list[Block]:
     request = row.request
     pending = request.status is Status.PENDING
     age = spell(max(now - request.opened_at, timedelta(seconds=1)))
@@ -144,7 +146,7 @@ def _row(row: Row, now: datetime, look: Look, where: str, room: int = _ROW_ROOM)
         facts += [" · ", link]
     elements = [look.line(bold(fit(naming.title(request), 120))), look.line(*facts)]
     buttons: list[Block] = []
-    if row.may_answer or where == "request":
+    if row.may_answer or surface == "request":
         body, cut = cards.substance(request, look, room)
         elements += body
         buttons += cards.decision_buttons(request, brief=True) if row.may_answer and pending else []
@@ -154,5 +156,5 @@ def _row(row: Row, now: datetime, look: Look, where: str, room: int = _ROW_ROOM)
         buttons += cards.decision_buttons(request)
     elif pending and row.may_cancel and not row.may_answer:
         buttons.append(button("Cancel", "cancel", cards.button_value(request)))
-    block_id = f"{where if ':' in where else where + ':'}:{request.id}"
+    block_id = f"{surface}:{detail}:{request.id}"
     return [{"type": "divider"}, rich(*elements), *actions(block_id, buttons)]

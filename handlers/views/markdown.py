@@ -8,11 +8,9 @@ import json
 import re
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
 
+from handlers.views.blocks import Block
 from handlers.views.markdown_parts import Part, Run, read_parts
-
-Block = dict[str, Any]
 
 # Sizes are of JSON with everything escaped, which is at least what Slack counts.
 _MESSAGE_SIZE = 9_800

@@ -5,7 +5,8 @@ from bot.rules.naming import visible
 from handlers.views.blocks import Piece, bold, fit
 from store.requests import Request, Status
 
-_OUTCOMES = {
+_HEADLINES = {
+    Status.PENDING: "🕐 Waiting",
     Status.APPROVED: "⏳ Approved, not run yet",
     Status.RUNNING: "⏳ Running",
     Status.DONE: "✅ Done",
@@ -19,13 +20,11 @@ _OUTCOMES = {
 
 
 def headline(request: Request) -> str:
-    if request.status is Status.PENDING:
-        return "🕐 Waiting"
     if request.status is Status.APPROVED and not request.thread:
         return "👍 Approved"
     if request.status is Status.DONE and request.ask.kind != "approval":
         return "✅ Answered"
-    return _OUTCOMES[request.status]
+    return _HEADLINES[request.status]
 
 
 def standing(request: Request) -> list[Piece]:
