@@ -52,16 +52,22 @@ def run_checks(settings: Settings) -> bool:
     report, target, policy = Report(), None, None
     with report.trying():
         policy = load_policy(settings.nodgate_policy)
-        report.ok(f"Policy: {settings.nodgate_policy}, {len(policy.rules)} rules")
+        report.ok(f"Policy: {settings.nodgate_policy}, {_count(len(policy.rules), 'rule')}")
         report.add(*startup.function_findings(policy), *_unreachable_rungs(policy))
     with report.trying():
         target = settings.agent_for(policy) if policy else None
         if policy and target is None:
             policy.check_tools({}, more_tools=False)
             report.ok("No agent: only the API is served")
-    asyncio.run(_check(report, settings, target, policy))
-    print(f"\n{report.errors} errors, {report.warnings} warnings")
+    # In the wrong folder, a new .nodgate/ would make `pending` say that nothing waits.
+    if settings.redis_url or settings.nodgate_policy.exists():
+        asyncio.run(_check(report, settings, target, policy))
+    print(f"\n{_count(report.errors, 'error')}, {_count(report.warnings, 'warning')}")
     return not report.errors
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"
 
 
 async def _check(report: Report, settings: Settings, target: object, policy: Policy | None) -> None:

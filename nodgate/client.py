@@ -97,7 +97,10 @@ class Client:
             if status == 503:
                 return message
             if status == 401:
-                message = "The server refused NODGATE_TOKEN; it must be in NODGATE_API_TOKENS."
+                message = (
+                    "The server refused NODGATE_TOKEN; it must be in NODGATE_API_TOKENS. "
+                    "Leave out the name and the colon before it."
+                )
             raise RefusedError(problem["code"], printable(message))
         # A proxy's own answer while the server behind it restarts.
         if status >= 500 or (status in (404, 408, 429) and self._patience == PATIENCE):

@@ -2,16 +2,16 @@
 
 import asyncio
 import json
+import re
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
-from pathlib import Path
 
-from bot import usercode
 from bot.rules import hours, ladder, opening
 from bot.rules.durations import spell
 from bot.rules.policy import Policy
 from bot.rules.policy_errors import suggest
 from bot.rules.policy_file import load_policy
+from bot.rules.roster import is_user_id
 from bot.runner import InvalidArgumentsError, Runner
 from nodgate import logs
 from nodgate.reports import print_table
@@ -27,6 +27,12 @@ def print_explanation(
     settings: Settings, tool: str, args: str, requester: str, channel: str
 ) -> None:
     logs.configure("error")
+    if requester and not is_user_id(requester):
+        raise NodgateError("--requester must be a user ID, like U024BE7LH, as conditions see it.")
+    if channel and not re.fullmatch(r"[CDG][A-Z0-9]+", channel):
+        raise NodgateError(
+            "--channel must be a channel's ID, like C024BE91L, as conditions see it."
+        )
     policy = load_policy(settings.nodgate_policy)
     arguments = asyncio.run(_as_they_would_run(settings, policy, tool, _parsed(args)))
     if arguments is None:
@@ -72,14 +78,21 @@ async def _as_they_would_run(
     """With the tool's defaults, if the agent loads. None if the tool is not gated."""
     if tool in policy.api_tools:
         return given
+    if not settings.wants_agent(policy):
+        raise NodgateError(
+            f'There is no agent here, and api_tools has no "{tool}". '
+            f"{suggest(tool, policy.api_tools)} For an agent's tool, set NODGATE_AGENT."
+        )
     try:
-        target = usercode.load(settings.nodgate_agent, Path.cwd())
+        target = settings.load_agent()
     except NodgateError as error:
-        print(f"The tool's defaults are not filled in. {error}")
+        print(error)
+        print("Without the agent (NODGATE_AGENT), the name is unchecked and no defaults apply.\n")
         return given
     from bot.agent import open_runner
 
     async with open_runner(target, signing_key=b"") as runner:
+        policy.check_tools(runner.tools, more_tools=runner.more_tools)
         return _validated(runner, tool, given)
 
 

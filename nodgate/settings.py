@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from dotenv import dotenv_values
+from dotenv.parser import parse_stream
 from pydantic import BeforeValidator, Field, ValidationError, ValidationInfo, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
@@ -22,6 +23,11 @@ from store.notes import COMMAND
 Duration = Annotated[
     timedelta, BeforeValidator(lambda v: parse_duration(v) if isinstance(v, str) else v)
 ]
+_FORMS = {
+    "nodgate_command": "write a slash and up to 31 letters, digits, - or _, like /approvals",
+    "nodgate_namespace": "use only letters, digits and . - _",
+    "nodgate_log_level": "choose debug, info, warning or error",
+}
 
 
 class Settings(BaseSettings):
@@ -104,14 +110,30 @@ class Settings(BaseSettings):
         lists = (self.nodgate_api_tokens, self.nodgate_callback_urls, self.nodgate_callback_secrets)
         return [value for text in lists for _, value in tokens.pairs(text, "VALUE")]
 
-    def agent_for(self, policy: Policy) -> object:
-        """The user's agent. None if there are API tools, and no agent is named or in the folder."""
+    def wants_agent(self, policy: Policy) -> bool:
+        """False if there are API tools, and no agent is named or in the folder."""
         usual = Path(self.nodgate_agent.partition(":")[0])
-        if "nodgate_agent" in self.model_fields_set or usual.exists() or not policy.api_tools:
+        return "nodgate_agent" in self.model_fields_set or usual.exists() or not policy.api_tools
+
+    def load_agent(self) -> object:
+        try:
             return usercode.load(self.nodgate_agent, Path.cwd())
+        except usercode.UserCodeError as error:
+            # Without a key, the framework's OpenAI client asks for Azure's settings instead.
+            if type(error.__cause__).__name__ != "SettingNotFoundError":
+                raise
+            advice = (
+                "Set your model's key and name in .env, such as OPENAI_API_KEY and OPENAI_MODEL."
+            )
+            raise usercode.UserCodeError(f"{error}. {advice}") from error
+
+    def agent_for(self, policy: Policy) -> object:
+        """The user's agent. None for a bot that serves only the API."""
+        if self.wants_agent(policy):
+            return self.load_agent()
         if not self.nodgate_api_tokens:
             raise NodgateError(
-                f"There is no {usual} and the API is off, so there is nothing to serve; name an "
+                "There is no agent.py and the API is off, so there is nothing to serve; name an "
                 "agent, or set NODGATE_API_TOKENS to ci:TOKEN."
             )
         return None
@@ -130,18 +152,20 @@ class Settings(BaseSettings):
 
 def load_settings(**given: Any) -> Settings:
     """Read `.env` into the environment, where the user's agent finds its own keys too."""
-    for name, value in read_env_file(Path(".env")).items():
+    for name, value in read_env_file(Path(".env"), strict=True).items():
         if value and not os.environ.get(name):
             os.environ[name] = value
     try:
         return Settings(**{name: value for name, value in given.items() if value is not None})
     except ValidationError as error:
         first = error.errors()[0]
-        problem = first["msg"].removeprefix("Value error, ")
-        raise NodgateError(f"{str(first['loc'][0]).upper()} is not usable: {problem}") from error
+        field = str(first["loc"][0])
+        problem = _FORMS.get(field) or first["msg"].removeprefix("Value error, ")
+        raise NodgateError(f"{field.upper()} is not usable: {problem}") from error
 
 
-def read_env_file(path: Path) -> dict[str, str | None]:
+def read_env_file(path: Path, *, strict: bool = False) -> dict[str, str | None]:
+    """`strict` refuses a line that would be skipped, such as a mistyped REDIS_URL."""
     try:
         data = path.read_bytes()
     except (FileNotFoundError, IsADirectoryError):
@@ -155,4 +179,10 @@ def read_env_file(path: Path) -> dict[str, str | None]:
         text = data.decode("cp1252", errors="replace")
     if "\0" in text:
         raise NodgateError(f"{path} is not plain text; save it as UTF-8.")
+    for binding in parse_stream(io.StringIO(text, newline=None)) if strict else ():
+        # "NAME:VALUE" parses as a name without a value.
+        if binding.error or (binding.key and ":" in binding.key):
+            source = binding.original.string
+            line = binding.original.line + source[: -len(source.lstrip())].count("\n")
+            raise NodgateError(f"{path}:{line}: write it as NAME=VALUE, and close any quotes.")
     return dotenv_values(stream=io.StringIO(text, newline=None))

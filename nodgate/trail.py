@@ -4,13 +4,14 @@ import csv
 import json
 import sys
 from collections.abc import AsyncIterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from fnmatch import fnmatchcase
 from typing import Any
 
 from bot.rules.durations import parse_duration
 from bot.rules.naming import visible
+from bot.rules.roster import is_user_id
 from nodgate.reports import print_list
 from store import audit
 from store.database import Store
@@ -32,7 +33,7 @@ class Filter:
 async def export(store: Store, *, wanted: Filter, format: str) -> None:
     now = store.clock()
     since, until = _instant("--since", wanted.since, now), _instant("--until", wanted.until, now)
-    rows = _rows(store, wanted, since, until)
+    rows = _rows(store, replace(wanted, person=_person(wanted.person)), since, until)
     if format == "json":
         await print_list(rows)
     elif format == "jsonl":
@@ -54,7 +55,7 @@ async def _rows(
         if (
             (not since or event.at >= since)
             and (not until or event.at < until)
-            and (not wanted.person or event.by == wanted.person.strip("<@> ").upper())
+            and (not wanted.person or event.by == wanted.person)
             and (not wanted.tool or fnmatchcase(event.tool or "", wanted.tool))
             and (not wanted.request or event.request == wanted.request.strip().upper())
         ):
@@ -66,6 +67,17 @@ def _as_text(cell: str) -> str:
     cell = visible(cell).replace(";", ",")
     numeric = cell.replace("E", "", 1).isdigit()
     return f"'{cell}" if numeric or cell.lstrip().startswith(_FORMULA_STARTS) else cell
+
+
+def _person(text: str | None) -> str | None:
+    """A name would match nothing, which reads as "this person did nothing"."""
+    if not text:
+        return None
+    id = text.strip("<@> ")
+    is_bot = id.startswith("B") and id.isalnum() and id.isupper()
+    if not (is_bot or is_user_id(id.upper())):
+        raise NodgateError("--person must be a user ID, like U024BE7LH; see their Slack profile.")
+    return id.upper()
 
 
 def _instant(option: str, text: str | None, now: datetime) -> datetime | None:

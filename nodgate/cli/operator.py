@@ -11,7 +11,7 @@ Reason = Annotated[str, typer.Option(help="Why. The card and the audit trail sho
 def override(
     id: Id, verdict: Annotated[Literal["approve", "deny"], typer.Argument()], reason: Reason
 ) -> None:
-    """Approve or deny a request without Slack, whatever its policy says."""
+    """Approve or deny a request without Slack. Its policy is skipped."""
     from nodgate import operating, reports
 
     reports.run(operating.decide, id=id, verdict=verdict, reason=reason)

@@ -45,7 +45,7 @@ def parked(
     drop: Annotated[bool, typer.Option("--drop", help="Delete them all.")] = False,
     as_json: AsJson = False,
 ) -> None:
-    """List the work that the bot gave up on, such as a post to an archived channel."""
+    """List the work that the bot gave up on. A post to an archived channel is one case."""
     from nodgate import reports
 
     if retry and drop:

@@ -28,7 +28,7 @@ def ask(
     wait: Annotated[bool, typer.Option("--wait", help="Wait for the decision.")] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Ask for approval in Slack, through NODGATE_URL with NODGATE_TOKEN.
+    """Ask for approval in Slack. Calls NODGATE_URL with NODGATE_TOKEN.
 
     Exits with 0 if approved, 1 on an error, 3 if denied, 4 if expired, 5 if cancelled, 6 if it was
     claimed before, and 7 if COMMAND failed. Ctrl-C withdraws the request.
@@ -52,7 +52,7 @@ def start(
     wait: Annotated[bool, typer.Option("--wait", help="Wait for the reply.")] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Start the agent in a Slack thread, through NODGATE_URL with NODGATE_TOKEN.
+    """Start the agent in a Slack thread. Calls NODGATE_URL with NODGATE_TOKEN.
 
     Exits with 0 if all went well, 1 on an error, 3 if a call was denied, 4 if one expired, 5 if one
     was cancelled, and 7 if a tool failed. Ctrl-C deletes the run and withdraws its requests.

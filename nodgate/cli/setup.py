@@ -1,6 +1,7 @@
 """`nodgate init`."""
 
 import json
+from importlib.metadata import distributions
 from pathlib import Path
 from typing import Annotated
 
@@ -9,18 +10,19 @@ import typer
 from nodgate.manifest import manifest
 
 _STARTERS = {"agent.py": "agent.py.txt", "approvals.yaml": "approvals.yaml", ".env": "env.txt"}
+_PRIVATE = (".env", ".nodgate/")
 _NEXT_STEPS = """
 Next:
   1. Open https://api.slack.com/apps, choose Create New App > From a manifest, and paste
      slack-manifest.json. Install the app to your workspace.
   2. In .env, fill in SLACK_BOT_TOKEN, {second} and your model's key.
-  3. In approvals.yaml, put your own e-mail address under admins.
-  4. pip install agent-framework-openai
-  5. nodgate check
-  6. nodgate run
-  7. In Slack, invite @nodgate to a channel and mention it.
+  3. In approvals.yaml, put your own e-mail address under admins. To try it alone, also set
+     self_approval: true.
+  4. {install}nodgate check
+  5. nodgate run
+  6. In Slack, invite @nodgate to a channel and mention it.
 
-To try the agent first, without Slack: nodgate demo agent.py:agent"""
+With the model's key alone, you can try it without Slack: nodgate demo agent.py:agent"""
 
 
 def init(
@@ -40,7 +42,7 @@ def init(
     files = {name: (starters / source).read_text("utf-8") for name, source in _STARTERS.items()}
     made = manifest(command=load_settings().nodgate_command, url=events)
     files["slack-manifest.json"] = json.dumps(made, indent=2) + "\n"
-    files[".gitignore"] = ".env\n.nodgate/\n"
+    files[".gitignore"] = "".join(f"{name}\n" for name in _PRIVATE)
     for name, content in files.items():
         path = Path(name)
         if path.exists():
@@ -52,7 +54,21 @@ def init(
         except OSError as error:
             raise NodgateError(f"Cannot write {name} here: {error.strerror}.") from error
         typer.echo(f"wrote  {name}")
-    typer.echo(_NEXT_STEPS.format(second="SLACK_SIGNING_SECRET" if url else "SLACK_APP_TOKEN"))
+    if missing := _not_ignored():
+        typer.echo(f"\nAdd {' and '.join(missing)} to your .gitignore, to keep secrets out of git.")
+    has_client = any(distributions(name="agent-framework-openai"))
+    install = "" if has_client else "pip install agent-framework-openai && "
+    second = "SLACK_SIGNING_SECRET" if url else "SLACK_APP_TOKEN"
+    typer.echo(_NEXT_STEPS.format(second=second, install=install))
+
+
+def _not_ignored() -> list[str]:
+    try:
+        lines = Path(".gitignore").read_text("utf-8-sig", errors="replace").split()
+    except OSError:
+        lines = []
+    listed = {line.strip("/*") for line in lines}
+    return [name for name in _PRIVATE if name.strip("/") not in listed]
 
 
 COMMANDS = (init,)

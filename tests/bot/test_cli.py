@@ -36,6 +36,9 @@ def project(world):
         ({}, {"REDIS_URL": "redis://:hunter22@127.0.0.1:{free}"}, "check REDIS_URL"),
         ({}, {"REDIS_URL": "localhost"}, "REDIS_URL"),
         ({}, {"NODGATE_LEASE": "30"}, "NODGATE_LEASE is not usable"),
+        ({}, {"NODGATE_LOG_LEVEL": "warn"}, "choose debug, info, warning or error"),
+        ({".env": "A=1\n\nREDIS_URL: redis://:hunter22@x"}, {}, ".env:3: write it as NAME=VALUE"),
+        ({".env": "REDIS_URL:redis://:hunter22@x"}, {}, ".env:1: write it as NAME=VALUE"),
         ({}, {"NODGATE_AGENT": "missing.py:agent"}, "There is no file"),
         ({}, {"NODGATE_AGENT": "agent.py"}, "write it as FILE.py:NAME"),
         (
@@ -121,6 +124,24 @@ async def test_init_writes_a_project_that_works_once_it_is_filled_in(world):
     assert "ada@" in policy.read_text()
 
 
+async def test_init_and_check_say_what_is_still_to_do(world):
+    code, out, _ = await world.cli("check", **NO_SETTINGS)
+    assert (code, "nodgate init" in out, "1 error, 0 warnings" in out) == (1, True, True)
+    assert not (world.folder / ".nodgate").exists()
+
+    (world.folder / ".gitignore").write_text("/.nodgate\n")
+    _, out, _ = await world.cli("init")
+    assert "Add .env to your .gitignore" in out
+    assert "pip install" not in out
+    _, out, _ = await world.cli("check", OPENAI_API_KEY="", OPENAI_MODEL="")
+    assert "Set your model's key and name in .env" in out
+
+
+async def test_help_cuts_no_summary_short(world):
+    _, out, _ = await world.cli("--help", COLUMNS="80")
+    assert "..." not in out.partition("Commands:")[2]
+
+
 async def test_check_names_each_finding_and_its_fix(world, tmp_path):
     await world.start()
     card = await world.ask("migrate", name="db")
@@ -192,6 +213,21 @@ async def test_explain(project):
     assert (code, 'Did you mean "pay"' in err) == (1, True)
 
 
+async def test_explain_refuses_what_would_give_a_misleading_answer(project):
+    assert "must be a user ID" in (await project.cli("explain", "pay", "--requester", "ana"))[2]
+    assert "must be a channel's ID" in (await project.cli("explain", "pay", "--channel", "#ops"))[2]
+    policy = project.folder / "approvals.yaml"
+    policy.write_text(POLICY + "rules: [{tool: paay, action: deny}]")
+    _, _, err = await project.cli("explain", "pay", "--args", '{"to": "a", "amount": 5}')
+    assert 'no tool "paay"' in err
+
+    (project.folder / "agent.py").unlink()
+    policy.write_text(POLICY + "api_tools: deploy")
+    assert "Rule: defaults" in (await project.cli("explain", "deploy"))[1]
+    code, _, err = await project.cli("explain", "deplyo")
+    assert (code, 'Did you mean "deploy"' in err) == (1, True)
+
+
 async def test_pending_and_show(world):
     await world.start()
     assert json.loads((await world.cli("pending", "--json"))[1]) == []
@@ -242,6 +278,7 @@ async def test_audit(world):
     rows = list(csv.DictReader(io.StringIO((await world.cli("audit", "--format", "csv"))[1])))
     assert len(rows) == 12
     assert json.loads(rows[5]["details"])["reason"] == "=1+1;=2"
+    assert "must be a user ID" in (await world.cli("audit", "--person", "zed@example.com"))[2]
     assert "write it like" in (await world.cli("audit", "--since", "01/02/2027"))[2]
 
 
