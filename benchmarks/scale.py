@@ -6,7 +6,7 @@ from datetime import timedelta
 from statistics import median
 
 from benchmarks.bots import running
-from benchmarks.timing import ask_many, ms, percentile, press_to_start
+from benchmarks.timing import ask_many, burst, ms, percentile, press_to_start
 from bot.recording import new_id
 from nodgate import logs
 from store import audit
@@ -16,27 +16,26 @@ from store.database import Store, retrying
 from store.requests import Request, Status
 from store.threads import Session, Thread
 
-SAMPLES = 50
+SAMPLES = 40
 
 
 async def scale(workspace):
+    """Two bots take turns, so that noise hits both alike."""
     logs.configure("warning")
-    async with running("nodgate", workspace) as bot:
-        store = Store(Connection.to(bot.redis.url))
-        await press_to_start(workspace, bot, await ask_many(workspace, bot, 20))
-        empty = _redis_bytes(bot)
-        await ask_many(workspace, bot, 1000)
-        yield (
-            "Redis for each pending request, from 1,000 real asks",
-            f"{(_redis_bytes(bot) - empty) / 1e6:.1f} kB",
-        )
-        for pending in (1000, 100_000):
-            await _fill(store, pending)
-            await _rewritten(bot)
-            async for what, figure in _operations(workspace, bot):
-                yield f"{pending:,} pending: {what}", figure
-        yield "100,000 pending: Redis for each", f"{(_redis_bytes(bot) - empty) / 1e8:.1f} kB"
-        async for row in _timers(workspace, bot, store):
+    async with running("nodgate", workspace) as small, running("nodgate", workspace) as large:
+        for bot in (small, large):
+            await burst(workspace, bot, await ask_many(workspace, bot, 20))
+            empty = _redis_bytes(bot)
+            await ask_many(workspace, bot, 1000)
+        real = (_redis_bytes(large) - empty) / 1e6
+        store = Store(Connection.to(large.redis.url))
+        await _fill(store, 100_000)
+        await _rewritten(large)
+        filled = (_redis_bytes(large) - empty) / 1e8
+        yield "Redis for each request, 1,000 / 100,000 pending", f"{real:.1f} / {filled:.1f} kB"
+        async for what, figures in _operations(workspace, (small, large)):
+            yield f"{what}, 1,000 / 100,000 pending", " / ".join(figures)
+        async for row in _timers(workspace, large, store):
             yield row
         await store.connection.close()
 
@@ -76,31 +75,36 @@ async def _fill(store, pending):
         await retrying(lambda start=start: add(range(start, start + 100)))
 
 
-async def _operations(workspace, bot):
-    async def home():
+async def _operations(workspace, bots):
+    presses = {bot.url: await ask_many(workspace, bot, SAMPLES) for bot in bots}
+
+    async def press(bot):
+        return (await press_to_start(workspace, bot, [presses[bot.url].pop()]))[0]
+
+    async def home(bot):
         began = time.monotonic()
         await workspace.event(bot, type="app_home_opened", user="UBEN", tab="home")
         return await workspace.homes.get() - began
 
-    async def metrics():
+    async def metrics(bot):
         began = time.monotonic()
         async with workspace.http.get(f"{bot.url}/metrics", raise_for_status=True) as response:
             await response.read()
         return time.monotonic() - began
 
-    presses = await ask_many(workspace, bot, SAMPLES)
-    yield "press to tool start, p50", ms(median(await press_to_start(workspace, bot, presses)))
-    await workspace.quiet()
     for what, once in (
-        ("/approvals", lambda: workspace.command(bot, "UBEN")),
+        ("Press to tool start", press),
+        ("/approvals", lambda bot: workspace.command(bot, "UBEN")),
         ("App Home", home),
         ("/metrics", metrics),
     ):
-        yield f"{what}, p50", ms(median([await once() for _ in range(SAMPLES)]))
-    before = bot.cpu_seconds()
+        rounds = [[await once(bot) for bot in bots] for _ in range(SAMPLES)]
+        yield f"{what}, p50", [ms(median(took)) for took in zip(*rounds, strict=True)]
+    before = [bot.cpu_seconds() for bot in bots]
     await asyncio.sleep(20)
-    yield "idle", f"{(bot.cpu_seconds() - before) / 20:.2%} of a core"
-    yield "process", f"{bot.megabytes():.0f} MB"
+    used = [bot.cpu_seconds() - was for bot, was in zip(bots, before, strict=True)]
+    yield "Share of a core when idle", [f"{seconds / 20:.2%}" for seconds in used]
+    yield "Process", [f"{bot.megabytes():.0f} MB" for bot in bots]
 
 
 async def _timers(workspace, bot, store):

@@ -24,7 +24,7 @@ async def ask_many(workspace, bot, count):
 
 
 async def press_to_start(workspace, bot, presses):
-    """The seconds from sending each press to its tool's first line, on a bot that has come to rest."""
+    """The seconds from sending each press to its tool's first line, on a bot at rest."""
     sent = {}
     for name, press in presses:
         sent[name] = time.monotonic()

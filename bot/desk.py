@@ -175,7 +175,7 @@ class Desk:
         def judge(roster: Roster) -> tuple[Step, Step | Refusal]:
             # Time first: a press is judged by the deadline, not by whether its timer has fired.
             step = ladder.advance(Step.of(request, now), roster)
-            return step, rule(step, action, Context(now, roster, self.policy.admins))
+            return step, rule(step, action, Context(roster, self.policy.admins))
 
         timed, result = await inquiry.apply(judge)
         step = timed if isinstance(result, Refusal) else result
@@ -220,7 +220,7 @@ class Desk:
     ) -> Rule:
         def check(roster: Roster) -> Refusal | None:
             timed = ladder.advance(Step.of(request, now), roster).request
-            return votes.check_edit(timed, action, Context(now, roster, self.policy.admins))
+            return votes.check_edit(timed, action, Context(roster, self.policy.admins))
 
         # First, because the user's validators and preview must not run for just anyone.
         if unfit := await inquiry.apply(check):

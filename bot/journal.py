@@ -3,6 +3,7 @@
 import asyncio
 import json
 from collections.abc import Callable, Sequence
+from datetime import datetime, timedelta
 
 from pydantic import JsonValue
 
@@ -64,9 +65,8 @@ class RequestJournal:
         fingerprint = await rulings.fingerprint(self._desk.policy, known)
 
         async def attempt() -> Start | Replay | Skip:
-            if (
-                id in self._untried
-            ):  # As the turn loaded them. If they have moved, the commit fails.
+            # At first as the turn loaded them: if they have moved since, the commit fails.
+            if id in self._untried and not _is_near(known.deadline, store.clock()):
                 self._untried.remove(id)
                 found = Snapshot(store.clock(), {(Request, id): known, (Pause, "all"): self._pause})
             else:
@@ -160,6 +160,11 @@ class RequestJournal:
 
         if key in self._requests:
             await patiently(lambda: retrying(attempt), FINISH_PATIENCE)
+
+
+def _is_near(deadline: datetime | None, now: datetime) -> bool:
+    """Whether only Redis's own clock should judge it."""
+    return deadline is not None and deadline - now < timedelta(minutes=1)
 
 
 def _approval(request: Request) -> Arguments:

@@ -34,7 +34,10 @@ Handler = Callable[[Entry, Lease], Awaitable[None]]
 PARK_AFTER = 12
 AT_A_TIME = 8
 """Lanes taken in one go. Few, so that in a burst the acks get their turn on the event loop."""
-CROWD_SECONDS = 0.02
+RUSH = 3
+"""With more acks than this waiting, lanes give way."""
+YIELD_SECONDS = 0.25
+"""The longest that work waits for a burst to be acknowledged, before it takes a few lanes."""
 LONGEST_BACKOFF = timedelta(minutes=1)
 
 
@@ -48,6 +51,18 @@ class LaterError(Exception):
         self.seconds = seconds
 
 
+class Rush:
+    """Counts the presses and messages that are being stored, whose acks Slack waits for."""
+
+    waiting = 0
+
+    def __enter__(self) -> None:
+        self.waiting += 1
+
+    def __exit__(self, *_: object) -> None:
+        self.waiting -= 1
+
+
 class Worker:
     """Runs one group's lanes. Urgent ones have room of their own, so no backlog starves them.
 
@@ -55,15 +70,22 @@ class Worker:
     """
 
     def __init__(
-        self, store: Store, group: str, handle: Handler, limits: Limits, *, urgent: int, others: int
+        self,
+        store: Store,
+        group: str,
+        handle: Handler,
+        limits: Limits,
+        rush: Rush,
+        *,
+        urgent: int,
+        others: int,
     ) -> None:
         self._store, self._lanes = store, Lanes(store, group)
-        self._handle, self._limits = handle, limits
+        self._handle, self._limits, self._rush = handle, limits, rush
         self._room = {True: urgent, False: others}
         self._active: dict[asyncio.Task[None], Lease] = {}
         self._freed = asyncio.Event()
-        self._stopping = False
-        self._last_offer = 0.0
+        self._stopping = self._stopped = False
         self._context = contextvars.copy_context()
         self._acquiring = asyncio.Lock()
 
@@ -77,6 +99,7 @@ class Worker:
         with suppress(TimeoutError):  # Leases that are on their way would be lost until they end.
             async with asyncio.timeout(1), self._acquiring:
                 pass
+        self._stopped = True
         await _cancel(self._taking)
         if self._active and grace > 0:
             await asyncio.wait(self._active, timeout=grace)
@@ -107,6 +130,9 @@ class Worker:
                 await asyncio.sleep(1)
 
     async def _take_due(self) -> None:
+        patience = time.monotonic() + YIELD_SECONDS
+        while self._rush.waiting > RUSH and time.monotonic() < patience:  # noqa: ASYNC110
+            await asyncio.sleep(0.005)
         self._freed.clear()
         room = {urgent: min(max(free, 0), AT_A_TIME) for urgent, free in self._room.items()}
         async with self._acquiring:
@@ -126,12 +152,11 @@ class Worker:
                 await asyncio.wait_for(self._freed.wait(), 0.02)
 
     def offer(self, change: Change) -> Offer | None:
-        """Take a lane straight from a person's change, unless such changes are crowding in."""
+        """Take a lane straight from a person's change, unless others wait for their acks."""
         entry = next((e for e, _ in change.pushed if group_of(e.lane) == self._lanes.group), None)
         if not entry or change.lease or not change.urgent or self._stopping:
             return None
-        last, self._last_offer = self._last_offer, time.monotonic()
-        if self._last_offer - last < CROWD_SECONDS or self._room[True] <= 0:
+        if self._rush.waiting > 1 or self._room[True] <= 0:
             return None
         lease = Lease(entry.lane, change.id, encode_entry(entry), 1, 1, urgent=True)
         return Offer(lease, self._limits.lease, self._begin)
@@ -139,7 +164,8 @@ class Worker:
     def _begin(self, lease: Lease) -> None:
         self._room[lease.urgent] -= 1
         # A context of its own, or it would log under the fields of whoever committed.
-        task = asyncio.create_task(self._work(lease), context=self._context.copy())
+        work = self._hand_back(lease) if self._stopped else self._work(lease)
+        task = asyncio.create_task(work, context=self._context.copy())
         self._active[task] = lease
         task.add_done_callback(self._release)
 
@@ -157,6 +183,10 @@ class Worker:
                     await self._lanes.reschedule(leases, self._limits.lease, "renew")
             except NodgateError:
                 pause = min(usual, self._limits.backoff)
+
+    async def _hand_back(self, lease: Lease) -> None:
+        with suppress(StoreUnavailableError):
+            await self._again(lease, 0)
 
     async def _work(self, lease: Lease) -> None:
         # If Redis is gone the lease runs out, which is a retry too.
@@ -182,7 +212,7 @@ class Worker:
     def _wait_for(self, error: Exception) -> float | None:
         if isinstance(error, StoreUnavailableError) and not isinstance(error, UnconfirmedError):
             return None  # It counts: what was under way, such as a post, may have happened.
-        return self._limits.backoff.total_seconds() * 8
+        return self._limits.postpone_seconds
 
     async def _again(self, lease: Lease, seconds: float | None) -> None:
         if seconds is None:

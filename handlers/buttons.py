@@ -72,7 +72,8 @@ async def on_press(kit: Kit, body: Payload) -> None:
     press = Press.parse(body)
     action = press.action
     if press.name in _VERBS:
-        await kit.desk.act(action.but(verb=press.name), whisper=True)
+        with kit.rush:
+            await kit.desk.act(action.but(verb=press.name), whisper=True)
     elif press.name.startswith("open_"):
         view = await _modal(kit, press.name, action.but(nonce=None))
         if press.surface == "modal":

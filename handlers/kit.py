@@ -1,9 +1,10 @@
 """What every handler is given."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from bot.desk import Desk
+from bot.worker import Rush
 from handlers.directory import SlackDirectory
 from handlers.slack import Slack
 from handlers.views.blocks import Look
@@ -16,6 +17,7 @@ class Kit:
     slack: Slack
     directory: SlackDirectory
     look: Look
+    rush: Rush = field(default_factory=Rush)
 
     @property
     def store(self) -> Store:

@@ -15,7 +15,8 @@ _LINK = re.compile(r"<((?:https?|mailto):[^<>|]+)(?:\|([^<>]*))?>")
 
 async def on_message(kit: Kit, event: Payload) -> None:
     if said := heard(kit, event):
-        await kit.desk.hear(said)
+        with kit.rush:
+            await kit.desk.hear(said)
 
 
 async def on_home_opened(kit: Kit, event: Payload) -> None:

@@ -1,6 +1,7 @@
 """The two ways in from Slack: Socket Mode and signed HTTP."""
 
 import asyncio
+import json
 import logging
 from contextlib import suppress
 
@@ -9,8 +10,10 @@ import structlog
 from aiohttp import web
 from slack_bolt.adapter.aiohttp import to_aiohttp_response, to_bolt_request
 from slack_bolt.adapter.socket_mode.aiohttp import AsyncSocketModeHandler
-from slack_bolt.async_app import AsyncApp
+from slack_bolt.async_app import AsyncApp, AsyncBoltRequest
 from slack_sdk.errors import SlackApiError
+from slack_sdk.signature import SignatureVerifier
+from yarl import URL
 
 from store.errors import NodgateError
 
@@ -20,12 +23,21 @@ CONNECT_SECONDS = 30
 CLOSE_SECONDS = 0.5
 
 
-def http_route(app: AsyncApp) -> web.RouteDef:
+def http_route(app: AsyncApp, signing_secret: str) -> web.RouteDef:
+    verifier = SignatureVerifier(signing_secret)
+
+    async def read(request: web.Request) -> AsyncBoltRequest:
+        body = await request.text()
+        if not (body.startswith("payload=") and verifier.is_valid_request(body, request.headers)):
+            return await to_bolt_request(request)  # Bolt verifies it, and refuses it if need be.
+        # Bolt's parser would take a fifth of an ack's time. It takes a verified payload only in
+        # the form that Socket Mode gives.
+        payload = URL.build(query_string=body, encoded=True).query["payload"]
+        return AsyncBoltRequest(body=dict(json.loads(payload)), mode="socket_mode")
+
     async def receive(request: web.Request) -> web.Response:
         try:
-            return await to_aiohttp_response(
-                await app.async_dispatch(await to_bolt_request(request))
-            )
+            return await to_aiohttp_response(await app.async_dispatch(await read(request)))
         except (AttributeError, LookupError, TypeError, ValueError, RecursionError):
             log.warning("listener.malformed")
             return web.Response(status=400, text="That is not a payload of Slack's.")

@@ -21,6 +21,7 @@ _FLOORS = {
 """Below these levels they log whole payloads. At debug level any library may, so none is heard."""
 _INPUT = re.compile(r"input_value=.*?(?=, input_type=|$)", re.MULTILINE)
 """Pydantic quotes what it refuses, cut so that a secret in it could not be recognised."""
+_NEVER_SECRET = ("timestamp", "level", "request", "thread", "by", "_record")
 
 
 def configure(level: str, *, secrets: Iterable[str] = (), stream: TextIO | None = None) -> None:
@@ -30,7 +31,7 @@ def configure(level: str, *, secrets: Iterable[str] = (), stream: TextIO | None 
     def masked(_: Any, __: str, event: EventDict) -> EventDict:
         hidden = (*ours, *event.pop("secrets", ()))
         return {
-            name: value if name in ("timestamp", "_record") else _masked(value, hidden)
+            name: value if name in _NEVER_SECRET else _masked(value, hidden)
             for name, value in event.items()
             if value is not None
         }

@@ -74,7 +74,11 @@ async def serving(
         kit = await _assemble(stack, settings, store, agent, policy, limits or settings.limits)
         server, app = Server(kit), build_app(kit, settings.slack_signing_secret)
         routes = [web.get("/healthz", _alive), web.get("/readyz", partial(_ready, server))]
-        routes += [http_route(app)] if settings.slack_signing_secret else []
+        routes += (
+            [http_route(app, settings.slack_signing_secret)]
+            if settings.slack_signing_secret
+            else []
+        )
         metrics, watch = _measure(stack, kit, settings), Watch(store, kit.desk.limits.tick)
         routes += [metrics.route(server.trouble), *api.routes(kit.desk, watch, settings.api_tokens)]
         server.port = await _listen(stack, routes, settings)
@@ -147,9 +151,9 @@ def _start_workers(stack: AsyncExitStack, server: Server, callbacks: Callbacks) 
             await delivery.deliver(kit, entry, lease)
 
     working = partial(work, desk)
-    turns = Worker(desk.store, "work", working, desk.limits, urgent=1000, others=16)
-    ticks = Worker(desk.store, "timers", working, desk.limits, urgent=4, others=4)
-    outbox = Worker(desk.store, "outbox", deliver, desk.limits, urgent=64, others=16)
+    turns = Worker(desk.store, "work", working, desk.limits, kit.rush, urgent=1000, others=16)
+    ticks = Worker(desk.store, "timers", working, desk.limits, kit.rush, urgent=4, others=4)
+    outbox = Worker(desk.store, "outbox", deliver, desk.limits, kit.rush, urgent=64, others=16)
     for worker in (turns, ticks, outbox):
         worker.start()
     desk.store.offering = turns.offer

@@ -66,7 +66,9 @@ class Connection:
         return cls(FakeAsyncRedis(decode_responses=True, protocol=2, max_connections=10_000))
 
     async def call(self, *command: Argument) -> Any:
-        reply = await self._pipelining.call(command)
+        # Encoded here, so that text which cannot be fails its own caller and no neighbour.
+        encoded = [part.encode() if isinstance(part, str) else part for part in command[1:]]
+        reply = await self._pipelining.call((command[0], *encoded))
         return await self.call_alone(*command) if reply is _REDIRECTED else reply
 
     async def call_alone(self, *command: Argument) -> Any:

@@ -50,6 +50,7 @@ class Store:
         """Told of each audit event that this process commits."""
         self.offering: Callable[[Change], Offer | None] = lambda _: None
         """Set by a worker of this process, to spare it a round trip and a sync to disk."""
+        self._offered: set[asyncio.Task[None]] = set()
         self._skew = timedelta()
 
     async def open(self) -> None:
@@ -97,6 +98,16 @@ class Store:
         Raises ConflictError, DuplicateError or LeaseLostError if a check fails.
         """
         change.offer = change.offer or self.offering(change)
+        if not change.offer:
+            return await self._commit(change)
+        # The worker must hear of its lease even if the caller stops waiting.
+        commit = asyncio.create_task(self._commit(change))
+        self._offered.add(commit)
+        commit.add_done_callback(self._offered.discard)
+        commit.add_done_callback(lambda done: done.cancelled() or done.exception())
+        return await asyncio.shield(commit)
+
+    async def _commit(self, change: Change) -> None:
         checks = list(encoding.checks(change))
         keys = [f"receipt:{change.id}"]
         args: list[Argument] = [len(checks)]
@@ -121,7 +132,7 @@ class Store:
                 observer(event)
 
     def clock(self) -> datetime:
-        """The store's time as estimated from the last load. Rules use a snapshot's instead."""
+        """The store's time as estimated from the last load. A snapshot's is exact."""
         return datetime.now(UTC) + self._skew
 
     async def advance(self, by: timedelta) -> None:

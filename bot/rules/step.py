@@ -18,7 +18,6 @@ from store.requests import Decision, Event, How, Request, Status
 
 @dataclass(frozen=True)
 class Context:
-    now: datetime
     roster: Roster
     admins: tuple[str, ...] = ()
     """Those of today's policy. The admins on a ladder are those of the request's terms."""

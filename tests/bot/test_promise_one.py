@@ -76,7 +76,7 @@ class Approvals(RuleBasedStateMachine):
         step = ladder.advance(Step.of(self.request, self.now), self.roster)
         self.request = found = step.request
         action = Action(verb=verb, by=by, **{"seen": votes.state_of(found), **fields})
-        result = (apply or RULES[verb])(step, action, Context(self.now, self.roster, POLICY.admins))
+        result = (apply or RULES[verb])(step, action, Context(self.roster, POLICY.admins))
         if isinstance(result, Refusal):
             return None
         assert found.status is Status.PENDING or verb == "cancel"
