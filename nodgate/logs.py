@@ -16,6 +16,7 @@ _FLOORS = {
         ("agent_framework", "aiohttp", "asyncio", "azure", "httpx", "httpcore", "mcp", "openai"),
         logging.WARNING,
     ),
+    **dict.fromkeys(("httpx2", "httpcore2"), logging.WARNING),
     **dict.fromkeys(("slack_bolt", "slack_sdk"), logging.ERROR),
 }
 """Below these levels they log whole payloads. At debug level any library may, so none is heard."""

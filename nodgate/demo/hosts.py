@@ -9,7 +9,6 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, Protocol
 
-from bot import usercode
 from bot.rules.policy_file import load_policy
 from nodgate.demo.replica import DemoSettings
 from store.database import Store
@@ -85,7 +84,7 @@ class SameProcess:
         from nodgate.server import serving  # Slow to import, and a process of its own does it.
 
         policy = load_policy(self._settings.nodgate_policy)
-        agent = usercode.load(self._settings.nodgate_agent, Path.cwd())
+        agent = self._settings.load_agent()
         async with serving(self._settings, self._store, agent, policy) as server:
             server.grace = STOP_SECONDS
             await asyncio.Event().wait()
