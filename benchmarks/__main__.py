@@ -17,7 +17,7 @@ async def main():
         "--peer", type=Path, help="a Python that has Agno; without it, Agno is left out"
     )
     parser.add_argument(
-        "parts", nargs="*", help="race, acks, scale, thread, memory or start; all by default"
+        "parts", nargs="*", help="race, acks, scale, thread, memory, cost or start; all by default"
     )
     options = parser.parse_args()
     parts = {
@@ -26,6 +26,7 @@ async def main():
         "scale": scale,
         "thread": load.long_thread,
         "memory": load.memory,
+        "cost": load.cost,
         "start": load.start_up,
     }
     if unknown := set(options.parts) - parts.keys():

@@ -56,6 +56,27 @@ async def memory(workspace):
                 yield f"Process after {done:,} approvals", f"{bot.megabytes():.0f} MB"
 
 
+async def cost(workspace):
+    """What one approval takes, from the mention to the last update."""
+
+    def spent(bot):
+        with bot.redis.client() as redis:
+            info, audit = redis.info(), redis.memory_usage("{nodgate}:audit", samples=0)
+        cpu = info["used_cpu_sys"] + info["used_cpu_user"]
+        return bot.cpu_seconds(), cpu, info["used_memory"] - audit, audit
+
+    async with running("nodgate", workspace) as bot:
+        marks = []
+        for count in (100, 1000):
+            for _ in range(count // 100):
+                await burst(workspace, bot, await ask_many(workspace, bot, 100))
+            await workspace.quiet()
+            marks.append(spent(bot))
+        ours, redis, records, audit = ((b - a) / 1000 for a, b in zip(*marks, strict=True))
+        yield "CPU for each approval, nodgate / Redis", f"{ms(ours)} / {ms(redis)}"
+        yield "Redis for each, records / audit", f"{records / 1e3:.1f} / {audit / 1e3:.1f} kB"
+
+
 async def start_up(_):
     took = []
     for _ in range(11):
