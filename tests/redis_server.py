@@ -14,8 +14,10 @@ SLOTS = 16384
 
 
 def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
+    """Left in TIME_WAIT, so that for a minute the system gives it only to one who names it."""
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        with socket.create_connection(probe.getsockname()):
+            probe.accept()[0].close()
         return probe.getsockname()[1]
 
 
