@@ -13,14 +13,19 @@ from slack_bolt.adapter.socket_mode.aiohttp import AsyncSocketModeHandler
 from slack_bolt.async_app import AsyncApp, AsyncBoltRequest
 from slack_sdk.errors import SlackApiError
 from slack_sdk.signature import SignatureVerifier
+from slack_sdk.socket_mode.aiohttp import SocketModeClient
+from slack_sdk.socket_mode.request import SocketModeRequest
 from yarl import URL
 
+from handlers.listeners import LISTENER_SECONDS
 from store.errors import NodgateError
 
 log = structlog.get_logger()
 PING_SECONDS = 5
 CONNECT_SECONDS = 30
 CLOSE_SECONDS = 0.5
+ACK_SECONDS = 3
+"""How long Slack waits for an ack."""
 
 
 def http_route(app: AsyncApp, signing_secret: str) -> web.RouteDef:
@@ -45,6 +50,33 @@ def http_route(app: AsyncApp, signing_secret: str) -> web.RouteDef:
     return web.post("/slack/events", receive)
 
 
+class _Handler(AsyncSocketModeHandler):
+    """Knows whether it has payloads in hand, which the SDK would cut off as it closes."""
+
+    def __init__(self, app: AsyncApp, app_token: str) -> None:
+        logger = logging.getLogger("slack_sdk.socket_mode")
+        super().__init__(app, app_token, logger, ping_interval=PING_SECONDS)
+        self._in_hand: set[asyncio.Future[None]] = set()
+
+    async def handle(self, client: SocketModeClient, req: SocketModeRequest) -> None:  # type: ignore[override]
+        handled = asyncio.get_running_loop().create_future()
+        self._in_hand.add(handled)
+        try:
+            await super().handle(client, req)
+        except ConnectionError:  # Slack sends an event again, and a press has counted anyway.
+            log.info("socket.ack_lost")
+        finally:
+            self._in_hand.remove(handled)
+            handled.set_result(None)
+
+    async def finish(self, seconds: float) -> None:
+        """Wait until it has nothing in hand, or for so long."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                while self._in_hand:
+                    await asyncio.wait(self._in_hand)
+
+
 class Socket:
     """A Socket Mode connection, rebuilt for as long as it is down.
 
@@ -54,16 +86,12 @@ class Socket:
 
     def __init__(self, app: AsyncApp, app_token: str) -> None:
         self._app, self._token = app, app_token
-        self._handler = self._new_handler()
+        self._handler = _Handler(app, app_token)
         self._watching: asyncio.Task[None] | None = None
 
     async def connect(self) -> None:
         await self._open()
         self._watching = asyncio.create_task(self._watch())
-
-    def _new_handler(self) -> AsyncSocketModeHandler:
-        logger = logging.getLogger("slack_sdk.socket_mode")
-        return AsyncSocketModeHandler(self._app, self._token, logger, ping_interval=PING_SECONDS)
 
     async def _watch(self) -> None:
         misses = 0
@@ -75,7 +103,7 @@ class Socket:
                 misses = 0
                 with suppress(aiohttp.ClientError, OSError):
                     await self._discard()
-                self._handler = self._new_handler()
+                self._handler = _Handler(self._app, self._token)
                 try:
                     await self._open()
                 except Exception as error:
@@ -110,6 +138,9 @@ class Socket:
         return await self._handler.client.is_connected()
 
     async def close(self) -> None:
+        """Acknowledge what has come, hang up, and store what came while it hung up."""
         if self._watching:
             self._watching.cancel()
+        await self._handler.finish(ACK_SECONDS)
         await self._discard()
+        await self._handler.finish(LISTENER_SECONDS)

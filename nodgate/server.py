@@ -25,7 +25,7 @@ from handlers.api.callbacks import Callbacks
 from handlers.directory import SlackDirectory
 from handlers.kit import Kit
 from handlers.listeners import build_app
-from handlers.transports import Socket, http_route
+from handlers.transports import ACK_SECONDS, Socket, http_route
 from handlers.views.blocks import Look
 from nodgate import startup
 from nodgate.metrics import Metrics
@@ -92,7 +92,6 @@ async def serving(
         _start_workers(stack, server, callbacks)
         if settings.slack_app_token:
             server.socket = Socket(app, settings.slack_app_token)
-            stack.push_async_callback(server.socket.close)
             await server.socket.connect()
         server.state = "serving"
         log.info(
@@ -161,7 +160,8 @@ def _start_workers(stack: AsyncExitStack, server: Server, callbacks: Callbacks) 
 
     async def drain() -> None:
         watching.cancel()
-        await asyncio.gather(turns.stop(server.grace), ticks.stop(server.grace))
+        hanging_up = [server.socket.close()] if server.socket else []
+        await asyncio.gather(*hanging_up, turns.stop(server.grace), ticks.stop(server.grace))
         await outbox.stop(min(server.grace, 2))
 
     stack.push_async_callback(drain)
@@ -170,7 +170,7 @@ def _start_workers(stack: AsyncExitStack, server: Server, callbacks: Callbacks) 
 async def _listen(stack: AsyncExitStack, routes: list[web.RouteDef], settings: Settings) -> int:
     app = web.Application(client_max_size=2**21)
     app.add_routes(routes)
-    runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.5)
+    runner = web.AppRunner(app, access_log=None, shutdown_timeout=ACK_SECONDS)
     await runner.setup()
     stack.push_async_callback(runner.cleanup)
     try:

@@ -6,6 +6,7 @@ import signal
 import pytest
 
 from tests.chaos.replica import Replica
+from tests.redis_server import RedisServer
 from tests.world import call
 
 
@@ -125,3 +126,53 @@ async def test_a_tool_that_blocks_stalls_neither_acks_nor_leases(world):
     assert all("✅ Done" in card.shown for card in cards)
     assert await world.events("request.unknown") == []
     assert len(world.effects) == 8
+
+
+@pytest.fixture
+async def slow_press(world_at, keep, tmp_path):
+    """Starts a bot, and a press that Redis keeps waiting. Returns the world and that press."""
+
+    async def start(*, http):
+        redis = keep(RedisServer(tmp_path / "redis"))
+        world = await world_at(redis.url)
+        replica = await world.start(http=http)
+        card = await world.ask()
+        redis.ask("CLIENT", "PAUSE", 60_000, "WRITE")
+        press = asyncio.create_task(world.slack.press("ben", card, "Approve"))
+
+        async def in_hand():
+            return replica.server.kit.rush.waiting
+
+        await world.eventually(in_hand)
+        return world, press, lambda: redis.ask("CLIENT", "UNPAUSE")
+
+    return start
+
+
+@pytest.mark.parametrize("http", [False, True])
+async def test_a_press_in_hand_is_acknowledged_before_the_bot_stops(slow_press, http):
+    world, press, unpause = await slow_press(http=http)
+    stopping = asyncio.create_task(world.kill())
+    await world.until(lambda: "server.stopping" in world.logs)
+    unpause()
+    assert (await press).acked
+    await stopping
+    await world.restart()
+    await world.settle()
+    assert len(world.effects) == 1
+    assert '"level": "error"' not in world.logs
+
+
+async def test_a_press_counts_though_the_bot_stops_before_it_can_ack(slow_press, monkeypatch):
+    monkeypatch.setattr("handlers.transports.ACK_SECONDS", 0)
+    world, press, unpause = await slow_press(http=False)
+    stopping = asyncio.create_task(world.kill())
+    await world.until(lambda: not world.slack.connections)
+    unpause()
+    assert not (await press).acked
+    await stopping
+    await world.restart()
+    await world.settle()
+    assert len(world.effects) == 1
+    assert "socket.ack_lost" in world.logs
+    assert '"level": "error"' not in world.logs
