@@ -44,7 +44,7 @@ class Bot:
 
 
 @asynccontextmanager
-async def running(name, workspace, *, peer_python=None, wrapper=()):
+async def running(name, workspace, *, peer_python=None, wrapper=(), socket=False):
     command = {
         "nodgate": [
             sys.executable,
@@ -75,6 +75,7 @@ async def running(name, workspace, *, peer_python=None, wrapper=()):
             "NODGATE_OPEN_REQUESTS": "1000000",
             "AGNO_TELEMETRY": "false",
         }
+        env |= {"SLACK_APP_TOKEN": "xapp-benchmark"} if socket else {}
         with (folder / "log").open("w") as log:
             process = await asyncio.create_subprocess_exec(
                 *command, cwd=folder, env=env, stdout=log, stderr=log

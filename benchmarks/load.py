@@ -3,6 +3,8 @@
 import asyncio
 import sys
 import time
+from collections import defaultdict
+from itertools import product
 from pathlib import Path
 from statistics import median
 
@@ -11,23 +13,25 @@ from benchmarks.timing import ask_many, burst, ms, percentile
 
 
 async def acks(workspace):
-    async with running("nodgate", workspace) as bot:
-        for how, over in (("in the same instant", 0), ("within one second", 1)):
-            worst = []
-            for _ in range(3):
-                presses = await ask_many(workspace, bot, 500)
-                thinking = [workspace.new_name() for _ in range(200)]
-                for name in thinking:
-                    await workspace.mention(bot, f"think {name}")
-                await workspace.quiet()
-                _, took = await burst(workspace, bot, presses, over=over)
-                worst.append(percentile(took, 0.99))
-                for name in thinking:
-                    await workspace.reply(name)
-            yield (
-                f"Ack p99, 500 presses {how}, 200 turns waiting (3 runs)",
-                ", ".join(map(ms, worst)),
-            )
+    ways = {"Socket Mode": workspace.press_over_socket, "HTTP": workspace.press_on_new_connection}
+    paces = {"in the same instant": 0, "within one second": 1}
+    worst = defaultdict(list)
+    async with running("nodgate", workspace, socket=True) as bot:
+        for _, way, pace in product(range(2), ways, paces):
+            presses = await ask_many(workspace, bot, 500)
+            thinking = [workspace.new_name() for _ in range(200)]
+            for name in thinking:
+                await workspace.mention(bot, f"think {name}")
+            await workspace.quiet()
+            _, took = await burst(workspace, bot, presses, over=paces[pace], send=ways[way])
+            worst[way, pace].append(percentile(took, 0.99))
+            for name in thinking:
+                await workspace.reply(name)
+    for (way, pace), runs in worst.items():
+        yield (
+            f"Ack p99, 500 presses {pace} over {way}, 200 turns waiting",
+            ", ".join(map(ms, runs)),
+        )
 
 
 async def long_thread(workspace):

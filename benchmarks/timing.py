@@ -35,7 +35,7 @@ async def press_to_start(workspace, bot, presses):
     return [starts[name] - at for name, at in sent.items()]
 
 
-async def burst(workspace, bot, presses, *, over=0.0):
+async def burst(workspace, bot, presses, *, over=0.0, send=None):
     """Send presses at once, or evenly over some seconds.
 
     Returns the seconds until the last reply was posted, and those that each ack took.
@@ -43,7 +43,7 @@ async def burst(workspace, bot, presses, *, over=0.0):
 
     async def one(place, press):
         await asyncio.sleep(over * place / len(presses))
-        return await workspace.press(bot, press)
+        return await (send or workspace.press)(bot, press)
 
     began = time.monotonic()
     acks = await asyncio.gather(*(one(place, press) for place, (_, press) in enumerate(presses)))

@@ -9,9 +9,10 @@ import hmac
 import itertools
 import json
 import re
+import socket
 import time
-from collections import Counter, defaultdict
-from urllib.parse import urlencode
+from collections import Counter, defaultdict, namedtuple
+from urllib.parse import urlencode, urlsplit
 
 import aiohttp
 from aiohttp import web
@@ -19,6 +20,9 @@ from aiohttp import web
 SECRET, TOKEN = "benchmark", "xoxb-benchmark"
 NAME = re.compile(r"\bn\d+x\b")
 FINISHED = re.compile(r"FINISHED (n\d+x)")
+
+
+Press = namedtuple("Press", "json form")
 
 
 class Workspace:
@@ -29,10 +33,12 @@ class Workspace:
         self._numbers = itertools.count(1)
         self.homes = asyncio.Queue()
         self.reminded = {}
+        self._link, self._acks = asyncio.Future(), {}
 
     async def __aenter__(self):
         app = web.Application()
         app.router.add_route("*", "/api/{method}", self._api)
+        app.router.add_get("/api/socket/", self._listen)
         self._runner = web.AppRunner(app, access_log=None)
         await self._runner.setup()
         await web.TCPSite(self._runner, "127.0.0.1", 0, backlog=2048).start()
@@ -72,17 +78,30 @@ class Workspace:
         elif channel[0] == "U":
             channel = f"D{channel}"
         reply = {"ok": True, "channel": channel, "ts": ts, "user": user, "messages": []}
+        if method == "apps.connections.open":
+            known["url"] = self.api_url.replace("http", "ws") + "socket/"
         return web.json_response(reply | known)
+
+    async def _listen(self, request):
+        link = web.WebSocketResponse()
+        await link.prepare(request)
+        self._link.set_result(link)
+        async for message in link:
+            self._acks.pop(message.json()["envelope_id"]).set_result(time.monotonic())
+        return link
+
+    async def press_over_socket(self, _, press):
+        """Returns the seconds until the ack."""
+        link, id = await self._link, self._ts()
+        acked = self._acks[id] = asyncio.Future()
+        envelope = f'{{"type": "interactive", "envelope_id": "{id}", "payload": {press.json}}}'
+        sent = time.monotonic()
+        await link.send_str(envelope)
+        return await asyncio.wait_for(acked, 30) - sent
 
     async def _send(self, url, body, kind):
         """Returns the seconds until the ack."""
-        stamp = str(int(time.time()))
-        digest = hmac.new(SECRET.encode(), f"v0:{stamp}:{body}".encode(), hashlib.sha256)
-        headers = {
-            "Content-Type": f"application/{kind}",
-            "X-Slack-Request-Timestamp": stamp,
-            "X-Slack-Signature": f"v0={digest.hexdigest()}",
-        }
+        headers = _signed(body, kind)
         sent = time.monotonic()
         async with self.http.post(url, data=body, headers=headers) as response:
             answer = await response.text()
@@ -128,10 +147,30 @@ class Workspace:
             "response_url": f"{self.api_url}response_url",
             "actions": [{**button, "block_id": block.get("block_id")}],
         }
-        return urlencode({"payload": json.dumps(payload)})
+        text = json.dumps(payload)
+        return Press(text, urlencode({"payload": text}))
 
     async def press(self, bot, press):
-        return await self._send(bot.presses_url, press, "x-www-form-urlencoded")
+        return await self._send(bot.presses_url, press.form, "x-www-form-urlencoded")
+
+    async def press_on_new_connection(self, bot, press):
+        """By hand, because an HTTP client opens all of a burst's connections before it sends.
+
+        That is easier on the server, and takes the client longer than the acks are meant to.
+        """
+        url, headers = urlsplit(bot.presses_url), _signed(press.form, "x-www-form-urlencoded")
+        headers |= {"Host": url.netloc, "Content-Length": len(press.form)}
+        lines = [f"POST {url.path} HTTP/1.1", *(f"{k}: {v}" for k, v in headers.items())]
+        with socket.socket() as connection:
+            sent = time.monotonic()
+            connection.connect((url.hostname, url.port))
+            connection.sendall("\r\n".join([*lines, "", press.form]).encode())
+            connection.setblocking(False)
+            answer = await asyncio.get_running_loop().sock_recv(connection, 4096)
+            took = time.monotonic() - sent
+        if not answer.startswith(b"HTTP/1.1 200"):
+            raise RuntimeError(f"{bot.presses_url} answered {answer}")
+        return took
 
     async def command(self, bot, user):
         fields = {"command": "/approvals", "text": "", "user_id": user, "team_id": "T1"}
@@ -148,6 +187,16 @@ class Workspace:
         await asyncio.sleep(seconds)
         while (left := self.last_call + seconds - time.monotonic()) > 0:  # noqa: ASYNC110
             await asyncio.sleep(left)
+
+
+def _signed(body, kind):
+    stamp = str(int(time.time()))
+    digest = hmac.new(SECRET.encode(), f"v0:{stamp}:{body}".encode(), hashlib.sha256)
+    return {
+        "Content-Type": f"application/{kind}",
+        "X-Slack-Request-Timestamp": stamp,
+        "X-Slack-Signature": f"v0={digest.hexdigest()}",
+    }
 
 
 def _settle(future, value):

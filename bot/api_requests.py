@@ -16,9 +16,10 @@ from store.asks import Ask
 from store.base import Place
 from store.callers import Ticket, keyed
 from store.change import Change
-from store.database import Snapshot, Store, retrying
+from store.database import Store, retrying
 from store.office import Pause
 from store.requests import Request, Status, of_caller
+from store.snapshot import Snapshot
 
 _TIES = 50
 """More requests than one caller can open within a microsecond."""

@@ -92,17 +92,20 @@ class Desk:
         with suppress(DuplicateError):
             await retrying(attempt)
 
-    async def act(self, action: Action, *, whisper: bool) -> Note | None:
+    async def act(self, action: Action, *, whisper: bool, rushed: bool = False) -> Note | None:
         """Judge an action now if that takes no look-up, or else store it for the worker.
 
         Returns what to tell its author. With `whisper`, they are told through the outbox.
+        When `rushed`, a yes is only stored, which is quicker. A no is not: a later yes could
+        overtake it.
         """
+        slow = action.verb in ("edit", "away") or action.whom
         with suppress(DuplicateError):
-            try:
-                return await self._judge(action, None, whisper=whisper)
-            except NotCachedError:
-                await self.queue(action, once=action.nonce)
-                return QUEUED
+            if not (slow or (rushed and action.verb == "approve")):
+                with suppress(NotCachedError):
+                    return await self._judge(action, None, whisper=whisper)
+            await self.queue(action, once=action.nonce)
+            return QUEUED
         return None
 
     async def work(self, action: Action, lease: Lease) -> None:
@@ -110,8 +113,6 @@ class Desk:
         await self._judge(action, lease, whisper=True)
 
     async def _judge(self, action: Action, lease: Lease | None, *, whisper: bool) -> Note | None:
-        if not lease and (action.verb in ("edit", "away") or action.whom):
-            raise NotCachedError
         inquiry = self.inquiry(patient=lease is not None)
 
         async def attempt() -> Note | None:

@@ -13,19 +13,38 @@ from bot.turns import Attempt, automatic_after, clear_held_notices
 from bot.worker import LaterError
 from store.change import Change, Lease
 from store.database import retrying
-from store.entries import Forget, PostNote, PostSummary, Said, Tick, Wake, Whisper, Working
+from store.entries import (
+    Entry,
+    Forget,
+    PostNote,
+    PostSummary,
+    Said,
+    Tick,
+    Wake,
+    Whisper,
+    Working,
+    thread_of,
+)
 from store.notes import Note, note
 from store.office import Pause
 from store.requests import HELD_SUFFIX, Batch, Event, Request, Status
+from store.snapshot import Key
 from store.threads import Session, Thread
 
 RESET_WORDS = ("reset", "start over")
 
 
+def reads(entry: Entry) -> list[Key]:
+    """The records that `work` begins with; none for an entry of another kind of lane."""
+    if not (id := thread_of(entry.lane)):
+        return []
+    settled: list[Key] = [(Request, entry.request)] if isinstance(entry, Wake) else []
+    return [(Thread, id), (Session, id), (Pause, "all"), *settled]
+
+
 async def work(desk: Desk, entry: Said | Wake | Forget | Tick, lease: Lease) -> None:
     id = entry.id if isinstance(entry, Tick) else entry.thread
-    settled = [(Request, entry.request)] if isinstance(entry, Wake) else []
-    found = await desk.store.load((Thread, id), (Session, id), (Pause, "all"), *settled)
+    found = lease.found() if lease.found else await desk.store.load(*reads(entry))
     thread, session = found.get(Thread, id), found.get(Session, id)
     pause = found.get(Pause, "all") or Pause()
     if isinstance(entry, Said):

@@ -16,11 +16,12 @@ from bot.rules.step import Step
 from bot.runner import Replay, Skip, Start
 from store.asks import Arguments
 from store.change import Change, Lease
-from store.database import Snapshot, patiently, retrying
+from store.database import patiently, retrying
 from store.errors import StoreUnavailableError
 from store.notes import storable
 from store.office import Pause
 from store.requests import Request, Result, Status
+from store.snapshot import Snapshot
 
 INTERRUPTED = "The bot stopped while the tool was running."
 START_PATIENCE = 5

@@ -2,8 +2,7 @@
 
 import asyncio
 import contextvars
-import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from datetime import timedelta
 
@@ -12,6 +11,7 @@ import structlog
 from bot.limits import Limits
 from bot.rules.redaction import scrub
 from bot.rules.roster import LookupFailedError
+from bot.rush import Rush
 from store.change import Change, Lease, Offer
 from store.connection import UnconfirmedError
 from store.database import Store
@@ -26,6 +26,7 @@ from store.errors import (
 )
 from store.lanes import Lanes
 from store.notes import clip, storable
+from store.snapshot import Key
 
 log = structlog.get_logger()
 Handler = Callable[[Entry, Lease], Awaitable[None]]
@@ -34,10 +35,6 @@ Handler = Callable[[Entry, Lease], Awaitable[None]]
 PARK_AFTER = 12
 AT_A_TIME = 8
 """Lanes taken in one go. Few, so that in a burst the acks get their turn on the event loop."""
-RUSH = 3
-"""With more acks than this waiting, lanes give way."""
-YIELD_SECONDS = 0.25
-"""The longest that work waits for a burst to be acknowledged, before it takes a few lanes."""
 LONGEST_BACKOFF = timedelta(minutes=1)
 
 
@@ -49,18 +46,6 @@ class LaterError(Exception):
 
     def __init__(self, seconds: float | None) -> None:
         self.seconds = seconds
-
-
-class Rush:
-    """Counts the presses and messages that are being stored, whose acks Slack waits for."""
-
-    waiting = 0
-
-    def __enter__(self) -> None:
-        self.waiting += 1
-
-    def __exit__(self, *_: object) -> None:
-        self.waiting -= 1
 
 
 class Worker:
@@ -130,9 +115,7 @@ class Worker:
                 await asyncio.sleep(1)
 
     async def _take_due(self) -> None:
-        patience = time.monotonic() + YIELD_SECONDS
-        while self._rush.waiting > RUSH and time.monotonic() < patience:  # noqa: ASYNC110
-            await asyncio.sleep(0.005)
+        await self._rush.give_way()
         self._freed.clear()
         room = {urgent: min(max(free, 0), AT_A_TIME) for urgent, free in self._room.items()}
         async with self._acquiring:
@@ -151,15 +134,15 @@ class Worker:
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._freed.wait(), 0.02)
 
-    def offer(self, change: Change) -> Offer | None:
+    def offer(self, reads: Callable[[Entry], Sequence[Key]], change: Change) -> Offer | None:
         """Take a lane straight from a person's change, unless others wait for their acks."""
         entry = next((e for e, _ in change.pushed if group_of(e.lane) == self._lanes.group), None)
         if not entry or change.lease or not change.urgent or self._stopping:
             return None
-        if self._rush.waiting > 1 or self._room[True] <= 0:
+        if self._rush.waiting > 1 or self._rush.is_on or self._room[True] <= 0:
             return None
         lease = Lease(entry.lane, change.id, encode_entry(entry), 1, 1, urgent=True)
-        return Offer(lease, self._limits.lease, self._begin)
+        return Offer(lease, self._limits.lease, reads(entry), self._begin)
 
     def _begin(self, lease: Lease) -> None:
         self._room[lease.urgent] -= 1

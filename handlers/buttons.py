@@ -68,12 +68,11 @@ class Press:
         return cls(button["action_id"], surface, action)
 
 
-async def on_press(kit: Kit, body: Payload) -> None:
-    press = Press.parse(body)
+async def on_press(press: Press, kit: Kit, body: Payload) -> None:
     action = press.action
     if press.name in _VERBS:
         with kit.rush:
-            await kit.desk.act(action.but(verb=press.name), whisper=True)
+            await kit.desk.act(action.but(verb=press.name), whisper=True, rushed=kit.rush.is_on)
     elif press.name.startswith("open_"):
         view = await _modal(kit, press.name, action.but(nonce=None))
         if press.surface == "modal":

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
 from bot.desk import Desk
-from bot.worker import Rush
+from bot.rush import Rush
 from handlers.directory import SlackDirectory
 from handlers.slack import Slack
 from handlers.views.blocks import Look

@@ -5,6 +5,7 @@ import logging
 import re
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from functools import partial
 from typing import Any, TypeVar
 
 import structlog
@@ -31,15 +32,16 @@ _MALFORMED = (AttributeError, LookupError, TypeError, ValueError)
 
 def build_app(kit: Kit, signing_secret: str | None) -> AsyncApp:
     identity = kit.slack.identity
+    authorized = AuthorizeResult(
+        enterprise_id=identity.enterprise,
+        team_id=identity.team,
+        bot_user_id=identity.user,
+        bot_id=identity.bot,
+        bot_token=kit.slack.client.token,
+    )
 
     async def authorize() -> AuthorizeResult:
-        return AuthorizeResult(
-            enterprise_id=identity.enterprise,
-            team_id=identity.team,
-            bot_user_id=identity.user,
-            bot_id=identity.bot,
-            bot_token=kit.slack.client.token,
-        )
+        return authorized
 
     app = AsyncApp(
         client=kit.slack.client,
@@ -47,8 +49,24 @@ def build_app(kit: Kit, signing_secret: str | None) -> AsyncApp:
         authorize=authorize,
         process_before_response=True,
         ignoring_self_events_enabled=False,
+        attaching_function_token_enabled=False,
         logger=logging.getLogger("slack_bolt"),
     )
+
+    # First, because Bolt tries its listeners in order, and each try takes a while.
+    @app.action(re.compile(""))
+    async def on_press(ack: AsyncAck, body: Payload) -> None:
+        if (press := _read(buttons.Press.parse, body)) and (
+            await _attempt(partial(buttons.on_press, press), kit, body, sound=True) is _FAILED
+        ):
+            apology = kit.look.message(TRY_AGAIN)
+            if url := body.get("response_url"):
+                await _briefly(kit.slack.respond(url, apology))
+            else:
+                user = body["user"]["id"]
+                await _briefly(kit.slack.call_now("chat.postMessage", channel=user, **apology))
+            raise _NotStoredError
+        await ack()
 
     @app.event(re.compile("^(message|app_mention)$"))
     async def on_message(event: Payload, request: AsyncBoltRequest) -> None:
@@ -70,20 +88,6 @@ def build_app(kit: Kit, signing_secret: str | None) -> AsyncApp:
     @app.event("app_home_opened")
     async def on_home_opened(event: Payload) -> None:
         await _attempt(messages.on_home_opened, kit, event)
-
-    @app.action(re.compile(""))
-    async def on_press(ack: AsyncAck, body: Payload) -> None:
-        if _read(buttons.Press.parse, body) and (
-            await _attempt(buttons.on_press, kit, body, sound=True) is _FAILED
-        ):
-            apology = kit.look.message(TRY_AGAIN)
-            if url := body.get("response_url"):
-                await _briefly(kit.slack.respond(url, apology))
-            else:
-                user = body["user"]["id"]
-                await _briefly(kit.slack.call_now("chat.postMessage", channel=user, **apology))
-            raise _NotStoredError
-        await ack()
 
     @app.view(modals.SUBMISSION)
     async def on_submission(ack: AsyncAck, body: Payload) -> None:

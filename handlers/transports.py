@@ -1,13 +1,13 @@
 """The two ways in from Slack: Socket Mode and signed HTTP."""
 
 import asyncio
-import json
 import logging
 from contextlib import suppress
 
 import aiohttp
 import structlog
 from aiohttp import web
+from pydantic_core import from_json
 from slack_bolt.adapter.aiohttp import to_aiohttp_response, to_bolt_request
 from slack_bolt.adapter.socket_mode.aiohttp import AsyncSocketModeHandler
 from slack_bolt.async_app import AsyncApp, AsyncBoltRequest
@@ -33,12 +33,13 @@ def http_route(app: AsyncApp, signing_secret: str) -> web.RouteDef:
 
     async def read(request: web.Request) -> AsyncBoltRequest:
         body = await request.text()
-        if not (body.startswith("payload=") and verifier.is_valid_request(body, request.headers)):
-            return await to_bolt_request(request)  # Bolt verifies it, and refuses it if need be.
-        # Bolt's parser would take a fifth of an ack's time. It takes a verified payload only in
-        # the form that Socket Mode gives.
-        payload = URL.build(query_string=body, encoded=True).query["payload"]
-        return AsyncBoltRequest(body=dict(json.loads(payload)), mode="socket_mode")
+        if body.startswith("payload=") and verifier.is_valid_request(body, request.headers):
+            # Bolt's parser would take much of an ack's time. It takes a verified payload only in
+            # the form that Socket Mode gives.
+            payload = URL.build(query_string=body, encoded=True).query["payload"]
+            with suppress(ValueError):  # Such as half a surrogate pair, which Bolt can read.
+                return AsyncBoltRequest(body=dict(from_json(payload)), mode="socket_mode")
+        return await to_bolt_request(request)  # Bolt verifies it, and refuses it if need be.
 
     async def receive(request: web.Request) -> web.Response:
         try:

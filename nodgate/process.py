@@ -22,6 +22,8 @@ log = structlog.get_logger()
 TOOL_SECONDS = 23
 """How long after a stop signal a started tool may still record its result."""
 EXIT_SECONDS = 24.5
+GC_AFTER = 50_000
+"""New objects between searches for garbage. At Python's 700 they take much of a burst's time."""
 _SIGNALS = (signal.SIGTERM, signal.SIGINT)
 _SECRET_NAMES = ("_KEY", "_TOKEN", "_SECRET", "PASSWORD")
 
@@ -41,6 +43,7 @@ def run_server(settings: Settings) -> None:
             try:
                 async with patience, serving(settings, store, agent, policy):
                     gc.freeze()  # What start-up made stays, and need not be searched for garbage.
+                    gc.set_threshold(GC_AFTER)
                     await stop.wait()
                     patience.reschedule(asyncio.get_running_loop().time() + TOOL_SECONDS)
             except TimeoutError:

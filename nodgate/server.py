@@ -10,7 +10,7 @@ import aiohttp
 import structlog
 from aiohttp import web
 
-from bot import timers
+from bot import inbox, timers
 from bot.agent import open_runner
 from bot.agentless import NoAgent
 from bot.desk import Desk
@@ -25,15 +25,16 @@ from handlers.api.callbacks import Callbacks
 from handlers.directory import SlackDirectory
 from handlers.kit import Kit
 from handlers.listeners import build_app
-from handlers.transports import ACK_SECONDS, Socket, http_route
+from handlers.transports import Socket, http_route
 from handlers.views.blocks import Look
 from nodgate import startup
+from nodgate.listening import listen
 from nodgate.metrics import Metrics
 from nodgate.settings import Settings
 from store.change import Lease
 from store.database import Store
 from store.entries import Callback, Entry
-from store.errors import NodgateError, StoreUnavailableError
+from store.errors import StoreUnavailableError
 from store.lanes import unpark
 from store.watching import Watch
 
@@ -81,7 +82,7 @@ async def serving(
         )
         metrics, watch = _measure(stack, kit, settings), Watch(store, kit.desk.limits.tick)
         routes += [metrics.route(server.trouble), *api.routes(kit.desk, watch, settings.api_tokens)]
-        server.port = await _listen(stack, routes, settings)
+        server.port = await listen(stack, routes, settings.host, settings.port)
         watch.start()
         stack.callback(watch.close)  # Before the port closes, so that long polls get an answer.
         await unpark(store, cause=delivery.BAD_TOKEN)
@@ -155,7 +156,7 @@ def _start_workers(stack: AsyncExitStack, server: Server, callbacks: Callbacks) 
     outbox = Worker(desk.store, "outbox", deliver, desk.limits, kit.rush, urgent=64, others=16)
     for worker in (turns, ticks, outbox):
         worker.start()
-    desk.store.offering = turns.offer
+    desk.store.offering = partial(turns.offer, inbox.reads)
     watching = asyncio.create_task(timers.watch(desk))
 
     async def drain() -> None:
@@ -165,22 +166,6 @@ def _start_workers(stack: AsyncExitStack, server: Server, callbacks: Callbacks) 
         await outbox.stop(min(server.grace, 2))
 
     stack.push_async_callback(drain)
-
-
-async def _listen(stack: AsyncExitStack, routes: list[web.RouteDef], settings: Settings) -> int:
-    app = web.Application(client_max_size=2**21)
-    app.add_routes(routes)
-    runner = web.AppRunner(app, access_log=None, shutdown_timeout=ACK_SECONDS)
-    await runner.setup()
-    stack.push_async_callback(runner.cleanup)
-    try:
-        await web.TCPSite(runner, settings.host, settings.port, backlog=1024).start()
-    except OSError as error:
-        where = f"{settings.host}:{settings.port}"
-        raise NodgateError(
-            f"Cannot listen on {where} ({error.strerror}); set PORT or HOST."
-        ) from error
-    return int(runner.addresses[0][1])
 
 
 async def _alive(_: web.Request) -> web.Response:

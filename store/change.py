@@ -2,13 +2,14 @@
 
 import secrets
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
 
 from store.base import Record
 from store.entries import Entry, Post, Tick
 from store.requests import Event
+from store.snapshot import Key, Snapshot
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,8 @@ class Lease:
     """1 the first time that this entry is taken."""
     length: int
     urgent: bool
+    found: Callable[[], Snapshot] | None = None
+    """Decodes what its offer asked to read, as of the instant that the lane was leased."""
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,7 @@ class Offer:
 
     lease: Lease
     span: timedelta
+    reads: Sequence[Key]
     accept: Callable[[Lease], None]
 
 

@@ -4,8 +4,9 @@ import asyncio
 import random
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from typing import Any, TypeVar
 
 import structlog
@@ -17,29 +18,13 @@ from store.connection import Argument, Connection
 from store.entries import Tick
 from store.errors import ConflictError, StoreUnavailableError
 from store.requests import Event
+from store.snapshot import Key, Snapshot
 
 log = structlog.get_logger()
 R = TypeVar("R", bound=Record)
 T = TypeVar("T")
-Key = tuple[type[Record], str]
 
 RESEND_PAUSES = (0.0, 0.1, 0.4)
-
-
-@dataclass(frozen=True)
-class Snapshot:
-    """Some records as they all were at one instant."""
-
-    now: datetime
-    records: dict[Key, Record]
-
-    def get(self, kind: type[R], id: str) -> R | None:
-        record = self.records.get((kind, id))
-        return record if isinstance(record, kind) else None
-
-    def all(self, kind: type[R]) -> list[R]:
-        """Those that exist, in the order they were asked for."""
-        return [record for record in self.records.values() if isinstance(record, kind)]
 
 
 class Store:
@@ -75,10 +60,12 @@ class Store:
         return await _resending(lambda: self.connection.call(command, self.prefix + key, *args))
 
     async def load(self, *keys: Key) -> Snapshot:
-        names = [f"{self.prefix}clock", *(f"{self.prefix}{kind.table}:{id}" for kind, id in keys)]
-        (seconds, fraction), offset, *rows = await _resending(
-            lambda: self.connection.run(scripts.LOAD, names, ())
-        )
+        names = encoding.load_keys(self.prefix, keys)
+        reply = await _resending(lambda: self.connection.run(scripts.LOAD, names, ()))
+        return self._snapshot(keys, reply)
+
+    def _snapshot(self, keys: Sequence[Key], reply: list[Any]) -> Snapshot:
+        (seconds, fraction), offset, *rows = reply
         now = datetime.fromtimestamp(int(seconds) + int(offset), UTC)
         now += timedelta(microseconds=int(fraction))
         self._skew = now - datetime.now(UTC)
@@ -108,24 +95,16 @@ class Store:
         return await asyncio.shield(commit)
 
     async def _commit(self, change: Change) -> None:
-        checks = list(encoding.checks(change))
-        keys = [f"receipt:{change.id}"]
-        args: list[Argument] = [len(checks)]
-        for key, name, value, _ in checks:
-            keys.append(key)
-            args += (name, value)
-        for command, touched, values in encoding.writes(change):
-            keys += touched
-            args += (command, len(values), *values)
-        keys = [self.prefix + key for key in keys]
-        outcome = await _resending(
-            lambda: self.connection.run(scripts.COMMIT, keys, args, durable=change.durable)
+        keys, plan = encoding.encode_change(self.prefix, change)
+        outcome, *read = await _resending(
+            lambda: self.connection.run(scripts.COMMIT, keys, [plan], durable=change.durable)
         )
         if outcome > 0:
-            key, _, _, error = checks[outcome - 1]
+            key, _, _, error = list(encoding.checks(change))[outcome - 1]
             raise error(f"{key} changed meanwhile; try again.")
-        if outcome and change.offer:
-            change.offer.accept(change.offer.lease)
+        if outcome and (offer := change.offer):
+            found = partial(self._snapshot, offer.reads, *read) if read else None
+            offer.accept(replace(offer.lease, found=found))
         for event in change.events:
             log.info(event.event, request=event.request, thread=event.thread, by=event.by)
             for observer in self.observers:

@@ -17,8 +17,10 @@ from collections.abc import Iterator, Sequence
 from datetime import timedelta
 from typing import TypeVar
 
+from pydantic_core import to_json
+
 from store.base import FORMAT, Record, micros
-from store.change import Change
+from store.change import Change, Lease
 from store.connection import Argument
 from store.entries import KINDS, Entry
 from store.errors import (
@@ -29,10 +31,12 @@ from store.errors import (
     NodgateError,
 )
 from store.requests import Request
+from store.snapshot import Key
 
 R = TypeVar("R", bound=Record)
-Write = tuple[str, Sequence[str], Sequence[Argument]]
-Check = tuple[str, str, Argument, type[NodgateError]]
+Write = tuple[str, str, *tuple[Argument, ...]]
+"""A command, its key, and its other arguments."""
+Check = tuple[str, str, str, type[NodgateError]]
 
 HEAD_START_MS = 10**12
 """Urgent lanes are scheduled this long ago, which sorts them before all others."""
@@ -70,81 +74,109 @@ def group_of(lane: str) -> str:
     return lane.partition(":")[0]
 
 
+def key_of(kind: type[Record] | Record, id: str) -> str:
+    return f"{kind.table}:{id}"
+
+
+def load_keys(prefix: str, keys: Sequence[Key]) -> list[str]:
+    return [f"{prefix}clock", *(prefix + key_of(*key) for key in keys)]
+
+
 def checks(change: Change) -> Iterator[Check]:
     if change.lease:
         yield f"lease:{change.lease.lane}", "token", change.lease.token, LeaseLostError
     if change.once:
-        yield f"once:{change.once}", "used", 0, DuplicateError
+        yield f"once:{change.once}", "used", "0", DuplicateError
     for record in change.expected:
-        yield f"{record.table}:{record.id}", "version", record.version, ConflictError
+        yield key_of(record, record.id), "version", str(record.version), ConflictError
 
 
-def writes(change: Change) -> Iterator[Write]:
+def encode_change(prefix: str, change: Change) -> tuple[list[str], str]:
+    """The keys and the plan for the COMMIT script. Numbers go as text, which Lua cannot round."""
+    checked = [(prefix + key, field, value) for key, field, value, _ in checks(change)]
+    writes = [
+        (command, prefix + key, *map(str, values)) for command, key, *values in _writes(change)
+    ]
+    lanes = [
+        (*(prefix + key for key in keys), lane, str(offset), token)
+        for keys, lane, offset, token in _schedules(change)
+    ]
+    touched = {row[0] for row in checked} | {row[1] for row in writes}
+    keys = [f"{prefix}receipt:{change.id}", *touched.union(*(row[:4] for row in lanes))]
+    plan = to_json((checked, writes, lanes, len(keys) + 1)).decode()
+    return keys + (load_keys(prefix, change.offer.reads) if change.offer else []), plan
+
+
+def _writes(change: Change) -> Iterator[Write]:
     if change.once:
-        yield "HSET", [f"once:{change.once}"], ["used", 1]
-        yield "EXPIRE", [f"once:{change.once}"], [ONCE_SECONDS]
+        yield "HSET", f"once:{change.once}", "used", 1
+        yield "EXPIRE", f"once:{change.once}", ONCE_SECONDS
     for tick in change.fired:
-        yield "ZREM", ["timers"], [f"{tick.table}:{tick.id}"]
+        yield "ZREM", "timers", f"{tick.table}:{tick.id}"
     for record in change.saved:
         yield from _save(record)
     for event in change.events:
-        yield "XADD", ["audit"], ["*", "json", event.model_dump_json(exclude_defaults=True)]
+        yield "XADD", "audit", "*", "json", event.model_dump_json(exclude_defaults=True)
         if event.request:
             details = {name: value for name, value in event.details.items() if name != "shown"}
             brief = event.but(details=details, request=None, thread=None, tool=None)
             history = f"history:{event.request}"
-            yield "RPUSH", [history], [brief.model_dump_json(exclude_defaults=True)]
-            yield "LTRIM", [history], [-HISTORY_LENGTH, -1]
+            yield "RPUSH", history, brief.model_dump_json(exclude_defaults=True)
+            yield "LTRIM", history, -HISTORY_LENGTH, -1
     for record in change.deleted:
         yield from _delete(record)
-    yield from _lanes(change)
+    if change.lease and change.popped:
+        yield from _finish(change, change.lease)
+    for entry, _ in change.pushed:
+        yield "RPUSH", f"lane:{entry.lane}", encode_entry(entry)
 
 
 def _save(record: Record) -> Iterator[Write]:
-    key = f"{record.table}:{record.id}"
+    key = key_of(record, record.id)
     text = record.model_dump_json(exclude_defaults=True)
-    yield "HSET", [key], ["version", record.version + 1, "format", FORMAT, "json", text]
+    yield "HSET", key, "version", record.version + 1, "format", FORMAT, "json", text
     if record.wake_at:
-        yield "ZADD", ["timers"], [micros(record.wake_at), key]
+        yield "ZADD", "timers", micros(record.wake_at), key
     else:
-        yield "ZREM", ["timers"], [key]
+        yield "ZREM", "timers", key
     indexes = record.indexes()
     for name in record.listed.keys() - indexes.keys():
-        yield "ZREM", [f"index:{name}"], [record.id]
+        yield "ZREM", f"index:{name}", record.id
     for name, score in indexes.items() - record.listed.items():
-        yield "ZADD", [f"index:{name}"], [score, record.id]
+        yield "ZADD", f"index:{name}", score, record.id
 
 
 def _delete(record: Record) -> Iterator[Write]:
-    key = f"{record.table}:{record.id}"
-    yield "DEL", [key], []
-    yield "ZREM", ["timers"], [key]
+    key = key_of(record, record.id)
+    yield "DEL", key
+    yield "ZREM", "timers", key
     for name in record.listed:
-        yield "ZREM", [f"index:{name}"], [record.id]
+        yield "ZREM", f"index:{name}", record.id
     if isinstance(record, Request):
-        yield "DEL", [f"history:{record.id}"], []
+        yield "DEL", f"history:{record.id}"
 
 
-def _lanes(change: Change) -> Iterator[Write]:
-    due: dict[str, int] = {}
+def _finish(change: Change, lease: Lease) -> Iterator[Write]:
+    lane = f"lane:{lease.lane}"
+    yield "LTRIM", lane, change.popped, -1
+    yield "DEL", f"lease:{lease.lane}"
+    yield "ZREM", f"due:{group_of(lease.lane)}", lease.lane
+    for entry in reversed(change.returned):
+        yield "LPUSH", lane, encode_entry(entry)
+    if change.parked is not None:
+        parked = {"lane": lease.lane, "entry": lease.head, "cause": change.parked}
+        yield "RPUSH", "parked", json.dumps(parked)
+
+
+def _schedules(change: Change) -> Iterator[tuple[list[str], str, int, str]]:
+    """For each lane that may have come due: its keys, name, offset in ms, and a lease's token."""
     at_once = -HEAD_START_MS if change.urgent else 0
-    if (lease := change.lease) and change.popped:
-        lane = f"lane:{lease.lane}"
-        yield "LTRIM", [lane], [change.popped, -1]
-        yield "DEL", [f"lease:{lease.lane}"], []
-        yield "ZREM", [f"due:{group_of(lease.lane)}"], [lease.lane]
-        for entry in reversed(change.returned):
-            yield "LPUSH", [lane], [encode_entry(entry)]
-        if change.parked is not None:
-            parked = {"lane": lease.lane, "entry": lease.head, "cause": change.parked}
-            yield "RPUSH", ["parked"], [json.dumps(parked)]
-        due[lease.lane] = at_once
+    due = {change.lease.lane: at_once} if change.lease and change.popped else {}
     for entry, delay in change.pushed:
-        yield "RPUSH", [f"lane:{entry.lane}"], [encode_entry(entry)]
         due.setdefault(entry.lane, delay // _MILLISECOND or at_once)
     for lane, offset in due.items():
         keys = [f"lane:{lane}", f"due:{group_of(lane)}", f"wake:{group_of(lane)}", f"lease:{lane}"]
         if change.offer and change.offer.lease.lane == lane:
-            yield "DUE", keys, [lane, change.offer.span // _MILLISECOND, change.offer.lease.token]
+            yield keys, lane, change.offer.span // _MILLISECOND, change.offer.lease.token
         else:
-            yield "DUE", keys, [lane, offset, ""]
+            yield keys, lane, offset, ""

@@ -1,5 +1,6 @@
 """Lanes: ordered queues, each worked by one leaseholder at a time."""
 
+import asyncio
 import json
 import secrets
 from collections.abc import Sequence
@@ -15,6 +16,7 @@ from store.encoding import HEAD_START_MS, group_of
 
 GROUPS = ("work", "timers", "outbox")
 MILLISECOND = timedelta(milliseconds=1)
+UNHURRIED_SECONDS = 0.01
 
 
 class Lanes:
@@ -36,7 +38,10 @@ class Lanes:
 
     async def wait(self, seconds: float) -> None:
         """Return when a commit gives this group work, or after so long."""
-        await self._store.connection.call_alone("BLPOP", self._wake, max(seconds, 0.01))
+        woken = await self._store.connection.call_alone("BLPOP", self._wake, max(seconds, 0.01))
+        if woken and int(woken[1]) > 0:
+            # It is not due yet, so what came with it, such as a tool's start, goes first.
+            await asyncio.sleep(UNHURRIED_SECONDS)
 
     async def reschedule(
         self, leases: Sequence[Lease], after: timedelta, how: Literal["renew", "retry", "postpone"]

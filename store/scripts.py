@@ -5,59 +5,58 @@ local time = redis.call('TIME')
 local now = time[1] * 1000 + math.floor(time[2] / 1000)
 """
 
-LOAD = """
-local found = {redis.call('TIME'), redis.call('GET', KEYS[1]) or '0'}
-for i = 2, #KEYS do found[i + 1] = redis.call('HMGET', KEYS[i], 'version', 'format', 'json') end
-return found
+_READ = """
+local function read(first)
+  local found = {redis.call('TIME'), redis.call('GET', KEYS[first]) or '0'}
+  for i = first + 1, #KEYS do
+    found[#found + 1] = redis.call('HMGET', KEYS[i], 'version', 'format', 'json')
+  end
+  return found
+end
 """
+
+LOAD = _READ + "return read(1)"
 """KEYS: the clock's offset, then records."""
 
 COMMIT = (
     _NOW
+    + _READ
     + """
 local receipt = redis.call('GET', KEYS[1])
 if receipt then
   redis.call('EXPIRE', KEYS[1], 120)  -- A write, so that a WAIT after a resend has one to confirm.
-  return tonumber(receipt)
+  return {tonumber(receipt)}
 end
-local checks, at = tonumber(ARGV[1]), 2
-for i = 1, checks do
-  if (redis.call('HGET', KEYS[i + 1], ARGV[at]) or '0') ~= ARGV[at + 1] then return i end
-  at = at + 2
+local checks, writes, lanes, reads = unpack(cjson.decode(ARGV[1]))
+for number, check in ipairs(checks) do
+  if (redis.call('HGET', check[1], check[2]) or '0') ~= check[3] then return {number} end
 end
 -- A full Redis refuses only a script's first write, so the first must be one that it refuses.
 redis.call('SET', KEYS[1], 0, 'EX', 120)
-local key, outcome = checks + 2, 0
-while at <= #ARGV do
-  local command, count = ARGV[at], tonumber(ARGV[at + 1])
-  if command == 'DUE' then
-    local list, due, wake, lease = unpack(KEYS, key, key + 3)
-    local lane, offset, token = unpack(ARGV, at + 2, at + 4)
-    key = key + 3
-    local filled = redis.call('EXISTS', list) == 1
-    if filled and redis.call('ZADD', due, 'NX', now + offset, lane) == 1 then
-      if token == '' then
-        redis.call('LPUSH', wake, 1)
-        redis.call('LTRIM', wake, 0, 0)
-      else
-        redis.call('HSET', lease, 'token', token, 'attempt', 1)
-        outcome = redis.call('DECR', KEYS[1])
-      end
+for _, write in ipairs(writes) do redis.call(unpack(write)) end
+local outcome = {0}
+for _, row in ipairs(lanes) do
+  local list, due, wake, lease, lane, offset, token = unpack(row)
+  local filled = redis.call('EXISTS', list) == 1
+  if filled and redis.call('ZADD', due, 'NX', now + offset, lane) == 1 then
+    if token == '' then
+      redis.call('LPUSH', wake, offset)
+      redis.call('LTRIM', wake, 0, 0)
+    else
+      redis.call('HSET', lease, 'token', token, 'attempt', 1)
+      outcome = {redis.call('DECR', KEYS[1]), read(reads)}
     end
-  else
-    redis.call(command, KEYS[key], unpack(ARGV, at + 2, at + 1 + count))
   end
-  key, at = key + 1, at + 2 + count
 end
 return outcome
 """
 )
 """Returns the number of the check that failed; otherwise -1 if it leased a lane, or 0.
 
-KEYS: a receipt, one key for each check, then those of the writes.
-ARGV: the number of checks; a field and a value for each; then for each write its command, the
-number of its arguments, and those. DUE schedules a lane that was idle, and rouses a worker or,
-given a token, leases the lane.
+KEYS: a receipt, every key of the plan, then those of a LOAD, whose reply follows a first -1.
+ARGV: the plan, as JSON, which costs far less to send than a hundred arguments. It holds the checks
+(key, field, value), the writes (whole commands), the lanes, and where in KEYS the LOAD's begin.
+A lane that was idle is scheduled, and rouses a worker or, given a token, is leased.
 """
 
 ACQUIRE = (
@@ -100,7 +99,7 @@ for i = 3, #KEYS do
   end
 end
 if ARGV[2] ~= 'renew' and redis.call('EXISTS', KEYS[2]) == 0 then
-  redis.call('LPUSH', KEYS[2], 1)
+  redis.call('LPUSH', KEYS[2], 0)
 end
 return 0
 """

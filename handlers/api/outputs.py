@@ -9,9 +9,10 @@ from bot.callers import Code
 from bot.rules import claims
 from bot.rules.redaction import scrub, secrets_of
 from store.callers import Run
-from store.database import Snapshot, Store
+from store.database import Store
 from store.office import Pause
 from store.requests import How, Request, Status
+from store.snapshot import Snapshot
 
 Standing = Literal[
     "pending", "paused", "approved", "running", "done", "failed", "unknown",

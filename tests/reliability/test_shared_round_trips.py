@@ -1,11 +1,14 @@
 """Commands share pipelines, and commits lease lanes; neither may cost a bystander anything."""
 
 import asyncio
+from functools import partial
 
 import pytest
 
+from bot import inbox
 from bot.limits import Limits
-from bot.worker import Rush, Worker
+from bot.rush import Rush
+from bot.worker import Worker
 from store.change import Change
 from store.entries import Wake
 from store.requests import Request
@@ -36,7 +39,8 @@ async def test_a_lane_leased_by_a_commit_is_worked_though_its_caller_gave_up(sto
         await store.commit(Change().finish(lease))
 
     # Never started, so only the offer can bring it work.
-    store.offering = Worker(store, "work", handle, Limits(), Rush(), urgent=1, others=1).offer
+    worker = Worker(store, "work", handle, Limits(), Rush(), urgent=1, others=1)
+    store.offering = partial(worker.offer, inbox.reads)
     change = Change()
     change.push(Wake(thread="one", request="ABC234"))
     commit = asyncio.create_task(store.commit(change))
