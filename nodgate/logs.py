@@ -1,5 +1,6 @@
 """Logs: JSON, or readable lines on a terminal. Secrets are masked on the way out."""
 
+import asyncio
 import logging
 import re
 import sys
@@ -10,7 +11,10 @@ import structlog
 from structlog.typing import EventDict, Processor
 
 from bot.rules.redaction import MASK, scrub
+from store.requests import Event
 
+log = structlog.get_logger()
+EVENT_DELAY = 0.01
 _FLOORS = {
     **dict.fromkeys(
         ("agent_framework", "aiohttp", "asyncio", "azure", "httpx", "httpcore", "mcp", "openai"),
@@ -70,6 +74,15 @@ def configure(level: str, *, secrets: Iterable[str] = (), stream: TextIO | None 
     logging.captureWarnings(True)
     for name, least in _FLOORS.items():
         logging.getLogger(name).setLevel(max(least, floor))
+
+
+def log_event(event: Event) -> None:
+    """A moment later, so that no tool waits for it. The audit trail has the exact time."""
+    asyncio.get_running_loop().call_later(EVENT_DELAY, _log, event)
+
+
+def _log(event: Event) -> None:
+    log.info(event.event, request=event.request, thread=event.thread, by=event.by)
 
 
 def _masked(value: object, secrets: tuple[str, ...]) -> object:

@@ -27,7 +27,7 @@ from handlers.kit import Kit
 from handlers.listeners import build_app
 from handlers.transports import Socket, http_route
 from handlers.views.blocks import Look
-from nodgate import startup
+from nodgate import logs, startup
 from nodgate.listening import listen
 from nodgate.metrics import Metrics
 from nodgate.settings import Settings
@@ -80,7 +80,7 @@ async def serving(
             if settings.slack_signing_secret
             else []
         )
-        metrics, watch = _measure(stack, kit, settings), Watch(store, kit.desk.limits.tick)
+        metrics, watch = _observe(stack, kit, settings), Watch(store, kit.desk.limits.tick)
         routes += [metrics.route(server.trouble), *api.routes(kit.desk, watch, settings.api_tokens)]
         server.port = await listen(stack, routes, settings.host, settings.port)
         watch.start()
@@ -133,11 +133,13 @@ async def _assemble(
     return Kit(Desk(store, policy, directory, runner, limits), slack, directory, look)
 
 
-def _measure(stack: AsyncExitStack, kit: Kit, settings: Settings) -> Metrics:
+def _observe(stack: AsyncExitStack, kit: Kit, settings: Settings) -> Metrics:
     metrics = Metrics(kit.store, settings.receivers)
     kit.slack.on_error = metrics.on_slack_error
-    kit.store.observers.append(metrics.on_event)
-    stack.callback(kit.store.observers.remove, metrics.on_event)
+    for observer in (metrics.on_event, logs.log_event):
+        kit.store.observers.append(observer)
+        stack.callback(kit.store.observers.remove, observer)
+    stack.push_async_callback(asyncio.sleep, logs.EVENT_DELAY)  # For the last events' lines.
     return metrics
 
 

@@ -9,8 +9,6 @@ from datetime import UTC, datetime, timedelta
 from functools import partial
 from typing import Any, TypeVar
 
-import structlog
-
 from store import encoding, scripts
 from store.base import FORMAT, Record, micros
 from store.change import Change, Offer
@@ -20,7 +18,6 @@ from store.errors import ConflictError, StoreUnavailableError
 from store.requests import Event
 from store.snapshot import Key, Snapshot
 
-log = structlog.get_logger()
 R = TypeVar("R", bound=Record)
 T = TypeVar("T")
 
@@ -106,7 +103,6 @@ class Store:
             found = partial(self._snapshot, offer.reads, *read) if read else None
             offer.accept(replace(offer.lease, found=found))
         for event in change.events:
-            log.info(event.event, request=event.request, thread=event.thread, by=event.by)
             for observer in self.observers:
                 observer(event)
 

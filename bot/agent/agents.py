@@ -150,18 +150,17 @@ class AgentRunner(BaseRunner):
     def _load(self, state: str | None, answers: Sequence[Answer], journal: Journal) -> _Thread:
         saved = json.loads(state) if state else {}
         attempt = self._attempt(journal, Ledger.model_validate(saved.get("ledger", {})), answers)
-        # An external history provider files messages under this ID, and a reset must not find them.
-        session = self._agent.create_session()
-        unsent = []
+        if not saved:
+            # A history provider files messages under the session's ID; a reset must not find them.
+            return _Thread(attempt, self._agent.create_session(), [])
         try:
-            if saved:
-                session = AgentSession.from_dict(saved["session"])
-                unsent = [Message.from_dict(message) for message in saved["unsent"]]
+            session = AgentSession.from_dict(saved["session"])
+            unsent = [Message.from_dict(message) for message in saved["unsent"]]
         except (KeyError, TypeError, ValueError):
             # It is a workflow's, or comes from a later version of the framework.
             attempt.note(UNREADABLE)
             attempt.ledger.unanswered.clear()
-            return _Thread(attempt, session, [], readable=False)
+            return _Thread(attempt, self._agent.create_session(), [], readable=False)
         return _Thread(attempt, session, unsent)
 
     def _save(self, thread: _Thread) -> Turn:
