@@ -15,9 +15,10 @@ from store.requests import Request, Status
 REPAINT_DELAY = timedelta(milliseconds=300)
 """Long enough for "approved", "running" and "done" to become one update when a tool is quick."""
 _ID_LETTERS = "23456789ABCDEFGHJKMNPQRSTVWXYZ"
-_UNSEEN = dict.fromkeys(
-    ("copies", "wake_at", "remind_at", "reminders", "recheck_at", "claim", "version", "listed")
-)
+_UNSEEN = {
+    "copies", "wake_at", "remind_at", "reminders", "recheck_at", "claim", "version", "listed",
+}  # fmt: skip
+_SEEN = [name for name in Request.model_fields if name not in _UNSEEN]
 
 
 def new_id() -> str:
@@ -26,7 +27,7 @@ def new_id() -> str:
 
 
 def looks_the_same(one: Request, other: Request) -> bool:
-    return one.but(**_UNSEEN) == other.but(**_UNSEEN)
+    return all(getattr(one, name) == getattr(other, name) for name in _SEEN)
 
 
 def is_finished(request: Request) -> bool:

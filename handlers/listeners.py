@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 import structlog
 from slack_bolt.async_app import AsyncAck, AsyncApp, AsyncBoltRequest
 from slack_bolt.authorization import AuthorizeResult
+from slack_bolt.middleware.async_middleware import AsyncMiddleware
 from slack_bolt.response import BoltResponse
 
 from handlers import buttons, carding, commands, messages
@@ -46,27 +47,12 @@ def build_app(kit: Kit, signing_secret: str | None) -> AsyncApp:
     app = AsyncApp(
         client=kit.slack.client,
         signing_secret=signing_secret or "",
+        before_authorize=_Presses(kit),
         authorize=authorize,
         process_before_response=True,
         ignoring_self_events_enabled=False,
-        attaching_function_token_enabled=False,
         logger=logging.getLogger("slack_bolt"),
     )
-
-    # First, because Bolt tries its listeners in order, and each try takes a while.
-    @app.action(re.compile(""))
-    async def on_press(ack: AsyncAck, body: Payload) -> None:
-        if (press := _read(buttons.Press.parse, body)) and (
-            await _attempt(partial(buttons.on_press, press), kit, body, sound=True) is _FAILED
-        ):
-            apology = kit.look.message(TRY_AGAIN)
-            if url := body.get("response_url"):
-                await _briefly(kit.slack.respond(url, apology))
-            else:
-                user = body["user"]["id"]
-                await _briefly(kit.slack.call_now("chat.postMessage", channel=user, **apology))
-            raise _NotStoredError
-        await ack()
 
     @app.event(re.compile("^(message|app_mention)$"))
     async def on_message(event: Payload, request: AsyncBoltRequest) -> None:
@@ -111,6 +97,35 @@ def build_app(kit: Kit, signing_secret: str | None) -> AsyncApp:
         return BoltResponse(status=500)
 
     return app
+
+
+class _Presses(AsyncMiddleware):
+    """Takes presses once Bolt has verified them. Finding a listener would cost a fifth more."""
+
+    def __init__(self, kit: Kit) -> None:
+        self._kit = kit
+
+    async def async_process(
+        self,
+        *,
+        req: AsyncBoltRequest,
+        resp: BoltResponse,
+        next: Callable[[], Awaitable[BoltResponse]],
+    ) -> BoltResponse:
+        kit, body = self._kit, req.body
+        if body.get("type") != "block_actions":
+            return await next()
+        if (press := _read(buttons.Press.parse, body)) and (
+            await _attempt(partial(buttons.on_press, press), kit, body, sound=True) is _FAILED
+        ):
+            apology = kit.look.message(TRY_AGAIN)
+            if url := body.get("response_url"):
+                await _briefly(kit.slack.respond(url, apology))
+            else:
+                user = body["user"]["id"]
+                await _briefly(kit.slack.call_now("chat.postMessage", channel=user, **apology))
+            raise _NotStoredError
+        return BoltResponse(status=200)
 
 
 class _NotStoredError(Exception):

@@ -14,7 +14,7 @@ from bot.rules.redaction import MASK, scrub
 from store.requests import Event
 
 log = structlog.get_logger()
-EVENT_DELAY = 0.01
+EVENT_DELAY = 0.025
 _FLOORS = {
     **dict.fromkeys(
         ("agent_framework", "aiohttp", "asyncio", "azure", "httpx", "httpcore", "mcp", "openai"),

@@ -31,6 +31,7 @@ _SECRET_NAMES = ("_KEY", "_TOKEN", "_SECRET", "PASSWORD")
 def run_server(settings: Settings) -> None:
     settings.require_slack()
     logs.configure(settings.nodgate_log_level, secrets=secrets_in(settings))
+    structlog.configure(cache_logger_on_first_use=True)
     policy = load_policy(settings.nodgate_policy)
     agent = settings.agent_for(policy)
     from nodgate.server import serving

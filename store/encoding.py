@@ -21,7 +21,6 @@ from pydantic_core import to_json
 
 from store.base import FORMAT, Record, micros
 from store.change import Change, Lease
-from store.connection import Argument
 from store.entries import KINDS, Entry
 from store.errors import (
     ConflictError,
@@ -34,7 +33,7 @@ from store.requests import Request
 from store.snapshot import Key
 
 R = TypeVar("R", bound=Record)
-Write = tuple[str, str, *tuple[Argument, ...]]
+Write = tuple[str, ...]
 """A command, its key, and its other arguments."""
 Check = tuple[str, str, str, type[NodgateError]]
 
@@ -94,9 +93,7 @@ def checks(change: Change) -> Iterator[Check]:
 def encode_change(prefix: str, change: Change) -> tuple[list[str], str]:
     """The keys and the plan for the COMMIT script. Numbers go as text, which Lua cannot round."""
     checked = [(prefix + key, field, value) for key, field, value, _ in checks(change)]
-    writes = [
-        (command, prefix + key, *map(str, values)) for command, key, *values in _writes(change)
-    ]
+    writes = [(row[0], prefix + row[1], *row[2:]) for row in _writes(change)]
     lanes = [
         (*(prefix + key for key in keys), lane, str(offset), token)
         for keys, lane, offset, token in _schedules(change)
@@ -109,8 +106,8 @@ def encode_change(prefix: str, change: Change) -> tuple[list[str], str]:
 
 def _writes(change: Change) -> Iterator[Write]:
     if change.once:
-        yield "HSET", f"once:{change.once}", "used", 1
-        yield "EXPIRE", f"once:{change.once}", ONCE_SECONDS
+        yield "HSET", f"once:{change.once}", "used", "1"
+        yield "EXPIRE", f"once:{change.once}", str(ONCE_SECONDS)
     for tick in change.fired:
         yield "ZREM", "timers", f"{tick.table}:{tick.id}"
     for record in change.saved:
@@ -122,7 +119,7 @@ def _writes(change: Change) -> Iterator[Write]:
             brief = event.but(details=details, request=None, thread=None, tool=None)
             history = f"history:{event.request}"
             yield "RPUSH", history, brief.model_dump_json(exclude_defaults=True)
-            yield "LTRIM", history, -HISTORY_LENGTH, -1
+            yield "LTRIM", history, str(-HISTORY_LENGTH), "-1"
     for record in change.deleted:
         yield from _delete(record)
     if change.lease and change.popped:
@@ -134,16 +131,16 @@ def _writes(change: Change) -> Iterator[Write]:
 def _save(record: Record) -> Iterator[Write]:
     key = key_of(record, record.id)
     text = record.model_dump_json(exclude_defaults=True)
-    yield "HSET", key, "version", record.version + 1, "format", FORMAT, "json", text
+    yield "HSET", key, "version", str(record.version + 1), "format", str(FORMAT), "json", text
     if record.wake_at:
-        yield "ZADD", "timers", micros(record.wake_at), key
+        yield "ZADD", "timers", str(micros(record.wake_at)), key
     else:
         yield "ZREM", "timers", key
     indexes = record.indexes()
     for name in record.listed.keys() - indexes.keys():
         yield "ZREM", f"index:{name}", record.id
     for name, score in indexes.items() - record.listed.items():
-        yield "ZADD", f"index:{name}", score, record.id
+        yield "ZADD", f"index:{name}", str(score), record.id
 
 
 def _delete(record: Record) -> Iterator[Write]:
@@ -158,7 +155,7 @@ def _delete(record: Record) -> Iterator[Write]:
 
 def _finish(change: Change, lease: Lease) -> Iterator[Write]:
     lane = f"lane:{lease.lane}"
-    yield "LTRIM", lane, change.popped, -1
+    yield "LTRIM", lane, str(change.popped), "-1"
     yield "DEL", f"lease:{lease.lane}"
     yield "ZREM", f"due:{group_of(lease.lane)}", lease.lane
     for entry in reversed(change.returned):

@@ -27,7 +27,7 @@ def client_for(url: str, *, seconds: float | None = None) -> Redis:
         pool = BlockingConnectionPool.from_url(
             url,
             max_connections=POOL_SIZE,
-            timeout=10,
+            timeout=None,  # Connection has its own.
             socket_timeout=seconds,
             socket_connect_timeout=seconds or 2,
             decode_responses=True,
