@@ -55,6 +55,7 @@ async def running(name, workspace, *, peer_python=None, wrapper=(), socket=False
             f"{CONTENDERS}/agent.py:agent",
         ],
         "floor": [sys.executable, CONTENDERS / "floor.py"],
+        "bolt": [sys.executable, CONTENDERS / "bolt.py"],
         "agno": [peer_python, CONTENDERS / "peer.py"],
     }[name]
     with tempfile.TemporaryDirectory() as scratch:

@@ -13,24 +13,30 @@ from benchmarks.timing import ask_many, burst, ms, percentile
 
 
 async def acks(workspace):
-    ways = {"Socket Mode": workspace.press_over_socket, "HTTP": workspace.press_on_new_connection}
+    ways = {"Socket Mode": workspace.press_over_socket, "HTTP": workspace.press}
     paces = {"in the same instant": 0, "within one second": 1}
     worst = defaultdict(list)
-    async with running("nodgate", workspace, socket=True) as bot:
-        for _, way, pace in product(range(2), ways, paces):
+    async with (
+        running("nodgate", workspace, socket=True) as bot,
+        running("bolt", workspace) as bolt,
+    ):
+        for _, way, pace in product(range(5), ways, paces):
             presses = await ask_many(workspace, bot, 500)
+            if way == "HTTP" and not paces[pace]:
+                took = await asyncio.gather(*(workspace.press(bolt, one) for _, one in presses))
+                worst[f"Bolt alone, {way}, {pace}"].append(percentile(took, 0.99))
             thinking = [workspace.new_name() for _ in range(200)]
             for name in thinking:
                 await workspace.mention(bot, f"think {name}")
             await workspace.quiet()
             _, took = await burst(workspace, bot, presses, over=paces[pace], send=ways[way])
-            worst[way, pace].append(percentile(took, 0.99))
+            worst[f"{way}, {pace}, 200 turns waiting"].append(percentile(took, 0.99))
             for name in thinking:
                 await workspace.reply(name)
-    for (way, pace), runs in worst.items():
+    for how, runs in worst.items():
         yield (
-            f"Ack p99, 500 presses {pace} over {way}, 200 turns waiting",
-            ", ".join(map(ms, runs)),
+            f"Ack p99 of 500 presses: {how}",
+            f"{ms(median(runs))} ({ms(min(runs))} to {ms(max(runs))})",
         )
 
 

@@ -8,7 +8,7 @@ from statistics import median
 from benchmarks.bots import running
 from benchmarks.timing import ask_many, burst, ms, percentile, press_to_start
 
-ROUNDS, SINGLES, BURST = 5, 12, 100
+ROUNDS, SINGLES, BURST = 5, 30, 100
 
 
 async def race(workspace, peer_python):

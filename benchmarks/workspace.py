@@ -151,12 +151,10 @@ class Workspace:
         return Press(text, urlencode({"payload": text}))
 
     async def press(self, bot, press):
-        return await self._send(bot.presses_url, press.form, "x-www-form-urlencoded")
+        """Press on a new connection. Returns the seconds until the ack.
 
-    async def press_on_new_connection(self, bot, press):
-        """By hand, because an HTTP client opens all of a burst's connections before it sends.
-
-        That is easier on the server, and takes the client longer than the acks are meant to.
+        By hand, because an HTTP client opens all of a burst's connections before it sends, which
+        is easier on the server, and because the client's own time would count as the bot's.
         """
         url, headers = urlsplit(bot.presses_url), _signed(press.form, "x-www-form-urlencoded")
         headers |= {"Host": url.netloc, "Content-Length": len(press.form)}
