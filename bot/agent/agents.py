@@ -10,8 +10,8 @@ from agent_framework import AgentSession, Content, InMemoryHistoryProvider, Mess
 
 from bot.agent import asks, history, private, provider
 from bot.agent.arguments import clean
-from bot.agent.attempt import DROPPED, Attempt
 from bot.agent.base import BaseRunner
+from bot.agent.clerk import DROPPED, Clerk
 from bot.agent.ledger import Ledger
 from bot.rules.runs import canonical
 from bot.runner import Answer, Journal, Turn, TurnError
@@ -25,7 +25,7 @@ UNREADABLE = (
 
 @dataclass
 class _Thread:
-    attempt: Attempt
+    clerk: Clerk
     session: AgentSession
     unsent: list[Message]
     """The end of a turn that was closed without the model. It goes ahead of the next message."""
@@ -41,22 +41,22 @@ class AgentRunner(BaseRunner):
 
     async def begin(self, thread: str, state: str | None, text: str, journal: Journal) -> Turn:
         loaded = self._load(state, (), journal)
-        return await loaded.attempt.run(self._begin(loaded, Message("user", [clean(text)])))
+        return await loaded.clerk.run(self._begin(loaded, Message("user", [clean(text)])))
 
     async def resume(
         self, thread: str, state: str, answers: Sequence[Answer], journal: Journal
     ) -> Turn:
         loaded = self._load(state, answers, journal)
-        return await loaded.attempt.run(self._resume(loaded))
+        return await loaded.clerk.run(self._resume(loaded))
 
     async def close(
         self, thread: str, state: str, answers: Sequence[Answer], journal: Journal
     ) -> Turn:
         loaded = self._load(state, answers, journal)
-        return await loaded.attempt.run(self._close(loaded))
+        return await loaded.clerk.run(self._close(loaded))
 
     async def _begin(self, thread: _Thread, message: Message) -> Turn:
-        if thread.attempt.ledger.entries:
+        if thread.clerk.ledger.open_asks:
             await self._close(thread)
         remote, unsent = thread.session.service_session_id, bool(thread.unsent)
         try:
@@ -71,11 +71,11 @@ class AgentRunner(BaseRunner):
         return self._save(thread)
 
     async def _resume(self, thread: _Thread) -> Turn:
-        attempt, remote = thread.attempt, thread.session.service_session_id
-        entries, pending = dict(attempt.ledger.entries), private.pending_ids(thread.session)
-        requests = [entry.request for entry in entries.values()]
-        if not thread.readable or not entries:
-            await attempt.abandon(UNREADABLE)
+        clerk, remote = thread.clerk, thread.session.service_session_id
+        open_asks, pending = dict(clerk.ledger.open_asks), private.pending_ids(thread.session)
+        requests = [open_ask.request for open_ask in open_asks.values()]
+        if not thread.readable or not open_asks:
+            await clerk.abandon(UNREADABLE)
             return self._save(thread)
         if any(each["type"] == asks.APPROVAL and each["id"] not in pending for each in requests):
             await self._end(thread, "The saved session no longer holds this request.")
@@ -83,19 +83,19 @@ class AgentRunner(BaseRunner):
                 await self._converse(thread, thread.unsent, {})
             return self._save(thread)
         try:
-            await self._converse(thread, [], await attempt.responses())
+            await self._converse(thread, [], await clerk.responses())
         except Exception as error:
-            if attempt.failure or not remote or not provider.is_conversation_gone(error):
+            if clerk.failure or not remote or not provider.is_conversation_gone(error):
                 raise
-            attempt.ledger.entries = entries
-            attempt.stranded = True
+            clerk.ledger.open_asks = open_asks
+            clerk.stranded = True
             await self._end(thread, "The provider no longer has this conversation.", EXPIRED)
         return self._save(thread)
 
     async def _close(self, thread: _Thread) -> Turn:
         if not thread.readable:
-            await thread.attempt.abandon(UNREADABLE)
-        elif thread.attempt.ledger.entries:
+            await thread.clerk.abandon(UNREADABLE)
+        elif thread.clerk.ledger.open_asks:
             await self._end(thread, "The turn was abandoned before the tool started.")
             thread.unsent.append(Message("assistant", ["(An error ended this turn here.)"]))
         return self._save(thread)
@@ -113,29 +113,29 @@ class AgentRunner(BaseRunner):
             thread.texts += filter(str.strip, said)
             return response.user_input_requests
 
-        attempt = thread.attempt
-        await attempt.converse(step, responses)
-        if not attempt.asked:
+        clerk = thread.clerk
+        await clerk.converse(step, responses)
+        if not clerk.asked:
             await self._end(thread, DROPPED)
 
     async def _end(self, thread: _Thread, cause: str, why: str = STARTS_OVER) -> None:
         """Give every open call a result without running the agent, and so without any tool."""
-        attempt = thread.attempt
+        clerk = thread.clerk
         unknown = "The turn ended early. This call may or may not have run."
-        results = dict.fromkeys(attempt.ledger.unanswered, unknown)
-        told = (await attempt.abandon(cause)).values()
+        results = dict.fromkeys(clerk.ledger.unanswered, unknown)
+        told = (await clerk.abandon(cause)).values()
         private.forget_pending(thread.session)
-        hosted = any(asks.host_of(entry.content) for entry, _ in told)
-        if attempt.stranded or (hosted and thread.session.service_session_id):
+        hosted = any(asks.host_of(open_ask.content) for open_ask, _ in told)
+        if clerk.stranded or (hosted and thread.session.service_session_id):
             self._start_over(thread, why)
             results.clear()
         lines = []
-        for entry, text in told:
-            if (call_id := entry.call.call_id) in results:
+        for open_ask, text in told:
+            if (call_id := open_ask.call.call_id) in results:
                 results[call_id] = text
             else:
-                arguments = canonical(attempt.answers.get(entry.ask.key, entry).ask.arguments)
-                lines.append(f"Earlier I called {entry.ask.tool} with {arguments}. {text}")
+                arguments = canonical(clerk.answers.get(open_ask.key, open_ask).ask.arguments)
+                lines.append(f"Earlier I called {open_ask.ask.tool} with {arguments}. {text}")
         contents = [Content.from_function_result(key, result=text) for key, text in results.items()]
         thread.unsent = [Message("tool", contents)] if contents else []
         if lines:
@@ -144,28 +144,28 @@ class AgentRunner(BaseRunner):
     def _start_over(self, thread: _Thread, note: str) -> None:
         thread.session = self._agent.create_session()
         thread.unsent = []
-        thread.attempt.stranded = False
-        thread.attempt.note(note)
+        thread.clerk.stranded = False
+        thread.clerk.note(note)
 
     def _load(self, state: str | None, answers: Sequence[Answer], journal: Journal) -> _Thread:
         saved = json.loads(state) if state else {}
-        attempt = self._attempt(journal, Ledger.model_validate(saved.get("ledger", {})), answers)
+        clerk = self._clerk(journal, Ledger.model_validate(saved.get("ledger", {})), answers)
         if not saved:
             # A history provider files messages under the session's ID; a reset must not find them.
-            return _Thread(attempt, self._agent.create_session(), [])
+            return _Thread(clerk, self._agent.create_session(), [])
         try:
             session = AgentSession.from_dict(saved["session"])
             unsent = [Message.from_dict(message) for message in saved["unsent"]]
         except (KeyError, TypeError, ValueError):
             # It is a workflow's, or comes from a later version of the framework.
-            attempt.note(UNREADABLE)
-            attempt.ledger.unanswered.clear()
-            return _Thread(attempt, self._agent.create_session(), [], readable=False)
-        return _Thread(attempt, session, unsent)
+            clerk.note(UNREADABLE)
+            clerk.ledger.unanswered.clear()
+            return _Thread(clerk, self._agent.create_session(), [], readable=False)
+        return _Thread(clerk, session, unsent)
 
     def _save(self, thread: _Thread) -> Turn:
-        attempt = thread.attempt
-        paused = bool(attempt.asked)
+        clerk = thread.clerk
+        paused = bool(clerk.asked)
         session = thread.session.to_dict()
         for each in self._agent.context_providers:
             stored = session["state"].get(each.source_id)
@@ -175,10 +175,10 @@ class AgentRunner(BaseRunner):
                     stored["messages"], self._history_limit, paused=keep
                 )
                 if not stored["messages"]:
-                    attempt.note(f"This turn was too long to keep. {STARTS_OVER}")
+                    clerk.note(f"This turn was too long to keep. {STARTS_OVER}")
         saved = {
             "session": session,
-            "ledger": attempt.ledger.model_dump(exclude_defaults=True),
+            "ledger": clerk.ledger.model_dump(exclude_defaults=True),
             "unsent": [message.to_dict() for message in thread.unsent],
         }
         try:
@@ -188,7 +188,7 @@ class AgentRunner(BaseRunner):
                 f"The agent's session cannot be saved ({error}). Keep only JSON in session.state, "
                 "or call register_state_type()."
             ) from error
-        return attempt.turn(state, "\n\n".join(thread.texts))
+        return clerk.turn(state, "\n\n".join(thread.texts))
 
 
 def _as_messages(responses: list[Content]) -> list[Message]:

@@ -10,7 +10,7 @@ from agent_framework import FunctionTool, HistoryProvider, RawAgent
 
 from bot.agent import hooks
 from bot.agent.arguments import show, validate
-from bot.agent.attempt import Attempt
+from bot.agent.clerk import Clerk
 from bot.agent.ledger import Ledger
 from bot.runner import Answer, Journal, ToolInfo
 from store.asks import Arguments
@@ -59,6 +59,6 @@ class BaseRunner:
         if self._running:
             await asyncio.wait(self._running)
 
-    def _attempt(self, journal: Journal, ledger: Ledger, answers: Sequence[Answer]) -> Attempt:
+    def _clerk(self, journal: Journal, ledger: Ledger, answers: Sequence[Answer]) -> Clerk:
         by_key = {answer.ask.key: answer for answer in answers}
-        return Attempt(journal, ledger, by_key, self._model_timeout, self._running)
+        return Clerk(journal, ledger, by_key, self._model_timeout, self._running)

@@ -13,7 +13,7 @@ from agent_framework import (
 from agent_framework.exceptions import ToolException, UserInputRequiredException
 
 from bot.agent import arguments, asks, outcomes, private, servers
-from bot.agent.attempt import Attempt
+from bot.agent.clerk import Clerk
 from bot.runner import Replay, Skip
 
 Next = Callable[[], Awaitable[None]]
@@ -23,35 +23,35 @@ in_tool = ContextVar("nodgate_in_tool", default=False)
 
 
 class Gate(FunctionMiddleware):
-    def __init__(self, attempt: Attempt) -> None:
-        self.attempt = attempt
+    def __init__(self, clerk: Clerk) -> None:
+        self.clerk = clerk
         self.ran: set[str] = set()
         """The keys whose result is the tool's own."""
 
     async def process(self, context: FunctionInvocationContext, call_next: Next) -> None:
-        attempt = self.attempt
+        clerk = self.clerk
         if not in_tool.get():
-            attempt.proceed()
+            clerk.proceed()
         occurrence = context.metadata.get("function_call_occurrence_id")
-        entry = attempt.entry_for(occurrence)
-        refusal = attempt.refusal(entry) if entry else self._refusal(context, occurrence)
+        open_ask = clerk.approval_for(occurrence)
+        refusal = clerk.refusal(open_ask) if open_ask else self._refusal(context, occurrence)
         if refusal is not None:
             context.result = outcomes.contents(refusal)
-        elif entry is None:
+        elif open_ask is None:
             await self._run_ungated(context, call_next)
         else:
-            await attempt.shield(self._run_approved(entry.ask.key, context, call_next))
+            await clerk.shield(self._run_approved(open_ask.key, context, call_next))
 
     def _refusal(self, context: FunctionInvocationContext, occurrence: str | None) -> str | None:
         """Why a call that nobody was asked about may not run."""
-        attempt, tool = self.attempt, context.function
-        if occurrence in attempt.ledger.unreadable:
-            return attempt.ledger.unreadable[occurrence]
-        if tool.approval_mode != "never_require" and occurrence not in attempt.ledger.allowed:
-            attempt.note(f"{tool.name} was not run: it needs an approval, and had none.")
+        clerk, tool = self.clerk, context.function
+        if occurrence in clerk.ledger.unreadable:
+            return clerk.ledger.unreadable[occurrence]
+        if tool.approval_mode != "never_require" and occurrence not in clerk.ledger.allowed:
+            clerk.note(f"{tool.name} was not run: it needs an approval, and had none.")
             return "Not run: nobody approved this call."
-        if attempt.guards(tool.name):
-            attempt.note(
+        if clerk.guards(tool.name):
+            clerk.note(
                 f"{tool.name} was not run: the policy has a rule for it, but the tool does not ask "
                 'for approval. Give it approval_mode="always_require".'
             )
@@ -67,13 +67,13 @@ class Gate(FunctionMiddleware):
             raise
         except Exception as error:
             if not isinstance(error, private.NotInvoked):
-                self.attempt.note(_failure(context.function.name, error))
+                self.clerk.note(_failure(context.function.name, error))
             raise
 
     async def _run_approved(
         self, key: str, context: FunctionInvocationContext, call_next: Next
     ) -> None:
-        attempt, tool = self.attempt, context.function
+        clerk, tool = self.clerk, context.function
         server = private.server_of(tool)
         try:
             shown = arguments.show(tool, private.prepare_call(context))
@@ -86,10 +86,10 @@ class Gate(FunctionMiddleware):
         else:
             cause = f"It cannot be approved: {asks.HIDDEN}." * private.has_hidden_arguments(context)
         if cause:
-            context.result = outcomes.contents(await attempt.give_up(key, cause))
+            context.result = outcomes.contents(await clerk.give_up(key, cause))
             return
 
-        verdict = await attempt.start(key, shown)
+        verdict = await clerk.start(key, shown)
         if isinstance(verdict, Skip):
             context.result = outcomes.contents(verdict.message)
             return
@@ -103,19 +103,19 @@ class Gate(FunctionMiddleware):
             await _invoke(context, call_next)
         except private.ArgumentsChanged:
             self.ran.discard(key)
-            await attempt.release(key)
+            await clerk.release(key)
             raise
         except Exception as error:
             if server and servers.is_lost(error):
                 cause = f"The MCP server {server.name} stopped answering during the call."
-                await attempt.record(attempt.journal.lose(key, cause))
+                await clerk.record(clerk.journal.lose(key, cause))
                 context.result = outcomes.contents(f"Outcome unknown; do not repeat it. {cause}")
                 return
             summary = _sub_agent(tool.name, error) or outcomes.explain(error)
-            await attempt.finish(key, outcomes.raised(error), summary, failed=True)
+            await clerk.finish(key, outcomes.raised(error), summary, failed=True)
             raise
         summary = outcomes.text_of(outcomes.contents(context.result))
-        await attempt.finish(key, outcomes.returned(context.result), summary)
+        await clerk.finish(key, outcomes.returned(context.result), summary)
 
 
 async def _invoke(context: FunctionInvocationContext, call_next: Next) -> None:

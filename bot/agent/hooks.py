@@ -19,7 +19,7 @@ from agent_framework import (
 )
 
 from bot.agent import private
-from bot.agent.attempt import current
+from bot.agent.clerk import current
 from bot.agent.gate import in_tool
 from bot.agent.run import Run
 from store.errors import NodgateError
@@ -85,13 +85,13 @@ def _observed(rule: Callable[[Content], bool | Awaitable[bool]]) -> Callable[[Co
     """The user's automatic approval, made known to the gate. It yields to our policy's rules."""
 
     async def observed(call: Content) -> bool:
-        attempt = current.get()
-        if attempt and (attempt.journal.overrules(call.name or "") or attempt.entry_for(call.id)):
+        clerk = current.get()
+        if clerk and (clerk.journal.overrules(call.name or "") or clerk.approval_for(call.id)):
             return False
         verdict = rule(call)
         allowed = bool(await verdict if inspect.isawaitable(verdict) else verdict)
-        if attempt and allowed:
-            attempt.ledger.allowed.append(call.id or call.call_id or "")
+        if clerk and allowed:
+            clerk.ledger.allowed.append(call.id or call.call_id or "")
         return allowed
 
     return observed
@@ -101,19 +101,19 @@ class Hooks(ContextProvider):
     async def before_run(
         self, *, agent: Any, session: AgentSession, context: SessionContext, state: dict[str, Any]
     ) -> None:
-        if attempt := current.get():
+        if clerk := current.get():
             client = getattr(agent.client, "function_middleware", None)
             if private.middleware_of(
                 "function", client, agent.middleware, context.get_middleware()
             ):
-                attempt.ledger.filtered = True
+                clerk.ledger.filtered = True
             tools = tools_of(agent, context.tools)
             for tool in tools.values():
                 # A sub-agent can ask nobody, but the policy and the time-out hold for it too.
                 child = private.captured(tool.func, RawAgent)
                 if child and isinstance(child.client, BaseChatClient):
                     install(child)
-            run = context.metadata[SOURCE] = Run(attempt, tools, {} if in_tool.get() else state)
+            run = context.metadata[SOURCE] = Run(clerk, tools, {} if in_tool.get() else state)
             await run.deliver(context.input_messages, session)
             context.extend_middleware(SOURCE, [run.gate, run])
 

@@ -6,7 +6,7 @@ from typing import Any, cast
 from agent_framework import ChatContext, ChatResponse, Content, Message
 
 from bot.agent import arguments, asks, history, outcomes, provider
-from bot.agent.attempt import Attempt
+from bot.agent.clerk import Clerk
 from bot.runner import Replay, Skip, Start, TurnError
 
 _SHOWN_AS = "nodgate_call_id"
@@ -55,7 +55,7 @@ def link_calls(response: ChatResponse[Any]) -> None:
 
 
 async def send(
-    attempt: Attempt, context: ChatContext, call_next: Callable[[], Awaitable[None]]
+    clerk: Clerk, context: ChatContext, call_next: Callable[[], Awaitable[None]]
 ) -> ChatResponse[Any]:
     """Make the model call that carries answers to hosted approvals, at most once."""
     # The SDK would resend after a 500 or a time-out. It has no switch for a single call.
@@ -63,7 +63,7 @@ async def send(
     if sdk is not None and hasattr(sdk, "max_retries"):
         sdk.max_retries = 0
 
-    decided = [await _decide(attempt, answer) for answer in answers_in(context.messages)]
+    decided = [await _decide(clerk, answer) for answer in answers_in(context.messages)]
     verdicts = list(filter(None, decided))
     started = {key: call for key, call, verdict in verdicts if isinstance(verdict, Start)}
     if verdicts and not started:
@@ -71,15 +71,13 @@ async def send(
             if isinstance(verdict, Replay):
                 return ChatResponse.from_dict(cast(dict[str, Any], verdict.result)["response"])
         # A no in place of the yes would make the agent deny what it may have done.
-        raise attempt.abort(
-            TurnError("The approval was not sent, or not sent again; see its card.")
-        )
+        raise clerk.abort(TurnError("The approval was not sent, or not sent again; see its card."))
 
     try:
-        response = await provider.call(attempt, context, call_next)
+        response = await provider.call(clerk, context, call_next)
     except Exception as error:
         if started:
-            await _failed(attempt, list(started), error)
+            await _failed(clerk, list(started), error)
         raise
     result = arguments.to_json({"response": response.to_dict()})
     results = _results(response)
@@ -87,47 +85,47 @@ async def send(
         name = call.additional_properties.get(_SHOWN_AS, call.call_id)
         if (text := results.get(name)) is None:
             cause = "The service took the approval, but reported no result for the call."
-            await attempt.record(attempt.journal.lose(key, cause))
+            await clerk.record(clerk.journal.lose(key, cause))
         else:
             # The protocol has no flag for a tool that raised; this is how the framework words it.
-            await attempt.finish(
+            await clerk.finish(
                 key, result, arguments.clean(text), failed=text.startswith("Error: ")
             )
     return response
 
 
 async def _decide(
-    attempt: Attempt, answer: Content
+    clerk: Clerk, answer: Content
 ) -> tuple[str, Content, Start | Replay | Skip] | None:
     """Leave the answer a yes only if the journal starts it. None if nobody approved it."""
     call = asks.call_of(answer)
-    entry = attempt.entry_for(call.id or answer.id)
-    if entry is None:
-        answer.approved = answer.approved and (call.id or call.call_id) in attempt.ledger.allowed
+    open_ask = clerk.approval_for(call.id or answer.id)
+    if open_ask is None:
+        answer.approved = answer.approved and (call.id or call.call_id) in clerk.ledger.allowed
         return None
-    key, answer.approved = entry.ask.key, False
-    attempt.settle(entry)
-    if attempt.refusal(entry) is not None:
+    key, answer.approved = open_ask.key, False
+    clerk.settle(open_ask)
+    if clerk.refusal(open_ask) is not None:
         return None
-    verdict = await attempt.start(key, arguments.parse(call.arguments))
+    verdict = await clerk.start(key, arguments.parse(call.arguments))
     answer.approved = isinstance(verdict, Start)
-    return key, entry.call, verdict
+    return key, open_ask.call, verdict
 
 
-async def _failed(attempt: Attempt, keys: list[str], error: Exception) -> None:
+async def _failed(clerk: Clerk, keys: list[str], error: Exception) -> None:
     if any(type(cause).__name__ == "ConnectError" for cause in outcomes.causes(error)):
         for key in keys:
-            await attempt.release(key)
-        attempt.abort(error)
+            await clerk.release(key)
+        clerk.abort(error)
     elif provider.is_conversation_gone(error):
         for key in keys:
             cause = "The service no longer has this conversation."
-            await attempt.record(attempt.journal.not_run(key, cause))
+            await clerk.record(clerk.journal.not_run(key, cause))
     else:
         cause = f"The approval was sent, but no result came back ({outcomes.explain(error)})."
         for key in keys:
-            await attempt.record(attempt.journal.lose(key, cause))
-        raise attempt.abort(TurnError(f"{cause} It will not be sent again.")) from error
+            await clerk.record(clerk.journal.lose(key, cause))
+        raise clerk.abort(TurnError(f"{cause} It will not be sent again.")) from error
 
 
 def _results(response: ChatResponse[Any]) -> dict[str | None, str]:

@@ -3,13 +3,13 @@
 from typing import Any
 
 from agent_framework import Content
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, ConfigDict, Field
 
 from bot.agent.asks import call_of
 from store.asks import Ask
 
 
-class Entry(BaseModel):
+class OpenAsk(BaseModel):
     """An ask whose call has no result yet."""
 
     ask: Ask
@@ -23,6 +23,10 @@ class Entry(BaseModel):
     """Why it will not run, kept until the model has been told."""
 
     @property
+    def key(self) -> str:
+        return self.ask.key
+
+    @property
     def content(self) -> Content:
         return Content.from_dict(self.request)
 
@@ -32,8 +36,10 @@ class Entry(BaseModel):
 
 
 class Ledger(BaseModel):
-    entries: dict[str, Entry] = Field(default_factory=dict)
-    """By the ask's key."""
+    model_config = ConfigDict(serialize_by_alias=True)
+
+    open_asks: dict[str, OpenAsk] = Field(default_factory=dict, alias="entries")
+    """By the ask's key. The alias is its name in the stored format."""
     drafts: dict[str, Ask] = Field(default_factory=dict)
     """By request ID: described when the model asked, since a middleware may hold them back."""
     allowed: list[str] = Field(default_factory=list)

@@ -16,17 +16,17 @@ from agent_framework import (
 )
 
 from bot.agent import arguments, asks, history, outcomes
-from bot.agent.attempt import Attempt
+from bot.agent.clerk import Clerk
 from bot.runner import InvalidArgumentsError
 
 _GONE = re.compile(r"(previous.response|conversation|thread)\b.*(not.found|expired)", re.I)
 
 
 async def call(
-    attempt: Attempt, context: ChatContext, call_next: Callable[[], Awaitable[None]]
+    clerk: Clerk, context: ChatContext, call_next: Callable[[], Awaitable[None]]
 ) -> ChatResponse[Any]:
     """The model's whole response; a stream is drained first."""
-    seconds = attempt.model_timeout.total_seconds()
+    seconds = clerk.model_timeout.total_seconds()
     try:
         async with asyncio.timeout(seconds) as limit:
             await call_next()
@@ -55,27 +55,27 @@ def as_stream(response: ChatResponse[Any]) -> ResponseStream[ChatResponseUpdate,
     return ResponseStream(updates(), finalizer=lambda _: response)
 
 
-def screen(attempt: Attempt, response: ChatResponse[Any]) -> None:
+def screen(clerk: Clerk, response: ChatResponse[Any]) -> None:
     """Take out of a response whatever would spoil the history or leave the thread stuck."""
     # The Responses client returns a failed response as an ordinary, empty one.
     if getattr(response.raw_representation, "status", None) == "failed":
         why = getattr(getattr(response.raw_representation, "error", None), "message", "")
-        attempt.note(f"The model's provider could not finish its reply. {why}".strip())
+        clerk.note(f"The model's provider could not finish its reply. {why}".strip())
     call_ids: set[str | None] = set()
     for message in response.messages:
         for content in list(message.contents):
             content.text = content.text and arguments.clean(content.text)
             if content.user_input_request and not asks.is_supported(content):
-                attempt.note(f"The agent asked for input that nodgate cannot give: {content.type}.")
-                attempt.stranded = attempt.stranded or response.conversation_id is not None
+                clerk.note(f"The agent asked for input that nodgate cannot give: {content.type}.")
+                clerk.stranded = clerk.stranded or response.conversation_id is not None
                 message.contents.remove(content)
             elif history.is_local_call(content):
-                _screen_call(attempt, content, call_ids)
+                _screen_call(clerk, content, call_ids)
             elif content.type == "function_result":
                 call_ids.discard(content.call_id)
 
 
-def _screen_call(attempt: Attempt, call: Content, call_ids: set[str | None]) -> None:
+def _screen_call(clerk: Clerk, call: Content, call_ids: set[str | None]) -> None:
     # Calls are told apart by these IDs, and a client need not make them unique.
     call.id = f"af-call-{uuid.uuid4().hex}"
     if not call.call_id or call.call_id in call_ids:
@@ -85,7 +85,7 @@ def _screen_call(attempt: Attempt, call: Content, call_ids: set[str | None]) -> 
     try:
         arguments.parse(call.arguments)
     except InvalidArgumentsError as error:
-        attempt.ledger.unreadable[call.id] = asks.complaint(error)
+        clerk.ledger.unreadable[call.id] = asks.complaint(error)
         call.arguments = "{}"
 
 

@@ -15,9 +15,9 @@ from agent_framework import (
 )
 
 from bot.agent import arguments, asks, history, hosted, outcomes, private, provider
-from bot.agent.attempt import DROPPED, Attempt
+from bot.agent.clerk import DROPPED, Clerk
 from bot.agent.gate import Gate, in_tool
-from bot.agent.ledger import Entry
+from bot.agent.ledger import OpenAsk
 from bot.rules.runs import canonical
 from bot.runner import Answer
 
@@ -27,43 +27,41 @@ _OWED = "owed"
 class Run(ChatMiddleware):
     """It is the innermost chat middleware, so it has the last word on what the model reads."""
 
-    def __init__(
-        self, attempt: Attempt, tools: dict[str, FunctionTool], state: dict[str, Any]
-    ) -> None:
+    def __init__(self, clerk: Clerk, tools: dict[str, FunctionTool], state: dict[str, Any]) -> None:
         self._state = state
         self._told: set[str | None] = set()
         """The call IDs whose results the provider has been sent."""
-        self.attempt = attempt
+        self.clerk = clerk
         self.tools = tools
-        self.gate = Gate(attempt)
-        self._delivered: list[Entry] = []
+        self.gate = Gate(clerk)
+        self._delivered: list[OpenAsk] = []
         self._unreadable: dict[str | None, str] = {}
         self._hosted: set[str | None] = set()
 
     async def deliver(self, messages: Sequence[Message], session: AgentSession) -> None:
         """Bring the answers up to date. A middleware may have held them since an earlier turn."""
-        attempt = self.attempt
+        clerk = self.clerk
         for response in _contents(messages):
             if response.type != asks.RESPONSE or asks.host_of(response):
                 continue
             call = asks.call_of(response)
-            if (entry := attempt.entry_for(call.id)) is None:
+            if (open_ask := clerk.approval_for(call.id)) is None:
                 continue
-            self._delivered.append(entry)
-            key, tool = entry.ask.key, self.tools.get(call.name or "")
-            entry.refusal = attempt.refusal(entry)
-            if entry.refusal is None and tool is None:
+            self._delivered.append(open_ask)
+            key, tool = open_ask.key, self.tools.get(call.name or "")
+            open_ask.refusal = clerk.refusal(open_ask)
+            if open_ask.refusal is None and tool is None:
                 cause = f"The agent no longer has a tool named {call.name}."
-                entry.refusal = await attempt.give_up(key, cause)
-            response.approved = entry.refusal is None
-            if response.approved and tool and attempt.answers[key].edited:
-                edited = arguments.without_defaults(tool, attempt.answers[key].ask.arguments)
+                open_ask.refusal = await clerk.give_up(key, cause)
+            response.approved = open_ask.refusal is None
+            if response.approved and tool and clerk.answers[key].edited:
+                edited = arguments.without_defaults(tool, clerk.answers[key].ask.arguments)
                 private.rewrite_pending(session, call.id or "", json.dumps(edited))
 
     async def process(self, context: ChatContext, call_next: Callable[[], Awaitable[None]]) -> None:
-        attempt, options = self.attempt, context.options or {}
+        clerk, options = self.clerk, context.options or {}
         if not in_tool.get():
-            attempt.proceed()
+            clerk.proceed()
         whole = not private.is_remote(options.get("conversation_id"))
         messages = list(context.messages)
         if self._hosted:
@@ -75,12 +73,12 @@ class Run(ChatMiddleware):
         context.messages = history.mend(messages, whole=whole)
         await self._report(context.messages, last_chance=True)
         if answers := hosted.answers_in(context.messages):
-            response = await attempt.shield(hosted.send(attempt, context, call_next))
+            response = await clerk.shield(hosted.send(clerk, context, call_next))
             self._hosted.update(answer.id for answer in answers)
         else:
-            response = await provider.call(attempt, context, call_next)
+            response = await provider.call(clerk, context, call_next)
         hosted.link_calls(response)
-        provider.screen(attempt, response)
+        provider.screen(clerk, response)
         self._state.pop(_OWED, None)
         self._told |= {each.call_id for each in _results(messages)}
         self._told -= {each.call_id for each in _contents(response.messages)}
@@ -90,42 +88,42 @@ class Run(ChatMiddleware):
             if isinstance(tool, FunctionTool)
         )
         self._unreadable = {
-            call.call_id: attempt.ledger.unreadable[call.id]
+            call.call_id: clerk.ledger.unreadable[call.id]
             for call in _contents(response.messages)
-            if call.id in attempt.ledger.unreadable
+            if call.id in clerk.ledger.unreadable
         }
         context.result = provider.as_stream(response) if context.stream else response
 
     async def _report(self, messages: Sequence[Message], *, last_chance: bool) -> None:
         """Put into each result what people said, and what became of the call."""
-        attempt = self.attempt
+        clerk = self.clerk
         for call_id, problem in self._unreadable.items():
             if result := history.result_of(call_id, messages):
                 _rewrite(result, outcomes.contents(problem))
-        for entry in list(self._delivered):
-            key, result = entry.ask.key, history.result_of(entry.call.call_id, messages)
+        for open_ask in list(self._delivered):
+            key, result = open_ask.key, history.result_of(open_ask.call.call_id, messages)
             if result is None and not last_chance:
                 continue
-            self._delivered.remove(entry)
-            told = entry.refusal
-            if told is None and key not in attempt.heard:
+            self._delivered.remove(open_ask)
+            told = open_ask.refusal
+            if told is None and key not in clerk.heard:
                 if block := _block(result) if result else None:
-                    attempt.note(block)
+                    clerk.note(block)
                 cause = block or DROPPED
-                told = await attempt.give_up(key, cause)
+                told = await clerk.give_up(key, cause)
                 if result and result.result != history.NO_RESULT:
                     told = f"{result.result}\n{told}"
-            attempt.settle(entry)
+            clerk.settle(open_ask)
             if result and told is not None:
                 _rewrite(result, outcomes.contents(told))
-            elif result and key in self.gate.ran and (remark := _remark(attempt.answers[key])):
+            elif result and key in self.gate.ran and (remark := _remark(clerk.answers[key])):
                 _rewrite(result, [*(result.items or ()), *outcomes.contents(remark)])
 
     async def conclude(self, messages: Sequence[Message], *, remote: bool) -> None:
         """Take stock of all that went in and came out."""
-        attempt = self.attempt
+        clerk = self.clerk
         await self._report(messages, last_chance=False)
-        ledger = attempt.ledger
+        ledger = clerk.ledger
         for content in _contents(messages):
             if history.is_local_call(content) and content.call_id not in ledger.unanswered:
                 ledger.unanswered.append(content.call_id or "")
@@ -133,7 +131,7 @@ class Run(ChatMiddleware):
                 if content.call_id in ledger.unanswered:
                     ledger.unanswered.remove(content.call_id)
                 if block := _block(content):
-                    attempt.note(block)
+                    clerk.note(block)
         if remote:
             # A run that pauses again, or is cut off, drops results that the provider waits for.
             unsent = {r.call_id: r for r in _results(messages) if r.call_id not in self._told}

@@ -12,9 +12,9 @@ from pydantic import JsonValue, TypeAdapter, ValidationError
 
 from bot.agent import asks, checkpoints, hooks, outcomes, questions, servers, targets
 from bot.agent.arguments import clean, to_json
-from bot.agent.attempt import DROPPED, Attempt, detach
 from bot.agent.base import BaseRunner
-from bot.agent.ledger import Entry, Ledger
+from bot.agent.clerk import DROPPED, Clerk, detach
+from bot.agent.ledger import Ledger, OpenAsk
 from bot.rules.runs import canonical
 from bot.runner import Answer, Journal, Replay, Skip, Turn, TurnError
 from store.errors import NodgateError
@@ -31,7 +31,7 @@ _TURN = TypeAdapter(Turn)
 @dataclass
 class _Run:
     thread: str
-    attempt: Attempt
+    clerk: Clerk
     storage: checkpoints.Latest
     problem: str = ""
     """Why the saved run cannot go on."""
@@ -49,15 +49,15 @@ class WorkflowRunner(BaseRunner):
         self._connected = {server for agent in agents for server in agent.mcp_tools}
 
     async def begin(self, thread: str, state: str | None, text: str, journal: Journal) -> Turn:
-        run = _Run(thread, self._attempt(journal, Ledger(), ()), checkpoints.Latest())
-        return await run.attempt.run(self._begin(run, clean(text)))
+        run = _Run(thread, self._clerk(journal, Ledger(), ()), checkpoints.Latest())
+        return await run.clerk.run(self._begin(run, clean(text)))
 
     async def resume(
         self, thread: str, state: str, answers: Sequence[Answer], journal: Journal
     ) -> Turn:
         run = self._load(thread, state, answers, journal)
-        work = run.attempt.run(self._resume(run))
-        if all(entry.gated for entry in run.attempt.ledger.entries.values()):
+        work = run.clerk.run(self._resume(run))
+        if all(open_ask.gated for open_ask in run.clerk.ledger.open_asks.values()):
             return await work
         # The whole resume stands for a tool here, so it too outlives a cancellation.
         return await asyncio.shield(detach(work, self._running))
@@ -66,16 +66,17 @@ class WorkflowRunner(BaseRunner):
         self, thread: str, state: str, answers: Sequence[Answer], journal: Journal
     ) -> Turn:
         run = self._load(thread, state, answers, journal)
-        return await run.attempt.run(self._end(run, run.problem))
+        return await run.clerk.run(self._end(run, run.problem))
 
     def _load(self, thread: str, state: str, answers: Sequence[Answer], journal: Journal) -> _Run:
         try:
             pickled, ledger = checkpoints.unseal(self._key, thread, state)
         except checkpoints.TamperedError as error:
-            entries = {each.ask.key: Entry(ask=each.ask, request={}) for each in answers}
-            attempt = self._attempt(journal, Ledger(entries=entries), answers)
-            return _Run(thread, attempt, checkpoints.Latest(), str(error))
-        return _Run(thread, self._attempt(journal, ledger, answers), checkpoints.Latest(pickled))
+            ledger = Ledger()
+            ledger.open_asks = {each.ask.key: OpenAsk(ask=each.ask, request={}) for each in answers}
+            clerk = self._clerk(journal, ledger, answers)
+            return _Run(thread, clerk, checkpoints.Latest(), str(error))
+        return _Run(thread, self._clerk(journal, ledger, answers), checkpoints.Latest(pickled))
 
     @asynccontextmanager
     async def _workflow(self) -> AsyncIterator[Workflow]:
@@ -92,7 +93,7 @@ class WorkflowRunner(BaseRunner):
             return await self._converse(run, workflow, {}, _opening(workflow, text))
 
     async def _resume(self, run: _Run) -> Turn:
-        attempt = run.attempt
+        clerk = run.clerk
         if run.problem:
             return await self._end(run, run.problem)
         async with self._workflow() as workflow:
@@ -105,12 +106,12 @@ class WorkflowRunner(BaseRunner):
                 return await self._end(run, "The workflow was changed while this request waited.")
 
             responses: dict[str, Any] = {}
-            started: list[Entry] = []
-            for entry in [each for each in attempt.ledger.entries.values() if not each.gated]:
-                event = checkpoint.pending_request_info_events[entry.request["id"]]
-                if await self._respond(attempt, entry, event, responses):
-                    started.append(entry)
-            verdicts = [await attempt.start(entry.ask.key) for entry in started]
+            started: list[OpenAsk] = []
+            for open_ask in [each for each in clerk.ledger.open_asks.values() if not each.gated]:
+                event = checkpoint.pending_request_info_events[open_ask.request["id"]]
+                if await self._respond(clerk, open_ask, event, responses):
+                    started.append(open_ask)
+            verdicts = [await clerk.start(open_ask.key) for open_ask in started]
             for verdict in verdicts:
                 if isinstance(verdict, Replay):
                     stored = cast(dict[str, JsonValue], verdict.result)
@@ -118,66 +119,64 @@ class WorkflowRunner(BaseRunner):
                         return _TURN.validate_python(stored["turn"])
             if any(isinstance(verdict, Skip | Replay) for verdict in verdicts):
                 cause = "The workflow may already have gone on from here, or is too late to."
-                for entry, verdict in zip(started, verdicts, strict=True):
+                for open_ask, verdict in zip(started, verdicts, strict=True):
                     if not isinstance(verdict, Skip | Replay):
-                        await attempt.record(attempt.journal.not_run(entry.ask.key, cause))
+                        await clerk.record(clerk.journal.not_run(open_ask.key, cause))
                 return await self._end(run, cause)
 
-            responses |= await attempt.responses()
-            if not responses and not attempt.asked:
+            responses |= await clerk.responses()
+            if not responses and not clerk.asked:
                 return await self._end(run, "The workflow's question was not answered.")
             return await self._journalled(run, workflow, responses, started)
 
     async def _respond(
-        self, attempt: Attempt, entry: Entry, event: WorkflowEvent[Any], responses: dict[str, Any]
+        self, clerk: Clerk, open_ask: OpenAsk, event: WorkflowEvent[Any], responses: dict[str, Any]
     ) -> bool:
         """Add the response to a request from beyond our gate; true if it is a yes."""
-        key, approved = entry.ask.key, attempt.refusal(entry) is None
-        attempt.settle(entry)
-        if approved and attempt.answers[key].edited:
-            await attempt.give_up(key, "A call inside a custom executor cannot be edited.")
+        key, approved = open_ask.key, clerk.refusal(open_ask) is None
+        clerk.settle(open_ask)
+        if approved and clerk.answers[key].edited:
+            await clerk.give_up(key, "A call inside a custom executor cannot be edited.")
             approved = False
-        if entry.ask.kind == "approval":
+        if open_ask.ask.kind == "approval":
             responses[event.request_id] = event.data.to_function_approval_response(approved)
             return approved
         if not approved:
-            attempt.ledger.dropped.append(event.request_id)
+            clerk.ledger.dropped.append(event.request_id)
             return False
         try:
-            responses[event.request_id] = questions.response(
-                event, attempt.answers[key].reply or {}
-            )
+            responses[event.request_id] = questions.response(event, clerk.answers[key].reply or {})
         except ValidationError as error:
             cause = f"The workflow cannot use that answer. {clean(error.errors()[0]['msg'])}."
-            await attempt.give_up(key, cause)
-            attempt.open(entry.ask.but(warning=cause), entry.request, gated=False)
+            await clerk.give_up(key, cause)
+            clerk.open(open_ask.ask.but(warning=cause), open_ask.request, gated=False)
             return False
         return True
 
     async def _journalled(
-        self, run: _Run, workflow: Workflow, responses: dict[str, Any], started: list[Entry]
+        self, run: _Run, workflow: Workflow, responses: dict[str, Any], started: list[OpenAsk]
     ) -> Turn:
         """Resume once. The started asks cover all that follows, so the turn is their result."""
-        attempt = run.attempt
+        clerk = run.clerk
         try:
             turn = await self._converse(run, workflow, responses)
         except Exception as error:
-            if not started or attempt.failure:
+            if not started or clerk.failure:
                 raise
             why = outcomes.explain(error)
-            for entry in started:
-                await attempt.finish(entry.ask.key, outcomes.raised(error), why, failed=True)
+            for open_ask in started:
+                await clerk.finish(open_ask.key, outcomes.raised(error), why, failed=True)
             raise TurnError(f"The workflow failed after it had the answer ({why}).") from error
         result: JsonValue = {"turn": _TURN.dump_python(turn, mode="json")} if started else None
-        for entry in started:
-            key, summary, failed = entry.ask.key, "Passed to the workflow.", False
-            if entry.ask.kind == "approval":
-                if (found := _result(entry.call.call_id, run.events)) is None:
+        for open_ask in started:
+            key, summary, failed = open_ask.key, "Passed to the workflow.", False
+            if open_ask.ask.kind == "approval":
+                if (found := _result(open_ask.call.call_id, run.events)) is None:
                     cause = "The workflow took the approval, but did not show the tool's result."
-                    await attempt.record(attempt.journal.lose(key, cause))
+                    await clerk.record(clerk.journal.lose(key, cause))
                     continue
                 summary, failed = clean(str(found.result)), found.exception is not None
-            await attempt.finish(key, result, summary, failed)
+            await clerk.finish(key, result, summary, failed)
         return turn
 
     async def _converse(
@@ -198,26 +197,26 @@ class WorkflowRunner(BaseRunner):
             return _sort(run, events.get_request_info_events())
 
         try:
-            await run.attempt.converse(step, responses)
+            await run.clerk.converse(step, responses)
         except Exception:
-            await run.attempt.drain()  # Before the MCP servers of this turn are closed.
+            await run.clerk.drain()  # Before the MCP servers of this turn are closed.
             raise
-        if not run.attempt.asked:
-            await run.attempt.abandon(DROPPED)
+        if not run.clerk.asked:
+            await run.clerk.abandon(DROPPED)
         return self._save(run)
 
     async def _end(self, run: _Run, problem: str) -> Turn:
-        await run.attempt.abandon(problem or "The workflow ended before the tool started.")
-        run.attempt.asked.clear()
-        run.attempt.note(f"{problem} {ENDED}".strip())
+        await run.clerk.abandon(problem or "The workflow ended before the tool started.")
+        run.clerk.asked.clear()
+        run.clerk.note(f"{problem} {ENDED}".strip())
         return self._save(run)
 
     def _save(self, run: _Run) -> Turn:
-        attempt = run.attempt
-        pickled = run.storage.pickled if attempt.asked else b""
+        clerk = run.clerk
+        pickled = run.storage.pickled if clerk.asked else b""
         texts = (_text(event.data) for event in run.events if event.type == "output")
-        state = checkpoints.seal(self._key, run.thread, pickled, attempt.ledger)
-        return attempt.turn(state, "\n\n".join(filter(str.strip, texts)))
+        state = checkpoints.seal(self._key, run.thread, pickled, clerk.ledger)
+        return clerk.turn(state, "\n\n".join(filter(str.strip, texts)))
 
 
 async def check_factory(factory: object, first: Workflow) -> None:
@@ -242,8 +241,8 @@ def _opening(workflow: Workflow, text: str) -> object:
 
 def _sort(run: _Run, events: Sequence[WorkflowEvent[Any]]) -> list[Content]:
     """Open the requests from beyond our gate, and return those of the agents we are in."""
-    attempt, ledger = run.attempt, run.attempt.ledger
-    unsent = [entry.request["id"] for entry in ledger.entries.values() if not entry.sent]
+    clerk, ledger = run.clerk, run.clerk.ledger
+    unsent = [open_ask.request["id"] for open_ask in ledger.open_asks.values() if not open_ask.sent]
     events = [event for event in events if event.request_id not in (*ledger.dropped, *unsent)]
     saved = run.storage.read() if events else None
     requests = []
@@ -258,12 +257,12 @@ def _sort(run: _Run, events: Sequence[WorkflowEvent[Any]]) -> list[Content]:
             requests.append(data)
         elif isinstance(data, Content) and data.type == asks.APPROVAL:
             ask = asks.describe_unseen(data, UNCHECKED)
-            attempt.open(ask, data.to_dict() | {"id": event.request_id}, gated=False)
+            clerk.open(ask, data.to_dict() | {"id": event.request_id}, gated=False)
         elif question := questions.describe(event):
-            attempt.open(question, {"id": event.request_id}, gated=False)
+            clerk.open(question, {"id": event.request_id}, gated=False)
         else:
             ledger.dropped.append(event.request_id)
-            attempt.note(
+            clerk.note(
                 f"{event.source_executor_id} asked for an answer that no form can give: "
                 f"{getattr(event.response_type, '__name__', event.response_type)}."
             )

@@ -1,4 +1,4 @@
-"""One try at a turn: its answers, its ledger, and the only calls to the journal."""
+"""The clerk of one attempt at a turn holds its answers and ledger, and calls the journal."""
 
 import asyncio
 import uuid
@@ -13,7 +13,7 @@ from pydantic import JsonValue
 
 from bot.agent import asks, outcomes
 from bot.agent.arguments import clean
-from bot.agent.ledger import Entry, Ledger
+from bot.agent.ledger import Ledger, OpenAsk
 from bot.rules.runs import canonical
 from bot.runner import Answer, Journal, Replay, Skip, Start, Turn, TurnError
 from store.asks import Arguments, Ask
@@ -26,7 +26,7 @@ Exchange = Callable[[dict[str, Content]], Awaitable[Sequence[Content]]]
 MAX_REPLACEMENTS = 8
 DROPPED = "The framework, or a middleware of the agent, did not run the tool."
 
-current: ContextVar["Attempt | None"] = ContextVar("nodgate_attempt", default=None)
+current: ContextVar["Clerk | None"] = ContextVar("nodgate_clerk", default=None)
 
 
 def detach(work: Coroutine[Any, Any, T], running: set[asyncio.Task[Any]]) -> asyncio.Task[T]:
@@ -39,7 +39,7 @@ def detach(work: Coroutine[Any, Any, T], running: set[asyncio.Task[Any]]) -> asy
 
 
 @dataclass
-class Attempt:
+class Clerk:
     journal: Journal
     ledger: Ledger
     answers: dict[str, Answer]
@@ -136,27 +136,27 @@ class Attempt:
             return outcomes.retell(verdict.result, withhold=self.ledger.filtered)
         return verdict.message if isinstance(verdict, Skip) else f"Not run. {cause}"
 
-    def refusal(self, entry: Entry) -> str | None:
-        """None only if this very turn was given a yes for the entry."""
-        answer = self.answers.get(entry.ask.key)
-        if entry.refusal is not None:
-            return entry.refusal
+    def refusal(self, open_ask: OpenAsk) -> str | None:
+        """None only if this very turn was given a yes for the ask."""
+        answer = self.answers.get(open_ask.key)
+        if open_ask.refusal is not None:
+            return open_ask.refusal
         if answer is None:
             return "Not run: nobody approved this call."
         if not answer.approved:
-            return clean(answer.message or entry.ask.invalid or "Not run: the call was denied.")
+            return clean(answer.message or open_ask.ask.invalid or "Not run: the call was denied.")
         return None
 
-    def entry_for(self, occurrence: str | None) -> Entry | None:
+    def approval_for(self, occurrence: str | None) -> OpenAsk | None:
         """The answered approval for a call, if it has one."""
-        for entry in self.ledger.entries.values():
-            call = entry.request.get("function_call")
-            if entry.sent and call and (call.get("id") or entry.request["id"]) == occurrence:
-                return entry
+        for open_ask in self.ledger.open_asks.values():
+            call = open_ask.request.get("function_call")
+            if open_ask.sent and call and (call.get("id") or open_ask.request["id"]) == occurrence:
+                return open_ask
         return None
 
-    def settle(self, entry: Entry) -> None:
-        self.ledger.entries.pop(entry.ask.key, None)
+    def settle(self, open_ask: OpenAsk) -> None:
+        self.ledger.open_asks.pop(open_ask.key, None)
 
     async def converse(self, exchange: Exchange, responses: dict[str, Content]) -> None:
         """Go on until people are needed or the run ends, answering identical replacements."""
@@ -168,30 +168,30 @@ class Attempt:
             if self.asked or not (responses := await self.responses()):
                 return
 
-    async def abandon(self, cause: str) -> dict[str, tuple[Entry, str]]:
-        """End every entry without the framework. Returns, by key, what to tell the model."""
+    async def abandon(self, cause: str) -> dict[str, tuple[OpenAsk, str]]:
+        """End every open ask without the framework. Returns, by key, what to tell the model."""
         told = {}
-        for key, entry in self.ledger.entries.items():
-            told[key] = entry, self.refusal(entry) or await self.give_up(key, cause)
+        for key, open_ask in self.ledger.open_asks.items():
+            told[key] = open_ask, self.refusal(open_ask) or await self.give_up(key, cause)
         self.ledger = Ledger(filtered=self.ledger.filtered)
         return told
 
     async def responses(self) -> dict[str, Content]:
         """The answers that the framework does not have yet, by request ID."""
         responses = {}
-        for entry in list(self.ledger.entries.values()):
-            if not entry.gated:
+        for open_ask in list(self.ledger.open_asks.values()):
+            if not open_ask.gated:
                 continue
-            entry.refusal = self.refusal(entry)
-            if entry.sent:
+            open_ask.refusal = self.refusal(open_ask)
+            if open_ask.sent:
                 continue
-            entry.sent = True
-            request = entry.content
+            open_ask.sent = True
+            request = open_ask.content
             if request.type == asks.APPROVAL:
-                response = request.to_function_approval_response(entry.refusal is None)
+                response = request.to_function_approval_response(open_ask.refusal is None)
             else:
-                text = entry.refusal or await self._reply(entry)
-                self.settle(entry)
+                text = open_ask.refusal or await self._reply(open_ask)
+                self.settle(open_ask)
                 response = Content.from_text(text)
                 if request.call_id:
                     response = Content.from_function_result(request.call_id, result=text)
@@ -199,23 +199,23 @@ class Attempt:
             responses[request.id or ""] = response
         return responses
 
-    async def _reply(self, entry: Entry) -> str:
-        answer = self.answers[entry.ask.key]
+    async def _reply(self, open_ask: OpenAsk) -> str:
+        answer = self.answers[open_ask.key]
         text = "The user has signed in and given consent. Try again."
-        if entry.ask.kind == "question":
+        if open_ask.ask.kind == "question":
             text = clean(str((answer.reply or {}).get("answer", "")))
-        match await self.start(entry.ask.key):
+        match await self.start(open_ask.key):
             case Skip(message):
                 return message
             case Start():
-                await self.finish(entry.ask.key, outcomes.returned(text), "Passed to the agent.")
+                await self.finish(open_ask.key, outcomes.returned(text), "Passed to the agent.")
         return text
 
     async def _receive(self, request: Content) -> None:
         draft = self.ledger.drafts.pop(request.id or "", None)
         ask = draft or asks.describe(request, {})
-        if earlier := self.entry_for(asks.call_of(request).id):
-            key = earlier.ask.key
+        if earlier := self.approval_for(asks.call_of(request).id):
+            key = earlier.key
             if self.refusal(earlier) is not None or (
                 key not in self.heard and _same(self.answers[key].ask, ask)
             ):
@@ -230,15 +230,15 @@ class Attempt:
     def open(self, ask: Ask, request: dict[str, Any], *, gated: bool = True) -> None:
         # The key is ours because a client may reuse its IDs.
         ask = ask.but(key=uuid.uuid4().hex)
-        self.ledger.entries[ask.key] = Entry(ask=ask, request=request, gated=gated)
+        self.ledger.open_asks[ask.key] = OpenAsk(ask=ask, request=request, gated=gated)
         self.asked.append(ask)
 
     def turn(self, state: str, text: str) -> Turn:
         new = {ask.key for ask in self.asked}
         waiting = [
             key
-            for key, entry in self.ledger.entries.items()
-            if key not in new and key not in self.heard and self.refusal(entry) is None
+            for key, open_ask in self.ledger.open_asks.items()
+            if key not in new and key not in self.heard and self.refusal(open_ask) is None
         ]
         return Turn(state, clean(text), self.asked, self.notes, waiting=waiting)
 
