@@ -8,24 +8,12 @@ from typing import Any
 import agent_framework
 from agent_framework import FunctionTool, HistoryProvider, RawAgent
 
-from bot.agent import hooks
-from bot.agent.arguments import show, validate
+from bot.agent import hooks, parts
+from bot.agent.arguments import validate
 from bot.agent.clerk import Clerk
 from bot.agent.ledger import Ledger
 from bot.runner import Answer, Journal, ToolInfo
 from store.asks import Arguments
-
-
-def tool_infos(agents: Sequence[RawAgent[Any]]) -> dict[str, ToolInfo]:
-    """A name that several agents use counts as gated only if all of them gate it."""
-    infos: dict[str, ToolInfo] = {}
-    for agent in agents:
-        for name, tool in hooks.tools_of(agent).items():
-            gated = tool.approval_mode == "always_require" or tool.declaration_only
-            if name not in infos or not gated:
-                parameters = frozenset(tool.parameters().get("properties", ()))
-                infos[name] = ToolInfo(name, gated, parameters | set(show(tool, {})))
-    return infos
 
 
 def may_add_tools(agent: RawAgent[Any]) -> bool:
@@ -36,17 +24,17 @@ def may_add_tools(agent: RawAgent[Any]) -> bool:
         )
         or any(server.use_progressive_disclosure for server in agent.mcp_tools)
         # An agent with no tools here may be a front for one that a service hosts.
-        or (agent.client.STORES_BY_DEFAULT and not hooks.tools_of(agent))  # type: ignore[attr-defined]
+        or (agent.client.STORES_BY_DEFAULT and not parts.tools_of(agent))  # type: ignore[attr-defined]
     )
 
 
 class BaseRunner:
     def __init__(self, agents: Sequence[RawAgent[Any]], model_timeout: timedelta) -> None:
         self.framework: str = agent_framework.__version__
-        self.tools: Mapping[str, ToolInfo] = tool_infos(agents)
+        self.tools: Mapping[str, ToolInfo] = parts.tool_infos(agents)
         self.more_tools = any(map(may_add_tools, agents))
         self._functions = {
-            name: tool for agent in agents for name, tool in hooks.tools_of(agent).items()
+            name: tool for agent in agents for name, tool in parts.tools_of(agent).items()
         }
         self._model_timeout = model_timeout
         self._running: set[asyncio.Task[Any]] = set()

@@ -4,7 +4,7 @@ It is the same for an agent of a workflow, and does nothing outside a turn.
 """
 
 import inspect
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable
 from typing import Any
 
 from agent_framework import (
@@ -12,13 +12,12 @@ from agent_framework import (
     BaseChatClient,
     Content,
     ContextProvider,
-    FunctionTool,
     RawAgent,
     SessionContext,
     ToolApprovalMiddleware,
 )
 
-from bot.agent import private
+from bot.agent import parts, private
 from bot.agent.clerk import current
 from bot.agent.gate import in_tool
 from bot.agent.run import Run
@@ -27,51 +26,14 @@ from store.errors import NodgateError
 SOURCE = "nodgate"
 
 
-def configuration(agent: RawAgent[Any]) -> dict[str, Any]:
-    return getattr(agent.client, "function_invocation_configuration", {})
-
-
-def is_unbound(agent: RawAgent[Any]) -> bool:
-    return bool(configuration(agent).get("disable_approval_response_binding"))
-
-
-def tools_of(agent: RawAgent[Any], more: Iterable[object] = ()) -> dict[str, FunctionTool]:
-    tools = [
-        *configuration(agent).get("additional_tools", ()),
-        *agent.default_options.get("tools", ()),
-        *(tool for server in agent.mcp_tools for tool in server.functions),
-        *more,
-    ]
-    return {tool.name: tool for tool in tools if isinstance(tool, FunctionTool)}
-
-
-def check_client(agent: RawAgent[Any]) -> BaseChatClient[Any]:
-    if not isinstance(agent.client, BaseChatClient):
-        raise NodgateError(
-            f"The agent's client, a {type(agent.client).__name__}, takes no middleware, so its "
-            "tools cannot be guarded; derive it from BaseChatClient."
-        )
-    return agent.client
-
-
-def check_tools(agent: RawAgent[Any]) -> None:
-    """The framework runs a tool unasked if it does not understand its approval_mode."""
-    for tool in tools_of(agent).values():
-        if tool.approval_mode not in ("always_require", "never_require"):
-            raise NodgateError(
-                f"The tool {tool.name} has an approval_mode that this version of Agent Framework "
-                'ignores, so it would never ask; use "always_require" or "never_require".'
-            )
-
-
 def install(agent: RawAgent[Any]) -> None:
     """Hook into the agent, once. Raises NodgateError for one whose calls we could not vouch for."""
-    if is_unbound(agent):
+    if parts.is_unbound(agent):
         raise NodgateError(
             "The agent's client sets disable_approval_response_binding, which lets a tool run on "
             "an approval that was never asked for; remove that setting."
         )
-    client = check_client(agent)
+    client = parts.check_client(agent)
     if any(isinstance(each, Hooks) for each in agent.context_providers):
         return
     private.add_chat_layer(client)
@@ -102,12 +64,9 @@ class Hooks(ContextProvider):
         self, *, agent: Any, session: AgentSession, context: SessionContext, state: dict[str, Any]
     ) -> None:
         if clerk := current.get():
-            client = getattr(agent.client, "function_middleware", None)
-            if private.middleware_of(
-                "function", client, agent.middleware, context.get_middleware()
-            ):
+            if parts.function_middleware(agent, context.get_middleware()):
                 clerk.ledger.filtered = True
-            tools = tools_of(agent, context.tools)
+            tools = parts.tools_of(agent, context.tools)
             for tool in tools.values():
                 # A sub-agent can ask nobody, but the policy and the time-out hold for it too.
                 child = private.captured(tool.func, RawAgent)

@@ -8,8 +8,8 @@ from typing import Any
 import agent_framework
 from agent_framework import BaseAgent, RawAgent, Workflow
 
-from bot.agent import hooks, private, selftest, servers, targets
-from bot.agent.base import may_add_tools, tool_infos
+from bot.agent import parts, private, selftest, targets
+from bot.agent.base import may_add_tools
 from bot.agent.workflows import check_factory
 from bot.runner import ToolInfo
 
@@ -38,33 +38,30 @@ async def inspect_agent(target: object) -> Inspection:
         await check_factory(target, built)
     agents = targets.agents_of(built)
     for agent in agents:
-        hooks.check_client(agent)
-    async with servers.connected(server for agent in agents for server in agent.mcp_tools):
-        for agent in agents:
-            hooks.check_tools(agent)
-        tools = tool_infos(agents)
-    ttls = [ttl for agent in agents for ttl in map(private.policy_ttl, _parts(agent)) if ttl]
+        parts.check_client(agent)
+    async with parts.tools_ready(agents):
+        tools = parts.tool_infos(agents)
     return Inspection(
         framework=agent_framework.__version__,
         self_test=await selftest.run(),
         tools=tools,
         more_tools=isinstance(built, Workflow) or any(map(may_add_tools, agents)),
-        binding_disabled=any(map(hooks.is_unbound, agents)),
+        binding_disabled=any(map(parts.is_unbound, agents)),
         sub_agents=dict(found for agent in agents for found in _sub_agents(agent, {id(agent)})),
-        policy_ttl=min(ttls, default=None),
+        policy_ttl=min((ttl for agent in agents for ttl in _policy_ttls(agent)), default=None),
     )
 
 
-def _parts(agent: RawAgent[Any]) -> list[object]:
-    client = getattr(agent.client, "function_middleware", None)
-    return [*private.middleware_of("function", client, agent.middleware), *agent.context_providers]
+def _policy_ttls(agent: RawAgent[Any]) -> Iterator[timedelta]:
+    policies = [*parts.function_middleware(agent), *agent.context_providers]
+    return filter(None, map(private.policy_ttl, policies))
 
 
 def _sub_agents(agent: RawAgent[Any], seen: set[int]) -> Iterator[tuple[str, list[str]]]:
-    for name, tool in hooks.tools_of(agent).items():
+    for name, tool in parts.tools_of(agent).items():
         child = private.captured(tool.func, BaseAgent)
         if isinstance(child, RawAgent) and id(child) not in seen:
-            tools = hooks.tools_of(child).values()
+            tools = parts.tools_of(child).values()
             if gated := [each.name for each in tools if each.approval_mode == "always_require"]:
                 yield name, gated
             yield from _sub_agents(child, seen | {id(child)})

@@ -8,7 +8,7 @@ from datetime import timedelta
 
 from agent_framework import Workflow
 
-from bot.agent import hooks, private, servers, targets
+from bot.agent import hooks, parts, private, targets
 from bot.agent.agents import AgentRunner
 from bot.agent.workflows import WorkflowRunner, check_factory
 from bot.runner import Runner
@@ -34,9 +34,7 @@ async def open_runner(
     agents = targets.agents_of(built)
     for agent in agents:
         hooks.install(agent)
-    async with servers.connected(server for agent in agents for server in agent.mcp_tools):
-        for agent in agents:
-            hooks.check_tools(agent)
+    async with parts.tools_ready(agents):
         runner: AgentRunner | WorkflowRunner
         if isinstance(built, Workflow):
             await check_factory(target, built)

@@ -3,7 +3,10 @@
 import asyncio
 from collections.abc import AsyncIterator, Iterable
 from contextlib import AsyncExitStack, asynccontextmanager
+from typing import Any
 from weakref import WeakKeyDictionary
+
+from agent_framework import RawAgent
 
 from bot.agent import outcomes, private
 from bot.agent.private import MCPTool
@@ -15,6 +18,10 @@ _TIMED_OUT = (-32001, 408)
 _PING_SECONDS = 5
 
 _locks: WeakKeyDictionary[MCPTool, asyncio.Lock] = WeakKeyDictionary()
+
+
+def of(agents: Iterable[RawAgent[Any]]) -> list[MCPTool]:
+    return [server for agent in agents for server in agent.mcp_tools]
 
 
 @asynccontextmanager

@@ -46,7 +46,7 @@ class WorkflowRunner(BaseRunner):
         super().__init__(agents, model_timeout)
         self.more_tools = True
         self._factory, self._key = factory, signing_key
-        self._connected = {server for agent in agents for server in agent.mcp_tools}
+        self._connected = set(servers.of(agents))
 
     async def begin(self, thread: str, state: str | None, text: str, journal: Journal) -> Turn:
         run = _Run(thread, self._clerk(journal, Ledger(), ()), checkpoints.Latest())
@@ -84,7 +84,7 @@ class WorkflowRunner(BaseRunner):
         agents = targets.agents_of(workflow)
         for agent in agents:
             hooks.install(agent)
-        own = (each for agent in agents for each in agent.mcp_tools if each not in self._connected)
+        own = (server for server in servers.of(agents) if server not in self._connected)
         async with servers.connected(own):
             yield workflow
 

@@ -1,0 +1,76 @@
+"""What an agent is made of: its client, tools and middleware, and whether we can guard them."""
+
+from collections.abc import AsyncIterator, Iterable, Sequence
+from contextlib import asynccontextmanager
+from typing import Any
+
+from agent_framework import BaseChatClient, FunctionTool, RawAgent
+
+from bot.agent import private, servers
+from bot.agent.arguments import show
+from bot.runner import ToolInfo
+from store.errors import NodgateError
+
+
+def _configuration(agent: RawAgent[Any]) -> dict[str, Any]:
+    return getattr(agent.client, "function_invocation_configuration", {})
+
+
+def is_unbound(agent: RawAgent[Any]) -> bool:
+    return bool(_configuration(agent).get("disable_approval_response_binding"))
+
+
+def tools_of(agent: RawAgent[Any], more: Iterable[object] = ()) -> dict[str, FunctionTool]:
+    tools = [
+        *_configuration(agent).get("additional_tools", ()),
+        *agent.default_options.get("tools", ()),
+        *(tool for server in agent.mcp_tools for tool in server.functions),
+        *more,
+    ]
+    return {tool.name: tool for tool in tools if isinstance(tool, FunctionTool)}
+
+
+def tool_infos(agents: Sequence[RawAgent[Any]]) -> dict[str, ToolInfo]:
+    """A name that several agents use counts as gated only if all of them gate it."""
+    infos: dict[str, ToolInfo] = {}
+    for agent in agents:
+        for name, tool in tools_of(agent).items():
+            gated = tool.approval_mode == "always_require" or tool.declaration_only
+            if name not in infos or not gated:
+                parameters = frozenset(tool.parameters().get("properties", ()))
+                infos[name] = ToolInfo(name, gated, parameters | set(show(tool, {})))
+    return infos
+
+
+def function_middleware(agent: RawAgent[Any], *more: object) -> list[Any]:
+    """That of the agent's client, its own, and any among `more`."""
+    on_client = getattr(agent.client, "function_middleware", None)
+    return private.middleware_of("function", on_client, agent.middleware, *more)
+
+
+def check_client(agent: RawAgent[Any]) -> BaseChatClient[Any]:
+    if not isinstance(agent.client, BaseChatClient):
+        raise NodgateError(
+            f"The agent's client, a {type(agent.client).__name__}, takes no middleware, so its "
+            "tools cannot be guarded; derive it from BaseChatClient."
+        )
+    return agent.client
+
+
+@asynccontextmanager
+async def tools_ready(agents: Sequence[RawAgent[Any]]) -> AsyncIterator[None]:
+    """Connect the MCP servers, which only then list their tools, and check every tool."""
+    async with servers.connected(servers.of(agents)):
+        for agent in agents:
+            _check_tools(agent)
+        yield
+
+
+def _check_tools(agent: RawAgent[Any]) -> None:
+    """The framework runs a tool unasked if it does not understand its approval_mode."""
+    for tool in tools_of(agent).values():
+        if tool.approval_mode not in ("always_require", "never_require"):
+            raise NodgateError(
+                f"The tool {tool.name} has an approval_mode that this version of Agent Framework "
+                'ignores, so it would never ask; use "always_require" or "never_require".'
+            )
