@@ -2,6 +2,7 @@ import os
 
 import pytest
 
+from tests.framework.bank import Bank
 from tests.framework.openai_server import OpenAIServer, listening
 
 
@@ -22,6 +23,11 @@ async def openai(monkeypatch):
         for name, value in server.env.items():
             monkeypatch.setenv(name, value)
         yield server
+
+
+@pytest.fixture
+def bank():
+    return Bank()
 
 
 @pytest.fixture

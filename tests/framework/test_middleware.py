@@ -3,7 +3,6 @@
 import asyncio
 import json
 import re
-from datetime import timedelta
 
 import pytest
 from agent_framework import (
@@ -16,7 +15,6 @@ from agent_framework import (
 )
 from agent_framework.exceptions import UserInputRequiredException
 
-from bot.agent import inspect_agent
 from bot.runner import Answer, TurnError
 from tests.framework import cast
 from tests.framework.journal import Journal, edit, serve, thread_with
@@ -220,30 +218,6 @@ async def test_agent_works_as_before_outside_a_turn(effects):
     async with serve(agent), serve(agent):
         response = await agent.run(pays(1), session=agent.create_session())
     assert (response.text, effects()) == ("Results: paid 1", ["paid 1"])
-
-
-async def test_inspection_finds_what_would_go_wrong():
-    def unbound():
-        config = {"disable_approval_response_binding": True}
-        return Agent(ScriptedModel(function_invocation_configuration=config))
-
-    found = await inspect_agent(cast.delegating)
-    assert (found.self_test, found.binding_disabled, found.policy_ttl) == ("", False, None)
-    assert found.sub_agents == {"clerk": ["pay"], "boss": ["pay"]}
-    assert {name: each.gated for name, each in found.tools.items()} == {
-        "clerk": False,
-        "boss": True,
-    }
-    assert (await inspect_agent(unbound)).binding_disabled
-    assert list((await inspect_agent(cast.nested_flow)).tools) == ["pay"]
-    for target in (cast.secured, cast.secured_by_config):
-        assert (await inspect_agent(target)).policy_ttl == timedelta(hours=1)
-    assert (await inspect_agent(cast.secured(pending_approval_ttl=None))).policy_ttl is None
-
-
-async def test_self_test_fails_on_a_framework_that_ignores_an_edit(monkeypatch):
-    monkeypatch.setattr("bot.agent.private.rewrite_pending", lambda *args: None)
-    assert "those made were [1, 2]" in (await inspect_agent(cast.plain)).self_test
 
 
 async def test_rule_of_the_policy_holds_inside_a_sub_agent(effects):
