@@ -19,7 +19,7 @@ from store.change import Change
 from store.database import Store, retrying
 from store.office import Pause
 from store.requests import Request, Status, of_caller
-from store.snapshot import Snapshot
+from store.snapshot import PAUSE, Snapshot
 
 _TIES = 50
 """More requests than one caller can open within a microsecond."""
@@ -80,11 +80,11 @@ async def _admit(desk: Desk, caller: str, tool: str) -> None:
 
 async def load(store: Store, caller: str, id: str) -> tuple[Request, Pause, Snapshot]:
     """A request of this caller's. Another's is as good as missing."""
-    found = await store.load((Request, id), (Pause, "all"))
+    found = await store.load((Request, id), PAUSE)
     request = found.get(Request, id)
     if not request or request.caller != caller:
         raise CallError("not_found", "This token has no such request. It may be retired.", "id")
-    return request, found.get(Pause, "all") or Pause(), found
+    return request, found.pause, found
 
 
 async def page(
@@ -94,7 +94,7 @@ async def page(
     start = after[0] if after else None
     listed = await store.page([of_caller(caller, status)], start=start, count=count + _TIES)
     rows = [(score, id) for id, score in listed if not after or (score, id) > after]
-    found = await store.load((Pause, "all"), *((Request, id) for _, id in rows[:count]))
+    found = await store.load(PAUSE, *((Request, id) for _, id in rows[:count]))
     return found, rows[count - 1] if len(rows) > count else None
 
 

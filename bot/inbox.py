@@ -28,7 +28,7 @@ from store.entries import (
 from store.notes import Note, note
 from store.office import Pause
 from store.requests import HELD_SUFFIX, Batch, Event, Request, Status
-from store.snapshot import Key
+from store.snapshot import PAUSE, Key
 from store.threads import Session, Thread
 
 RESET_WORDS = ("reset", "start over")
@@ -39,14 +39,14 @@ def reads(entry: Entry) -> list[Key]:
     if not (id := thread_of(entry.lane)):
         return []
     settled: list[Key] = [(Request, entry.request)] if isinstance(entry, Wake) else []
-    return [(Thread, id), (Session, id), (Pause, "all"), *settled]
+    return [(Thread, id), (Session, id), PAUSE, *settled]
 
 
 async def work(desk: Desk, entry: Said | Wake | Forget | Tick, lease: Lease) -> None:
     id = entry.id if isinstance(entry, Tick) else entry.thread
     found = lease.found() if lease.found else await desk.store.load(*reads(entry))
     thread, session = found.get(Thread, id), found.get(Session, id)
-    pause = found.get(Pause, "all") or Pause()
+    pause = found.pause
     if isinstance(entry, Said):
         thread = thread or Thread(id=id, place=entry.place)
         thread = thread.but(place=entry.place) if thread.run else thread

@@ -21,7 +21,7 @@ from store.errors import StoreUnavailableError
 from store.notes import storable
 from store.office import Pause
 from store.requests import Request, Result, Status
-from store.snapshot import Snapshot
+from store.snapshot import PAUSE, Snapshot
 
 INTERRUPTED = "The bot stopped while the tool was running."
 START_PATIENCE = 5
@@ -69,12 +69,12 @@ class RequestJournal:
             # At first as the turn loaded them: if they have moved since, the commit fails.
             if id in self._untried and not _is_near(known.deadline, store.clock()):
                 self._untried.remove(id)
-                found = Snapshot(store.clock(), {(Request, id): known, (Pause, "all"): self._pause})
+                found = Snapshot(store.clock(), {(Request, id): known, PAUSE: self._pause})
             else:
-                found = await store.load((Request, id), (Result, id), (Pause, "all"))
+                found = await store.load((Request, id), (Result, id), PAUSE)
             if result := found.get(Result, id):
                 return Replay(json.loads(result.value))
-            request, pause = found.all(Request)[0], found.get(Pause, "all") or Pause()
+            request, pause = found.all(Request)[0], found.pause
             step = Step.of(request, found.now)
             if request.status is Status.RUNNING:
                 step = runs.lose(step, INTERRUPTED)

@@ -10,8 +10,9 @@ from bot.rules.interventions import ADMINS_ONLY
 from bot.rules.roster import LookupFailedError, Roster, is_user_id
 from store import audit
 from store.change import Change
-from store.office import Away, Grant, Pause
+from store.office import Away, Grant
 from store.requests import LIVE, Event, Request, Status
+from store.snapshot import PAUSE
 
 PAGE_SIZE = 6
 HOME_SIZE = 5
@@ -53,8 +54,8 @@ class Viewer:
             sections["Overdue"] = await page(["overdue"])
             sections["Outcome unknown"] = await page([Status.UNKNOWN])
         sections["Recently decided"] = await page([f"decided:{self._user}"])
-        found = await self._store.load((Pause, "all"), (Away, self._user))
-        pause = found.get(Pause, "all") or Pause()
+        found = await self._store.load(PAUSE, (Away, self._user))
+        pause = found.pause
         return Home(sections, pause.by, found.get(Away, self._user))
 
     async def request(self, id: str) -> tuple[Row, list[Event]] | None:

@@ -15,6 +15,7 @@ from store.entries import Action, Sweep
 from store.notes import Note, note
 from store.office import Away, Grant, Pause
 from store.requests import Event, Status
+from store.snapshot import PAUSE
 
 if TYPE_CHECKING:
     from bot.desk import Desk
@@ -25,7 +26,7 @@ LONGEST_ABSENCE = timedelta(days=731)
 
 async def judge(desk: "Desk", action: Action, change: Change, inquiry: Inquiry) -> Note | Refusal:
     by = action.by
-    found = await desk.store.load((Pause, "all"), (Away, by), (Grant, action.subject))
+    found = await desk.store.load(PAUSE, (Away, by), (Grant, action.subject))
 
     async def is_admin() -> bool:
         return await inquiry.apply(lambda roster: roster.includes(desk.policy.admins, by))
@@ -57,7 +58,7 @@ async def judge(desk: "Desk", action: Action, change: Change, inquiry: Inquiry) 
         )
     if not await is_admin():
         return Refusal(note(ADMINS_ONLY))
-    return _pause(change, found.get(Pause, "all") or Pause(), action, found.now)
+    return _pause(change, found.pause, action, found.now)
 
 
 def _pause(change: Change, pause: Pause, action: Action, now: datetime) -> Note | Refusal:

@@ -163,10 +163,13 @@ class Post(Entry):
         return f"outbox:post:{self.to.channel}"
 
 
+Why = Literal["asked", "escalated", "covering", "reminder", "unknown"]
+
+
 class PostCard(Post, kind="card"):
     request: str
     reader: str | None = None
-    why: Literal["asked", "escalated", "covering", "reminder", "unknown"] = "asked"
+    why: Why = "asked"
     round: str = ""
     """Equal for the requests of one bundle that ping for the same reason at the same step."""
 

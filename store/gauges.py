@@ -6,8 +6,8 @@ from store.base import micros
 from store.database import Store
 from store.encoding import HEAD_START_MS
 from store.lanes import GROUPS
-from store.office import Pause
 from store.requests import LIVE, UNCLAIMED, Status
+from store.snapshot import PAUSE
 
 _LANE_LAG = """
 local time = redis.call('TIME')
@@ -40,7 +40,7 @@ class Gauges:
 
 
 async def read(store: Store) -> Gauges:
-    found = await store.load((Pause, "all"))
+    found = await store.load(PAUSE)
     schedules = [f"{store.prefix}due:{group}" for group in GROUPS]
     lags = await store.connection.run(_LANE_LAG, schedules, [HEAD_START_MS])
     lane_lag = {group: lag / 1000 for group, lag in zip(GROUPS, lags, strict=True)}
@@ -57,5 +57,5 @@ async def read(store: Store) -> Gauges:
         timer_lag=max(await age_of_first("timers"), lane_lag["timers"]),
         lane_lag=lane_lag,
         parked=int(await store.call("LLEN", "parked")),
-        paused=any(pause.by for pause in found.all(Pause)),
+        paused=bool(found.pause.by),
     )

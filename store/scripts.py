@@ -18,6 +18,12 @@ end
 LOAD = _READ + "return read(1)"
 """KEYS: the clock's offset, then records."""
 
+VERSIONS = """
+local found = {}
+for i = 1, #KEYS do found[i] = redis.call('HGET', KEYS[i], 'version') or '0' end
+return found
+"""
+
 COMMIT = (
     _NOW
     + _READ

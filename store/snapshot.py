@@ -5,15 +5,22 @@ from datetime import datetime
 from typing import TypeVar
 
 from store.base import Record
+from store.office import Pause
 
 R = TypeVar("R", bound=Record)
 Key = tuple[type[Record], str]
+PAUSE: Key = (Pause, Pause().id)
 
 
 @dataclass(frozen=True)
 class Snapshot:
     now: datetime
     records: dict[Key, Record]
+
+    @property
+    def pause(self) -> Pause:
+        """For a snapshot that was loaded with PAUSE."""
+        return self.get(Pause, PAUSE[1]) or Pause()
 
     def get(self, kind: type[R], id: str) -> R | None:
         record = self.records.get((kind, id))

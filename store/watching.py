@@ -5,15 +5,12 @@ from collections.abc import Iterable
 from contextlib import suppress
 from datetime import timedelta
 
+from store import scripts
 from store.base import Record
 from store.database import Store
+from store.encoding import key_of
 from store.errors import StoreUnavailableError
 
-_VERSIONS = """
-local found = {}
-for i = 1, #KEYS do found[i] = redis.call('HGET', KEYS[i], 'version') or '0' end
-return found
-"""
 _AT_ONCE = 500
 
 
@@ -38,7 +35,7 @@ class Watch:
         if self.closed:
             return
         changed, prefix = asyncio.Event(), self._store.prefix
-        self._waiters[changed] = {f"{prefix}{r.table}:{r.id}": r.version for r in records}
+        self._waiters[changed] = {f"{prefix}{key_of(r, r.id)}": r.version for r in records}
         try:
             with suppress(TimeoutError):
                 await asyncio.wait_for(changed.wait(), seconds)
@@ -56,7 +53,7 @@ class Watch:
         current: dict[str, int] = {}
         for start in range(0, len(keys), _AT_ONCE):
             some = keys[start : start + _AT_ONCE]
-            versions = await self._store.connection.run(_VERSIONS, some, ())
+            versions = await self._store.connection.run(scripts.VERSIONS, some, ())
             current.update(zip(some, map(int, versions), strict=True))
         for waiter, known in waiters.items():
             if any(current[key] != version for key, version in known.items()):

@@ -2,21 +2,19 @@
 
 from collections.abc import Iterable
 from datetime import datetime, timedelta
-from typing import Literal
 
 from bot.rules import hours, runs
 from bot.rules.naming import label
 from bot.rules.roster import Roster
 from bot.rules.step import Step
 from store.base import Place
-from store.entries import PostCard
+from store.entries import PostCard, Why
 from store.notes import note
 from store.requests import Request, Status
 from store.terms import Rung
 
 ADMINS_AFTER = timedelta(hours=1)
 RECHECK_AFTER = timedelta(seconds=30)
-Why = Literal["asked", "escalated", "covering", "reminder", "unknown"]
 
 
 def rungs(request: Request) -> list[Rung]:

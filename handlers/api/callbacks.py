@@ -17,8 +17,8 @@ from handlers.api import outputs
 from store.callers import Run, keyed
 from store.change import Change, Lease
 from store.entries import Callback
-from store.office import Pause
 from store.requests import Request
+from store.snapshot import PAUSE
 
 log = structlog.get_logger()
 GIVE_UP_AFTER = timedelta(days=1)
@@ -67,7 +67,7 @@ class Callbacks:
                 return None  # It has a new message, whose end will be reported.
             event = outputs.RunFinished(type="run.finished", timestamp=entry.at, data=data)
         else:
-            found = await store.load((Request, entry.id), (Pause, "all"))
+            found = await store.load((Request, entry.id), PAUSE)
             if not (request := found.get(Request, entry.id)):
                 return None
             state = outputs.request_state(request, found)

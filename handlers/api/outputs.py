@@ -10,9 +10,8 @@ from bot.rules import claims
 from bot.rules.redaction import scrub, secrets_of
 from store.callers import Run
 from store.database import Store
-from store.office import Pause
 from store.requests import How, Request, Status
-from store.snapshot import Snapshot
+from store.snapshot import PAUSE, Snapshot
 
 Standing = Literal[
     "pending", "paused", "approved", "running", "done", "failed", "unknown",
@@ -95,7 +94,7 @@ class RunFinished(Output):
 
 def request_state(request: Request, found: Snapshot) -> RequestState:
     """`found` must have been loaded with the pause."""
-    paused = any(pause.by for pause in found.all(Pause))
+    paused = bool(found.pause.by)
     decision = request.decision
     if decision and decision.reason:
         decision = decision.but(reason=scrub(decision.reason, secrets_of(request)))
@@ -117,7 +116,7 @@ def request_state(request: Request, found: Snapshot) -> RequestState:
 
 
 async def run_state(store: Store, run: Run) -> RunState:
-    found = await store.load((Pause, "all"), *((Request, id) for id in run.requests))
+    found = await store.load(PAUSE, *((Request, id) for id in run.requests))
     requests = [request_state(request, found) for request in found.all(Request)]
     resuming = run.status == "suspended" and not any(request.waits for request in requests)
     return RunState(
