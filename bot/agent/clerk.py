@@ -99,30 +99,42 @@ class Clerk:
         self._shielded.append(task)
         return await asyncio.shield(task)
 
-    async def record(self, write: Awaitable[T]) -> T:
+    async def _record(self, write: Awaitable[T]) -> T:
         """Await a call to the journal; its error aborts the turn."""
         try:
             return await write
         except Exception as error:
             raise self.abort(error) from error
 
-    def guards(self, tool: str) -> bool:
+    def _consult(self, question: Callable[[str], bool], tool: str) -> bool:
         try:
-            return self.journal.guards(tool)
+            return question(tool)
         except Exception as error:
             raise self.abort(error) from error
+
+    def guards(self, tool: str) -> bool:
+        return self._consult(self.journal.guards, tool)
+
+    def overrules(self, tool: str) -> bool:
+        return self._consult(self.journal.overrules, tool)
 
     async def start(self, key: str, arguments: Arguments | None = None) -> Start | Replay | Skip:
         self.proceed()
         self.heard.add(key)
         shown = self.answers[key].ask.arguments if arguments is None else arguments
-        return await self.record(self.journal.start(key, shown))
+        return await self._record(self.journal.start(key, shown))
 
     async def finish(self, key: str, result: JsonValue, summary: str, failed: bool = False) -> None:
-        await self.record(self.journal.finish(key, result=result, summary=summary, failed=failed))
+        await self._record(self.journal.finish(key, result=result, summary=summary, failed=failed))
+
+    async def lose(self, key: str, cause: str) -> None:
+        await self._record(self.journal.lose(key, cause))
+
+    async def not_run(self, key: str, cause: str) -> None:
+        await self._record(self.journal.not_run(key, cause))
 
     async def release(self, key: str) -> None:
-        await self.record(self.journal.release(key))
+        await self._record(self.journal.release(key))
         self.heard.discard(key)
 
     async def give_up(self, key: str, cause: str) -> str:
@@ -130,7 +142,7 @@ class Clerk:
 
         If an earlier attempt ran it, the journal keeps that, and `start` reveals it.
         """
-        await self.record(self.journal.not_run(key, cause))
+        await self.not_run(key, cause)
         verdict = await self.start(key)
         if isinstance(verdict, Replay):
             return outcomes.retell(verdict.result, withhold=self.ledger.filtered)

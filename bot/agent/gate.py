@@ -108,7 +108,7 @@ class Gate(FunctionMiddleware):
         except Exception as error:
             if server and servers.is_lost(error):
                 cause = f"The MCP server {server.name} stopped answering during the call."
-                await clerk.record(clerk.journal.lose(key, cause))
+                await clerk.lose(key, cause)
                 context.result = outcomes.contents(f"Outcome unknown; do not repeat it. {cause}")
                 return
             summary = _sub_agent(tool.name, error) or outcomes.explain(error)

@@ -48,7 +48,7 @@ def _observed(rule: Callable[[Content], bool | Awaitable[bool]]) -> Callable[[Co
 
     async def observed(call: Content) -> bool:
         clerk = current.get()
-        if clerk and (clerk.journal.overrules(call.name or "") or clerk.approval_for(call.id)):
+        if clerk and (clerk.overrules(call.name or "") or clerk.approval_for(call.id)):
             return False
         verdict = rule(call)
         allowed = bool(await verdict if inspect.isawaitable(verdict) else verdict)

@@ -85,7 +85,7 @@ async def send(
         name = call.additional_properties.get(_SHOWN_AS, call.call_id)
         if (text := results.get(name)) is None:
             cause = "The service took the approval, but reported no result for the call."
-            await clerk.record(clerk.journal.lose(key, cause))
+            await clerk.lose(key, cause)
         else:
             # The protocol has no flag for a tool that raised; this is how the framework words it.
             await clerk.finish(
@@ -120,11 +120,11 @@ async def _failed(clerk: Clerk, keys: list[str], error: Exception) -> None:
     elif provider.is_conversation_gone(error):
         for key in keys:
             cause = "The service no longer has this conversation."
-            await clerk.record(clerk.journal.not_run(key, cause))
+            await clerk.not_run(key, cause)
     else:
         cause = f"The approval was sent, but no result came back ({outcomes.explain(error)})."
         for key in keys:
-            await clerk.record(clerk.journal.lose(key, cause))
+            await clerk.lose(key, cause)
         raise clerk.abort(TurnError(f"{cause} It will not be sent again.")) from error
 
 

@@ -121,7 +121,7 @@ class WorkflowRunner(BaseRunner):
                 cause = "The workflow may already have gone on from here, or is too late to."
                 for open_ask, verdict in zip(started, verdicts, strict=True):
                     if not isinstance(verdict, Skip | Replay):
-                        await clerk.record(clerk.journal.not_run(open_ask.key, cause))
+                        await clerk.not_run(open_ask.key, cause)
                 return await self._end(run, cause)
 
             responses |= await clerk.responses()
@@ -173,7 +173,7 @@ class WorkflowRunner(BaseRunner):
             if open_ask.ask.kind == "approval":
                 if (found := _result(open_ask.call.call_id, run.events)) is None:
                     cause = "The workflow took the approval, but did not show the tool's result."
-                    await clerk.record(clerk.journal.lose(key, cause))
+                    await clerk.lose(key, cause)
                     continue
                 summary, failed = clean(str(found.result)), found.exception is not None
             await clerk.finish(key, result, summary, failed)

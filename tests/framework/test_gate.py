@@ -1,7 +1,12 @@
 """The gate holds whatever the agent's own middleware does around it."""
 
 import pytest
-from agent_framework import function_middleware
+from agent_framework import (
+    AgentResponse,
+    ToolApprovalMiddleware,
+    agent_middleware,
+    function_middleware,
+)
 
 from store.errors import StoreUnavailableError
 from tests.framework.bank import PAY
@@ -30,6 +35,27 @@ async def test_journal_error_reaches_the_caller_past_a_middleware_that_swallows(
             await thread.approve()
     assert caught.value is error
     assert (bank.paid, len(model.seen)) == ([5] if method == "finish" else [], 1)
+
+
+async def test_journal_error_during_an_automatic_approval_is_not_swallowed(bank):
+    @agent_middleware
+    async def swallow(context, call_next):
+        try:
+            await call_next()
+        except Exception:
+            context.result = AgentResponse()
+
+    error, journal = StoreUnavailableError("down"), Journal()
+
+    def fail(tool):
+        raise error
+
+    journal.overrules = fail
+    middleware = [swallow, ToolApprovalMiddleware(auto_approval_rules=[lambda call: True])]
+    async with thread_with(bank.agent(middleware=middleware), journal) as thread:
+        with pytest.raises(StoreUnavailableError) as caught:
+            await thread.say(PAY)
+    assert (caught.value, bank.paid) == (error, [])
 
 
 async def test_middleware_that_retries_cannot_run_a_tool_twice(bank):
