@@ -5,9 +5,10 @@ import json
 import os
 import signal
 import sys
+from abc import ABC, abstractmethod
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 from bot.rules.policy_file import load_policy
 from nodgate.demo.replica import DemoSettings
@@ -17,27 +18,50 @@ from store.errors import NodgateError
 STOP_SECONDS = 3
 
 
-class Host(Protocol):
+class Host(ABC):
+    def __init__(self) -> None:
+        self._task: asyncio.Task[None] | None = None
+        self._stopping = self._closed = False
+
     def start(self) -> "asyncio.Task[None]":
         """Start the bot. The task ends, with a NodgateError, only if the bot fails."""
-
-    async def stop(self, *, crash: bool) -> str:
-        """Returns what was done, in words."""
-
-
-class OwnProcess:
-    def __init__(self, settings: dict[str, Any], folder: Path) -> None:
-        self._settings, self._problem = settings, folder / "problem.txt"
-        self._task: asyncio.Task[None] | None = None
-        self._pid, self._grace = 0, STOP_SECONDS
-
-    def start(self) -> "asyncio.Task[None]":
-        self._task = asyncio.create_task(self._run())
+        if self._closed:
+            raise NodgateError("The demo is stopping.")
+        self._task, self._stopping = asyncio.create_task(self._run()), False
         return self._task
 
-    async def stop(self, *, crash: bool) -> str:
-        self._grace = 0 if crash else STOP_SECONDS
-        await _cancel(self._task)
+    async def crash(self) -> str:
+        """Stop the bot as abruptly as this host can. Returns what was done, in words."""
+        await self._stop()
+        return self._describe_crash()
+
+    async def close(self) -> None:
+        """Stop the bot for good, even in the middle of a restart."""
+        self._closed = True
+        await self._stop()
+
+    async def _stop(self) -> None:
+        if not self._task:
+            return
+        if not self._stopping:  # A second cancel would cut the bot's clean-up short.
+            self._stopping = True
+            self._task.cancel()
+        await asyncio.shield(asyncio.gather(self._task, return_exceptions=True))
+
+    @abstractmethod
+    async def _run(self) -> None: ...
+
+    @abstractmethod
+    def _describe_crash(self) -> str: ...
+
+
+class OwnProcess(Host):
+    def __init__(self, settings: dict[str, Any], folder: Path) -> None:
+        super().__init__()
+        self._settings, self._problem = settings, folder / "problem.txt"
+        self._pid = 0
+
+    def _describe_crash(self) -> str:
         return f"kill -9 {self._pid}"
 
     async def _run(self) -> None:
@@ -53,10 +77,10 @@ class OwnProcess:
         try:
             code = await process.wait()
         finally:
-            if self._grace:
+            if self._closed:
                 with suppress(ProcessLookupError, TimeoutError):
                     process.terminate()
-                    await asyncio.wait_for(process.wait(), self._grace)
+                    await asyncio.wait_for(process.wait(), STOP_SECONDS)
             with suppress(ProcessLookupError, PermissionError):
                 os.killpg(process.pid, signal.SIGKILL)
             await process.wait()
@@ -65,19 +89,14 @@ class OwnProcess:
         raise NodgateError(f"The bot stopped with exit code {code}; its output is above.")
 
 
-class SameProcess:
+class SameProcess(Host):
     """For a store in memory, which no other process can reach."""
 
     def __init__(self, settings: dict[str, Any], store: Store) -> None:
+        super().__init__()
         self._settings, self._store = DemoSettings(**settings), store
-        self._task: asyncio.Task[None] | None = None
 
-    def start(self) -> "asyncio.Task[None]":
-        self._task = asyncio.create_task(self._run())
-        return self._task
-
-    async def stop(self, *, crash: bool) -> str:
-        await _cancel(self._task)
+    def _describe_crash(self) -> str:
         return "stopped the bot, but not its process, which holds the store"
 
     async def _run(self) -> None:
@@ -88,9 +107,3 @@ class SameProcess:
         async with serving(self._settings, self._store, agent, policy) as server:
             server.grace = STOP_SECONDS
             await asyncio.Event().wait()
-
-
-async def _cancel(task: "asyncio.Task[None] | None") -> None:
-    if task:
-        task.cancel()
-        await asyncio.shield(asyncio.gather(task, return_exceptions=True))

@@ -8,6 +8,7 @@ import threading
 import webbrowser
 from collections.abc import Coroutine
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -78,10 +79,10 @@ def _keep_slack_off_the_proxy() -> None:
 async def _until_stopped(work: Coroutine[Any, Any, None]) -> bool:
     """Returns False if a signal ended the work. A second signal cannot cut its clean-up short."""
     task = asyncio.create_task(work)
+    # `task.cancelling()` cannot tell a second signal: a time-out that has just run out sets it too.
+    cancel_once = cache(task.cancel)
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        asyncio.get_running_loop().add_signal_handler(
-            number, lambda: task.cancelling() or task.cancel()
-        )
+        asyncio.get_running_loop().add_signal_handler(number, cancel_once)
     with suppress(asyncio.CancelledError):
         await task
     return not task.cancelled()

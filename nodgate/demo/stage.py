@@ -50,7 +50,7 @@ class Stage:
     async def restart_bot(self) -> str:
         """Returns how the bot was stopped, in words."""
         async with self._restarting:
-            how = await self.host.stop(crash=True)
+            how = await self.host.crash()
             await self.box.until(lambda: not self.box.connections)
             self.box.changed()
             await self.start_bot()
@@ -77,7 +77,7 @@ async def staged(agent: str | None, policy: Path | None, port: int = 0) -> Async
             box, redis_url, company.agent if company else agent, policy or built_in
         )
         host = OwnProcess(settings, folder) if redis_url else SameProcess(settings, store)
-        stack.push_async_callback(host.stop, crash=False)
+        stack.push_async_callback(host.close)
         facts = {
             "Agent": f"{agent}, with its real model and tools" if agent else RULE_BASED,
             "Policy": f"{policy}, with stand-ins for whom it names" if policy else str(built_in),
