@@ -42,7 +42,9 @@ class Sandbox(Page):
 
     async def start(self, port: int = 0) -> None:
         """Listen on 127.0.0.1; port 0 takes any free one. `url` then ends in a slash."""
-        app = web.Application(middlewares=[_local_only], client_max_size=8 * 2**20)
+        app = web.Application(
+            middlewares=[_local_only, _caller_may_vanish], client_max_size=8 * 2**20
+        )
         app.router.add_route("*", "/api/{method}", self.serve_method)
         app.router.add_post("/response/{id}", self.serve_response_url)
         app.router.add_get("/link", self.transport.accept)
@@ -62,6 +64,7 @@ class Sandbox(Page):
         runner, self._runner = self._runner, None
         await self.transport.close()
         if runner:
+            self.changed()  # Ends the page's long polls, which would otherwise be cut off.
             await runner.cleanup()
 
     async def drop_sockets(self) -> None:
@@ -85,3 +88,14 @@ async def _local_only(request: web.Request, handler: Handler) -> web.StreamRespo
     if not local or origin not in (None, f"http://{request.host}"):
         raise web.HTTPForbidden(text="The sandbox answers only to its own page on this machine.")
     return await handler(request)
+
+
+@web.middleware
+async def _caller_may_vanish(request: web.Request, handler: Handler) -> web.StreamResponse:
+    """A killed app or a closed tab leaves half a request, for which aiohttp logs a traceback."""
+    try:
+        return await handler(request)
+    except ConnectionError:
+        if request.transport and not request.transport.is_closing():
+            raise
+        raise web.HTTPBadRequest from None

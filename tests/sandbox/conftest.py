@@ -45,14 +45,17 @@ def slack(box):
 
 @pytest.fixture
 async def connect(box, slack):
-    """Start one more replica of an app, over "socket" or "http"."""
+    """Start one more replica of an app, over "socket" or "http".
+
+    Bolt hangs up if a pong takes half of `ping_interval`, which a busy machine can make it take.
+    """
     closers = []
 
-    async def connect(transport, **options):
+    async def connect(transport, ping_interval=600, **options):
         app = AsyncApp(client=slack, signing_secret=box.signing_secret, **options)
         if transport == "socket":
             before = box.connections
-            handler = AsyncSocketModeHandler(app, box.app_token, ping_interval=0.2)
+            handler = AsyncSocketModeHandler(app, box.app_token, ping_interval=ping_interval)
             closers.append(handler.close_async)
             await handler.connect_async()
             await box.until(lambda: box.connections > before)

@@ -235,12 +235,13 @@ async def test_replicas_take_turns_unless_one_is_picked(box, slack, connect, tra
 
 @pytest.mark.parametrize("how", ["dropped", "muted"])
 async def test_bolt_replaces_a_dead_socket(box, connect, how):
-    heard = record(await connect("socket"), "message")
-    [old] = box.transport.connections
+    box.resend_delays = (0.1,) * 100  # Pings this hasty may end a healthy socket too.
+    heard = record(await connect("socket", ping_interval=0.2), "message")
+    old = await box.until(lambda: set(box.transport.connections))
     if how == "muted":
         box.mute_sockets()
     else:
         await box.drop_sockets()
-    await box.until(lambda: box.connections and old not in box.transport.connections)
+    await box.until(lambda: box.connections and old.isdisjoint(box.transport.connections))
     await box.say("ana", "still there?")
     assert (await box.until(lambda: heard))[0]["event"]["text"] == "still there?"

@@ -1,10 +1,12 @@
 """Faults on demand: what the app is told, and what really happened."""
 
 import asyncio
+import logging
 
 import aiohttp
 import pytest
 from slack_sdk.errors import SlackApiError
+from yarl import URL
 
 from nodgate.sandbox import SandboxError
 from tests.sandbox.kit import error_of, post
@@ -58,6 +60,22 @@ async def test_hooks_run_on_either_side_of_the_effect(box, slack):
     box.before_call = box.after_call = count
     await post(box, slack, text="hi")
     assert seen == [("chat.postMessage", "hi", 0), ("chat.postMessage", "hi", 1)]
+
+
+@pytest.mark.parametrize("path", ["api/chat.postMessage", "response/1", "page/look"])
+async def test_a_caller_that_dies_in_the_middle_of_a_request_is_no_error(box, caplog, path):
+    url = URL(box.url)
+    reader, writer = await asyncio.open_connection(url.host, url.port)
+    writer.write(
+        f"POST /{path} HTTP/1.1\r\nHost: {url.authority}\r\nContent-Type: application/json\r\n"
+        "Content-Length: 100\r\nExpect: 100-continue\r\n\r\n{".encode()
+    )
+    assert b"100 Continue" in await reader.readline()
+    writer.write_eof()
+    await reader.read()
+    writer.close()
+    await box.stop()
+    assert [record for record in caplog.records if record.levelno >= logging.WARNING] == []
 
 
 def test_a_misspelt_method_cannot_be_failed(box):

@@ -1,5 +1,6 @@
 """The page, in a real browser, against a tiny Bolt app."""
 
+import asyncio
 import shutil
 
 import aiohttp
@@ -154,6 +155,21 @@ async def test_text_stays_text_and_permalinks_open_in_place(box, slack, page):
     await expect(thread).to_be_hidden()
     await page.goto(link)
     await expect(thread).to_contain_text("run")
+
+
+async def test_a_page_that_waits_is_answered_when_the_sandbox_stops(box, monkeypatch):
+    waiting, next_change = asyncio.Event(), box.next_change
+
+    async def wait_for_long(_):
+        waiting.set()
+        await next_change(600)
+
+    monkeypatch.setattr(box, "next_change", wait_for_long)
+    async with aiohttp.ClientSession() as http:
+        poll = asyncio.ensure_future(http.post(f"{box.url}page/wait", json={"since": box.version}))
+        await waiting.wait()
+        await box.stop()
+        assert await (await poll).json() == {}
 
 
 async def test_only_the_sandboxs_own_page_may_act(box):
