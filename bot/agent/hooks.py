@@ -21,18 +21,13 @@ from bot.agent import parts, private
 from bot.agent.clerk import current
 from bot.agent.gate import in_tool
 from bot.agent.run import Run
-from store.errors import NodgateError
 
 SOURCE = "nodgate"
 
 
 def install(agent: RawAgent[Any]) -> None:
     """Hook into the agent, once. Raises NodgateError for one whose calls we could not vouch for."""
-    if parts.is_unbound(agent):
-        raise NodgateError(
-            "The agent's client sets disable_approval_response_binding, which lets a tool run on "
-            "an approval that was never asked for; remove that setting."
-        )
+    parts.check_binding(agent)
     client = parts.check_client(agent)
     if any(isinstance(each, Hooks) for each in agent.context_providers):
         return

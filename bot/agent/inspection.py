@@ -6,7 +6,7 @@ from datetime import timedelta
 from typing import Any
 
 import agent_framework
-from agent_framework import BaseAgent, RawAgent, Workflow
+from agent_framework import RawAgent, Workflow
 
 from bot.agent import parts, private, selftest, targets
 from bot.agent.base import may_add_tools
@@ -41,13 +41,14 @@ async def inspect_agent(target: object) -> Inspection:
         parts.check_client(agent)
     async with parts.tools_ready(agents):
         tools = parts.tool_infos(agents)
+    sub_agents = [found for agent in agents for found in parts.sub_agents(agent)]
     return Inspection(
         framework=agent_framework.__version__,
         self_test=await selftest.run(),
         tools=tools,
         more_tools=isinstance(built, Workflow) or any(map(may_add_tools, agents)),
-        binding_disabled=any(map(parts.is_unbound, agents)),
-        sub_agents=dict(found for agent in agents for found in _sub_agents(agent, {id(agent)})),
+        binding_disabled=any(map(parts.is_unbound, [*agents, *(child for _, child in sub_agents)])),
+        sub_agents={name: gated for name, child in sub_agents if (gated := _gated_tools(child))},
         policy_ttl=min((ttl for agent in agents for ttl in _policy_ttls(agent)), default=None),
     )
 
@@ -57,11 +58,6 @@ def _policy_ttls(agent: RawAgent[Any]) -> Iterator[timedelta]:
     return filter(None, map(private.policy_ttl, policies))
 
 
-def _sub_agents(agent: RawAgent[Any], seen: set[int]) -> Iterator[tuple[str, list[str]]]:
-    for name, tool in parts.tools_of(agent).items():
-        child = private.captured(tool.func, BaseAgent)
-        if isinstance(child, RawAgent) and id(child) not in seen:
-            tools = parts.tools_of(child).values()
-            if gated := [each.name for each in tools if each.approval_mode == "always_require"]:
-                yield name, gated
-            yield from _sub_agents(child, seen | {id(child)})
+def _gated_tools(agent: RawAgent[Any]) -> list[str]:
+    tools = parts.tools_of(agent).values()
+    return [tool.name for tool in tools if tool.approval_mode == "always_require"]

@@ -34,6 +34,8 @@ async def open_runner(
     agents = targets.agents_of(built)
     for agent in agents:
         hooks.install(agent)
+        for _, child in parts.sub_agents(agent):
+            parts.check_binding(child)
     async with parts.tools_ready(agents):
         runner: AgentRunner | WorkflowRunner
         if isinstance(built, Workflow):

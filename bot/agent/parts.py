@@ -1,6 +1,6 @@
 """What an agent is made of: its client, tools and middleware, and whether we can guard them."""
 
-from collections.abc import AsyncIterator, Iterable, Sequence
+from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
 from contextlib import asynccontextmanager
 from typing import Any
 
@@ -42,10 +42,30 @@ def tool_infos(agents: Sequence[RawAgent[Any]]) -> dict[str, ToolInfo]:
     return infos
 
 
+def sub_agents(
+    agent: RawAgent[Any], above: tuple[int, ...] = ()
+) -> Iterator[tuple[str, RawAgent[Any]]]:
+    """The agents that it uses as tools, at any depth, each with its tool's name."""
+    above = (*above, id(agent))
+    for name, tool in tools_of(agent).items():
+        child = private.captured(tool.func, RawAgent)
+        if child and id(child) not in above:
+            yield name, child
+            yield from sub_agents(child, above)
+
+
 def function_middleware(agent: RawAgent[Any], *more: object) -> list[Any]:
     """That of the agent's client, its own, and any among `more`."""
     on_client = getattr(agent.client, "function_middleware", None)
     return private.middleware_of("function", on_client, agent.middleware, *more)
+
+
+def check_binding(agent: RawAgent[Any]) -> None:
+    if is_unbound(agent):
+        raise NodgateError(
+            "The agent's client sets disable_approval_response_binding, which lets a tool run on "
+            "an approval that was never asked for; remove that setting."
+        )
 
 
 def check_client(agent: RawAgent[Any]) -> BaseChatClient[Any]:

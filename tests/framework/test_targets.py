@@ -26,6 +26,10 @@ def _unbound():
     return Agent(ScriptedModel(function_invocation_configuration=config))
 
 
+def _above(agent):
+    return Agent(ScriptedModel(), tools=[agent.as_tool(name="delegate")])
+
+
 @pytest.mark.parametrize(
     ("target", "problem"),
     [
@@ -37,6 +41,8 @@ def _unbound():
             "never ask",
         ),
         (_unbound, "disable_approval_response_binding"),
+        (lambda: _above(_unbound()), "disable_approval_response_binding"),
+        (lambda: _above(_above(_unbound())), "disable_approval_response_binding"),
         (lambda: Agent(object()), "BaseChatClient"),
     ],
 )
@@ -60,6 +66,10 @@ async def test_inspection_finds_what_would_go_wrong():
     for target in (cast.secured, cast.secured_by_config):
         assert (await inspect_agent(target)).policy_ttl == timedelta(hours=1)
     assert (await inspect_agent(cast.secured(pending_approval_ttl=None))).policy_ttl is None
+
+
+async def test_inspection_finds_an_unbound_sub_agent():
+    assert (await inspect_agent(_above(_above(_unbound())))).binding_disabled
 
 
 async def test_self_test_fails_on_a_framework_that_ignores_an_edit(monkeypatch):
