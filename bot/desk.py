@@ -104,7 +104,7 @@ class Desk:
             if not (slow or (rushed and action.verb == "approve")):
                 with suppress(NotCachedError):
                     return await self._judge(action, None, whisper=whisper)
-            await self.queue(action, once=action.nonce)
+            await self.queue(action.but(queued_at=self.store.clock()), once=action.nonce)
             return QUEUED
         return None
 

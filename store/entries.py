@@ -119,6 +119,7 @@ class Action(Entry, kind="action"):
     """Where to answer their command."""
     nonce: str | None = None
     """Equal when the same press or command is delivered twice."""
+    queued_at: datetime | None = None
     pressed: Copy | None = None
     refresh: Show | None = None
     """The list or App Home that they acted from."""

@@ -126,6 +126,8 @@ class Request(Record):
     """Whom an admin added to this stage."""
     rung: int = 0
     """How many rungs of this stage's ladder have been reached."""
+    reached_at: tuple[datetime, ...] = ()
+    """When each of those was. Any further times are left over from an earlier stage."""
     reminders: int = 0
     remind_at: datetime | None = None
     recheck_at: datetime | None = None

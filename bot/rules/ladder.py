@@ -93,7 +93,14 @@ def advance(step: Step, roster: Roster) -> Step:
 def climb(step: Step, *, cause: str, by: str | None = None) -> Step:
     rung = step.request.rung
     to = rungs(step.request)[rung].to
-    return step.set(rung=rung + 1).audit("escalated", by, rung=rung + 1, to=list(to), cause=cause)
+    step = step.set(rung=rung + 1, reached_at=(*step.request.reached_at[:rung], step.now))
+    return step.audit("escalated", by, rung=rung + 1, to=list(to), cause=cause)
+
+
+def as_of(request: Request, at: datetime | None) -> Request:
+    """Without the rungs that were reached after that time."""
+    later = [reached for reached in request.reached_at[: request.rung] if at and reached > at]
+    return request.but(rung=request.rung - len(later)) if later else request
 
 
 def canvass(step: Step, roster: Roster, why: Why, *, since: int | None = None) -> Step:

@@ -55,8 +55,11 @@ def check(request: Request, action: Action, context: Context) -> str | Refusal:
         return refuse(text, request)
     if action.seen != state_of(request):
         return refuse("{it} has changed since that card was drawn. Read it again first.", request)
-    if seat := seat_of(request, action.by, context.roster):
+    # A press gains no say by waiting for a worker.
+    if seat := seat_of(ladder.as_of(request, action.queued_at), action.by, context.roster):
         return seat
+    if seat_of(request, action.by, context.roster):
+        return refuse("{it} came to you only after you had pressed. Press again.", request)
     text = "You are not among those who may answer {it}, so your press did not count."
     if request.asked:
         text += " It is with {who}."

@@ -4,6 +4,7 @@ import asyncio
 import socket
 import time
 from contextlib import AsyncExitStack, ExitStack, contextmanager
+from datetime import timedelta
 
 import pytest
 import uvloop
@@ -66,6 +67,24 @@ async def test_a_yes_that_was_only_stored_is_still_authorised(world, rush):
     assert "You are not among those who may answer" in world.told("zed")
     assert "someone else must decide" in world.told("ana")
     assert world.effects == []
+
+
+@pytest.mark.parametrize(("who", "runs"), [("ada", 0), ("lead", 1), ("ben", 1)])
+async def test_a_yes_neither_gains_nor_loses_its_say_by_a_later_rung(world, rush, who, runs):
+    await world.start()
+    card = await world.ask()
+    await world.advance(minutes=30)
+    on = card if who != "lead" else world.dm_cards("lead")[0]
+    with rush():
+        assert (await world.slack.press(who, on, "Approve")).acked
+        await world.store.advance(timedelta(hours=1))
+    await world.settle()
+    assert len(await world.events("request.escalated")) == 2
+    assert len(world.effects) == runs
+    if not runs:
+        assert "only after you had pressed" in world.told(who)
+        await world.press(who, card, "Approve")
+        assert len(world.effects) == 1
 
 
 async def test_no_yes_overtakes_a_no_in_a_rush(world, rush):
