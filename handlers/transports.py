@@ -102,8 +102,7 @@ class Socket:
             if misses > 2:
                 log.warning("socket.rebuilding")
                 misses = 0
-                with suppress(aiohttp.ClientError, OSError):
-                    await self._discard()
+                await self._discard()
                 self._handler = _Handler(self._app, self._token)
                 try:
                     await self._open()
@@ -113,10 +112,11 @@ class Socket:
     async def _discard(self) -> None:
         client = self._handler.client
         client.auto_reconnect_enabled = False
-        with suppress(TimeoutError):  # A dead peer never answers the closing handshake.
+        with suppress(aiohttp.ClientError, OSError):  # A dead peer never answers the handshake.
             async with asyncio.timeout(CLOSE_SECONDS):
                 await client.disconnect()  # type: ignore[no-untyped-call]
-        await client.close()  # type: ignore[no-untyped-call]
+        with suppress(aiohttp.ClientError, OSError):
+            await client.close()  # type: ignore[no-untyped-call]
 
     async def _open(self) -> None:
         client = self._handler.client

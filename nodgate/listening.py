@@ -10,6 +10,7 @@ from handlers.transports import ACK_SECONDS
 from store.errors import NodgateError
 
 BACKLOG = 1024
+SETTLE_SECONDS = 0.01
 
 
 async def listen(stack: AsyncExitStack, routes: list[web.RouteDef], host: str, port: int) -> int:
@@ -19,6 +20,8 @@ async def listen(stack: AsyncExitStack, routes: list[web.RouteDef], host: str, p
     runner = web.AppRunner(app, access_log=None, shutdown_timeout=ACK_SECONDS)
     await runner.setup()
     stack.push_async_callback(runner.cleanup)
+    # The clean-up would wait its whole time-out for a connection that was still being set up.
+    stack.push_async_callback(asyncio.sleep, SETTLE_SECONDS)
     loop, protocol = asyncio.get_running_loop(), runner.server
     assert protocol
     try:

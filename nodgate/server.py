@@ -1,7 +1,7 @@
 """Putting the bot together, its health, and its shutdown."""
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -36,6 +36,7 @@ from store.database import Store
 from store.entries import Callback, Entry
 from store.errors import StoreUnavailableError
 from store.lanes import unpark
+from store.requests import Event
 from store.watching import Watch
 
 log = structlog.get_logger()
@@ -72,6 +73,9 @@ async def serving(
 ) -> AsyncIterator[Server]:
     """Serve the agent until the block ends, then drain. With None, serve only the API."""
     async with AsyncExitStack() as stack:
+        # First, so that a tool which outlasts the drain still gets its line.
+        stack.push_async_callback(asyncio.sleep, logs.EVENT_DELAY)
+        _observe(stack, store, logs.log_event)
         kit = await _assemble(stack, settings, store, agent, policy, limits or settings.limits)
         server, app = Server(kit), build_app(kit, settings.slack_signing_secret)
         routes = [web.get("/healthz", _alive), web.get("/readyz", partial(_ready, server))]
@@ -80,7 +84,7 @@ async def serving(
             if settings.slack_signing_secret
             else []
         )
-        metrics, watch = _observe(stack, kit, settings), Watch(store, kit.desk.limits.tick)
+        metrics, watch = _measure(stack, kit, settings), Watch(store, kit.desk.limits.tick)
         routes += [metrics.route(server.trouble), *api.routes(kit.desk, watch, settings.api_tokens)]
         server.port = await listen(stack, routes, settings.host, settings.port)
         watch.start()
@@ -133,14 +137,16 @@ async def _assemble(
     return Kit(Desk(store, policy, directory, runner, limits), slack, directory, look)
 
 
-def _observe(stack: AsyncExitStack, kit: Kit, settings: Settings) -> Metrics:
+def _measure(stack: AsyncExitStack, kit: Kit, settings: Settings) -> Metrics:
     metrics = Metrics(kit.store, settings.receivers)
     kit.slack.on_error = metrics.on_slack_error
-    for observer in (metrics.on_event, logs.log_event):
-        kit.store.observers.append(observer)
-        stack.callback(kit.store.observers.remove, observer)
-    stack.push_async_callback(asyncio.sleep, logs.EVENT_DELAY)  # For the last events' lines.
+    _observe(stack, kit.store, metrics.on_event)
     return metrics
+
+
+def _observe(stack: AsyncExitStack, store: Store, observer: Callable[[Event], None]) -> None:
+    store.observers.append(observer)
+    stack.callback(store.observers.remove, observer)
 
 
 def _start_workers(stack: AsyncExitStack, server: Server, callbacks: Callbacks) -> None:

@@ -4,6 +4,7 @@ import asyncio
 import signal
 
 import pytest
+from agent_framework import Agent, tool
 
 from tests.chaos.replica import Replica
 from tests.redis_server import RedisServer
@@ -101,6 +102,25 @@ async def test_sigterm_hands_over_what_will_never_finish(world):
     assert "Heard: hello" in world.shown(said)
     assert "Outcome unknown" in card.shown
     assert world.effects.count(("block", {"name": "users"})) == 1
+
+
+async def test_a_tool_that_outlasts_the_drain_is_still_recorded_and_logged(world):
+    started, finish = asyncio.Event(), asyncio.Event()
+
+    @tool(approval_mode="always_require")
+    async def migrate(name: str) -> None:
+        started.set()
+        await finish.wait()
+
+    await world.start(agent=Agent(world.model, tools=[migrate]))
+    card = await world.ask("migrate", name="users")
+    await approve(world, card)
+    await started.wait()
+    stopping = asyncio.create_task(world.kill())
+    await asyncio.wait([stopping], timeout=2)  # By then it waits for nothing but the tool.
+    finish.set()
+    await stopping
+    assert len(await world.events("request.done")) == world.logs.count('"request.done"') == 1
 
 
 async def test_a_hung_model_times_out_and_the_thread_goes_on(world):
