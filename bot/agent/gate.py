@@ -84,7 +84,8 @@ class Gate(FunctionMiddleware):
         except Exception as error:
             cause = f"The tool could not be reached ({outcomes.explain(error)})."
         else:
-            cause = f"It cannot be approved: {asks.HIDDEN}." * private.has_hidden_arguments(context)
+            hidden = private.has_hidden_arguments(context)
+            cause = f"It cannot be approved: {asks.HIDDEN}." if hidden else ""
         if cause:
             context.result = outcomes.contents(await clerk.give_up(key, cause))
             return

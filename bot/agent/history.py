@@ -2,7 +2,7 @@
 
 import copy
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from agent_framework import Content, Message
@@ -12,6 +12,10 @@ from bot.agent import asks
 NO_RESULT = "No result was recorded for this call."
 
 _CONTROLS = (asks.APPROVAL, asks.RESPONSE, asks.CONSENT)
+
+
+def contents_of(messages: Iterable[Message]) -> list[Content]:
+    return [content for message in messages for content in message.contents]
 
 
 def is_local_call(content: Content) -> bool:

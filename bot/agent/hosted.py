@@ -15,8 +15,7 @@ _SHOWN_AS = "nodgate_call_id"
 def answers_in(messages: Sequence[Message]) -> list[Content]:
     return [
         content
-        for message in messages
-        for content in message.contents
+        for content in history.contents_of(messages)
         if content.type == asks.RESPONSE and asks.host_of(content)
     ]
 
@@ -38,7 +37,7 @@ def without(messages: Sequence[Message], sent: set[str | None]) -> list[Message]
 def link_calls(response: ChatResponse[Any]) -> None:
     """Note the call that a hosted agent shows beside its request; its result will name that."""
     shown: list[Content] = []
-    contents = [content for message in response.messages for content in message.contents]
+    contents = history.contents_of(response.messages)
     for content in contents:
         if history.is_local_call(content):
             shown.append(content)
@@ -131,14 +130,13 @@ async def _failed(clerk: Clerk, keys: list[str], error: Exception) -> None:
 def _results(response: ChatResponse[Any]) -> dict[str | None, str]:
     """The text of each result, by its call ID or by the ID of the request that approved it."""
     results: dict[str | None, str] = {}
-    for message in response.messages:
-        for content in message.contents:
-            raw: Any = content.raw_representation
-            if content.type == "function_result":
-                results.setdefault(content.call_id, outcomes.text_of(content.items or []))
-            elif content.type == "mcp_server_tool_call" and getattr(raw, "error", None):
-                results[getattr(raw, "approval_request_id", None)] = f"Error: {raw.error}"
-            elif content.type == "mcp_server_tool_result":
-                approved = getattr(raw, "approval_request_id", None) or content.call_id
-                results.setdefault(approved, outcomes.text_of(outcomes.contents(content.output)))
+    for content in history.contents_of(response.messages):
+        raw: Any = content.raw_representation
+        if content.type == "function_result":
+            results.setdefault(content.call_id, outcomes.text_of(content.items or []))
+        elif content.type == "mcp_server_tool_call" and getattr(raw, "error", None):
+            results[getattr(raw, "approval_request_id", None)] = f"Error: {raw.error}"
+        elif content.type == "mcp_server_tool_result":
+            approved = getattr(raw, "approval_request_id", None) or content.call_id
+            results.setdefault(approved, outcomes.text_of(outcomes.contents(content.output)))
     return results

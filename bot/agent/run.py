@@ -41,7 +41,7 @@ class Run(ChatMiddleware):
     async def deliver(self, messages: Sequence[Message], session: AgentSession) -> None:
         """Bring the answers up to date. A middleware may have held them since an earlier turn."""
         clerk = self.clerk
-        for response in _contents(messages):
+        for response in history.contents_of(messages):
             if response.type != asks.RESPONSE or asks.host_of(response):
                 continue
             call = asks.call_of(response)
@@ -81,7 +81,7 @@ class Run(ChatMiddleware):
         provider.screen(clerk, response)
         self._state.pop(_OWED, None)
         self._told |= {each.call_id for each in _results(messages)}
-        self._told -= {each.call_id for each in _contents(response.messages)}
+        self._told -= {each.call_id for each in history.contents_of(response.messages)}
         self.tools.update(
             (tool.name, tool)
             for tool in options.get("tools") or ()
@@ -89,7 +89,7 @@ class Run(ChatMiddleware):
         )
         self._unreadable = {
             call.call_id: clerk.ledger.unreadable[call.id]
-            for call in _contents(response.messages)
+            for call in history.contents_of(response.messages)
             if call.id in clerk.ledger.unreadable
         }
         context.result = provider.as_stream(response) if context.stream else response
@@ -124,7 +124,7 @@ class Run(ChatMiddleware):
         clerk = self.clerk
         await self._report(messages, last_chance=False)
         ledger = clerk.ledger
-        for content in _contents(messages):
+        for content in history.contents_of(messages):
             if history.is_local_call(content) and content.call_id not in ledger.unanswered:
                 ledger.unanswered.append(content.call_id or "")
             elif content.type == "function_result":
@@ -139,20 +139,16 @@ class Run(ChatMiddleware):
                 self._state.setdefault(_OWED, []).append(
                     canonical(arguments.to_json(result.to_dict()))
                 )
-        for request in _contents(messages):
+        for request in history.contents_of(messages):
             if request.user_input_request:
                 request.id = request.id or uuid.uuid4().hex
                 unreadable = ledger.unreadable.get(asks.call_of(request).id or "", "")
                 ledger.drafts[request.id] = asks.describe(request, self.tools, unreadable)
 
 
-def _contents(messages: Iterable[Message]) -> list[Content]:
-    return [content for message in messages for content in message.contents]
-
-
 def _results(messages: Iterable[Message]) -> list[Content]:
     ours = (message for message in messages if message.role == "tool")
-    return [content for content in _contents(ours) if content.type == "function_result"]
+    return [content for content in history.contents_of(ours) if content.type == "function_result"]
 
 
 def _remark(answer: Answer) -> str:

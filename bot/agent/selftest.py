@@ -16,7 +16,7 @@ from agent_framework import (
 )
 from pydantic import JsonValue
 
-from bot.agent import hooks, outcomes, private
+from bot.agent import history, hooks, outcomes, private
 from bot.agent.agents import AgentRunner
 from bot.runner import Answer, Replay, Skip, Start
 from store.asks import Arguments
@@ -29,8 +29,7 @@ class _Script(FunctionInvocationLayer[Any], ChatMiddlewareLayer[Any], BaseChatCl
         async def respond() -> ChatResponse[Any]:
             results = [
                 str(content.result)
-                for message in messages
-                for content in message.contents
+                for content in history.contents_of(messages)
                 if content.type == "function_result"
             ]
             calls = [

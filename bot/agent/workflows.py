@@ -10,13 +10,13 @@ from typing import Any, cast
 from agent_framework import AgentResponse, Content, Message, Workflow, WorkflowEvent
 from pydantic import JsonValue, TypeAdapter, ValidationError
 
-from bot.agent import asks, checkpoints, hooks, outcomes, questions, servers, targets
+from bot.agent import asks, checkpoints, history, hooks, outcomes, questions, servers, targets
 from bot.agent.arguments import clean, to_json
 from bot.agent.base import BaseRunner
 from bot.agent.clerk import DROPPED, Clerk, detach
 from bot.agent.ledger import Ledger, OpenAsk
 from bot.rules.runs import canonical
-from bot.runner import Answer, Journal, Replay, Skip, Turn, TurnError
+from bot.runner import Answer, Journal, Replay, Start, Turn, TurnError
 from store.errors import NodgateError
 
 ENDED = "This run of the workflow has ended; a new message starts another."
@@ -117,10 +117,10 @@ class WorkflowRunner(BaseRunner):
                     stored = cast(dict[str, JsonValue], verdict.result)
                     if "turn" in stored:
                         return _TURN.validate_python(stored["turn"])
-            if any(isinstance(verdict, Skip | Replay) for verdict in verdicts):
+            if not all(isinstance(verdict, Start) for verdict in verdicts):
                 cause = "The workflow may already have gone on from here, or is too late to."
                 for open_ask, verdict in zip(started, verdicts, strict=True):
-                    if not isinstance(verdict, Skip | Replay):
+                    if isinstance(verdict, Start):
                         await clerk.not_run(open_ask.key, cause)
                 return await self._end(run, cause)
 
@@ -284,10 +284,9 @@ def _result(call_id: str | None, events: Sequence[WorkflowEvent[Any]]) -> Conten
     """A call's result, if the custom executor passed on its agent's response."""
     for event in events:
         if event.type in ("output", "executor_completed"):
-            for message in _messages(event.data):
-                for content in message.contents:
-                    if content.type == "function_result" and content.call_id == call_id:
-                        return content
+            for content in history.contents_of(_messages(event.data)):
+                if content.type == "function_result" and content.call_id == call_id:
+                    return content
     return None
 
 
