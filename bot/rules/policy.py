@@ -7,12 +7,14 @@ from pathlib import Path
 from typing import Literal
 
 from bot.rules.conditions import Condition, ConditionError
-from bot.rules.policy_errors import PolicyError, suggest
+from bot.rules.policy_errors import PolicyError, choose_from, suggest
 from bot.runner import ToolInfo
 from store.asks import Ask
 from store.terms import Terms
 
 CATCH_ALL = "*"
+
+Action = Literal["ask", "allow", "deny"]
 
 Places = Mapping[str, str]
 """Names, each with the "file:line" where it is first written."""
@@ -36,7 +38,7 @@ class Rule:
     asking: Terms
     """The terms if people are asked, which a warning brings about even under `allow`."""
     redact: Places
-    action: Literal["ask", "allow", "deny"] = "ask"
+    action: Action = "ask"
     reason: str = ""
     when: Condition | None = None
     when_at: str = ""
@@ -99,7 +101,7 @@ class Policy:
                 if not found and not more_tools:
                     hint = "If only the HTTP API asks about it, list it under api_tools."
                     if known:
-                        hint = suggest(pattern, known, f"{suggest('', known)} {hint}")
+                        hint = suggest(pattern, known, f"{choose_from(known)} {hint}")
                     raise PolicyError(f'{where}: the agent has no tool "{pattern}". {hint}')
         for name, tool in tools.items():
             if not tool.gated and (place := self._guarded_at(name)):
@@ -136,7 +138,7 @@ class Policy:
         return None
 
 
-def _settled(terms: Terms, action: str, reason: str) -> Terms:
+def _settled(terms: Terms, action: Action, reason: str) -> Terms:
     """The terms of a call that nobody is asked about."""
     return terms.but(
         action=action, reason=reason, stages=(), remind=(), preview=None, edit=False, grant=None
@@ -148,7 +150,7 @@ def _check_arguments(rule: Rule, tools: Mapping[str, ToolInfo]) -> None:
     owner = f"{next(iter(tools))} has no" if len(tools) == 1 else "none of the tools has an"
 
     def refuse(name: str, where: str, advice: str = "") -> PolicyError:
-        choices = suggest("", parameters) if parameters else "Remove it."
+        choices = choose_from(parameters) if parameters else "Remove it."
         hint = suggest(name, parameters, f"{choices} {advice}")
         return PolicyError(f'{where}: {owner} argument "{name}". {hint}')
 

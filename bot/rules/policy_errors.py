@@ -23,5 +23,9 @@ def suggest(word: str, choices: Iterable[str], otherwise: str = "") -> str:
         normalize("NFKC", word).casefold(), list(folded), n=1, cutoff=0.7
     ):
         return f'Did you mean "{folded[close[0]]}"?'
-    listed = list(folded.values())
-    return otherwise or f"Choose from: {', '.join(listed[:25])}{', …' if listed[25:] else '.'}"
+    return otherwise or choose_from(folded.values())
+
+
+def choose_from(choices: Iterable[str]) -> str:
+    listed = list({choice.casefold(): choice for choice in choices}.values())
+    return f"Choose from: {', '.join(listed[:25])}{', …' if listed[25:] else '.'}"

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
-from typing import Any, Literal, cast
+from typing import Any
 
 from bot.rules import policy_values as values
 from bot.rules.conditions import Condition, ConditionError
@@ -14,16 +14,12 @@ from bot.rules.durations import spell
 from bot.rules.policy import CATCH_ALL, Policy, Rule, Talk
 from bot.rules.policy_checks import check_clocks, check_quorums, check_reached
 from bot.rules.policy_errors import PolicyError
-from bot.rules.policy_schema import keys_of, policy_schema
+from bot.rules.policy_schema import ACTIONS, AUDIENCES, keys_of
 from bot.rules.policy_yaml import Fields, Node, decode, read_tree
 from store.terms import CALL_PREFIX, Rung, Stage, Terms
 
-__all__ = ["PolicyError", "load_policy", "parse_policy", "policy_schema"]
-
 REMIND = (timedelta(minutes=30), timedelta(hours=4))
 EXPIRE = timedelta(days=3)
-
-_AUDIENCES = ("members", "guests", "outsiders", "bots")
 
 
 def load_policy(path: Path) -> Policy:
@@ -76,13 +72,13 @@ class _Reader:
         self._defaults: Fields = {}
 
     def talk(self, node: Node) -> Talk:
-        kinds = {kind: any(item.says(kind) for item in node.items()) for kind in _AUDIENCES}
+        kinds = {kind: any(item.says(kind) for item in node.items()) for kind in AUDIENCES}
         people: list[str] = []
         for item in node.items():
             if item.says("admins"):
                 people += self.admins
-            elif item.word().lower() not in _AUDIENCES:
-                people.append(self._principal(item, (*_AUDIENCES, "admins")))
+            elif item.word().lower() not in AUDIENCES:
+                people.append(self._principal(item, (*AUDIENCES, "admins")))
         return Talk(**kinds, people=_once(people))
 
     def defaults(self, node: Node | None) -> Rule:
@@ -102,9 +98,7 @@ class _Reader:
         tools = _names(own["tool"])
         if not tools:
             raise own["tool"].error('tool is empty. Name a tool, or write "*" for every gated one.')
-        action = "ask"
-        if "action" in own:
-            action = values.read_choice(own["action"], ("ask", "allow", "deny"))
+        action = values.read_choice(own["action"], ACTIONS) if "action" in own else "ask"
         for key in ("approvers", "silent", "quorum", "stages"):
             if key in own and action != "ask":
                 raise own[key].error(f"action: {action} asks nobody. Remove {key}, or the action.")
@@ -115,7 +109,7 @@ class _Reader:
             tools,
             self._terms(own, name, asks=action == "ask"),
             _names(own["redact"]) if "redact" in own else {},
-            cast(Literal["ask", "allow", "deny"], action),
+            action,
             reason if action == "deny" else "",
             _condition(own["when"]) if "when" in own else None,
             own["when"].where if "when" in own else "",

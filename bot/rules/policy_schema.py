@@ -1,8 +1,13 @@
 """The policy's keys, as a JSON Schema for editors. The loader takes its list of keys from here."""
 
-from typing import Any
+from typing import Any, get_args
+
+from bot.rules.policy import Action
 
 Schema = dict[str, Any]
+
+ACTIONS: tuple[Action, ...] = get_args(Action)
+AUDIENCES = ("members", "guests", "outsiders", "bots")
 
 
 def policy_schema() -> Schema:
@@ -36,7 +41,7 @@ def policy_schema() -> Schema:
             "description": "A CEL condition over args, tool, requester and channel.",
             "type": ["string", "boolean"],
         },
-        "action": {"description": "The default is ask.", "enum": ["ask", "allow", "deny"]},
+        "action": {"description": "The default is ask.", "enum": list(ACTIONS)},
         "name": _text("What cards and the audit trail call this rule."),
         "reason": _text("Why a deny rule denies, for the model and the thread."),
         **defaults,
@@ -55,7 +60,7 @@ def policy_schema() -> Schema:
     top = {
         "admins": _some(_ref("principal"), "Who administers nodgate, and is asked last."),
         "talk": _some(
-            {"anyOf": [{"enum": ["members", "guests", "outsiders", "bots"]}, _ref("principal")]},
+            {"anyOf": [{"enum": list(AUDIENCES)}, _ref("principal")]},
             "Who may talk to the bot. The default is members.",
         ),
         "api_tools": _some(_text("A name."), "Tools that only the HTTP API asks about."),

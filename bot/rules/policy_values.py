@@ -2,22 +2,25 @@
 
 import re
 from datetime import date, timedelta
+from typing import TypeVar
 from zoneinfo import available_timezones
 
 from bot.rules.durations import parse_duration
 from bot.rules.policy_errors import suggest
 from bot.rules.policy_schema import keys_of
 from bot.rules.policy_yaml import Node
+from bot.rules.roster import is_user_id
 from store.terms import Hours
 
-_USER = r"[UW][A-Z0-9]+"
+Word = TypeVar("Word", bound=str)
+
 _EMAIL = r"[^\s@<>|,;:\"]+@[^\s@<>|,;:\"]+\.[\w-]+"
 _LABEL = r"(?:\|[^<>]*)?"
 _DAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 
 
 def is_one_person(principal: str) -> bool:
-    return bool(re.fullmatch(f"{_USER}|{_EMAIL}", principal))
+    return is_user_id(principal) or bool(re.fullmatch(_EMAIL, principal))
 
 
 def read_principal(node: Node, words: tuple[str, ...] = ()) -> str:
@@ -65,7 +68,7 @@ def read_channel(node: Node) -> str:
     return found[1] or found[2]
 
 
-def read_choice(node: Node, choices: tuple[str, ...]) -> str:
+def read_choice(node: Node, choices: tuple[Word, ...]) -> Word:
     word = node.word().lower()
     if word not in choices:
         raise node.error(f'{node.key} cannot be "{node.word()}". {suggest(word, choices)}')

@@ -4,7 +4,8 @@ from textwrap import dedent
 import pytest
 
 from bot.rules.policy import Talk
-from bot.rules.policy_file import PolicyError, parse_policy
+from bot.rules.policy_errors import PolicyError
+from bot.rules.policy_file import parse_policy
 from bot.runner import ToolInfo
 from store.asks import Ask
 from store.terms import Hours, Rung, Stage

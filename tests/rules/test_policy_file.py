@@ -7,7 +7,9 @@ import pytest
 from jsonschema import Draft7Validator
 from ruamel.yaml import YAML
 
-from bot.rules.policy_file import PolicyError, load_policy, parse_policy, policy_schema
+from bot.rules.policy_errors import PolicyError
+from bot.rules.policy_file import load_policy, parse_policy
+from bot.rules.policy_schema import policy_schema
 
 ROOT = Path(__file__).parents[2]
 EXAMPLES = [
