@@ -127,4 +127,5 @@ async def shell(tmp_path):
         for process in made.started:
             if process.returncode is None:
                 process.terminate()
-                await process.communicate()
+                _, err = await process.communicate()
+                print(err.decode(), file=sys.stderr)  # For the report of a test that failed.

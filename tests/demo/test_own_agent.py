@@ -91,6 +91,7 @@ async def test_a_real_policy_gets_a_stand_in_for_everyone_it_names(shell):
 
     groups = {"s0614tzr7-1", "s0614tzr7-2", "sre-leads-1"}
     assert set(approvers[1:]) == groups | {"w012a3cde", "first.last", "u0manager", "owner"}
-    card = await demo.act("look", person="w012a3cde", channel="C024BE91L")
+    theirs = {"person": "w012a3cde", "channel": "C024BE91L"}
+    card = await demo.see(lambda screen: screen["messages"] and screen, **theirs)
     assert (card["channel"]["id"], "deploy" in str(card["messages"])) == ("C024BE91L", True)
     assert await demo.stop() == (0, "")

@@ -25,6 +25,13 @@ async def test_ask_approve_and_see_the_effect(shell, page):  # noqa: F811
     async def click(name, within=page):
         await within.get_by_role("button", name=name, exact=True).click()
 
+    async def become(name):
+        # The switch redraws every message, and a click that spans the redraw is lost.
+        await click(f"Be {name}")
+        await expect(page.locator("#people").get_by_role("button", pressed=True)).to_contain_text(
+            name
+        )
+
     demo = await shell.serve()
     await page.set_viewport_size({"width": 1440, "height": 860})
     await page.goto(demo.url)
@@ -34,7 +41,7 @@ async def test_ask_approve_and_see_the_effect(shell, page):  # noqa: F811
 
     await click("@nodgate delete new-search")
     await expect(thread).to_contain_text("Rank results by sales")
-    await click("Be Ben")
+    await become("Ben")
     await expect(branches).to_contain_text("new-search")
     await click("Approve")
     await expect(thread).to_contain_text("Done")
@@ -44,7 +51,7 @@ async def test_ask_approve_and_see_the_effect(shell, page):  # noqa: F811
     await click("@nodgate expense €480 monitor")
     await expect(page.get_by_role("button", name="Be Maya")).to_be_visible()
     await click("+2 h")
-    await click("Be Omar")
+    await become("Omar")
     await click("Edit and approve…", thread)
     form = page.get_by_role("dialog")
     await form.get_by_role("textbox", name="amount").fill("450")
@@ -53,7 +60,7 @@ async def test_ask_approve_and_see_the_effect(shell, page):  # noqa: F811
     assert rows_in_sqlite(shell) == [(45_000, "monitor")]
 
     await click("@nodgate delete merged branches")
-    await click("Be Ben")
+    await become("Ben")
     await click("Approve all")
     await expect(branches.get_by_role("listitem")).to_have_text(["main", "dark-mode"])
     assert branches_in_git(shell) == ["dark-mode", "main"]
