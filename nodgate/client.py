@@ -2,7 +2,6 @@
 
 import json
 import os
-import sys
 import time
 import urllib.error
 import urllib.request
@@ -12,6 +11,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from nodgate.settings import read_env_file
+from nodgate.terminal import printable, say
 from store.errors import NodgateError
 
 Json = dict[str, Any]
@@ -106,20 +106,6 @@ class Client:
         if status >= 500 or (status in (404, 408, 429) and self._patience == PATIENCE):
             return f"HTTP {status}"
         raise NodgateError(f"{self._url} is not nodgate's API (HTTP {status}); check NODGATE_URL.")
-
-
-def say(text: str) -> None:
-    """Progress goes to stderr, which leaves stdout to the result or the command."""
-    print(printable(" ".join(text.split())), file=sys.stderr, flush=True)
-
-
-def printable(text: str) -> str:
-    """Other people's words, without a terminal's control characters."""
-    return "".join(c if c in "\n\t" or not _is_control(c) else ascii(c)[1:-1] for c in text)
-
-
-def _is_control(character: str) -> bool:
-    return character < " " or "\x7f" <= character < "\xa0"
 
 
 def _object(raw: bytes) -> Json:

@@ -14,8 +14,8 @@ from bot.rules.policy_file import load_policy
 from bot.rules.roster import is_user_id
 from bot.runner import InvalidArgumentsError, Runner
 from nodgate import logs
-from nodgate.reports import print_table
 from nodgate.settings import Settings
+from nodgate.terminal import print_table
 from store.asks import Arguments, Ask
 from store.base import Place
 from store.errors import NodgateError

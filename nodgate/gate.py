@@ -13,7 +13,8 @@ from contextlib import contextmanager, suppress
 from enum import IntEnum
 from urllib.parse import quote
 
-from nodgate.client import Client, Json, RefusedError, printable, say
+from nodgate.client import Client, Json, RefusedError
+from nodgate.terminal import printable, say
 from store.errors import NodgateError
 
 POLL_SECONDS = 10

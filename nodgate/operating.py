@@ -9,8 +9,8 @@ from bot import recording
 from bot.rules import interventions
 from bot.rules.redaction import scrub, secrets_of
 from bot.rules.step import Refusal, Step, refuse
-from nodgate.client import printable
 from nodgate.settings import load_settings
+from nodgate.terminal import printable
 from store.database import Store
 from store.errors import NodgateError
 from store.notes import clip, storable
@@ -36,9 +36,7 @@ async def decide(
             step, approve=verdict == "approve", reason=why, operator=operator
         )
 
-    result = await recording.apply(
-        store, id.strip().upper(), rule, load_settings().limits.retention
-    )
+    result = await recording.apply(store, id, rule, load_settings().limits.retention)
     if isinstance(result, Refusal):
         raise NodgateError(printable(str(result.why)))
     print(printable(str(result.said)))

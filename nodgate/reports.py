@@ -4,19 +4,15 @@ import asyncio
 import json
 import os
 import sys
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Sequence
+from collections.abc import Awaitable, Callable
 from datetime import datetime, timedelta
 from typing import Any
-
-from rich import box
-from rich.console import Console
-from rich.table import Table
-from rich.text import Text
 
 from bot.rules import naming
 from bot.rules.durations import spell
 from nodgate import logs, startup
 from nodgate.settings import load_settings
+from nodgate.terminal import print_list, print_table
 from store import audit, lanes
 from store.database import Store
 from store.errors import NodgateError
@@ -93,27 +89,6 @@ async def parked(store: Store, *, retry: bool, drop: bool, as_json: bool) -> Non
         print_table(("Lane", "Kind", "Cause"), found)
     else:
         print("Nothing is parked.")
-
-
-async def print_list(items: AsyncIterator[dict[str, Any]]) -> None:
-    """A JSON list, an item at a time."""
-    separator = "["
-    async for item in items:
-        print(f"{separator}{json.dumps(item)}", end="")
-        separator = ",\n"
-    print("[]" if separator == "[" else "]")
-
-
-def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-    """Cells stay text: neither markup nor a terminal's escape sequences get through."""
-    table = Table(box=box.SIMPLE_HEAD, show_header=bool(headings), pad_edge=False, show_edge=False)
-    for heading in headings or ("", ""):
-        table.add_column(heading, overflow="fold")
-    for row in rows:
-        table.add_row(*(Text(naming.visible(cell)) for cell in row))
-    console = Console(width=None if sys.stdout.isatty() else 200)
-    console.print(table)
-    console.print()
 
 
 def _described(request: Request) -> dict[str, Any]:

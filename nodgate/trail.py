@@ -12,7 +12,7 @@ from typing import Any
 from bot.rules.durations import parse_duration
 from bot.rules.naming import visible
 from bot.rules.roster import is_user_id
-from nodgate.reports import print_list
+from nodgate.terminal import print_list
 from store import audit
 from store.database import Store
 from store.errors import NodgateError

@@ -4,12 +4,13 @@ from typing import Annotated, Literal
 
 import typer
 
-Id = Annotated[str, typer.Argument(metavar="ID")]
+from nodgate.cli.options import RequestId
+
 Reason = Annotated[str, typer.Option(help="Why. The card and the audit trail show it.")]
 
 
 def override(
-    id: Id, verdict: Annotated[Literal["approve", "deny"], typer.Argument()], reason: Reason
+    id: RequestId, verdict: Annotated[Literal["approve", "deny"], typer.Argument()], reason: Reason
 ) -> None:
     """Approve or deny a request without Slack. Its policy is skipped."""
     from nodgate import operating, reports
@@ -17,7 +18,7 @@ def override(
     reports.run(operating.decide, id=id, verdict=verdict, reason=reason)
 
 
-def cancel(id: Id, reason: Reason) -> None:
+def cancel(id: RequestId, reason: Reason) -> None:
     """Cancel a request that has not started, without Slack."""
     from nodgate import operating, reports
 

@@ -16,4 +16,5 @@ PolicyFile = Annotated[
     Path | None,
     typer.Option("--policy", metavar="FILE", help="The policy, if not approvals.yaml."),
 ]
+RequestId = Annotated[str, typer.Argument(metavar="ID", callback=lambda id: id.strip().upper())]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON instead of a table.")]

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from nodgate.cli.options import AsJson
+from nodgate.cli.options import AsJson, RequestId
 
 
 def pending(as_json: AsJson = False) -> None:
@@ -14,11 +14,11 @@ def pending(as_json: AsJson = False) -> None:
     reports.run(reports.pending, as_json=as_json)
 
 
-def show(id: Annotated[str, typer.Argument(metavar="ID")], as_json: AsJson = False) -> None:
+def show(id: RequestId, as_json: AsJson = False) -> None:
     """Show one request and its history."""
     from nodgate import reports
 
-    reports.run(reports.show, id=id.strip().upper(), as_json=as_json)
+    reports.run(reports.show, id=id, as_json=as_json)
 
 
 def audit(

@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from nodgate.manifest import manifest
+from store.errors import NodgateError
 
 _STARTERS = {"agent.py": "agent.py.txt", "approvals.yaml": "approvals.yaml", ".env": "env.txt"}
 _PRIVATE = (".env", ".nodgate/")
@@ -33,7 +34,6 @@ def init(
 ) -> None:
     """Write a starter agent, policy, .env and Slack manifest here. Nothing is overwritten."""
     from nodgate.settings import load_settings
-    from store.errors import NodgateError
 
     if url and not url.startswith("https://"):
         raise NodgateError("--url must start with https://, because Slack calls nothing else.")
