@@ -151,10 +151,7 @@ class Settings(BaseSettings):
 
 
 def load_settings(**given: Any) -> Settings:
-    """Read `.env` into the environment, where the user's agent finds its own keys too."""
-    for name, value in read_env_file(Path(".env"), strict=True).items():
-        if value and not os.environ.get(name):
-            os.environ[name] = value
+    load_env_file(strict=True)
     try:
         return Settings(**{name: value for name, value in given.items() if value is not None})
     except ValidationError as error:
@@ -162,6 +159,13 @@ def load_settings(**given: Any) -> Settings:
         field = str(first["loc"][0])
         problem = _FORMS.get(field) or first["msg"].removeprefix("Value error, ")
         raise NodgateError(f"{field.upper()} is not usable: {problem}") from error
+
+
+def load_env_file(*, strict: bool) -> None:
+    """Read `.env` into the environment, where the user's agent finds its own keys too."""
+    for name, value in read_env_file(Path(".env"), strict=strict).items():
+        if value and not os.environ.get(name):
+            os.environ[name] = value
 
 
 def read_env_file(path: Path, *, strict: bool = False) -> dict[str, str | None]:

@@ -20,7 +20,7 @@ SUGGESTIONS = [
 
 async def tip(box: Sandbox, store: Store, idle: str, reader: str, thread: str | None) -> Tip:
     """About the request in the reader's thread, or else the newest; `idle` if none waits."""
-    pending = [request async for request in store.scan(Request, Status.PENDING.value)]
+    pending = [request async for request in store.scan(Request, Status.PENDING)]
     asked = [each for each in pending if box.users_by_id.keys() & set(each.asked)]
     if not asked:
         return Tip(idle)

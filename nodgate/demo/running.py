@@ -16,9 +16,9 @@ from rich.console import Console
 from rich.table import Table
 
 from nodgate import logs
-from nodgate.demo.stage import Stage, staged
+from nodgate.demo.scene import Scene, set_scene
 from nodgate.demo.tour import Tour
-from nodgate.settings import read_env_file
+from nodgate.settings import load_env_file
 
 _NOT_FOR_THE_DEMO = ("SLACK_", "NODGATE_", "REDIS_URL")
 
@@ -28,12 +28,12 @@ def serve_page(agent: str | None, policy: Path | None, *, port: int, browser: bo
     console = _prepare(own_code=bool(agent or policy))
 
     async def serve() -> None:
-        async with staged(agent, policy, port) as stage:
-            _introduce(console, stage)
-            console.print(f"Open {stage.box.url}", style="bold")
+        async with set_scene(agent, policy, port) as scene:
+            _introduce(console, scene)
+            console.print(f"Open {scene.box.url}", style="bold")
             console.print("Ctrl-C stops the demo and removes its data.", style="dim")
             if browser and _has_screen():
-                threading.Thread(target=webbrowser.open, args=[stage.box.url], daemon=True).start()
+                threading.Thread(target=webbrowser.open, args=[scene.box.url], daemon=True).start()
             await asyncio.Event().wait()
 
     asyncio.run(_until_stopped(serve()))
@@ -44,18 +44,16 @@ def play_tour(*, port: int) -> bool:
     console = _prepare(own_code=False)
 
     async def play() -> None:
-        async with staged(None, None, port) as stage:
-            _introduce(console, stage, without="Policy")
-            await Tour(stage, console).play()
+        async with set_scene(None, None, port) as scene:
+            _introduce(console, scene, without="Policy")
+            await Tour(scene, console).play()
 
     return asyncio.run(_until_stopped(play()))
 
 
 def _prepare(*, own_code: bool) -> Console:
     if own_code:
-        for name, value in read_env_file(Path(".env")).items():
-            if value and not os.environ.get(name):
-                os.environ[name] = value
+        load_env_file(strict=False)
     for name in [name for name in os.environ if name.upper().startswith(_NOT_FOR_THE_DEMO)]:
         del os.environ[name]
     _keep_slack_off_the_proxy()
@@ -88,11 +86,11 @@ async def _until_stopped(work: Coroutine[Any, Any, None]) -> bool:
     return not task.cancelled()
 
 
-def _introduce(console: Console, stage: Stage, without: str = "") -> None:
+def _introduce(console: Console, scene: Scene, without: str = "") -> None:
     table = Table.grid(padding=(0, 2))
     table.add_column(style="dim")
     table.add_column(overflow="fold")
-    for name, fact in stage.facts.items():
+    for name, fact in scene.facts.items():
         if name != without:
             table.add_row(name, fact)
     console.print("nodgate demo", style="bold")

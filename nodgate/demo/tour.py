@@ -13,7 +13,7 @@ from rich.text import Text
 
 from nodgate.demo.ledger import Expense
 from nodgate.demo.phrases import ACCOUNT_ON_FILE
-from nodgate.demo.stage import Stage
+from nodgate.demo.scene import Scene
 from nodgate.sandbox import Message, SandboxError
 from store.errors import NodgateError
 from store.lanes import GROUPS, Lanes
@@ -23,10 +23,10 @@ WIDTH = 88
 
 
 class Tour:
-    def __init__(self, stage: Stage, console: Console) -> None:
-        assert stage.company
-        self._stage, self._box, self._console = stage, stage.box, console
-        self._git, self._ledger = stage.company.repository, stage.company.ledger
+    def __init__(self, scene: Scene, console: Console) -> None:
+        assert scene.company
+        self._scene, self._box, self._console = scene, scene.box, console
+        self._git, self._ledger = scene.company.repository, scene.company.ledger
         self._acts = self._checks = 0
         console.width = min(console.width, WIDTH)
 
@@ -58,7 +58,7 @@ class Tour:
         self._check("git: old-login is still there", "old-login" in self._git.names())
 
         self._act("Restart", "the wait lives in the store, not in the bot")
-        self._line("", await self._stage.restart_bot(), "yellow")
+        self._line("", await self._scene.restart_bot(), "yellow")
         self._line("", "started the bot again", "yellow")
 
         self._act("Approve", "the new bot resumes the same session")
@@ -97,7 +97,7 @@ class Tour:
         only_maya = self._was_pinged("maya") and not self._was_pinged("omar")
         self._check("Slack: Maya, the manager, was notified, and her director was not", only_maya)
         self._line("", "two hours pass, and Maya says nothing", "yellow")
-        await self._stage.store.advance(timedelta(hours=2))
+        await self._scene.store.advance(timedelta(hours=2))
         await self._settle()
         self._check("Slack: Omar, the director, was notified", self._was_pinged("omar"))
         await self._press("omar", card, "Approve")
@@ -124,7 +124,7 @@ class Tour:
 
     async def _settle(self) -> None:
         """Wait until the bot has done all that is due."""
-        store, quiet = self._stage.store, 0
+        store, quiet = self._scene.store, 0
         async with asyncio.timeout(PATIENCE_SECONDS):
             # Work moves from one queue to another while they are counted, so look more than once.
             while quiet < 3:

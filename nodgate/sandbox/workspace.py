@@ -22,7 +22,6 @@ class Workspace:
     """People, groups and channels are named by handle or name, as a person would name them."""
 
     def __init__(self, manifest: Json, now: Callable[[], datetime] | None = None) -> None:
-        self.manifest = manifest
         self.now = now or (lambda: datetime.now(UTC))
         self.scopes: list[str] = manifest.get("oauth_config", {}).get("scopes", {}).get("bot", [])
         self.features: Json = manifest.get("features", {})
@@ -49,7 +48,6 @@ class Workspace:
 
         name = self.features.get("bot_user", {}).get("display_name", "bot")
         self.bot = Person(self._new_id("user", "U", f"@{name}"), name, name, bot=True)
-        self.bot_user_id = self.bot.id
         self.users_by_id[self.bot.id] = self.bot
 
     def _new_id(self, kind: str, prefix: str, name: str, id: str | None = None) -> str:

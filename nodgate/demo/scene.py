@@ -29,7 +29,7 @@ IN_MEMORY = "No Redis server is on PATH, so state is kept in memory, by fakeredi
 
 
 @dataclass
-class Stage:
+class Scene:
     box: Sandbox
     store: Store
     host: Host
@@ -58,7 +58,7 @@ class Stage:
 
 
 @asynccontextmanager
-async def staged(agent: str | None, policy: Path | None, port: int = 0) -> AsyncIterator[Stage]:
+async def set_scene(agent: str | None, policy: Path | None, port: int = 0) -> AsyncIterator[Scene]:
     """The sandbox, a store and a running bot. Leaving the block leaves no process or file."""
     stack = AsyncExitStack()
     try:
@@ -84,10 +84,10 @@ async def staged(agent: str | None, policy: Path | None, port: int = 0) -> Async
             "Slack": "A local stand-in. Nothing is sent to a real workspace.",
             "Store": f"A real {Path(server_program() or '').name}" if redis_url else IN_MEMORY,
         }
-        stage = Stage(box, store, host, company, facts)
-        _furnish(stage, idle, in_memory=not redis_url)
-        await stage.start_bot()
-        yield stage
+        scene = Scene(box, store, host, company, facts)
+        _furnish(scene, idle, in_memory=not redis_url)
+        await scene.start_bot()
+        yield scene
     finally:
         await _to_the_end(stack.aclose())
 
@@ -152,17 +152,17 @@ def _settings(box: Sandbox, redis_url: str, agent: str | None, policy: Path) -> 
     }
 
 
-def _furnish(stage: Stage, idle: str, *, in_memory: bool) -> None:
-    box = stage.box
+def _furnish(scene: Scene, idle: str, *, in_memory: bool) -> None:
+    box = scene.box
 
     async def restart() -> None:
         try:
-            await stage.restart_bot()
+            await scene.restart_bot()
         except NodgateError as error:
             raise SandboxError(f"The bot did not start again: {error}") from error
 
-    about = RULE_BASED if stage.company else "This is your own agent: what you approve really runs."
+    about = RULE_BASED if scene.company else "This is your own agent: what you approve really runs."
     box.banner = f"{about} {IN_MEMORY}" if in_memory else about
-    box.effects = stage.company.effects if stage.company else None
-    box.tip = partial(guide.tip, box, stage.store, idle)
-    box.on_advance, box.on_restart = stage.store.advance, restart
+    box.effects = scene.company.effects if scene.company else None
+    box.tip = partial(guide.tip, box, scene.store, idle)
+    box.on_advance, box.on_restart = scene.store.advance, restart
