@@ -9,6 +9,7 @@ from datetime import timedelta
 from typing import Literal
 
 from store import scripts
+from store.base import micros
 from store.change import Lease
 from store.connection import Argument
 from store.database import Store
@@ -57,6 +58,13 @@ class Lanes:
     async def busy(self) -> int:
         """How many lanes hold entries."""
         return int(await self._store.call("ZCARD", f"due:{self.group}"))
+
+
+async def is_at_rest(store: Store) -> bool:
+    """Whether no timer is due and no lane holds an entry, all at one instant."""
+    keys = [store.prefix + key for key in ("timers", *(f"due:{group}" for group in GROUPS))]
+    now = (await store.load()).now
+    return not await store.connection.run(scripts.OUTSTANDING, keys, [micros(now)])
 
 
 @dataclass(frozen=True)

@@ -130,4 +130,9 @@ return 1
 KEYS: the parked list, the lane, its schedule. ARGV: the parked row, the lane's name, the entry.
 """
 
+OUTSTANDING = """
+return redis.call('ZCOUNT', KEYS[1], '-inf', ARGV[1]) + redis.call('EXISTS', unpack(KEYS, 2))
+"""
+"""Zero if there is no work. KEYS: the timers, then each group's schedule. ARGV: the time."""
+
 PROBE = "return redis.call('SET', KEYS[1], '', 'PX', 1000)"

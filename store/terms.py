@@ -10,6 +10,7 @@ from typing import Literal
 from store.base import Frozen
 
 CALL_PREFIX = "call:"
+RuleAction = Literal["ask", "allow", "deny"]
 
 
 class Hours(Frozen):
@@ -39,7 +40,7 @@ class Stage(Frozen):
 
 
 class Terms(Frozen):
-    action: Literal["ask", "allow", "deny"] = "ask"
+    action: RuleAction = "ask"
     rule: str
     """The rule's name for people, such as "rule 2" or "defaults"; unique within its policy."""
     reason: str = ""

@@ -24,7 +24,7 @@ from nodgate.settings import Settings
 from store import audit
 from store.connection import Connection
 from store.database import Store
-from store.lanes import GROUPS, Lanes, parked
+from store.lanes import GROUPS, Lanes, is_at_rest, parked
 from store.requests import Request
 from tests import agent as test_agent
 from tests.framework.models import ScriptedModel
@@ -219,17 +219,8 @@ class World:
 
     async def settle(self):
         """Wait until the bot has nothing left to do."""
-        now = (await self.store.load()).now
-        keys = [self.store.prefix + key for key in ("timers", *(f"due:{g}" for g in GROUPS))]
-        work = """return redis.call('ZCOUNT', KEYS[1], '-inf', ARGV[1])
-            + redis.call('EXISTS', unpack(KEYS, 2))"""
-
-        async def idle():
-            due = max(now, self.store.clock()).timestamp() * 1e6
-            return not await self.store.connection.run(work, keys, [int(due)])
-
         try:
-            await self.eventually(idle)
+            await self.eventually(lambda: is_at_rest(self.store))
         except TimeoutError:
             busy = {group: await Lanes(self.store, group).busy() for group in GROUPS}
             raise AssertionError(f"The bot does not come to rest: {busy}") from None

@@ -4,7 +4,7 @@ import re
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
-_WEEKDAYS = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"]
+WEEKDAYS = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"]
 _MONTHS = [
     "january", "february", "march", "april", "may", "june",
     "july", "august", "september", "october", "november", "december",
@@ -35,7 +35,7 @@ def _day(text: str, *, today: date) -> date:
     if text == "tomorrow":
         return today + timedelta(days=1)
     if re.fullmatch(r"[a-z]{3,}", text):
-        return today + timedelta(days=(_position(text, _WEEKDAYS) - today.weekday() - 1) % 7 + 1)
+        return today + timedelta(days=(_position(text, WEEKDAYS) - today.weekday() - 1) % 7 + 1)
     found = re.fullmatch(f"{_DAY} {_MONTH}{_YEAR}", text) or re.fullmatch(
         f"{_MONTH} {_DAY}{_YEAR}", text
     )

@@ -4,17 +4,15 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Literal
 
 from bot.rules.conditions import Condition, ConditionError
 from bot.rules.policy_errors import PolicyError, choose_from, suggest
 from bot.runner import ToolInfo
 from store.asks import Ask
-from store.terms import Terms
+from store.terms import RuleAction, Terms
 
 CATCH_ALL = "*"
 
-Action = Literal["ask", "allow", "deny"]
 
 Places = Mapping[str, str]
 """Names, each with the "file:line" where it is first written."""
@@ -38,7 +36,7 @@ class Rule:
     asking: Terms
     """The terms if people are asked, which a warning brings about even under `allow`."""
     redact: Places
-    action: Action = "ask"
+    action: RuleAction = "ask"
     reason: str = ""
     when: Condition | None = None
     when_at: str = ""
@@ -138,7 +136,7 @@ class Policy:
         return None
 
 
-def _settled(terms: Terms, action: Action, reason: str) -> Terms:
+def _settled(terms: Terms, action: RuleAction, reason: str) -> Terms:
     """The terms of a call that nobody is asked about."""
     return terms.but(
         action=action, reason=reason, stages=(), remind=(), preview=None, edit=False, grant=None

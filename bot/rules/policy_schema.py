@@ -2,11 +2,11 @@
 
 from typing import Any, get_args
 
-from bot.rules.policy import Action
+from store.terms import RuleAction
 
 Schema = dict[str, Any]
 
-ACTIONS: tuple[Action, ...] = get_args(Action)
+ACTIONS: tuple[RuleAction, ...] = get_args(RuleAction)
 AUDIENCES = ("members", "guests", "outsiders", "bots")
 
 

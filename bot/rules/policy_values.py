@@ -5,6 +5,7 @@ from datetime import date, timedelta
 from typing import TypeVar
 from zoneinfo import available_timezones
 
+from bot.rules.days import WEEKDAYS
 from bot.rules.durations import parse_duration
 from bot.rules.policy_errors import suggest
 from bot.rules.policy_schema import keys_of
@@ -16,7 +17,6 @@ Word = TypeVar("Word", bound=str)
 
 _EMAIL = r"[^\s@<>|,;:\"]+@[^\s@<>|,;:\"]+\.[\w-]+"
 _LABEL = r"(?:\|[^<>]*)?"
-_DAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 
 
 def is_one_person(principal: str) -> bool:
@@ -178,10 +178,10 @@ def _read_days(node: Node) -> tuple[int, ...]:
 
 def _read_day(node: Node, text: str) -> int:
     word = text.strip().lower()
-    for number, day in enumerate(_DAYS):
+    for number, day in enumerate(WEEKDAYS):
         if len(word) >= 3 and day.startswith(word):
             return number
-    hint = suggest(word, _DAYS, "Write days like mon-fri or [mon, wed].")
+    hint = suggest(word, WEEKDAYS, "Write days like mon-fri or [mon, wed].")
     raise node.error(f'"{text.strip()}" is not a day of the week. {hint}')
 
 

@@ -16,7 +16,7 @@ from nodgate.demo.phrases import ACCOUNT_ON_FILE
 from nodgate.demo.scene import Scene
 from nodgate.sandbox import Message, SandboxError
 from store.errors import NodgateError
-from store.lanes import GROUPS, Lanes
+from store.lanes import is_at_rest
 
 PATIENCE_SECONDS = 60
 WIDTH = 88
@@ -124,12 +124,8 @@ class Tour:
 
     async def _settle(self) -> None:
         """Wait until the bot has done all that is due."""
-        store, quiet = self._scene.store, 0
         async with asyncio.timeout(PATIENCE_SECONDS):
-            # Work moves from one queue to another while they are counted, so look more than once.
-            while quiet < 3:
-                busy = [await store.due_timers(1), *[await Lanes(store, g).busy() for g in GROUPS]]
-                quiet = 0 if any(busy) else quiet + 1
+            while not await is_at_rest(self._scene.store):
                 await self._box.next_change(0.02)
 
     def _card(self, asked: Message) -> Message:
