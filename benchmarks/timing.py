@@ -30,7 +30,7 @@ async def press_to_start(workspace, bot, presses):
         sent[name] = time.monotonic()
         await workspace.press(bot, press)
         await workspace.reply(name)
-        await asyncio.sleep(0.4)
+        await asyncio.sleep(0.5)  # Until its cards are updated.
     starts = bot.tool_starts()
     return [starts[name] - at for name, at in sent.items()]
 
