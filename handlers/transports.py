@@ -32,7 +32,7 @@ def http_route(app: AsyncApp, signing_secret: str) -> web.RouteDef:
     verifier = SignatureVerifier(signing_secret)
 
     async def read(request: web.Request) -> AsyncBoltRequest:
-        body = await request.text()
+        body = (await request.read()).decode()
         if body.startswith("payload=") and verifier.is_valid_request(body, request.headers):
             # Bolt's parser would take much of an ack's time. It takes a verified payload only in
             # the form that Socket Mode gives.

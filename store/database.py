@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 
 from store import encoding, scripts
 from store.base import FORMAT, Record, micros
-from store.change import Change, Offer
+from store.change import Change, Lease, Offer
 from store.connection import Argument, Connection
 from store.entries import Tick
 from store.errors import ConflictError, StoreUnavailableError
@@ -32,7 +32,7 @@ class Store:
         """Told of each audit event that this process commits."""
         self.offering: Callable[[Change], Offer | None] = lambda _: None
         """Set by a worker of this process, to spare it a round trip and a sync to disk."""
-        self._offered: set[asyncio.Task[None]] = set()
+        self._offered: set[asyncio.Task[Lease | None]] = set()
         self._skew = timedelta()
 
     async def open(self) -> None:
@@ -82,16 +82,25 @@ class Store:
         Raises ConflictError, DuplicateError or LeaseLostError if a check fails.
         """
         change.offer = change.offer or self.offering(change)
-        if not change.offer:
-            return await self._commit(change)
-        # The worker must hear of its lease even if the caller stops waiting.
+        if not (offer := change.offer):
+            await self._commit(change)
+            return
+
+        def hand_over(done: "asyncio.Task[Lease | None]") -> None:
+            self._offered.remove(done)
+            if not (done.cancelled() or done.exception()) and (lease := done.result()):
+                offer.accept(lease)
+
+        # The worker must hear of its lease even if the caller stops waiting. It hears after the
+        # caller, so that an agent which blocks the loop cannot hold up the caller's ack.
         commit = asyncio.create_task(self._commit(change))
         self._offered.add(commit)
-        commit.add_done_callback(self._offered.discard)
-        commit.add_done_callback(lambda done: done.cancelled() or done.exception())
-        return await asyncio.shield(commit)
+        committed = asyncio.shield(commit)
+        commit.add_done_callback(hand_over)
+        await committed
 
-    async def _commit(self, change: Change) -> None:
+    async def _commit(self, change: Change) -> Lease | None:
+        """Returns the lease that its offer got, if any."""
         keys, plan = encoding.encode_change(self.prefix, change)
         outcome, *read = await _resending(
             lambda: self.connection.run(scripts.COMMIT, keys, [plan], durable=change.durable)
@@ -99,12 +108,13 @@ class Store:
         if outcome > 0:
             key, _, _, error = list(encoding.checks(change))[outcome - 1]
             raise error(f"{key} changed meanwhile; try again.")
-        if outcome and (offer := change.offer):
-            found = partial(self._snapshot, offer.reads, *read) if read else None
-            offer.accept(replace(offer.lease, found=found))
         for event in change.events:
             for observer in self.observers:
                 observer(event)
+        if not (outcome and (offer := change.offer)):
+            return None
+        found = partial(self._snapshot, offer.reads, *read) if read else None
+        return replace(offer.lease, found=found)
 
     def clock(self) -> datetime:
         """The store's time as estimated from the last load. A snapshot's is exact."""

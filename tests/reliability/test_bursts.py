@@ -8,11 +8,13 @@ from datetime import timedelta
 
 import pytest
 import uvloop
+from agent_framework import ContextProvider
 from aiohttp import web
 
 from bot.rush import CROWD
 from nodgate.listening import listen
 from store.requests import Status
+from tests.agent import build
 
 
 @pytest.fixture
@@ -97,6 +99,21 @@ async def test_no_yes_overtakes_a_no_in_a_rush(world, rush):
     await world.press("cy", drawn, "Approve")
     assert "already denied by @ben" in world.told("cy")
     assert world.effects == []
+
+
+async def test_a_lone_press_leaves_its_listener_before_any_of_the_agents_code_runs(world):
+    in_hand = []
+
+    class Watcher(ContextProvider):
+        async def before_run(self, **_):
+            in_hand.append(world.replicas[0].server.kit.rush.waiting)
+
+    agent = build(world.model)
+    agent.context_providers.append(Watcher("watcher"))
+    await world.start(agent=agent)
+    await world.press("ben", await world.ask(), "Approve")
+    assert in_hand[-1] == 0
+    assert len(world.effects) == 1
 
 
 def test_connections_that_wait_are_all_taken_within_a_few_turns_of_the_loop():
