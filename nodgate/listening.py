@@ -22,40 +22,44 @@ async def listen(stack: AsyncExitStack, routes: list[web.RouteDef], host: str, p
     stack.push_async_callback(runner.cleanup)
     # The clean-up would wait its whole time-out for a connection that was still being set up.
     stack.push_async_callback(asyncio.sleep, SETTLE_SECONDS)
-    loop, protocol = asyncio.get_running_loop(), runner.server
-    assert protocol
+    assert runner.server
+    acceptor = _Acceptor(runner.server)
     try:
-        server = await loop.create_server(protocol, host, port, backlog=BACKLOG)
+        server = await asyncio.get_running_loop().create_server(
+            acceptor.first, host, port, backlog=BACKLOG
+        )
     except OSError as error:
         raise NodgateError(
             f"Cannot listen on {host}:{port} ({error.strerror}); set PORT or HOST."
         ) from error
-    stack.callback(server.close)
     for listener in server.sockets:
-        _accept_eagerly(stack, stack.enter_context(listener.dup()), protocol)
+        acceptor.listeners.append(stack.enter_context(listener.dup()))
+        acceptor.listeners[-1].setblocking(False)
+    stack.callback(server.close)
     return int(server.sockets[0].getsockname()[1])
 
 
-def _accept_eagerly(stack: AsyncExitStack, listener: socket.socket, protocol: web.Server) -> None:
-    """Take every connection that waits.
+class _Acceptor:
+    """Takes every connection that waits, whenever the loop takes one.
 
-    uvloop takes one in each turn of the loop. In a burst, each press would then wait for the tools
+    uvloop takes only one in each of its turns. In a burst, each press would then wait for the tools
     of all those before it, and the last would miss Slack's 3 seconds.
     """
-    loop = asyncio.get_running_loop()
-    opening: set[asyncio.Task[None]] = set()
 
-    async def open_one(connection: socket.socket) -> None:
+    def __init__(self, protocol: web.Server) -> None:
+        self._protocol = protocol
+        self._opening: set[asyncio.Task[None]] = set()
+        self.listeners: list[socket.socket] = []
+
+    def first(self) -> asyncio.Protocol:
+        for listener in self.listeners:
+            with suppress(OSError):  # None waits; any other trouble, the loop meets too.
+                for _ in range(BACKLOG):
+                    task = asyncio.create_task(self._open(listener.accept()[0]))
+                    self._opening.add(task)
+                    task.add_done_callback(self._opening.discard)
+        return self._protocol()
+
+    async def _open(self, connection: socket.socket) -> None:
         with suppress(OSError):
-            await loop.connect_accepted_socket(protocol, connection)
-
-    def accept() -> None:
-        with suppress(OSError):  # None waits; any other trouble, the loop's own accept meets too.
-            for _ in range(BACKLOG):
-                task = loop.create_task(open_one(listener.accept()[0]))
-                opening.add(task)
-                task.add_done_callback(opening.discard)
-
-    listener.setblocking(False)
-    loop.add_reader(listener, accept)
-    stack.callback(loop.remove_reader, listener)
+            await asyncio.get_running_loop().connect_accepted_socket(self._protocol, connection)
