@@ -61,6 +61,12 @@ class Change:
     parked: str | None = None
     offer: Offer | None = None
 
+    @property
+    def reads(self) -> list[Key]:
+        """What its offer asks to read, but for what this very change saves."""
+        saved = {(type(record), record.id) for record in self.saved}
+        return [key for key in self.offer.reads if key not in saved] if self.offer else []
+
     def expect(self, record: Record) -> None:
         """Fail if the record changed since it was loaded; version 0 expects that there is none."""
         self.expected.append(record)

@@ -19,10 +19,10 @@ from redis.exceptions import (
 
 from store.address import Address
 from store.errors import StoreUnavailableError
-from store.pipelining import Command, Pipelining
+from store.pipelining import Pipelining
 from store.primary import Primary
+from store.wire import Argument, Command, Wire
 
-Argument = str | int | float
 CONFIRM_SECONDS = 1
 QUEUE_SECONDS = 10
 REPLY_SECONDS = 5
@@ -46,11 +46,11 @@ class Connection:
         self, client: Redis, primary: Primary | None = None, min_replicas: int | None = 0
     ) -> None:
         self._client, self._primary, self._min_replicas = client, primary, min_replicas
-        # First come, first served, which the driver's pool is not: a renewal must not starve.
+        # Bounds the wire's connections. First come, first served: a renewal must not starve.
         self._queue = asyncio.Semaphore(client.connection_pool.max_connections)
         self._confirming = asyncio.Semaphore(2)
         self._unconfirmed_until = self._alone_until = 0.0
-        self._pipelining = Pipelining(self._send_all)
+        self._pipelining, self._wire = Pipelining(self._send_all), Wire()
 
     @classmethod
     def to(cls, url: str) -> "Connection":
@@ -65,22 +65,29 @@ class Connection:
 
         return cls(FakeAsyncRedis(decode_responses=True, protocol=2, max_connections=10_000))
 
-    async def call(self, *command: Argument) -> Any:
-        # Encoded here, so that text which cannot be fails its own caller and no neighbour.
-        encoded = [part.encode() if isinstance(part, str) else part for part in command[1:]]
-        reply = await self._pipelining.call((command[0], *encoded))
-        return await self.call_alone(*command) if reply is _REDIRECTED else reply
+    async def call(self, name: str, *args: Argument) -> Any:
+        reply = await self._pipelining.call(Command.of(name, *args))
+        return await self.call_alone(name, *args) if reply is _REDIRECTED else reply
 
-    async def call_alone(self, *command: Argument) -> Any:
+    async def call_alone(self, name: str, *args: Argument) -> Any:
         """On a connection of its own, as a command that blocks needs."""
-        return await self._send(lambda client: client.execute_command(*command))  # type: ignore[no-untyped-call]
+
+        async def send(client: Redis) -> Any:
+            (reply,) = await self._wire.exchange(client, Command.of(name, *args))
+            if isinstance(reply, Exception):
+                raise reply
+            return reply
+
+        return await self._send(send)
 
     async def run(
         self, script: str, keys: Sequence[str], args: Sequence[Argument], *, durable: bool = False
     ) -> Any:
         """Run a script. With `durable`, raise UnconfirmedError unless replicas have its writes."""
         if durable and (replicas := await self.replicas_needed()):
-            return await self._confirmed(replicas, "EVAL", script, len(keys), *keys, *args)
+            return await self._confirmed(
+                Command.of("EVAL", script, len(keys), *keys, *args), replicas
+            )
         try:
             return await self.call("EVALSHA", _digest(script), len(keys), *keys, *args)
         except StoreUnavailableError as error:
@@ -105,13 +112,11 @@ class Connection:
     async def close(self) -> None:
         await (self._primary.close() if self._primary else self._client.aclose())
 
-    async def _confirmed(self, replicas: int, *command: Argument) -> Any:
+    async def _confirmed(self, command: Command, replicas: int) -> Any:
         async def send(client: Redis) -> Any:
-            # One pipeline, because WAIT speaks only of the writes of its own connection.
-            both = client.pipeline(transaction=False)
-            both.execute_command(*command)
-            both.execute_command("WAIT", replicas, CONFIRM_SECONDS * 1000)
-            result, count = await both.execute(raise_on_error=False)
+            # Together, because WAIT speaks only of the writes of its own connection.
+            wait = Command.of("WAIT", replicas, CONFIRM_SECONDS * 1000)
+            result, count = await self._wire.exchange(client, command, wait)
             if isinstance(result, Exception):
                 raise result
             if isinstance(count, Exception) or count < replicas:
@@ -129,10 +134,7 @@ class Connection:
 
     async def _send_all(self, commands: list[Command]) -> list[Any]:
         async def send(client: Redis) -> list[Any]:
-            together = client.pipeline(transaction=False)
-            for command in commands:
-                together.execute_command(*command)
-            replies = await together.execute(raise_on_error=False)
+            replies = await self._wire.exchange(client, *commands)
             return [self._checked(client, reply) for reply in replies]
 
         replies: list[Any] = await self._send(send)

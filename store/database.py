@@ -12,11 +12,12 @@ from typing import Any, TypeVar
 from store import encoding, scripts
 from store.base import FORMAT, Record, micros
 from store.change import Change, Lease, Offer
-from store.connection import Argument, Connection
+from store.connection import Connection
 from store.entries import Tick
 from store.errors import ConflictError, StoreUnavailableError
 from store.requests import Event
 from store.snapshot import Key, Snapshot
+from store.wire import Argument
 
 R = TypeVar("R", bound=Record)
 T = TypeVar("T")
@@ -113,8 +114,13 @@ class Store:
                 observer(event)
         if not (outcome and (offer := change.offer)):
             return None
-        found = partial(self._snapshot, offer.reads, *read) if read else None
-        return replace(offer.lease, found=found)
+        return replace(offer.lease, found=partial(self._found, change, *read) if read else None)
+
+    def _found(self, change: Change, reply: list[Any]) -> Snapshot:
+        found = self._snapshot(change.reads, reply)
+        for record in change.saved:
+            found.records[type(record), record.id] = encoding.as_loaded(record, record.version + 1)
+        return found
 
     def clock(self) -> datetime:
         """The store's time as estimated from the last load. A snapshot's is exact."""

@@ -55,8 +55,11 @@ def refuse_newer(stored_format: str | int) -> None:
 
 def decode_record(kind: type[R], version: str, stored_format: str, text: str) -> R:
     refuse_newer(stored_format)
-    record = kind.model_validate_json(text)
-    return record.but(version=int(version), listed=record.indexes())
+    return as_loaded(kind.model_validate_json(text), int(version))
+
+
+def as_loaded(record: R, version: int) -> R:
+    return record.but(version=version, listed=record.indexes())
 
 
 def encode_entry(entry: Entry) -> str:
@@ -101,7 +104,7 @@ def encode_change(prefix: str, change: Change) -> tuple[list[str], str]:
     touched = {row[0] for row in checked} | {row[1] for row in writes}
     keys = [f"{prefix}receipt:{change.id}", *touched.union(*(row[:4] for row in lanes))]
     plan = to_json((checked, writes, lanes, len(keys) + 1)).decode()
-    return keys + (load_keys(prefix, change.offer.reads) if change.offer else []), plan
+    return keys + (load_keys(prefix, change.reads) if change.offer else []), plan
 
 
 def _writes(change: Change) -> Iterator[Write]:

@@ -11,9 +11,9 @@ from typing import Literal
 from store import scripts
 from store.base import micros
 from store.change import Lease
-from store.connection import Argument
 from store.database import Store
 from store.encoding import HEAD_START_MS, group_of
+from store.wire import Argument
 
 GROUPS = ("work", "timers", "outbox")
 MILLISECOND = timedelta(milliseconds=1)

@@ -1,12 +1,12 @@
 """Commands that come at the same time share a round trip, and Redis's sync to disk."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable
 from typing import Any
 
 from store.errors import StoreUnavailableError
+from store.wire import Command
 
-Command = Sequence[Any]
 Waiter = tuple[Command, "asyncio.Future[Any]"]
 SENDERS = 2
 MOST = 64
