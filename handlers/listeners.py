@@ -11,7 +11,6 @@ from typing import Any, TypeVar
 import structlog
 from slack_bolt.async_app import AsyncAck, AsyncApp, AsyncBoltRequest
 from slack_bolt.authorization import AuthorizeResult
-from slack_bolt.middleware.async_middleware import AsyncMiddleware
 from slack_bolt.response import BoltResponse
 
 from handlers import buttons, carding, commands, messages
@@ -47,7 +46,6 @@ def build_app(kit: Kit, signing_secret: str | None) -> AsyncApp:
     app = AsyncApp(
         client=kit.slack.client,
         signing_secret=signing_secret or "",
-        before_authorize=_Presses(kit),
         authorize=authorize,
         process_before_response=True,
         ignoring_self_events_enabled=False,
@@ -99,37 +97,29 @@ def build_app(kit: Kit, signing_secret: str | None) -> AsyncApp:
     return app
 
 
-class _Presses(AsyncMiddleware):
-    """Takes presses once Bolt has verified them. Finding a listener would cost a fifth more."""
+def is_press(body: Payload) -> bool:
+    return body.get("type") == "block_actions"
 
-    def __init__(self, kit: Kit) -> None:
-        self._kit = kit
 
-    async def async_process(
-        self,
-        *,
-        req: AsyncBoltRequest,
-        resp: BoltResponse,
-        next: Callable[[], Awaitable[BoltResponse]],
-    ) -> BoltResponse:
-        kit, body = self._kit, req.body
-        if body.get("type") != "block_actions":
-            return await next()
-        if (press := _read(buttons.Press.parse, body)) and (
-            await _attempt(partial(buttons.on_press, press), kit, body, sound=True) is _FAILED
-        ):
-            apology = kit.look.message(TRY_AGAIN)
-            if url := body.get("response_url"):
-                await _briefly(kit.slack.respond(url, apology))
-            else:
-                user = body["user"]["id"]
-                await _briefly(kit.slack.call_now("chat.postMessage", channel=user, **apology))
-            raise _NotStoredError
-        return BoltResponse(status=200)
+async def take_press(kit: Kit, body: Payload) -> bool:
+    """Whether to ack a verified press.
+
+    It is no listener of Bolt's, which makes a web client for each: a sixth of a press's time.
+    """
+    if not (press := _read(buttons.Press.parse, body)):
+        return True
+    if await _attempt(partial(buttons.on_press, press), kit, body, sound=True) is not _FAILED:
+        return True
+    apology = kit.look.message(TRY_AGAIN)
+    if url := body.get("response_url"):
+        await _briefly(kit.slack.respond(url, apology))
+    else:
+        await _briefly(kit.slack.call_now("chat.postMessage", channel=press.action.by, **apology))
+    return False
 
 
 class _NotStoredError(Exception):
-    """Withholds the ack, so that Slack sends an event again, or marks a press as failed."""
+    """Withholds the ack, so that Slack sends an event again."""
 
 
 _FAILED: Any = object()

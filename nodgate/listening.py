@@ -1,6 +1,7 @@
 """The HTTP port."""
 
 import asyncio
+import select
 import socket
 from contextlib import AsyncExitStack, suppress
 
@@ -33,8 +34,7 @@ async def listen(stack: AsyncExitStack, routes: list[web.RouteDef], host: str, p
             f"Cannot listen on {host}:{port} ({error.strerror}); set PORT or HOST."
         ) from error
     for listener in server.sockets:
-        acceptor.listeners.append(stack.enter_context(listener.dup()))
-        acceptor.listeners[-1].setblocking(False)
+        acceptor.watch(stack.enter_context(listener.dup()))
     stack.callback(server.close)
     return int(server.sockets[0].getsockname()[1])
 
@@ -49,10 +49,17 @@ class _Acceptor:
     def __init__(self, protocol: web.Server) -> None:
         self._protocol = protocol
         self._opening: set[asyncio.Task[None]] = set()
-        self.listeners: list[socket.socket] = []
+        self._listeners: dict[int, socket.socket] = {}
+        self._waiting = select.poll()
+
+    def watch(self, listener: socket.socket) -> None:
+        listener.setblocking(False)
+        self._listeners[listener.fileno()] = listener
+        self._waiting.register(listener, select.POLLIN)
 
     def first(self) -> asyncio.Protocol:
-        for listener in self.listeners:
+        for number, _ in self._waiting.poll(0):
+            listener = self._listeners[number]
             with suppress(OSError):  # None waits; any other trouble, the loop meets too.
                 for _ in range(BACKLOG):
                     task = asyncio.create_task(self._open(listener.accept()[0]))

@@ -80,7 +80,7 @@ async def serving(
         server, app = Server(kit), build_app(kit, settings.slack_signing_secret)
         routes = [web.get("/healthz", _alive), web.get("/readyz", partial(_ready, server))]
         routes += (
-            [http_route(app, settings.slack_signing_secret)]
+            [http_route(kit, app, settings.slack_signing_secret)]
             if settings.slack_signing_secret
             else []
         )
@@ -96,7 +96,7 @@ async def serving(
         callbacks = Callbacks(kit.desk, http, settings.receivers, metrics.on_callback_error)
         _start_workers(stack, server, callbacks)
         if settings.slack_app_token:
-            server.socket = Socket(app, settings.slack_app_token)
+            server.socket = Socket(kit, app, settings.slack_app_token)
             await server.socket.connect()
         server.state = "serving"
         log.info(
