@@ -12,7 +12,6 @@ from bot.desk import Desk
 from bot.recording import is_finished
 from bot.rules import claims, ladder
 from bot.rules.step import Step
-from bot.worker import is_cancelled
 from store import audit
 from store.callers import Ticket, keyed
 from store.change import Change, Lease
@@ -31,7 +30,7 @@ TRIM_SECONDS = 3600
 async def watch(desk: Desk) -> None:
     """Queue a tick for each timer that is due. Replicas may queue one twice; that is harmless."""
     next_trim = 0.0
-    while not is_cancelled():
+    while True:
         due: list[Tick] = []
         try:
             if due := await desk.store.due_timers(PAGE):

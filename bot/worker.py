@@ -158,7 +158,7 @@ class Worker:
 
     async def _renew(self) -> None:
         pause = usual = self._limits.lease / 4
-        while not is_cancelled():
+        while True:
             await asyncio.sleep(pause.total_seconds())
             pause = usual
             try:
@@ -209,12 +209,6 @@ async def park(store: Store, lease: Lease, cause: str, change: Change | None = N
     cause = clip(storable(scrub(cause)), 300)
     await store.commit((change or Change()).park(lease, cause))
     log.error("lane.parked", lane=lease.lane, cause=cause)
-
-
-def is_cancelled() -> bool:
-    """For endless loops: on Python 3.11 a Redis call that ends just then swallows a cancel."""
-    task = asyncio.current_task()
-    return bool(task and task.cancelling())
 
 
 async def _cancel(*tasks: "asyncio.Task[None]") -> None:

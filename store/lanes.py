@@ -55,10 +55,6 @@ class Lanes:
             args += (lease.lane, lease.token)
         await self._store.connection.run(scripts.RESCHEDULE, keys, args)
 
-    async def busy(self) -> int:
-        """How many lanes hold entries."""
-        return int(await self._store.call("ZCARD", f"due:{self.group}"))
-
 
 async def is_at_rest(store: Store) -> bool:
     """Whether no timer is due and no lane holds an entry, all at one instant."""

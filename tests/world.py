@@ -24,7 +24,7 @@ from nodgate.settings import Settings
 from store import audit
 from store.connection import Connection
 from store.database import Store
-from store.lanes import GROUPS, Lanes, is_at_rest, parked
+from store.lanes import GROUPS, is_at_rest, parked
 from store.requests import Request
 from tests import agent as test_agent
 from tests.framework.models import ScriptedModel
@@ -222,7 +222,7 @@ class World:
         try:
             await self.eventually(lambda: is_at_rest(self.store))
         except TimeoutError:
-            busy = {group: await Lanes(self.store, group).busy() for group in GROUPS}
+            busy = {group: await self.store.call("ZCARD", f"due:{group}") for group in GROUPS}
             raise AssertionError(f"The bot does not come to rest: {busy}") from None
 
     async def advance(self, **duration):
