@@ -1,5 +1,6 @@
 """A sentence for people, kept apart from its values so that no value can become markup."""
 
+import re
 from collections.abc import Iterable, Iterator
 from datetime import datetime
 from string import Formatter
@@ -7,6 +8,7 @@ from string import Formatter
 from store.base import Frozen
 
 COMMAND = "/approvals"
+_SURROGATE = re.compile("[\ud800-\udfff]")
 Part = str | datetime | tuple[str, ...]
 """Literal text, an instant, or the IDs of some people or groups."""
 
@@ -46,7 +48,7 @@ def note(template: str, /, **values: str | int | datetime | Iterable[str]) -> No
 
 def storable(text: str) -> str:
     """The text without lone surrogates, which JSON can carry but UTF-8 cannot."""
-    return text.encode(errors="replace").decode()
+    return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
 
 
 def clip(text: str, limit: int) -> str:

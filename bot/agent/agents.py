@@ -9,12 +9,12 @@ from typing import Any
 from agent_framework import AgentSession, Content, InMemoryHistoryProvider, Message, RawAgent
 
 from bot.agent import asks, history, private, provider
-from bot.agent.arguments import clean
 from bot.agent.base import BaseRunner
 from bot.agent.clerk import DROPPED, Clerk
 from bot.agent.ledger import Ledger
 from bot.rules.runs import canonical
 from bot.runner import Answer, Journal, Turn, TurnError
+from store.notes import storable
 
 STARTS_OVER = "This thread starts over: the agent no longer remembers the earlier messages."
 EXPIRED = f"The model's provider no longer has this conversation. {STARTS_OVER}"
@@ -41,7 +41,7 @@ class AgentRunner(BaseRunner):
 
     async def begin(self, thread: str, state: str | None, text: str, journal: Journal) -> Turn:
         loaded = self._load(state, (), journal)
-        return await loaded.clerk.run(self._begin(loaded, Message("user", [clean(text)])))
+        return await loaded.clerk.run(self._begin(loaded, Message("user", [storable(text)])))
 
     async def resume(
         self, thread: str, state: str, answers: Sequence[Answer], journal: Journal

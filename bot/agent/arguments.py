@@ -1,9 +1,7 @@
 """The arguments that will really run, as JSON that is the same in every process."""
 
 import inspect
-import json
 import math
-import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -12,63 +10,22 @@ from pydantic import JsonValue, SecretBytes, SecretStr, ValidationError
 from pydantic_core import to_jsonable_python
 
 from bot.agent import private
+from bot.rules.arguments import check, invalid, parse
 from bot.runner import InvalidArgumentsError
 from store.asks import Arguments
-
-MAX_BYTES = 256_000
-MAX_DEPTH = 32
-
-_SURROGATE = re.compile("[\ud800-\udfff]")
-
-
-def clean(text: str) -> str:
-    """The text without lone surrogates, which no provider, Redis or Slack can be sent."""
-    return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
-
-
-def _refuse(problem: str) -> InvalidArgumentsError:
-    return InvalidArgumentsError({"arguments": problem})
-
-
-def _check(value: object, depth: int = 1) -> None:
-    if isinstance(value, float) and not math.isfinite(value):
-        raise _refuse("NaN and Infinity are not allowed")
-    if isinstance(value, str) and clean(value) != value:
-        raise _refuse("the text is not valid Unicode")
-    if isinstance(value, Mapping | list | tuple | set | frozenset):
-        if depth > MAX_DEPTH:
-            raise _refuse(f"nested deeper than {MAX_DEPTH} levels")
-        for item in (*value, *value.values()) if isinstance(value, Mapping) else value:
-            _check(item, depth + 1)
-
-
-def parse(raw: str | Mapping[str, Any] | None) -> dict[str, Any]:
-    """A call's arguments as the model sent them. Raises InvalidArgumentsError."""
-    try:
-        value = json.loads(raw or "{}") if isinstance(raw, str) else dict(raw or {})
-    except RecursionError:
-        raise _refuse(f"nested deeper than {MAX_DEPTH} levels") from None
-    except ValueError:
-        raise _refuse("not valid JSON; they may have been cut off") from None
-    if not isinstance(value, dict):
-        raise _refuse("not a JSON object")
-    _check(value)
-    text = raw if isinstance(raw, str) else json.dumps(value, ensure_ascii=False, default=str)
-    if len(clean(text).encode()) > MAX_BYTES:
-        raise _refuse(f"larger than {MAX_BYTES // 1000} kB")
-    return value
+from store.notes import storable
 
 
 def to_json(value: object) -> JsonValue:
     """Any value as JSON, free of memory addresses and of the order of a set."""
     if isinstance(value, Mapping):
-        return {clean(str(to_json(key))): to_json(item) for key, item in value.items()}
+        return {storable(str(to_json(key))): to_json(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [to_json(item) for item in value]
     if isinstance(value, set | frozenset):
         return sorted((to_json(item) for item in value), key=repr)
     if isinstance(value, str):
-        return clean(str.__str__(value))
+        return storable(str.__str__(value))
     if isinstance(value, float) and not math.isfinite(value):
         return str(value)
     try:
@@ -142,15 +99,15 @@ def normalise(tool: FunctionTool, raw: str | Mapping[str, Any] | None) -> Argume
         prepared = private.prepare(tool, arguments)
     except Exception as error:  # A validator of the user's may raise anything.
         if not isinstance(error.__cause__, ValidationError):
-            raise _refuse(clean(str(error))) from error
+            raise invalid(storable(str(error))) from error
         problems = {
-            clean(".".join(map(str, found["loc"]))) or "arguments": clean(found["msg"])
+            storable(".".join(map(str, found["loc"]))) or "arguments": storable(found["msg"])
             for found in error.__cause__.errors()
         }
         raise InvalidArgumentsError(problems) from error
     for name, value in prepared.items():
         try:
-            _check(value, depth=2)  # Validation makes a float of the text "NaN".
+            check(value, depth=2)  # Validation makes a float of the text "NaN".
         except InvalidArgumentsError as error:
             raise InvalidArgumentsError({name: error.problems["arguments"]}) from None
         if not private.can_bind({name: value}):

@@ -6,8 +6,10 @@ from typing import Any, cast
 from agent_framework import Content, FunctionTool
 
 from bot.agent import arguments, private
+from bot.rules.arguments import parse
 from bot.runner import InvalidArgumentsError
 from store.asks import Arguments, Ask
+from store.notes import storable
 
 APPROVAL = "function_approval_request"
 RESPONSE = "function_approval_response"
@@ -65,7 +67,7 @@ def describe(request: Content, tools: Mapping[str, FunctionTool], unreadable: st
     return Ask(
         kind="approval" if request.type == APPROVAL else "question",
         tool=name,
-        description=arguments.clean(tool.description.strip()) if tool else "",
+        description=storable(tool.description.strip()) if tool else "",
         arguments=shown,
         secret=tuple(dict.fromkeys(arguments.secret_names(form))),
         server=server.name if server else "",
@@ -80,7 +82,7 @@ def describe_unseen(request: Content, warning: str) -> Ask:
     call = call_of(request)
     ask = Ask(tool=call.name or "", server=host_of(request), warning=warning)
     try:
-        return ask.but(arguments=arguments.parse(call.arguments))
+        return ask.but(arguments=parse(call.arguments))
     except InvalidArgumentsError as error:
         return ask.but(invalid=complaint(error))
 
@@ -95,4 +97,4 @@ def _violation(properties: Mapping[str, Any]) -> tuple[str, bool]:
         return "", False
     kinds = [str(each["violation_type"]) for each in properties.get("violations") or [properties]]
     warning = f"Policy violation ({', '.join(kinds)}): {properties.get('reason', '')}"
-    return arguments.clean(warning), "untrusted_arguments" in kinds
+    return storable(warning), "untrusted_arguments" in kinds

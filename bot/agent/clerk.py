@@ -12,11 +12,11 @@ from agent_framework import Content, MiddlewareFailure
 from pydantic import JsonValue
 
 from bot.agent import asks, outcomes
-from bot.agent.arguments import clean
 from bot.agent.ledger import Ledger, OpenAsk
 from bot.rules.runs import canonical
 from bot.runner import Answer, Journal, Replay, Skip, Start, Turn, TurnError
 from store.asks import Arguments, Ask
+from store.notes import storable
 
 T = TypeVar("T")
 
@@ -57,7 +57,7 @@ class Clerk:
     _shielded: list[asyncio.Task[Any]] = field(default_factory=list)
 
     def note(self, text: str) -> None:
-        if (text := clean(text)) not in self.notes:
+        if (text := storable(text)) not in self.notes:
             self.notes.append(text)
 
     def abort(self, error: Exception) -> MiddlewareFailure:
@@ -156,7 +156,9 @@ class Clerk:
         if answer is None:
             return "Not run: nobody approved this call."
         if not answer.approved:
-            return clean(answer.message or open_ask.ask.invalid or "Not run: the call was denied.")
+            return storable(
+                answer.message or open_ask.ask.invalid or "Not run: the call was denied."
+            )
         return None
 
     def approval_for(self, occurrence: str | None) -> OpenAsk | None:
@@ -215,7 +217,7 @@ class Clerk:
         answer = self.answers[open_ask.key]
         text = "The user has signed in and given consent. Try again."
         if open_ask.ask.kind == "question":
-            text = clean(str((answer.reply or {}).get("answer", "")))
+            text = storable(str((answer.reply or {}).get("answer", "")))
         match await self.start(open_ask.key):
             case Skip(message):
                 return message
@@ -252,7 +254,7 @@ class Clerk:
             for key, open_ask in self.ledger.open_asks.items()
             if key not in new and key not in self.heard and self.refusal(open_ask) is None
         ]
-        return Turn(state, clean(text), self.asked, self.notes, waiting=waiting)
+        return Turn(state, storable(text), self.asked, self.notes, waiting=waiting)
 
 
 def _same(decided: Ask, again: Ask) -> bool:

@@ -20,7 +20,7 @@ from agent_framework import (
 from bot.agent import parts, private
 from bot.agent.clerk import current
 from bot.agent.gate import in_tool
-from bot.agent.run import Run
+from bot.agent.run import AgentRun
 
 SOURCE = "nodgate"
 
@@ -67,7 +67,7 @@ class Hooks(ContextProvider):
                 child = private.captured(tool.func, RawAgent)
                 if child and isinstance(child.client, BaseChatClient):
                     install(child)
-            run = context.metadata[SOURCE] = Run(clerk, tools, {} if in_tool.get() else state)
+            run = context.metadata[SOURCE] = AgentRun(clerk, tools, {} if in_tool.get() else state)
             await run.deliver(context.input_messages, session)
             context.extend_middleware(SOURCE, [run.gate, run])
 

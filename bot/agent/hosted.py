@@ -7,7 +7,9 @@ from agent_framework import ChatContext, ChatResponse, Content, Message
 
 from bot.agent import arguments, asks, history, outcomes, provider
 from bot.agent.clerk import Clerk
+from bot.rules.arguments import parse
 from bot.runner import Replay, Skip, Start, TurnError
+from store.notes import storable
 
 _SHOWN_AS = "nodgate_call_id"
 
@@ -87,9 +89,7 @@ async def send(
             await clerk.lose(key, cause)
         else:
             # The protocol has no flag for a tool that raised; this is how the framework words it.
-            await clerk.finish(
-                key, result, arguments.clean(text), failed=text.startswith("Error: ")
-            )
+            await clerk.finish(key, result, storable(text), failed=text.startswith("Error: "))
     return response
 
 
@@ -106,7 +106,7 @@ async def _decide(
     clerk.settle(open_ask)
     if clerk.refusal(open_ask) is not None:
         return None
-    verdict = await clerk.start(key, arguments.parse(call.arguments))
+    verdict = await clerk.start(key, parse(call.arguments))
     answer.approved = isinstance(verdict, Start)
     return key, open_ask.call, verdict
 

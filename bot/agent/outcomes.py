@@ -7,14 +7,15 @@ from agent_framework import Content
 from agent_framework.exceptions import ToolException
 from pydantic import JsonValue
 
-from bot.agent.arguments import clean, to_json
+from bot.agent.arguments import to_json
+from store.notes import storable
 
 
 def contents(result: object) -> list[Content]:
     """Whatever a tool returned, as the framework would pass it on."""
     items = list(Content.from_function_result("", result=result).items or ())
     for item in items:
-        item.text = item.text and clean(item.text)
+        item.text = item.text and storable(item.text)
     return items
 
 
@@ -27,7 +28,7 @@ def returned(result: object) -> JsonValue:
 
 
 def raised(error: BaseException) -> JsonValue:
-    return {"error": clean(str(error))}
+    return {"error": storable(str(error))}
 
 
 def replay(stored: JsonValue) -> list[Content]:
@@ -51,7 +52,7 @@ def retell(stored: JsonValue, *, withhold: bool) -> str:
 def explain(error: BaseException) -> str:
     """An error in one short line, for people."""
     message = error.args[0] if error.args and isinstance(error.args[0], str) else str(error)
-    message = " ".join(clean(message).split())[:500]
+    message = " ".join(storable(message).split())[:500]
     return f"{type(error).__name__}: {message}" if message else type(error).__name__
 
 

@@ -15,9 +15,11 @@ from agent_framework import (
     Role,
 )
 
-from bot.agent import arguments, asks, history, outcomes
+from bot.agent import asks, history, outcomes
 from bot.agent.clerk import Clerk
+from bot.rules.arguments import parse
 from bot.runner import InvalidArgumentsError
+from store.notes import storable
 
 _GONE = re.compile(r"(previous.response|conversation|thread)\b.*(not.found|expired)", re.I)
 
@@ -64,7 +66,7 @@ def screen(clerk: Clerk, response: ChatResponse[Any]) -> None:
     call_ids: set[str | None] = set()
     for message in response.messages:
         for content in list(message.contents):
-            content.text = content.text and arguments.clean(content.text)
+            content.text = content.text and storable(content.text)
             if content.user_input_request and not asks.is_supported(content):
                 clerk.note(f"The agent asked for input that nodgate cannot give: {content.type}.")
                 clerk.stranded = clerk.stranded or response.conversation_id is not None
@@ -80,10 +82,10 @@ def _screen_call(clerk: Clerk, call: Content, call_ids: set[str | None]) -> None
     call.id = f"af-call-{uuid.uuid4().hex}"
     if not call.call_id or call.call_id in call_ids:
         call.call_id = f"call_{uuid.uuid4().hex[:24]}"
-    call.call_id, call.name = arguments.clean(call.call_id), arguments.clean(call.name or "")
+    call.call_id, call.name = storable(call.call_id), storable(call.name or "")
     call_ids.add(call.call_id)
     try:
-        arguments.parse(call.arguments)
+        parse(call.arguments)
     except InvalidArgumentsError as error:
         clerk.ledger.unreadable[call.id] = asks.complaint(error)
         call.arguments = "{}"

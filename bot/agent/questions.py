@@ -7,8 +7,9 @@ from agent_framework import Content, Message, WorkflowEvent
 from pydantic import BaseModel, PydanticUserError, TypeAdapter
 
 from bot.agent import asks
-from bot.agent.arguments import clean, to_json
+from bot.agent.arguments import to_json
 from store.asks import Arguments, Ask
+from store.notes import storable
 
 _FROM_TEXT: dict[object, Any] = {
     Content: Content.from_text,
@@ -33,7 +34,7 @@ def describe(event: WorkflowEvent[Any]) -> Ask | None:
     return Ask(
         kind="question",
         tool=event.source_executor_id or "workflow",
-        description=clean(data) if isinstance(data, str) else "",
+        description=storable(data) if isinstance(data, str) else "",
         arguments=cast(Arguments, to_json(shown)),
         form=form,
     )
@@ -43,7 +44,7 @@ def response(event: WorkflowEvent[Any], reply: Arguments) -> object:
     """Raises ValidationError if the reply does not fit."""
     wanted = event.response_type
     if wanted in _FROM_TEXT:
-        return _FROM_TEXT[wanted](clean(str(reply.get("answer", ""))))
+        return _FROM_TEXT[wanted](storable(str(reply.get("answer", ""))))
     adapter = TypeAdapter[Any](wanted)
     return adapter.validate_python(reply if _is_record(adapter) else reply.get("answer"))
 

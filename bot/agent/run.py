@@ -24,7 +24,7 @@ from bot.runner import Answer
 _OWED = "owed"
 
 
-class Run(ChatMiddleware):
+class AgentRun(ChatMiddleware):
     """It is the innermost chat middleware, so it has the last word on what the model reads."""
 
     def __init__(self, clerk: Clerk, tools: dict[str, FunctionTool], state: dict[str, Any]) -> None:

@@ -11,13 +11,14 @@ from agent_framework import AgentResponse, Content, Message, Workflow, WorkflowE
 from pydantic import JsonValue, TypeAdapter, ValidationError
 
 from bot.agent import asks, checkpoints, history, hooks, outcomes, questions, servers, targets
-from bot.agent.arguments import clean, to_json
+from bot.agent.arguments import to_json
 from bot.agent.base import BaseRunner
 from bot.agent.clerk import DROPPED, Clerk, detach
 from bot.agent.ledger import Ledger, OpenAsk
 from bot.rules.runs import canonical
 from bot.runner import Answer, Journal, Replay, Start, Turn, TurnError
 from store.errors import NodgateError
+from store.notes import storable
 
 ENDED = "This run of the workflow has ended; a new message starts another."
 UNCHECKED = (
@@ -50,7 +51,7 @@ class WorkflowRunner(BaseRunner):
 
     async def begin(self, thread: str, state: str | None, text: str, journal: Journal) -> Turn:
         run = _Run(thread, self._clerk(journal, Ledger(), ()), checkpoints.Latest())
-        return await run.clerk.run(self._begin(run, clean(text)))
+        return await run.clerk.run(self._begin(run, storable(text)))
 
     async def resume(
         self, thread: str, state: str, answers: Sequence[Answer], journal: Journal
@@ -147,7 +148,7 @@ class WorkflowRunner(BaseRunner):
         try:
             responses[event.request_id] = questions.response(event, clerk.answers[key].reply or {})
         except ValidationError as error:
-            cause = f"The workflow cannot use that answer. {clean(error.errors()[0]['msg'])}."
+            cause = f"The workflow cannot use that answer. {storable(error.errors()[0]['msg'])}."
             await clerk.give_up(key, cause)
             clerk.open(open_ask.ask.but(warning=cause), open_ask.request, gated=False)
             return False
@@ -175,7 +176,7 @@ class WorkflowRunner(BaseRunner):
                     cause = "The workflow took the approval, but did not show the tool's result."
                     await clerk.lose(key, cause)
                     continue
-                summary, failed = clean(str(found.result)), found.exception is not None
+                summary, failed = storable(str(found.result)), found.exception is not None
             await clerk.finish(key, result, summary, failed)
         return turn
 

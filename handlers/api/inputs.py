@@ -5,9 +5,9 @@ from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from bot.agent import arguments
 from bot.callers import CallError
 from bot.limits import MESSAGE_LENGTH
+from bot.rules import arguments
 from bot.rules.policy_errors import suggest
 from bot.rules.redaction import scrub
 from bot.runner import InvalidArgumentsError

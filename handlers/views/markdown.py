@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from handlers.views.blocks import Block
-from handlers.views.markdown_parts import Part, Run, read_parts
+from handlers.views.markdown_parts import Part, Phrase, read_parts
 
 # Sizes are of JSON with everything escaped, which is at least what Slack counts.
 _MESSAGE_SIZE = 9_800
@@ -47,7 +47,7 @@ def _append(blocks: list[Block], part: Part) -> None:
         blocks.append({"type": "rich_text", "elements": []})
     siblings = blocks[-1]["elements"]
     last = siblings[-1] if siblings else {}
-    elements = [element for run in part.runs for element in _elements(run)]
+    elements = [element for phrase in part.phrases for element in _elements(phrase)]
     if part.kind == "item":
         _append_item(siblings, part, {"type": "rich_text_section", "elements": elements})
     elif part.kind != "code" and last.get("type") == _KINDS[part.kind]:
@@ -75,15 +75,15 @@ def _append_item(siblings: list[Block], part: Part, section: Block) -> None:
         siblings.append({**shape, **offset, "elements": [section]})
 
 
-def _elements(run: Run) -> Iterator[Block]:
-    style = {"style": dict.fromkeys(sorted(run.styles), True)} if run.styles else {}
-    if run.link:
-        yield {"type": "link", "url": run.text, "text": run.text, **style}
+def _elements(phrase: Phrase) -> Iterator[Block]:
+    style = {"style": dict.fromkeys(sorted(phrase.styles), True)} if phrase.styles else {}
+    if phrase.link:
+        yield {"type": "link", "url": phrase.text, "text": phrase.text, **style}
         return
     # Half the limit, in case Slack counts an emoji as two.
-    step = _TEXT_LENGTH if _length(run.text) == len(run.text) else _TEXT_LENGTH // 2
-    for start in range(0, len(run.text), step):
-        yield {"type": "text", "text": run.text[start : start + step], **style}
+    step = _TEXT_LENGTH if _length(phrase.text) == len(phrase.text) else _TEXT_LENGTH // 2
+    for start in range(0, len(phrase.text), step):
+        yield {"type": "text", "text": phrase.text[start : start + step], **style}
 
 
 def _split(part: Part) -> Iterator[Part]:
@@ -92,35 +92,35 @@ def _split(part: Part) -> Iterator[Part]:
         yield part
         return
     most = _TEXT_LENGTH if part.kind == "code" else _PART_SIZE
-    runs: list[Run] = []
+    phrases: list[Phrase] = []
     size = 0
-    for whole in part.runs:
-        for number, run in enumerate(_pieces(whole, most)):
-            cost = len(json.dumps(list(_elements(run))))
-            if runs and (number or size + cost > _PART_SIZE):
-                yield replace(part, runs=runs)
+    for whole in part.phrases:
+        for number, phrase in enumerate(_pieces(whole, most)):
+            cost = len(json.dumps(list(_elements(phrase))))
+            if phrases and (number or size + cost > _PART_SIZE):
+                yield replace(part, phrases=phrases)
                 # The rest of a list's item must not get a bullet or a number of its own.
                 part = replace(part, kind="text") if part.kind == "item" else part
-                runs, size = [], 0
-            runs.append(run)
+                phrases, size = [], 0
+            phrases.append(phrase)
             size += cost
-    yield replace(part, runs=runs)
+    yield replace(part, phrases=phrases)
 
 
-def _pieces(run: Run, most: int) -> Iterator[Run]:
+def _pieces(phrase: Phrase, most: int) -> Iterator[Phrase]:
     """Cut after a line if possible, or else after a sentence, or else after a word."""
     start = 0
-    while start < len(run.text):
-        piece = run.text[start : start + most]
+    while start < len(phrase.text):
+        piece = phrase.text[start : start + most]
         while len(json.dumps(piece)) > _PART_SIZE - 600 or _length(piece) > most:
             piece = piece[: len(piece) * 9 // 10]
-        if start + len(piece) < len(run.text):
+        if start + len(piece) < len(phrase.text):
             for pattern in (r"\n\n", r"\n", r"[.!?] |[\u3002\uff01\uff1f]", r"\s"):
                 ends = [found.end() for found in re.finditer(pattern, piece)]
                 if ends and ends[-1] > len(piece) // 2:
                     piece = piece[: ends[-1]]
                     break
-        yield replace(run, text=piece)
+        yield replace(phrase, text=piece)
         start += len(piece)
 
 

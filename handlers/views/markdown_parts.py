@@ -14,6 +14,8 @@ from markdown_it.rules_block.table import escapedSplit, getLine
 from markdown_it.rules_inline import StateInline
 from markdown_it.token import Token
 
+from store.notes import storable
+
 _DEEPEST = 24
 _WIDEST_COLUMN = 40
 _STYLES = {"strong": "bold", "em": "italic", "s": "strike"}
@@ -29,7 +31,7 @@ _TAG_OR_URL = re.compile(
 
 
 @dataclass(frozen=True)
-class Run:
+class Phrase:
     text: str
     styles: frozenset[str] = frozenset()
     link: bool = False
@@ -39,15 +41,15 @@ class Run:
 @dataclass
 class Part:
     kind: Literal["text", "quote", "code", "item", "rule"]
-    runs: list[Run] = field(default_factory=list)
+    phrases: list[Phrase] = field(default_factory=list)
     quoted: bool = False
     indent: int = 0
     number: int | None = None
 
 
 def read_parts(markdown: str) -> list[Part]:
-    """The parts in reading order. All but rules have runs, and no run is empty."""
-    tokens = iter(_parser().parse(re.sub("[\ud800-\udfff]", "\ufffd", markdown)))
+    """The parts in reading order. All but rules have phrases, and no phrase is empty."""
+    tokens = iter(_parser().parse(storable(markdown)))
     parts: list[Part] = []
     numbers: list[int | None] = []
     quotes = 0
@@ -67,7 +69,7 @@ def read_parts(markdown: str) -> list[Part]:
                 if number is not None:
                     numbers[-1] = number + 1
                 # Slack cannot count from zero.
-                item.runs += [Run("0.")] if number == 0 else []
+                item.phrases += [Phrase("0.")] if number == 0 else []
                 parts.append(item)
             case "list_item_close":
                 item = None
@@ -79,16 +81,16 @@ def read_parts(markdown: str) -> list[Part]:
                 parts.append(Part("rule"))
             case "fence" | "code_block" | "table_open":
                 text = _table(tokens) if token.type == "table_open" else _listing(token)
-                parts += [Part("code", [Run(text)], bool(quotes))] if text.strip() else []
-            case "inline" if runs := _runs(token, ["bold"] if heading else []):
+                parts += [Part("code", [Phrase(text)], bool(quotes))] if text.strip() else []
+            case "inline" if phrases := _phrases(token, ["bold"] if heading else []):
                 if item and item is parts[-1]:
-                    gap = " " if parts[-1].runs == [Run("0.")] else "\n"
-                    parts[-1].runs += [Run(gap), *runs] if parts[-1].runs else runs
+                    gap = " " if parts[-1].phrases == [Phrase("0.")] else "\n"
+                    parts[-1].phrases += [Phrase(gap), *phrases] if parts[-1].phrases else phrases
                 else:
-                    parts.append(Part("quote" if quotes else "text", runs))
+                    parts.append(Part("quote" if quotes else "text", phrases))
     for part in parts:
-        if part.kind == "item" and not part.runs:
-            part.runs.append(Run(" "))
+        if part.kind == "item" and not part.phrases:
+            part.phrases.append(Phrase(" "))
     return parts
 
 
@@ -168,7 +170,7 @@ def _table(tokens: Iterator[Token]) -> str:
         elif token.type == "th_open":
             right.append("right" in str(token.attrs.get("style")))
         elif token.type == "inline":
-            rows[-1].append("".join(run.text for run in _runs(token, [])))
+            rows[-1].append("".join(phrase.text for phrase in _phrases(token, [])))
     widths = [min(max(map(_width, column)), _WIDEST_COLUMN) for column in zip(*rows, strict=True)]
     rows.insert(1, ["-" * width for width in widths])
 
@@ -183,55 +185,57 @@ def _width(text: str) -> int:
     return sum(0 if combining(c) else 2 if east_asian_width(c) in "WF" else 1 for c in text)
 
 
-def _runs(inline: Token, styles: list[str]) -> list[Run]:
-    runs = (run for run in _walk(inline.children or [], styles) if run.text)
-    joined: list[Run] = []
-    for (shared, link), group in groupby(runs, lambda run: (run.styles, run.link)):
+def _phrases(inline: Token, styles: list[str]) -> list[Phrase]:
+    phrases = (phrase for phrase in _walk(inline.children or [], styles) if phrase.text)
+    joined: list[Phrase] = []
+    for (shared, link), group in groupby(phrases, lambda phrase: (phrase.styles, phrase.link)):
         alike = list(group)
-        joined += alike if link else [Run("".join(run.text for run in alike), shared)]
+        joined += alike if link else [Phrase("".join(phrase.text for phrase in alike), shared)]
     return joined
 
 
-def _walk(tokens: Sequence[Token], styles: list[str]) -> Iterator[Run]:
+def _walk(tokens: Sequence[Token], styles: list[str]) -> Iterator[Phrase]:
     depths = dict.fromkeys(styles, 1)
     link: Token | None = None
-    label: list[Run] = []
+    label: list[Phrase] = []
     for token in tokens:
         style = frozenset(name for name, depth in depths.items() if depth)
-        runs: list[Run] = []
+        phrases: list[Phrase] = []
         if token.tag in _STYLES:
             name = _STYLES[token.tag]
             depths[name] = depths.get(name, 0) + token.nesting
         elif token.type == "link_open":
             link, label = token, []
         elif token.type == "link_close" and link:
-            runs, link = _link(label, link, style), None
+            phrases, link = _link(label, link, style), None
         elif token.type == "image":
-            runs = _link(list(_walk(token.children or [], list(style))), token, style)
+            phrases = _link(list(_walk(token.children or [], list(style))), token, style)
         elif token.type == "code_inline":
-            runs = [Run(token.content, style | {"code"})]
+            phrases = [Phrase(token.content, style | {"code"})]
         elif token.type in ("softbreak", "hardbreak"):
-            runs = [Run("\n", style)]
+            phrases = [Phrase("\n", style)]
         else:
-            runs = list(_find_urls(token.content, style))
+            phrases = list(_find_urls(token.content, style))
         if link:
-            label += runs
+            label += phrases
         else:
-            yield from runs
+            yield from phrases
 
 
-def _link(label: list[Run], token: Token, style: frozenset[str]) -> list[Run]:
+def _link(label: list[Phrase], token: Token, style: frozenset[str]) -> list[Phrase]:
     """As "label (URL)", where only the URL can be clicked."""
     url = str(token.attrs.get("href") or token.attrs.get("src") or "")
-    address = Run(url, style, _is_clean(url))
-    title = [Run(f' "{token.attrs["title"]}"', style)] if token.attrs.get("title") else []
-    if "".join(run.text for run in label) in ("", url):
+    address = Phrase(url, style, _is_clean(url))
+    title = [Phrase(f' "{token.attrs["title"]}"', style)] if token.attrs.get("title") else []
+    if "".join(phrase.text for phrase in label) in ("", url):
         return [address, *title]
-    words = [Run(run.text, run.styles) for run in label]
-    return [*words, Run(" (", style), address, *title, Run(")", style)] if url else words + title
+    words = [Phrase(phrase.text, phrase.styles) for phrase in label]
+    return (
+        [*words, Phrase(" (", style), address, *title, Phrase(")", style)] if url else words + title
+    )
 
 
-def _find_urls(text: str, style: frozenset[str]) -> Iterator[Run]:
+def _find_urls(text: str, style: frozenset[str]) -> Iterator[Phrase]:
     position = 0
     for found in _TAG_OR_URL.finditer(text):
         if found[0].startswith("<"):
@@ -242,10 +246,10 @@ def _find_urls(text: str, style: frozenset[str]) -> Iterator[Run]:
             url = url[: max(len(url.rstrip(")")), len(url) - surplus)].rstrip(".,;:!?")
             start, end = found.start(), found.start() + len(url)
         if _is_clean(url):
-            yield Run(text[position:start], style)
-            yield Run(url, style, link=True)
+            yield Phrase(text[position:start], style)
+            yield Phrase(url, style, link=True)
             position = end
-    yield Run(text[position:], style)
+    yield Phrase(text[position:], style)
 
 
 def _is_clean(url: str) -> bool:

@@ -51,7 +51,7 @@ async def test_a_bad_body_opens_nothing(api, world):
         (b"[]", 400, None),
         (b"\xff{}", 400, None),
         (b'{"key": "a", "key": "b"}', 400, "key"),
-        (b'{"\\ud800": 1}', 422, "?"),
+        (b'{"\\ud800": 1}', 422, "\ufffd"),
         (with_arguments('{"a": [{"env": "staging", "env": "prod"}]}'), 400, "env"),
         (with_arguments('{"a": NaN}'), 422, "arguments"),
         (with_arguments('{"a": [1e999]}'), 422, "arguments"),
