@@ -27,7 +27,7 @@ LISTENER_SECONDS = 2.2
 APOLOGY_SECONDS = 5
 TRY_AGAIN = note("I could not confirm that just now. Try again in a moment; it cannot count twice.")
 NOT_HEARD = note("I could not store that message. If I have not answered in 10 minutes, resend it.")
-_MALFORMED = (AttributeError, LookupError, TypeError, ValueError)
+MALFORMED = (AttributeError, LookupError, TypeError, ValueError)
 
 
 def build_app(kit: Kit, signing_secret: str | None) -> AsyncApp:
@@ -135,7 +135,7 @@ def _message(kit: Kit, event: Payload) -> Said | None:
 def _read(parse: Callable[..., T], *given: Any) -> T | None:
     try:
         return parse(*given)
-    except _MALFORMED as error:
+    except MALFORMED as error:
         log.warning("listener.malformed", cause=type(error).__name__)
         return None
 
@@ -158,7 +158,7 @@ async def _attempt(
         log.warning("listener.unavailable", cause=str(error) or "It took too long.")
         return _FAILED
     except Exception as error:
-        if sound or not isinstance(error, _MALFORMED):
+        if sound or not isinstance(error, MALFORMED):
             log.exception("listener.failed")
             return _FAILED
         log.warning("listener.malformed", exc_info=True)

@@ -19,7 +19,7 @@ from slack_sdk.socket_mode.request import SocketModeRequest
 from yarl import URL
 
 from handlers.kit import Kit
-from handlers.listeners import LISTENER_SECONDS, is_press, take_press
+from handlers.listeners import LISTENER_SECONDS, MALFORMED, is_press, take_press
 from store.errors import NodgateError
 
 log = structlog.get_logger()
@@ -45,7 +45,7 @@ def http_route(kit: Kit, app: AsyncApp, signing_secret: str) -> web.RouteDef:
     async def receive(request: web.Request) -> web.Response:
         try:
             return await answer(request)
-        except (AttributeError, LookupError, TypeError, ValueError, RecursionError):
+        except (*MALFORMED, OverflowError, RecursionError):
             log.warning("listener.malformed")
             return web.Response(status=400, text="That is not a payload of Slack's.")
 

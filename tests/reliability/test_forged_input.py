@@ -63,6 +63,8 @@ async def test_only_a_fresh_request_signed_by_slack_counts(world):
     before = await state(world, card)
     for flaw in ({"signed": False}, {"secret": "another"}, {"age": 400}, {"age": -400}):
         assert await send(world, press, **flaw) == 401
+    world.faults.remove("listener.malformed")
+    assert await send(world, press, age=10**400) == 400
     await send(world, press + "&ssl_check=1", signed=False)
     assert await state(world, card) == before
     assert await send(world, press) == 200

@@ -15,8 +15,10 @@ from store.change import Change
 from store.connection import Connection
 from store.entries import Wake
 from store.errors import StoreUnavailableError
+from store.primary import client_for
 from store.requests import Request
 from store.threads import Thread
+from store.wire import Command, Wire
 from tests.redis_server import RedisServer
 from tests.world import id_of
 
@@ -63,6 +65,15 @@ async def test_a_reply_that_nobody_waited_for_goes_to_nobody_else(alone):
     waiting.cancel()
     await asyncio.wait([waiting])
     assert await connection.call("ECHO", "mine") == "mine"
+
+
+async def test_replies_behind_one_that_cannot_be_read_go_to_nobody_else(redis_server):
+    client, wire = client_for(redis_server.url), Wire()
+    client.set_response_callback("PING", int)
+    with pytest.raises(ValueError, match="PONG"):
+        await wire.exchange(client, Command.of("PING"), Command.of("BLPOP", "nothing", 1))
+    assert await wire.exchange(client, Command.of("ECHO", "mine")) == ["mine"]
+    await client.aclose()
 
 
 async def test_a_kept_connection_that_redis_closed_costs_no_command(alone):
