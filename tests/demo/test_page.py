@@ -70,6 +70,24 @@ async def test_ask_approve_and_see_the_effect(shell, page):  # noqa: F811
     assert shell.leftovers() == []
 
 
+async def test_no_control_is_cut_off_on_a_laptop_or_a_phone(shell, page):  # noqa: F811
+    await page.goto((await shell.serve()).url)
+    await page.get_by_role("button", name="@nodgate delete main").click()
+    await expect(page.get_by_role("region", name="Thread")).to_be_visible()
+    parts = page.locator("#top, #brand, #people, #advance, #suggestions b")
+    cut = "all => all.filter(e => e.scrollWidth > e.clientWidth).map(e => e.textContent)"
+    for width in (1440, 1366, 1280, 1024, 375):
+        await page.set_viewport_size({"width": width, "height": 768})
+        assert await parts.evaluate_all(cut) == [], width
+
+    await page.get_by_role("button", name="Close thread").click()
+    await page.get_by_role("button", name="Menu").click()
+    await expect(page.get_by_role("navigation")).to_be_visible()
+    await page.keyboard.press("Escape")
+    await expect(page.get_by_role("navigation")).to_be_hidden()
+    await page.goto("about:blank")
+
+
 async def test_a_branch_that_moved_after_its_card_is_not_deleted(shell):
     demo = await shell.serve()
     asked = await demo.ask("delete dark-mode", channel="ops")

@@ -129,6 +129,7 @@ compose($("say"), () => null);
 compose($("reply"), () => at.thread);
 $("menu").onclick = () => showMenu(true);
 $("shade").onclick = () => showMenu(false);
+document.addEventListener("keydown", (event) => event.key === "Escape" && showMenu(false));
 $("close-thread").onclick = () => go({ thread: null });
 for (const tab of $("tabs").children) tab.onclick = () => go({ tab: tab.dataset.tab, thread: null });
 for (const button of $("advance").children) {

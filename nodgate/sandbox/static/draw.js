@@ -24,7 +24,8 @@ function drawTop(screen, acts) {
     $("people").dataset.me = screen.me;
     $("people").querySelector('[aria-pressed="true"]').scrollIntoView({ block: "nearest" });
   }
-  $("clock").textContent = `${weekday(screen.now)} ${time(screen.now)}`;
+  $("weekday").textContent = weekday(screen.now);
+  $("time").textContent = time(screen.now);
   $("advance").hidden = !screen.canAdvance;
   $("restart").hidden = !screen.canRestart;
 }
@@ -116,8 +117,9 @@ function drawMain(screen, tab, acts) {
     const person = screen.people.find((each) => each.handle === suggestion.person);
     const onclick = ({ currentTarget }) => whileBusy(currentTarget, () => acts.suggest(suggestion));
     const { text, hint } = suggestion;
+    const label = text.replace(`@${screen.bot.handle} `, "");
     return h("button", { "aria-label": text, title: `As ${person?.name}: ${text}`, onclick },
-      person && avatar(person), h("span", {}, h("b", {}, text), hint && h("small", {}, hint)));
+      person && avatar(person), h("span", {}, h("b", {}, label), hint && h("small", {}, hint)));
   });
   sync($("home"), atHome ? [screen.home] : [], (home) =>
     home
