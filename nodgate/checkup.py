@@ -2,8 +2,8 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime, timedelta
 
 from bot.agent import Inspection, inspect_agent
@@ -11,8 +11,9 @@ from bot.rules import ladder
 from bot.rules.durations import spell
 from bot.rules.policy import Policy
 from bot.rules.policy_file import load_policy
+from bot.rules.roster import LookupFailedError, is_user_id
 from handlers.directory import SlackDirectory
-from handlers.slack import SlackError
+from handlers.slack import Slack, SlackError
 from nodgate import logs, startup
 from nodgate.explanation import imagined
 from nodgate.settings import Settings
@@ -21,6 +22,7 @@ from store.database import Store
 from store.durability import Finding
 from store.errors import NodgateError
 from store.requests import Request, Status
+from store.terms import CALL_PREFIX
 
 
 class Report:
@@ -94,12 +96,54 @@ async def _check_slack(
         if policy:
             directory = SlackDirectory(slack, store.clock)
             report.add(*await startup.slack_findings(policy, slack, directory))
+            report.add(*await _closed_channels(policy, slack))
+            with suppress(LookupFailedError):  # It is among the findings above.
+                report.add(*await _unreachable_quorums(policy, directory))
         if settings.slack_app_token:
             try:
                 await slack.call_now("apps.connections.open", app_token=settings.slack_app_token)
             except SlackError as error:
                 advice = "make an app-level token with connections:write, and turn Socket Mode on"
                 raise NodgateError(f"SLACK_APP_TOKEN failed ({error.code}); {advice}.") from error
+
+
+async def _closed_channels(policy: Policy, slack: Slack) -> list[Finding]:
+    findings = []
+    for channel, where in policy.channels().items():
+        try:
+            # Like a post, this needs membership; conversations.info would need more scopes.
+            await slack.call("conversations.history", channel=channel, limit=1)
+        except SlackError as error:
+            if error.code in ("channel_not_found", "not_in_channel"):
+                problem = f"cards cannot be posted in {channel} ({error.code})"
+                advice = "check the ID, and invite the bot there"
+            else:
+                problem, advice = f"cannot look at {channel} ({error.code})", "check it in Slack"
+            findings.append(Finding(f"{where}: {problem}; {advice}."))
+    return findings
+
+
+async def _unreachable_quorums(policy: Policy, directory: SlackDirectory) -> list[Finding]:
+    """Loading the policy counts only people who are listed one by one; this counts groups too."""
+    findings = []
+    for terms in policy.outlines():
+        for stage in terms.stages:
+            named = {*stage.approvers, *stage.silent, *terms.admins}
+            named.update(principal for rung in stage.ladder for principal in rung.to)
+            if stage.quorum == 1 or any(each.startswith(CALL_PREFIX) for each in named):
+                continue
+            if (people := len(await _people(named, directory))) < stage.quorum:
+                problem = f"Under {terms.rule}, {stage.quorum} must approve, but only {people} can"
+                advice = "lower the quorum, or add approvers"
+                findings.append(Finding(f"{problem} answer, admins included; {advice}."))
+    return findings
+
+
+async def _people(principals: Iterable[str], directory: SlackDirectory) -> set[str]:
+    people: set[str] = set()
+    for principal in principals:
+        people |= {principal} if is_user_id(principal) else await directory.members(principal)
+    return people
 
 
 def _check_agent(report: Report, agent: Inspection, policy: Policy | None) -> None:

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 
-from bot.rules import hours, ladder, opening
+from bot.rules import hours, ladder, naming, opening
 from bot.rules.durations import spell
 from bot.rules.policy import Policy
 from bot.rules.policy_errors import suggest
@@ -40,7 +40,7 @@ def print_explanation(
         return
     ask = Ask(tool=tool, arguments=arguments)
     terms = policy.terms_for(ask, requester=requester or None, channel=channel)
-    print(f"Arguments: {json.dumps(arguments)}")
+    print(f"Arguments: {naming.visible(json.dumps(arguments, ensure_ascii=False))}")
     print(f"Rule: {terms.rule}")
     if terms.action != "ask":
         print("Allowed at once." if terms.action == "allow" else f"Denied. {terms.reason}")

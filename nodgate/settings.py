@@ -122,10 +122,10 @@ class Settings(BaseSettings):
             # Without a key, the framework's OpenAI client asks for Azure's settings instead.
             if type(error.__cause__).__name__ != "SettingNotFoundError":
                 raise
-            advice = (
-                "Set your model's key and name in .env, such as OPENAI_API_KEY and OPENAI_MODEL."
-            )
-            raise usercode.UserCodeError(f"{error}. {advice}") from error
+            raise usercode.UserCodeError(
+                "Set your model's key and name in .env, such as OPENAI_API_KEY and OPENAI_MODEL. "
+                f"{error}"
+            ) from error
 
     def agent_for(self, policy: Policy) -> object:
         """The user's agent. None for a bot that serves only the API."""

@@ -99,10 +99,13 @@ async def _can_answer(user: str, directory: SlackDirectory) -> bool:
 
 
 async def _advice(principal: str, directory: SlackDirectory) -> str:
-    handles = await directory.handles() if principal.startswith("@") else []
-    if close := difflib.get_close_matches(principal.lower(), handles, n=1):
+    if "@" not in principal:
+        return "Copy the ID from the person's profile, or from the user group, in this workspace."
+    if not principal.startswith("@"):
+        return "Use the e-mail address in the person's Slack profile, or their user ID."
+    if close := difflib.get_close_matches(principal.lower(), await directory.handles(), n=1):
         return f"Did you mean {close[0]}?"
-    return "Name a person by user ID or e-mail address, and a user group by its ID or @handle."
+    return "A name with @ must be a user group; name a person by e-mail address or user ID."
 
 
 def heed(findings: list[Finding]) -> None:

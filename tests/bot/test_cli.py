@@ -62,6 +62,8 @@ def project(world):
             {},
             "yaml:1: Slack knows no @oncal. Did you mean @oncall?",
         ),
+        ({"approvals.yaml": 'admins: "@ada"'}, {}, "A name with @ must be a user group"),
+        ({"approvals.yaml": "admins: you@example.com"}, {}, "address in the person's Slack"),
         ({"approvals.yaml": "admins: UADA\nrules: [{tool: search}]"}, {}, "runs without approval"),
         (
             {"approvals.yaml": "admins: UADA\ndefaults: {preview: 'x.py:f'}"},
@@ -134,7 +136,7 @@ async def test_init_and_check_say_what_is_still_to_do(world):
     assert "Add .env to your .gitignore" in out
     assert "pip install" not in out
     _, out, _ = await world.cli("check", OPENAI_API_KEY="", OPENAI_MODEL="")
-    assert "Set your model's key and name in .env" in out
+    assert "ERROR    Set your model's key and name in .env" in out
 
 
 async def test_help_cuts_no_summary_short(world):
@@ -173,6 +175,24 @@ agent = Agent(ScriptedModel(), tools=[search, delete_branch, child.as_tool()], m
         assert finding in out
 
 
+async def test_check_warns_of_cards_that_would_not_arrive_or_never_pass(project):
+    project.slack.add_channel("audit", ["ben"])
+    project.slack.channels["audit"].with_bot = False
+    rules = """rules:
+      - {tool: pay, name: too few, approvers: "@finance", quorum: 5, channel: CAUDIT}
+      - {tool: migrate, approvers: "@finance", quorum: 4, channel: CTYPO}
+      - {tool: delete_branch, approvers: {call: "agent.py:build"}, quorum: 9, channel: COPS}"""
+    (project.folder / "approvals.yaml").write_text(POLICY + rules)
+    code, out, _ = await project.cli("check")
+    assert code == 0, out
+    assert "cards cannot be posted in CAUDIT (not_in_channel)" in out
+    assert "cards cannot be posted in CTYPO (channel_not_found)" in out
+    assert "COPS" not in out
+    assert "Under too few, 5 must approve, but only 4 can answer" in out
+    assert out.count("must approve") == 1
+    assert project.slack.violations == []
+
+
 async def test_check_refuses_unbound_approvals_a_missing_scope_and_an_evicting_redis(project):
     (project.folder / "agent.py").write_text("""
 from tests.agent import ScriptedModel, build
@@ -200,7 +220,9 @@ async def test_explain(project):
       - {tool: pay, when: 'args.currency == "USD" && args.amount < 100', action: allow}
       - {tool: pay, name: large, stages: [{approvers: UBEN}, {approvers: "@finance", quorum: 2}]}"""
     (project.folder / "approvals.yaml").write_text(POLICY + rules)
-    _, out, _ = await project.cli("explain", "pay", "--args", '{"to": "a", "amount": 5}')
+    _, out, _ = await project.cli("explain", "pay", "--args", '{"to": "Zoë\\u009b", "amount": 5}')
+    assert '"to": "Zoë' in out
+    assert "\x9b" not in out
     assert "Rule: rule 1\nAllowed at once." in out
     _, out, _ = await project.cli("explain", "pay", "--args", '{"to": "a", "amount": "1e4"}')
     said = " ".join(out.split())
