@@ -1,7 +1,7 @@
 """The contract between the worker, which owns the records, and whatever runs the user's agent."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol
 
 from pydantic import JsonValue
@@ -105,6 +105,8 @@ class ToolInfo:
     name: str
     gated: bool
     parameters: frozenset[str]
+    types: Mapping[str, str] = field(default_factory=dict)
+    """Of the parameters that can be but one, or null: "string", "number" or "boolean"."""
 
 
 class Runner(Protocol):

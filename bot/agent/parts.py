@@ -11,6 +11,8 @@ from bot.agent.arguments import show
 from bot.runner import ToolInfo
 from store.errors import NodgateError
 
+_TYPES = {"string": "string", "number": "number", "integer": "number", "boolean": "boolean"}
+
 
 def _configuration(agent: RawAgent[Any]) -> dict[str, Any]:
     return getattr(agent.client, "function_invocation_configuration", {})
@@ -37,9 +39,17 @@ def tool_infos(agents: Sequence[RawAgent[Any]]) -> dict[str, ToolInfo]:
         for name, tool in tools_of(agent).items():
             gated = tool.approval_mode == "always_require" or tool.declaration_only
             if name not in infos or not gated:
-                parameters = frozenset(tool.parameters().get("properties", ()))
-                infos[name] = ToolInfo(name, gated, parameters | set(show(tool, {})))
+                schemas = tool.parameters().get("properties", {})
+                types = {key: kind for key in schemas if (kind := _sole_type(schemas[key]))}
+                infos[name] = ToolInfo(name, gated, frozenset({*schemas, *show(tool, {})}), types)
     return infos
+
+
+def _sole_type(schema: Any) -> str | None:
+    options = schema.get("anyOf", [schema]) if isinstance(schema, dict) else ()
+    named = {str(each.get("type")) if isinstance(each, dict) else "" for each in options}
+    types = {_TYPES.get(name) for name in named - {"null"}}
+    return types.pop() if len(types) == 1 else None
 
 
 def sub_agents(

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from difflib import get_close_matches
 from string import ascii_lowercase, ascii_uppercase
 from typing import Any
@@ -40,13 +40,15 @@ _FUNCTIONS = {
     *("bytes", "double", "duration", "dyn", "has", "int", "size", "string", "timestamp"),
     *("type", "uint", *_EXTRAS),
 }
+_COMPARING = {"==", "!=", "<", "<=", ">", ">="}
+_EDGES = {"", "(", ")", "[", "]", "&&", "||", "?", ":", ","}
 _IDS = {"requester": ("user", "[UW][A-Z0-9]+|"), "channel": ("channel", "[CDGUW][A-Z0-9]+|")}
 _TOKEN = re.compile(
     r"""//[^\n]*
     | [rR](?:"{3}.*?"{3}|'{3}.*?'{3}|"[^"]*"|'[^']*')
     | "{3}(?:\\.|[^\\])*?"{3} | '{3}(?:\\.|[^\\])*?'{3}
     | "(?:\\.|[^"\\])*" | '(?:\\.|[^'\\])*'
-    | \w+ | [=!<>]= | && | \|\| | \S""",
+    | \d+\.\d+ | \w+ | [=!<>]= | && | \|\| | \S""",
     re.VERBOSE | re.DOTALL,
 )
 _SLIPS = {
@@ -160,23 +162,33 @@ class Condition:
             if token in _IDS and self._is(i, token):
                 # A name here would never be equal, and a strict rule would silently not apply.
                 kind, pattern = _IDS[token]
-                for text in self._compared_with(i):
-                    if not re.fullmatch(pattern, text):
+                for text in map(_text, self._compared_with(i, i)):
+                    if text is not None and not re.fullmatch(pattern, text):
                         raise ConditionError(
                             f'{token} is a {kind} ID, so it is never "{text}". Use the ID.'
                         )
 
-    def _compared_with(self, i: int) -> list[str]:
+    def comparisons(self) -> Iterator[tuple[str, str, str]]:
+        """Each argument that is compared with a literal, with that literal and its JSON type."""
         tokens = self._tokens
-        others = []
-        if tokens[i + 1] in ("==", "!=") and tokens[i + 3] not in ("+", "."):
-            others = [tokens[i + 2]]
-        elif tokens[i + 1 : i + 3] == ["in", "["]:
-            others = tokens[i + 3 : tokens.index("]", i)]
-            others = others if set(others[1::2]) <= {","} else []
-        elif tokens[i - 1] in ("==", "!=") and not {tokens[i - 3], tokens[i + 1]} & {"+", "."}:
-            others = [tokens[i - 2]]
-        return [text for text in map(_text, others) if text is not None]
+        for i in range(len(tokens)):
+            if self._is(i, "args") and tokens[i + 1] == ".":
+                for literal in self._compared_with(i, i + 2):
+                    if kind := _type_of(literal):
+                        yield tokens[i + 2], literal, kind
+
+    def _compared_with(self, first: int, last: int) -> list[str]:
+        """The lone tokens that these, as one whole operand, are compared with."""
+        tokens = self._tokens
+        before, after = tokens[first - 1], tokens[last + 1]
+        if before in _EDGES and after in _COMPARING and tokens[last + 3] in _EDGES:
+            return [tokens[last + 2]]
+        if before in _EDGES and tokens[last + 1 : last + 3] == ["in", "["]:
+            listed = tokens[last + 3 : tokens.index("]", last)]
+            return listed[::2] if set(listed[1::2]) <= {","} else []
+        if after in _EDGES and before in _COMPARING and tokens[first - 3] in _EDGES:
+            return [tokens[first - 2]]
+        return []
 
     def _is(self, i: int, variable: str) -> bool:
         return self._tokens[i] == variable and self._tokens[i - 1] != "."
@@ -232,6 +244,14 @@ def _text(token: str) -> str | None:
         return str(cel.evaluate(token))
     except ValueError:
         return None
+
+
+def _type_of(token: str) -> str | None:
+    if token in ("true", "false"):
+        return "boolean"
+    if token[:1].isdigit():
+        return "number"
+    return "string" if _text(token) is not None and token[0] not in "bB" else None
 
 
 def _suggest(name: str, names: Iterable[str]) -> str:

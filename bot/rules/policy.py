@@ -155,6 +155,16 @@ def _check_arguments(rule: Rule, tools: Mapping[str, ToolInfo]) -> None:
     for name in rule.when.arguments if rule.when else ():
         if name not in parameters:
             raise refuse(name, rule.when_at)
+    # Such a comparison is never equal, so a strict rule would silently not apply.
+    for name, literal, kind in rule.when.comparisons() if rule.when else ():
+        types = {tool.types.get(name) for tool in tools.values() if name in tool.parameters}
+        if len(types) == 1 and (wanted := types.pop()) not in (None, kind):
+            hint = f"Write a {wanted}, {'in' if wanted == 'string' else 'without'} quotes."
+            if (wanted, kind) == ("string", "number"):
+                hint += f" To compare numbers, write double(args.{name})."
+            raise PolicyError(
+                f"{rule.when_at}: args.{name} is a {wanted}, but {literal} is a {kind}. {hint}"
+            )
     folded = {name.casefold() for name in parameters}
     for name, where in rule.redact.items():
         if not {name.casefold(), name.partition(".")[0].casefold()} & folded:

@@ -1,14 +1,20 @@
+import json
+import re
 from datetime import date, timedelta
 from textwrap import dedent
+from typing import Literal
 
 import pytest
+from agent_framework import Agent, tool
 
+from bot.agent.parts import tool_infos
 from bot.rules.policy import Talk
 from bot.rules.policy_errors import PolicyError
 from bot.rules.policy_file import parse_policy
 from bot.runner import ToolInfo
 from store.asks import Ask
 from store.terms import Hours, Rung, Stage
+from tests.framework.models import ScriptedModel
 
 HOUR = timedelta(hours=1)
 TOOLS = {
@@ -253,3 +259,42 @@ def test_the_policy_is_checked_against_the_tools(text, more_tools, problem):
     with pytest.raises(PolicyError, match=r"^approvals\.yaml:2: ") as caught:
         policy(text).check_tools(TOOLS, more_tools=more_tools)
     assert problem in str(caught.value)
+
+
+def typed(
+    name: str,
+    amount: float,
+    count: int | None,
+    force: bool,
+    env: Literal["dev", "prod"],
+    either: int | str,
+    tags: list[str],
+):
+    """A tool with an argument of each type."""
+
+
+@pytest.mark.parametrize(
+    ("condition", "problem"),
+    [
+        ("args.amount > '5'", "args.amount is a number, but '5' is a string"),
+        ('args.force == "true"', "Write a boolean, without quotes."),
+        ("args.force && (1.5 <= args.name)", "write double(args.name)"),
+        ('args.count in [1, "2"]', 'but "2" is a string'),
+        ("args.env != false", "Write a string, in quotes."),
+        ("args.amount > 5 && args.count == 2.5 && args.force == true", None),
+        ('args.count == null || args.either == "5" || args.either == 5', None),
+        ('string(args.amount) == "5" || dyn(args.force) == "true"', None),
+        ('args.name.size() > 5 || args.amount > "abc".size() || size(args.name) > 5', None),
+        ('(args.force ? args.name : "x") == "x" && args.tags[0] == "a"', None),
+        ("args.amount > 5 == true", None),
+    ],
+)
+def test_a_literal_must_have_the_type_of_the_argument_it_is_compared_with(condition, problem):
+    gated = tool(typed, approval_mode="always_require")
+    tools = tool_infos([Agent(ScriptedModel(), tools=[gated])])
+    loaded = policy(f"rules: {{tool: typed, action: deny, when: {json.dumps(condition)}}}")
+    if problem is None:
+        assert loaded.check_tools(tools, more_tools=False) is None
+        return
+    with pytest.raises(PolicyError, match=rf"^approvals\.yaml:2: .*{re.escape(problem)}"):
+        loaded.check_tools(tools, more_tools=False)
