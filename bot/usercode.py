@@ -73,7 +73,8 @@ async def call(function: Callable[[Any], Any], argument: Any) -> Any:
 @cache
 def _file(path: Path) -> ModuleType:
     if not path.is_file():
-        raise UserCodeError(f"There is no file {path}; check the path, or run `nodgate init`.")
+        starter = ", or run `nodgate init`" if path.name == "agent.py" else ""
+        raise UserCodeError(f"There is no file {path}; check the path{starter}.")
     _admit(path.parent, path)
     # A workflow's checkpoints hold this name, so it must not depend on the folder of a deploy.
     name = "_nodgate_user_" + path.stem.replace(".", "_")

@@ -1,6 +1,7 @@
 """The HTTP port."""
 
 import asyncio
+import os
 import select
 import socket
 from contextlib import AsyncExitStack, suppress
@@ -30,8 +31,10 @@ async def listen(stack: AsyncExitStack, routes: list[web.RouteDef], host: str, p
             acceptor.first, host, port, backlog=BACKLOG
         )
     except OSError as error:
+        # The loop's own message repeats the address. A failed look-up has a negative number.
+        cause = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror
         raise NodgateError(
-            f"Cannot listen on {host}:{port} ({error.strerror}); set PORT or HOST."
+            f"Cannot listen on {host}:{port} ({cause}); set PORT or HOST."
         ) from error
     for listener in server.sockets:
         acceptor.watch(stack.enter_context(listener.dup()))

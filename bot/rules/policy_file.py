@@ -42,7 +42,12 @@ def load_policy(path: Path) -> Policy:
 
 def parse_policy(text: str, *, name: str = "approvals.yaml", folder: Path = Path()) -> Policy:
     """Raises PolicyError, which names the file as `name`, for the first fault."""
-    top = read_tree(text, name).fields(keys_of(), required=["admins"])
+    tree = read_tree(text, name)
+    for key, node in tree.value.items() if isinstance(tree.value, dict) else ():
+        if key in keys_of("rule") and key not in keys_of():
+            place = "under defaults, or in a rule" if key in keys_of("defaults") else "in a rule"
+            raise node.error(f'"{key}" does not belong at the top. Put it {place}.')
+    top = tree.fields(keys_of(), required=["admins"])
     # A heading whose contents are all commented out says nothing.
     top = {k: v for k, v in top.items() if v.value is not None or k not in ("defaults", "rules")}
     reader = _Reader(top["admins"])

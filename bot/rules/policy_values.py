@@ -42,7 +42,7 @@ def read_principal(node: Node, words: tuple[str, ...] = ()) -> str:
         hint = f"Did you mean {name.upper()}?"
     elif re.fullmatch(r"[\w.-]+", name):
         hint = suggest(
-            name, words, f'Did you mean "@{name.lower()}"? A person needs an ID or e-mail.'
+            name, words, f'A person needs an ID or e-mail address; a group is "@{name.lower()}".'
         )
     else:
         hint = "A person's ID is in their Slack profile, under Copy member ID."
