@@ -41,7 +41,9 @@ _FUNCTIONS = {
     *("type", "uint", *_EXTRAS),
 }
 _COMPARING = {"==", "!=", "<", "<=", ">", ">="}
-_EDGES = {"", "(", ")", "[", "]", "&&", "||", "?", ":", ","}
+_EDGES = {"", "(", ")", "[", "]", "{", "}", "!", "&&", "||", "?", ":", ","}
+_ENDS = {*_EDGES, *_COMPARING, "in"}
+"""What may follow a comparison: a further one takes its result, not its right side."""
 _IDS = {"requester": ("user", "[UW][A-Z0-9]+|"), "channel": ("channel", "[CDGUW][A-Z0-9]+|")}
 _TOKEN = re.compile(
     r"""//[^\n]*
@@ -181,12 +183,12 @@ class Condition:
         """The lone tokens that these, as one whole operand, are compared with."""
         tokens = self._tokens
         before, after = tokens[first - 1], tokens[last + 1]
-        if before in _EDGES and after in _COMPARING and tokens[last + 3] in _EDGES:
+        if before in _EDGES and after in _COMPARING and tokens[last + 3] in _ENDS:
             return [tokens[last + 2]]
         if before in _EDGES and tokens[last + 1 : last + 3] == ["in", "["]:
             listed = tokens[last + 3 : tokens.index("]", last)]
             return listed[::2] if set(listed[1::2]) <= {","} else []
-        if after in _EDGES and before in _COMPARING and tokens[first - 3] in _EDGES:
+        if after in _ENDS and before in _COMPARING and tokens[first - 3] in _EDGES:
             return [tokens[first - 2]]
         return []
 

@@ -168,6 +168,10 @@ FAULTS = [
     (*rule('when: args.a.matches("(")'), "regular expression"),
     (*rule('when: channel == "#prod"'), "Use the ID"),
     (*rule('when: requester in ["U1", "@ana"]'), "Use the ID"),
+    (*rule('when: requester == "ana" == true'), "Use the ID"),
+    (*rule('when: requester == "ana" in [true]'), "Use the ID"),
+    (*rule("""when: '!requester == "ana"'"""), "Use the ID"),
+    (*rule("""when: '{"a": requester == "ana"}.a'"""), "Use the ID"),
     (*rule("when: 1 + 1"), "neither true nor false"),
 ]
 
