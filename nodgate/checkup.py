@@ -128,8 +128,7 @@ async def _unreachable_quorums(policy: Policy, directory: SlackDirectory) -> lis
     findings = []
     for terms in policy.outlines():
         for stage in terms.stages:
-            named = {*stage.approvers, *stage.silent, *terms.admins}
-            named.update(principal for rung in stage.ladder for principal in rung.to)
+            named = {*stage.principals, *terms.admins}
             if stage.quorum == 1 or any(each.startswith(CALL_PREFIX) for each in named):
                 continue
             if (people := len(await _people(named, directory))) < stage.quorum:

@@ -38,6 +38,11 @@ class Stage(Frozen):
     ladder: tuple[Rung, ...] = ()
     """The written rungs, in order of time. The admins' unwritten rung is not among them."""
 
+    @property
+    def principals(self) -> tuple[str, ...]:
+        """All whom it names, its written rungs included."""
+        return (*self.approvers, *self.silent, *(who for rung in self.ladder for who in rung.to))
+
 
 class Terms(Frozen):
     action: RuleAction = "ask"

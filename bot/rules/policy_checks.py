@@ -38,8 +38,7 @@ def check_quorums(terms: Terms, layers: list[Fields], stages: Node | None) -> No
     everyone: set[str] = set()
     needed = 0
     for stage, fields in zip(terms.stages, layers, strict=True):
-        people = {*stage.approvers, *stage.silent, *terms.admins}
-        people.update(person for rung in stage.ladder for person in rung.to)
+        people = {*stage.principals, *terms.admins}
         if not all(map(values.is_one_person, people)):
             continue
         if stage.quorum > len(people):

@@ -42,9 +42,9 @@ def load_policy(path: Path) -> Policy:
 
 def parse_policy(text: str, *, name: str = "approvals.yaml", folder: Path = Path()) -> Policy:
     """Raises PolicyError, which names the file as `name`, for the first fault."""
-    tree = read_tree(text, name)
+    tree, misplaced = read_tree(text, name), set(keys_of("rule")) - set(keys_of())
     for key, node in tree.value.items() if isinstance(tree.value, dict) else ():
-        if key in keys_of("rule") and key not in keys_of():
+        if key in misplaced:
             place = "under defaults, or in a rule" if key in keys_of("defaults") else "in a rule"
             raise node.error(f'"{key}" does not belong at the top. Put it {place}.')
     top = tree.fields(keys_of(), required=["admins"])

@@ -94,8 +94,7 @@ def _group_sizes(policy: Policy) -> Counter[str]:
     for terms in policy.outlines():
         needed: Counter[str] = Counter()
         for stage in terms.stages:
-            rungs = (who for rung in stage.ladder for who in rung.to)
-            needed.update(dict.fromkeys((*stage.approvers, *stage.silent, *rungs), stage.quorum))
+            needed.update(dict.fromkeys(stage.principals, stage.quorum))
         sizes |= needed
     return sizes
 
