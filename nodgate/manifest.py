@@ -2,6 +2,7 @@
 
 from typing import Any
 
+# The bot does not start without these.
 SCOPES = (
     "app_mentions:read",
     "channels:history",
@@ -16,6 +17,11 @@ SCOPES = (
     "users:read",
     "users:read.email",
 )
+# An app that lacks one of these works without what it adds.
+OPTIONAL_SCOPES = {
+    "files:read": "lets the agent read the files that people attach",
+    "files:write": "lets the bot upload long replies and the agent's files",
+}
 EVENTS = (
     "app_home_opened",
     "app_mention",
@@ -51,7 +57,7 @@ def manifest(*, command: str = "/approvals", url: str | None = None) -> dict[str
                 }
             ],
         },
-        "oauth_config": {"scopes": {"bot": list(SCOPES)}},
+        "oauth_config": {"scopes": {"bot": sorted([*SCOPES, *OPTIONAL_SCOPES])}},
         "settings": {
             "event_subscriptions": {"bot_events": list(EVENTS), **request_url},
             "interactivity": {"is_enabled": True, **request_url},

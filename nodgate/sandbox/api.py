@@ -5,51 +5,25 @@ import json
 import secrets
 import time
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
-from functools import partial
 
 from aiohttp import web
 
-from nodgate.sandbox import chat, directory, views
+from nodgate.sandbox import files
 from nodgate.sandbox.errors import RefusedError, SandboxError, ViolationError
+from nodgate.sandbox.integrations import Integrations
 from nodgate.sandbox.layout import Json
-from nodgate.sandbox.model import TEAM_ID, Call
-from nodgate.sandbox.people import People
+from nodgate.sandbox.limits import RateLimits
+from nodgate.sandbox.methods import Method, response_method, web_methods
+from nodgate.sandbox.model import ORG_ID, TEAM_ID, Call
 
 Hook = Callable[[str, Json], Awaitable[None]]
 
 RESPONSE_URL = "response_url"
-_CONTENT = "text blocks parse link_names"
-_UNFURL = "unfurl_links unfurl_media"
-_PAGING = "cursor include_all_metadata inclusive latest limit oldest"
-_JSON_ARGUMENTS = {"blocks", "metadata", "view"}
-_STRING_ARGUMENTS = {
-    *("channel", "email", "external_id", "name", "text", "thread_ts", "timestamp"),
-    *("trigger_id", "ts", "user", "user_id", "usergroup", "view_id"),
-}
-
-
-@dataclass(frozen=True, slots=True)
-class Method:
-    """What a method does, its scope, and its arguments' names with spaces between."""
-
-    run: Callable[[Json], Json]
-    scope: str | None = None
-    required: str = ""
-    optional: str = ""
-
-    def check(self, args: Json) -> None:
-        required = self.required.split()
-        # Bolt adds team_id to every call that a listener makes.
-        if unknown := args.keys() - {"team_id", *required, *self.optional.split()}:
-            raise ViolationError("invalid_arguments", f"unknown argument {min(unknown)}")
-        for name in required:
-            if not args.get(name):
-                raise ViolationError("invalid_arguments", f"missing argument {name}")
-        for name in args.keys() & _STRING_ARGUMENTS:
-            if not isinstance(args[name], str):
-                raise ViolationError("invalid_arguments", f"{name} must be a string")
+DOWNLOAD = "download"
+UPLOAD = "upload"
+_JSON_ARGUMENTS = {"blocks", "files", "message", "metadata", "view"}
 
 
 @dataclass(eq=False, slots=True)
@@ -63,9 +37,10 @@ class Fault:
     lose_reply: bool = False
     delay: float = 0.0
     when: Callable[[Json], object] | None = None
+    detail: Json = field(default_factory=dict)
 
 
-class WebApi(People):
+class WebApi(Integrations):
     """A workspace that the app can call."""
 
     def __init__(self, manifest: Json, now: Callable[[], datetime] | None = None) -> None:
@@ -74,15 +49,17 @@ class WebApi(People):
         self.app_token = f"xapp-sandbox-{secrets.token_hex(12)}"
         self.before_call: Hook | None = None
         self.after_call: Hook | None = None
+        self.limits: RateLimits | None = None
         self._faults: list[Fault] = []
         self._revoked = False
         self.methods = {
             "auth.test": Method(self._identity),
             "apps.connections.open": Method(self._socket_url),
-            **_methods(self),
+            **web_methods(self),
         }
 
     def _identity(self, _: Json) -> Json:
+        org = {"team_id": ORG_ID, "enterprise_id": ORG_ID} if self.org_wide else {}
         return {
             "url": self.url,
             "team": "Sandbox",
@@ -90,7 +67,8 @@ class WebApi(People):
             "user": self.bot.handle,
             "user_id": self.bot.id,
             "bot_id": self.bot.bot_id,
-            "is_enterprise_install": False,
+            "is_enterprise_install": self.org_wide,
+            **org,
         }
 
     def _socket_url(self, _: Json) -> Json:
@@ -109,21 +87,26 @@ class WebApi(People):
         lose_reply: bool = False,
         delay: float = 0.0,
         when: Callable[[Json], object] | None = None,
+        detail: Json | None = None,
     ) -> None:
-        """Spoil the next `times` calls of a method (or "response_url") that `when` accepts.
+        """Spoil the next `times` calls that `when` accepts.
 
-        With `stored` or `lose_reply` the call takes effect first. With no `error` it is only slow.
+        `method` may also be "response_url", "download" or "upload". With `stored` or `lose_reply`
+        the call takes effect first. With no `error` it is only slow. `detail` is added to the
+        answer, such as `response_metadata`, `needed` or `warning`.
         """
-        if method not in self.methods and method != RESPONSE_URL:
+        if method not in self.methods and method not in (RESPONSE_URL, DOWNLOAD, UPLOAD):
             raise SandboxError(f"The sandbox has no method {method} to fail.")
         if status == 429:
             error, retry_after = "ratelimited", 1 if retry_after is None else retry_after
         elif lose_reply:
             error, stored = "reply_lost", True
         if times != 0:
-            self._faults.append(
-                Fault(method, error, status, times, retry_after, stored, lose_reply, delay, when)
+            fault = Fault(
+                method, error, status, times, retry_after, stored, lose_reply, delay, when
             )
+            fault.detail = detail or {}
+            self._faults.append(fault)
 
     def revoke_token(self) -> None:
         self._revoked = True
@@ -146,19 +129,19 @@ class WebApi(People):
     async def serve_method(self, request: web.Request) -> web.Response:
         name = request.match_info["method"]
         args = await _arguments(request)
-        token = request.headers.get("Authorization", "").removeprefix("Bearer ")
-        token = args.pop("token", token)
+        token = args.pop("token", _bearer(request))
 
         def run() -> Json:
             if (method := self.methods.get(name)) is None:
                 raise ViolationError("unknown_method", "the sandbox has no such method")
-            self._authorise(name, token)
-            if method.scope and method.scope not in self.scopes:
-                raise ViolationError("missing_scope", f"the manifest lacks {method.scope}")
+            if name != "blocks.validate":
+                self._authorise(name, token)
+            if method.scope:
+                self.require_scope(method.scope)
             method.check(args)
             return method.run(args)
 
-        return await self._serve(request, name, args, run)
+        return self._answer(*await self._serve(request, name, args, run))
 
     async def serve_response_url(self, request: web.Request) -> web.Response:
         args = await _arguments(request)
@@ -166,14 +149,41 @@ class WebApi(People):
         def run() -> Json:
             if (to := self.response_urls.get(request.match_info["id"])) is None:
                 raise ViolationError("invalid_url", "no interaction carried this response URL")
-            options = "response_type replace_original delete_original thread_ts metadata mrkdwn"
-            method = Method(
-                partial(chat.respond, self, to), None, "", f"{_CONTENT} {_UNFURL} {options}"
-            )
+            method = response_method(self, to)
             method.check(args)
             return method.run(args)
 
-        return await self._serve(request, RESPONSE_URL, args, run)
+        return self._answer(*await self._serve(request, RESPONSE_URL, args, run), refused=404)
+
+    async def serve_upload(self, request: web.Request) -> web.Response:
+        id, content = request.match_info["id"], await request.read()
+        body, fault = await self._serve(
+            request, UPLOAD, {"file": id}, lambda: files.receive(self, id, content)
+        )
+        if body["ok"]:
+            return web.Response(text=f"OK - {len(content)}")
+        return self._answer(body, fault, refused=400)
+
+    async def serve_download(self, request: web.Request) -> web.Response:
+        """Send a file's bytes. Whoever may not have them gets a login page, with status 200."""
+        id = request.match_info["id"]
+
+        def run() -> Json:
+            self._authorise(DOWNLOAD, _bearer(request))
+            self.require_scope("files:read")
+            if files.visible(self, id).mode in ("hidden_by_limit", "external"):
+                raise RefusedError("file_not_found")
+            return {}
+
+        body, fault = await self._serve(request, DOWNLOAD, {"file": id}, run)
+        if fault.status != 200:
+            return self._answer(body, fault)
+        if not body["ok"]:
+            return web.Response(text=files.LOGIN_PAGE, content_type="text/html")
+        file = self.files[id]
+        disposition = f"attachment; filename*=UTF-8''{file.url_name}"
+        headers = {"Content-Type": file.mimetype, "Content-Disposition": disposition}
+        return web.Response(body=file.content, headers=headers)
 
     def _authorise(self, method: str, token: str) -> None:
         if not token:
@@ -187,11 +197,14 @@ class WebApi(People):
 
     async def _serve(
         self, request: web.Request, method: str, args: Json, run: Callable[[], Json]
-    ) -> web.Response:
+    ) -> tuple[Json, Fault]:
+        """Make and record a call, unless a rate limit or a fault is in its way."""
         arrived = time.monotonic()
         if self.before_call:
             await self.before_call(method, args)
-        fault = self._fault(method, args)
+        fault = self._rate_limited(method, args) or self._fault(method, args)
+        if self.limits:
+            await asyncio.sleep(self.limits.latency.total_seconds())
         if fault.delay and not fault.stored:
             await asyncio.sleep(fault.delay)
         body = self._outcome(method, run) if fault.stored or not fault.error else {}
@@ -205,12 +218,26 @@ class WebApi(People):
             await asyncio.sleep(fault.delay)
         if fault.lose_reply and request.transport:
             request.transport.abort()
+        return body | fault.detail, fault
+
+    def _rate_limited(self, method: str, args: Json) -> Fault | None:
+        if self.limits is None:
+            return None
+        place = str(args.get("channel", ""))
+        if place in self.users_by_id:
+            place = f"D{place[1:]}"
+        elif named := self.channels.get(place.removeprefix("#")):
+            place = named.id
+        wait = self.limits.spend(method, place, self.now())
+        return None if wait is None else Fault(method, "ratelimited", 429, retry_after=wait)
+
+    def _answer(self, body: Json, fault: Fault, refused: int = 200) -> web.Response:
+        """The HTTP response. Unlike a method, a URL reports a refusal in its status, `refused`."""
         headers = {"x-oauth-scopes": ",".join(self.scopes)}
         if fault.retry_after is not None:
             headers["Retry-After"] = f"{fault.retry_after:g}"
-        # Unlike a method, a response URL reports a refusal in its status.
-        refused = method == RESPONSE_URL and not body["ok"] and fault.status == 200
-        return web.json_response(body, status=404 if refused else fault.status, headers=headers)
+        status = refused if not body["ok"] and fault.status == 200 else fault.status
+        return web.json_response(body, status=status, headers=headers)
 
     def _outcome(self, method: str, run: Callable[[], Json]) -> Json:
         try:
@@ -218,59 +245,14 @@ class WebApi(People):
         except RefusedError as error:
             if isinstance(error, ViolationError):
                 self.violations.append(f"{method}: {error}")
-            detail = {"response_metadata": {"messages": [error.reason]}} if error.reason else {}
-            return {"ok": False, "error": error.code, **detail}
+            body = {"ok": False, "error": error.code, **error.detail}
+            if error.reason:
+                body["response_metadata"] = {"messages": [f"[ERROR] {error.reason}"]}
+            return body
 
 
-def _methods(box: People) -> dict[str, Method]:
-    return {
-        "chat.postMessage": Method(
-            partial(chat.post_message, box),
-            "chat:write",
-            "channel",
-            f"{_CONTENT} {_UNFURL} thread_ts metadata mrkdwn",
-        ),
-        "chat.postEphemeral": Method(
-            partial(chat.post_ephemeral, box), "chat:write", "channel user", f"{_CONTENT} thread_ts"
-        ),
-        "chat.update": Method(
-            partial(chat.update, box), "chat:write", "channel ts", f"{_CONTENT} metadata"
-        ),
-        "reactions.add": Method(
-            partial(chat.add_reaction, box), "reactions:write", "channel timestamp name"
-        ),
-        "reactions.remove": Method(
-            partial(chat.remove_reaction, box), "reactions:write", "channel timestamp name"
-        ),
-        "conversations.open": Method(partial(chat.open_dm, box), "im:write", "users"),
-        # These two need the history scope of the channel's kind, which they check themselves.
-        "conversations.history": Method(partial(chat.history, box), None, "channel", _PAGING),
-        "conversations.replies": Method(partial(chat.replies, box), None, "channel ts", _PAGING),
-        "views.open": Method(partial(views.open_modal, box, box.triggers), None, "trigger_id view"),
-        "views.push": Method(partial(views.push, box, box.triggers), None, "trigger_id view"),
-        "views.update": Method(
-            partial(views.update, box), None, "view", "view_id external_id hash"
-        ),
-        "views.publish": Method(partial(views.publish, box), None, "user_id view", "hash"),
-        "users.info": Method(
-            partial(directory.user_info, box), "users:read", "user", "include_locale"
-        ),
-        "users.lookupByEmail": Method(
-            partial(directory.user_by_email, box), "users:read.email", "email"
-        ),
-        "usergroups.list": Method(
-            partial(directory.groups, box),
-            "usergroups:read",
-            "",
-            "include_count include_disabled include_users",
-        ),
-        "usergroups.users.list": Method(
-            partial(directory.group_members, box),
-            "usergroups:read",
-            "usergroup",
-            "include_disabled",
-        ),
-    }
+def _bearer(request: web.Request) -> str:
+    return request.headers.get("Authorization", "").removeprefix("Bearer ")
 
 
 async def _arguments(request: web.Request) -> Json:

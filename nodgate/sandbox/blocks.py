@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from nodgate.sandbox.errors import ViolationError
+from nodgate.sandbox.errors import RefusedError, ViolationError
 from nodgate.sandbox.layout import Json
 from nodgate.sandbox.markup import BROADCASTS
 
@@ -18,12 +18,19 @@ Check = Callable[[Any, str], None]
 
 
 class _InvalidError(Exception):
-    pass
+    def __init__(self, path: str, problem: str) -> None:
+        super().__init__(problem)
+        self.path = path
+
+    def refusal(self, code: str) -> ViolationError:
+        """The error as Slack words it, with a JSON pointer to the place."""
+        errors = [{"code": "failed_constraint", "message": str(self), "pointer": self.path}]
+        return ViolationError(code, f"{self} [json-pointer:{self.path}]", errors=errors)
 
 
 def _require(condition: object, path: str, problem: str) -> None:
     if not condition:
-        raise _InvalidError(f"{path} {problem}")
+        raise _InvalidError(path, problem)
 
 
 def _string(most: int | None = None, least: int = 1) -> Check:
@@ -31,7 +38,7 @@ def _string(most: int | None = None, least: int = 1) -> Check:
         _require(isinstance(value, str), path, "must be a string")
         _require(len(value) >= least, path, "must not be empty")
         if most is not None and len(value) > most:
-            raise _InvalidError(f"{path} has {len(value)} characters; the limit is {most}")
+            raise _InvalidError(path, f"has {len(value)} characters; the limit is {most}")
 
     return check
 
@@ -57,7 +64,7 @@ def _list(item: Check, most: int | None = None, least: int = 1) -> Check:
         _require(isinstance(value, list), path, "must be a list")
         _require(len(value) >= least, path, "must not be empty")
         if most is not None and len(value) > most:
-            raise _InvalidError(f"{path} has {len(value)} items; the limit is {most}")
+            raise _InvalidError(path, f"has {len(value)} items; the limit is {most}")
         for index, each in enumerate(value):
             item(each, f"{path}/{index}")
 
@@ -75,7 +82,7 @@ def _object(needs: dict[str, Check], *rules: Check, **optional: Check) -> Check:
             if key in known:
                 known[key](each, f"{path}/{key}")
             elif key != "type":
-                raise _InvalidError(f"{path} has the unknown key {key}")
+                raise _InvalidError(path, f"has the unknown key {key}")
         for rule in rules:
             rule(value, path)
 
@@ -139,7 +146,7 @@ _SPANS = _list(
         usergroup=_object({"usergroup_id": _ID}, style=_MENTION_STYLE),
         channel=_object({"channel_id": _ID}, style=_MENTION_STYLE),
         broadcast=_object({"range": _choice(*BROADCASTS)}),
-        emoji=_object({"name": _ID}),
+        emoji=_object({"name": _ID}, unicode=_ID, skin_tone=_integer(2, 6), style=_STYLE),
         date=_object(
             {"timestamp": _integer(0, 10**11), "format": _string()},
             fallback=_string(),
@@ -268,7 +275,7 @@ def checked_blocks(blocks: Any) -> list[Json]:
         _MESSAGE(blocks, "/blocks")
         _unique(blocks, "block_id", "/blocks")
     except _InvalidError as error:
-        raise ViolationError("invalid_blocks", str(error)) from None
+        raise error.refusal("invalid_blocks") from None
     if (total := len(serialised(blocks))) > MESSAGE_TOTAL:
         reason = f"the blocks have {total} characters; the limit is {MESSAGE_TOTAL}"
         raise ViolationError("msg_blocks_too_long", reason)
@@ -281,10 +288,30 @@ def checked_view(view: Any, kind: str) -> Json:
         _typed(**{kind: _VIEWS[kind]})(view, "/view")
         _unique(view["blocks"], "block_id", "/view/blocks")
     except _InvalidError as error:
-        raise ViolationError("invalid_arguments", str(error)) from None
+        raise error.refusal("invalid_arguments") from None
     if (size := len(serialised(view).encode(errors="replace"))) > VIEW_BYTES:
         raise ViolationError("view_too_large", f"it has {size} bytes; the limit is {VIEW_BYTES}")
     return {**view, "blocks": _with_ids(view["blocks"])}
+
+
+def validate(args: Json) -> Json:
+    """Answer `blocks.validate`. A layout that fails is the answer, and so is no violation."""
+    if len(args.keys() & {"blocks", "message", "view"}) != 1:
+        raise ViolationError("invalid_arguments", "give exactly one of blocks, message and view")
+    if not isinstance(whole := args.get("view", args.get("message", args)), dict):
+        raise ViolationError("invalid_arguments", "a message or a view is an object")
+    try:
+        if "view" in args:
+            checked_view(whole, "home" if whole.get("type") == "home" else "modal")
+        else:
+            checked_blocks(whole.get("blocks", []))
+    except ViolationError as error:
+        errors = error.detail.get("errors") or [
+            {"code": error.code, "message": error.reason, "pointer": ""}
+        ]
+        code = next(f"invalid_{name}" for name in ("view", "message", "blocks") if name in args)
+        raise RefusedError(code, errors=errors) from None
+    return {}
 
 
 def _with_ids(blocks: list[Json]) -> list[Json]:

@@ -54,7 +54,7 @@ def _metadata(metadata: Any) -> Json:
     return metadata
 
 
-def _joined(box: EventSource, id: str) -> Channel:
+def joined(box: EventSource, id: str) -> Channel:
     channel = box.channels_by_id.get(id)
     if channel is None or (channel.kind == "group" and not channel.with_bot):
         raise RefusedError("channel_not_found")
@@ -70,7 +70,7 @@ def open_dm(box: EventSource, args: Json) -> Json:
     return {"channel": {"id": box.channel("dm", person.handle).id}}
 
 
-def _destination(box: EventSource, name: str) -> Channel:
+def destination(box: EventSource, name: str) -> Channel:
     """Where a post goes: a channel by ID or name, or a person's DM by their ID."""
     if person := box.users_by_id.get(name):
         if person.bot:
@@ -78,7 +78,7 @@ def _destination(box: EventSource, name: str) -> Channel:
         name = box.channel("dm", person.handle).id
     elif named := box.channels.get(name.removeprefix("#")):
         name = named.id
-    channel = _joined(box, name)
+    channel = joined(box, name)
     if channel.archived:
         raise RefusedError("is_archived")
     if channel.kind == "im" and box.people[channel.members[0]].deleted:
@@ -91,21 +91,18 @@ def _destination(box: EventSource, name: str) -> Channel:
 def _find(box: EventSource, channel: str, ts: str) -> tuple[Channel, Message]:
     if channel in box.users_by_id:
         raise ViolationError("channel_not_found", "this takes the DM's ID, not the person's")
-    found = _joined(box, channel)
-    if ts not in found.by_ts:
+    found = joined(box, channel)
+    if ts not in found.by_ts or found.by_ts[ts].deleted:
         raise RefusedError("message_not_found")
     return found, found.by_ts[ts]
 
 
-def _thread(channel: Channel, ts: str | None) -> str | None:
-    if not ts or channel.replies.get(ts):
-        return ts or None
-    if ts not in channel.by_ts:
-        raise RefusedError("cannot_reply_to_message")
-    return root_ts(channel.by_ts[ts])
+def thread(channel: Channel, ts: str | None) -> str | None:
+    """The thread that a post joins. If `ts` is gone, Slack posts in the channel without a word."""
+    return root_ts(channel.by_ts[ts]) if ts and ts in channel.by_ts else None
 
 
-def _publish(box: EventSource, message: Message) -> Message:
+def publish(box: EventSource, message: Message) -> Message:
     box.store(message)
     box.announce(box.events_for(message))
     return message
@@ -121,13 +118,13 @@ def _rewrite(box: EventSource, message: Message, draft: Message) -> None:
 
 
 def post_message(box: EventSource, args: Json) -> Json:
-    channel = _destination(box, args["channel"])
-    message = _publish(box, _draft(box, channel, args, _thread(channel, args.get("thread_ts"))))
+    channel = destination(box, args["channel"])
+    message = publish(box, _draft(box, channel, args, thread(channel, args.get("thread_ts"))))
     return {"channel": channel.id, "ts": message.ts, "message": payloads.message(message, channel)}
 
 
 def post_ephemeral(box: EventSource, args: Json) -> Json:
-    channel = _destination(box, args["channel"])
+    channel = destination(box, args["channel"])
     message = _draft(box, channel, args, args.get("thread_ts") or None)
     person = box.users_by_id.get(args["user"])
     if person is None or person.deleted or person.handle not in channel.members:
@@ -154,6 +151,19 @@ def update(box: EventSource, args: Json) -> Json:
     _rewrite(box, message, draft)
     body = payloads.message(message, channel)
     return {"channel": channel.id, "ts": message.ts, "text": message.text, "message": body}
+
+
+def delete(box: EventSource, args: Json) -> Json:
+    channel, message = _find(box, args["channel"], args["ts"])
+    if not message.from_bot:
+        raise ViolationError("cant_delete_message", "an app can delete only its own messages")
+    box.delete(message)
+    return {"channel": channel.id, "ts": message.ts}
+
+
+def permalink(box: EventSource, args: Json) -> Json:
+    channel, message = _find(box, args["channel"], args["message_ts"])
+    return {"channel": channel.id, "permalink": payloads.permalink(box.url, message)}
 
 
 def add_reaction(box: EventSource, args: Json) -> Json:
@@ -202,9 +212,8 @@ def replies(box: EventSource, args: Json) -> Json:
 
 
 def _readable(box: EventSource, id: str) -> Channel:
-    channel = _joined(box, id)
-    if (scope := HISTORY_SCOPES[channel.kind]) not in box.scopes:
-        raise ViolationError("missing_scope", f"the manifest lacks {scope}")
+    channel = joined(box, id)
+    box.require_scope(HISTORY_SCOPES[channel.kind])
     return channel
 
 
@@ -242,12 +251,16 @@ def _page(channel: Channel, page: list[Message], following: Message | None, args
 
 
 def answer(box: EventSource, to: ResponseUrl, args: Json) -> Message:
-    """Post an answer to a command or a press: privately, unless it says in_channel."""
-    thread_ts = args.get("thread_ts") or (to.source.thread_ts if to.source else None)
-    message = _draft(box, to.channel, args, _thread(to.channel, thread_ts))
-    if args.get("response_type") != "in_channel":
+    """Post an answer to a command or a press.
+
+    Unless it says in_channel, it is private and lands outside any thread, whatever it names.
+    """
+    public = args.get("response_type") == "in_channel"
+    thread_ts = thread(to.channel, args.get("thread_ts")) if public else None
+    message = _draft(box, to.channel, args, thread_ts)
+    if not public:
         message.only_for = to.person
-    return _publish(box, message)
+    return publish(box, message)
 
 
 def respond(box: EventSource, to: ResponseUrl, args: Json) -> Json:
@@ -262,7 +275,9 @@ def respond(box: EventSource, to: ResponseUrl, args: Json) -> Json:
     elif to.source and flag(args.get("replace_original", True)):
         if (source := box.current(to.source)) is None:
             raise RefusedError("message_not_found")
-        _rewrite(box, source, _draft(box, to.channel, args, None))
+        draft = _draft(box, to.channel, args, None)
+        source.metadata = None
+        _rewrite(box, source, draft)
     else:
         answer(box, to, args)
     return {}

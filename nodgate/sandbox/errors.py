@@ -8,10 +8,12 @@ class SandboxError(Exception):
 class RefusedError(SandboxError):
     """A call that Slack would answer with the error `code`."""
 
-    def __init__(self, code: str, reason: str = "") -> None:
+    def __init__(self, code: str, reason: str = "", **detail: object) -> None:
         super().__init__(f"{code}: {reason}" if reason else code)
         self.code = code
         self.reason = reason
+        self.detail = detail
+        """Further fields of Slack's answer, such as `needed`."""
 
 
 class ViolationError(RefusedError):

@@ -45,7 +45,7 @@ class EventSource(Workspace):
         if not channel.with_bot or message.only_for or (message.from_bot and not self.echo):
             return []
         events = []
-        event = payloads.message_event(message, channel)
+        event = payloads.message_event(message, channel, shared=self.is_shared(channel))
         mentioned = f"<@{self.bot.id}>" in message.text and not message.from_bot
         if mentioned and channel.kind != "im" and "app_mention" in self.subscribed:
             events.append(event | {"type": "app_mention"})
@@ -54,7 +54,8 @@ class EventSource(Workspace):
             after = payloads.message(message, channel)
             events.append(changed | {"message": after, "previous_message": before})
         elif self._hears(channel):
-            events.append(event | {"channel_type": channel.kind})
+            subtype = {"subtype": "file_share"} if message.files else {}
+            events.append(event | subtype | {"channel_type": channel.kind})
         return events
 
     def _hears(self, channel: Channel) -> bool:
@@ -70,10 +71,15 @@ class EventSource(Workspace):
         channel = self.channels_by_id[message.channel]
         heard = self.current(message) and not message.only_for and self._hears(channel)
         self.remove(message)
-        if heard and (self.echo or not message.from_bot):
+        if not heard or (message.from_bot and not self.echo):
+            return
+        if tombstone := channel.by_ts.get(message.ts):
+            event = payloads.hidden_event("message_changed", channel, self.next_ts())
+            event["message"] = payloads.message(tombstone, channel)
+        else:
             event = payloads.hidden_event("message_deleted", channel, self.next_ts())
-            before = payloads.message(message, channel)
-            self.announce([event | {"deleted_ts": message.ts, "previous_message": before}])
+            event["deleted_ts"] = message.ts
+        self.announce([event | {"previous_message": payloads.message(message, channel)}])
 
     async def send_events(
         self,
@@ -85,11 +91,11 @@ class EventSource(Workspace):
         """Return after the first attempt at each event; resends follow in the background."""
         sends = []
         for event in events:
-            members = self.channels_by_id[event["channel"]].members
-            shared = any(self.people[handle].external for handle in members)
+            shared = self.is_shared(self.channels_by_id[event["channel"]])
             id = f"Ev{secrets.token_hex(8).upper()}"
             time = int(self.now().timestamp())
             payload = payloads.event_callback(event, id, time, self.bot, shared=shared)
+            payload = payloads.org_wide(payload) if self.org_wide else payload
             sends += [self._send(payload, via, about) for _ in range(copies)]
         await asyncio.gather(*sends)
 

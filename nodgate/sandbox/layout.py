@@ -19,10 +19,19 @@ class Block:
     cells: list[list[Paragraph]] = field(default_factory=list)
     buttons: list[Json] = field(default_factory=list)
     input: Json | None = None
+    columns: int = 0
+    """How many cells make a row of a table."""
+    children: list["Block"] = field(default_factory=list)
+    """What an `attachment` or a `forward` holds."""
 
     @property
     def shown(self) -> str:
+        if self.children:
+            return "\n".join(text for child in self.children if (text := child.shown))
         cells = ["\n".join(paragraph.shown for paragraph in cell) for cell in self.cells]
+        if self.columns:
+            starts = range(0, len(cells), self.columns)
+            return "\n".join(" | ".join(cells[at : at + self.columns]) for at in starts)
         if self.kind == "context":
             return " ".join(cells)
         return "\n".join([*(paragraph.shown for paragraph in self.text), *cells])
@@ -31,10 +40,39 @@ class Block:
         for paragraphs in (self.text, *self.cells):
             for paragraph in paragraphs:
                 yield from paragraph.spans
+        for child in self.children:
+            yield from child.spans()
 
 
 def lay_out(blocks: list[Json], names: Names) -> list[Block]:
     return [_block(block, names) for block in blocks]
+
+
+def lay_out_attachment(attachment: Json, names: Names) -> Block:
+    """An attachment of an alert, a forward or a pasted table."""
+    reader = Mrkdwn(names, bare_names=False, bare_urls=True)
+
+    def bold(text: str) -> list[Paragraph]:
+        return [Paragraph("text", [Span("text", text, styles=("bold",))])] if text else []
+
+    def read(key: str, within: Json = attachment) -> list[Paragraph]:
+        return reader.read(within.get(key, ""))
+
+    heading = bold(attachment.get("author_name", "")) + bold(attachment.get("title", ""))
+    fields = [bold(f.get("title", "")) + read("value", f) for f in attachment.get("fields", [])]
+    children = [
+        Block("section", text=read("pretext") + heading + read("text"), cells=fields),
+        *lay_out(attachment.get("blocks", []), names),
+        *(
+            Block("file", text=plain(file.get("name", "A hidden file"), emoji=False))
+            for file in attachment.get("files", [])
+        ),
+        *(lay_out_attachment(inner, names) for inner in attachment.get("attachments", [])),
+        Block("context", cells=[read("footer")]),
+    ]
+    children = [child for child in children if child.shown]
+    kind = "forward" if attachment.get("is_share") else "attachment"
+    return Block(kind, children=children or [Block("section", text=read("fallback"))])
 
 
 def read_text(text: Json, names: Names) -> list[Paragraph]:
@@ -45,14 +83,21 @@ def read_text(text: Json, names: Names) -> list[Paragraph]:
 
 
 def _block(block: Json, names: Names) -> Block:
-    kind, id = block["type"], block["block_id"]
+    """Read a block. Those of other apps may hold images and menus, which are left out."""
+    kind, id = block["type"], block.get("block_id", "")
     match kind:
         case "rich_text":
             return Block(kind, id, [p for part in block["elements"] for p in _rich(part, names)])
         case "actions":
-            return Block(kind, id, buttons=block["elements"])
+            return Block(kind, id, buttons=_buttons(block["elements"]))
         case "context":
-            return Block(kind, id, cells=[read_text(text, names) for text in block["elements"]])
+            texts = [each for each in block["elements"] if each["type"] != "image"]
+            return Block(kind, id, cells=[read_text(text, names) for text in texts])
+        case "table":
+            cells = [_cell(cell, names) for row in block["rows"] for cell in row]
+            return Block(kind, id, cells=cells, columns=len(block["rows"][0]))
+        case "markdown":
+            return Block("section", id, plain(block["text"], emoji=True))
         case "input":
             return Block(kind, id, read_text(block["label"], names), input=block)
     return Block(
@@ -60,8 +105,18 @@ def _block(block: Json, names: Names) -> Block:
         id,
         read_text(block["text"], names) if "text" in block else [],
         [read_text(text, names) for text in block.get("fields", [])],
-        [block["accessory"]] if "accessory" in block else [],
+        _buttons([block["accessory"]] if "accessory" in block else []),
     )
+
+
+def _buttons(elements: list[Json]) -> list[Json]:
+    return [element for element in elements if element["type"] == "button"]
+
+
+def _cell(cell: Json, names: Names) -> list[Paragraph]:
+    if cell["type"] == "raw_text":
+        return plain(cell["text"], emoji=False)
+    return _block(cell, names).text
 
 
 def _rich(part: Json, names: Names) -> Iterator[Paragraph]:

@@ -4,13 +4,15 @@ import copy
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field, replace
 from datetime import datetime
+from urllib.parse import quote
 
-from nodgate.sandbox.layout import Block, Json, lay_out
-from nodgate.sandbox.markup import Mrkdwn, Names
+from nodgate.sandbox.layout import Block, Json, lay_out, lay_out_attachment
+from nodgate.sandbox.markup import Mrkdwn, Names, Paragraph, Span
 
 TEAM_ID = "TSANDBOX"
 TEAM_DOMAIN = "sandbox"
 OUTSIDE_TEAM_ID = "TOUTSIDE"
+ORG_ID = "ESANDBOX"
 APP_ID = "ASANDBOX"
 
 
@@ -25,6 +27,11 @@ class Person:
     external: bool = False
     bot: bool = False
     deleted: bool = False
+    time_zone: str = "UTC"
+    webhook: bool = False
+    """A workflow or a webhook, which is a bot without a user."""
+    system: bool = False
+    """Slack itself."""
 
     @property
     def team_id(self) -> str:
@@ -52,11 +59,47 @@ class Channel:
     kind: str
     with_bot: bool = True
     archived: bool = False
+    shared: bool = False
+    """Whether it is shared with another organisation, even if nobody from there has joined."""
     # Each list is in order of ts.
     log: list["Message"] = field(default_factory=list, repr=False)
     top_level: list["Message"] = field(default_factory=list, repr=False)
     replies: dict[str, list["Message"]] = field(default_factory=dict, repr=False)
     by_ts: dict[str, "Message"] = field(default_factory=dict, repr=False)
+
+
+@dataclass(eq=False, slots=True)
+class File:
+    """An uploaded file. `mode` is Slack's: hosted, snippet, hidden_by_limit or external."""
+
+    id: str
+    name: str
+    title: str
+    mimetype: str
+    created: datetime
+    content: bytes = field(repr=False)
+    mode: str = "hosted"
+    external_url: str | None = None
+    owner: Person | None = None
+    site: str = ""
+    """The sandbox's URL."""
+    channels: list[str] = field(default_factory=list)
+    awaited_bytes: int | None = None
+    """The length that the app announced, until it completes the upload."""
+
+    @property
+    def permalink(self) -> str:
+        return f"{self.site}files/{self.owner.id if self.owner else ''}/{self.id}/{self.url_name}"
+
+    @property
+    def url_name(self) -> str:
+        return quote(self.name, safe="")
+
+    def block(self) -> Block:
+        span = Span("link", self.name, self.external_url or self.permalink)
+        if self.mode == "hidden_by_limit":
+            span = Span("text", "This file is hidden by the workspace's plan.")
+        return Block("file", self.id, [Paragraph("text", [span])])
 
 
 class Surface(ABC):
@@ -98,6 +141,10 @@ class Message(Surface):
     from_bot: bool = False
     thread_ts: str | None = None
     blocks: list[Json] = field(default_factory=list)
+    attachments: list[Json] = field(default_factory=list)
+    files: list[File] = field(default_factory=list)
+    through_app: bool = False
+    """Whether a person posted it through some other app."""
     metadata: Json | None = None
     reactions: list[str] = field(default_factory=list)
     only_for: str | None = None
@@ -115,7 +162,12 @@ class Message(Surface):
         return Block("section", text=self.reader.read(self.text))
 
     def layout(self) -> list[Block]:
-        return lay_out(self.blocks, self.reader.names) if self.blocks else [self.text_block()]
+        names = self.reader.names
+        return [
+            *(lay_out(self.blocks, names) if self.blocks else [self.text_block()]),
+            *(file.block() for file in self.files),
+            *(lay_out_attachment(attachment, names) for attachment in self.attachments),
+        ]
 
     def snapshot(self) -> "Message":
         """The message as it is now, as on a screen that has not caught up."""
@@ -204,6 +256,14 @@ class Tip:
     channel: str = ""
     thread: str | None = None
     ts: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Status:
+    """The line under a thread that says what the app is doing."""
+
+    text: str
+    since: datetime
 
 
 @dataclass(slots=True)

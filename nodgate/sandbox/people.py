@@ -3,15 +3,15 @@
 import asyncio
 import secrets
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from datetime import datetime
 
-from nodgate.sandbox import chat, payloads, views
+from nodgate.sandbox import chat, payloads, rich_text, views
 from nodgate.sandbox.errors import RefusedError, SandboxError, ViolationError
 from nodgate.sandbox.events import EventSource
 from nodgate.sandbox.layout import Json
 from nodgate.sandbox.markup import encode
-from nodgate.sandbox.model import Channel, Message, Person, Reply, ResponseUrl, Trigger, View
+from nodgate.sandbox.model import Channel, File, Message, Person, Reply, ResponseUrl, Trigger, View
 from nodgate.sandbox.transport import Ack
 from nodgate.sandbox.workspace import root_ts
 
@@ -21,7 +21,6 @@ class People(EventSource):
 
     def __init__(self, manifest: Json, now: Callable[[], datetime] | None = None) -> None:
         super().__init__(manifest, now)
-        self.url = ""
         self.triggers: dict[str, Trigger] = {}
         self.response_urls: dict[str, ResponseUrl] = {}
         self.commands: dict[str, Json] = {
@@ -57,6 +56,7 @@ class People(EventSource):
     async def _interact(self, kind: str, payload: Json, via: int | None, copies: int = 1) -> Ack:
         if kind == "interactive" and not self.settings.get("interactivity", {}).get("is_enabled"):
             raise SandboxError("The manifest does not enable interactivity.")
+        payload = payloads.org_wide(payload) if self.org_wide else payload
         sends = [self.transport.deliver(kind, payload, via) for _ in range(copies)]
         acks = await asyncio.gather(*sends)
         return min(acks, key=lambda ack: (ack.failure is not None, ack.seconds))
@@ -69,26 +69,54 @@ class People(EventSource):
         thread: Message | str | None = None,
         via: int | None = None,
         copies: int = 1,
+        *,
+        files: Sequence[File] = (),
+        forward: Message | None = None,
+        table: Sequence[Sequence[str]] = (),
+        through_app: bool = False,
     ) -> Message:
-        """Type a message. Without `channel`, it goes to the thread's channel, or else the DM."""
-        message = self.post_as(person, text, channel, thread)
+        """Type a message. Without `channel`, it goes to the thread's channel, or else the DM.
+
+        With `files`, a message to `forward` or a pasted `table`, the text may be empty.
+        """
+        attachments = [{"fallback": "[no preview available]", "blocks": [rich_text.table(table)]}]
+        attachments = attachments if table else []
+        if forward:
+            origin = self.channels_by_id[forward.channel]
+            attachments.append(payloads.forward(self.url, forward, origin))
+        message = self.post_as(person, text, channel, thread, files=files, attachments=attachments)
+        message.through_app = through_app
         await self.send_events(self.events_for(message), via, copies, message)
         return message
 
     def post_as(
-        self, person: str, text: str, channel: str | None, thread: Message | str | None
+        self,
+        person: str,
+        text: str,
+        channel: str | None,
+        thread: Message | str | None,
+        *,
+        files: Sequence[File] = (),
+        attachments: Sequence[Json] = (),
     ) -> Message:
         """Post a person's message without telling the app."""
         channel = channel or (thread.channel if isinstance(thread, Message) else "dm")
         author, place = self._enter(person, channel)
-        thread_ts = root_ts(thread) if thread else None
-        if thread_ts and thread_ts not in place.by_ts and not place.replies.get(thread_ts):
-            raise SandboxError(f"There is no thread {thread_ts} in {channel}.")
-        if not text.strip() or len(text) > chat.POST_TEXT:
+        thread_ts = self.existing_thread(place, thread)
+        if not (text.strip() or files or attachments) or len(text) > chat.POST_TEXT:
             raise SandboxError(f"A message has 1 to {chat.POST_TEXT:,} characters.")
         message = self.draft(place, author, encode(text, self.names), thread_ts)
+        message.files = list(files)
+        message.attachments = [{"id": n, **each} for n, each in enumerate(attachments, 1)]
         self.store(message)
         return message
+
+    def existing_thread(self, channel: Channel, thread: Message | str | None) -> str | None:
+        """The ts of the thread's first message, if a thread is given."""
+        thread_ts = root_ts(thread) if thread else None
+        if thread_ts and thread_ts not in channel.by_ts:
+            raise SandboxError(f"There is no thread {thread_ts} in {channel.name}.")
+        return thread_ts
 
     async def edit(self, message: Message, text: str) -> None:
         live = self.current(message)

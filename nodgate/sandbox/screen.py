@@ -17,6 +17,7 @@ RECENT = 100
 class Screens:
     def __init__(self, box: Workspace) -> None:
         self._box = box
+        self._seats: dict[str, int] = {}
         self._read: dict[tuple[str, str, str | None], str] = {}
 
     def look(self, handle: str | None, place: str | None, thread: str | None) -> Json:
@@ -25,9 +26,10 @@ class Screens:
         Looking marks what is shown as read.
         """
         box = self._box
-        people = [person for person in box.people.values() if not (person.bot or person.deleted)]
+        people = [p for p in box.people.values() if not (p.bot or p.system or p.deleted)]
         if not people:
             return {"me": None}
+        self._seats = {handle: seat for seat, handle in enumerate(box.people)}
         me = next((person for person in people if person.handle == handle), people[0])
         mine = [channel for channel in box.channels.values() if me.handle in channel.members]
         mine.append(box.channel("dm", me.handle))
@@ -73,7 +75,7 @@ class Screens:
         return [message for message in pinged if self._is_new(person, message)]
 
     def _person(self, person: Person) -> Json:
-        seat = None if person is self._box.bot else list(self._box.people).index(person.handle)
+        seat = None if person.bot or person.system else self._seats[person.handle]
         about = {key: getattr(person, key) for key in ("handle", "name", "title", "bot")}
         return about | {"seat": seat}
 

@@ -8,6 +8,7 @@ from aiohttp.typedefs import Handler
 
 from nodgate.sandbox.errors import SandboxError
 from nodgate.sandbox.layout import Json
+from nodgate.sandbox.model import TEAM_ID
 from nodgate.sandbox.page import Page
 from nodgate.sandbox.transport import LOOPBACK
 
@@ -43,10 +44,12 @@ class Sandbox(Page):
     async def start(self, port: int = 0) -> None:
         """Listen on 127.0.0.1; port 0 takes any free one. `url` then ends in a slash."""
         app = web.Application(
-            middlewares=[_local_only, _caller_may_vanish], client_max_size=8 * 2**20
+            middlewares=[_local_only, _caller_may_vanish], client_max_size=64 * 2**20
         )
         app.router.add_route("*", "/api/{method}", self.serve_method)
         app.router.add_post("/response/{id}", self.serve_response_url)
+        app.router.add_post("/upload/v1/{id}", self.serve_upload)
+        app.router.add_get(f"/files-pri/{TEAM_ID}-{{id}}/{{name:.+}}", self.serve_download)
         app.router.add_get("/link", self.transport.accept)
         app.add_routes(self.page_routes())
         runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.1)

@@ -1,21 +1,25 @@
 """The state of the workspace: who is in it, what was posted, and who was notified."""
 
 import asyncio
+import mimetypes
 import re
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from itertools import islice
 from typing import TypeVar
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
-from nodgate.sandbox.errors import SandboxError
+from nodgate.sandbox.errors import RefusedError, SandboxError, ViolationError
 from nodgate.sandbox.layout import Json
 from nodgate.sandbox.markup import Mrkdwn, Names
-from nodgate.sandbox.model import Call, Channel, Group, Message, Person, Ping, View
+from nodgate.sandbox.model import Call, Channel, File, Group, Message, Person, Ping, Status, View
 
 T = TypeVar("T")
+STATUS_LIFETIME = timedelta(minutes=2)
+SLACKBOT = Person("USLACKBOT", "slackbot", "Slackbot", system=True)
 
 
 class Workspace:
@@ -23,7 +27,12 @@ class Workspace:
 
     def __init__(self, manifest: Json, now: Callable[[], datetime] | None = None) -> None:
         self.now = now or (lambda: datetime.now(UTC))
-        self.scopes: list[str] = manifest.get("oauth_config", {}).get("scopes", {}).get("bot", [])
+        self.url = ""
+        self._manifest_scopes = manifest.get("oauth_config", {}).get("scopes", {}).get("bot", [])
+        self.scopes: list[str] = list(self._manifest_scopes)
+        """What the token has. Remove one for an app that was installed before it asked for it."""
+        self.org_wide = False
+        """Whether the app is installed for a whole Enterprise organisation."""
         self.features: Json = manifest.get("features", {})
         self.settings: Json = manifest.get("settings", {})
         self.names = Names()
@@ -36,6 +45,8 @@ class Workspace:
         self.modals: defaultdict[str, list[View]] = defaultdict(list)
         self.homes: dict[str, View] = {}
         self.views_by_id: dict[str, View] = {}
+        self.files: dict[str, File] = {}
+        self.thread_statuses: dict[tuple[str, str], Status] = {}
         self.pings: list[Ping] = []
         self.calls: list[Call] = []
         self.violations: list[str] = []
@@ -68,11 +79,17 @@ class Workspace:
         external: bool = False,
         bot: bool = False,
         id: str | None = None,
+        time_zone: str = "UTC",
     ) -> str:
         """Add a person and their DM with the app. The ID defaults to U plus the handle."""
+        try:
+            ZoneInfo(time_zone)
+        except (ZoneInfoNotFoundError, ValueError):
+            raise SandboxError(f"{time_zone} is not a time zone such as Europe/Berlin.") from None
         id = self._new_id("user", "U", f"@{handle}", id)
         email = email or f"{handle}@example.com"
         person = Person(id, handle, name or handle.title(), title, email, guest, external, bot)
+        person.time_zone = time_zone
         self.people[handle] = self.users_by_id[id] = self.users_by_email[email.lower()] = person
         dm = Channel(f"D{id[1:]}", "directmessage", [handle], "im")
         self.channels_by_id[dm.id] = dm
@@ -91,12 +108,47 @@ class Workspace:
         private: bool = False,
         with_bot: bool = True,
         id: str | None = None,
+        shared: bool = False,
     ) -> str:
         members = [self.person(member).handle for member in members]
         id = self._new_id("channel", "C", f"#{name}", id)
         channel = Channel(id, name, members, "group" if private else "channel", with_bot)
+        channel.shared = shared
         self.channels[name] = self.channels_by_id[id] = channel
         return id
+
+    def add_file(
+        self,
+        name: str,
+        content: bytes | str = b"",
+        mimetype: str | None = None,
+        *,
+        hidden: bool = False,
+        external_url: str | None = None,
+    ) -> File:
+        """Make a file for `say` to attach.
+
+        A `hidden` one is past a free plan's limit. One with an `external_url` is kept elsewhere.
+        """
+        fallback = "text/plain" if isinstance(content, str) else "application/octet-stream"
+        mimetype = mimetype or mimetypes.guess_type(name)[0] or fallback
+        data = content.encode() if isinstance(content, str) else content
+        mode = "hidden_by_limit" if hidden else "external" if external_url else "hosted"
+        id = f"F{len(self.files) + 1:08}"
+        self.files[id] = File(id, name, name, mimetype, self.now(), data, mode, external_url)
+        return self.files[id]
+
+    def is_shared(self, channel: Channel) -> bool:
+        """Whether this is a Slack Connect conversation."""
+        return channel.shared or any(self.people[handle].external for handle in channel.members)
+
+    def require_scope(self, scope: str) -> None:
+        """Refuse a call that lacks its scope: the app's fault, if its manifest never asked."""
+        if scope not in self.scopes:
+            detail = {"needed": scope, "provided": ",".join(self.scopes)}
+            if scope in self._manifest_scopes:
+                raise RefusedError("missing_scope", **detail)
+            raise ViolationError("missing_scope", f"the manifest lacks {scope}", **detail)
 
     def person(self, handle: str) -> Person:
         if handle not in self.people:
@@ -129,6 +181,11 @@ class Workspace:
         channel = self.channels_by_id[message.channel]
         self._log[message.ts] = channel.by_ts[message.ts] = message
         channel.log.append(message)
+        for file in message.files:
+            file.owner, file.site = file.owner or message.author, self.url
+            file.channels.append(channel.id)
+        if message.from_bot and message.thread_ts:
+            self.thread_statuses.pop((channel.id, message.thread_ts), None)
         if message.thread_ts:
             channel.replies.setdefault(message.thread_ts, []).append(message)
         else:
@@ -147,7 +204,8 @@ class Workspace:
             return
         # Blocks hide the top-level text, but a mention in it still notifies.
         hidden = [message.text_block()] if message.blocks else []
-        for span in (span for block in message.layout() + hidden for span in block.spans()):
+        own = [block for block in message.layout() if block.kind != "forward"]
+        for span in (span for block in own + hidden for span in block.spans()):
             if span.kind == "user" and span.target in self.users_by_id:
                 yield self.users_by_id[span.target].handle, span.kind
             elif span.kind == "usergroup" and (group := self.groups.get(span.text[1:])):
@@ -156,16 +214,25 @@ class Workspace:
                 yield from ((handle, span.target) for handle in channel.members)
 
     def remove(self, message: Message) -> None:
-        """Take a message away. Its replies stay, and their thread stays open."""
+        """Take a message away. While it has replies, a tombstone keeps their thread open."""
         self.changed()
         if message.only_for:
             self._ephemerals[message.only_for].pop(message.ts, message).deleted = True
         elif live := self._log.pop(message.ts, None):
             live.deleted = True
             channel = self.channels_by_id[live.channel]
-            del channel.by_ts[live.ts]
             channel.log.remove(live)
+            if channel.replies.get(live.ts):
+                text = "This message was deleted."
+                tombstone = Message(channel.id, live.ts, SLACKBOT, text, live.reader, deleted=True)
+                channel.by_ts[live.ts] = tombstone
+                channel.top_level[channel.top_level.index(live)] = tombstone
+                return
+            del channel.by_ts[live.ts]
             (channel.replies[live.thread_ts] if live.thread_ts else channel.top_level).remove(live)
+            root = channel.by_ts.get(live.thread_ts or "")
+            if root and root.deleted and not channel.replies[root.ts]:
+                channel.top_level.remove(channel.by_ts.pop(root.ts))
 
     def current(self, message: Message) -> Message | None:
         """The live message behind a snapshot, unless it was deleted."""
@@ -175,11 +242,21 @@ class Workspace:
     def messages(self, channel: str, thread: Message | str | None = None) -> list[Message]:
         """A channel's top-level messages, or the replies in one thread. No ephemerals."""
         found = self.channel(channel)
-        return list(found.replies.get(root_ts(thread), []) if thread else found.top_level)
+        posted = found.replies.get(root_ts(thread), []) if thread else found.top_level
+        return [message for message in posted if not message.deleted]
 
     def thread(self, message: Message) -> list[Message]:
         """The replies in the thread that `message` began or belongs to."""
         return self.messages(message.channel, message)
+
+    def statuses(self) -> dict[tuple[str, str], str]:
+        """Every status line that shows now, by the channel's ID and the thread's ts."""
+        oldest = self.now() - STATUS_LIFETIME
+        return {key: each.text for key, each in self.thread_statuses.items() if each.since > oldest}
+
+    def status(self, message: Message) -> str:
+        """The status line under the thread that `message` began or belongs to, or ""."""
+        return self.statuses().get((message.channel, root_ts(message)), "")
 
     def dms(self, person: str) -> list[Message]:
         return list(self.channel("dm", person).log)

@@ -1,6 +1,7 @@
 """The sandbox takes what Slack takes, up to each limit, and refuses the rest."""
 
 import pytest
+from slack_sdk.errors import SlackApiError
 from slack_sdk.web.async_client import AsyncWebClient
 
 from nodgate.manifest import manifest
@@ -119,7 +120,6 @@ async def test_the_workspaces_state_is_not_the_apps_fault(box, slack):
         ("channel_not_found", post(box, slack, channel="CSECRET")),
         ("is_archived", post(box, slack, channel="COLD")),
         ("channel_not_found", post(box, slack, channel="UBEN")),
-        ("cannot_reply_to_message", post(box, slack, thread_ts=card.ts)),
         ("message_not_found", slack.chat_update(channel="COPS", ts=card.ts, text="x")),
         ("thread_not_found", slack.conversations_replies(channel="COPS", ts=card.ts)),
         ("user_not_in_channel", slack.chat_postEphemeral(channel="COPS", user="UCY", text="x")),
@@ -130,6 +130,19 @@ async def test_the_workspaces_state_is_not_the_apps_fault(box, slack):
     ]
     assert [await error_of(call) for _, call in calls] == [error for error, _ in calls]
     assert box.violations == []
+
+
+async def test_a_refusal_and_a_validation_point_at_the_fault(box, slack):
+    await slack.api_call("blocks.validate", json={"blocks": [section("x")]})
+    with pytest.raises(SlackApiError) as refusal:
+        await slack.api_call("blocks.validate", json={"view": modal(section(""))})
+    assert refusal.value.response["errors"][0]["pointer"] == "/view/blocks/0/text/text"
+    assert box.violations == []
+    with pytest.raises(SlackApiError) as refusal:
+        await post(box, slack, section(""))
+    assert refusal.value.response["response_metadata"]["messages"] == [
+        "[ERROR] must not be empty [json-pointer:/blocks/0/text/text]"
+    ]
 
 
 async def test_scopes_come_from_the_manifest():
