@@ -1,5 +1,6 @@
 """Valid Block Kit as a reader gets it. Tests, pings and the page all use this one reading."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -23,6 +24,8 @@ class Block:
     """How many cells make a row of a table."""
     children: list["Block"] = field(default_factory=list)
     """What an `attachment` or a `forward` holds."""
+    color: str = ""
+    """The bar beside an attachment, as #rrggbb."""
 
     @property
     def shown(self) -> str:
@@ -72,7 +75,9 @@ def lay_out_attachment(attachment: Json, names: Names) -> Block:
     ]
     children = [child for child in children if child.shown]
     kind = "forward" if attachment.get("is_share") else "attachment"
-    return Block(kind, children=children or [Block("section", text=read("fallback"))])
+    children = children or [Block("section", text=read("fallback"))]
+    color = re.fullmatch(r"#?([0-9a-fA-F]{6})", attachment.get("color", ""))
+    return Block(kind, children=children, color=f"#{color[1]}" if color else "")
 
 
 def read_text(text: Json, names: Names) -> list[Paragraph]:

@@ -2,6 +2,7 @@
 
 import copy
 from abc import ABC, abstractmethod
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from urllib.parse import quote
@@ -244,6 +245,8 @@ class Suggestion:
     channel: str
     text: str
     hint: str = ""
+    prelude: Callable[[], Awaitable[Message]] | None = None
+    """Posts what comes first. The text is then typed in the thread of the message it returns."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -256,6 +259,8 @@ class Tip:
     channel: str = ""
     thread: str | None = None
     ts: str = ""
+    draft: str = ""
+    """What the button puts into the thread's reply box."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from aiohttp import web
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import Base64Bytes, BaseModel, Field, ValidationError
 
 from nodgate.sandbox.api import WebApi
 from nodgate.sandbox.errors import SandboxError
 from nodgate.sandbox.layout import Json
 from nodgate.sandbox.model import Message, Reply, Suggestion, Tip, View
-from nodgate.sandbox.screen import Screens, button_key
+from nodgate.sandbox.screen import IMAGE_TYPES, Screens, button_key, is_text
 
 STATIC = Path(__file__).with_name("static")
 TYPES = {
@@ -32,7 +32,14 @@ HEADERS = {
     "Cache-Control": "no-store",
 }
 # The clock and the effects can change without the sandbox knowing.
-REFRESH_SECONDS = 3
+REFRESH = timedelta(seconds=3)
+
+
+class Upload(BaseModel):
+    """A file that the reader attaches."""
+
+    name: str = Field(min_length=1)
+    content: Base64Bytes
 
 
 class Act(BaseModel):
@@ -48,6 +55,7 @@ class Act(BaseModel):
     entered: dict[str, str | list[str]] = {}
     minutes: int = Field(0, ge=0, le=366 * 24 * 60)
     since: int = -1
+    files: list[Upload] = []
 
 
 class Page(WebApi):
@@ -69,6 +77,7 @@ class Page(WebApi):
             "wait": self._wait,
             "look": self._look,
             "type": self._type,
+            "suggest": self._suggest,
             "press": self._press,
             "submit": self._submit,
             "close": self._close,
@@ -80,6 +89,7 @@ class Page(WebApi):
             web.get("/", _file(STATIC / "index.html")),
             web.get("/archives/{channel}", _file(STATIC / "index.html")),
             web.get("/archives/{channel}/{message}", _file(STATIC / "index.html")),
+            web.get("/files/{owner}/{id}/{name:.+}", self._open_file),
             *(
                 web.get(f"/static/{path.name}", _file(path))
                 for path in STATIC.iterdir()
@@ -88,9 +98,18 @@ class Page(WebApi):
             *(web.post(f"/page/{name}", _endpoint(act)) for name, act in acts.items()),
         ]
 
+    async def _open_file(self, request: web.Request) -> web.Response:
+        """Serve a file's permalink. Only images and text open in the browser, so no script runs."""
+        file = self.files.get(request.match_info["id"])
+        if file is None or not file.channels:
+            raise web.HTTPNotFound(text="No such file was shared here.")
+        kind = file.mimetype if file.mimetype in IMAGE_TYPES else "application/octet-stream"
+        kind = "text/plain; charset=utf-8" if is_text(file) else kind
+        return web.Response(body=file.content, headers=HEADERS | {"Content-Type": kind})
+
     async def _wait(self, act: Act) -> Json:
         if act.since == self.version:
-            await self.next_change(REFRESH_SECONDS)
+            await self.next_change(REFRESH.total_seconds())
         return {}
 
     async def _look(self, act: Act) -> Json:
@@ -103,18 +122,28 @@ class Page(WebApi):
             "online": bool(self.transport.http_targets or self.transport.connections),
             "banner": self.banner,
             "commands": list(self.commands),
-            "suggestions": [asdict(suggestion) for suggestion in self.suggestions],
+            "suggestions": [
+                {key: getattr(each, key) for key in ("person", "channel", "text", "hint")}
+                for each in self.suggestions
+            ],
             "effects": self.effects() if self.effects else {},
             "canAdvance": self.on_advance is not None,
             "canRestart": self.on_restart is not None,
         }
+
+    async def _suggest(self, act: Act) -> Json:
+        prelude = next((each.prelude for each in self.suggestions if each.text == act.text), None)
+        if prelude:
+            act.thread = (await prelude()).ts
+        return await self._type(act)
 
     async def _type(self, act: Act) -> Json:
         if act.text.startswith("/"):
             if act.thread:
                 raise SandboxError("Commands do not work in threads. Type it in the channel.")
             return _acked(await self.command(act.person, act.text, act.channel))
-        message = self.post_as(act.person, act.text, act.channel, act.thread)
+        files = [self.add_file(each.name, each.content) for each in act.files]
+        message = self.post_as(act.person, act.text, act.channel, act.thread, files=files)
         self.transport.in_background(self.send_events(self.events_for(message), about=message))
         direct = self.channels_by_id[message.channel].kind == "im"
         to_bot = direct or f"<@{self.bot.id}>" in message.text

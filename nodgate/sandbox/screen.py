@@ -2,19 +2,26 @@
 
 from collections import Counter
 from dataclasses import asdict
+from urllib.parse import urlsplit
 
 from rich.emoji import Emoji
+from rich.filesize import decimal
 
 from nodgate.sandbox.blocks import initial_options
 from nodgate.sandbox.layout import Block, Json, read_text
 from nodgate.sandbox.markup import Paragraph
-from nodgate.sandbox.model import Channel, Message, Person, Surface, View
+from nodgate.sandbox.model import Channel, File, Message, Person, View
 from nodgate.sandbox.workspace import Workspace
 
 RECENT = 100
+PREVIEW_BYTES = 1000
+PREVIEW_LINES = 3
+IMAGE_TYPES = ("image/gif", "image/jpeg", "image/png", "image/webp")
 
 
 class Screens:
+    """Builds each person's screen, and remembers what they have read."""
+
     def __init__(self, box: Workspace) -> None:
         self._box = box
         self._seats: dict[str, int] = {}
@@ -54,6 +61,7 @@ class Screens:
             "messages": [self._message(each, in_threads[each.ts]) for each in shown],
             "thread": thread,
             "replies": [self._message(each, 0) for each in replies],
+            "status": box.statuses().get((channel.id, thread or ""), ""),
             "home": self._view(box.home(me.handle)),
             "modal": self._view(box.modal(me.handle)),
         }
@@ -77,7 +85,7 @@ class Screens:
     def _person(self, person: Person) -> Json:
         seat = None if person.bot or person.system else self._seats[person.handle]
         about = {key: getattr(person, key) for key in ("handle", "name", "title", "bot")}
-        return about | {"seat": seat}
+        return about | {"seat": seat, "isApp": person is self._box.bot}
 
     def _switch(self, person: Person) -> Json:
         pings = [{"channel": m.channel, "thread": m.thread_ts} for m in self._unread(person)]
@@ -100,7 +108,7 @@ class Screens:
         return {
             "ts": message.ts,
             "author": self._person(message.author),
-            "blocks": self._blocks(message),
+            "blocks": self._blocks(message.layout()),
             "private": message.only_for is not None,
             "edited": message.edited is not None,
             "reactions": [
@@ -115,9 +123,9 @@ class Screens:
         if view is None:
             return None
         labels = {key: _label(view.content.get(key)) for key in ("title", "submit", "close")}
-        return {"id": view.id, "hash": view.hash, "blocks": self._blocks(view), **labels}
+        return {"id": view.id, "hash": view.hash, "blocks": self._blocks(view.layout()), **labels}
 
-    def _blocks(self, surface: Surface) -> list[Json]:
+    def _blocks(self, blocks: list[Block]) -> list[Json]:
         return [
             {
                 "kind": block.kind,
@@ -126,9 +134,24 @@ class Screens:
                 "cells": [_paragraphs(cell) for cell in block.cells],
                 "buttons": [self._button(block, button) for button in block.buttons],
                 "input": self._input(block.input) if block.input else None,
+                "color": block.color,
+                "columns": block.columns,
+                "children": self._blocks(block.children),
+                "file": self._file(block.id) if block.kind == "file" else None,
             }
-            for block in surface.layout()
+            for block in blocks
         ]
+
+    def _file(self, id: str) -> Json | None:
+        file = self._box.files.get(id)
+        if file is None or file.mode in ("hidden_by_limit", "external"):
+            return None
+        lines = file.content[:PREVIEW_BYTES].decode(errors="ignore").splitlines()
+        return {
+            "size": decimal(len(file.content)),
+            "image": urlsplit(file.permalink).path if file.mimetype in IMAGE_TYPES else None,
+            "start": "\n".join(lines[:PREVIEW_LINES]) if is_text(file) else "",
+        }
 
     def _text(self, text: Json | None) -> list[Json]:
         return _paragraphs(read_text(text, self._box.names)) if text else []
@@ -173,6 +196,10 @@ class Screens:
 def button_key(block: Block, button: Json) -> list[str]:
     """Tells a button from whichever one an update has since put in its place."""
     return [block.id, button["action_id"], button.get("value", ""), button["text"]["text"]]
+
+
+def is_text(file: File) -> bool:
+    return file.mimetype.startswith("text/") or file.mimetype == "application/json"
 
 
 def _may_read(person: Person, channel: Channel) -> bool:

@@ -9,6 +9,7 @@ import uuid
 from collections.abc import Coroutine
 from contextlib import suppress
 from dataclasses import dataclass, field
+from datetime import timedelta
 from itertools import count
 from typing import Any
 from urllib.parse import urlencode, urlsplit
@@ -20,7 +21,7 @@ from nodgate.sandbox.errors import SandboxError
 from nodgate.sandbox.layout import Json
 from nodgate.sandbox.model import APP_ID
 
-ACK_SECONDS = 3.0
+ACK_LIMIT = timedelta(seconds=3)
 MAX_CONNECTIONS = 10
 LOOPBACK = ("127.0.0.1", "localhost", "::1")
 
@@ -43,6 +44,8 @@ class _Connection:
 
 
 class Transport:
+    """Delivers to the app by HTTP if it has request URLs, and otherwise over its sockets."""
+
     def __init__(self, signing_secret: str) -> None:
         self.http_targets: list[str] = []
         self.connections: list[_Connection] = []
@@ -126,7 +129,7 @@ class Transport:
         index = next(self._turn) % routes if via is None else via
         start = time.monotonic()
         try:
-            async with asyncio.timeout(ACK_SECONDS):
+            async with asyncio.timeout(ACK_LIMIT.total_seconds()):
                 if self.http_targets:
                     url = self.http_targets[index]
                     async with self._post(url, kind, payload, retry, reason) as response:

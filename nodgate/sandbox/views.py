@@ -3,6 +3,7 @@
 import secrets
 import time
 from collections.abc import Mapping
+from datetime import timedelta
 from typing import Any
 
 from nodgate.sandbox import payloads
@@ -12,7 +13,7 @@ from nodgate.sandbox.layout import Json
 from nodgate.sandbox.model import Trigger, View
 from nodgate.sandbox.workspace import Workspace
 
-TRIGGER_SECONDS = 3.0
+TRIGGER_LIFETIME = timedelta(seconds=3)
 STACK_DEPTH = 3
 
 
@@ -22,7 +23,7 @@ def _spend(triggers: Mapping[str, Trigger], id: str) -> str:
         raise ViolationError("invalid_trigger_id", "no interaction carried this trigger_id")
     if trigger.used:
         raise RefusedError("exchanged_trigger_id")
-    if time.monotonic() - trigger.issued > TRIGGER_SECONDS:
+    if time.monotonic() - trigger.issued > TRIGGER_LIFETIME.total_seconds():
         raise RefusedError("expired_trigger_id")
     trigger.used = True
     return trigger.person

@@ -130,9 +130,8 @@ class Workspace:
 
         A `hidden` one is past a free plan's limit. One with an `external_url` is kept elsewhere.
         """
-        fallback = "text/plain" if isinstance(content, str) else "application/octet-stream"
-        mimetype = mimetype or mimetypes.guess_type(name)[0] or fallback
         data = content.encode() if isinstance(content, str) else content
+        mimetype = mimetype or mimetypes.guess_type(name)[0] or _sniffed_type(data)
         mode = "hidden_by_limit" if hidden else "external" if external_url else "hosted"
         id = f"F{len(self.files) + 1:08}"
         self.files[id] = File(id, name, name, mimetype, self.now(), data, mode, external_url)
@@ -313,6 +312,10 @@ class Workspace:
             f"{title}:" + ("".join(f"\n  {line}" for line in lines) or " none")
             for title, lines in sections.items()
         )
+
+
+def _sniffed_type(content: bytes) -> str:
+    return "application/octet-stream" if b"\0" in content[:1000] else "text/plain"
 
 
 def root_ts(thread: Message | str) -> str:

@@ -157,6 +157,52 @@ async def test_text_stays_text_and_permalinks_open_in_place(box, slack, page):
     await expect(thread).to_contain_text("run")
 
 
+@pytest.mark.slow
+async def test_a_busy_thread_on_a_phone(box, slack, page, tmp_path):
+    async def click(name):
+        await page.get_by_role("button", name=name, exact=True).click()
+
+    alert = await box.alert("ops", "Errors are up", fields={"Service": "inventory"})
+    await box.say("ben", "", thread=alert, forward=box.post_as("cy", "It is the disk", "dm", None))
+    await box.say("ben", "", thread=alert, table=[["Host", "Free"], ["db1", "0%"]])
+    await slack.api_call(
+        "assistant.threads.setStatus",
+        json={"channel_id": "COPS", "thread_ts": alert.ts, "status": "is reading…"},
+    )
+    await page.set_viewport_size({"width": 375, "height": 667})
+    await page.goto(box.url)
+    thread, reply = page.get_by_role("region", name="Thread"), page.locator("#reply textarea")
+    await click("2 replies")
+    await expect(thread.get_by_role("group", name="Attachment").first).to_contain_text("inventory")
+    await expect(thread.get_by_role("group", name="Forwarded message")).to_contain_text("the disk")
+    await expect(thread.get_by_role("cell")).to_have_text(["Host", "Free", "db1", "0%"])
+    await expect(thread).to_contain_text("nodgate is reading…")
+
+    (tmp_path / "db1.html").write_text("<b>disk full</b>")
+    await reply.fill("My log")
+    await page.get_by_label("Attach files to the reply").set_input_files(tmp_path / "db1.html")
+    await click("Ben Okafor")
+    await expect(reply).to_have_value("")
+    await click("Ana Ruiz")
+    await expect(reply).to_have_value("My log")
+    await reply.press("Enter")
+    await expect(thread).to_contain_text("<b>disk full</b>")
+    link = await thread.get_by_role("link", name="db1.html").get_attribute("href")
+    assert (await page.request.get(link)).headers["content-type"].startswith("text/plain")
+    assert box.thread(alert)[-1].user == "UANA"
+
+    await page.go_back()
+    await expect(thread).to_be_hidden()
+    await expect(page.get_by_role("log", name="Messages")).to_contain_text("Errors are up")
+
+    await post(box, slack, section("line\n" * 40), actions(button("Approve")), channel="UBEN")
+    await expect(page.get_by_role("button", name="Ben Okafor")).to_have_accessible_description(
+        "1 unread"
+    )
+    await click("Ben Okafor")
+    await expect(page.get_by_role("button", name="Approve")).to_be_in_viewport(ratio=1)
+
+
 async def test_a_page_that_waits_is_answered_when_the_sandbox_stops(box, monkeypatch):
     waiting, next_change = asyncio.Event(), box.next_change
 

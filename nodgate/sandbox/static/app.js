@@ -1,6 +1,7 @@
 // Where the reader is and what they do. Everything else lives in the server, which sends screens.
 
 import { isSafeLink } from "./blocks.js";
+import { Composer } from "./composer.js";
 import { askToConfirm } from "./dialogs.js";
 import { $, toast, whileBusy } from "./dom.js";
 import { draw, showNewest } from "./draw.js";
@@ -8,6 +9,7 @@ import { draw, showNewest } from "./draw.js";
 const at = { person: "", channel: "", thread: null, tab: "messages" };
 let screen = null;
 let looks = 0;
+let undoing = false;
 
 const pause = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
 const unreachable = () => toast("Cannot reach the sandbox. Is it still running?");
@@ -31,7 +33,27 @@ async function look() {
   Object.assign(at, { person: seen.me, channel: seen.channel.id, thread: seen.thread });
   sessionStorage.setItem("at", JSON.stringify(at));
   draw(seen, at.tab, acts);
+  composers.say.moveTo({ person: at.person, channel: at.channel, thread: null });
+  composers.reply.moveTo({ person: at.person, channel: at.channel, thread: at.thread });
+  matchHistory();
 }
+
+// An open thread is one step in the browser's history, so that Back closes it.
+function matchHistory() {
+  if (undoing) return;
+  if (at.thread && !history.state?.thread) history.pushState({ thread: true }, "");
+  if (!at.thread && history.state?.thread) {
+    undoing = true;
+    history.back();
+  }
+}
+
+addEventListener("popstate", () => {
+  const byReader = !undoing;
+  undoing = false;
+  if (byReader) go({ thread: null });
+  else matchHistory();
+});
 
 // Resolves to nothing if the act failed, having said why.
 async function send(act, body = {}) {
@@ -73,12 +95,13 @@ function permalink(address) {
   return { channel: match[1], thread: url.searchParams.get("thread_ts") ?? ts, ts };
 }
 
-async function follow({ person = at.person, channel, thread, ts }) {
+async function follow({ person = at.person, channel, thread, ts, draft }) {
   await go({ person, channel, thread, tab: "messages" });
   if (at.channel !== channel) return toast("That conversation is private.");
   const target = $(at.thread ? "replies" : "messages").querySelector(`[data-ts="${ts}"]`);
   target?.scrollIntoView({ block: "nearest" });
   target?.classList.add("found");
+  if (draft) composers.reply.offer(draft);
 }
 
 async function press(button, on) {
@@ -92,41 +115,26 @@ async function press(button, on) {
   await pressed;
 }
 
-async function type(text, thread, channel = at.channel) {
-  const { person } = at;
-  const answer = await send("type", { channel, thread, text });
+async function type(message, act = "type") {
+  const { person, thread } = message;
+  const answer = await send(act, message);
   if (!answer || at.person !== person) return answer;
   if (!screen.online) toast("The bot is offline. Your message will be offered to it again.");
   await go(answer.thread ? { thread: answer.thread } : {});
-  showNewest($(thread ? "replies" : "messages"));
+  if (!thread) showNewest($("messages"));
+  if (at.thread) showNewest($("replies"));
   return answer;
 }
 
 async function suggest({ person, channel, text }) {
   await go({ person, channel, thread: null, tab: "messages" });
-  await type(text, null, channel);
+  await type({ person, channel, text }, "suggest");
 }
 
 const acts = { go, follow, become, press, send, suggest };
 
-function compose(form, thread) {
-  const box = form.firstElementChild;
-  box.addEventListener("keydown", (event) => {
-    if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
-    event.preventDefault();
-    form.requestSubmit();
-  });
-  form.addEventListener("submit", async (event) => {
-    event.preventDefault();
-    const text = box.value.trim();
-    if (!text) return;
-    box.value = "";
-    if (!(await type(text, thread()))) box.value ||= text;
-  });
-}
+const composers = { say: new Composer($("say"), type), reply: new Composer($("reply"), type) };
 
-compose($("say"), () => null);
-compose($("reply"), () => at.thread);
 $("menu").onclick = () => showMenu(true);
 $("shade").onclick = () => showMenu(false);
 document.addEventListener("keydown", (event) => event.key === "Escape" && showMenu(false));
@@ -148,7 +156,7 @@ document.addEventListener("click", (event) => {
 
 Object.assign(at, JSON.parse(sessionStorage.getItem("at")));
 const linked = permalink(location.href);
-history.replaceState(null, "", "/");
+history.replaceState(history.state, "", "/");
 await (linked ? follow(linked) : go({}));
 for (;;) {
   try {

@@ -80,6 +80,20 @@ function drawInput(block, index) {
     h("div.error", { id: `${id}-error`, role: "alert" }));
 }
 
+function drawFile({ text, file }) {
+  return h("div.file", {},
+    h("div.file-name", {}, drawText(text), file && h("span.hint", {}, file.size)),
+    file?.start && h("pre", {}, file.start),
+    file?.image && h("img", { src: file.image, alt: "" }));
+}
+
+function drawTable(cells, columns) {
+  const rows = [];
+  for (let at = 0; at < cells.length; at += columns) rows.push(cells.slice(at, at + columns));
+  return h("div.table", {},
+    h("table", {}, rows.map((row) => h("tr", {}, row.map((cell) => h("td", {}, cell))))));
+}
+
 export const drawBlocks = (blocks, press) =>
   h("div.blocks", {}, blocks.map((block, index) => {
     const buttons = block.buttons.map((button) => drawButton(button, press));
@@ -95,7 +109,21 @@ export const drawBlocks = (blocks, press) =>
         return h("div.actions", {}, buttons);
       case "input":
         return drawInput(block, index);
+      case "file":
+        return drawFile(block);
+      case "table":
+        return drawTable(cells, block.columns);
+      case "attachment":
+      case "forward": {
+        const label = block.kind === "forward" ? "Forwarded message" : "Attachment";
+        const frame = h("div.attachment", { role: "group", "aria-label": label },
+          block.kind === "forward" && h("div.hint", {}, label),
+          drawBlocks(block.children, press));
+        if (block.color) frame.style.setProperty("--bar", block.color);
+        return frame;
+      }
       default:
+        if (!(block.text.length || cells.length || buttons.length)) return null;
         return h("div.section", {},
           h("div.text", {}, drawText(block.text), cells.length > 0 && h("div.fields", {}, cells)),
           buttons);

@@ -55,11 +55,12 @@ export async function whileBusy(button, work) {
 }
 
 export function avatar(person) {
-  if (person.seat === null) return h("img.avatar", { src: "/static/icon.svg", alt: "" });
+  if (person.isApp) return h("img.avatar", { src: "/static/icon.svg", alt: "" });
   const initials = person.name.split(/\s+/).slice(0, 2).map((word) => [...word][0]).join("");
   const element = h("span.avatar", { "aria-hidden": "true", "data-initials": initials });
   // Steps of the golden angle keep neighbours' colours far apart.
-  element.style.setProperty("--hue", (300 + person.seat * 137.5) % 360);
+  if (person.seat === null) element.classList.add("other-app");
+  else element.style.setProperty("--hue", (300 + person.seat * 137.5) % 360);
   return element;
 }
 

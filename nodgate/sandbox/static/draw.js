@@ -84,10 +84,11 @@ function drawLog(element, place, items, draw) {
 const topOf = (child) =>
   child.getBoundingClientRect().top - child.parentElement.getBoundingClientRect().top;
 
-// A message that is taller than the log is read from its top.
+// A message that is taller than the log is read from its top, unless that hides its buttons.
 export function showNewest(log) {
   log.scrollTop = log.scrollHeight;
-  if (log.lastElementChild) log.scrollTop += Math.min(0, topOf(log.lastElementChild));
+  const newest = log.lastElementChild;
+  if (newest && !newest.querySelector(".actions")) log.scrollTop += Math.min(0, topOf(newest));
 }
 
 function drawIntro({ channel, bot, commands }) {
@@ -108,7 +109,7 @@ function drawMain(screen, tab, acts) {
   for (const each of $("tabs").children) each.ariaSelected = String(each.dataset.tab === tab);
   $("home").hidden = !atHome;
   $("messages").hidden = $("say").hidden = atHome;
-  $("suggestions").hidden = atHome || screen.suggestions.length === 0;
+  $("suggestions").hidden = direct || screen.suggestions.length === 0;
   for (const control of document.querySelectorAll(".composer > *")) control.disabled = !channel.open;
   $("say").firstElementChild.placeholder =
     `${channel.open ? "Message" : "You can only read"} ${placeName(channel)}`;
@@ -146,6 +147,7 @@ function drawThread(screen, acts) {
     message.ts === screen.thread && message.replies
       ? [message, { rule: countReplies(message.replies) }]
       : [message]);
+  $("status").textContent = screen.status && `${screen.bot.name} ${screen.status}`;
   $("thread-place").textContent = placeName(screen.channel);
   drawLog($("replies"), `${screen.me} ${screen.thread}`, items, (item) =>
     drawMessage(item, {
