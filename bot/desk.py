@@ -92,16 +92,14 @@ class Desk:
         with suppress(DuplicateError):
             await retrying(attempt)
 
-    async def act(self, action: Action, *, whisper: bool, rushed: bool = False) -> Note | None:
+    async def act(self, action: Action, *, whisper: bool) -> Note | None:
         """Judge an action now if that takes no look-up, or else store it for the worker.
 
         Returns what to tell its author. With `whisper`, they are told through the outbox.
-        When `rushed`, a yes is only stored, which is quicker. A no is not: a later yes could
-        overtake it.
         """
         slow = action.verb in ("edit", "away") or action.whom
         with suppress(DuplicateError):
-            if not (slow or (rushed and action.verb == "approve")):
+            if not slow:
                 with suppress(NotCachedError):
                     return await self._judge(action, None, whisper=whisper)
             await self.queue(action.but(queued_at=self.store.clock()), once=action.nonce)

@@ -14,7 +14,6 @@ from bot.worker import LaterError
 from store.change import Change, Lease
 from store.database import retrying
 from store.entries import (
-    Entry,
     Forget,
     PostNote,
     PostSummary,
@@ -23,28 +22,19 @@ from store.entries import (
     Wake,
     Whisper,
     Working,
-    thread_of,
 )
 from store.notes import Note, note
 from store.office import Pause
 from store.requests import HELD_SUFFIX, Batch, Event, Request, Status
-from store.snapshot import PAUSE, Key
+from store.snapshot import PAUSE
 from store.threads import Session, Thread
 
 RESET_WORDS = ("reset", "start over")
 
 
-def reads(entry: Entry) -> list[Key]:
-    """The records that `work` begins with; none for an entry of another kind of lane."""
-    if not (id := thread_of(entry.lane)):
-        return []
-    settled: list[Key] = [(Request, entry.request)] if isinstance(entry, Wake) else []
-    return [(Thread, id), (Session, id), PAUSE, *settled]
-
-
 async def work(desk: Desk, entry: Said | Wake | Forget | Tick, lease: Lease) -> None:
     id = entry.id if isinstance(entry, Tick) else entry.thread
-    found = lease.found() if lease.found else await desk.store.load(*reads(entry))
+    found = await desk.store.load((Thread, id), (Session, id), PAUSE)
     thread, session = found.get(Thread, id), found.get(Session, id)
     pause = found.pause
     if isinstance(entry, Said):
@@ -59,9 +49,7 @@ async def work(desk: Desk, entry: Said | Wake | Forget | Tick, lease: Lease) -> 
         # A replica that was deployed without its agent must not spend the approval.
         raise LaterError(desk.limits.postpone_seconds)
     elif thread and session and thread.batch:
-        requests = found.all(Request)
-        if thread.batch != tuple(request.id for request in requests):  # Most batches are of one.
-            requests = await desk.store.get_many(Request, thread.batch)
+        requests = await desk.store.get_many(Request, thread.batch)
         await _wake(desk, lease, thread, session, pause, requests)
     else:
         await desk.store.commit(Change().finish(lease))

@@ -3,7 +3,6 @@
 import asyncio
 import json
 from collections.abc import Callable, Sequence
-from datetime import datetime, timedelta
 
 from pydantic import JsonValue
 
@@ -21,7 +20,7 @@ from store.errors import StoreUnavailableError
 from store.notes import storable
 from store.office import Pause
 from store.requests import Request, Result, Status
-from store.snapshot import PAUSE, Snapshot
+from store.snapshot import PAUSE
 
 INTERRUPTED = "The bot stopped while the tool was running."
 START_PATIENCE = 5
@@ -46,7 +45,6 @@ class RequestJournal:
         self._desk, self._lease, self._secrets = desk, lease, secrets
         self._requests = {request.ask.key: request for request in requests}
         self._pause = pause
-        self._untried = {request.id for request in requests if request.status is Status.APPROVED}
         self._started: set[str] = set()
         self._starting = {key: asyncio.Lock() for key in self._requests}
         self.closing = ""
@@ -66,12 +64,7 @@ class RequestJournal:
         fingerprint = await rulings.fingerprint(self._desk.policy, known)
 
         async def attempt() -> Start | Replay | Skip:
-            # At first as the turn loaded them: if they have moved since, the commit fails.
-            if id in self._untried and not _is_near(known.deadline, store.clock()):
-                self._untried.remove(id)
-                found = Snapshot(store.clock(), {(Request, id): known, PAUSE: self._pause})
-            else:
-                found = await store.load((Request, id), (Result, id), PAUSE)
+            found = await store.load((Request, id), (Result, id), PAUSE)
             if result := found.get(Result, id):
                 return Replay(json.loads(result.value))
             request, pause = found.all(Request)[0], found.pause
@@ -161,11 +154,6 @@ class RequestJournal:
 
         if key in self._requests:
             await patiently(lambda: retrying(attempt), FINISH_PATIENCE)
-
-
-def _is_near(deadline: datetime | None, now: datetime) -> bool:
-    """Whether only Redis's own clock should judge it."""
-    return deadline is not None and deadline - now < timedelta(minutes=1)
 
 
 def _approval(request: Request) -> Arguments:

@@ -1,8 +1,7 @@
 """The lane runner: leases due lanes, works off their heads, retries and parks."""
 
 import asyncio
-import contextvars
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from datetime import timedelta
 
@@ -11,11 +10,10 @@ import structlog
 from bot.limits import Limits
 from bot.rules.redaction import scrub
 from bot.rules.roster import LookupFailedError
-from bot.rush import Rush
-from store.change import Change, Lease, Offer
+from store.change import Change, Lease
 from store.connection import UnconfirmedError
 from store.database import Store
-from store.encoding import decode_entry, encode_entry, group_of
+from store.encoding import decode_entry
 from store.entries import Entry
 from store.errors import (
     ConflictError,
@@ -26,7 +24,6 @@ from store.errors import (
 )
 from store.lanes import Lanes
 from store.notes import clip, storable
-from store.snapshot import Key
 
 log = structlog.get_logger()
 Handler = Callable[[Entry, Lease], Awaitable[None]]
@@ -60,18 +57,16 @@ class Worker:
         group: str,
         handle: Handler,
         limits: Limits,
-        rush: Rush,
         *,
         urgent: int,
         others: int,
     ) -> None:
         self._store, self._lanes = store, Lanes(store, group)
-        self._handle, self._limits, self._rush = handle, limits, rush
+        self._handle, self._limits = handle, limits
         self._room = {True: urgent, False: others}
         self._active: dict[asyncio.Task[None], Lease] = {}
         self._freed = asyncio.Event()
-        self._stopping = self._stopped = False
-        self._context = contextvars.copy_context()
+        self._stopping = False
         self._acquiring = asyncio.Lock()
 
     def start(self) -> None:
@@ -84,7 +79,6 @@ class Worker:
         with suppress(TimeoutError):  # Leases that are on their way would be lost until they end.
             async with asyncio.timeout(1), self._acquiring:
                 pass
-        self._stopped = True
         await _cancel(self._taking)
         if self._active and grace > 0:
             await asyncio.wait(self._active, timeout=grace)
@@ -115,7 +109,6 @@ class Worker:
                 await asyncio.sleep(1)
 
     async def _take_due(self) -> None:
-        await self._rush.give_way()
         self._freed.clear()
         room = {urgent: min(max(free, 0), AT_A_TIME) for urgent, free in self._room.items()}
         async with self._acquiring:
@@ -134,21 +127,9 @@ class Worker:
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._freed.wait(), 0.02)
 
-    def offer(self, reads: Callable[[Entry], Sequence[Key]], change: Change) -> Offer | None:
-        """Take a lane straight from a person's change, unless others wait for their acks."""
-        entry = next((e for e, _ in change.pushed if group_of(e.lane) == self._lanes.group), None)
-        if not entry or change.lease or not change.urgent or self._stopping:
-            return None
-        if self._rush.waiting > 1 or self._rush.is_on or self._room[True] <= 0:
-            return None
-        lease = Lease(entry.lane, change.id, encode_entry(entry), 1, 1, urgent=True)
-        return Offer(lease, self._limits.lease, reads(entry), self._begin)
-
     def _begin(self, lease: Lease) -> None:
         self._room[lease.urgent] -= 1
-        # A context of its own, or it would log under the fields of whoever committed.
-        work = self._hand_back(lease) if self._stopped else self._work(lease)
-        task = asyncio.create_task(work, context=self._context.copy())
+        task = asyncio.create_task(self._work(lease))
         self._active[task] = lease
         task.add_done_callback(self._release)
 
@@ -166,10 +147,6 @@ class Worker:
                     await self._lanes.reschedule(leases, self._limits.lease, "renew")
             except NodgateError:
                 pause = min(usual, self._limits.backoff)
-
-    async def _hand_back(self, lease: Lease) -> None:
-        with suppress(StoreUnavailableError):
-            await self._again(lease, 0)
 
     async def _work(self, lease: Lease) -> None:
         # If Redis is gone the lease runs out, which is a retry too.

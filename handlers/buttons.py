@@ -71,8 +71,7 @@ class Press:
 async def on_press(press: Press, kit: Kit, body: Payload) -> None:
     action = press.action
     if press.name in _VERBS:
-        with kit.rush:
-            await kit.desk.act(action.but(verb=press.name), whisper=True, rushed=kit.rush.is_on)
+        await kit.desk.act(action.but(verb=press.name), whisper=True)
     elif press.name.startswith("open_"):
         view = await _modal(kit, press.name, action.but(nonce=None))
         if press.surface == "modal":

@@ -1,10 +1,9 @@
 """What every handler is given."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 from bot.desk import Desk
-from bot.rush import Rush
 from handlers.directory import SlackDirectory
 from handlers.slack import Slack
 from handlers.views.blocks import Look
@@ -17,7 +16,6 @@ class Kit:
     slack: Slack
     directory: SlackDirectory
     look: Look
-    rush: Rush = field(default_factory=Rush)
 
     @property
     def store(self) -> Store:

@@ -73,6 +73,15 @@ def build_app(kit: Kit, signing_secret: str | None) -> AsyncApp:
     async def on_home_opened(event: Payload) -> None:
         await _attempt(messages.on_home_opened, kit, event)
 
+    @app.action(re.compile(""))
+    async def on_press(ack: AsyncAck, body: Payload) -> None:
+        if press := _read(buttons.Press.parse, body):
+            handler = partial(buttons.on_press, press)
+            if await _attempt(handler, kit, body, sound=True) is _FAILED:
+                await _apologise(kit, body)
+                raise _NotStoredError
+        await ack()
+
     @app.view(modals.SUBMISSION)
     async def on_submission(ack: AsyncAck, body: Payload) -> None:
         answer = await _attempt(buttons.on_submission, kit, body)
@@ -97,25 +106,14 @@ def build_app(kit: Kit, signing_secret: str | None) -> AsyncApp:
     return app
 
 
-def is_press(body: Payload) -> bool:
-    return body.get("type") == "block_actions"
-
-
-async def take_press(kit: Kit, body: Payload) -> bool:
-    """Whether to ack a verified press.
-
-    It is no listener of Bolt's, which makes a web client for each: a sixth of a press's time.
-    """
-    if not (press := _read(buttons.Press.parse, body)):
-        return True
-    if await _attempt(partial(buttons.on_press, press), kit, body, sound=True) is not _FAILED:
-        return True
+async def _apologise(kit: Kit, body: Payload) -> None:
+    """Tell someone that their press was not stored."""
     apology = kit.look.message(TRY_AGAIN)
     if url := body.get("response_url"):
         await _briefly(kit.slack.respond(url, apology))
     else:
-        await _briefly(kit.slack.call_now("chat.postMessage", channel=press.action.by, **apology))
-    return False
+        user = body["user"]["id"]
+        await _briefly(kit.slack.call_now("chat.postMessage", channel=user, **apology))
 
 
 class _NotStoredError(Exception):

@@ -15,8 +15,7 @@ _LINK = re.compile(r"<((?:https?|mailto):[^<>|]+)(?:\|([^<>]*))?>")
 
 async def on_message(kit: Kit, event: Payload) -> None:
     if said := heard(kit, event):
-        with kit.rush:
-            await kit.desk.hear(said)
+        await kit.desk.hear(said)
 
 
 async def on_home_opened(kit: Kit, event: Payload) -> None:

@@ -1,7 +1,6 @@
 """The two ways in from Slack: Socket Mode and signed HTTP."""
 
 import asyncio
-import json
 import logging
 from contextlib import suppress
 from functools import partial
@@ -13,13 +12,10 @@ from slack_bolt.adapter.aiohttp import to_aiohttp_response, to_bolt_request
 from slack_bolt.adapter.socket_mode.aiohttp import AsyncSocketModeHandler
 from slack_bolt.async_app import AsyncApp
 from slack_sdk.errors import SlackApiError
-from slack_sdk.signature import SignatureVerifier
 from slack_sdk.socket_mode.aiohttp import SocketModeClient
 from slack_sdk.socket_mode.request import SocketModeRequest
-from yarl import URL
 
-from handlers.kit import Kit
-from handlers.listeners import LISTENER_SECONDS, MALFORMED, is_press, take_press
+from handlers.listeners import LISTENER_SECONDS, MALFORMED
 from store.errors import NodgateError
 
 log = structlog.get_logger()
@@ -30,21 +26,13 @@ ACK_SECONDS = 3
 """How long Slack waits for an ack."""
 
 
-def http_route(kit: Kit, app: AsyncApp, signing_secret: str) -> web.RouteDef:
-    verifier = SignatureVerifier(signing_secret)
-
-    async def answer(request: web.Request) -> web.Response:
-        body = (await request.read()).decode()
-        if body.startswith("payload=") and verifier.is_valid_request(body, request.headers):
-            payload = json.loads(URL.build(query_string=body, encoded=True).query["payload"])
-            if is_press(payload):
-                return web.Response(status=200 if await take_press(kit, payload) else 500)
-        # Bolt verifies all the rest, and refuses what is not signed.
-        return await to_aiohttp_response(await app.async_dispatch(await to_bolt_request(request)))
+def http_route(app: AsyncApp) -> web.RouteDef:
+    """The route that Slack calls. Bolt verifies each request's signature."""
 
     async def receive(request: web.Request) -> web.Response:
         try:
-            return await answer(request)
+            response = await app.async_dispatch(await to_bolt_request(request))
+            return await to_aiohttp_response(response)
         except (*MALFORMED, OverflowError, RecursionError):
             log.warning("listener.malformed")
             return web.Response(status=400, text="That is not a payload of Slack's.")
@@ -55,20 +43,16 @@ def http_route(kit: Kit, app: AsyncApp, signing_secret: str) -> web.RouteDef:
 class _Handler(AsyncSocketModeHandler):
     """Knows whether it has payloads in hand, which the SDK would cut off as it closes."""
 
-    def __init__(self, kit: Kit, app: AsyncApp, app_token: str) -> None:
+    def __init__(self, app: AsyncApp, app_token: str) -> None:
         logger = logging.getLogger("slack_sdk.socket_mode")
         super().__init__(app, app_token, logger, ping_interval=PING_SECONDS)
-        self._kit = kit
         self._in_hand: set[asyncio.Future[None]] = set()
 
     async def handle(self, client: SocketModeClient, req: SocketModeRequest) -> None:  # type: ignore[override]
         handled = asyncio.get_running_loop().create_future()
         self._in_hand.add(handled)
         try:
-            if not is_press(req.payload):
-                await super().handle(client, req)
-            elif await take_press(self._kit, req.payload):
-                await client.send_socket_mode_response({"envelope_id": req.envelope_id})
+            await super().handle(client, req)
         except ConnectionError:  # Slack sends an event again, and a press has counted anyway.
             log.info("socket.ack_lost")
         finally:
@@ -90,8 +74,8 @@ class Socket:
     single-use URL for ever, so a client that stays down is replaced.
     """
 
-    def __init__(self, kit: Kit, app: AsyncApp, app_token: str) -> None:
-        self._new_handler = partial(_Handler, kit, app, app_token)
+    def __init__(self, app: AsyncApp, app_token: str) -> None:
+        self._new_handler = partial(_Handler, app, app_token)
         self._handler = self._new_handler()
         self._watching: asyncio.Task[None] | None = None
 

@@ -1,6 +1,5 @@
 """Logs: JSON, or readable lines on a terminal. Secrets are masked on the way out."""
 
-import asyncio
 import logging
 import re
 import sys
@@ -14,7 +13,6 @@ from bot.rules.redaction import MASK, scrub
 from store.requests import Event
 
 log = structlog.get_logger()
-EVENT_DELAY = 0.025
 _FLOORS = {
     **dict.fromkeys(
         ("agent_framework", "aiohttp", "asyncio", "azure", "httpx", "httpcore", "mcp", "openai"),
@@ -77,11 +75,6 @@ def configure(level: str, *, secrets: Iterable[str] = (), stream: TextIO | None 
 
 
 def log_event(event: Event) -> None:
-    """A moment later, so that no tool waits for it. The audit trail has the exact time."""
-    asyncio.get_running_loop().call_later(EVENT_DELAY, _log, event)
-
-
-def _log(event: Event) -> None:
     log.info(event.event, request=event.request, thread=event.thread, by=event.by)
 
 

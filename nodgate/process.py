@@ -1,7 +1,6 @@
 """The life of the `nodgate run` process."""
 
 import asyncio
-import gc
 import os
 import signal
 import sys
@@ -9,7 +8,6 @@ import threading
 from contextlib import suppress
 
 import structlog
-import uvloop
 
 from bot.rules.policy_file import load_policy
 from nodgate import logs, startup
@@ -22,8 +20,6 @@ log = structlog.get_logger()
 TOOL_SECONDS = 23
 """How long after a stop signal a started tool may still record its result."""
 EXIT_SECONDS = 24.5
-GC_AFTER = 50_000
-"""New objects between searches for garbage. At Python's 700 they take much of a burst's time."""
 _SIGNALS = (signal.SIGTERM, signal.SIGINT)
 _SECRET_NAMES = ("_KEY", "_TOKEN", "_SECRET", "PASSWORD")
 
@@ -43,8 +39,6 @@ def run_server(settings: Settings) -> None:
             patience = asyncio.timeout(None)
             try:
                 async with patience, serving(settings, store, agent, policy):
-                    gc.freeze()  # What start-up made stays, and need not be searched for garbage.
-                    gc.set_threshold(GC_AFTER)
                     await stop.wait()
                     patience.reschedule(asyncio.get_running_loop().time() + TOOL_SECONDS)
             except TimeoutError:
@@ -53,7 +47,7 @@ def run_server(settings: Settings) -> None:
                 log.warning("server.left_running_tools")
         leave_stuck_tools()
 
-    uvloop.run(serve())
+    asyncio.run(serve())
 
 
 def stop_signal(*, exit_after: float | None = None) -> asyncio.Event:

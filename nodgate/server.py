@@ -10,7 +10,7 @@ import aiohttp
 import structlog
 from aiohttp import web
 
-from bot import inbox, timers
+from bot import timers
 from bot.agent import open_runner
 from bot.agentless import NoAgent
 from bot.desk import Desk
@@ -74,16 +74,11 @@ async def serving(
     """Serve the agent until the block ends, then drain. With None, serve only the API."""
     async with AsyncExitStack() as stack:
         # First, so that a tool which outlasts the drain still gets its line.
-        stack.push_async_callback(asyncio.sleep, logs.EVENT_DELAY)
         _observe(stack, store, logs.log_event)
         kit = await _assemble(stack, settings, store, agent, policy, limits or settings.limits)
         server, app = Server(kit), build_app(kit, settings.slack_signing_secret)
         routes = [web.get("/healthz", _alive), web.get("/readyz", partial(_ready, server))]
-        routes += (
-            [http_route(kit, app, settings.slack_signing_secret)]
-            if settings.slack_signing_secret
-            else []
-        )
+        routes += [http_route(app)] if settings.slack_signing_secret else []
         metrics, watch = _measure(stack, kit, settings), Watch(store, kit.desk.limits.tick)
         routes += [metrics.route(server.trouble), *api.routes(kit.desk, watch, settings.api_tokens)]
         server.port = await listen(stack, routes, settings.host, settings.port)
@@ -96,7 +91,7 @@ async def serving(
         callbacks = Callbacks(kit.desk, http, settings.receivers, metrics.on_callback_error)
         _start_workers(stack, server, callbacks)
         if settings.slack_app_token:
-            server.socket = Socket(kit, app, settings.slack_app_token)
+            server.socket = Socket(app, settings.slack_app_token)
             await server.socket.connect()
         server.state = "serving"
         log.info(
@@ -159,12 +154,11 @@ def _start_workers(stack: AsyncExitStack, server: Server, callbacks: Callbacks) 
             await delivery.deliver(kit, entry, lease)
 
     working = partial(work, desk)
-    turns = Worker(desk.store, "work", working, desk.limits, kit.rush, urgent=1000, others=16)
-    ticks = Worker(desk.store, "timers", working, desk.limits, kit.rush, urgent=4, others=4)
-    outbox = Worker(desk.store, "outbox", deliver, desk.limits, kit.rush, urgent=64, others=16)
+    turns = Worker(desk.store, "work", working, desk.limits, urgent=1000, others=16)
+    ticks = Worker(desk.store, "timers", working, desk.limits, urgent=4, others=4)
+    outbox = Worker(desk.store, "outbox", deliver, desk.limits, urgent=64, others=16)
     for worker in (turns, ticks, outbox):
         worker.start()
-    desk.store.offering = partial(turns.offer, inbox.reads)
     watching = asyncio.create_task(timers.watch(desk))
 
     async def drain() -> None:

@@ -2,14 +2,12 @@
 
 import secrets
 import time
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
 
 from store.base import Record
 from store.entries import Entry, Post, Tick
 from store.requests import Event
-from store.snapshot import Key, Snapshot
 
 
 @dataclass(frozen=True)
@@ -24,18 +22,6 @@ class Lease:
     """1 the first time that this entry is taken."""
     length: int
     urgent: bool
-    found: Callable[[], Snapshot] | None = None
-    """Decodes what its offer asked to read, as of the instant that the lane was leased."""
-
-
-@dataclass(frozen=True)
-class Offer:
-    """A worker's offer to take a lane in the commit that fills it, if the lane was idle."""
-
-    lease: Lease
-    span: timedelta
-    reads: Sequence[Key]
-    accept: Callable[[Lease], None]
 
 
 @dataclass
@@ -59,13 +45,6 @@ class Change:
     """The commit is refused unless this lease still holds."""
     popped: int = 0
     parked: str | None = None
-    offer: Offer | None = None
-
-    @property
-    def reads(self) -> list[Key]:
-        """What its offer asks to read, but for what this very change saves."""
-        saved = {(type(record), record.id) for record in self.saved}
-        return [key for key in self.offer.reads if key not in saved] if self.offer else []
 
     def expect(self, record: Record) -> None:
         """Fail if the record changed since it was loaded; version 0 expects that there is none."""

@@ -19,9 +19,10 @@ from redis.exceptions import (
 
 from store.address import Address
 from store.errors import StoreUnavailableError
-from store.pipelining import Pipelining
+from store.pipelining import Command, Pipelining
 from store.primary import Primary
-from store.wire import Argument, Command, Wire
+
+Argument = str | int | float
 
 CONFIRM_SECONDS = 1
 QUEUE_SECONDS = 10
@@ -46,11 +47,11 @@ class Connection:
         self, client: Redis, primary: Primary | None = None, min_replicas: int | None = 0
     ) -> None:
         self._client, self._primary, self._min_replicas = client, primary, min_replicas
-        # Bounds the wire's connections. First come, first served: a renewal must not starve.
+        # The pool serves its waiters in no fixed order, and a lease's renewal must not starve.
         self._queue = asyncio.Semaphore(client.connection_pool.max_connections)
         self._confirming = asyncio.Semaphore(2)
         self._unconfirmed_until = self._alone_until = 0.0
-        self._pipelining, self._wire = Pipelining(self._send_all), Wire()
+        self._pipelining = Pipelining(self._send_all)
 
     @classmethod
     def to(cls, url: str) -> "Connection":
@@ -66,14 +67,14 @@ class Connection:
         return cls(FakeAsyncRedis(decode_responses=True, protocol=2, max_connections=10_000))
 
     async def call(self, name: str, *args: Argument) -> Any:
-        reply = await self._pipelining.call(Command.of(name, *args))
+        reply = await self._pipelining.call(_command(name, *args))
         return await self.call_alone(name, *args) if reply is _REDIRECTED else reply
 
     async def call_alone(self, name: str, *args: Argument) -> Any:
         """On a connection of its own, as a command that blocks needs."""
 
         async def send(client: Redis) -> Any:
-            (reply,) = await self._wire.exchange(client, Command.of(name, *args))
+            (reply,) = await _exchange(client, _command(name, *args))
             if isinstance(reply, Exception):
                 raise reply
             return reply
@@ -86,7 +87,7 @@ class Connection:
         """Run a script. With `durable`, raise UnconfirmedError unless replicas have its writes."""
         if durable and (replicas := await self.replicas_needed()):
             return await self._confirmed(
-                Command.of("EVAL", script, len(keys), *keys, *args), replicas
+                _command("EVAL", script, len(keys), *keys, *args), replicas
             )
         try:
             return await self.call("EVALSHA", _digest(script), len(keys), *keys, *args)
@@ -115,8 +116,8 @@ class Connection:
     async def _confirmed(self, command: Command, replicas: int) -> Any:
         async def send(client: Redis) -> Any:
             # Together, because WAIT speaks only of the writes of its own connection.
-            wait = Command.of("WAIT", replicas, CONFIRM_SECONDS * 1000)
-            result, count = await self._wire.exchange(client, command, wait)
+            wait = _command("WAIT", replicas, CONFIRM_SECONDS * 1000)
+            result, count = await _exchange(client, command, wait)
             if isinstance(result, Exception):
                 raise result
             if isinstance(count, Exception) or count < replicas:
@@ -134,7 +135,7 @@ class Connection:
 
     async def _send_all(self, commands: list[Command]) -> list[Any]:
         async def send(client: Redis) -> list[Any]:
-            replies = await self._wire.exchange(client, *commands)
+            replies = await _exchange(client, *commands)
             return [self._checked(client, reply) for reply in replies]
 
         replies: list[Any] = await self._send(send)
@@ -171,6 +172,19 @@ class Connection:
     def _doubt(self, client: Redis) -> None:
         if self._primary:
             self._primary.doubt(client)
+
+
+def _command(name: str, *args: Argument) -> Command:
+    """Encode the arguments now, so that one that cannot be fails no other command of its trip."""
+    return (name, *(arg.encode() if isinstance(arg, str) else arg for arg in args))
+
+
+async def _exchange(client: Redis, *commands: Command) -> list[Any]:
+    """Send the commands in one round trip. Returns a reply or a ResponseError for each."""
+    pipeline = client.pipeline(transaction=False)
+    for command in commands:
+        pipeline.execute_command(*command)
+    return await pipeline.execute(raise_on_error=False)
 
 
 async def _cancellably(call: Awaitable[Any]) -> Any:

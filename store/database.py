@@ -4,20 +4,17 @@ import asyncio
 import random
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Sequence
-from dataclasses import replace
 from datetime import UTC, datetime, timedelta
-from functools import partial
 from typing import Any, TypeVar
 
 from store import encoding, scripts
 from store.base import FORMAT, Record, micros
-from store.change import Change, Lease, Offer
-from store.connection import Connection
+from store.change import Change
+from store.connection import Argument, Connection
 from store.entries import Tick
 from store.errors import ConflictError, StoreUnavailableError
 from store.requests import Event
 from store.snapshot import Key, Snapshot
-from store.wire import Argument
 
 R = TypeVar("R", bound=Record)
 T = TypeVar("T")
@@ -31,9 +28,6 @@ class Store:
         self.prefix = f"{{{namespace}}}:"
         self.observers: list[Callable[[Event], None]] = []
         """Told of each audit event that this process commits."""
-        self.offering: Callable[[Change], Offer | None] = lambda _: None
-        """Set by a worker of this process, to spare it a round trip and a sync to disk."""
-        self._offered: set[asyncio.Task[Lease | None]] = set()
         self._skew = timedelta()
 
     async def open(self) -> None:
@@ -60,9 +54,6 @@ class Store:
     async def load(self, *keys: Key) -> Snapshot:
         names = encoding.load_keys(self.prefix, keys)
         reply = await _resending(lambda: self.connection.run(scripts.LOAD, names, ()))
-        return self._snapshot(keys, reply)
-
-    def _snapshot(self, keys: Sequence[Key], reply: list[Any]) -> Snapshot:
         (seconds, fraction), offset, *rows = reply
         now = datetime.fromtimestamp(int(seconds) + int(offset), UTC)
         now += timedelta(microseconds=int(fraction))
@@ -82,28 +73,8 @@ class Store:
 
         Raises ConflictError, DuplicateError or LeaseLostError if a check fails.
         """
-        change.offer = change.offer or self.offering(change)
-        if not (offer := change.offer):
-            await self._commit(change)
-            return
-
-        def hand_over(done: "asyncio.Task[Lease | None]") -> None:
-            self._offered.remove(done)
-            if not (done.cancelled() or done.exception()) and (lease := done.result()):
-                offer.accept(lease)
-
-        # The worker must hear of its lease even if the caller stops waiting. It hears after the
-        # caller, so that an agent which blocks the loop cannot hold up the caller's ack.
-        commit = asyncio.create_task(self._commit(change))
-        self._offered.add(commit)
-        committed = asyncio.shield(commit)
-        commit.add_done_callback(hand_over)
-        await committed
-
-    async def _commit(self, change: Change) -> Lease | None:
-        """Returns the lease that its offer got, if any."""
         keys, plan = encoding.encode_change(self.prefix, change)
-        outcome, *read = await _resending(
+        outcome = await _resending(
             lambda: self.connection.run(scripts.COMMIT, keys, [plan], durable=change.durable)
         )
         if outcome > 0:
@@ -112,15 +83,6 @@ class Store:
         for event in change.events:
             for observer in self.observers:
                 observer(event)
-        if not (outcome and (offer := change.offer)):
-            return None
-        return replace(offer.lease, found=partial(self._found, change, *read) if read else None)
-
-    def _found(self, change: Change, reply: list[Any]) -> Snapshot:
-        found = self._snapshot(change.reads, reply)
-        for record in change.saved:
-            found.records[type(record), record.id] = encoding.as_loaded(record, record.version + 1)
-        return found
 
     def clock(self) -> datetime:
         """The store's time as estimated from the last load. A snapshot's is exact."""

@@ -55,11 +55,8 @@ def refuse_newer(stored_format: str | int) -> None:
 
 def decode_record(kind: type[R], version: str, stored_format: str, text: str) -> R:
     refuse_newer(stored_format)
-    return as_loaded(kind.model_validate_json(text), int(version))
-
-
-def as_loaded(record: R, version: int) -> R:
-    return record.but(version=version, listed=record.indexes())
+    record = kind.model_validate_json(text)
+    return record.but(version=int(version), listed=record.indexes())
 
 
 def encode_entry(entry: Entry) -> str:
@@ -98,13 +95,12 @@ def encode_change(prefix: str, change: Change) -> tuple[list[str], str]:
     checked = [(prefix + key, field, value) for key, field, value, _ in checks(change)]
     writes = [(row[0], prefix + row[1], *row[2:]) for row in _writes(change)]
     lanes = [
-        (*(prefix + key for key in keys), lane, str(offset), token)
-        for keys, lane, offset, token in _schedules(change)
+        (*(prefix + key for key in keys), lane, str(offset))
+        for keys, lane, offset in _schedules(change)
     ]
     touched = {row[0] for row in checked} | {row[1] for row in writes}
-    keys = [f"{prefix}receipt:{change.id}", *touched.union(*(row[:4] for row in lanes))]
-    plan = to_json((checked, writes, lanes, len(keys) + 1)).decode()
-    return keys + (load_keys(prefix, change.reads) if change.offer else []), plan
+    keys = [f"{prefix}receipt:{change.id}", *touched.union(*(row[:3] for row in lanes))]
+    return keys, to_json((checked, writes, lanes)).decode()
 
 
 def _writes(change: Change) -> Iterator[Write]:
@@ -168,15 +164,12 @@ def _finish(change: Change, lease: Lease) -> Iterator[Write]:
         yield "RPUSH", "parked", json.dumps(parked)
 
 
-def _schedules(change: Change) -> Iterator[tuple[list[str], str, int, str]]:
-    """For each lane that may have come due: its keys, name, offset in ms, and a lease's token."""
+def _schedules(change: Change) -> Iterator[tuple[list[str], str, int]]:
+    """For each lane that may have come due: its keys, its name, and in how many ms."""
     at_once = -HEAD_START_MS if change.urgent else 0
     due = {change.lease.lane: at_once} if change.lease and change.popped else {}
     for entry, delay in change.pushed:
         due.setdefault(entry.lane, delay // _MILLISECOND or at_once)
     for lane, offset in due.items():
-        keys = [f"lane:{lane}", f"due:{group_of(lane)}", f"wake:{group_of(lane)}", f"lease:{lane}"]
-        if change.offer and change.offer.lease.lane == lane:
-            yield keys, lane, change.offer.span // _MILLISECOND, change.offer.lease.token
-        else:
-            yield keys, lane, offset, ""
+        group = group_of(lane)
+        yield [f"lane:{lane}", f"due:{group}", f"wake:{group}"], lane, offset

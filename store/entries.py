@@ -30,11 +30,6 @@ def inbox(thread: str) -> str:
     return f"work:thread:{thread}"
 
 
-def thread_of(lane: str) -> str | None:
-    """The thread whose inbox this is, if it is one."""
-    return lane.removeprefix(inbox("")) if lane.startswith(inbox("")) else None
-
-
 class Said(Entry, kind="said"):
     thread: str
     place: Place

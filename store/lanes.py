@@ -1,6 +1,5 @@
 """Lanes: ordered queues, each worked by one leaseholder at a time."""
 
-import asyncio
 import json
 import secrets
 from collections.abc import Sequence
@@ -11,13 +10,12 @@ from typing import Literal
 from store import scripts
 from store.base import micros
 from store.change import Lease
+from store.connection import Argument
 from store.database import Store
 from store.encoding import HEAD_START_MS, group_of
-from store.wire import Argument
 
 GROUPS = ("work", "timers", "outbox")
 MILLISECOND = timedelta(milliseconds=1)
-UNHURRIED_SECONDS = 0.01
 
 
 class Lanes:
@@ -39,10 +37,7 @@ class Lanes:
 
     async def wait(self, seconds: float) -> None:
         """Return when a commit gives this group work, or after so long."""
-        woken = await self._store.connection.call_alone("BLPOP", self._wake, max(seconds, 0.01))
-        if woken and int(woken[1]) > 0:
-            # It is not due yet, so what came with it, such as a tool's start, goes first.
-            await asyncio.sleep(UNHURRIED_SECONDS)
+        await self._store.connection.call_alone("BLPOP", self._wake, max(seconds, 0.01))
 
     async def reschedule(
         self, leases: Sequence[Lease], after: timedelta, how: Literal["renew", "retry", "postpone"]

@@ -5,8 +5,9 @@ from collections.abc import Awaitable, Callable
 from typing import Any
 
 from store.errors import StoreUnavailableError
-from store.wire import Command
 
+Command = tuple[str | bytes | int | float, ...]
+"""A name, and its arguments."""
 Waiter = tuple[Command, "asyncio.Future[Any]"]
 SENDERS = 2
 MOST = 64

@@ -5,17 +5,13 @@ local time = redis.call('TIME')
 local now = time[1] * 1000 + math.floor(time[2] / 1000)
 """
 
-_READ = """
-local function read(first)
-  local found = {redis.call('TIME'), redis.call('GET', KEYS[first]) or '0'}
-  for i = first + 1, #KEYS do
-    found[#found + 1] = redis.call('HMGET', KEYS[i], 'version', 'format', 'json')
-  end
-  return found
+LOAD = """
+local found = {redis.call('TIME'), redis.call('GET', KEYS[1]) or '0'}
+for i = 2, #KEYS do
+  found[#found + 1] = redis.call('HMGET', KEYS[i], 'version', 'format', 'json')
 end
+return found
 """
-
-LOAD = _READ + "return read(1)"
 """KEYS: the clock's offset, then records."""
 
 VERSIONS = """
@@ -26,43 +22,33 @@ return found
 
 COMMIT = (
     _NOW
-    + _READ
     + """
-local receipt = redis.call('GET', KEYS[1])
-if receipt then
+if redis.call('GET', KEYS[1]) then
   redis.call('EXPIRE', KEYS[1], 120)  -- A write, so that a WAIT after a resend has one to confirm.
-  return {tonumber(receipt)}
+  return 0
 end
-local checks, writes, lanes, reads = unpack(cjson.decode(ARGV[1]))
+local checks, writes, lanes = unpack(cjson.decode(ARGV[1]))
 for number, check in ipairs(checks) do
-  if (redis.call('HGET', check[1], check[2]) or '0') ~= check[3] then return {number} end
+  if (redis.call('HGET', check[1], check[2]) or '0') ~= check[3] then return number end
 end
 -- A full Redis refuses only a script's first write, so the first must be one that it refuses.
 redis.call('SET', KEYS[1], 0, 'EX', 120)
 for _, write in ipairs(writes) do redis.call(unpack(write)) end
-local outcome = {0}
 for _, row in ipairs(lanes) do
-  local list, due, wake, lease, lane, offset, token = unpack(row)
-  local filled = redis.call('EXISTS', list) == 1
-  if filled and redis.call('ZADD', due, 'NX', now + offset, lane) == 1 then
-    if token == '' then
-      redis.call('LPUSH', wake, offset)
-      redis.call('LTRIM', wake, 0, 0)
-    else
-      redis.call('HSET', lease, 'token', token, 'attempt', 1)
-      outcome = {redis.call('DECR', KEYS[1]), read(reads)}
-    end
+  local list, due, wake, lane, offset = unpack(row)
+  if redis.call('EXISTS', list) == 1 and redis.call('ZADD', due, 'NX', now + offset, lane) == 1 then
+    redis.call('LPUSH', wake, 0)
+    redis.call('LTRIM', wake, 0, 0)
   end
 end
-return outcome
+return 0
 """
 )
-"""Returns the number of the check that failed; otherwise -1 if it leased a lane, or 0.
+"""Applies a change. Returns 0, or the number of the check that failed.
 
-KEYS: a receipt, every key of the plan, then those of a LOAD, whose reply follows a first -1.
-ARGV: the plan, as JSON, which costs far less to send than a hundred arguments. It holds the checks
-(key, field, value), the writes (whole commands), the lanes, and where in KEYS the LOAD's begin.
-A lane that was idle is scheduled, and rouses a worker or, given a token, is leased.
+KEYS: a receipt, then every key of the plan.
+ARGV: the plan, as JSON. It holds the checks (key, field, value), the writes (whole commands) and
+the lanes. A lane that was idle is scheduled, and rouses a worker.
 """
 
 ACQUIRE = (

@@ -2,7 +2,6 @@
 
 import os
 
-import uvloop
 from aiohttp import web
 from slack_bolt.async_app import AsyncApp
 from slack_sdk.web.async_client import AsyncWebClient
@@ -17,4 +16,4 @@ async def acknowledge(ack):
 
 
 where = {"host": "127.0.0.1", "port": int(os.environ["PORT"])}
-web.run_app(app.web_app(), **where, access_log=None, backlog=1024, loop=uvloop.new_event_loop())
+web.run_app(app.web_app(), **where, access_log=None, backlog=1024)

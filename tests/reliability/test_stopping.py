@@ -148,6 +148,16 @@ async def test_a_tool_that_blocks_stalls_neither_acks_nor_leases(world):
     assert len(world.effects) == 8
 
 
+def _awaited_functions():
+    names = set()
+    for task in asyncio.all_tasks():
+        coroutine = task.get_coro()
+        while hasattr(coroutine, "cr_code"):
+            names.add(coroutine.cr_code.co_name)
+            coroutine = coroutine.cr_await
+    return names
+
+
 @pytest.fixture
 async def slow_press(world_at, keep, tmp_path):
     """Starts a bot, and a press that Redis keeps waiting. Returns the world and that press."""
@@ -155,13 +165,13 @@ async def slow_press(world_at, keep, tmp_path):
     async def start(*, http):
         redis = keep(RedisServer(tmp_path / "redis"))
         world = await world_at(redis.url)
-        replica = await world.start(http=http)
+        await world.start(http=http)
         card = await world.ask()
         redis.ask("CLIENT", "PAUSE", 60_000, "WRITE")
         press = asyncio.create_task(world.slack.press("ben", card, "Approve"))
 
         async def in_hand():
-            return replica.server.kit.rush.waiting
+            return "on_press" in _awaited_functions()
 
         await world.eventually(in_hand)
         return world, press, lambda: redis.ask("CLIENT", "UNPAUSE")
