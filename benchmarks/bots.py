@@ -11,7 +11,7 @@ from pathlib import Path
 import psutil
 
 from benchmarks.workspace import SECRET, TOKEN
-from tests.redis_server import RedisServer, free_port
+from tests.support.redis_server import RedisServer, free_port
 
 CONTENDERS = Path(__file__).parent / "contenders"
 POLICY = """

@@ -7,14 +7,15 @@ from statistics import median
 
 from benchmarks.bots import running
 from benchmarks.timing import ask_many, burst, ms, percentile, press_to_start
-from bot.recording import new_id
+from bot.approvals.commit import new_id
 from nodgate import logs
 from store import audit
 from store.change import Change
-from store.connection import Connection
-from store.database import Store, retrying
-from store.requests import Request, Status
-from store.threads import Session, Thread
+from store.database import Store
+from store.records.requests import Request, Status
+from store.records.threads import Session, Thread
+from store.redis.connection import Connection
+from store.retries import retry_on_conflict
 
 SAMPLES = 40
 
@@ -65,14 +66,14 @@ async def _fill(store, pending):
         for number in numbers:
             id, thread = new_id(), f"C1:1600000000.{number:06}"
             at = request.opened_at + timedelta(microseconds=number)
-            change.save(request.but(id=id, thread=thread, opened_at=at, **fresh))
-            change.save(records[0].but(id=thread, batch=(id,), **fresh))
-            change.save(records[1].but(id=thread, **fresh))
-            change.events.append(opened.but(request=id, thread=thread))
+            change.save(request.evolve(id=id, thread=thread, opened_at=at, **fresh))
+            change.save(records[0].evolve(id=thread, batch=(id,), **fresh))
+            change.save(records[1].evolve(id=thread, **fresh))
+            change.events.append(opened.evolve(request=id, thread=thread))
         await store.commit(change)
 
     for start in range(await store.count(Status.PENDING), pending, 100):
-        await retrying(lambda start=start: add(range(start, start + 100)))
+        await retry_on_conflict(lambda start=start: add(range(start, start + 100)))
 
 
 async def _operations(workspace, bots):
@@ -111,7 +112,7 @@ async def _timers(workspace, bot, store):
     async def remind(ids, due):
         change = Change()
         for request in await store.get_many(Request, ids):
-            change.save(request.but(remind_at=due, wake_at=due))
+            change.save(request.evolve(remind_at=due, wake_at=due))
         await store.commit(change)
 
     ids = [id for id, _ in await store.page([Status.PENDING], count=10_020)]

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from store.office import Away
-from store.requests import Request
+from store.records.absences import Absence
+from store.records.requests import Request
 
 
 @dataclass(frozen=True)
@@ -26,4 +26,4 @@ class Page:
 class Home:
     sections: dict[str, Page]
     paused_by: str | None
-    away: Away | None
+    away: Absence | None

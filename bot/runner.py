@@ -6,8 +6,8 @@ from typing import Protocol
 
 from pydantic import JsonValue
 
-from store.asks import Arguments, Ask
 from store.errors import NodgateError
+from store.records.asks import Arguments, Ask
 
 
 class TurnError(NodgateError):
@@ -58,7 +58,7 @@ class Skip:
     message: str
 
 
-class Journal(Protocol):
+class ToolJournal(Protocol):
     """The only way to a gated tool.
 
     An exception from any method must abort the turn and reach the runner's caller unchanged.
@@ -87,7 +87,7 @@ class Journal(Protocol):
 
 
 @dataclass(frozen=True)
-class Turn:
+class TurnResult:
     """A turn that ended without an error."""
 
     state: str
@@ -124,15 +124,44 @@ class Runner(Protocol):
     def validate(self, tool: str, arguments: Arguments) -> Arguments:
         """What would run for these arguments. Raises InvalidArgumentsError."""
 
-    async def begin(self, thread: str, state: str | None, text: str, journal: Journal) -> Turn:
+    async def begin(
+        self, thread: str, state: str | None, text: str, journal: ToolJournal
+    ) -> TurnResult:
         """Run a person's message. `state` is None in a new thread, and has no open asks."""
 
     async def resume(
-        self, thread: str, state: str, answers: Sequence[Answer], journal: Journal
-    ) -> Turn:
+        self, thread: str, state: str, answers: Sequence[Answer], journal: ToolJournal
+    ) -> TurnResult:
         """Continue with an answer to every open ask. Safe to repeat from the same state."""
 
     async def close(
-        self, thread: str, state: str, answers: Sequence[Answer], journal: Journal
-    ) -> Turn:
+        self, thread: str, state: str, answers: Sequence[Answer], journal: ToolJournal
+    ) -> TurnResult:
         """Like `resume`, but without the model: leave a usable history that shows what ran."""
+
+
+NO_AGENT = "This bot has no agent. It only asks for the approvals that come through its API."
+_NONE = "This replica has no agent."
+
+
+class NoAgentRunner:
+    """It has no tools and runs no turn. The inbox keeps turns away from it."""
+
+    framework = ""
+    tools: Mapping[str, ToolInfo] = {}
+    more_tools = False
+
+    def validate(self, tool: str, arguments: Arguments) -> Arguments:
+        raise InvalidArgumentsError({"arguments": _NONE})
+
+    async def begin(
+        self, thread: str, state: str | None, text: str, journal: ToolJournal
+    ) -> TurnResult:
+        raise TurnError(_NONE)
+
+    async def resume(
+        self, thread: str, state: str, answers: Sequence[Answer], journal: ToolJournal
+    ) -> TurnResult:
+        raise TurnError(_NONE)
+
+    close = resume

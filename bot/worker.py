@@ -11,10 +11,8 @@ from bot.limits import Limits
 from bot.rules.redaction import scrub
 from bot.rules.roster import LookupFailedError
 from store.change import Change, Lease
-from store.connection import UnconfirmedError
 from store.database import Store
 from store.encoding import decode_entry
-from store.entries import Entry
 from store.errors import (
     ConflictError,
     LeaseLostError,
@@ -23,7 +21,9 @@ from store.errors import (
     StoreUnavailableError,
 )
 from store.lanes import Lanes
-from store.notes import clip, storable
+from store.records.entries import Entry
+from store.redis.connection import UnconfirmedError
+from store.text import clip, storable
 
 log = structlog.get_logger()
 Handler = Callable[[Entry, Lease], Awaitable[None]]

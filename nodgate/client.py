@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
+from nodgate.commands.terminal import printable, say
 from nodgate.settings import read_env_file
-from nodgate.terminal import printable, say
 from store.errors import NodgateError
 
 Json = dict[str, Any]

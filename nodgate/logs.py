@@ -10,7 +10,7 @@ import structlog
 from structlog.typing import EventDict, Processor
 
 from bot.rules.redaction import MASK, scrub
-from store.requests import Event
+from store.records.events import AuditEvent
 
 log = structlog.get_logger()
 _FLOORS = {
@@ -74,7 +74,7 @@ def configure(level: str, *, secrets: Iterable[str] = (), stream: TextIO | None 
         logging.getLogger(name).setLevel(max(least, floor))
 
 
-def log_event(event: Event) -> None:
+def log_event(event: AuditEvent) -> None:
     log.info(event.event, request=event.request, thread=event.thread, by=event.by)
 
 

@@ -14,11 +14,11 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from bot import usercode
 from bot.limits import Limits
+from bot.policy.model import Policy
 from bot.rules.durations import parse_duration
-from bot.rules.policy import Policy
-from nodgate import tokens
+from nodgate import api_settings
 from store.errors import NodgateError
-from store.notes import COMMAND
+from store.records.notes import COMMAND
 
 Duration = Annotated[
     timedelta, BeforeValidator(lambda v: parse_duration(v) if isinstance(v, str) else v)
@@ -61,19 +61,21 @@ class Settings(BaseSettings):
     @field_validator("nodgate_api_tokens")
     @classmethod
     def _are_tokens(cls, text: str) -> str:
-        tokens.tokens(text)
+        api_settings.tokens(text)
         return text
 
     @field_validator("nodgate_callback_urls")
     @classmethod
     def _belong_to_tokens(cls, text: str, info: ValidationInfo) -> str:
-        tokens.urls(text, tokens.names(info.data.get("nodgate_api_tokens", "")))
+        api_settings.urls(text, api_settings.names(info.data.get("nodgate_api_tokens", "")))
         return text
 
     @field_validator("nodgate_callback_secrets")
     @classmethod
     def _sign_every_callback(cls, text: str, info: ValidationInfo) -> str:
-        tokens.signing_keys(text, tokens.names(info.data.get("nodgate_callback_urls", "")))
+        api_settings.signing_keys(
+            text, api_settings.names(info.data.get("nodgate_callback_urls", ""))
+        )
         return text
 
     @field_validator("slack_api_url")
@@ -95,20 +97,22 @@ class Settings(BaseSettings):
 
     @property
     def api_tokens(self) -> list[tuple[str, str]]:
-        return tokens.tokens(self.nodgate_api_tokens)
+        return api_settings.tokens(self.nodgate_api_tokens)
 
     @property
     def receivers(self) -> dict[str, tuple[str, list[bytes]]]:
         """The callback URL and its signing keys, by the token's name."""
-        urls = tokens.urls(self.nodgate_callback_urls, tokens.names(self.nodgate_api_tokens))
-        keys = tokens.signing_keys(self.nodgate_callback_secrets, set(urls))
+        urls = api_settings.urls(
+            self.nodgate_callback_urls, api_settings.names(self.nodgate_api_tokens)
+        )
+        keys = api_settings.signing_keys(self.nodgate_callback_secrets, set(urls))
         return {name: (url, keys[name]) for name, url in urls.items()}
 
     @property
     def api_secrets(self) -> list[str]:
         """What the logs must mask."""
         lists = (self.nodgate_api_tokens, self.nodgate_callback_urls, self.nodgate_callback_secrets)
-        return [value for text in lists for _, value in tokens.pairs(text, "VALUE")]
+        return [value for text in lists for _, value in api_settings.pairs(text, "VALUE")]
 
     def wants_agent(self, policy: Policy) -> bool:
         """False if there are API tools, and no agent is named or in the folder."""

@@ -5,9 +5,9 @@ import time
 from dataclasses import dataclass, field
 from datetime import timedelta
 
-from store.base import Record
-from store.entries import Entry, Post, Tick
-from store.requests import Event
+from store.records.base import Record
+from store.records.entries import Entry, Post, TimerDue
+from store.records.events import AuditEvent
 
 
 @dataclass(frozen=True)
@@ -35,11 +35,11 @@ class Change:
     saved: list[Record] = field(default_factory=list)
     deleted: list[Record] = field(default_factory=list)
     pushed: list[tuple[Entry, timedelta]] = field(default_factory=list)
-    returned: list[Entry] = field(default_factory=list)
+    requeued: list[Entry] = field(default_factory=list)
     """Entries to put at the front of the finished lane, in this order."""
-    fired: list[Tick] = field(default_factory=list)
-    events: list[Event] = field(default_factory=list)
-    once: str | None = None
+    fired: list[TimerDue] = field(default_factory=list)
+    events: list[AuditEvent] = field(default_factory=list)
+    dedupe_key: str | None = None
     """A key that only one change may ever carry, for as long as Slack may resend."""
     lease: Lease | None = None
     """The commit is refused unless this lease still holds."""
@@ -61,7 +61,7 @@ class Change:
     def push(self, entry: Entry, *, delay: timedelta = timedelta()) -> None:
         """Append to the entry's lane. The delay holds only if that lane is idle."""
         if isinstance(entry, Post):
-            entry = entry.but(tag=secrets.token_hex(8), queued=time.time())
+            entry = entry.evolve(tag=secrets.token_hex(8), queued=time.time())
         self.pushed.append((entry, delay))
 
     def finish(self, lease: Lease, *, count: int = 1) -> "Change":

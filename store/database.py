@@ -1,19 +1,18 @@
 """Reading records, and the one way to write them."""
 
 import asyncio
-import random
-import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Sequence
 from datetime import UTC, datetime, timedelta
 from typing import Any, TypeVar
 
-from store import encoding, scripts
-from store.base import FORMAT, Record, micros
+from store import encoding
 from store.change import Change
-from store.connection import Argument, Connection
-from store.entries import Tick
-from store.errors import ConflictError, StoreUnavailableError
-from store.requests import Event
+from store.errors import StoreUnavailableError
+from store.records.base import FORMAT, Record, micros
+from store.records.entries import TimerDue
+from store.records.events import AuditEvent
+from store.redis import scripts
+from store.redis.connection import Argument, Connection
 from store.snapshot import Key, Snapshot
 
 R = TypeVar("R", bound=Record)
@@ -26,7 +25,7 @@ class Store:
     def __init__(self, connection: Connection, namespace: str = "nodgate") -> None:
         self.connection = connection
         self.prefix = f"{{{namespace}}}:"
-        self.observers: list[Callable[[Event], None]] = []
+        self.observers: list[Callable[[AuditEvent], None]] = []
         """Told of each audit event that this process commits."""
         self._skew = timedelta()
 
@@ -122,48 +121,25 @@ class Store:
     async def count(self, index: str) -> int:
         return int(await self.call("ZCARD", f"index:{index}"))
 
-    async def due_timers(self, count: int) -> list[Tick]:
+    async def due_timers(self, count: int) -> list[TimerDue]:
         now = micros((await self.load()).now)
         due = await self.call("ZRANGEBYSCORE", "timers", "-inf", now, "LIMIT", 0, count)
-        return [Tick(table=table, id=id) for table, _, id in (key.partition(":") for key in due)]
+        return [
+            TimerDue(table=table, id=id) for table, _, id in (key.partition(":") for key in due)
+        ]
 
-    async def tally(self, name: str) -> int:
+    async def count_in_minute(self, name: str) -> int:
         """Count one more in this minute, and return the count."""
         key = f"tally:{name}:{int(self.clock().timestamp() // 60)}"
         await self.call("SET", key, 0, "NX", "EX", 120)
         return int(await self.call("INCR", key))
 
-    async def hold(self, name: str, seconds: float) -> None:
+    async def set_cooldown(self, name: str, seconds: float) -> None:
         """Ask every replica to leave something alone for a while."""
         await self.call("SET", f"hold:{name}", "", "PX", max(1, int(seconds * 1000)))
 
-    async def held_for(self, name: str) -> float:
+    async def cooldown_left(self, name: str) -> float:
         return max(0, int(await self.call("PTTL", f"hold:{name}"))) / 1000
-
-
-async def retrying(attempt: Callable[[], Awaitable[T]]) -> T:
-    """Load, apply a rule and commit, again and again until nobody else got in between."""
-    give_up, pause = time.monotonic() + 30, 0.001
-    while True:
-        try:
-            return await attempt()
-        except ConflictError:
-            if time.monotonic() > give_up:
-                raise
-        await asyncio.sleep(random.uniform(0, pause))  # Or rivals would collide in step.
-        pause = min(pause * 2, 0.1)
-
-
-async def patiently(write: Callable[[], Awaitable[T]], seconds: float) -> T:
-    """Sit out a restart of Redis, for a write about something that has already happened."""
-    give_up = time.monotonic() + seconds
-    while True:
-        try:
-            return await write()
-        except StoreUnavailableError:
-            if time.monotonic() > give_up:
-                raise
-            await asyncio.sleep(0.2)
 
 
 async def _resending(send: Callable[[], Awaitable[T]]) -> T:

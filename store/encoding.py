@@ -19,9 +19,7 @@ from typing import TypeVar
 
 from pydantic_core import to_json
 
-from store.base import FORMAT, Record, micros
 from store.change import Change, Lease
-from store.entries import KINDS, Entry
 from store.errors import (
     ConflictError,
     DuplicateError,
@@ -29,7 +27,9 @@ from store.errors import (
     NewerFormatError,
     NodgateError,
 )
-from store.requests import Request
+from store.records.base import FORMAT, Record, micros
+from store.records.entries import KINDS, Entry
+from store.records.requests import Request
 from store.snapshot import Key
 
 R = TypeVar("R", bound=Record)
@@ -56,7 +56,7 @@ def refuse_newer(stored_format: str | int) -> None:
 def decode_record(kind: type[R], version: str, stored_format: str, text: str) -> R:
     refuse_newer(stored_format)
     record = kind.model_validate_json(text)
-    return record.but(version=int(version), listed=record.indexes())
+    return record.evolve(version=int(version), listed=record.indexes())
 
 
 def encode_entry(entry: Entry) -> str:
@@ -84,8 +84,8 @@ def load_keys(prefix: str, keys: Sequence[Key]) -> list[str]:
 def checks(change: Change) -> Iterator[Check]:
     if change.lease:
         yield f"lease:{change.lease.lane}", "token", change.lease.token, LeaseLostError
-    if change.once:
-        yield f"once:{change.once}", "used", "0", DuplicateError
+    if change.dedupe_key:
+        yield f"once:{change.dedupe_key}", "used", "0", DuplicateError
     for record in change.expected:
         yield key_of(record, record.id), "version", str(record.version), ConflictError
 
@@ -104,9 +104,9 @@ def encode_change(prefix: str, change: Change) -> tuple[list[str], str]:
 
 
 def _writes(change: Change) -> Iterator[Write]:
-    if change.once:
-        yield "HSET", f"once:{change.once}", "used", "1"
-        yield "EXPIRE", f"once:{change.once}", str(ONCE_SECONDS)
+    if change.dedupe_key:
+        yield "HSET", f"once:{change.dedupe_key}", "used", "1"
+        yield "EXPIRE", f"once:{change.dedupe_key}", str(ONCE_SECONDS)
     for tick in change.fired:
         yield "ZREM", "timers", f"{tick.table}:{tick.id}"
     for record in change.saved:
@@ -115,7 +115,7 @@ def _writes(change: Change) -> Iterator[Write]:
         yield "XADD", "audit", "*", "json", event.model_dump_json(exclude_defaults=True)
         if event.request:
             details = {name: value for name, value in event.details.items() if name != "shown"}
-            brief = event.but(details=details, request=None, thread=None, tool=None)
+            brief = event.evolve(details=details, request=None, thread=None, tool=None)
             history = f"history:{event.request}"
             yield "RPUSH", history, brief.model_dump_json(exclude_defaults=True)
             yield "LTRIM", history, str(-HISTORY_LENGTH), "-1"
@@ -157,7 +157,7 @@ def _finish(change: Change, lease: Lease) -> Iterator[Write]:
     yield "LTRIM", lane, str(change.popped), "-1"
     yield "DEL", f"lease:{lease.lane}"
     yield "ZREM", f"due:{group_of(lease.lane)}", lease.lane
-    for entry in reversed(change.returned):
+    for entry in reversed(change.requeued):
         yield "LPUSH", lane, encode_entry(entry)
     if change.parked is not None:
         parked = {"lane": lease.lane, "entry": lease.head, "cause": change.parked}

@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
-from store.base import micros
 from store.database import Store
 from store.encoding import HEAD_START_MS
 from store.lanes import GROUPS
-from store.requests import LIVE, UNCLAIMED, Status
+from store.records.base import micros
+from store.records.requests import LIVE, UNCLAIMED, Status
 from store.snapshot import PAUSE
 
 _LANE_LAG = """

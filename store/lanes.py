@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from datetime import timedelta
 from typing import Literal
 
-from store import scripts
-from store.base import micros
 from store.change import Lease
-from store.connection import Argument
 from store.database import Store
 from store.encoding import HEAD_START_MS, group_of
+from store.records.base import micros
+from store.redis import scripts
+from store.redis.connection import Argument
 
 GROUPS = ("work", "timers", "outbox")
 MILLISECOND = timedelta(milliseconds=1)

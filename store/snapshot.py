@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import TypeVar
 
-from store.base import Record
-from store.office import Pause
+from store.records.base import Record
+from store.records.pause import Pause
 
 R = TypeVar("R", bound=Record)
 Key = tuple[type[Record], str]

@@ -5,11 +5,11 @@ from collections.abc import Iterable
 from contextlib import suppress
 from datetime import timedelta
 
-from store import scripts
-from store.base import Record
 from store.database import Store
 from store.encoding import key_of
 from store.errors import StoreUnavailableError
+from store.records.base import Record
+from store.redis import scripts
 
 _AT_ONCE = 500
 

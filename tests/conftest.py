@@ -1,13 +1,14 @@
 import os
 import secrets
+from contextlib import AsyncExitStack, ExitStack
 
 import pytest
 from hypothesis import HealthCheck, settings
 
-from store.connection import Connection
 from store.database import Store
-from tests.redis_server import RedisServer
-from tests.world import World
+from store.redis.connection import Connection
+from tests.support.redis_server import RedisServer
+from tests.support.world import World
 
 settings.register_profile(
     "seeded",
@@ -53,3 +54,18 @@ async def world(redis_server, tmp_path, monkeypatch):
     monkeypatch.setenv("EFFECTS", str(tmp_path / "effects"))
     async with World(redis_server.url, tmp_path) as made:
         yield made
+
+
+@pytest.fixture
+def keep():
+    """Starts a Redis server, or a set of them, for the rest of the test."""
+    with ExitStack() as stack:
+        yield stack.enter_context
+
+
+@pytest.fixture
+async def world_at(keep, tmp_path, monkeypatch):
+    """Makes the test's world on a Redis of the test's own, which outlasts it."""
+    monkeypatch.setenv("EFFECTS", str(tmp_path / "effects"))
+    async with AsyncExitStack() as stack:
+        yield lambda url: stack.enter_async_context(World(url, tmp_path))

@@ -2,9 +2,9 @@
 
 from datetime import datetime, timedelta
 
-from bot.rules import runs
+from bot.rules import execution
 from bot.rules.step import Refusal, Step, refuse
-from store.requests import STARTED, Claim, Request, Status
+from store.records.requests import STARTED, Claim, Request, Status
 
 PAUSED = "paused"
 SILENT = "Its caller claimed it, and then stopped reporting."
@@ -35,7 +35,7 @@ def claim(
         return refuse("{it} is {status}, so it must not run.", request, status=request.status)
     if standing(request, step.now, paused=paused) == PAUSED:
         return refuse("{it} is approved, but an admin has paused. Claim it later.", request)
-    step = runs.start(step, request.ask.arguments, fingerprint)
+    step = execution.start(step, request.ask.arguments, fingerprint)
     return step.set(claim=held) if step.request.status is Status.RUNNING else step
 
 
@@ -45,7 +45,7 @@ def report(step: Step, claimant: str, outcome: str, *, failed: bool) -> Step | R
     if not _holds(request, claimant):
         return refuse('{it} is not held by this claimant. Report "running" first.', request)
     if request.status in (Status.RUNNING, Status.UNKNOWN) or request.marked_by:
-        return runs.finish(step, outcome, failed=failed)
+        return execution.finish(step, outcome, failed=failed)
     if request.status is (Status.FAILED if failed else Status.DONE):
         return step
     return refuse("{it} was already reported as {status}.", request, status=request.status)
@@ -57,7 +57,7 @@ def lapses_at(request: Request) -> datetime | None:
 
 def lapse(step: Step) -> Step:
     at = lapses_at(step.request)
-    return runs.lose(step, SILENT) if at and step.now >= at else step
+    return execution.mark_unknown(step, SILENT) if at and step.now >= at else step
 
 
 def _holds(request: Request, claimant: str) -> bool:

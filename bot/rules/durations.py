@@ -44,7 +44,7 @@ def parse_duration(text: str) -> timedelta:
     if seconds < 1:
         raise ValueError(f'"{text}" is too short. Give at least 1s.')
     if seconds > LONGEST.total_seconds():
-        raise ValueError(f'"{text}" is over ten years. Give at most {spell(LONGEST)}.')
+        raise ValueError(f'"{text}" is over ten years. Give at most {format_duration(LONGEST)}.')
     return timedelta(seconds=round(seconds))
 
 
@@ -66,7 +66,7 @@ def _add_up(text: str) -> Decimal:
     return sum((size * number for size, number in parts.items()), Decimal(0))
 
 
-def spell(duration: timedelta) -> str:
+def format_duration(duration: timedelta) -> str:
     """The largest unit and the one below it, rounded down: "1h 30m", "3d". Never below "0s"."""
     minutes, seconds = divmod(max(0, int(duration.total_seconds())), 60)
     hours, minutes = divmod(minutes, 60)

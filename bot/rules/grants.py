@@ -3,10 +3,10 @@
 from bot.rules import opening, votes
 from bot.rules.roster import LookupFailedError, Roster
 from bot.rules.step import Context, Refusal, Step, refuse
-from store.entries import Action
-from store.notes import note
-from store.office import Grant
-from store.requests import Request, Status
+from store.records.entries import Action
+from store.records.grants import Grant
+from store.records.notes import note
+from store.records.requests import Request, Status
 
 
 def give(step: Step, action: Action, context: Context) -> Step | Refusal:
@@ -37,7 +37,11 @@ def give(step: Step, action: Action, context: Context) -> Step | Refusal:
         "{until}. To end that: $command revoke {id}"
     )
     told = note(text, who=[action.by], tool=given.tool, rule=given.rule, until=until, id=given.id)
-    return approved.keep(given).audit("granted", action.by, until=until.isoformat()).announce(told)
+    return (
+        approved.also_save(given)
+        .audit("granted", action.by, until=until.isoformat())
+        .announce(told)
+    )
 
 
 def covers(grant: Grant, step: Step, roster: Roster) -> bool:
@@ -68,6 +72,8 @@ def was_used_for(grant: Grant, request: Request) -> bool:
 def _is_named(request: Request, user: str, roster: Roster) -> bool:
     """Whether they may answer by the rule itself, not through a rung or an admin."""
     try:
-        return bool(votes.seat_of(request.but(rung=0, added=(), assignee=None), user, roster))
+        return bool(
+            votes.votes_for_whom(request.evolve(rung=0, added=(), assignee=None), user, roster)
+        )
     except LookupFailedError:
         return False

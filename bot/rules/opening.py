@@ -4,22 +4,22 @@ import hashlib
 from dataclasses import dataclass
 from datetime import datetime
 
-from bot.rules import hours, ladder
-from bot.rules.naming import label
+from bot.rules import escalation, working_hours
+from bot.rules.execution import canonical_json
 from bot.rules.roster import Roster
-from bot.rules.runs import canonical
 from bot.rules.step import Step
-from store.asks import Arguments, Ask
-from store.base import Place
-from store.entries import PostCard
-from store.notes import note
-from store.office import Grant
-from store.requests import Edit, Preview, Request, Status
-from store.terms import Terms
+from bot.rules.titles import label
+from store.records.asks import Arguments, Ask
+from store.records.base import Place
+from store.records.entries import PostCard
+from store.records.grants import Grant
+from store.records.notes import note
+from store.records.requests import Edit, Preview, Request, Status
+from store.records.terms import Terms
 
 
 @dataclass(frozen=True)
-class Ruling:
+class Evaluation:
     """An ask with all that the policy, and the user's code that it names, said of it."""
 
     ask: Ask
@@ -34,7 +34,7 @@ class Ruling:
 
     def deadline(self, now: datetime) -> datetime | None:
         expire = self.terms.expire
-        return hours.after(now, expire, self.terms.hours) if expire else None
+        return working_hours.after(now, expire, self.terms.hours) if expire else None
 
 
 @dataclass(frozen=True)
@@ -51,10 +51,10 @@ class Origin:
 
 def digest(ask: Ask) -> str:
     """Equal for a repeat of the same call."""
-    return hashlib.sha256(f"{ask.tool} {canonical(ask.arguments)}".encode()).hexdigest()[:16]
+    return hashlib.sha256(f"{ask.tool} {canonical_json(ask.arguments)}".encode()).hexdigest()[:16]
 
 
-def draft(id: str, ruling: Ruling, origin: Origin, now: datetime) -> Step:
+def draft(id: str, evaluation: Evaluation, origin: Origin, now: datetime) -> Step:
     request = Request(
         id=id,
         thread=origin.thread,
@@ -63,26 +63,26 @@ def draft(id: str, ruling: Ruling, origin: Origin, now: datetime) -> Step:
         requester=origin.requester,
         words=origin.words,
         bundle=origin.bundle,
-        ask=ruling.ask,
-        masked=ruling.masked,
-        terms=ruling.terms,
-        preview=ruling.preview,
-        edit=ruling.edit,
+        ask=evaluation.ask,
+        masked=evaluation.masked,
+        terms=evaluation.terms,
+        preview=evaluation.preview,
+        edit=evaluation.edit,
         opened_at=now,
         stage_opened_at=now,
-        deadline=ruling.deadline(now),
+        deadline=evaluation.deadline(now),
     )
-    return audit_shown(Step.of(request, now), "opened", origin.requester, ruling)
+    return audit_shown(Step.of(request, now), "opened", origin.requester, evaluation)
 
 
-def audit_shown(step: Step, what: str, by: str | None, ruling: Ruling) -> Step:
+def audit_shown(step: Step, what: str, by: str | None, evaluation: Evaluation) -> Step:
     request = step.request
     shown: Arguments = {"arguments": request.shown, "words": request.words}
     if request.preview:
         shown["preview"] = {"title": request.preview.title, "facts": dict(request.preview.facts)}
     if request.ask.warning:
         shown["warning"] = request.ask.warning
-    terms, problems = request.terms, "; ".join(ruling.problems)
+    terms, problems = request.terms, "; ".join(evaluation.problems)
     return step.audit(
         what,
         by,
@@ -94,7 +94,7 @@ def audit_shown(step: Step, what: str, by: str | None, ruling: Ruling) -> Step:
     )
 
 
-def turn_back(step: Step, reason: str) -> Step:
+def return_to_model(step: Step, reason: str) -> Step:
     """Settle an ask that should trouble no person."""
     return step.settle(Status.DENIED, "unasked", reason=reason)
 
@@ -107,14 +107,14 @@ def begin(step: Step, roster: Roster, grant: Grant | None = None) -> Step:
     """Post the card, and settle the request by its rule or a grant, or else ask people."""
     request = step.request
     home = Place(channel=request.terms.channel) if request.terms.channel else request.place
-    step = step.send(PostCard(to=home, request=request.id))
+    step = step.enqueue(PostCard(to=home, request=request.id))
     if request.terms.channel and request.thread:
         text = "{it} has its card in a separate channel. The reply will come here."
-        step = step.mention(note(text, it=label(request)))
+        step = step.announce_once(note(text, it=label(request)))
     if request.terms.action == "deny":
         return step.settle(Status.DENIED, "rule", reason=request.terms.reason)
     if request.terms.action == "allow":
         return step.settle(Status.APPROVED, "rule")
     if grant:
         return settle_by(step, grant)
-    return ladder.open_stage(step, roster, 0)
+    return escalation.open_stage(step, roster, 0)

@@ -10,8 +10,8 @@ from collections.abc import Iterable, Iterator
 
 from pydantic import JsonValue
 
-from store.asks import Arguments
-from store.requests import Request
+from store.records.asks import Arguments
+from store.records.requests import Request
 
 MASK = "[masked]"
 

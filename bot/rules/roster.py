@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 from store.errors import NodgateError
-from store.office import Away
+from store.records.absences import Absence
 
 _USER_ID = re.compile(r"[UW][A-Z0-9]+")
 
@@ -14,7 +14,7 @@ def is_user_id(principal: str) -> bool:
     return _USER_ID.fullmatch(principal) is not None
 
 
-class MissingError(Exception):
+class NeedsLookup(Exception):
     """The rule needs facts that the roster lacks. Add them and apply the rule again."""
 
     def __init__(self, *, principals: Iterable[str] = (), absences: Iterable[str] = ()) -> None:
@@ -29,14 +29,14 @@ class LookupFailedError(NodgateError):
 class Roster:
     groups: Mapping[str, frozenset[str] | None] = field(default_factory=dict)
     """The people behind each principal; None where the look-up failed."""
-    absences: Mapping[str, Away | None] = field(default_factory=dict)
+    absences: Mapping[str, Absence | None] = field(default_factory=dict)
 
     def members(self, principals: Iterable[str]) -> set[str]:
         """Everyone known to be named. See `incomplete`."""
         named = set(principals)
         users = {principal for principal in named if is_user_id(principal)}
         if missing := named - users - self.groups.keys():
-            raise MissingError(principals=sorted(missing))
+            raise NeedsLookup(principals=sorted(missing))
         return users.union(*(self.groups[group] or () for group in named - users))
 
     def incomplete(self, principals: Iterable[str]) -> bool:
@@ -49,7 +49,7 @@ class Roster:
             raise LookupFailedError("Slack did not say who is in a group; try again shortly.")
         return False
 
-    def cover(self, user: str) -> list[str | None]:
+    def delegate_chain(self, user: str) -> list[str | None]:
         """The user, and whoever is named in turn while the last one is away.
 
         It ends with the person who answers in their place, or with None.
@@ -57,7 +57,7 @@ class Roster:
         chain: list[str | None] = [user]
         while (last := chain[-1]) is not None:
             if last not in self.absences:
-                raise MissingError(absences=[last])
+                raise NeedsLookup(absences=[last])
             if (away := self.absences[last]) is None:
                 break
             chain.append(None if away.delegate in chain else away.delegate)
@@ -66,5 +66,5 @@ class Roster:
     def stand_ins(self, users: set[str]) -> dict[str, str | None]:
         """Who answers for each of these people: themselves, a delegate, or nobody."""
         if missing := users - self.absences.keys():
-            raise MissingError(absences=sorted(missing))
-        return {user: self.cover(user)[-1] for user in sorted(users)}
+            raise NeedsLookup(absences=sorted(missing))
+        return {user: self.delegate_chain(user)[-1] for user in sorted(users)}

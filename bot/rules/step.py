@@ -7,13 +7,14 @@ from typing import Any
 
 from pydantic import JsonValue
 
-from bot.rules.naming import label
 from bot.rules.redaction import scrub, secrets_of
 from bot.rules.roster import Roster
-from store.base import Record
-from store.entries import Entry, PostNote
-from store.notes import Note, note
-from store.requests import Decision, Event, How, Request, Status
+from bot.rules.titles import label
+from store.records.base import Record
+from store.records.entries import Entry, PostNote
+from store.records.events import AuditEvent
+from store.records.notes import Note, note
+from store.records.requests import Decision, How, Request, Status
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,7 @@ class Step:
     request: Request
     now: datetime
     entries: tuple[Entry, ...] = ()
-    events: tuple[Event, ...] = ()
+    events: tuple[AuditEvent, ...] = ()
     records: tuple[Record, ...] = ()
     said: Note | None = None
     """For the person who acted."""
@@ -48,29 +49,29 @@ class Step:
         return cls(request, request, now)
 
     def set(self, **changes: Any) -> "Step":
-        return replace(self, request=self.request.but(**changes))
+        return replace(self, request=self.request.evolve(**changes))
 
-    def send(self, *entries: Entry) -> "Step":
+    def enqueue(self, *entries: Entry) -> "Step":
         return replace(self, entries=self.entries + entries)
 
-    def keep(self, record: Record) -> "Step":
+    def also_save(self, record: Record) -> "Step":
         return replace(self, records=(*self.records, record))
 
-    def say(self, said: Note) -> "Step":
+    def tell_actor(self, said: Note) -> "Step":
         return replace(self, said=said)
 
     def announce(self, text: Note) -> "Step":
         """Say something in the request's thread."""
-        return self.send(PostNote(to=self.request.place, note=text, about=self.request.id))
+        return self.enqueue(PostNote(to=self.request.place, note=text, about=self.request.id))
 
-    def mention(self, text: Note) -> "Step":
+    def announce_once(self, text: Note) -> "Step":
         """Like `announce`, but a bundle says it once for all its requests of that moment."""
         request = self.request
         if not request.bundle:
             return self.announce(text)
-        text = text.but(texts=text.texts | {"it": "At least one request of this turn"})
+        text = text.evolve(texts=text.texts | {"it": "At least one request of this turn"})
         occasion = f"{request.bundle}:{self.minute}:{zlib.crc32(str(text).encode())}"
-        return self.send(PostNote(to=request.place, note=text, occasion=occasion))
+        return self.enqueue(PostNote(to=request.place, note=text, occasion=occasion))
 
     @property
     def minute(self) -> int:
@@ -78,7 +79,7 @@ class Step:
 
     def audit(self, what: str, by: str | None = None, **details: JsonValue) -> "Step":
         request = self.request
-        event = Event(
+        event = AuditEvent(
             at=self.now,
             event=f"request.{what}",
             by=by,

@@ -3,33 +3,33 @@
 import hashlib
 from collections.abc import Iterable
 
-from bot.rules import ladder, opening
-from bot.rules.naming import label
-from bot.rules.opening import Ruling
+from bot.rules import escalation, opening
+from bot.rules.opening import Evaluation
 from bot.rules.roster import LookupFailedError, Roster
 from bot.rules.step import Context, Refusal, Step, refuse, too_late
-from store.entries import Action
-from store.notes import note
-from store.requests import Edit, Request, Status, Vote
+from bot.rules.titles import label
+from store.records.entries import Action
+from store.records.notes import note
+from store.records.requests import Edit, Request, Status, Vote
 
 
-def state_of(request: Request) -> str:
+def card_version(request: Request) -> str:
     """What a button must have shown for its press to count."""
     return f"{request.stage}.{request.revision}"
 
 
-def state_of_all(requests: Iterable[Request]) -> str:
+def summary_version(requests: Iterable[Request]) -> str:
     """The same, for a summary that shows these as waiting."""
-    states = " ".join(f"{request.id}.{state_of(request)}" for request in requests)
+    states = " ".join(f"{request.id}.{card_version(request)}" for request in requests)
     return hashlib.sha256(states.encode()).hexdigest()[:12]
 
 
-def seat_of(request: Request, user: str, roster: Roster) -> str | None:
+def votes_for_whom(request: Request, user: str, roster: Roster) -> str | None:
     """Whose say this person may use now: their own, an absent approver's, or none."""
-    out = ladder.spent(request)
+    out = escalation.ineligible(request)
     if request.status is not Status.PENDING or user in out:
         return None
-    principals = (*ladder.called_on(request), *request.current.silent)
+    principals = (*escalation.current_principals(request), *request.current.silent)
     if user in principals or user in (members := roster.members(principals)):
         return user
     for seat, stand_in in roster.stand_ins(members - out).items():
@@ -48,17 +48,19 @@ def check(request: Request, action: Action, context: Context) -> str | Refusal:
         return refuse("You have already approved {it}. One person counts once.", request)
     if any(action.by == vote.seat for vote in request.votes):
         return refuse("Your delegate has already approved {it} in your place.", request)
-    if action.by in ladder.spent(request):
+    if action.by in escalation.ineligible(request):
         text = (
             "You asked for {it}, so someone else must decide. To withdraw it: $command cancel {id}"
         )
         return refuse(text, request)
-    if action.seen != state_of(request):
+    if action.seen != card_version(request):
         return refuse("{it} has changed since that card was drawn. Read it again first.", request)
     # A press gains no say by waiting for a worker.
-    if seat := seat_of(ladder.as_of(request, action.queued_at), action.by, context.roster):
+    if seat := votes_for_whom(
+        escalation.as_of(request, action.queued_at), action.by, context.roster
+    ):
         return seat
-    if seat_of(request, action.by, context.roster):
+    if votes_for_whom(request, action.by, context.roster):
         return refuse("{it} came to you only after you had pressed. Press again.", request)
     text = "You are not among those who may answer {it}, so your press did not count."
     if request.asked:
@@ -88,12 +90,12 @@ def _count(step: Step, by: str, seat: str, roster: Roster) -> Step:
     request = step.request
     if request.votes_needed > 0:
         text = "Your approval of {it} is counted. It needs {more} more."
-        step = step.say(note(text, it=label(request), more=request.votes_needed))
-        return ladder.canvass(step, roster, "asked")
+        step = step.tell_actor(note(text, it=label(request), more=request.votes_needed))
+        return escalation.notify_approvers(step, roster, "asked")
     if stage + 1 < len(request.terms.stages):
         text = "Your approval of {it} is counted. It now goes to the next stage."
-        step = step.say(note(text, it=label(request))).set(assignee=None, added=())
-        return ladder.open_stage(step, roster, stage + 1)
+        step = step.tell_actor(note(text, it=label(request))).set(assignee=None, added=())
+        return escalation.open_stage(step, roster, stage + 1)
     return step.settle(Status.APPROVED, "vote", *(vote.by for vote in request.votes))
 
 
@@ -113,9 +115,9 @@ def check_edit(request: Request, action: Action, context: Context) -> Refusal | 
     return None if request.terms.edit else refuse("The rule for {it} allows no edits.", request)
 
 
-def edit(step: Step, action: Action, context: Context, ruling: Ruling) -> Step | Refusal:
+def edit(step: Step, action: Action, context: Context, evaluation: Evaluation) -> Step | Refusal:
     """Start over with other arguments, under the terms that those get, and count the editor."""
-    old, terms = step.request, ruling.terms
+    old, terms = step.request, evaluation.terms
     if refusal := check_edit(old, action, context):
         return refusal
     if terms.action == "deny":
@@ -128,26 +130,28 @@ def edit(step: Step, action: Action, context: Context, ruling: Ruling) -> Step |
     if (terms.stages[:1], old.stage) != (old.terms.stages[:1], 0):
         step = step.set(rung=0, assignee=None, added=())
     step = step.set(
-        ask=ruling.ask,
-        masked=ruling.masked,
+        ask=evaluation.ask,
+        masked=evaluation.masked,
         terms=terms,
-        preview=ruling.preview,
-        deadline=ruling.deadline(step.now),
+        preview=evaluation.preview,
+        deadline=evaluation.deadline(step.now),
         revision=old.revision + 1,
-        edit=first.but(by=action.by),
+        edit=first.evolve(by=action.by),
         votes=(),
         stage=0,
         stage_opened_at=step.now,
         asked=(),
     )
-    step = opening.audit_shown(step, "edited", action.by, ruling)
+    step = opening.audit_shown(step, "edited", action.by, evaluation)
     if terms.action == "allow":
         return step.settle(Status.APPROVED, "vote", action.by)
-    step = step.set(remind_at=ladder.next_reminder(step.request, step.now))
+    step = step.set(remind_at=escalation.next_reminder(step.request, step.now))
     text = "Your edit is saved. With those arguments, {it} needs other people's approval."
-    if seat := seat_of(step.request, action.by, context.roster):
+    if seat := votes_for_whom(step.request, action.by, context.roster):
         seen = old.preview and old.preview.fingerprint
-        if not ruling.preview or ruling.preview.fingerprint == seen:
+        if not evaluation.preview or evaluation.preview.fingerprint == seen:
             return _count(step, action.by, seat, context.roster)
         text = "Your edit is saved. {it} now shows other facts: read them, then press Approve."
-    return ladder.canvass(step.say(note(text, it=label(step.request))), context.roster, "asked")
+    return escalation.notify_approvers(
+        step.tell_actor(note(text, it=label(step.request))), context.roster, "asked"
+    )

@@ -11,13 +11,13 @@ from datetime import timedelta
 import aiohttp
 import structlog
 
-from bot.desk import Desk
+from bot.services import Services
 from bot.worker import LaterError, park
 from handlers.api import outputs
-from store.callers import Run, keyed
 from store.change import Change, Lease
-from store.entries import Callback
-from store.requests import Request
+from store.records.api import ApiRun, keyed
+from store.records.entries import Callback
+from store.records.requests import Request
 from store.snapshot import PAUSE
 
 log = structlog.get_logger()
@@ -30,20 +30,25 @@ AT_ONCE = 4
 class Callbacks:
     def __init__(
         self,
-        desk: Desk,
+        services: Services,
         http: aiohttp.ClientSession,
         receivers: Mapping[str, tuple[str, Sequence[bytes]]],
         on_error: Callable[[str], None],
     ) -> None:
         """`receivers` has a URL and its signing keys for some of the tokens' names."""
-        self._desk, self._http, self._receivers, self._on_error = desk, http, receivers, on_error
+        self._services, self._http, self._receivers, self._on_error = (
+            services,
+            http,
+            receivers,
+            on_error,
+        )
         self._room: dict[str, asyncio.Semaphore] = defaultdict(lambda: asyncio.Semaphore(AT_ONCE))
 
     async def deliver(self, entry: Callback, lease: Lease) -> None:
-        store = self._desk.store
+        store = self._services.store
         if entry.caller in self._receivers and (body := await self._body(entry)):
             if self._room[entry.caller].locked():
-                raise LaterError(self._desk.limits.postpone_seconds)
+                raise LaterError(self._services.limits.postpone_seconds)
             async with self._room[entry.caller]:
                 failure = await self._post(entry, body)
             if failure:
@@ -57,10 +62,10 @@ class Callbacks:
 
     async def _body(self, entry: Callback) -> bytes | None:
         """The state as of now, so that a late callback cannot pass on an approval that is gone."""
-        store = self._desk.store
+        store = self._services.store
         event: outputs.Output
-        if entry.table == Run.table:
-            if not (run := await store.get(Run, keyed(entry.caller, entry.id))):
+        if entry.table == ApiRun.table:
+            if not (run := await store.get(ApiRun, keyed(entry.caller, entry.id))):
                 return None
             data = await outputs.run_state(store, run)
             if data.waits:
@@ -72,7 +77,7 @@ class Callbacks:
                 return None
             state = outputs.request_state(request, found)
             if state.waits:
-                raise LaterError(self._desk.limits.postpone_seconds)
+                raise LaterError(self._services.limits.postpone_seconds)
             event = outputs.RequestDecided(type="request.decided", timestamp=entry.at, data=state)
         return event.model_dump_json().encode()
 

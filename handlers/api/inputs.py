@@ -5,14 +5,14 @@ from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from bot.callers import CallError
+from bot.external.callers import ApiError
 from bot.limits import MESSAGE_LENGTH
-from bot.rules import arguments
-from bot.rules.policy_errors import suggest
+from bot.policy.errors import suggest
+from bot.rules import argument_limits
 from bot.rules.redaction import scrub
 from bot.runner import InvalidArgumentsError
-from store.notes import clip, storable
-from store.requests import Status
+from store.records.requests import Status
+from store.text import clip, storable
 
 LONGEST_WAIT = 300
 _NAME = r"^[A-Za-z0-9][A-Za-z0-9_.:@/+=-]*$"
@@ -103,19 +103,19 @@ def from_json(model: type[M], raw: bytes) -> M:
     try:
         value = json.loads(raw.decode("utf-8-sig") or "{}", object_pairs_hook=unique)
     except RecursionError:
-        raise CallError("malformed", "The body is nested too deeply.") from None
+        raise ApiError("malformed", "The body is nested too deeply.") from None
     except ValueError as error:
         where = f" at character {error.pos}" if isinstance(error, json.JSONDecodeError) else ""
-        raise CallError("malformed", f"The body is not JSON in UTF-8{where}.") from None
+        raise ApiError("malformed", f"The body is not JSON in UTF-8{where}.") from None
     if not isinstance(value, dict):
-        raise CallError("malformed", "The body must be a JSON object.")
+        raise ApiError("malformed", "The body must be a JSON object.")
     body = from_fields(model, value)
     if isinstance(body, NewRequest):
         try:
-            arguments.parse(body.arguments)
+            argument_limits.parse(body.arguments)
         except InvalidArgumentsError as error:
             problem = error.problems["arguments"]
-            raise CallError("invalid", f"{problem[0].upper()}{problem[1:]}.", "arguments") from None
+            raise ApiError("invalid", f"{problem[0].upper()}{problem[1:]}.", "arguments") from None
     return body
 
 
@@ -123,13 +123,13 @@ def from_fields(model: type[M], fields: dict[str, Any]) -> M:
     """An error never quotes a value, which may be a secret."""
     for name in fields.keys() - model.model_fields.keys():
         advice = suggest(_shown(name), model.model_fields) if model.model_fields else "Remove it."
-        raise CallError("invalid", f"There is no such field. {advice}", _shown(name))
+        raise ApiError("invalid", f"There is no such field. {advice}", _shown(name))
     try:
         return model.model_validate(fields)
     except ValidationError as error:
         first = error.errors()[0]
         problem = _ADVICE.get(first.get("ctx", {}).get("pattern", ""), first["msg"])
-        raise CallError("invalid", f"{problem}.", str(first["loc"][0])) from None
+        raise ApiError("invalid", f"{problem}.", str(first["loc"][0])) from None
 
 
 def unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -137,7 +137,7 @@ def unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     fields: dict[str, Any] = {}
     for name, value in pairs:
         if name in fields:
-            raise CallError("malformed", "This name is given twice. Give it once.", _shown(name))
+            raise ApiError("malformed", "This name is given twice. Give it once.", _shown(name))
         fields[name] = value
     return fields
 

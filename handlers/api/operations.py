@@ -6,12 +6,13 @@ from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
 
-from bot import api_requests, api_runs
-from bot.desk import Desk
+from bot.conversation import api_runs
+from bot.external import api_requests
+from bot.services import Services
 from handlers.api import inputs, outputs
 from handlers.api.outputs import Output, RequestList, RequestState, RunState
-from store.asks import Ask
-from store.requests import Request
+from store.records.asks import Ask
+from store.records.requests import Request
 from store.watching import Watch
 
 Reply = tuple[int, Output | None]
@@ -19,7 +20,7 @@ Reply = tuple[int, Output | None]
 
 @dataclass(frozen=True)
 class Call:
-    desk: Desk
+    services: Services
     watch: Watch
     caller: str
     subject: str
@@ -33,7 +34,7 @@ class Call:
 async def create_request(call: Call, body: inputs.NewRequest) -> Reply:
     asked = Ask(tool=body.tool, arguments=body.arguments)
     id, new = await api_requests.ask(
-        call.desk, call.caller, body.key, asked, body.channel, body.requester
+        call.services, call.caller, body.key, asked, body.channel, body.requester
     )
     return 201 if new else 200, await _request(call, id)
 
@@ -46,19 +47,19 @@ async def list_requests(call: Call, query: inputs.Listing) -> Reply:
     score, _, id = (query.after or "").partition(".")
     after = (int(score), id) if query.after else None
     found, last = await api_requests.page(
-        call.desk.store, call.caller, query.status, after, query.limit
+        call.services.store, call.caller, query.status, after, query.limit
     )
     states = [outputs.request_state(request, found) for request in found.all(Request)]
     return 200, RequestList(requests=states, next=f"{last[0]}.{last[1]}" if last else None)
 
 
 async def cancel_request(call: Call, body: inputs.Cancellation) -> Reply:
-    await api_requests.cancel(call.desk, call.caller, call.subject, body.reason)
+    await api_requests.cancel(call.services, call.caller, call.subject, body.reason)
     return 200, await _request(call, call.subject)
 
 
 async def report_outcome(call: Call, body: inputs.Outcome) -> Reply:
-    whose = (call.desk, call.caller, call.subject, body.claimant)
+    whose = (call.services, call.caller, call.subject, body.claimant)
     if body.status == "running":
         await api_requests.claim(*whose, timedelta(seconds=body.timeout))
     else:
@@ -68,7 +69,7 @@ async def report_outcome(call: Call, body: inputs.Outcome) -> Reply:
 
 async def send_message(call: Call, body: inputs.NewMessage) -> Reply:
     new = await api_runs.send(
-        call.desk,
+        call.services,
         call.caller,
         body.key,
         body.text,
@@ -84,14 +85,14 @@ async def read_run(call: Call, query: inputs.Waiting) -> Reply:
 
 
 async def delete_run(call: Call, _: inputs.Query) -> Reply:
-    await api_runs.delete(call.desk, call.caller, call.subject)
+    await api_runs.delete(call.services, call.caller, call.subject)
     return 204, None
 
 
 async def _request(call: Call, id: str, wait: float = 0) -> RequestState:
     until = time.monotonic() + wait
     while True:
-        request, pause, found = await api_requests.load(call.desk.store, call.caller, id)
+        request, pause, found = await api_requests.load(call.services.store, call.caller, id)
         state = outputs.request_state(request, found)
         if not (state.waits and (left := call.may_wait(until))):
             return state
@@ -101,9 +102,9 @@ async def _request(call: Call, id: str, wait: float = 0) -> RequestState:
 async def _run(call: Call, key: str, wait: float = 0) -> RunState:
     until = time.monotonic() + wait
     while True:
-        run = await api_runs.load(call.desk.store, call.caller, key)
+        run = await api_runs.load(call.services.store, call.caller, key)
         if not (run.unanswered and (left := call.may_wait(until))):
-            return await outputs.run_state(call.desk.store, run)
+            return await outputs.run_state(call.services.store, run)
         await call.watch.change((run,), left)
 
 

@@ -5,12 +5,12 @@ from typing import Any, Literal, cast
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from bot.callers import Code
+from bot.external.callers import Code
 from bot.rules import claims
 from bot.rules.redaction import scrub, secrets_of
-from store.callers import Run
 from store.database import Store
-from store.requests import How, Request, Status
+from store.records.api import ApiRun
+from store.records.requests import How, Request, Status
 from store.snapshot import PAUSE, Snapshot
 
 Standing = Literal[
@@ -97,7 +97,7 @@ def request_state(request: Request, found: Snapshot) -> RequestState:
     paused = bool(found.pause.by)
     decision = request.decision
     if decision and decision.reason:
-        decision = decision.but(reason=scrub(decision.reason, secrets_of(request)))
+        decision = decision.evolve(reason=scrub(decision.reason, secrets_of(request)))
     return RequestState(
         id=request.id,
         key=request.key or None,
@@ -115,7 +115,7 @@ def request_state(request: Request, found: Snapshot) -> RequestState:
     )
 
 
-async def run_state(store: Store, run: Run) -> RunState:
+async def run_state(store: Store, run: ApiRun) -> RunState:
     found = await store.load(PAUSE, *((Request, id) for id in run.requests))
     requests = [request_state(request, found) for request in found.all(Request)]
     resuming = run.status == "suspended" and not any(request.waits for request in requests)

@@ -7,8 +7,8 @@ from functools import partial
 import structlog
 from aiohttp import web
 
-from bot.callers import CallError, Code
-from bot.desk import Desk
+from bot.external.callers import ApiError, Code
+from bot.services import Services
 from handlers.api import inputs
 from handlers.api.openapi import description
 from handlers.api.operations import OPERATIONS, Call, Operation, Reply
@@ -33,7 +33,9 @@ STATUSES: dict[Code, int] = {
 _HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "2"}}
 
 
-def routes(desk: Desk, watch: Watch, tokens: Iterable[tuple[str, str]]) -> list[web.RouteDef]:
+def routes(
+    services: Services, watch: Watch, tokens: Iterable[tuple[str, str]]
+) -> list[web.RouteDef]:
     """`tokens` are pairs of a name and a token. Without any, the API only says that it is off."""
     # Looked up by digest, so that the time taken tells nothing about a token.
     callers = {_digest(token): name for name, token in tokens}
@@ -43,12 +45,12 @@ def routes(desk: Desk, watch: Watch, tokens: Iterable[tuple[str, str]]) -> list[
     for path in dict.fromkeys(operation.path for operation in OPERATIONS):
         methods = {op.method: op for op in OPERATIONS if op.path == path}
         pattern = path.replace("{key}", "{key:.+}")
-        found.append(web.route("*", pattern, partial(_serve, desk, watch, callers, methods)))
+        found.append(web.route("*", pattern, partial(_serve, services, watch, callers, methods)))
     return [*found, web.route("*", "/v1/{rest:.*}", _unknown)]
 
 
 async def _serve(
-    desk: Desk,
+    services: Services,
     watch: Watch,
     callers: dict[bytes, str],
     methods: dict[str, Operation],
@@ -57,24 +59,24 @@ async def _serve(
     scheme, _, token = request.headers.get("Authorization", "").partition(" ")
     if scheme.lower() != "bearer" or not (caller := callers.get(_digest(token.strip()))):
         advice = 'Send "Authorization: Bearer TOKEN", with a token from NODGATE_API_TOKENS.'
-        return _refusal(CallError("unauthorized", advice))
+        return _refusal(ApiError("unauthorized", advice))
     if not (operation := methods.get(request.method)):
-        response = _refusal(CallError("method_not_allowed", f"Use {' or '.join(methods)}."))
+        response = _refusal(ApiError("method_not_allowed", f"Use {' or '.join(methods)}."))
         response.headers["Allow"] = ", ".join(methods)
         return response
-    call = Call(desk, watch, caller, next(iter(request.match_info.values()), ""))
+    call = Call(services, watch, caller, next(iter(request.match_info.values()), ""))
     with structlog.contextvars.bound_contextvars(caller=caller):
         try:
             return _response(await operation.handle(call, await _read(operation, request)))
-        except CallError as error:
+        except ApiError as error:
             log.info("api.refused", path=operation.path, code=error.code, field=error.field)
             return _refusal(error)
         except (StoreUnavailableError, ConflictError, NewerFormatError) as error:
             log.warning("api.unavailable", path=operation.path, cause=str(error))
-            return _refusal(CallError("unavailable", "Redis did not take that. Send it again."))
+            return _refusal(ApiError("unavailable", "Redis did not take that. Send it again."))
         except Exception:
             log.exception("api.failed", path=operation.path)
-            return _refusal(CallError("internal", "The bot failed; its log says why."))
+            return _refusal(ApiError("internal", "The bot failed; its log says why."))
 
 
 async def _read(operation: Operation, request: web.Request) -> inputs.Body | inputs.Query:
@@ -85,9 +87,9 @@ async def _read(operation: Operation, request: web.Request) -> inputs.Body | inp
     try:
         raw = await request.read()
     except web.HTTPRequestEntityTooLarge:
-        raise CallError("too_large", "The body is too large; arguments may have 256 kB.") from None
+        raise ApiError("too_large", "The body is too large; arguments may have 256 kB.") from None
     except (web.RequestPayloadError, ConnectionError):
-        raise CallError("malformed", "The body was cut off, or is wrongly encoded.") from None
+        raise ApiError("malformed", "The body was cut off, or is wrongly encoded.") from None
     return inputs.from_json(operation.takes, raw)
 
 
@@ -96,14 +98,14 @@ async def _describe(_: web.Request) -> web.Response:
 
 
 async def _off(_: web.Request) -> web.Response:
-    return _refusal(CallError("not_found", "The API is off. Set NODGATE_API_TOKENS on the server."))
+    return _refusal(ApiError("not_found", "The API is off. Set NODGATE_API_TOKENS on the server."))
 
 
 async def _unknown(_: web.Request) -> web.Response:
-    return _refusal(CallError("not_found", "There is no such route. See /v1/openapi.json."))
+    return _refusal(ApiError("not_found", "There is no such route. See /v1/openapi.json."))
 
 
-def _refusal(error: CallError) -> web.Response:
+def _refusal(error: ApiError) -> web.Response:
     problem = Problem(code=error.code, message=str(error), field=error.field)
     return _response((STATUSES[error.code], Error(error=problem)))
 

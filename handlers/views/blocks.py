@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
-from store.notes import COMMAND, Note, Part, clip
+from store.records.notes import COMMAND, Note, Part
+from store.text import clip
 
 Block = dict[str, Any]
 Piece = Part | Block
@@ -19,7 +20,7 @@ MESSAGE_SIZE = 9500
 
 
 @dataclass(frozen=True)
-class Look:
+class Renderer:
     """What a view needs to know of the workspace."""
 
     url: str = ""

@@ -1,14 +1,14 @@
 """The card of one request, drawn from its record alone."""
 
-from bot.rules import naming
-from bot.rules.durations import spell
-from bot.rules.votes import state_of
-from handlers.views import arguments, status
+from bot.rules import titles
+from bot.rules.durations import format_duration
+from bot.rules.votes import card_version
+from handlers.views import call_text, status
 from handlers.views.blocks import (
     MOST_NAMED,
     Block,
-    Look,
     Piece,
+    Renderer,
     actions,
     bold,
     button,
@@ -21,7 +21,7 @@ from handlers.views.blocks import (
     size,
     text,
 )
-from store.requests import Request, Status
+from store.records.requests import Request, Status
 
 ARGUMENTS_ROOM = 2400
 FACTS_ROOM = 1200
@@ -40,21 +40,23 @@ def named_on(request: Request) -> list[str]:
     return [*request.asked[:MOST_NAMED], *granter, *quiet]
 
 
-def card(request: Request, look: Look, *, reader: str | None = None, why: str = "") -> Block:
+def card(
+    request: Request, renderer: Renderer, *, reader: str | None = None, why: str = ""
+) -> Block:
     """`reader` and `why` are given for a copy in someone's DM."""
-    title, pending = naming.title(request), request.status is Status.PENDING
-    body, cut = substance(request, look, ARGUMENTS_ROOM)
-    state = [look.line(*status.standing(request))]
+    title, pending = titles.title(request), request.status is Status.PENDING
+    body, cut = call_section(request, renderer, ARGUMENTS_ROOM)
+    state = [renderer.line(*status.status_line(request))]
     if request.outcome:
         state.append(quote(fit(request.outcome, 900)))
     if pending:
         because = f"{_WHY[why]} " if why in _WHY and reader in request.asked else ""
-        state.append(look.line(because, *status.outlook(request)))
-    if (why or request.terms.channel) and (link := thread_link(request, look)):
-        state.append(look.line(link))
+        state.append(renderer.line(because, *status.next_step_line(request)))
+    if (why or request.terms.channel) and (link := thread_link(request, renderer)):
+        state.append(renderer.line(link))
     buttons = decision_buttons(request) + ([details_button(request)] if cut else [])
     blocks = [
-        rich(look.line(bold(fit(title, 400))), *origin(request, look), *body),
+        rich(renderer.line(bold(fit(title, 400))), *origin(request, renderer), *body),
         rich(*state),
         *actions(f"card:{why}:{request.id}", buttons),
         footer(f"{request.id} · {request.terms.rule}"),
@@ -63,46 +65,48 @@ def card(request: Request, look: Look, *, reader: str | None = None, why: str = 
     return message(f"{lead}: {title}", blocks)
 
 
-def reminder(request: Request, look: Look, link: Block | None, *, others: int) -> Block:
-    title = naming.title(request)
+def reminder(request: Request, renderer: Renderer, link: Block | None, *, others: int) -> Block:
+    title = titles.title(request)
     waits = f"and {others} more still wait" if others else "still waits"
-    first = look.line("Reminder: ", bold(fit(title, 400)), f" ({request.id}) {waits} for you.")
-    second = look.line(*status.outlook(request), " ", link or "")
+    first = renderer.line("Reminder: ", bold(fit(title, 400)), f" ({request.id}) {waits} for you.")
+    second = renderer.line(*status.next_step_line(request), " ", link or "")
     return message(f"Reminder: {title}", [rich(first, second)])
 
 
-def substance(request: Request, look: Look, room: int) -> tuple[list[Block], bool]:
+def call_section(request: Request, renderer: Renderer, room: int) -> tuple[list[Block], bool]:
     """What there is to approve, and whether any of it had to be cut."""
     ask, elements = request.ask, []
     cut = size(ask.warning) > min(room, WARNING_ROOM)
     if ask.warning:
         warning = fit(ask.warning, min(room, WARNING_ROOM))
-        elements.append(look.line(bold("⚠️ Warning: "), warning))
+        elements.append(renderer.line(bold("⚠️ Warning: "), warning))
     if ask.kind != "approval" and ask.description:
-        elements.append(look.line(fit(ask.description, 600)))
-    call, call_cut = arguments.excerpt(arguments.lines(request.shown), room)
-    tool = fit(naming.visible(ask.tool), 200)
+        elements.append(renderer.line(fit(ask.description, 600)))
+    call, call_cut = call_text.excerpt(call_text.lines(request.shown), room)
+    tool = fit(titles.visible(ask.tool), 200)
     elements.append(code(f"{tool}\n{call}".rstrip("\n") or "?"))
     if ask.server:
-        elements.append(look.line(f"Runs on {fit(ask.server, 100)}, which fills in the rest."))
+        elements.append(renderer.line(f"Runs on {fit(ask.server, 100)}, which fills in the rest."))
     if request.edit:
         before = {n: v for n, v in request.edit.before.items() if v != request.shown.get(n)}
-        was, _ = arguments.excerpt(arguments.lines(before), min(room, 400))
-        elements.append(look.line("✏️ Edited by ", (request.edit.by,), was and f". Before: {was}"))
+        was, _ = call_text.excerpt(call_text.lines(before), min(room, 400))
+        elements.append(
+            renderer.line("✏️ Edited by ", (request.edit.by,), was and f". Before: {was}")
+        )
     if request.preview and request.preview.facts:
-        facts, facts_cut = arguments.excerpt(fact_lines(request), min(room, FACTS_ROOM))
-        elements.append(look.line(facts))
+        facts, facts_cut = call_text.excerpt(fact_lines(request), min(room, FACTS_ROOM))
+        elements.append(renderer.line(facts))
         cut |= facts_cut
     if cut := cut or call_cut:
         elements.append(
-            look.line(text("This is cut. Press Show all to read it whole.", italic=True))
+            renderer.line(text("This is cut. Press Show all to read it whole.", italic=True))
         )
     return elements, cut
 
 
 def fact_lines(request: Request) -> list[str]:
     facts = request.preview.facts if request.preview else {}
-    return [f"• {naming.visible(name)}: {naming.visible(fact)}" for name, fact in facts.items()]
+    return [f"• {titles.visible(name)}: {titles.visible(fact)}" for name, fact in facts.items()]
 
 
 def decision_buttons(request: Request, *, brief: bool = False) -> list[Block]:
@@ -129,7 +133,9 @@ def decision_buttons(request: Request, *, brief: bool = False) -> list[Block]:
     if terms.edit and request.ask.form:
         buttons.append(button("Edit and approve…", "open_edit", value))
     if terms.grant and request.thread and not request.ask.warning and not brief:
-        buttons.append(button(f"Approve for {spell(terms.grant)} in this thread", "grant", value))
+        buttons.append(
+            button(f"Approve for {format_duration(terms.grant)} in this thread", "grant", value)
+        )
     return buttons
 
 
@@ -138,25 +144,29 @@ def details_button(request: Request) -> Block:
 
 
 def button_value(request: Request) -> str:
-    return f"{request.id}:{state_of(request)}"
+    return f"{request.id}:{card_version(request)}"
 
 
-def thread_link(request: Request, look: Look) -> Block | None:
+def thread_link(request: Request, renderer: Renderer) -> Block | None:
     place = request.place
     home = next((c for c in request.copies if c.channel == place.channel and not c.reader), None)
     if home:
-        return look.link("Open the thread", place.channel, home.ts, place.thread_ts)
-    return look.link("Open the thread", place.channel, place.thread_ts) if place.thread_ts else None
+        return renderer.link("Open the thread", place.channel, home.ts, place.thread_ts)
+    return (
+        renderer.link("Open the thread", place.channel, place.thread_ts)
+        if place.thread_ts
+        else None
+    )
 
 
 def asker(request: Request) -> list[Piece]:
-    caller = request.caller and naming.signature(request.caller)
+    caller = request.caller and titles.caller_name(request.caller)
     if request.requester:
         return [(request.requester,), caller and f", through {caller},"]
     return [caller or "An API call"]
 
 
-def origin(request: Request, look: Look) -> list[Block]:
+def origin(request: Request, renderer: Renderer) -> list[Block]:
     if not request.words:
-        return [look.line(*asker(request), " asked for this.")]
-    return [look.line(*asker(request), " asked:"), quote(fit(request.words, 700))]
+        return [renderer.line(*asker(request), " asked for this.")]
+    return [renderer.line(*asker(request), " asked:"), quote(fit(request.words, 700))]

@@ -8,8 +8,8 @@ from typing import Any, NoReturn
 from pydantic import JsonValue
 
 from handlers.views.blocks import Block, fit, plain
-from store.asks import Arguments
-from store.requests import Request
+from store.records.asks import Arguments
+from store.records.requests import Request
 
 LONGEST_INPUT = 3000
 MOST_FIELDS = 40

@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from datetime import datetime, timedelta
 
 from bot.pages import Home, Page, Row
-from bot.rules import naming
-from bot.rules.durations import spell
+from bot.rules import titles
+from bot.rules.durations import format_duration
 from handlers.views import cards, status
 from handlers.views.blocks import (
     MESSAGE_SIZE,
     Block,
-    Look,
     Piece,
+    Renderer,
     actions,
     bold,
     button,
@@ -23,10 +23,11 @@ from handlers.views.blocks import (
     plain,
     rich,
 )
-from store.base import micros
-from store.notes import note
-from store.office import Grant
-from store.requests import Event, Status
+from store.records.base import micros
+from store.records.events import AuditEvent
+from store.records.grants import Grant
+from store.records.notes import note
+from store.records.requests import Status
 
 _ROW_ROOM = 240
 _HISTORY_LINES = 25
@@ -51,20 +52,22 @@ $command resume
 In a thread, write "reset" to make the agent forget it."""
 
 
-def usage(look: Look, problem: str = "") -> Block:
+def usage(renderer: Renderer, problem: str = "") -> Block:
     lead = problem or "Here is what I can do."
-    return message(lead, [rich(look.line(lead), code(HELP.replace("$command", look.command)))])
+    return message(
+        lead, [rich(renderer.line(lead), code(HELP.replace("$command", renderer.command)))]
+    )
 
 
-def listing(page: Page, look: Look, *, what: str, first: bool) -> Block:
+def listing(page: Page, renderer: Renderer, *, what: str, first: bool) -> Block:
     """`what` names the list, so that its buttons can draw it again."""
     title = "Requests that are not finished" if what == "all" else "Pending requests"
     if not page.rows and page.next is None and first:
-        return look.message(note("Nothing is waiting. See $command help for more."))
-    blocks = [rich(look.line(bold(title), ", oldest first"))]
+        return renderer.message(note("Nothing is waiting. See $command help for more."))
+    blocks = [rich(renderer.line(bold(title), ", oldest first"))]
     following = page.next
     for position, row in enumerate(page.rows):
-        drawn = _row(row, page.now, look, what)
+        drawn = _row(row, page.now, renderer, what)
         if position and len(json.dumps(blocks + drawn)) > MESSAGE_SIZE:
             following = micros(row.request.opened_at)
             break
@@ -75,55 +78,59 @@ def listing(page: Page, look: Look, *, what: str, first: bool) -> Block:
     return message(title, [*blocks, *actions(f"{what}::page", paging)])
 
 
-def home(view: Home, look: Look) -> Block:
+def home(view: Home, renderer: Renderer) -> Block:
     blocks: list[Block] = []
     if view.paused_by:
-        blocks.append(rich(look.line(bold("⏸ Gated tools are paused"), " by ", (view.paused_by,))))
+        blocks.append(
+            rich(renderer.line(bold("⏸ Gated tools are paused"), " by ", (view.paused_by,)))
+        )
     if away := view.away:
         cover: list[Piece] = (
             [", and ", (away.delegate,), " answers for you"] if away.delegate else []
         )
-        blocks.append(rich(look.line("You are away until ", away.until, *cover, ".")))
+        blocks.append(rich(renderer.line("You are away until ", away.until, *cover, ".")))
     for position, (heading, page) in enumerate(view.sections.items()):
         blocks.append({"type": "header", "text": plain(heading)})
         for row in page.rows:
-            blocks += _row(row, page.now, look, "home", detail=str(position))
+            blocks += _row(row, page.now, renderer, "home", detail=str(position))
         if not page.rows:
             blocks.append(footer("Nothing."))
         elif page.next is not None and page.rows[0].request.status is Status.PENDING:
-            blocks.append(footer(f"There is more: {look.command}"))
+            blocks.append(footer(f"There is more: {renderer.command}"))
     return {"type": "home", "blocks": blocks}
 
 
-def history(row: Row, events: Sequence[Event], now: datetime, look: Look) -> Block:
-    blocks = _row(row, now, look, "request", room=1500)
-    lines = [_event(event, look) for event in events[-_HISTORY_LINES:]]
+def history(row: Row, events: Sequence[AuditEvent], now: datetime, renderer: Renderer) -> Block:
+    blocks = _row(row, now, renderer, "request", room=1500)
+    lines = [_event(event, renderer) for event in events[-_HISTORY_LINES:]]
     while len(lines) > 1 and len(json.dumps(blocks + lines)) > MESSAGE_SIZE:
         del lines[0]
     earlier = len(events) - len(lines)
-    heading = look.line(bold("History"), f", without {earlier} earlier events" if earlier else "")
-    return message(naming.title(row.request), [*blocks, rich(heading, *lines)])
+    heading = renderer.line(
+        bold("History"), f", without {earlier} earlier events" if earlier else ""
+    )
+    return message(titles.title(row.request), [*blocks, rich(heading, *lines)])
 
 
-def _event(event: Event, look: Look) -> Block:
+def _event(event: AuditEvent, renderer: Renderer) -> Block:
     by: list[Piece] = [" by ", (event.by,)] if event.by else []
     what = event.event.partition(".")[2].replace("_", " ")
     keys = ("rule", "cause", "reason", "why", "outcome")
     more = "".join(f": {event.details[key]}" for key in keys if key in event.details)
-    return look.line(event.at, f" · {what}", *by, fit(more, 120))
+    return renderer.line(event.at, f" · {what}", *by, fit(more, 120))
 
 
-def grants(given: Sequence[Grant], following: int | None, look: Look) -> Block:
+def grants(given: Sequence[Grant], following: int | None, renderer: Renderer) -> Block:
     if not given:
-        return look.message(note("No approvals have been given in advance."))
-    blocks = [rich(look.line(bold("Approvals given in advance")))]
+        return renderer.message(note("No approvals have been given in advance."))
+    blocks = [rich(renderer.line(bold("Approvals given in advance")))]
     for grant in given:
         channel, _, ts = grant.thread.partition(":")
         where: Piece = (
-            look.link("this thread", channel, ts) if channel != "api" else "an API thread"
+            renderer.link("this thread", channel, ts) if channel != "api" else "an API thread"
         )
         tool = fit(grant.tool, 80)
-        line = look.line(
+        line = renderer.line(
             f"{grant.id} · {tool} in ", where, " by ", (grant.owner,), " until ", grant.until
         )
         revoke = button("Revoke", "revoke", f"{grant.id}:")
@@ -134,24 +141,30 @@ def grants(given: Sequence[Grant], following: int | None, look: Look) -> Block:
 
 
 def _row(
-    row: Row, now: datetime, look: Look, surface: str, *, detail: str = "", room: int = _ROW_ROOM
+    row: Row,
+    now: datetime,
+    renderer: Renderer,
+    surface: str,
+    *,
+    detail: str = "",
+    room: int = _ROW_ROOM,
 ) -> list[Block]:
     request = row.request
     pending = request.status is Status.PENDING
-    age = spell(max(now - request.opened_at, timedelta(seconds=1)))
+    age = format_duration(max(now - request.opened_at, timedelta(seconds=1)))
     facts: list[Piece] = [f"{request.id} · ", *cards.asker(request), f" · {age} old"]
     if pending and request.deadline:
         facts += [" · expires ", request.deadline]
-    if link := cards.thread_link(request, look):
+    if link := cards.thread_link(request, renderer):
         facts += [" · ", link]
-    elements = [look.line(bold(fit(naming.title(request), 120))), look.line(*facts)]
+    elements = [renderer.line(bold(fit(titles.title(request), 120))), renderer.line(*facts)]
     buttons: list[Block] = []
     if row.may_answer or surface == "request":
-        body, cut = cards.substance(request, look, room)
+        body, cut = cards.call_section(request, renderer, room)
         elements += body
         buttons += cards.decision_buttons(request, brief=True) if row.may_answer and pending else []
         buttons += [cards.details_button(request)] if cut else []
-    elements.append(look.line(*status.standing(request)))
+    elements.append(renderer.line(*status.status_line(request)))
     if request.status is Status.UNKNOWN:
         buttons += cards.decision_buttons(request)
     elif pending and row.may_cancel and not row.may_answer:

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from handlers.views.blocks import Block
-from handlers.views.markdown_parts import Part, Phrase, read_parts
+from handlers.views.markdown_parser import Paragraph, Span, read_parts
 
 # Sizes are of JSON with everything escaped, which is at least what Slack counts.
 _MESSAGE_SIZE = 9_800
@@ -39,7 +39,7 @@ def render(markdown: str) -> list[list[Block]]:
     return messages
 
 
-def _append(blocks: list[Block], part: Part) -> None:
+def _append(blocks: list[Block], part: Paragraph) -> None:
     if part.kind == "rule":
         blocks.append({"type": "divider"})
         return
@@ -47,7 +47,7 @@ def _append(blocks: list[Block], part: Part) -> None:
         blocks.append({"type": "rich_text", "elements": []})
     siblings = blocks[-1]["elements"]
     last = siblings[-1] if siblings else {}
-    elements = [element for phrase in part.phrases for element in _elements(phrase)]
+    elements = [element for span in part.spans for element in _elements(span)]
     if part.kind == "item":
         _append_item(siblings, part, {"type": "rich_text_section", "elements": elements})
     elif part.kind != "code" and last.get("type") == _KINDS[part.kind]:
@@ -57,7 +57,7 @@ def _append(blocks: list[Block], part: Part) -> None:
         siblings.append({"type": _KINDS[part.kind], "elements": elements, **border})
 
 
-def _append_item(siblings: list[Block], part: Part, section: Block) -> None:
+def _append_item(siblings: list[Block], part: Paragraph, section: Block) -> None:
     shape: Block = {
         "type": "rich_text_list",
         "style": "bullet" if part.number is None else "ordered",
@@ -75,52 +75,52 @@ def _append_item(siblings: list[Block], part: Part, section: Block) -> None:
         siblings.append({**shape, **offset, "elements": [section]})
 
 
-def _elements(phrase: Phrase) -> Iterator[Block]:
-    style = {"style": dict.fromkeys(sorted(phrase.styles), True)} if phrase.styles else {}
-    if phrase.link:
-        yield {"type": "link", "url": phrase.text, "text": phrase.text, **style}
+def _elements(span: Span) -> Iterator[Block]:
+    style = {"style": dict.fromkeys(sorted(span.styles), True)} if span.styles else {}
+    if span.link:
+        yield {"type": "link", "url": span.text, "text": span.text, **style}
         return
     # Half the limit, in case Slack counts an emoji as two.
-    step = _TEXT_LENGTH if _length(phrase.text) == len(phrase.text) else _TEXT_LENGTH // 2
-    for start in range(0, len(phrase.text), step):
-        yield {"type": "text", "text": phrase.text[start : start + step], **style}
+    step = _TEXT_LENGTH if _length(span.text) == len(span.text) else _TEXT_LENGTH // 2
+    for start in range(0, len(span.text), step):
+        yield {"type": "text", "text": span.text[start : start + step], **style}
 
 
-def _split(part: Part) -> Iterator[Part]:
+def _split(part: Paragraph) -> Iterator[Paragraph]:
     """Cut a part that is too big for one message, or a listing too long for one element."""
     if part.kind == "rule":
         yield part
         return
     most = _TEXT_LENGTH if part.kind == "code" else _PART_SIZE
-    phrases: list[Phrase] = []
+    spans: list[Span] = []
     size = 0
-    for whole in part.phrases:
-        for number, phrase in enumerate(_pieces(whole, most)):
-            cost = len(json.dumps(list(_elements(phrase))))
-            if phrases and (number or size + cost > _PART_SIZE):
-                yield replace(part, phrases=phrases)
+    for whole in part.spans:
+        for number, span in enumerate(_pieces(whole, most)):
+            cost = len(json.dumps(list(_elements(span))))
+            if spans and (number or size + cost > _PART_SIZE):
+                yield replace(part, spans=spans)
                 # The rest of a list's item must not get a bullet or a number of its own.
                 part = replace(part, kind="text") if part.kind == "item" else part
-                phrases, size = [], 0
-            phrases.append(phrase)
+                spans, size = [], 0
+            spans.append(span)
             size += cost
-    yield replace(part, phrases=phrases)
+    yield replace(part, spans=spans)
 
 
-def _pieces(phrase: Phrase, most: int) -> Iterator[Phrase]:
+def _pieces(span: Span, most: int) -> Iterator[Span]:
     """Cut after a line if possible, or else after a sentence, or else after a word."""
     start = 0
-    while start < len(phrase.text):
-        piece = phrase.text[start : start + most]
+    while start < len(span.text):
+        piece = span.text[start : start + most]
         while len(json.dumps(piece)) > _PART_SIZE - 600 or _length(piece) > most:
             piece = piece[: len(piece) * 9 // 10]
-        if start + len(piece) < len(phrase.text):
+        if start + len(piece) < len(span.text):
             for pattern in (r"\n\n", r"\n", r"[.!?] |[\u3002\uff01\uff1f]", r"\s"):
                 ends = [found.end() for found in re.finditer(pattern, piece)]
                 if ends and ends[-1] > len(piece) // 2:
                     piece = piece[: ends[-1]]
                     break
-        yield replace(phrase, text=piece)
+        yield replace(span, text=piece)
         start += len(piece)
 
 

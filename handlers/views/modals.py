@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
-from bot.rules import naming
-from handlers.views import arguments, cards, forms
+from bot.rules import titles
+from handlers.views import call_text, cards, forms
 from handlers.views.blocks import (
     ELEMENT_SIZE,
     Block,
-    Look,
+    Renderer,
     actions,
     bold,
     button,
@@ -16,9 +16,9 @@ from handlers.views.blocks import (
     plain,
     rich,
 )
-from store.entries import Action
-from store.notes import Note
-from store.requests import Request
+from store.records.entries import Action
+from store.records.notes import Note
+from store.records.requests import Request
 
 SUBMISSION = "submission"
 _CHUNKS_A_PAGE = 60
@@ -37,29 +37,31 @@ def deny(action: Action) -> Block:
     return _form("Deny request", "Deny", [reason], action)
 
 
-def form(request: Request, action: Action, look: Look) -> Block:
+def form(request: Request, action: Action, renderer: Renderer) -> Block:
     editing = action.verb == "edit"
-    lead = [look.line(bold(naming.title(request)))]
+    lead = [renderer.line(bold(titles.title(request)))]
     if editing:
-        lead.append(look.line("The policy is applied anew to what you enter. Masked values stay."))
+        lead.append(
+            renderer.line("The policy is applied anew to what you enter. Masked values stay.")
+        )
     else:
-        lead += cards.substance(request, look, cards.ARGUMENTS_ROOM)[0]
+        lead += cards.call_section(request, renderer, cards.ARGUMENTS_ROOM)[0]
     blocks = [rich(*lead), *map(forms.block, forms.fields(request))]
     return _form(
         *(("Edit and approve", "Approve") if editing else ("Answer", "Send")), blocks, action
     )
 
 
-def consent(request: Request, look: Look) -> Block:
+def consent(request: Request, renderer: Renderer) -> Block:
     link = request.ask.link
     usable = link.startswith(("https://", "http://")) and len(link) <= 3000
     shown = {"type": "link", "url": link, "text": link} if usable else link or "There is no link."
-    lines = [look.line("Sign in here, then press Continue on the card:"), look.line(shown)]
+    lines = [renderer.line("Sign in here, then press Continue on the card:"), renderer.line(shown)]
     return _modal("Sign in", [rich(*lines)])
 
 
-def notice(note: Note, look: Look) -> Block:
-    return _modal("Approvals", [rich(look.line(note))])
+def notice(note: Note, renderer: Renderer) -> Block:
+    return _modal("Approvals", [rich(renderer.line(note))])
 
 
 def details(requests: Sequence[Request], subject: str, page: int, action: str) -> Block:
@@ -87,8 +89,8 @@ def details(requests: Sequence[Request], subject: str, page: int, action: str) -
 
 def _whole(request: Request) -> str:
     warning = [f"WARNING: {request.ask.warning}"] if request.ask.warning else []
-    first = f"{naming.visible(request.ask.tool)} ({request.id})"
-    return "\n".join([first, *warning, *arguments.lines(request.shown), *cards.fact_lines(request)])
+    first = f"{titles.visible(request.ask.tool)} ({request.id})"
+    return "\n".join([first, *warning, *call_text.lines(request.shown), *cards.fact_lines(request)])
 
 
 def _modal(title: str, blocks: list[Block]) -> Block:

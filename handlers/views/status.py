@@ -1,9 +1,9 @@
 """Where a request stands, in words."""
 
-from bot.rules import ladder
-from bot.rules.naming import visible
+from bot.rules import escalation
+from bot.rules.titles import visible
 from handlers.views.blocks import Piece, bold, fit
-from store.requests import Request, Status
+from store.records.requests import Request, Status
 
 _HEADLINES = {
     Status.PENDING: "🕐 Waiting",
@@ -27,7 +27,7 @@ def headline(request: Request) -> str:
     return _HEADLINES[request.status]
 
 
-def standing(request: Request) -> list[Piece]:
+def status_line(request: Request) -> list[Piece]:
     """Who has it, or who decided and what came of it."""
     if request.status is Status.PENDING:
         return _waiting(request)
@@ -41,11 +41,11 @@ def standing(request: Request) -> list[Piece]:
     return pieces
 
 
-def outlook(request: Request) -> list[Piece]:
+def next_step_line(request: Request) -> list[Piece]:
     """What happens next if nobody answers."""
     pieces: list[Piece] = []
-    if at := ladder.next_rung_at(request):
-        to_admins = ladder.rungs(request)[request.rung].to == request.terms.admins
+    if at := escalation.next_rung_at(request):
+        to_admins = escalation.rungs(request)[request.rung].to == request.terms.admins
         pieces += ["Goes to the admins " if to_admins else "Escalates ", at, ". "]
     if request.deadline:
         return [*pieces, "Without a yes, it expires ", request.deadline, "."]

@@ -4,14 +4,14 @@ import json
 from collections import Counter
 from collections.abc import Sequence
 
-from bot.rules import naming
-from bot.rules.votes import state_of_all
-from handlers.views import arguments, cards, status
+from bot.rules import titles
+from bot.rules.votes import summary_version
+from handlers.views import call_text, cards, status
 from handlers.views.blocks import (
     ELEMENT_SIZE,
     MOST_NAMED,
     Block,
-    Look,
+    Renderer,
     actions,
     bold,
     button,
@@ -23,7 +23,7 @@ from handlers.views.blocks import (
     size,
     text,
 )
-from store.requests import HELD_SUFFIX, Batch, Request, Status
+from store.records.requests import HELD_SUFFIX, Batch, Request, Status
 
 _ROOM = 6500
 
@@ -37,22 +37,22 @@ def named_on(requests: Sequence[Request]) -> list[str]:
 def summary(
     batch: Batch,
     requests: Sequence[Request],
-    look: Look,
+    renderer: Renderer,
     *,
     reader: str | None = None,
     why: str = "",
 ) -> Block:
     """A copy in someone's DM lists only the requests that concern its `reader`."""
     if batch.id.endswith(HELD_SUFFIX):
-        return _held(batch, requests, look)
+        return _held(batch, requests, renderer)
     shown = [request for request in requests if not reader or request.concerns(reader)]
     pending = [request for request in shown if request.status is Status.PENDING]
     title = f"{len(requests)} requests in one turn"
-    items, whole = _items(pending or shown, look)
-    elements = [look.line(bold(title)), *cards.origin(requests[0], look), *items]
+    items, whole = _items(pending or shown, renderer)
+    elements = [renderer.line(bold(title)), *cards.origin(requests[0], renderer), *items]
     buttons = []
     if pending:
-        value = f"{batch.id}:{state_of_all(pending)}"
+        value = f"{batch.id}:{summary_version(pending)}"
         buttons = [
             button("Approve all", "approve_all", value, "primary"),
             button("Deny all", "deny_all", value, "danger"),
@@ -60,21 +60,31 @@ def summary(
         ]
     if not whole:
         buttons += [button("Show all", "open_batch_details", f"{batch.id}:0")] if pending else []
-        elements.append(look.line(text("This is cut. Each card has its whole call.", italic=True)))
-    state = _state(requests, pending, look)
-    if why and (link := cards.thread_link(requests[0], look)):
-        state.append(look.line(link))
+        elements.append(
+            renderer.line(text("This is cut. Each card has its whole call.", italic=True))
+        )
+    state = _state(requests, pending, renderer)
+    if why and (link := cards.thread_link(requests[0], renderer)):
+        state.append(renderer.line(link))
     blocks = [rich(*elements), rich(*state), *actions(f"batch:{why}:{batch.id}", buttons)]
     return message(f"Approval needed: {title}" if pending else title, blocks)
 
 
-def _state(requests: Sequence[Request], pending: Sequence[Request], look: Look) -> list[Block]:
+def _state(
+    requests: Sequence[Request], pending: Sequence[Request], renderer: Renderer
+) -> list[Block]:
     counts = Counter(status.headline(request) for request in requests)
     tally = bold(" · ".join(f"{headline}: {count}" for headline, count in counts.items()))
     deciders = sorted({who for one in requests if one.decision for who in one.decision.by})
-    lines = [look.line(tally, " · decided by ", tuple(deciders)) if deciders else look.line(tally)]
+    lines = [
+        renderer.line(tally, " · decided by ", tuple(deciders))
+        if deciders
+        else renderer.line(tally)
+    ]
     if pending:
-        lines.append(look.line("With ", tuple(_asked(pending)), ". ", *status.outlook(pending[0])))
+        lines.append(
+            renderer.line("With ", tuple(_asked(pending)), ". ", *status.next_step_line(pending[0]))
+        )
     return lines
 
 
@@ -82,36 +92,36 @@ def _asked(requests: Sequence[Request]) -> list[str]:
     return sorted({who for request in requests for who in request.asked})
 
 
-def _items(requests: Sequence[Request], look: Look) -> tuple[list[Block], bool]:
+def _items(requests: Sequence[Request], renderer: Renderer) -> tuple[list[Block], bool]:
     """A title and details for each request, or a dense list; and whether nothing is cut."""
-    roomy = [piece for request in requests for piece in _item(request, look)]
+    roomy = [piece for request in requests for piece in _item(request, renderer)]
     uncut = all(size(_details(request)) <= ELEMENT_SIZE for request in requests)
     if uncut and len(json.dumps(roomy)) <= _ROOM:
         return roomy, True
-    calls = [f"{naming.visible(request.ask.tool)} {_details(request)}" for request in requests]
-    dense, cut = arguments.excerpt(calls, ELEMENT_SIZE)
+    calls = [f"{titles.visible(request.ask.tool)} {_details(request)}" for request in requests]
+    dense, cut = call_text.excerpt(calls, ELEMENT_SIZE)
     return [code(dense)], not cut
 
 
-def _item(request: Request, look: Look) -> list[Block]:
-    title = bold(fit(naming.title(request), 400))
+def _item(request: Request, renderer: Renderer) -> list[Block]:
+    title = bold(fit(titles.title(request), 400))
     if request.status is not Status.PENDING:
-        return [look.line(title, f" · {status.headline(request)}")]
-    return [look.line(title), *([quote(details)] if (details := _details(request)) else [])]
+        return [renderer.line(title, f" · {status.headline(request)}")]
+    return [renderer.line(title), *([quote(details)] if (details := _details(request)) else [])]
 
 
 def _details(request: Request) -> str:
-    warning = request.ask.warning and f"⚠️ {naming.visible(request.ask.warning)}"
-    parts = [", ".join(arguments.lines(request.shown)), *cards.fact_lines(request), warning]
+    warning = request.ask.warning and f"⚠️ {titles.visible(request.ask.warning)}"
+    parts = [", ".join(call_text.lines(request.shown)), *cards.fact_lines(request), warning]
     return "\n".join(filter(None, parts))
 
 
-def _held(batch: Batch, requests: Sequence[Request], look: Look) -> Block:
+def _held(batch: Batch, requests: Sequence[Request], renderer: Renderer) -> Block:
     waiting = sum(request.status in (Status.PENDING, Status.APPROVED) for request in requests)
     if not waiting:
         said = "This message was held while a request waited. That wait is over."
-        return message(said, [rich(look.line(said))])
+        return message(said, [rich(renderer.line(said))])
     what = "request" if waiting == 1 else f"{waiting} requests"
     said = f"Got it. I will take this up after the {what} above. Typing is not a decision."
     cancel = button(f"Cancel {what}", "cancel_all", f"{batch.id}:")
-    return message(said, [rich(look.line(said)), *actions(f"batch::{batch.id}", [cancel])])
+    return message(said, [rich(renderer.line(said)), *actions(f"batch::{batch.id}", [cancel])])

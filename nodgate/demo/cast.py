@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
-from bot.rules.policy import Policy
+from bot.policy.model import Policy
 from bot.rules.roster import is_user_id
 from nodgate.sandbox import Sandbox
 

@@ -1,10 +1,10 @@
 """What the page suggests: things to type, and who to be next."""
 
-from bot.rules.ladder import next_rung_at
-from bot.rules.naming import title
+from bot.rules.escalation import next_rung_at
+from bot.rules.titles import title
 from nodgate.sandbox import Message, Sandbox, Suggestion, Tip
 from store.database import Store
-from store.requests import Request, Status
+from store.records.requests import Request, Status
 
 SUGGESTIONS = [
     Suggestion("ana", "ops", "@nodgate delete new-search", "On-call decides, with facts from git"),

@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from bot.rules.policy_file import load_policy
+from bot.policy.loader import load_policy
 from nodgate.demo.replica import DemoSettings
 from store.database import Store
 from store.errors import NodgateError
@@ -100,7 +100,7 @@ class SameProcess(Host):
         return "stopped the bot, but not its process, which holds the store"
 
     async def _run(self) -> None:
-        from nodgate.server import serving  # Slow to import, and a process of its own does it.
+        from nodgate.server.assembly import serving
 
         policy = load_policy(self._settings.nodgate_policy)
         agent = self._settings.load_agent()

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from pydantic_settings import BaseSettings, PydanticBaseSettingsSource
 
-from nodgate.process import run_server
+from nodgate.server.process import run_server
 from nodgate.settings import Settings
 from store.errors import NodgateError
 

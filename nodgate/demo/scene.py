@@ -10,17 +10,17 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
-from bot.rules.policy_file import load_policy
+from bot.policy.loader import load_policy
 from nodgate.demo import cast, guide
 from nodgate.demo.company import Company
 from nodgate.demo.hosts import Host, OwnProcess, SameProcess
 from nodgate.demo.replica import DemoSettings
 from nodgate.manifest import manifest
 from nodgate.sandbox import Sandbox, SandboxError
-from store.connection import Connection
 from store.database import Store
-from store.embedded import embedded, server_program
 from store.errors import NodgateError
+from store.redis.connection import Connection
+from store.redis.embedded import embedded, server_program
 
 T = TypeVar("T")
 

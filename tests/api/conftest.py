@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from tests.api.kit import TOKENS, Api, Receiver, session
-from tests.world import ROOT
+from tests.support.world import ROOT
 
 
 @pytest.fixture

@@ -10,7 +10,7 @@ import aiohttp
 from aiohttp import web
 from jsonschema import Draft202012Validator
 
-from tests.world import ROOT, id_of
+from tests.support.world import ROOT, id_of
 
 TOKENS = {"ci": "ci-0123456789abcdef", "other": "other-0123456789abcdef"}
 ENV = {"NODGATE_API_TOKENS": ",".join(f"{name}:{token}" for name, token in TOKENS.items())}

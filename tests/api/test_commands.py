@@ -7,8 +7,8 @@ import sys
 from datetime import timedelta
 
 from tests.api.kit import ended, read_until
-from tests.redis_server import free_port
-from tests.world import call, id_of
+from tests.support.redis_server import free_port
+from tests.support.world import call, id_of
 
 NODGATE = (sys.executable, "-m", "nodgate")
 ASK = (*NODGATE, "ask", "deploy", "--channel", "COPS")
@@ -153,7 +153,7 @@ async def test_ask_needs_no_framework_and_no_server_setting(api, world, job):
     code, out, err = await ended(await job(*ASK, NODGATE_URL="", PYTHONPROFILEIMPORTTIME="1"))
     assert (code, out.strip()) == (0, id_of(await api.card()))
     imported = {line.rpartition("|")[2].strip() for line in err.splitlines()}
-    assert "nodgate.gate" in imported
+    assert "nodgate.commands.ask" in imported
     assert not imported & {"agent_framework", "slack_sdk", "redis"}
 
 

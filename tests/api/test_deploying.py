@@ -10,14 +10,14 @@ import pytest
 from ruamel.yaml import YAML
 
 from bot.limits import Limits
-from bot.rules.policy_file import load_policy
+from bot.policy.loader import load_policy
 from nodgate.settings import Settings
-from store import durability
-from store.connection import Connection
 from store.errors import NodgateError
+from store.redis import durability
+from store.redis.connection import Connection
 from tests.api.kit import ENV, POLICY, ended, read_until
-from tests.redis_server import RedisServer, free_port
-from tests.world import QUICK, ROOT, InProcess
+from tests.support.redis_server import RedisServer, free_port
+from tests.support.world import QUICK, ROOT, InProcess
 
 ONLY_API = 'admins: UADA\napi_tools: deploy\ndefaults: {approvers: "@oncall"}\n'
 

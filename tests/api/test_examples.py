@@ -9,8 +9,8 @@ import pytest
 from standardwebhooks import Webhook
 
 from tests.api.kit import SECRET, ended, read_until
-from tests.redis_server import free_port
-from tests.world import ROOT
+from tests.support.redis_server import free_port
+from tests.support.world import ROOT
 
 EXAMPLES = ROOT / "examples/api"
 POLICY = (EXAMPLES / "approvals.yaml").read_text()

@@ -4,9 +4,9 @@ import asyncio
 import json
 from datetime import timedelta
 
-from bot.rules.runs import FACTS_MOVED
+from bot.rules.execution import FACTS_MOVED
 from tests.api.kit import POLICY
-from tests.world import call, id_of
+from tests.support.world import call, id_of
 
 
 async def test_an_ask_gets_a_card_and_a_press_ends_the_wait(api, world):

@@ -4,7 +4,7 @@ import asyncio
 from datetime import timedelta
 
 from tests.api.kit import POLICY
-from tests.world import call
+from tests.support.world import call
 
 DELETE = call("delete_branch", name="old")
 

@@ -12,10 +12,10 @@ from ruamel.yaml import YAML
 
 from store import gauges
 from store.change import Change
-from store.entries import Tick
+from store.records.entries import TimerDue
 from tests.api.kit import TOKENS
-from tests.redis_server import RedisServer
-from tests.world import ROOT, World, call, id_of
+from tests.support.redis_server import RedisServer
+from tests.support.world import ROOT, World, call, id_of
 
 ALERTS = ROOT / "deploy/alerts.yaml"
 RULES = YAML(typ="safe").load(ALERTS)["groups"][0]["rules"]
@@ -83,7 +83,7 @@ async def test_lag_shows_when_nothing_works_the_timers(api, world):
     await world.store.advance(timedelta(minutes=40))
     assert 600 <= (await gauges.read(world.store)).timer_lag < 1800
     change = Change()
-    change.push(Tick(table="thread", id="late"), delay=timedelta(minutes=-5))
+    change.push(TimerDue(table="thread", id="late"), delay=timedelta(minutes=-5))
     await world.store.commit(change)
     lags = (await gauges.read(world.store)).lane_lag
     assert 300 <= lags["work"] < 600

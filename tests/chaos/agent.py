@@ -13,9 +13,9 @@ import time
 
 from agent_framework import Agent, tool
 
-from tests.agent import effect, explode, migrate, pay
 from tests.chaos import sabotage
-from tests.framework.models import ScriptedModel, obey
+from tests.support.agent import effect, explode, migrate, pay
+from tests.support.models import ScriptedModel, obey
 
 
 @tool(approval_mode="always_require")

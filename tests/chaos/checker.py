@@ -4,7 +4,7 @@ import re
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
-from tests.world import id_of
+from tests.support.world import id_of
 
 FAULTS = (
     "unapproved runs",

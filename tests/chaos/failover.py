@@ -8,11 +8,12 @@ from contextlib import suppress
 from pathlib import Path
 
 from store.change import Change
-from store.connection import Connection
-from store.database import Store, patiently
+from store.database import Store
 from store.errors import StoreUnavailableError
-from store.office import Pause
-from tests.redis_server import cut_link, mend_link, sentinel_set
+from store.records.pause import Pause
+from store.redis.connection import Connection
+from store.retries import retry_while_down
+from tests.support.redis_server import cut_link, mend_link, sentinel_set
 
 WRITERS = 4
 ROUNDS = 3
@@ -46,7 +47,7 @@ async def measure(folder, *, partition):
         for replica in replicas:
             mend_link(replica)
         await writers
-        await patiently(store.probe, 90)
+        await retry_while_down(store.probe, 90)
         gap, counts = time.monotonic() - killed, []
         for some in confirmed.values():
             counts.append((len(some), len(some) - len(await store.get_many(Pause, some))))

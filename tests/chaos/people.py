@@ -5,7 +5,7 @@ import time
 from contextlib import suppress
 
 from tests.chaos.checker import has_ended, name_on
-from tests.world import call as calling
+from tests.support.world import call as calling
 
 
 async def look(condition, seconds):

@@ -9,10 +9,17 @@ import signal
 import sys
 from contextlib import suppress
 
-from tests.world import POLICY, ROOT
+from tests.support.world import POLICY, ROOT
 
 AGENT = f"{ROOT}/tests/chaos/agent.py:build"
-_IMPORTS = ["pytest", "nodgate.cli", "nodgate.process", "nodgate.server", "tests.agent", __name__]
+_IMPORTS = [
+    "pytest",
+    "nodgate.cli",
+    "nodgate.server.process",
+    "nodgate.server.assembly",
+    "tests.support.agent",
+    __name__,
+]
 
 
 class Replica:

@@ -5,9 +5,9 @@ import signal
 from collections import Counter
 from contextlib import contextmanager
 
-from bot.journal import RequestJournal
+from bot.approvals.journal import StoredJournal
 from bot.runner import Start
-from handlers.slack import Slack
+from handlers.slack.client import SlackClient
 from store.database import Store
 
 _reached = Counter()
@@ -32,7 +32,7 @@ def _reach(point):
 
 def mark_steps():
     """Make a step of every commit and of every Slack call, whatever they may come to be."""
-    commit, call_now = Store.commit, Slack.call_now
+    commit, call_now = Store.commit, SlackClient.call_now
 
     async def marked_commit(store, change):
         with step(f"commit {_describe(change)}"):
@@ -42,7 +42,7 @@ def mark_steps():
         with step(f"{method} {arguments.get('channel', '')}".strip()):
             return await call_now(slack, method, **arguments)
 
-    Store.commit, Slack.call_now = marked_commit, marked_call
+    Store.commit, SlackClient.call_now = marked_commit, marked_call
 
 
 def _describe(change):
@@ -59,4 +59,4 @@ def switch_journal_off():
         journal._started.add(key)
         return Start({})
 
-    RequestJournal.start = start
+    StoredJournal.start = start

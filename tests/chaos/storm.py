@@ -12,8 +12,8 @@ from tests.chaos import people
 from tests.chaos.checker import Call, check, has_ended
 from tests.chaos.proxy import Proxy
 from tests.chaos.replica import Replica
-from tests.redis_server import RedisServer
-from tests.world import World
+from tests.support.redis_server import RedisServer
+from tests.support.world import World
 
 REPLICAS = 3
 PEOPLE_AT_ONCE = 24

@@ -6,8 +6,6 @@ from contextlib import closing
 
 from playwright.async_api import expect
 
-from tests.sandbox.test_page import page  # noqa: F401
-
 
 def branches_in_git(shell):
     (repository,) = shell.temporary.glob("*/shop.git")
@@ -21,7 +19,7 @@ def rows_in_sqlite(shell):
         return database.execute("SELECT cents, purpose FROM expenses").fetchall()
 
 
-async def test_ask_approve_and_see_the_effect(shell, page):  # noqa: F811
+async def test_ask_approve_and_see_the_effect(shell, page):
     async def click(name, within=page):
         await within.get_by_role("button", name=name, exact=True).click()
 
@@ -70,7 +68,7 @@ async def test_ask_approve_and_see_the_effect(shell, page):  # noqa: F811
     assert shell.leftovers() == []
 
 
-async def test_no_control_is_cut_off_on_a_laptop_or_a_phone(shell, page):  # noqa: F811
+async def test_no_control_is_cut_off_on_a_laptop_or_a_phone(shell, page):
     await page.goto((await shell.serve()).url)
     await page.get_by_role("button", name="@nodgate delete main").click()
     await expect(page.get_by_role("region", name="Thread")).to_be_visible()

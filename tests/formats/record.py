@@ -8,11 +8,11 @@ import os
 import tempfile
 from pathlib import Path
 
-from store.base import FORMAT
+from store.records.base import FORMAT
 from tests.api.kit import Api, session
 from tests.formats import dumps
-from tests.redis_server import RedisServer
-from tests.world import World, call
+from tests.support.redis_server import RedisServer
+from tests.support.world import World, call
 
 POLICY = """
 admins: UADA

@@ -2,12 +2,12 @@
 
 import pytest
 
-from store.base import FORMAT
 from store.errors import NewerFormatError
+from store.records.base import FORMAT
 from tests.api.kit import Api, session
 from tests.formats import dumps
 from tests.formats.record import POLICY
-from tests.world import id_of
+from tests.support.world import id_of
 
 
 def card_with(world, text):

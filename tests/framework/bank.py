@@ -3,7 +3,7 @@
 from agent_framework import Agent, tool
 
 from tests.framework.cast import gated
-from tests.framework.models import ScriptedModel, call, script
+from tests.support.models import ScriptedModel, call, script
 
 PAY = script(call("pay", amount=5))
 

@@ -31,7 +31,7 @@ from agent_framework.security import (
     SecureAgentConfig,
 )
 
-from tests.framework.models import ScriptedModel, obey
+from tests.support.models import ScriptedModel, obey
 
 gated = tool(approval_mode="always_require")
 

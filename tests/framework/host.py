@@ -22,7 +22,7 @@ async def main():
     from hypercorn.config import Config
 
     from tests.framework import cast
-    from tests.framework.models import ScriptedModel
+    from tests.support.models import ScriptedModel
 
     @cast.gated
     def fail():

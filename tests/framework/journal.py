@@ -3,7 +3,7 @@
 from contextlib import asynccontextmanager
 from datetime import timedelta
 
-from bot.agent import open_runner
+from bot.framework import open_runner
 from bot.runner import Answer, Replay, Skip, Start
 
 KEY = b"a key for tests"

@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager
 from agent_framework import Content, Message
 from aiohttp import web
 
-from tests.framework.models import MalformedHistoryError, check, obey
+from tests.support.models import MalformedHistoryError, check, obey
 
 
 class OpenAIServer:

@@ -11,7 +11,7 @@ from bot.runner import Answer
 from tests.framework.bank import PAY
 from tests.framework.cast import gated
 from tests.framework.journal import Journal, edit, serve, thread_with
-from tests.framework.models import BareModel, ScriptedModel, call, results, script
+from tests.support.models import BareModel, ScriptedModel, call, results, script
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,7 @@ from bot.runner import Answer, InvalidArgumentsError
 from tests.framework.bank import PAY
 from tests.framework.cast import gated
 from tests.framework.journal import edit, serve, thread_with
-from tests.framework.models import ScriptedModel, call, script
+from tests.support.models import ScriptedModel, call, script
 
 
 @pytest.mark.parametrize(

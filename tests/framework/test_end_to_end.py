@@ -11,10 +11,10 @@ import signal
 import pytest
 
 from store.change import Change
-from store.threads import Session
+from store.records.threads import Session
 from tests.framework import cast
 from tests.framework.test_workflows import Marker
-from tests.world import call
+from tests.support.world import call
 
 PAY = call("pay", amount=5)
 
@@ -69,7 +69,7 @@ async def rewrite_state(world, card, change):
     saved = json.loads(session.state)
     change(saved)
     commit = Change()
-    commit.save(session.but(state=json.dumps(saved)))
+    commit.save(session.evolve(state=json.dumps(saved)))
     await world.store.commit(commit)
 
 

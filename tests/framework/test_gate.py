@@ -11,7 +11,7 @@ from agent_framework import (
 from store.errors import StoreUnavailableError
 from tests.framework.bank import PAY
 from tests.framework.journal import Journal, thread_with
-from tests.framework.models import ScriptedModel
+from tests.support.models import ScriptedModel
 
 
 @pytest.mark.parametrize("method", ["start", "finish"])

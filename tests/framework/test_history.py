@@ -6,8 +6,8 @@ from agent_framework import Content, Message
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bot.agent import history
-from tests.framework.models import check
+from bot.framework.adapt import history
+from tests.support.models import check
 
 IDS = st.lists(st.sampled_from("abc"), min_size=1, max_size=3, unique=True)
 
@@ -30,16 +30,18 @@ def count(messages, kind):
 
 @given(HISTORIES)
 def test_mending_loses_no_call_or_text_and_leaves_a_sound_history_alone(messages):
-    mended = history.mend(messages, whole=True)
+    mended = history.pair_calls_with_results(messages, whole=True)
     check(mended)
     for kind in ("function_call", "text"):
         assert count(mended, kind) == count(messages, kind)
-    assert history.mend(mended, whole=True) == mended
+    assert history.pair_calls_with_results(mended, whole=True) == mended
 
 
 @given(HISTORIES, st.integers(2, 3000))
 def test_trimming_keeps_the_newest_turns_within_the_limit(messages, limit):
-    stored = [message.to_dict() for message in history.mend(messages, whole=True)]
+    stored = [
+        message.to_dict() for message in history.pair_calls_with_results(messages, whole=True)
+    ]
     kept = history.trim(stored, limit, paused=False)
     check([Message.from_dict(message) for message in kept])
     assert len(json.dumps(kept)) <= limit

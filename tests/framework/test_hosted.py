@@ -13,8 +13,8 @@ from aiohttp import web
 from bot.runner import Answer, TurnError
 from tests.framework import cast
 from tests.framework.journal import thread_with
-from tests.framework.models import call, script
 from tests.framework.openai_server import listening
+from tests.support.models import call, script
 
 pytestmark = pytest.mark.skipif(
     not importlib.util.find_spec("agent_framework_foundry_hosting"),

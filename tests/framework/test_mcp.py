@@ -12,11 +12,11 @@ from pathlib import Path
 import pytest
 from agent_framework import Agent, MCPStdioTool
 
-from bot.agent.private import mcp_session
+from bot.framework.adapt.private_api import mcp_session
 from store.errors import NodgateError
 from tests.framework import cast
 from tests.framework.journal import serve, thread_with
-from tests.framework.models import ScriptedModel, call, script
+from tests.support.models import ScriptedModel, call, script
 
 pytestmark = pytest.mark.skipif(
     not importlib.util.find_spec("mcp_server_git"), reason="needs mcp-server-git"

@@ -18,7 +18,7 @@ from agent_framework.exceptions import UserInputRequiredException
 from bot.runner import Answer, TurnError
 from tests.framework import cast
 from tests.framework.journal import Journal, edit, serve, thread_with
-from tests.framework.models import ScriptedModel, call, obey, results, script
+from tests.support.models import ScriptedModel, call, obey, results, script
 
 
 def pays(*amounts):

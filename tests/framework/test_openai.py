@@ -17,7 +17,7 @@ from agent_framework.exceptions import ChatClientException
 
 from bot.runner import Answer
 from tests.framework.journal import serve, thread_with
-from tests.framework.models import call, results, script
+from tests.support.models import call, results, script
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "openai_agent.py"
 

@@ -8,7 +8,7 @@ from agent_framework import Agent, MiddlewareFailure, function_middleware, tool
 
 from tests.framework.cast import gated
 from tests.framework.journal import Thread, thread_with
-from tests.framework.models import ScriptedModel, call, script
+from tests.support.models import ScriptedModel, call, script
 
 
 class Slow:

@@ -5,11 +5,11 @@ from datetime import timedelta
 import pytest
 from agent_framework import Agent, tool
 
-from bot.agent import inspect_agent
+from bot.framework import inspect_agent
 from store.errors import NodgateError
 from tests.framework import cast
 from tests.framework.journal import serve, thread_with
-from tests.framework.models import ScriptedModel
+from tests.support.models import ScriptedModel
 
 
 async def test_factories_are_called(bank):
@@ -73,5 +73,5 @@ async def test_inspection_finds_an_unbound_sub_agent():
 
 
 async def test_self_test_fails_on_a_framework_that_ignores_an_edit(monkeypatch):
-    monkeypatch.setattr("bot.agent.private.rewrite_pending", lambda *args: None)
+    monkeypatch.setattr("bot.framework.adapt.private_api.rewrite_pending", lambda *args: None)
     assert "those made were [1, 2]" in (await inspect_agent(cast.plain)).self_test

@@ -20,7 +20,7 @@ from bot.runner import Answer, TurnError
 from store.errors import NodgateError
 from tests.framework import cast
 from tests.framework.journal import Thread, edit, serve, thread_with
-from tests.framework.models import ScriptedModel, call, obey, script
+from tests.support.models import ScriptedModel, call, obey, script
 
 PAY = script(call("pay", amount=5))
 

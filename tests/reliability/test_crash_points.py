@@ -8,7 +8,7 @@ import pytest
 from tests.chaos import people
 from tests.chaos.checker import Call, check, has_ended, state_of
 from tests.chaos.replica import Replica
-from tests.world import World
+from tests.support.world import World
 
 AT_ONCE = 8
 PATIENCE = 90

@@ -11,9 +11,9 @@ from urllib.parse import urlencode
 import aiohttp
 import pytest
 
-from handlers import messages
+from handlers.inbound import messages
 from nodgate.sandbox.transport import Ack
-from tests.world import id_of
+from tests.support.world import id_of
 
 FORM = "application/x-www-form-urlencoded"
 
@@ -167,7 +167,7 @@ async def test_malformed_payloads_change_nothing(world, http):
 
 
 async def test_a_message_that_the_bot_fails_to_store_is_not_acknowledged(world, monkeypatch):
-    async def bug(kit, event):
+    async def bug(context, event):
         raise KeyError("a bug of ours")
 
     world.faults.remove("listener.failed")

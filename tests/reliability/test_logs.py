@@ -9,8 +9,8 @@ from pydantic import BaseModel, ValidationError
 
 from nodgate import logs
 from tests.chaos.replica import Replica
-from tests.redis_server import RedisServer
-from tests.world import POLICY, call
+from tests.support.redis_server import RedisServer
+from tests.support.world import POLICY, call
 
 IBAN, DETAIL = "DE89370400440532013000", 'it\'s a "secret"\tsäuce'
 REDACTING = POLICY + "  redact: [iban, detail]\n"

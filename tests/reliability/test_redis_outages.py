@@ -7,14 +7,14 @@ from datetime import timedelta
 import pytest
 
 from store.change import Change
-from store.connection import Connection
 from store.database import Store
-from store.embedded import embedded
-from store.entries import Wake
 from store.lanes import Lanes, unpark
+from store.records.entries import ResumeThread
+from store.redis.connection import Connection
+from store.redis.embedded import embedded
 from tests.chaos.proxy import Proxy
-from tests.redis_server import RedisServer
-from tests.world import call
+from tests.support.redis_server import RedisServer
+from tests.support.world import call
 
 DURABLE = ("--appendonly", "yes", "--appendfsync", "always")
 
@@ -152,7 +152,7 @@ async def test_two_replicas_under_load_fit_in_twenty_connections(keep, world_at,
 
 async def test_replicas_that_start_together_queue_a_parked_entry_once(store):
     change, lanes = Change(), Lanes(store, "work")
-    change.push(Wake(thread="one", request="ABC234"))
+    change.push(ResumeThread(thread="one", request="ABC234"))
     await store.commit(change)
     [lease], _ = await lanes.acquire(timedelta(minutes=1), urgent=1, others=1)
     await store.commit(Change().park(lease, "a cause"))

@@ -5,10 +5,10 @@ import time
 
 import pytest
 
-from handlers import transports
-from nodgate import startup
-from tests.framework.models import obey
-from tests.world import call
+from handlers.inbound import transports
+from nodgate.server import startup
+from tests.support.models import obey
+from tests.support.world import call
 
 
 def in_ops(arguments):
@@ -69,7 +69,7 @@ async def test_retry_after_holds_that_method_on_every_replica_and_no_other(world
     cards = [await world.ask(name=f"b{n}") for n in range(3)]
     world.slack.fail("chat.update", status=429, retry_after=3600)
     await world.slack.press("ben", cards[0], "Deny")
-    await world.eventually(lambda: world.store.held_for("chat.update"))
+    await world.eventually(lambda: world.store.cooldown_left("chat.update"))
     await world.replicas.pop(0).kill()
     await world.start()  # This one was never told itself.
     since = time.monotonic()

@@ -7,8 +7,8 @@ import pytest
 from agent_framework import Agent, tool
 
 from tests.chaos.replica import Replica
-from tests.redis_server import RedisServer
-from tests.world import call
+from tests.support.redis_server import RedisServer
+from tests.support.world import call
 
 
 async def start_tool(world, tool="migrate", name="users"):
@@ -194,7 +194,7 @@ async def test_a_press_in_hand_is_acknowledged_before_the_bot_stops(slow_press, 
 
 
 async def test_a_press_counts_though_the_bot_stops_before_it_can_ack(slow_press, monkeypatch):
-    monkeypatch.setattr("handlers.transports.ACK_SECONDS", 0)
+    monkeypatch.setattr("handlers.inbound.transports.ACK_SECONDS", 0)
     world, press, unpause = await slow_press(http=False)
     stopping = asyncio.create_task(world.kill())
     await world.until(lambda: not world.slack.connections)

@@ -1,0 +1,1 @@
+"""Acting on requests: load the records, apply a rule, commit."""

@@ -1,0 +1,85 @@
+"""From a rule's step to a change, with all that follows from it in the same commit."""
+
+import secrets
+from collections.abc import Callable
+from datetime import timedelta
+
+from bot.rules import claims, escalation
+from bot.rules.step import Refusal, Step
+from store.change import Change
+from store.database import Store
+from store.records.entries import Callback, ResumeThread, UpdateCards
+from store.records.notes import note
+from store.records.requests import Request, Status
+from store.retries import retry_on_conflict
+
+REPAINT_DELAY = timedelta(milliseconds=300)
+"""Long enough for "approved", "running" and "done" to become one update when a tool is quick."""
+_ID_LETTERS = "23456789ABCDEFGHJKMNPQRSTVWXYZ"
+_UNSEEN = {
+    "copies", "wake_at", "remind_at", "reminders", "recheck_at", "claim", "version", "listed",
+}  # fmt: skip
+_SEEN = [name for name in Request.model_fields if name not in _UNSEEN]
+
+
+def new_id() -> str:
+    """Short, and free of letters that people mistake. A commit refuses one that is taken."""
+    return "".join(secrets.choice(_ID_LETTERS) for _ in range(6))
+
+
+def looks_the_same(one: Request, other: Request) -> bool:
+    return all(getattr(one, name) == getattr(other, name) for name in _SEEN)
+
+
+def is_finished(request: Request) -> bool:
+    """Whether nothing more is certain to happen to it, so that it may be retired in time."""
+    if request.status is Status.APPROVED:
+        return request.thread is None
+    return request.status not in (Status.PENDING, Status.RUNNING, Status.UNKNOWN)
+
+
+def add_step(change: Change, step: Step, retention: timedelta) -> None:
+    """Save the request with its timer, and queue its repaint and its thread's wake-up."""
+    before, request = step.before, step.request
+    due = claims.lapses_at(request) or escalation.next_due(request)
+    wake_at = step.now + retention if is_finished(request) else due
+    change.save(request.evolve(wake_at=wake_at))
+    for extra in step.records:
+        change.save(extra)
+    for entry in step.entries:
+        change.push(entry)
+    change.events += step.events
+    if before.version and not looks_the_same(before, request):
+        if request.copies:
+            change.push(UpdateCards(table="request", id=request.id), delay=REPAINT_DELAY)
+        if request.bundle:
+            change.push(UpdateCards(table="batch", id=request.bundle), delay=REPAINT_DELAY)
+    was_waited_for = before.status in (Status.PENDING, Status.APPROVED)
+    if request.thread and was_waited_for and request.status not in (before.status, Status.RUNNING):
+        change.push(ResumeThread(thread=request.thread, request=request.id))
+    if request.key and request.decision != before.decision:
+        # Whether the caller has a URL is left to delivery: an operator's command would not know.
+        change.push(Callback.of(request.caller, "request", request.id, step.now))
+
+
+def not_found(id: str) -> Refusal:
+    return Refusal(note("There is no request {id}. It may have been retired.", id=id))
+
+
+async def update_request(
+    store: Store, id: str, rule: Callable[[Step], Step | Refusal], retention: timedelta
+) -> Step | Refusal:
+    """Load a request, apply a rule that needs no roster, and commit."""
+
+    async def attempt() -> Step | Refusal:
+        found = await store.load((Request, id))
+        if not (request := found.get(Request, id)):
+            return not_found(id)
+        step = rule(Step.of(request, found.now))
+        if isinstance(step, Step) and (step.request != request or step.events):
+            change = Change()
+            add_step(change, step, retention)
+            await store.commit(change)
+        return step
+
+    return await retry_on_conflict(attempt)

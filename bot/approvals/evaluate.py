@@ -1,0 +1,165 @@
+"""Applying the policy to an ask, with the user's `call:` and `preview:` functions."""
+
+import copy
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import structlog
+
+from bot import usercode
+from bot.policy.model import Policy
+from bot.rules.opening import Evaluation
+from bot.rules.redaction import mask, named_values, scrub, secrets_of
+from store.records.asks import Ask
+from store.records.requests import Preview, Request
+from store.records.terms import CALL_PREFIX, Stage, Terms
+from store.text import clip, storable
+
+log = structlog.get_logger()
+_PRINCIPAL = re.compile(r"[UWS][A-Z0-9]+|\S*@\S+")
+PREVIEW_FACTS = 20
+
+
+async def evaluate_all(
+    policy: Policy, asks: Sequence[Ask], *, requester: str | None, channel: str
+) -> list[Evaluation]:
+    """Rule on a turn's asks. What one of them redacts is masked in the others too."""
+    beside: set[str] = set()
+    for ask in asks if len(asks) > 1 else ():
+        beside |= named_values(ask.arguments, _terms(policy, ask, requester, channel).redact)
+    return [
+        await evaluate(policy, ask, requester=requester, channel=channel, beside=beside)
+        for ask in asks
+    ]
+
+
+def _terms(policy: Policy, ask: Ask, requester: str | None, channel: str) -> Terms:
+    terms = policy.terms_for(ask, requester=requester, channel=channel)
+    return terms.evolve(redact=terms.redact + ask.secret)
+
+
+async def evaluate(
+    policy: Policy, ask: Ask, *, requester: str | None, channel: str, beside: Iterable[str] = ()
+) -> Evaluation:
+    terms = _terms(policy, ask, requester, channel)
+    masked, secrets = mask(ask.arguments, terms.redact, beside=beside)
+    if ask.kind != "approval":
+        terms = _for_one_answer(terms, policy, ask, requester)
+    ask = ask.evolve(
+        form=ask.form if terms.edit or ask.kind == "question" else None,
+        description=clip(scrub(ask.description, secrets), 300),
+        warning=scrub(ask.warning, secrets),
+        invalid=scrub(ask.invalid, secrets),
+    )
+    evaluation = Evaluation(
+        ask, terms, masked if secrets or masked != ask.arguments else None, secrets
+    )
+    if ask.invalid or terms.action != "ask":
+        return evaluation
+    call = _describe(ask, requester, channel)
+    if terms.preview:
+        try:
+            evaluation = replace(
+                evaluation, preview=await _preview(policy, terms.preview, call, secrets)
+            )
+        except Exception as error:
+            reason = f"Its preview could not be made: {_report(terms.preview, error, secrets)}"
+            return replace(evaluation, terms=terms.evolve(action="deny", reason=reason))
+    return await _with_called_people(policy, evaluation, call)
+
+
+async def current_fingerprint(policy: Policy, request: Request) -> str | None:
+    """The preview's fingerprint as of now; None if there is no preview, or it fails."""
+    if not (request.preview and (target := request.terms.preview)):
+        return None
+    call = _describe(request.ask, request.requester, request.place.channel)
+    try:
+        return (await _preview(policy, target, call, ())).fingerprint
+    except Exception as error:
+        _report(target, error, secrets_of(request))
+        return None
+
+
+def _for_one_answer(terms: Terms, policy: Policy, ask: Ask, requester: str | None) -> Terms:
+    """A question takes one answer: the requester's, unless a rule names it. Consent is theirs."""
+    terms = terms.evolve(edit=False, grant=None, preview=None)
+    if ask.kind == "question" and policy.guards(ask.tool) and terms.action != "allow":
+        return terms.evolve(stages=tuple(stage.evolve(quorum=1) for stage in terms.stages[:1]))
+    stage = Stage(approvers=(requester,) if requester else terms.admins)
+    return terms.evolve(action="ask", stages=(stage,), self_approval=True, channel=None)
+
+
+def _describe(ask: Ask, requester: str | None, channel: str) -> dict[str, Any]:
+    return {"tool": ask.tool, "args": ask.arguments, "requester": requester, "channel": channel}
+
+
+async def _call(policy: Policy, target: str, call: dict[str, Any]) -> Any:
+    # A copy, so that the user's code cannot change what the card will show.
+    return await usercode.call(usercode.load(target, policy.folder), copy.deepcopy(call))
+
+
+def _report(target: str, error: Exception, secrets: tuple[str, ...]) -> str:
+    cause = "it took too long" if isinstance(error, TimeoutError) else usercode.describe(error)
+    cause = clip(storable(scrub(cause, secrets)), 300)
+    log.warning("policy.function_failed", function=target, cause=cause)
+    return f"{target} failed: {cause}"
+
+
+async def _preview(
+    policy: Policy, target: str, call: dict[str, Any], secrets: tuple[str, ...]
+) -> Preview:
+    given = await _call(policy, target, call)
+    if not isinstance(given, Mapping) or given.keys() - {"title", "facts", "fingerprint"}:
+        raise TypeError("it must return a dict with title, facts and fingerprint")
+    facts = given.get("facts") or {}
+    if not isinstance(facts, Mapping) or len(facts) > PREVIEW_FACTS:
+        raise TypeError(f"its facts must be a dict with at most {PREVIEW_FACTS} entries")
+
+    def shown(value: object, length: int) -> str:
+        return clip(storable(scrub(str(value), secrets)), length)
+
+    return Preview(
+        title=shown(given.get("title") or "", 150),
+        facts={shown(name, 100): shown(value, 3000) for name, value in facts.items()},
+        fingerprint=ascii(given.get("fingerprint")),
+    )
+
+
+async def _with_called_people(
+    policy: Policy, evaluation: Evaluation, call: dict[str, Any]
+) -> Evaluation:
+    """Put in the place of each `call:` the people it names. One that fails names nobody."""
+    answers: dict[str, tuple[str, ...]] = {}
+    problems: list[str] = []
+
+    async def resolved(principals: tuple[str, ...]) -> tuple[str, ...]:
+        for principal in principals:
+            if principal.startswith(CALL_PREFIX) and principal not in answers:
+                target = principal.removeprefix(CALL_PREFIX)
+                try:
+                    answers[principal] = _principals(await _call(policy, target, call))
+                except Exception as error:
+                    answers[principal] = ()
+                    problems.append(_report(target, error, evaluation.secrets))
+        return tuple(who for principal in principals for who in answers.get(principal, [principal]))
+
+    stages = [
+        stage.evolve(
+            approvers=await resolved(stage.approvers),
+            silent=await resolved(stage.silent),
+            ladder=tuple([rung.evolve(to=await resolved(rung.to)) for rung in stage.ladder]),
+        )
+        for stage in evaluation.terms.stages
+    ]
+    return replace(
+        evaluation, terms=evaluation.terms.evolve(stages=tuple(stages)), problems=tuple(problems)
+    )
+
+
+def _principals(answer: Any) -> tuple[str, ...]:
+    named = (answer,) if isinstance(answer, str) else tuple(answer or ())
+    if not all(isinstance(who, str) and _PRINCIPAL.fullmatch(who) for who in named):
+        raise TypeError("it must return a user ID, group ID, @group or e-mail, or a list of them")
+    return named

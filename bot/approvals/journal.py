@@ -1,0 +1,167 @@
+"""The journal: a gated tool starts only after "running" is committed, and only once."""
+
+import asyncio
+import json
+from collections.abc import Callable, Sequence
+
+from pydantic import JsonValue
+
+from bot.approvals.evaluate import current_fingerprint
+from bot.approvals.model_messages import NOT_APPROVED, for_the_model
+from bot.rules import execution
+from bot.rules.redaction import scrub
+from bot.rules.step import Step
+from bot.runner import Replay, Skip, Start
+from bot.services import Services
+from store.change import Change, Lease
+from store.errors import StoreUnavailableError
+from store.records.asks import Arguments
+from store.records.pause import Pause
+from store.records.requests import Request, Result, Status
+from store.retries import retry_on_conflict, retry_while_down
+from store.snapshot import PAUSE
+from store.text import storable
+
+INTERRUPTED = "The bot stopped while the tool was running."
+START_PATIENCE = 5
+FINISH_PATIENCE = 600
+
+
+class PausedError(Exception):
+    """An admin paused gated tools after this turn began."""
+
+
+class StoredJournal:
+    """The journal of one attempt at a turn. Once `closing`, it starts nothing."""
+
+    def __init__(
+        self,
+        services: Services,
+        lease: Lease,
+        requests: Sequence[Request],
+        pause: Pause,
+        secrets: tuple[str, ...],
+    ) -> None:
+        self._services, self._lease, self._secrets = services, lease, secrets
+        self._requests = {request.ask.key: request for request in requests}
+        self._pause = pause
+        self._started: set[str] = set()
+        self._starting = {key: asyncio.Lock() for key in self._requests}
+        self.closing = ""
+
+    def guards(self, tool: str) -> bool:
+        return self._services.policy.guards(tool)
+
+    def overrules(self, tool: str) -> bool:
+        rules = self._services.policy.rules
+        may_deny = any(rule.action == "deny" and rule.covers(tool) for rule in rules)
+        return bool(self._pause.by) or may_deny or self.guards(tool)
+
+    async def start(self, key: str, arguments: Arguments) -> Start | Replay | Skip:
+        if not (known := self._requests.get(key)):
+            return Skip(NOT_APPROVED)
+        store, id = self._services.store, known.id
+        fingerprint = await current_fingerprint(self._services.policy, known)
+
+        async def attempt() -> Start | Replay | Skip:
+            found = await store.load((Request, id), (Result, id), PAUSE)
+            if result := found.get(Result, id):
+                return Replay(json.loads(result.value))
+            request, pause = found.all(Request)[0], found.pause
+            step = Step.of(request, found.now)
+            if request.status is Status.RUNNING:
+                step = execution.mark_unknown(step, INTERRUPTED)
+            elif request.status is not Status.APPROVED:
+                return Skip(for_the_model(request))
+            elif self.closing:
+                step = execution.not_run(step, self.closing)
+            elif pause.by:
+                raise PausedError
+            else:
+                step = execution.start(step, arguments, fingerprint)
+            starting = step.request.status is Status.RUNNING
+            change = Change(lease=self._lease, durable=starting)
+            change.expect(pause)
+            self._services.record(change, step)
+            if not starting:
+                await store.commit(change)
+                return Skip(for_the_model(step.request))
+            await self._commit_start(key, change)
+            self._started.add(key)
+            return Start(_approval(request))
+
+        # One at a time, so that a start which is taken back can only be this one.
+        async with self._starting[key]:
+            return await retry_on_conflict(attempt)
+
+    async def _commit_start(self, key: str, change: Change) -> None:
+        """If this raises, the tool has not run, and the request stays approved where it can."""
+        store = self._services.store
+        # Asked first, so that a crash while the replicas are away finds nothing "running".
+        await store.probe_replicas()
+        try:
+            # The very same change, so that its receipt tells a lost reply from a rival's start.
+            await retry_while_down(lambda: store.commit(change), START_PATIENCE)
+        except StoreUnavailableError:
+            await self._apply(key, execution.undo_start, fenced=True)
+            raise
+
+    async def finish(self, key: str, *, result: JsonValue, summary: str, failed: bool) -> None:
+        # Not fenced: the attempt that ran the tool knows best, even if it has lost its lease.
+        kept = Result(id=self._requests[key].id, value=json.dumps(result))
+        shown = self._shown(summary)
+
+        def rule(step: Step) -> Step:
+            recorded = step.request.status in (Status.DONE, Status.FAILED)
+            if key not in self._started or (recorded and not step.request.marked_by):
+                return step
+            return execution.finish(step, shown, failed=failed).also_save(kept)
+
+        await self._apply(key, rule)
+
+    async def lose(self, key: str, cause: str) -> None:
+        await self._apply(key, lambda step: execution.mark_unknown(step, self._shown(cause)))
+
+    async def not_run(self, key: str, cause: str) -> None:
+        def rule(step: Step) -> Step:
+            status = step.request.status
+            if status is Status.APPROVED or (status is Status.RUNNING and key in self._started):
+                return execution.not_run(step, self._shown(cause))
+            return execution.mark_unknown(step, INTERRUPTED)  # An earlier attempt may have run it.
+
+        # An attempt that lost its lease knows nothing about a start that was not its own.
+        await self._apply(key, rule, fenced=key not in self._started)
+
+    async def release(self, key: str) -> None:
+        if key in self._started:
+            self._started.remove(key)
+            await self._apply(key, execution.undo_start, fenced=True)
+
+    def _shown(self, text: str) -> str:
+        return storable(scrub(text, self._secrets))
+
+    async def _apply(self, key: str, rule: Callable[[Step], Step], *, fenced: bool = False) -> None:
+        """While the lease holds, nobody else can have started the tool."""
+
+        async def attempt() -> None:
+            found = await self._services.store.load((Request, self._requests[key].id))
+            for request in found.all(Request):
+                step = rule(Step.of(request, found.now))
+                if step.events:
+                    change = Change(lease=self._lease if fenced else None)
+                    self._services.record(change, step)
+                    await self._services.store.commit(change)
+
+        if key in self._requests:
+            await retry_while_down(lambda: retry_on_conflict(attempt), FINISH_PATIENCE)
+
+
+def _approval(request: Request) -> Arguments:
+    decision = request.decision
+    return {
+        "request": request.id,
+        "requester": request.requester,
+        "approvers": list(decision.by) if decision else [],
+        "how": decision.how if decision else None,
+        "idempotency_key": f"nodgate-{request.id}-{int(request.opened_at.timestamp())}",
+    }

@@ -1,0 +1,85 @@
+"""Opening the requests of one turn."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import datetime, timedelta
+
+from bot.approvals.commit import new_id
+from bot.directory import RosterLoader
+from bot.limits import BATCH_SIZE
+from bot.rules import grants, opening
+from bot.rules.opening import Evaluation, Origin
+from bot.rules.step import Step
+from bot.services import Services
+from store.change import Change
+from store.records.entries import PostSummary
+from store.records.grants import Grant
+from store.records.requests import Batch, Request
+from store.records.threads import Thread
+
+BUNDLE_ABOVE = 5
+
+
+async def open_batch(
+    services: Services,
+    change: Change,
+    thread: Thread,
+    evaluations: Sequence[Evaluation],
+    now: datetime,
+) -> list[Request]:
+    """Add to the change a request for each ruling, and return them."""
+    ids = [new_id() for _ in evaluations]
+    objections = [
+        _objection(evaluation, thread, position) for position, evaluation in enumerate(evaluations)
+    ]
+    planned = list(zip(ids, evaluations, objections, strict=True))
+    # A summary shows arguments in the thread, so requests with a channel of their own stay out.
+    bundled = [
+        id for id, evaluation, objection in planned if not (objection or evaluation.terms.channel)
+    ]
+    bundle = bundled[0] if len(bundled) > BUNDLE_ABOVE else None
+    if bundle:
+        change.save(Batch(id=bundle, requests=tuple(bundled)))
+    origin = Origin(thread.place, thread.requester, thread.id, thread.words, thread.caller)
+    rosters, requests = services.rosters(), []
+    for position, (id, evaluation, objection) in enumerate(planned):
+        # A microsecond apart, so that lists keep the model's order.
+        opened = now + timedelta(microseconds=position)
+        step = opening.draft(
+            id, evaluation, replace(origin, bundle=bundle if id in bundled else None), opened
+        )
+        step = (
+            opening.return_to_model(step, objection)
+            if objection
+            else await open_request(services, change, step, rosters)
+        )
+        services.record(change, step)
+        requests.append(step.request)
+    if bundle:
+        change.push(PostSummary(to=thread.place, batch=bundle))
+    return requests
+
+
+def _objection(evaluation: Evaluation, thread: Thread, position: int) -> str:
+    if evaluation.ask.invalid:
+        return evaluation.ask.invalid
+    if opening.digest(evaluation.ask) in thread.refused:
+        return "The same call was just refused. Do not repeat it until a person asks again."
+    if position >= BATCH_SIZE:
+        return f"One turn may ask for at most {BATCH_SIZE} calls. Ask for this one later."
+    return ""
+
+
+async def open_request(
+    services: Services, change: Change, step: Step, rosters: RosterLoader
+) -> Step:
+    """Open a drafted request, under a grant of its thread if one covers it."""
+    request, grant = step.request, None
+    if request.terms.grant and request.thread:
+        given = [grant async for grant in services.store.scan(Grant, f"grants:{request.thread}")]
+        grant = await rosters.apply(
+            lambda roster: next((one for one in given if grants.covers(one, step, roster)), None)
+        )
+    if grant:
+        change.expect(grant)
+    return await rosters.apply(lambda roster: opening.begin(step, roster, grant))

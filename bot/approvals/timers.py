@@ -1,0 +1,117 @@
+"""Stored deadlines coming due."""
+
+import asyncio
+import time
+from datetime import datetime
+from functools import partial
+
+import structlog
+
+from bot.approvals import standing
+from bot.approvals.commit import is_finished
+from bot.rules import claims, escalation
+from bot.rules.step import Step
+from bot.services import Services
+from store import audit
+from store.change import Change, Lease
+from store.errors import StoreUnavailableError
+from store.records.absences import Absence
+from store.records.api import RequestKey, keyed
+from store.records.entries import RecheckIndex, ResumeThread, TimerDue
+from store.records.grants import Grant
+from store.records.requests import HELD_SUFFIX, Batch, Request, Result, Status
+from store.records.threads import Thread
+from store.retries import retry_on_conflict
+
+log = structlog.get_logger()
+PAGE = 100
+TRIM_SECONDS = 3600
+
+
+async def watch(services: Services) -> None:
+    """Queue a tick for each timer that is due. Replicas may queue one twice; that is harmless."""
+    next_trim = 0.0
+    while True:
+        due: list[TimerDue] = []
+        try:
+            if due := await services.store.due_timers(PAGE):
+                change = Change(urgent=False, fired=due)
+                for tick in due:
+                    change.push(tick)
+                await services.store.commit(change)
+            if time.monotonic() >= next_trim:
+                await audit.trim(
+                    services.store, before=services.store.clock() - services.limits.audit_retention
+                )
+                next_trim = time.monotonic() + TRIM_SECONDS
+        except StoreUnavailableError:
+            due = []  # The lane runners report it.
+        except Exception:
+            log.exception("timers.failed")
+            due = []
+        await asyncio.sleep(0 if len(due) == PAGE else services.limits.tick.total_seconds())
+
+
+async def work(services: Services, entry: TimerDue | RecheckIndex, lease: Lease) -> None:
+    async def attempt() -> None:
+        change = Change(urgent=False).finish(lease)
+        if isinstance(entry, RecheckIndex):
+            await _sweep(services, change, entry)
+        elif entry.table == Request.table:
+            await _tick_request(services, change, entry.id)
+        else:
+            await _tick_office(services, change, entry)
+        await services.store.commit(change)
+
+    await retry_on_conflict(attempt)
+
+
+async def _tick_request(services: Services, change: Change, id: str) -> None:
+    found = await services.store.load((Request, id))
+    if not (request := found.get(Request, id)):
+        return
+    if await _may_retire(services, request, found.now):
+        ticket = (RequestKey, keyed(request.caller, request.key))
+        extras = await services.store.load(
+            (Result, id), (Batch, id), (Batch, id + HELD_SUFFIX), ticket
+        )
+        for record in (request, *extras.records.values()):
+            change.delete(record)
+        return
+    step = claims.lapse(Step.of(request, found.now))
+    services.record(
+        change, await services.rosters().apply(lambda roster: escalation.advance(step, roster))
+    )
+
+
+async def _may_retire(services: Services, request: Request, now: datetime) -> bool:
+    if not (is_finished(request) and request.wake_at and now >= request.wake_at):
+        return False
+    thread = await services.store.get(Thread, request.thread) if request.thread else None
+    return not (thread and request.id in thread.batch)
+
+
+async def _tick_office(services: Services, change: Change, tick: TimerDue) -> None:
+    kind = Absence if tick.table == Absence.table else Grant
+    found = await services.store.load((kind, tick.id))
+    for record in found.records.values():
+        if record.wake_at and found.now < record.wake_at:
+            change.save(record)
+        elif isinstance(record, Absence):
+            standing.come_back(change, record, found.now)
+        else:
+            change.delete(record)
+
+
+async def _sweep(services: Services, change: Change, sweep: RecheckIndex) -> None:
+    rows = await services.store.page([sweep.index], start=sweep.start, count=PAGE + 1)
+    if len(rows) > PAGE:
+        change.requeued.append(sweep.evolve(start=max(rows[-1][1], rows[0][1] + 1)))
+    found = await services.store.load(*((Request, id) for id, _ in rows[:PAGE]))
+    rosters = services.rosters()
+    for request in found.all(Request):
+        if request.status is Status.APPROVED and request.thread:
+            change.push(ResumeThread(thread=request.thread, request=request.id))
+        elif request.status is Status.PENDING:
+            step = Step.of(request.evolve(recheck_at=found.now), found.now)
+            services.record(change, await rosters.apply(partial(escalation.advance, step)))

@@ -1,0 +1,1 @@
+"""Threads and turns: which message reaches the agent, and what comes back."""

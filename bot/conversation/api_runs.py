@@ -1,0 +1,181 @@
+"""Agent threads that an API caller starts.
+
+A message is first shown in Slack and only then put in the inbox, so no turn runs unseen.
+"""
+
+import hashlib
+import json
+import secrets
+from collections.abc import Sequence
+from datetime import datetime
+
+from bot.external.callers import ApiError, identify
+from bot.limits import HELD_MESSAGES
+from bot.rules import admin, execution
+from bot.rules.step import Step
+from bot.rules.titles import caller_name
+from bot.runner import NO_AGENT
+from bot.services import Services
+from store.change import Change, Lease
+from store.database import Store
+from store.records.api import ApiRun, ThreadAlias, keyed
+from store.records.base import Place
+from store.records.entries import Callback, DeleteThread, IncomingMessage, PostPrompt
+from store.records.events import AuditEvent
+from store.records.requests import Request
+from store.records.threads import Thread, thread_id
+from store.retries import retry_on_conflict
+from store.text import storable
+
+REMEMBERED_MESSAGES = 1000
+_DELETED = "Its run was deleted."
+
+
+async def send(
+    services: Services,
+    caller: str,
+    key: str,
+    text: str,
+    channel: str,
+    requester: str | None,
+    message_id: str,
+) -> bool:
+    """Queue a message for the run with this key. Returns False for a repeat, which is dropped."""
+    if not services.has_agent:
+        raise ApiError("not_found", NO_AGENT)
+    store, id = services.store, keyed(caller, key)
+    digest = hashlib.sha256(json.dumps([text, requester, message_id]).encode()).hexdigest()[:20]
+    counted = False
+
+    async def attempt() -> bool:
+        nonlocal counted
+        found, change = await store.load((ApiRun, id)), Change()
+        run = found.get(ApiRun, id) or _open(services, change, caller, key, channel, found.now)
+        if run.place.channel != channel:
+            message = f"This key's thread is in {run.place.channel}. Use a new key."
+            raise ApiError("conflict", message, "channel")
+        if digest in run.messages:
+            return False
+        if run.unanswered >= HELD_MESSAGES:
+            raise ApiError("too_many", f"{HELD_MESSAGES} messages wait in this run. Try later.")
+        if (
+            not counted
+            and await store.count_in_minute(f"api:{caller}") > services.limits.turns_per_minute
+        ):
+            most = services.limits.turns_per_minute
+            raise ApiError("too_many", f"That is over {most} messages in a minute. Try later.")
+        counted, who = True, await identify(services.directory, requester)
+        if not run.unanswered:
+            run = run.evolve(status="pending", requests=(), reply="", error="")
+        messages = (*run.messages, digest)[-REMEMBERED_MESSAGES:]
+        change.save(
+            run.evolve(messages=messages, unanswered=run.unanswered + 1, written_at=found.now)
+        )
+        said = IncomingMessage(thread=run.thread, place=run.place, by=who, text=text, caller=caller)
+        change.push(PostPrompt(to=Place(channel=channel), run=id, said=said))
+        change.events.append(_event("run.messaged", run, found.now).evolve(by=who))
+        await store.commit(change)
+        return True
+
+    return await retry_on_conflict(attempt)
+
+
+def _open(
+    services: Services, change: Change, caller: str, key: str, channel: str, now: datetime
+) -> ApiRun:
+    # Not named after the key, which may be used again while a deleted run's thread winds down.
+    thread, place = f"api:{caller}:{secrets.token_hex(6)}", Place(channel=channel)
+    id = keyed(caller, key)
+    change.save(Thread(id=thread, place=place, run=id, wake_at=now + services.limits.retention))
+    return ApiRun(id=id, caller=caller, key=key, thread=thread, place=place, written_at=now)
+
+
+async def load(store: Store, caller: str, key: str) -> ApiRun:
+    if not (run := await store.get(ApiRun, keyed(caller, key))):
+        raise ApiError("not_found", "This token has no such run. It may be retired.", "key")
+    return run
+
+
+async def current(store: Store, id: str, thread: str) -> ApiRun | None:
+    """The thread's run, unless it has none or that was deleted."""
+    run = await store.get(ApiRun, id) if id else None
+    return run if run and run.thread == thread else None
+
+
+async def record_prompt(store: Store, lease: Lease, prompt: PostPrompt, place: Place) -> None:
+    """The message is in Slack, in the thread at `place`. Now the agent may have it."""
+
+    async def attempt() -> None:
+        change = Change().finish(lease)
+        if run := await current(store, prompt.run, prompt.said.thread):
+            if not run.place.thread_ts:
+                change.save(ThreadAlias(id=thread_id(place), thread=run.thread))
+            status = "in_progress" if run.status == "pending" else run.status
+            change.save(run.evolve(place=place, status=status))
+            change.push(prompt.said.evolve(place=place))
+        await store.commit(change)
+
+    await retry_on_conflict(attempt)
+
+
+def note_turn(
+    change: Change,
+    run: ApiRun | None,
+    now: datetime,
+    *,
+    opened: Sequence[Request] = (),
+    reply: str = "",
+    error: str = "",
+) -> None:
+    """Record where a caller's message has led: to requests, or else to its end."""
+    if run and opened:
+        requests = (*run.requests, *(request.id for request in opened))
+        change.save(run.evolve(status="suspended", requests=requests))
+    elif run:
+        left, failure = run.unanswered - 1, storable(error) or run.error
+        status = "in_progress" if left else "failed" if failure else "completed"
+        change.save(
+            run.evolve(status=status, unanswered=left, reply=storable(reply), error=failure)
+        )
+        if not left:
+            change.push(Callback.of(run.caller, "run", run.key, now))
+
+
+async def delete(services: Services, caller: str, key: str) -> None:
+    """Free the key and withdraw what waits at once. The inbox's worker forgets the rest."""
+
+    async def attempt() -> None:
+        run, change = await load(services.store, caller, key), Change()
+        await retire(services.store, change, run)
+        # First, so that the withdrawals' wake-ups find no thread to resume.
+        change.push(DeleteThread(thread=run.thread, caller=caller))
+        if thread := await services.store.get(Thread, run.thread):
+            await withdraw_batch(services, change, thread, caller)
+        change.events.append(_event("run.deleted", run, services.store.clock()))
+        await services.store.commit(change)
+
+    await retry_on_conflict(attempt)
+
+
+async def retire(store: Store, change: Change, run: ApiRun) -> None:
+    change.delete(run)
+    if alias := await store.get(ThreadAlias, thread_id(run.place)):
+        change.delete(alias)
+
+
+async def withdraw_batch(
+    services: Services, change: Change, thread: Thread, caller: str, *, idle: bool = False
+) -> None:
+    """`idle` says that no turn is under way, so that a running tool will never report."""
+    found = await services.store.load(*((Request, id) for id in thread.batch))
+    for request in found.all(Request):
+        before = Step.of(request, found.now)
+        step = admin.apply_cancel(before, reason=_DELETED, operator=caller_name(caller))
+        if isinstance(step, Step):
+            services.record(change, step)
+        elif idle and (lost := execution.mark_unknown(before, _DELETED)) is not before:
+            services.record(change, lost)
+
+
+def _event(name: str, run: ApiRun, now: datetime) -> AuditEvent:
+    return AuditEvent(at=now, event=name, thread=run.thread, details={"caller": run.caller})

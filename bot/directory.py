@@ -1,0 +1,81 @@
+"""Looking people up, and feeding rules the facts that they turn out to need."""
+
+import asyncio
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Literal, Protocol, TypeVar
+
+import structlog
+
+from bot.rules.roster import LookupFailedError, NeedsLookup, Roster
+from store.database import Store
+from store.records.absences import Absence
+
+log = structlog.get_logger()
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Person:
+    name: str
+    kind: Literal["member", "guest", "outsider", "bot"]
+    active: bool = True
+    zone: str = "UTC"
+
+
+class Directory(Protocol):
+    """The workspace's people. Look-ups raise LookupFailedError when it does not answer."""
+
+    def cached(self, principal: str) -> frozenset[str] | None:
+        """The answer of `members`, if a recent one is at hand."""
+
+    async def members(self, principal: str) -> frozenset[str]:
+        """The user IDs behind a group or an e-mail address; none if there is no such thing."""
+
+    async def person(self, user: str) -> Person | None: ...
+
+
+class NotCachedError(Exception):
+    """The answer needs a look-up, and the caller has no time for one."""
+
+
+class RosterLoader:
+    """Applies rules, fetching the groups and absences that they ask for, once each."""
+
+    def __init__(self, store: Store, directory: Directory, *, cached_only: bool = False) -> None:
+        self._store, self._directory, self._cached_only = store, directory, cached_only
+        self._groups: dict[str, frozenset[str] | None] = {}
+        self._absences: dict[str, Absence | None] = {}
+
+    async def apply(self, rule: Callable[[Roster], T]) -> T:
+        while True:
+            try:
+                return rule(Roster(self._groups, self._absences))
+            except NeedsLookup as missing:
+                await self._add_groups(missing.principals)
+                await self._add_absences(missing.absences)
+
+    async def _add_groups(self, principals: tuple[str, ...]) -> None:
+        if self._cached_only and any(self._directory.cached(p) is None for p in principals):
+            raise NotCachedError
+        found = await asyncio.gather(*map(self._members, principals))
+        self._groups.update(zip(principals, found, strict=True))
+
+    async def _members(self, principal: str) -> frozenset[str] | None:
+        try:
+            return await self._directory.members(principal)
+        except LookupFailedError as error:
+            log.warning("directory.failed", principal=principal, cause=str(error))
+            return None
+
+    async def _add_absences(self, users: tuple[str, ...]) -> None:
+        if users:
+            found = await self._store.load(*((Absence, user) for user in users))
+            self._absences |= {
+                user: _current(found.get(Absence, user), found.now) for user in users
+            }
+
+
+def _current(away: Absence | None, now: datetime) -> Absence | None:
+    return away if away and now < away.until else None

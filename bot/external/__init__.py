@@ -1,0 +1,1 @@
+"""Approvals that an API caller asks for, with no agent behind them."""

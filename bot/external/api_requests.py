@@ -1,0 +1,161 @@
+"""Requests that an API caller makes, with no agent behind them."""
+
+from dataclasses import replace
+from datetime import timedelta
+
+from bot.approvals.commit import new_id, update_request
+from bot.approvals.evaluate import current_fingerprint, evaluate
+from bot.approvals.open_requests import open_request
+from bot.external.callers import ApiError, identify
+from bot.policy.errors import suggest
+from bot.rules import admin, claims, execution, opening
+from bot.rules.opening import Origin
+from bot.rules.redaction import scrub, secrets_of
+from bot.rules.step import Refusal, Step
+from bot.rules.titles import caller_name
+from bot.services import Services
+from store.change import Change
+from store.database import Store
+from store.records.api import RequestKey, keyed
+from store.records.asks import Ask
+from store.records.base import Place
+from store.records.pause import Pause
+from store.records.requests import Request, Status, of_caller
+from store.retries import retry_on_conflict
+from store.snapshot import PAUSE, Snapshot
+
+_TIES = 50
+"""More requests than one caller can open within a microsecond."""
+
+
+async def ask(
+    services: Services, caller: str, key: str, asked: Ask, channel: str, requester: str | None
+) -> tuple[str, bool]:
+    """The ID of the request with this key, and whether this call opened it."""
+    store, id = services.store, keyed(caller, key)
+
+    async def attempt() -> tuple[str, bool]:
+        ticket = await store.get(RequestKey, id)
+        if ticket and (known := await store.get(Request, ticket.request)):
+            _check_same(known, ticket, asked, channel, requester)
+            return known.id, False
+        await _admit(services, caller, asked.tool)
+        who = await identify(services.directory, requester)
+        evaluation = await evaluate(services.policy, asked, requester=who, channel=channel)
+        # The caller runs its own arguments, so an edit would approve something else.
+        evaluation = replace(evaluation, terms=evaluation.terms.evolve(edit=False))
+        origin = Origin(Place(channel=channel), who, caller=caller)
+        step = opening.draft(new_id(), evaluation, origin, (await store.load()).now)
+        change = Change()
+        change.save(RequestKey(id=id, request=step.request.id, requester=requester))
+        services.record(
+            change, await open_request(services, change, step.set(key=key), services.rosters())
+        )
+        await store.commit(change)
+        return step.request.id, True
+
+    return await retry_on_conflict(attempt)
+
+
+def _check_same(
+    known: Request, ticket: RequestKey, asked: Ask, channel: str, requester: str | None
+) -> None:
+    same = {
+        "tool": known.ask.tool == asked.tool,
+        "arguments": execution.canonical_json(known.ask.arguments)
+        == execution.canonical_json(asked.arguments),
+        "channel": known.place.channel == channel,
+        "requester": ticket.requester == requester,
+    }
+    for field, equal in same.items():
+        if not equal:
+            message = f"This key belongs to {known.id}, which differs here. Use a new key."
+            raise ApiError("conflict", message, field)
+
+
+async def _admit(services: Services, caller: str, tool: str) -> None:
+    known = [
+        *services.policy.api_tools,
+        *(t.name for t in services.runner.tools.values() if t.gated),
+    ]
+    # A misspelt name would slip past its rule, and get the defaults.
+    if tool not in known and not services.policy.guards(tool):
+        advice = suggest(tool, known, "List it under api_tools, and restart the bot.")
+        raise ApiError("invalid", f'The policy knows no tool "{tool}". {advice}', "tool")
+    most = services.limits.open_requests
+    if await services.store.count(of_caller(caller, Status.PENDING)) >= most:
+        raise ApiError("too_many", f"This token has {most} requests waiting. Cancel some.")
+
+
+async def load(store: Store, caller: str, id: str) -> tuple[Request, Pause, Snapshot]:
+    """A request of this caller's. Another's is as good as missing."""
+    found = await store.load((Request, id), PAUSE)
+    request = found.get(Request, id)
+    if not request or request.caller != caller:
+        raise ApiError("not_found", "This token has no such request. It may be retired.", "id")
+    return request, found.pause, found
+
+
+async def page(
+    store: Store, caller: str, status: Status | None, after: tuple[int, str] | None, count: int
+) -> tuple[Snapshot, tuple[int, str] | None]:
+    """The caller's next requests, oldest first, with the pause; and where more begin."""
+    start = after[0] if after else None
+    listed = await store.page([of_caller(caller, status)], start=start, count=count + _TIES)
+    rows = [(score, id) for id, score in listed if not after or (score, id) > after]
+    found = await store.load(PAUSE, *((Request, id) for _, id in rows[:count]))
+    return found, rows[count - 1] if len(rows) > count else None
+
+
+async def cancel(services: Services, caller: str, id: str, reason: str) -> None:
+    request, _, _ = await load(services.store, caller, id)
+    reason = scrub(reason, secrets_of(request))
+
+    def rule(step: Step) -> Step | Refusal:
+        if step.request.status is Status.CANCELLED:
+            return step
+        return admin.apply_cancel(step, reason=reason, operator=caller_name(caller))
+
+    _heed(await update_request(services.store, id, rule, services.limits.retention))
+
+
+async def claim(services: Services, caller: str, id: str, claimant: str, span: timedelta) -> None:
+    """Returns only if this claimant, and nobody else, may act on the approval."""
+
+    async def attempt() -> None:
+        request, pause, found = await load(services.store, caller, id)
+        fingerprint = None
+        if request.status is Status.APPROVED and request.preview:
+            fingerprint = await current_fingerprint(services.policy, request)
+            found = await services.store.load()  # The user's function may have taken a while.
+        paused, before = bool(pause.by), Step.of(request, found.now)
+        step = claims.claim(before, claimant, span, fingerprint, paused=paused)
+        if isinstance(step, Refusal):
+            held = claims.standing(request, found.now, paused=paused) == claims.PAUSED
+            raise ApiError("paused" if held else "conflict", str(step.why))
+        await services.store.probe_replicas()  # Or a claim that nobody acts on would stand.
+        change = Change(durable=True)
+        change.expect(pause)
+        services.record(change, step)
+        await services.store.commit(change)
+        if step.request.status is not Status.RUNNING:
+            raise ApiError("conflict", f"{id} must not run. {step.request.outcome}")
+
+    await retry_on_conflict(attempt)
+
+
+async def report(
+    services: Services, caller: str, id: str, claimant: str, outcome: str, *, failed: bool
+) -> None:
+    request, _, _ = await load(services.store, caller, id)
+    shown = scrub(outcome, secrets_of(request))
+
+    def rule(step: Step) -> Step | Refusal:
+        return claims.report(step, claimant, shown, failed=failed)
+
+    _heed(await update_request(services.store, id, rule, services.limits.retention))
+
+
+def _heed(result: Step | Refusal) -> None:
+    if isinstance(result, Refusal):
+        raise ApiError("conflict", str(result.why))

@@ -1,0 +1,43 @@
+"""What the API's operations share: their refusals, and the person whom a caller names."""
+
+import asyncio
+from typing import Literal
+
+from bot.directory import Directory
+from bot.rules.roster import LookupFailedError, is_user_id
+from store.errors import NodgateError
+
+Code = Literal[
+    "malformed", "unauthorized", "not_found", "method_not_allowed", "conflict", "paused",
+    "too_large", "invalid", "too_many", "internal", "unavailable",
+]  # fmt: skip
+LOOKUP_SECONDS = 5
+
+
+class ApiError(NodgateError):
+    """A call that is refused. `field` names the part of it that is at fault."""
+
+    def __init__(self, code: Code, message: str, field: str | None = None) -> None:
+        super().__init__(message)
+        self.code, self.field = code, field
+
+
+async def identify(directory: Directory, requester: str | None) -> str | None:
+    """The user ID behind an ID or an address. A misspelt one would let its owner approve."""
+    if requester is None:
+        return None
+    try:
+        async with asyncio.timeout(LOOKUP_SECONDS):
+            if not is_user_id(requester):
+                found = min(await directory.members(requester), default=None)
+            else:
+                found = requester if await directory.person(requester) else None
+    except (LookupFailedError, TimeoutError) as error:
+        if is_user_id(requester):
+            return requester  # An outage of Slack's must leave a request for operators to decide.
+        message = "Slack did not say whose address that is. Try again, or give a user ID."
+        raise ApiError("unavailable", message, "requester") from error
+    if not found:
+        message = "Slack knows no such person. Give a user ID, or the address of their account."
+        raise ApiError("invalid", message, "requester")
+    return found

@@ -1,0 +1,1 @@
+"""Translating between the framework's objects and ours."""

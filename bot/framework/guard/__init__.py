@@ -1,0 +1,1 @@
+"""The middleware that lets a gated tool run only through the journal."""

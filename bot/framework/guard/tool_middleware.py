@@ -1,0 +1,167 @@
+"""The innermost function middleware: nothing stands between it and the tool."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from contextvars import ContextVar
+
+from agent_framework import (
+    FunctionInvocationContext,
+    FunctionMiddleware,
+    MiddlewareFailure,
+    MiddlewareTermination,
+)
+from agent_framework.exceptions import ToolException, UserInputRequiredException
+
+from bot.framework.adapt import (
+    input_requests,
+    mcp_servers,
+    private_api,
+    tool_arguments,
+    tool_results,
+)
+from bot.framework.guard.turn_context import TurnContext
+from bot.runner import Replay, Skip
+
+Next = Callable[[], Awaitable[None]]
+
+in_tool = ContextVar("nodgate_in_tool", default=False)
+"""True for a sub-agent. It is part of a started tool, so an aborted turn does not stop it."""
+
+
+class ToolGuard(FunctionMiddleware):
+    def __init__(self, turn_context: TurnContext) -> None:
+        self.turn_context = turn_context
+        self.ran: set[str] = set()
+        """The keys whose result is the tool's own."""
+
+    async def process(self, context: FunctionInvocationContext, call_next: Next) -> None:
+        turn_context = self.turn_context
+        if not in_tool.get():
+            turn_context.proceed()
+        occurrence = context.metadata.get("function_call_occurrence_id")
+        open_ask = turn_context.approval_for(occurrence)
+        refusal = turn_context.refusal(open_ask) if open_ask else self._refusal(context, occurrence)
+        if refusal is not None:
+            context.result = tool_results.contents(refusal)
+        elif open_ask is None:
+            await self._run_ungated(context, call_next)
+        else:
+            await turn_context.shield(self._run_approved(open_ask.key, context, call_next))
+
+    def _refusal(self, context: FunctionInvocationContext, occurrence: str | None) -> str | None:
+        """Why a call that nobody was asked about may not run."""
+        turn_context, tool = self.turn_context, context.function
+        if occurrence in turn_context.pending_calls.unreadable:
+            return turn_context.pending_calls.unreadable[occurrence]
+        if (
+            tool.approval_mode != "never_require"
+            and occurrence not in turn_context.pending_calls.allowed
+        ):
+            turn_context.note(f"{tool.name} was not run: it needs an approval, and had none.")
+            return "Not run: nobody approved this call."
+        if turn_context.guards(tool.name):
+            turn_context.note(
+                f"{tool.name} was not run: the policy has a rule for it, but the tool does not ask "
+                'for approval. Give it approval_mode="always_require".'
+            )
+            return "Not run: this tool needs approval, but is not set up to ask for it."
+        return None
+
+    async def _run_ungated(self, context: FunctionInvocationContext, call_next: Next) -> None:
+        try:
+            if server := private_api.server_of(context.function):
+                await mcp_servers.revive(server)
+            await _invoke(context, call_next)
+        except (MiddlewareFailure, MiddlewareTermination, UserInputRequiredException):
+            raise
+        except Exception as error:
+            if not isinstance(error, private_api.NotInvoked):
+                self.turn_context.note(_failure(context.function.name, error))
+            raise
+
+    async def _run_approved(
+        self, key: str, context: FunctionInvocationContext, call_next: Next
+    ) -> None:
+        turn_context, tool = self.turn_context, context.function
+        server = private_api.server_of(tool)
+        try:
+            shown = tool_arguments.show(tool, private_api.prepare_call(context))
+            if server:
+                await mcp_servers.revive(server)
+        except private_api.NotInvoked:
+            cause = "The tool no longer accepts these arguments."
+        except Exception as error:
+            cause = f"The tool could not be reached ({tool_results.explain(error)})."
+        else:
+            hidden = private_api.has_hidden_arguments(context)
+            cause = f"It cannot be approved: {input_requests.HIDDEN}." if hidden else ""
+        if cause:
+            context.result = tool_results.contents(await turn_context.give_up(key, cause))
+            return
+
+        verdict = await turn_context.start(key, shown)
+        if isinstance(verdict, Skip):
+            context.result = tool_results.contents(verdict.message)
+            return
+        self.ran.add(key)
+        if isinstance(verdict, Replay):
+            context.result = tool_results.replay(verdict.result)
+            return
+
+        context.metadata["approval"] = verdict.approval
+        try:
+            await _invoke(context, call_next)
+        except private_api.ArgumentsChanged:
+            self.ran.discard(key)
+            await turn_context.release(key)
+            raise
+        except Exception as error:
+            if server and mcp_servers.is_lost(error):
+                cause = f"The MCP server {server.name} stopped answering during the call."
+                await turn_context.lose(key, cause)
+                context.result = tool_results.contents(
+                    f"Outcome unknown; do not repeat it. {cause}"
+                )
+                return
+            summary = _sub_agent(tool.name, error) or tool_results.explain(error)
+            await turn_context.finish(key, tool_results.raised(error), summary, failed=True)
+            raise
+        summary = tool_results.text_of(tool_results.contents(context.result))
+        await turn_context.finish(key, tool_results.returned(context.result), summary)
+
+
+async def _invoke(context: FunctionInvocationContext, call_next: Next) -> None:
+    """Run the tool. However it ends by its own doing, that is an ordinary exception."""
+    token = in_tool.set(True)
+    try:
+        await call_next()
+    except SystemExit as error:
+        raise ToolException(f"The tool called sys.exit({error.code!r}).") from error
+    except asyncio.CancelledError as error:
+        if (task := asyncio.current_task()) and task.cancelling():
+            raise
+        raise ToolException("Something that the tool waited for was cancelled.") from error
+    except UserInputRequiredException as error:
+        # An answer could only reach this call, not the one inside it that asked.
+        for request in error.contents:
+            if request.type != input_requests.CONSENT or not input_requests.is_supported(request):
+                problem = f"It asked for input ({request.type}) that cannot be passed back to it."
+                raise ToolException(problem) from error
+        raise
+    finally:
+        in_tool.reset(token)
+    tool_results.contents(context.result)  # Mends its text in place.
+
+
+def _sub_agent(name: str, error: Exception) -> str | None:
+    _, found, rest = str(error).partition("sub-agent requested approval for ")
+    if not found:
+        return None
+    return (
+        f"The sub-agent {name} wanted to run {rest.partition('. ')[0]}, which needs approval, so "
+        "that was not run. An agent used as a tool cannot wait for a person; use a Workflow."
+    )
+
+
+def _failure(name: str, error: Exception) -> str:
+    return _sub_agent(name, error) or f"The tool {name} failed: {tool_results.explain(error)}"

@@ -1,0 +1,51 @@
+"""Makes a runner of the user's agent, for as long as the bot runs."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import asynccontextmanager
+from datetime import timedelta
+
+from agent_framework import Workflow
+
+from bot.framework.adapt import introspection, private_api
+from bot.framework.guard.install import install_guard
+from bot.framework.runners.agent import AgentRunner
+from bot.framework.runners.factory import agents_of, build_target
+from bot.framework.runners.workflow import WorkflowRunner, check_factory
+from bot.runner import Runner
+
+
+@asynccontextmanager
+async def open_runner(
+    target: object,
+    *,
+    signing_key: bytes,
+    model_timeout: timedelta = timedelta(minutes=5),
+    history_limit: int = 200_000,
+) -> AsyncIterator[Runner]:
+    """Serve an Agent, or a factory of an Agent or of a Workflow. Raises NodgateError.
+
+    Leaving the block waits for any tool that a cancelled turn left running.
+    """
+    private_api.bind_arguments_by_value()
+    # The framework runs sync tools on the default executor, as asyncio does DNS look-ups. Threads
+    # are made on demand, so a limit that is never reached costs nothing.
+    asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(100_000, "tool"))
+    built = await build_target(target)
+    agents = agents_of(built)
+    for agent in agents:
+        install_guard(agent)
+        for _, child in introspection.sub_agents(agent):
+            introspection.check_binding(child)
+    async with introspection.tools_ready(agents):
+        runner: AgentRunner | WorkflowRunner
+        if isinstance(built, Workflow):
+            await check_factory(target, built)
+            runner = WorkflowRunner(target, built, signing_key, model_timeout)
+        else:
+            runner = AgentRunner(built, model_timeout, history_limit)
+        try:
+            yield runner
+        finally:
+            await runner.drain()

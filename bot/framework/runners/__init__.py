@@ -1,0 +1,1 @@
+"""Running the turns of an agent or a workflow."""

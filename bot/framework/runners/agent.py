@@ -1,0 +1,210 @@
+"""Runs the turns of an Agent."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import timedelta
+from typing import Any
+
+from agent_framework import AgentSession, Content, InMemoryHistoryProvider, Message, RawAgent
+
+from bot.framework.adapt import history, input_requests, private_api
+from bot.framework.guard import model_call
+from bot.framework.guard.pending_calls import PendingCalls
+from bot.framework.guard.turn_context import DROPPED, TurnContext
+from bot.framework.runners.base import BaseRunner
+from bot.rules.execution import canonical_json
+from bot.runner import Answer, ToolJournal, TurnError, TurnResult
+from store.text import storable
+
+STARTS_OVER = "This thread starts over: the agent no longer remembers the earlier messages."
+EXPIRED = f"The model's provider no longer has this conversation. {STARTS_OVER}"
+UNREADABLE = (
+    f"The saved conversation does not fit the agent or framework now running. {STARTS_OVER}"
+)
+
+
+@dataclass
+class _Thread:
+    turn_context: TurnContext
+    session: AgentSession
+    unsent: list[Message]
+    """The end of a turn that was closed without the model. It goes ahead of the next message."""
+    readable: bool = True
+    texts: list[str] = field(default_factory=list)
+
+
+class AgentRunner(BaseRunner):
+    def __init__(self, agent: RawAgent[Any], model_timeout: timedelta, history_limit: int) -> None:
+        super().__init__([agent], model_timeout)
+        self._agent = agent
+        self._history_limit = history_limit
+
+    async def begin(
+        self, thread: str, state: str | None, text: str, journal: ToolJournal
+    ) -> TurnResult:
+        loaded = self._load(state, (), journal)
+        return await loaded.turn_context.run(self._begin(loaded, Message("user", [storable(text)])))
+
+    async def resume(
+        self, thread: str, state: str, answers: Sequence[Answer], journal: ToolJournal
+    ) -> TurnResult:
+        loaded = self._load(state, answers, journal)
+        return await loaded.turn_context.run(self._resume(loaded))
+
+    async def close(
+        self, thread: str, state: str, answers: Sequence[Answer], journal: ToolJournal
+    ) -> TurnResult:
+        loaded = self._load(state, answers, journal)
+        return await loaded.turn_context.run(self._close(loaded))
+
+    async def _begin(self, thread: _Thread, message: Message) -> TurnResult:
+        if thread.turn_context.pending_calls.open_asks:
+            await self._close(thread)
+        remote, unsent = thread.session.service_session_id, bool(thread.unsent)
+        try:
+            await self._converse(thread, [*thread.unsent, message], {})
+        except Exception as error:
+            # The provider may have had the results that we took to be unsent, and refuse them now.
+            gone = model_call.is_conversation_gone(error)
+            if not remote or not (gone or (unsent and model_call.status_of(error) == 400)):
+                raise
+            self._start_over(thread, EXPIRED if gone else STARTS_OVER)
+            await self._converse(thread, [message], {})
+        return self._save(thread)
+
+    async def _resume(self, thread: _Thread) -> TurnResult:
+        turn_context, remote = thread.turn_context, thread.session.service_session_id
+        open_asks, pending = (
+            dict(turn_context.pending_calls.open_asks),
+            private_api.pending_ids(thread.session),
+        )
+        requests = [open_ask.request for open_ask in open_asks.values()]
+        if not thread.readable or not open_asks:
+            await turn_context.abandon(UNREADABLE)
+            return self._save(thread)
+        if any(
+            each["type"] == input_requests.APPROVAL and each["id"] not in pending
+            for each in requests
+        ):
+            await self._end(thread, "The saved session no longer holds this request.")
+            if any(message.role == "tool" for message in thread.unsent):
+                await self._converse(thread, thread.unsent, {})
+            return self._save(thread)
+        try:
+            await self._converse(thread, [], await turn_context.responses())
+        except Exception as error:
+            if turn_context.failure or not remote or not model_call.is_conversation_gone(error):
+                raise
+            turn_context.pending_calls.open_asks = open_asks
+            turn_context.provider_stuck = True
+            await self._end(thread, "The provider no longer has this conversation.", EXPIRED)
+        return self._save(thread)
+
+    async def _close(self, thread: _Thread) -> TurnResult:
+        if not thread.readable:
+            await thread.turn_context.abandon(UNREADABLE)
+        elif thread.turn_context.pending_calls.open_asks:
+            await self._end(thread, "The turn was abandoned before the tool started.")
+            thread.unsent.append(Message("assistant", ["(An error ended this turn here.)"]))
+        return self._save(thread)
+
+    async def _converse(
+        self, thread: _Thread, opening: list[Message], responses: dict[str, Content]
+    ) -> None:
+        thread.unsent = []
+
+        async def step(responses: dict[str, Content]) -> Sequence[Content]:
+            messages = [*opening, *_as_messages(list(responses.values()))]
+            opening.clear()
+            response = await self._agent.run(messages, session=thread.session)
+            said = (each.text for each in response.messages if each.role == "assistant")
+            thread.texts += filter(str.strip, said)
+            return response.user_input_requests
+
+        turn_context = thread.turn_context
+        await turn_context.converse(step, responses)
+        if not turn_context.asked:
+            await self._end(thread, DROPPED)
+
+    async def _end(self, thread: _Thread, cause: str, why: str = STARTS_OVER) -> None:
+        """Give every open call a result without running the agent, and so without any tool."""
+        turn_context = thread.turn_context
+        unknown = "The turn ended early. This call may or may not have run."
+        results = dict.fromkeys(turn_context.pending_calls.unanswered, unknown)
+        told = (await turn_context.abandon(cause)).values()
+        private_api.forget_pending(thread.session)
+        hosted = any(input_requests.host_of(open_ask.content) for open_ask, _ in told)
+        if turn_context.provider_stuck or (hosted and thread.session.service_session_id):
+            self._start_over(thread, why)
+            results.clear()
+        lines = []
+        for open_ask, text in told:
+            if (call_id := open_ask.call.call_id) in results:
+                results[call_id] = text
+            else:
+                arguments = canonical_json(
+                    turn_context.answers.get(open_ask.key, open_ask).ask.arguments
+                )
+                lines.append(f"Earlier I called {open_ask.ask.tool} with {arguments}. {text}")
+        contents = [Content.from_function_result(key, result=text) for key, text in results.items()]
+        thread.unsent = [Message("tool", contents)] if contents else []
+        if lines:
+            thread.unsent.append(Message("assistant", ["\n".join(lines)]))
+
+    def _start_over(self, thread: _Thread, note: str) -> None:
+        thread.session = self._agent.create_session()
+        thread.unsent = []
+        thread.turn_context.provider_stuck = False
+        thread.turn_context.note(note)
+
+    def _load(self, state: str | None, answers: Sequence[Answer], journal: ToolJournal) -> _Thread:
+        saved = json.loads(state) if state else {}
+        turn_context = self._turn_context(
+            journal, PendingCalls.model_validate(saved.get("ledger", {})), answers
+        )
+        if not saved:
+            # A history provider files messages under the session's ID; a reset must not find them.
+            return _Thread(turn_context, self._agent.create_session(), [])
+        try:
+            session = AgentSession.from_dict(saved["session"])
+            unsent = [Message.from_dict(message) for message in saved["unsent"]]
+        except (KeyError, TypeError, ValueError):
+            # It is a workflow's, or comes from a later version of the framework.
+            turn_context.note(UNREADABLE)
+            turn_context.pending_calls.unanswered.clear()
+            return _Thread(turn_context, self._agent.create_session(), [], readable=False)
+        return _Thread(turn_context, session, unsent)
+
+    def _save(self, thread: _Thread) -> TurnResult:
+        turn_context = thread.turn_context
+        paused = bool(turn_context.asked)
+        session = thread.session.to_dict()
+        for each in self._agent.context_providers:
+            stored = session["state"].get(each.source_id)
+            if isinstance(each, InMemoryHistoryProvider) and stored and stored.get("messages"):
+                keep = paused or bool(thread.unsent)
+                stored["messages"] = history.trim(
+                    stored["messages"], self._history_limit, paused=keep
+                )
+                if not stored["messages"]:
+                    turn_context.note(f"This turn was too long to keep. {STARTS_OVER}")
+        saved = {
+            "session": session,
+            "ledger": turn_context.pending_calls.model_dump(exclude_defaults=True),
+            "unsent": [message.to_dict() for message in thread.unsent],
+        }
+        try:
+            state = json.dumps(saved, separators=(",", ":"))
+        except TypeError as error:
+            raise TurnError(
+                f"The agent's session cannot be saved ({error}). Keep only JSON in session.state, "
+                "or call register_state_type()."
+            ) from error
+        return turn_context.turn(state, "\n\n".join(thread.texts))
+
+
+def _as_messages(responses: list[Content]) -> list[Message]:
+    results = [each for each in responses if each.type == "function_result"]
+    others = [each for each in responses if each.type != "function_result"]
+    return [Message(role, some) for role, some in (("tool", results), ("user", others)) if some]

@@ -1,0 +1,58 @@
+"""What the runner of an agent and the runner of a workflow share."""
+
+import asyncio
+from collections.abc import Mapping, Sequence
+from datetime import timedelta
+from typing import Any
+
+import agent_framework
+from agent_framework import FunctionTool, HistoryProvider, RawAgent
+
+from bot.framework.adapt import introspection
+from bot.framework.adapt.tool_arguments import validate
+from bot.framework.guard.install import GuardProvider
+from bot.framework.guard.pending_calls import PendingCalls
+from bot.framework.guard.turn_context import TurnContext
+from bot.runner import Answer, ToolInfo, ToolJournal
+from store.records.asks import Arguments
+
+
+def may_add_tools(agent: RawAgent[Any]) -> bool:
+    return (
+        any(
+            not isinstance(each, HistoryProvider | GuardProvider)
+            for each in agent.context_providers
+        )
+        or any(
+            not isinstance(each, FunctionTool) for each in agent.default_options.get("tools", ())
+        )
+        or any(server.use_progressive_disclosure for server in agent.mcp_tools)
+        # An agent with no tools here may be a front for one that a service hosts.
+        or (agent.client.STORES_BY_DEFAULT and not introspection.tools_of(agent))  # type: ignore[attr-defined]
+    )
+
+
+class BaseRunner:
+    def __init__(self, agents: Sequence[RawAgent[Any]], model_timeout: timedelta) -> None:
+        self.framework: str = agent_framework.__version__
+        self.tools: Mapping[str, ToolInfo] = introspection.tool_infos(agents)
+        self.more_tools = any(map(may_add_tools, agents))
+        self._functions = {
+            name: tool for agent in agents for name, tool in introspection.tools_of(agent).items()
+        }
+        self._model_timeout = model_timeout
+        self._running: set[asyncio.Task[Any]] = set()
+
+    def validate(self, tool: str, arguments: Arguments) -> Arguments:
+        return validate(self._functions.get(tool), arguments)
+
+    async def drain(self) -> None:
+        """Wait for the tools that cancelled turns left running."""
+        if self._running:
+            await asyncio.wait(self._running)
+
+    def _turn_context(
+        self, journal: ToolJournal, pending_calls: PendingCalls, answers: Sequence[Answer]
+    ) -> TurnContext:
+        by_key = {answer.ask.key: answer for answer in answers}
+        return TurnContext(journal, pending_calls, by_key, self._model_timeout, self._running)

@@ -1,0 +1,71 @@
+"""A workflow's `request_info` events as questions, and filled-in forms as their responses."""
+
+import dataclasses
+from typing import Any, cast
+
+from agent_framework import Content, Message, WorkflowEvent
+from pydantic import BaseModel, PydanticUserError, TypeAdapter
+
+from bot.framework.adapt import input_requests
+from bot.framework.adapt.tool_arguments import to_json
+from store.records.asks import Arguments, Ask
+from store.text import storable
+
+_FROM_TEXT: dict[object, Any] = {
+    Content: Content.from_text,
+    Message: lambda text: Message("user", [text]),
+    list[Message]: lambda text: [Message("user", [text])],
+}
+
+
+def describe(event: WorkflowEvent[Any]) -> Ask | None:
+    """None if no form can produce the type of response that the executor wants."""
+    if (form := _form(event.response_type)) is None:
+        return None
+    data = event.data
+    fields: dict[Any, Any] = {}
+    if isinstance(data, BaseModel | dict):
+        fields = dict(data)
+    elif dataclasses.is_dataclass(data):
+        fields = {field.name: getattr(data, field.name) for field in dataclasses.fields(data)}
+    elif not isinstance(data, str):
+        fields = {"request": data}
+    shown = {name: getattr(value, "text", value) for name, value in fields.items()}
+    return Ask(
+        kind="question",
+        tool=event.source_executor_id or "workflow",
+        description=storable(data) if isinstance(data, str) else "",
+        arguments=cast(Arguments, to_json(shown)),
+        form=form,
+    )
+
+
+def response(event: WorkflowEvent[Any], reply: Arguments) -> object:
+    """Raises ValidationError if the reply does not fit."""
+    wanted = event.response_type
+    if wanted in _FROM_TEXT:
+        return _FROM_TEXT[wanted](storable(str(reply.get("answer", ""))))
+    adapter = TypeAdapter[Any](wanted)
+    return adapter.validate_python(reply if _is_record(adapter) else reply.get("answer"))
+
+
+def _is_record(adapter: TypeAdapter[Any]) -> bool:
+    return "properties" in adapter.json_schema()
+
+
+def _form(wanted: Any) -> Arguments | None:
+    if wanted in _FROM_TEXT:
+        return input_requests.TEXT_FORM
+    try:
+        adapter = TypeAdapter[Any](wanted)
+        schema = adapter.json_schema()
+    except PydanticUserError:
+        return None
+    if not _is_record(adapter):
+        shared = {"$defs": schema.pop("$defs")} if "$defs" in schema else {}
+        schema = (
+            input_requests.TEXT_FORM
+            | shared
+            | {"properties": {"answer": schema | {"title": "Answer"}}}
+        )
+    return cast(Arguments, to_json(schema))

@@ -1,0 +1,333 @@
+"""Runs the turns of a Workflow: a new instance each turn, restored from a signed checkpoint."""
+
+import asyncio
+from collections.abc import AsyncIterator, Iterator, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field
+from datetime import timedelta
+from typing import Any, cast
+
+from agent_framework import AgentResponse, Content, Message, Workflow, WorkflowEvent
+from pydantic import JsonValue, TypeAdapter, ValidationError
+
+from bot.framework.adapt import history, input_requests, mcp_servers, tool_results
+from bot.framework.adapt.tool_arguments import to_json
+from bot.framework.guard.install import install_guard
+from bot.framework.guard.pending_calls import OpenAsk, PendingCalls
+from bot.framework.guard.turn_context import DROPPED, TurnContext, detach
+from bot.framework.runners import checkpoints, questions
+from bot.framework.runners.base import BaseRunner
+from bot.framework.runners.factory import agents_of, build_target
+from bot.rules.execution import canonical_json
+from bot.runner import Answer, Replay, Start, ToolJournal, TurnError, TurnResult
+from store.errors import NodgateError
+from store.text import storable
+
+ENDED = "This run of the workflow has ended; a new message starts another."
+UNCHECKED = (
+    "This agent is inside a custom executor, so these are the arguments as the model wrote them, "
+    "without the tool's defaults."
+)
+
+_TURN = TypeAdapter(TurnResult)
+
+
+@dataclass
+class _Run:
+    thread: str
+    turn_context: TurnContext
+    storage: checkpoints.LatestCheckpointStorage
+    problem: str = ""
+    """Why the saved run cannot go on."""
+    events: list[WorkflowEvent[Any]] = field(default_factory=list)
+
+
+class WorkflowRunner(BaseRunner):
+    def __init__(
+        self, factory: object, first: Workflow, signing_key: bytes, model_timeout: timedelta
+    ) -> None:
+        agents = agents_of(first)
+        super().__init__(agents, model_timeout)
+        self.more_tools = True
+        self._factory, self._key = factory, signing_key
+        self._connected = set(mcp_servers.of(agents))
+
+    async def begin(
+        self, thread: str, state: str | None, text: str, journal: ToolJournal
+    ) -> TurnResult:
+        run = _Run(
+            thread,
+            self._turn_context(journal, PendingCalls(), ()),
+            checkpoints.LatestCheckpointStorage(),
+        )
+        return await run.turn_context.run(self._begin(run, storable(text)))
+
+    async def resume(
+        self, thread: str, state: str, answers: Sequence[Answer], journal: ToolJournal
+    ) -> TurnResult:
+        run = self._load(thread, state, answers, journal)
+        work = run.turn_context.run(self._resume(run))
+        if all(open_ask.gated for open_ask in run.turn_context.pending_calls.open_asks.values()):
+            return await work
+        # The whole resume stands for a tool here, so it too outlives a cancellation.
+        return await asyncio.shield(detach(work, self._running))
+
+    async def close(
+        self, thread: str, state: str, answers: Sequence[Answer], journal: ToolJournal
+    ) -> TurnResult:
+        run = self._load(thread, state, answers, journal)
+        return await run.turn_context.run(self._end(run, run.problem))
+
+    def _load(
+        self, thread: str, state: str, answers: Sequence[Answer], journal: ToolJournal
+    ) -> _Run:
+        try:
+            pickled, pending_calls = checkpoints.unseal(self._key, thread, state)
+        except checkpoints.TamperedError as error:
+            pending_calls = PendingCalls()
+            pending_calls.open_asks = {
+                each.ask.key: OpenAsk(ask=each.ask, request={}) for each in answers
+            }
+            turn_context = self._turn_context(journal, pending_calls, answers)
+            return _Run(thread, turn_context, checkpoints.LatestCheckpointStorage(), str(error))
+        return _Run(
+            thread,
+            self._turn_context(journal, pending_calls, answers),
+            checkpoints.LatestCheckpointStorage(pickled),
+        )
+
+    @asynccontextmanager
+    async def _workflow(self) -> AsyncIterator[Workflow]:
+        workflow = cast(Workflow, await build_target(self._factory))
+        agents = agents_of(workflow)
+        for agent in agents:
+            install_guard(agent)
+        own = (server for server in mcp_servers.of(agents) if server not in self._connected)
+        async with mcp_servers.connected(own):
+            yield workflow
+
+    async def _begin(self, run: _Run, text: str) -> TurnResult:
+        async with self._workflow() as workflow:
+            return await self._converse(run, workflow, {}, _opening(workflow, text))
+
+    async def _resume(self, run: _Run) -> TurnResult:
+        turn_context = run.turn_context
+        if run.problem:
+            return await self._end(run, run.problem)
+        async with self._workflow() as workflow:
+            try:
+                checkpoint = run.storage.read()
+            except Exception as error:
+                why = tool_results.explain(error)
+                return await self._end(run, f"The saved workflow no longer loads ({why}).")
+            if not checkpoint or checkpoint.graph_signature_hash != workflow.graph_signature_hash:
+                return await self._end(run, "The workflow was changed while this request waited.")
+
+            responses: dict[str, Any] = {}
+            started: list[OpenAsk] = []
+            for open_ask in [
+                each for each in turn_context.pending_calls.open_asks.values() if not each.gated
+            ]:
+                event = checkpoint.pending_request_info_events[open_ask.request["id"]]
+                if await self._respond(turn_context, open_ask, event, responses):
+                    started.append(open_ask)
+            verdicts = [await turn_context.start(open_ask.key) for open_ask in started]
+            for verdict in verdicts:
+                if isinstance(verdict, Replay):
+                    stored = cast(dict[str, JsonValue], verdict.result)
+                    if "turn" in stored:
+                        return _TURN.validate_python(stored["turn"])
+            if not all(isinstance(verdict, Start) for verdict in verdicts):
+                cause = "The workflow may already have gone on from here, or is too late to."
+                for open_ask, verdict in zip(started, verdicts, strict=True):
+                    if isinstance(verdict, Start):
+                        await turn_context.not_run(open_ask.key, cause)
+                return await self._end(run, cause)
+
+            responses |= await turn_context.responses()
+            if not responses and not turn_context.asked:
+                return await self._end(run, "The workflow's question was not answered.")
+            return await self._journalled(run, workflow, responses, started)
+
+    async def _respond(
+        self,
+        turn_context: TurnContext,
+        open_ask: OpenAsk,
+        event: WorkflowEvent[Any],
+        responses: dict[str, Any],
+    ) -> bool:
+        """Add the response to a request from beyond our gate; true if it is a yes."""
+        key, approved = open_ask.key, turn_context.refusal(open_ask) is None
+        turn_context.settle(open_ask)
+        if approved and turn_context.answers[key].edited:
+            await turn_context.give_up(key, "A call inside a custom executor cannot be edited.")
+            approved = False
+        if open_ask.ask.kind == "approval":
+            responses[event.request_id] = event.data.to_function_approval_response(approved)
+            return approved
+        if not approved:
+            turn_context.pending_calls.dropped.append(event.request_id)
+            return False
+        try:
+            responses[event.request_id] = questions.response(
+                event, turn_context.answers[key].reply or {}
+            )
+        except ValidationError as error:
+            cause = f"The workflow cannot use that answer. {storable(error.errors()[0]['msg'])}."
+            await turn_context.give_up(key, cause)
+            turn_context.open(open_ask.ask.evolve(warning=cause), open_ask.request, gated=False)
+            return False
+        return True
+
+    async def _journalled(
+        self, run: _Run, workflow: Workflow, responses: dict[str, Any], started: list[OpenAsk]
+    ) -> TurnResult:
+        """Resume once. The started asks cover all that follows, so the turn is their result."""
+        turn_context = run.turn_context
+        try:
+            turn = await self._converse(run, workflow, responses)
+        except Exception as error:
+            if not started or turn_context.failure:
+                raise
+            why = tool_results.explain(error)
+            for open_ask in started:
+                await turn_context.finish(
+                    open_ask.key, tool_results.raised(error), why, failed=True
+                )
+            raise TurnError(f"The workflow failed after it had the answer ({why}).") from error
+        result: JsonValue = {"turn": _TURN.dump_python(turn, mode="json")} if started else None
+        for open_ask in started:
+            key, summary, failed = open_ask.key, "Passed to the workflow.", False
+            if open_ask.ask.kind == "approval":
+                if (found := _result(open_ask.call.call_id, run.events)) is None:
+                    cause = "The workflow took the approval, but did not show the tool's result."
+                    await turn_context.lose(key, cause)
+                    continue
+                summary, failed = storable(str(found.result)), found.exception is not None
+            await turn_context.finish(key, result, summary, failed)
+        return turn
+
+    async def _converse(
+        self, run: _Run, workflow: Workflow, responses: dict[str, Any], opening: object = None
+    ) -> TurnResult:
+        async def step(responses: dict[str, Any]) -> Sequence[Content]:
+            if checkpoint := run.storage.read():
+                if not responses:
+                    return ()
+                events = await workflow.run(
+                    responses=responses,
+                    checkpoint_id=checkpoint.checkpoint_id,
+                    checkpoint_storage=run.storage,
+                )
+            else:
+                events = await workflow.run(opening, checkpoint_storage=run.storage)
+            run.events += events
+            return _sort(run, events.get_request_info_events())
+
+        try:
+            await run.turn_context.converse(step, responses)
+        except Exception:
+            await run.turn_context.drain()  # Before the MCP servers of this turn are closed.
+            raise
+        if not run.turn_context.asked:
+            await run.turn_context.abandon(DROPPED)
+        return self._save(run)
+
+    async def _end(self, run: _Run, problem: str) -> TurnResult:
+        await run.turn_context.abandon(problem or "The workflow ended before the tool started.")
+        run.turn_context.asked.clear()
+        run.turn_context.note(f"{problem} {ENDED}".strip())
+        return self._save(run)
+
+    def _save(self, run: _Run) -> TurnResult:
+        turn_context = run.turn_context
+        pickled = run.storage.pickled if turn_context.asked else b""
+        texts = (_text(event.data) for event in run.events if event.type == "output")
+        state = checkpoints.seal(self._key, run.thread, pickled, turn_context.pending_calls)
+        return turn_context.turn(state, "\n\n".join(filter(str.strip, texts)))
+
+
+async def check_factory(factory: object, first: Workflow) -> None:
+    """Raises NodgateError for a workflow that threads could not share or start."""
+    if await build_target(factory) is first:
+        raise NodgateError(
+            "The factory returns the same Workflow each time, which threads cannot share; "
+            "build the workflow inside the function."
+        )
+    _opening(first, "")
+
+
+def _opening(workflow: Workflow, text: str) -> object:
+    message = Message("user", [text])
+    for kind, value in ((str, text), (Message, message), (list[Message], [message]), (Any, text)):
+        if kind in workflow.input_types:
+            return value
+    raise NodgateError(
+        "The workflow's first executor cannot take a message from Slack; give it a handler for str."
+    )
+
+
+def _sort(run: _Run, events: Sequence[WorkflowEvent[Any]]) -> list[Content]:
+    """Open the requests from beyond our gate, and return those of the agents we are in."""
+    turn_context, pending_calls = run.turn_context, run.turn_context.pending_calls
+    unsent = [
+        open_ask.request["id"] for open_ask in pending_calls.open_asks.values() if not open_ask.sent
+    ]
+    events = [
+        event for event in events if event.request_id not in (*pending_calls.dropped, *unsent)
+    ]
+    saved = run.storage.read() if events else None
+    requests = []
+    for event in events:
+        if not saved or event.request_id not in saved.pending_request_info_events:
+            raise TurnError(
+                "The workflow asked for input, but its state could not be saved "
+                f"({run.storage.problem or 'see the log'}). Keep only data that can be pickled."
+            )
+        data = event.data
+        if (
+            isinstance(data, Content)
+            and data.id == event.request_id
+            and data.id in pending_calls.drafts
+        ):
+            requests.append(data)
+        elif isinstance(data, Content) and data.type == input_requests.APPROVAL:
+            ask = input_requests.describe_unseen(data, UNCHECKED)
+            turn_context.open(ask, data.to_dict() | {"id": event.request_id}, gated=False)
+        elif question := questions.describe(event):
+            turn_context.open(question, {"id": event.request_id}, gated=False)
+        else:
+            pending_calls.dropped.append(event.request_id)
+            turn_context.note(
+                f"{event.source_executor_id} asked for an answer that no form can give: "
+                f"{getattr(event.response_type, '__name__', event.response_type)}."
+            )
+    return requests
+
+
+def _messages(data: object) -> Iterator[Message]:
+    data = getattr(data, "agent_response", data)
+    if isinstance(data, Message):
+        yield data
+    elif isinstance(data, AgentResponse):
+        yield from data.messages
+    elif isinstance(data, list):
+        for item in data:
+            yield from _messages(item)
+
+
+def _result(call_id: str | None, events: Sequence[WorkflowEvent[Any]]) -> Content | None:
+    """A call's result, if the custom executor passed on its agent's response."""
+    for event in events:
+        if event.type in ("output", "executor_completed"):
+            for content in history.contents_of(_messages(event.data)):
+                if content.type == "function_result" and content.call_id == call_id:
+                    return content
+    return None
+
+
+def _text(output: object) -> str:
+    if messages := list(_messages(output)):
+        return "\n\n".join(each.text for each in messages if each.role == "assistant" and each.text)
+    text = getattr(output, "text", output)
+    return text if isinstance(text, str) else canonical_json(to_json(output))

@@ -1,0 +1,250 @@
+"""Reading a policy file, and refusing one that could not work as it is written."""
+
+import hashlib
+import re
+from collections.abc import Iterable
+from dataclasses import replace
+from datetime import timedelta
+from pathlib import Path
+from typing import Any
+
+from bot.policy import values
+from bot.policy.checks import check_clocks, check_quorums, check_reached
+from bot.policy.conditions import Condition, ConditionError
+from bot.policy.errors import PolicyError
+from bot.policy.model import CATCH_ALL, Policy, PolicyRule, Talk
+from bot.policy.schema import ACTIONS, AUDIENCES, keys_of
+from bot.policy.yaml_tree import Fields, Node, decode, read_tree
+from bot.rules.durations import format_duration
+from store.records.terms import CALL_PREFIX, Rung, Stage, Terms
+
+REMIND = (timedelta(minutes=30), timedelta(hours=4))
+EXPIRE = timedelta(days=3)
+
+
+def load_policy(path: Path) -> Policy:
+    """Raises PolicyError for a file that is missing, unreadable or wrong."""
+    try:
+        text = decode(path.read_bytes())
+    except FileNotFoundError as error:
+        raise PolicyError(
+            f"{path}: there is no such policy file. Run `nodgate init`, or name one with --policy."
+        ) from error
+    except OSError as error:
+        raise PolicyError(
+            f"{path}: cannot read the policy ({error.strerror}). Name another with --policy."
+        ) from error
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise PolicyError(f"{path}:{line}: this is not readable text. Save it as UTF-8.") from error
+    return parse_policy(text, name=str(path), folder=path.absolute().parent)
+
+
+def parse_policy(text: str, *, name: str = "approvals.yaml", folder: Path = Path()) -> Policy:
+    """Raises PolicyError, which names the file as `name`, for the first fault."""
+    tree, misplaced = read_tree(text, name), set(keys_of("rule")) - set(keys_of())
+    for key, node in tree.value.items() if isinstance(tree.value, dict) else ():
+        if key in misplaced:
+            place = "under defaults, or in a rule" if key in keys_of("defaults") else "in a rule"
+            raise node.error(f'"{key}" does not belong at the top. Put it {place}.')
+    top = tree.fields(keys_of(), required=["admins"])
+    # A heading whose contents are all commented out says nothing.
+    top = {k: v for k, v in top.items() if v.value is not None or k not in ("defaults", "rules")}
+    reader = _Reader(top["admins"])
+    talk = reader.talk(top["talk"]) if "talk" in top else Talk()
+    api_tools = tuple(_names(top["api_tools"])) if "api_tools" in top else ()
+    defaults = reader.defaults(top.get("defaults"))
+    rules: list[PolicyRule] = []
+    for node in top["rules"].items() if "rules" in top else ():
+        rules.append(reader.rule(node, rules))
+    meaning = [
+        (list(r.tools), r.when and r.when.source, r.action, r.reason, r.asking.model_dump_json())
+        for r in (*rules, defaults)
+    ]
+    digest = hashlib.sha256(ascii((meaning, talk, api_tools)).encode()).hexdigest()[:16]
+    *rules, defaults = (
+        replace(r, asking=r.asking.evolve(policy=digest)) for r in (*rules, defaults)
+    )
+    return Policy(
+        reader.admins, digest, folder, talk, tuple(rules), defaults, api_tools, reader.places
+    )
+
+
+class _Reader:
+    def __init__(self, admins: Node) -> None:
+        self.places: dict[str, dict[str, str]] = {"principals": {}, "functions": {}, "channels": {}}
+        self.admins = _once(self._principal(item) for item in admins.items())
+        if not self.admins:
+            raise admins.error("admins is empty. Name at least one person or group.")
+        self._defaults: Fields = {}
+
+    def talk(self, node: Node) -> Talk:
+        kinds = {kind: any(item.says(kind) for item in node.items()) for kind in AUDIENCES}
+        people: list[str] = []
+        for item in node.items():
+            if item.says("admins"):
+                people += self.admins
+            elif item.word().lower() not in AUDIENCES:
+                people.append(self._principal(item, (*AUDIENCES, "admins")))
+        return Talk(**kinds, people=_once(people))
+
+    def defaults(self, node: Node | None) -> PolicyRule:
+        own = node.fields(keys_of("defaults")) if node else {}
+        terms = self._terms(own, "defaults")
+        self._defaults = own
+        return PolicyRule({CATCH_ALL: ""}, terms, _names(own["redact"]) if "redact" in own else {})
+
+    def rule(self, node: Node, earlier: list[PolicyRule]) -> PolicyRule:
+        name = f"rule {len(earlier) + 1}"
+        own = replace(node, key=name).fields(keys_of("rule"), required=["tool"])
+        if "name" in own:
+            name = " ".join(own["name"].word().split())
+            taken = {rule.asking.rule.casefold() for rule in earlier}
+            if name.casefold() in taken or re.fullmatch(r"defaults|rule \d+", name.casefold()):
+                raise own["name"].error(f'the name "{name}" is taken. Choose another.')
+        tools = _names(own["tool"])
+        if not tools:
+            raise own["tool"].error('tool is empty. Name a tool, or write "*" for every gated one.')
+        action = values.read_choice(own["action"], ACTIONS) if "action" in own else "ask"
+        for key in ("approvers", "silent", "quorum", "stages"):
+            if key in own and action != "ask":
+                raise own[key].error(f"action: {action} asks nobody. Remove {key}, or the action.")
+        if "reason" in own and action != "deny":
+            raise own["reason"].error("only a deny rule has a reason. Did you mean name?")
+        reason = own["reason"].text() if "reason" in own else f"The policy forbids it ({name})."
+        rule = PolicyRule(
+            tools,
+            self._terms(own, name, asks=action == "ask"),
+            _names(own["redact"]) if "redact" in own else {},
+            action,
+            reason if action == "deny" else "",
+            _condition(own["when"]) if "when" in own else None,
+            own["when"].where if "when" in own else "",
+        )
+        check_reached(rule, earlier, own["tool"])
+        return rule
+
+    def _terms(self, own: Fields, name: str, *, asks: bool = True) -> Terms:
+        readers: dict[str, Any] = {
+            "remind": values.read_gaps,
+            "expire": values.read_limit,
+            "grant": values.read_limit,
+            "hours": values.read_hours,
+            "self_approval": values.read_flag,
+            "edit": values.read_flag,
+            "channel": lambda node: self._note("channels", values.read_channel(node), node),
+            "preview": self._function,
+        }
+        fields = self._defaults | own
+        settings = {key: read(fields[key]) for key, read in readers.items() if key in fields}
+        redact = [n for f in (own, self._defaults) if "redact" in f for n in _names(f["redact"])]
+        layers = self._layers(own)
+        terms = Terms(
+            rule=name,
+            policy="",
+            admins=self.admins,
+            stages=tuple(self._stage(layer) for layer in layers),
+            redact=_once(redact),
+            **({"remind": REMIND, "expire": EXPIRE} | settings),
+        )
+        if terms.grant and (len(terms.stages) > 1 or terms.stages[0].quorum > 1):
+            if "grant" in own:
+                raise own["grant"].error(
+                    "a grant is one person's word, so it needs one stage and quorum 1. Remove it."
+                )
+            terms = terms.evolve(grant=None)
+        if asks:
+            check_quorums(terms, layers, fields.get("stages"))
+        check_clocks(terms, layers, own, self._defaults)
+        return terms
+
+    def _layers(self, own: Fields) -> list[Fields]:
+        """Each stage's keys, with what it leaves out filled in."""
+        if "approvers" in own and "stages" in own:
+            raise own["approvers"].error(
+                "approvers and stages cannot stand together. Move approvers into a stage."
+            )
+        inherited = dict(self._defaults)
+        if "approvers" in own or "stages" in own:
+            inherited.pop("silent", None)
+            inherited.pop("stages", None)
+        listed = (inherited | own).get("stages")
+        if listed is None:
+            return [inherited | own]
+        stages = [item.fields(keys_of("stage")) for item in listed.items()]
+        if not stages:
+            raise listed.error("stages is empty. List at least one, or use action: allow.")
+        # What the rule itself says outranks a stage that it took from the defaults.
+        return [inherited | (own | stage if "stages" in own else stage | own) for stage in stages]
+
+    def _stage(self, fields: Fields) -> Stage:
+        silent = self._people(fields["silent"]) if "silent" in fields else ()
+        approvers = self._people(fields["approvers"]) if "approvers" in fields else self.admins
+        if not approvers:
+            raise fields["approvers"].error("approvers is empty. Name someone, or write admins.")
+        return Stage(
+            approvers=approvers,
+            silent=silent,
+            quorum=values.read_quorum(fields["quorum"]) if "quorum" in fields else 1,
+            ladder=self._ladder(fields["escalate"]) if "escalate" in fields else (),
+        )
+
+    def _ladder(self, node: Node) -> tuple[Rung, ...]:
+        rungs: list[Rung] = []
+        for item in [] if node.says("never") else node.items():
+            fields = item.fields(keys_of("rung"), required=["after", "to"])
+            rung = Rung(after=values.read_duration(fields["after"]), to=self._people(fields["to"]))
+            if not rung.to:
+                raise fields["to"].error("this rung adds nobody. Name someone, or remove it.")
+            if rungs and rung.after <= rungs[-1].after:
+                raise fields["after"].error(
+                    f"{format_duration(rung.after)} is not later than the rung before, at "
+                    f"{format_duration(rungs[-1].after)}. Each counts from the opening of the "
+                    f"stage. Did you mean {format_duration(rungs[-1].after + rung.after)}?"
+                )
+            rungs.append(rung)
+        return tuple(rungs)
+
+    def _people(self, node: Node) -> tuple[str, ...]:
+        people: list[str] = []
+        for item in node.items():
+            if isinstance(item.value, list):
+                # An alias of a list, among other people.
+                people += (person for inner in item.items() for person in self._person(inner))
+            else:
+                people += self._person(item)
+        return _once(people)
+
+    def _person(self, node: Node) -> tuple[str, ...]:
+        if isinstance(node.value, dict):
+            call = node.fields(["call"], required=["call"])["call"]
+            return (CALL_PREFIX + self._function(call),)
+        return self.admins if node.says("admins") else (self._principal(node, ("admins",)),)
+
+    def _principal(self, node: Node, words: tuple[str, ...] = ()) -> str:
+        return self._note("principals", values.read_principal(node, words), node)
+
+    def _function(self, node: Node) -> str:
+        return self._note("functions", values.read_function(node), node)
+
+    def _note(self, kind: str, name: str, node: Node) -> str:
+        self.places[kind].setdefault(name, node.where)
+        return name
+
+
+def _once(names: Iterable[str]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(names))
+
+
+def _names(node: Node) -> dict[str, str]:
+    for item in node.items():
+        if "," in item.word():
+            raise item.error(f"{node.key} takes several as a list. Did you mean [{item.word()}]?")
+    return {item.word(): item.where for item in node.items()}
+
+
+def _condition(node: Node) -> Condition:
+    try:
+        return Condition(node.text())
+    except ConditionError as error:
+        raise node.error(str(error)) from error

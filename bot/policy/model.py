@@ -1,0 +1,171 @@
+"""A loaded policy: which terms a call gets, and whether the policy fits the agent's tools."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from bot.policy.conditions import Condition, ConditionError
+from bot.policy.errors import PolicyError, choose_from, suggest
+from bot.runner import ToolInfo
+from store.records.asks import Ask
+from store.records.terms import RuleAction, Terms
+
+CATCH_ALL = "*"
+
+
+Places = Mapping[str, str]
+"""Names, each with the "file:line" where it is first written."""
+
+
+@dataclass(frozen=True)
+class Talk:
+    """Who may talk to the bot."""
+
+    members: bool = True
+    guests: bool = False
+    outsiders: bool = False
+    bots: bool = False
+    people: tuple[str, ...] = ()
+    """These principals may, whatever kind of account they have."""
+
+
+@dataclass(frozen=True)
+class PolicyRule:
+    tools: Places
+    asking: Terms
+    """The terms if people are asked, which a warning brings about even under `allow`."""
+    redact: Places
+    action: RuleAction = "ask"
+    reason: str = ""
+    when: Condition | None = None
+    when_at: str = ""
+
+    def covers(self, tool: str) -> bool:
+        return any(fnmatchcase(tool, pattern) for pattern in self.tools)
+
+    def terms(self) -> Terms:
+        if self.action == "ask":
+            return self.asking
+        return _settled(self.asking, self.action, self.reason)
+
+
+@dataclass(frozen=True)
+class Policy:
+    admins: tuple[str, ...]
+    hash: str
+    """Changes with the policy's meaning, and not with its comments or layout."""
+    folder: Path
+    """Where the files of `call:` and `preview:` are looked for."""
+    talk: Talk
+    rules: tuple[PolicyRule, ...]
+    defaults: PolicyRule
+    api_tools: tuple[str, ...]
+    places: Mapping[str, Places]
+    """The principals, functions and channels that it names."""
+
+    def terms_for(self, ask: Ask, *, requester: str | None, channel: str) -> Terms:
+        """The terms of the first rule that matches, or else of the defaults.
+
+        A condition that cannot be evaluated denies. An ask with a warning is never allowed by a
+        rule, and its terms offer no grant.
+        """
+        covering = [rule for rule in (*self.rules, self.defaults) if rule.covers(ask.tool)]
+        redact = tuple(dict.fromkeys(name for rule in covering for name in rule.redact))
+        for rule in covering:
+            try:
+                if rule.when and not rule.when.holds(
+                    ask.arguments, tool=ask.tool, requester=requester or "", channel=channel
+                ):
+                    continue
+            except ConditionError as error:
+                reason = f"The condition of {rule.asking.rule} cannot be evaluated: {error}."
+                return _settled(rule.asking, "deny", reason).evolve(redact=redact)
+            break
+        if ask.warning and rule.action != "deny":
+            return rule.asking.evolve(redact=redact, grant=None)
+        return rule.terms().evolve(redact=redact)
+
+    def guards(self, tool: str) -> bool:
+        """Whether an ask or deny rule names this tool. A bare "*" speaks only of gated tools."""
+        return self._guarded_at(tool) is not None
+
+    def check_tools(self, tools: Mapping[str, ToolInfo], *, more_tools: bool) -> None:
+        """Raise PolicyError for a rule that would not do what it says with these tools."""
+        known = [*tools, *self.api_tools]
+        for rule in self.rules:
+            for pattern, where in rule.tools.items():
+                found = pattern == CATCH_ALL or any(fnmatchcase(name, pattern) for name in known)
+                if not found and not more_tools:
+                    hint = "If only the HTTP API asks about it, list it under api_tools."
+                    if known:
+                        hint = suggest(pattern, known, f"{choose_from(known)} {hint}")
+                    raise PolicyError(f'{where}: the agent has no tool "{pattern}". {hint}')
+        for name, tool in tools.items():
+            if not tool.gated and (place := self._guarded_at(name)):
+                raise PolicyError(
+                    f'{place}: "{name}" runs without approval, so this rule would never see it. '
+                    'Give the tool approval_mode="always_require", or leave it out of the rule.'
+                )
+        for rule in (*self.rules, self.defaults):
+            unseen = any(rule.covers(name) for name in self.api_tools if name not in tools)
+            if not unseen and not (more_tools and any(name not in tools for name in rule.tools)):
+                _check_arguments(rule, {n: tool for n, tool in tools.items() if rule.covers(n)})
+
+    def principals(self) -> dict[str, str]:
+        """Each user ID, group ID, @group and e-mail address, with its "file:line"."""
+        return dict(self.places["principals"])
+
+    def functions(self) -> dict[str, str]:
+        """Each target of a `call:` or `preview:`, such as "hr.py:fn", with its "file:line"."""
+        return dict(self.places["functions"])
+
+    def channels(self) -> dict[str, str]:
+        """Each channel ID that cards are sent to, with its "file:line"."""
+        return dict(self.places["channels"])
+
+    def outlines(self) -> list[Terms]:
+        """The terms of each rule in order, and last those of the defaults."""
+        return [rule.terms() for rule in (*self.rules, self.defaults)]
+
+    def _guarded_at(self, tool: str) -> str | None:
+        for rule in self.rules:
+            for pattern, where in rule.tools.items():
+                if rule.action != "allow" and pattern != CATCH_ALL and fnmatchcase(tool, pattern):
+                    return where
+        return None
+
+
+def _settled(terms: Terms, action: RuleAction, reason: str) -> Terms:
+    """The terms of a call that nobody is asked about."""
+    return terms.evolve(
+        action=action, reason=reason, stages=(), remind=(), preview=None, edit=False, grant=None
+    )
+
+
+def _check_arguments(rule: PolicyRule, tools: Mapping[str, ToolInfo]) -> None:
+    parameters = sorted({name for tool in tools.values() for name in tool.parameters})
+    owner = f"{next(iter(tools))} has no" if len(tools) == 1 else "none of the tools has an"
+
+    def refuse(name: str, where: str, advice: str = "") -> PolicyError:
+        choices = choose_from(parameters) if parameters else "Remove it."
+        hint = suggest(name, parameters, f"{choices} {advice}")
+        return PolicyError(f'{where}: {owner} argument "{name}". {hint}')
+
+    for name in rule.when.arguments if rule.when else ():
+        if name not in parameters:
+            raise refuse(name, rule.when_at)
+    # Such a comparison is never equal, so a strict rule would silently not apply.
+    for name, literal, kind in rule.when.comparisons() if rule.when else ():
+        types = {tool.types.get(name) for tool in tools.values() if name in tool.parameters}
+        if len(types) == 1 and (wanted := types.pop()) not in (None, kind):
+            hint = f"Write a {wanted}, {'in' if wanted == 'string' else 'without'} quotes."
+            if (wanted, kind) == ("string", "number"):
+                hint += f" To compare numbers, write double(args.{name})."
+            raise PolicyError(
+                f"{rule.when_at}: args.{name} is a {wanted}, but {literal} is a {kind}. {hint}"
+            )
+    folded = {name.casefold() for name in parameters}
+    for name, where in rule.redact.items():
+        if not {name.casefold(), name.partition(".")[0].casefold()} & folded:
+            raise refuse(name, where, f"For a field inside an argument, write ARGUMENT.{name}.")

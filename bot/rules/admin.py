@@ -1,0 +1,136 @@
+"""What admins, and sometimes requesters, may do to a request besides voting."""
+
+from typing import Any
+
+from bot.rules import escalation
+from bot.rules.redaction import scrub, secrets_of
+from bot.rules.step import Context, Refusal, Step, refuse, too_late
+from bot.rules.titles import label
+from store.records.entries import Action
+from store.records.notes import note
+from store.records.requests import Request, Status
+
+ADMINS_ONLY = "Only an admin can do that."
+
+
+def _check(request: Request, action: Action, context: Context, *, own: bool) -> Refusal | None:
+    """`own` says whether an admin may do this to a request that they made."""
+    if not context.is_admin(action.by):
+        return refuse(ADMINS_ONLY, request)
+    if request.status is not Status.PENDING:
+        return too_late(request)
+    if not own and action.by == request.requester:
+        return refuse("You asked for {it}, so another admin must do that.", request)
+    if action.whom in escalation.ineligible(request):
+        text = "{who} asked for {it} or has already approved it, and would not count."
+        return refuse(text, request, who=[action.whom])
+    return None
+
+
+def _given_to(step: Step, whom: str, **staffing: Any) -> Step:
+    others = tuple(who for who in step.request.unreachable if who != whom)
+    return step.set(unreachable=others, **staffing)
+
+
+def escalate(step: Step, action: Action, context: Context) -> Step | Refusal:
+    """Go to the next rung that adds someone, or add one person."""
+    request = step.request
+    if refusal := _check(request, action, context, own=action.whom is None):
+        return refusal
+    if action.whom:
+        step = _given_to(step, action.whom, added=(*request.added, action.whom))
+        step = step.audit("escalated", action.by, to=[action.whom], cause="an admin")
+        step = escalation.notify_approvers(step, context.roster, "escalated")
+    elif request.rung >= len(escalation.rungs(request)):
+        text = "{it} is at the top of its ladder. To add a person: $command escalate {id} @someone"
+        return refuse(text, request)
+    else:
+        while step.request.rung < len(escalation.rungs(request)):
+            step = escalation.climb(step, cause="an admin", by=action.by)
+            step = escalation.notify_approvers(step, context.roster, "escalated")
+            if set(step.request.asked) - set(request.asked):
+                break
+    text = "{by} escalated {it}. It is now with {who}."
+    told = note(text, by=[action.by], it=label(request), who=step.request.asked)
+    return step.announce(told).tell_actor(told)
+
+
+def reassign(step: Step, action: Action, context: Context) -> Step | Refusal:
+    """Give the stage to one person, and start its ladder again."""
+    request = step.request
+    if refusal := _check(request, action, context, own=False):
+        return refusal
+    if not action.whom:
+        return refuse("Name the person who should answer {it}.", request)
+    step = _given_to(step, action.whom, assignee=action.whom, added=())
+    step = step.audit("reassigned", action.by, to=action.whom)
+    step = escalation.open_stage(step, context.roster, request.stage)
+    told = note(
+        "{by} reassigned {it} to {who}.", by=[action.by], it=label(request), who=[action.whom]
+    )
+    return step.announce(told).tell_actor(told)
+
+
+def cancel(step: Step, action: Action, context: Context) -> Step | Refusal:
+    request = step.request
+    if action.by != request.requester and not context.is_admin(action.by):
+        return refuse("Only the person who asked for {id}, or an admin, can cancel it.", request)
+    return apply_cancel(step, action.by, reason=action.reason)
+
+
+def apply_cancel(step: Step, *by: str, reason: str = "", operator: str = "") -> Step | Refusal:
+    """Cancel, for someone whose right to do so is established."""
+    request = step.request
+    if request.status is Status.RUNNING:
+        return refuse("{it} has started, and cannot be cancelled.", request)
+    if request.status not in (Status.PENDING, Status.APPROVED):
+        return too_late(request)
+    step = step.settle(Status.CANCELLED, "cancel", *by, reason=reason, operator=operator)
+    return step.tell_actor(note("{it} is cancelled.", it=label(request)))
+
+
+def override(step: Step, action: Action, context: Context) -> Step | Refusal:
+    if refusal := _check(step.request, action, context, own=False):
+        return refusal
+    revision = step.request.revision
+    if action.verb == "override_approve" and int(action.seen or 0) != revision:
+        text = (
+            "An approver has edited this to {it}. Read it with $command show {id}, and if you "
+            "approve it as it now is: $command override {id}.{revision} approve REASON"
+        )
+        return refuse(text, step.request, revision=revision)
+    return apply_override(
+        step, action.by, approve=action.verb == "override_approve", reason=action.reason
+    )
+
+
+def apply_override(
+    step: Step, *by: str, approve: bool, reason: str, operator: str = ""
+) -> Step | Refusal:
+    """Override, for someone whose right to do so is established."""
+    request, reason = step.request, scrub(reason.strip(), secrets_of(step.request))
+    if request.status is not Status.PENDING:
+        return too_late(request)
+    if not reason:
+        return refuse("An override needs a reason.", request)
+    if approve and request.ask.kind != "approval":
+        return refuse("{it} needs an answer, not an approval. You can deny it.", request)
+    status = Status.APPROVED if approve else Status.DENIED
+    text = "{who} overrode the policy and {did} {it}. Reason: {reason}"
+    told = note(text, who=by or operator, did=status, it=label(request), reason=reason)
+    step = step.settle(status, "override", *by, reason=reason, operator=operator)
+    return step.announce(told).tell_actor(told)
+
+
+def mark(step: Step, action: Action, context: Context) -> Step | Refusal:
+    """Say how an unknown outcome ended. Nothing runs."""
+    request = step.request
+    if not context.is_admin(action.by):
+        return refuse(ADMINS_ONLY, request)
+    if request.status is not Status.UNKNOWN:
+        text = "Only an unknown outcome can be marked, and {it} is {status}."
+        return refuse(text, request, status=request.status.replace("_", " "))
+    status = Status.DONE if action.verb == "mark_done" else Status.FAILED
+    told = note("{by} marked {it} as {status}.", by=[action.by], it=label(request), status=status)
+    step = step.set(status=status, marked_by=action.by, outcome="", recheck_at=None)
+    return step.audit("marked", action.by, status=status.value).announce(told).tell_actor(told)

@@ -1,0 +1,46 @@
+"""What the arguments of any call must be, whether a model or an API caller makes it."""
+
+import json
+import math
+from collections.abc import Mapping
+from typing import Any
+
+from bot.runner import InvalidArgumentsError
+from store.text import storable
+
+MAX_BYTES = 256_000
+MAX_DEPTH = 32
+
+
+def invalid(problem: str) -> InvalidArgumentsError:
+    return InvalidArgumentsError({"arguments": problem})
+
+
+def check(value: object, depth: int = 1) -> None:
+    """Raises InvalidArgumentsError for a value that could not be stored and shown as it is."""
+    if isinstance(value, float) and not math.isfinite(value):
+        raise invalid("NaN and Infinity are not allowed")
+    if isinstance(value, str) and storable(value) != value:
+        raise invalid("the text is not valid Unicode")
+    if isinstance(value, Mapping | list | tuple | set | frozenset):
+        if depth > MAX_DEPTH:
+            raise invalid(f"nested deeper than {MAX_DEPTH} levels")
+        for item in (*value, *value.values()) if isinstance(value, Mapping) else value:
+            check(item, depth + 1)
+
+
+def parse(raw: str | Mapping[str, Any] | None) -> dict[str, Any]:
+    """A call's arguments as they were sent. Raises InvalidArgumentsError."""
+    try:
+        value = json.loads(raw or "{}") if isinstance(raw, str) else dict(raw or {})
+    except RecursionError:
+        raise invalid(f"nested deeper than {MAX_DEPTH} levels") from None
+    except ValueError:
+        raise invalid("not valid JSON; they may have been cut off") from None
+    if not isinstance(value, dict):
+        raise invalid("not a JSON object")
+    check(value)
+    text = raw if isinstance(raw, str) else json.dumps(value, ensure_ascii=False, default=str)
+    if len(storable(text).encode()) > MAX_BYTES:
+        raise invalid(f"larger than {MAX_BYTES // 1000} kB")
+    return value

@@ -1,0 +1,206 @@
+"""Who is asked, and what time does to a request: reminders, rungs and expiry."""
+
+from collections.abc import Iterable
+from datetime import datetime, timedelta
+
+from bot.rules import execution, working_hours
+from bot.rules.roster import Roster
+from bot.rules.step import Step
+from bot.rules.titles import label
+from store.records.base import Place
+from store.records.entries import PostCard, Why
+from store.records.notes import note
+from store.records.requests import Request, Status
+from store.records.terms import Rung
+
+ADMINS_AFTER = timedelta(hours=1)
+RECHECK_AFTER = timedelta(seconds=30)
+
+
+def rungs(request: Request) -> list[Rung]:
+    """The current stage's rungs that come before expiry, with the admins as the last."""
+    stage, terms = request.current, request.terms
+    ladder, gap = list(stage.ladder), ADMINS_AFTER
+    if request.deadline:
+        left = working_hours.between(request.stage_opened_at, request.deadline, terms.hours)
+        ladder = [rung for rung in ladder if rung.after < left]
+        gap = min(gap, (left - _last_after(ladder)) / 2)
+    if not set(terms.admins) <= {*stage.approvers, *(who for rung in ladder for who in rung.to)}:
+        ladder.append(Rung(after=_last_after(ladder) + gap, to=terms.admins))
+    return ladder
+
+
+def _last_after(ladder: list[Rung]) -> timedelta:
+    return ladder[-1].after if ladder else timedelta()
+
+
+def next_rung_at(request: Request) -> datetime | None:
+    ahead = rungs(request)[request.rung :]
+    if not ahead:
+        return None
+    return working_hours.after(request.stage_opened_at, ahead[0].after, request.terms.hours)
+
+
+def current_principals(request: Request) -> tuple[str, ...]:
+    """The principals who are pinged at this point of the ladder."""
+    reached = rungs(request)[: request.rung] if request.rung else ()
+    return (*request.current.approvers, *(who for rung in reached for who in rung.to))
+
+
+def ineligible(request: Request) -> set[str]:
+    """The people who cannot count towards this request, in person or through a delegate."""
+    people = {who for vote in request.votes for who in (vote.by, vote.seat)}
+    if request.requester and not request.terms.self_approval:
+        people.add(request.requester)
+    return people
+
+
+def next_due(request: Request) -> datetime | None:
+    """When time next changes something."""
+    if request.status is Status.PENDING:
+        times = (request.deadline, next_rung_at(request), request.remind_at, request.recheck_at)
+        return min((time for time in times if time), default=None)
+    if request.status is Status.APPROVED and request.thread:
+        return request.deadline
+    return request.recheck_at
+
+
+def open_stage(step: Step, roster: Roster, stage: int) -> Step:
+    step = step.set(stage=stage, stage_opened_at=step.now, rung=0, reminders=0, asked=())
+    step = step.set(stranded=False, remind_at=next_reminder(step.request, step.now))
+    return notify_approvers(step, roster, "asked")
+
+
+def advance(step: Step, roster: Roster) -> Step:
+    """Do all that has come due."""
+    request, now = step.request, step.now
+    if (due := next_due(request)) is None or now < due:
+        return step
+    if request.status is Status.APPROVED:
+        return execution.not_run(step, execution.TOO_LATE)
+    if request.status is not Status.PENDING:
+        return _alert_admins(step, roster)
+    if request.deadline and now >= request.deadline:
+        return step.settle(Status.EXPIRED, "timer")
+    while (at := next_rung_at(step.request)) and now >= at:
+        step = climb(step, cause="silence")
+    step = notify_approvers(step, roster, "asked", since=request.rung)
+    if request.remind_at and now >= request.remind_at:
+        step = _remind(step, [who for who in step.request.asked if who in request.asked])
+    return step
+
+
+def climb(step: Step, *, cause: str, by: str | None = None) -> Step:
+    rung = step.request.rung
+    to = rungs(step.request)[rung].to
+    step = step.set(rung=rung + 1, reached_at=(*step.request.reached_at[:rung], step.now))
+    return step.audit("escalated", by, rung=rung + 1, to=list(to), cause=cause)
+
+
+def as_of(request: Request, at: datetime | None) -> Request:
+    """Without the rungs that were reached after that time."""
+    later = [reached for reached in request.reached_at[: request.rung] if at and reached > at]
+    return request.evolve(rung=request.rung - len(later)) if later else request
+
+
+def notify_approvers(step: Step, roster: Roster, why: Why, *, since: int | None = None) -> Step:
+    """Ping whoever should have the request and does not, going up while it reaches too few.
+
+    `since` is the rung that the thread last heard of.
+    """
+    before = step.request
+    while True:
+        request = step.request
+        principals, out = current_principals(request), ineligible(request)
+        stand_ins = roster.stand_ins(roster.members(principals) - out)
+        voters = {who for who in stand_ins.values() if who} - out - set(request.unreachable)
+        unsure = roster.incomplete(principals)
+        short = not unsure and len(voters) < request.votes_needed
+        if not short or request.rung >= len(rungs(request)):
+            break
+        step = climb(step, cause="it reached too few people")
+    climbed = request.rung > (before.rung if since is None else since)
+    newcomers = sorted(voters - set(request.asked))
+    step = step.set(
+        asked=tuple(sorted(voters | set(request.asked) if unsure else voters)),
+        covered=tuple(
+            sorted({who for seat in stand_ins for who in roster.delegate_chain(seat)[:-1] if who})
+        ),
+        stranded=short,
+        recheck_at=step.now + RECHECK_AFTER if unsure else None,
+    )
+    for reader in newcomers:
+        covering = stand_ins.get(reader) != reader
+        step = _ping(step, [reader], "covering" if covering else "escalated" if climbed else why)
+    if short and not before.stranded:
+        return _strand(step, roster)
+    if climbed and newcomers:
+        cause = "could not reach enough approvers" if request.rung > before.rung else "still waits"
+        text = "{it} {cause}, so it has gone up to {who}."
+        return step.announce_once(note(text, it=label(request), cause=cause, who=newcomers))
+    return step
+
+
+def _strand(step: Step, roster: Roster) -> Step:
+    request = step.request
+    text = "{it} cannot reach enough people who may approve it, not even among the admins."
+    if request.requester in roster.members(current_principals(request)) & ineligible(request):
+        text += (
+            " The person who asked does not count. To approve your own requests, set"
+            " self_approval: true in the policy and ask again."
+        )
+    else:
+        text += " An admin can reassign or override it."
+    return step.audit("stranded").announce_once(note(text, it=label(request)))
+
+
+def _ping(step: Step, readers: Iterable[str], why: Why) -> Step:
+    request = step.request
+    opened = int(request.stage_opened_at.timestamp() // 60)
+    moment = f"{why}:{request.stage}:{opened}:{request.rung}:{request.reminders}"
+    return step.enqueue(
+        *(
+            PostCard(to=Place(channel=who), request=request.id, reader=who, why=why, round=moment)
+            for who in readers
+            # The card in the thread mentions the requester, which is their first ping.
+            if who != request.requester or why != "asked" or not _only_in_thread(request)
+        )
+    )
+
+
+def _only_in_thread(request: Request) -> bool:
+    return bool(request.thread) and not (request.terms.channel or request.bundle or request.copies)
+
+
+def next_reminder(request: Request, now: datetime) -> datetime | None:
+    gaps = request.terms.remind
+    if not gaps:
+        return None
+    return working_hours.after(
+        now, gaps[min(request.reminders, len(gaps) - 1)], request.terms.hours
+    )
+
+
+def _remind(step: Step, readers: list[str]) -> Step:
+    step = step.set(reminders=step.request.reminders + 1)
+    step = step.set(remind_at=next_reminder(step.request, step.now))
+    if not readers:
+        return step
+    return _ping(step, readers, "reminder").audit("reminded", to=list(readers))
+
+
+def _alert_admins(step: Step, roster: Roster) -> Step:
+    request = step.request
+    admins = roster.members(request.terms.admins)
+    step = _ping(step, sorted(admins - set(request.asked)), "unknown")
+    again = step.now + RECHECK_AFTER if roster.incomplete(request.terms.admins) else None
+    return step.set(asked=tuple(sorted(admins | set(request.asked))), recheck_at=again)
+
+
+def lose_reader(step: Step, reader: str, cause: str, roster: Roster) -> Step:
+    """A card could not be delivered to this person."""
+    request = step.request
+    if request.status is not Status.PENDING or reader in request.unreachable:
+        return step
+    step = step.set(unreachable=(*request.unreachable, reader))
+    return notify_approvers(step.audit("undelivered", to=reader, cause=cause), roster, "asked")

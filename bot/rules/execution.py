@@ -1,0 +1,67 @@
+"""What happens to a request after its approval: the start of its tool, and the outcome."""
+
+import json
+
+from bot.rules.step import Step
+from bot.rules.titles import label
+from store.records.asks import Arguments
+from store.records.notes import note
+from store.records.requests import Status
+from store.text import clip
+
+OUTCOME_LENGTH = 500
+TOO_LATE = "Its deadline passed before it could start."
+FACTS_MOVED = "The facts have changed since its card was posted."
+
+
+def canonical_json(value: object) -> str:
+    """Equal only for equal values of equal types, unlike `==`, for which True is 1."""
+    return json.dumps(value, sort_keys=True)
+
+
+def start(step: Step, arguments: Arguments, fingerprint: str | None) -> Step:
+    """The only way to `running`. `fingerprint` is the preview's, taken just now."""
+    request = step.request
+    if request.status is not Status.APPROVED:
+        return step
+    if request.deadline and step.now >= request.deadline:
+        return not_run(step, TOO_LATE)
+    if canonical_json(arguments) != canonical_json(request.ask.arguments):
+        return not_run(step, "The arguments about to run differ from those on its card.")
+    if request.preview and fingerprint != request.preview.fingerprint:
+        return not_run(step, FACTS_MOVED)
+    return step.set(status=Status.RUNNING).audit("running")
+
+
+def undo_start(step: Step) -> Step:
+    if step.request.status is not Status.RUNNING:
+        return step
+    return step.set(status=Status.APPROVED).audit("released")
+
+
+def finish(step: Step, summary: str, *, failed: bool) -> Step:
+    """Record what the tool did. That outranks `unknown`, and an admin's guess."""
+    if not failed:
+        return _end(step, Status.DONE, summary)
+    text = "{it} raised an error, and may have taken effect in part. Its card has the details."
+    return _end(step, Status.FAILED, summary).announce_once(note(text, it=label(step.request)))
+
+
+def not_run(step: Step, cause: str) -> Step:
+    text = note("{it} was approved but not run. {cause}", it=label(step.request), cause=cause)
+    return _end(step, Status.NOT_RUN, cause).announce_once(text)
+
+
+def mark_unknown(step: Step, cause: str) -> Step:
+    """Nobody can tell whether it took effect. Its timer, due at once, tells the admins."""
+    if step.request.status is not Status.RUNNING:
+        return step
+    text = "The outcome of {it} is unknown. {cause} It will not run again; the admins are told."
+    step = _end(step, Status.UNKNOWN, cause).set(recheck_at=step.now)
+    return step.announce(note(text, it=label(step.request), cause=cause))
+
+
+def _end(step: Step, status: Status, outcome: str) -> Step:
+    outcome = clip(outcome, OUTCOME_LENGTH)
+    step = step.set(status=status, outcome=outcome, marked_by=None, recheck_at=None)
+    return step.audit(status, outcome=outcome)

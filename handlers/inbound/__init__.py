@@ -1,0 +1,1 @@
+"""What Slack sends us: Bolt's listeners, and the two transports."""

@@ -1,0 +1,85 @@
+"""The slash command."""
+
+import difflib
+import re
+
+from bot.directory import NotCachedError
+from handlers.inbound.messages import as_typed
+from handlers.slack import screens
+from handlers.slack.client import Payload
+from handlers.slack.context import SlackContext
+from handlers.views import lists
+from store.records.base import Place
+from store.records.entries import Action, ShowScreen
+from store.records.notes import note
+from store.text import clip
+
+_ID = r" [#`*(]*(?P<subject>[a-z0-9]{4,12})[`*).,]*"
+_WHOM = r" <@(?P<whom>[UW][A-Z0-9]+)(?:\|[^<>]*)?>"
+GRAMMAR = {
+    "list": ("", ""),
+    "all": ("", ""),
+    "grants": ("", ""),
+    "show": (_ID, " ID"),
+    "escalate": (rf"{_ID}(?:(?: to)?{_WHOM})?", " ID [@name]"),
+    "reassign": (rf"{_ID}(?: to)?{_WHOM}", " ID @name"),
+    "cancel": (rf"{_ID}(?: (?P<reason>.+))?", " ID [REASON]"),
+    "override": (
+        rf"{_ID}(?:\.(?P<seen>[0-9]{{1,6}}))? (?P<way>approve|deny):? (?P<reason>.+)",
+        " ID approve|deny REASON",
+    ),
+    "mark": (rf"{_ID} (?P<way>done|failed)", " ID done|failed"),
+    "revoke": (_ID, " ID"),
+    "pause": ("", ""),
+    "resume": ("", ""),
+    "away": (rf"(?: until| till)? (?P<until>[^<>@]+?)(?:{_WHOM})?", " until DATE @name"),
+    "back": ("", ""),
+}
+"""For each word: the pattern of what follows it, and how to say that."""
+_SCREENS = {"list": "list", "all": "all", "grants": "grants", "show": "request"}
+
+
+async def on_command(context: SlackContext, body: Payload) -> Payload:
+    """Returns the ack's body, which only its sender sees."""
+    wanted = parse(body, context.renderer.command)
+    if isinstance(wanted, str):
+        return lists.usage(context.renderer, wanted)
+    if isinstance(wanted, Action):
+        said = await context.services.act(wanted, whisper=False)
+        return context.renderer.message(said or note("That is done."))
+    try:
+        return await screens.draw(context, wanted, cached_only=True)
+    except NotCachedError:
+        await context.services.queue(wanted)
+        return {}
+
+
+def parse(body: Payload, command: str) -> Action | ShowScreen | str:
+    """What the text asks for, or else what is wrong with it."""
+    word, *rest = body.get("text", "").split() or ["list"]
+    word, user, url = word.lower(), body["user_id"], body["response_url"]
+    if word in ("help", "?"):
+        return ""
+    if word not in GRAMMAR:
+        close = difflib.get_close_matches(word[:30], GRAMMAR, n=1)
+        return "I do not know that command." + "".join(f" Did you mean {c}?" for c in close)
+    pattern, form = GRAMMAR[word]
+    if not (found := re.fullmatch(pattern, "".join(f" {w}" for w in rest)[:4000], re.IGNORECASE)):
+        hint = " Pick the name from the list that Slack offers." if "@" in form else ""
+        return f"Write it like this: {command} {word}{form}{hint and '.' + hint}"
+    parts = {name: value for name, value in found.groupdict().items() if value}
+    subject = parts.get("subject", "").upper()
+    if word in _SCREENS:
+        return ShowScreen(user=user, what=_SCREENS[word], subject=subject, url=url)
+    return Action(
+        verb=f"{word}_{parts['way'].lower()}" if "way" in parts else word,
+        by=user,
+        subject=subject,
+        seen=parts.get("seen"),
+        reason=clip(as_typed(parts.get("reason", "")), 1000),
+        whom=parts["whom"].upper() if "whom" in parts else None,
+        until=as_typed(parts.get("until", ""))[:50],
+        place=Place(channel=body["channel_id"]),
+        url=url,
+        nonce=body["trigger_id"],
+    )

@@ -1,0 +1,62 @@
+"""Posting a message once, although Slack has no idempotency key."""
+
+from contextlib import suppress
+
+from handlers.slack.client import Payload, SlackClient, SlackRefusedError
+from store.records.entries import Post
+
+_EVENT_TYPE = "nodgate_post"
+_CLOCK_SKEW_SECONDS = 600
+_LITERAL = {"parse": "none", "unfurl_links": False, "unfurl_media": False, "mrkdwn": False}
+
+
+async def post(
+    slack: SlackClient, entry: Post, message: Payload, *, again: bool, label: Payload | None = None
+) -> tuple[str, str, bool]:
+    """Returns the message's channel and ts, and whether an earlier attempt had posted it.
+
+    `again` says that one may have. If the search for it finds nothing, there may be a twin.
+    The `label` comes back in Slack's event for each message that exists, twins included.
+    """
+    if again:
+        with suppress(SlackRefusedError):
+            if found := await _find(slack, entry):
+                return *found, True
+    sent = await slack.call(
+        "chat.postMessage",
+        channel=entry.to.channel,
+        thread_ts=entry.to.thread_ts,
+        metadata={"event_type": _EVENT_TYPE, "event_payload": {"tag": entry.tag, **(label or {})}},
+        **message,
+        **_LITERAL,
+    )
+    return sent["channel"], sent["ts"], False
+
+
+def label_of(slack: SlackClient, message: Payload) -> Payload:
+    """What `post` sent along with a message; empty for anybody else's."""
+    metadata = message.get("metadata") or {}
+    if message.get("bot_id") != slack.identity.bot or metadata.get("event_type") != _EVENT_TYPE:
+        return {}
+    return dict(metadata.get("event_payload") or {})
+
+
+async def _find(slack: SlackClient, entry: Post) -> tuple[str, str] | None:
+    channel, thread_ts, cursor = entry.to.channel, entry.to.thread_ts, None
+    if channel.startswith(("U", "W")):
+        channel = (await slack.call("conversations.open", users=channel))["channel"]["id"]
+    while True:
+        page = await slack.call(
+            "conversations.replies" if thread_ts else "conversations.history",
+            channel=channel,
+            ts=thread_ts,
+            oldest=f"{entry.queued - _CLOCK_SKEW_SECONDS:.6f}",
+            include_all_metadata=True,
+            limit=200,
+            cursor=cursor,
+        )
+        for message in page["messages"]:
+            if label_of(slack, message).get("tag") == entry.tag:
+                return channel, message["ts"]
+        if not (cursor := (page.get("response_metadata") or {}).get("next_cursor")):
+            return None

@@ -1,0 +1,29 @@
+"""Drawing what a person asked to see, for an ack or for the outbox."""
+
+from bot.approvals.queries import UserQueries
+from bot.rules.admin import ADMINS_ONLY
+from handlers.slack.context import SlackContext
+from handlers.views import lists
+from handlers.views.blocks import Block
+from store.records.entries import ShowScreen
+from store.records.notes import note
+
+
+async def draw(context: SlackContext, show: ShowScreen, *, cached_only: bool) -> Block:
+    """A message, or a view for App Home. With `cached_only`, may raise NotCachedError."""
+    viewer, renderer = (
+        UserQueries(context.services, show.user, cached_only=cached_only),
+        context.renderer,
+    )
+    if show.what == "home":
+        return lists.home(await viewer.home(), renderer)
+    if show.what == "grants":
+        return lists.grants(*await viewer.grants(show.start), renderer)
+    if show.what == "request":
+        if found := await viewer.request(show.subject):
+            return lists.history(*found, context.store.clock(), renderer)
+        return renderer.message(note("There is no request {id} that you may see.", id=show.subject))
+    page = await (viewer.live if show.what == "all" else viewer.pending)(show.start)
+    if page is None:
+        return renderer.message(note(ADMINS_ONLY))
+    return lists.listing(page, renderer, what=show.what, first=show.start is None)

@@ -1,0 +1,1 @@
+"""What each command does. Its signature is in `nodgate.cli`."""

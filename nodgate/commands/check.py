@@ -1,0 +1,209 @@
+"""`nodgate check`: everything that `run` would refuse, and what would go wrong only later."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from datetime import UTC, datetime, timedelta
+
+from bot.framework import Inspection, inspect_agent
+from bot.policy.loader import load_policy
+from bot.policy.model import Policy
+from bot.rules import escalation
+from bot.rules.durations import format_duration
+from bot.rules.roster import LookupFailedError, is_user_id
+from handlers.slack.client import SlackClient, SlackError
+from handlers.slack.directory import SlackDirectory
+from nodgate import logs
+from nodgate.commands.explain import imagined
+from nodgate.server import startup
+from nodgate.settings import Settings
+from store.database import Store
+from store.errors import Finding, NodgateError
+from store.records.requests import Request, Status
+from store.records.terms import CALL_PREFIX
+from store.redis import durability
+
+
+class Report:
+    def __init__(self) -> None:
+        self.errors = self.warnings = 0
+
+    def ok(self, text: str) -> None:
+        print(f"ok       {text}")
+
+    def add(self, *findings: Finding) -> None:
+        for finding in findings:
+            self.errors += finding.fatal
+            self.warnings += not finding.fatal
+            print(
+                f"{'ERROR  ' if finding.fatal else 'warning'}  {' '.join(finding.problem.split())}"
+            )
+
+    @contextmanager
+    def trying(self) -> Iterator[None]:
+        try:
+            yield
+        except NodgateError as error:
+            self.add(Finding(str(error), fatal=True))
+
+
+def run_checks(settings: Settings) -> bool:
+    """Print every finding, and return whether none is an error."""
+    logs.configure("error")
+    report, target, policy = Report(), None, None
+    with report.trying():
+        policy = load_policy(settings.nodgate_policy)
+        report.ok(f"Policy: {settings.nodgate_policy}, {_count(len(policy.rules), 'rule')}")
+        report.add(*startup.function_findings(policy), *_unreachable_rungs(policy))
+    with report.trying():
+        target = settings.agent_for(policy) if policy else None
+        if policy and target is None:
+            policy.check_tools({}, more_tools=False)
+            report.ok("No agent: only the API is served")
+    # In the wrong folder, a new .nodgate/ would make `pending` say that nothing waits.
+    if settings.redis_url or settings.nodgate_policy.exists():
+        asyncio.run(_check(report, settings, target, policy))
+    print(f"\n{_count(report.errors, 'error')}, {_count(report.warnings, 'warning')}")
+    return not report.errors
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"
+
+
+async def _check(report: Report, settings: Settings, target: object, policy: Policy | None) -> None:
+    agent = None
+    with report.trying():
+        if target is not None:
+            agent = await inspect_agent(target)
+            _check_agent(report, agent, policy)
+    with report.trying():
+        async with startup.open_store(settings) as store:
+            report.ok("Redis answers")
+            report.add(*await durability.examine(store.connection))
+            if agent:
+                report.add(*await _orphans(store, agent))
+            await _check_slack(report, settings, store, policy)
+
+
+async def _check_slack(
+    report: Report, settings: Settings, store: Store, policy: Policy | None
+) -> None:
+    settings.require_slack()
+    async with startup.open_slack(settings, store) as slack:
+        report.ok(f"Slack: signed in to {slack.identity.url}")
+        if policy:
+            directory = SlackDirectory(slack, store.clock)
+            report.add(*await startup.slack_findings(policy, slack, directory))
+            report.add(*await _closed_channels(policy, slack))
+            with suppress(LookupFailedError):  # It is among the findings above.
+                report.add(*await _unreachable_quorums(policy, directory))
+        if settings.slack_app_token:
+            try:
+                await slack.call_now("apps.connections.open", app_token=settings.slack_app_token)
+            except SlackError as error:
+                advice = "make an app-level token with connections:write, and turn Socket Mode on"
+                raise NodgateError(f"SLACK_APP_TOKEN failed ({error.code}); {advice}.") from error
+
+
+async def _closed_channels(policy: Policy, slack: SlackClient) -> list[Finding]:
+    findings = []
+    for channel, where in policy.channels().items():
+        try:
+            # Like a post, this needs membership; conversations.info would need more scopes.
+            await slack.call("conversations.history", channel=channel, limit=1)
+        except SlackError as error:
+            if error.code in ("channel_not_found", "not_in_channel"):
+                problem = f"cards cannot be posted in {channel} ({error.code})"
+                advice = "check the ID, and invite the bot there"
+            else:
+                problem, advice = f"cannot look at {channel} ({error.code})", "check it in Slack"
+            findings.append(Finding(f"{where}: {problem}; {advice}."))
+    return findings
+
+
+async def _unreachable_quorums(policy: Policy, directory: SlackDirectory) -> list[Finding]:
+    """Loading the policy counts only people who are listed one by one; this counts groups too."""
+    findings = []
+    for terms in policy.outlines():
+        for stage in terms.stages:
+            named = {*stage.principals, *terms.admins}
+            if stage.quorum == 1 or any(each.startswith(CALL_PREFIX) for each in named):
+                continue
+            if (people := len(await _people(named, directory))) < stage.quorum:
+                problem = f"Under {terms.rule}, {stage.quorum} must approve, but only {people} can"
+                advice = "lower the quorum, or add approvers"
+                findings.append(Finding(f"{problem} answer, admins included; {advice}."))
+    return findings
+
+
+async def _people(principals: Iterable[str], directory: SlackDirectory) -> set[str]:
+    people: set[str] = set()
+    for principal in principals:
+        people |= {principal} if is_user_id(principal) else await directory.members(principal)
+    return people
+
+
+def _check_agent(report: Report, agent: Inspection, policy: Policy | None) -> None:
+    if agent.self_test:
+        problem = f"agent-framework-core {agent.framework} fails a scripted pause and resume"
+        report.add(Finding(f"{problem} ({agent.self_test}); pin a tested version.", fatal=True))
+    else:
+        report.ok(f"agent-framework-core {agent.framework} pauses and resumes")
+    gated = [name for name, tool in agent.tools.items() if tool.gated]
+    ungated = [name for name in agent.tools if name not in gated]
+    report.ok(f"Tools that need approval: {', '.join(gated) or 'none'}")
+    report.ok(f"Tools that run unasked: {', '.join(ungated) or 'none'}")
+    if not gated and not agent.more_tools and not (policy and policy.api_tools):
+        report.add(Finding('No tool needs approval; give some approval_mode="always_require".'))
+    if agent.binding_disabled:
+        problem = (
+            "The client sets disable_approval_response_binding, which `run` refuses; remove it."
+        )
+        report.add(Finding(problem, fatal=True))
+    for name, tools in agent.sub_agents.items():
+        problem = (
+            f"The sub-agent {name} has gated tools ({', '.join(tools)}) that nobody can be asked"
+        )
+        report.add(Finding(f"{problem} about; use a Workflow, or give it auto_approval_rules."))
+    if not policy:
+        return
+    expiries = [terms.expire or timedelta.max for terms in policy.outlines() if terms.stages]
+    if agent.policy_ttl and any(agent.policy_ttl < expiry for expiry in expiries):
+        problem = f"A policy middleware forgets requests after {format_duration(agent.policy_ttl)},"
+        report.add(Finding(f"{problem} before they expire; give it pending_approval_ttl=None."))
+    policy.check_tools(agent.tools, more_tools=agent.more_tools)
+
+
+def _unreachable_rungs(policy: Policy) -> Iterator[Finding]:
+    for terms in policy.outlines():
+        request = imagined(terms, datetime.now(UTC))
+        for number, stage in enumerate(terms.stages):
+            reached = escalation.rungs(request.evolve(stage=number))
+            for rung in stage.ladder:
+                if rung not in reached:
+                    yield Finding(
+                        f"Under {terms.rule}, a request expires before its rung after "
+                        f"{format_duration(rung.after)} ({', '.join(rung.to)}); give that rule "
+                        "an `escalate` of its own, or a longer `expire`."
+                    )
+
+
+async def _orphans(store: Store, agent: Inspection) -> list[Finding]:
+    waiting = defaultdict(list)
+    async for request in store.scan(Request, Status.PENDING, Status.APPROVED):
+        if (
+            request.thread
+            and request.ask.kind == "approval"
+            and request.ask.tool not in agent.tools
+        ):
+            waiting[request.ask.tool].append(request.id)
+    return [
+        Finding(
+            f"{len(ids)} waiting requests ({', '.join(ids[:5])}) are for {tool}, which this agent "
+            "does not list, so they would end as not run; keep the tool, or cancel them.",
+            fatal=not agent.more_tools,
+        )
+        for tool, ids in waiting.items()
+    ]

@@ -1,0 +1,142 @@
+"""What the policy would do with a call. No `call:` or `preview:` function is run."""
+
+import asyncio
+import json
+import re
+from collections.abc import Iterator
+from datetime import UTC, datetime, timedelta
+
+from bot.policy.errors import suggest
+from bot.policy.loader import load_policy
+from bot.policy.model import Policy
+from bot.rules import escalation, opening, titles, working_hours
+from bot.rules.durations import format_duration
+from bot.rules.roster import is_user_id
+from bot.runner import InvalidArgumentsError, Runner
+from nodgate import logs
+from nodgate.commands.terminal import print_table
+from nodgate.settings import Settings
+from store.errors import NodgateError
+from store.records.asks import Arguments, Ask
+from store.records.base import Place
+from store.records.requests import Request
+from store.records.terms import Terms
+
+
+def print_explanation(
+    settings: Settings, tool: str, args: str, requester: str, channel: str
+) -> None:
+    logs.configure("error")
+    if requester and not is_user_id(requester):
+        raise NodgateError("--requester must be a user ID, like U024BE7LH, as conditions see it.")
+    if channel and not re.fullmatch(r"[CDG][A-Z0-9]+", channel):
+        raise NodgateError(
+            "--channel must be a channel's ID, like C024BE91L, as conditions see it."
+        )
+    policy = load_policy(settings.nodgate_policy)
+    arguments = asyncio.run(_as_they_would_run(settings, policy, tool, _parsed(args)))
+    if arguments is None:
+        print(f"{tool} needs no approval, so the policy never sees it.")
+        return
+    ask = Ask(tool=tool, arguments=arguments)
+    terms = policy.terms_for(ask, requester=requester or None, channel=channel)
+    print(f"Arguments: {titles.visible(json.dumps(arguments, ensure_ascii=False))}")
+    print(f"Rule: {terms.rule}")
+    if terms.action != "ask":
+        print("Allowed at once." if terms.action == "allow" else f"Denied. {terms.reason}")
+        return
+    request = imagined(terms, datetime.now(UTC))
+    for stage in range(len(terms.stages)):
+        quorum = terms.stages[stage].quorum
+        after = ", counted from when the stage before is approved" if stage else ""
+        print(f"\nStage {stage + 1} of {len(terms.stages)}: {quorum} must approve{after}\n")
+        print_table((), _timeline(request.evolve(stage=stage)))
+    print(*_other_terms(request), sep="\n")
+
+
+def imagined(terms: Terms, now: datetime) -> Request:
+    """A request opened now under these terms."""
+    evaluation = opening.Evaluation(Ask(tool=""), terms)
+    return opening.draft("", evaluation, opening.Origin(Place(channel=""), None), now).request
+
+
+def _parsed(text: str) -> Arguments:
+    try:
+        arguments = json.loads(text)
+    except ValueError as error:
+        raise NodgateError(
+            f"--args is not JSON ({error}); write it like '{{\"amount\": 5}}'."
+        ) from error
+    if not isinstance(arguments, dict):
+        raise NodgateError("--args must be a JSON object, like '{\"amount\": 5}'.")
+    return arguments
+
+
+async def _as_they_would_run(
+    settings: Settings, policy: Policy, tool: str, given: Arguments
+) -> Arguments | None:
+    """With the tool's defaults, if the agent loads. None if the tool is not gated."""
+    if tool in policy.api_tools:
+        return given
+    if not settings.wants_agent(policy):
+        raise NodgateError(
+            f'There is no agent here, and api_tools has no "{tool}". '
+            f"{suggest(tool, policy.api_tools)} For an agent's tool, set NODGATE_AGENT."
+        )
+    try:
+        target = settings.load_agent()
+    except NodgateError as error:
+        print(error)
+        print("Without the agent (NODGATE_AGENT), the name is unchecked and no defaults apply.\n")
+        return given
+    from bot.framework import open_runner
+
+    async with open_runner(target, signing_key=b"") as runner:
+        policy.check_tools(runner.tools, more_tools=runner.more_tools)
+        return _validated(runner, tool, given)
+
+
+def _validated(runner: Runner, tool: str, given: Arguments) -> Arguments | None:
+    if tool not in runner.tools:
+        if runner.more_tools:
+            return given
+        raise NodgateError(f'The agent has no tool "{tool}". {suggest(tool, list(runner.tools))}')
+    try:
+        return runner.validate(tool, given) if runner.tools[tool].gated else None
+    except InvalidArgumentsError as error:
+        raise NodgateError(f"{tool} would refuse these --args: {error}") from error
+
+
+def _timeline(request: Request) -> Iterator[tuple[str, str]]:
+    stage = request.current
+    silent = f"; {', '.join(stage.silent)} may answer unasked" if stage.silent else ""
+    yield "at once", f"ask {', '.join(stage.approvers)}{silent}"
+    for rung in escalation.rungs(request):
+        admins = " (the admins)" if rung.to == request.terms.admins else ""
+        yield _when(request, rung.after), f"also ask {', '.join(rung.to)}{admins}"
+
+
+def _when(request: Request, after: timedelta) -> str:
+    if not (working := request.terms.hours):
+        return f"after {format_duration(after)}"
+    at = working_hours.after(request.opened_at, after, working)
+    return f"after {after / timedelta(hours=1):g} working hours (from now: {at:%a %d %b %H:%M} UTC)"
+
+
+def _other_terms(request: Request) -> Iterator[str]:
+    terms = request.terms
+    if terms.remind:
+        first = "".join(f"after {format_duration(gap)}, then " for gap in terms.remind[:-1])
+        yield f"Reminders come {first}every {format_duration(terms.remind[-1])}."
+    yield f"It expires {_when(request, terms.expire)}." if terms.expire else "It never expires."
+    yield f"The requester's own approval {'counts' if terms.self_approval else 'does not count'}."
+    if terms.channel:
+        yield f"The card goes to {terms.channel}."
+    if terms.redact:
+        yield f"Masked: {', '.join(terms.redact)}."
+    if terms.preview:
+        yield f"The card shows facts from {terms.preview}."
+    if terms.edit:
+        yield "Approvers may edit the arguments."
+    if terms.grant:
+        yield f"Approvers may approve for {format_duration(terms.grant)} in the thread."

@@ -1,0 +1,49 @@
+"""An operator's decision. Access to Redis is the authority; the name is only a record."""
+
+import getpass
+import os
+import socket
+from typing import Literal
+
+from bot.approvals.commit import update_request
+from bot.rules import admin
+from bot.rules.redaction import scrub, secrets_of
+from bot.rules.step import Refusal, Step, refuse
+from nodgate.commands.terminal import printable
+from nodgate.settings import load_settings
+from store.database import Store
+from store.errors import NodgateError
+from store.records.requests import Status
+from store.text import clip, storable
+
+
+async def decide(
+    store: Store, *, id: str, verdict: Literal["approve", "deny", "cancel"], reason: str
+) -> None:
+    if not reason.strip():
+        raise NodgateError("--reason is empty; say why, for the audit trail.")
+    operator = f"{_login()}@{socket.gethostname()} (operator)"
+
+    def rule(step: Step) -> Step | Refusal:
+        request = step.request
+        why = clip(storable(scrub(reason, secrets_of(request))), 1000)
+        if verdict == "cancel":
+            return admin.apply_cancel(step, reason=why, operator=operator)
+        # With no replica running, nothing has marked it expired.
+        if request.status is Status.PENDING and request.deadline and step.now >= request.deadline:
+            return refuse("{it} has expired. Ask again if it is needed.", request)
+        return admin.apply_override(
+            step, approve=verdict == "approve", reason=why, operator=operator
+        )
+
+    result = await update_request(store, id, rule, load_settings().limits.retention)
+    if isinstance(result, Refusal):
+        raise NodgateError(printable(str(result.why)))
+    print(printable(str(result.said)))
+
+
+def _login() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # A container's user need not have a name.
+        return f"uid {os.getuid()}"

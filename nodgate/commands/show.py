@@ -1,0 +1,122 @@
+"""Requests as tables or JSON, for a terminal. Only what a card may show is printed."""
+
+import asyncio
+import json
+import os
+import sys
+from collections.abc import Awaitable, Callable
+from datetime import datetime, timedelta
+from typing import Any
+
+from bot.rules import titles
+from bot.rules.durations import format_duration
+from nodgate import logs
+from nodgate.commands.terminal import print_list, print_table
+from nodgate.server import startup
+from nodgate.settings import load_settings
+from store import audit, lanes
+from store.database import Store
+from store.errors import NodgateError
+from store.records.requests import Request, Status
+from store.text import clip
+
+
+def run(report: Callable[..., Awaitable[None]], **options: Any) -> None:
+    settings = load_settings()
+    logs.configure("warning")
+
+    async def main() -> None:
+        async with startup.open_existing_store(settings) as store:
+            await report(store, **options)
+
+    try:
+        asyncio.run(main())
+        sys.stdout.flush()
+    except BrokenPipeError:  # As in `nodgate audit | head`.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+async def pending(store: Store, *, as_json: bool) -> None:
+    requests = store.scan(Request, Status.PENDING)
+    if as_json:
+        await print_list(_described(request) async for request in requests)
+        return
+    now = store.clock()
+    rows = [
+        (
+            request.id,
+            clip(titles.title(request), 60),
+            request.requester or request.caller,
+            clip(" ".join(request.asked), 40),
+            _span(request.opened_at, now),
+            _span(now, request.deadline) if request.deadline else "never",
+        )
+        async for request in requests
+    ]
+    if rows:
+        print_table(("ID", "Request", "From", "With", "Age", "Expires in"), rows)
+    else:
+        print("Nothing is pending.")
+
+
+async def show(store: Store, *, id: str, as_json: bool) -> None:
+    if not (request := await store.get(Request, id)):
+        raise NodgateError(f"There is no request {id}; for a retired one, use `nodgate audit`.")
+    described, history = _described(request), await audit.history(store, id)
+    if as_json:
+        events = [
+            event.model_dump(mode="json", include={"at", "event", "by", "details"})
+            for event in history
+        ]
+        print(json.dumps(described | {"history": events}, indent=2))
+        return
+    print_table((), [(name, _cell(value)) for name, value in described.items() if value])
+    lines = [
+        (f"{event.at:%Y-%m-%d %H:%M:%S}", event.event, event.by or "", _cell(event.details or ""))
+        for event in history
+    ]
+    print_table(("UTC", "Event", "By", "Details"), lines)
+
+
+async def parked(store: Store, *, retry: bool, drop: bool, as_json: bool) -> None:
+    if retry or drop:
+        print(f"{'Dropped' if drop else 'Queued again'}: {await lanes.unpark(store, drop=drop)}")
+        return
+    # Not the entries themselves, which may hold a person's words or a tool's arguments.
+    found = [(one.lane, one.entry.split(" ")[1], one.cause) for one in await lanes.parked(store)]
+    if as_json:
+        print(json.dumps([{"id": lane, "kind": kind, "cause": why} for lane, kind, why in found]))
+    elif found:
+        print_table(("Lane", "Kind", "Cause"), found)
+    else:
+        print("Nothing is parked.")
+
+
+def _described(request: Request) -> dict[str, Any]:
+    decision = request.decision
+    return {
+        "id": request.id,
+        "status": request.status.value,
+        "tool": request.ask.tool,
+        "arguments": request.shown,
+        "requester": request.requester,
+        "caller": request.caller or None,
+        "channel": request.place.channel,
+        "thread": request.thread,
+        "rule": request.terms.rule,
+        "opened_at": request.opened_at.isoformat(),
+        "expires_at": request.deadline.isoformat() if request.deadline else None,
+        "waiting_for": list(request.asked) if request.status is Status.PENDING else [],
+        "approvals": [vote.by for vote in request.votes],
+        "decided_by": list(decision.by) if decision else [],
+        "reason": decision.reason if decision else "",
+        "outcome": request.outcome,
+    }
+
+
+def _cell(value: object) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def _span(start: datetime, end: datetime) -> str:
+    return format_duration(max(end - start, timedelta(seconds=1)))

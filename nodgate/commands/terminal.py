@@ -1,0 +1,48 @@
+"""Printing for the commands. Other people's words cannot steer the terminal."""
+
+import json
+import sys
+from collections.abc import AsyncIterator, Iterable, Sequence
+from typing import Any
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from bot.rules import titles
+
+
+def say(text: str) -> None:
+    """Progress goes to stderr, which leaves stdout to the result or the command."""
+    print(printable(" ".join(text.split())), file=sys.stderr, flush=True)
+
+
+def printable(text: str) -> str:
+    """Other people's words, without a terminal's control characters."""
+    return "".join(c if c in "\n\t" or not _is_control(c) else ascii(c)[1:-1] for c in text)
+
+
+def _is_control(character: str) -> bool:
+    return character < " " or "\x7f" <= character < "\xa0"
+
+
+async def print_list(items: AsyncIterator[dict[str, Any]]) -> None:
+    """A JSON list, an item at a time."""
+    separator = "["
+    async for item in items:
+        print(f"{separator}{json.dumps(item)}", end="")
+        separator = ",\n"
+    print("[]" if separator == "[" else "]")
+
+
+def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    """Cells stay text: neither markup nor a terminal's escape sequences get through."""
+    table = Table(box=box.SIMPLE_HEAD, show_header=bool(headings), pad_edge=False, show_edge=False)
+    for heading in headings or ("", ""):
+        table.add_column(heading, overflow="fold")
+    for row in rows:
+        table.add_row(*(Text(titles.visible(cell)) for cell in row))
+    console = Console(width=None if sys.stdout.isatty() else 200)
+    console.print(table)
+    console.print()

@@ -1,0 +1,1 @@
+"""The `nodgate run` process."""

@@ -1,0 +1,187 @@
+"""Putting the bot together, its health, and its shutdown."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass
+from functools import partial
+
+import aiohttp
+import structlog
+from aiohttp import web
+
+from bot.approvals import timers
+from bot.dispatch import dispatch
+from bot.framework import open_runner
+from bot.limits import Limits
+from bot.policy.model import Policy
+from bot.runner import NoAgentRunner, Runner
+from bot.services import Services
+from bot.worker import Worker
+from handlers.api import routes as api
+from handlers.api.callbacks import Callbacks
+from handlers.inbound.app import build_app
+from handlers.inbound.transports import SocketConnection, http_route
+from handlers.outbox import delivery
+from handlers.slack.context import SlackContext
+from handlers.slack.directory import SlackDirectory
+from handlers.views.blocks import Renderer
+from nodgate import logs
+from nodgate.server import startup
+from nodgate.server.http import listen
+from nodgate.server.metrics import Metrics
+from nodgate.settings import Settings
+from store.change import Lease
+from store.database import Store
+from store.errors import StoreUnavailableError
+from store.lanes import unpark
+from store.records.entries import Callback, Entry
+from store.records.events import AuditEvent
+from store.watching import Watch
+
+log = structlog.get_logger()
+DRAIN_SECONDS = 20
+"""Heroku and Kubernetes kill a process 30 s after they ask it to stop."""
+
+
+@dataclass
+class Server:
+    context: SlackContext
+    socket: SocketConnection | None = None
+    port: int = 0
+    state: str = "starting"
+    grace: float = DRAIN_SECONDS
+
+    async def why_not_ready(self) -> str | None:
+        """Why it is not ready."""
+        if self.state != "serving":
+            return self.state
+        if self.socket and not await self.socket.is_alive():
+            return "the Socket Mode connection is down"
+        if self.context.slack.token_refused:
+            return "Slack refuses the token"
+        try:
+            await asyncio.wait_for(self.context.store.probe(), 2)
+        except (StoreUnavailableError, TimeoutError):
+            return "Redis is unavailable"
+        return None
+
+
+@asynccontextmanager
+async def serving(
+    settings: Settings, store: Store, agent: object, policy: Policy, limits: Limits | None = None
+) -> AsyncIterator[Server]:
+    """Serve the agent until the block ends, then drain. With None, serve only the API."""
+    async with AsyncExitStack() as stack:
+        # First, so that a tool which outlasts the drain still gets its line.
+        _observe(stack, store, logs.log_event)
+        context = await _assemble(stack, settings, store, agent, policy, limits or settings.limits)
+        server, app = Server(context), build_app(context, settings.slack_signing_secret)
+        routes = [web.get("/healthz", _alive), web.get("/readyz", partial(_ready, server))]
+        routes += [http_route(app)] if settings.slack_signing_secret else []
+        metrics, watch = (
+            _measure(stack, context, settings),
+            Watch(store, context.services.limits.tick),
+        )
+        routes += [
+            metrics.route(server.why_not_ready),
+            *api.routes(context.services, watch, settings.api_tokens),
+        ]
+        server.port = await listen(stack, routes, settings.host, settings.port)
+        watch.start()
+        stack.callback(watch.close)  # Before the port closes, so that long polls get an answer.
+        await unpark(store, cause=delivery.BAD_TOKEN)
+        http = await stack.enter_async_context(
+            aiohttp.ClientSession(cookie_jar=aiohttp.DummyCookieJar())
+        )
+        callbacks = Callbacks(context.services, http, settings.receivers, metrics.on_callback_error)
+        _start_workers(stack, server, callbacks)
+        if settings.slack_app_token:
+            server.socket = SocketConnection(app, settings.slack_app_token)
+            await server.socket.connect()
+        server.state = "serving"
+        log.info(
+            "server.ready",
+            port=server.port,
+            socket_mode=bool(server.socket),
+            policy=policy.hash,
+            agent=context.services.has_agent,
+        )
+        try:
+            yield server
+        finally:
+            server.state = "stopping"
+            log.info("server.stopping")
+
+
+async def _assemble(
+    stack: AsyncExitStack,
+    settings: Settings,
+    store: Store,
+    agent: object,
+    policy: Policy,
+    limits: Limits,
+) -> SlackContext:
+    key = settings.nodgate_signing_key or settings.slack_bot_token
+    runner: Runner = NoAgentRunner()
+    if agent is not None:
+        timeout = settings.nodgate_model_timeout
+        runner = await stack.enter_async_context(
+            open_runner(agent, signing_key=key.encode(), model_timeout=timeout)
+        )
+    policy.check_tools(runner.tools, more_tools=runner.more_tools)
+    startup.raise_or_warn(startup.function_findings(policy))
+    slack = await stack.enter_async_context(startup.open_slack(settings, store))
+    directory = SlackDirectory(slack, store.clock)
+    startup.raise_or_warn(await startup.slack_findings(policy, slack, directory))
+    renderer = Renderer(url=slack.identity.url, command=settings.nodgate_command)
+    return SlackContext(
+        Services(store, policy, directory, runner, limits), slack, directory, renderer
+    )
+
+
+def _measure(stack: AsyncExitStack, context: SlackContext, settings: Settings) -> Metrics:
+    metrics = Metrics(context.store, settings.receivers)
+    context.slack.on_error = metrics.on_slack_error
+    _observe(stack, context.store, metrics.on_event)
+    return metrics
+
+
+def _observe(stack: AsyncExitStack, store: Store, observer: Callable[[AuditEvent], None]) -> None:
+    store.observers.append(observer)
+    stack.callback(store.observers.remove, observer)
+
+
+def _start_workers(stack: AsyncExitStack, server: Server, callbacks: Callbacks) -> None:
+    context, services = server.context, server.context.services
+
+    async def deliver(entry: Entry, lease: Lease) -> None:
+        if isinstance(entry, Callback):
+            await callbacks.deliver(entry, lease)
+        else:
+            await delivery.deliver(context, entry, lease)
+
+    working = partial(dispatch, services)
+    turns = Worker(services.store, "work", working, services.limits, urgent=1000, others=16)
+    ticks = Worker(services.store, "timers", working, services.limits, urgent=4, others=4)
+    outbox = Worker(services.store, "outbox", deliver, services.limits, urgent=64, others=16)
+    for worker in (turns, ticks, outbox):
+        worker.start()
+    watching = asyncio.create_task(timers.watch(services))
+
+    async def drain() -> None:
+        watching.cancel()
+        hanging_up = [server.socket.close()] if server.socket else []
+        await asyncio.gather(*hanging_up, turns.stop(server.grace), ticks.stop(server.grace))
+        await outbox.stop(min(server.grace, 2))
+
+    stack.push_async_callback(drain)
+
+
+async def _alive(_: web.Request) -> web.Response:
+    return web.Response(text="ok\n")
+
+
+async def _ready(server: Server, _: web.Request) -> web.Response:
+    why_not_ready = await server.why_not_ready()
+    return web.Response(text=f"{why_not_ready or 'ok'}\n", status=503 if why_not_ready else 200)

@@ -1,0 +1,99 @@
+"""The life of the `nodgate run` process."""
+
+import asyncio
+import os
+import signal
+import sys
+import threading
+from contextlib import suppress
+
+import structlog
+
+from bot.policy.loader import load_policy
+from nodgate import logs
+from nodgate.server import startup
+from nodgate.settings import Settings
+from store.errors import NodgateError
+from store.redis import durability
+from store.redis.url import RedisUrl
+
+log = structlog.get_logger()
+TOOL_SECONDS = 23
+"""How long after a stop signal a started tool may still record its result."""
+EXIT_SECONDS = 24.5
+_SIGNALS = (signal.SIGTERM, signal.SIGINT)
+_SECRET_NAMES = ("_KEY", "_TOKEN", "_SECRET", "PASSWORD")
+
+
+def run_server(settings: Settings) -> None:
+    settings.require_slack()
+    logs.configure(settings.nodgate_log_level, secrets=secrets_in(settings))
+    structlog.configure(cache_logger_on_first_use=True)
+    policy = load_policy(settings.nodgate_policy)
+    agent = settings.agent_for(policy)
+    from nodgate.server.assembly import serving
+
+    async def serve() -> None:
+        stop = stop_signal(exit_after=EXIT_SECONDS)
+        async with startup.open_store(settings) as store:
+            startup.raise_or_warn(await durability.examine(store.connection))
+            patience = asyncio.timeout(None)
+            try:
+                async with patience, serving(settings, store, agent, policy):
+                    await stop.wait()
+                    patience.reschedule(asyncio.get_running_loop().time() + TOOL_SECONDS)
+            except TimeoutError:
+                if not patience.expired():
+                    raise
+                log.warning("server.left_running_tools")
+        leave_stuck_tools()
+
+    asyncio.run(serve())
+
+
+def stop_signal(*, exit_after: float | None = None) -> asyncio.Event:
+    """Set by SIGTERM or Ctrl-C, however many there are. `exit_after` counts from the first."""
+    stop, loop = asyncio.Event(), asyncio.get_running_loop()
+
+    # Not the loop's kind of handler, which an async tool that blocks the loop would hold up.
+    def heard(*_: object) -> None:
+        _ignore_signals()
+        if exit_after is not None:
+            _exit_in(exit_after)
+        if not loop.is_closed():
+            loop.call_soon_threadsafe(stop.set)
+
+    for number in _SIGNALS:
+        signal.signal(number, heard)
+    return stop
+
+
+def secrets_in(settings: Settings) -> list[str]:
+    """Our own, and those that the agent is likely to read from the environment."""
+    secrets = [settings.slack_bot_token, settings.slack_app_token, settings.slack_signing_secret]
+    with suppress(NodgateError):
+        secrets += RedisUrl.parse(settings.redis_url).secrets
+    secrets += settings.api_secrets
+    secrets += (value for name, value in os.environ.items() if name.endswith(_SECRET_NAMES))
+    return [*secrets, settings.nodgate_signing_key]
+
+
+def leave_stuck_tools() -> None:
+    """Exit now if a tool that outlasted the drain would keep the process alive."""
+    for number in _SIGNALS:  # Python drops its own handlers as it exits.
+        signal.signal(number, signal.SIG_IGN)
+    sys.stdout.flush()
+    sys.stderr.flush()
+    _exit_in(1)
+
+
+def _ignore_signals() -> None:
+    # Not SIG_IGN, which a program that a tool starts meanwhile would inherit.
+    for number in _SIGNALS:
+        signal.signal(number, lambda *_: None)
+
+
+def _exit_in(seconds: float) -> None:
+    deadline = threading.Timer(seconds, os._exit, [0])
+    deadline.daemon = True
+    deadline.start()

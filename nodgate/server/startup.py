@@ -1,0 +1,119 @@
+"""Opening each part of the bot, and refusing to go on with one that would not work."""
+
+import difflib
+from collections.abc import AsyncIterator
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
+from pathlib import Path
+
+import aiohttp
+import structlog
+
+from bot import usercode
+from bot.policy.model import Policy
+from bot.rules.roster import LookupFailedError, is_user_id
+from handlers.slack.client import SlackClient, SlackRefusedError
+from handlers.slack.directory import SlackDirectory
+from nodgate.manifest import SCOPES
+from nodgate.settings import Settings
+from store.database import Store
+from store.errors import Finding, NodgateError
+from store.redis.connection import Connection
+from store.redis.embedded import embedded
+
+log = structlog.get_logger()
+DATA_FOLDER = Path(".nodgate")
+SLACK_SECONDS = 15
+
+
+@asynccontextmanager
+async def open_store(settings: Settings) -> AsyncIterator[Store]:
+    async with AsyncExitStack() as stack:
+        url = settings.redis_url or await stack.enter_async_context(embedded(DATA_FOLDER))
+        connection = Connection.to(url)
+        stack.push_async_callback(connection.close)
+        store = Store(connection, settings.nodgate_namespace)
+        await store.open()
+        yield store
+
+
+def open_existing_store(settings: Settings) -> AbstractAsyncContextManager[Store]:
+    """For commands that only make sense on a bot's data, and should not start an empty Redis."""
+    if not settings.redis_url and not DATA_FOLDER.is_dir():
+        raise NodgateError("No data here: set REDIS_URL, or go to the folder where the bot runs.")
+    return open_store(settings)
+
+
+@asynccontextmanager
+async def open_slack(settings: Settings, store: Store) -> AsyncIterator[SlackClient]:
+    timeout = aiohttp.ClientTimeout(total=SLACK_SECONDS)
+    # No limit on connections: the lanes bound them, and a modal must not queue behind posts.
+    async with aiohttp.ClientSession(
+        timeout=timeout, connector=aiohttp.TCPConnector(limit=0)
+    ) as http:
+        slack = SlackClient(
+            store, http, token=settings.slack_bot_token, api_url=settings.slack_api_url
+        )
+        await slack.sign_in()
+        yield slack
+
+
+def function_findings(policy: Policy) -> list[Finding]:
+    findings = []
+    for target, where in policy.functions().items():
+        try:
+            if not callable(usercode.load(target, policy.folder)):
+                raise NodgateError(f"{target} is not a function.")
+        except NodgateError as error:
+            findings.append(Finding(f"{where}: {error}", fatal=True))
+    return findings
+
+
+async def slack_findings(
+    policy: Policy, slack: SlackClient, directory: SlackDirectory
+) -> list[Finding]:
+    findings = []
+    granted = slack.identity.scopes
+    if granted is not None and (missing := sorted(set(SCOPES) - granted)):
+        problem = f"The Slack app lacks the scopes {', '.join(missing)}; add them and reinstall it."
+        findings.append(Finding(problem, fatal="chat:write" in missing or "users:read" in missing))
+    for principal, where in policy.principals().items():
+        try:
+            if not await directory.exists(principal):
+                advice = await _advice(principal, directory)
+                findings.append(
+                    Finding(f"{where}: Slack knows no {principal}. {advice}", fatal=True)
+                )
+            elif is_user_id(principal) and not await _can_answer(principal, directory):
+                findings.append(Finding(f"{where}: {principal} is deactivated; name someone else."))
+            elif not is_user_id(principal) and not await directory.members(principal):
+                findings.append(Finding(f"{where}: {principal} is empty; add people to it."))
+        except LookupFailedError as error:
+            lasting = isinstance(error.__cause__, SlackRefusedError)
+            advice = "; name people by their user IDs instead." if lasting else "."
+            findings.append(
+                Finding(f"{where}: cannot look up {principal}. {error}{advice}", lasting)
+            )
+    return findings
+
+
+async def _can_answer(user: str, directory: SlackDirectory) -> bool:
+    person = await directory.person(user)
+    return bool(person and person.active)
+
+
+async def _advice(principal: str, directory: SlackDirectory) -> str:
+    if "@" not in principal:
+        return "Copy the ID from the person's profile, or from the user group, in this workspace."
+    if not principal.startswith("@"):
+        return "Use the e-mail address in the person's Slack profile, or their user ID."
+    if close := difflib.get_close_matches(principal.lower(), await directory.handles(), n=1):
+        return f"Did you mean {close[0]}?"
+    return "A name with @ must be a user group; name a person by e-mail address or user ID."
+
+
+def raise_or_warn(findings: list[Finding]) -> None:
+    for finding in findings:
+        if finding.fatal:
+            raise NodgateError(finding.problem)
+    for finding in findings:
+        log.warning("startup.warning", problem=finding.problem)

@@ -1,0 +1,1 @@
+"""All that is stored. This folder is the format."""

@@ -1,0 +1,31 @@
+"""What an agent asks of people, in terms that are free of the framework."""
+
+from typing import Literal
+
+from pydantic import JsonValue
+
+from store.records.base import Frozen
+
+Arguments = dict[str, JsonValue]
+
+
+class Ask(Frozen):
+    key: str = ""
+    """The runner's name for this ask; unique within its thread."""
+    kind: Literal["approval", "question", "consent"] = "approval"
+    tool: str
+    description: str = ""
+    arguments: Arguments = {}
+    """What will run: validated, with the function's defaults filled in."""
+    secret: tuple[str, ...] = ()
+    """The arguments, at any depth, that the tool itself declares to be secret."""
+    server: str = ""
+    """The MCP server or hosted service that runs the tool, and fills in what is left out."""
+    form: Arguments | None = None
+    """A JSON Schema object: the tool's parameters for an approval, the answer for a question."""
+    warning: str = ""
+    """What the approver should know first, such as a policy violation."""
+    link: str = ""
+    """Where to give consent. Only the requester may see it."""
+    invalid: str = ""
+    """Why the call cannot run. Such an ask goes back to the model and troubles no person."""

@@ -1,0 +1,28 @@
+"""Approvals given in advance."""
+
+from datetime import datetime
+
+from store.records.base import Record, micros
+
+
+class Grant(Record):
+    """Approval in advance. It has the ID of the request on whose card it was given."""
+
+    table = "grant"
+
+    owner: str
+    until: datetime
+    thread: str
+    requester: str | None
+    tool: str
+    rule: str
+    policy: str
+
+    @property
+    def name(self) -> str:
+        return f"grant {self.id}"
+
+    def indexes(self) -> dict[str, int]:
+        scopes = (self.thread, self.owner, self.requester)
+        names = ["grants", *(f"grants:{scope}" for scope in scopes if scope)]
+        return dict.fromkeys(names, micros(self.until))

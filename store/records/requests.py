@@ -1,0 +1,214 @@
+"""A request: one ask, from its opening to its outcome."""
+
+from datetime import datetime
+from enum import StrEnum
+from typing import Literal
+
+from store.records.asks import Arguments, Ask
+from store.records.base import Frozen, Place, Record, micros
+from store.records.terms import Stage, Terms
+
+
+class Status(StrEnum):
+    PENDING = "pending"
+    APPROVED = "approved"
+    RUNNING = "running"
+    UNKNOWN = "unknown"
+    DONE = "done"
+    FAILED = "failed"
+    NOT_RUN = "not_run"
+    DENIED = "denied"
+    EXPIRED = "expired"
+    CANCELLED = "cancelled"
+
+
+LIVE = (Status.PENDING, Status.APPROVED, Status.RUNNING, Status.UNKNOWN)
+"""Each of these has an index of its own name."""
+UNCLAIMED = "unclaimed"
+"""The index of approved requests that an API caller, and no agent, would run."""
+STARTED = (Status.RUNNING, Status.UNKNOWN, Status.DONE, Status.FAILED)
+
+
+class Vote(Frozen):
+    by: str
+    seat: str
+    """Whose say this was: the voter's own, or that of the absent person they cover."""
+    stage: int
+
+
+How = Literal["vote", "rule", "grant", "override", "cancel", "timer", "unasked"]
+"""`unasked` is a call that went back to the model without a card."""
+
+
+class Decision(Frozen):
+    how: How
+    at: datetime
+    by: tuple[str, ...] = ()
+    operator: str = ""
+    """Who decided, when that was not done in Slack."""
+    reason: str = ""
+
+
+class Preview(Frozen):
+    title: str = ""
+    facts: dict[str, str] = {}
+    fingerprint: str = ""
+
+
+class Edit(Frozen):
+    by: str
+    before: Arguments
+    """The model's own arguments, masked."""
+    digest: str = ""
+    """Of the model's own call."""
+
+
+class Claim(Frozen):
+    """An API caller's word that it is acting on the approval."""
+
+    claimant: str
+    until: datetime
+    """Without a report by then, the outcome is unknown."""
+
+
+class PostedCard(Frozen):
+    """A Slack message that shows a request or a batch, and must be kept true."""
+
+    channel: str
+    ts: str
+    reader: str | None = None
+    """Whose DM it is in."""
+    why: str = ""
+    """Why it was posted."""
+
+    def is_same(self, other: "PostedCard") -> bool:
+        return (self.channel, self.ts) == (other.channel, other.ts)
+
+
+def of_caller(caller: str, status: Status | None = None) -> str:
+    """The index of a token's requests."""
+    return f"caller:{caller}:{status}" if status else f"caller:{caller}"
+
+
+class Request(Record):
+    table = "request"
+
+    thread: str | None = None
+    """None when no agent is behind it."""
+    caller: str = ""
+    """The name of the API token that asked, if one did."""
+    key: str = ""
+    """The caller's name for it, when no agent is behind it."""
+    place: Place
+    requester: str | None = None
+    words: str = ""
+    ask: Ask
+    masked: Arguments | None = None
+    """The arguments as people see them, where that differs."""
+    terms: Terms
+    preview: Preview | None = None
+    bundle: str | None = None
+    """The batch that pings for it, when its turn asked for many things."""
+    opened_at: datetime
+    deadline: datetime | None = None
+
+    status: Status = Status.PENDING
+    revision: int = 0
+    """Counts edits. A press names the revision and the stage that its card showed."""
+    edit: Edit | None = None
+    stage: int = 0
+    stage_opened_at: datetime
+    assignee: str | None = None
+    """Whom an admin gave this stage to, in the place of its approvers."""
+    added: tuple[str, ...] = ()
+    """Whom an admin added to this stage."""
+    rung: int = 0
+    """How many rungs of this stage's ladder have been reached."""
+    reached_at: tuple[datetime, ...] = ()
+    """When each of those was. Any further times are left over from an earlier stage."""
+    reminders: int = 0
+    remind_at: datetime | None = None
+    recheck_at: datetime | None = None
+    """Set while a look-up of who to ask keeps failing."""
+    asked: tuple[str, ...] = ()
+    """Who has it now."""
+    covered: tuple[str, ...] = ()
+    """Who would have it, were they not away: approvers, and delegates who passed it on."""
+    unreachable: tuple[str, ...] = ()
+    stranded: bool = False
+    """Too few people can answer, even at the top of the ladder."""
+    votes: tuple[Vote, ...] = ()
+    reply: Arguments | None = None
+
+    decision: Decision | None = None
+    claim: Claim | None = None
+    outcome: str = ""
+    marked_by: str | None = None
+    """The admin who said how an unknown outcome ended."""
+    copies: tuple[PostedCard, ...] = ()
+
+    @property
+    def shown(self) -> Arguments:
+        return self.ask.arguments if self.masked is None else self.masked
+
+    @property
+    def current(self) -> Stage:
+        """The stage as admins have left it."""
+        stage = self.terms.stages[self.stage]
+        if self.assignee:
+            stage = stage.evolve(approvers=(self.assignee,), silent=())
+        return stage.evolve(approvers=stage.approvers + self.added) if self.added else stage
+
+    def concerns(self, user: str) -> bool:
+        """Whether it is with this person, or they had a say in it."""
+        deciders = self.decision.by if self.decision else ()
+        return user in (*self.asked, *deciders, *(vote.by for vote in self.votes))
+
+    @property
+    def votes_needed(self) -> int:
+        return self.current.quorum - sum(vote.stage == self.stage for vote in self.votes)
+
+    def indexes(self) -> dict[str, int]:
+        names = [self.status.value] if self.status in LIVE else []
+        if self.caller:
+            names += [of_caller(self.caller), of_caller(self.caller, self.status)]
+        if self.status is Status.APPROVED and not self.thread:
+            names.append(UNCLAIMED)
+        if self.status is Status.PENDING:
+            stage = self.current
+            rungs = (who for rung in stage.ladder[: self.rung] for who in rung.to)
+            people = (*stage.approvers, *stage.silent, *rungs, *self.asked, *self.covered)
+            names += [f"for:{who}" for who in people]
+            names += [f"by:{self.requester}"] if self.requester else []
+            names += ["overdue"] if self.rung or self.stranded else []
+        indexes = dict.fromkeys(names, micros(self.opened_at))
+        if self.decision and self.decision.how != "unasked":
+            newest_first = -micros(self.decision.at)
+            involved = (self.requester, *self.decision.by, *(vote.by for vote in self.votes))
+            indexes |= {f"decided:{who}": newest_first for who in involved if who}
+        return indexes
+
+
+class Result(Record):
+    """What a request's tool returned, kept until the session that holds it is saved."""
+
+    table = "result"
+
+    value: str
+    """JSON text."""
+
+
+HELD_SUFFIX = "-held"
+
+
+class Batch(Record):
+    """Messages that speak of a turn's requests together.
+
+    The summaries of a bundle have the ID of its first request. The notices that a message is held
+    have that ID with HELD_SUFFIX.
+    """
+
+    table = "batch"
+
+    requests: tuple[str, ...]
+    copies: tuple[PostedCard, ...] = ()

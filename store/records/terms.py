@@ -1,0 +1,67 @@
+"""What the policy ruled for one request. A request keeps its terms, whatever the policy becomes.
+
+People are named by principals: a user ID, a group ID, `@group`, an e-mail address, or
+`call:file.py:function`, which is replaced by its answer when the request opens.
+"""
+
+from datetime import date, timedelta
+from typing import Literal
+
+from store.records.base import Frozen
+
+CALL_PREFIX = "call:"
+RuleAction = Literal["ask", "allow", "deny"]
+
+
+class Hours(Frozen):
+    """When a request's clocks run. `opens` and `closes` count from local midnight."""
+
+    zone: str
+    days: tuple[int, ...]
+    """Monday is 0."""
+    opens: timedelta
+    closes: timedelta
+    holidays: tuple[date, ...] = ()
+
+
+class Rung(Frozen):
+    after: timedelta
+    """Counted from the opening of the stage."""
+    to: tuple[str, ...]
+
+
+class Stage(Frozen):
+    approvers: tuple[str, ...]
+    silent: tuple[str, ...] = ()
+    """They may answer, but are never pinged."""
+    quorum: int = 1
+    ladder: tuple[Rung, ...] = ()
+    """The written rungs, in order of time. The admins' unwritten rung is not among them."""
+
+    @property
+    def principals(self) -> tuple[str, ...]:
+        """All whom it names, its written rungs included."""
+        return (*self.approvers, *self.silent, *(who for rung in self.ladder for who in rung.to))
+
+
+class Terms(Frozen):
+    action: RuleAction = "ask"
+    rule: str
+    """The rule's name for people, such as "rule 2" or "defaults"; unique within its policy."""
+    reason: str = ""
+    """Why the call is denied, for the model and the thread."""
+    policy: str
+    """A hash of the policy."""
+    admins: tuple[str, ...]
+    stages: tuple[Stage, ...] = ()
+    remind: tuple[timedelta, ...] = ()
+    """The gaps between reminders. The last one repeats."""
+    expire: timedelta | None = None
+    hours: Hours | None = None
+    self_approval: bool = False
+    channel: str | None = None
+    """The card goes to this channel ID instead of the thread."""
+    redact: tuple[str, ...] = ()
+    preview: str | None = None
+    edit: bool = False
+    grant: timedelta | None = None

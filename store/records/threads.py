@@ -1,0 +1,42 @@
+"""A thread: one conversation and its session."""
+
+from typing import Literal
+
+from store.records.base import Place, Record
+from store.records.entries import IncomingMessage
+
+
+class Thread(Record):
+    """Changed only by the worker that leases its inbox."""
+
+    table = "thread"
+
+    place: Place
+    status: Literal["pending", "suspended", "completed", "failed"] = "pending"
+    """As its last turn left it. That a turn is in progress shows in the inbox's lease."""
+    run: str = ""
+    """The ID of its run, if it was started over the API."""
+    caller: str = ""
+    """The name of the token whose message began the turn, if it was not a person's."""
+    requester: str | None = None
+    words: str = ""
+    batch: tuple[str, ...] = ()
+    """The requests that it waits for."""
+    held: tuple[IncomingMessage, ...] = ()
+    automatic: int = 0
+    """Turns in a row that waited for nobody."""
+    refused: tuple[str, ...] = ()
+    """Digests of the calls that were refused since a person last wrote."""
+
+
+class Session(Record):
+    table = "session"
+
+    state: str
+    framework: str
+    secrets: tuple[str, ...] = ()
+    """Values that cards masked, so that the model's replies can be masked too."""
+
+
+def thread_id(place: Place) -> str:
+    return f"{place.channel}:{place.thread_ts}"

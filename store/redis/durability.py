@@ -1,0 +1,44 @@
+"""Whether this Redis keeps what it is given, on which every promise rests."""
+
+from store.errors import Finding, StoreUnavailableError
+from store.redis.connection import Connection
+
+
+async def examine(connection: Connection) -> list[Finding]:
+    try:
+        info = await connection.call("INFO")
+    except StoreUnavailableError:
+        return [Finding("Redis will not describe itself; make sure that it persists every write.")]
+    findings = _about_replicas(await connection.replicas_needed(), info.get("connected_slaves", 0))
+    eviction = str(info.get("maxmemory_policy", ""))
+    if eviction.startswith("allkeys"):
+        problem = (
+            f"Redis may evict pending approvals ({eviction}); set maxmemory-policy noeviction."
+        )
+        findings.append(Finding(problem, fatal=True))
+    elif eviction.startswith("volatile"):
+        problem = f"A full Redis may forget which events it has seen ({eviction}); "
+        findings.append(Finding(problem + "set maxmemory-policy noeviction."))
+    if not info.get("aof_enabled"):
+        problem = (
+            "Redis has no append-only file, so a restart can lose decisions or repeat a tool; "
+        )
+        return [*findings, Finding(problem + "set appendonly yes and appendfsync always.")]
+    try:
+        fsync = (await connection.call("CONFIG GET", "appendfsync")).get("appendfsync")
+    except StoreUnavailableError:  # Hosted servers forbid CONFIG.
+        fsync = "hidden"
+    if fsync != "always":
+        problem = f"Redis's appendfsync is {fsync}, so a crash may lose its last writes; "
+        findings.append(Finding(problem + "set appendfsync always."))
+    return findings
+
+
+def _about_replicas(needed: int, connected: int) -> list[Finding]:
+    if connected < needed:
+        problem = f"No tool starts while Redis has {connected} replicas of the {needed} needed; "
+        return [Finding(problem + "add one, or lower min_replicas in REDIS_URL.")]
+    if connected and not needed:
+        problem = "A failover of Redis can repeat a tool, because no replica confirms its start; "
+        return [Finding(problem + "set min_replicas=1 in REDIS_URL.")]
+    return []

@@ -1,0 +1,10 @@
+import pytest
+
+from tests.support.samples import EXPENSES, HR
+
+
+@pytest.fixture
+async def expenses(world):
+    (world.folder / "hr.py").write_text(HR)
+    await world.start(EXPENSES)
+    return world

@@ -1,0 +1,128 @@
+"""Any arguments and any text give valid Block Kit that pings nobody and links nowhere."""
+
+import json
+from datetime import UTC, datetime
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from bot.approvals.queries import PAGE_SIZE
+from bot.pages import Home, Page, Row
+from bot.policy.loader import parse_policy
+from bot.rules import opening
+from handlers.views import cards, lists, markdown, modals, summaries
+from handlers.views.blocks import Renderer, message
+from nodgate.manifest import manifest
+from nodgate.sandbox import Sandbox, chat, views
+from store.records.asks import Ask
+from store.records.base import Place
+from store.records.entries import Action
+from store.records.events import AuditEvent
+from store.records.notes import note
+from store.records.requests import Batch, Decision, Edit, Preview, Status
+
+NOW = datetime(2027, 1, 1, tzinfo=UTC)
+POLICY = parse_policy("admins: UADA\ndefaults: {edit: true, grant: 1h}")
+LOOK = Renderer(url="https://ours.example/", names={"UADA": "Ada"})
+TRAPS = [
+    "<!channel>",
+    "@everyone",
+    "<@UZED>",
+    "<https://x|click>",
+    "```",
+    "&",
+    "\n",
+    "\u202e",
+    "😀",
+    '"',
+    "{x}",
+]
+
+pieces = st.sampled_from(TRAPS) | st.text(st.characters(codec="utf-8"), max_size=8)
+texts = st.builds(
+    lambda some, times: "".join(some) * times,
+    st.lists(pieces, max_size=5),
+    st.sampled_from([1, 1, 30, 700]),
+)
+values = st.recursive(
+    st.none()
+    | st.booleans()
+    | st.integers()
+    | st.floats(allow_nan=False, allow_infinity=False)
+    | texts,
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(texts, inner, max_size=3),
+    max_leaves=4,
+)
+argument_sets = st.dictionaries(texts, values, max_size=5) | st.builds(
+    lambda value: {f"a{number}": value for number in range(60)}, pieces
+)
+
+
+@st.composite
+def requests(draw):
+    arguments, words = draw(argument_sets), draw(texts)
+    form = {"properties": {name: {"type": "string", "description": words} for name in arguments}}
+    kind = draw(st.sampled_from(["approval", "approval", "question"]))
+    ask = Ask(
+        tool=draw(texts),
+        kind=kind,
+        arguments=arguments,
+        form=form,
+        warning=words,
+        description=words,
+        server=words,
+    )
+    terms = POLICY.terms_for(Ask(tool="x"), requester=None, channel="COPS")
+    evaluation = opening.Evaluation(
+        ask, terms, preview=Preview(title=draw(texts), facts={words: words})
+    )
+    origin = opening.Origin(Place(channel="COPS", thread_ts="1.2"), "UANA", "COPS:1.2", words)
+    request = opening.draft("ABC234", evaluation, origin, NOW).request
+    request = request.evolve(asked=("UADA",), edit=Edit(by="UANA", before={words: words}))
+    if (status := draw(st.just(Status.PENDING) | st.sampled_from(Status))) is Status.PENDING:
+        return request
+    decision = Decision(how="override", at=NOW, operator=words, reason=words)
+    return request.evolve(status=status, decision=decision, outcome=words)
+
+
+def check_messages(*messages):
+    box = Sandbox(manifest())
+    for handle in ("ana", "ada", "zed"):
+        box.add_person(handle)
+    box.add_channel("ops", ["ana", "ada", "zed"])
+    for made in messages:
+        assert len(json.dumps(made["blocks"])) < 11_000
+        chat.post_message(box, {"channel": "COPS", "parse": "none", **made})
+    assert {ping.person for ping in box.pings} <= {"ana"}
+    return box
+
+
+@settings(max_examples=60)
+@given(requests())
+def test_any_request(request):
+    many = [request.evolve(id=f"ABC{number:03}") for number in range(PAGE_SIZE)]
+    page = Page([Row(one, True, True) for one in many], 1, NOW)
+    events = [
+        AuditEvent(at=NOW, event="request.denied", by="UANA", details={"reason": request.words})
+    ] * 30
+    box = check_messages(
+        cards.card(request, LOOK, why="asked"),
+        cards.reminder(request, LOOK, None, others=0),
+        summaries.summary(Batch(id="ABC000", requests=()), many, LOOK),
+        lists.listing(page, LOOK, what="list", first=False),
+        lists.history(page.rows[0], events, NOW, LOOK),
+        LOOK.message(note("{a} and {b}", a=request.words, b=request.ask.tool)),
+    )
+    assert all(link.startswith(LOOK.url) for made in box.all_messages() for link in made.links)
+    short = Page(page.rows[:5], None, NOW)
+    home = lists.home(Home(dict.fromkeys("abcde", short), None, None), LOOK)
+    views.publish(box, {"user_id": "UANA", "view": home})
+    form = modals.form(request, Action(verb="edit", by="UANA"), LOOK)
+    for modal in (form, modals.details([request], request.id, 0, "open_details")):
+        views.checked_view(modal, "modal")
+
+
+@settings(max_examples=60)
+@given(texts)
+def test_any_reply(text):
+    check_messages(*(message(text, blocks) for blocks in markdown.render(text[:5000])))
