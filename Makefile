@@ -4,7 +4,7 @@ VENV := .venv
 BIN := $(VENV)/bin
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: demo test lint lock chaos bench frameworks
+.PHONY: demo test quick lint lock chaos bench frameworks
 
 demo: $(VENV)/.has-requirements
 	@scripts/need git
@@ -15,6 +15,10 @@ test: $(VENV)/.has-requirements-dev
 	@scripts/need git redis chromium promtool
 	@scripts/need valkey || echo "Going on without Valkey."
 	$(BIN)/pytest -n auto $(ARGS)
+
+quick: $(VENV)/.has-requirements-dev
+	@scripts/need redis
+	$(BIN)/pytest -n auto -m "not slow" $(ARGS)
 
 lint: $(VENV)/.has-requirements-dev
 	$(BIN)/ruff check .

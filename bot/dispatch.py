@@ -1,18 +1,12 @@
 """Which part of the bot works off which entry."""
 
-from bot.approvals import timers
+from bot.approvals import actions, timers
 from bot.conversation import inbox
 from bot.services import Services
 from store.change import Lease
-from store.records.entries import (
-    Action,
-    DeleteThread,
-    Entry,
-    IncomingMessage,
-    RecheckIndex,
-    ResumeThread,
-    TimerDue,
-)
+from store.records.actions import Action
+from store.records.entries import DeleteThread, Entry, RecheckIndex, ResumeThread, TimerDue
+from store.records.messages import IncomingMessage
 from store.records.threads import Thread
 
 
@@ -23,6 +17,6 @@ async def dispatch(services: Services, entry: Entry, lease: Lease) -> None:
         case TimerDue() | RecheckIndex():
             await timers.work(services, entry, lease)
         case Action():
-            await services.work(entry, lease)
+            await actions.apply_queued(services, entry, lease)
         case _:
             raise TypeError(f"A {entry.kind} entry does not belong in {lease.lane}.")

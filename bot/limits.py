@@ -27,6 +27,6 @@ class Limits:
     """The first pause before a retry. Each further one is four times as long, up to a minute."""
 
     @property
-    def postpone_seconds(self) -> float:
+    def postponement(self) -> timedelta:
         """How long an entry is put off when it must wait for something, and has not failed."""
-        return self.backoff.total_seconds() * 8
+        return self.backoff * 8

@@ -35,14 +35,15 @@ AT_A_TIME = 8
 LONGEST_BACKOFF = timedelta(minutes=1)
 
 
-class LaterError(Exception):
-    """Take the entry again after so many seconds, which counts as no attempt.
+class Retry(Exception):
+    """Take the entry again after a pause that grows with its attempts. It is never parked."""
 
-    With None, it counts, and the pause grows with the attempts. It is never parked for this.
-    """
 
-    def __init__(self, seconds: float | None) -> None:
-        self.seconds = seconds
+class Postpone(Exception):
+    """Take the entry again after a delay. It has not failed, so this counts as no attempt."""
+
+    def __init__(self, delay: timedelta) -> None:
+        self.delay = delay
 
 
 class Worker:
@@ -155,31 +156,29 @@ class Worker:
                 await self._handle(decode_entry(lease.head), lease)
             except LeaseLostError:
                 log.warning("lane.lost", lane=lease.lane)
-            except LaterError as later:
-                await self._again(lease, later.seconds)
+            except Retry:
+                await self._retry(lease)
+            except Postpone as postponed:
+                await self._lanes.reschedule([lease], postponed.delay, "postpone")
             except ConflictError:  # It counts, so that a post is looked for before it is repeated.
                 await self._lanes.reschedule([lease], timedelta(), "retry")
-            except (StoreUnavailableError, LookupFailedError, NewerFormatError) as error:
+            except (UnconfirmedError, LookupFailedError, NewerFormatError) as error:
                 log.warning("lane.waiting", lane=lease.lane, cause=str(error))
-                await self._again(lease, self._wait_for(error))
+                await self._lanes.reschedule([lease], self._limits.postponement, "postpone")
+            except StoreUnavailableError as error:
+                # It counts: what was under way, such as a post, may have happened.
+                log.warning("lane.waiting", lane=lease.lane, cause=str(error))
+                await self._retry(lease)
             except Exception as error:
                 log.exception("lane.failed", lane=lease.lane, attempt=lease.attempt)
                 if lease.attempt < PARK_AFTER:
-                    await self._again(lease, None)
+                    await self._retry(lease)
                 else:
                     await park(self._store, lease, f"{type(error).__name__}: {error}")
 
-    def _wait_for(self, error: Exception) -> float | None:
-        if isinstance(error, StoreUnavailableError) and not isinstance(error, UnconfirmedError):
-            return None  # It counts: what was under way, such as a post, may have happened.
-        return self._limits.postpone_seconds
-
-    async def _again(self, lease: Lease, seconds: float | None) -> None:
-        if seconds is None:
-            pause = min(self._limits.backoff * 4 ** min(lease.attempt - 1, 10), LONGEST_BACKOFF)
-            await self._lanes.reschedule([lease], pause, "retry")
-        else:
-            await self._lanes.reschedule([lease], timedelta(seconds=seconds), "postpone")
+    async def _retry(self, lease: Lease) -> None:
+        pause = min(self._limits.backoff * 4 ** min(lease.attempt - 1, 10), LONGEST_BACKOFF)
+        await self._lanes.reschedule([lease], pause, "retry")
 
 
 async def park(store: Store, lease: Lease, cause: str, change: Change | None = None) -> None:

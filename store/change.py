@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 from datetime import timedelta
 
 from store.records.base import Record
-from store.records.entries import Entry, Post, TimerDue
+from store.records.entries import Entry, TimerDue
 from store.records.events import AuditEvent
+from store.records.outbox import Post
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ from store.records.events import AuditEvent
 from store.redis import scripts
 from store.redis.connection import Argument, Connection
 from store.snapshot import Key, Snapshot
+from store.upgrades import refuse_newer
 
 R = TypeVar("R", bound=Record)
 T = TypeVar("T")
@@ -31,11 +32,14 @@ class Store:
 
     async def open(self) -> None:
         """Reach Redis, and refuse data of a newer format."""
-        if await self.call("GET", "format") is None:  # A full Redis must still open.
-            await self.call("SET", "format", FORMAT, "NX")
-        encoding.refuse_newer(await self.call("GET", "format"))
+        refuse_newer(await self.call("GET", "format") or FORMAT)
         await _resending(self.connection.replicas_needed)
         await self.load()
+
+    async def declare_format(self) -> None:
+        """Keep releases that cannot read what this one writes from starting on this data."""
+        if int(await self.call("GET", "format") or 0) < FORMAT:
+            await self.call("SET", "format", FORMAT)
 
     async def probe(self) -> None:
         """Raise unless Redis takes writes."""

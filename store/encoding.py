@@ -31,6 +31,7 @@ from store.records.base import FORMAT, Record, micros
 from store.records.entries import KINDS, Entry
 from store.records.requests import Request
 from store.snapshot import Key
+from store.upgrades import upgrade
 
 R = TypeVar("R", bound=Record)
 Write = tuple[str, ...]
@@ -45,17 +46,9 @@ HISTORY_LENGTH = 200
 _MILLISECOND = timedelta(milliseconds=1)
 
 
-def refuse_newer(stored_format: str | int) -> None:
-    if int(stored_format) > FORMAT:
-        raise NewerFormatError(
-            f"Redis holds data in format {stored_format}, and this nodgate reads up to {FORMAT}; "
-            "upgrade nodgate."
-        )
-
-
 def decode_record(kind: type[R], version: str, stored_format: str, text: str) -> R:
-    refuse_newer(stored_format)
-    record = kind.model_validate_json(text)
+    _, fields = upgrade(stored_format, kind.table, json.loads(text))
+    record = kind.model_validate(fields)
     return record.evolve(version=int(version), listed=record.indexes())
 
 
@@ -65,8 +58,10 @@ def encode_entry(entry: Entry) -> str:
 
 def decode_entry(text: str) -> Entry:
     stored_format, kind, body = text.split(" ", 2)
-    refuse_newer(stored_format)
-    return KINDS[kind].model_validate_json(body)
+    kind, fields = upgrade(stored_format, kind, json.loads(body))
+    if kind not in KINDS:
+        raise NewerFormatError(f"Only a later nodgate can work off a {kind} entry; upgrade it.")
+    return KINDS[kind].model_validate(fields)
 
 
 def group_of(lane: str) -> str:
@@ -112,7 +107,8 @@ def _writes(change: Change) -> Iterator[Write]:
     for record in change.saved:
         yield from _save(record)
     for event in change.events:
-        yield "XADD", "audit", "*", "json", event.model_dump_json(exclude_defaults=True)
+        text = event.model_dump_json(exclude_defaults=True)
+        yield "XADD", "audit", "*", "format", str(FORMAT), "json", text
         if event.request:
             details = {name: value for name, value in event.details.items() if name != "shown"}
             brief = event.evolve(details=details, request=None, thread=None, tool=None)

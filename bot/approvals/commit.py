@@ -8,12 +8,13 @@ from bot.rules import claims, escalation
 from bot.rules.step import Refusal, Step
 from store.change import Change
 from store.database import Store
-from store.records.entries import Callback, ResumeThread, UpdateCards
+from store.records.entries import ResumeThread
 from store.records.notes import note
+from store.records.outbox import Callback, UpdateCards
 from store.records.requests import Request, Status
 from store.retries import retry_on_conflict
 
-REPAINT_DELAY = timedelta(milliseconds=300)
+UPDATE_DELAY = timedelta(milliseconds=300)
 """Long enough for "approved", "running" and "done" to become one update when a tool is quick."""
 _ID_LETTERS = "23456789ABCDEFGHJKMNPQRSTVWXYZ"
 _UNSEEN = {
@@ -34,7 +35,7 @@ def looks_the_same(one: Request, other: Request) -> bool:
 def is_finished(request: Request) -> bool:
     """Whether nothing more is certain to happen to it, so that it may be retired in time."""
     if request.status is Status.APPROVED:
-        return request.thread is None
+        return not request.has_agent
     return request.status not in (Status.PENDING, Status.RUNNING, Status.UNKNOWN)
 
 
@@ -51,9 +52,9 @@ def add_step(change: Change, step: Step, retention: timedelta) -> None:
     change.events += step.events
     if before.version and not looks_the_same(before, request):
         if request.copies:
-            change.push(UpdateCards(table="request", id=request.id), delay=REPAINT_DELAY)
+            change.push(UpdateCards(table="request", id=request.id), delay=UPDATE_DELAY)
         if request.bundle:
-            change.push(UpdateCards(table="batch", id=request.bundle), delay=REPAINT_DELAY)
+            change.push(UpdateCards(table="batch", id=request.bundle), delay=UPDATE_DELAY)
     was_waited_for = before.status in (Status.PENDING, Status.APPROVED)
     if request.thread and was_waited_for and request.status not in (before.status, Status.RUNNING):
         change.push(ResumeThread(thread=request.thread, request=request.id))

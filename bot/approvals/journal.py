@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 
 from pydantic import JsonValue
 
+from bot.approvals.commit import add_step
 from bot.approvals.evaluate import current_fingerprint
 from bot.approvals.model_messages import NOT_APPROVED, for_the_model
 from bot.rules import execution
@@ -82,7 +83,7 @@ class StoredJournal:
             starting = step.request.status is Status.RUNNING
             change = Change(lease=self._lease, durable=starting)
             change.expect(pause)
-            self._services.record(change, step)
+            add_step(change, step, self._services.limits.retention)
             if not starting:
                 await store.commit(change)
                 return Skip(for_the_model(step.request))
@@ -149,7 +150,7 @@ class StoredJournal:
                 step = rule(Step.of(request, found.now))
                 if step.events:
                     change = Change(lease=self._lease if fenced else None)
-                    self._services.record(change, step)
+                    add_step(change, step, self._services.limits.retention)
                     await self._services.store.commit(change)
 
         if key in self._requests:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
 
-from bot.approvals.commit import new_id
+from bot.approvals.commit import add_step, new_id
 from bot.directory import RosterLoader
 from bot.limits import BATCH_SIZE
 from bot.rules import grants, opening
@@ -12,8 +12,8 @@ from bot.rules.opening import Evaluation, Origin
 from bot.rules.step import Step
 from bot.services import Services
 from store.change import Change
-from store.records.entries import PostSummary
-from store.records.grants import Grant
+from store.records.grants import Grant, grants_of
+from store.records.outbox import PostSummary
 from store.records.requests import Batch, Request
 from store.records.threads import Thread
 
@@ -53,7 +53,7 @@ async def open_batch(
             if objection
             else await open_request(services, change, step, rosters)
         )
-        services.record(change, step)
+        add_step(change, step, services.limits.retention)
         requests.append(step.request)
     if bundle:
         change.push(PostSummary(to=thread.place, batch=bundle))
@@ -76,7 +76,7 @@ async def open_request(
     """Open a drafted request, under a grant of its thread if one covers it."""
     request, grant = step.request, None
     if request.terms.grant and request.thread:
-        given = [grant async for grant in services.store.scan(Grant, f"grants:{request.thread}")]
+        given = [grant async for grant in services.store.scan(Grant, grants_of(request.thread))]
         grant = await rosters.apply(
             lambda roster: next((one for one in given if grants.covers(one, step, roster)), None)
         )

@@ -4,13 +4,13 @@ import hashlib
 from collections.abc import Sequence
 from functools import partial
 
-from bot.approvals.commit import looks_the_same
+from bot.approvals.commit import add_step, looks_the_same
 from bot.rules import escalation
 from bot.rules.step import Step
 from bot.services import Services
 from store.change import Change, Lease
 from store.errors import LeaseLostError
-from store.records.entries import UpdateCards
+from store.records.outbox import UpdateCards
 from store.records.requests import Batch, PostedCard, Request
 from store.retries import retry_on_conflict, retry_while_down
 
@@ -92,7 +92,7 @@ async def mark_unreachable(
             before = Step.of(request, found.now)
             step = await rosters.apply(partial(escalation.lose_reader, before, reader, cause))
             if step is not before:
-                services.record(change, step)
+                add_step(change, step, services.limits.retention)
         await services.store.commit(change)
 
     await retry_on_conflict(attempt)

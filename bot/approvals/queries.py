@@ -12,8 +12,16 @@ from store import audit
 from store.change import Change
 from store.records.absences import Absence
 from store.records.events import AuditEvent
-from store.records.grants import Grant
-from store.records.requests import LIVE, Request, Status
+from store.records.grants import ALL_GRANTS, Grant, grants_of
+from store.records.requests import (
+    LIVE,
+    OVERDUE,
+    Request,
+    Status,
+    asked_by,
+    decided_with,
+    waiting_for,
+)
 from store.snapshot import PAUSE
 
 PAGE_SIZE = 6
@@ -34,7 +42,7 @@ class UserQueries:
     async def pending(self, start: int | None) -> Page:
         if await self.is_admin():
             return await self._page([Status.PENDING], start)
-        indexes = [f"by:{self._user}", *await self._addressed()]
+        indexes = [asked_by(self._user), *await self._addressed()]
         return await self._page(indexes, start, keep=lambda row: row.may_answer or row.may_cancel)
 
     async def live(self, start: int | None) -> Page | None:
@@ -50,12 +58,12 @@ class UserQueries:
         page = partial(self._page, start=None, size=HOME_SIZE)
         sections = {
             "Waiting for you": await page(await self._addressed(), keep=lambda row: row.may_answer),
-            "Asked by you": await page([f"by:{self._user}"]),
+            "Asked by you": await page([asked_by(self._user)]),
         }
         if await self.is_admin():
-            sections["Overdue"] = await page(["overdue"])
+            sections["Overdue"] = await page([OVERDUE])
             sections["Outcome unknown"] = await page([Status.UNKNOWN])
-        sections["Recently decided"] = await page([f"decided:{self._user}"])
+        sections["Recently decided"] = await page([decided_with(self._user)])
         found = await self._store.load(PAUSE, (Absence, self._user))
         pause = found.pause
         return Home(sections, pause.by, found.get(Absence, self._user))
@@ -72,7 +80,7 @@ class UserQueries:
 
     async def grants(self, start: int | None) -> tuple[list[Grant], int | None]:
         """A page of them, and where the next starts."""
-        index = "grants" if await self.is_admin() else f"grants:{self._user}"
+        index = ALL_GRANTS if await self.is_admin() else grants_of(self._user)
         rows = await self._store.page([index], start=start, count=PAGE_SIZE + 1)
         given = await self._store.get_many(Grant, (id for id, _ in rows[:PAGE_SIZE]))
         return given, rows[-1][1] if len(rows) > PAGE_SIZE else None
@@ -89,7 +97,7 @@ class UserQueries:
             roster.members(groups)  # All at once, rather than a look-up after another.
             return [group for group in groups if self._among((group,), roster)]
 
-        return [f"for:{who}" for who in (self._user, *await self._rosters.apply(mine))]
+        return [waiting_for(who) for who in (self._user, *await self._rosters.apply(mine))]
 
     async def _row(self, request: Request) -> Row:
         try:

@@ -7,14 +7,14 @@ from functools import partial
 
 import structlog
 
-from bot.approvals import standing
-from bot.approvals.commit import is_finished
+from bot.approvals import absences
+from bot.approvals.commit import add_step, is_finished
 from bot.rules import claims, escalation
 from bot.rules.step import Step
 from bot.services import Services
 from store import audit
 from store.change import Change, Lease
-from store.errors import StoreUnavailableError
+from store.errors import NewerFormatError, StoreUnavailableError
 from store.records.absences import Absence
 from store.records.api import RequestKey, keyed
 from store.records.entries import RecheckIndex, ResumeThread, TimerDue
@@ -59,8 +59,10 @@ async def work(services: Services, entry: TimerDue | RecheckIndex, lease: Lease)
             await _sweep(services, change, entry)
         elif entry.table == Request.table:
             await _tick_request(services, change, entry.id)
+        elif entry.table in (Absence.table, Grant.table):
+            await _tick_absence_or_grant(services, change, entry)
         else:
-            await _tick_office(services, change, entry)
+            raise NewerFormatError(f"Only a later nodgate knows a {entry.table}; upgrade it.")
         await services.store.commit(change)
 
     await retry_on_conflict(attempt)
@@ -79,8 +81,10 @@ async def _tick_request(services: Services, change: Change, id: str) -> None:
             change.delete(record)
         return
     step = claims.lapse(Step.of(request, found.now))
-    services.record(
-        change, await services.rosters().apply(lambda roster: escalation.advance(step, roster))
+    add_step(
+        change,
+        await services.rosters().apply(lambda roster: escalation.advance(step, roster)),
+        services.limits.retention,
     )
 
 
@@ -91,14 +95,14 @@ async def _may_retire(services: Services, request: Request, now: datetime) -> bo
     return not (thread and request.id in thread.batch)
 
 
-async def _tick_office(services: Services, change: Change, tick: TimerDue) -> None:
+async def _tick_absence_or_grant(services: Services, change: Change, tick: TimerDue) -> None:
     kind = Absence if tick.table == Absence.table else Grant
     found = await services.store.load((kind, tick.id))
     for record in found.records.values():
         if record.wake_at and found.now < record.wake_at:
             change.save(record)
         elif isinstance(record, Absence):
-            standing.come_back(change, record, found.now)
+            absences.end_absence(change, record, found.now)
         else:
             change.delete(record)
 
@@ -114,4 +118,8 @@ async def _sweep(services: Services, change: Change, sweep: RecheckIndex) -> Non
             change.push(ResumeThread(thread=request.thread, request=request.id))
         elif request.status is Status.PENDING:
             step = Step.of(request.evolve(recheck_at=found.now), found.now)
-            services.record(change, await rosters.apply(partial(escalation.advance, step)))
+            add_step(
+                change,
+                await rosters.apply(partial(escalation.advance, step)),
+                services.limits.retention,
+            )

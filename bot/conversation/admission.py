@@ -3,8 +3,9 @@
 from bot.limits import MESSAGE_LENGTH
 from bot.runner import NO_AGENT
 from bot.services import Services
-from store.records.entries import IncomingMessage
+from store.records.messages import IncomingMessage
 from store.records.notes import Note, note
+from store.records.requests import asked_by
 
 NOT_ALLOWED = note("You are not among the people who may talk to this agent. Ask an admin.")
 
@@ -26,7 +27,7 @@ async def refusal_for(
     if first_attempt and await services.store.count_in_minute(said.by) > limits.turns_per_minute:
         text = "That is more than {most} messages in a minute. Wait a minute and send it again."
         return note(text, most=limits.turns_per_minute)
-    if await services.store.count(f"by:{said.by}") >= limits.open_requests:
+    if await services.store.count(asked_by(said.by)) >= limits.open_requests:
         text = "You have {most} requests waiting, which is the limit. Cancel some; see $command"
         return note(text, most=limits.open_requests)
     return None

@@ -9,6 +9,7 @@ import secrets
 from collections.abc import Sequence
 from datetime import datetime
 
+from bot.approvals.commit import add_step
 from bot.external.callers import ApiError, identify
 from bot.limits import HELD_MESSAGES
 from bot.rules import admin, execution
@@ -20,8 +21,10 @@ from store.change import Change, Lease
 from store.database import Store
 from store.records.api import ApiRun, ThreadAlias, keyed
 from store.records.base import Place
-from store.records.entries import Callback, DeleteThread, IncomingMessage, PostPrompt
+from store.records.entries import DeleteThread
 from store.records.events import AuditEvent
+from store.records.messages import IncomingMessage
+from store.records.outbox import Callback, PostPrompt
 from store.records.requests import Request
 from store.records.threads import Thread, thread_id
 from store.retries import retry_on_conflict
@@ -172,9 +175,9 @@ async def withdraw_batch(
         before = Step.of(request, found.now)
         step = admin.apply_cancel(before, reason=_DELETED, operator=caller_name(caller))
         if isinstance(step, Step):
-            services.record(change, step)
+            add_step(change, step, services.limits.retention)
         elif idle and (lost := execution.mark_unknown(before, _DELETED)) is not before:
-            services.record(change, lost)
+            add_step(change, lost, services.limits.retention)
 
 
 def _event(name: str, run: ApiRun, now: datetime) -> AuditEvent:

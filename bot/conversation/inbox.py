@@ -3,6 +3,7 @@
 from dataclasses import replace
 from datetime import datetime
 
+from bot.approvals.commit import add_step
 from bot.approvals.evaluate import current_fingerprint, evaluate
 from bot.approvals.open_requests import open_batch
 from bot.conversation import admission, api_runs
@@ -11,20 +12,13 @@ from bot.limits import AUTOMATIC_TURNS, HELD_MESSAGES
 from bot.rules import execution
 from bot.rules.step import Step
 from bot.services import Services
-from bot.worker import LaterError
+from bot.worker import Postpone
 from store.change import Change, Lease
-from store.records.entries import (
-    DeleteThread,
-    IncomingMessage,
-    PostEphemeral,
-    PostNote,
-    PostSummary,
-    ResumeThread,
-    SetReaction,
-    TimerDue,
-)
+from store.records.entries import DeleteThread, ResumeThread, TimerDue
 from store.records.events import AuditEvent
+from store.records.messages import IncomingMessage
 from store.records.notes import Note, note
+from store.records.outbox import PostEphemeral, PostNote, PostSummary, SetReaction
 from store.records.pause import Pause
 from store.records.requests import HELD_SUFFIX, Batch, Request, Status
 from store.records.threads import Session, Thread
@@ -53,7 +47,7 @@ async def work(
         await _forget(services, lease, thread, session, entry.caller)
     elif thread and thread.batch and not services.has_agent:
         # A replica that was deployed without its agent must not spend the approval.
-        raise LaterError(services.limits.postpone_seconds)
+        raise Postpone(services.limits.postponement)
     elif thread and session and thread.batch:
         requests = await services.store.get_many(Request, thread.batch)
         await _wake(services, lease, thread, session, pause, requests)
@@ -191,8 +185,10 @@ async def _ask_again(
         old = [request for request in found.all(Request) if request.status is Status.APPROVED]
         change = Change().finish(lease)
         for request in old:
-            services.record(
-                change, execution.not_run(Step.of(request, found.now), execution.FACTS_MOVED)
+            add_step(
+                change,
+                execution.not_run(Step.of(request, found.now), execution.FACTS_MOVED),
+                services.limits.retention,
             )
         new = await open_batch(services, change, thread, [ruled[r.id] for r in old], found.now)
         swapped = {gone.id: request.id for gone, request in zip(old, new, strict=True)}

@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import datetime, timedelta
 
 import structlog
 
+from bot.approvals.commit import add_step
 from bot.approvals.evaluate import evaluate_all
 from bot.approvals.journal import INTERRUPTED, PausedError, StoredJournal
 from bot.approvals.model_messages import answer_to
@@ -18,12 +19,13 @@ from bot.rules.redaction import scrub, secrets_of
 from bot.rules.step import Step
 from bot.runner import TurnError, TurnResult
 from bot.services import Services
-from bot.worker import LaterError
+from bot.worker import Postpone, Retry
 from store.change import Change, Lease
 from store.errors import LeaseLostError, NewerFormatError, StoreUnavailableError
-from store.records.entries import IncomingMessage, PostNote, PostReply, SetReaction, UpdateCards
 from store.records.events import AuditEvent
+from store.records.messages import IncomingMessage
 from store.records.notes import note
+from store.records.outbox import PostNote, PostReply, SetReaction, UpdateCards
 from store.records.pause import Pause
 from store.records.requests import HELD_SUFFIX, Request, Result, Status
 from store.records.threads import Session, Thread
@@ -70,11 +72,11 @@ class TurnAttempt:
             except _NOT_THE_AGENTS_FAULT:
                 raise
             except PausedError as error:
-                raise LaterError(0) from error
+                raise Postpone(timedelta()) from error
             except Exception as error:
                 log.warning("turn.failed", entry=entry, attempt=self.lease.attempt, exc_info=True)
                 if self.lease.attempt < TURN_ATTEMPTS and not isinstance(error, TurnError):
-                    raise LaterError(None) from error
+                    raise Retry from error
                 failure = self._shown(error)
                 turn = await self._close()
             who, where = self.thread.requester, self.thread.place.channel
@@ -166,12 +168,16 @@ class TurnAttempt:
         """Leave no request approved or running once its turn is over."""
         step = Step.of(request, now)
         if request.status is Status.RUNNING:
-            self.services.record(change, execution.mark_unknown(step, INTERRUPTED))
+            add_step(
+                change, execution.mark_unknown(step, INTERRUPTED), self.services.limits.retention
+            )
         elif request.status is Status.APPROVED and request.ask.kind != "approval":
-            self.services.record(change, execution.finish(step, "", failed=False))
+            add_step(
+                change, execution.finish(step, "", failed=False), self.services.limits.retention
+            )
         elif request.status is Status.APPROVED:
             cause = self._journal.closing or "The agent went on without making the call."
-            self.services.record(change, execution.not_run(step, cause))
+            add_step(change, execution.not_run(step, cause), self.services.limits.retention)
 
     def _speak(
         self,

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from datetime import timedelta
 
-from bot.approvals.commit import new_id, update_request
+from bot.approvals.commit import add_step, new_id, update_request
 from bot.approvals.evaluate import current_fingerprint, evaluate
 from bot.approvals.open_requests import open_request
 from bot.external.callers import ApiError, identify
@@ -48,8 +48,10 @@ async def ask(
         step = opening.draft(new_id(), evaluation, origin, (await store.load()).now)
         change = Change()
         change.save(RequestKey(id=id, request=step.request.id, requester=requester))
-        services.record(
-            change, await open_request(services, change, step.set(key=key), services.rosters())
+        add_step(
+            change,
+            await open_request(services, change, step.set(key=key), services.rosters()),
+            services.limits.retention,
         )
         await store.commit(change)
         return step.request.id, True
@@ -136,7 +138,7 @@ async def claim(services: Services, caller: str, id: str, claimant: str, span: t
         await services.store.probe_replicas()  # Or a claim that nobody acts on would stand.
         change = Change(durable=True)
         change.expect(pause)
-        services.record(change, step)
+        add_step(change, step, services.limits.retention)
         await services.store.commit(change)
         if step.request.status is not Status.RUNNING:
             raise ApiError("conflict", f"{id} must not run. {step.request.outcome}")

@@ -6,14 +6,16 @@ from bot.rules import escalation
 from bot.rules.redaction import scrub, secrets_of
 from bot.rules.step import Context, Refusal, Step, refuse, too_late
 from bot.rules.titles import label
-from store.records.entries import Action
+from store.records.actions import RequestAction
 from store.records.notes import note
 from store.records.requests import Request, Status
 
 ADMINS_ONLY = "Only an admin can do that."
 
 
-def _check(request: Request, action: Action, context: Context, *, own: bool) -> Refusal | None:
+def _check(
+    request: Request, action: RequestAction, context: Context, *, own: bool
+) -> Refusal | None:
     """`own` says whether an admin may do this to a request that they made."""
     if not context.is_admin(action.by):
         return refuse(ADMINS_ONLY, request)
@@ -32,7 +34,7 @@ def _given_to(step: Step, whom: str, **staffing: Any) -> Step:
     return step.set(unreachable=others, **staffing)
 
 
-def escalate(step: Step, action: Action, context: Context) -> Step | Refusal:
+def escalate(step: Step, action: RequestAction, context: Context) -> Step | Refusal:
     """Go to the next rung that adds someone, or add one person."""
     request = step.request
     if refusal := _check(request, action, context, own=action.whom is None):
@@ -55,7 +57,7 @@ def escalate(step: Step, action: Action, context: Context) -> Step | Refusal:
     return step.announce(told).tell_actor(told)
 
 
-def reassign(step: Step, action: Action, context: Context) -> Step | Refusal:
+def reassign(step: Step, action: RequestAction, context: Context) -> Step | Refusal:
     """Give the stage to one person, and start its ladder again."""
     request = step.request
     if refusal := _check(request, action, context, own=False):
@@ -71,7 +73,7 @@ def reassign(step: Step, action: Action, context: Context) -> Step | Refusal:
     return step.announce(told).tell_actor(told)
 
 
-def cancel(step: Step, action: Action, context: Context) -> Step | Refusal:
+def cancel(step: Step, action: RequestAction, context: Context) -> Step | Refusal:
     request = step.request
     if action.by != request.requester and not context.is_admin(action.by):
         return refuse("Only the person who asked for {id}, or an admin, can cancel it.", request)
@@ -89,7 +91,7 @@ def apply_cancel(step: Step, *by: str, reason: str = "", operator: str = "") -> 
     return step.tell_actor(note("{it} is cancelled.", it=label(request)))
 
 
-def override(step: Step, action: Action, context: Context) -> Step | Refusal:
+def override(step: Step, action: RequestAction, context: Context) -> Step | Refusal:
     if refusal := _check(step.request, action, context, own=False):
         return refusal
     revision = step.request.revision
@@ -122,7 +124,7 @@ def apply_override(
     return step.announce(told).tell_actor(told)
 
 
-def mark(step: Step, action: Action, context: Context) -> Step | Refusal:
+def mark(step: Step, action: RequestAction, context: Context) -> Step | Refusal:
     """Say how an unknown outcome ended. Nothing runs."""
     request = step.request
     if not context.is_admin(action.by):

@@ -14,7 +14,7 @@ def standing(request: Request, now: datetime, *, paused: bool) -> str:
     """The status as a caller is told it, which is "approved" only while it may go ahead."""
     if request.status is not Status.APPROVED:
         return request.status.value
-    if request.deadline and now >= request.deadline and not request.thread:
+    if request.is_past_deadline(now) and not request.has_agent:
         return Status.EXPIRED.value
     return PAUSED if paused else request.status.value
 
@@ -25,7 +25,7 @@ def claim(
     """Start it, or give its claimant more time. The step is `not_run` if it is too late."""
     request = step.request
     held = Claim(claimant=claimant, until=step.now + timeout)
-    if request.thread:
+    if request.has_agent:
         return refuse("{it} is run by the agent, and cannot be claimed.", request)
     if request.status is Status.RUNNING and _holds(request, claimant):
         return step.set(claim=held)

@@ -8,8 +8,8 @@ from bot.rules.roster import Roster
 from bot.rules.step import Step
 from bot.rules.titles import label
 from store.records.base import Place
-from store.records.entries import PostCard, Why
 from store.records.notes import note
+from store.records.outbox import PostCard, Why
 from store.records.requests import Request, Status
 from store.records.terms import Rung
 
@@ -60,7 +60,7 @@ def next_due(request: Request) -> datetime | None:
     if request.status is Status.PENDING:
         times = (request.deadline, next_rung_at(request), request.remind_at, request.recheck_at)
         return min((time for time in times if time), default=None)
-    if request.status is Status.APPROVED and request.thread:
+    if request.status is Status.APPROVED and request.has_agent:
         return request.deadline
     return request.recheck_at
 
@@ -80,7 +80,7 @@ def advance(step: Step, roster: Roster) -> Step:
         return execution.not_run(step, execution.TOO_LATE)
     if request.status is not Status.PENDING:
         return _alert_admins(step, roster)
-    if request.deadline and now >= request.deadline:
+    if request.is_past_deadline(now):
         return step.settle(Status.EXPIRED, "timer")
     while (at := next_rung_at(step.request)) and now >= at:
         step = climb(step, cause="silence")
@@ -169,7 +169,7 @@ def _ping(step: Step, readers: Iterable[str], why: Why) -> Step:
 
 
 def _only_in_thread(request: Request) -> bool:
-    return bool(request.thread) and not (request.terms.channel or request.bundle or request.copies)
+    return request.has_agent and not (request.terms.channel or request.bundle or request.copies)
 
 
 def next_reminder(request: Request, now: datetime) -> datetime | None:

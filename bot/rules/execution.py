@@ -24,7 +24,7 @@ def start(step: Step, arguments: Arguments, fingerprint: str | None) -> Step:
     request = step.request
     if request.status is not Status.APPROVED:
         return step
-    if request.deadline and step.now >= request.deadline:
+    if request.is_past_deadline(step.now):
         return not_run(step, TOO_LATE)
     if canonical_json(arguments) != canonical_json(request.ask.arguments):
         return not_run(step, "The arguments about to run differ from those on its card.")

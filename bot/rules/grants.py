@@ -3,13 +3,13 @@
 from bot.rules import opening, votes
 from bot.rules.roster import LookupFailedError, Roster
 from bot.rules.step import Context, Refusal, Step, refuse
-from store.records.entries import Action
+from store.records.actions import RequestAction
 from store.records.grants import Grant
 from store.records.notes import note
 from store.records.requests import Request, Status
 
 
-def give(step: Step, action: Action, context: Context) -> Step | Refusal:
+def give(step: Step, action: RequestAction, context: Context) -> Step | Refusal:
     """Approve, and let the same rule's calls in this thread pass for a while."""
     request = step.request
     if not (request.terms.grant and request.thread):
@@ -57,7 +57,7 @@ def covers(grant: Grant, step: Step, roster: Roster) -> bool:
     )
 
 
-def use(grant: Grant, step: Step, _: Action, context: Context) -> Step:
+def use(grant: Grant, step: Step, _: RequestAction, context: Context) -> Step:
     """Approve a request that was already waiting, if the grant covers it."""
     return opening.settle_by(step, grant) if covers(grant, step, context.roster) else step
 

@@ -11,9 +11,9 @@ from bot.rules.step import Step
 from bot.rules.titles import label
 from store.records.asks import Arguments, Ask
 from store.records.base import Place
-from store.records.entries import PostCard
 from store.records.grants import Grant
 from store.records.notes import note
+from store.records.outbox import PostCard
 from store.records.requests import Edit, Preview, Request, Status
 from store.records.terms import Terms
 
@@ -108,7 +108,7 @@ def begin(step: Step, roster: Roster, grant: Grant | None = None) -> Step:
     request = step.request
     home = Place(channel=request.terms.channel) if request.terms.channel else request.place
     step = step.enqueue(PostCard(to=home, request=request.id))
-    if request.terms.channel and request.thread:
+    if request.terms.channel and request.has_agent:
         text = "{it} has its card in a separate channel. The reply will come here."
         step = step.announce_once(note(text, it=label(request)))
     if request.terms.action == "deny":

@@ -11,9 +11,10 @@ from bot.rules.redaction import scrub, secrets_of
 from bot.rules.roster import Roster
 from bot.rules.titles import label
 from store.records.base import Record
-from store.records.entries import Entry, PostNote
+from store.records.entries import Entry
 from store.records.events import AuditEvent
 from store.records.notes import Note, note
+from store.records.outbox import PostNote
 from store.records.requests import Decision, How, Request, Status
 
 

@@ -8,7 +8,7 @@ from bot.rules.opening import Evaluation
 from bot.rules.roster import LookupFailedError, Roster
 from bot.rules.step import Context, Refusal, Step, refuse, too_late
 from bot.rules.titles import label
-from store.records.entries import Action
+from store.records.actions import RequestAction
 from store.records.notes import note
 from store.records.requests import Edit, Request, Status, Vote
 
@@ -40,7 +40,7 @@ def votes_for_whom(request: Request, user: str, roster: Roster) -> str | None:
     return None
 
 
-def check(request: Request, action: Action, context: Context) -> str | Refusal:
+def check(request: Request, action: RequestAction, context: Context) -> str | Refusal:
     """The seat that this press would use, or why it does not count."""
     if request.status is not Status.PENDING:
         return too_late(request)
@@ -70,7 +70,7 @@ def check(request: Request, action: Action, context: Context) -> str | Refusal:
     return refuse(text, request, who=request.asked)
 
 
-def approve(step: Step, action: Action, context: Context) -> Step | Refusal:
+def approve(step: Step, action: RequestAction, context: Context) -> Step | Refusal:
     request = step.request
     if isinstance(seat := check(request, action, context), Refusal):
         return seat
@@ -99,7 +99,7 @@ def _count(step: Step, by: str, seat: str, roster: Roster) -> Step:
     return step.settle(Status.APPROVED, "vote", *(vote.by for vote in request.votes))
 
 
-def deny(step: Step, action: Action, context: Context) -> Step | Refusal:
+def deny(step: Step, action: RequestAction, context: Context) -> Step | Refusal:
     request = step.request
     second_thoughts = request.status is Status.PENDING and any(
         (vote.by, vote.stage) == (action.by, request.stage) for vote in request.votes
@@ -109,13 +109,15 @@ def deny(step: Step, action: Action, context: Context) -> Step | Refusal:
     return step.settle(Status.DENIED, "vote", action.by, reason=action.reason)
 
 
-def check_edit(request: Request, action: Action, context: Context) -> Refusal | None:
+def check_edit(request: Request, action: RequestAction, context: Context) -> Refusal | None:
     if isinstance(seat := check(request, action, context), Refusal):
         return seat
     return None if request.terms.edit else refuse("The rule for {it} allows no edits.", request)
 
 
-def edit(step: Step, action: Action, context: Context, evaluation: Evaluation) -> Step | Refusal:
+def edit(
+    step: Step, action: RequestAction, context: Context, evaluation: Evaluation
+) -> Step | Refusal:
     """Start over with other arguments, under the terms that those get, and count the editor."""
     old, terms = step.request, evaluation.terms
     if refusal := check_edit(old, action, context):

@@ -12,11 +12,11 @@ import aiohttp
 import structlog
 
 from bot.services import Services
-from bot.worker import LaterError, park
+from bot.worker import Postpone, Retry, park
 from handlers.api import outputs
 from store.change import Change, Lease
 from store.records.api import ApiRun, keyed
-from store.records.entries import Callback
+from store.records.outbox import Callback
 from store.records.requests import Request
 from store.snapshot import PAUSE
 
@@ -48,7 +48,7 @@ class Callbacks:
         store = self._services.store
         if entry.caller in self._receivers and (body := await self._body(entry)):
             if self._room[entry.caller].locked():
-                raise LaterError(self._services.limits.postpone_seconds)
+                raise Postpone(self._services.limits.postponement)
             async with self._room[entry.caller]:
                 failure = await self._post(entry, body)
             if failure:
@@ -56,7 +56,7 @@ class Callbacks:
                 about = {"request": entry.id} if entry.table == Request.table else {}
                 log.warning("callback.failed", caller=entry.caller, cause=failure, **about)
                 if store.clock() - entry.at < GIVE_UP_AFTER:
-                    raise LaterError(None)
+                    raise Retry
                 return await park(store, lease, f"The callback to {entry.caller} failed: {failure}")
         return await store.commit(Change(urgent=False).finish(lease))
 
@@ -77,7 +77,7 @@ class Callbacks:
                 return None
             state = outputs.request_state(request, found)
             if state.waits:
-                raise LaterError(self._services.limits.postpone_seconds)
+                raise Postpone(self._services.limits.postponement)
             event = outputs.RequestDecided(type="request.decided", timestamp=entry.at, data=state)
         return event.model_dump_json().encode()
 

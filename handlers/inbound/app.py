@@ -14,12 +14,13 @@ from slack_bolt.authorization import AuthorizeResult
 from slack_bolt.response import BoltResponse
 
 from handlers.inbound import buttons, commands, messages
+from handlers.inbound.modals import take_submission
 from handlers.outbox import cards
 from handlers.slack.client import Payload, SlackError
 from handlers.slack.context import SlackContext
 from handlers.views import modals
 from store.errors import NodgateError
-from store.records.entries import IncomingMessage
+from store.records.messages import IncomingMessage
 from store.records.notes import note
 
 log = structlog.get_logger()
@@ -85,7 +86,7 @@ def build_app(context: SlackContext, signing_secret: str | None) -> AsyncApp:
 
     @app.view(modals.SUBMISSION)
     async def on_submission(ack: AsyncAck, body: Payload) -> None:
-        answer = await _attempt(buttons.on_submission, context, body)
+        answer = await _attempt(take_submission, context, body)
         if answer is _FAILED:  # The modal stays open, with what they typed.
             errors = dict.fromkeys(list(body["view"]["state"]["values"])[:1], str(TRY_AGAIN))
             answer = {"response_action": "errors", "errors": errors}

@@ -1,4 +1,4 @@
-"""Presses and modal submissions.
+"""Button presses.
 
 A button's value is `SUBJECT:SEEN`, and its block's ID is `SURFACE:DETAIL:SUBJECT`.
 """
@@ -6,37 +6,27 @@ A button's value is `SUBJECT:SEEN`, and its block's ID is `SURFACE:DETAIL:SUBJEC
 from dataclasses import dataclass
 from typing import get_args
 
-import structlog
-from pydantic import ValidationError
-
-from bot.approvals.commit import not_found
-from bot.rules.step import too_late
-from bot.rules.votes import card_version
-from bot.runner import InvalidArgumentsError
+from bot.approvals.actions import submit
+from handlers.inbound.modals import modal_for
 from handlers.slack.client import Payload
 from handlers.slack.context import SlackContext
-from handlers.views import forms, modals
-from handlers.views.blocks import Block
+from store.records.actions import RequestAction, action_of
 from store.records.base import Place
-from store.records.entries import Action, ShowScreen
-from store.records.notes import note
-from store.records.requests import Batch, PostedCard, Request, Status
-from store.text import storable
+from store.records.requests import PostedCard, Request, Status
+from store.records.screens import ShowScreen
 
-log = structlog.get_logger()
 _VERBS = (
     "approve", "deny", "grant", "cancel", "mark_done", "mark_failed", "revoke",
     "approve_all", "deny_all", "cancel_all",
 )  # fmt: skip
 _SCREENS = get_args(ShowScreen.model_fields["what"].annotation)
-_CHANGED = note("This request has changed since that was drawn. Read its card again first.")
 
 
 @dataclass(frozen=True)
 class Press:
     name: str
     surface: str
-    action: Action
+    action: RequestAction
     """What it does, once it is given its verb."""
 
     @classmethod
@@ -58,7 +48,7 @@ class Press:
         if surface in _SCREENS:
             url = body.get("response_url", "")
             refresh = ShowScreen(user=by, what=surface, subject=subject, url=url, replace=True)
-        action = Action(
+        action = RequestAction(
             verb="deny",
             by=by,
             subject=subject,
@@ -74,9 +64,10 @@ class Press:
 async def on_press(press: Press, context: SlackContext, body: Payload) -> None:
     action = press.action
     if press.name in _VERBS:
-        await context.services.act(action.evolve(verb=press.name), whisper=True)
+        fields = {name: value for name, value in action if name != "verb"}
+        await submit(context.services, action_of(press.name, **fields), whisper=True)
     elif press.name.startswith("open_"):
-        view = await _modal(context, press.name, action.evolve(nonce=None))
+        view = await modal_for(context, press.name, action.evolve(nonce=None))
         if press.surface == "modal":
             await context.slack.call_now("views.update", view_id=body["view"]["id"], view=view)
         else:
@@ -91,65 +82,3 @@ async def on_press(press: Press, context: SlackContext, body: Payload) -> None:
         await context.services.queue(
             ShowScreen(user=action.by, what="list", start=start, url=body["response_url"])
         )
-
-
-async def _modal(context: SlackContext, name: str, action: Action) -> Block:
-    if name == "open_deny":
-        return modals.deny(action)
-    ids: tuple[str, ...] = (action.subject,)
-    if name == "open_batch_details":
-        ids = batch.requests if (batch := await context.store.get(Batch, action.subject)) else ()
-    requests = await context.store.get_many(Request, ids)
-    if len(ids) > 1 and action.pressed and action.pressed.reader:
-        requests = [request for request in requests if request.concerns(action.by)]
-    if not requests:
-        return modals.notice(not_found(action.subject).why, context.renderer)
-    if name.endswith("_details"):
-        return modals.details(requests, action.subject, int(action.seen or 0), name)
-    request = requests[0]
-    if request.status is not Status.PENDING:
-        return modals.notice(too_late(request).why, context.renderer)
-    if action.seen != card_version(request):
-        return modals.notice(_CHANGED, context.renderer)
-    if name != "open_consent":
-        verb = "edit" if name == "open_edit" else "answer"
-        return modals.form(request, action.evolve(verb=verb), context.renderer)
-    if action.by != request.requester:
-        return modals.notice(note("This link is only for the person who asked."), context.renderer)
-    return modals.consent(request, context.renderer)
-
-
-async def on_submission(context: SlackContext, body: Payload) -> Payload:
-    """Returns the ack's body, which may keep the modal open with errors beside its inputs."""
-    state = body["view"]["state"]["values"]
-    try:
-        action = Action.model_validate_json(body["view"]["private_metadata"])
-    except ValidationError as error:
-        raise ValueError("the modal carries no action") from error
-    if action.verb not in ("deny", "edit", "answer"):
-        raise ValueError("no modal carries that action")
-    action = action.evolve(by=body["user"]["id"], nonce=body.get("trigger_id"))
-    if action.verb == "deny":
-        action = action.evolve(reason=storable(state["reason"]["value"].get("value") or "").strip())
-    elif request := await context.store.get(Request, action.subject):
-        if action.seen != card_version(request):
-            return {"response_action": "update", "view": modals.notice(_CHANGED, context.renderer)}
-        values, problems = forms.read(request, state)
-        if not problems and action.verb == "edit":
-            problems = _refused_by_tool(context, request, request.ask.arguments | values)
-        if problems:
-            return {"response_action": "errors", "errors": problems}
-        action = action.evolve(arguments=values)
-    await context.services.act(action, whisper=True)
-    return {}
-
-
-def _refused_by_tool(context: SlackContext, request: Request, arguments: Payload) -> dict[str, str]:
-    blocks = {field.name: field.block_id for field in forms.fields(request)}
-    try:
-        context.services.runner.validate(request.ask.tool, arguments)
-    except InvalidArgumentsError as error:
-        first = next(iter(blocks.values()), None)
-        found = {blocks.get(name, first): text for name, text in error.problems.items()}
-        return {block: text[:300] for block, text in found.items() if block}
-    return {}

@@ -3,15 +3,17 @@
 import difflib
 import re
 
+from bot.approvals.actions import submit
 from bot.directory import NotCachedError
 from handlers.inbound.messages import as_typed
 from handlers.slack import screens
 from handlers.slack.client import Payload
 from handlers.slack.context import SlackContext
 from handlers.views import lists
+from store.records.actions import Action, action_of
 from store.records.base import Place
-from store.records.entries import Action, ShowScreen
 from store.records.notes import note
+from store.records.screens import ShowScreen
 from store.text import clip
 
 _ID = r" [#`*(]*(?P<subject>[a-z0-9]{4,12})[`*).,]*"
@@ -45,7 +47,7 @@ async def on_command(context: SlackContext, body: Payload) -> Payload:
     if isinstance(wanted, str):
         return lists.usage(context.renderer, wanted)
     if isinstance(wanted, Action):
-        said = await context.services.act(wanted, whisper=False)
+        said = await submit(context.services, wanted, whisper=False)
         return context.renderer.message(said or note("That is done."))
     try:
         return await screens.draw(context, wanted, cached_only=True)
@@ -71,8 +73,8 @@ def parse(body: Payload, command: str) -> Action | ShowScreen | str:
     subject = parts.get("subject", "").upper()
     if word in _SCREENS:
         return ShowScreen(user=user, what=_SCREENS[word], subject=subject, url=url)
-    return Action(
-        verb=f"{word}_{parts['way'].lower()}" if "way" in parts else word,
+    return action_of(
+        f"{word}_{parts['way'].lower()}" if "way" in parts else word,
         by=user,
         subject=subject,
         seen=parts.get("seen"),

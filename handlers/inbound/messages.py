@@ -2,10 +2,12 @@
 
 import re
 
+from bot.conversation.intake import receive_message
 from handlers.slack.client import Payload
 from handlers.slack.context import SlackContext
 from store.records.base import Place
-from store.records.entries import IncomingMessage, ShowScreen
+from store.records.messages import IncomingMessage
+from store.records.screens import ShowScreen
 from store.records.threads import thread_id
 from store.text import storable
 
@@ -15,7 +17,7 @@ _LINK = re.compile(r"<((?:https?|mailto):[^<>|]+)(?:\|([^<>]*))?>")
 
 async def on_message(context: SlackContext, event: Payload) -> None:
     if said := parse_message(context, event):
-        await context.services.hear(said)
+        await receive_message(context.services, said)
 
 
 async def on_home_opened(context: SlackContext, event: Payload) -> None:

@@ -8,8 +8,8 @@ from handlers.slack.client import TOKEN_ERRORS, SlackRefusedError
 from handlers.slack.context import SlackContext
 from store.change import Change, Lease
 from store.records.base import Place
-from store.records.entries import PostPrompt
 from store.records.notes import note
+from store.records.outbox import PostPrompt
 from store.text import clip
 
 SHOWN_LENGTH = 1500

@@ -20,8 +20,8 @@ from handlers.slack.context import SlackContext
 from handlers.views import cards, summaries
 from store.change import Change, Lease
 from store.errors import LeaseLostError, NodgateError, StoreUnavailableError
-from store.records.entries import Post, PostCard, PostSummary, UpdateCards
 from store.records.events import AuditEvent
+from store.records.outbox import Post, PostCard, PostSummary, UpdateCards
 from store.records.requests import Batch, PostedCard, Request, Status
 from store.retries import retry_while_down
 

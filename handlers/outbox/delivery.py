@@ -2,10 +2,11 @@
 
 import asyncio
 from contextlib import suppress
+from datetime import timedelta
 
 import structlog
 
-from bot.worker import LaterError, park
+from bot.worker import Postpone, Retry, park
 from handlers.outbox import cards, post_once
 from handlers.outbox.api_messages import post_prompt
 from handlers.slack import screens
@@ -22,8 +23,10 @@ from handlers.views.blocks import MOST_NAMED, message
 from store.change import Change, Lease
 from store.records.api import ThreadAlias
 from store.records.base import Place
-from store.records.entries import (
-    Entry,
+from store.records.entries import Entry
+from store.records.events import AuditEvent
+from store.records.notes import note
+from store.records.outbox import (
     Post,
     PostCard,
     PostEphemeral,
@@ -32,12 +35,10 @@ from store.records.entries import (
     PostReply,
     PostSummary,
     SetReaction,
-    ShowScreen,
     UpdateCards,
 )
-from store.records.events import AuditEvent
-from store.records.notes import note
 from store.records.requests import Request
+from store.records.screens import ShowScreen
 from store.records.threads import Thread, thread_id
 
 log = structlog.get_logger()
@@ -51,11 +52,11 @@ async def deliver(context: SlackContext, entry: Entry, lease: Lease) -> None:
     try:
         await _send(context, entry, lease)
     except SlackBusyError as busy:
-        raise LaterError(busy.seconds) from busy
+        raise Postpone(timedelta(seconds=busy.seconds)) from busy
     except SlackDownError as error:
         log.warning("slack.unavailable", lane=lease.lane, cause=str(error))
         if not isinstance(entry, PostEphemeral | ShowScreen) or lease.attempt < _PRIVATE_ATTEMPTS:
-            raise LaterError(None) from error
+            raise Retry from error
         await context.store.commit(Change().finish(lease))  # By now its moment has passed.
     except SlackRefusedError as error:
         await _give_up(context, entry, lease, error)

@@ -3,7 +3,7 @@
 from contextlib import suppress
 
 from handlers.slack.client import Payload, SlackClient, SlackRefusedError
-from store.records.entries import Post
+from store.records.outbox import Post
 
 _EVENT_TYPE = "nodgate_post"
 _CLOCK_SKEW_SECONDS = 600

@@ -5,8 +5,8 @@ from bot.rules.admin import ADMINS_ONLY
 from handlers.slack.context import SlackContext
 from handlers.views import lists
 from handlers.views.blocks import Block
-from store.records.entries import ShowScreen
 from store.records.notes import note
+from store.records.screens import ShowScreen
 
 
 async def draw(context: SlackContext, show: ShowScreen, *, cached_only: bool) -> Block:

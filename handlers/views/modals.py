@@ -16,7 +16,7 @@ from handlers.views.blocks import (
     plain,
     rich,
 )
-from store.records.entries import Action
+from store.records.actions import RequestAction
 from store.records.notes import Note
 from store.records.requests import Request
 
@@ -24,7 +24,7 @@ SUBMISSION = "submission"
 _CHUNKS_A_PAGE = 60
 
 
-def deny(action: Action) -> Block:
+def deny(action: RequestAction) -> Block:
     element = {"type": "plain_text_input", "action_id": "value", "multiline": True}
     reason = {
         "type": "input",
@@ -37,7 +37,7 @@ def deny(action: Action) -> Block:
     return _form("Deny request", "Deny", [reason], action)
 
 
-def form(request: Request, action: Action, renderer: Renderer) -> Block:
+def form(request: Request, action: RequestAction, renderer: Renderer) -> Block:
     editing = action.verb == "edit"
     lead = [renderer.line(bold(titles.title(request)))]
     if editing:
@@ -97,7 +97,7 @@ def _modal(title: str, blocks: list[Block]) -> Block:
     return {"type": "modal", "title": plain(title), "close": plain("Close"), "blocks": blocks}
 
 
-def _form(title: str, submit: str, blocks: list[Block], action: Action) -> Block:
+def _form(title: str, submit: str, blocks: list[Block], action: RequestAction) -> Block:
     return _modal(title, blocks) | {
         "callback_id": SUBMISSION,
         "submit": plain(submit),

@@ -20,7 +20,7 @@ _HEADLINES = {
 
 
 def headline(request: Request) -> str:
-    if request.status is Status.APPROVED and not request.thread:
+    if request.status is Status.APPROVED and not request.has_agent:
         return "👍 Approved"
     if request.status is Status.DONE and request.ask.kind != "approval":
         return "✅ Answered"

@@ -30,7 +30,7 @@ async def decide(
         if verdict == "cancel":
             return admin.apply_cancel(step, reason=why, operator=operator)
         # With no replica running, nothing has marked it expired.
-        if request.status is Status.PENDING and request.deadline and step.now >= request.deadline:
+        if request.status is Status.PENDING and request.is_past_deadline(step.now):
             return refuse("{it} has expired. Ask again if it is needed.", request)
         return admin.apply_override(
             step, approve=verdict == "approve", reason=why, operator=operator

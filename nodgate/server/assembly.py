@@ -35,8 +35,9 @@ from store.change import Lease
 from store.database import Store
 from store.errors import StoreUnavailableError
 from store.lanes import unpark
-from store.records.entries import Callback, Entry
+from store.records.entries import Entry
 from store.records.events import AuditEvent
+from store.records.outbox import Callback
 from store.watching import Watch
 
 log = structlog.get_logger()
@@ -90,6 +91,7 @@ async def serving(
         server.port = await listen(stack, routes, settings.host, settings.port)
         watch.start()
         stack.callback(watch.close)  # Before the port closes, so that long polls get an answer.
+        await store.declare_format()
         await unpark(store, cause=delivery.BAD_TOKEN)
         http = await stack.enter_async_context(
             aiohttp.ClientSession(cookie_jar=aiohttp.DummyCookieJar())

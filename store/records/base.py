@@ -5,16 +5,24 @@ from typing import Any, ClassVar, Self
 
 from pydantic import BaseModel, ConfigDict, Field
 
-FORMAT = 1
-"""The version of everything stored. Defaults are left out of the JSON, so they are part of it."""
+FORMAT = 2
+"""The version of everything stored. Defaults are left out of the JSON, so they are part of it.
+
+A new field needs no new format, unless a replica that ignored it could approve or run too much.
+"""
 
 
 class Frozen(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid")
+    """An immutable value. It keeps the fields that a later release stored and it does not know."""
+
+    model_config = ConfigDict(frozen=True, extra="allow")
 
     def evolve(self, **changes: Any) -> Self:
-        """A copy with some fields changed."""
-        return self.model_copy(update=changes)
+        """Make a copy with some fields changed. Raises for an unknown field or a wrong type."""
+        kind = type(self)
+        if unknown := changes.keys() - kind.model_fields.keys():
+            raise TypeError(f"{kind.__name__} has no field {min(unknown)!r}.")
+        return kind.model_validate(dict(self) | changes)
 
 
 class Record(Frozen):

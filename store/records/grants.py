@@ -4,6 +4,13 @@ from datetime import datetime
 
 from store.records.base import Record, micros
 
+ALL_GRANTS = "grants"
+
+
+def grants_of(scope: str) -> str:
+    """The index of the grants of a thread, or of those that a person gave or got."""
+    return f"grants:{scope}"
+
 
 class Grant(Record):
     """Approval in advance. It has the ID of the request on whose card it was given."""
@@ -24,5 +31,5 @@ class Grant(Record):
 
     def indexes(self) -> dict[str, int]:
         scopes = (self.thread, self.owner, self.requester)
-        names = ["grants", *(f"grants:{scope}" for scope in scopes if scope)]
+        names = [ALL_GRANTS, *(grants_of(scope) for scope in scopes if scope)]
         return dict.fromkeys(names, micros(self.until))

@@ -26,6 +26,8 @@ LIVE = (Status.PENDING, Status.APPROVED, Status.RUNNING, Status.UNKNOWN)
 """Each of these has an index of its own name."""
 UNCLAIMED = "unclaimed"
 """The index of approved requests that an API caller, and no agent, would run."""
+OVERDUE = "overdue"
+"""The index of pending requests that have escalated, or that too few people can answer."""
 STARTED = (Status.RUNNING, Status.UNKNOWN, Status.DONE, Status.FAILED)
 
 
@@ -88,6 +90,21 @@ class PostedCard(Frozen):
 def of_caller(caller: str, status: Status | None = None) -> str:
     """The index of a token's requests."""
     return f"caller:{caller}:{status}" if status else f"caller:{caller}"
+
+
+def waiting_for(principal: str) -> str:
+    """The index of the pending requests that name a person or a group."""
+    return f"for:{principal}"
+
+
+def asked_by(user: str) -> str:
+    """The index of a person's own pending requests."""
+    return f"by:{user}"
+
+
+def decided_with(user: str) -> str:
+    """The index of the settled requests that a person asked for or decided, newest first."""
+    return f"decided:{user}"
 
 
 class Request(Record):
@@ -159,6 +176,14 @@ class Request(Record):
             stage = stage.evolve(approvers=(self.assignee,), silent=())
         return stage.evolve(approvers=stage.approvers + self.added) if self.added else stage
 
+    @property
+    def has_agent(self) -> bool:
+        """Whether our agent runs the tool. Otherwise an API caller does."""
+        return self.thread is not None
+
+    def is_past_deadline(self, now: datetime) -> bool:
+        return self.deadline is not None and now >= self.deadline
+
     def concerns(self, user: str) -> bool:
         """Whether it is with this person, or they had a say in it."""
         deciders = self.decision.by if self.decision else ()
@@ -172,20 +197,20 @@ class Request(Record):
         names = [self.status.value] if self.status in LIVE else []
         if self.caller:
             names += [of_caller(self.caller), of_caller(self.caller, self.status)]
-        if self.status is Status.APPROVED and not self.thread:
+        if self.status is Status.APPROVED and not self.has_agent:
             names.append(UNCLAIMED)
         if self.status is Status.PENDING:
             stage = self.current
             rungs = (who for rung in stage.ladder[: self.rung] for who in rung.to)
             people = (*stage.approvers, *stage.silent, *rungs, *self.asked, *self.covered)
-            names += [f"for:{who}" for who in people]
-            names += [f"by:{self.requester}"] if self.requester else []
-            names += ["overdue"] if self.rung or self.stranded else []
+            names += [waiting_for(who) for who in people]
+            names += [asked_by(self.requester)] if self.requester else []
+            names += [OVERDUE] if self.rung or self.stranded else []
         indexes = dict.fromkeys(names, micros(self.opened_at))
         if self.decision and self.decision.how != "unasked":
             newest_first = -micros(self.decision.at)
             involved = (self.requester, *self.decision.by, *(vote.by for vote in self.votes))
-            indexes |= {f"decided:{who}": newest_first for who in involved if who}
+            indexes |= {decided_with(who): newest_first for who in involved if who}
         return indexes
 
 

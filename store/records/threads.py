@@ -3,7 +3,7 @@
 from typing import Literal
 
 from store.records.base import Place, Record
-from store.records.entries import IncomingMessage
+from store.records.messages import IncomingMessage
 
 
 class Thread(Record):

@@ -16,10 +16,12 @@ def card_with(world, text):
     )
 
 
-@pytest.mark.parametrize("released", range(1, FORMAT + 1))
-async def test_a_dump_opens_and_resumes(world, redis_server, released):
+@pytest.mark.parametrize(
+    "dump", sorted(dumps.FOLDER.glob("format-*.json")), ids=lambda path: path.stem
+)
+async def test_a_dump_opens_and_resumes(world, redis_server, dump):
     with redis_server.client() as redis:
-        await dumps.restore(world, redis, dumps.FOLDER / f"format-{released}.json")
+        await dumps.restore(world, redis, dump)
     async with session() as http:
         api = Api(world, http)
         await api.start(POLICY)

@@ -14,9 +14,9 @@ from handlers.views import cards, lists, markdown, modals, summaries
 from handlers.views.blocks import Renderer, message
 from nodgate.manifest import manifest
 from nodgate.sandbox import Sandbox, chat, views
+from store.records.actions import Action
 from store.records.asks import Ask
 from store.records.base import Place
-from store.records.entries import Action
 from store.records.events import AuditEvent
 from store.records.notes import note
 from store.records.requests import Batch, Decision, Edit, Preview, Status

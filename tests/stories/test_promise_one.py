@@ -22,9 +22,9 @@ from bot.rules.roster import Roster
 from bot.rules.step import Context, Refusal, Step
 from bot.services import RULES
 from store.records.absences import Absence
+from store.records.actions import Action
 from store.records.asks import Ask
 from store.records.base import Place
-from store.records.entries import Action
 from store.records.requests import Status
 
 POLICY = parse_policy("""

@@ -1,0 +1,93 @@
+"""Taking a person's action: judging it at once, or storing it for a worker to judge."""
+
+from contextlib import suppress
+
+from bot.approvals import absences, decisions, pause, revoke
+from bot.approvals.judging import Judging, Verdict
+from bot.directory import NotCachedError
+from bot.rules.step import Refusal
+from bot.services import Services
+from store.change import Change, Lease
+from store.errors import DuplicateError
+from store.records.actions import (
+    AbsenceAction,
+    Action,
+    BatchAction,
+    PauseAction,
+    RequestAction,
+    RevokeAction,
+)
+from store.records.notes import Note, note
+from store.records.outbox import PostEphemeral
+from store.retries import retry_on_conflict
+
+QUEUED = note("Got it. I am checking that, and will tell you here.")
+
+
+async def submit(services: Services, action: Action, *, whisper: bool) -> Note | None:
+    """Judge an action now if that takes no look-up, or else store it for a worker.
+
+    Returns what to tell its author. With `whisper`, they are told through the outbox.
+    """
+    with suppress(DuplicateError):
+        if not _is_slow(action):
+            with suppress(NotCachedError):
+                return await _judge(services, action, None, whisper=whisper)
+        change = Change(dedupe_key=action.nonce)
+        change.push(action.evolve(queued_at=services.store.clock()))
+        await services.store.commit(change)
+        return QUEUED
+    return None
+
+
+async def apply_queued(services: Services, action: Action, lease: Lease) -> None:
+    """Judge a stored action, taking the time that it needs."""
+    await _judge(services, action, lease, whisper=True)
+
+
+def _is_slow(action: Action) -> bool:
+    """Whether it runs the user's code or looks a person up, for which an ack cannot wait."""
+    names_someone = isinstance(action, RequestAction) and action.whom is not None
+    return names_someone or action.verb in ("edit", "away")
+
+
+async def _judge(
+    services: Services, action: Action, lease: Lease | None, *, whisper: bool
+) -> Note | None:
+    rosters = services.rosters(cached_only=lease is None)
+
+    async def attempt() -> Note | None:
+        change = Change().finish(lease) if lease else Change(dedupe_key=action.nonce)
+        judging = Judging(services, rosters, change)
+        verdict = await _verdict(judging, action)
+        if isinstance(verdict, Refusal):
+            judging.audit_refusal(action, verdict)
+            verdict = verdict.why
+        if verdict and whisper:
+            told = PostEphemeral(user=action.by, note=verdict, place=action.place, url=action.url)
+            change.push(told)
+        if action.refresh:
+            change.push(action.refresh)
+        await services.store.commit(change)
+        return verdict
+
+    return await retry_on_conflict(attempt)
+
+
+async def _verdict(judging: Judging, action: Action) -> Verdict:
+    match action:
+        case RequestAction():
+            return await decisions.decide(judging, action)
+        case BatchAction():
+            return await decisions.decide_all(judging, action)
+        case PauseAction(verb="pause"):
+            return await pause.pause(judging, action)
+        case PauseAction():
+            return await pause.resume(judging, action)
+        case AbsenceAction(verb="away"):
+            return await absences.go_away(judging, action)
+        case AbsenceAction():
+            return await absences.come_back(judging, action)
+        case RevokeAction():
+            return await revoke.revoke_grant(judging, action)
+    raise TypeError(f"Nothing judges a {action.kind}.")

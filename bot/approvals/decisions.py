@@ -1,0 +1,131 @@
+"""Applying a person's action to one request, or to all that a summary shows."""
+
+from collections.abc import Callable
+from functools import partial
+
+from bot.approvals.commit import UPDATE_DELAY, not_found
+from bot.approvals.evaluate import evaluate
+from bot.approvals.judging import Judging, Verdict
+from bot.rules import admin, escalation, grants, votes
+from bot.rules.execution import canonical_json
+from bot.rules.roster import Roster
+from bot.rules.step import Context, Refusal, Step, refuse
+from bot.runner import InvalidArgumentsError
+from store.records.actions import (
+    BatchAction,
+    RequestAction,
+)
+from store.records.grants import Grant
+from store.records.notes import note
+from store.records.outbox import UpdateCards
+from store.records.requests import Batch, Request, Status
+
+Rule = Callable[[Step, RequestAction, Context], Step | Refusal]
+RULES: dict[str, Rule] = {
+    "approve": votes.approve,
+    "answer": votes.approve,
+    "deny": votes.deny,
+    "grant": grants.give,
+    "escalate": admin.escalate,
+    "reassign": admin.reassign,
+    "cancel": admin.cancel,
+    "override_approve": admin.override,
+    "override_deny": admin.override,
+    "mark_done": admin.mark,
+    "mark_failed": admin.mark,
+}
+
+
+async def decide(judging: Judging, action: RequestAction) -> Verdict:
+    if refusal := await judging.check_member(action.whom):
+        return refusal
+    found = await judging.services.store.load((Request, action.subject))
+    if not (request := found.get(Request, action.subject)):
+        return not_found(action.subject)
+    step = Step.of(request, found.now)
+    editing = action.verb == "edit"
+    rule = await _rule_for_edit(judging, step, action) if editing else RULES[action.verb]
+    verdict = await _apply(judging, step, rule, action)
+    for grant in [saved for saved in judging.change.saved if isinstance(saved, Grant)]:
+        use, sibling = partial(grants.use, grant), action.evolve(pressed=None)
+        for other in await judging.requests_of(grant.thread):
+            if other.id != request.id:
+                await _apply(judging, Step.of(other, found.now), use, sibling)
+    return verdict
+
+
+async def decide_all(judging: Judging, action: BatchAction) -> Verdict:
+    store = judging.services.store
+    batch = await store.get(Batch, action.subject)
+    found = await store.load(*((Request, id) for id in (batch.requests if batch else ())))
+    requests = found.all(Request)
+    if action.pressed and action.pressed.reader:
+        requests = [request for request in requests if request.concerns(action.by)]
+    verb = action.verb.removesuffix("_all")
+    open_ones = (Status.PENDING, Status.APPROVED) if verb == "cancel" else (Status.PENDING,)
+    waiting = [request for request in requests if request.status in open_ones]
+    if not waiting:
+        return Refusal(note("None of those requests is waiting any more."))
+    if verb != "cancel" and action.seen != votes.summary_version(waiting):
+        return Refusal(note("Those requests have changed. Read them again first."))
+    refusals = []
+    for request in waiting:
+        one = RequestAction(
+            verb=verb,
+            by=action.by,
+            subject=request.id,
+            seen=votes.card_version(request),
+            queued_at=action.queued_at,
+        )
+        verdict = await _apply(judging, Step.of(request, found.now), RULES[verb], one)
+        if isinstance(verdict, Refusal):
+            refusals.append(verdict)
+    if len(refusals) == len(waiting):
+        return refusals[0]
+    for refusal in refusals:
+        judging.audit_refusal(action, refusal)
+    text = "That counted for {counted} of {total} waiting requests."
+    return note(text, counted=len(waiting) - len(refusals), total=len(waiting))
+
+
+async def _apply(judging: Judging, loaded: Step, rule: Rule, action: RequestAction) -> Verdict:
+    def judge(roster: Roster) -> tuple[Step, Step | Refusal]:
+        # Time first: a press is judged by the deadline, not by whether its timer has fired.
+        step = escalation.advance(loaded, roster)
+        return step, rule(step, action, judging.context(roster))
+
+    request = loaded.request
+    timed, result = await judging.rosters.apply(judge)
+    step = timed if isinstance(result, Refusal) else result
+    if (pressed := action.pressed) and not any(map(pressed.is_same, request.copies)):
+        step = step.set(copies=(*request.copies, pressed))
+    if pressed and (step.request.copies != request.copies or isinstance(result, Refusal)):
+        # A refused press may come from a card that missed an update.
+        judging.change.push(UpdateCards(table="request", id=request.id), delay=UPDATE_DELAY)
+    if step.request != request or step.events:
+        judging.add(step)
+    return result if isinstance(result, Refusal) else result.said
+
+
+async def _rule_for_edit(judging: Judging, loaded: Step, action: RequestAction) -> Rule:
+    """Validate the edited arguments and apply the policy to them, which no pure rule can."""
+    services, request = judging.services, loaded.request
+
+    def check(roster: Roster) -> Refusal | None:
+        timed = escalation.advance(loaded, roster).request
+        return votes.check_edit(timed, action, judging.context(roster))
+
+    # First, because the user's validators and preview must not run for just anyone.
+    if unfit := await judging.rosters.apply(check):
+        return lambda *_: unfit
+    try:
+        merged = request.ask.arguments | (action.arguments or {})
+        arguments = services.runner.validate(request.ask.tool, merged)
+    except InvalidArgumentsError:
+        refusal = refuse("The tool refuses those arguments, so {it} is unchanged.", request)
+        return lambda *_: refusal
+    if canonical_json(arguments) == canonical_json(request.ask.arguments):
+        return votes.approve
+    ask, who = request.ask.evolve(arguments=arguments), request.requester
+    evaluation = await evaluate(services.policy, ask, requester=who, channel=request.place.channel)
+    return partial(votes.edit, evaluation=evaluation)

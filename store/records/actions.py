@@ -1,0 +1,84 @@
+"""What a person did with a button, a modal or a command."""
+
+from datetime import datetime
+from typing import Any, Literal, get_args
+
+from store.records.asks import Arguments
+from store.records.base import Place
+from store.records.entries import Entry
+from store.records.requests import PostedCard
+from store.records.screens import ShowScreen
+
+
+class Action(Entry):
+    """What all actions share. One is stored only when it cannot be judged at once."""
+
+    verb: str
+    by: str
+    subject: str = ""
+    """The ID of the request, batch or grant that it is about."""
+    place: Place | None = None
+    """Where to answer them privately."""
+    url: str = ""
+    """Where to answer their command."""
+    nonce: str | None = None
+    """Equal when the same press or command is delivered twice."""
+    queued_at: datetime | None = None
+    refresh: ShowScreen | None = None
+    """The list or App Home that they acted from."""
+
+    @property
+    def lane(self) -> str:
+        return f"work:action:{self.subject}:{self.by}"
+
+
+class RequestAction(Action, kind="request_action"):
+    verb: Literal[
+        "approve", "deny", "grant", "edit", "answer", "cancel",
+        "escalate", "reassign", "override_approve", "override_deny", "mark_done", "mark_failed",
+    ]  # fmt: skip
+    seen: str | None = None
+    """The version of the request that the pressed button showed."""
+    pressed: PostedCard | None = None
+    reason: str = ""
+    whom: str | None = None
+    """Who is to have the request, for `escalate` and `reassign`."""
+    arguments: Arguments | None = None
+    """What was typed into the form, for `edit` and `answer`."""
+
+
+class BatchAction(Action, kind="batch_action"):
+    verb: Literal["approve_all", "deny_all", "cancel_all"]
+    seen: str | None = None
+    """The version of the summary that the pressed button showed."""
+    pressed: PostedCard | None = None
+
+
+class PauseAction(Action, kind="pause_action"):
+    verb: Literal["pause", "resume"]
+
+
+class AbsenceAction(Action, kind="absence_action"):
+    verb: Literal["away", "back"]
+    until: str = ""
+    """A day, as they typed it."""
+    whom: str | None = None
+    """Their delegate."""
+
+
+class RevokeAction(Action, kind="revoke_action"):
+    verb: Literal["revoke"]
+
+
+BY_VERB: dict[str, type[Action]] = {
+    verb: kind
+    for kind in Action.__subclasses__()
+    for verb in get_args(kind.model_fields["verb"].annotation)
+}
+
+
+def action_of(verb: str, **known: Any) -> Action:
+    """Make the action for a verb, from as much of what is known as that verb uses."""
+    kind = BY_VERB[verb]
+    used = {name: value for name, value in known.items() if name in kind.model_fields}
+    return kind(verb=verb, **used)
