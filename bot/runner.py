@@ -1,7 +1,9 @@
 """The contract between the worker, which owns the records, and whatever runs the user's agent."""
 
-from collections.abc import Mapping, Sequence
+import asyncio
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import timedelta
 from typing import Protocol
 
 from pydantic import JsonValue
@@ -14,12 +16,58 @@ class TurnError(NodgateError):
     """The turn failed in a way that a retry cannot mend. The message is shown in the thread."""
 
 
+class ProviderError(NodgateError):
+    """A call to the model failed, and a retry may mend it. The message is one plain sentence."""
+
+    def __init__(self, message: str, retry_after: timedelta | None = None) -> None:
+        super().__init__(message)
+        self.retry_after = retry_after
+        """How long the provider asked us to wait, if it said so."""
+
+
 class InvalidArgumentsError(NodgateError):
     """A tool would refuse these arguments."""
 
     def __init__(self, problems: Mapping[str, str]) -> None:
         super().__init__("; ".join(f"{name}: {text}" for name, text in problems.items()))
         self.problems = dict(problems)
+
+
+@dataclass(frozen=True)
+class File:
+    """A file that a person gave the agent, or that the agent's reply holds."""
+
+    name: str
+    media_type: str
+    data: bytes = field(repr=False)
+
+
+@dataclass(frozen=True)
+class Instruction:
+    """What starts a turn."""
+
+    text: str
+    """The person's own words, which are the last message that the model reads."""
+    context: str = ""
+    """Goes in a message before them: who writes, and what else was said in the thread."""
+    files: Sequence[File] = ()
+    """Images and PDFs reach the model as data, and any other file as text."""
+    id: str = ""
+    """The message's ID, which tells it from an earlier one with the same words."""
+
+
+@dataclass(frozen=True)
+class TurnControls:
+    """What the caller gives a running turn, and how it watches and stops it."""
+
+    slack: Arguments = field(default_factory=dict)
+    """What every tool finds in `context.metadata["slack"]`."""
+    report: Callable[[str], None] = lambda tool: None
+    """Called with a tool's name as it starts, and with "" as the model does. It must not block."""
+    stop: asyncio.Event = field(default_factory=asyncio.Event)
+    """Set it to cancel the model and ungated tools. A gated tool that has started is waited for."""
+    cut_off: asyncio.Event = field(default_factory=asyncio.Event)
+    """Set it beside `stop` to cancel a started gated tool too, whose outcome is then unknown."""
 
 
 @dataclass(frozen=True)
@@ -98,6 +146,12 @@ class TurnResult:
     """Plain sentences that the thread must be told, such as a block by a middleware."""
     waiting: Sequence[str] = ()
     """Keys of approved asks that run only after the new `asks`; their answers are given again."""
+    files: Sequence[File] = ()
+    """The images and files of the reply."""
+    truncated: bool = False
+    """Whether the reply was cut at the model's token limit."""
+    stopped: bool = False
+    """Whether `stop` ended the turn. It then has no asks, and the journal knows what ran."""
 
 
 @dataclass(frozen=True)
@@ -110,7 +164,11 @@ class ToolInfo:
 
 
 class Runner(Protocol):
-    """Runs turns of many threads at once, and keeps nothing of a thread between them."""
+    """Runs turns of many threads at once, and keeps nothing of a thread between them.
+
+    A turn that is stopped by its controls returns a state that can go on. One whose task is
+    cancelled returns nothing, and leaves its started gated tools to finish.
+    """
 
     framework: str
     """The framework's version, which is stored beside each session."""
@@ -125,12 +183,22 @@ class Runner(Protocol):
         """What would run for these arguments. Raises InvalidArgumentsError."""
 
     async def begin(
-        self, thread: str, state: str | None, text: str, journal: ToolJournal
+        self,
+        thread: str,
+        state: str | None,
+        instruction: Instruction | str,
+        journal: ToolJournal,
+        controls: TurnControls | None = None,
     ) -> TurnResult:
         """Run a person's message. `state` is None in a new thread, and has no open asks."""
 
     async def resume(
-        self, thread: str, state: str, answers: Sequence[Answer], journal: ToolJournal
+        self,
+        thread: str,
+        state: str,
+        answers: Sequence[Answer],
+        journal: ToolJournal,
+        controls: TurnControls | None = None,
     ) -> TurnResult:
         """Continue with an answer to every open ask. Safe to repeat from the same state."""
 
@@ -155,12 +223,22 @@ class NoAgentRunner:
         raise InvalidArgumentsError({"arguments": _NONE})
 
     async def begin(
-        self, thread: str, state: str | None, text: str, journal: ToolJournal
+        self,
+        thread: str,
+        state: str | None,
+        instruction: Instruction | str,
+        journal: ToolJournal,
+        controls: TurnControls | None = None,
     ) -> TurnResult:
         raise TurnError(_NONE)
 
     async def resume(
-        self, thread: str, state: str, answers: Sequence[Answer], journal: ToolJournal
+        self,
+        thread: str,
+        state: str,
+        answers: Sequence[Answer],
+        journal: ToolJournal,
+        controls: TurnControls | None = None,
     ) -> TurnResult:
         raise TurnError(_NONE)
 

@@ -14,7 +14,7 @@ from bot.framework.guard.pending_calls import PendingCalls
 from bot.framework.guard.turn_context import DROPPED, TurnContext
 from bot.framework.runners.base import BaseRunner
 from bot.rules.execution import canonical_json
-from bot.runner import Answer, ToolJournal, TurnError, TurnResult
+from bot.runner import Answer, Instruction, ToolJournal, TurnControls, TurnError, TurnResult
 from store.text import storable
 
 STARTS_OVER = "This thread starts over: the agent no longer remembers the earlier messages."
@@ -41,13 +41,24 @@ class AgentRunner(BaseRunner):
         self._history_limit = history_limit
 
     async def begin(
-        self, thread: str, state: str | None, text: str, journal: ToolJournal
+        self,
+        thread: str,
+        state: str | None,
+        instruction: Instruction | str,
+        journal: ToolJournal,
+        controls: TurnControls | None = None,
     ) -> TurnResult:
+        text = instruction if isinstance(instruction, str) else instruction.text
         loaded = self._load(state, (), journal)
         return await loaded.turn_context.run(self._begin(loaded, Message("user", [storable(text)])))
 
     async def resume(
-        self, thread: str, state: str, answers: Sequence[Answer], journal: ToolJournal
+        self,
+        thread: str,
+        state: str,
+        answers: Sequence[Answer],
+        journal: ToolJournal,
+        controls: TurnControls | None = None,
     ) -> TurnResult:
         loaded = self._load(state, answers, journal)
         return await loaded.turn_context.run(self._resume(loaded))

@@ -19,7 +19,16 @@ from bot.framework.runners import checkpoints, questions
 from bot.framework.runners.base import BaseRunner
 from bot.framework.runners.factory import agents_of, build_target
 from bot.rules.execution import canonical_json
-from bot.runner import Answer, Replay, Start, ToolJournal, TurnError, TurnResult
+from bot.runner import (
+    Answer,
+    Instruction,
+    Replay,
+    Start,
+    ToolJournal,
+    TurnControls,
+    TurnError,
+    TurnResult,
+)
 from store.errors import NodgateError
 from store.text import storable
 
@@ -53,8 +62,14 @@ class WorkflowRunner(BaseRunner):
         self._connected = set(mcp_servers.of(agents))
 
     async def begin(
-        self, thread: str, state: str | None, text: str, journal: ToolJournal
+        self,
+        thread: str,
+        state: str | None,
+        instruction: Instruction | str,
+        journal: ToolJournal,
+        controls: TurnControls | None = None,
     ) -> TurnResult:
+        text = instruction if isinstance(instruction, str) else instruction.text
         run = _Run(
             thread,
             self._turn_context(journal, PendingCalls(), ()),
@@ -63,7 +78,12 @@ class WorkflowRunner(BaseRunner):
         return await run.turn_context.run(self._begin(run, storable(text)))
 
     async def resume(
-        self, thread: str, state: str, answers: Sequence[Answer], journal: ToolJournal
+        self,
+        thread: str,
+        state: str,
+        answers: Sequence[Answer],
+        journal: ToolJournal,
+        controls: TurnControls | None = None,
     ) -> TurnResult:
         run = self._load(thread, state, answers, journal)
         work = run.turn_context.run(self._resume(run))
