@@ -1,6 +1,5 @@
 """The contract between the worker, which owns the records, and whatever runs the user's agent."""
 
-import asyncio
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
@@ -56,6 +55,12 @@ class Instruction:
     """The message's ID, which tells it from an earlier one with the same words."""
 
 
+class Signal(Protocol):
+    """The waiting side of an `asyncio.Event`."""
+
+    async def wait(self) -> object: ...
+
+
 @dataclass(frozen=True)
 class TurnControls:
     """What the caller gives a running turn, and how it watches and stops it."""
@@ -64,9 +69,9 @@ class TurnControls:
     """What every tool finds in `context.metadata["slack"]`."""
     report: Callable[[str], None] = lambda tool: None
     """Called with a tool's name as it starts, and with "" as the model does. It must not block."""
-    stop: asyncio.Event = field(default_factory=asyncio.Event)
+    stop: Signal | None = None
     """Set it to cancel the model and ungated tools. A gated tool that has started is waited for."""
-    cut_off: asyncio.Event = field(default_factory=asyncio.Event)
+    cut_off: Signal | None = None
     """Set it beside `stop` to cancel a started gated tool too, whose outcome is then unknown."""
 
 
