@@ -9,7 +9,7 @@ from typing import Any
 import structlog
 
 from bot import usercode
-from bot.policy.model import Policy
+from bot.policy.model import Policy, all_requesters
 from bot.rules.opening import Evaluation
 from bot.rules.redaction import mask, named_values, scrub, secrets_of
 from store.records.asks import Ask
@@ -23,27 +23,44 @@ PREVIEW_FACTS = 20
 
 
 async def evaluate_all(
-    policy: Policy, asks: Sequence[Ask], *, requester: str | None, channel: str
+    policy: Policy,
+    asks: Sequence[Ask],
+    *,
+    requester: str | None,
+    channel: str,
+    requesters: Sequence[str] = (),
 ) -> list[Evaluation]:
     """Rule on a turn's asks. What one of them redacts is masked in the others too."""
     beside: set[str] = set()
     for ask in asks if len(asks) > 1 else ():
-        beside |= named_values(ask.arguments, _terms(policy, ask, requester, channel).redact)
+        beside |= named_values(
+            ask.arguments, _terms(policy, ask, requester, channel, requesters).redact
+        )
     return [
-        await evaluate(policy, ask, requester=requester, channel=channel, beside=beside)
+        await evaluate(
+            policy, ask, requester=requester, channel=channel, requesters=requesters, beside=beside
+        )
         for ask in asks
     ]
 
 
-def _terms(policy: Policy, ask: Ask, requester: str | None, channel: str) -> Terms:
-    terms = policy.terms_for(ask, requester=requester, channel=channel)
+def _terms(
+    policy: Policy, ask: Ask, requester: str | None, channel: str, requesters: Sequence[str]
+) -> Terms:
+    terms = policy.terms_for(ask, requester=requester, channel=channel, requesters=requesters)
     return terms.evolve(redact=terms.redact + ask.secret)
 
 
 async def evaluate(
-    policy: Policy, ask: Ask, *, requester: str | None, channel: str, beside: Iterable[str] = ()
+    policy: Policy,
+    ask: Ask,
+    *,
+    requester: str | None,
+    channel: str,
+    requesters: Sequence[str] = (),
+    beside: Iterable[str] = (),
 ) -> Evaluation:
-    terms = _terms(policy, ask, requester, channel)
+    terms = _terms(policy, ask, requester, channel, requesters)
     masked, secrets = mask(ask.arguments, terms.redact, beside=beside)
     if ask.kind != "approval":
         terms = _for_one_answer(terms, policy, ask, requester)
@@ -58,7 +75,7 @@ async def evaluate(
     )
     if ask.invalid or terms.action != "ask":
         return evaluation
-    call = _describe(ask, requester, channel)
+    call = _describe(ask, requester, channel, requesters)
     if terms.preview:
         try:
             evaluation = replace(
@@ -84,15 +101,23 @@ async def current_fingerprint(policy: Policy, request: Request) -> str | None:
 
 def _for_one_answer(terms: Terms, policy: Policy, ask: Ask, requester: str | None) -> Terms:
     """A question takes one answer: the requester's, unless a rule names it. Consent is theirs."""
-    terms = terms.evolve(edit=False, grant=None, preview=None)
+    terms = terms.evolve(edit=False, grant=None, preview=None, quiet=False)
     if ask.kind == "question" and policy.guards(ask.tool) and terms.action != "allow":
         return terms.evolve(stages=tuple(stage.evolve(quorum=1) for stage in terms.stages[:1]))
     stage = Stage(approvers=(requester,) if requester else terms.admins)
     return terms.evolve(action="ask", stages=(stage,), self_approval=True, channel=None)
 
 
-def _describe(ask: Ask, requester: str | None, channel: str) -> dict[str, Any]:
-    return {"tool": ask.tool, "args": ask.arguments, "requester": requester, "channel": channel}
+def _describe(
+    ask: Ask, requester: str | None, channel: str, requesters: Sequence[str] = ()
+) -> dict[str, Any]:
+    return {
+        "tool": ask.tool,
+        "args": ask.arguments,
+        "requester": requester,
+        "requesters": all_requesters(requester, requesters),
+        "channel": channel,
+    }
 
 
 async def _call(policy: Policy, target: str, call: dict[str, Any]) -> Any:

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from difflib import get_close_matches
 from string import ascii_lowercase, ascii_uppercase
 from typing import Any
@@ -17,7 +17,7 @@ from store.records.asks import Arguments
 LONGEST_LOOP = 2000
 """The most items that a looping condition is given: CEL's `map` and `filter` are quadratic."""
 
-_VARIABLES = ("args", "tool", "requester", "channel")
+_VARIABLES = ("args", "tool", "requester", "requesters", "channel")
 _TYPES = {"bool", "bytes", "double", "int", "list", "map", "null_type", "string", "type", "uint"}
 _LOOPS = {"all", "exists", "exists_one", "existsOne", "filter", "map"}
 _LOWER = str.maketrans(ascii_uppercase, ascii_lowercase)
@@ -93,11 +93,25 @@ class Condition:
             except ConditionError as error:
                 raise ConditionError(f"the condition can never work: {error}.") from error
 
-    def holds(self, arguments: Arguments, *, tool: str, requester: str, channel: str) -> bool:
+    def holds(
+        self,
+        arguments: Arguments,
+        *,
+        tool: str,
+        requester: str,
+        channel: str,
+        requesters: Sequence[str] = (),
+    ) -> bool:
         """Raises ConditionError unless the answer is plainly true or false."""
         args = {k: v for k, v in arguments.items() if self._reads_all or k in self.arguments}
         self._check_values(args)
-        variables = {"args": args, "tool": tool, "requester": requester, "channel": channel}
+        variables = {
+            "args": args,
+            "tool": tool,
+            "requester": requester,
+            "requesters": list(requesters),
+            "channel": channel,
+        }
         try:
             result = self._program.execute(cel.Context(variables, _EXTRAS))
         except (KeyboardInterrupt, SystemExit):

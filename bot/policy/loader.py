@@ -1,6 +1,5 @@
 """Reading a policy file, and refusing one that could not work as it is written."""
 
-import hashlib
 import re
 from collections.abc import Iterable
 from dataclasses import replace
@@ -12,8 +11,9 @@ from bot.policy import values
 from bot.policy.checks import check_clocks, check_quorums, check_reached
 from bot.policy.conditions import Condition, ConditionError
 from bot.policy.errors import PolicyError
+from bot.policy.hashes import with_hashes
 from bot.policy.model import CATCH_ALL, Policy, PolicyRule, Talk
-from bot.policy.schema import ACTIONS, AUDIENCES, keys_of
+from bot.policy.schema import ACTIONS, AUDIENCES, CONTEXTS, LISTENS, keys_of
 from bot.policy.yaml_tree import Fields, Node, decode, read_tree
 from bot.rules.durations import format_duration
 from store.records.terms import CALL_PREFIX, Rung, Stage, Terms
@@ -57,16 +57,21 @@ def parse_policy(text: str, *, name: str = "approvals.yaml", folder: Path = Path
     rules: list[PolicyRule] = []
     for node in top["rules"].items() if "rules" in top else ():
         rules.append(reader.rule(node, rules))
-    meaning = [
-        (list(r.tools), r.when and r.when.source, r.action, r.reason, r.asking.model_dump_json())
-        for r in (*rules, defaults)
-    ]
-    digest = hashlib.sha256(ascii((meaning, talk, api_tools)).encode()).hexdigest()[:16]
-    *rules, defaults = (
-        replace(r, asking=r.asking.evolve(policy=digest)) for r in (*rules, defaults)
-    )
-    return Policy(
-        reader.admins, digest, folder, talk, tuple(rules), defaults, api_tools, reader.places
+    listen = values.read_choice(top["listen"], LISTENS) if "listen" in top else Policy.listen
+    context = values.read_choice(top["context"], CONTEXTS) if "context" in top else Policy.context
+    return with_hashes(
+        Policy(
+            admins=reader.admins,
+            hash="",
+            folder=folder,
+            talk=talk,
+            rules=tuple(rules),
+            defaults=defaults,
+            api_tools=api_tools,
+            places=reader.places,
+            listen=listen,
+            context=context,
+        )
     )
 
 
@@ -111,6 +116,8 @@ class _Reader:
                 raise own[key].error(f"action: {action} asks nobody. Remove {key}, or the action.")
         if "reason" in own and action != "deny":
             raise own["reason"].error("only a deny rule has a reason. Did you mean name?")
+        if "quiet" in own and action != "allow":
+            raise own["quiet"].error("only an allow rule can be quiet. Remove quiet.")
         reason = own["reason"].text() if "reason" in own else f"The policy forbids it ({name})."
         rule = PolicyRule(
             tools,
@@ -130,7 +137,9 @@ class _Reader:
             "expire": values.read_limit,
             "grant": values.read_limit,
             "hours": values.read_hours,
-            "self_approval": values.read_flag,
+            "self_approval": values.read_self_approval,
+            "ping": values.read_ping,
+            "quiet": values.read_flag,
             "edit": values.read_flag,
             "channel": lambda node: self._note("channels", values.read_channel(node), node),
             "preview": self._function,

@@ -1,9 +1,11 @@
 """A loaded policy: which terms a call gets, and whether the policy fits the agent's tools."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
+from typing import Literal
 
 from bot.policy.conditions import Condition, ConditionError
 from bot.policy.errors import PolicyError, choose_from, suggest
@@ -12,7 +14,8 @@ from store.records.asks import Ask
 from store.records.terms import RuleAction, Terms
 
 CATCH_ALL = "*"
-
+Listen = Literal["auto", "everything", "mentions"]
+ThreadContext = Literal["thread", "none"]
 
 Places = Mapping[str, str]
 """Names, each with the "file:line" where it is first written."""
@@ -61,29 +64,48 @@ class Policy:
     rules: tuple[PolicyRule, ...]
     defaults: PolicyRule
     api_tools: tuple[str, ...]
+    """Names and patterns."""
     places: Mapping[str, Places]
     """The principals, functions and channels that it names."""
+    listen: Listen = "auto"
+    """Which messages in its threads the bot answers."""
+    context: ThreadContext = "thread"
+    """Whether the agent also reads the thread's messages that were not addressed to it."""
 
-    def terms_for(self, ask: Ask, *, requester: str | None, channel: str) -> Terms:
+    def is_api_tool(self, name: str) -> bool:
+        return any(name == pattern or fnmatchcase(name, pattern) for pattern in self.api_tools)
+
+    def terms_for(
+        self,
+        ask: Ask,
+        *,
+        requester: str | None,
+        channel: str,
+        requesters: Sequence[str] = (),
+    ) -> Terms:
         """The terms of the first rule that matches, or else of the defaults.
 
         A condition that cannot be evaluated denies. An ask with a warning is never allowed by a
-        rule, and its terms offer no grant.
+        rule, and its terms offer no grant. `requesters` defaults to the one requester.
         """
         covering = [rule for rule in (*self.rules, self.defaults) if rule.covers(ask.tool)]
         redact = tuple(dict.fromkeys(name for rule in covering for name in rule.redact))
         for rule in covering:
             try:
                 if rule.when and not rule.when.holds(
-                    ask.arguments, tool=ask.tool, requester=requester or "", channel=channel
+                    ask.arguments,
+                    tool=ask.tool,
+                    requester=requester or "",
+                    channel=channel,
+                    requesters=all_requesters(requester, requesters),
                 ):
                     continue
             except ConditionError as error:
                 reason = f"The condition of {rule.asking.rule} cannot be evaluated: {error}."
-                return _settled(rule.asking, "deny", reason).evolve(redact=redact)
+                return _settled(rule.asking, "deny", reason).evolve(redact=redact, quiet=False)
             break
         if ask.warning and rule.action != "deny":
-            return rule.asking.evolve(redact=redact, grant=None)
+            return rule.asking.evolve(redact=redact, grant=None, quiet=False)
         return rule.terms().evolve(redact=redact)
 
     def guards(self, tool: str) -> bool:
@@ -95,8 +117,8 @@ class Policy:
         known = [*tools, *self.api_tools]
         for rule in self.rules:
             for pattern, where in rule.tools.items():
-                found = pattern == CATCH_ALL or any(fnmatchcase(name, pattern) for name in known)
-                if not found and not more_tools:
+                found = pattern == CATCH_ALL or any(fnmatchcase(name, pattern) for name in tools)
+                if not found and not self._may_be_api_tool(pattern) and not more_tools:
                     hint = "If only the HTTP API asks about it, list it under api_tools."
                     if known:
                         hint = suggest(pattern, known, f"{choose_from(known)} {hint}")
@@ -108,7 +130,7 @@ class Policy:
                     'Give the tool approval_mode="always_require", or leave it out of the rule.'
                 )
         for rule in (*self.rules, self.defaults):
-            unseen = any(rule.covers(name) for name in self.api_tools if name not in tools)
+            unseen = any(self._may_be_api_tool(pattern, besides=tools) for pattern in rule.tools)
             if not unseen and not (more_tools and any(name not in tools for name in rule.tools)):
                 _check_arguments(rule, {n: tool for n, tool in tools.items() if rule.covers(n)})
 
@@ -128,12 +150,32 @@ class Policy:
         """The terms of each rule in order, and last those of the defaults."""
         return [rule.terms() for rule in (*self.rules, self.defaults)]
 
+    def _may_be_api_tool(self, pattern: str, besides: Collection[str] = ()) -> bool:
+        """Whether a rule's pattern can match one of `api_tools` that is not among `besides`."""
+        return pattern not in besides and any(
+            _overlap(pattern, listed) for listed in self.api_tools if listed not in besides
+        )
+
     def _guarded_at(self, tool: str) -> str | None:
         for rule in self.rules:
             for pattern, where in rule.tools.items():
                 if rule.action != "allow" and pattern != CATCH_ALL and fnmatchcase(tool, pattern):
                     return where
         return None
+
+
+def all_requesters(requester: str | None, requesters: Sequence[str]) -> list[str]:
+    """The requesters if they are given, or else the one requester, if there is one."""
+    return list(requesters or filter(None, [requester]))
+
+
+def _overlap(one: str, other: str) -> bool:
+    """Whether some name could match both. Two patterns are compared by their fixed ends."""
+    first, second = (re.split(r"[*?]|\[.+?]", pattern) for pattern in (one, other))
+    if len(first) == 1 or len(second) == 1:
+        return fnmatchcase(one, other) if len(first) == 1 else fnmatchcase(other, one)
+    starts = first[0].startswith(second[0]) or second[0].startswith(first[0])
+    return starts and (first[-1].endswith(second[-1]) or second[-1].endswith(first[-1]))
 
 
 def _settled(terms: Terms, action: RuleAction, reason: str) -> Terms:

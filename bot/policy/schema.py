@@ -2,11 +2,14 @@
 
 from typing import Any, get_args
 
+from bot.policy.model import Listen, ThreadContext
 from store.records.terms import RuleAction
 
 Schema = dict[str, Any]
 
 ACTIONS: tuple[RuleAction, ...] = get_args(RuleAction)
+LISTENS: tuple[Listen, ...] = get_args(Listen)
+CONTEXTS: tuple[ThreadContext, ...] = get_args(ThreadContext)
 AUDIENCES = ("members", "guests", "outsiders", "bots")
 
 
@@ -25,7 +28,12 @@ def policy_schema() -> Schema:
             "never", _some(_ref("duration")), "Gaps between reminders; the last repeats."
         ),
         "expire": _or("never", _ref("duration"), "How long a request stays open."),
-        "self_approval": _flag("Whether the requester's own approval counts."),
+        "self_approval": _or(
+            "earlier", _flag(""), "Whether requesters may approve; earlier lets all but the last."
+        ),
+        "ping": _or(
+            "all", {"type": "integer", "minimum": 1}, "How many of a group are pinged at a time."
+        ),
         "hours": _or("always", _ref("hours"), "When the request's clocks run."),
         "channel": _text("The ID of the channel that gets the card.", "^(<#)?[CG][A-Z0-9]+"),
         "redact": _some(
@@ -38,12 +46,13 @@ def policy_schema() -> Schema:
     rule = {
         "tool": _some(_text("A name, or a pattern with * or ?."), "The tools that it covers."),
         "when": {
-            "description": "A CEL condition over args, tool, requester and channel.",
+            "description": "A CEL condition over args, tool, requester, requesters and channel.",
             "type": ["string", "boolean"],
         },
         "action": {"description": "The default is ask.", "enum": list(ACTIONS)},
         "name": _text("What cards and the audit trail call this rule."),
         "reason": _text("Why a deny rule denies, for the model and the thread."),
+        "quiet": _flag("Whether an allow rule leaves no line in the thread."),
         **defaults,
     }
     hours = {
@@ -63,7 +72,17 @@ def policy_schema() -> Schema:
             {"anyOf": [{"enum": list(AUDIENCES)}, _ref("principal")]},
             "Who may talk to the bot. The default is members.",
         ),
-        "api_tools": _some(_text("A name."), "Tools that only the HTTP API asks about."),
+        "listen": {
+            "description": "Which messages in its threads the bot answers. The default is auto.",
+            "enum": list(LISTENS),
+        },
+        "context": {
+            "description": "Whether the agent reads the rest of a thread. The default is thread.",
+            "enum": list(CONTEXTS),
+        },
+        "api_tools": _some(
+            _text("A name, or a pattern with * or ?."), "Tools that only the HTTP API asks about."
+        ),
         "defaults": _ref("defaults", "Fills in rules, and serves calls that no rule matches."),
         "rules": _some(_ref("rule"), "The first rule that matches a call decides."),
     }

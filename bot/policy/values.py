@@ -2,7 +2,7 @@
 
 import re
 from datetime import date, timedelta
-from typing import TypeVar
+from typing import Literal, TypeVar
 from zoneinfo import available_timezones
 
 from bot.policy.errors import suggest
@@ -80,6 +80,24 @@ def read_flag(node: Node) -> bool:
     if word in ("yes", "on", "no", "off"):
         return word in ("yes", "on")
     return read_choice(node, ("true", "false")) == "true"
+
+
+def read_self_approval(node: Node) -> bool | Literal["earlier"]:
+    if node.word().lower() not in ("yes", "on", "no", "off"):
+        read_choice(node, ("true", "false", "earlier"))
+    return "earlier" if node.says("earlier") else read_flag(node)
+
+
+def read_ping(node: Node) -> int | None:
+    """A number of people, or None for `all`."""
+    if node.says("all"):
+        return None
+    if not re.fullmatch(r"[1-9][0-9]{0,3}", node.word()):
+        raise node.error(
+            f'ping cannot be "{node.word()}". Give a number of people, such as 5, or all. '
+            "List those who are never to be pinged under silent."
+        )
+    return int(node.word())
 
 
 def read_quorum(node: Node) -> int:

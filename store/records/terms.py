@@ -52,16 +52,25 @@ class Terms(Frozen):
     """Why the call is denied, for the model and the thread."""
     policy: str
     """A hash of the policy."""
+    rule_hash: str = ""
+    """A hash of this rule alone, wherever it stands. Empty in terms of format 1."""
+    former_policy: str = ""
+    """The policy's hash as format 1 computed it, which is all that its grants hold."""
     admins: tuple[str, ...]
     stages: tuple[Stage, ...] = ()
     remind: tuple[timedelta, ...] = ()
     """The gaps between reminders. The last one repeats."""
     expire: timedelta | None = None
     hours: Hours | None = None
-    self_approval: bool = False
+    self_approval: bool | Literal["earlier"] = False
+    """Whether requesters may approve. With "earlier", all but the last of them may."""
     channel: str | None = None
     """The card goes to this channel ID instead of the thread."""
     redact: tuple[str, ...] = ()
     preview: str | None = None
     edit: bool = False
     grant: timedelta | None = None
+    ping: int | None = 5
+    """How many of a group are pinged at a time. None pings them all."""
+    quiet: bool = False
+    """An allowed call leaves no line in the thread."""

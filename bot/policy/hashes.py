@@ -1,0 +1,50 @@
+"""The hashes of a policy and of each rule. They follow the meaning, not the comments or layout.
+
+A setting at its default is left out, so a key that a later release adds changes no hash.
+"""
+
+import hashlib
+import json
+from collections.abc import Sequence
+from dataclasses import replace
+
+from bot.policy.format_one_hash import format_one_hash
+from bot.policy.model import Policy, PolicyRule
+from bot.policy.schema import AUDIENCES
+
+
+def with_hashes(policy: Policy) -> Policy:
+    """Fill in the policy's hash, and the three hashes on each rule's terms."""
+    digest, former = _policy_hash(policy), format_one_hash(policy)
+
+    def stamped(rule: PolicyRule) -> PolicyRule:
+        terms = rule.asking.evolve(policy=digest, rule_hash=_rule_hash(rule), former_policy=former)
+        return replace(rule, asking=terms)
+
+    rules = tuple(map(stamped, policy.rules))
+    return replace(policy, hash=digest, rules=rules, defaults=stamped(policy.defaults))
+
+
+def _rule_hash(rule: PolicyRule) -> str:
+    """Hash what a rule does. Its name is left out, since an unnamed rule's is its position."""
+    terms = rule.asking.model_dump(mode="json", exclude_defaults=True, exclude={"rule", "policy"})
+    return digest_of([sorted(rule.tools), rule.when and rule.when.source, rule.action, terms])
+
+
+def _policy_hash(policy: Policy) -> str:
+    settings = {
+        "rules": [
+            [_rule_hash(rule), rule.asking.rule, rule.reason]
+            for rule in (*policy.rules, policy.defaults)
+        ],
+        "talk": sorted([*(k for k in AUDIENCES if getattr(policy.talk, k)), *policy.talk.people]),
+        "api_tools": sorted(policy.api_tools),
+        "listen": policy.listen if policy.listen != Policy.listen else None,
+        "context": policy.context if policy.context != Policy.context else None,
+    }
+    return digest_of([{key: value for key, value in settings.items() if value}])
+
+
+def digest_of(parts: Sequence[object]) -> str:
+    """Hash JSON values into 16 hexadecimal digits."""
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:16]
