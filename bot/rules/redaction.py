@@ -10,17 +10,22 @@ from collections.abc import Iterable, Iterator
 
 from pydantic import JsonValue
 
+from bot.rules.text_search import Finder, Span, merged, squeeze
 from store.records.asks import Arguments
 from store.records.requests import Request
+from store.text import clip, storable
 
 MASK = "[masked]"
 
 SHORTEST = 6
 """A shorter secret is masked where it is the value of its key, but not looked for in other text."""
 
-_SPACING = " -\xa0"
+_MARGIN = 20_000
+"""How much text it may take to recognise an obvious secret, such as a long JSON Web Token."""
 
-Span = tuple[int, int]
+_LONGEST_ESCAPE = len(r"\ud83d\ude00")
+
+Path = tuple[str, ...]
 
 _PEM_GAP = r"(?:\s|\\[rn]){1,80}+"
 _PEM_HEADER = rf"(?:(?:Proc-Type|DEK-Info): [\w,-]{{1,80}}+{_PEM_GAP})"
@@ -29,26 +34,31 @@ _PEM_TAIL = rf"(?:{_PEM_GAP}(?:[A-Za-z0-9+/=]{{4}}){{1,10}}+(?=(?:{_PEM_GAP})?--
 _ASSIGNED = r"(?i:passw(?:or)?d|(?:api|secret|access)[_-]?key|client_secret|[_?&]token)"
 _PLAIN = r"(?:[\w.~%!*+=/@^#-]|(?<![='\"])\$(?![({]))"
 
-# Group 1 is the secret. To stay linear, a pattern that can fail after a run of any length must be
-# unable to start again inside that run.
-_PATTERNS = (
-    r"((?:xox[abcdeoprs](?:\.xox[bp])?|xapp)-[A-Za-z0-9-]{8,})",
-    r"hooks\.slack\.com/services/T\w{1,20}/B\w{1,20}/([A-Za-z0-9]{16,})",
-    r"(gh[oprsu]_[A-Za-z0-9]{20,}|github_pat_\w{20,}|glpat-[\w-]{20,})",
-    r"(?:(?<![A-Za-z0-9])|(?<=\\n))(sk-(?:(?:proj|ant|svcacct|admin|or)-[\w-]{16,}|[A-Za-z0-9]{20,}))",
-    r"((?:AKIA|ASIA)[A-Z0-9]{16})(?![A-Z0-9])",
-    r"(?i:secret_?access_?key)[\"']? {0,9}[=:] {0,9}[\"']?([A-Za-z0-9+/]{40})",
-    r"(?:(?<![A-Za-z0-9])|(?<=\\n))((?:[rs]k_(?:live|test)|whsec)_[A-Za-z0-9]{10,})",
-    r"(AIza[\w-]{35})",
-    r"(?:(?<![\w-])|(?<=\\n))(eyJ[\w-]{5,}+\.[\w-]{2,}+\.[\w-]*+)",
-    rf"PRIVATE KEY(?: BLOCK)?-----(?:{_PEM_GAP})?{_PEM_HEADER}{{0,2}}"
+# Each pattern is tried only on a text that holds one of its cues, which are far quicker to look
+# for. Group 1 is the secret. To stay linear, a pattern that can fail after a run of any length must
+# be unable to start again inside that run.
+_PATTERNS = {
+    "xox xapp": r"((?:xox[abcdeoprs](?:\.xox[bp])?|xapp)-[A-Za-z0-9-]{8,})",
+    "hooks.slack": r"hooks\.slack\.com/services/T\w{1,20}/B\w{1,20}/([A-Za-z0-9]{16,})",
+    "gh github_pat glpat": r"(gh[oprsu]_[A-Za-z0-9]{20,}|github_pat_\w{20,}|glpat-[\w-]{20,})",
+    "sk-": r"(?:(?<![A-Za-z0-9])|(?<=\\n))"
+    r"(sk-(?:(?:proj|ant|svcacct|admin|or)-[\w-]{16,}|[A-Za-z0-9]{20,}))",
+    "akia asia": r"((?:AKIA|ASIA)[A-Z0-9]{16})(?![A-Z0-9])",
+    "secret": r"(?i:secret_?access_?key)[\"']? {0,9}[=:] {0,9}[\"']?([A-Za-z0-9+/]{40})",
+    "k_live_ k_test_ whsec_": r"(?:(?<![A-Za-z0-9])|(?<=\\n))"
+    r"((?:[rs]k_(?:live|test)|whsec)_[A-Za-z0-9]{10,})",
+    "aiza": r"(AIza[\w-]{35})",
+    "eyj": r"(?:(?<![\w-])|(?<=\\n))(eyJ[\w-]{5,}+\.[\w-]{2,}+\.[\w-]*+)",
+    "private": rf"PRIVATE KEY(?: BLOCK)?-----(?:{_PEM_GAP})?{_PEM_HEADER}{{0,2}}"
     rf"({_PEM_LINE}(?:{_PEM_GAP}{_PEM_LINE})*+(?:{_PEM_TAIL})?)",
-    r"(?i:authorization[\"']?: {0,9}[\"']?(?:bearer|basic|token)) {1,9}([\w.~+/-]{4,}=*)",
-    r"\b(?i:bearer) {1,9}(?=[\w.~+/-]{0,40}[0-9]|[\w.~+/-]{20})([\w.~+/-]{8,}=*)",
-    r"://[\w.~%+@-]{0,256}+:((?:[\w.~%!*+=,:^@-]|\$(?![({])){1,512})@",
-    rf"{_ASSIGNED}(?:=|\\?[\"']? ?[=:] ?\\?[\"'])({_PLAIN}{{{SHORTEST},}})",
-)
-_OBVIOUS = tuple(re.compile(pattern, re.ASCII) for pattern in _PATTERNS)
+    "authorization": r"(?i:authorization[\"']?: {0,9}[\"']?(?:bearer|basic|token))"
+    r" {1,9}([\w.~+/-]{4,}=*)",
+    "bearer": r"\b(?i:bearer) {1,9}(?=[\w.~+/-]{0,40}[0-9]|[\w.~+/-]{20})([\w.~+/-]{8,}=*)",
+    "://": r"://[\w.~%+@-]{0,256}+:((?:[\w.~%!*+=,:^@-]|\$(?![({])){1,512})@",
+    "passw key secret token": rf"{_ASSIGNED}(?:=|\\?[\"']? ?[=:] ?\\?[\"'])"
+    rf"({_PLAIN}{{{SHORTEST},}}+)",
+}
+_OBVIOUS = [(cues.split(), re.compile(pattern, re.ASCII)) for cues, pattern in _PATTERNS.items()]
 
 _SECRET_KEY = re.compile(
     r"(?:pass(?:word|wd|phrase|code)|authorization|(?:^|_)(?:cookie|cvv|cvc)"
@@ -71,59 +81,11 @@ def mask(
     value is also masked inside other strings, as are those `beside` the call. A value that is
     masked unasked is not, or a model could hide any argument by repeating it as a password.
     """
-    paths = {tuple(name.casefold().split(".")) for name in names}
-    secrets: list[str] = []
-
-    def is_named(path: tuple[str, ...]) -> bool:
-        return any(path[-len(name) :] == name for name in paths)
-
-    def inside(path: tuple[str, ...], key: str) -> tuple[str, ...]:
-        return (*path, *key.casefold().split("."))[-longest:]
-
-    def find_named(value: JsonValue, path: tuple[str, ...]) -> None:
-        if is_named(path):
-            secrets.extend(_leaves(value))
-        elif isinstance(value, dict):
-            for key, item in value.items():
-                find_named(item, inside(path, key))
-        elif isinstance(value, list):
-            for item in value:
-                find_named(item, path)
-
-    def show_text(text: str) -> str:
-        obvious = list(_obvious(text))
-        secrets.extend(text[start:end] for start, end in obvious)
-        return _cover(text, [*obvious, *finder.spans(text)])
-
-    def show_keys(value: Arguments, path: tuple[str, ...]) -> Arguments:
-        shown: Arguments = {}
-        for number, (key, item) in enumerate(value.items(), 1):
-            # The tool's own parameter names stay, so that no value can blank out a label.
-            label = show_text(key) if path or any(_obvious(key)) else key
-            while label != key and (label in shown or label in value):
-                label = f"{label} ({number})"
-            shown[label] = show(item, inside(path, key), _snake(key))
-        return shown
-
-    def show(value: JsonValue, path: tuple[str, ...], key: str) -> JsonValue:
-        if value is None or value == "":
-            return value
-        if is_named(path):
-            return MASK
-        if isinstance(value, dict):
-            return show_keys(value, path)
-        if isinstance(value, list):
-            return [show(item, path, key) for item in value]
-        if _is_secret(key, value):
-            secrets.append(str(value))
-            secrets.extend(str(value)[start:end] for start, end in _obvious(str(value)))
-            return MASK
-        return show_text(value) if isinstance(value, str) else value
-
-    longest = max(map(len, paths), default=1)
-    find_named(arguments, ())
-    finder = _Finder([*secrets, *beside])
-    return show_keys(arguments, ()), tuple(dict.fromkeys(secrets))
+    named = _NamedPaths(names)
+    values = list(named.values_in(arguments, ()))
+    masker = _Masker(named, Finder(_spellings([*values, *beside])))
+    shown = masker.mask_object(arguments, ())
+    return shown, tuple(dict.fromkeys([*values, *masker.unasked]))
 
 
 def named_values(arguments: Arguments, names: Iterable[str]) -> set[str]:
@@ -132,26 +94,104 @@ def named_values(arguments: Arguments, names: Iterable[str]) -> set[str]:
 
 
 def secrets_of(request: Request) -> tuple[str, ...]:
+    """The values that were masked in the request's arguments."""
     return () if request.masked is None else mask(request.ask.arguments, request.terms.redact)[1]
 
 
 def scrub(text: str, secrets: Iterable[str] = ()) -> str:
     """The text with obvious secrets masked, and these, even if escaped as JSON or spaced out."""
-    if not (known := tuple(secrets)):
-        return _cover(text, list(_obvious(text)))
-    return _cover(text, [*_obvious(text), *_Finder(known).spans(text), *_retyped(text, known)])
+    return _cover(text, _secret_spans(text, tuple(secrets)))
 
 
-def _retyped(text: str, secrets: Iterable[str]) -> Iterator[Span]:
-    """Where they stand with other spaces, hyphens or letter case, as an account number may."""
+def scrub_and_clip(text: str, limit: int, secrets: Iterable[str] = ()) -> str:
+    """The scrubbed text in at most `limit` characters, fit to be stored.
 
-    def squeezed(whole: str) -> list[tuple[int, str]]:
-        return [(at, char.lower()[0]) for at, char in enumerate(whole) if char not in _SPACING]
+    Only the start is read, so a huge text costs no more than a short one. A margin beyond what can
+    be shown is searched too, or a secret that the cut runs through would go unrecognised.
+    """
+    known = tuple(secrets)
+    end = limit + _MARGIN
+    margin = _MARGIN + _LONGEST_ESCAPE * max(map(len, known), default=0)
+    spans = [span for span in _secret_spans(text[: end + margin], known) if span[0] < end]
+    return storable(clip(_cover(text[:end], spans) + ("…" if len(text) > end else ""), limit))
 
-    kept = squeezed(text)
-    finder = _Finder("".join(char for _, char in squeezed(secret)) for secret in secrets)
-    for start, end in finder.spans("".join(char for _, char in kept)):
-        yield kept[start][0], kept[end - 1][0] + 1
+
+class _NamedPaths:
+    """The keys, and paths of keys, that a policy's `redact` names."""
+
+    def __init__(self, names: Iterable[str]) -> None:
+        self._paths = {tuple(name.casefold().split(".")) for name in names}
+        self._longest = max(map(len, self._paths), default=1)
+
+    def __contains__(self, path: Path) -> bool:
+        return any(path[-len(name) :] == name for name in self._paths)
+
+    def extend(self, path: Path, key: str) -> Path:
+        """The path to a key, as far back as any name looks."""
+        return (*path, *key.casefold().split("."))[-self._longest :]
+
+    def values_in(self, value: JsonValue, path: Path) -> Iterator[str]:
+        if path in self:
+            yield from _leaves(value)
+        elif isinstance(value, dict):
+            for key, item in value.items():
+                yield from self.values_in(item, self.extend(path, key))
+        elif isinstance(value, list):
+            for item in value:
+                yield from self.values_in(item, path)
+
+
+class _Masker:
+    """Copies arguments with masks in them, and collects the secrets that nobody named."""
+
+    def __init__(self, named: _NamedPaths, named_values: Finder) -> None:
+        self._named = named
+        self._named_values = named_values
+        self.unasked: list[str] = []
+
+    def mask_object(self, value: Arguments, path: Path) -> Arguments:
+        shown: Arguments = {}
+        for number, (key, item) in enumerate(value.items(), 1):
+            # The tool's own parameter names stay, so that no value can blank out a label.
+            label = self._mask_text(key) if path or any(_obvious(key)) else key
+            while label != key and (label in shown or label in value):
+                label = f"{label} ({number})"
+            shown[label] = self._mask_value(item, self._named.extend(path, key), _snake(key))
+        return shown
+
+    def _mask_value(self, value: JsonValue, path: Path, key: str) -> JsonValue:
+        if value is None or value == "":
+            return value
+        if path in self._named:
+            return MASK
+        if isinstance(value, dict):
+            return self.mask_object(value, path)
+        if isinstance(value, list):
+            return [self._mask_value(item, path, key) for item in value]
+        if _is_secret(key, value):
+            text = str(value)
+            self.unasked += [text, *(text[start:end] for start, end in _obvious(text))]
+            return MASK
+        return self._mask_text(value) if isinstance(value, str) else value
+
+    def _mask_text(self, text: str) -> str:
+        obvious = list(_obvious(text))
+        self.unasked += [text[start:end] for start, end in obvious]
+        return _cover(text, [*obvious, *self._named_values.find(text)])
+
+
+def _secret_spans(text: str, secrets: tuple[str, ...]) -> list[Span]:
+    spans = list(_obvious(text))
+    if secrets:
+        spans += Finder(_spellings(secrets)).find(text)
+        spans += Finder(_spellings(map(squeeze, secrets))).find_retyped(text)
+    return spans
+
+
+def _spellings(secrets: Iterable[str]) -> set[str]:
+    """The secrets that are worth looking for, as they are and escaped as JSON."""
+    plain = {s.strip() for s in secrets if len(s.strip()) >= SHORTEST and s not in MASK}
+    return plain | {json.dumps(s, ensure_ascii=a)[1:-1] for s in plain for a in (True, False)}
 
 
 def _snake(key: str) -> str:
@@ -184,8 +224,11 @@ def _leaves(value: JsonValue) -> Iterator[str]:
 
 
 def _obvious(text: str) -> Iterator[Span]:
-    if len(text) >= SHORTEST:
-        for pattern in _OBVIOUS:
+    if len(text) < SHORTEST:
+        return
+    lowered = text.lower()
+    for cues, pattern in _OBVIOUS:
+        if any(cue in lowered for cue in cues):
             yield from (found.span(1) for found in pattern.finditer(text))
 
 
@@ -193,49 +236,7 @@ def _cover(text: str, spans: list[Span]) -> str:
     """Put one mask over each group of overlapping spans."""
     parts = []
     position = 0
-    for start, end in sorted(spans):
-        if start >= position:
-            parts += [text[position:start], MASK]
-        position = max(position, end)
+    for start, end in merged(spans):
+        parts += [text[position:start], MASK]
+        position = end
     return "".join(parts) + text[position:]
-
-
-class _Finder:
-    """Finds any number of secrets in one pass over a text (Aho-Corasick)."""
-
-    def __init__(self, secrets: Iterable[str]) -> None:
-        plain = {s.strip() for s in secrets if len(s.strip()) >= SHORTEST and s not in MASK}
-        escaped = {json.dumps(s, ensure_ascii=a)[1:-1] for s in plain for a in (True, False)}
-        self._next: dict[tuple[int, str], int] = {}
-        self._fallback = [0]
-        self._longest = [0]
-        # Level by level, so that a state's fallback is complete before the state is made.
-        growing = [(secret, 0) for secret in plain | escaped]
-        depth = 0
-        while growing:
-            growing = [(secret, self._add(state, secret[depth])) for secret, state in growing]
-            depth += 1
-            for secret, state in growing:
-                if len(secret) == depth:
-                    self._longest[state] = depth
-            growing = [(secret, state) for secret, state in growing if len(secret) > depth]
-
-    def spans(self, text: str) -> Iterator[Span]:
-        state = 0
-        for end, character in enumerate(text if self._next else "", 1):
-            state = self._step(state, character)
-            if length := self._longest[state]:
-                yield end - length, end
-
-    def _add(self, state: int, character: str) -> int:
-        if (state, character) not in self._next:
-            fallback = self._step(self._fallback[state], character) if state else 0
-            self._next[state, character] = len(self._fallback)
-            self._fallback.append(fallback)
-            self._longest.append(self._longest[fallback])
-        return self._next[state, character]
-
-    def _step(self, state: int, character: str) -> int:
-        while state and (state, character) not in self._next:
-            state = self._fallback[state]
-        return self._next.get((state, character), 0)

@@ -6,11 +6,12 @@ the only links are those that show their own address.
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from handlers.views.blocks import Block
-from handlers.views.markdown_parser import Paragraph, Span, read_parts
+from handlers.views.markdown_inline import USER_TAG, Span
+from handlers.views.markdown_parser import Paragraph, read_paragraphs
 
 # Sizes are of JSON with everything escaped, which is at least what Slack counts.
 _MESSAGE_SIZE = 9_800
@@ -18,14 +19,23 @@ _PART_SIZE = 9_000
 _MOST_BLOCKS = 45
 _TEXT_LENGTH = 2_900
 _DEEPEST_INDENT = 6
+_MOST_NAMES = 100
 _KINDS = {"text": "rich_text_section", "quote": "rich_text_quote", "code": "rich_text_preformatted"}
 
 
-def render(markdown: str) -> list[list[Block]]:
-    """The blocks of each message to post, in order and within Slack's limits. No text is lost."""
+def mentioned_users(markdown: str) -> list[str]:
+    """The IDs of the first people whom the text mentions, for `render` to be given their names."""
+    return list(dict.fromkeys(USER_TAG.findall(markdown)))[:_MOST_NAMES]
+
+
+def render(markdown: str, names: Mapping[str, str] | None = None) -> list[list[Block]]:
+    """The blocks of each message to post, in order and within Slack's limits. No text is lost.
+
+    A mention becomes the person's name as text, or their ID if `names` lacks it.
+    """
     messages: list[list[Block]] = []
     size = 0
-    for whole in read_parts(markdown):
+    for whole in read_paragraphs(markdown, names or {}):
         for part in _split(whole):
             # Measured as a block of its own, which joining it to the last one never exceeds.
             alone: list[Block] = []
@@ -77,13 +87,18 @@ def _append_item(siblings: list[Block], part: Paragraph, section: Block) -> None
 
 def _elements(span: Span) -> Iterator[Block]:
     style = {"style": dict.fromkeys(sorted(span.styles), True)} if span.styles else {}
-    if span.link:
+    if span.kind == "link":
         yield {"type": "link", "url": span.text, "text": span.text, **style}
-        return
-    # Half the limit, in case Slack counts an emoji as two.
-    step = _TEXT_LENGTH if _length(span.text) == len(span.text) else _TEXT_LENGTH // 2
-    for start in range(0, len(span.text), step):
-        yield {"type": "text", "text": span.text[start : start + step], **style}
+    elif span.kind == "channel":
+        yield {"type": "channel", "channel_id": span.channel, **style}
+    elif span.kind == "emoji":
+        name, _, tone = span.text.strip(":").partition("::skin-tone-")
+        yield {"type": "emoji", "name": name, **({"skin_tone": int(tone)} if tone else {})}
+    else:
+        # Half the limit, in case Slack counts an emoji as two.
+        step = _TEXT_LENGTH if _length(span.text) == len(span.text) else _TEXT_LENGTH // 2
+        for start in range(0, len(span.text), step):
+            yield {"type": "text", "text": span.text[start : start + step], **style}
 
 
 def _split(part: Paragraph) -> Iterator[Paragraph]:

@@ -1,41 +1,22 @@
 """Markdown as a flat list of paragraphs, items and listings: Slack's rich text cannot nest."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cache
-from itertools import groupby
 from typing import Literal
-from unicodedata import combining, east_asian_width
 
 from markdown_it import MarkdownIt
 from markdown_it.rules_block import StateBlock, paragraph, table
 from markdown_it.rules_block.table import escapedSplit, getLine
-from markdown_it.rules_inline import StateInline
 from markdown_it.token import Token
+from wcwidth import wcswidth
 
+from handlers.views.markdown_inline import Span, add_inline_rules, read_spans
 from store.text import storable
 
 _DEEPEST = 24
 _WIDEST_COLUMN = 40
-_STYLES = {"strong": "bold", "em": "italic", "s": "strike"}
-# ASCII only and no user name, so that an address cannot pass for another host's.
-_CLEAN_URL = re.compile(
-    r"(?i:https?)://[A-Za-z0-9][A-Za-z0-9.-]*(?::[0-9]+)?(?:[/?#][\w.~:/?#@!$&'()*+,;=%\[\]-]*)?",
-    re.ASCII,
-)
-_URL_REST = re.compile(r"://(?:[\w.:/?#@$&'()+,;=%-]|\*(?!\*)|~(?!~))*+", re.ASCII)
-_TAG_OR_URL = re.compile(
-    r"<[^<>]*>|(?<![^\s(\u3001\u3002\uff08\uff0c\uff1a])https?://[^\s\u3001\u3002\uff09\uff0c]+"
-)
-
-
-@dataclass(frozen=True)
-class Span:
-    text: str
-    styles: frozenset[str] = frozenset()
-    link: bool = False
-    """The text is an address, and leads there."""
 
 
 @dataclass
@@ -47,9 +28,9 @@ class Paragraph:
     number: int | None = None
 
 
-def read_parts(markdown: str) -> list[Paragraph]:
-    """The parts in reading order. All but rules have phrases, and no phrase is empty."""
-    tokens = iter(_parser().parse(storable(markdown)))
+def read_paragraphs(markdown: str, names: Mapping[str, str]) -> list[Paragraph]:
+    """The paragraphs in reading order. All but rules have spans, and no span is empty."""
+    tokens = iter(_parser().parse(storable(markdown), {"names": names}))
     parts: list[Paragraph] = []
     numbers: list[int | None] = []
     quotes = 0
@@ -82,7 +63,7 @@ def read_parts(markdown: str) -> list[Paragraph]:
             case "fence" | "code_block" | "table_open":
                 text = _table(tokens) if token.type == "table_open" else _listing(token)
                 parts += [Paragraph("code", [Span(text)], bool(quotes))] if text.strip() else []
-            case "inline" if spans := _spans(token, ["bold"] if heading else []):
+            case "inline" if spans := read_spans(token, ["bold"] if heading else []):
                 if item and item is parts[-1]:
                     gap = " " if parts[-1].spans == [Span("0.")] else "\n"
                     parts[-1].spans += [Span(gap), *spans] if parts[-1].spans else spans
@@ -95,7 +76,7 @@ def read_parts(markdown: str) -> list[Paragraph]:
 
 
 class _Parser(MarkdownIt):
-    """Leaves every address as it was written; `_is_clean` decides which ones become links."""
+    """Leaves every address as it was written; `markdown_inline` decides which ones become links."""
 
     def validateLink(self, url: str) -> bool:
         return True
@@ -107,25 +88,12 @@ class _Parser(MarkdownIt):
 @cache
 def _parser() -> MarkdownIt:
     parser = _Parser("commonmark", {"html": False, "maxNesting": _DEEPEST + 6})
-    # An unused reference would vanish, and an autolink would swallow <https://x|click>.
+    # An unused reference would vanish, and an autolink would misread <https://x|label>.
     parser.enable(["table", "strikethrough"]).disable(["reference", "autolink"])
     parser.block.ruler.at("table", _whole_table, {"alt": ["paragraph"]})
     parser.block.ruler.before("table", "too_deep", _too_deep)
-    parser.inline.ruler.after("text", "bare_url", _bare_url)
+    add_inline_rules(parser)
     return parser
-
-
-def _bare_url(state: StateInline, silent: bool) -> bool:
-    """Pass over the rest of an address, so that the `__init__` in one is not taken for bold."""
-    if silent or not state.pending.endswith(("http", "https")):
-        return False
-    found = _URL_REST.match(state.src, state.pos, state.posMax)
-    if not found:
-        return False
-    rest = found[0].rstrip("*_~.,;:!?)'")
-    state.pending += rest
-    state.pos += len(rest)
-    return True
 
 
 def _too_deep(state: StateBlock, start: int, end: int, silent: bool) -> bool:
@@ -170,7 +138,7 @@ def _table(tokens: Iterator[Token]) -> str:
         elif token.type == "th_open":
             right.append("right" in str(token.attrs.get("style")))
         elif token.type == "inline":
-            rows[-1].append("".join(span.text for span in _spans(token, [])))
+            rows[-1].append("".join(span.text for span in read_spans(token, [])))
     widths = [min(max(map(_width, column)), _WIDEST_COLUMN) for column in zip(*rows, strict=True)]
     rows.insert(1, ["-" * width for width in widths])
 
@@ -182,73 +150,6 @@ def _table(tokens: Iterator[Token]) -> str:
 
 
 def _width(text: str) -> int:
-    return sum(0 if combining(c) else 2 if east_asian_width(c) in "WF" else 1 for c in text)
-
-
-def _spans(inline: Token, styles: list[str]) -> list[Span]:
-    spans = (span for span in _walk(inline.children or [], styles) if span.text)
-    joined: list[Span] = []
-    for (shared, link), group in groupby(spans, lambda span: (span.styles, span.link)):
-        alike = list(group)
-        joined += alike if link else [Span("".join(span.text for span in alike), shared)]
-    return joined
-
-
-def _walk(tokens: Sequence[Token], styles: list[str]) -> Iterator[Span]:
-    depths = dict.fromkeys(styles, 1)
-    link: Token | None = None
-    label: list[Span] = []
-    for token in tokens:
-        style = frozenset(name for name, depth in depths.items() if depth)
-        spans: list[Span] = []
-        if token.tag in _STYLES:
-            name = _STYLES[token.tag]
-            depths[name] = depths.get(name, 0) + token.nesting
-        elif token.type == "link_open":
-            link, label = token, []
-        elif token.type == "link_close" and link:
-            spans, link = _link(label, link, style), None
-        elif token.type == "image":
-            spans = _link(list(_walk(token.children or [], list(style))), token, style)
-        elif token.type == "code_inline":
-            spans = [Span(token.content, style | {"code"})]
-        elif token.type in ("softbreak", "hardbreak"):
-            spans = [Span("\n", style)]
-        else:
-            spans = list(_find_urls(token.content, style))
-        if link:
-            label += spans
-        else:
-            yield from spans
-
-
-def _link(label: list[Span], token: Token, style: frozenset[str]) -> list[Span]:
-    """As "label (URL)", where only the URL can be clicked."""
-    url = str(token.attrs.get("href") or token.attrs.get("src") or "")
-    address = Span(url, style, _is_clean(url))
-    title = [Span(f' "{token.attrs["title"]}"', style)] if token.attrs.get("title") else []
-    if "".join(span.text for span in label) in ("", url):
-        return [address, *title]
-    words = [Span(span.text, span.styles) for span in label]
-    return [*words, Span(" (", style), address, *title, Span(")", style)] if url else words + title
-
-
-def _find_urls(text: str, style: frozenset[str]) -> Iterator[Span]:
-    position = 0
-    for found in _TAG_OR_URL.finditer(text):
-        if found[0].startswith("<"):
-            url, start, end = found[0][1:-1], found.start(), found.end()
-        else:
-            url = found[0].rstrip(".,;:!?'\"")
-            surplus = url.count(")") - url.count("(")
-            url = url[: max(len(url.rstrip(")")), len(url) - surplus)].rstrip(".,;:!?")
-            start, end = found.start(), found.start() + len(url)
-        if _is_clean(url):
-            yield Span(text[position:start], style)
-            yield Span(url, style, link=True)
-            position = end
-    yield Span(text[position:], style)
-
-
-def _is_clean(url: str) -> bool:
-    return len(url) <= 2_000 and bool(_CLEAN_URL.fullmatch(url))
+    """How many columns the text takes. One with control characters has no true answer."""
+    width = wcswidth(text)
+    return len(text) if width < 0 else width

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from handlers.views.markdown import render
+from handlers.views.markdown import mentioned_users, render
 from nodgate.sandbox.blocks import checked_blocks
 
 URL = "https://example.com/a_(b)?c=1"
@@ -88,9 +88,8 @@ def test_a_table_is_aligned():
 @pytest.mark.parametrize(
     "text",
     [
-        "<!channel> @everyone <@U1> <!subteam^S1> <#C1>",
-        "<https://example.com|click>",
-        "<https://example.com|see https://example.org>",
+        "<!channel> @everyone <!subteam^S1>",
+        "at 10:30:45, on fe80::abc:1 and ::ffff:1.2.3.4 and 2001:db8:a::, arn:aws:s3:::b, x[:3:]",
         '<a href="https://example.com">click</a><script>x</script>',
         "https://bank.example@evil.example",
         "https://ex\u0430mple.com",
@@ -115,6 +114,12 @@ def test_slack_syntax_html_and_deceptive_addresses_stay_text(text):
         ("https://example.com/__init__.py", "https://example.com/__init__.py", None),
         ("https://example.com/?a=1&copy;=2*b*c", "https://example.com/?a=1&copy;=2*b*c", None),
         (f"**{URL}**", URL, [URL]),
+        (f"_{URL}_", URL, [URL]),
+        (f"见{URL}。好", f"见{URL}。好", [URL]),
+        ("http://localhost:3000/a, or", "http://localhost:3000/a, or", ["http://localhost:3000/a"]),
+        (f"<{URL}|the docs>", f"the docs ({URL})", [URL]),
+        (f"<{URL}|https://bank.example>", f"https://bank.example ({URL})", [URL]),
+        ("<https://a.example@b.example|a>", "a (https://a.example@b.example)", []),
     ],
 )
 def test_a_link_shows_where_it_leads(markdown, text, urls):
@@ -180,3 +185,40 @@ def test_any_reply_is_valid_and_keeps_its_words_in_order():
         text = shown(checked(markdown)).replace("\n", "")
         assert re.findall(r"w(\d+)=\d+w", text) == [str(n) for n in range(count)], markdown
         assert [text.count(c) for c in "😀語"] == [markdown.count(c) for c in "😀語"]
+
+
+def test_mentions_show_as_names_and_ping_nobody():
+    text = "<@U1>, <@U2|old> and <@U1> in <#C1|ops>, not `<@U1>`"
+    assert mentioned_users(text) == ["U1", "U2"]
+    [blocks] = render(text, {"U1": "*Ana* :x: <!here>"})
+    assert checked_blocks(blocks)
+    assert leaves(blocks) == [
+        {"type": "text", "text": "@*Ana* :x: <!here>, @U2 and @*Ana* :x: <!here> in "},
+        {"type": "channel", "channel_id": "C1"},
+        {"type": "text", "text": ", not "},
+        {"type": "text", "text": "<@U1>", "style": {"code": True}},
+    ]
+
+
+def test_emoji_are_shown_except_in_code():
+    [blocks] = render(":white_check_mark: done :+1::skin-tone-3::tada: `:x:`\n```\n:x:\n```")
+    assert checked_blocks(blocks)
+    assert [leaf for leaf in leaves(blocks) if leaf["type"] == "emoji"] == [
+        {"type": "emoji", "name": "white_check_mark"},
+        {"type": "emoji", "name": "+1", "skin_tone": 3},
+        {"type": "emoji", "name": "tada"},
+    ]
+    assert shown(blocks).count(":x:") == 2
+
+
+@pytest.mark.parametrize(
+    ("markdown", "bold"),
+    [
+        ("**注意\uff1a**请", ["注意\uff1a"]),
+        ("これは**「重要」**です、**(a)**と", ["「重要」", "(a)"]),
+        ("**주의:**하세요", ["주의:"]),
+        ("二 ** 三 ** 四", []),
+    ],
+)
+def test_bold_needs_no_spaces_in_scripts_that_have_none(markdown, bold):
+    assert [leaf["text"] for leaf in leaves(render(markdown)) if "style" in leaf] == bold

@@ -3,7 +3,7 @@ import random
 
 import pytest
 
-from bot.rules.redaction import MASK, mask, scrub
+from bot.rules.redaction import MASK, mask, scrub, scrub_and_clip
 
 # Put together here, so that secret scanners do not take this file for a leak.
 BODY = "a1B2c3D4e5F6g7H8i9J0"
@@ -131,3 +131,24 @@ def test_thousands_of_named_values_inside_thousands_of_others():
     ids = [f"id-{number:07}" for number in range(8000)]
     shown, _ = mask({"ids": ids, "notes": [f"see {one}" for one in ids]}, ["ids"])
     assert shown == {"ids": MASK, "notes": [f"see {MASK}"] * 8000}
+
+
+def test_a_retyped_secret_is_masked_wherever_it_stands_in_a_long_text():
+    retyped = "de89 3704-0044  0532\xa00130 00"
+    for gap in range(4085, 4100):
+        text = f"\u0130\ud800 - {'x' * gap} {{0}} - {{0}}{{1}}."
+        assert scrub(text.format(retyped, IBAN), [IBAN]) == text.format(MASK, MASK)
+
+
+@pytest.mark.parametrize("secret", [IBAN, TOKENS[-1]])
+def test_no_cut_shows_the_start_of_a_secret(secret):
+    # Long tokens shrink to little, which brings text from far behind the limit into view.
+    for length in (*range(20_050, 20_110, 7), *range(40_050, 40_400, 7)):
+        shown = scrub_and_clip(f"xoxb-{'1' * length} {secret} {'x' * 50_000}", 100, [IBAN])
+        assert secret[:3] not in shown
+        assert len(shown) <= 100
+        assert shown.endswith("…")
+
+
+def test_a_short_text_is_scrubbed_and_not_clipped():
+    assert scrub_and_clip(f"to {IBAN} \ud800", 13, [IBAN]) == f"to {MASK} \ufffd"
