@@ -147,13 +147,13 @@ async def claim(services: Services, caller: str, id: str, claimant: str, span: t
 
 
 async def report(
-    services: Services, caller: str, id: str, claimant: str, outcome: str, *, failed: bool
+    services: Services, caller: str, id: str, claimant: str, status: Status, outcome: str
 ) -> None:
     request, _, _ = await load(services.store, caller, id)
     shown = scrub(outcome, secrets_of(request))
 
     def rule(step: Step) -> Step | Refusal:
-        return claims.report(step, claimant, shown, failed=failed)
+        return claims.report(step, claimant, status, shown)
 
     _heed(await update_request(services.store, id, rule, services.limits.retention))
 

@@ -39,14 +39,16 @@ def claim(
     return step.set(claim=held) if step.request.status is Status.RUNNING else step
 
 
-def report(step: Step, claimant: str, outcome: str, *, failed: bool) -> Step | Refusal:
-    """The claimant's word outranks `unknown` and an admin's guess, but is given once."""
+def report(step: Step, claimant: str, status: Status, outcome: str) -> Step | Refusal:
+    """Record how the call ended. The claimant's word outranks an admin's guess, but only once."""
     request = step.request
     if not _holds(request, claimant):
         return refuse('{it} is not held by this claimant. Report "running" first.', request)
+    if status is Status.UNKNOWN:
+        return execution.mark_unknown(step, outcome or "Its caller cannot tell how it ended.")
     if request.status in (Status.RUNNING, Status.UNKNOWN) or request.marked_by:
-        return execution.finish(step, outcome, failed=failed)
-    if request.status is (Status.FAILED if failed else Status.DONE):
+        return execution.finish(step, outcome, failed=status is Status.FAILED)
+    if request.status is status:
         return step
     return refuse("{it} was already reported as {status}.", request, status=request.status)
 

@@ -1,6 +1,6 @@
 """A Microsoft Foundry task chain that suspends for approval, and is resumed by the callback.
 
-    pip install --pre azure-ai-agentserver-core httpx standardwebhooks
+    pip install --pre azure-ai-agentserver-core standardwebhooks
     AGENTSERVER_TASKS_BACKEND=local python foundry_expenses.py
     curl localhost:8088/expenses -d '{"id": "trip-7", "to": "ana", "amount": 120}'
 
@@ -8,10 +8,10 @@ Give the bot this server's /decisions in NODGATE_CALLBACK_URLS, and give both th
 here it is CALLBACK_SECRET. /expenses has no log-in of its own, so this listens on loopback.
 """
 
+import asyncio
 import os
 from pathlib import Path
 
-import approvals
 from azure.ai.agentserver.core import AgentServerHost
 from azure.ai.agentserver.core.tasks import (
     LastInputIdPreconditionFailed,
@@ -24,6 +24,9 @@ from standardwebhooks import Webhook, WebhookVerificationError
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
+from nodgate.client import Client, NotApprovedError
+
+client = Client(channel=os.environ["CHANNEL"])
 set_resilient_tasks_enabled(True)
 
 
@@ -31,14 +34,20 @@ set_resilient_tasks_enabled(True)
 async def expense(ctx: TaskContext[dict]) -> dict:
     """Returning suspends the chain, which then costs nothing until its next input."""
     if "expense" in ctx.input:
-        return await approvals.ask(ctx.task_id, "pay_expense", ctx.input["expense"])
+        approval = client.approval("pay_expense", ctx.input["expense"], key=ctx.task_id)
+        return await asyncio.to_thread(approval.open)
     # A decision for a chain that does not exist starts a fresh one, which has nothing to pay.
     if ctx.entry_mode == "fresh":
         return {}
     request = ctx.input["decision"]
     print(f"{ctx.task_id} {ctx.entry_mode}: {request['status']}", flush=True)
     # Foundry runs a turn again after a crash. The claim keeps that from paying twice.
-    return {"paid": await approvals.once(request, lambda: pay(**request["arguments"]))}
+    try:
+        async with client.approval("pay_expense", request["arguments"], key=ctx.task_id) as paying:
+            paying.outcome = pay(**request["arguments"])
+    except NotApprovedError:
+        return {"paid": None}
+    return {"paid": paying.outcome}
 
 
 def pay(to: str, amount: float) -> str:

@@ -51,8 +51,9 @@ class NewRequest(Body):
 
 
 class Outcome(Body):
-    status: Literal["running", "done", "failed"] = Field(
-        description='"running" claims the approval, and succeeds for one claimant only.'
+    status: Literal["running", "done", "failed", "unknown"] = Field(
+        description='"running" claims the approval, and succeeds for one claimant only. "unknown" '
+        "says that the claimant cannot tell whether the call took effect."
     )
     claimant: Name = Field(description="Random for each process that might act, and kept by it.")
     outcome: str = Field(default="", max_length=10_000, description="The card shows its start.")

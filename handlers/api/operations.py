@@ -12,7 +12,7 @@ from bot.services import Services
 from handlers.api import inputs, outputs
 from handlers.api.outputs import Output, RequestList, RequestState, RunState
 from store.records.asks import Ask
-from store.records.requests import Request
+from store.records.requests import Request, Status
 from store.watching import Watch
 
 Reply = tuple[int, Output | None]
@@ -63,7 +63,7 @@ async def report_outcome(call: Call, body: inputs.Outcome) -> Reply:
     if body.status == "running":
         await api_requests.claim(*whose, timedelta(seconds=body.timeout))
     else:
-        await api_requests.report(*whose, body.outcome, failed=body.status == "failed")
+        await api_requests.report(*whose, Status(body.status), body.outcome)
     return 200, await _request(call, call.subject)
 
 

@@ -2,24 +2,22 @@
 
 import json
 import os
-import secrets
 import shutil
 import signal
 import subprocess
 import sys
-import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from enum import IntEnum
+from pathlib import Path
 from urllib.parse import quote
 
-from nodgate.client import Client, Json, RefusedError
+from nodgate.client import ApiError, Approval, ClientError, NotApprovedError, Request
+from nodgate.client.connection import BRIEF_PATIENCE, Connection
+from nodgate.client.shapes import CLAIMED, WAITING, Json, describe
 from nodgate.commands.terminal import printable, say
+from nodgate.settings import read_env_file
 from store.errors import NodgateError
-
-POLL_SECONDS = 10
-CLAIM_SECONDS = 300
-"""A running command renews its claim five times in this span."""
 
 
 class Exit(IntEnum):
@@ -38,58 +36,56 @@ _EXITS = {
     "expired": Exit.EXPIRED,
     "not_run": Exit.EXPIRED,
     "cancelled": Exit.CANCELLED,
-    **dict.fromkeys(("running", "done", "failed", "unknown"), Exit.CLAIMED),
+    **dict.fromkeys(CLAIMED, Exit.CLAIMED),
 }
-_WAITING = ("pending", "paused")
+_SETTINGS = ("NODGATE_URL", "NODGATE_TOKEN")
+_UNKNOWN_REQUESTER = ("invalid", "requester")
+_WAY_OUT = (
+    "A commit's address often differs from the one in Slack: have its author commit with their "
+    "Slack address, or pass their member ID as --requester. Without --requester, authors can "
+    "approve their own requests."
+)
 
 
 def ask(fields: Json, arguments: str, command: Sequence[str], *, wait: bool, as_json: bool) -> Exit:
-    client = Client.from_environment()
-    if command and not shutil.which(command[0]):
-        raise NodgateError(f"Cannot run {command[0]}: it is not on PATH, or not executable.")
-    # The arguments go as typed, so that the server sees a duplicate key and refuses it.
-    body = f'{json.dumps(fields)[:-1]}, "arguments": {_one_object(arguments)}}}'
-    request: Json = {}
-
-    def withdraw() -> None:
-        # The interrupted call may have opened it; the same key finds out.
-        id = (request or client.call("POST", "/requests", body, patience=3))["id"]
-        client.call("POST", f"/requests/{id}/cancel", {"reason": "Interrupted."}, patience=3)
-
-    with _on_interrupt(withdraw):
-        request = client.call("POST", "/requests", body)
-        show = _Progress()
-        show(request)
-        if wait:
-            request = _decision(client, request, show)
-        claimant = secrets.token_hex(12)
-        claimed = False
-        while command and not claimed and request["status"] == "approved":
-            claimed = _claim(client, request["id"], claimant)
-            if not claimed:
-                current = client.call("GET", f"/requests/{request['id']}")
-                request = _decision(client, current, show)
-    if claimed:
-        return _run(client, request["id"], claimant, command)
+    with _connected() as connection:
+        if command and not shutil.which(command[0]):
+            raise NodgateError(f"Cannot run {command[0]}: it is not on PATH, or not executable.")
+        # The arguments go as typed, so that the server sees a duplicate key and refuses it.
+        given = {name: value for name, value in fields.items() if value is not None}
+        body = f'{json.dumps(given)[:-1]}, "arguments": {_one_object(arguments)}}}'
+        approval = Approval(connection, body, on_change=_Progress())
+        step = approval.claim if command else approval.wait if wait else approval.open
+        try:
+            with _on_interrupt(lambda: approval.withdraw("Interrupted.")):
+                request = step()
+        except NotApprovedError as refusal:
+            request = refusal.request
+        else:
+            if command:
+                return _run(approval, request["id"], command)
+    status = request["status"]
     if not command:
         print(json.dumps(request) if as_json else request["id"])
-    elif request["status"] == "done":
-        return Exit.OK
-    if request["status"] in ("denied", "expired", "cancelled", "not_run"):
+    elif status in CLAIMED:
+        _say_skipped(request)
+    if status in ("denied", "expired", "cancelled", "not_run"):
         say("This key will always get that answer. To ask again, use another --key.")
-    if request["status"] == "approved" or (not wait and request["status"] in _WAITING):
+    if status in (("done",) if command else ("approved", *WAITING)):
         return Exit.OK
-    return _EXITS.get(request["status"], Exit.ERROR)  # Never a yes for a status that is new to us.
+    return _EXITS.get(status, Exit.ERROR)  # Never a yes for a status that is new to us.
 
 
 def start(fields: Json, *, wait: bool, as_json: bool) -> Exit:
-    client, show = Client.from_environment(), _Progress()
-    path = f"/runs/{quote(fields['key'], safe='')}"
-    with _on_interrupt(lambda: client.call("DELETE", path, patience=3)):
-        run = client.call("POST", "/runs", fields)
+    path, show = f"/runs/{quote(fields['key'], safe='')}", _Progress()
+    with (
+        _connected() as connection,
+        _on_interrupt(lambda: connection.call("DELETE", path, patience=BRIEF_PATIENCE)),
+    ):
+        run = connection.call("POST", "/runs", fields)
         say(f"Run {run['key']} has the message.")
         while wait and run["status"] not in ("completed", "failed"):
-            run = client.call("GET", f"{path}?wait=2")  # Short: a card does not end the wait.
+            run = connection.call("GET", f"{path}?wait=2")  # Short: a card does not end the wait.
             for request in run["requests"]:
                 show(request)
     if result := json.dumps(run) if as_json else run["reply"] if wait else run["key"]:
@@ -110,52 +106,39 @@ def _one_object(arguments: str) -> str:
     raise NodgateError("""--args must be a JSON object, like '{"env": "prod"}'.""")
 
 
-def _decision(client: Client, request: Json, show: "_Progress") -> Json:
-    show(request)
-    while request["status"] in _WAITING:
-        request = client.call("GET", f"/requests/{request['id']}?wait={POLL_SECONDS}")
-        show(request)
-    return request
-
-
-def _report(
-    client: Client, id: str, claimant: str, status: str, outcome: str = "", patience: float = -1
-) -> None:
-    body = {"status": status, "claimant": claimant, "outcome": outcome, "timeout": CLAIM_SECONDS}
-    client.call("POST", f"/requests/{id}/outcome", body, patience=patience)
-
-
-def _claim(client: Client, id: str, claimant: str) -> bool:
+@contextmanager
+def _connected() -> Iterator[Connection]:
+    """Connect as the environment or `.env` says, and word the client's errors for a terminal."""
+    # Not put into the environment, which the gated command inherits.
+    file = read_env_file(Path(".env"))
+    url, token = (os.environ.get(name) or file.get(name) for name in _SETTINGS)
     try:
-        _report(client, id, claimant, "running")
-    except RefusedError as error:
-        if error.code not in ("conflict", "paused"):
-            raise
-        return False
-    return True
+        yield Connection(url, token, say)
+    except ClientError as error:
+        unknown = isinstance(error, ApiError) and (error.code, error.field) == _UNKNOWN_REQUESTER
+        raise NodgateError(printable(f"{error} {_WAY_OUT if unknown else ''}")) from error
 
 
-def _run(client: Client, id: str, claimant: str, command: Sequence[str]) -> Exit:
-    """Only the exit code reaches the card: the command's words and output may hold secrets."""
-    ended = threading.Event()
+def _say_skipped(request: Request) -> None:
+    """Warn that the command did not run, since a job that exits with 0 looks as if it had."""
+    warning = (
+        f"SKIPPED: the command did NOT run now, because the key {request['key']} was used for it "
+        f"before ({request['id']}, asked at {request['opened_at']}, is {request['status']}). "
+        "To run it again, use another --key. Key by the run, not by the commit."
+    )
+    # GitHub shows a line that starts like this on the run's summary page.
+    say(f"::warning::{warning}" if os.environ.get("GITHUB_ACTIONS") == "true" else warning)
 
-    def renew() -> None:
-        while not ended.wait(CLAIM_SECONDS / 5):
-            with suppress(NodgateError):
-                _report(client, id, claimant, "running", patience=0)
 
-    threading.Thread(target=renew, daemon=True).start()
+def _run(approval: Approval, id: str, command: Sequence[str]) -> Exit:
+    """Run the command, and report only its exit code: its words and output may hold secrets."""
     try:
         code = _wait_for(command)
         outcome = f"The command exited with {code}." if code >= 0 else f"Signal {-code} ended it."
     except OSError as error:
         code, outcome = 1, f"The command could not be started: {error.strerror}."
-    ended.set()
     say(f"{id}: {outcome}")
-    try:
-        _report(client, id, claimant, "failed" if code else "done", outcome)
-    except NodgateError as error:
-        say(f"The outcome did not reach the card, so an admin will be asked for it. {error}")
+    approval.report("failed" if code else "done", outcome)
     return Exit.FAILED if code else Exit.OK
 
 
@@ -190,14 +173,14 @@ def _has_terminal() -> bool:
 
 @contextmanager
 def _on_interrupt(withdraw: Callable[[], object]) -> Iterator[None]:
-    """Only Ctrl-C withdraws. After SIGTERM the request stays, for the job's retry to find."""
+    """Withdraw on Ctrl-C. After SIGTERM the request stays, for the job's retry to find."""
     try:
         yield
     except KeyboardInterrupt:
         try:
             withdraw()
             say("Withdrawn.")
-        except NodgateError as error:
+        except ClientError as error:
             say(f"Not withdrawn. {error}")
         raise SystemExit(Exit.INTERRUPTED) from None
 
@@ -208,22 +191,8 @@ class _Progress:
     def __init__(self) -> None:
         self._last: dict[str, str] = {}
 
-    def __call__(self, request: Json) -> None:
-        line = f"{request['id']} {request['tool']}: {_state(request)}"
+    def __call__(self, request: Request) -> None:
+        line = f"{request['id']} {request['tool']}: {describe(request)}"
         if self._last.get(request["id"]) != line:
             self._last[request["id"]] = line
             say(line)
-
-
-def _state(request: Json) -> str:
-    status, decision = request["status"], request["decision"]
-    if status == "pending":
-        return f"waiting for {', '.join(request['waiting_for']) or 'an approver'}"
-    if status == "paused":
-        return "approved, but an admin has paused gated tools"
-    if status in ("approved", "denied", "cancelled"):
-        who = ", ".join(decision["by"]) or decision["operator"] or "the policy"
-        return f"{status} by {who}. {decision['reason']}"
-    if request["key"] and _EXITS.get(status) is Exit.CLAIMED:
-        return f"claimed before, so it does not run again; it is {status}. {request['outcome']}"
-    return f"{status.replace('_', ' ')}. {request['outcome']}"

@@ -6,10 +6,13 @@ import signal
 import sys
 from datetime import timedelta
 
+import pytest
+
 from tests.api.kit import ended, read_until
 from tests.support.redis_server import free_port
 from tests.support.world import call, id_of
 
+pytestmark = pytest.mark.slow
 NODGATE = (sys.executable, "-m", "nodgate")
 ASK = (*NODGATE, "ask", "deploy", "--channel", "COPS")
 START = (*NODGATE, "start", "--channel", "COPS", "--wait")
@@ -81,7 +84,7 @@ async def test_a_signal_reaches_the_command_and_its_end_is_reported(api, world, 
 
 async def test_a_long_command_keeps_its_claim_until_it_is_killed(api, world, job):
     await api.start()
-    hasty = "from nodgate import cli, gate; gate.CLAIM_SECONDS = 5; cli.main()"
+    hasty = "from nodgate import cli, client; client.approval.HOLD /= 100; cli.main()"
     command = ("--args", '{"env": "staging"}', "--", "sh", "-c", "echo started; exec sleep 600")
     running = await job(sys.executable, "-c", hasty, *ASK[3:], *command)
     await read_until(running.stdout, "started")

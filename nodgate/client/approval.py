@@ -1,0 +1,195 @@
+"""One request, from asking to reporting how its call ended."""
+
+import secrets
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import timedelta
+from functools import partial
+from typing import Literal, Self, cast
+
+from nodgate.client import threads
+from nodgate.client.connection import BRIEF_PATIENCE, Connection
+from nodgate.client.errors import (
+    AlreadyClaimedError,
+    ApiError,
+    ClientError,
+    NotApprovedError,
+    WaitTimeoutError,
+)
+from nodgate.client.shapes import CLAIMED, WAITING, Json, Request
+
+POLL = timedelta(seconds=10)
+HOLD = timedelta(minutes=5)
+"""How long a claim outlives its process, which renews it five times in that span."""
+LONGEST_OUTCOME = 10_000
+Ending = Literal["done", "failed", "unknown"]
+
+
+class Approval:
+    """A `with` or `async with` block that runs only after a yes, and at most once.
+
+    Entering asks, waits and claims, and raises if the block must not run. Leaving reports its end.
+    The methods are those steps one by one; they block.
+    """
+
+    def __init__(
+        self,
+        connection: Connection,
+        body: str,
+        *,
+        timeout: timedelta | None = None,
+        on_change: Callable[[Request], None] = lambda _: None,
+        claimant: str | None = None,
+    ) -> None:
+        self.request: Request | None = None
+        """As it was last seen. None until it is opened."""
+        self.outcome = ""
+        """Set this in the block, for the card to show."""
+        self._connection, self._body = connection, body
+        self._timeout, self._on_change = timeout, on_change
+        self._claimant = claimant or secrets.token_hex(12)
+        self._used, self._ended = threading.Lock(), threading.Event()
+
+    def open(self) -> Request:
+        """Ask, unless that is done. A key that the server knows gives its earlier request."""
+        return self.request or self._note(self._connection.call("POST", "/requests", self._body))
+
+    def wait(self) -> Request:
+        """Ask, and wait for the decision and for the end of any pause. It claims nothing."""
+        request = self.open()
+        while request["status"] in WAITING and not self._ended.is_set():
+            request = self._read(request, POLL)
+        return request
+
+    def claim(self, hold: timedelta | None = None) -> Request:
+        """Wait for a yes and take it. Returns only if this caller, and no other, may act."""
+        hold = hold or HOLD
+        if not self._used.acquire(blocking=False):
+            raise ClientError("An approval serves one call. Ask for another.")
+        while (request := self.wait())["status"] == "approved" and not self._ended.is_set():
+            try:
+                self.request = self._send(request, "running", hold=hold)
+            except ApiError as error:
+                if error.code not in ("conflict", "paused"):
+                    raise
+                self._read(request, timedelta(0))
+            else:
+                threads.start(partial(self._renew, request, hold))
+                return self.request
+        raise (AlreadyClaimedError if request["status"] in CLAIMED else NotApprovedError)(request)
+
+    def report(self, status: Ending, outcome: str = "") -> None:
+        """Put the end of a claimed call on its card. A failure only warns: the call has run."""
+        self._ended.set()
+        patience = BRIEF_PATIENCE if status == "unknown" else None
+        try:
+            self.request = self._send(self.open(), status, outcome, patience=patience)
+        except ClientError as error:
+            self._connection.warn(
+                f"The outcome did not reach the card, so an admin will be asked for it. {error}"
+            )
+
+    def withdraw(self, reason: str) -> None:
+        """Take back a request whose call has not started. Another thread may be waiting on it."""
+        self._ended.set()
+        call = partial(self._connection.call, "POST", patience=BRIEF_PATIENCE)
+        # An interrupted call may have opened it; the same key finds out.
+        request = self.request or cast(Request, call("/requests", self._body))
+        try:
+            answer = call(f"/requests/{request['id']}/cancel", {"reason": reason})
+            self.request = cast(Request, answer)
+        except ApiError as refusal:
+            try:  # Our own claim may have got there first.
+                outcome = f"It was not started. {reason}"
+                self.request = self._send(request, "failed", outcome, patience=BRIEF_PATIENCE)
+            except ApiError:
+                raise refusal from None
+
+    def __enter__(self) -> Self:
+        try:
+            threads.start(self.claim).result(self._seconds)
+        except ClientError:
+            raise
+        except BaseException as error:
+            self._give_up(error)
+            raise
+        return self
+
+    def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
+        if error is None or (isinstance(error, SystemExit) and not error.code):
+            self.report("done", self.outcome)
+        elif isinstance(error, Exception | SystemExit):
+            # Only the error's name: its message may hold secrets.
+            self.report("failed", self.outcome or type(error).__name__)
+        else:
+            self.report("unknown", "It was interrupted while it ran.")
+
+    async def __aenter__(self) -> Self:
+        import asyncio
+
+        try:
+            await asyncio.wait_for(threads.run(self.claim), self._seconds)
+        except ClientError:
+            raise
+        except (Exception, asyncio.CancelledError) as error:
+            await threads.run(partial(self._give_up, error))
+            raise
+        return self
+
+    async def __aexit__(self, _: object, error: BaseException | None, __: object) -> None:
+        await threads.run(partial(self.__exit__, None, error, None))
+
+    @property
+    def _seconds(self) -> float | None:
+        return None if self._timeout is None else self._timeout.total_seconds()
+
+    def _give_up(self, cause: BaseException) -> None:
+        """Withdraw after a wait that was cut short, and name the timeout if that was the cause."""
+        late = isinstance(cause, TimeoutError) and self._timeout is not None
+        reason = f"There was no yes within {self._seconds:g} s." if late else "Interrupted."
+        try:
+            self.withdraw(reason)
+        except ClientError as error:
+            self._connection.warn(f"Not withdrawn. {error}")
+        if late:
+            raise WaitTimeoutError(reason) from None
+
+    def _renew(self, request: Request, hold: timedelta) -> None:
+        while not self._ended.wait(hold.total_seconds() / 5):
+            with suppress(ClientError):
+                self._send(request, "running", hold=hold, patience=hold / 10)
+
+    def _read(self, request: Request, wait: timedelta) -> Request:
+        path = f"/requests/{request['id']}?wait={wait.total_seconds():g}"
+        return self._note(self._connection.call("GET", path))
+
+    def _note(self, answer: Json) -> Request:
+        request = cast(Request, answer)
+        if not self._ended.is_set():
+            self.request = request
+            self._on_change(request)
+        return request
+
+    def _send(
+        self,
+        request: Request,
+        status: str,
+        outcome: str = "",
+        *,
+        hold: timedelta = HOLD,
+        patience: timedelta | None = None,
+    ) -> Request:
+        body = {
+            "status": status,
+            "claimant": self._claimant,
+            "outcome": fit_outcome(outcome),
+            "timeout": round(hold.total_seconds()),
+        }
+        path = f"/requests/{request['id']}/outcome"
+        return cast(Request, self._connection.call("POST", path, body, patience=patience))
+
+
+def fit_outcome(text: str) -> str:
+    """Cut a text to what the API takes, and replace what is not valid Unicode."""
+    return text[:LONGEST_OUTCOME].encode(errors="replace").decode()

@@ -1,0 +1,57 @@
+"""What the API takes and gives, as plain dictionaries."""
+
+from typing import Any, TypedDict
+
+Json = dict[str, Any]
+WAITING = ("pending", "paused")
+CLAIMED = ("running", "done", "failed", "unknown")
+
+
+class Options(TypedDict, total=False):
+    """Where a card goes, and what it says besides the call."""
+
+    channel: str | None
+    requester: str | None
+    session: str | None
+    purpose: str | None
+    link: str | None
+
+
+class Decision(TypedDict):
+    how: str
+    at: str
+    by: list[str]
+    operator: str
+    reason: str
+
+
+class Request(TypedDict):
+    id: str
+    key: str | None
+    status: str
+    tool: str
+    arguments: Json
+    channel: str
+    requester: str | None
+    rule: str
+    opened_at: str
+    expires_at: str | None
+    waiting_for: list[str]
+    decision: Decision | None
+    outcome: str
+
+
+def describe(request: Request) -> str:
+    """Say in a line where a request stands, such as "denied by UBEN. Not on a Friday."."""
+    status, decision = request["status"], request["decision"]
+    if status == "pending":
+        return f"waiting for {', '.join(request['waiting_for']) or 'an approver'}"
+    if status == "paused":
+        return "approved, but an admin has paused gated tools"
+    if decision and status in ("approved", "denied", "cancelled"):
+        who = ", ".join(decision["by"]) or decision["operator"] or "the policy"
+        return f"{status} by {who}. {decision['reason']}".strip()
+    outcome = request["outcome"]
+    if request["key"] and status in CLAIMED:
+        return f"claimed before, so it does not run again; it is {status}. {outcome}".strip()
+    return f"{status.replace('_', ' ')}. {outcome}".strip()
