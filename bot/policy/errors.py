@@ -16,6 +16,10 @@ class PolicyError(NodgateError):
         super().__init__("".join(shown))
 
 
+class ConditionError(NodgateError):
+    """A condition is wrong, or cannot be evaluated. The message holds no argument's value."""
+
+
 def suggest(word: str, choices: Iterable[str], otherwise: str = "") -> str:
     """A sentence that offers the closest choice, or else `otherwise`, or else lists them."""
     folded = {choice.casefold(): choice for choice in choices}

@@ -198,7 +198,7 @@ def _check_arguments(rule: PolicyRule, tools: Mapping[str, ToolInfo]) -> None:
         if name not in parameters:
             raise refuse(name, rule.when_at)
     # Such a comparison is never equal, so a strict rule would silently not apply.
-    for name, literal, kind in rule.when.comparisons() if rule.when else ():
+    for name, literal, kind in rule.when.text.comparisons() if rule.when else ():
         types = {tool.types.get(name) for tool in tools.values() if name in tool.parameters}
         if len(types) == 1 and (wanted := types.pop()) not in (None, kind):
             hint = f"Write a {wanted}, {'in' if wanted == 'string' else 'without'} quotes."

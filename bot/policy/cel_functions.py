@@ -1,0 +1,195 @@
+"""The functions of conditions, made to follow the CEL specification where the library does not.
+
+Left alone, the library reads `duration("6months")` as six minutes, counts a text's size in bytes,
+and gives a timestamp's hour in whatever offset the model wrote. Its built-in functions cannot be
+overridden, so `rewritten` edits the condition to call these.
+"""
+
+import math
+import re
+from collections.abc import Callable
+from datetime import UTC, datetime, timedelta, timezone, tzinfo
+from decimal import Decimal
+from functools import partial
+from string import ascii_lowercase, ascii_uppercase
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from cel import stdlib
+
+from bot.policy.cel_tokens import tokens_of
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_LOWER = str.maketrans(ascii_uppercase, ascii_lowercase)
+_NANOSECONDS = {"h": 3600 * 10**9, "m": 60 * 10**9, "s": 10**9, "ms": 10**6, "us": 1000, "ns": 1}
+_DURATION_PART = r"([0-9]+(?:\.[0-9]*)?|\.[0-9]+)(ms|us|ns|h|m|s)"
+_TIMESTAMP = r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d{1,9})?(Z|[+-]\d\d:\d\d)"
+_DOUBLE = r"[+-]?(\d+(\.\d*)?|\.\d+)([eE][+-]?\d+)?"
+_RE2_CLASSES = {
+    "d": "[0-9]",
+    "w": "[0-9A-Za-z_]",
+    "s": r"[\t\n\f\r\x20]",
+    "b": r"(?-u:\b)",
+    "D": "[^0-9]",
+    "W": "[^0-9A-Za-z_]",
+    "S": r"[^\t\n\f\r\x20]",
+    "B": r"(?-u:\B)",
+}
+_TIMESTAMP_PARTS: dict[str, Callable[[datetime], int]] = {
+    "getFullYear": lambda at: at.year,
+    "getMonth": lambda at: at.month - 1,
+    "getDate": lambda at: at.day,
+    "getDayOfMonth": lambda at: at.day - 1,
+    "getDayOfWeek": lambda at: at.isoweekday() % 7,
+    "getDayOfYear": lambda at: at.timetuple().tm_yday - 1,
+    "getHours": lambda at: at.hour,
+    "getMinutes": lambda at: at.minute,
+    "getSeconds": lambda at: at.second,
+    "getMilliseconds": lambda at: at.microsecond // 1000,
+}
+_DURATION_PARTS: dict[str, Callable[[Decimal], Decimal]] = {
+    "getHours": lambda seconds: seconds / 3600,
+    "getMinutes": lambda seconds: seconds / 60,
+    "getSeconds": lambda seconds: seconds,
+    "getMilliseconds": lambda seconds: seconds % 1 * 1000,
+}
+GETTERS = tuple(_TIMESTAMP_PARTS)
+
+
+class UnreadableError(ValueError):
+    """A function cannot read its value whole. The message never quotes the value."""
+
+
+def _for_duration(value: object) -> object:
+    if not isinstance(value, str) or value == "0":
+        return value
+    text = re.sub("[\xb5\u03bc]", "u", value)
+    if len(text) > 100 or not re.fullmatch(rf"[+-]?(?:{_DURATION_PART})+", text):
+        raise UnreadableError("duration() reads only the units h, m, s, ms, us and ns, like 1h30m")
+    parts = re.findall(_DURATION_PART, text)
+    length = int(sum(Decimal(number) * _NANOSECONDS[unit] for number, unit in parts))
+    if length >= 2**63:
+        raise UnreadableError("duration() reads at most 292 years")
+    return f"{'-' if text.startswith('-') else ''}{length}ns"
+
+
+def _for_timestamp(value: object) -> object:
+    try:
+        if type(value) is int:
+            return (_EPOCH + timedelta(seconds=value)).isoformat()
+        if isinstance(value, str):
+            if not re.fullmatch(_TIMESTAMP, value, re.ASCII | re.IGNORECASE):
+                raise ValueError
+            datetime.fromisoformat(value.upper()).astimezone(UTC)
+    except (ValueError, OverflowError):
+        raise UnreadableError(
+            "timestamp() reads only a date with a time and an offset, like 2027-01-31T09:00:00Z"
+        ) from None
+    return value
+
+
+def _for_double(value: object) -> object:
+    if isinstance(value, str) and not (
+        re.fullmatch(_DOUBLE, value, re.ASCII) and math.isfinite(float(value))
+    ):
+        raise UnreadableError("double() reads only a plain, finite number, like 1200.50")
+    return value
+
+
+def _for_int(value: object) -> object:
+    return (value - _EPOCH) // timedelta(seconds=1) if isinstance(value, datetime) else value
+
+
+def _for_string(value: object) -> object:
+    match value:
+        case bool():
+            return "true" if value else "false"
+        case datetime():
+            text = value.astimezone(UTC).replace(tzinfo=None).isoformat(timespec="microseconds")
+            return text.rstrip("0").rstrip(".") + "Z"
+        case timedelta():
+            return f"{_seconds(value).normalize():f}s"
+        case bytes():
+            try:
+                return value.decode()
+            except UnicodeDecodeError:
+                raise UnreadableError("string() reads only bytes that are UTF-8") from None
+    return value
+
+
+def _for_matches(pattern: object) -> object:
+    """Narrow the classes of a regular expression to ASCII, as they are in RE2."""
+    if not isinstance(pattern, str):
+        return pattern
+    return re.sub(r"\\(.)", lambda found: _RE2_CLASSES.get(found[1], found[0]), pattern)
+
+
+def _seconds(duration: timedelta) -> Decimal:
+    return Decimal(duration // timedelta(microseconds=1)) / 10**6
+
+
+def _get(name: str, value: object, *zone: str) -> int:
+    if isinstance(value, timedelta) and name in _DURATION_PARTS and not zone:
+        return int(_DURATION_PARTS[name](_seconds(value)))
+    if not isinstance(value, datetime):
+        raise UnreadableError(f"{name}() needs a timestamp")
+    return _TIMESTAMP_PARTS[name](value.astimezone(_zone(*zone)))
+
+
+def _zone(name: str = "UTC") -> tzinfo:
+    try:
+        if found := re.fullmatch(r"([+-]?)([0-9]{2}):([0-5][0-9])", name):
+            offset = timedelta(hours=int(found[2]), minutes=int(found[3]))
+            return timezone(-offset if found[1] == "-" else offset)
+        if name == "localtime":  # It would differ from one replica to the next.
+            raise KeyError
+        return ZoneInfo(name)
+    except (KeyError, ValueError, OSError):
+        raise UnreadableError("a time zone is written like Europe/Berlin or +01:00") from None
+
+
+def _lower_ascii(text: str) -> str:
+    """Lower the ASCII letters of a text. Unlike the library's, this refuses a list."""
+    return text.translate(_LOWER)
+
+
+def _sum(*items: object) -> object:
+    total = stdlib.sum_(*items)
+    if isinstance(total, int) and not -(2**63) <= total < 2**63:
+        raise UnreadableError("sum() overflows")
+    if isinstance(total, float) and not math.isfinite(total):
+        raise UnreadableError("sum() overflows")
+    return total
+
+
+_PREPARED = {
+    "double": _for_double,
+    "duration": _for_duration,
+    "int": _for_int,
+    "matches": _for_matches,
+    "string": _for_string,
+    "timestamp": _for_timestamp,
+}
+"""Built-in functions whose argument first passes through one of ours."""
+_REPLACED: dict[str, Callable[..., Any]] = {
+    "size": len,
+    **{name: partial(_get, name) for name in GETTERS},
+}
+ADDED: dict[str, Callable[..., Any]] = {"lowerAscii": _lower_ascii, "sum": _sum}
+FUNCTIONS = ADDED | {f"ours_{name}": ours for name, ours in (_PREPARED | _REPLACED).items()}
+"""What a rewritten condition must be given."""
+
+
+def rewritten(source: str) -> str:
+    """Turn `size(x)` into `ours_size(x)`, and `duration(x)` into `duration(ours_duration(x))`."""
+    tokens, closers = tokens_of(source), []
+    written = []
+    for before, token, after in zip(["", *tokens], tokens, [*tokens[1:], ""], strict=False):
+        if token in _REPLACED and after == "(":
+            written.append(f"ours_{token}")
+        elif token == "(":
+            written.append(f"(ours_{before}(" if before in _PREPARED else "(")
+            closers.append("))" if before in _PREPARED else ")")
+        else:
+            written.append(closers.pop() if token == ")" else token)
+    return " ".join(written)
