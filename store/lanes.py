@@ -9,8 +9,9 @@ from typing import Literal
 
 from store.change import Lease
 from store.database import Store
-from store.encoding import HEAD_START_MS, group_of
+from store.encoding import HEAD_START_MS, decode_entry, group_of
 from store.records.base import micros
+from store.records.entries import Entry
 from store.redis import scripts
 from store.redis.connection import Argument
 
@@ -49,6 +50,14 @@ class Lanes:
         for lease in leases:
             args += (lease.lane, lease.token)
         await self._store.connection.run(scripts.RESCHEDULE, keys, args)
+
+
+async def waiting_in(store: Store, lease: Lease) -> list[Entry]:
+    """Read the entries that a lane held when it was leased, its head first."""
+    if lease.length == 1:
+        return [decode_entry(lease.head)]
+    rows = await store.call("LRANGE", f"lane:{lease.lane}", 0, lease.length - 1)
+    return [decode_entry(row) for row in rows]
 
 
 async def is_at_rest(store: Store) -> bool:

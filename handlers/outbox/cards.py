@@ -109,7 +109,8 @@ async def _remind(
         else cards.thread_link(pending[0], context.renderer)
     )
     message = cards.reminder(pending[0], context.renderer, link, others=len(pending) - 1)
-    await post_once.post(context.slack, entry, message, again=lease.attempt > 1)
+    label = {"table": owner.table, "id": owner.id, "reader": entry.reader}
+    await post_once.post(context.slack, entry, message, again=lease.attempt > 1, label=label)
     await context.store.commit(Change(urgent=lease.urgent).finish(lease))
 
 

@@ -1,25 +1,21 @@
 """Draining the outbox to Slack."""
 
-import asyncio
 from contextlib import suppress
 from datetime import timedelta
 
 import structlog
 
 from bot.worker import Postpone, Retry, park
-from handlers.outbox import cards, post_once
+from handlers.outbox import cards, post_once, replies, status
 from handlers.outbox.api_messages import post_prompt
 from handlers.slack import screens
 from handlers.slack.client import (
     TOKEN_ERRORS,
     SlackBusyError,
     SlackDownError,
-    SlackError,
     SlackRefusedError,
 )
 from handlers.slack.context import SlackContext
-from handlers.views import markdown
-from handlers.views.blocks import MOST_NAMED, message
 from store.change import Change, Lease
 from store.records.api import ThreadAlias
 from store.records.base import Place
@@ -30,6 +26,7 @@ from store.records.outbox import (
     Post,
     PostCard,
     PostEphemeral,
+    PostFile,
     PostNote,
     PostPrompt,
     PostReply,
@@ -39,13 +36,13 @@ from store.records.outbox import (
 )
 from store.records.requests import Request
 from store.records.screens import ShowScreen
+from store.records.status import ShowStatus
 from store.records.threads import Thread, thread_id
 
 log = structlog.get_logger()
 BAD_TOKEN = "The Slack token was refused"
 """Entries parked with this cause are queued again when the bot starts with a good token."""
 _PRIVATE_ATTEMPTS = 4
-_QUICK_TO_RENDER = 1000
 
 
 async def deliver(context: SlackContext, entry: Entry, lease: Lease) -> None:
@@ -74,7 +71,9 @@ async def _send(context: SlackContext, entry: Entry, lease: Lease) -> None:
         case UpdateCards():
             return await cards.repaint(context, entry, lease)
         case PostReply():
-            change.requeued += await _reply(context, entry, lease)
+            change.requeued += await replies.post_reply(context, entry, again=lease.attempt > 1)
+        case PostFile():
+            change.requeued += await replies.post_file(context, entry, again=lease.attempt > 1)
         case PostNote():
             await _note(context, entry, lease)
         case PostEphemeral():
@@ -82,30 +81,12 @@ async def _send(context: SlackContext, entry: Entry, lease: Lease) -> None:
         case ShowScreen():
             await _show(context, entry)
         case SetReaction():
-            with suppress(SlackError):  # A nicety, and not worth a retry.
-                method = "reactions.add" if entry.on else "reactions.remove"
-                await context.slack.call(
-                    method, channel=entry.channel, timestamp=entry.ts, name="eyes"
-                )
+            await status.set_reaction(context.slack, entry.channel, entry.ts, on=entry.on)
+        case ShowStatus():
+            return await status.show_status(context, entry, lease)
         case _:
             raise TypeError(f"A {entry.kind} entry does not belong in {lease.lane}.")
     return await context.store.commit(change)
-
-
-async def _reply(context: SlackContext, entry: PostReply, lease: Lease) -> list[Entry]:
-    """Post the next part of a reply, and return the entry for the rest."""
-    if len(entry.markdown) > _QUICK_TO_RENDER:
-        parts = await asyncio.to_thread(markdown.render, entry.markdown)
-    else:
-        parts = markdown.render(entry.markdown)
-    if entry.part < len(parts):
-        notification = (
-            entry.markdown if not entry.part else f"(part {entry.part + 1} of {len(parts)})"
-        )
-        tagged = entry.evolve(tag=f"{entry.tag}.{entry.part}")
-        body = message(notification, parts[entry.part])
-        await post_once.post(context.slack, tagged, body, again=lease.attempt > 1)
-    return [entry.evolve(part=entry.part + 1)] if entry.part + 1 < len(parts) else []
 
 
 async def _note(context: SlackContext, entry: PostNote, lease: Lease) -> None:
@@ -115,9 +96,7 @@ async def _note(context: SlackContext, entry: PostNote, lease: Lease) -> None:
         request = await context.store.get(Request, entry.about)
         posted = [c for c in (request.copies if request else ()) if c.channel == entry.to.channel]
         entry = entry.evolve(to=entry.to.evolve(thread_ts=posted[0].ts)) if posted else entry
-    renderer = await context.with_names(
-        who for some in entry.note.people.values() for who in some[:MOST_NAMED]
-    )
+    renderer = await context.renderer_for(entry.note, entry.ping)
     await post_once.post(
         context.slack, entry, renderer.message(entry.note), again=lease.attempt > 1
     )
@@ -165,6 +144,9 @@ async def _give_up(
     elif isinstance(entry, PostReply) and (thread := await _thread_at(context, entry.to)):
         waiter = thread.requester
         failed = failed.evolve(thread=thread.id)
+    if error.code == post_once.THREAD_DELETED:  # Whoever deleted it waits for nothing.
+        change.events.append(failed)
+        return await context.store.commit(change.finish(lease))
     if waiter and isinstance(entry, Post):
         text = "Slack would not let me post {what} for you ({code}). See $command for what waits."
         what = "a card" if isinstance(entry, PostCard) else "a reply"

@@ -2,9 +2,11 @@
 
 from contextlib import suppress
 
-from handlers.slack.client import Payload, SlackClient, SlackRefusedError
-from store.records.outbox import Post
+from handlers.slack.client import Payload, SlackClient, SlackError, SlackRefusedError
+from store.records.base import Place
+from store.records.outbox import Post, PostPrompt
 
+THREAD_DELETED = "thread_not_found"
 _EVENT_TYPE = "nodgate_post"
 _CLOCK_SKEW_SECONDS = 600
 _LITERAL = {"parse": "none", "unfurl_links": False, "unfurl_media": False, "mrkdwn": False}
@@ -30,7 +32,26 @@ async def post(
         **message,
         **_LITERAL,
     )
+    strayed = entry.to.thread_ts and "thread_ts" not in sent.get("message", {"thread_ts": ""})
+    if strayed and not isinstance(entry, PostPrompt):
+        with suppress(SlackError):
+            await slack.call_now("chat.delete", channel=sent["channel"], ts=sent["ts"])
+        raise SlackRefusedError("chat.postMessage", THREAD_DELETED)
     return sent["channel"], sent["ts"], False
+
+
+async def check_thread(slack: SlackClient, place: Place) -> None:
+    """Raise if a thread is gone, since Slack would put its replies in the channel instead."""
+    if not place.thread_ts:
+        return
+    try:
+        await slack.call("chat.getPermalink", channel=place.channel, message_ts=place.thread_ts)
+    except SlackRefusedError as error:
+        if error.code == "message_not_found":
+            # A thread that has replies outlives its first message. This call is the scarcer one.
+            await slack.call(
+                "conversations.replies", channel=place.channel, ts=place.thread_ts, limit=1
+            )
 
 
 def label_of(slack: SlackClient, message: Payload) -> Payload:

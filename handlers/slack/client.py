@@ -1,7 +1,9 @@
 """Slack's Web API, with its failures sorted by what can be done about them."""
 
 import asyncio
+import io
 import time
+import warnings
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
@@ -94,6 +96,8 @@ class SlackClient:
         self._limiters: WeakValueDictionary[tuple[str, str], _ChannelLimiter] = (
             WeakValueDictionary()
         )
+        # Its successor needs an app that guests cannot use, and shows no words of ours.
+        warnings.filterwarnings("ignore", "assistant.threads.setStatus is deprecated")
         self.token_refused = False
         self.on_error: Callable[[str, str], None] = lambda method, code: None
 
@@ -154,6 +158,21 @@ class SlackClient:
         if status != 200:
             kind = SlackDownError if status >= 500 or status == 429 else SlackRefusedError
             raise kind("response_url", f"http_{status}")
+
+    async def upload(self, name: str, content: bytes) -> str:
+        """Give Slack a file's bytes, and return its ID. Nobody sees it until it is shared."""
+        slot = await self.call("files.getUploadURLExternal", filename=name, length=len(content))
+        try:
+            async with self._session.post(
+                slot["upload_url"], data=io.BytesIO(content), proxy=self.client.proxy
+            ) as response:
+                status = response.status
+        except (aiohttp.ClientError, TimeoutError) as error:
+            raise SlackDownError("upload", type(error).__name__) from error
+        if status != 200:
+            kind = SlackDownError if status >= 500 or status == 429 else SlackRefusedError
+            raise kind("upload", f"http_{status}")
+        return str(slot["file_id"])
 
     async def _send(self, method: str, arguments: Payload) -> Any:
         given = {name: value for name, value in arguments.items() if value is not None}

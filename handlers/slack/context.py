@@ -1,13 +1,14 @@
 """What every handler is given."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 
 from bot.services import Services
 from handlers.slack.client import SlackClient
 from handlers.slack.directory import SlackDirectory
-from handlers.views.blocks import Renderer
+from handlers.views.blocks import MOST_NAMED, Renderer
 from store.database import Store
+from store.records.notes import Note
 
 
 @dataclass(frozen=True)
@@ -22,5 +23,10 @@ class SlackContext:
         return self.services.store
 
     async def with_names(self, users: Iterable[str]) -> Renderer:
-        """A look that shows these people without pinging them."""
+        """Make a renderer that shows these people without pinging them."""
         return replace(self.renderer, names=await self.directory.names(users))
+
+    async def renderer_for(self, note: Note, ping: Collection[str] = ()) -> Renderer:
+        """Make a renderer that names the people in a note, and mentions only those in `ping`."""
+        shown = (who for some in note.people.values() for who in some[:MOST_NAMED])
+        return await self.with_names(who for who in shown if who not in ping)

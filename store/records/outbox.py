@@ -1,10 +1,11 @@
 """What waits to be sent to Slack, or to an API caller."""
 
+import base64
 import secrets
 from datetime import datetime
 from typing import Literal
 
-from store.records.base import Place
+from store.records.base import Frozen, Place
 from store.records.entries import Entry
 from store.records.messages import IncomingMessage
 from store.records.notes import Note
@@ -45,12 +46,41 @@ class PostNote(Post, kind="note"):
     """A request. Where `to` names no thread, the note goes under its card."""
     occasion: str = ""
     """Of the notes with the same occasion, only the first is posted."""
+    ping: tuple[str, ...] = ()
+    """The people in the note who are mentioned. The others are named, which notifies nobody."""
+
+
+class Upload(Frozen):
+    name: str
+    encoded: str = ""
+    """Its bytes, in Base64."""
+
+    @classmethod
+    def of(cls, name: str, content: bytes) -> "Upload":
+        return cls(name=name, encoded=base64.b64encode(content).decode())
+
+    @property
+    def content(self) -> bytes:
+        return base64.b64decode(self.encoded)
+
+
+class PostFile(Post, kind="file"):
+    file: Upload
+    uploaded: str = ""
+    """Slack's ID for it, once Slack has its bytes."""
 
 
 class PostReply(Post, kind="reply"):
     markdown: str
+    note: Note | None = None
+    """A line of our own under the agent's words. It may stand alone."""
+    ping: tuple[str, ...] = ()
+    """The people in the note who are mentioned. The others are named, which notifies nobody."""
+    files: tuple[Upload, ...] = ()
     part: int = 0
     """How many of its messages are posted."""
+    names: dict[str, str] = {}
+    """Of the people that it mentions, kept so that each attempt breaks it at the same places."""
 
 
 class PostPrompt(Post, kind="prompt"):

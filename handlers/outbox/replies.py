@@ -1,0 +1,107 @@
+"""Posting an agent's reply: a few messages, and then its files."""
+
+import asyncio
+import html
+
+from bot.outbox.replies import MOST_MESSAGES
+from handlers.outbox import post_once
+from handlers.slack.client import TOKEN_ERRORS, SlackRefusedError
+from handlers.slack.context import SlackContext
+from handlers.views import markdown
+from handlers.views.blocks import Block, message, rich, text
+from store.records.entries import Entry
+from store.records.notes import note
+from store.records.outbox import PostFile, PostNote, PostReply, Upload
+
+_QUICK_TO_RENDER = 1000
+_RENDERED = 30_000
+"""More characters than the most messages can hold."""
+_ATTACHED = "This is only the start. The whole reply follows as a file."
+_CUT = "This reply is cut. To attach the whole, this Slack app needs the files:write scope."
+
+
+async def post_reply(context: SlackContext, entry: PostReply, *, again: bool) -> list[Entry]:
+    """Post the next message of a reply, and return the entries for the rest."""
+    if not entry.part:
+        mentioned = markdown.mentioned_users(entry.markdown[:_RENDERED])
+        entry = entry.evolve(names=await context.directory.names(mentioned))
+    parts, attach = await _messages(context, entry)
+    if entry.part < len(parts):
+        said = entry.markdown or _plain(context, entry)
+        notification = f"(part {entry.part + 1} of {len(parts)})" if entry.part else said
+        await post_once.check_thread(context.slack, entry.to)
+        tagged = entry.evolve(tag=f"{entry.tag}.{entry.part}")
+        await post_once.post(
+            context.slack, tagged, message(notification, parts[entry.part]), again=again
+        )
+    if entry.part + 1 < len(parts):
+        return [entry.evolve(part=entry.part + 1)]
+    whole = [Upload.of("reply.md", entry.markdown.encode())] if attach else []
+    return [
+        PostFile(to=entry.to, tag=f"{entry.tag}.file{number}", queued=entry.queued, file=file)
+        for number, file in enumerate((*whole, *entry.files))
+    ]
+
+
+async def _messages(context: SlackContext, entry: PostReply) -> tuple[list[list[Block]], bool]:
+    """Draw the blocks of each message, and say whether the whole must be attached."""
+    renderer, start = context.renderer, entry.markdown[:_RENDERED]
+    if entry.note:
+        renderer = await context.renderer_for(entry.note, entry.ping)
+    if len(start) > _QUICK_TO_RENDER:
+        parts = await asyncio.to_thread(markdown.render, start, entry.names)
+    else:
+        parts = markdown.render(start, entry.names)
+    too_long = len(parts) > MOST_MESSAGES or len(entry.markdown) > _RENDERED
+    attach = too_long and _may_upload(context)
+    ending = [renderer.line(entry.note)] if entry.note else []
+    if too_long:
+        parts = parts[: 1 if attach else MOST_MESSAGES]
+        ending.insert(0, renderer.line(text(_ATTACHED if attach else _CUT, italic=True)))
+    if ending:
+        parts = parts or [[]]
+        parts[-1].append(rich(*ending))
+    return parts, attach
+
+
+def _plain(context: SlackContext, entry: PostReply) -> str:
+    return html.unescape(context.renderer.message(entry.note)["text"]) if entry.note else ""
+
+
+async def post_file(context: SlackContext, entry: PostFile, *, again: bool) -> list[Entry]:
+    """Take an upload one step further, and return the entry for the next, if there is one.
+
+    The bytes go first, and their ID is stored. Slack shares an ID once, so no retry doubles it.
+    """
+    if not _may_upload(context):
+        return [_not_attached(entry, "this Slack app lacks the files:write scope")]
+    slack, file = context.slack, entry.file
+    try:
+        if not entry.uploaded:
+            if not (content := file.content):
+                return [_not_attached(entry, "it is empty")]
+            id = await slack.upload(file.name, content)
+            return [entry.evolve(uploaded=id, file=Upload(name=file.name))]
+        await post_once.check_thread(slack, entry.to)
+        await slack.call(
+            "files.completeUploadExternal",
+            files=[{"id": entry.uploaded, "title": file.name}],
+            channel_id=entry.to.channel,
+            thread_ts=entry.to.thread_ts,
+        )
+    except SlackRefusedError as error:
+        if error.code in (*TOKEN_ERRORS, post_once.THREAD_DELETED):
+            raise
+        if not (again and error.code == "file_not_found"):  # Or an earlier attempt shared it.
+            return [_not_attached(entry, f"Slack refused it ({error.code})")]
+    return []
+
+
+def _may_upload(context: SlackContext) -> bool:
+    scopes = context.slack.identity.scopes
+    return scopes is None or "files:write" in scopes
+
+
+def _not_attached(entry: PostFile, why: str) -> PostNote:
+    told = note("I could not attach {name}: {why}.", name=entry.file.name, why=why)
+    return PostNote(to=entry.to, tag=entry.tag, queued=entry.queued, note=told)
