@@ -176,7 +176,9 @@ _REPLACED: dict[str, Callable[..., Any]] = {
     **{name: partial(_get, name) for name in GETTERS},
 }
 ADDED: dict[str, Callable[..., Any]] = {"lowerAscii": _lower_ascii, "sum": _sum}
-FUNCTIONS = ADDED | {f"ours_{name}": ours for name, ours in (_PREPARED | _REPLACED).items()}
+FUNCTIONS: dict[str, Callable[..., Any]] = ADDED | {
+    f"ours_{name}": ours for name, ours in (_PREPARED | _REPLACED).items()
+}
 """What a rewritten condition must be given."""
 
 

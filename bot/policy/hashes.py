@@ -9,8 +9,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from bot.policy.format_one_hash import format_one_hash
-from bot.policy.model import Policy, PolicyRule
-from bot.policy.schema import AUDIENCES
+from bot.policy.model import AUDIENCES, Policy, PolicyRule
 
 
 def with_hashes(policy: Policy) -> Policy:

@@ -5,16 +5,15 @@ from collections.abc import Iterable
 from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
-from typing import Any
 
-from bot.policy import values
+from bot.policy import keys, values
 from bot.policy.checks import check_clocks, check_quorums, check_reached
 from bot.policy.conditions import Condition, ConditionError
-from bot.policy.errors import PolicyError
+from bot.policy.forms import fields_of, read_values
 from bot.policy.hashes import with_hashes
-from bot.policy.model import CATCH_ALL, Policy, PolicyRule, Talk
-from bot.policy.schema import ACTIONS, AUDIENCES, CONTEXTS, LISTENS, keys_of
-from bot.policy.yaml_tree import Fields, Node, decode, read_tree
+from bot.policy.model import AUDIENCES, CATCH_ALL, Policy, PolicyRule, Talk
+from bot.policy.text_files import read_text
+from bot.policy.yaml_tree import Fields, Node, read_tree
 from bot.rules.durations import format_duration
 from store.records.terms import CALL_PREFIX, Rung, Stage, Terms
 
@@ -23,31 +22,19 @@ EXPIRE = timedelta(days=3)
 
 
 def load_policy(path: Path) -> Policy:
-    """Raises PolicyError for a file that is missing, unreadable or wrong."""
-    try:
-        text = decode(path.read_bytes())
-    except FileNotFoundError as error:
-        raise PolicyError(
-            f"{path}: there is no such policy file. Run `nodgate init`, or name one with --policy."
-        ) from error
-    except OSError as error:
-        raise PolicyError(
-            f"{path}: cannot read the policy ({error.strerror}). Name another with --policy."
-        ) from error
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise PolicyError(f"{path}:{line}: this is not readable text. Save it as UTF-8.") from error
-    return parse_policy(text, name=str(path), folder=path.absolute().parent)
+    """Read a policy. Raises PolicyError for a file that is missing, unreadable or wrong."""
+    text = read_text(path, what="policy", advice="Run `nodgate init`, or name one with --policy.")
+    return replace(parse_policy(text, name=str(path), folder=path.absolute().parent), path=path)
 
 
 def parse_policy(text: str, *, name: str = "approvals.yaml", folder: Path = Path()) -> Policy:
-    """Raises PolicyError, which names the file as `name`, for the first fault."""
-    tree, misplaced = read_tree(text, name), set(keys_of("rule")) - set(keys_of())
+    """Parse a policy. Raises PolicyError, which names the file as `name`, for the first fault."""
+    tree, misplaced = read_tree(text, name), keys.RULE.keys() - keys.TOP.keys()
     for key, node in tree.value.items() if isinstance(tree.value, dict) else ():
         if key in misplaced:
-            place = "under defaults, or in a rule" if key in keys_of("defaults") else "in a rule"
+            place = "under defaults, or in a rule" if key in keys.DEFAULTS else "in a rule"
             raise node.error(f'"{key}" does not belong at the top. Put it {place}.')
-    top = tree.fields(keys_of(), required=["admins"])
+    top = fields_of(tree, keys.TOP)
     # A heading whose contents are all commented out says nothing.
     top = {k: v for k, v in top.items() if v.value is not None or k not in ("defaults", "rules")}
     reader = _Reader(top["admins"])
@@ -57,8 +44,6 @@ def parse_policy(text: str, *, name: str = "approvals.yaml", folder: Path = Path
     rules: list[PolicyRule] = []
     for node in top["rules"].items() if "rules" in top else ():
         rules.append(reader.rule(node, rules))
-    listen = values.read_choice(top["listen"], LISTENS) if "listen" in top else Policy.listen
-    context = values.read_choice(top["context"], CONTEXTS) if "context" in top else Policy.context
     return with_hashes(
         Policy(
             admins=reader.admins,
@@ -69,8 +54,8 @@ def parse_policy(text: str, *, name: str = "approvals.yaml", folder: Path = Path
             defaults=defaults,
             api_tools=api_tools,
             places=reader.places,
-            listen=listen,
-            context=context,
+            text=text,
+            **read_values(top, keys.TOP),
         )
     )
 
@@ -94,14 +79,14 @@ class _Reader:
         return Talk(**kinds, people=_once(people))
 
     def defaults(self, node: Node | None) -> PolicyRule:
-        own = node.fields(keys_of("defaults")) if node else {}
+        own = fields_of(node, keys.DEFAULTS) if node else {}
         terms = self._terms(own, "defaults")
         self._defaults = own
         return PolicyRule({CATCH_ALL: ""}, terms, _names(own["redact"]) if "redact" in own else {})
 
     def rule(self, node: Node, earlier: list[PolicyRule]) -> PolicyRule:
         name = f"rule {len(earlier) + 1}"
-        own = replace(node, key=name).fields(keys_of("rule"), required=["tool"])
+        own = fields_of(replace(node, key=name), keys.RULE)
         if "name" in own:
             name = " ".join(own["name"].word().split())
             taken = {rule.asking.rule.casefold() for rule in earlier}
@@ -110,7 +95,7 @@ class _Reader:
         tools = _names(own["tool"])
         if not tools:
             raise own["tool"].error('tool is empty. Name a tool, or write "*" for every gated one.')
-        action = values.read_choice(own["action"], ACTIONS) if "action" in own else "ask"
+        action = values.read_choice(own["action"], keys.ACTIONS) if "action" in own else "ask"
         for key in ("approvers", "silent", "quorum", "stages"):
             if key in own and action != "ask":
                 raise own[key].error(f"action: {action} asks nobody. Remove {key}, or the action.")
@@ -132,20 +117,11 @@ class _Reader:
         return rule
 
     def _terms(self, own: Fields, name: str, *, asks: bool = True) -> Terms:
-        readers: dict[str, Any] = {
-            "remind": values.read_gaps,
-            "expire": values.read_limit,
-            "grant": values.read_limit,
-            "hours": values.read_hours,
-            "self_approval": values.read_self_approval,
-            "ping": values.read_ping,
-            "quiet": values.read_flag,
-            "edit": values.read_flag,
-            "channel": lambda node: self._note("channels", values.read_channel(node), node),
-            "preview": self._function,
-        }
         fields = self._defaults | own
-        settings = {key: read(fields[key]) for key, read in readers.items() if key in fields}
+        settings = read_values(fields, keys.RULE)
+        for key, kind in (("channel", "channels"), ("preview", "functions")):
+            if key in settings:
+                self._note(kind, settings[key], fields[key])
         redact = [n for f in (own, self._defaults) if "redact" in f for n in _names(f["redact"])]
         layers = self._layers(own)
         terms = Terms(
@@ -180,7 +156,7 @@ class _Reader:
         listed = (inherited | own).get("stages")
         if listed is None:
             return [inherited | own]
-        stages = [item.fields(keys_of("stage")) for item in listed.items()]
+        stages = [fields_of(item, keys.STAGE) for item in listed.items()]
         if not stages:
             raise listed.error("stages is empty. List at least one, or use action: allow.")
         # What the rule itself says outranks a stage that it took from the defaults.
@@ -201,7 +177,7 @@ class _Reader:
     def _ladder(self, node: Node) -> tuple[Rung, ...]:
         rungs: list[Rung] = []
         for item in [] if node.says("never") else node.items():
-            fields = item.fields(keys_of("rung"), required=["after", "to"])
+            fields = fields_of(item, keys.RUNG)
             rung = Rung(after=values.read_duration(fields["after"]), to=self._people(fields["to"]))
             if not rung.to:
                 raise fields["to"].error("this rung adds nobody. Name someone, or remove it.")
@@ -226,7 +202,7 @@ class _Reader:
 
     def _person(self, node: Node) -> tuple[str, ...]:
         if isinstance(node.value, dict):
-            call = node.fields(["call"], required=["call"])["call"]
+            call = fields_of(node, keys.CALL)["call"]
             return (CALL_PREFIX + self._function(call),)
         return self.admins if node.says("admins") else (self._principal(node, ("admins",)),)
 

@@ -1,8 +1,10 @@
 """A loaded policy: which terms a call gets, and whether the policy fits the agent's tools."""
 
+import hashlib
+import json
 import re
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Literal
@@ -14,6 +16,7 @@ from store.records.asks import Ask
 from store.records.terms import RuleAction, Terms
 
 CATCH_ALL = "*"
+AUDIENCES = ("members", "guests", "outsiders", "bots")
 Listen = Literal["auto", "everything", "mentions"]
 ThreadContext = Literal["thread", "none"]
 
@@ -71,6 +74,18 @@ class Policy:
     """Which messages in its threads the bot answers."""
     context: ThreadContext = "thread"
     """Whether the agent also reads the thread's messages that were not addressed to it."""
+    text: str = ""
+    """As it was written."""
+    path: Path | None = None
+    """The file that it was read from."""
+    files: Mapping[str, str] = field(default_factory=dict)
+    """The SHA-256 of each file that its functions were loaded from, once they are."""
+
+    @property
+    def version(self) -> str:
+        """The hash, followed by one of its functions' files if it has any."""
+        code = hashlib.sha256(json.dumps(sorted(self.files.items())).encode()).hexdigest()[:8]
+        return f"{self.hash}-{code}" if self.files else self.hash
 
     def is_api_tool(self, name: str) -> bool:
         return any(name == pattern or fnmatchcase(name, pattern) for pattern in self.api_tools)

@@ -4,7 +4,6 @@ Every scalar stays text, and its key decides what it means. So YAML never gets t
 540 or `no` as false.
 """
 
-import codecs
 import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
@@ -18,12 +17,6 @@ from ruamel.yaml.reader import ReaderError
 from bot.policy.errors import PolicyError, suggest
 
 _CURLY = "\u201c\u201d\u201e\u2018\u2019"
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
 _SYNONYMS = {
     "if": "when",
     "condition": "when",
@@ -95,22 +88,6 @@ class Node:
 
 
 Fields = dict[str, Node]
-
-
-def decode(data: bytes) -> str:
-    """Text from UTF-8, UTF-16 or UTF-32, or failing those from Windows-1252."""
-    for mark, encoding in _MARKS:
-        if data.startswith(mark):
-            return data.decode(encoding)
-    if b"\0" in data[:2]:
-        return data.decode("utf-16-be" if data[0] == 0 else "utf-16-le")
-    try:
-        return data.decode("utf-8")
-    except UnicodeDecodeError:
-        # Valid UTF-8 beside the bad bytes means two encodings, and either guess garbles some.
-        if not data.decode("utf-8", "ignore").isascii():
-            raise
-        return data.decode("cp1252")
 
 
 def read_tree(text: str, name: str) -> Node:

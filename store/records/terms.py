@@ -66,6 +66,8 @@ class Terms(Frozen):
     """Whether requesters may approve. With "earlier", all but the last of them may."""
     channel: str | None = None
     """The card goes to this channel ID instead of the thread."""
+    show_in_shared_channels: bool = False
+    """The whole card is shown in a Slack Connect channel too, where outsiders read it."""
     redact: tuple[str, ...] = ()
     preview: str | None = None
     edit: bool = False

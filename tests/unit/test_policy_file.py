@@ -65,6 +65,12 @@ def test_a_policy_as_people_save_it(data, tmp_path):
     assert (loaded.hash, loaded.folder) == (parse_policy(SAMPLE).hash, tmp_path)
 
 
+def test_a_euro_sign_in_utf_8_is_not_taken_for_windows_1252(tmp_path):
+    text = 'admins: U1\nrules:\n  - tool: pay\n    when: args.price == "€5"\n'
+    (tmp_path / "p.yaml").write_bytes(text.encode())
+    assert load_policy(tmp_path / "p.yaml").rules[0].when.source == 'args.price == "€5"'
+
+
 def test_anchors_and_merge_keys():
     a, b, _ = parse_policy("""
 admins: &ops [U1, U2]
@@ -189,7 +195,7 @@ def test_files_that_cannot_be_read(tmp_path):
     with pytest.raises(PolicyError, match="cannot read the policy"):
         load_policy(tmp_path)
     (tmp_path / "p.yaml").write_bytes("# é\n".encode() + "# é".encode("cp1252"))
-    with pytest.raises(PolicyError, match=r"p\.yaml:2: .* UTF-8"):
+    with pytest.raises(PolicyError, match=r"p\.yaml: .* UTF-8"):
         load_policy(tmp_path / "p.yaml")
 
 
