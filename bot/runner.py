@@ -175,6 +175,9 @@ class Runner(Protocol):
     cancelled returns nothing, and leaves its started gated tools to finish.
     """
 
+    name: str
+    """The agent's or workflow's name; empty if it was given none."""
+
     framework: str
     """The framework's version, which is stored beside each session."""
 
@@ -220,7 +223,7 @@ _NONE = "This replica has no agent."
 class NoAgentRunner:
     """It has no tools and runs no turn. The inbox keeps turns away from it."""
 
-    framework = ""
+    name = framework = ""
     tools: Mapping[str, ToolInfo] = {}
     more_tools = False
 

@@ -5,7 +5,7 @@ import io
 import os
 from datetime import timedelta
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from dotenv import dotenv_values
 from dotenv.parser import parse_stream
@@ -48,8 +48,10 @@ class Settings(BaseSettings):
     nodgate_namespace: str = Field(default="nodgate", pattern=r"^[\w.-]+$")
     nodgate_log_level: str = Field(default="info", pattern=r"(?i)^(debug|info|warning|error)$")
     nodgate_signing_key: str = Field(default="", repr=False)
+    nodgate_slack_limits: Literal["on", "off"] = "on"
     nodgate_lease: Duration = Limits.lease
     nodgate_model_timeout: Duration = timedelta(minutes=5)
+    nodgate_tool_timeout: Duration | None = None
     nodgate_retention: Duration = Limits.retention
     nodgate_audit_retention: Duration = Limits.audit_retention
     nodgate_turns_per_minute: int = Field(default=Limits.turns_per_minute, gt=0)

@@ -9,8 +9,9 @@ from store import encoding
 from store.change import Change
 from store.errors import StoreUnavailableError
 from store.records.base import FORMAT, Record, micros
-from store.records.entries import TimerDue
+from store.records.entries import RecheckIndex, TimerDue
 from store.records.events import AuditEvent
+from store.records.requests import UNCLAIMED
 from store.redis import scripts
 from store.redis.connection import Argument, Connection
 from store.snapshot import Key, Snapshot
@@ -38,7 +39,13 @@ class Store:
 
     async def declare_format(self) -> None:
         """Keep releases that cannot read what this one writes from starting on this data."""
-        if int(await self.call("GET", "format") or 0) < FORMAT:
+        stored = int(await self.call("GET", "format") or 0)
+        if stored == 1:
+            # Its unclaimed approvals have no timer at their deadline. Saving one gives it that.
+            change = Change(urgent=False)
+            change.push(RecheckIndex(index=UNCLAIMED))
+            await self.commit(change)
+        if stored < FORMAT:
             await self.call("SET", "format", FORMAT)
 
     async def probe(self) -> None:

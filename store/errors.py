@@ -19,6 +19,10 @@ class StoreUnavailableError(NodgateError):
     """Redis cannot be reached or takes no writes. A write that raised this may have landed."""
 
 
+class CommandRefusedError(NodgateError):
+    """Redis works, but refuses a command, and would refuse it again."""
+
+
 class NewerFormatError(NodgateError):
     """The data was written by a later nodgate; it is left untouched."""
 

@@ -1,9 +1,11 @@
 """Taking a person's action: judging it at once, or storing it for a worker to judge."""
 
+import secrets
 from contextlib import suppress
 
-from bot.approvals import absences, decisions, pause, revoke
+from bot.approvals import absences, decisions, ordering, pause, revoke
 from bot.approvals.judging import Judging, Verdict
+from bot.approvals.ordering import UnjudgedError
 from bot.directory import NotCachedError
 from bot.rules.step import Refusal
 from bot.services import Services
@@ -17,8 +19,11 @@ from store.records.actions import (
     RequestAction,
     RevokeAction,
 )
+from store.records.grants import Grant
 from store.records.notes import Note, note
 from store.records.outbox import PostEphemeral
+from store.records.requests import Batch
+from store.records.unjudged import EVERYTHING, Unjudged
 from store.retries import retry_on_conflict
 
 QUEUED = note("Got it. I am checking that, and will tell you here.")
@@ -31,11 +36,9 @@ async def submit(services: Services, action: Action, *, whisper: bool) -> Note |
     """
     with suppress(DuplicateError):
         if not _is_slow(action):
-            with suppress(NotCachedError):
+            with suppress(NotCachedError, UnjudgedError):
                 return await _judge(services, action, None, whisper=whisper)
-        change = Change(dedupe_key=action.nonce)
-        change.push(action.evolve(queued_at=services.store.clock()))
-        await services.store.commit(change)
+        await retry_on_conflict(lambda: _store(services, action))
         return QUEUED
     return None
 
@@ -43,6 +46,14 @@ async def submit(services: Services, action: Action, *, whisper: bool) -> Note |
 async def apply_queued(services: Services, action: Action, lease: Lease) -> None:
     """Judge a stored action, taking the time that it needs."""
     await _judge(services, action, lease, whisper=True)
+
+
+async def _store(services: Services, action: Action) -> None:
+    change = Change(dedupe_key=action.nonce)
+    if action.verb in ordering.NOES:
+        action = await _hold_back(Judging(services, services.rosters(), change), action)
+    change.push(action.evolve(queued_at=services.store.clock()))
+    await services.store.commit(change)
 
 
 def _is_slow(action: Action) -> bool:
@@ -60,6 +71,7 @@ async def _judge(
         change = Change().finish(lease) if lease else Change(dedupe_key=action.nonce)
         judging = Judging(services, rosters, change)
         verdict = await _verdict(judging, action)
+        await _release(judging, action)
         if isinstance(verdict, Refusal):
             judging.audit_refusal(action, verdict)
             verdict = verdict.why
@@ -91,3 +103,34 @@ async def _verdict(judging: Judging, action: Action) -> Verdict:
         case RevokeAction():
             return await revoke.revoke_grant(judging, action)
     raise TypeError(f"Nothing judges a {action.kind}.")
+
+
+async def _hold_back(judging: Judging, no: Action) -> Action:
+    """Mark what a no is about, and return it as it must be stored."""
+    ids, tag = await _subjects(judging, no), secrets.token_hex(8)
+    found = await judging.services.store.load(*((Unjudged, id) for id in ids))
+    for id in ids:
+        mark = found.get(Unjudged, id) or Unjudged(id=id)
+        judging.change.save(mark.evolve(tags=(*mark.tags, tag)))
+    return no.evolve(tag=tag, holds=ids)
+
+
+async def _release(judging: Judging, no: Action) -> None:
+    """Take a no's marks off, in the change that judges it."""
+    for mark in await judging.services.store.get_many(Unjudged, no.holds):
+        if others := tuple(tag for tag in mark.tags if tag != no.tag):
+            judging.change.save(mark.evolve(tags=others))
+        else:
+            judging.change.delete(mark)
+
+
+async def _subjects(judging: Judging, no: Action) -> tuple[str, ...]:
+    store = judging.services.store
+    if isinstance(no, PauseAction):
+        return (EVERYTHING,)
+    if isinstance(no, BatchAction):
+        batch = await store.get(Batch, no.subject)
+        return batch.requests if batch else ()
+    if isinstance(no, RevokeAction) and (grant := await store.get(Grant, no.subject)):
+        return tuple({grant.id, *(one.id for one in await judging.requests_in(grant.thread))})
+    return (no.subject,)

@@ -4,6 +4,7 @@ import secrets
 from collections.abc import Callable
 from datetime import timedelta
 
+from bot.approvals import ordering
 from bot.rules import claims, escalation
 from bot.rules.step import Refusal, Step
 from store.change import Change
@@ -35,8 +36,10 @@ def looks_the_same(one: Request, other: Request) -> bool:
 def is_finished(request: Request) -> bool:
     """Whether nothing more is certain to happen to it, so that it may be retired in time."""
     if request.status is Status.APPROVED:
-        return not request.has_agent
-    return request.status not in (Status.PENDING, Status.RUNNING, Status.UNKNOWN)
+        return not (request.has_agent or request.deadline)
+    if request.status is Status.UNKNOWN:
+        return request.terms.quiet
+    return request.status not in (Status.PENDING, Status.RUNNING)
 
 
 def add_step(change: Change, step: Step, retention: timedelta) -> None:
@@ -73,12 +76,14 @@ async def update_request(
     """Load a request, apply a rule that needs no roster, and commit."""
 
     async def attempt() -> Step | Refusal:
-        found = await store.load((Request, id))
+        found = await store.load((Request, id), *ordering.keys(id))
         if not (request := found.get(Request, id)):
             return not_found(id)
         step = rule(Step.of(request, found.now))
         if isinstance(step, Step) and (step.request != request or step.events):
             change = Change()
+            if request.status is Status.PENDING and step.request.status is Status.APPROVED:
+                ordering.check(found, change, id)
             add_step(change, step, retention)
             await store.commit(change)
         return step

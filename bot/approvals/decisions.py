@@ -3,8 +3,9 @@
 from collections.abc import Callable
 from functools import partial
 
+from bot.approvals import ordering
 from bot.approvals.commit import UPDATE_DELAY, not_found
-from bot.approvals.evaluate import evaluate
+from bot.approvals.evaluate import evaluate_again
 from bot.approvals.judging import Judging, Verdict
 from bot.rules import admin, escalation, grants, votes
 from bot.rules.execution import canonical_json
@@ -39,25 +40,37 @@ RULES: dict[str, Rule] = {
 async def decide(judging: Judging, action: RequestAction) -> Verdict:
     if refusal := await judging.check_member(action.whom):
         return refusal
-    found = await judging.services.store.load((Request, action.subject))
-    if not (request := found.get(Request, action.subject)):
-        return not_found(action.subject)
+    id = action.subject
+    found = await judging.services.store.load((Request, id), *ordering.keys(id))
+    if not (request := found.get(Request, id)):
+        return not_found(id)
+    if action.verb not in ordering.NOES and request.status is Status.PENDING:
+        ordering.check(found, judging.change, id)
     step = Step.of(request, found.now)
     editing = action.verb == "edit"
     rule = await _rule_for_edit(judging, step, action) if editing else RULES[action.verb]
     verdict = await _apply(judging, step, rule, action)
     for grant in [saved for saved in judging.change.saved if isinstance(saved, Grant)]:
-        use, sibling = partial(grants.use, grant), action.evolve(pressed=None)
-        for other in await judging.requests_of(grant.thread):
-            if other.id != request.id:
-                await _apply(judging, Step.of(other, found.now), use, sibling)
+        await _use_on_others(judging, grant, action.evolve(pressed=None))
     return verdict
+
+
+async def _use_on_others(judging: Judging, grant: Grant, action: RequestAction) -> None:
+    """Approve the other waiting requests that a new grant covers."""
+    ids = [other.id for other in await judging.requests_in(grant.thread) if other.id != grant.id]
+    found = await judging.services.store.load(*((Request, id) for id in ids), *ordering.keys(*ids))
+    ordering.check(found, judging.change, *ids)
+    for other in found.all(Request):
+        await _apply(judging, Step.of(other, found.now), partial(grants.use, grant), action)
 
 
 async def decide_all(judging: Judging, action: BatchAction) -> Verdict:
     store = judging.services.store
     batch = await store.get(Batch, action.subject)
-    found = await store.load(*((Request, id) for id in (batch.requests if batch else ())))
+    ids = batch.requests if batch else ()
+    found = await store.load(*((Request, id) for id in ids), *ordering.keys(*ids))
+    if action.verb not in ordering.NOES:
+        ordering.check(found, judging.change, *ids)
     requests = found.all(Request)
     if action.pressed and action.pressed.reader:
         requests = [request for request in requests if request.concerns(action.by)]
@@ -126,6 +139,5 @@ async def _rule_for_edit(judging: Judging, loaded: Step, action: RequestAction) 
         return lambda *_: refusal
     if canonical_json(arguments) == canonical_json(request.ask.arguments):
         return votes.approve
-    ask, who = request.ask.evolve(arguments=arguments), request.requester
-    evaluation = await evaluate(services.policy, ask, requester=who, channel=request.place.channel)
+    evaluation = await evaluate_again(services.policy, request, arguments)
     return partial(votes.edit, evaluation=evaluation)

@@ -12,7 +12,7 @@ from bot import usercode
 from bot.policy.model import Policy, all_requesters
 from bot.rules.opening import Evaluation
 from bot.rules.redaction import mask, named_values, scrub, secrets_of
-from store.records.asks import Ask
+from store.records.asks import Arguments, Ask
 from store.records.requests import Preview, Request
 from store.records.terms import CALL_PREFIX, Stage, Terms
 from store.text import clip, storable
@@ -64,6 +64,8 @@ async def evaluate(
     masked, secrets = mask(ask.arguments, terms.redact, beside=beside)
     if ask.kind != "approval":
         terms = _for_one_answer(terms, policy, ask, requester)
+    elif ask.auto_approved and terms.action == "ask":
+        terms = terms.evolve(action="allow", rule="auto_approval_rules", stages=(), grant=None)
     ask = ask.evolve(
         form=ask.form if terms.edit or ask.kind == "question" else None,
         description=clip(scrub(ask.description, secrets), 300),
@@ -87,11 +89,22 @@ async def evaluate(
     return await _with_called_people(policy, evaluation, call)
 
 
+async def evaluate_again(policy: Policy, request: Request, arguments: Arguments) -> Evaluation:
+    """Apply today's policy to a request's call with these arguments, for the same people."""
+    return await evaluate(
+        policy,
+        request.ask.evolve(arguments=arguments),
+        requester=request.requester,
+        channel=request.place.channel,
+        requesters=request.requesters,
+    )
+
+
 async def current_fingerprint(policy: Policy, request: Request) -> str | None:
     """The preview's fingerprint as of now; None if there is no preview, or it fails."""
     if not (request.preview and (target := request.terms.preview)):
         return None
-    call = _describe(request.ask, request.requester, request.place.channel)
+    call = _describe(request.ask, request.requester, request.place.channel, request.requesters)
     try:
         return (await _preview(policy, target, call, ())).fingerprint
     except Exception as error:

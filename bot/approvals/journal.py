@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 
 from pydantic import JsonValue
 
+from bot.approvals import ordering
 from bot.approvals.commit import add_step
 from bot.approvals.evaluate import current_fingerprint
 from bot.approvals.model_messages import NOT_APPROVED, for_the_model
@@ -65,7 +66,7 @@ class StoredJournal:
         fingerprint = await current_fingerprint(self._services.policy, known)
 
         async def attempt() -> Start | Replay | Skip:
-            found = await store.load((Request, id), (Result, id), PAUSE)
+            found = await store.load((Request, id), (Result, id), PAUSE, *ordering.keys(id))
             if result := found.get(Result, id):
                 return Replay(json.loads(result.value))
             request, pause = found.all(Request)[0], found.pause
@@ -83,6 +84,8 @@ class StoredJournal:
             starting = step.request.status is Status.RUNNING
             change = Change(lease=self._lease, durable=starting)
             change.expect(pause)
+            if starting:
+                ordering.check(found, change, id)
             add_step(change, step, self._services.limits.retention)
             if not starting:
                 await store.commit(change)
@@ -162,6 +165,7 @@ def _approval(request: Request) -> Arguments:
     return {
         "request": request.id,
         "requester": request.requester,
+        "requesters": list(request.requesters),
         "approvers": list(decision.by) if decision else [],
         "how": decision.how if decision else None,
         "idempotency_key": f"nodgate-{request.id}-{int(request.opened_at.timestamp())}",

@@ -11,7 +11,7 @@ from store.change import Change
 from store.records.actions import Action
 from store.records.events import AuditEvent
 from store.records.notes import Note, note
-from store.records.requests import Request
+from store.records.requests import Request, open_in_session
 from store.records.threads import Thread
 
 Verdict = Note | Refusal | None
@@ -44,10 +44,12 @@ class Judging:
             return None
         return Refusal(note("{who} is not an active, full member of this workspace.", who=[user]))
 
-    async def requests_of(self, thread: str) -> list[Request]:
-        """Load the requests that a thread waits for."""
-        found = await self.services.store.get(Thread, thread)
-        return await self.services.store.get_many(Request, found.batch if found else ())
+    async def requests_in(self, scope: str) -> list[Request]:
+        """Load the requests that a thread or a session waits for."""
+        store = self.services.store
+        if thread := await store.get(Thread, scope):
+            return await store.get_many(Request, thread.batch)
+        return [request async for request in store.scan(Request, open_in_session(scope))]
 
     def audit_refusal(self, action: Action, refusal: Refusal) -> None:
         event = AuditEvent(

@@ -7,15 +7,16 @@ from datetime import datetime, timedelta
 from bot.approvals.commit import add_step, new_id
 from bot.directory import RosterLoader
 from bot.limits import BATCH_SIZE
-from bot.rules import grants, opening
+from bot.rules import execution, grants, opening
 from bot.rules.opening import Evaluation, Origin
 from bot.rules.step import Step
 from bot.services import Services
 from store.change import Change
 from store.records.grants import Grant, grants_of
 from store.records.outbox import PostSummary
-from store.records.requests import Batch, Request
+from store.records.requests import Batch, Request, previewed_in
 from store.records.threads import Thread
+from store.records.unjudged import Unjudged
 
 BUNDLE_ABOVE = 5
 
@@ -35,12 +36,24 @@ async def open_batch(
     planned = list(zip(ids, evaluations, objections, strict=True))
     # A summary shows arguments in the thread, so requests with a channel of their own stay out.
     bundled = [
-        id for id, evaluation, objection in planned if not (objection or evaluation.terms.channel)
+        id
+        for id, evaluation, objection in planned
+        if not (objection or evaluation.terms.channel or _is_silent(evaluation))
     ]
     bundle = bundled[0] if len(bundled) > BUNDLE_ABOVE else None
     if bundle:
         change.save(Batch(id=bundle, requests=tuple(bundled)))
-    origin = Origin(thread.place, thread.requester, thread.id, thread.words, thread.caller)
+    origin = Origin(
+        place=thread.place,
+        requester=thread.requester,
+        thread=thread.id,
+        words=thread.words,
+        caller=thread.caller,
+        earlier=thread.earlier,
+        heard_from=thread.heard_from,
+        held_since=thread.held_since,
+        agent=services.runner.name,
+    )
     rosters, requests = services.rosters(), []
     for position, (id, evaluation, objection) in enumerate(planned):
         # A microsecond apart, so that lists keep the model's order.
@@ -60,6 +73,10 @@ async def open_batch(
     return requests
 
 
+def _is_silent(evaluation: Evaluation) -> bool:
+    return evaluation.terms.quiet or evaluation.ask.auto_approved
+
+
 def _objection(evaluation: Evaluation, thread: Thread, position: int) -> str:
     if evaluation.ask.invalid:
         return evaluation.ask.invalid
@@ -73,13 +90,32 @@ def _objection(evaluation: Evaluation, thread: Thread, position: int) -> str:
 async def open_request(
     services: Services, change: Change, step: Step, rosters: RosterLoader
 ) -> Step:
-    """Open a drafted request, under a grant of its thread if one covers it."""
+    """Open a drafted request, under a grant of its thread or session if one covers it."""
     request, grant = step.request, None
-    if request.terms.grant and request.thread:
-        given = [grant async for grant in services.store.scan(Grant, grants_of(request.thread))]
+    if request.terms.grant and request.scope:
+        if request.preview and await _had_its_facts_move(services, request, request.scope):
+            step = step.set(needs_fresh_look=True)
+        given = await _grants_in_force(services, request.scope)
         grant = await rosters.apply(
             lambda roster: next((one for one in given if grants.covers(one, step, roster)), None)
         )
     if grant:
         change.expect(grant)
+        change.expect(Unjudged(id=grant.id))
     return await rosters.apply(lambda roster: opening.begin(step, roster, grant))
+
+
+async def _grants_in_force(services: Services, scope: str) -> list[Grant]:
+    """A scope's grants, but for those whose revocation waits to be judged."""
+    given = [grant async for grant in services.store.scan(Grant, grants_of(scope))]
+    doubted = await services.store.get_many(Unjudged, (grant.id for grant in given))
+    return [grant for grant in given if grant.id not in {mark.id for mark in doubted}]
+
+
+async def _had_its_facts_move(services: Services, request: Request, scope: str) -> bool:
+    """Whether the same call was stopped by moved facts, and no person has approved it since."""
+    async for earlier in services.store.scan(Request, previewed_in(scope)):
+        if opening.digest(earlier.ask) == opening.digest(request.ask):
+            unseen = earlier.needs_fresh_look and not earlier.is_approved_by_a_person
+            return unseen or earlier.outcome == execution.FACTS_MOVED
+    return False

@@ -5,6 +5,7 @@ tool loads the pause, and expects it unchanged in the commit that records the st
 """
 
 from bot.approvals.judging import Judging, Verdict
+from bot.approvals.ordering import UnjudgedError
 from bot.rules.admin import ADMINS_ONLY
 from bot.rules.step import Refusal
 from store.records.actions import PauseAction
@@ -12,16 +13,21 @@ from store.records.entries import RecheckIndex
 from store.records.events import AuditEvent
 from store.records.notes import note
 from store.records.requests import Status
+from store.records.unjudged import EVERYTHING, Unjudged
 from store.snapshot import PAUSE
 
 
 async def pause(judging: Judging, action: PauseAction) -> Verdict:
     if not await judging.is_admin(action.by):
         return Refusal(note(ADMINS_ONLY))
-    found = await judging.services.store.load(PAUSE)
+    found = await judging.services.store.load(PAUSE, (Unjudged, EVERYTHING))
+    mark = found.get(Unjudged, EVERYTHING)
+    if action.tag and not (mark and action.tag in mark.tags):
+        return Refusal(note("An admin resumed after you had paused. Pause again if you must."))
+    at = action.queued_at or found.now
+    judging.change.save(found.pause.evolve(by=found.pause.by or action.by, at=at))
     if found.pause.by:
         return Refusal(note("{who} has already paused gated tools.", who=[found.pause.by]))
-    judging.change.save(found.pause.evolve(by=action.by))
     judging.change.events.append(AuditEvent(at=found.now, event="bot.paused", by=action.by))
     return note("Paused. People can still decide, but no gated tool starts until $command resume")
 
@@ -29,8 +35,14 @@ async def pause(judging: Judging, action: PauseAction) -> Verdict:
 async def resume(judging: Judging, action: PauseAction) -> Verdict:
     if not await judging.is_admin(action.by):
         return Refusal(note(ADMINS_ONLY))
-    found = await judging.services.store.load(PAUSE)
-    if not found.pause.by:
+    found = await judging.services.store.load(PAUSE, (Unjudged, EVERYTHING))
+    if action.queued_at and found.pause.at and action.queued_at < found.pause.at:
+        return Refusal(note("Someone paused again after you had resumed. Resume once more."))
+    if not action.queued_at and (mark := found.get(Unjudged, EVERYTHING)):
+        judging.change.delete(mark)  # This outranks the pauses that still wait to be judged.
+    elif found.get(Unjudged, EVERYTHING):
+        raise UnjudgedError
+    elif not found.pause.by:
         return Refusal(note("Gated tools are not paused."))
     judging.change.save(found.pause.evolve(by=None))
     judging.change.push(RecheckIndex(index=Status.APPROVED))

@@ -18,7 +18,7 @@ async def revoke_grant(judging: Judging, action: RevokeAction) -> Verdict:
     if by not in (grant.owner, grant.requester) and not await judging.is_admin(by):
         return Refusal(note("Only its owner, its requester or an admin can revoke a grant."))
     judging.change.delete(grant)
-    for request in await judging.requests_of(grant.thread):
+    for request in await judging.requests_in(grant.thread):
         if grants.was_used_for(grant, request):
             step, why = Step.of(request, found.now), f"The {grant.name} was revoked."
             judging.add(step.settle(Status.CANCELLED, "cancel", by, reason=why))

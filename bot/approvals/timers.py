@@ -21,6 +21,7 @@ from store.records.entries import RecheckIndex, ResumeThread, TimerDue
 from store.records.grants import Grant
 from store.records.requests import HELD_SUFFIX, Batch, Request, Result, Status
 from store.records.threads import Thread
+from store.records.unjudged import Unjudged
 from store.retries import retry_on_conflict
 
 log = structlog.get_logger()
@@ -75,7 +76,7 @@ async def _tick_request(services: Services, change: Change, id: str) -> None:
     if await _may_retire(services, request, found.now):
         ticket = (RequestKey, keyed(request.caller, request.key))
         extras = await services.store.load(
-            (Result, id), (Batch, id), (Batch, id + HELD_SUFFIX), ticket
+            (Result, id), (Unjudged, id), (Batch, id), (Batch, id + HELD_SUFFIX), ticket
         )
         for record in (request, *extras.records.values()):
             change.delete(record)
@@ -116,6 +117,8 @@ async def _sweep(services: Services, change: Change, sweep: RecheckIndex) -> Non
     for request in found.all(Request):
         if request.status is Status.APPROVED and request.thread:
             change.push(ResumeThread(thread=request.thread, request=request.id))
+        elif request.status is Status.APPROVED:
+            add_step(change, Step.of(request, found.now), services.limits.retention)  # Its timer.
         elif request.status is Status.PENDING:
             step = Step.of(request.evolve(recheck_at=found.now), found.now)
             add_step(

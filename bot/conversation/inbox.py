@@ -3,13 +3,15 @@
 from dataclasses import replace
 from datetime import datetime
 
+from bot import replicas
+from bot.approvals import ordering
 from bot.approvals.commit import add_step
-from bot.approvals.evaluate import current_fingerprint, evaluate
+from bot.approvals.evaluate import current_fingerprint, evaluate_again
 from bot.approvals.open_requests import open_batch
 from bot.conversation import admission, api_runs
 from bot.conversation.turns import TurnAttempt, automatic_after, clear_held_notices
 from bot.limits import AUTOMATIC_TURNS, HELD_MESSAGES
-from bot.rules import execution
+from bot.rules import execution, requesters
 from bot.rules.step import Step
 from bot.services import Services
 from bot.worker import Postpone
@@ -49,8 +51,7 @@ async def work(
         # A replica that was deployed without its agent must not spend the approval.
         raise Postpone(services.limits.postponement)
     elif thread and session and thread.batch:
-        requests = await services.store.get_many(Request, thread.batch)
-        await _wake(services, lease, thread, session, pause, requests)
+        await _wake(services, lease, thread, session, pause)
     else:
         await services.store.commit(Change().finish(lease))
 
@@ -83,9 +84,8 @@ async def _message(
         _reset(change, thread.evolve(wake_at=now + services.limits.retention), session, said, now)
         api_runs.note_turn(change, run, now)
     else:
-        thread = thread.evolve(
-            requester=said.by, caller=said.caller, words=said.text, automatic=0, refused=()
-        )
+        thread = requesters.instructed(thread, said.by, said.text)
+        thread = thread.evolve(caller=said.caller, automatic=0, refused=())
         await TurnAttempt(services, lease, thread, session, said=said, pause=pause).run()
         return
     if said.ts and (objection or not thread.batch):
@@ -125,7 +125,7 @@ async def _hold(
 def _reset(
     change: Change, thread: Thread, session: Session | None, said: IncomingMessage, now: datetime
 ) -> None:
-    change.save(thread.evolve(status="completed", refused=()))
+    change.save(requesters.forgotten(thread).evolve(status="completed", refused=()))
     if session:
         change.delete(session)
     change.push(PostNote(to=thread.place, note=note("Done. The agent has forgotten this thread.")))
@@ -138,14 +138,24 @@ async def _wake(
     thread: Thread,
     session: Session,
     pause: Pause,
-    requests: list[Request],
 ) -> None:
-    change = Change().finish(lease)
+    ids, change = thread.batch, Change().finish(lease)
+    found = await services.store.load(*((Request, id) for id in ids), *ordering.keys(*ids))
+    requests = found.all(Request)
     approved = [request for request in requests if request.status is Status.APPROVED]
     if any(request.status is Status.PENDING for request in requests):
         await services.store.commit(change)
         return
+    if await replicas.suits_another(services, requests):
+        raise Postpone(services.limits.postponement)
+    if foreign := [one for one in approved if one.agent not in (None, services.runner.name)]:
+        for request in foreign:  # Ending them wakes the thread again.
+            step = execution.not_run(Step.of(request, found.now), execution.OTHER_AGENT)
+            add_step(change, step, services.limits.retention)
+        await services.store.commit(change)
+        return
     if approved:
+        ordering.check(found, change, *ids)
         # While no start could be confirmed, a turn would only repeat previews and ungated calls.
         await services.store.probe_replicas()
     if pause.by and approved:
@@ -172,13 +182,10 @@ async def _ask_again(
     services: Services, lease: Lease, thread: Thread, moved: list[Request]
 ) -> None:
     """Replace approvals of outdated facts with new requests. The agent goes on waiting."""
-    who, where = thread.requester, thread.place.channel
-    ruled = {
-        old.id: replace(
-            await evaluate(services.policy, old.ask, requester=who, channel=where), edit=old.edit
-        )
-        for old in moved
-    }
+    ruled = {}
+    for old in moved:
+        evaluation = await evaluate_again(services.policy, old, old.ask.arguments)
+        ruled[old.id] = replace(evaluation, edit=old.edit, needs_fresh_look=True)
 
     async def attempt() -> None:
         found = await services.store.load(*((Request, id) for id in ruled))

@@ -11,6 +11,7 @@ from bot.approvals.evaluate import evaluate_all
 from bot.approvals.journal import INTERRUPTED, PausedError, StoredJournal
 from bot.approvals.model_messages import answer_to
 from bot.approvals.open_requests import open_batch
+from bot.approvals.ordering import UnjudgedError
 from bot.conversation import api_runs
 from bot.limits import AUTOMATIC_TURNS, TURN_ATTEMPTS
 from bot.rules import execution, opening
@@ -71,7 +72,7 @@ class TurnAttempt:
                 turn, failure = await self._ask_agent(), None
             except _NOT_THE_AGENTS_FAULT:
                 raise
-            except PausedError as error:
+            except (PausedError, UnjudgedError) as error:
                 raise Postpone(timedelta()) from error
             except Exception as error:
                 log.warning("turn.failed", entry=entry, attempt=self.lease.attempt, exc_info=True)
@@ -79,9 +80,13 @@ class TurnAttempt:
                     raise Retry from error
                 failure = self._shown(error)
                 turn = await self._close()
-            who, where = self.thread.requester, self.thread.place.channel
-            asks = turn.asks if turn else ()
-            ruled = await evaluate_all(self.services.policy, asks, requester=who, channel=where)
+            ruled = await evaluate_all(
+                self.services.policy,
+                turn.asks if turn else (),
+                requester=self.thread.requester,
+                channel=self.thread.place.channel,
+                requesters=self.thread.requesters,
+            )
             await retry_on_conflict(lambda: self._commit(turn, ruled, failure))
 
     async def _ask_agent(self) -> TurnResult:
@@ -137,7 +142,9 @@ class TurnAttempt:
         refused += [old.edit.digest for old in ended if old.edit and old.status in _REFUSED]
         thread = thread.evolve(
             refused=tuple(dict.fromkeys((*thread.refused, *refused))),
-            words=clip(scrub(thread.words, secrets), WORDS_LENGTH) if ruled else "",
+            words=clip(scrub(thread.words, secrets), WORDS_LENGTH),
+            earlier=[one.evolve(words=scrub(one.words, secrets)) for one in thread.earlier],
+            approved=thread.approved or any(old.is_approved_by_a_person for old in ended),
         )
         new = await open_batch(services, change, thread, ruled, found.now)
         clear_held_notices(change, thread)
@@ -211,13 +218,9 @@ class TurnAttempt:
         self, change: Change, turn: TurnResult | None, secrets: tuple[str, ...]
     ) -> None:
         if turn:
-            session = Session(
-                id=self.thread.id,
-                version=self.session.version if self.session else 0,
-                state=turn.state,
-                framework=self.services.runner.framework,
-                secrets=secrets,
-            )
+            saved = {"state": turn.state, "framework": self.services.runner.framework}
+            session = self.session or Session(id=self.thread.id, state="", framework="")
+            session = session.evolve(**saved, secrets=secrets)
             change.save(session)
         elif self.session:
             change.delete(self.session)

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from datetime import timedelta
 
+from bot.approvals import ordering
 from bot.approvals.commit import add_step, new_id, update_request
 from bot.approvals.evaluate import current_fingerprint, evaluate
 from bot.approvals.open_requests import open_request
@@ -138,6 +139,11 @@ async def claim(services: Services, caller: str, id: str, claimant: str, span: t
         await services.store.probe_replicas()  # Or a claim that nobody acts on would stand.
         change = Change(durable=True)
         change.expect(pause)
+        if request.status is Status.APPROVED:
+            try:
+                ordering.check(await services.store.load(*ordering.keys(id)), change, id)
+            except ordering.UnjudgedError as error:
+                raise ApiError("unavailable", str(error)) from error
         add_step(change, step, services.limits.retention)
         await services.store.commit(change)
         if step.request.status is not Status.RUNNING:

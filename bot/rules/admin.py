@@ -2,8 +2,9 @@
 
 from typing import Any
 
-from bot.rules import escalation
+from bot.rules import escalation, votes
 from bot.rules.redaction import scrub, secrets_of
+from bot.rules.roster import Roster
 from bot.rules.step import Context, Refusal, Step, refuse, too_late
 from bot.rules.titles import label
 from store.records.actions import RequestAction
@@ -21,7 +22,7 @@ def _check(
         return refuse(ADMINS_ONLY, request)
     if request.status is not Status.PENDING:
         return too_late(request)
-    if not own and action.by == request.requester:
+    if not own and action.by in request.requesters:
         return refuse("You asked for {it}, so another admin must do that.", request)
     if action.whom in escalation.ineligible(request):
         text = "{who} asked for {it} or has already approved it, and would not count."
@@ -32,6 +33,15 @@ def _check(
 def _given_to(step: Step, whom: str, **staffing: Any) -> Step:
     others = tuple(who for who in step.request.unreachable if who != whom)
     return step.set(unreachable=others, **staffing)
+
+
+def _note_own_say(step: Step, before: Request, action: RequestAction, roster: Roster) -> Step:
+    """Remember an admin who has just given themselves a say, by name, rung or delegation."""
+    named = [who for who in before.self_named if who == action.by or who != action.whom]
+    had_a_say = votes.votes_for_whom(before, action.by, roster)
+    if not had_a_say and votes.votes_for_whom(step.request, action.by, roster):
+        named.append(action.by)
+    return step.set(self_named=named)
 
 
 def escalate(step: Step, action: RequestAction, context: Context) -> Step | Refusal:
@@ -52,6 +62,7 @@ def escalate(step: Step, action: RequestAction, context: Context) -> Step | Refu
             step = escalation.notify_approvers(step, context.roster, "escalated")
             if set(step.request.asked) - set(request.asked):
                 break
+    step = _note_own_say(step, request, action, context.roster)
     text = "{by} escalated {it}. It is now with {who}."
     told = note(text, by=[action.by], it=label(request), who=step.request.asked)
     return step.announce(told).tell_actor(told)
@@ -67,6 +78,7 @@ def reassign(step: Step, action: RequestAction, context: Context) -> Step | Refu
     step = _given_to(step, action.whom, assignee=action.whom, added=())
     step = step.audit("reassigned", action.by, to=action.whom)
     step = escalation.open_stage(step, context.roster, request.stage)
+    step = _note_own_say(step, request, action, context.roster)
     told = note(
         "{by} reassigned {it} to {who}.", by=[action.by], it=label(request), who=[action.whom]
     )
@@ -75,7 +87,7 @@ def reassign(step: Step, action: RequestAction, context: Context) -> Step | Refu
 
 def cancel(step: Step, action: RequestAction, context: Context) -> Step | Refusal:
     request = step.request
-    if action.by != request.requester and not context.is_admin(action.by):
+    if action.by not in request.requesters and not context.is_admin(action.by):
         return refuse("Only the person who asked for {id}, or an admin, can cancel it.", request)
     return apply_cancel(step, action.by, reason=action.reason)
 
@@ -94,16 +106,19 @@ def apply_cancel(step: Step, *by: str, reason: str = "", operator: str = "") -> 
 def override(step: Step, action: RequestAction, context: Context) -> Step | Refusal:
     if refusal := _check(step.request, action, context, own=False):
         return refusal
-    revision = step.request.revision
-    if action.verb == "override_approve" and int(action.seen or 0) != revision:
+    approve, revision = action.verb == "override_approve", step.request.revision
+    if approve and not has_read(step.request, action.seen):
         text = (
             "An approver has edited this to {it}. Read it with $command show {id}, and if you "
             "approve it as it now is: $command override {id}.{revision} approve REASON"
         )
         return refuse(text, step.request, revision=revision)
-    return apply_override(
-        step, action.by, approve=action.verb == "override_approve", reason=action.reason
-    )
+    return apply_override(step, action.by, approve=approve, reason=action.reason)
+
+
+def has_read(request: Request, revision: str | None) -> bool:
+    """Whether an override names the request's revision, as it must once there was an edit."""
+    return int(revision or 0) == request.revision
 
 
 def apply_override(

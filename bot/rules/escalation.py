@@ -50,9 +50,18 @@ def current_principals(request: Request) -> tuple[str, ...]:
 def ineligible(request: Request) -> set[str]:
     """The people who cannot count towards this request, in person or through a delegate."""
     people = {who for vote in request.votes for who in (vote.by, vote.seat)}
-    if request.requester and not request.terms.self_approval:
-        people.add(request.requester)
-    return people
+    if request.terms.self_approval == "earlier":
+        return people | ({request.requester} if request.requester else set())
+    return people if request.terms.self_approval else people.union(request.requesters)
+
+
+def seats(request: Request, principals: tuple[str, ...], roster: Roster) -> dict[str, str | None]:
+    """Each of these people who has a vote, and who casts it: they, a delegate, or nobody."""
+    out = ineligible(request)
+    people = roster.members(principals) - out
+    if request.ask.kind == "consent":  # Nobody can sign in for somebody else.
+        return {who: who for who in people}
+    return roster.stand_ins(people, barred=out)
 
 
 def next_due(request: Request) -> datetime | None:
@@ -60,7 +69,7 @@ def next_due(request: Request) -> datetime | None:
     if request.status is Status.PENDING:
         times = (request.deadline, next_rung_at(request), request.remind_at, request.recheck_at)
         return min((time for time in times if time), default=None)
-    if request.status is Status.APPROVED and request.has_agent:
+    if request.status is Status.APPROVED:
         return request.deadline
     return request.recheck_at
 
@@ -77,7 +86,7 @@ def advance(step: Step, roster: Roster) -> Step:
     if (due := next_due(request)) is None or now < due:
         return step
     if request.status is Status.APPROVED:
-        return execution.not_run(step, execution.TOO_LATE)
+        return execution.miss_deadline(step)
     if request.status is not Status.PENDING:
         return _alert_admins(step, roster)
     if request.is_past_deadline(now):
@@ -112,7 +121,7 @@ def notify_approvers(step: Step, roster: Roster, why: Why, *, since: int | None 
     while True:
         request = step.request
         principals, out = current_principals(request), ineligible(request)
-        stand_ins = roster.stand_ins(roster.members(principals) - out)
+        stand_ins = seats(request, principals, roster)
         voters = {who for who in stand_ins.values() if who} - out - set(request.unreachable)
         unsure = roster.incomplete(principals)
         short = not unsure and len(voters) < request.votes_needed
@@ -120,11 +129,12 @@ def notify_approvers(step: Step, roster: Roster, why: Why, *, since: int | None 
             break
         step = climb(step, cause="it reached too few people")
     climbed = request.rung > (before.rung if since is None else since)
+    away = [seat for seat, stand_in in stand_ins.items() if stand_in != seat]
     newcomers = sorted(voters - set(request.asked))
     step = step.set(
         asked=tuple(sorted(voters | set(request.asked) if unsure else voters)),
         covered=tuple(
-            sorted({who for seat in stand_ins for who in roster.delegate_chain(seat)[:-1] if who})
+            sorted({who for seat in away for who in roster.delegate_chain(seat, out)[:-1] if who})
         ),
         stranded=short,
         recheck_at=step.now + RECHECK_AFTER if unsure else None,
@@ -144,7 +154,8 @@ def notify_approvers(step: Step, roster: Roster, why: Why, *, since: int | None 
 def _strand(step: Step, roster: Roster) -> Step:
     request = step.request
     text = "{it} cannot reach enough people who may approve it, not even among the admins."
-    if request.requester in roster.members(current_principals(request)) & ineligible(request):
+    barred = ineligible(request).intersection(request.requesters)
+    if barred & roster.members(current_principals(request)):
         text += (
             " The person who asked does not count. To approve your own requests, set"
             " self_approval: true in the policy and ask again."

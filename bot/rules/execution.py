@@ -11,6 +11,7 @@ from store.text import clip
 
 OUTCOME_LENGTH = 500
 TOO_LATE = "Its deadline passed before it could start."
+OTHER_AGENT = "The agent that asked for it is no longer running."
 FACTS_MOVED = "The facts have changed since its card was posted."
 
 
@@ -25,7 +26,7 @@ def start(step: Step, arguments: Arguments, fingerprint: str | None) -> Step:
     if request.status is not Status.APPROVED:
         return step
     if request.is_past_deadline(step.now):
-        return not_run(step, TOO_LATE)
+        return miss_deadline(step)
     if canonical_json(arguments) != canonical_json(request.ask.arguments):
         return not_run(step, "The arguments about to run differ from those on its card.")
     if request.preview and fingerprint != request.preview.fingerprint:
@@ -52,10 +53,22 @@ def not_run(step: Step, cause: str) -> Step:
     return _end(step, Status.NOT_RUN, cause).announce_once(text)
 
 
+def miss_deadline(step: Step) -> Step:
+    """End an approval whose deadline has passed.
+
+    An API caller may have gone ahead without a claim, so its card cannot say "not run".
+    """
+    if step.request.has_agent:
+        return not_run(step, TOO_LATE)
+    return step.set(status=Status.EXPIRED).audit("lapsed")
+
+
 def mark_unknown(step: Step, cause: str) -> Step:
     """Nobody can tell whether it took effect. Its timer, due at once, tells the admins."""
     if step.request.status is not Status.RUNNING:
         return step
+    if step.request.terms.quiet:
+        return _end(step, Status.UNKNOWN, cause)
     text = "The outcome of {it} is unknown. {cause} It will not run again; the admins are told."
     step = _end(step, Status.UNKNOWN, cause).set(recheck_at=step.now)
     return step.announce(note(text, it=label(step.request), cause=cause))

@@ -12,7 +12,7 @@ from store.records.requests import Request, Status
 def give(step: Step, action: RequestAction, context: Context) -> Step | Refusal:
     """Approve, and let the same rule's calls in this thread pass for a while."""
     request = step.request
-    if not (request.terms.grant and request.thread):
+    if not (request.terms.grant and request.scope):
         return refuse("The rule for {it} allows no approval in advance.", request)
     approved = votes.approve(step, action, context)
     if isinstance(approved, Refusal) or approved.request.status is not Status.APPROVED:
@@ -26,11 +26,14 @@ def give(step: Step, action: RequestAction, context: Context) -> Step | Refusal:
         owner=action.by,
         until=until,
         wake_at=until,
-        thread=request.thread,
+        thread=request.scope,
         requester=request.requester,
         tool=request.ask.tool,
         rule=request.terms.rule,
         policy=request.terms.policy,
+        rule_hash=request.terms.rule_hash,
+        agent=request.agent,
+        given_at=step.now,
     )
     text = (
         "{who} approved further {tool} calls ({rule}) by the same person in this thread, until "
@@ -45,16 +48,44 @@ def give(step: Step, action: RequestAction, context: Context) -> Step | Refusal:
 
 
 def covers(grant: Grant, step: Step, roster: Roster) -> bool:
-    request, terms = step.request, step.request.terms
+    """Whether the grant approves this request."""
+    request = step.request
     return (
         step.now < grant.until
         and request.status is Status.PENDING
-        and (terms.action, request.ask.kind) == ("ask", "approval")
-        and not (request.ask.warning or request.assignee or request.revision)
-        and (grant.thread, grant.requester) == (request.thread, request.requester)
-        and (grant.tool, grant.rule, grant.policy) == (request.ask.tool, terms.rule, terms.policy)
+        and _is_same_kind(grant, request)
+        and not _needs_a_person(request)
+        and _is_unswayed(grant, request)
         and _is_named(request, grant.owner, roster)
     )
+
+
+def _is_same_kind(grant: Grant, request: Request) -> bool:
+    """Whether it is the same agent's call of the same tool, for the same person, place and rule."""
+    terms = request.terms
+    if grant.rule_hash:
+        same_rule = grant.rule_hash == terms.rule_hash
+    else:
+        same_rule = grant.rule == terms.rule and grant.policy in (terms.policy, terms.former_policy)
+    return (
+        same_rule
+        and (terms.action, request.ask.kind, request.ask.tool) == ("ask", "approval", grant.tool)
+        and (grant.thread, grant.requester) == (request.scope, request.requester)
+        and grant.agent in (None, request.agent)
+    )
+
+
+def _needs_a_person(request: Request) -> bool:
+    handled = request.assignee or request.revision
+    return bool(request.ask.warning or request.needs_fresh_look or handled)
+
+
+def _is_unswayed(grant: Grant, request: Request) -> bool:
+    """Whether the agent has read nothing that the grant's owner did not vouch for."""
+    held, given = request.held_since, grant.given_at
+    if held and (not given or held < given):
+        return False
+    return set(request.heard_from) <= {grant.requester, grant.owner}
 
 
 def use(grant: Grant, step: Step, _: RequestAction, context: Context) -> Step:

@@ -14,7 +14,7 @@ from store.records.base import Place
 from store.records.grants import Grant
 from store.records.notes import note
 from store.records.outbox import PostCard
-from store.records.requests import Edit, Preview, Request, Status
+from store.records.requests import Edit, Preview, Request, Requester, Status
 from store.records.terms import Terms
 
 
@@ -31,6 +31,7 @@ class Evaluation:
     """The `call:` functions that failed."""
     edit: Edit | None = None
     """Set when the ask is that of an edited request, asked again."""
+    needs_fresh_look: bool = False
 
     def deadline(self, now: datetime) -> datetime | None:
         expire = self.terms.expire
@@ -39,7 +40,7 @@ class Evaluation:
 
 @dataclass(frozen=True)
 class Origin:
-    """Where a request comes from."""
+    """Where a request comes from. Each field becomes the request's of that name."""
 
     place: Place
     requester: str | None
@@ -47,6 +48,12 @@ class Origin:
     words: str = ""
     caller: str = ""
     bundle: str | None = None
+    earlier: tuple[Requester, ...] = ()
+    heard_from: tuple[str, ...] = ()
+    held_since: datetime | None = None
+    agent: str | None = None
+    session: str | None = None
+    link: str = ""
 
 
 def digest(ask: Ask) -> str:
@@ -57,12 +64,8 @@ def digest(ask: Ask) -> str:
 def draft(id: str, evaluation: Evaluation, origin: Origin, now: datetime) -> Step:
     request = Request(
         id=id,
-        thread=origin.thread,
-        caller=origin.caller,
-        place=origin.place,
-        requester=origin.requester,
-        words=origin.words,
-        bundle=origin.bundle,
+        **vars(origin),
+        needs_fresh_look=evaluation.needs_fresh_look,
         ask=evaluation.ask,
         masked=evaluation.masked,
         terms=evaluation.terms,
@@ -78,6 +81,10 @@ def draft(id: str, evaluation: Evaluation, origin: Origin, now: datetime) -> Ste
 def audit_shown(step: Step, what: str, by: str | None, evaluation: Evaluation) -> Step:
     request = step.request
     shown: Arguments = {"arguments": request.shown, "words": request.words}
+    if request.earlier:
+        shown["earlier"] = [{"user": one.user, "words": one.words} for one in request.earlier]
+    if request.link:
+        shown["link"] = request.link
     if request.preview:
         shown["preview"] = {"title": request.preview.title, "facts": dict(request.preview.facts)}
     if request.ask.warning:
@@ -90,6 +97,8 @@ def audit_shown(step: Step, what: str, by: str | None, evaluation: Evaluation) -
         rule=terms.rule,
         policy=terms.policy,
         caller=request.caller,
+        requesters=list(request.requesters),
+        channel=request.place.channel,
         problems=problems,
     )
 
@@ -107,8 +116,9 @@ def begin(step: Step, roster: Roster, grant: Grant | None = None) -> Step:
     """Post the card, and settle the request by its rule or a grant, or else ask people."""
     request = step.request
     home = Place(channel=request.terms.channel) if request.terms.channel else request.place
-    step = step.enqueue(PostCard(to=home, request=request.id))
-    if request.terms.channel and request.has_agent:
+    if request.has_card:
+        step = step.enqueue(PostCard(to=home, request=request.id))
+    if request.has_card and request.terms.channel and request.has_agent:
         text = "{it} has its card in a separate channel. The reply will come here."
         step = step.announce_once(note(text, it=label(request)))
     if request.terms.action == "deny":

@@ -1,7 +1,7 @@
 """Who is in which group, and who is away, as far as has been looked up."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 
 from store.errors import NodgateError
@@ -49,10 +49,11 @@ class Roster:
             raise LookupFailedError("Slack did not say who is in a group; try again shortly.")
         return False
 
-    def delegate_chain(self, user: str) -> list[str | None]:
+    def delegate_chain(self, user: str, barred: Collection[str] = ()) -> list[str | None]:
         """The user, and whoever is named in turn while the last one is away.
 
-        It ends with the person who answers in their place, or with None.
+        It ends with the person who answers in their place, or with None. It never passes
+        through someone who is `barred`.
         """
         chain: list[str | None] = [user]
         while (last := chain[-1]) is not None:
@@ -60,11 +61,12 @@ class Roster:
                 raise NeedsLookup(absences=[last])
             if (away := self.absences[last]) is None:
                 break
-            chain.append(None if away.delegate in chain else away.delegate)
+            dead_end = away.delegate in chain or away.delegate in barred
+            chain.append(None if dead_end else away.delegate)
         return chain
 
-    def stand_ins(self, users: set[str]) -> dict[str, str | None]:
+    def stand_ins(self, users: set[str], barred: Collection[str]) -> dict[str, str | None]:
         """Who answers for each of these people: themselves, a delegate, or nobody."""
         if missing := users - self.absences.keys():
             raise NeedsLookup(absences=sorted(missing))
-        return {user: self.delegate_chain(user)[-1] for user in sorted(users)}
+        return {user: self.delegate_chain(user, barred)[-1] for user in sorted(users)}

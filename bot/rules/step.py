@@ -62,7 +62,9 @@ class Step:
         return replace(self, said=said)
 
     def announce(self, text: Note) -> "Step":
-        """Say something in the request's thread."""
+        """Say something in the request's thread, unless its rule is quiet."""
+        if self.request.terms.quiet:
+            return self
         return self.enqueue(PostNote(to=self.request.place, note=text, about=self.request.id))
 
     def announce_once(self, text: Note) -> "Step":

@@ -30,9 +30,9 @@ def votes_for_whom(request: Request, user: str, roster: Roster) -> str | None:
     if request.status is not Status.PENDING or user in out:
         return None
     principals = (*escalation.current_principals(request), *request.current.silent)
-    if user in principals or user in (members := roster.members(principals)):
+    if user in principals or user in roster.members(principals):
         return user
-    for seat, stand_in in roster.stand_ins(members - out).items():
+    for seat, stand_in in escalation.seats(request, principals, roster).items():
         if stand_in == user:
             return seat
     if roster.incomplete(principals):
@@ -70,9 +70,20 @@ def check(request: Request, action: RequestAction, context: Context) -> str | Re
     return refuse(text, request, who=request.asked)
 
 
+def _check_yes(request: Request, action: RequestAction, context: Context) -> str | Refusal:
+    seat = check(request, action, context)
+    if isinstance(seat, str) and action.by in request.self_named and request.ask.kind == "approval":
+        text = (
+            "You brought {it} to yourself, so your yes is an override, and needs a reason: "
+            "$command override {id} approve REASON"
+        )
+        return refuse(text, request)
+    return seat
+
+
 def approve(step: Step, action: RequestAction, context: Context) -> Step | Refusal:
     request = step.request
-    if isinstance(seat := check(request, action, context), Refusal):
+    if isinstance(seat := _check_yes(request, action, context), Refusal):
         return seat
     if request.ask.kind == "question" and action.arguments is None:
         return refuse("{it} is a question. Press Answer on its card.", request)
@@ -94,7 +105,9 @@ def _count(step: Step, by: str, seat: str, roster: Roster) -> Step:
         return escalation.notify_approvers(step, roster, "asked")
     if stage + 1 < len(request.terms.stages):
         text = "Your approval of {it} is counted. It now goes to the next stage."
-        step = step.tell_actor(note(text, it=label(request))).set(assignee=None, added=())
+        step = step.tell_actor(note(text, it=label(request))).set(
+            assignee=None, added=(), self_named=()
+        )
         return escalation.open_stage(step, roster, stage + 1)
     return step.settle(Status.APPROVED, "vote", *(vote.by for vote in request.votes))
 
@@ -110,7 +123,7 @@ def deny(step: Step, action: RequestAction, context: Context) -> Step | Refusal:
 
 
 def check_edit(request: Request, action: RequestAction, context: Context) -> Refusal | None:
-    if isinstance(seat := check(request, action, context), Refusal):
+    if isinstance(seat := _check_yes(request, action, context), Refusal):
         return seat
     return None if request.terms.edit else refuse("The rule for {it} allows no edits.", request)
 
@@ -130,7 +143,7 @@ def edit(
         return refuse(text, old)
     first = old.edit or Edit(by=action.by, before=old.shown, digest=opening.digest(old.ask))
     if (terms.stages[:1], old.stage) != (old.terms.stages[:1], 0):
-        step = step.set(rung=0, assignee=None, added=())
+        step = step.set(rung=0, assignee=None, added=(), self_named=())
     step = step.set(
         ask=evaluation.ask,
         masked=evaluation.masked,

@@ -39,6 +39,7 @@ class RequestState(Output):
     arguments: dict[str, Any] = Field(description="With secrets masked, as on the card.")
     channel: str
     requester: str | None
+    requesters: list[str] = Field(description="All who instructed the agent; `requester` is last.")
     rule: str
     opened_at: datetime
     expires_at: datetime | None
@@ -106,6 +107,7 @@ def request_state(request: Request, found: Snapshot) -> RequestState:
         arguments=request.shown,
         channel=request.place.channel,
         requester=request.requester,
+        requesters=list(request.requesters),
         rule=request.terms.rule,
         opened_at=request.opened_at,
         expires_at=request.deadline,

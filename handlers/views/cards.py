@@ -36,6 +36,7 @@ _WHY = {
 def named_on(request: Request) -> list[str]:
     """The people whom its card shows by name, because a mention would ping them once more."""
     quiet = [request.requester] if request.bundle and request.requester else []
+    quiet += [one.user for one in request.earlier]
     granter = request.decision.by if request.decision and request.decision.how == "grant" else ()
     return [*request.asked[:MOST_NAMED], *granter, *quiet]
 
@@ -132,7 +133,7 @@ def decision_buttons(request: Request, *, brief: bool = False) -> list[Block]:
         buttons.append(button("Deny with reason…", "open_deny", value))
     if terms.edit and request.ask.form:
         buttons.append(button("Edit and approve…", "open_edit", value))
-    if terms.grant and request.thread and not request.ask.warning and not brief:
+    if terms.grant and request.scope and not request.ask.warning and not brief:
         buttons.append(
             button(f"Approve for {format_duration(terms.grant)} in this thread", "grant", value)
         )
@@ -167,6 +168,14 @@ def asker(request: Request) -> list[Piece]:
 
 
 def origin(request: Request, renderer: Renderer) -> list[Block]:
+    """Who asked, each with their words."""
+    elements, room = [], 700 // min(len(request.earlier) + 1, 4)
+    unquoted, quoted = request.earlier[:-MOST_NAMED], request.earlier[-MOST_NAMED:]
+    if unquoted:
+        elements.append(renderer.line(tuple(one.user for one in unquoted), " asked earlier."))
+    for one in quoted:
+        elements.append(renderer.line((one.user,), " asked earlier:"))
+        elements += [quote(fit(one.words, room))] if one.words else []
     if not request.words:
-        return [renderer.line(*asker(request), " asked for this.")]
-    return [renderer.line(*asker(request), " asked:"), quote(fit(request.words, 700))]
+        return [*elements, renderer.line(*asker(request), " asked for this.")]
+    return [*elements, renderer.line(*asker(request), " asked:"), quote(fit(request.words, room))]

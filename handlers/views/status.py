@@ -32,7 +32,9 @@ def status_line(request: Request) -> list[Piece]:
     if request.status is Status.PENDING:
         return _waiting(request)
     pieces: list[Piece] = [bold(headline(request)), *_decision(request)]
-    if request.marked_by:
+    if request.status is Status.EXPIRED and request.decision and request.decision.how != "timer":
+        pieces.append(" Its caller did not claim it before the deadline, and no longer can.")
+    elif request.marked_by:
         pieces += [" Marked so by ", (request.marked_by,), ", after an unknown outcome."]
     elif request.status is Status.FAILED:
         pieces.append(" The tool raised an error, and may have taken effect in part.")

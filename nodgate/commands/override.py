@@ -22,6 +22,9 @@ async def decide(
 ) -> None:
     if not reason.strip():
         raise NodgateError("--reason is empty; say why, for the audit trail.")
+    id, _, revision = id.partition(".")
+    if revision and not revision.isdecimal():
+        raise NodgateError(f"Write the revision as a number, like {id}.1.")
     operator = f"{_login()}@{socket.gethostname()} (operator)"
 
     def rule(step: Step) -> Step | Refusal:
@@ -32,6 +35,12 @@ async def decide(
         # With no replica running, nothing has marked it expired.
         if request.status is Status.PENDING and request.is_past_deadline(step.now):
             return refuse("{it} has expired. Ask again if it is needed.", request)
+        if verdict == "approve" and not admin.has_read(request, revision):
+            text = (
+                "An approver has edited this to {it}. Read it with `nodgate show {id}`, and if "
+                "you approve it as it now is: nodgate override {id}.{revision} approve --reason …"
+            )
+            return refuse(text, request, revision=request.revision)
         return admin.apply_override(
             step, approve=verdict == "approve", reason=why, operator=operator
         )

@@ -100,6 +100,7 @@ def _described(request: Request) -> dict[str, Any]:
         "tool": request.ask.tool,
         "arguments": request.shown,
         "requester": request.requester,
+        "requesters": list(request.requesters),
         "caller": request.caller or None,
         "channel": request.place.channel,
         "thread": request.thread,

@@ -10,6 +10,7 @@ import aiohttp
 import structlog
 from aiohttp import web
 
+from bot import replicas
 from bot.approvals import timers
 from bot.dispatch import dispatch
 from bot.framework import open_runner
@@ -92,6 +93,7 @@ async def serving(
         watch.start()
         stack.callback(watch.close)  # Before the port closes, so that long polls get an answer.
         await store.declare_format()
+        await stack.enter_async_context(replicas.announced(context.services))
         await unpark(store, cause=delivery.BAD_TOKEN)
         http = await stack.enter_async_context(
             aiohttp.ClientSession(cookie_jar=aiohttp.DummyCookieJar())

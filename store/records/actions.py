@@ -24,12 +24,17 @@ class Action(Entry):
     nonce: str | None = None
     """Equal when the same press or command is delivered twice."""
     queued_at: datetime | None = None
+    tag: str = ""
+    """For a stored no: its name in the Unjudged records that hold yeses back."""
+    holds: tuple[str, ...] = ()
+    """The IDs of those records."""
     refresh: ShowScreen | None = None
     """The list or App Home that they acted from."""
 
     @property
     def lane(self) -> str:
-        return f"work:action:{self.subject}:{self.by}"
+        # A no must not queue behind a yes of the same person, which would wait for it.
+        return f"work:{'no' if self.tag else 'action'}:{self.subject}:{self.by}"
 
 
 class RequestAction(Action, kind="request_action"):

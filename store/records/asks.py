@@ -27,5 +27,9 @@ class Ask(Frozen):
     """What the approver should know first, such as a policy violation."""
     link: str = ""
     """Where to give consent. Only the requester may see it."""
+    takes_text: bool = False
+    """Whether a question's whole answer is one piece of text, so that a message can give it."""
+    auto_approved: bool = False
+    """The agent's own `auto_approval_rules` let it pass, so it needs no card."""
     invalid: str = ""
     """Why the call cannot run. Such an ask goes back to the model and troubles no person."""

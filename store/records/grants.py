@@ -20,10 +20,15 @@ class Grant(Record):
     owner: str
     until: datetime
     thread: str
+    """Its scope: a thread, or an API caller's session."""
     requester: str | None
     tool: str
     rule: str
     policy: str
+    rule_hash: str = ""
+    """It lives as long as its rule has this hash. One of format 1 has only its policy's."""
+    agent: str | None = None
+    given_at: datetime | None = None
 
     @property
     def name(self) -> str:

@@ -1,5 +1,7 @@
 """The switch by which an admin keeps every gated tool from starting."""
 
+from datetime import datetime
+
 from store.records.base import Record
 
 
@@ -9,3 +11,5 @@ class Pause(Record):
     id: str = "all"
     by: str | None = None
     """None while tools may start."""
+    at: datetime | None = None
+    """When an admin last asked for it. A resume that was asked for earlier does not end it."""

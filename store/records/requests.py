@@ -31,6 +31,13 @@ OVERDUE = "overdue"
 STARTED = (Status.RUNNING, Status.UNKNOWN, Status.DONE, Status.FAILED)
 
 
+class Requester(Frozen):
+    """Someone who instructed the agent, and their latest words to it."""
+
+    user: str
+    words: str = ""
+
+
 class Vote(Frozen):
     by: str
     seat: str
@@ -107,6 +114,16 @@ def decided_with(user: str) -> str:
     return f"decided:{user}"
 
 
+def open_in_session(session: str) -> str:
+    """The index of a session's requests that have not started, and whose rule offers a grant."""
+    return f"session:{session}"
+
+
+def previewed_in(scope: str) -> str:
+    """The index of a scope's requests with a preview and a grant on offer, newest first."""
+    return f"previewed:{scope}"
+
+
 class Request(Record):
     table = "request"
 
@@ -118,7 +135,22 @@ class Request(Record):
     """The caller's name for it, when no agent is behind it."""
     place: Place
     requester: str | None = None
+    """Who gave the latest instruction."""
     words: str = ""
+    earlier: tuple[Requester, ...] = ()
+    """The others who instructed the agent since a person last approved a call in the thread."""
+    heard_from: tuple[str, ...] = ()
+    """Whose text or files the agent has read in that time."""
+    held_since: datetime | None = None
+    """When its instruction was written, if that had to wait for an earlier request."""
+    agent: str | None = None
+    """The name of the agent that asked, which alone may run it. Format 1 kept none."""
+    session: str | None = None
+    """An API caller's session, unique to its token and requester."""
+    link: str = ""
+    """Where an API caller says that more can be read."""
+    needs_fresh_look: bool = False
+    """The same call's facts moved after an approval, so no grant covers it."""
     ask: Ask
     masked: Arguments | None = None
     """The arguments as people see them, where that differs."""
@@ -139,6 +171,8 @@ class Request(Record):
     """Whom an admin gave this stage to, in the place of its approvers."""
     added: tuple[str, ...] = ()
     """Whom an admin added to this stage."""
+    self_named: tuple[str, ...] = ()
+    """The admins who have a say in this stage only by their own doing. Their yes is an override."""
     rung: int = 0
     """How many rungs of this stage's ladder have been reached."""
     reached_at: tuple[datetime, ...] = ()
@@ -181,6 +215,26 @@ class Request(Record):
         """Whether our agent runs the tool. Otherwise an API caller does."""
         return self.thread is not None
 
+    @property
+    def requesters(self) -> tuple[str, ...]:
+        """Everyone who asked for it. `requester` is the last."""
+        earlier = tuple(one.user for one in self.earlier)
+        return (*earlier, self.requester) if self.requester else earlier
+
+    @property
+    def scope(self) -> str | None:
+        """What a grant that is given on its card would cover."""
+        return self.thread or self.session
+
+    @property
+    def has_card(self) -> bool:
+        return not (self.terms.action == "allow" and (self.terms.quiet or self.ask.auto_approved))
+
+    @property
+    def is_approved_by_a_person(self) -> bool:
+        by_hand = self.decision is not None and self.decision.how in ("vote", "override")
+        return by_hand and self.ask.kind == "approval" and self.status is not Status.DENIED
+
     def is_past_deadline(self, now: datetime) -> bool:
         return self.deadline is not None and now >= self.deadline
 
@@ -195,6 +249,10 @@ class Request(Record):
 
     def indexes(self) -> dict[str, int]:
         names = [self.status.value] if self.status in LIVE else []
+        if self.status is Status.UNKNOWN and self.terms.quiet:
+            names = []  # No admin is to mark it.
+        if self.status in (Status.PENDING, Status.APPROVED) and self.terms.grant and self.session:
+            names.append(open_in_session(self.session))
         if self.caller:
             names += [of_caller(self.caller), of_caller(self.caller, self.status)]
         if self.status is Status.APPROVED and not self.has_agent:
@@ -204,13 +262,15 @@ class Request(Record):
             rungs = (who for rung in stage.ladder[: self.rung] for who in rung.to)
             people = (*stage.approvers, *stage.silent, *rungs, *self.asked, *self.covered)
             names += [waiting_for(who) for who in people]
-            names += [asked_by(self.requester)] if self.requester else []
+            names += [asked_by(who) for who in self.requesters]
             names += [OVERDUE] if self.rung or self.stranded else []
         indexes = dict.fromkeys(names, micros(self.opened_at))
         if self.decision and self.decision.how != "unasked":
             newest_first = -micros(self.decision.at)
-            involved = (self.requester, *self.decision.by, *(vote.by for vote in self.votes))
+            involved = (*self.requesters, *self.decision.by, *(vote.by for vote in self.votes))
             indexes |= {decided_with(who): newest_first for who in involved if who}
+        if self.preview and self.terms.grant and self.scope:
+            indexes[previewed_in(self.scope)] = -micros(self.opened_at)
         return indexes
 
 

@@ -1,9 +1,11 @@
 """A thread: one conversation and its session."""
 
+from datetime import datetime
 from typing import Literal
 
 from store.records.base import Place, Record
 from store.records.messages import IncomingMessage
+from store.records.requests import Requester
 
 
 class Thread(Record):
@@ -20,6 +22,14 @@ class Thread(Record):
     """The name of the token whose message began the turn, if it was not a person's."""
     requester: str | None = None
     words: str = ""
+    earlier: tuple[Requester, ...] = ()
+    """The other requesters of whatever the agent asks for next."""
+    heard_from: tuple[str, ...] = ()
+    """Whose text or files the agent has read since the list of requesters began."""
+    held_since: datetime | None = None
+    """When the latest instruction was written, if it was held."""
+    approved: bool = False
+    """A person has approved a call since the latest instruction, so the next starts a new list."""
     batch: tuple[str, ...] = ()
     """The requests that it waits for."""
     held: tuple[IncomingMessage, ...] = ()
@@ -27,6 +37,11 @@ class Thread(Record):
     """Turns in a row that waited for nobody."""
     refused: tuple[str, ...] = ()
     """Digests of the calls that were refused since a person last wrote."""
+
+    @property
+    def requesters(self) -> tuple[str, ...]:
+        earlier = tuple(one.user for one in self.earlier)
+        return (*earlier, self.requester) if self.requester else earlier
 
 
 class Session(Record):

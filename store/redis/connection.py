@@ -2,22 +2,30 @@
 
 import asyncio
 import hashlib
+import re
 import time
 from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
 from functools import cache
 from typing import Any
 
 from redis.asyncio import Redis
 from redis.exceptions import (
+    AskError,
     AuthenticationError,
+    ClusterDownError,
+    MasterDownError,
     MovedError,
+    NoPermissionError,
     NoScriptError,
     OutOfMemoryError,
+    ReadOnlyError,
     RedisError,
     ResponseError,
+    TryAgainError,
 )
 
-from store.errors import StoreUnavailableError
+from store.errors import CommandRefusedError, NodgateError, StoreUnavailableError
 from store.redis.failover import PrimaryFinder
 from store.redis.pipelining import Command, Pipelining
 from store.redis.url import RedisUrl
@@ -29,6 +37,7 @@ QUEUE_SECONDS = 10
 REPLY_SECONDS = 5
 ALONE_SECONDS = 10
 """How long a server that has no replicas is taken to have none."""
+_PASSING = re.compile(r"\b(BUSY|LOADING|MISCONF|NOREPLICAS|OOM|READONLY|UNBLOCKED)\b")
 _REDIRECTED = object()
 _UNCONFIRMED = (
     "Too few of Redis's replicas confirm writes ({cause}), so no tool starts; "
@@ -91,7 +100,7 @@ class Connection:
             )
         try:
             return await self.call("EVALSHA", _digest(script), len(keys), *keys, *args)
-        except StoreUnavailableError as error:
+        except CommandRefusedError as error:
             if not isinstance(error.__cause__, NoScriptError):
                 raise
         return await self.call("EVAL", script, len(keys), *keys, *args)
@@ -99,14 +108,11 @@ class Connection:
     async def replicas_needed(self) -> int:
         """As REDIS_URL says; otherwise one, from the time that the server is seen to have any."""
         if self._min_replicas is None and time.monotonic() >= self._alone_until:
-            try:
+            with suppress(CommandRefusedError):  # Hosted servers may forbid it; start-up says so.
                 # Online, because a backup in progress passes for a replica too.
                 facts = (await self.call("INFO", "replication")).values()
                 if any(isinstance(fact, dict) and fact.get("state") == "online" for fact in facts):
                     self._min_replicas = 1
-            except StoreUnavailableError as error:
-                if not isinstance(error.__cause__, ResponseError):  # Hosted servers may forbid it.
-                    raise
             self._alone_until = time.monotonic() + ALONE_SECONDS
         return self._min_replicas or 0
 
@@ -162,8 +168,8 @@ class Connection:
         except (RedisError, OSError) as error:
             raise self._failure(client, error) from error
 
-    def _failure(self, client: Redis, error: Exception) -> StoreUnavailableError:
-        if not isinstance(error, NoScriptError | OutOfMemoryError):
+    def _failure(self, client: Redis, error: Exception) -> NodgateError:
+        if not (_is_refusal(error) or isinstance(error, OutOfMemoryError)):
             self._mark_stale(client)
         failure = _translated(error)
         failure.__cause__ = error
@@ -202,7 +208,22 @@ def _digest(script: str) -> str:
     return hashlib.sha1(script.encode(), usedforsecurity=False).hexdigest()
 
 
-def _translated(error: Exception) -> StoreUnavailableError:
+def _is_refusal(error: Exception) -> bool:
+    """Whether Redis objects to the command itself, rather than being unable to serve for now."""
+    passing = AskError | ClusterDownError | MasterDownError | TryAgainError
+    if isinstance(error, passing | OutOfMemoryError | ReadOnlyError):
+        return False
+    return isinstance(error, ResponseError) and not _PASSING.search(str(error))
+
+
+def _translated(error: Exception) -> NodgateError:
+    if isinstance(error, NoPermissionError):
+        return CommandRefusedError(f"Redis's ACL forbids what nodgate needs ({error}); allow it.")
+    if _is_refusal(error):
+        return CommandRefusedError(
+            f"Redis refused a command ({error}). If another program wrote that key, give nodgate "
+            "a NODGATE_NAMESPACE of its own; otherwise this is a fault in nodgate."
+        )
     if isinstance(error, AuthenticationError):
         return StoreUnavailableError("Redis refused the password; check REDIS_URL.")
     if isinstance(error, OutOfMemoryError):

@@ -1,14 +1,14 @@
 """Whether this Redis keeps what it is given, on which every promise rests."""
 
-from store.errors import Finding, StoreUnavailableError
+from store.errors import CommandRefusedError, Finding
 from store.redis.connection import Connection
 
 
 async def examine(connection: Connection) -> list[Finding]:
     try:
         info = await connection.call("INFO")
-    except StoreUnavailableError:
-        return [Finding("Redis will not describe itself; make sure that it persists every write.")]
+    except CommandRefusedError:
+        return [Finding(await _about_hidden_info(connection))]
     findings = _about_replicas(await connection.replicas_needed(), info.get("connected_slaves", 0))
     eviction = str(info.get("maxmemory_policy", ""))
     if eviction.startswith("allkeys"):
@@ -26,12 +26,25 @@ async def examine(connection: Connection) -> list[Finding]:
         return [*findings, Finding(problem + "set appendonly yes and appendfsync always.")]
     try:
         fsync = (await connection.call("CONFIG GET", "appendfsync")).get("appendfsync")
-    except StoreUnavailableError:  # Hosted servers forbid CONFIG.
+    except CommandRefusedError:  # Hosted servers forbid CONFIG.
         fsync = "hidden"
     if fsync != "always":
         problem = f"Redis's appendfsync is {fsync}, so a crash may lose its last writes; "
         findings.append(Finding(problem + "set appendfsync always."))
     return findings
+
+
+async def _about_hidden_info(connection: Connection) -> str:
+    problem = (
+        "Redis forbids INFO, so nodgate cannot check that it evicts nothing and keeps every write; "
+        "make sure of maxmemory-policy noeviction and appendfsync always."
+    )
+    if await connection.replicas_needed():
+        return problem
+    return (
+        f"{problem} Nor can it see replicas, so no tool's start waits for one, and a failover "
+        "can repeat a tool; if there are any, set min_replicas=1 in REDIS_URL."
+    )
 
 
 def _about_replicas(needed: int, connected: int) -> list[Finding]:

@@ -23,7 +23,9 @@ return found
 COMMIT = (
     _NOW
     + """
-if redis.call('GET', KEYS[1]) then
+local receipt = redis.call('GET', KEYS[1])
+if receipt == 'begun' then return redis.error_reply('ERR this change was written only in part') end
+if receipt then
   redis.call('EXPIRE', KEYS[1], 120)  -- A write, so that a WAIT after a resend has one to confirm.
   return 0
 end
@@ -31,8 +33,27 @@ local checks, writes, lanes = unpack(cjson.decode(ARGV[1]))
 for number, check in ipairs(checks) do
   if (redis.call('HGET', check[1], check[2]) or '0') ~= check[3] then return number end
 end
+-- Lua does not roll back, so look first for what could make a write fail.
+local types = {H = 'hash', Z = 'zset', X = 'stream', L = 'list', R = 'list'}
+local function unfit(command, key, ...)
+  if redis.acl_check_cmd and not redis.acl_check_cmd(command, key, ...) then
+    return 'NOPERM this user may not ' .. command .. ' ' .. key
+  end
+  local wanted, found = types[command:sub(1, 1)], redis.call('TYPE', key).ok
+  if wanted and found ~= 'none' and found ~= wanted then
+    return 'WRONGTYPE ' .. key .. ' is a ' .. found .. ', and must be a ' .. wanted
+  end
+end
+for _, write in ipairs(writes) do
+  local problem = unfit(unpack(write))
+  if problem then return redis.error_reply(problem) end
+end
+for _, row in ipairs(lanes) do
+  local problem = unfit('ZADD', row[2], 0, row[4]) or unfit('LPUSH', row[3], 0)
+  if problem then return redis.error_reply(problem) end
+end
 -- A full Redis refuses only a script's first write, so the first must be one that it refuses.
-redis.call('SET', KEYS[1], 0, 'EX', 120)
+redis.call('SET', KEYS[1], 'begun', 'EX', 120)
 for _, write in ipairs(writes) do redis.call(unpack(write)) end
 for _, row in ipairs(lanes) do
   local list, due, wake, lane, offset = unpack(row)
@@ -41,6 +62,7 @@ for _, row in ipairs(lanes) do
     redis.call('LTRIM', wake, 0, 0)
   end
 end
+redis.call('SET', KEYS[1], 'done', 'EX', 120)
 return 0
 """
 )

@@ -8,7 +8,7 @@ import signal
 
 import pytest
 
-from nodgate.manifest import SCOPES
+from nodgate.manifest import OPTIONAL_SCOPES, SCOPES
 from tests.support.models import call as model_call
 from tests.support.redis_server import RedisServer, free_port
 from tests.support.world import POLICY, call, id_of
@@ -109,7 +109,7 @@ async def test_init_writes_a_project_that_works_once_it_is_filled_in(world):
     code, out, _ = await world.cli("init")
     assert (code, "nodgate run" in out) == (0, True)
     made = json.loads((world.folder / "slack-manifest.json").read_text())
-    assert made["oauth_config"]["scopes"]["bot"] == list(SCOPES)
+    assert made["oauth_config"]["scopes"]["bot"] == sorted([*SCOPES, *OPTIONAL_SCOPES])
     assert os.stat(world.folder / ".env").st_mode & 0o077 == 0
 
     policy, env = world.folder / "approvals.yaml", world.folder / ".env"

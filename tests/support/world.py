@@ -177,6 +177,7 @@ class World:
             "NODGATE_NAMESPACE": self.namespace,
             "NODGATE_POLICY": str(self.folder / "approvals.yaml"),
             "NODGATE_LEASE": "2s",
+            "NODGATE_SLACK_LIMITS": "off",
         }
 
     async def spawn(self, *arguments, env=None, out=asyncio.subprocess.PIPE):

@@ -37,6 +37,7 @@ class _Thread:
 class AgentRunner(BaseRunner):
     def __init__(self, agent: RawAgent[Any], model_timeout: timedelta, history_limit: int) -> None:
         super().__init__([agent], model_timeout)
+        self.name = agent.name or ""
         self._agent = agent
         self._history_limit = history_limit
 

@@ -57,6 +57,8 @@ class WorkflowRunner(BaseRunner):
     ) -> None:
         agents = agents_of(first)
         super().__init__(agents, model_timeout)
+        # A workflow without a name gets a new one in each process.
+        self.name = "" if first.name.startswith("WorkflowBuilder-") else first.name
         self.more_tools = True
         self._factory, self._key = factory, signing_key
         self._connected = set(mcp_servers.of(agents))

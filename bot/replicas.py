@@ -1,0 +1,58 @@
+"""Telling the other replicas what this one can run, and under which policy."""
+
+import asyncio
+import secrets
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+
+from bot.services import Services
+from store import replicas
+from store.errors import NodgateError
+from store.records.replicas import Replica
+from store.records.requests import Request, Status
+
+
+@asynccontextmanager
+async def announced(services: Services) -> AsyncIterator[None]:
+    """Keep this replica on the list while the block lasts."""
+    id, lease = secrets.token_hex(8), services.limits.lease
+
+    async def keep_up() -> None:
+        while True:
+            await asyncio.sleep(min(lease.total_seconds() / 4, 2))
+            with suppress(NodgateError):  # The lane runners report an outage.
+                await replicas.announce(services.store, _describe(services, id), lease)
+
+    with suppress(NodgateError):  # A full Redis must not stop the start.
+        await replicas.announce(services.store, _describe(services, id), lease)
+    announcing = asyncio.create_task(keep_up())
+    try:
+        yield
+    finally:
+        announcing.cancel()
+        with suppress(NodgateError, TimeoutError):
+            await asyncio.wait_for(replicas.withdraw(services.store, id), 0.5)
+
+
+async def suits_another(services: Services, requests: list[Request]) -> bool:
+    """Whether a live replica has an agent or a tool of these requests that this one lacks."""
+    own = _shortfall(_describe(services, ""), requests)
+    if not any(own):
+        return False
+    return any(_shortfall(other, requests) < own for other in await replicas.live(services.store))
+
+
+def _shortfall(replica: Replica, requests: list[Request]) -> tuple[int, int]:
+    """How many of the requests are another agent's, and how many approved tools it lacks."""
+    approved = [one.ask.tool for one in requests if one.status is Status.APPROVED]
+    return (
+        sum(replica.agent is None or one.agent not in (None, replica.agent) for one in requests),
+        sum(tool not in replica.tools for tool in approved),
+    )
+
+
+def _describe(services: Services, id: str) -> Replica:
+    agent = services.runner.name if services.has_agent else None
+    return Replica(
+        id=id, agent=agent, tools=tuple(services.runner.tools), policy=services.policy.hash
+    )

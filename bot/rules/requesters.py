@@ -1,0 +1,28 @@
+"""Who counts as having asked for what an agent does in a thread.
+
+Everyone who has instructed it since a person last approved a call there, because any of their words
+may be what led to the next call.
+"""
+
+from store.records.requests import Requester
+from store.records.threads import Thread
+
+
+def instructed(thread: Thread, by: str | None, words: str) -> Thread:
+    """The thread with a new instruction as its latest."""
+    if thread.approved:
+        thread = forgotten(thread)
+    known = list(thread.earlier)
+    if thread.requester:
+        known.append(Requester(user=thread.requester, words=thread.words))
+    return thread.evolve(
+        requester=by,
+        words=words,
+        earlier=[one for one in known if one.user != by],
+        heard_from=tuple(dict.fromkeys((*thread.heard_from, by))) if by else thread.heard_from,
+    )
+
+
+def forgotten(thread: Thread) -> Thread:
+    """The thread with no requesters."""
+    return thread.evolve(requester=None, words="", earlier=(), heard_from=(), approved=False)

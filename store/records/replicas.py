@@ -1,0 +1,14 @@
+"""What a running replica says of itself."""
+
+from store.records.base import Frozen
+
+
+class Replica(Frozen):
+    id: str
+    agent: str | None
+    """Its agent's name, which may be empty. None if it serves only the API."""
+    tools: tuple[str, ...]
+    policy: str
+    """The hash of the policy in force there."""
+    until: float = 0
+    """When it is taken to be gone, in seconds on Redis's clock. Like a lease, it is real time."""
