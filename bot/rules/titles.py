@@ -1,22 +1,13 @@
 """What a request, or an API caller, is called."""
 
 import re
-import unicodedata
 
+from bot.rules.characters import visible
 from store.records.requests import Request
 from store.text import clip
 
-_INVISIBLE = ("Cc", "Cf", "Zl", "Zp", "Cs")
+__all__ = ["caller_name", "label", "title", "visible"]
 _CURRENCY_AFTER_AMOUNT = re.compile(r"(?<=\d) · (?=[A-Z]{3}(?: |$))")
-
-
-def visible(text: str) -> str:
-    """The text with characters that draw nothing, or reorder others, spelled out."""
-    if text.isprintable():
-        return text
-    return "".join(
-        ascii(char)[1:-1] if unicodedata.category(char) in _INVISIBLE else char for char in text
-    )
 
 
 def title(request: Request) -> str:

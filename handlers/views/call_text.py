@@ -2,12 +2,15 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
 
 from pydantic import JsonValue
 
-from bot.rules.titles import visible
+from bot.rules.characters import look_alikes, visible
 from handlers.views.blocks import fit, size
+from store.records.requests import Request
+from store.text import clip
 
 _PLAIN_NAME = re.compile(r"[\w.\- ]+")
 _CUT = " (cut)"
@@ -16,6 +19,25 @@ _LEAST_ROOM = 60
 
 def lines(values: Mapping[str, JsonValue]) -> list[str]:
     return [f"{_name(name)}: {_value(value)}" for name, value in values.items()]
+
+
+def warning(request: Request) -> str:
+    """What an approver should know first: a name that passes for another, and the ask's warning."""
+    facts = dict(request.preview.facts) if request.preview else {}
+    texts = _texts([request.ask.tool, request.shown, {**facts}])
+    first = next((found for text in texts for found in look_alikes(text)), None)
+    warnings = [str(replace(first, name=clip(first.name, 60)))] if first else []
+    return "\n".join(map(visible, [*warnings, *request.ask.warning.splitlines()]))
+
+
+def _texts(value: JsonValue) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict):
+        yield from _texts([*value, *value.values()])
+    elif isinstance(value, list):
+        for item in value:
+            yield from _texts(item)
 
 
 def excerpt(all_lines: list[str], room: int) -> tuple[str, bool]:
@@ -38,7 +60,7 @@ def excerpt(all_lines: list[str], room: int) -> tuple[str, bool]:
 
 
 def _name(name: str) -> str:
-    return name if _PLAIN_NAME.fullmatch(name) else _json(name)
+    return visible(name) if _PLAIN_NAME.fullmatch(name) else _json(name)
 
 
 def _value(value: JsonValue) -> str:
