@@ -44,7 +44,7 @@ class RosterLoader:
     """Applies rules, fetching the groups and absences that they ask for, once each."""
 
     def __init__(self, store: Store, directory: Directory, *, cached_only: bool = False) -> None:
-        self._store, self._directory, self._cached_only = store, directory, cached_only
+        self._store, self._directory, self.cached_only = store, directory, cached_only
         self._groups: dict[str, frozenset[str] | None] = {}
         self._absences: dict[str, Absence | None] = {}
 
@@ -57,7 +57,7 @@ class RosterLoader:
                 await self._add_absences(missing.absences)
 
     async def _add_groups(self, principals: tuple[str, ...]) -> None:
-        if self._cached_only and any(self._directory.cached(p) is None for p in principals):
+        if self.cached_only and any(self._directory.cached(p) is None for p in principals):
             raise NotCachedError
         found = await asyncio.gather(*map(self._members, principals))
         self._groups.update(zip(principals, found, strict=True))

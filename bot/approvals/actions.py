@@ -7,6 +7,7 @@ from bot.approvals import absences, decisions, ordering, pause, revoke
 from bot.approvals.judging import Judging, Verdict
 from bot.approvals.ordering import UnjudgedError
 from bot.directory import NotCachedError
+from bot.rules.roster import LookupFailedError
 from bot.rules.step import Refusal
 from bot.services import Services
 from store.change import Change, Lease
@@ -36,7 +37,7 @@ async def submit(services: Services, action: Action, *, whisper: bool) -> Note |
     """
     with suppress(DuplicateError):
         if not _is_slow(action):
-            with suppress(NotCachedError, UnjudgedError):
+            with suppress(NotCachedError, UnjudgedError, LookupFailedError):
                 return await _judge(services, action, None, whisper=whisper)
         await retry_on_conflict(lambda: _store(services, action))
         return QUEUED

@@ -1,18 +1,23 @@
 """Applying a person's action to one request, or to all that a summary shows."""
 
+import asyncio
 from collections.abc import Callable
 from functools import partial
 
 from bot.approvals import ordering
 from bot.approvals.commit import UPDATE_DELAY, not_found
-from bot.approvals.evaluate import evaluate_again
+from bot.approvals.evaluate import current_denial, evaluate_again
 from bot.approvals.judging import Judging, Verdict
-from bot.rules import admin, escalation, grants, votes
+from bot.approvals.on_call import ask_again
+from bot.directory import NotCachedError
+from bot.rules import admin, escalation, grants, on_call, votes
 from bot.rules.execution import canonical_json
 from bot.rules.roster import Roster
 from bot.rules.step import Context, Refusal, Step, refuse
 from bot.runner import InvalidArgumentsError
+from store.errors import ConflictError
 from store.records.actions import (
+    Action,
     BatchAction,
     RequestAction,
 )
@@ -35,6 +40,8 @@ RULES: dict[str, Rule] = {
     "mark_done": admin.mark,
     "mark_failed": admin.mark,
 }
+_BY_ROTA = ("approve", "answer", "deny", "grant", "edit", "escalate")
+"""The verbs whose outcome depends on who is on call."""
 
 
 async def decide(judging: Judging, action: RequestAction) -> Verdict:
@@ -46,6 +53,7 @@ async def decide(judging: Judging, action: RequestAction) -> Verdict:
         return not_found(id)
     if action.verb not in ordering.NOES and request.status is Status.PENDING:
         ordering.check(found, judging.change, id)
+    await _follow_rota(judging, [request], action)
     step = Step.of(request, found.now)
     editing = action.verb == "edit"
     rule = await _rule_for_edit(judging, step, action) if editing else RULES[action.verb]
@@ -60,6 +68,7 @@ async def _use_on_others(judging: Judging, grant: Grant, action: RequestAction) 
     ids = [other.id for other in await judging.requests_in(grant.thread) if other.id != grant.id]
     found = await judging.services.store.load(*((Request, id) for id in ids), *ordering.keys(*ids))
     ordering.check(found, judging.change, *ids)
+    await _follow_rota(judging, found.all(Request), action)
     for other in found.all(Request):
         await _apply(judging, Step.of(other, found.now), partial(grants.use, grant), action)
 
@@ -81,6 +90,7 @@ async def decide_all(judging: Judging, action: BatchAction) -> Verdict:
         return Refusal(note("None of those requests is waiting any more."))
     if verb != "cancel" and action.seen != votes.summary_version(waiting):
         return Refusal(note("Those requests have changed. Read them again first."))
+    await _follow_rota(judging, waiting, action)
     refusals = []
     for request in waiting:
         one = RequestAction(
@@ -101,13 +111,32 @@ async def decide_all(judging: Judging, action: BatchAction) -> Verdict:
     return note(text, counted=len(waiting) - len(refusals), total=len(waiting))
 
 
+async def _follow_rota(judging: Judging, requests: list[Request], action: Action) -> None:
+    """Renew old answers of `call:` functions. If there were any, the judging starts again."""
+    if action.verb.removesuffix("_all") not in _BY_ROTA:
+        return
+    now = judging.services.store.clock()
+    fresh_for = on_call.FRESH_FOR
+    if action.verb == "escalate":  # It opens a rung, so no answer from before it will do.
+        fresh_for = min(fresh_for, now - (action.queued_at or now))
+    if not (stale := [one for one in requests if on_call.stale_calls(one, now, fresh_for)]):
+        return
+    if judging.rosters.cached_only:
+        raise NotCachedError
+    await asyncio.gather(*(ask_again(judging.services, one, fresh_for) for one in stale))
+    raise ConflictError("Who is on call was looked up again.")
+
+
 async def _apply(judging: Judging, loaded: Step, rule: Rule, action: RequestAction) -> Verdict:
     def judge(roster: Roster) -> tuple[Step, Step | Refusal]:
         # Time first: a press is judged by the deadline, not by whether its timer has fired.
         step = escalation.advance(loaded, roster)
+        if denial and step.request.status is Status.PENDING:
+            step = step.settle(Status.DENIED, "rule", reason=denial)
         return step, rule(step, action, judging.context(roster))
 
     request = loaded.request
+    denial = current_denial(judging.services.policy, request)
     timed, result = await judging.rosters.apply(judge)
     step = timed if isinstance(result, Refusal) else result
     if (pressed := action.pressed) and not any(map(pressed.is_same, request.copies)):

@@ -20,6 +20,8 @@ from store.text import clip, storable
 log = structlog.get_logger()
 _PRINCIPAL = re.compile(r"[UWS][A-Z0-9]+|\S*@\S+")
 PREVIEW_FACTS = 20
+Answers = dict[str, tuple[str, ...] | None]
+"""Whom each `call:` names; None where it failed."""
 
 
 async def evaluate_all(
@@ -86,7 +88,9 @@ async def evaluate(
         except Exception as error:
             reason = f"Its preview could not be made: {_report(terms.preview, error, secrets)}"
             return replace(evaluation, terms=terms.evolve(action="deny", reason=reason))
-    return await _with_called_people(policy, evaluation, call)
+    named = [who for stage in terms.stages for who in stage.principals]
+    called, problems = await _ask_who(policy, named, call, secrets)
+    return replace(evaluation, called=called, problems=problems)
 
 
 async def evaluate_again(policy: Policy, request: Request, arguments: Arguments) -> Evaluation:
@@ -98,6 +102,23 @@ async def evaluate_again(policy: Policy, request: Request, arguments: Arguments)
         channel=request.place.channel,
         requesters=request.requesters,
     )
+
+
+async def current_answers(policy: Policy, request: Request, calls: Iterable[str]) -> Answers:
+    """Ask some of a request's `call:` functions again."""
+    call = _describe(request.ask, request.requester, request.place.channel, request.requesters)
+    return (await _ask_who(policy, calls, call, secrets_of(request)))[0]
+
+
+def current_denial(policy: Policy, request: Request) -> str:
+    """Why today's policy denies a request that an earlier one let wait; empty if it does not."""
+    if request.ask.kind != "approval" or request.terms.policy == policy.hash:
+        return ""
+    where = request.place.channel
+    terms = _terms(policy, request.ask, request.requester, where, request.requesters)
+    if terms.action != "deny":
+        return ""
+    return f"The policy has changed, and now denies it ({terms.rule}). {terms.reason}"
 
 
 async def current_fingerprint(policy: Policy, request: Request) -> str | None:
@@ -165,35 +186,20 @@ async def _preview(
     )
 
 
-async def _with_called_people(
-    policy: Policy, evaluation: Evaluation, call: dict[str, Any]
-) -> Evaluation:
-    """Put in the place of each `call:` the people it names. One that fails names nobody."""
-    answers: dict[str, tuple[str, ...]] = {}
-    problems: list[str] = []
-
-    async def resolved(principals: tuple[str, ...]) -> tuple[str, ...]:
-        for principal in principals:
-            if principal.startswith(CALL_PREFIX) and principal not in answers:
-                target = principal.removeprefix(CALL_PREFIX)
-                try:
-                    answers[principal] = _principals(await _call(policy, target, call))
-                except Exception as error:
-                    answers[principal] = ()
-                    problems.append(_report(target, error, evaluation.secrets))
-        return tuple(who for principal in principals for who in answers.get(principal, [principal]))
-
-    stages = [
-        stage.evolve(
-            approvers=await resolved(stage.approvers),
-            silent=await resolved(stage.silent),
-            ladder=tuple([rung.evolve(to=await resolved(rung.to)) for rung in stage.ladder]),
-        )
-        for stage in evaluation.terms.stages
-    ]
-    return replace(
-        evaluation, terms=evaluation.terms.evolve(stages=tuple(stages)), problems=tuple(problems)
-    )
+async def _ask_who(
+    policy: Policy, principals: Iterable[str], call: dict[str, Any], secrets: tuple[str, ...]
+) -> tuple[Answers, tuple[str, ...]]:
+    """Run each `call:` among the principals. Also returns why those that failed did."""
+    answers: Answers = {}
+    problems = []
+    for principal in dict.fromkeys(who for who in principals if who.startswith(CALL_PREFIX)):
+        target = principal.removeprefix(CALL_PREFIX)
+        try:
+            answers[principal] = _principals(await _call(policy, target, call))
+        except Exception as error:
+            answers[principal] = None
+            problems.append(_report(target, error, secrets))
+    return answers, tuple(problems)
 
 
 def _principals(answer: Any) -> tuple[str, ...]:

@@ -8,7 +8,7 @@ from pydantic import JsonValue
 
 from bot.approvals import ordering
 from bot.approvals.commit import add_step
-from bot.approvals.evaluate import current_fingerprint
+from bot.approvals.evaluate import current_denial, current_fingerprint
 from bot.approvals.model_messages import NOT_APPROVED, for_the_model
 from bot.rules import execution
 from bot.rules.redaction import scrub
@@ -80,7 +80,8 @@ class StoredJournal:
             elif pause.by:
                 raise PausedError
             else:
-                step = execution.start(step, arguments, fingerprint)
+                denial = current_denial(self._services.policy, request)
+                step = execution.start(step, arguments, fingerprint, denial)
             starting = step.request.status is Status.RUNNING
             change = Change(lease=self._lease, durable=starting)
             change.expect(pause)

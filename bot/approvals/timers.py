@@ -2,13 +2,14 @@
 
 import asyncio
 import time
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import partial
 
 import structlog
 
 from bot.approvals import absences
 from bot.approvals.commit import add_step, is_finished
+from bot.approvals.on_call import ask_again
 from bot.rules import claims, escalation
 from bot.rules.step import Step
 from bot.services import Services
@@ -54,6 +55,11 @@ async def watch(services: Services) -> None:
 
 
 async def work(services: Services, entry: TimerDue | RecheckIndex, lease: Lease) -> None:
+    if isinstance(entry, TimerDue) and entry.table == Request.table:
+        # A rung may open now, or a reminder go out, and must reach whoever is on call now.
+        for request in await services.store.get_many(Request, [entry.id]):
+            await ask_again(services, request, timedelta())
+
     async def attempt() -> None:
         change = Change(urgent=False).finish(lease)
         if isinstance(entry, RecheckIndex):

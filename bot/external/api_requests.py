@@ -5,7 +5,7 @@ from datetime import timedelta
 
 from bot.approvals import ordering
 from bot.approvals.commit import add_step, new_id, update_request
-from bot.approvals.evaluate import current_fingerprint, evaluate
+from bot.approvals.evaluate import current_denial, current_fingerprint, evaluate
 from bot.approvals.open_requests import open_request
 from bot.external.callers import ApiError, identify
 from bot.policy.errors import suggest
@@ -132,7 +132,8 @@ async def claim(services: Services, caller: str, id: str, claimant: str, span: t
             fingerprint = await current_fingerprint(services.policy, request)
             found = await services.store.load()  # The user's function may have taken a while.
         paused, before = bool(pause.by), Step.of(request, found.now)
-        step = claims.claim(before, claimant, span, fingerprint, paused=paused)
+        denial = current_denial(services.policy, request)
+        step = claims.claim(before, claimant, span, fingerprint, paused=paused, denial=denial)
         if isinstance(step, Refusal):
             held = claims.standing(request, found.now, paused=paused) == claims.PAUSED
             raise ApiError("paused" if held else "conflict", str(step.why))

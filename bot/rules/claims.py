@@ -20,7 +20,13 @@ def standing(request: Request, now: datetime, *, paused: bool) -> str:
 
 
 def claim(
-    step: Step, claimant: str, timeout: timedelta, fingerprint: str | None, *, paused: bool
+    step: Step,
+    claimant: str,
+    timeout: timedelta,
+    fingerprint: str | None,
+    *,
+    paused: bool,
+    denial: str,
 ) -> Step | Refusal:
     """Start it, or give its claimant more time. The step is `not_run` if it is too late."""
     request = step.request
@@ -35,7 +41,7 @@ def claim(
         return refuse("{it} is {status}, so it must not run.", request, status=request.status)
     if standing(request, step.now, paused=paused) == PAUSED:
         return refuse("{it} is approved, but an admin has paused. Claim it later.", request)
-    step = execution.start(step, request.ask.arguments, fingerprint)
+    step = execution.start(step, request.ask.arguments, fingerprint, denial)
     return step.set(claim=held) if step.request.status is Status.RUNNING else step
 
 

@@ -137,7 +137,7 @@ def notify_approvers(step: Step, roster: Roster, why: Why, *, since: int | None 
             sorted({who for seat in away for who in roster.delegate_chain(seat, out)[:-1] if who})
         ),
         stranded=short,
-        recheck_at=step.now + RECHECK_AFTER if unsure else None,
+        recheck_at=step.now + RECHECK_AFTER if unsure or request.awaits_rota else None,
     )
     for reader in newcomers:
         covering = stand_ins.get(reader) != reader

@@ -20,13 +20,18 @@ def canonical_json(value: object) -> str:
     return json.dumps(value, sort_keys=True)
 
 
-def start(step: Step, arguments: Arguments, fingerprint: str | None) -> Step:
-    """The only way to `running`. `fingerprint` is the preview's, taken just now."""
+def start(step: Step, arguments: Arguments, fingerprint: str | None, denial: str) -> Step:
+    """Start an approved request. This is the only way to `running`.
+
+    The preview's `fingerprint` and the policy's `denial`, if any, are as of just now.
+    """
     request = step.request
     if request.status is not Status.APPROVED:
         return step
     if request.is_past_deadline(step.now):
         return miss_deadline(step)
+    if denial:
+        return not_run(step, denial)
     if canonical_json(arguments) != canonical_json(request.ask.arguments):
         return not_run(step, "The arguments about to run differ from those on its card.")
     if request.preview and fingerprint != request.preview.fingerprint:

@@ -1,7 +1,8 @@
 """Opening a request, once the policy has ruled on its ask."""
 
 import hashlib
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from datetime import datetime
 
 from bot.rules import escalation, working_hours
@@ -14,7 +15,7 @@ from store.records.base import Place
 from store.records.grants import Grant
 from store.records.notes import note
 from store.records.outbox import PostCard
-from store.records.requests import Edit, Preview, Request, Requester, Status
+from store.records.requests import CallAnswer, Edit, Preview, Request, Requester, Status
 from store.records.terms import Terms
 
 
@@ -27,11 +28,19 @@ class Evaluation:
     masked: Arguments | None = None
     secrets: tuple[str, ...] = ()
     preview: Preview | None = None
+    called: Mapping[str, tuple[str, ...] | None] = field(default_factory=dict)
+    """Whom each `call:` named; None where it failed."""
     problems: tuple[str, ...] = ()
     """The `call:` functions that failed."""
     edit: Edit | None = None
     """Set when the ask is that of an edited request, asked again."""
     needs_fresh_look: bool = False
+
+    def answers(self, now: datetime) -> dict[str, CallAnswer]:
+        return {
+            call: CallAnswer(principals=named or (), asked_at=now, failing=named is None)
+            for call, named in self.called.items()
+        }
 
     def deadline(self, now: datetime) -> datetime | None:
         expire = self.terms.expire
@@ -69,6 +78,7 @@ def draft(id: str, evaluation: Evaluation, origin: Origin, now: datetime) -> Ste
         ask=evaluation.ask,
         masked=evaluation.masked,
         terms=evaluation.terms,
+        called=evaluation.answers(now),
         preview=evaluation.preview,
         edit=evaluation.edit,
         opened_at=now,

@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Iterable
 
-from bot.rules import escalation, opening
+from bot.rules import escalation, on_call, opening
 from bot.rules.opening import Evaluation
 from bot.rules.roster import LookupFailedError, Roster
 from bot.rules.step import Context, Refusal, Step, refuse, too_late
@@ -72,6 +72,10 @@ def check(request: Request, action: RequestAction, context: Context) -> str | Re
 
 def _check_yes(request: Request, action: RequestAction, context: Context) -> str | Refusal:
     seat = check(request, action, context)
+    is_open = request.status is Status.PENDING and action.seen == card_version(request)
+    may_come = is_open and action.by not in escalation.ineligible(request)
+    if isinstance(seat, Refusal) and may_come and request.awaits_rota:
+        raise LookupFailedError("The policy's function does not say who is on call.")
     if isinstance(seat, str) and action.by in request.self_named and request.ask.kind == "approval":
         text = (
             "You brought {it} to yourself, so your yes is an override, and needs a reason: "
@@ -113,7 +117,7 @@ def _count(step: Step, by: str, seat: str, roster: Roster) -> Step:
 
 
 def deny(step: Step, action: RequestAction, context: Context) -> Step | Refusal:
-    request = step.request
+    request = on_call.as_last_answered(step.request)
     second_thoughts = request.status is Status.PENDING and any(
         (vote.by, vote.stage) == (action.by, request.stage) for vote in request.votes
     )
@@ -148,6 +152,7 @@ def edit(
         ask=evaluation.ask,
         masked=evaluation.masked,
         terms=terms,
+        called=evaluation.answers(step.now),
         preview=evaluation.preview,
         deadline=evaluation.deadline(step.now),
         revision=old.revision + 1,

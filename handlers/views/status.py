@@ -81,6 +81,8 @@ def _decision(request: Request) -> list[Piece]:
     who: Piece = decision.by or fit(visible(decision.operator), 200)
     pieces: list[Piece]
     match decision.how:
+        case "rule" if request.terms.action == "ask":  # A later policy's, which its reason names.
+            pieces = [" by the policy."]
         case "rule" | "unasked":
             pieces = [f"{'' if refused else ' · Allowed'} by the policy ({request.terms.rule})."]
         case "grant":

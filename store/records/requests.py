@@ -38,6 +38,15 @@ class Requester(Frozen):
     words: str = ""
 
 
+class CallAnswer(Frozen):
+    """Whom a policy's `call:` function last named."""
+
+    principals: tuple[str, ...] = ()
+    asked_at: datetime
+    failing: bool = False
+    """It failed when it was last asked, and `principals` are from the time before."""
+
+
 class Vote(Frozen):
     by: str
     seat: str
@@ -155,6 +164,8 @@ class Request(Record):
     masked: Arguments | None = None
     """The arguments as people see them, where that differs."""
     terms: Terms
+    called: dict[str, CallAnswer] = {}
+    """The answer for each `call:` in its terms."""
     preview: Preview | None = None
     bundle: str | None = None
     """The batch that pings for it, when its turn asked for many things."""
@@ -202,10 +213,26 @@ class Request(Record):
     def shown(self) -> Arguments:
         return self.ask.arguments if self.masked is None else self.masked
 
+    def stage_at(self, number: int) -> Stage:
+        """A stage with each `call:` replaced by its answer. One that is failing names nobody."""
+        stage = self.terms.stages[number]
+        if not self.called:
+            return stage
+        answers = {call: () if to.failing else to.principals for call, to in self.called.items()}
+
+        def filled(principals: tuple[str, ...]) -> tuple[str, ...]:
+            return tuple(who for each in principals for who in answers.get(each, (each,)))
+
+        return stage.evolve(
+            approvers=filled(stage.approvers),
+            silent=filled(stage.silent),
+            ladder=[rung.evolve(to=filled(rung.to)) for rung in stage.ladder],
+        )
+
     @property
     def current(self) -> Stage:
         """The stage as admins have left it."""
-        stage = self.terms.stages[self.stage]
+        stage = self.stage_at(self.stage)
         if self.assignee:
             stage = stage.evolve(approvers=(self.assignee,), silent=())
         return stage.evolve(approvers=stage.approvers + self.added) if self.added else stage
@@ -234,6 +261,12 @@ class Request(Record):
     def is_approved_by_a_person(self) -> bool:
         by_hand = self.decision is not None and self.decision.how in ("vote", "override")
         return by_hand and self.ask.kind == "approval" and self.status is not Status.DENIED
+
+    @property
+    def awaits_rota(self) -> bool:
+        """Whether a `call:` of this stage that has named people before is failing now."""
+        named = self.terms.stages[self.stage].principals
+        return any(to.failing and to.principals and who in named for who, to in self.called.items())
 
     def is_past_deadline(self, now: datetime) -> bool:
         return self.deadline is not None and now >= self.deadline

@@ -1,7 +1,7 @@
 """What the policy ruled for one request. A request keeps its terms, whatever the policy becomes.
 
 People are named by principals: a user ID, a group ID, `@group`, an e-mail address, or
-`call:file.py:function`, which is replaced by its answer when the request opens.
+`call:file.py:function`, whose latest answer the request keeps.
 """
 
 from datetime import date, timedelta

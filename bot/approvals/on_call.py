@@ -1,0 +1,30 @@
+"""Asking a request's `call:` functions again, in a commit of its own."""
+
+from datetime import timedelta
+from functools import partial
+
+from bot.approvals.commit import add_step
+from bot.approvals.evaluate import current_answers
+from bot.rules import on_call
+from bot.rules.step import Step
+from bot.services import Services
+from store.change import Change
+from store.records.requests import Request
+from store.retries import retry_on_conflict
+
+
+async def ask_again(services: Services, request: Request, fresh_for: timedelta) -> None:
+    """Renew the answers that are at least so old. It stands even if what follows has to wait."""
+    if not (calls := on_call.stale_calls(request, services.store.clock(), fresh_for)):
+        return
+    answers, rosters = await current_answers(services.policy, request, calls), services.rosters()
+
+    async def attempt() -> None:
+        found, change = await services.store.load((Request, request.id)), Change()
+        for current in found.all(Request):
+            if current.revision == request.revision:  # An edit has asked them anew.
+                take = partial(on_call.take_answers, Step.of(current, found.now), answers)
+                add_step(change, await rosters.apply(take), services.limits.retention)
+                await services.store.commit(change)
+
+    await retry_on_conflict(attempt)

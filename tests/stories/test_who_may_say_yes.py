@@ -1,0 +1,227 @@
+"""Whose yes counts when several people, absences, caches and replicas are involved."""
+
+from datetime import timedelta
+
+import pytest
+from agent_framework import Agent, tool
+
+from tests.support import agent as agents
+from tests.support.samples import PREVIEW, amounts, deletions
+from tests.support.world import call, id_of
+
+MIXED = """
+admins: ["@finance"]
+defaults: {approvers: ["@oncall", ULEAD], grant: 1h}
+"""
+
+
+async def while_groups_are_unknown(world):
+    await world.store.advance(timedelta(minutes=3))
+    world.slack.fail("usergroups.list", status=500, times=None)
+    await world.replicas[0].server.context.store.load()  # Its cache ages by this clock.
+
+
+async def until_it_waits(world):
+    """Until a look-up has failed twice, so that the workers had their chance."""
+    before = world.logs.count("directory.failed")
+    await world.until(lambda: world.logs.count("directory.failed") > before + 2)
+
+
+@pytest.mark.parametrize(
+    ("who", "no", "ends"),
+    [
+        ("ben", "Deny", "Denied"),
+        ("fin", "cancel {id}", "Cancelled"),
+        ("fin", "override {id} deny not today", "Denied"),
+        ("fin", "pause", "Approved, not run yet"),
+    ],
+)
+async def test_no_yes_overtakes_a_no_that_waits_for_a_look_up(world, who, no, ends):
+    await world.start(MIXED)
+    card = await world.ask()
+    await while_groups_are_unknown(world)
+    if no == "Deny":
+        assert (await world.slack.press(who, card, no)).acked
+    else:
+        assert (await world.slack.command(who, f"/approvals {no.format(id=id_of(card))}")).acked
+    assert (await world.slack.press("lead", world.dm_cards("lead")[0], "Approve")).acked
+    await until_it_waits(world)
+    assert (await world.request(card)).status == "pending"
+    world.slack.heal()
+    await world.settle()
+    assert ends in card.shown
+    assert world.effects == []
+
+
+async def test_a_strangers_no_only_delays_a_yes(world):
+    await world.start(MIXED)
+    card = await world.ask()
+    await while_groups_are_unknown(world)
+    await world.slack.press("zed", card, "Deny")
+    await world.slack.press("lead", world.dm_cards("lead")[0], "Approve")
+    world.slack.heal()
+    await world.settle()
+    assert "not among those" in world.told("zed")
+    assert len(world.effects) == 1
+
+
+async def test_deny_all_holds_back_each_request_of_its_bundle(world):
+    await world.start(MIXED)
+    said = await world.say("ana", deletions(6))
+    summary = next(message for message in world.thread(said) if "Deny all" in message.buttons)
+    await while_groups_are_unknown(world)
+    await world.slack.press("ben", summary, "Deny all")
+    await world.slack.press("lead", world.slack.dms("lead")[0], "Approve all")
+    await until_it_waits(world)
+    world.slack.heal()
+    await world.settle()
+    assert all("Denied" in card.shown for card in world.cards(said))
+
+
+async def test_an_approved_tool_does_not_start_before_a_cancel_is_judged(world):
+    await world.start(MIXED)
+    said = await world.say("ana", deletions(2))
+    first, _ = world.cards(said)
+    await world.press("ben", first, "Approve")
+    await while_groups_are_unknown(world)
+    await world.slack.command("fin", f"/approvals cancel {id_of(first)}")
+    await world.slack.press("lead", world.dm_cards("lead")[1], "Approve")
+    await until_it_waits(world)
+    world.slack.heal()
+    await world.settle()
+    assert [arguments["name"] for _, arguments in world.effects] == ["b1"]
+
+
+@pytest.mark.slow
+async def test_an_operator_cannot_overtake_a_no_either(world):
+    await world.start(MIXED)
+    card = await world.ask()
+    await while_groups_are_unknown(world)
+    await world.slack.press("ben", card, "Deny")
+    code, _, error = await world.cli("override", id_of(card), "approve", "--reason", "urgent")
+    assert (code, "came first" in error) == (1, True)
+
+
+async def two_instruct(world, policy):
+    await world.start(f"admins: [UADA]\ndefaults: {{approvers: '@oncall', {policy}}}")
+    said = await world.say("ben", "deploy when the build is green")
+    await world.say("cy", f"@nodgate it is green {call('delete_branch', name='a')}", thread=said.ts)
+    return said, world.cards(said)[-1]
+
+
+async def test_everyone_who_instructed_the_agent_is_a_requester(world):
+    said, card = await two_instruct(world, "expire: 1d")
+    assert "deploy when the build is green" in card.shown
+    assert "it is green" in card.shown
+    for who in ("ben", "cy"):
+        await world.press(who, card, "Approve")
+        assert "someone else must decide" in world.told(who)
+    (opened,) = await world.events("request.opened")
+    assert (opened.by, opened.details["requesters"]) == ("UCY", ["UBEN", "UCY"])
+    await world.press("ada", card, "Approve")
+    await world.say("ana", f"@nodgate {call('delete_branch', name='b')}", thread=said.ts)
+    await world.press("ben", world.cards(said)[-1], "Approve")
+    assert len(world.effects) == 2
+
+
+async def test_a_denial_does_not_clear_the_requesters(world):
+    said, card = await two_instruct(world, "expire: 1d")
+    await world.press("ada", card, "Deny")
+    await world.say("ana", f"@nodgate {call('delete_branch', name='b')}", thread=said.ts)
+    await world.press("ben", world.cards(said)[-1], "Approve")
+    assert world.effects == []
+
+
+async def test_in_an_incident_room_all_but_the_last_may_approve(world):
+    _, card = await two_instruct(world, "self_approval: earlier")
+    await world.press("cy", card, "Approve")
+    assert world.effects == []
+    await world.press("ben", card, "Approve")
+    assert len(world.effects) == 1
+
+
+async def test_no_vote_passes_through_the_requester(world):
+    await world.start("admins: [UADA]\ndefaults: {approvers: UBEN}")
+    await world.command("ben", "away until tomorrow @ana")
+    await world.command("ana", "away until tomorrow @zed")
+    card = await world.ask()
+    await world.press("zed", card, "Approve")
+    assert (world.effects, world.dm_cards("zed")) == ([], [])
+    assert world.dm_cards("ada")
+
+
+async def test_a_grant_does_not_cover_a_call_whose_facts_moved(world):
+    (world.folder / "facts.py").write_text(PREVIEW)
+    (world.folder / "head").write_text("abc")
+    await world.start("admins: [UBEN]\ndefaults: {grant: 1h, preview: 'facts.py:describe'}")
+    card = await world.ask()
+    (world.folder / "head").write_text("def")
+    await world.press("ben", card, "Approve for 1h in this thread")
+    assert ("Not run" in card.shown, world.effects) == (True, [])
+    await world.press("ben", world.cards(card)[-1], "Deny")
+
+    async def ask_again():
+        await world.say("ana", call("delete_branch", name="old"), thread=card.thread_ts)
+
+    await ask_again()
+    assert world.effects == []
+    await world.press("ben", world.cards(card)[-1], "Approve")
+    await ask_again()
+    assert len(world.effects) == 2
+
+
+@pytest.mark.slow
+async def test_an_operator_must_name_the_revision_of_an_edited_request(world):
+    await world.start("admins: [UADA]\ndefaults: {approvers: '@oncall', quorum: 2, edit: true}")
+    card = await world.ask("pay", to="acme", amount=5)
+    await world.press("ben", card, "Edit and approve…")
+    await world.submit("ben", {"amount": "5000"})
+    code, _, error = await world.cli("override", id_of(card), "approve", "--reason", "ok")
+    assert (code, "5,000" in error, f"{id_of(card)}.1" in error) == (1, True, True)
+    await world.cli("override", f"{id_of(card)}.1", "approve", "--reason", "ok")
+    await world.settle()
+    assert amounts(world) == [5000]
+
+
+@pytest.mark.parametrize("steps", [["escalate {} @ada"], ["reassign {} @ada"], ["escalate {}"] * 2])
+async def test_an_admin_who_brings_a_request_to_themselves_must_override(world, steps):
+    await world.start()
+    card = await world.ask()
+    for step in steps:
+        await world.command("ada", step.format(id_of(card)))
+    await world.press("ada", card, "Approve")
+    assert ("needs a reason" in world.told("ada"), world.effects) == (True, [])
+    await world.command("ada", f"override {id_of(card)} approve INC-7")
+    assert "overriding the policy" in card.shown
+
+
+def named(name, world, *more):
+    return Agent(world.model, name=name, tools=[agents.delete_branch, *more])
+
+
+async def test_an_approval_belongs_to_its_agent(world):
+    await world.start(agent=named("staging", world))
+    card = await world.ask()
+    await world.restart(agent=named("production", world))
+    await world.press("ben", card, "Approve")
+    assert "The agent that asked for it is no longer running" in card.shown
+    assert world.effects == []
+
+
+@tool(approval_mode="always_require")
+def rotate(key: str) -> str:
+    agents.effect("rotate", key=key)
+    return "rotated"
+
+
+async def test_an_approval_waits_for_the_replica_that_has_its_tool(world):
+    await world.start(agent=named("ops", world, rotate))
+    cards = [await world.ask("rotate", key=str(number)) for number in range(7)]
+    new = world.replicas[0]
+    await world.start(agent=named("ops", world))
+    for card in cards[:-1]:
+        await world.press("ben", card, "Approve", via=1)
+    assert len(world.effects) == 6
+    await new.kill()
+    await world.press("ben", cards[-1], "Approve")
+    assert "Not run" in cards[-1].shown
