@@ -22,6 +22,7 @@ class Person:
     kind: Literal["member", "guest", "outsider", "bot"]
     active: bool = True
     zone: str = "UTC"
+    email: str = ""
 
 
 class Directory(Protocol):

@@ -1,6 +1,5 @@
 """Configuration from the environment and `.env`."""
 
-import codecs
 import io
 import os
 from datetime import timedelta
@@ -15,6 +14,7 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 from bot import usercode
 from bot.limits import Limits
 from bot.policy.model import Policy
+from bot.policy.text_files import decode
 from bot.rules.durations import parse_duration
 from nodgate import api_settings
 from store.errors import NodgateError
@@ -182,12 +182,8 @@ def read_env_file(path: Path, *, strict: bool = False) -> dict[str, str | None]:
         return {}
     except OSError as error:
         raise NodgateError(f"Cannot read {path}: {error.strerror}.") from error
-    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    try:
-        text = data.decode("utf-16" if wide else "utf-8-sig")
-    except UnicodeDecodeError:
-        text = data.decode("cp1252", errors="replace")
-    if "\0" in text:
+    text = decode(data)
+    if text is None or "\0" in text:
         raise NodgateError(f"{path} is not plain text; save it as UTF-8.")
     for binding in parse_stream(io.StringIO(text, newline=None)) if strict else ():
         # "NAME:VALUE" parses as a name without a value.

@@ -73,9 +73,12 @@ async def _judge(
         judging = Judging(services, rosters, change)
         verdict = await _verdict(judging, action)
         await _release(judging, action)
+        shown_in_list = action.refresh and action.verb != "edit"
         if isinstance(verdict, Refusal):
             judging.audit_refusal(action, verdict)
             verdict = verdict.why
+        elif shown_in_list:
+            verdict = None  # A new message would move the list under their pointer.
         if verdict and whisper:
             told = PostEphemeral(user=action.by, note=verdict, place=action.place, url=action.url)
             change.push(told)

@@ -67,7 +67,11 @@ def add_step(change: Change, step: Step, retention: timedelta) -> None:
 
 
 def not_found(id: str) -> Refusal:
-    return Refusal(note("There is no request {id}. It may have been retired.", id=id))
+    text = (
+        "There is no request {id}. It may have been retired, or two deployments share this Slack "
+        "app and the other one has it."
+    )
+    return Refusal(note(text, id=id))
 
 
 async def update_request(

@@ -63,6 +63,7 @@ class Origin:
     agent: str | None = None
     session: str | None = None
     link: str = ""
+    in_shared_channel: bool = False
 
 
 def digest(ask: Ask) -> str:

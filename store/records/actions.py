@@ -45,6 +45,8 @@ class RequestAction(Action, kind="request_action"):
     seen: str | None = None
     """The version of the request that the pressed button showed."""
     pressed: PostedCard | None = None
+    press_url: str = ""
+    """The response URL through which the pressed message can be redrawn."""
     reason: str = ""
     whom: str | None = None
     """Who is to have the request, for `escalate` and `reassign`."""
@@ -57,6 +59,8 @@ class BatchAction(Action, kind="batch_action"):
     seen: str | None = None
     """The version of the summary that the pressed button showed."""
     pressed: PostedCard | None = None
+    press_url: str = ""
+    """The response URL through which the pressed message can be redrawn."""
 
 
 class PauseAction(Action, kind="pause_action"):

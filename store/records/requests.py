@@ -114,7 +114,7 @@ def waiting_for(principal: str) -> str:
 
 
 def asked_by(user: str) -> str:
-    """The index of a person's own pending requests."""
+    """The index of a person's own requests that have not started."""
     return f"by:{user}"
 
 
@@ -158,6 +158,8 @@ class Request(Record):
     """An API caller's session, unique to its token and requester."""
     link: str = ""
     """Where an API caller says that more can be read."""
+    in_shared_channel: bool = False
+    """People of another organisation can read its place."""
     needs_fresh_look: bool = False
     """The same call's facts moved after an approval, so no grant covers it."""
     ask: Ask
@@ -194,6 +196,8 @@ class Request(Record):
     """Set while a look-up of who to ask keeps failing."""
     asked: tuple[str, ...] = ()
     """Who has it now."""
+    unasked: int = 0
+    """How many more may answer, and have not been pinged yet."""
     covered: tuple[str, ...] = ()
     """Who would have it, were they not away: approvers, and delegates who passed it on."""
     unreachable: tuple[str, ...] = ()
@@ -286,6 +290,8 @@ class Request(Record):
             names = []  # No admin is to mark it.
         if self.status in (Status.PENDING, Status.APPROVED) and self.terms.grant and self.session:
             names.append(open_in_session(self.session))
+        if self.status is Status.APPROVED and self.has_agent:
+            names += [asked_by(who) for who in self.requesters]
         if self.caller:
             names += [of_caller(self.caller), of_caller(self.caller, self.status)]
         if self.status is Status.APPROVED and not self.has_agent:
