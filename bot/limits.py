@@ -6,6 +6,17 @@ from datetime import timedelta
 MESSAGE_LENGTH = 40_000
 """Slack's own limit."""
 HELD_MESSAGES = 20
+TURNS_FOR_BOTS = 20
+"""In a row, in one thread, with no instruction from a person."""
+CONTEXT_LENGTH = 12_000
+"""Characters of a thread that the agent gets with one instruction."""
+QUOTE_LENGTH = 4_000
+"""Of each message in that context."""
+LAST_EXCHANGE_AGE = timedelta(minutes=30)
+FILES_PER_TURN = 10
+TEXT_TOTAL_BYTES = 100_000
+DATA_FILE_BYTES = 5_000_000
+DATA_TOTAL_BYTES = 15_000_000
 BATCH_SIZE = 100
 AUTOMATIC_TURNS = 25
 TURN_ATTEMPTS = 4

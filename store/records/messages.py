@@ -1,13 +1,39 @@
 """A message on its way to the agent."""
 
-from store.records.base import Place
+from datetime import datetime
+
+from store.records.base import Frozen, Place
 from store.records.entries import Entry, inbox
+
+
+class SharedFile(Frozen):
+    """A file in a Slack message. Events from a shared channel give only its ID."""
+
+    id: str
+    name: str = ""
+    media_type: str = ""
+    size: int = 0
+    url: str = ""
+    """Where the bot downloads it."""
+    link: str = ""
+    """Where people open it."""
+
+
+class Quote(Frozen):
+    """Someone else's words inside a message: a forward, or a link's preview."""
+
+    source: str
+    text: str
+    author: str | None = None
+    """Their user ID, if Slack gives one."""
+    files: tuple[SharedFile, ...] = ()
 
 
 class IncomingMessage(Entry, kind="said"):
     thread: str
     place: Place
     by: str | None
+    """None for a workflow or a webhook, and for an API caller who names nobody."""
     text: str
     ts: str | None = None
     addressed: bool = True
@@ -16,7 +42,29 @@ class IncomingMessage(Entry, kind="said"):
     """Its author was already found to be allowed."""
     caller: str = ""
     """The name of the API token that sent it, if one did."""
+    app: str = ""
+    """The bot ID of the app, workflow or webhook that posted it, if one did."""
+    sender: str = ""
+    """The name of the workflow or webhook."""
+    direct: bool = False
+    """It is in a DM with the bot."""
+    in_shared_channel: bool = False
+    """People of another organisation can read it."""
+    edited_ts: str = ""
+    """When an edit made it an instruction."""
+    quotes: tuple[Quote, ...] = ()
+    files: tuple[SharedFile, ...] = ()
+    received_at: datetime | None = None
 
     @property
     def lane(self) -> str:
         return inbox(self.thread)
+
+    @property
+    def given_ts(self) -> str:
+        """When it became an instruction, by Slack's clock."""
+        return self.edited_ts or self.ts or ""
+
+
+class StopMessage(IncomingMessage, kind="stop"):
+    """A word to stop, which has already acted. This entry tidies up and answers its author."""

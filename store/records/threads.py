@@ -4,7 +4,7 @@ from datetime import datetime
 from typing import Literal
 
 from store.records.base import Place, Record
-from store.records.messages import IncomingMessage
+from store.records.messages import IncomingMessage, SharedFile
 from store.records.requests import Requester
 
 
@@ -37,6 +37,22 @@ class Thread(Record):
     """Turns in a row that waited for nobody."""
     refused: tuple[str, ...] = ()
     """Digests of the calls that were refused since a person last wrote."""
+    asked_ts: str = ""
+    """When the latest instruction was given, by Slack's clock."""
+    seen_ts: str = ""
+    """The agent has read the Slack thread up to here, or must not read before it."""
+    spent_stops: tuple[str, ...] = ()
+    """The timestamps of the latest stops that have acted."""
+    bot_turns: int = 0
+    """Instructions in a row that came from bots."""
+    speaker: dict[str, str] = {}
+    """The requester's name, e-mail address and time zone, so that a resume needs no look-up."""
+    sender: str = ""
+    """The name of the workflow or webhook that gave the latest instruction, if one did."""
+    files: tuple[SharedFile, ...] = ()
+    """Those that came with the requesters' instructions, for the cards."""
+    direct: bool = False
+    in_shared_channel: bool = False
 
     @property
     def requesters(self) -> tuple[str, ...]:

@@ -1,0 +1,78 @@
+"""What has lately been written in a Slack thread, as far as events have told."""
+
+from datetime import datetime
+from decimal import Decimal
+
+from store.records.base import Frozen, Place, Record
+
+
+def order(ts: str) -> Decimal:
+    """Turn a Slack timestamp into a number that sorts. An empty one comes first."""
+    return Decimal(ts or 0)
+
+
+class Line(Frozen):
+    """One message of a thread."""
+
+    ts: str
+    author: str
+    """A user's ID, or the bot ID of a workflow or a webhook."""
+    sender: str = ""
+    """The name of the workflow or webhook, if one wrote it."""
+    text: str = ""
+    addressed: bool = False
+    """It mentions the bot, or is a DM to it."""
+    names_others: bool = False
+    by_app: bool = False
+    taken: bool = False
+    """It was queued as an instruction."""
+    relayed: bool = False
+    """It was written under a DM copy, and the bot posted it here."""
+    at: datetime | None = None
+    """When its event came."""
+
+
+class Stop(Frozen):
+    """Someone's word to stop. It reaches only what was asked for before it."""
+
+    by: str
+    ts: str
+    mentioned: bool = False
+
+
+class Question(Frozen):
+    """An approver's question, whose answer goes back to their DM."""
+
+    by: str
+    request: str
+    place: Place
+    """The thread under their copy."""
+    at: datetime
+    answered: bool = False
+
+
+class ThreadActivity(Record):
+    """Written as events come, so it is current while a turn holds the thread's inbox.
+
+    Its ID is the `thread_id` of its place in Slack.
+    """
+
+    table = "activity"
+
+    lines: tuple[Line, ...] = ()
+    """The latest ones, in Slack's order."""
+    public: bool = False
+    """The thread is known to be in a public channel."""
+    deleted: tuple[str, ...] = ()
+    """The timestamps of messages that were deleted."""
+    gone: bool = False
+    """The thread no longer exists, and Slack would put a reply into the channel."""
+    stops: tuple[Stop, ...] = ()
+    questions: tuple[Question, ...] = ()
+    hinted: tuple[str, ...] = ()
+    """Who was told to mention the bot."""
+    shown: dict[str, datetime] = {}
+    """When each approver was last shown the lines."""
+
+    def line(self, ts: str) -> Line | None:
+        return next((line for line in self.lines if line.ts == ts), None)
