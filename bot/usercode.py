@@ -2,15 +2,17 @@
 
 import ast
 import asyncio
+import hashlib
 import importlib
 import importlib.util
 import inspect
 import sys
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from contextvars import copy_context
-from functools import cache
+from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -26,21 +28,31 @@ class UserCodeError(NodgateError):
     pass
 
 
-def load(target: str, folder: Path) -> Any:
-    """The object named by `file.py:name` or `module:name`. Each file is run once."""
+@dataclass(frozen=True)
+class UserFile:
+    """A Python file of the user's, as it was when it was run."""
+
+    path: Path
+    real_path: Path
+    module: ModuleType
+    sha256: str
+
+
+_IN_USE: dict[Path, UserFile] = {}
+"""By the path as named and by the real one, so that the swap of a symlink alone loads nothing."""
+
+
+def load(target: str, folder: Path, *, file: UserFile | None = None) -> Any:
+    """Find the object named by `file.py:name` or `module:name`, in `file` if that is given."""
     where, _, name = target.rpartition(":")
     if not where or not name.isidentifier():
         raise UserCodeError(
             f"Cannot load {target!r}: write it as FILE.py:NAME, like agent.py:agent."
         )
-    try:
-        module = (
-            _file((folder / where).resolve()) if where.endswith(".py") else _module(where, folder)
-        )
-    except UserCodeError:
-        raise
-    except Exception as error:
-        raise UserCodeError(f"Cannot load {where}: {describe(error)}") from error
+    if where.endswith(".py"):
+        module = (file or load_file(folder / where)).module
+    else:
+        module = load_module(where, folder)
     if not hasattr(module, name):
         own = ", ".join(_defined_in(module)) or "nothing"
         raise UserCodeError(f"{where} has no {name!r}; name one of what it defines: {own}.")
@@ -48,7 +60,7 @@ def load(target: str, folder: Path) -> Any:
 
 
 def describe(error: BaseException) -> str:
-    """An error of the user's code in one line, with the place nearest to it that is theirs."""
+    """Describe an error of the user's code in one line, with the nearest place that is theirs."""
     frames = [
         frame
         for frame in traceback.extract_tb(error.__traceback__)
@@ -70,30 +82,60 @@ async def call(function: Callable[[Any], Any], argument: Any) -> Any:
         pool.shutdown(wait=False)
 
 
-@cache
-def _file(path: Path) -> ModuleType:
-    if not path.is_file():
+def in_use(path: Path) -> UserFile | None:
+    return _IN_USE.get(path.absolute()) or _IN_USE.get(path.resolve())
+
+
+def load_file(path: Path) -> UserFile:
+    """Return the file as it is in use, running it first if it is not."""
+    file = _IN_USE[path.absolute()] = in_use(path) or run_file(path)
+    _IN_USE.setdefault(file.real_path, file)
+    return file
+
+
+def put_in_use(file: UserFile) -> None:
+    """Have `load` give this file's objects from now on."""
+    _IN_USE[file.path] = _IN_USE[file.real_path] = file
+
+
+def run_file(path: Path) -> UserFile:
+    """Run a file as it is now, in a new module. Python's bytecode cache could miss a quick edit."""
+    real = path.resolve()
+    if not real.is_file():
         starter = ", or run `nodgate init`" if path.name == "agent.py" else ""
-        raise UserCodeError(f"There is no file {path}; check the path{starter}.")
-    _admit(path.parent, path)
+        raise UserCodeError(f"There is no file {real}; check the path{starter}.")
     # A workflow's checkpoints hold this name, so it must not depend on the folder of a deploy.
-    name = "_nodgate_user_" + path.stem.replace(".", "_")
+    name = "_nodgate_user_" + real.stem.replace(".", "_")
     while name in sys.modules:
         name += "_"
-    spec = importlib.util.spec_from_file_location(name, path)
-    assert spec and spec.loader  # noqa: PT018
+    spec = importlib.util.spec_from_file_location(name, real)
+    assert spec
     module = sys.modules[name] = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
-    return module
+    with _loading(path.name):
+        _admit(real.parent, real)
+        source = real.read_bytes()
+        exec(compile(source, real, "exec", dont_inherit=True), vars(module))
+    return UserFile(path.absolute(), real, module, hashlib.sha256(source).hexdigest())
 
 
-def _module(name: str, folder: Path) -> ModuleType:
+def load_module(name: str, folder: Path) -> ModuleType:
     folder, top = folder.resolve(), name.partition(".")[0]
     if top in OUR_PACKAGES:
         path = name.replace(".", "/")
         raise UserCodeError(f"nodgate has its own module {top!r}; load yours as {path}.py:NAME.")
-    _admit(folder, *_sources(folder, top))
-    return importlib.import_module(name)
+    with _loading(name):
+        _admit(folder, *_sources(folder, top))
+        return importlib.import_module(name)
+
+
+@contextmanager
+def _loading(name: str) -> Iterator[None]:
+    try:
+        yield
+    except UserCodeError:
+        raise
+    except (Exception, SystemExit) as error:  # A reloaded file must not end the bot.
+        raise UserCodeError(f"Cannot load {name}: {describe(error)}") from error
 
 
 def _admit(folder: Path, *files: Path) -> None:

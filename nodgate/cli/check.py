@@ -1,4 +1,4 @@
-"""`nodgate check` and `nodgate explain`."""
+"""The commands that check, explain and print a policy."""
 
 from typing import Annotated
 
@@ -30,4 +30,16 @@ def explain(
     print_explanation(load_settings(nodgate_policy=policy), tool, args, requester, channel)
 
 
-COMMANDS = (check, explain)
+def policy(
+    version: Annotated[
+        str | None, typer.Argument(help="A version, or its start. Without it, all are listed.")
+    ] = None,
+) -> None:
+    """Print a version of the policy that has been in force."""
+    from nodgate.commands.policy_versions import print_policy
+    from nodgate.settings import load_settings
+
+    print_policy(load_settings(), version)
+
+
+COMMANDS = (check, explain, policy)

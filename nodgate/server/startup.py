@@ -1,15 +1,17 @@
 """Opening each part of the bot, and refusing to go on with one that would not work."""
 
 import difflib
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Collection
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass
 from pathlib import Path
 
 import aiohttp
 import structlog
 
 from bot import usercode
-from bot.policy.model import Policy
+from bot.approvals import policy_versions
+from bot.policy.model import Places, Policy
 from bot.rules.roster import LookupFailedError, is_user_id
 from handlers.slack.client import SlackClient, SlackRefusedError
 from handlers.slack.directory import SlackDirectory
@@ -68,25 +70,64 @@ def function_findings(policy: Policy) -> list[Finding]:
     return findings
 
 
+@dataclass(frozen=True)
+class Gone(Finding):
+    """The policy names a person or a group that is deactivated, deleted or unknown."""
+
+    principal: str = ""
+
+
+def gone_in(findings: list[Finding]) -> dict[str, str]:
+    """The problem of each principal who is gone."""
+    return {one.principal: one.problem for one in findings if isinstance(one, Gone)}
+
+
+def addresses_in(policy: Policy) -> set[str]:
+    """Its e-mail addresses, except that of a sole admin, without whom nobody could be told."""
+    named = {who for who in policy.principals() if "@" in who[1:]}
+    return named - set(policy.admins) if len(policy.admins) == 1 else named
+
+
+async def may_be_gone(policy: Policy, store: Store) -> set[str]:
+    """Those whose absence from Slack must not stop a start, since it need not be a slip.
+
+    Slack answers alike for a mistyped address and a deactivated account. A group that is unknown
+    is a slip if it is new to the policy; otherwise it was deleted.
+    """
+    state = await policy_versions.load_state(store)
+    if not state.in_force and await store.call("GET", "format"):
+        return set(policy.principals())  # A release that kept no such record ran here.
+    return addresses_in(policy) | set(state.principals)
+
+
 async def slack_findings(
-    policy: Policy, slack: SlackClient, directory: SlackDirectory
+    policy: Policy, slack: SlackClient, directory: SlackDirectory, *, excused: Collection[str] = ()
 ) -> list[Finding]:
     findings = []
     granted = slack.identity.scopes
     if granted is not None and (missing := sorted(set(SCOPES) - granted)):
         problem = f"The Slack app lacks the scopes {', '.join(missing)}; add them and reinstall it."
         findings.append(Finding(problem, fatal="chat:write" in missing or "users:read" in missing))
-    for principal, where in policy.principals().items():
+    return findings + await people_findings(policy.principals(), directory, excused=excused)
+
+
+async def people_findings(
+    principals: Places, directory: SlackDirectory, *, excused: Collection[str]
+) -> list[Finding]:
+    """Look each principal up. One whom Slack does not know is fatal, unless `excused`."""
+    findings: list[Finding] = []
+    for principal, where in principals.items():
         try:
             if not await directory.exists(principal):
                 advice = await _advice(principal, directory)
-                findings.append(
-                    Finding(f"{where}: Slack knows no {principal}. {advice}", fatal=True)
-                )
-            elif is_user_id(principal) and not await _can_answer(principal, directory):
-                findings.append(Finding(f"{where}: {principal} is deactivated; name someone else."))
-            elif not is_user_id(principal) and not await directory.members(principal):
-                findings.append(Finding(f"{where}: {principal} is empty; add people to it."))
+                problem = f"{where}: Slack knows no {principal}. {advice}"
+                findings.append(Gone(problem, principal not in excused, principal))
+            elif principal.startswith(("@", "S")):
+                if not await directory.members(principal):
+                    findings.append(Finding(f"{where}: {principal} is empty; add people to it."))
+            elif not await _can_answer(principal, directory):
+                problem = f"{where}: {principal} is deactivated; name someone else."
+                findings.append(Gone(problem, principal=principal))
         except LookupFailedError as error:
             lasting = isinstance(error.__cause__, SlackRefusedError)
             advice = "; name people by their user IDs instead." if lasting else "."
@@ -96,7 +137,8 @@ async def slack_findings(
     return findings
 
 
-async def _can_answer(user: str, directory: SlackDirectory) -> bool:
+async def _can_answer(principal: str, directory: SlackDirectory) -> bool:
+    [user] = {principal} if is_user_id(principal) else await directory.members(principal)
     person = await directory.person(user)
     return bool(person and person.active)
 
@@ -105,10 +147,16 @@ async def _advice(principal: str, directory: SlackDirectory) -> str:
     if "@" not in principal:
         return "Copy the ID from the person's profile, or from the user group, in this workspace."
     if not principal.startswith("@"):
-        return "Use the e-mail address in the person's Slack profile, or their user ID."
+        return (
+            "If they have left, name someone else. Otherwise use the e-mail address in the "
+            "person's Slack profile, or their user ID."
+        )
     if close := difflib.get_close_matches(principal.lower(), await directory.handles(), n=1):
         return f"Did you mean {close[0]}?"
-    return "A name with @ must be a user group; name a person by e-mail address or user ID."
+    return (
+        "A name with @ must be a user group, and not a deleted one; name a person by e-mail "
+        "address or user ID."
+    )
 
 
 def raise_or_warn(findings: list[Finding]) -> None:

@@ -1,0 +1,126 @@
+"""Storing and auditing the policy's versions, and telling the admins what is wrong with one.
+
+Every replica reports the same change. One shared record lets only the first report count.
+"""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from bot.policy.model import Policy
+from bot.rules.roster import is_user_id
+from bot.services import Services
+from store import replicas
+from store.change import Change
+from store.database import Store
+from store.records.base import Place
+from store.records.events import AuditEvent
+from store.records.notes import Note, note
+from store.records.outbox import PostNote
+from store.records.policies import PolicyState, PolicyVersion
+from store.retries import retry_on_conflict
+from store.text import clip, storable
+
+_STATE = (PolicyState, PolicyState().id)
+
+
+@dataclass(frozen=True)
+class PolicyStatus:
+    versions: dict[str, int]
+    """How many live replicas have each version in force, the most used first."""
+    state: PolicyState
+
+
+async def load_state(store: Store) -> PolicyState:
+    return await store.get(*_STATE) or PolicyState()
+
+
+async def status(store: Store) -> PolicyStatus:
+    versions = Counter(replica.policy for replica in await replicas.live(store))
+    return PolicyStatus(dict(versions.most_common()), await load_state(store))
+
+
+async def record_version(store: Store, policy: Policy) -> None:
+    """Store the policy's text, and audit it if another version was in force before."""
+
+    async def attempt() -> None:
+        found = await store.load(_STATE, (PolicyVersion, policy.version))
+        before, change = found.get(*_STATE) or PolicyState(), Change(urgent=False)
+        state = before.evolve(refused="", refusal="")
+        if not found.get(PolicyVersion, policy.version):
+            text, files = storable(policy.text), dict(policy.files)
+            change.save(
+                PolicyVersion(id=policy.version, text=text, files=files, first_used_at=found.now)
+            )
+        if before.in_force != policy.version:
+            state = state.evolve(
+                in_force=policy.version, since=found.now, principals=tuple(policy.principals())
+            )
+        if before.in_force not in ("", policy.version):
+            changed = AuditEvent(
+                at=found.now,
+                event="policy.changed",
+                details={"version": policy.version, "previous": before.in_force},
+            )
+            change.events.append(changed)
+        if state != before or change.saved:
+            change.save(state)
+            await store.commit(change)
+
+    await retry_on_conflict(attempt)
+
+
+async def report_refusal(services: Services, files: str, problem: str) -> None:
+    """Audit that the files with this hash were refused, and tell the admins, once."""
+    store, version, problem = services.store, services.policy.version, clip(storable(problem), 1000)
+    text = note(
+        "The changed policy was refused, so version {version} stays in force. A restart would "
+        "fail until this is fixed.\n{problem}",
+        version=version,
+        problem=problem,
+    )
+
+    async def attempt() -> None:
+        state, change = await load_state(store), Change(urgent=False)
+        if state.refused != files:
+            change.save(state.evolve(refused=files, refusal=problem))
+            refused = AuditEvent(
+                at=store.clock(),
+                event="policy.refused",
+                details={"version": version, "problem": problem},
+            )
+            change.events.append(refused)
+            await _tell_admins(services, change, text)
+            await store.commit(change)
+
+    await retry_on_conflict(attempt)
+
+
+async def report_gone(services: Services, problems: Mapping[str, str]) -> None:
+    """Tell the admins, once for each, of the people and groups that Slack no longer has."""
+
+    async def attempt() -> None:
+        state, change = await load_state(services.store), Change(urgent=False)
+        if new := [problem for who, problem in problems.items() if who not in state.gone]:
+            text = note(
+                "The policy names someone who cannot answer. Their requests go to the other "
+                "approvers, or escalate.\n{problems}",
+                problems=clip("\n".join(new), 2500),
+            )
+            await _tell_admins(services, change, text)
+        if set(problems) != set(state.gone):
+            change.save(state.evolve(gone=tuple(problems)))
+            await services.store.commit(change)
+
+    await retry_on_conflict(attempt)
+
+
+async def _tell_admins(services: Services, change: Change, text: Note) -> None:
+    """Queue a DM to each admin. Raises LookupFailedError if Slack does not say who they are."""
+    admins: set[str] = set()
+    for who in services.policy.admins:
+        admins |= {who} if is_user_id(who) else await services.directory.members(who)
+    for admin in sorted(admins):
+        person = await services.directory.person(admin)
+        if person and person.active:
+            change.push(PostNote(to=Place(channel=admin), note=text))

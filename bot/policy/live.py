@@ -1,0 +1,12 @@
+"""The policy that is in force on this replica."""
+
+from dataclasses import dataclass
+
+from bot.policy.model import Policy
+
+
+@dataclass
+class LivePolicy:
+    """Holds the current policy. A reload replaces it whole, so a reader never sees a mixture."""
+
+    current: Policy
