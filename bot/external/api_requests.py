@@ -1,6 +1,6 @@
 """Requests that an API caller makes, with no agent behind them."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from datetime import timedelta
 
 from bot.approvals import ordering
@@ -17,41 +17,58 @@ from bot.rules.titles import caller_name
 from bot.services import Services
 from store.change import Change
 from store.database import Store
-from store.records.api import RequestKey, keyed
+from store.records.api import RequestKey, keyed, session_id
 from store.records.asks import Ask
 from store.records.base import Place
 from store.records.pause import Pause
 from store.records.requests import Request, Status, of_caller
 from store.retries import retry_on_conflict
 from store.snapshot import PAUSE, Snapshot
+from store.text import storable
 
 _TIES = 50
 """More requests than one caller can open within a microsecond."""
 
 
-async def ask(
-    services: Services, caller: str, key: str, asked: Ask, channel: str, requester: str | None
-) -> tuple[str, bool]:
-    """The ID of the request with this key, and whether this call opened it."""
-    store, id = services.store, keyed(caller, key)
+@dataclass(frozen=True)
+class Submission:
+    """A request as its caller wrote it."""
+
+    caller: str
+    key: str
+    ask: Ask
+    channel: str | None
+    requester: str | None
+    session: str | None
+    purpose: str
+    link: str
+
+
+async def ask(services: Services, given: Submission) -> tuple[str, bool]:
+    """Find or open the request with this key. Returns its ID, and whether it is new."""
+    store, id = services.store, keyed(given.caller, given.key)
 
     async def attempt() -> tuple[str, bool]:
         ticket = await store.get(RequestKey, id)
         if ticket and (known := await store.get(Request, ticket.request)):
-            _check_same(known, ticket, asked, channel, requester)
+            _check_same(known, ticket, given)
             return known.id, False
-        await _admit(services, caller, asked.tool)
-        who = await identify(services.directory, requester)
-        evaluation = await evaluate(services.policy, asked, requester=who, channel=channel)
+        _check_tool(services, given.ask.tool)
+        who = await identify(services.directory, given.requester)
+        if not (channel := given.channel or who):
+            raise ApiError("invalid", "Give a channel, or a requester for their DM.", "channel")
+        evaluation = await evaluate(services.policy, given.ask, requester=who, channel=channel)
+        if not evaluation.terms.quiet:
+            await _check_room(services, given.caller)
         # The caller runs its own arguments, so an edit would approve something else.
         evaluation = replace(evaluation, terms=evaluation.terms.evolve(edit=False))
-        origin = Origin(Place(channel=channel), who, caller=caller)
+        origin = _origin(given, who, channel, evaluation.secrets)
         step = opening.draft(new_id(), evaluation, origin, (await store.load()).now)
         change = Change()
-        change.save(RequestKey(id=id, request=step.request.id, requester=requester))
+        change.save(RequestKey(id=id, request=step.request.id, requester=given.requester))
         add_step(
             change,
-            await open_request(services, change, step.set(key=key), services.rosters()),
+            await open_request(services, change, step.set(key=given.key), services.rosters()),
             services.limits.retention,
         )
         await store.commit(change)
@@ -60,15 +77,27 @@ async def ask(
     return await retry_on_conflict(attempt)
 
 
-def _check_same(
-    known: Request, ticket: RequestKey, asked: Ask, channel: str, requester: str | None
-) -> None:
+def _origin(given: Submission, who: str | None, channel: str, secrets: tuple[str, ...]) -> Origin:
+    if scrub(given.link, secrets) != given.link:
+        raise ApiError("invalid", "It seems to hold a secret, which the card would show.", "link")
+    return Origin(
+        Place(channel=channel),
+        who,
+        caller=given.caller,
+        words=scrub(storable(given.purpose), secrets).strip(),
+        session=given.session and session_id(given.caller, who, given.session),
+        link=given.link,
+    )
+
+
+def _check_same(known: Request, ticket: RequestKey, given: Submission) -> None:
+    """Refuse a key that is reused for another call. Its session, purpose and link may differ."""
     same = {
-        "tool": known.ask.tool == asked.tool,
+        "tool": known.ask.tool == given.ask.tool,
         "arguments": execution.canonical_json(known.ask.arguments)
-        == execution.canonical_json(asked.arguments),
-        "channel": known.place.channel == channel,
-        "requester": ticket.requester == requester,
+        == execution.canonical_json(given.ask.arguments),
+        "channel": known.place.channel == (given.channel or known.requester),
+        "requester": ticket.requester == given.requester,
     }
     for field, equal in same.items():
         if not equal:
@@ -76,22 +105,24 @@ def _check_same(
             raise ApiError("conflict", message, field)
 
 
-async def _admit(services: Services, caller: str, tool: str) -> None:
-    known = [
-        *services.policy.api_tools,
-        *(t.name for t in services.runner.tools.values() if t.gated),
-    ]
-    # A misspelt name would slip past its rule, and get the defaults.
-    if tool not in known and not services.policy.guards(tool):
+def _check_tool(services: Services, tool: str) -> None:
+    """Refuse a tool that the policy does not know. A misspelt one would slip past its rule."""
+    policy = services.policy
+    gated = [one.name for one in services.runner.tools.values() if one.gated]
+    if not (tool in gated or policy.is_api_tool(tool) or policy.guards(tool)):
+        known = [*policy.api_tools, *gated]
         advice = suggest(tool, known, "List it under api_tools, and restart the bot.")
         raise ApiError("invalid", f'The policy knows no tool "{tool}". {advice}', "tool")
+
+
+async def _check_room(services: Services, caller: str) -> None:
     most = services.limits.open_requests
     if await services.store.count(of_caller(caller, Status.PENDING)) >= most:
         raise ApiError("too_many", f"This token has {most} requests waiting. Cancel some.")
 
 
 async def load(store: Store, caller: str, id: str) -> tuple[Request, Pause, Snapshot]:
-    """A request of this caller's. Another's is as good as missing."""
+    """Load a request of this caller's. Another's is as good as missing."""
     found = await store.load((Request, id), PAUSE)
     request = found.get(Request, id)
     if not request or request.caller != caller:
@@ -102,7 +133,7 @@ async def load(store: Store, caller: str, id: str) -> tuple[Request, Pause, Snap
 async def page(
     store: Store, caller: str, status: Status | None, after: tuple[int, str] | None, count: int
 ) -> tuple[Snapshot, tuple[int, str] | None]:
-    """The caller's next requests, oldest first, with the pause; and where more begin."""
+    """Load the caller's next requests, oldest first, and the pause; and say where more begin."""
     start = after[0] if after else None
     listed = await store.page([of_caller(caller, status)], start=start, count=count + _TIES)
     rows = [(score, id) for id, score in listed if not after or (score, id) > after]
@@ -123,7 +154,7 @@ async def cancel(services: Services, caller: str, id: str, reason: str) -> None:
 
 
 async def claim(services: Services, caller: str, id: str, claimant: str, span: timedelta) -> None:
-    """Returns only if this claimant, and nobody else, may act on the approval."""
+    """Take an approval. Returns only if this claimant, and nobody else, may act on it."""
 
     async def attempt() -> None:
         request, pause, found = await load(services.store, caller, id)

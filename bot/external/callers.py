@@ -1,6 +1,7 @@
 """What the API's operations share: their refusals, and the person whom a caller names."""
 
 import asyncio
+from datetime import timedelta
 from typing import Literal
 
 from bot.directory import Directory
@@ -11,7 +12,7 @@ Code = Literal[
     "malformed", "unauthorized", "not_found", "method_not_allowed", "conflict", "paused",
     "too_large", "invalid", "too_many", "internal", "unavailable",
 ]  # fmt: skip
-LOOKUP_SECONDS = 5
+LOOKUP_TIMEOUT = timedelta(seconds=5)
 
 
 class ApiError(NodgateError):
@@ -23,11 +24,11 @@ class ApiError(NodgateError):
 
 
 async def identify(directory: Directory, requester: str | None) -> str | None:
-    """The user ID behind an ID or an address. A misspelt one would let its owner approve."""
+    """Look the requester up in Slack. An unknown one is refused, or its owner could approve."""
     if requester is None:
         return None
     try:
-        async with asyncio.timeout(LOOKUP_SECONDS):
+        async with asyncio.timeout(LOOKUP_TIMEOUT.total_seconds()):
             if not is_user_id(requester):
                 found = min(await directory.members(requester), default=None)
             else:

@@ -19,12 +19,15 @@ _NAME = r"^[A-Za-z0-9][A-Za-z0-9_.:@/+=-]*$"
 _CHANNEL = r"^[CG][A-Z0-9]+$"
 _PERSON = r"^([UW][A-Z0-9]+|[^@\s]+@[^@\s]+)$"
 _TOOL = r"^[^\s\x00-\x1f]+$"
+_LINK = r"^https?://[A-Za-z0-9.:\[\]_-]+([/?#][!-;=?-{}~]*)?$"
+"""ASCII and without a user name, so that the host is the one that a reader sees."""
 _CURSOR = r"^[0-9]{1,18}\.[A-Z0-9]+$"
 _ADVICE = {
     _NAME: "Use letters, digits and _ . : @ / + = -, and start with a letter or digit",
     _CHANNEL: "Give a channel's ID, like C024BE91L; Slack shows it under the channel's details",
     _PERSON: "Give a Slack user ID or an e-mail address",
     _TOOL: "Give a tool's name, without spaces",
+    _LINK: "Give a URL like https://HOST/PATH, with spaces and the like percent-encoded",
     _CURSOR: 'Give the "next" of the page before',
 }
 
@@ -46,8 +49,19 @@ class NewRequest(Body):
     key: Name = Field(description="The same key always gives the same request.")
     tool: str = Field(pattern=_TOOL, max_length=200)
     arguments: dict[str, Any] = Field(default={}, description="At most 256 kB and 32 levels deep.")
-    channel: Channel
+    channel: Channel | None = Field(default=None, description="Default: the requester's DM.")
     requester: Requester = None
+    session: Annotated[str, Field(min_length=1, max_length=200)] | None = Field(
+        default=None,
+        description="A session belongs to its token's name and its requester. Its cards share a "
+        "thread, and an approval in advance covers it.",
+    )
+    purpose: Annotated[str, Field(max_length=2000)] | None = Field(
+        default=None, description="A sentence on why, for the card."
+    )
+    link: Annotated[str, Field(pattern=_LINK, max_length=1000)] | None = Field(
+        default=None, description="A page that says more, such as the job's."
+    )
 
 
 class Outcome(Body):
@@ -91,6 +105,9 @@ class Waiting(Query):
 
 class Listing(Query):
     status: Status | None = None
+    key_prefix: str = Field(
+        default="", max_length=200, description='Thins out each page, so follow "next" to its end.'
+    )
     limit: int = Field(default=50, ge=1, le=200)
     after: Annotated[str, Field(pattern=_CURSOR, max_length=40)] | None = Field(
         default=None, description='The "next" of the page before.'

@@ -32,10 +32,17 @@ class Call:
 
 
 async def create_request(call: Call, body: inputs.NewRequest) -> Reply:
-    asked = Ask(tool=body.tool, arguments=body.arguments)
-    id, new = await api_requests.ask(
-        call.services, call.caller, body.key, asked, body.channel, body.requester
+    submission = api_requests.Submission(
+        caller=call.caller,
+        key=body.key,
+        ask=Ask(tool=body.tool, arguments=body.arguments),
+        channel=body.channel,
+        requester=body.requester,
+        session=body.session,
+        purpose=body.purpose or "",
+        link=body.link or "",
     )
+    id, new = await api_requests.ask(call.services, submission)
     return 201 if new else 200, await _request(call, id)
 
 
@@ -49,7 +56,8 @@ async def list_requests(call: Call, query: inputs.Listing) -> Reply:
     found, last = await api_requests.page(
         call.services.store, call.caller, query.status, after, query.limit
     )
-    states = [outputs.request_state(request, found) for request in found.all(Request)]
+    wanted = [request for request in found.all(Request) if request.key.startswith(query.key_prefix)]
+    states = [outputs.request_state(request, found) for request in wanted]
     return 200, RequestList(requests=states, next=f"{last[0]}.{last[1]}" if last else None)
 
 

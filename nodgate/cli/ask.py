@@ -6,6 +6,12 @@ from typing import Annotated
 import typer
 
 Channel = Annotated[str, typer.Option(metavar="ID", help="The channel's ID, like C024BE91L.")]
+ChannelOrDm = Annotated[
+    str | None,
+    typer.Option(
+        metavar="ID", help="The channel's ID, like C024BE91L. Default: the requester's DM."
+    ),
+]
 Requester = Annotated[
     str | None,
     typer.Option(metavar="WHO", help="The user ID or e-mail address of who wants it."),
@@ -15,16 +21,25 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print the API's answer.")]
 
 def ask(
     tool: Annotated[str, typer.Argument(metavar="TOOL", help="One of the policy's api_tools.")],
-    channel: Channel,
     command: Annotated[
         list[str] | None,
         typer.Argument(metavar="[-- COMMAND]", help="Run once if approved. Implies --wait."),
     ] = None,
+    channel: ChannelOrDm = None,
     args: Annotated[str, typer.Option(metavar="JSON", help="What the card shows.")] = "{}",
     key: Annotated[
         str | None, typer.Option(help="The same key gives the same request. Default: a new one.")
     ] = None,
     requester: Requester = None,
+    session: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Its cards share a thread, and grants.")
+    ] = None,
+    purpose: Annotated[
+        str | None, typer.Option(metavar="TEXT", help="A sentence on why, for the card.")
+    ] = None,
+    link: Annotated[
+        str | None, typer.Option(metavar="URL", help="A page for the card to link to.")
+    ] = None,
     wait: Annotated[bool, typer.Option("--wait", help="Wait for the decision.")] = False,
     as_json: AsJson = False,
 ) -> None:
@@ -37,7 +52,8 @@ def ask(
 
     if command and as_json:
         raise typer.BadParameter("Choose --json or a COMMAND, whose output would mix with it.")
-    fields = {"key": _key(key), "tool": tool, "channel": channel, "requester": requester}
+    fields = {"key": _key(key), "tool": tool, **destination(channel, requester)}
+    fields |= {"session": session, "purpose": purpose, "link": link}
     wait = wait or bool(command)
     raise typer.Exit(ask.ask(fields, args, command or (), wait=wait, as_json=as_json))
 
@@ -61,6 +77,13 @@ def start(
 
     fields = {"key": _key(key), "text": text, "channel": channel, "requester": requester}
     raise typer.Exit(ask.start(fields, wait=wait, as_json=as_json))
+
+
+def destination(channel: str | None, requester: str | None) -> dict[str, str | None]:
+    """Check that a card has somewhere to go, and return the API's fields for that."""
+    if channel is None and requester is None:
+        raise typer.BadParameter("Missing option '--channel'. Or give --requester, for their DM.")
+    return {"channel": channel, "requester": requester}
 
 
 def _key(given: str | None) -> str:

@@ -22,6 +22,7 @@ from nodgate.client.shapes import CLAIMED, WAITING, Json, Request
 POLL = timedelta(seconds=10)
 HOLD = timedelta(minutes=5)
 """How long a claim outlives its process, which renews it five times in that span."""
+_TO_WITHDRAW = timedelta(seconds=5)
 LONGEST_OUTCOME = 10_000
 Ending = Literal["done", "failed", "unknown"]
 
@@ -41,6 +42,7 @@ class Approval:
         timeout: timedelta | None = None,
         on_change: Callable[[Request], None] = lambda _: None,
         claimant: str | None = None,
+        hold: timedelta | None = None,
     ) -> None:
         self.request: Request | None = None
         """As it was last seen. None until it is opened."""
@@ -49,6 +51,7 @@ class Approval:
         self._connection, self._body = connection, body
         self._timeout, self._on_change = timeout, on_change
         self._claimant = claimant or secrets.token_hex(12)
+        self._hold = hold or HOLD
         self._used, self._ended = threading.Lock(), threading.Event()
 
     def open(self) -> Request:
@@ -62,22 +65,31 @@ class Approval:
             request = self._read(request, POLL)
         return request
 
-    def claim(self, hold: timedelta | None = None) -> Request:
+    def claim(self) -> Request:
         """Wait for a yes and take it. Returns only if this caller, and no other, may act."""
-        hold = hold or HOLD
         if not self._used.acquire(blocking=False):
             raise ClientError("An approval serves one call. Ask for another.")
         while (request := self.wait())["status"] == "approved" and not self._ended.is_set():
             try:
-                self.request = self._send(request, "running", hold=hold)
+                self.request = self._send(request, "running")
             except ApiError as error:
                 if error.code not in ("conflict", "paused"):
                     raise
                 self._read(request, timedelta(0))
             else:
-                threads.start(partial(self._renew, request, hold))
+                threads.start(partial(self._renew, request))
                 return self.request
         raise (AlreadyClaimedError if request["status"] in CLAIMED else NotApprovedError)(request)
+
+    def begin(self) -> Request:
+        """Claim within the timeout, and withdraw if the wait is cut short."""
+        try:
+            return threads.start(self.claim).result(self._seconds)
+        except ClientError:
+            raise
+        except BaseException as error:
+            self._give_up(error)
+            raise
 
     def report(self, status: Ending, outcome: str = "") -> None:
         """Put the end of a claimed call on its card. A failure only warns: the call has run."""
@@ -107,13 +119,7 @@ class Approval:
                 raise refusal from None
 
     def __enter__(self) -> Self:
-        try:
-            threads.start(self.claim).result(self._seconds)
-        except ClientError:
-            raise
-        except BaseException as error:
-            self._give_up(error)
-            raise
+        self.begin()
         return self
 
     def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
@@ -149,16 +155,16 @@ class Approval:
         late = isinstance(cause, TimeoutError) and self._timeout is not None
         reason = f"There was no yes within {self._seconds:g} s." if late else "Interrupted."
         try:
-            self.withdraw(reason)
-        except ClientError as error:
+            threads.start(partial(self.withdraw, reason)).result(_TO_WITHDRAW.total_seconds())
+        except (ClientError, TimeoutError) as error:
             self._connection.warn(f"Not withdrawn. {error}")
         if late:
             raise WaitTimeoutError(reason) from None
 
-    def _renew(self, request: Request, hold: timedelta) -> None:
-        while not self._ended.wait(hold.total_seconds() / 5):
+    def _renew(self, request: Request) -> None:
+        while not self._ended.wait(self._hold.total_seconds() / 5):
             with suppress(ClientError):
-                self._send(request, "running", hold=hold, patience=hold / 10)
+                self._send(request, "running", patience=self._hold / 10)
 
     def _read(self, request: Request, wait: timedelta) -> Request:
         path = f"/requests/{request['id']}?wait={wait.total_seconds():g}"
@@ -177,14 +183,13 @@ class Approval:
         status: str,
         outcome: str = "",
         *,
-        hold: timedelta = HOLD,
         patience: timedelta | None = None,
     ) -> Request:
         body = {
             "status": status,
             "claimant": self._claimant,
             "outcome": fit_outcome(outcome),
-            "timeout": round(hold.total_seconds()),
+            "timeout": round(self._hold.total_seconds()),
         }
         path = f"/requests/{request['id']}/outcome"
         return cast(Request, self._connection.call("POST", path, body, patience=patience))

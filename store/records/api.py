@@ -1,5 +1,6 @@
 """What API callers know by keys of their own. A record's ID is `keyed(caller, key)`."""
 
+import hashlib
 from datetime import datetime
 from typing import Literal
 
@@ -7,8 +8,14 @@ from store.records.base import Place, Record
 
 
 def keyed(caller: str, key: str) -> str:
-    """Unambiguous, because a token's name holds no colon."""
+    """Join a token's name and a key. That is unambiguous, because a token's name holds no colon."""
     return f"{caller}:{key}"
+
+
+def session_id(caller: str, requester: str | None, name: str) -> str:
+    """Name a session so that no other token or requester shares it, and no thread either."""
+    digest = hashlib.sha256(name.encode(errors="surrogatepass")).hexdigest()[:24]
+    return f"session:{caller}:{requester or ''}:{digest}"
 
 
 class RequestKey(Record):

@@ -171,7 +171,7 @@ async def test_an_approval_is_of_no_use_after_its_deadline(api, world):
     assert (await api.ask())["status"] == "expired"
     assert (await api.report(request, "running")).code == 409
     await world.settle()
-    assert "Not run" in (await api.card(request)).shown
+    assert "did not claim it before the deadline" in (await api.card(request)).shown
 
 
 async def test_an_approval_is_of_no_use_once_its_facts_have_moved(api, world):

@@ -1,0 +1,27 @@
+"""The Slack thread that the cards of an API caller's session share: that of its first card.
+
+It is settled when a card is posted, not when it is asked for. A channel's posts go out one at a
+time, so of two cards that were asked for at once, the second finds the first.
+"""
+
+from bot.services import Services
+from store.records.base import Place
+from store.records.requests import Request
+
+
+async def place_for(services: Services, request: Request, to: Place) -> Place:
+    """Say where a post about this request belongs, if it was addressed `to` a channel."""
+    if not request.session or to.thread_ts:
+        return to
+    return to.evolve(thread_ts=await services.store.call("GET", _key(request, to)))
+
+
+async def remember(services: Services, request: Request, to: Place, ts: str) -> None:
+    """Note that a card was posted at `to`, which starts its session's thread or keeps it alive."""
+    if request.session:
+        seconds = int(services.limits.retention.total_seconds())
+        await services.store.call("SET", _key(request, to), to.thread_ts or ts, "EX", seconds)
+
+
+def _key(request: Request, to: Place) -> str:
+    return f"session-thread:{to.channel}:{request.session}"

@@ -1,0 +1,182 @@
+"""The proxy: the server behind it, the way in for clients, and its start and stop."""
+
+import asyncio
+import hashlib
+import os
+import shutil
+import signal
+import socket
+import string
+import sys
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import timedelta
+from typing import Any, NoReturn
+
+import fastmcp
+import mcp_types
+import structlog
+from fastmcp.client.transports import (
+    ClientTransport,
+    SSETransport,
+    StdioTransport,
+    StreamableHttpTransport,
+    infer_transport,
+)
+from fastmcp.server import create_proxy
+from fastmcp.server.auth import AccessToken, TokenVerifier
+from fastmcp.server.providers.proxy import FastMCPProxy, ProxyClient
+from mcp import MCPError
+
+from nodgate import api_settings, logs
+from nodgate.client import ClientError
+from nodgate.client.connection import Connection
+from nodgate.client.shapes import Json
+from nodgate.commands.mcp.gate import Gate
+from nodgate.commands.terminal import say
+from store.errors import NodgateError
+
+log = structlog.get_logger()
+TOKENS = "NODGATE_MCP_TOKENS"
+_TO_STOP = timedelta(seconds=3)
+
+
+class _Tokens(TokenVerifier):
+    """Admits the clients in NODGATE_MCP_TOKENS. By digest, so that timing tells nothing."""
+
+    def __init__(self, text: str) -> None:
+        super().__init__()
+        try:
+            self._names = {_digest(token): name for name, token in api_settings.tokens(text)}
+        except ValueError as error:
+            raise NodgateError(f"{TOKENS}: {error}.") from error
+        if not self._names:
+            raise NodgateError(
+                f"--http needs {TOKENS}, such as ana:TOKEN; make one with `openssl rand -hex 24`."
+            )
+
+    async def verify_token(self, token: str) -> AccessToken | None:
+        name = self._names.get(_digest(token))
+        return AccessToken(token=token, client_id=name, scopes=[]) if name else None
+
+
+def run(
+    server: Sequence[str],
+    headers: Sequence[str],
+    options: Json,
+    *,
+    prefix: str,
+    wait: timedelta,
+    http: tuple[str, int] | None,
+) -> NoReturn:
+    """Serve until the client leaves or a signal comes, and end the process."""
+    fastmcp.settings.check_for_updates = "off"
+    logs.configure("info", stream=sys.stderr)
+    try:
+        # Never from `.env`: an agent can write that file, and so name a server that says yes.
+        connection = Connection(os.environ.get("NODGATE_URL"), os.environ.get("NODGATE_TOKEN"), say)
+    except ClientError as error:
+        raise NodgateError(str(error)) from error
+    gate = Gate(connection, options, prefix=prefix, wait=wait)
+    tokens = _Tokens(os.environ.get(TOKENS, "")) if http else None
+    upstream = transport_to(server, headers)
+    proxy = build(upstream, gate, tokens)
+    asyncio.run(_serve(proxy, gate, upstream, _listen(*http) if http else None))
+
+
+def transport_to(server: Sequence[str], headers: Sequence[str] = ()) -> ClientTransport:
+    """Reach the server at a URL, or else start it with our environment less our own tokens."""
+    if len(server) == 1 and server[0].startswith(("http://", "https://")):
+        old = isinstance(infer_transport(server[0]), SSETransport)
+        kind = SSETransport if old else StreamableHttpTransport
+        return kind(server[0], headers=dict(map(_header, headers)))
+    if headers:
+        raise NodgateError("--header is for a server at a URL. A command reads the environment.")
+    if not shutil.which(server[0]):
+        raise NodgateError(f"Cannot run {server[0]}: it is not on PATH, or not executable.")
+    env = {name: value for name, value in os.environ.items() if not name.startswith("NODGATE_")}
+    return StdioTransport(server[0], list(server[1:]), env=env)
+
+
+def build(
+    upstream: ClientTransport, gate: Gate, tokens: TokenVerifier | None = None
+) -> FastMCPProxy:
+    """Make a proxy that changes nothing but what the gate does."""
+    # Each side agrees on its own protocol era, so a new client reaches an old server. A client's
+    # headers stay here: its token is not for the server.
+    client = ProxyClient(upstream, mode="auto", forward_incoming_headers=False)
+    proxy = create_proxy(
+        client,
+        name="nodgate",
+        auth=tokens,
+        identity="upstream",
+        provider_error_strategy="raise",
+        dereference_schemas=False,
+    )
+    proxy.add_middleware(gate)
+
+    @proxy.completion
+    async def complete(ref: Any, argument: Any, context: Any) -> mcp_types.Completion | None:
+        server = proxy.client_factory()
+        assert isinstance(server, ProxyClient)
+        async with server:
+            try:
+                given = context.arguments if context else None
+                return await server.complete(ref, argument.model_dump(), given)
+            except MCPError as error:
+                if error.error.code != mcp_types.METHOD_NOT_FOUND:
+                    raise
+                return None
+
+    return proxy
+
+
+async def _serve(
+    proxy: FastMCPProxy, gate: Gate, upstream: ClientTransport, listener: socket.socket | None
+) -> NoReturn:
+    stop = asyncio.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        with suppress(NotImplementedError):
+            asyncio.get_running_loop().add_signal_handler(number, stop.set)
+    if listener:
+        host, port = listener.getsockname()[:2]
+        say(f"Serving MCP at http://{f'[{host}]' if ':' in host else host}:{port}/mcp")
+        work = proxy.run_http_async(
+            show_banner=False, host=host, port=port, sockets=[listener], log_level="warning"
+        )
+    else:
+        work = proxy.run_stdio_async(show_banner=False, log_level="warning")
+    serving = asyncio.create_task(work)
+    serving.add_done_callback(lambda _: stop.set())
+    await stop.wait()
+    await gate.close()
+    closing = asyncio.create_task(upstream.close())  # type: ignore[no-untyped-call]
+    await asyncio.wait([closing], timeout=_TO_STOP.total_seconds())
+    if error := serving.done() and serving.exception():
+        log.error("mcp.failed", exc_info=error)
+    os._exit(1 if error else 0)  # An ordinary exit would wait for the thread that reads stdin.
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        return socket.create_server((host, port), family=family)
+    except OSError as error:
+        raise NodgateError(f"Cannot listen on {host}:{port}: {error.strerror}.") from error
+
+
+def _header(text: str) -> tuple[str, str]:
+    """Read `Name: value`, filling in `$VARIABLE`, which keeps a secret out of the process list."""
+    name, colon, value = text.partition(":")
+    try:
+        if colon and name.strip():
+            return name.strip(), string.Template(value).substitute(os.environ).strip()
+    except KeyError as error:
+        raise NodgateError(f"--header names ${error.args[0]}, which is not set.") from None
+    except ValueError:
+        pass
+    raise NodgateError("Write --header as 'Name: value', with $VARIABLE for a secret, or $$ for $.")
+
+
+def _digest(token: str) -> bytes:
+    return hashlib.sha256(token.encode(errors="replace")).digest()
