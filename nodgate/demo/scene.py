@@ -30,6 +30,8 @@ IN_MEMORY = "No Redis server is on PATH, so state is kept in memory, by fakeredi
 
 @dataclass
 class Scene:
+    """A running demo: the sandbox, the store and the bot."""
+
     box: Sandbox
     store: Store
     host: Host
@@ -147,6 +149,7 @@ def _settings(box: Sandbox, redis_url: str, agent: str | None, policy: Path) -> 
         "port": 0,
         "nodgate_agent": agent,
         "nodgate_policy": os.fspath(policy),
+        "nodgate_slack_limits": "off",
         "nodgate_lease": "5s",
         "nodgate_log_level": "warning",
     }
