@@ -54,5 +54,5 @@ def _shortfall(replica: Replica, requests: list[Request]) -> tuple[int, int]:
 def _describe(services: Services, id: str) -> Replica:
     agent = services.runner.name if services.has_agent else None
     return Replica(
-        id=id, agent=agent, tools=tuple(services.runner.tools), policy=services.policy.hash
+        id=id, agent=agent, tools=tuple(services.runner.tools), policy=services.policy.version
     )

@@ -6,6 +6,7 @@ import hashlib
 import importlib
 import importlib.util
 import inspect
+import subprocess
 import sys
 import traceback
 from collections.abc import Callable, Iterator
@@ -68,6 +69,30 @@ def describe(error: BaseException) -> str:
     ]
     place = f" ({Path(frames[-1].filename).name}, line {frames[-1].lineno})" if frames else ""
     return " ".join(f"{type(error).__name__}: {error}{place}".split())
+
+
+def in_plain_words(error: Exception) -> str:
+    """Say why a function failed, for a reader who has not seen its code. `describe` is for logs."""
+    response = getattr(error, "response", error)
+    status = [getattr(response, name, None) for name in ("status_code", "status", "code")]
+    if isinstance(error, TimeoutError):
+        text = "it took too long"
+    elif isinstance(error, KeyError) and error.args:
+        key = str(error.args[0])
+        text = key if key.count(" ") > 2 else f'"{key}" was not found'
+    elif isinstance(error, FileNotFoundError) and error.filename:
+        text = f'"{Path(str(error.filename)).name}" was not found'
+    elif isinstance(error, IndexError) or 404 in status or 410 in status:
+        text = "what it is about was not found"
+    elif isinstance(error, subprocess.CalledProcessError):
+        said = error.stderr or ""
+        said = said.decode(errors="replace") if isinstance(said, bytes) else said
+        text = said.strip().partition("\n")[0] or "a command that it ran failed"
+    elif isinstance(error, TypeError | AttributeError | NameError | ImportError):
+        text = "its function has a fault, which the bot's log describes"
+    else:
+        text = str(error) or "its function failed"
+    return " ".join(text.split()).rstrip(".") + "."
 
 
 async def call(function: Callable[[Any], Any], argument: Any) -> Any:

@@ -86,7 +86,9 @@ async def evaluate(
                 evaluation, preview=await _preview(policy, terms.preview, call, secrets)
             )
         except Exception as error:
-            reason = f"Its preview could not be made: {_report(terms.preview, error, secrets)}"
+            _report(terms.preview, error, secrets)
+            cause = clip(storable(scrub(usercode.in_plain_words(error), secrets)), 300)
+            reason = f"Its preview could not be made: {cause}"
             return replace(evaluation, terms=terms.evolve(action="deny", reason=reason))
     named = [who for stage in terms.stages for who in stage.principals]
     called, problems = await _ask_who(policy, named, call, secrets)
@@ -171,10 +173,10 @@ async def _preview(
 ) -> Preview:
     given = await _call(policy, target, call)
     if not isinstance(given, Mapping) or given.keys() - {"title", "facts", "fingerprint"}:
-        raise TypeError("it must return a dict with title, facts and fingerprint")
+        raise ValueError("it must return a dict with title, facts and fingerprint")
     facts = given.get("facts") or {}
     if not isinstance(facts, Mapping) or len(facts) > PREVIEW_FACTS:
-        raise TypeError(f"its facts must be a dict with at most {PREVIEW_FACTS} entries")
+        raise ValueError(f"its facts must be a dict with at most {PREVIEW_FACTS} entries")
 
     def shown(value: object, length: int) -> str:
         return clip(storable(scrub(str(value), secrets)), length)

@@ -3,6 +3,8 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Iterable, Iterator
 from dataclasses import dataclass
+from datetime import timedelta
+from typing import TypeVar
 
 from aiohttp import web
 from prometheus_client import (
@@ -14,14 +16,16 @@ from prometheus_client import (
 )
 from prometheus_client.core import GaugeMetricFamily, Metric
 
+from bot.approvals import policy_versions
 from store import gauges
 from store.database import Store
 from store.errors import NodgateError
 from store.records.events import AuditEvent
 from store.records.requests import Status
 
+T = TypeVar("T")
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
-READ_SECONDS = 3
+READ_TIME = timedelta(seconds=3)
 _DECISIONS = (Status.APPROVED, Status.DENIED, Status.EXPIRED, Status.CANCELLED)
 _OUTCOMES = (Status.DONE, Status.FAILED, Status.NOT_RUN, Status.UNKNOWN)
 _MINUTES = (0.25, 1, 5, 15, 30, 60, 120, 240, 480, 1440, 4320)
@@ -84,28 +88,42 @@ class Metrics:
 
     def route(self, why_not_ready: Callable[[], Awaitable[str | None]]) -> web.RouteDef:
         async def scrape(_: web.Request) -> web.Response:
-            why_not, found = await asyncio.gather(why_not_ready(), self._read())
-            text = generate_latest(self._registry) + generate_latest(_Reading(found, not why_not))
+            why_not, found, policy = await asyncio.gather(
+                why_not_ready(),
+                _unless_down(gauges.read(self._store)),
+                _unless_down(policy_versions.status(self._store)),
+            )
+            reading = _Reading(found, policy, not why_not)
+            text = generate_latest(self._registry) + generate_latest(reading)
             return web.Response(body=text, headers={"Content-Type": CONTENT_TYPE})
 
         return web.get("/metrics", scrape)
 
-    async def _read(self) -> gauges.Gauges | None:
-        try:
-            return await asyncio.wait_for(gauges.read(self._store), READ_SECONDS)
-        except (NodgateError, TimeoutError):
-            return None
+
+async def _unless_down(reading: Awaitable[T]) -> T | None:
+    try:
+        return await asyncio.wait_for(reading, READ_TIME.total_seconds())
+    except (NodgateError, TimeoutError):
+        return None
 
 
 @dataclass(frozen=True)
 class _Reading:
     found: gauges.Gauges | None
+    policy: policy_versions.PolicyStatus | None
     ready: bool
 
     def collect(self) -> Iterator[Metric]:
         """Without Redis its gauges are left out, since zero would say that all is well."""
         yield _gauge("ready", "Whether /readyz passes.", self.ready)
         yield _gauge("redis_up", "Whether Redis answered this scrape.", self.found is not None)
+        if policy := self.policy:
+            yield _gauges(
+                "policy_replicas", "Replicas by their policy.", "version", policy.versions
+            )
+            yield _gauge("policy_differs", "Whether they differ.", len(policy.versions) > 1)
+            refused = bool(policy.state.refused)
+            yield _gauge("policy_refused", "Whether its last change was refused.", refused)
         if not (found := self.found):
             return
         count = found.requests

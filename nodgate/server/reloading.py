@@ -34,7 +34,7 @@ class Reloader:
         self._agent_file = usercode.in_use(Path(agent.rpartition(":")[0]))
         self._gone = startup.gone_in(findings)
         self._watch = FileWatch(_files(self._services.policy), context.store.clock())
-        self._is_asked = False
+        self._is_asked = self._was_refused = self._is_open = False
         self._reports: list[Callable[[], Awaitable[None]]] = []
         """What Redis and the admins have yet to hear, in order."""
         self._report_in_force()
@@ -83,7 +83,13 @@ class Reloader:
 
     async def _are_files_whole(self) -> bool:
         watch, clock = self._watch, self._context.store.clock
-        if await usercode.call(is_open_for_writing, watch.paths) or watch.has_changed(clock()):
+        was_open, self._is_open = (
+            self._is_open,
+            await usercode.call(is_open_for_writing, watch.paths),
+        )
+        if self._is_open and not was_open:
+            log.warning("policy.still_being_written")
+        if watch.has_changed(clock()) or self._is_open:
             return False
         return self._is_asked or watch.is_quiet(clock())
 
@@ -127,7 +133,9 @@ class Reloader:
         self._watch.is_handled, self._is_asked, self._was_refused = True, False, True
         log.error("policy.not_reloaded", problem=problem, version=self._services.policy.version)
         # By content, since replicas may keep the same files in different folders.
-        files = digest_of([functions.sha256_of(Path(self._services.policy.path or "")), _cause(problem)])
+        files = digest_of(
+            [functions.sha256_of(Path(self._services.policy.path or "")), _cause(problem)]
+        )
         self._reports.append(
             partial(policy_versions.report_refusal, self._services, files, problem)
         )

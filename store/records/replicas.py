@@ -9,6 +9,6 @@ class Replica(Frozen):
     """Its agent's name, which may be empty. None if it serves only the API."""
     tools: tuple[str, ...]
     policy: str
-    """The hash of the policy in force there."""
+    """The version of the policy in force there."""
     until: float = 0
     """When it is taken to be gone, in seconds on Redis's clock. Like a lease, it is real time."""

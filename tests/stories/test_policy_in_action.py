@@ -119,7 +119,9 @@ async def test_a_failed_preview_denies(world):
     await world.start(POLICY + 'rules: [{tool: delete_branch, preview: "facts.py:describe"}]')
     card = await world.ask()
     assert "Denied" in card.shown
-    assert "facts.py:describe failed: FileNotFoundError" in card.shown
+    assert 'Its preview could not be made: "head" was not found.' in card.shown
+    assert "FileNotFoundError" not in card.shown
+    assert "(facts.py, line " in world.logs
     assert world.effects == []
 
 
