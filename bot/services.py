@@ -6,6 +6,7 @@ from bot.directory import Directory, RosterLoader
 from bot.limits import Limits
 from bot.policy.model import Policy
 from bot.runner import NoAgentRunner, Runner
+from bot.threads import ThreadReader
 from store.change import Change
 from store.database import Store
 from store.records.entries import Entry
@@ -18,6 +19,7 @@ class Services:
     directory: Directory
     runner: Runner
     limits: Limits
+    threads: ThreadReader
 
     @property
     def has_agent(self) -> bool:

@@ -13,6 +13,7 @@ from bot.rules.titles import label
 from store.records.asks import Arguments, Ask
 from store.records.base import Place
 from store.records.grants import Grant
+from store.records.messages import SharedFile
 from store.records.notes import note
 from store.records.outbox import PostCard
 from store.records.requests import CallAnswer, Edit, Preview, Request, Requester, Status
@@ -63,6 +64,8 @@ class Origin:
     agent: str | None = None
     session: str | None = None
     link: str = ""
+    sender: str = ""
+    files: tuple[SharedFile, ...] = ()
     in_shared_channel: bool = False
 
 

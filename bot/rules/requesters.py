@@ -25,4 +25,6 @@ def instructed(thread: Thread, by: str | None, words: str) -> Thread:
 
 def forgotten(thread: Thread) -> Thread:
     """The thread with no requesters."""
-    return thread.evolve(requester=None, words="", earlier=(), heard_from=(), approved=False)
+    return thread.evolve(
+        requester=None, words="", earlier=(), heard_from=(), files=(), approved=False
+    )

@@ -26,6 +26,7 @@ from handlers.inbound.transports import SocketConnection, http_route
 from handlers.outbox import delivery
 from handlers.slack.context import SlackContext
 from handlers.slack.directory import SlackDirectory
+from handlers.slack.threads import SlackThreads
 from handlers.views.blocks import Renderer
 from nodgate import logs
 from nodgate.server import startup
@@ -140,7 +141,10 @@ async def _assemble(
     startup.raise_or_warn(await startup.slack_findings(policy, slack, directory))
     renderer = Renderer(url=slack.identity.url, command=settings.nodgate_command)
     return SlackContext(
-        Services(store, policy, directory, runner, limits), slack, directory, renderer
+        Services(store, policy, directory, runner, limits, SlackThreads(slack)),
+        slack,
+        directory,
+        renderer,
     )
 
 

@@ -6,6 +6,7 @@ from typing import Literal
 
 from store.records.asks import Arguments, Ask
 from store.records.base import Frozen, Place, Record, micros
+from store.records.messages import SharedFile
 from store.records.terms import Stage, Terms
 
 
@@ -158,6 +159,10 @@ class Request(Record):
     """An API caller's session, unique to its token and requester."""
     link: str = ""
     """Where an API caller says that more can be read."""
+    sender: str = ""
+    """The name of the workflow or webhook that asked, if one did."""
+    files: tuple[SharedFile, ...] = ()
+    """Those that the agent was given with the requesters' instructions."""
     in_shared_channel: bool = False
     """People of another organisation can read its place."""
     needs_fresh_look: bool = False
