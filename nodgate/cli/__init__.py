@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from nodgate.cli import ask, check, demo, init, override, run, show
+from nodgate.cli import ask, check, demo, gates, init, override, run, show
 from store.errors import NodgateError
 
 app = typer.Typer(
@@ -14,7 +14,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for module in (demo, init, run, check, show, ask, override):
+for module in (demo, init, run, check, show, ask, gates, override):
     for command in module.COMMANDS:
         app.command()(command)
 
