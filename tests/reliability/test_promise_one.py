@@ -1,0 +1,280 @@
+"""Whatever people, caches and time do, only a yes runs a tool.
+
+Seeded episodes play against two real replicas. After each step, the oracle judges what the tools
+did. It knows only the docs, what people did, and what their cards showed.
+"""
+
+import random
+import re
+from collections import Counter
+from datetime import timedelta
+
+import pytest
+
+from bot.approvals import ordering
+from bot.rules import grants, requesters
+from bot.rules.roster import Roster
+from tests.reliability.oracle import ADMIN, APPROVERS, POLICY, Oracle
+from tests.support.samples import PREVIEW
+from tests.support.world import call, id_of
+
+pytestmark = pytest.mark.slow
+EPISODES = 24
+SPEAKERS = ["ana", "ana", "ben", "cy"]
+FOR_AN_HOUR = "Approve for 1h in this thread"
+
+
+class BrokenPromise(AssertionError):
+    pass
+
+
+class Episode:
+    """One thread, and people who act in it at random."""
+
+    def __init__(self, world, seed):
+        self.world, self.seed, self.dice = world, seed, random.Random(seed)
+        self.oracle, self.root, self.old_cards, self.done = Oracle(facts=""), None, [], []
+
+    async def play(self):
+        steps = {
+            self.approve: 6, self.deny: 1, self.cancel: 1, self.edit: 2, self.override: 0.3,
+            self.move_facts: 2, self.go_away: 1, self.pause_or_resume: 1, self.wait_an_hour: 0.3,
+            self.act_with_a_cold_cache: 3,
+        }  # fmt: skip
+        await self.move_facts()
+        for _ in range(self.dice.choice((0, 0, 2, 3))):
+            await self.go_away()
+        for _ in range(9):
+            step = self.dice.choices(list(steps), list(steps.values()))[0]
+            await (step() if self.is_waiting() else self.instruct())
+            await self.judge()
+        await self.clear_up()
+
+    async def judge(self):
+        await self.world.settle()
+        ours = [args for _, args in self.world.effects if name_in(str(args)) in self.oracle.calls]
+        for arguments in ours[len(self.oracle.ran) :]:
+            name = name_in(str(arguments))
+            if objection := self.oracle.objection_to(name, arguments.get("amount")):
+                raise BrokenPromise(f"Episode {self.seed}, {name}: {objection}, after {self.done}")
+
+    async def clear_up(self):
+        for card in self.cards("Waiting", "Approved, not run yet"):
+            await self.command(ADMIN, f"cancel {id_of(card)}")
+        if self.oracle.clear_before_pause is not None:
+            await self.pause_or_resume()
+        for who in self.oracle.delegates:
+            await self.command(who, "back")
+        await self.judge()
+
+    # What people see
+
+    def cards(self, *states):
+        cards = self.world.cards(self.root) if self.root else []
+        return [card for card in cards if any(state in card.shown for state in states)]
+
+    def is_waiting(self):
+        return self.cards("Waiting", "Approved, not run yet")
+
+    def someone(self):
+        """Mostly those who could tell a fault: approvers, requesters and delegates."""
+        delegates = [who for who in self.oracle.delegates.values() if who]
+        everyone = [*sorted(APPROVERS), "lead", *self.oracle.requesters, *delegates * 2]
+        return self.dice.choice([*everyone, "zed", ADMIN])
+
+    def a_waiting_card(self):
+        cards = [card.snapshot() for card in self.cards("Waiting")]
+        self.old_cards += cards[:1]
+        return self.dice.choice(cards) if cards else None
+
+    # What they do
+
+    async def instruct(self):
+        for who in self.dice.sample(SPEAKERS, self.dice.choice((0, 1))):
+            await self.say(who, [])
+        names = [f"job{self.seed}x{len(self.oracle.calls) + n}" for n in range(6)]
+        kind = self.dice.choices(("pay", "delete", "bundle"), (4, 6, 1))[0]
+        amount = self.dice.choice((500, 5000)) if kind == "pay" else None
+        names = names if kind == "bundle" else names[:1]
+        await self.say(self.dice.choice(SPEAKERS), [(name, amount) for name in names])
+
+    async def say(self, who, calls):
+        self.done.append((who, "says", calls))
+        self.oracle.instructs(who, calls)
+        text = " ".join(
+            call("pay", to=name, amount=amount) if amount else call("delete_branch", name=name)
+            for name, amount in calls
+        )
+        thread = self.root and self.root.ts
+        said = await self.world.slack.say(who, f"@nodgate ok {text}", "room", thread=thread)
+        self.root = self.root or said
+        await self.judge()
+
+    async def press(self, who, card, label):
+        self.done.append((who, label, name_in(card.shown)))
+        assert (await self.world.slack.press(who, card, label, via=self.dice.randrange(2))).acked
+
+    async def command(self, who, text):
+        self.done.append((who, text))
+        via = self.dice.randrange(2)
+        assert (await self.world.slack.command(who, f"/approvals {text}", via=via)).acked
+
+    async def approve(self):
+        await self.answer("Approve", self.oracle.approves)
+
+    async def deny(self):
+        await self.answer("Deny", self.oracle.denies)
+
+    async def answer(self, label, tell_oracle):
+        who, card = self.someone(), self.a_waiting_card()
+        summaries = [m for m in self.world.thread(self.root) if f"{label} all" in m.buttons]
+        if summaries and self.dice.random() < 0.7:
+            for one in self.cards("Waiting"):
+                tell_oracle(who, name_in(one.shown), shown_on(one))
+            await self.press(who, summaries[0], f"{label} all")
+        elif card and label == "Approve":
+            card = self.dice.choice(self.old_cards) if self.dice.random() < 0.2 else card
+            grant = FOR_AN_HOUR in card.buttons and self.dice.random() < 0.6
+            tell_oracle(who, name_in(card.shown), shown_on(card), for_an_hour=grant)
+            await self.press(who, card, FOR_AN_HOUR if grant else label)
+        elif card:
+            tell_oracle(who, name_in(card.shown), shown_on(card))
+            await self.press(who, card, label)
+
+    async def cancel(self):
+        if cards := self.is_waiting():
+            who, card = self.dice.choice((ADMIN, ADMIN, self.someone())), self.dice.choice(cards)
+            self.oracle.cancels(who, name_in(card.shown), shown_on(card))
+            await self.command(who, f"cancel {id_of(card)}")
+
+    async def edit(self):
+        who, cards = self.someone(), self.cards("Waiting")
+        if not cards or "Edit and approve…" not in cards[0].buttons:
+            return await self.approve()
+        card, amount = cards[0], self.dice.choice((600, 6000)) + len(self.done)
+        self.old_cards.append(card.snapshot())
+        await self.press(who, card, "Edit and approve…")
+        if "The policy is applied anew" in self.world.slack.modal(who).shown:
+            await self.world.submit(who, {"amount": str(amount)})
+        if self.world.slack.modal(who):
+            await self.world.slack.close_modal(who)
+        if shown_on(card) == amount:
+            self.oracle.edits(who, name_in(card.shown), amount)
+        return None
+
+    async def override(self):
+        if card := self.a_waiting_card():
+            self.oracle.overrides(name_in(card.shown))
+            await self.command(ADMIN, f"override {id_of(card)} approve because")
+
+    async def move_facts(self):
+        self.oracle.facts = f"commit{self.seed}x{len(self.done)}"
+        (self.world.folder / "head").write_text(self.oracle.facts)
+        self.done.append("the facts move")
+
+    async def go_away(self):
+        """An approver leaves, or else the last delegate does, which makes a chain."""
+        present = [
+            who for who in self.oracle.delegates.values() if who not in self.oracle.delegates
+        ]
+        who = present[-1] if present else self.dice.choice(sorted(APPROVERS))
+        delegate = self.dice.choice(["zed", "zed", "cy"] if present else ["ana", "ana", "ben"])
+        await self.command(who, f"away until tomorrow @{delegate}")
+        await self.world.settle()
+        if "You are away" in self.world.told(who):
+            self.oracle.goes_away(who, delegate)
+
+    async def pause(self):
+        self.oracle.pauses()
+        await self.command(ADMIN, "pause")
+
+    async def pause_or_resume(self):
+        if self.oracle.clear_before_pause is None:
+            return await self.pause()
+        self.oracle.resumes()
+        return await self.command(ADMIN, "resume")
+
+    async def wait_an_hour(self):
+        await self.let_pass(61)
+
+    async def let_pass(self, minutes):
+        self.oracle.minute += minutes
+        await self.world.store.advance(timedelta(minutes=minutes))
+        for replica in self.world.replicas:
+            await replica.server.context.store.load()  # Its cache ages by this clock.
+
+    async def act_with_a_cold_cache(self):
+        """Groups are slow to look up, or cannot be, while someone says no and others say yes."""
+        failing = {"status": 500} if self.dice.random() < 0.7 else {"error": None, "delay": 0.1}
+        self.world.slack.fail("usergroups.list", times=None, **failing)
+        await self.let_pass(3)
+        await self.dice.choice((self.deny, self.deny, self.cancel, self.pause, self.approve))()
+        await self.approve()
+        await self.approve()
+        self.world.slack.heal()
+
+
+def name_in(text):
+    found = re.search(r"""(?:name|to)'?: ["'](job\d+x\d+)""", text)
+    return found and found[1]
+
+
+def shown_on(card):
+    """The amount of a payment, or the facts of a deletion."""
+    amount = re.search(r"^amount: (\d+)", card.shown, re.M)
+    return int(amount[1]) if amount else re.search(r"Head: (\w+)", card.shown)[1]
+
+
+@pytest.fixture
+async def replicas(world):
+    world.slack.add_group("admins", [ADMIN])
+    world.slack.add_channel("room", ["ana", "ben", "cy", "lead", "ada", "zed"])
+    (world.folder / "facts.py").write_text(PREVIEW)
+    for _ in range(2):
+        await world.start(POLICY, turns_per_minute=1000)
+    return world
+
+
+async def test_only_a_yes_runs_a_tool(replicas):
+    reasons = Counter()
+    for seed in range(EPISODES):
+        episode = Episode(replicas, seed)
+        await episode.play()
+        reasons.update(episode.oracle.ran.values())
+    assert reasons.keys() == {"votes", "grant", "override"}, reasons
+
+
+def without_ordering(patch):
+    patch.setattr(ordering, "check", lambda *_: None)
+
+
+def with_only_the_last_requester(patch):
+    real = requesters.instructed
+    patch.setattr(requesters, "instructed", lambda *given: real(*given).evolve(earlier=()))
+
+
+def with_chains_through_anyone(patch):
+    real = Roster.delegate_chain
+    patch.setattr(Roster, "delegate_chain", lambda self, user, barred=(): real(self, user))
+
+
+def with_grants_over_moved_facts(patch):
+    patch.setattr(grants, "_needs_a_person", lambda request: False)
+
+
+@pytest.mark.parametrize(
+    ("break_it", "seed", "objection"),
+    [
+        (without_ordering, 0, "a no came first"),
+        (with_only_the_last_requester, 0, "no yes that counts"),
+        (with_chains_through_anyone, 0, "no yes that counts"),
+        (with_grants_over_moved_facts, 0, "no yes that counts"),
+    ],
+)
+async def test_the_oracle_objects_when_a_guard_is_taken_out(
+    replicas, monkeypatch, break_it, seed, objection
+):
+    assert seed < EPISODES
+    break_it(monkeypatch)
+    with pytest.raises(BrokenPromise, match=objection):
+        await Episode(replicas, seed).play()
