@@ -5,7 +5,7 @@ from collections.abc import Callable
 from datetime import timedelta
 
 from bot.approvals import ordering
-from bot.rules import claims, escalation
+from bot.rules import claims, escalation, holders
 from bot.rules.step import Refusal, Step
 from store.change import Change
 from store.database import Store
@@ -44,6 +44,7 @@ def is_finished(request: Request) -> bool:
 
 def add_step(change: Change, step: Step, retention: timedelta) -> None:
     """Save the request with its timer, and queue its repaint and its thread's wake-up."""
+    step = holders.audit_holders(step)
     before, request = step.before, step.request
     due = claims.lapses_at(request) or escalation.next_due(request)
     wake_at = step.now + retention if is_finished(request) else due

@@ -10,6 +10,7 @@ import structlog
 from bot.approvals import absences
 from bot.approvals.commit import add_step, is_finished
 from bot.approvals.on_call import ask_again
+from bot.outbox import status
 from bot.rules import claims, escalation
 from bot.rules.step import Step
 from bot.services import Services
@@ -18,15 +19,20 @@ from store.change import Change, Lease
 from store.errors import NewerFormatError, StoreUnavailableError
 from store.records.absences import Absence
 from store.records.api import RequestKey, keyed
+from store.records.base import Record
 from store.records.entries import RecheckIndex, ResumeThread, TimerDue
 from store.records.grants import Grant
 from store.records.requests import HELD_SUFFIX, Batch, Request, Result, Status
+from store.records.screens import OpenScreen
+from store.records.status import StatusLine
 from store.records.threads import Thread
 from store.records.unjudged import Unjudged
 from store.retries import retry_on_conflict
 
 log = structlog.get_logger()
 PAGE = 100
+_EXPIRING: dict[str, type[Record]] = {kind.table: kind for kind in (Absence, Grant, OpenScreen)}
+"""The records that end when their timer is due."""
 TRIM_SECONDS = 3600
 
 
@@ -66,8 +72,10 @@ async def work(services: Services, entry: TimerDue | RecheckIndex, lease: Lease)
             await _sweep(services, change, entry)
         elif entry.table == Request.table:
             await _tick_request(services, change, entry.id)
-        elif entry.table in (Absence.table, Grant.table):
-            await _tick_absence_or_grant(services, change, entry)
+        elif entry.table == StatusLine.table:
+            await status.renew(services.store, change, entry.id)
+        elif entry.table in _EXPIRING:
+            await _expire(services, change, entry)
         else:
             raise NewerFormatError(f"Only a later nodgate knows a {entry.table}; upgrade it.")
         await services.store.commit(change)
@@ -102,9 +110,8 @@ async def _may_retire(services: Services, request: Request, now: datetime) -> bo
     return not (thread and request.id in thread.batch)
 
 
-async def _tick_absence_or_grant(services: Services, change: Change, tick: TimerDue) -> None:
-    kind = Absence if tick.table == Absence.table else Grant
-    found = await services.store.load((kind, tick.id))
+async def _expire(services: Services, change: Change, tick: TimerDue) -> None:
+    found = await services.store.load((_EXPIRING[tick.table], tick.id))
     for record in found.records.values():
         if record.wake_at and found.now < record.wake_at:
             change.save(record)

@@ -11,7 +11,7 @@ import structlog
 from aiohttp import web
 
 from bot import replicas
-from bot.approvals import timers
+from bot.approvals import open_screens, timers
 from bot.dispatch import dispatch
 from bot.framework import open_runner
 from bot.limits import Limits
@@ -176,9 +176,11 @@ def _start_workers(stack: AsyncExitStack, server: Server, callbacks: Callbacks) 
     for worker in (turns, ticks, outbox):
         worker.start()
     watching = asyncio.create_task(timers.watch(services))
+    following = asyncio.create_task(open_screens.follow_changes(services))
 
     async def drain() -> None:
         watching.cancel()
+        following.cancel()
         hanging_up = [server.socket.close()] if server.socket else []
         await asyncio.gather(*hanging_up, turns.stop(server.grace), ticks.stop(server.grace))
         await outbox.stop(min(server.grace, 2))

@@ -106,6 +106,7 @@ class World:
         self.store = Store(Connection.to(redis_url), self.namespace)
         self.model, self.replicas = ScriptedModel(), []
         self.faults = {"lane.failed", "listener.failed", "listener.malformed", "turn.not_closed"}
+        self.faults |= {"screens.failed", "timers.failed"}
         """Log events that fail the test, unless it removes those that it provokes."""
         self.slack = box = Sandbox(manifest(), now=self.store.clock)
         box.resend_delays = (0.0, 0.5, 2.0)
