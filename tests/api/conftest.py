@@ -29,7 +29,7 @@ async def job(world):
     """Starts a program as CI would: it has the API's address and a token, and no other setting."""
     started = []
 
-    async def start(*command, **env):
+    async def start(*command, stdin=asyncio.subprocess.DEVNULL, **env):
         given = {
             "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
             "PYTHONPATH": str(ROOT),
@@ -42,7 +42,7 @@ async def job(world):
             *map(str, command),
             cwd=world.folder,
             env=given | env,
-            stdin=asyncio.subprocess.DEVNULL,
+            stdin=stdin,
             stdout=pipe,
             stderr=pipe,
             start_new_session=True,

@@ -35,6 +35,15 @@ rules:
   - tool: "*"
     redact: iban
 """
+GATES = """
+admins: [UADA]
+api_tools: [Bash, Read, "git_*", "bank_*"]
+defaults: {approvers: "@oncall", remind: never, expire: 1d}
+rules:
+  - {tool: [Read, git_status, bank_variables], action: allow, quiet: true}
+  - {tool: Bash, grant: 1h}
+"""
+"""For coding agents and MCP servers."""
 OPENAPI = json.loads((ROOT / "docs/openapi.json").read_text())
 
 

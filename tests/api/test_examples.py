@@ -9,9 +9,11 @@ import pytest
 from standardwebhooks import Webhook
 
 from tests.api.kit import SECRET, ended, read_until
+from tests.framework.openai_server import OpenAIServer, listening
 from tests.support.redis_server import free_port
-from tests.support.world import ROOT
+from tests.support.world import ROOT, call
 
+pytestmark = pytest.mark.slow
 EXAMPLES = ROOT / "examples/api"
 POLICY = (EXAMPLES / "approvals.yaml").read_text()
 
@@ -19,12 +21,13 @@ POLICY = (EXAMPLES / "approvals.yaml").read_text()
 async def test_the_deploy_gate_deploys_once(api, world, job):
     await api.start(POLICY)
     step = (EXAMPLES / "deploy_gate.sh", "prod", "4f2a9c", "sh", "-c", "echo shipped")
-    first = await job(*step, AUTHOR="cy@example.com")
+    first = await job(*step, AUTHOR="cy@example.com", RUN_ID="71")
     card = await api.card()
     assert "4f2a9c" in card.shown
     await world.press("ben", card, "Approve")
     assert (await ended(first))[:2] == (0, "shipped\n")
-    assert (await ended(await job(*step, AUTHOR="cy@example.com")))[:2] == (0, "")
+    code, out, err = await ended(await job(*step, AUTHOR="cy@example.com", RUN_ID="71"))
+    assert (code, out, "SKIPPED: the command did NOT run" in err) == (0, "", True)
     await world.settle()
     assert "Done" in card.shown
 
@@ -41,6 +44,26 @@ async def test_a_langgraph_interrupt_is_answered_in_slack(api, world, job):
     assert (world.folder / "refunds.txt").read_text() == "A7 25\n"
     await world.settle()
     assert ["Done" in card.shown for card in api.cards()] == [True]
+
+
+async def test_an_openai_agent_runs_the_approved_refund_and_hears_of_the_other(api, world, job):
+    await api.start(POLICY)
+    text = " ".join(call("refund", order=order, amount=25) for order in ("A7", "B8"))
+    async with listening(OpenAIServer().handle) as url:
+        agent = await job(
+            *(sys.executable, EXAMPLES / "openai_agents_refund.py", text),
+            OPENAI_BASE_URL=url,
+            OPENAI_API_KEY="none",
+            OPENAI_AGENTS_DISABLE_TRACING="1",
+        )
+        await world.until(lambda: len(api.cards()) == 2, timeout=90)
+        for card in api.cards():
+            await world.press("fin", card, "Approve" if '"A7"' in card.shown else "Deny")
+        code, out, err = await ended(agent)
+    assert code == 0, err
+    assert "Refunded 25 for order A7." in out
+    assert "denied by UFIN" in out
+    assert (world.folder / "refunds.txt").read_text() == "A7 25\n"
 
 
 @pytest.fixture

@@ -1,0 +1,144 @@
+"""`nodgate hook`, as a process that a coding agent starts."""
+
+import asyncio
+import json
+import re
+import signal
+import socket
+import sys
+
+import pytest
+
+from tests.api.kit import GATES, ended
+from tests.support.world import ROOT
+
+pytestmark = pytest.mark.slow
+HOOK = (sys.executable, "-m", "nodgate", "hook", "--channel", "COPS")
+PUSH = {
+    "session_id": "4f2a",
+    "cwd": "/src/shop",
+    "hook_event_name": "PreToolUse",
+    "tool_name": "Bash",
+    "tool_input": {"command": "git push"},
+    "tool_use_id": "toolu_01",
+}
+READ = PUSH | {"tool_name": "Read", "tool_input": {"file_path": "README.md"}}
+
+
+@pytest.fixture
+def hook(job):
+    async def start(event, *options, command=HOOK, **env):
+        process = await job(*command, *options, stdin=asyncio.subprocess.PIPE, **env)
+        process.stdin.write(event if isinstance(event, bytes) else json.dumps(event).encode())
+        process.stdin.close()
+        return process
+
+    return start
+
+
+async def blocked(process):
+    """The reason that the model reads."""
+    code, out, err = await ended(process)
+    assert code == 2, err
+    assert json.loads(out)["hookSpecificOutput"]["permissionDecision"] == "deny"
+    return err
+
+
+async def test_a_yes_is_claimed_and_the_outcome_reaches_the_card(api, world, hook):
+    await api.start(GATES)
+    asking = await hook(PUSH, "--requester", "ana@example.com")
+    card = await api.card()
+    assert "git push" in card.shown
+    assert "/src/shop" in card.shown
+    await world.press("ben", card, "Approve")
+    code, out, _ = await ended(asking)
+    assert (code, json.loads(out)["hookSpecificOutput"]["permissionDecision"]) == (0, "allow")
+    assert (await world.request(card)).status == "running"
+    await world.advance(hours=2)  # A late outcome still counts.
+    after = {"hook_event_name": "PostToolUse", "tool_response": {"stdout": "3 commits pushed"}}
+    assert await ended(await hook(PUSH | after)) == (0, "{}\n", "")
+    await world.until(lambda: "Done" in card.shown and "3 commits pushed" in card.shown)
+
+    # The same event again is another call, which needs a yes of its own.
+    again = await hook(PUSH)
+    await world.until(lambda: len(api.cards()) == 2)
+    await world.press("ben", api.cards()[1], "Deny with reason…")
+    await world.submit("ben", {"Reason": "Open a pull request."})
+    assert "denied by UBEN. Open a pull request." in await blocked(again)
+
+
+async def test_a_rules_allow_has_no_opinion_and_loads_little(api, world, hook):
+    await api.start(GATES)
+    code, out, err = await ended(await hook(READ, PYTHONPROFILEIMPORTTIME="1"))
+    assert (code, out) == (0, "{}\n")
+    imported = {line.rpartition("|")[2].strip() for line in err.splitlines()}
+    assert "nodgate.commands.hook" in imported
+    assert not imported & {"bot", "handlers", "pydantic", "asyncio", "rich", "aiohttp", "structlog"}
+    failure = {"hook_event_name": "PostToolUseFailure", "error": "No such file"}
+    assert (await ended(await hook(READ | failure)))[0] == 0
+    await world.settle()
+    assert world.slack.all_messages() == []
+    (failed,) = await world.events("request.failed")
+    assert failed.details["outcome"] == "No such file"
+
+
+async def test_gemini_cli_and_cursor_are_understood(api, world, hook):
+    await api.start(GATES)
+    call = {name: READ[name] for name in ("tool_name", "tool_input")}
+    gemini = call | {"session_id": "g", "hook_event_name": "BeforeTool"}
+    cursor = call | {"conversation_id": "c", "hook_event_name": "preToolUse", "tool_use_id": "1"}
+    afters = [
+        gemini | {"hook_event_name": "AfterTool", "tool_response": {"llmContent": "one"}},
+        cursor | {"hook_event_name": "postToolUse", "tool_output": "two"},
+    ]
+    for events in ((gemini, cursor), afters):
+        for process in [await hook(event) for event in events]:
+            assert await ended(process) == (0, "{}\n", "")
+    assert {e.details["outcome"] for e in await world.events("request.done")} == {"one", "two"}
+
+
+async def test_every_fault_blocks(api, world, hook):
+    await api.start(GATES)
+    (world.folder / ".env").write_text("NODGATE_TOKEN=ci-0123456789abcdef\n")
+    with socket.create_server(("127.0.0.1", 0)) as mute, socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        hangs, refuses = (f"http://127.0.0.1:{one.getsockname()[1]}" for one in (mute, closed))
+        cases = [
+            (READ, ("--timeout=1",), {"NODGATE_URL": hangs}, "no yes within"),
+            (READ, ("--timeout=1",), {"NODGATE_URL": refuses}, refuses),
+            (b"\xff{", (), {}, "as a JSON object"),
+            (b"[" * 100_000, (), {}, "nodgate blocked"),
+            (READ | {"tool_input": "ls"}, (), {}, "no usable tool_input"),
+            (READ | {"hook_event_name": "PreTool"}, (), {}, "does not handle PreTool"),
+            (READ | {"tool_name": "Write"}, (), {}, 'knows no tool "Write"'),
+            (READ, (), {"NODGATE_TOKEN": "wrong"}, "refused NODGATE_TOKEN"),
+            (READ, (), {"NODGATE_TOKEN": ""}, "Set NODGATE_TOKEN"),
+        ]
+        started = [await hook(event, *options, **env) for event, options, env, _ in cases]
+        for process, (*_, reason) in zip(started, cases, strict=True):
+            assert reason in await blocked(process)
+    for option in ("--timeout=nan", "--chanel"):
+        assert (await ended(await hook(READ, option)))[0] == 2
+    assert await world.events() == []
+
+
+async def test_its_timeout_and_signals_withdraw_and_block(api, world, hook):
+    await api.start(GATES)
+    numbers = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
+    waiting = [await hook(PUSH) for _ in numbers]
+    await world.until(lambda: len(api.cards()) == 3)
+    for process, number in zip(waiting, numbers, strict=True):
+        process.send_signal(number)
+        assert "was stopped" in await blocked(process)
+    assert "no yes within" in await blocked(await hook(PUSH, "--timeout", "0.5"))
+    await world.settle()
+    assert ["Cancelled" in card.shown for card in api.cards()] == [True] * 4
+
+
+async def test_the_settings_in_the_docs_work_and_block_without_nodgate(api, hook):
+    await api.start(GATES)
+    blocks = re.findall(r"```json\n(.*?)```", (ROOT / "docs/api.md").read_text(), re.S)
+    (hooks,) = [json.loads(block)["hooks"] for block in blocks if "PreToolUse" in block]
+    shell = ("/bin/sh", "-c", hooks["PreToolUse"][0]["hooks"][0]["command"])
+    assert (await ended(await hook(READ, command=shell)))[:2] == (0, "{}\n")
+    assert (await ended(await hook(READ, command=shell, PATH="/nowhere")))[0] == 2
