@@ -1,12 +1,31 @@
 """Drawing what a person asked to see, for an ack or for the outbox."""
 
+import structlog
+
 from bot.approvals.queries import UserQueries
 from bot.rules.admin import ADMINS_ONLY
+from handlers.slack.client import TOKEN_ERRORS, SlackRefusedError
 from handlers.slack.context import SlackContext
 from handlers.views import lists
 from handlers.views.blocks import Block
 from store.records.notes import note
 from store.records.screens import ShowScreen
+
+log = structlog.get_logger()
+
+
+async def send(context: SlackContext, show: ShowScreen) -> None:
+    """Draw a screen and send it."""
+    drawn = await draw(context, show, cached_only=False)
+    try:
+        if show.what == "home":
+            await context.slack.call("views.publish", user_id=show.user, view=drawn)
+        else:
+            await context.slack.respond(show.url, drawn, replace=show.replace)
+    except SlackRefusedError as error:
+        if error.code in TOKEN_ERRORS:
+            raise
+        log.warning("list.not_shown", user=show.user, cause=str(error))
 
 
 async def draw(context: SlackContext, show: ShowScreen, *, cached_only: bool) -> Block:
