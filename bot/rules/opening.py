@@ -113,6 +113,7 @@ def audit_shown(step: Step, what: str, by: str | None, evaluation: Evaluation) -
         caller=request.caller,
         requesters=list(request.requesters),
         channel=request.place.channel,
+        kind=request.ask.kind if request.ask.kind != "approval" else "",
         problems=problems,
     )
 
