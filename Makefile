@@ -14,6 +14,7 @@ demo: $(VENV)/.has-requirements
 test: $(VENV)/.has-requirements-dev
 	@scripts/need git redis chromium promtool
 	@scripts/need valkey || echo "Going on without Valkey."
+	@scripts/need actionlint || echo "Going on without actionlint."
 	$(BIN)/pytest -n auto $(ARGS)
 
 quick: $(VENV)/.has-requirements-dev

@@ -6,6 +6,7 @@ from contextlib import suppress
 
 from tests.chaos.checker import has_ended, name_on
 from tests.support.world import call as calling
+from tests.support.world import id_of
 
 
 async def look(condition, seconds):
@@ -31,19 +32,29 @@ def asking(names, seconds=0):
 
 async def card_for(world, call, seconds):
     def card():
-        return next((m for m in world.thread(call.said) if name_on(m) == call.name), None)
+        cards = (m for m in world.thread(call.said) if name_on(m) == call.name)
+        return next((card for card in cards if id_of(card) != call.outdated), None)
 
-    await look(lambda: card() or has_ended(world, call.said), seconds)
+    await look(lambda: card() or has_ended(world, call.said, call.turns), seconds)
     return card()
+
+
+async def insist(act, seconds):
+    """Press or type until the bot acknowledges it, and return whether it did."""
+    give_up = time.monotonic() + seconds
+    while time.monotonic() < give_up:
+        if (await act()).acked:
+            return True
+        await asyncio.sleep(0.2)
+    return False
 
 
 async def decide(world, call, card, label, seconds, *, who="ben", copies=1):
     """Press until the bot acknowledges it. `card` must be a snapshot with its buttons."""
-    give_up = time.monotonic() + seconds
-    if label == "Approve" and call.yes_at is None:
+    answer = label.split()[0]
+    if answer == "Approve" and call.yes_at is None:
         call.yes_at = time.time()
-    while time.monotonic() < give_up:
-        if (await world.slack.press(who, card, label, copies=copies)).acked:
-            call.acked = label
-            return
-        await asyncio.sleep(0.2)
+    if await insist(lambda: world.slack.press(who, card, label, copies=copies), seconds):
+        call.acked = call.acked or answer
+        if answer == "Deny":
+            call.no_at = call.no_at or time.time()

@@ -7,20 +7,20 @@ import signal
 import time
 from collections import Counter
 from contextlib import suppress
+from datetime import timedelta
 
+from store.errors import StoreUnavailableError
 from tests.chaos import people
-from tests.chaos.checker import Call, check, has_ended
+from tests.chaos.checker import check
 from tests.chaos.proxy import Proxy
 from tests.chaos.replica import Replica
+from tests.chaos.stories import PATIENCE, POLICY, Stories
 from tests.support.redis_server import RedisServer
 from tests.support.world import World
 
 REPLICAS = 3
 PEOPLE_AT_ONCE = 24
 LEASE = 2
-PATIENCE = 150
-"""More than twice the bot's longest pause between retries."""
-POLICY = "admins: [UADA]\ndefaults:\n  approvers: ['@oncall']\n  remind: 1d\n  expire: 7d\n"
 
 
 class Storm:
@@ -29,18 +29,22 @@ class Storm:
     def __init__(self, folder, *, seed, size, journal=True):
         self.folder, self.seed, self.size, self.journal = folder, seed, size, journal
         self.http = seed % 2 == 0
-        self.calls, self.dealt = [], Counter()
-        self.approvals = 0
+        self.dealt, self.pauses = Counter(), []
         self._numbers, self._starts = itertools.count(), itertools.count()
-        self._every_blow_dealt = self._over = False
+        self._every_blow_dealt = self._groups_lost = self._over = False
         # A short run gets its share of the rare faults too.
         self._rarity = 1 if size >= 500 else 4
+
+    @property
+    def approvals(self):
+        return self.stories.approvals
 
     async def run(self):
         """Returns the checker's verdict."""
         durable = ("--appendonly", "yes", "--appendfsync", "always")
         self.redis = RedisServer(self.folder / "redis", *durable).start()
         self.world = world = World(self.redis.url, self.folder)
+        self.stories = Stories(world, self.seed, self.dealt)
         try:
             async with Proxy(self.redis.port) as self.proxy:
                 await world.slack.start()
@@ -48,7 +52,7 @@ class Storm:
                 with suppress(TimeoutError):
                     await world.eventually(lambda: people.at_rest(world), PATIENCE)
                 self._count_faults()
-                return check(world, self.calls)
+                return check(world, self.stories.calls, self.pauses)
         finally:
             await world.kill()
             await world.slack.stop()
@@ -58,9 +62,9 @@ class Storm:
     async def _rage(self):
         box = self.world.slack
         box.resend_delays = (0, *[1] * PATIENCE)
-        for number in range(8):
-            box.add_channel(f"team{number}", ["ana", "ben", "cy", "zed"])
+        self.stories.set_the_scene()
         await asyncio.gather(*(self._add_replica() for _ in range(REPLICAS)))
+        await self.stories.arrange_absences()
         self._spoil_calls()
         async with asyncio.TaskGroup() as group:
             group.create_task(self._deal_blows())
@@ -93,42 +97,7 @@ class Storm:
 
     async def _tell_stories(self):
         while self.approvals < self.size or not self._every_blow_dealt:
-            await self._story(next(self._numbers))
-
-    async def _story(self, number):
-        dice = random.Random(f"{self.seed}.{number}")
-        names = [f"job{number}{letter}" for letter in "ab"[: dice.choice((1, 1, 1, 2))]]
-        text = people.asking(names, dice.choice((0, 0, 0.05, 0.4)))
-        copies = self._doubled(dice, "doubled events")
-        said = await self.world.slack.say("ana", text, f"team{number % 8}", copies=copies)
-        calls = [Call(name, said) for name in names]
-        self.calls += calls
-        for call in calls:
-            if card := await people.card_for(self.world, call, PATIENCE):
-                await self._decide(dice, call, card.snapshot())
-        await people.look(lambda: has_ended(self.world, said), PATIENCE)
-
-    async def _decide(self, dice, call, card):
-        if "Approve" not in card.buttons:
-            return
-        label = "Approve" if dice.random() < 0.9 else "Deny"
-        if label == "Deny" or dice.random() < 0.05:
-            self.dealt["presses by the wrong person"] += 1
-            await self.world.slack.press(dice.choice(("ana", "zed")), card, "Approve")
-        pressers = ("ben", "cy")[: self._doubled(dice, "two approvers at once")]
-        copies = self._doubled(dice, "doubled presses")
-        await asyncio.gather(
-            *(
-                people.decide(self.world, call, card, label, PATIENCE, who=who, copies=copies)
-                for who in pressers
-            )
-        )
-        self.approvals += call.acked == "Approve"
-
-    def _doubled(self, dice, what):
-        doubled = dice.random() < 0.2
-        self.dealt[what] += doubled
-        return 1 + doubled
+            await self.stories.tell(next(self._numbers))
 
     # What goes wrong
 
@@ -144,6 +113,7 @@ class Storm:
             box.fail(method, status=429, retry_after=0.5, times=None, when=sometimes(0.003))
             box.fail(method, status=500, times=None, when=sometimes(0.01))
             box.fail(method, lose_reply=True, times=None, when=sometimes(0.01))
+        box.fail("usergroups.list", status=500, times=None, when=lambda _: self._groups_lost)
         for method in ("conversations.replies", "conversations.history"):  # This makes twins.
             box.fail(method, "access_denied", times=None, when=sometimes(0.1))
 
@@ -159,7 +129,8 @@ class Storm:
     async def _deal_blows(self):
         dice = random.Random(f"{self.seed}.blows")
         deck = [self._kill, self._kill, self._freeze, self._terminate, self._restart_redis]
-        gap = max(1, min(20, self.size // 8))
+        deck += [self._lose_groups, self._lose_groups, self._pause]
+        gap = max(1, min(20, self.size // 10))
         while True:
             for blow in dice.sample(deck, len(deck)):
                 mark, latest = self.approvals + gap, time.monotonic() + 30
@@ -191,3 +162,21 @@ class Storm:
         self.dealt["Redis kill -9 and restart"] += 1
         self.redis.kill()
         await asyncio.to_thread(self.redis.start)
+
+    async def _lose_groups(self, _):
+        """Every cache goes cold, and Slack does not say who is in a group for a while."""
+        self.dealt["group look-ups out"] += 1
+        self._groups_lost = True
+        with suppress(StoreUnavailableError):
+            await self.world.store.advance(timedelta(minutes=3))
+        await asyncio.sleep(1)
+        self._groups_lost = False
+
+    async def _pause(self, _):
+        self.dealt["pauses"] += 1
+        box = self.world.slack
+        await people.insist(lambda: box.command("ada", "/approvals pause"), PATIENCE)
+        start = time.time()
+        await asyncio.sleep(0.5)
+        self.pauses.append((start, time.time()))
+        await people.insist(lambda: box.command("ada", "/approvals resume"), PATIENCE)

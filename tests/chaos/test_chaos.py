@@ -1,5 +1,7 @@
 """The short form of `python -m tests.chaos`, and proof that its checker can fail."""
 
+import json
+
 import pytest
 
 from tests.chaos import people
@@ -7,7 +9,7 @@ from tests.chaos.checker import FAULTS, Call, check
 from tests.chaos.replica import Replica
 from tests.chaos.storm import Storm
 
-pytestmark = pytest.mark.timeout(600)
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(600)]
 
 
 async def test_no_promise_breaks_in_a_short_storm(tmp_path):
@@ -29,11 +31,13 @@ async def test_the_checker_sees_each_fault(world):
     await people.card_for(world, call, 60)
     await world.settle()
     await world.kill()
-    # A bot that acknowledged a Deny, did nothing about it, and ran the tool twice.
-    call.acked = "Deny"
-    (world.folder / "effects").write_text('["act", {"name": "job1a", "at": 1}]\n' * 2)
+    # A bot that acknowledged a Deny, did nothing about it, and ran the tool twice: once
+    # before a later Approve, and once after it.
+    call.acked, call.no_at, call.yes_at = "Deny", 2, 3
+    runs = [["act", {"name": "job1a", "seconds": 0, "at": at}] for at in (1, 4)]
+    (world.folder / "effects").write_text("".join(f"{json.dumps(run)}\n" for run in runs))
     assert check(world, [call]).found.keys() == set(FAULTS) - {"unknown outcomes untold"}
     for card in world.copies(world.cards(call.said)[0]):
         card.blocks = []
-        card.text = "job1a\n? Outcome unknown\nABCDEF · defaults"
+        card.text = "job1a\nseconds: 0\n? Outcome unknown\nABCDEF · defaults"
     assert "unknown outcomes untold" in check(world, [call]).found
