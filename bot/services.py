@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from bot.directory import Directory, RosterLoader
 from bot.limits import Limits
+from bot.policy.live import LivePolicy
 from bot.policy.model import Policy
 from bot.runner import NoAgentRunner, Runner
 from bot.threads import ThreadReader
@@ -15,11 +16,16 @@ from store.records.entries import Entry
 @dataclass(frozen=True)
 class Services:
     store: Store
-    policy: Policy
+    live: LivePolicy
     directory: Directory
     runner: Runner
     limits: Limits
     threads: ThreadReader
+
+    @property
+    def policy(self) -> Policy:
+        """The policy in force. It can change at any await, so keep it for no longer than a step."""
+        return self.live.current
 
     @property
     def has_agent(self) -> bool:

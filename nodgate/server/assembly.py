@@ -15,6 +15,8 @@ from bot.approvals import open_screens, timers
 from bot.dispatch import dispatch
 from bot.framework import open_runner
 from bot.limits import Limits
+from bot.policy.functions import with_file_hashes
+from bot.policy.live import LivePolicy
 from bot.policy.model import Policy
 from bot.runner import NoAgentRunner, Runner
 from bot.services import Services
@@ -32,6 +34,7 @@ from nodgate import logs
 from nodgate.server import startup
 from nodgate.server.http import listen
 from nodgate.server.metrics import Metrics
+from nodgate.server.reloading import Reloader
 from nodgate.settings import Settings
 from store.change import Lease
 from store.database import Store
@@ -50,6 +53,7 @@ DRAIN_SECONDS = 20
 @dataclass
 class Server:
     context: SlackContext
+    reloader: Reloader
     socket: SocketConnection | None = None
     port: int = 0
     state: str = "starting"
@@ -78,8 +82,9 @@ async def serving(
     async with AsyncExitStack() as stack:
         # First, so that a tool which outlasts the drain still gets its line.
         _observe(stack, store, logs.log_event)
-        context = await _assemble(stack, settings, store, agent, policy, limits or settings.limits)
-        server, app = Server(context), build_app(context, settings.slack_signing_secret)
+        limits = limits or settings.limits
+        context, reloader = await _assemble(stack, settings, store, agent, policy, limits)
+        server, app = Server(context, reloader), build_app(context, settings.slack_signing_secret)
         routes = [web.get("/healthz", _alive), web.get("/readyz", partial(_ready, server))]
         routes += [http_route(app)] if settings.slack_signing_secret else []
         metrics, watch = (
@@ -94,6 +99,7 @@ async def serving(
         watch.start()
         stack.callback(watch.close)  # Before the port closes, so that long polls get an answer.
         await store.declare_format()
+        await stack.enter_async_context(reloader.running())
         await stack.enter_async_context(replicas.announced(context.services))
         await unpark(store, cause=delivery.BAD_TOKEN)
         http = await stack.enter_async_context(
@@ -109,7 +115,7 @@ async def serving(
             "server.ready",
             port=server.port,
             socket_mode=bool(server.socket),
-            policy=policy.hash,
+            policy=context.services.policy.version,
             agent=context.services.has_agent,
         )
         try:
@@ -126,7 +132,7 @@ async def _assemble(
     agent: object,
     policy: Policy,
     limits: Limits,
-) -> SlackContext:
+) -> tuple[SlackContext, Reloader]:
     key = settings.nodgate_signing_key or settings.slack_bot_token
     runner: Runner = NoAgentRunner()
     if agent is not None:
@@ -138,14 +144,14 @@ async def _assemble(
     startup.raise_or_warn(startup.function_findings(policy))
     slack = await stack.enter_async_context(startup.open_slack(settings, store))
     directory = SlackDirectory(slack, store.clock)
-    startup.raise_or_warn(await startup.slack_findings(policy, slack, directory))
+    excused = await startup.may_be_gone(policy, store)
+    findings = await startup.slack_findings(policy, slack, directory, excused=excused)
+    startup.raise_or_warn(findings)
     renderer = Renderer(url=slack.identity.url, command=settings.nodgate_command)
-    return SlackContext(
-        Services(store, policy, directory, runner, limits, SlackThreads(slack)),
-        slack,
-        directory,
-        renderer,
-    )
+    live = LivePolicy(with_file_hashes(policy))
+    services = Services(store, live, directory, runner, limits, SlackThreads(slack))
+    context = SlackContext(services, slack, directory, renderer)
+    return context, Reloader(context, settings.nodgate_agent, findings)
 
 
 def _measure(stack: AsyncExitStack, context: SlackContext, settings: Settings) -> Metrics:

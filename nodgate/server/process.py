@@ -5,6 +5,7 @@ import os
 import signal
 import sys
 import threading
+from collections.abc import Callable
 from contextlib import suppress
 
 import structlog
@@ -26,6 +27,8 @@ _SECRET_NAMES = ("_KEY", "_TOKEN", "_SECRET", "PASSWORD")
 
 
 def run_server(settings: Settings) -> None:
+    # Until the bot serves, it has yet to look at the policy's files anyway.
+    _on_hangup(lambda: None)
     settings.require_slack()
     logs.configure(settings.nodgate_log_level, secrets=secrets_in(settings))
     structlog.configure(cache_logger_on_first_use=True)
@@ -39,7 +42,8 @@ def run_server(settings: Settings) -> None:
             startup.raise_or_warn(await durability.examine(store.connection))
             patience = asyncio.timeout(None)
             try:
-                async with patience, serving(settings, store, agent, policy):
+                async with patience, serving(settings, store, agent, policy) as server:
+                    _on_hangup(server.reloader.reload_now)
                     await stop.wait()
                     patience.reschedule(asyncio.get_running_loop().time() + TOOL_SECONDS)
             except TimeoutError:
@@ -85,6 +89,11 @@ def leave_stuck_tools() -> None:
     sys.stdout.flush()
     sys.stderr.flush()
     _exit_in(1)
+
+
+def _on_hangup(act: Callable[[], None]) -> None:
+    if hasattr(signal, "SIGHUP"):
+        signal.signal(signal.SIGHUP, lambda *_: act())
 
 
 def _ignore_signals() -> None:
