@@ -1,8 +1,6 @@
 """Exporting the audit trail."""
 
-import csv
 import json
-import sys
 from collections.abc import AsyncIterator
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
@@ -11,14 +9,13 @@ from typing import Any
 
 from bot.rules.durations import parse_duration
 from bot.rules.roster import is_user_id
-from bot.rules.titles import visible
+from nodgate.commands.spreadsheet import print_csv
 from nodgate.commands.terminal import print_list
 from store import audit
 from store.database import Store
 from store.errors import NodgateError
 
 COLUMNS = ("id", "at", "event", "by", "request", "thread", "tool", "details")
-_FORMULA_STARTS = tuple("=+-@\uff1d\uff0b\uff0d\uff20")
 
 
 @dataclass(frozen=True)
@@ -31,8 +28,7 @@ class Filter:
 
 
 async def export(store: Store, *, wanted: Filter, format: str) -> None:
-    now = store.clock()
-    since, until = _instant("--since", wanted.since, now), _instant("--until", wanted.until, now)
+    since, until = time_range(wanted.since, wanted.until, store.clock())
     rows = _rows(store, replace(wanted, person=_person(wanted.person)), since, until)
     if format == "json":
         await print_list(rows)
@@ -40,37 +36,33 @@ async def export(store: Store, *, wanted: Filter, format: str) -> None:
         async for row in rows:
             print(json.dumps(row))
     else:
-        # Every cell is quoted, so that a spreadsheet that splits on semicolons starts no new one.
-        writer = csv.writer(sys.stdout, quoting=csv.QUOTE_ALL)
-        writer.writerow(COLUMNS)
-        async for row in rows:
-            row["details"] = json.dumps(row["details"]).replace(";", "\\u003b")
-            writer.writerow(_as_text(row[column] or "") for column in COLUMNS)
+        await print_csv(COLUMNS, rows)
 
 
 async def _rows(
     store: Store, wanted: Filter, since: datetime | None, until: datetime | None
 ) -> AsyncIterator[dict[str, Any]]:
-    async for id, event in audit.entries(store):
+    async for id, event in audit.entries(store, since=since, until=until):
         if (
-            (not since or event.at >= since)
-            and (not until or event.at < until)
-            and (not wanted.person or event.by == wanted.person)
+            (not wanted.person or event.by == wanted.person)
             and (not wanted.tool or fnmatchcase(event.tool or "", wanted.tool))
             and (not wanted.request or event.request == wanted.request.strip().upper())
         ):
             yield {"id": id, **event.model_dump(mode="json")}
 
 
-def _as_text(cell: str) -> str:
-    """A cell that a spreadsheet takes for neither a formula nor a number, as it would 2345E6."""
-    cell = visible(cell).replace(";", ",")
-    numeric = cell.replace("E", "", 1).isdigit()
-    return f"'{cell}" if numeric or cell.lstrip().startswith(_FORMULA_STARTS) else cell
+def time_range(
+    since: str | None, until: str | None, now: datetime
+) -> tuple[datetime | None, datetime | None]:
+    """The values of --since and --until."""
+    start, end = parse_instant("--since", since, now), parse_instant("--until", until, now)
+    if start and end and start >= end:
+        raise NodgateError("--since must be earlier than --until, which is not included.")
+    return start, end
 
 
 def _person(text: str | None) -> str | None:
-    """A name would match nothing, which reads as "this person did nothing"."""
+    """The value of --person as an ID. A name would match nothing, as if they had done nothing."""
     if not text:
         return None
     id = text.strip("<@> ")
@@ -80,7 +72,7 @@ def _person(text: str | None) -> str | None:
     return id.upper()
 
 
-def _instant(option: str, text: str | None, now: datetime) -> datetime | None:
+def parse_instant(option: str, text: str | None, now: datetime) -> datetime | None:
     if not text:
         return None
     try:

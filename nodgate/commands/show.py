@@ -61,7 +61,9 @@ async def pending(store: Store, *, as_json: bool) -> None:
 
 async def show(store: Store, *, id: str, as_json: bool) -> None:
     if not (request := await store.get(Request, id)):
-        raise NodgateError(f"There is no request {id}; for a retired one, use `nodgate audit`.")
+        raise NodgateError(
+            f"There is no request {id}; for a retired one: nodgate audit --request {id}"
+        )
     described, history = _described(request), await audit.history(store, id)
     if as_json:
         events = [
@@ -108,6 +110,8 @@ def _described(request: Request) -> dict[str, Any]:
         "opened_at": request.opened_at.isoformat(),
         "expires_at": request.deadline.isoformat() if request.deadline else None,
         "waiting_for": list(request.asked) if request.status is Status.PENDING else [],
+        "away": list(request.covered),
+        "covered": {vote.by: vote.seat for vote in request.votes if vote.by != vote.seat},
         "approvals": [vote.by for vote in request.votes],
         "decided_by": list(decision.by) if decision else [],
         "reason": decision.reason if decision else "",

@@ -1,0 +1,71 @@
+"""Searching the decided requests that one person may see."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+
+from bot.trail.indexing import reader_term
+from bot.trail.query import Query
+from bot.trail.summaries import events_of
+from bot.trail.summary import Summary, summarise
+from store import audit, audit_index
+from store.database import Store
+
+PAGE_SIZE = 6
+_USUAL_LAG = timedelta(seconds=10)
+
+
+@dataclass(frozen=True)
+class Cursor:
+    """Where a page starts: just beyond a request's number, so that new decisions do not move it."""
+
+    beyond: int | None = None
+    older: bool = True
+
+
+@dataclass(frozen=True)
+class HistoryPage:
+    query: Query
+    rows: list[Summary]
+    """Newest first."""
+    newer: Cursor | None
+    older: Cursor | None
+    is_behind: bool
+    """The index lags, so the latest decisions may be missing."""
+
+
+async def search(store: Store, query: Query, cursor: Cursor, *, reader: str | None) -> HistoryPage:
+    """A page of what the reader asked for or could answer; of everything, without a reader."""
+    clauses = [[word] for word in query.words]
+    if reader:
+        clauses.append([reader_term(reader), *await audit_index.group_terms_of(store, reader)])
+    found: dict[int, str] = {}
+    more = False
+    async for number, opened in audit_index.search(
+        store,
+        clauses,
+        since=query.since,
+        until=query.until,
+        beyond=cursor.beyond,
+        newest_first=cursor.older,
+    ):
+        if more := len(found) == PAGE_SIZE:
+            break
+        found[number] = opened
+    entries = await audit_index.load(store, [found[n] for n in sorted(found, reverse=True)])
+    rows = [summarise(own, one.names) for one, own in await events_of(store, entries.values(), {})]
+    moved = cursor.beyond is not None
+    has_newer, has_older = (moved, more) if cursor.older else (more, moved)
+    return HistoryPage(
+        query,
+        rows,
+        newer=Cursor(max(found), older=False) if found and has_newer else None,
+        older=Cursor(min(found)) if found and has_older else None,
+        is_behind=await _is_behind(store),
+    )
+
+
+async def _is_behind(store: Store) -> bool:
+    rows = await audit.read(
+        store, audit.TRAIL, after=await audit_index.last_indexed(store), count=1
+    )
+    return bool(rows) and audit.order(rows[0][0])[0] < audit.millis(datetime.now(UTC) - _USUAL_LAG)

@@ -1,0 +1,88 @@
+"""Sealing new events. Every replica does it, apart from the commits that write them."""
+
+from datetime import UTC, datetime, timedelta
+
+import structlog
+
+from store import audit, seals
+from store.database import Store
+from store.records.seals import Seal
+from store.seals import SignedSeal
+
+log = structlog.get_logger()
+_NEEDED = {name for name, field in Seal.model_fields.items() if field.is_required()}
+
+
+class Sealer:
+    def __init__(self, store: Store, *, key: str, retention: timedelta) -> None:
+        self._store, self._key, self._retention = store, key, retention
+        self._seen: SignedSeal | None = None
+        """The newest seal so far. Only this memory, and the log, can tell that it has gone."""
+
+    async def seal(self, *, trimmed_before: datetime | None = None) -> bool:
+        """Seal the next page of events, if there are any. Returns whether more may wait."""
+        store = self._store
+        turn = await seals.current_turn(store)
+        head = await seals.newest(store)
+        lost = await self._lost_checkpoint(head)
+        if not lost:
+            self._remember(head)
+        seal = await self._follower_of(head)
+        rows = await audit.read(store, audit.TRAIL, after=seal.after)
+        if not (rows or lost or trimmed_before or seal.number == 1):
+            return False
+        seal = seal.evolve(events={row[0]: seals.digest(row) for row in rows}, lost=lost)
+        if trimmed_before:
+            latest = max(trimmed_before, seal.trimmed_before or trimmed_before)
+            seal = seal.evolve(trimmed_before=latest, trimmed_at=store.clock())
+        if not await seals.append(store, seal, key=self._key, turn=turn):
+            return True
+        if lost:
+            log.error("audit.seal_lost", checkpoint=lost)
+        self._remember(await seals.newest(store))
+        return len(rows) == audit.PAGE
+
+    async def trim(self, *, before: datetime) -> None:
+        """Delete old events and their seals, and seal the fact that it was retention that did."""
+        if await audit.trim(self._store, before=before):
+            await self.seal(trimmed_before=before)
+        await seals.trim(self._store, before=audit.millis(before))
+
+    async def _follower_of(self, head: SignedSeal | None) -> Seal:
+        """The next seal, as yet without events."""
+        now = datetime.now(UTC)
+        if head and (seal := head.seal):
+            if not head.is_signed(self._store, self._key):
+                # Signing what anyone may have written would excuse the events that they delete.
+                seal = Seal(**seal.model_dump(include=_NEEDED))
+            return seal.evolve(
+                number=seal.number + 1,
+                previous=head.hash,
+                at=now,
+                after=seal.last,
+                retention=self._retention,
+            )
+        last = await audit.newest(self._store, audit.TRAIL)
+        return Seal(
+            number=1,
+            previous="",
+            at=now,
+            after=audit.BEGINNING,
+            events={},
+            began_at=now,
+            began_after=last[0] if last else audit.BEGINNING,
+            retention=self._retention,
+        )
+
+    async def _lost_checkpoint(self, head: SignedSeal | None) -> str:
+        seen = self._seen
+        if not seen or seen == head or await seals.is_stored(self._store, seen):
+            return ""
+        expired = audit.order(seen.id)[0] < audit.millis(self._store.clock() - self._retention)
+        return "" if expired else seen.checkpoint
+
+    def _remember(self, head: SignedSeal | None) -> None:
+        """Log each new head, whoever made it, since its maker may have died before it could."""
+        if head and head != self._seen and head.seal and head.is_signed(self._store, self._key):
+            log.info("audit.checkpoint", checkpoint=head.checkpoint, last_event=head.seal.last)
+        self._seen = head

@@ -1,0 +1,193 @@
+"""Checking the audit trail against its seals."""
+
+from collections.abc import AsyncIterator, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+
+from store import audit, seals
+from store.audit import BEGINNING, TRAIL, Row, millis, order
+from store.database import Store
+from store.errors import NodgateError
+from store.records.seals import Seal
+from store.seals import SignedSeal
+
+GRACE = timedelta(minutes=1)
+"""How long an event may stay unsealed before that is worth a word."""
+
+
+class BrokenTrailError(NodgateError):
+    """The trail is not what was sealed. The message names the first event that differs."""
+
+
+@dataclass
+class Verdict:
+    """What was found in a trail that matches its seals."""
+
+    head: SignedSeal | None = None
+    intact: int = 0
+    before_sealing: int = 0
+    """Events that an earlier release wrote, whose seals say nothing of the time before."""
+    unsealed: int = 0
+    sealed_late: int = 0
+    first_late: str = ""
+    expired_before: datetime | None = None
+    """Set if retention has deleted any sealed events."""
+
+
+async def verify(
+    store: Store, keys: Sequence[str], *, checkpoint: str = "", since: datetime | None = None
+) -> Verdict:
+    """Check the chain of seals and every event from `since` on. Raises BrokenTrailError."""
+    head = await seals.newest(store)
+    start, _ = await audit.id_range(store, since, None)
+    if checkpoint:
+        await _require_checkpoint(store, checkpoint)
+    verifier = _Verifier(store, head, start)
+    if head:
+        await verifier.check_chain(head, keys)
+    await verifier.check_tail()
+    return verifier.verdict
+
+
+async def _require_checkpoint(store: Store, checkpoint: str) -> None:
+    async for signed in seals.walk(store):
+        if signed.checkpoint == checkpoint:
+            return
+    raise BrokenTrailError(
+        f"No seal matches the checkpoint {checkpoint}. Unless retention has deleted it, the end of "
+        "the trail was cut off or sealed anew. Try earlier checkpoints to see from when."
+    )
+
+
+class _Verifier:
+    def __init__(self, store: Store, head: SignedSeal | None, start: str) -> None:
+        self._store, self._start = store, start
+        self._head = head.seal if head else None
+        self.verdict = Verdict(head)
+
+    async def check_chain(self, head: SignedSeal, keys: Sequence[str]) -> None:
+        previous: SignedSeal | None = None
+        covered = BEGINNING
+        async for signed in seals.walk(self._store, last=head.id):
+            if signed == head or not self._is_before_start(signed):
+                if not signed.seal or not any(signed.is_signed(self._store, key) for key in keys):
+                    raise await self._broken(
+                        covered,
+                        "its seal was changed, or is signed with another key. After a change of "
+                        "key, give --old-keys",
+                    )
+                await self._check_link(signed.seal, previous, covered)
+                await self._check_events(signed.seal, covered)
+            previous, covered = signed, signed.seal.last if signed.seal else covered
+
+    def _is_before_start(self, signed: SignedSeal) -> bool:
+        """Such a seal can go unchecked: were this not true of it, the next link would break."""
+        seal, start = signed.seal, order(self._start)[0]
+        return (max(order(seal.last)[0], millis(seal.at)) if seal else order(signed.id)[0]) < start
+
+    async def check_tail(self) -> None:
+        """Count the events that no seal covers yet, and refuse those that one should."""
+        overdue = millis(datetime.now(UTC) - GRACE)
+        async for row in self._rows(self._head.last if self._head else BEGINNING, "+"):
+            if not self._head and _is_from_before_seals(row):
+                self.verdict.before_sealing += 1
+            elif not self._head:
+                raise BrokenTrailError(f"{_name(row)} has no seal: the seals were deleted.")
+            elif order(row[0])[0] < overdue:
+                raise BrokenTrailError(
+                    f"{_name(row)} is not sealed. It was put in or its seal was removed, unless no "
+                    "bot has run since it was written."
+                )
+            else:
+                self.verdict.unsealed += 1
+
+    async def _check_link(self, seal: Seal, previous: SignedSeal | None, covered: str) -> None:
+        if previous and (seal.previous, seal.after) != (previous.hash, covered):
+            raise await self._broken(covered, "its seal was removed or replaced")
+        if not previous and seal.after != BEGINNING and not self._may_be_gone(seal.after):
+            raise BrokenTrailError(
+                f"The start of the trail was cut off: the seals up to event {_dated(seal.after)} "
+                "were removed, though retention keeps them."
+            )
+        if seal.lost:
+            raise await self._broken(
+                seal.after,
+                f"at {seal.at:%Y-%m-%d %H:%M} UTC the bot found the seal {seal.lost} gone, and "
+                "sealed what was left. Seals were deleted, or Redis lost writes",
+            )
+        if seal.trimmed_at and seal.trimmed_at > self._store.clock() + GRACE:
+            raise BrokenTrailError(
+                f"Events before {seal.trimmed_before:%Y-%m-%d %H:%M} UTC were removed too early: "
+                "the clock in Redis had been put forward."
+            )
+
+    async def _check_events(self, seal: Seal, covered: str) -> None:
+        waiting = list(reversed(seal.events))
+        async for row in self._rows(covered, seal.last):
+            while waiting and order(waiting[-1]) < order(row[0]):
+                self._missing(waiting.pop())
+            if not waiting or waiting[-1] != row[0]:
+                raise BrokenTrailError(f"{_name(row)} was put in.")
+            if seal.events[waiting.pop()] != seals.digest(row):
+                raise BrokenTrailError(f"{_name(row)} was changed.")
+            self._count(row, seal)
+        for id in reversed(waiting):
+            self._missing(id)
+
+    def _count(self, row: Row, seal: Seal) -> None:
+        id, verdict = row[0], self.verdict
+        if order(id) <= order(seal.began_after):
+            if not _is_from_before_seals(row):
+                raise BrokenTrailError(
+                    f"{_name(row)} had lost its seal when sealing began anew, at "
+                    f"{seal.began_at:%Y-%m-%d %H:%M} UTC: the seals were deleted."
+                )
+            verdict.before_sealing += 1
+            return
+        verdict.intact += 1
+        if order(id)[0] < millis(seal.at - GRACE):
+            verdict.sealed_late += 1
+            verdict.first_late = verdict.first_late or _dated(id)
+
+    def _missing(self, id: str) -> None:
+        if not self._may_be_gone(id):
+            raise BrokenTrailError(f"Event {_dated(id)} was removed.")
+
+    def _may_be_gone(self, id: str) -> bool:
+        if order(id) <= order(self._start):
+            return True
+        if not self._head:
+            return False
+        limit = self._store.clock() - self._head.retention
+        limit = max(limit, self._head.trimmed_before or limit)
+        self.verdict.expired_before = limit
+        return order(id)[0] < millis(limit)
+
+    async def _rows(self, after: str, last: str) -> AsyncIterator[Row]:
+        after = max(after, self._start, key=order)
+        async for page in audit.pages(self._store, TRAIL, after=after, last=last):
+            for row in page:
+                yield row
+
+    async def _broken(self, after: str, why: str) -> BrokenTrailError:
+        rows = await audit.read(self._store, TRAIL, after=after, count=1)
+        subject = _name(rows[0]) if rows else f"What came after event {_dated(after)}"
+        return BrokenTrailError(f"{subject} cannot be proven: {why}.")
+
+
+def _is_from_before_seals(row: Row) -> bool:
+    """Whether a release that did not seal wrote it. Later ones make a seal before they serve."""
+    return row[1].get("format", "1") == "1"
+
+
+def _name(row: Row) -> str:
+    event = audit.parse(row[1])
+    what = " of ".join(filter(None, (event.event, event.request))) if event else "unreadable"
+    return f"Event {_dated(row[0])}, {what},"
+
+
+def _dated(id: str) -> str:
+    try:
+        return f"{id} ({datetime.fromtimestamp(order(id)[0] / 1000, UTC):%Y-%m-%d %H:%M:%S} UTC)"
+    except (ValueError, OverflowError):
+        return id

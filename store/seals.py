@@ -1,0 +1,99 @@
+"""Signing, storing and reading the seals of the audit trail."""
+
+import hashlib
+import hmac
+import json
+import secrets
+from collections.abc import AsyncIterator
+from dataclasses import dataclass
+from functools import cached_property
+
+from store import audit
+from store.database import Store
+from store.records.seals import Seal
+
+SEALS = "audit:seals"
+_TURN = "audit:sealing"
+
+
+@dataclass(frozen=True)
+class SignedSeal:
+    """An entry of the stream of seals. Nothing in it is true until its signature is checked."""
+
+    id: str
+    text: str
+    signature: str
+
+    @classmethod
+    def of(cls, row: audit.Row) -> "SignedSeal":
+        id, fields = row
+        return cls(id, fields.get("json", ""), fields.get("signature", ""))
+
+    @cached_property
+    def seal(self) -> Seal | None:
+        """None if the entry is no seal at all."""
+        try:
+            seal = Seal.model_validate_json(self.text)
+            audit.order(seal.last)
+        except ValueError:
+            return None
+        return seal
+
+    @cached_property
+    def hash(self) -> str:
+        return hashlib.sha256(f"{self.text}\n{self.signature}".encode()).hexdigest()
+
+    @property
+    def checkpoint(self) -> str:
+        """How the log names it. Through the chain, this stands for all earlier seals too."""
+        return f"{self.seal.number if self.seal else 0}:{self.hash[:32]}"
+
+    def is_signed(self, store: Store, key: str) -> bool:
+        return hmac.compare_digest(self.signature.encode(), _sign(store, key, self.text).encode())
+
+
+def digest(row: audit.Row) -> str:
+    """Stands for an event: its ID and every stored byte."""
+    return hashlib.sha256(json.dumps(row, sort_keys=True).encode()).hexdigest()[:32]
+
+
+async def newest(store: Store) -> SignedSeal | None:
+    row = await audit.newest(store, SEALS)
+    return SignedSeal.of(row) if row else None
+
+
+async def is_stored(store: Store, signed: SignedSeal) -> bool:
+    fields = await audit.find(store, SEALS, signed.id)
+    return fields is not None and SignedSeal.of((signed.id, fields)) == signed
+
+
+async def walk(store: Store, *, last: str = "+") -> AsyncIterator[SignedSeal]:
+    after = audit.BEGINNING
+    while rows := await audit.read(store, SEALS, after=after, last=last, count=50):
+        for row in rows:
+            yield SignedSeal.of(row)
+        after = rows[-1][0]
+
+
+async def current_turn(store: Store) -> str:
+    """A value that changes with every seal. Read it before the newest seal, for `append`."""
+    return await store.call("GET", _TURN) or ""
+
+
+async def append(store: Store, seal: Seal, *, key: str, turn: str) -> bool:
+    """Sign and store the seal, unless another replica has stored one since `turn` was read."""
+    text = seal.model_dump_json(exclude_defaults=True)
+    write = ("XADD", SEALS, "*", "json", text, "signature", _sign(store, key, text))
+    return await audit.write_if(store, _TURN, old=turn, new=secrets.token_hex(8), writes=[write])
+
+
+async def trim(store: Store, *, before: int) -> None:
+    """Delete the seals that were made before this millisecond, but never the newest."""
+    if head := await newest(store):
+        await store.call("XTRIM", SEALS, "MINID", min(before, audit.order(head.id)[0]))
+
+
+def _sign(store: Store, key: str, text: str) -> str:
+    # With the namespace, so that a staging bot's trail cannot pass for that of production.
+    message = f"nodgate audit seal\n{store.prefix}\n{text}"
+    return hmac.new(key.encode(), message.encode(), hashlib.sha256).hexdigest()
