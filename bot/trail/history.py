@@ -1,36 +1,17 @@
 """Searching the decided requests that one person may see."""
 
-from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
 from bot.trail.indexing import reader_term
+from bot.trail.pages import Cursor, HistoryPage
 from bot.trail.query import Query
 from bot.trail.summaries import events_of
-from bot.trail.summary import Summary, summarise
+from bot.trail.summary import summarise
 from store import audit, audit_index
 from store.database import Store
 
 PAGE_SIZE = 6
 _USUAL_LAG = timedelta(seconds=10)
-
-
-@dataclass(frozen=True)
-class Cursor:
-    """Where a page starts: just beyond a request's number, so that new decisions do not move it."""
-
-    beyond: int | None = None
-    older: bool = True
-
-
-@dataclass(frozen=True)
-class HistoryPage:
-    query: Query
-    rows: list[Summary]
-    """Newest first."""
-    newer: Cursor | None
-    older: Cursor | None
-    is_behind: bool
-    """The index lags, so the latest decisions may be missing."""
 
 
 async def search(store: Store, query: Query, cursor: Cursor, *, reader: str | None) -> HistoryPage:

@@ -6,7 +6,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 from bot.approvals.queries import UserQueries
 from bot.rules.roster import LookupFailedError
 from bot.trail import history, query
-from bot.trail.history import Cursor
+from bot.trail.pages import Cursor
 from handlers.slack.client import Payload
 from handlers.slack.context import SlackContext
 from handlers.views import history as views

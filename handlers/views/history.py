@@ -4,7 +4,7 @@ import json
 from dataclasses import replace
 
 from bot.rules.characters import visible
-from bot.trail.history import Cursor, HistoryPage
+from bot.trail.pages import Cursor, HistoryPage
 from bot.trail.summary import Summary
 from handlers.views import call_text
 from handlers.views.blocks import (
