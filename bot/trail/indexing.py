@@ -45,6 +45,7 @@ async def index_page(store: Store, directory: Directory) -> bool:
     lister = _Lister(update, RosterLoader(store, directory), requests, store.clock())
     for entry, own in sorted(await events_of(store, unlisted, events), key=_decision_order):
         entries[entry.events[0]] = await lister.add(entry, own)
+        await asyncio.sleep(0)  # A backlog must not hold up the acks.
     for entry in entries.values():
         if entry.number is not None:
             update.add_terms(entry.number, _outcome_words(entry, events))
