@@ -20,7 +20,7 @@ from handlers.slack.client import Payload, SlackError
 from handlers.slack.context import SlackContext
 from handlers.views import modals
 from store.errors import NodgateError
-from store.records.messages import IncomingMessage
+from store.records.base import Place
 from store.records.notes import note
 
 log = structlog.get_logger()
@@ -59,15 +59,17 @@ def build_app(context: SlackContext, signing_secret: str | None) -> AsyncApp:
         if event.get("bot_id") == identity.bot:
             if await _attempt(cards.on_own_message, context, event) is _FAILED:
                 raise _NotStoredError
-        elif (said := _read(_message, context, event)) and (
+        elif _read(_place, event) and (
             await _attempt(messages.on_message, context, event, sound=True) is _FAILED
         ):
-            first = request.headers.get("x-slack-retry-num", ["0"])[0] == "0"
+            first = request.headers.get("x-slack-retry-num", ["0"])[0] == "0" and "user" in event
             if first and (event["type"] == "app_mention" or event.get("channel_type") == "im"):
-                where = {"channel": said.place.channel, "thread_ts": event.get("thread_ts")}
+                where = {"channel": event["channel"], "thread_ts": event.get("thread_ts")}
                 body = context.renderer.message(NOT_HEARD)
                 await _briefly(
-                    context.slack.call_now("chat.postEphemeral", user=said.by, **where, **body)
+                    context.slack.call_now(
+                        "chat.postEphemeral", user=event["user"], **where, **body
+                    )
                 )
             raise _NotStoredError
 
@@ -125,11 +127,10 @@ class _NotStoredError(Exception):
 _FAILED: Any = object()
 
 
-def _message(context: SlackContext, event: Payload) -> IncomingMessage | None:
-    said = messages.parse_message(context, event)
-    if said and not said.ts:
+def _place(event: Payload) -> Place:
+    if not event["ts"]:
         raise ValueError("a message without a ts could not be told from its resend")
-    return said
+    return Place(channel=event["channel"], thread_ts=event.get("thread_ts") or event["ts"])
 
 
 def _read(parse: Callable[..., T], *given: Any) -> T | None:

@@ -5,10 +5,10 @@ import re
 
 from bot.approvals.actions import submit
 from bot.directory import NotCachedError
-from handlers.inbound.messages import as_typed
 from handlers.slack import screens
 from handlers.slack.client import Payload
 from handlers.slack.context import SlackContext
+from handlers.slack.message_text import as_typed
 from handlers.views import lists
 from store.records.actions import Action, action_of
 from store.records.base import Place
