@@ -1,7 +1,6 @@
 """Stored deadlines coming due."""
 
 import asyncio
-import time
 from datetime import datetime, timedelta
 from functools import partial
 
@@ -14,7 +13,6 @@ from bot.outbox import status
 from bot.rules import claims, escalation
 from bot.rules.step import Step
 from bot.services import Services
-from store import audit
 from store.change import Change, Lease
 from store.errors import NewerFormatError, StoreUnavailableError
 from store.records.absences import Absence
@@ -33,12 +31,10 @@ log = structlog.get_logger()
 PAGE = 100
 _EXPIRING: dict[str, type[Record]] = {kind.table: kind for kind in (Absence, Grant, OpenScreen)}
 """The records that end when their timer is due."""
-TRIM_SECONDS = 3600
 
 
 async def watch(services: Services) -> None:
     """Queue a tick for each timer that is due. Replicas may queue one twice; that is harmless."""
-    next_trim = 0.0
     while True:
         due: list[TimerDue] = []
         try:
@@ -47,11 +43,6 @@ async def watch(services: Services) -> None:
                 for tick in due:
                     change.push(tick)
                 await services.store.commit(change)
-            if time.monotonic() >= next_trim:
-                await audit.trim(
-                    services.store, before=services.store.clock() - services.limits.audit_retention
-                )
-                next_trim = time.monotonic() + TRIM_SECONDS
         except StoreUnavailableError:
             due = []  # The lane runners report it.
         except Exception:

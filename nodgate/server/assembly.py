@@ -20,6 +20,7 @@ from bot.policy.live import LivePolicy
 from bot.policy.model import Policy
 from bot.runner import NoAgentRunner, Runner
 from bot.services import Services
+from bot.trail.follower import following
 from bot.worker import Worker
 from handlers.api import routes as api
 from handlers.api.callbacks import Callbacks
@@ -84,6 +85,8 @@ async def serving(
         _observe(stack, store, logs.log_event)
         limits = limits or settings.limits
         context, reloader = await _assemble(stack, settings, store, agent, policy, limits)
+        signing_key = settings.nodgate_signing_key or settings.slack_bot_token
+        await stack.enter_async_context(following(context.services, key=signing_key))
         server, app = Server(context, reloader), build_app(context, settings.slack_signing_secret)
         routes = [web.get("/healthz", _alive), web.get("/readyz", partial(_ready, server))]
         routes += [http_route(app)] if settings.slack_signing_secret else []

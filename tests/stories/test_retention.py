@@ -2,7 +2,7 @@
 
 from datetime import timedelta
 
-from store import audit
+from tests.support.trail import followed
 from tests.support.world import POLICY, call
 
 
@@ -29,11 +29,20 @@ async def test_no_key_leaks(world, redis_server):
 
     await world.advance(days=31)
 
-    fixed = {"format", "clock", "audit", "wake:work", "wake:timers", "wake:outbox"}
-    assert lasting_keys(world, redis_server) - fixed == set()
+    fixed = {"format", "clock", "replicas", "wake:work", "wake:timers", "wake:outbox"}
+    left = lasting_keys(world, redis_server) - fixed
+    assert {key for key in left if not key.startswith("audit")} == set()
     assert len(await world.events("request.opened")) == 9
-    await audit.trim(world.store, before=world.store.clock())
-    assert await world.events() == []
+
+    await followed(world)
+    await world.advance(days=365)
+    await world.restart()
+    bare = {"audit", "audit:index", "audit:seals", "audit:sealing"}
+
+    async def forgotten():
+        return {key for key in lasting_keys(world, redis_server) if "audit" in key} == bare
+
+    await world.eventually(forgotten)
 
 
 async def test_the_audit_trail_has_its_own_period(world):
