@@ -1,17 +1,17 @@
 # nodgate itself. Mount the folder with your agent and policy at /app, or build on this image.
 FROM python:3.12-slim AS build
 RUN python -m venv /opt/nodgate
-COPY requirements.txt /src/
-RUN /opt/nodgate/bin/pip install --no-cache-dir -r /src/requirements.txt
+COPY requirements-run.txt /src/
+RUN /opt/nodgate/bin/pip install --no-cache-dir -r /src/requirements-run.txt
 COPY . /src
 # What your agent imports, such as its model's provider.
 ARG PACKAGES=agent-framework-openai
-RUN /opt/nodgate/bin/pip install --no-cache-dir -c /src/requirements.txt /src $PACKAGES
+RUN /opt/nodgate/bin/pip install --no-cache-dir -c /src/requirements-run.txt /src $PACKAGES
 
 FROM python:3.12-slim
 COPY --from=build /opt/nodgate /opt/nodgate
-RUN useradd --uid 10001 --no-create-home nodgate && install -d -o nodgate /app
-ENV PATH=/opt/nodgate/bin:$PATH HOST=0.0.0.0 PORT=3000 PYTHONUNBUFFERED=1
+RUN useradd --uid 10001 --no-create-home nodgate && install -d -o nodgate /app /data
+ENV PATH=/opt/nodgate/bin:$PATH HOST=0.0.0.0 PORT=3000 DATA_FOLDER=/data PYTHONUNBUFFERED=1
 USER 10001
 WORKDIR /app
 EXPOSE 3000

@@ -3,10 +3,12 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 export PATH := $(CURDIR)/$(BIN):$(PATH)
+# The tests start many processes, each of which would otherwise compile all that it imports.
+unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test quick lint lock chaos bench frameworks
+.PHONY: demo test quick lint lock chaos bench frameworks installs
 
-demo: $(VENV)/.has-requirements
+demo: $(VENV)/.has-requirements-run
 	@scripts/need git
 	@scripts/need redis || echo "Going on without a Redis server."
 	$(BIN)/nodgate demo $(ARGS)
@@ -31,6 +33,11 @@ lint: $(VENV)/.has-requirements-dev
 frameworks:
 	@scripts/need git redis
 	scripts/frameworks $(PYTHON) $(ARGS)
+
+# Real installs into new venvs: at the lowest versions, and as a buildpack does.
+installs: $(VENV)/.has-requirements-dev
+	@scripts/need git redis
+	$(BIN)/pytest -n auto tests/installs/real_installs.py $(ARGS)
 
 chaos: $(VENV)/.has-requirements-dev
 	@scripts/need redis

@@ -13,6 +13,8 @@ services:
       PORT: "3000"
     volumes:
       - ${APP}:/app:ro
+      # The only place where tools can write. The image names it in DATA_FOLDER.
+      - files:/data
       # Compose has read .env already, and the container's user may not be allowed to.
       - /dev/null:/app/.env:ro
     ports:
@@ -36,3 +38,4 @@ services:
 
 volumes:
   data:
+  files:

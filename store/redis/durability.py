@@ -3,6 +3,11 @@
 from store.errors import CommandRefusedError, Finding
 from store.redis.connection import Connection
 
+_HOSTED = (
+    "If your host does not let you, choose a plan with persistence and a replica, and add "
+    "min_replicas=1 to REDIS_URL: a tool then starts only once two servers know of it."
+)
+
 
 async def examine(connection: Connection) -> list[Finding]:
     try:
@@ -23,14 +28,17 @@ async def examine(connection: Connection) -> list[Finding]:
         problem = (
             "Redis has no append-only file, so a restart can lose decisions or repeat a tool; "
         )
-        return [*findings, Finding(problem + "set appendonly yes and appendfsync always.")]
+        return [
+            *findings,
+            Finding(f"{problem}set appendonly yes and appendfsync always. {_HOSTED}"),
+        ]
     try:
         fsync = (await connection.call("CONFIG GET", "appendfsync")).get("appendfsync")
     except CommandRefusedError:  # Hosted servers forbid CONFIG.
         fsync = "hidden"
     if fsync != "always":
         problem = f"Redis's appendfsync is {fsync}, so a crash may lose its last writes; "
-        findings.append(Finding(problem + "set appendfsync always."))
+        findings.append(Finding(f"{problem}set appendfsync always. {_HOSTED}"))
     return findings
 
 

@@ -113,7 +113,7 @@ async def test_stopping_answers_the_long_polls(api, world):
 def test_the_image_gets_the_packages_and_no_secrets_and_is_not_root():
     rules = [r for r in (ROOT / ".dockerignore").read_text().splitlines() if not r.startswith("#")]
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())
-    needed = {"pyproject.toml", "requirements.txt", project["project"]["readme"]}
+    needed = {"pyproject.toml", "requirements-run.txt", project["project"]["readme"]}
     needed |= set(project["tool"]["hatch"]["build"]["targets"]["wheel"]["packages"])
     assert rules[0] == "*"
     assert needed <= {rule[1:] for rule in rules if rule.startswith("!")}

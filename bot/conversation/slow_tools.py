@@ -1,0 +1,87 @@
+"""Telling people of a tool that takes long. Nothing limits one unless NODGATE_TOOL_TIMEOUT does."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
+from datetime import datetime, timedelta
+
+from bot.rules.durations import format_duration
+from bot.rules.roster import LookupFailedError, Roster
+from bot.services import Services
+from store.change import Change
+from store.errors import StoreUnavailableError
+from store.records.base import Place
+from store.records.events import AuditEvent
+from store.records.notes import note
+from store.records.outbox import PostNote
+from store.records.threads import Thread
+
+REQUESTER_AFTER = timedelta(minutes=10)
+ADMINS_AFTER = timedelta(hours=1)
+
+
+@asynccontextmanager
+async def watching(services: Services, thread: Thread) -> AsyncIterator[Callable[[str], None]]:
+    """Watch a turn. Yields what to call with a tool's name as it starts, and "" as the model does.
+
+    This timer is a task rather than a stored deadline, since the tool ends with this process too.
+    """
+    tools: list[str] = []
+    watches: list[asyncio.Task[None]] = []
+
+    def report(tool: str) -> None:
+        if not tool:
+            tools.clear()
+            while watches:
+                watches.pop().cancel()
+            return
+        tools.append(tool)
+        if not watches:
+            started = services.store.clock()
+            watches.append(asyncio.create_task(_watch(services, thread, tools, started)))
+
+    try:
+        yield report
+    finally:
+        report("")
+
+
+async def _watch(services: Services, thread: Thread, tools: list[str], started: datetime) -> None:
+    for after, tell in ((REQUESTER_AFTER, _tell_requester), (ADMINS_AFTER, _tell_admins)):
+        while True:
+            await asyncio.sleep(services.limits.tick.total_seconds())
+            if services.store.clock() - started >= after:
+                with suppress(StoreUnavailableError, LookupFailedError):
+                    await tell(services, thread, " or ".join(dict.fromkeys(tools)))
+                    break
+
+
+async def _tell_requester(services: Services, thread: Thread, tool: str) -> None:
+    text = "{tool} has been running for {span}. To cut it off, mention me and write: stop"
+    told = note(
+        "{who}: " + text if thread.requester else text,
+        who=[thread.requester] if thread.requester else [],
+        tool=tool,
+        span=format_duration(REQUESTER_AFTER),
+    )
+    await services.queue(PostNote(to=thread.place, note=told))
+
+
+async def _tell_admins(services: Services, thread: Thread, tool: str) -> None:
+    def admins(roster: Roster) -> set[str]:
+        people = roster.members(services.policy.admins)
+        if roster.incomplete(services.policy.admins):
+            raise LookupFailedError("Slack did not say who the admins are.")
+        return people
+
+    people = await services.rosters().apply(admins)
+    text = (
+        "{tool} has been running for {span} in the thread {thread}, and holds it up. "
+        "To cut it off, mention me there and write: stop"
+    )
+    told = note(text, tool=tool, span=format_duration(ADMINS_AFTER), thread=thread.id)
+    slow = AuditEvent(at=services.store.clock(), event="tool.slow", thread=thread.id, tool=tool)
+    change = Change(events=[slow])
+    for admin in sorted(people):
+        change.push(PostNote(to=Place(channel=admin), note=told))
+    await services.store.commit(change)
