@@ -1,7 +1,7 @@
 """The lane runner: leases due lanes, works off their heads, retries and parks."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable
 from contextlib import suppress
 from datetime import timedelta
 
@@ -33,6 +33,8 @@ PARK_AFTER = 12
 AT_A_TIME = 8
 """Lanes taken in one go. Few, so that in a burst the acks get their turn on the event loop."""
 LONGEST_BACKOFF = timedelta(minutes=1)
+SLOW_AFTER_BACKOFFS = 20
+"""When work gives up its room: after 5 s, with the usual first backoff."""
 
 
 class Retry(Exception):
@@ -49,6 +51,7 @@ class Postpone(Exception):
 class Worker:
     """Runs one group's lanes. Urgent ones have room of their own, so no backlog starves them.
 
+    Work that takes long gives up its room and goes on, so that what hangs starves nothing either.
     Work whose lease was lost is not cancelled. Its commits are refused instead.
     """
 
@@ -66,6 +69,7 @@ class Worker:
         self._handle, self._limits = handle, limits
         self._room = {True: urgent, False: others}
         self._active: dict[asyncio.Task[None], Lease] = {}
+        self._holding_room: dict[asyncio.Task[None], asyncio.TimerHandle] = {}
         self._freed = asyncio.Event()
         self._stopping = False
         self._acquiring = asyncio.Lock()
@@ -132,11 +136,19 @@ class Worker:
         self._room[lease.urgent] -= 1
         task = asyncio.create_task(self._work(lease))
         self._active[task] = lease
+        slow = (self._limits.backoff * SLOW_AFTER_BACKOFFS).total_seconds()
+        self._holding_room[task] = task.get_loop().call_later(slow, self._free_room, task)
         task.add_done_callback(self._release)
 
+    def _free_room(self, task: "asyncio.Task[None]") -> None:
+        if timer := self._holding_room.pop(task, None):
+            timer.cancel()
+            self._room[self._active[task].urgent] += 1
+            self._freed.set()
+
     def _release(self, task: "asyncio.Task[None]") -> None:
-        self._room[self._active.pop(task).urgent] += 1
-        self._freed.set()
+        self._free_room(task)
+        del self._active[task]
 
     async def _renew(self) -> None:
         pause = usual = self._limits.lease / 4
@@ -179,6 +191,11 @@ class Worker:
     async def _retry(self, lease: Lease) -> None:
         pause = min(self._limits.backoff * 4 ** min(lease.attempt - 1, 10), LONGEST_BACKOFF)
         await self._lanes.reschedule([lease], pause, "retry")
+
+
+async def finish(store: Store, lease: Lease, then: Iterable[Entry] = (), *, count: int = 1) -> None:
+    """Take entries that are worked off from their lane, and put what follows at its front."""
+    await store.commit(Change(urgent=lease.urgent, requeued=list(then)).finish(lease, count=count))
 
 
 async def park(store: Store, lease: Lease, cause: str, change: Change | None = None) -> None:

@@ -9,7 +9,7 @@ Every key starts with `{NAMESPACE}:`, so that Cluster keeps a namespace on one s
     due:GROUP      sorted set of lanes, by when each may be taken; wake:GROUP rouses a worker
     audit          stream of events; history:ID repeats one request's, without its arguments
     parked         list of entries that could not be worked off
-    once:, receipt:, tally:, hold:     short-lived, with a TTL
+    once:, receipt:, tally:, hold:, budget:, press:     short-lived, with a TTL
 """
 
 import json
@@ -94,7 +94,7 @@ def encode_change(prefix: str, change: Change) -> tuple[list[str], str]:
         for keys, lane, offset in _schedules(change)
     ]
     touched = {row[0] for row in checked} | {row[1] for row in writes}
-    keys = [f"{prefix}receipt:{change.id}", *touched.union(*(row[:3] for row in lanes))]
+    keys = [f"{prefix}receipt:{change.id}", *touched.union(*(row[:4] for row in lanes))]
     return keys, to_json((checked, writes, lanes)).decode()
 
 
@@ -165,7 +165,7 @@ def _schedules(change: Change) -> Iterator[tuple[list[str], str, int]]:
     at_once = -HEAD_START_MS if change.urgent else 0
     due = {change.lease.lane: at_once} if change.lease and change.popped else {}
     for entry, delay in change.pushed:
-        due.setdefault(entry.lane, delay // _MILLISECOND or at_once)
+        due.setdefault(entry.lane, at_once + delay // _MILLISECOND)
     for lane, offset in due.items():
         group = group_of(lane)
-        yield [f"lane:{lane}", f"due:{group}", f"wake:{group}"], lane, offset
+        yield [f"lane:{lane}", f"due:{group}", f"wake:{group}", f"lease:{lane}"], lane, offset

@@ -31,7 +31,7 @@ class Lanes:
     ) -> tuple[list[Lease], float]:
         """Lease up to so many due lanes. Also returns the seconds until more may be due."""
         token = secrets.token_hex(8)
-        args = (self._store.prefix, token, lease // MILLISECOND, HEAD_START_MS // 2, urgent, others)
+        args = (self._store.prefix, token, lease // MILLISECOND, HEAD_START_MS, urgent, others)
         wait, rows = await self._store.connection.run(scripts.ACQUIRE, [self._due], args)
         leases = [Lease(lane, token, head, n, size, bool(u)) for lane, head, n, size, u in rows]
         return leases, wait / 1000
@@ -43,12 +43,15 @@ class Lanes:
     async def reschedule(
         self, leases: Sequence[Lease], after: timedelta, how: Literal["renew", "retry", "postpone"]
     ) -> None:
-        """Keep the leases, or give them up. To postpone does not count as an attempt."""
+        """Keep the leases, or give them up. An urgent lane comes back urgent.
+
+        To postpone does not count as an attempt.
+        """
         keys = [self._due, self._wake]
         keys += (f"{self._store.prefix}lease:{lease.lane}" for lease in leases)
         args: list[Argument] = [after // MILLISECOND, how]
         for lease in leases:
-            args += (lease.lane, lease.token)
+            args += (lease.lane, lease.token, HEAD_START_MS * (lease.urgent and how != "renew"))
         await self._store.connection.run(scripts.RESCHEDULE, keys, args)
 
 

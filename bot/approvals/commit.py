@@ -55,7 +55,7 @@ def add_step(change: Change, step: Step, retention: timedelta) -> None:
         change.push(entry)
     change.events += step.events
     if before.version and not looks_the_same(before, request):
-        if request.copies:
+        if request.has_card or request.copies or before.asked:
             change.push(UpdateCards(table="request", id=request.id), delay=UPDATE_DELAY)
         if request.bundle:
             change.push(UpdateCards(table="batch", id=request.bundle), delay=UPDATE_DELAY)

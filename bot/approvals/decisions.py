@@ -8,6 +8,7 @@ from bot.approvals import ordering
 from bot.approvals.commit import UPDATE_DELAY, not_found
 from bot.approvals.evaluate import current_denial, evaluate_again
 from bot.approvals.judging import Judging, Verdict
+from bot.approvals.lines_since_card import show_first
 from bot.approvals.on_call import ask_again
 from bot.directory import NotCachedError
 from bot.rules import admin, escalation, grants, on_call, votes
@@ -23,7 +24,7 @@ from store.records.actions import (
 )
 from store.records.grants import Grant
 from store.records.notes import note
-from store.records.outbox import UpdateCards
+from store.records.outbox import Press, UpdateCards
 from store.records.requests import Batch, Request, Status
 
 Rule = Callable[[Step, RequestAction, Context], Step | Refusal]
@@ -51,9 +52,12 @@ async def decide(judging: Judging, action: RequestAction) -> Verdict:
     found = await judging.services.store.load((Request, id), *ordering.keys(id))
     if not (request := found.get(Request, id)):
         return not_found(id)
+    _redraw_pressed(judging, action, Request.table)
     if action.verb not in ordering.NOES and request.status is Status.PENDING:
         ordering.check(found, judging.change, id)
     await _follow_rota(judging, [request], action)
+    if unread := await show_first(judging, action, [request]):
+        return unread
     step = Step.of(request, found.now)
     editing = action.verb == "edit"
     rule = await _rule_for_edit(judging, step, action) if editing else RULES[action.verb]
@@ -77,6 +81,7 @@ async def decide_all(judging: Judging, action: BatchAction) -> Verdict:
     store = judging.services.store
     batch = await store.get(Batch, action.subject)
     ids = batch.requests if batch else ()
+    _redraw_pressed(judging, action, Batch.table)
     found = await store.load(*((Request, id) for id in ids), *ordering.keys(*ids))
     if action.verb not in ordering.NOES:
         ordering.check(found, judging.change, *ids)
@@ -91,6 +96,8 @@ async def decide_all(judging: Judging, action: BatchAction) -> Verdict:
     if verb != "cancel" and action.seen != votes.summary_version(waiting):
         return Refusal(note("Those requests have changed. Read them again first."))
     await _follow_rota(judging, waiting, action)
+    if unread := await show_first(judging, action, waiting):
+        return unread
     refusals = []
     for request in waiting:
         one = RequestAction(
@@ -109,6 +116,14 @@ async def decide_all(judging: Judging, action: BatchAction) -> Verdict:
         judging.audit_refusal(action, refusal)
     text = "That counted for {counted} of {total} waiting requests."
     return note(text, counted=len(waiting) - len(refusals), total=len(waiting))
+
+
+def _redraw_pressed(judging: Judging, action: RequestAction | BatchAction, table: str) -> None:
+    """Queue the pressed copy ahead of the others. If the press is refused, it may be behind."""
+    if action.pressed:
+        press = Press(card=action.pressed, url=action.press_url)
+        entry = UpdateCards(table=table, id=action.subject, only=(), press=press)
+        judging.change.push(entry, delay=UPDATE_DELAY)
 
 
 async def _follow_rota(judging: Judging, requests: list[Request], action: Action) -> None:
@@ -139,11 +154,6 @@ async def _apply(judging: Judging, loaded: Step, rule: Rule, action: RequestActi
     denial = current_denial(judging.services.policy, request)
     timed, result = await judging.rosters.apply(judge)
     step = timed if isinstance(result, Refusal) else result
-    if (pressed := action.pressed) and not any(map(pressed.is_same, request.copies)):
-        step = step.set(copies=(*request.copies, pressed))
-    if pressed and (step.request.copies != request.copies or isinstance(result, Refusal)):
-        # A refused press may come from a card that missed an update.
-        judging.change.push(UpdateCards(table="request", id=request.id), delay=UPDATE_DELAY)
     if step.request != request or step.events:
         judging.add(step)
     return result if isinstance(result, Refusal) else result.said

@@ -43,6 +43,7 @@ async def open_batch(
     bundle = bundled[0] if len(bundled) > BUNDLE_ABOVE else None
     if bundle:
         change.save(Batch(id=bundle, requests=tuple(bundled)))
+        change.push(PostSummary(to=thread.place, batch=bundle))
     origin = Origin(
         place=thread.place,
         requester=thread.requester,
@@ -52,6 +53,9 @@ async def open_batch(
         earlier=thread.earlier,
         heard_from=thread.heard_from,
         held_since=thread.held_since,
+        sender=thread.sender,
+        files=thread.files,
+        in_shared_channel=thread.in_shared_channel,
         agent=services.runner.name,
     )
     rosters, requests = services.rosters(), []
@@ -68,8 +72,6 @@ async def open_batch(
         )
         add_step(change, step, services.limits.retention)
         requests.append(step.request)
-    if bundle:
-        change.push(PostSummary(to=thread.place, batch=bundle))
     return requests
 
 

@@ -1,45 +1,70 @@
-"""What delivery writes back: a message that now exists, or a person who cannot be reached."""
+"""Keeping track of the messages that show a request or a batch.
+
+The record itself lists the card in its thread, and any DM that format 1 listed there. Other DMs
+have records of their own, so that sending one never gets in the way of a press.
+"""
 
 import hashlib
-from collections.abc import Sequence
-from functools import partial
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
-from bot.approvals.commit import add_step, looks_the_same
-from bot.rules import escalation
-from bot.rules.step import Step
-from bot.services import Services
+from bot.approvals.commit import looks_the_same
 from store.change import Change, Lease
+from store.database import Store
 from store.errors import LeaseLostError
+from store.records.copies import DirectCopies, copies_of
 from store.records.outbox import UpdateCards
 from store.records.requests import Batch, PostedCard, Request
 from store.retries import retry_on_conflict, retry_while_down
 
 PATIENCE = 600
+"""Seconds for which Redis may be away before a message that exists goes unrecorded."""
+Owner = Request | Batch
+
+
+@dataclass(frozen=True)
+class Subject:
+    """What a card or a summary shows."""
+
+    owner: Owner
+    requests: Sequence[Request]
+
+    @property
+    def state(self) -> str:
+        """A hash that differs once a message that shows this has stopped being true."""
+        states = [(r.id, r.status.value, r.stage, r.revision, len(r.votes)) for r in self.requests]
+        return hashlib.sha256(repr(states).encode()).hexdigest()[:12]
+
+
+async def load(store: Store, table: str, id: str) -> Subject | None:
+    if table == Request.table:
+        request = await store.get(Request, id)
+        return Subject(request, [request]) if request else None
+    batch = await store.get(Batch, id)
+    requests = await store.get_many(Request, batch.requests if batch else ())
+    return Subject(batch, requests) if batch and requests else None
+
+
+async def copies_for(store: Store, owner: Owner, reader: str) -> list[PostedCard]:
+    """Find the copies in one person's DM, oldest first."""
+    theirs = await store.get(DirectCopies, _id(owner, reader))
+    listed = [copy for copy in owner.copies if copy.reader == reader]
+    return [*listed, *(theirs.copies if theirs else ())]
 
 
 async def record_copy(
-    services: Services,
-    lease: Lease,
-    owner: Request | Batch,
-    copy: PostedCard,
-    drawn: Sequence[Request],
+    store: Store, lease: Lease, drawn: Subject, copy: PostedCard, *, earlier: bool
 ) -> None:
-    """Keep a posted message true from now on.
+    """Finish a post, and keep it true from now on. What an `earlier` attempt drew is unknown."""
 
-    `drawn` are the requests as it shows them; none if that is unknown, which repaints it.
-    """
+    def is_true(now: Subject) -> bool:
+        return not earlier and all(map(looks_the_same, drawn.requests, now.requests))
 
     async def attempt(change: Change) -> None:
-        found = await services.store.load(
-            (type(owner), owner.id), *((Request, r.id) for r in drawn)
-        )
-        if current := found.get(type(owner), owner.id):
-            if not any(map(copy.is_same, current.copies)):
-                change.save(current.evolve(copies=(*current.copies, copy)))
-            now_drawn = found.all(Request)
-            if not drawn or not all(map(looks_the_same, drawn, now_drawn)):
-                change.push(UpdateCards(table=owner.table, id=owner.id))
-        await services.store.commit(change)
+        if now := await load(store, drawn.owner.table, drawn.owner.id):
+            await _add(store, change, now, copy)
+            _redraw_unless(is_true, change, now, copy)
+        await store.commit(change)
 
     async def record() -> None:
         try:
@@ -51,48 +76,50 @@ async def record_copy(
     await retry_while_down(record, PATIENCE)
 
 
-def state_hash(requests: Sequence[Request]) -> str:
-    """Differs once a message that shows these requests has stopped being true."""
-    states = [(r.id, r.status.value, r.stage, r.revision, len(r.votes)) for r in requests]
-    return hashlib.sha256(repr(states).encode()).hexdigest()[:12]
-
-
-async def track_found_card(
-    services: Services, table: str, id: str, copy: PostedCard, shows: str
-) -> None:
-    """Keep true a message of ours that its poster may never have heard of. `shows` is its gist."""
+async def track_found_card(store: Store, table: str, id: str, copy: PostedCard, shows: str) -> None:
+    """Keep true a message of ours that its poster may never have heard of. It `shows` a state."""
 
     async def attempt() -> None:
-        found = await services.store.load((Batch if table == Batch.table else Request, id))
-        owners: list[Request | Batch] = [*found.all(Request), *found.all(Batch)]
-        for owner in owners:
-            if any(map(copy.is_same, owner.copies)):
-                return
-            ids = owner.requests if isinstance(owner, Batch) else ()
-            requests = found.all(Request) or await services.store.get_many(Request, ids)
-            change = Change(urgent=False)
-            change.save(owner.evolve(copies=(*owner.copies, copy)))
-            if state_hash(requests) != shows:
-                change.push(UpdateCards(table=owner.table, id=owner.id))
-            await services.store.commit(change)
+        change = Change(urgent=False)
+        if (now := await load(store, table, id)) and await _add(store, change, now, copy):
+            _redraw_unless(lambda now: now.state == shows, change, now, copy)
+            await store.commit(change)
 
     await retry_on_conflict(attempt)
 
 
-async def mark_unreachable(
-    services: Services, lease: Lease, ids: Sequence[str], reader: str, cause: str
+async def retire(store: Store, change: Change, owner: Owner) -> None:
+    async for record in store.scan(DirectCopies, copies_of(owner.table, owner.id)):
+        change.delete(record)
+
+
+async def _add(store: Store, change: Change, subject: Subject, copy: PostedCard) -> bool:
+    """List a copy, and say whether it is new."""
+    owner = subject.owner
+    if any(map(copy.is_same, owner.copies)):
+        return False
+    if not copy.reader:
+        change.save(owner.evolve(copies=(*owner.copies, copy)))
+        return True
+    id = _id(owner, copy.reader)
+    found = await store.load((DirectCopies, id))
+    theirs = found.get(DirectCopies, id) or DirectCopies(id=id, since=found.now)
+    if any(map(copy.is_same, theirs.copies)):
+        return False
+    change.save(theirs.evolve(copies=(*theirs.copies, copy)))
+    return True
+
+
+def _redraw_unless(
+    is_true: Callable[[Subject], bool], change: Change, subject: Subject, copy: PostedCard
 ) -> None:
-    """Take these requests further, because their card cannot reach someone who was asked."""
-    rosters = services.rosters()
+    # Or a change could come in between, and be drawn on every copy but this one.
+    change.expected += subject.requests
+    if not is_true(subject):
+        only, later = ((), (copy,)) if copy.reader else ((copy,), ())
+        owner = subject.owner
+        change.push(UpdateCards(table=owner.table, id=owner.id, only=only, later=later))
 
-    async def attempt() -> None:
-        found = await services.store.load(*((Request, id) for id in ids))
-        change = Change().finish(lease)
-        for request in found.all(Request):
-            before = Step.of(request, found.now)
-            step = await rosters.apply(partial(escalation.lose_reader, before, reader, cause))
-            if step is not before:
-                add_step(change, step, services.limits.retention)
-        await services.store.commit(change)
 
-    await retry_on_conflict(attempt)
+def _id(owner: Owner, reader: str) -> str:
+    return f"{copies_of(owner.table, owner.id)}:{reader}"

@@ -6,7 +6,7 @@ from functools import partial
 
 import structlog
 
-from bot.approvals import absences
+from bot.approvals import absences, posted_cards
 from bot.approvals.commit import add_step, is_finished
 from bot.approvals.on_call import ask_again
 from bot.outbox import status
@@ -16,6 +16,7 @@ from bot.services import Services
 from store.change import Change, Lease
 from store.errors import NewerFormatError, StoreUnavailableError
 from store.records.absences import Absence
+from store.records.activity import ThreadActivity
 from store.records.api import RequestKey, keyed
 from store.records.base import Record
 from store.records.entries import RecheckIndex, ResumeThread, TimerDue
@@ -29,7 +30,9 @@ from store.retries import retry_on_conflict
 
 log = structlog.get_logger()
 PAGE = 100
-_EXPIRING: dict[str, type[Record]] = {kind.table: kind for kind in (Absence, Grant, OpenScreen)}
+_EXPIRING: dict[str, type[Record]] = {
+    kind.table: kind for kind in (Absence, Grant, OpenScreen, ThreadActivity)
+}
 """The records that end when their timer is due."""
 
 
@@ -85,6 +88,8 @@ async def _tick_request(services: Services, change: Change, id: str) -> None:
         )
         for record in (request, *extras.records.values()):
             change.delete(record)
+            if isinstance(record, Request | Batch):
+                await posted_cards.retire(services.store, change, record)
         return
     step = claims.lapse(Step.of(request, found.now))
     add_step(

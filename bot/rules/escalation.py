@@ -1,15 +1,18 @@
 """Who is asked, and what time does to a request: reminders, rungs and expiry."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from datetime import datetime, timedelta
+from functools import partial
+from itertools import chain, repeat
 
-from bot.rules import execution, working_hours
+from bot.rules import execution, waves, working_hours
 from bot.rules.roster import Roster
 from bot.rules.step import Step
 from bot.rules.titles import label
 from store.records.base import Place
 from store.records.notes import note
-from store.records.outbox import PostCard, Why
+from store.records.outbox import Post, PostCard, Why
 from store.records.requests import Request, Status
 from store.records.terms import Rung
 
@@ -57,11 +60,24 @@ def ineligible(request: Request) -> set[str]:
 
 def seats(request: Request, principals: tuple[str, ...], roster: Roster) -> dict[str, str | None]:
     """Each of these people who has a vote, and who casts it: they, a delegate, or nobody."""
-    out = ineligible(request)
-    people = roster.members(principals) - out
+    return _stand_ins(request, roster, roster.members(principals) - ineligible(request))
+
+
+def _stand_ins(request: Request, roster: Roster, people: set[str]) -> dict[str, str | None]:
     if request.ask.kind == "consent":  # Nobody can sign in for somebody else.
         return {who: who for who in people}
-    return roster.stand_ins(people, barred=out)
+    return roster.stand_ins(people, barred=ineligible(request))
+
+
+def _reach(request: Request, roster: Roster, now: datetime) -> waves.Reach:
+    tiers = [waves.Tier(request.current.approvers, request.stage_opened_at)]
+    times = chain(request.reached_at, repeat(request.stage_opened_at))
+    for rung, at in zip(rungs(request)[: request.rung], times, strict=False):
+        tiers.append(waves.Tier(rung.to, at))
+    stand_ins = partial(_stand_ins, request, roster)
+    return waves.reach(
+        request, tiers, roster, out=ineligible(request), stand_ins=stand_ins, now=now
+    )
 
 
 def next_due(request: Request) -> datetime | None:
@@ -76,7 +92,7 @@ def next_due(request: Request) -> datetime | None:
 
 def open_stage(step: Step, roster: Roster, stage: int) -> Step:
     step = step.set(stage=stage, stage_opened_at=step.now, rung=0, reminders=0, asked=())
-    step = step.set(stranded=False, remind_at=next_reminder(step.request, step.now))
+    step = step.set(stranded=False, unasked=0, remind_at=next_reminder(step.request, step.now))
     return notify_approvers(step, roster, "asked")
 
 
@@ -93,10 +109,17 @@ def advance(step: Step, roster: Roster) -> Step:
         return step.settle(Status.EXPIRED, "timer")
     while (at := next_rung_at(step.request)) and now >= at:
         step = climb(step, cause="silence")
+    queued = len(step.entries)
+    if reminding := request.remind_at and now >= request.remind_at:
+        step = step.set(reminders=request.reminders + 1)
+        step = step.set(remind_at=next_reminder(step.request, now))
     step = notify_approvers(step, roster, "asked", since=request.rung)
-    if request.remind_at and now >= request.remind_at:
-        step = _remind(step, [who for who in step.request.asked if who in request.asked])
-    return step
+    if reminding and (readers := [who for who in step.request.asked if who in request.asked]):
+        step = _ping(step, readers, "reminder").audit("reminded", to=list(readers))
+    if not request.asked and not step.request.rung:
+        return step  # These are its first DMs, which a failed look-up had held up.
+    timed = (e.evolve(timed=True) if isinstance(e, Post) else e for e in step.entries[queued:])
+    return replace(step, entries=(*step.entries[:queued], *timed))
 
 
 def climb(step: Step, *, cause: str, by: str | None = None) -> Step:
@@ -121,7 +144,8 @@ def notify_approvers(step: Step, roster: Roster, why: Why, *, since: int | None 
     while True:
         request = step.request
         principals, out = current_principals(request), ineligible(request)
-        stand_ins = seats(request, principals, roster)
+        reach = _reach(request, roster, step.now)
+        stand_ins = reach.stand_ins
         voters = {who for who in stand_ins.values() if who} - out - set(request.unreachable)
         unsure = roster.incomplete(principals)
         short = not unsure and len(voters) < request.votes_needed
@@ -130,6 +154,7 @@ def notify_approvers(step: Step, roster: Roster, why: Why, *, since: int | None 
         step = climb(step, cause="it reached too few people")
     climbed = request.rung > (before.rung if since is None else since)
     away = [seat for seat, stand_in in stand_ins.items() if stand_in != seat]
+    look_again = step.now + RECHECK_AFTER if unsure or request.awaits_rota else None
     newcomers = sorted(voters - set(request.asked))
     step = step.set(
         asked=tuple(sorted(voters | set(request.asked) if unsure else voters)),
@@ -137,17 +162,22 @@ def notify_approvers(step: Step, roster: Roster, why: Why, *, since: int | None 
             sorted({who for seat in away for who in roster.delegate_chain(seat, out)[:-1] if who})
         ),
         stranded=short,
-        recheck_at=step.now + RECHECK_AFTER if unsure or request.awaits_rota else None,
+        unasked=reach.unasked,
+        recheck_at=min(filter(None, (look_again, reach.next_at)), default=None),
     )
+    risen = []
     for reader in newcomers:
+        on_a_rung = reach.tier_of.get(reader, 0) > 0
+        risen += [reader] if on_a_rung or not before.unasked else []
+        escalated = on_a_rung or (climbed and not before.unasked)
         covering = stand_ins.get(reader) != reader
-        step = _ping(step, [reader], "covering" if covering else "escalated" if climbed else why)
+        step = _ping(step, [reader], "covering" if covering else "escalated" if escalated else why)
     if short and not before.stranded:
         return _strand(step, roster)
-    if climbed and newcomers:
+    if climbed and risen:
         cause = "could not reach enough approvers" if request.rung > before.rung else "still waits"
         text = "{it} {cause}, so it has gone up to {who}."
-        return step.announce_once(note(text, it=label(request), cause=cause, who=newcomers))
+        return step.announce_once(note(text, it=label(request), cause=cause, who=risen))
     return step
 
 
@@ -169,12 +199,14 @@ def _ping(step: Step, readers: Iterable[str], why: Why) -> Step:
     request = step.request
     opened = int(request.stage_opened_at.timestamp() // 60)
     moment = f"{why}:{request.stage}:{opened}:{request.rung}:{request.reminders}"
+    first = not any(isinstance(entry, PostCard) and entry.reader for entry in step.entries)
+    about = {"request": request.id, "bundle": request.bundle, "why": why, "round": moment}
+    # The card in the thread mentions the requester, which is their first ping.
+    mentioned = request.requester if why == "asked" and _only_in_thread(request) else None
     return step.enqueue(
         *(
-            PostCard(to=Place(channel=who), request=request.id, reader=who, why=why, round=moment)
-            for who in readers
-            # The card in the thread mentions the requester, which is their first ping.
-            if who != request.requester or why != "asked" or not _only_in_thread(request)
+            PostCard(to=Place(channel=who), reader=who, first=first and not number, **about)
+            for number, who in enumerate(who for who in readers if who != mentioned)
         )
     )
 
@@ -190,14 +222,6 @@ def next_reminder(request: Request, now: datetime) -> datetime | None:
     return working_hours.after(
         now, gaps[min(request.reminders, len(gaps) - 1)], request.terms.hours
     )
-
-
-def _remind(step: Step, readers: list[str]) -> Step:
-    step = step.set(reminders=step.request.reminders + 1)
-    step = step.set(remind_at=next_reminder(step.request, step.now))
-    if not readers:
-        return step
-    return _ping(step, readers, "reminder").audit("reminded", to=list(readers))
 
 
 def _alert_admins(step: Step, roster: Roster) -> Step:

@@ -1,16 +1,16 @@
 """Showing an API caller's message in Slack, which gives its run a thread."""
 
-from bot.conversation import api_runs
-from bot.rules.redaction import scrub
+from bot.conversation import api_prompts, api_runs
+from bot.rules.redaction import scrub_and_clip
 from bot.rules.titles import caller_name
+from bot.worker import finish
 from handlers.outbox import post_once
 from handlers.slack.client import TOKEN_ERRORS, SlackRefusedError
 from handlers.slack.context import SlackContext
-from store.change import Change, Lease
+from store.change import Lease
 from store.records.base import Place
 from store.records.notes import note
 from store.records.outbox import PostPrompt
-from store.text import clip
 
 SHOWN_LENGTH = 1500
 
@@ -18,12 +18,12 @@ SHOWN_LENGTH = 1500
 async def post_prompt(context: SlackContext, entry: PostPrompt, lease: Lease) -> None:
     store, said = context.store, entry.said
     if not (run := await api_runs.current(store, entry.run, said.thread)):
-        return await store.commit(Change().finish(lease))
+        return await finish(store, lease)
     shown = note(
         "{who}, through {caller}, wrote:\n{text}" if said.by else "{caller} wrote:\n{text}",
         who=[said.by] if said.by else [],
         caller=caller_name(said.caller),
-        text=clip(scrub(said.text), SHOWN_LENGTH),
+        text=scrub_and_clip(said.text, SHOWN_LENGTH),
     )
     try:
         channel, ts, _ = await post_once.post(
@@ -35,12 +35,6 @@ async def post_prompt(context: SlackContext, entry: PostPrompt, lease: Lease) ->
     except SlackRefusedError as error:
         if error.code in TOKEN_ERRORS:
             raise
-        why = (
-            f"Slack would not take a message in {run.place.channel} ({error.code}). Check the ID "
-            "and invite the bot; then delete this run, or use a new key."
-        )
-        change = Change().finish(lease)
-        api_runs.note_turn(change, run, store.clock(), error=why)
-        return await store.commit(change)
+        return await api_prompts.fail(store, lease, entry, error.code)
     place = Place(channel=channel, thread_ts=run.place.thread_ts or ts)
     return await api_runs.record_prompt(store, lease, entry, place)

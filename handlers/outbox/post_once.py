@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 
+from handlers.outbox import layout
 from handlers.slack.client import Payload, SlackClient, SlackError, SlackRefusedError
 from store.records.base import Place
 from store.records.outbox import Post, PostPrompt
@@ -9,29 +10,22 @@ from store.records.outbox import Post, PostPrompt
 THREAD_DELETED = "thread_not_found"
 _EVENT_TYPE = "nodgate_post"
 _CLOCK_SKEW_SECONDS = 600
-_LITERAL = {"parse": "none", "unfurl_links": False, "unfurl_media": False, "mrkdwn": False}
+LITERAL = {"parse": "none", "unfurl_links": False, "unfurl_media": False, "mrkdwn": False}
 
 
 async def post(
     slack: SlackClient, entry: Post, message: Payload, *, again: bool, label: Payload | None = None
 ) -> tuple[str, str, bool]:
-    """Returns the message's channel and ts, and whether an earlier attempt had posted it.
+    """Post, and return the channel, the ts and whether an earlier attempt had posted it.
 
     `again` says that one may have. If the search for it finds nothing, there may be a twin.
     The `label` comes back in Slack's event for each message that exists, twins included.
     """
-    if again:
-        with suppress(SlackRefusedError):
-            if found := await _find(slack, entry):
-                return *found, True
-    sent = await slack.call(
-        "chat.postMessage",
-        channel=entry.to.channel,
-        thread_ts=entry.to.thread_ts,
-        metadata={"event_type": _EVENT_TYPE, "event_payload": {"tag": entry.tag, **(label or {})}},
-        **message,
-        **_LITERAL,
-    )
+    if again and (found := await find(slack, entry)):
+        return *found, True
+    where = {"channel": entry.to.channel, "thread_ts": entry.to.thread_ts}
+    tagged = metadata({"tag": entry.tag, **(label or {})})
+    sent = await layout.send(slack, "chat.postMessage", message, **where, **tagged, **LITERAL)
     strayed = entry.to.thread_ts and "thread_ts" not in sent.get("message", {"thread_ts": ""})
     if strayed and not isinstance(entry, PostPrompt):
         with suppress(SlackError):
@@ -54,15 +48,26 @@ async def check_thread(slack: SlackClient, place: Place) -> None:
             )
 
 
+def metadata(label: Payload) -> Payload:
+    return {"metadata": {"event_type": _EVENT_TYPE, "event_payload": label}}
+
+
 def label_of(slack: SlackClient, message: Payload) -> Payload:
     """What `post` sent along with a message; empty for anybody else's."""
-    metadata = message.get("metadata") or {}
-    if message.get("bot_id") != slack.identity.bot or metadata.get("event_type") != _EVENT_TYPE:
+    sent = message.get("metadata") or {}
+    if message.get("bot_id") != slack.identity.bot or sent.get("event_type") != _EVENT_TYPE:
         return {}
-    return dict(metadata.get("event_payload") or {})
+    return dict(sent.get("event_payload") or {})
 
 
-async def _find(slack: SlackClient, entry: Post) -> tuple[str, str] | None:
+async def find(slack: SlackClient, entry: Post) -> tuple[str, str] | None:
+    """Look for the channel and ts of what an earlier attempt posted, where Slack lets us."""
+    with suppress(SlackRefusedError):
+        return await _search(slack, entry)
+    return None
+
+
+async def _search(slack: SlackClient, entry: Post) -> tuple[str, str] | None:
     channel, thread_ts, cursor = entry.to.channel, entry.to.thread_ts, None
     if channel.startswith(("U", "W")):
         channel = (await slack.call("conversations.open", users=channel))["channel"]["id"]

@@ -1,14 +1,11 @@
 """Slack's Web API, with its failures sorted by what can be done about them."""
 
-import asyncio
 import io
-import time
 import warnings
-from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from collections.abc import Callable
 from dataclasses import dataclass
+from datetime import timedelta
 from typing import Any
-from weakref import WeakValueDictionary
 
 import aiohttp
 import structlog
@@ -16,6 +13,8 @@ from slack_sdk.errors import SlackApiError, SlackClientError
 from slack_sdk.web.async_client import AsyncWebClient
 from slack_sdk.webhook.async_client import AsyncWebhookClient
 
+from bot.outbox.pacing import Pacer
+from bot.rules.redaction import scrub_and_clip
 from store.database import Store
 from store.errors import NodgateError
 
@@ -23,9 +22,10 @@ log = structlog.get_logger()
 Payload = dict[str, Any]
 
 TOKEN_ERRORS = ("invalid_auth", "not_authed", "token_revoked", "token_expired", "account_inactive")
-_PASSING_ERRORS = ("internal_error", "fatal_error", "service_unavailable", "request_timeout")
-_PER_CHANNEL = 8
-_SLOW_SECONDS = 1
+_PASSING_ERRORS = (
+    "internal_error", "fatal_error", "service_unavailable", "request_timeout",
+    "update_failed", "external_channel_migrating", "org_login_required", "team_added_to_org",
+)  # fmt: skip
 
 
 class SlackError(NodgateError):
@@ -41,9 +41,9 @@ class SlackDownError(SlackError):
 class SlackBusyError(SlackError):
     """Rate-limited. The call had no effect."""
 
-    def __init__(self, method: str, seconds: float) -> None:
+    def __init__(self, method: str, wait: timedelta) -> None:
         super().__init__(method, "ratelimited")
-        self.seconds = seconds
+        self.wait = wait
 
 
 class SlackRefusedError(SlackError):
@@ -62,40 +62,22 @@ class Identity:
     scopes: frozenset[str] | None
 
 
-class _ChannelLimiter:
-    """The calls to one channel. Few go at once, so that a slow channel ties up few workers."""
-
-    def __init__(self) -> None:
-        self._room = asyncio.Semaphore(_PER_CHANNEL)
-        self._moved = time.monotonic()
-
-    @asynccontextmanager
-    async def turn(self, method: str) -> AsyncIterator[None]:
-        try:
-            async with asyncio.timeout(self._moved + _SLOW_SECONDS - time.monotonic()):
-                await self._room.acquire()
-        except TimeoutError:
-            raise SlackBusyError(method, _SLOW_SECONDS) from None
-        self._moved = time.monotonic()
-        try:
-            yield
-        finally:
-            self._room.release()
-
-
 class SlackClient:
     identity: Identity
     """Set by `sign_in`."""
 
     def __init__(
-        self, store: Store, session: aiohttp.ClientSession, *, token: str, api_url: str
+        self,
+        store: Store,
+        session: aiohttp.ClientSession,
+        *,
+        token: str,
+        api_url: str,
+        paced: bool = False,
     ) -> None:
-        self._store, self._session = store, session
+        self._pacer, self._session = Pacer(store, paced=paced), session
         # No retry handlers: the default one would post a message twice.
         self.client = AsyncWebClient(token, base_url=api_url, session=session, retry_handlers=[])
-        self._limiters: WeakValueDictionary[tuple[str, str], _ChannelLimiter] = (
-            WeakValueDictionary()
-        )
         # Its successor needs an app that guests cannot use, and shows no words of ours.
         warnings.filterwarnings("ignore", "assistant.threads.setStatus is deprecated")
         self.token_refused = False
@@ -114,6 +96,11 @@ class SlackClient:
                 f"Cannot reach Slack at {self.client.base_url} ({error.code}); check the network "
                 "and SLACK_API_URL."
             ) from error
+        if response.get("is_enterprise_install"):
+            raise NodgateError(
+                "SLACK_BOT_TOKEN is an org-wide token, which nodgate cannot use. Turn off Org "
+                "Level Apps in your app's settings, and install it to one workspace."
+            )
         scopes = _header(response.headers, "x-oauth-scopes")
         self.identity = Identity(
             user=response["user_id"],
@@ -125,22 +112,15 @@ class SlackClient:
         )
 
     async def call(self, method: str, **arguments: Any) -> Payload:
-        """Call a method once, unless any replica was told to leave it alone for now."""
+        """Call a method once, if the budgets have room for it. Raises SlackBusyError if not."""
         channel = arguments.get("channel")
-        limiter = (
-            self._limiters.setdefault((method, channel), _ChannelLimiter())
-            if channel
-            else _ChannelLimiter()
-        )
-        async with limiter.turn(method):
-            if seconds := await self._store.cooldown_left(method):
-                raise SlackBusyError(method, seconds)
-            try:
-                return await self.call_now(method, **arguments)
-            except SlackBusyError as busy:
-                if busy.seconds > await self._store.cooldown_left(method):
-                    await self._store.set_cooldown(method, busy.seconds)
-                raise
+        if wait := await self._pacer.take_turn(method, channel):
+            raise SlackBusyError(method, wait)
+        try:
+            return await self.call_now(method, **arguments)
+        except SlackBusyError as busy:
+            await self._pacer.note_refusal(method, channel, busy.wait)
+            raise
 
     async def call_now(self, method: str, **arguments: Any) -> Payload:
         """Call a method once, without asking Redis."""
@@ -149,15 +129,21 @@ class SlackClient:
 
     async def respond(self, url: str, message: Payload, *, replace: bool = False) -> None:
         """Answer a command or a press privately, through its response URL."""
+        await self._answer(
+            url, message | {"response_type": "ephemeral", "replace_original": replace}
+        )
+
+    async def replace_pressed(self, url: str, message: Payload) -> None:
+        """Redraw the message that was pressed, through the press's response URL."""
+        await self._answer(url, message | {"replace_original": True})
+
+    async def _answer(self, url: str, body: Payload) -> None:
         client = AsyncWebhookClient(url, session=self._session, retry_handlers=[])
-        body = message | {"response_type": "ephemeral", "replace_original": replace}
         try:
-            status = (await client.send_dict(body)).status_code
+            response = await client.send_dict(body)
         except (aiohttp.ClientError, TimeoutError) as error:
             raise SlackDownError("response_url", type(error).__name__) from error
-        if status != 200:
-            kind = SlackDownError if status >= 500 or status == 429 else SlackRefusedError
-            raise kind("response_url", f"http_{status}")
+        _check_status("response_url", response.status_code, response.headers)
 
     async def upload(self, name: str, content: bytes) -> str:
         """Give Slack a file's bytes, and return its ID. Nobody sees it until it is shared."""
@@ -166,12 +152,9 @@ class SlackClient:
             async with self._session.post(
                 slot["upload_url"], data=io.BytesIO(content), proxy=self.client.proxy
             ) as response:
-                status = response.status
+                _check_status("upload", response.status, response.headers)
         except (aiohttp.ClientError, TimeoutError) as error:
             raise SlackDownError("upload", type(error).__name__) from error
-        if status != 200:
-            kind = SlackDownError if status >= 500 or status == 429 else SlackRefusedError
-            raise kind("upload", f"http_{status}")
         return str(slot["file_id"])
 
     async def _send(self, method: str, arguments: Payload) -> Any:
@@ -182,10 +165,38 @@ class SlackClient:
             error = _classify(method, cause)
             if error.code in TOKEN_ERRORS:
                 self.token_refused = True
+            if isinstance(cause, SlackApiError):
+                _log_reasons(method, cause.response)
             self.on_error(method, error.code)
             raise error from cause
         self.token_refused = False
+        _log_reasons(method, response)
         return response
+
+
+def _log_reasons(method: str, response: Any) -> None:
+    """Log what Slack says beyond its error code, which is often the only clue to the cause."""
+    data = getattr(response, "data", None)
+    if not isinstance(data, dict):
+        return
+    metadata = data.get("response_metadata") or {}
+    said = {"messages": metadata.get("messages"), "needed": data.get("needed")}
+    said["warnings"] = metadata.get("warnings") or data.get("warning")
+    if reasons := {name: scrub_and_clip(str(one), 1000) for name, one in said.items() if one}:
+        log.warning("slack.reasons", method=method, error=data.get("error"), **reasons)
+
+
+def _check_status(what: str, status: int, headers: Any) -> None:
+    """Raise for the answer of a URL, which unlike a method has only its status to fail with."""
+    if status == 429:
+        raise SlackBusyError(what, _retry_after(headers))
+    if status != 200:
+        raise (SlackDownError if status >= 500 else SlackRefusedError)(what, f"http_{status}")
+
+
+def _retry_after(headers: Any) -> timedelta:
+    wait = _header(headers, "retry-after")
+    return timedelta(seconds=float(wait) if wait.replace(".", "", 1).isdigit() else 1)
 
 
 def _classify(method: str, error: Exception) -> SlackError:
@@ -196,8 +207,7 @@ def _classify(method: str, error: Exception) -> SlackError:
     data = getattr(response, "data", None)
     code = data.get("error") if isinstance(data, dict) else None
     if status == 429 or code in ("ratelimited", "rate_limited"):
-        wait = _header(response.headers, "retry-after")
-        return SlackBusyError(method, float(wait) if wait.replace(".", "", 1).isdigit() else 1)
+        return SlackBusyError(method, _retry_after(response.headers))
     if status >= 500 or not code or code in _PASSING_ERRORS:
         return SlackDownError(method, code or f"http_{status}")
     return SlackRefusedError(method, code)

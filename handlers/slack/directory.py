@@ -2,20 +2,30 @@
 
 import asyncio
 from collections.abc import Callable, Coroutine, Iterable
+from contextlib import suppress
 from datetime import datetime, timedelta
 from typing import Any, Generic, TypeVar
 
+import structlog
+
 from bot.directory import Person
 from bot.rules.roster import LookupFailedError, is_user_id
-from handlers.slack.client import Payload, SlackClient, SlackError
+from handlers.slack.client import Payload, SlackBusyError, SlackClient, SlackError
+from store.errors import NodgateError
 
+log = structlog.get_logger()
 T = TypeVar("T")
 Groups = dict[str, frozenset[str]]
 
 GROUP_AGE = timedelta(minutes=2)
 """How long someone who has left a group may still answer for it."""
 PERSON_AGE = timedelta(minutes=10)
-_MOST_REMEMBERED = 20_000
+NAME_AGE = timedelta(days=1)
+REFRESH_EVERY = timedelta(minutes=1)
+MISSES_BEFORE_LISTING = 10
+"""So many people looked up one by one within a minute, and it is cheaper to list everyone."""
+_PAGE = 1000
+_MOST_REMEMBERED = 100_000
 
 
 class _TtlCache(Generic[T]):
@@ -31,13 +41,16 @@ class _TtlCache(Generic[T]):
         self._known: dict[str, tuple[datetime, T]] = {}
         self._asking: dict[str, asyncio.Task[T]] = {}
 
-    def recent(self, key: str) -> tuple[T] | None:
+    def recent(self, key: str, age: timedelta | None = None) -> tuple[T] | None:
         known = self._known.get(key)
-        return (known[1],) if known and self._clock() - known[0] < self._age else None
+        return (known[1],) if known and self._clock() - known[0] < (age or self._age) else None
 
     async def get(self, key: str) -> T:
         if recent := self.recent(key):
             return recent[0]
+        return await self.refresh(key)
+
+    async def refresh(self, key: str) -> T:
         if key not in self._asking:
             self._asking[key] = asyncio.create_task(self._learn(key))
         return await asyncio.shield(self._asking[key])
@@ -50,19 +63,59 @@ class _TtlCache(Generic[T]):
             raise LookupFailedError(str(error)) from error
         finally:
             del self._asking[key]
+        self.put(key, value, asked_at)
+        return value
+
+    def put(self, key: str, value: T, asked_at: datetime) -> None:
         self._known.pop(key, None)
         self._known[key] = asked_at, value
         if len(self._known) > _MOST_REMEMBERED:
             del self._known[next(iter(self._known))]
-        return value
 
 
 class SlackDirectory:
     def __init__(self, slack: SlackClient, clock: Callable[[], datetime]) -> None:
-        self._slack = slack
+        self._slack, self._clock = slack, clock
+        self._handles: dict[str, str] = {}
+        self._misses, self._many_missed = 0, asyncio.Event()
         self._groups = _TtlCache(self._fetch_groups, clock, GROUP_AGE)
         self._addresses = _TtlCache(self._fetch_address, clock, PERSON_AGE)
         self._people = _TtlCache(self._fetch_person, clock, PERSON_AGE)
+
+    async def keep_fresh(self) -> None:
+        """Refresh in the background for ever, so that a press or a card seldom waits for it."""
+        await asyncio.gather(self._refresh_groups(), self._list_people_when_missed())
+
+    async def _refresh_groups(self) -> None:
+        while True:
+            await asyncio.sleep(REFRESH_EVERY.total_seconds())
+            self._misses = 0
+            if self._groups.recent("", timedelta.max):
+                with suppress(NodgateError):  # Whoever needs them next asks, and is told.
+                    await self._groups.refresh("")
+
+    async def _list_people_when_missed(self) -> None:
+        while await self._many_missed.wait():
+            try:
+                await self._list_people()
+            except NodgateError as error:
+                log.warning("directory.failed", principal="everyone", cause=str(error))
+            await asyncio.sleep(PERSON_AGE.total_seconds() / 2)
+            self._many_missed.clear()
+
+    async def _list_people(self) -> None:
+        cursor = None
+        while True:
+            asked_at = self._clock()
+            try:
+                page = await self._slack.call("users.list", limit=_PAGE, cursor=cursor)
+            except SlackBusyError as busy:
+                await asyncio.sleep(busy.wait.total_seconds())
+                continue
+            for user in page["members"]:
+                self._people.put(user["id"], self._read_person(user["id"], user), asked_at)
+            if not (cursor := (page.get("response_metadata") or {}).get("next_cursor")):
+                return
 
     def cached(self, principal: str) -> frozenset[str] | None:
         if _is_address(principal):
@@ -90,16 +143,19 @@ class SlackDirectory:
         return [name for name in await self._groups.get("") if name.startswith("@")]
 
     async def names(self, users: Iterable[str]) -> dict[str, str]:
-        """What to call these people without pinging them. An ID stands in for an unknown name."""
+        """Find what to call people and groups without pinging them. An ID stands in for a name."""
+        ids = list(dict.fromkeys(users))
+        return dict(zip(ids, await asyncio.gather(*map(self._name, ids)), strict=True))
 
-        async def name(user: str) -> str:
-            try:
-                person = await self.person(user)
-            except LookupFailedError:
-                return user
-            return person.name if person else user
-
-        return {user: await name(user) for user in dict.fromkeys(users)}
+    async def _name(self, id: str) -> str:
+        with suppress(LookupFailedError):
+            if id.startswith("S"):
+                await self._groups.get("")
+                return self._handles.get(id, id)
+            known = self._people.recent(id, NAME_AGE)
+            if person := known[0] if known else await self.person(id):
+                return person.name
+        return id
 
     async def _fetch_groups(self, _: str) -> Groups:
         # One call for all groups, because Slack allows only 20 a minute for single ones.
@@ -107,6 +163,7 @@ class SlackDirectory:
         for group in (await self._slack.call("usergroups.list", include_users=True))["usergroups"]:
             members = frozenset(group.get("users", ()))
             groups[group["id"].lower()] = groups[f"@{group['handle'].lower()}"] = members
+            self._handles[group["id"]] = f"@{group['handle']}"
         return groups
 
     async def _fetch_address(self, address: str) -> frozenset[str]:
@@ -114,8 +171,13 @@ class SlackDirectory:
         return frozenset([user["id"]] if user else [])
 
     async def _fetch_person(self, id: str) -> Person | None:
-        if not (user := await self._user("users.info", user=id)):
-            return None
+        self._misses += 1
+        if self._misses >= MISSES_BEFORE_LISTING:
+            self._many_missed.set()
+        user = await self._user("users.info", user=id)
+        return self._read_person(id, user) if user else None
+
+    def _read_person(self, id: str, user: Payload) -> Person:
         us = self._slack.identity
         enterprise = (user.get("enterprise_user") or {}).get("enterprise_id")
         colleague = user.get("team_id") == us.team or (enterprise and enterprise == us.enterprise)
@@ -126,6 +188,7 @@ class SlackDirectory:
             kind="outsider" if not colleague else "bot" if bot else "guest" if guest else "member",
             active=not user.get("deleted"),
             zone=user.get("tz") or "UTC",
+            email=(user.get("profile") or {}).get("email") or "",
         )
 
     async def _user(self, method: str, **arguments: str) -> Payload | None:

@@ -13,16 +13,21 @@ from store.records.requests import PostedCard
 
 
 class Post(Entry):
-    """A new message. Its lane is its channel."""
+    """A new message. Its lane is its thread, or else its channel."""
 
     to: Place
     tag: str = ""
     """Set when queued, and sent along, so that a post whose reply was lost can be found."""
     queued: float = 0
+    timed: bool = False
+    """Whether a timer sends it, so that it has a lane where nobody waits behind it."""
 
     @property
     def lane(self) -> str:
-        return f"outbox:post:{self.to.channel}"
+        if self.timed:
+            return f"outbox:timed:{self.to.channel}"
+        thread = f":{self.to.thread_ts}" if self.to.thread_ts else ""
+        return f"outbox:post:{self.to.channel}{thread}"
 
 
 Why = Literal["asked", "escalated", "covering", "reminder", "unknown"]
@@ -34,6 +39,15 @@ class PostCard(Post, kind="card"):
     why: Why = "asked"
     round: str = ""
     """Equal for the requests of one bundle that ping for the same reason at the same step."""
+    bundle: str | None = None
+    first: bool = False
+    """Whether it is the first DM of its wave, which goes ahead of other requests' further ones."""
+
+
+class PostDigest(Post, kind="digest"):
+    """One DM in the place of a person's backlog of cards and reminders."""
+
+    requests: tuple[str, ...]
 
 
 class PostSummary(Post, kind="summary"):
@@ -120,11 +134,28 @@ class PostEphemeral(Entry, kind="whisper"):
         return f"outbox:private:{self.user}"
 
 
+class Press(Frozen):
+    """A copy that someone pressed, and the response URL that can redraw it."""
+
+    card: PostedCard
+    url: str = ""
+    uses: int = 0
+
+
 class UpdateCards(Entry, kind="repaint"):
+    """Redraw every copy of a request or a batch. With `only`, just those that the fields name."""
+
     table: Literal["request", "batch"]
     id: str
     only: tuple[PostedCard, ...] | None = None
-    """The copies that an interrupted repaint has left."""
+    """Copies that someone looks at."""
+    press: Press | None = None
+    later: tuple[PostedCard, ...] = ()
+    """Copies that follow when there is room."""
+    start: int | None = None
+    """And after those the DMs, from this score in their index on."""
+    done: tuple[PostedCard, ...] = ()
+    """The DMs among those that were drawn out of turn."""
 
     @property
     def lane(self) -> str:
@@ -132,7 +163,7 @@ class UpdateCards(Entry, kind="repaint"):
 
 
 class SetReaction(Entry, kind="working"):
-    """Show or clear the sign that a message is being worked on."""
+    """Add or remove 👀. Format 1 queued these; ShowStatus has taken their place."""
 
     channel: str
     ts: str

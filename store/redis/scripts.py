@@ -52,17 +52,25 @@ for _, row in ipairs(lanes) do
   local problem = unfit('ZADD', row[2], 0, row[4]) or unfit('LPUSH', row[3], 0)
   if problem then return redis.error_reply(problem) end
 end
+for _, row in ipairs(lanes) do row[7] = redis.call('HGET', row[4], 'hurried') end
 -- A full Redis refuses only a script's first write, so the first must be one that it refuses.
-redis.call('SET', KEYS[1], 'begun', 'EX', 120)
+redis.call('SET', KEYS[1], 0, 'EX', 120)
 for _, write in ipairs(writes) do redis.call(unpack(write)) end
 for _, row in ipairs(lanes) do
-  local list, due, wake, lane, offset = unpack(row)
-  if redis.call('EXISTS', list) == 1 and redis.call('ZADD', due, 'NX', now + offset, lane) == 1 then
+  local list, due, wake, lease, lane, offset, hurried = unpack(row)
+  offset = math.min(offset, hurried or offset)
+  local token, attempt = unpack(redis.call('HMGET', lease, 'token', 'attempt'))
+  local score = tonumber(redis.call('ZSCORE', due, lane))
+  local overtakes = score and offset < 0 and score > now + offset / 2
+  if token then
+    if offset < 0 then redis.call('HSET', lease, 'hurried', string.format('%d', offset)) end
+  elseif (not score or (overtakes and (attempt or '0') == '0'))
+      and redis.call('EXISTS', list) == 1 then
+    redis.call('ZADD', due, now + offset, lane)
     redis.call('LPUSH', wake, 0)
     redis.call('LTRIM', wake, 0, 0)
   end
 end
-redis.call('SET', KEYS[1], 'done', 'EX', 120)
 return 0
 """
 )
@@ -70,13 +78,14 @@ return 0
 
 KEYS: a receipt, then every key of the plan.
 ARGV: the plan, as JSON. It holds the checks (key, field, value), the writes (whole commands) and
-the lanes. A lane that was idle is scheduled, and rouses a worker.
+the lanes. A lane that was idle is scheduled, and rouses a worker. An urgent entry, whose offset is
+below zero, makes urgent a lane that was not: at once, or if it is leased, when that lease ends.
 """
 
 ACQUIRE = (
     _NOW
     + """
-local due, prefix, token, lease, divide = KEYS[1], ARGV[1], ARGV[2], ARGV[3], now - ARGV[4]
+local due, prefix, token, lease, head_start = KEYS[1], ARGV[1], ARGV[2], ARGV[3], ARGV[4]
 local taken = {}
 local function take(from, to, room, urgent)
   if room == '0' then return end
@@ -93,10 +102,14 @@ local function take(from, to, room, urgent)
     end
   end
 end
-take('-inf', divide, ARGV[5], 1)
-take(divide + 1, now, ARGV[6], 0)
-local soon = redis.call('ZRANGEBYSCORE', due, now + 1, now + 1000, 'WITHSCORES', 'LIMIT', 0, 1)
-return {soon[2] and soon[2] - now or 1000, taken}
+take('-inf', now - head_start, ARGV[5], 1)
+take(now - head_start / 2, now, ARGV[6], 0)
+local wait = 1000
+for _, from in ipairs({now - head_start, now}) do
+  local soon = redis.call('ZRANGEBYSCORE', due, from + 1, from + wait, 'WITHSCORES', 'LIMIT', 0, 1)
+  wait = soon[2] and soon[2] - from or wait
+end
+return {wait, taken}
 """
 )
 """Leases due lanes. Returns the milliseconds until more may be due, and the leases."""
@@ -105,10 +118,14 @@ RESCHEDULE = (
     _NOW
     + """
 for i = 3, #KEYS do
-  local lane, token = ARGV[2 * i - 3], ARGV[2 * i - 2]
+  local lane, token, head_start = unpack(ARGV, 3 * i - 6, 3 * i - 4)
   if redis.call('HGET', KEYS[i], 'token') == token then
-    redis.call('ZADD', KEYS[1], now + ARGV[1], lane)
-    if ARGV[2] ~= 'renew' then redis.call('HDEL', KEYS[i], 'token') end
+    local offset = ARGV[1] - head_start
+    if ARGV[2] == 'postpone' and offset >= 0 then
+      offset = redis.call('HGET', KEYS[i], 'hurried') or offset
+    end
+    redis.call('ZADD', KEYS[1], now + offset, lane)
+    if ARGV[2] ~= 'renew' then redis.call('HDEL', KEYS[i], 'token', 'hurried') end
     if ARGV[2] == 'postpone' then redis.call('HINCRBY', KEYS[i], 'attempt', -1) end
   end
 end
@@ -121,7 +138,7 @@ return 0
 """Moves the due time of leases that still hold.
 
 KEYS: the schedule, its wake-up list, then leases.
-ARGV: milliseconds; renew, retry or postpone; lanes and tokens.
+ARGV: milliseconds; renew, retry or postpone; then each lane, its token and its head start.
 """
 
 UNPARK = (
@@ -142,5 +159,21 @@ OUTSTANDING = """
 return redis.call('ZCOUNT', KEYS[1], '-inf', ARGV[1]) + redis.call('EXISTS', unpack(KEYS, 2))
 """
 """Zero if there is no work. KEYS: the timers, then each group's schedule. ARGV: the time."""
+
+SWAP = """
+local found = redis.call('GET', KEYS[1]) or ''
+if found == ARGV[1] then redis.call('SET', KEYS[1], ARGV[2], 'EX', ARGV[3]) end
+return found
+"""
+"""Replaces a value if it is the expected one, and returns what it was. ARGV: old, new, seconds."""
+
+LISTED = """
+local found = {}
+for _, id in ipairs(ARGV) do
+  if redis.call('ZSCORE', KEYS[1], id) then found[#found + 1] = id end
+end
+return found
+"""
+"""Those of some IDs that are in an index."""
 
 PROBE = "return redis.call('SET', KEYS[1], '', 'PX', 1000)"

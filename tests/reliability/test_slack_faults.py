@@ -7,6 +7,7 @@ import pytest
 
 from handlers.inbound import transports
 from nodgate.server import startup
+from store.encoding import HEAD_START_MS
 from tests.support.models import obey
 from tests.support.world import call
 
@@ -69,7 +70,7 @@ async def test_retry_after_holds_that_method_on_every_replica_and_no_other(world
     cards = [await world.ask(name=f"b{n}") for n in range(3)]
     world.slack.fail("chat.update", status=429, retry_after=3600)
     await world.slack.press("ben", cards[0], "Deny")
-    await world.eventually(lambda: world.store.cooldown_left("chat.update"))
+    await world.eventually(lambda: world.store.call("EXISTS", "budget:chat.update"))
     await world.replicas.pop(0).kill()
     await world.start()  # This one was never told itself.
     since = time.monotonic()
@@ -78,12 +79,13 @@ async def test_retry_after_holds_that_method_on_every_replica_and_no_other(world
         await world.until(lambda: "Results: deleted" in world.shown(card))  # noqa: B023
 
     async def all_put_off():
-        due = await world.store.call("ZRANGE", "due:outbox", 0, 0, "WITHSCORES")
-        return float(due[1]) / 1000 > time.time() + 3000
+        due = await world.store.call("ZRANGE", "due:outbox", 0, -1, "WITHSCORES")
+        times = [float(score) % HEAD_START_MS for score in (*due[1::2], time.time() * 1000)]
+        return min(times[:-1]) > times[-1] + 3_000_000
 
     await world.eventually(all_put_off)
-    assert all(card.buttons for card in cards[1:])
-    assert sum(made.at > since for made in calls(world, "chat.update")) <= 2  # Already under way.
+    assert all(copy.buttons for copy in world.dm_cards("cy")[1:])
+    assert [made for made in calls(world, "chat.update") if made.at > since] == []
 
 
 async def test_a_rate_limited_post_comes_later(world):

@@ -17,7 +17,7 @@ async def test_forty_deletions_ping_once_and_each_can_be_decided_alone(world):
     await world.press("ben", world.cards(said)[3], "Deny")
     await world.press("lead", summary, "One by one")
     await world.press("lead", world.slack.ephemerals("lead")[-1], "Deny")
-    await world.press("zed", world.thread(said)[40], "Approve all")
+    await world.press("zed", world.thread(said)[0], "Approve all")
     assert world.effects == []
     await world.press("lead", summary, "Approve all")
     assert sorted(int(arguments["name"][1:]) for _, arguments in world.effects) == [

@@ -1,0 +1,29 @@
+"""Reminders and digests. They are never redrawn, so they say only what stays true."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+from bot.rules import titles
+from handlers.views.blocks import Block, Piece, Renderer, actions, bold, button, fit, message, rich
+from store.records.notes import note
+from store.records.requests import Request
+
+
+def reminder(requests: Sequence[Request], renderer: Renderer, link: Block | None) -> Block:
+    request, title = requests[0], titles.title(requests[0])
+    more = f" and {len(requests) - 1} more" if len(requests) > 1 else ""
+    first = renderer.line(
+        "Reminder: ", bold(fit(title, 400)), f" ({request.id}){more} had no decision yet."
+    )
+    deadline: list[Piece] = ["Its deadline: ", request.deadline, ". "] if request.deadline else []
+    second = renderer.line(*deadline, link or note("See $command for where it stands."))
+    return message(f"Reminder: {title}", [rich(first, second)])
+
+
+def digest(count: int, now: datetime, renderer: Renderer) -> Block:
+    needed = "1 request needed" if count == 1 else f"{count:,} requests needed"
+    line = renderer.line(
+        bold(f"{needed} your answer"), " as of ", now, note(". $command lists those that wait now.")
+    )
+    way_in = actions("digest::", [button("Show what waits", "list", ":", "primary")])
+    return message(f"{needed} your answer", [rich(line), *way_in])
