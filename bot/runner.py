@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import Protocol
 
-from pydantic import JsonValue
+from pydantic import ConfigDict, JsonValue, with_config
 
 from store.errors import NodgateError
 from store.records.asks import Arguments, Ask
@@ -32,6 +32,7 @@ class InvalidArgumentsError(NodgateError):
         self.problems = dict(problems)
 
 
+@with_config(ConfigDict(ser_json_bytes="base64", val_json_bytes="base64"))
 @dataclass(frozen=True)
 class File:
     """A file that a person gave the agent, or that the agent's reply holds."""
@@ -58,6 +59,8 @@ class Instruction:
 class Signal(Protocol):
     """The waiting side of an `asyncio.Event`."""
 
+    def is_set(self) -> bool: ...
+
     async def wait(self) -> object: ...
 
 
@@ -73,6 +76,8 @@ class TurnControls:
     """Set it to cancel the model and ungated tools. A gated tool that has started is waited for."""
     cut_off: Signal | None = None
     """Set it beside `stop` to cancel a started gated tool too, whose outcome is then unknown."""
+    files: Sequence[File] = ()
+    """Images and PDFs of earlier instructions. Without them, the model is told they are gone."""
 
 
 @dataclass(frozen=True)

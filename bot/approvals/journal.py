@@ -11,7 +11,7 @@ from bot.approvals.commit import add_step
 from bot.approvals.evaluate import current_denial, current_fingerprint
 from bot.approvals.model_messages import NOT_APPROVED, for_the_model
 from bot.rules import execution
-from bot.rules.redaction import scrub
+from bot.rules.redaction import scrub_and_clip
 from bot.rules.step import Step
 from bot.runner import Replay, Skip, Start
 from bot.services import Services
@@ -22,7 +22,6 @@ from store.records.pause import Pause
 from store.records.requests import Request, Result, Status
 from store.retries import retry_on_conflict, retry_while_down
 from store.snapshot import PAUSE
-from store.text import storable
 
 INTERRUPTED = "The bot stopped while the tool was running."
 START_PATIENCE = 5
@@ -143,7 +142,7 @@ class StoredJournal:
             await self._apply(key, execution.undo_start, fenced=True)
 
     def _shown(self, text: str) -> str:
-        return storable(scrub(text, self._secrets))
+        return scrub_and_clip(text, execution.OUTCOME_LENGTH, self._secrets)
 
     async def _apply(self, key: str, rule: Callable[[Step], Step], *, fenced: bool = False) -> None:
         """While the lease holds, nobody else can have started the tool."""

@@ -9,7 +9,7 @@ import agent_framework
 from agent_framework import RawAgent, Workflow
 
 from bot.framework import selftest
-from bot.framework.adapt import introspection, private_api
+from bot.framework.adapt import introspection, mcp_servers, private_api
 from bot.framework.runners.base import may_add_tools
 from bot.framework.runners.factory import agents_of, build_target
 from bot.framework.runners.workflow import check_factory
@@ -46,7 +46,7 @@ async def inspect_agent(target: object) -> Inspection:
     sub_agents = [found for agent in agents for found in introspection.sub_agents(agent)]
     return Inspection(
         framework=agent_framework.__version__,
-        self_test=await selftest.run(),
+        self_test=await selftest.run(with_mcp=bool(mcp_servers.of(agents))),
         tools=tools,
         more_tools=isinstance(built, Workflow) or any(map(may_add_tools, agents)),
         binding_disabled=any(

@@ -8,7 +8,8 @@ from datetime import timedelta
 
 from agent_framework import Workflow
 
-from bot.framework.adapt import introspection, private_api
+from bot.framework import selftest
+from bot.framework.adapt import introspection, mcp_servers, private_api
 from bot.framework.guard.install import install_guard
 from bot.framework.runners.agent import AgentRunner
 from bot.framework.runners.factory import agents_of, build_target
@@ -22,6 +23,7 @@ async def open_runner(
     *,
     signing_key: bytes,
     model_timeout: timedelta = timedelta(minutes=5),
+    tool_timeout: timedelta | None = None,
     history_limit: int = 200_000,
 ) -> AsyncIterator[Runner]:
     """Serve an Agent, or a factory of an Agent or of a Workflow. Raises NodgateError.
@@ -39,12 +41,13 @@ async def open_runner(
         for _, child in introspection.sub_agents(agent):
             introspection.check_binding(child)
     async with introspection.tools_ready(agents):
+        await selftest.require(with_mcp=bool(mcp_servers.of(agents)))
         runner: AgentRunner | WorkflowRunner
         if isinstance(built, Workflow):
             await check_factory(target, built)
-            runner = WorkflowRunner(target, built, signing_key, model_timeout)
+            runner = WorkflowRunner(target, built, signing_key, model_timeout, tool_timeout)
         else:
-            runner = AgentRunner(built, model_timeout, history_limit)
+            runner = AgentRunner(built, model_timeout, history_limit, tool_timeout)
         try:
             yield runner
         finally:

@@ -1,9 +1,12 @@
 """A scripted pause and resume, to learn whether the installed framework keeps our promises."""
 
+import asyncio
+import sys
 from collections.abc import Sequence
 from datetime import timedelta
 from typing import Any
 
+import agent_framework
 from agent_framework import (
     Agent,
     BaseChatClient,
@@ -12,15 +15,20 @@ from agent_framework import (
     Content,
     FunctionInvocationLayer,
     FunctionTool,
+    MCPStdioTool,
     Message,
 )
 from pydantic import JsonValue
 
+from bot.framework import selftest_server
 from bot.framework.adapt import history, private_api, tool_results
 from bot.framework.guard.install import install_guard
 from bot.framework.runners.agent import AgentRunner
-from bot.runner import Answer, Replay, Skip, Start
+from bot.runner import Answer, Instruction, Replay, Skip, Start
+from store.errors import NodgateError
 from store.records.asks import Arguments
+
+TIMEOUT = timedelta(minutes=1)
 
 
 class _Script(FunctionInvocationLayer[Any], ChatMiddlewareLayer[Any], BaseChatClient[Any]):
@@ -45,6 +53,7 @@ class _Script(FunctionInvocationLayer[Any], ChatMiddlewareLayer[Any], BaseChatCl
 class _Journal:
     def __init__(self) -> None:
         self.results: dict[str, JsonValue] = {}
+        self.lost: list[str] = []
 
     async def start(self, key: str, arguments: Arguments) -> Start | Replay | Skip:
         return Replay(self.results[key]) if key in self.results else Start({})
@@ -53,7 +62,7 @@ class _Journal:
         self.results[key] = result
 
     async def lose(self, key: str, cause: str) -> None:
-        raise RuntimeError(cause)
+        self.lost.append(key)
 
     async def not_run(self, key: str, cause: str) -> None:
         raise RuntimeError(cause)
@@ -67,15 +76,58 @@ class _Journal:
     overrules = guards
 
 
-async def run() -> str:
-    """What went wrong, or "" if an approval, an edit, a denial and a retry all behaved."""
+class _CountedServer(MCPStdioTool):
+    """Counts its connections, since the framework makes a new one before it resends a call."""
+
+    connections = 0
+
+    def get_mcp_client(self) -> Any:
+        self.connections += 1
+        return super().get_mcp_client()
+
+
+async def run(*, with_mcp: bool) -> str:
+    """What went wrong, or "" if all behaved. MCP is optional, so it is tried only if it is used."""
+    private_api.bind_arguments_by_value()
     try:
-        return await _try()
+        async with asyncio.timeout(TIMEOUT.total_seconds()):
+            return await _try_decisions() or (await _try_lost_reply() if with_mcp else "")
     except Exception as error:
         return tool_results.explain(error)
 
 
-async def _try() -> str:
+async def require(*, with_mcp: bool) -> None:
+    """Raise NodgateError unless the self-test passes."""
+    if problem := await run(with_mcp=with_mcp):
+        raise NodgateError(
+            f"agent-framework-core {agent_framework.__version__} failed nodgate's self-test "
+            f"({problem}); pin a tested version."
+        )
+
+
+def _runner(tool: FunctionTool | MCPStdioTool) -> AgentRunner:
+    agent = Agent(_Script(), tools=[tool])
+    install_guard(agent)
+    return AgentRunner(agent, TIMEOUT, history_limit=200_000)
+
+
+async def _try_lost_reply() -> str:
+    """Approve a call whose MCP session ends before the reply."""
+    arguments = ["-I", selftest_server.__file__]
+    journal = _Journal()
+    server = _CountedServer("bank", sys.executable, args=arguments, approval_mode="always_require")
+    async with server:
+        runner = _runner(server)
+        paused = await runner.begin("check", None, Instruction("pay"), journal)
+        answers = [Answer(ask, ask is paused.asks[0]) for ask in paused.asks]
+        await runner.resume("check", paused.state, answers, journal)
+    if server.connections != 1 or journal.results:
+        return "An approved MCP call was sent again after its session had ended."
+    return "" if journal.lost else "An MCP call that got no reply was not recorded as unknown."
+
+
+async def _try_decisions() -> str:
+    """Make an approval, an edit and a denial, and retry the turn that follows."""
     paid: list[int] = []
 
     async def pay(amount: int, currency: str = "USD") -> str:
@@ -83,14 +135,10 @@ async def _try() -> str:
         return f"paid {amount}"
 
     def runner() -> AgentRunner:
-        tool = FunctionTool(name="pay", func=pay, approval_mode="always_require")
-        agent = Agent(_Script(), tools=[tool])
-        install_guard(agent)
-        return AgentRunner(agent, timedelta(minutes=1), history_limit=200_000)
+        return _runner(FunctionTool(name="pay", func=pay, approval_mode="always_require"))
 
-    private_api.bind_arguments_by_value()
     journal = _Journal()
-    paused = await runner().begin("check", None, "pay", journal)
+    paused = await runner().begin("check", None, Instruction("pay"), journal)
     expected = [{"amount": n, "currency": "USD"} for n in (1, 2, 3)]
     if paid or [ask.arguments for ask in paused.asks] != expected:
         return "The agent did not pause with the calls that the model made."

@@ -2,9 +2,10 @@
 
 from contextlib import asynccontextmanager
 from datetime import timedelta
+from functools import partial
 
 from bot.framework import open_runner
-from bot.runner import Answer, Replay, Skip, Start
+from bot.runner import Answer, Instruction, Replay, Skip, Start, TurnControls
 
 KEY = b"a key for tests"
 
@@ -63,6 +64,7 @@ class Thread:
     def __init__(self, runner, journal=None, name="C1:1.0"):
         self.runner, self.journal, self.name = runner, journal or Journal(), name
         self.turn = None
+        self.controls = TurnControls()
 
     @property
     def asks(self):
@@ -76,9 +78,11 @@ class Thread:
     def said(self):
         return " ".join(self.journal.said.values())
 
-    async def say(self, text):
+    async def say(self, text, **more):
         state = self.turn.state if self.turn else None
-        self.turn = await self.runner.begin(self.name, state, text, self.journal)
+        self.turn = await self.runner.begin(
+            self.name, state, Instruction(text, **more), self.journal, self.controls
+        )
         return self.turn
 
     async def answer(self, *answers, close=False):
@@ -86,7 +90,7 @@ class Thread:
             if answer.approved:
                 self.journal.approved[answer.ask.key] = answer.ask.arguments
         self.journal.closing, self.journal.mine = close, set()
-        step = self.runner.close if close else self.runner.resume
+        step = self.runner.close if close else partial(self.runner.resume, controls=self.controls)
         self.turn = await step(self.name, self.turn.state, answers, self.journal)
         self.journal.closing = False
         return self.turn

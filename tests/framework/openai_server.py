@@ -20,23 +20,35 @@ class OpenAIServer:
         self.ran = []
         self.failures = []
         """The HTTP statuses with which to answer the next requests."""
+        self.retry_after = None
+        self.window = None
+        """The most characters that the model reads."""
+        self.finish_reason = "stop"
         self._ids = itertools.count()
 
     async def handle(self, request):
         self.paths.append(request.path)
         body = await request.json()
         if self.failures:
-            return _error(self.failures.pop(0), "The server had an error.")
+            failure = _error(self.failures.pop(0), "The server had an error.")
+            failure.headers.update({"Retry-After": self.retry_after} if self.retry_after else {})
+            return failure
         try:
             if request.path.endswith("/chat/completions"):
                 return self._complete(body)
             return self._respond(body)
+        except OverflowError:
+            text = "Your input exceeds the context window of this model."
+            return _error(400, text, "context_length_exceeded")
         except MalformedHistoryError as error:
             self.refused.append(str(error))
             return _error(400, str(error))
 
     def _reply(self, messages):
         check(messages)
+        size = sum(len(each.text or each.result or "") for m in messages for each in m.contents)
+        if self.window and size > self.window:
+            raise OverflowError
         self.seen.append(messages)
         reply = obey(messages)
         if isinstance(reply, str):
@@ -54,7 +66,7 @@ class OpenAIServer:
         choice = {
             "index": 0,
             "message": message,
-            "finish_reason": "tool_calls" if calls else "stop",
+            "finish_reason": "tool_calls" if calls else self.finish_reason,
         }
         head = {"id": f"chat_{next(self._ids)}", "created": 0, "model": "m"}
         return web.json_response(head | {"object": "chat.completion", "choices": [choice]})
@@ -108,8 +120,13 @@ def _function(call):
     return {"name": call.name, "arguments": call.arguments}
 
 
+def _is_file(part):
+    return "base64," in json.dumps(part) and part["type"] != "text"
+
+
 def _texts(content):
     parts = [content] if isinstance(content, str) else content or []
+    parts = [f"<{part['type']}>" if _is_file(part) else part for part in parts]
     if not all(isinstance(part, str) or "text" in part for part in parts):
         raise MalformedHistoryError(f"Unknown content in {json.dumps(content)}")
     return [part if isinstance(part, str) else part["text"] for part in parts]
@@ -144,7 +161,7 @@ def _from_item(item):
 @asynccontextmanager
 async def listening(handler):
     """Serve every POST with the handler, on a free port of loopback; yields the URL."""
-    app = web.Application()
+    app = web.Application(client_max_size=2**24)
     app.router.add_post("/{path:.*}", handler)
     runner = web.AppRunner(app, shutdown_timeout=1)
     await runner.setup()

@@ -7,7 +7,7 @@ import sys
 import pytest
 from agent_framework import Agent, FunctionInvocationContext, tool
 
-from bot.runner import Answer
+from bot.runner import Answer, ProviderError
 from tests.framework.bank import PAY
 from tests.framework.cast import gated
 from tests.framework.journal import Journal, edit, serve, thread_with
@@ -160,7 +160,7 @@ async def test_close_shows_what_ran_and_runs_nothing(bank):
     model = ScriptedModel([call("pay", amount=1), call("look")], ConnectionError("model down"))
     async with thread_with(bank.agent(model)) as thread:
         await thread.say("pay")
-        with pytest.raises(ConnectionError):
+        with pytest.raises(ProviderError):
             await thread.approve()
         assert (await thread.approve(close=True)).asks == []
         await thread.say(script(call("pay", amount=2), call("look")))

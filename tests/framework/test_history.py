@@ -6,7 +6,7 @@ from agent_framework import Content, Message
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bot.framework.adapt import history
+from bot.framework.adapt import history, stored_history
 from tests.support.models import check
 
 IDS = st.lists(st.sampled_from("abc"), min_size=1, max_size=3, unique=True)
@@ -42,7 +42,7 @@ def test_trimming_keeps_the_newest_turns_within_the_limit(messages, limit):
     stored = [
         message.to_dict() for message in history.pair_calls_with_results(messages, whole=True)
     ]
-    kept = history.trim(stored, limit, paused=False)
+    kept = stored_history.trim(stored, limit, paused=False)
     check([Message.from_dict(message) for message in kept])
     assert len(json.dumps(kept)) <= limit
     assert kept == stored[len(stored) - len(kept) :]

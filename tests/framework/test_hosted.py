@@ -10,7 +10,7 @@ import aiohttp
 import pytest
 from aiohttp import web
 
-from bot.runner import Answer, TurnError
+from bot.runner import Answer, ProviderError, TurnError
 from tests.framework import cast
 from tests.framework.journal import thread_with
 from tests.framework.openai_server import listening
@@ -108,7 +108,7 @@ async def test_host_that_cannot_be_reached_is_tried_again(network, monkeypatch):
     monkeypatch.setenv("CAST_HOST", closed)
     async with thread_with(cast.hosted) as other:
         thread.runner = other.runner
-        with pytest.raises(Exception, match="Connection error"):
+        with pytest.raises(ProviderError, match="could not be reached"):
             await thread.approve()
     thread.runner = reachable
     await thread.approve()

@@ -15,7 +15,7 @@ from agent_framework import (
 )
 from agent_framework.exceptions import UserInputRequiredException
 
-from bot.runner import Answer, TurnError
+from bot.runner import Answer, ProviderError, TurnError
 from tests.framework import cast
 from tests.framework.journal import Journal, edit, serve, thread_with
 from tests.support.models import ScriptedModel, call, obey, results, script
@@ -29,15 +29,18 @@ def pays(*amounts):
 async def test_queued_requests_keep_each_answer_until_the_last(effects, target):
     async with thread_with(target) as thread:
         [first] = (await thread.say(pays(10, 1, 20, 30))).asks
-        [second] = (await thread.answer(Answer(first, False, "Not ten."))).asks
+        [small] = (await thread.answer(Answer(first, False, "Not ten."))).asks
         assert thread.turn.waiting == []
+        passed = Answer(small, True)
+        [second] = (await thread.answer(passed)).asks
+        assert [ask.auto_approved for ask in (first, small, second)] == [False, True, False]
         edited = edit(second, amount=25)
-        [third] = (await thread.answer(edited)).asks
-        assert (thread.turn.waiting, effects()) == ([second.key], [])
-        turn = await thread.answer(edited, Answer(third, True))
+        [third] = (await thread.answer(passed, edited)).asks
+        assert (thread.turn.waiting, effects()) == ([small.key, second.key], [])
+        turn = await thread.answer(passed, edited, Answer(third, True))
     assert turn.text.startswith("Results: Not ten. | paid 1 | paid 25\nAn approver edited")
     assert sorted(effects()) == ["paid 1", "paid 25", "paid 30"]
-    assert thread.outcomes == ["done", "done"]
+    assert thread.outcomes == ["done"] * 3
 
 
 @pytest.mark.parametrize("withdrawn", [True, False])
@@ -61,7 +64,7 @@ async def test_close_forgets_queued_and_collected_approvals(effects):
 
 async def test_automatic_approval_yields_to_a_rule_of_the_policy(effects):
     async with thread_with(cast.one_at_a_time, Journal(guarded=["pay"])) as thread:
-        assert len((await thread.say(pays(1))).asks) == 1
+        assert [ask.auto_approved for ask in (await thread.say(pays(1))).asks] == [False]
     assert effects() == []
 
 
@@ -140,7 +143,7 @@ async def test_close_does_not_slip_a_result_past_a_middleware_that_redacts(effec
     model = ScriptedModel(obey, ConnectionError())
     async with thread_with(Agent(model, tools=[cast.pay], middleware=[redact])) as thread:
         await thread.say(pays(5))
-        with pytest.raises(ConnectionError):
+        with pytest.raises(ProviderError):
             await thread.approve()
         await thread.approve(close=True)
         await thread.say("and?")

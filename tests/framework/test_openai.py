@@ -13,9 +13,8 @@ from agent_framework import (
     function_middleware,
     tool,
 )
-from agent_framework.exceptions import ChatClientException
 
-from bot.runner import Answer
+from bot.runner import Answer, TurnError
 from tests.framework.journal import serve, thread_with
 from tests.support.models import call, results, script
 
@@ -87,7 +86,7 @@ async def test_closed_turn_reaches_the_provider_with_the_next_message(openai, st
     async with thread_with(stored.agent()) as thread:
         await thread.say(BATCH)
         openai.failures.append(403)
-        with pytest.raises(ChatClientException):
+        with pytest.raises(TurnError, match="credentials"):
             await thread.approve()
         await thread.approve(close=True)
         turn = await thread.say("what happened?")

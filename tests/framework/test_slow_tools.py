@@ -6,6 +6,7 @@ import threading
 import pytest
 from agent_framework import Agent, MiddlewareFailure, function_middleware, tool
 
+from bot.runner import ProviderError
 from tests.framework.cast import gated
 from tests.framework.journal import Thread, thread_with
 from tests.support.models import ScriptedModel, call, script
@@ -62,7 +63,7 @@ async def test_timeout_bounds_the_model_and_not_the_tool():
         await thread.say("work")
         turn = asyncio.create_task(thread.approve())
         await slow.started.wait()
-        with pytest.raises(TimeoutError, match=r"did not answer within 0\.2 s"):
+        with pytest.raises(ProviderError, match=r"did not answer within 0\.2 s"):
             await Thread(thread.runner).say("this one times out while the tool works")
         slow.release.set()
         assert (await turn).text == "Results: worked"

@@ -16,7 +16,7 @@ from agent_framework import (
     response_handler,
 )
 
-from bot.runner import Answer, TurnError
+from bot.runner import Answer, ProviderError, TurnError
 from store.errors import NodgateError
 from tests.framework import cast
 from tests.framework.journal import Thread, edit, serve, thread_with
@@ -51,7 +51,7 @@ async def test_model_error_is_retried_and_then_closed(effects):
     async with thread_with(lambda: cast.flow(agent)) as thread:
         await thread.say(PAY)
         for _ in range(2):
-            with pytest.raises(ConnectionError):
+            with pytest.raises(ProviderError):
                 await thread.approve()
         assert "has ended" in (await thread.approve(close=True)).notes[0]
         assert (await thread.say("hello")).text == "Heard: hello"

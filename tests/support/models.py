@@ -74,7 +74,7 @@ def check(messages):
                 str(content.result).encode()
             elif content.type == "text":
                 content.text.encode()
-            else:
+            elif content.type not in ("data", "uri"):
                 raise MalformedHistoryError(f"Unknown content {content.type}")
     if waiting:
         raise MalformedHistoryError(f"No result for {waiting}")

@@ -1,9 +1,10 @@
-"""Keeps a history acceptable to a provider, and of a bounded size."""
+"""Keeps a history acceptable to a provider: each call is directly followed by its result."""
 
 import copy
-import json
-from collections.abc import Iterable, Sequence
-from typing import Any
+import itertools
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple
 
 from agent_framework import Content, Message
 
@@ -11,7 +12,8 @@ from bot.framework.adapt import input_requests
 
 NO_RESULT = "No result was recorded for this call."
 
-_CONTROLS = (input_requests.APPROVAL, input_requests.RESPONSE, input_requests.CONSENT)
+CONTROLS = (input_requests.APPROVAL, input_requests.RESPONSE, input_requests.CONSENT)
+"""The contents that pass between the framework and us, and that no model reads."""
 
 
 def contents_of(messages: Iterable[Message]) -> list[Content]:
@@ -28,11 +30,27 @@ def is_local_call(content: Content) -> bool:
 
 
 def holding(message: Message, contents: list[Content]) -> Message:
-    if len(contents) == len(message.contents):
+    """The message with these contents: itself if they are its own, and otherwise a copy."""
+    if list(map(id, contents)) == list(map(id, message.contents)):
         return message
     message = copy.copy(message)
     message.contents = contents
     return message
+
+
+def keeping(messages: Iterable[Message], wanted: Callable[[Content], bool]) -> list[Message]:
+    """The messages with only the wanted contents. One that has none is left out."""
+    return [
+        holding(message, contents)
+        for message in messages
+        if (contents := list(filter(wanted, message.contents)))
+    ]
+
+
+def results_in(messages: Iterable[Message]) -> list[Content]:
+    """The results of the calls that ran here, not at the provider."""
+    ours = (message for message in messages if message.role == "tool")
+    return [content for content in contents_of(ours) if content.type == "function_result"]
 
 
 def result_of(call_id: str | None, messages: Sequence[Message]) -> Content | None:
@@ -44,82 +62,70 @@ def result_of(call_id: str | None, messages: Sequence[Message]) -> Content | Non
     return None
 
 
+def without_controls(messages: Sequence[Message]) -> list[Message]:
+    """The messages without requests and their answers, but for those that a service needs."""
+    return keeping(
+        messages, lambda each: each.type not in CONTROLS or bool(input_requests.host_of(each))
+    )
+
+
 def pair_calls_with_results(messages: Sequence[Message], *, whole: bool) -> list[Message]:
     """The messages with each call directly followed by one result.
 
     Unless the history is `whole`, the provider holds the calls, and their results go first.
     """
-    groups: list[list[Message]] = [[]]
-    waiting: dict[str | None, list[Message]] = {}
+    found = _find_results(messages)
+    moved = {id(each.result) for each in found}
+    by_caller = defaultdict[int | None, list[_Found]](list)
+    for each in found:
+        by_caller[each.caller].append(each)
 
-    def give_up(call_id: str | None) -> None:
-        result = Content.from_function_result(call_id or "", result=NO_RESULT)
-        waiting.pop(call_id).append(Message("tool", [result]))
+    paired = [] if whole else _as_messages(by_caller[None])
+    for index, message in enumerate(messages):
+        paired += keeping([message], lambda content: id(content) not in moved)
+        paired += _as_messages(by_caller[index])
+        paired += _missing_results(message, by_caller[index])
+    return paired
 
-    for message in messages:
-        own: list[Message] = []
-        kept: list[Content] = []
-        moved: dict[int, tuple[list[Message], list[Content]]] = {}
+
+class _Found(NamedTuple):
+    result: Content
+    source: Message
+    caller: int | None
+    """The index of the message that made the call, if that is in the history."""
+
+
+def _find_results(messages: Sequence[Message]) -> list[_Found]:
+    """Match each result of ours with the latest unanswered call that has its ID."""
+    found = []
+    callers: dict[str | None, int] = {}
+    for index, message in enumerate(messages):
         for content in message.contents:
-            if content.type == "function_result" and (
-                message.role != "assistant" or content.call_id in waiting
+            if is_local_call(content):
+                callers[content.call_id] = index
+            elif content.type == "function_result" and (
+                message.role != "assistant" or content.call_id in callers
             ):
-                group = waiting.pop(content.call_id, None if whole else groups[0])
-                if group is not None:
-                    moved.setdefault(id(group), (group, []))[1].append(content)
-            elif content.type not in _CONTROLS or input_requests.host_of(content):
-                kept.append(content)
-                if is_local_call(content):
-                    if content.call_id in waiting:
-                        give_up(content.call_id)
-                    waiting[content.call_id] = own
-        if kept:
-            own.insert(0, holding(message, kept))
-            groups.append(own)
-        for group, results in moved.values():
-            group.append(
-                holding(message, results) if message.role == "tool" else Message("tool", results)
-            )
-    for call_id in list(waiting):
-        give_up(call_id)
-    return [message for group in groups for message in group]
+                found.append(_Found(content, message, callers.pop(content.call_id, None)))
+    return found
 
 
-def trim(messages: list[dict[str, Any]], limit: int, *, paused: bool) -> list[dict[str, Any]]:
-    """Stored messages without their oldest turns, if they take more than `limit` bytes.
-
-    The turn of a `paused` thread is kept whole, whatever its size.
-    """
-    if not paused:
-        messages = [kept for message in messages if (kept := _without_controls(message))]
-    if len(json.dumps(messages)) <= limit:
-        return messages
-    size, start = 0, len(messages)
-    for index in range(start - 1, -1, -1):
-        size += len(json.dumps(messages[index])) + 2
-        # Cutting a quarter more keeps the provider's prompt cache valid for the next turns.
-        newest = start == len(messages)
-        if size > (limit if newest else limit * 3 // 4) and not (newest and paused):
-            break
-        if _begins_turn(messages[index]) and not _inside_call(messages, index):
-            start = index
-    return messages if paused and start == len(messages) else messages[start:]
+def _as_messages(found: Sequence[_Found]) -> list[Message]:
+    """Tool messages of these results. Those that came as one stay one, with its properties."""
+    messages = []
+    for _, group in itertools.groupby(found, key=lambda each: id(each.source)):
+        together = list(group)
+        source, results = together[0].source, [each.result for each in together]
+        messages.append(
+            holding(source, results) if source.role == "tool" else Message("tool", results)
+        )
+    return messages
 
 
-def _without_controls(message: dict[str, Any]) -> dict[str, Any] | None:
-    """Settled requests and their answers repeat a call's arguments, and no model reads them."""
-    contents = [each for each in message.get("contents", ()) if each["type"] not in _CONTROLS]
-    return message | {"contents": contents} if contents else None
-
-
-def _begins_turn(message: dict[str, Any]) -> bool:
-    return message["role"] == "user" and any(each["type"] == "text" for each in message["contents"])
-
-
-def _inside_call(messages: list[dict[str, Any]], index: int) -> bool:
-    """Whether a result follows whose call came earlier, as when context messages are stored."""
-    for later in range(index + 1, len(messages)):
-        for content in messages[later]["contents"]:
-            if content["type"] in ("function_call", "function_result"):
-                return bool(content["type"] == "function_result")
-    return False
+def _missing_results(message: Message, found: Sequence[_Found]) -> list[Message]:
+    calls = Counter(each.call_id for each in message.contents if is_local_call(each))
+    missing = calls - Counter(each.result.call_id for each in found)
+    return [
+        Message("tool", [Content.from_function_result(call_id or "", result=NO_RESULT)])
+        for call_id in missing.elements()
+    ]

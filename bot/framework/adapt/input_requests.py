@@ -29,6 +29,11 @@ def call_of(request: Content) -> Content:
     return request.function_call or request
 
 
+def occurrence_of(call: Content) -> str:
+    """The ID that tells this call from any other. A service's calls have only their `call_id`."""
+    return call.id or call.call_id or ""
+
+
 def host_of(content: Content) -> str:
     """The service that would run this call itself, or "" for a call that runs here."""
     call = call_of(content)
@@ -72,6 +77,7 @@ def describe(request: Content, tools: Mapping[str, FunctionTool], unreadable: st
         secret=tuple(dict.fromkeys(tool_arguments.secret_names(form))),
         server=server.name if server else "",
         form=form if request.type == APPROVAL else TEXT_FORM,
+        takes_text=request.type != APPROVAL,
         warning=warning,
         invalid=invalid or (f"Not run: {HIDDEN}." if hidden else ""),
     )

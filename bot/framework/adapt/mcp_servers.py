@@ -1,8 +1,13 @@
-"""The connections to MCP servers."""
+"""Connects to MCP servers, and keeps an approved call from being sent to one twice."""
 
 import asyncio
-from collections.abc import AsyncIterator, Iterable
-from contextlib import AsyncExitStack, asynccontextmanager
+import functools
+import re
+import sys
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
+from contextvars import ContextVar
+from datetime import timedelta
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -15,9 +20,20 @@ from store.errors import NodgateError
 # The MCP SDK's error codes.
 _CLOSED = -32000
 _TIMED_OUT = (-32001, 408)
-_PING_SECONDS = 5
+_UNREADABLE = (-32700, -32600)
+
+_SESSION_GONE = re.compile(r"session (terminated|not found)|invalid or expired session", re.I)
+_HTTP_ERROR = "Server returned an error response"
+"""The SDK's words for an HTTP error that is not the server's own, such as a gateway's 504."""
+_PING_TIMEOUT = timedelta(seconds=5)
+
+_approved = ContextVar("nodgate_approved_call", default=False)
 
 _locks: WeakKeyDictionary[MCPTool, asyncio.Lock] = WeakKeyDictionary()
+
+
+class ReplyLostError(Exception):
+    """A call may have reached its MCP server, and no answer came. The framework won't resend it."""
 
 
 def of(agents: Iterable[RawAgent[Any]]) -> list[MCPTool]:
@@ -50,20 +66,73 @@ async def _is_dead(server: MCPTool) -> bool:
     if (session := private_api.mcp_session(server)) is None:
         return True
     try:
-        async with asyncio.timeout(_PING_SECONDS):
+        async with asyncio.timeout(_PING_TIMEOUT.total_seconds()):
             await session.send_ping()
     except TimeoutError:
         return False  # It may be busy with another thread's call.
     except Exception as error:
         # The newest protocol has no ping, but a refusal is a sign of life too.
-        return _code(error) in (None, _CLOSED)
+        return _code(error) in (None, _CLOSED) or bool(_SESSION_GONE.search(str(error)))
     return False
 
 
-def is_lost(error: BaseException) -> bool:
-    """Whether the call was sent and no answer came."""
+@contextmanager
+def sending_once() -> Iterator[None]:
+    """Inside the block, an MCP call that gets no answer raises ReplyLostError.
+
+    Otherwise the framework would reconnect and send it again, though the first may have run.
+    """
+    if "mcp" in sys.modules:  # It is optional, and slow to import for an agent that has no use.
+        _wrap_sdk()
+    token = _approved.set(True)
+    try:
+        yield
+    finally:
+        _approved.reset(token)
+
+
+@functools.cache
+def _wrap_sdk() -> None:
+    session = sys.modules["mcp"].ClientSession
+    session.call_tool = _once(session.call_tool)
+    session.get_prompt = _once(session.get_prompt)
+
+
+def _once(send: Callable[..., Awaitable[Any]]) -> Callable[..., Awaitable[Any]]:
+    @functools.wraps(send)
+    async def send_once(*args: Any, **kwargs: Any) -> Any:
+        try:
+            return await send(*args, **kwargs)
+        except Exception as error:
+            if _approved.get() and not _is_answer(error):
+                raise ReplyLostError(tool_results.explain(error)) from error
+            raise
+
+    return send_once
+
+
+def _is_answer(error: BaseException) -> bool:
+    """Whether the error is the server's own answer to the call."""
+    if (code := _code(error)) is None:
+        return type(error) is RuntimeError  # The SDK's, for a result that breaks its schema.
+    return not (
+        code in (_CLOSED, *_TIMED_OUT, *_UNREADABLE)
+        or _SESSION_GONE.search(str(error))
+        or _HTTP_ERROR in str(error)
+    )
+
+
+def is_lost(error: BaseException, *, from_server: bool) -> bool:
+    """Whether a call was sent and no answer came.
+
+    A tool that is not `from_server` counts only if it let our own error through.
+    """
     return any(
-        isinstance(cause, TimeoutError) or _code(cause) in (_CLOSED, *_TIMED_OUT)
+        isinstance(cause, ReplyLostError)
+        or (
+            from_server
+            and (isinstance(cause, TimeoutError) or (_code(cause) and not _is_answer(cause)))
+        )
         for cause in tool_results.causes(error)
     )
 

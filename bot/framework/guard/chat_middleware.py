@@ -1,8 +1,8 @@
-"""One run of one agent, from the answers that go in to the requests that come out."""
+"""Follows one run of one agent, from the answers that go in to the requests that come out."""
 
 import json
 import uuid
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from typing import Any
 
 from agent_framework import (
@@ -14,8 +14,15 @@ from agent_framework import (
     Message,
 )
 
-from bot.framework.adapt import history, input_requests, private_api, tool_arguments, tool_results
-from bot.framework.guard import hosted_tools, model_call
+from bot.framework.adapt import (
+    files,
+    history,
+    input_requests,
+    private_api,
+    tool_arguments,
+    tool_results,
+)
+from bot.framework.guard import context_window, hosted_tools, model_call
 from bot.framework.guard.pending_calls import OpenAsk
 from bot.framework.guard.tool_middleware import ToolGuard, in_tool
 from bot.framework.guard.turn_context import DROPPED, TurnContext
@@ -67,27 +74,26 @@ class ChatGuard(ChatMiddleware):
         turn_context, options = self.turn_context, context.options or {}
         if not in_tool.get():
             turn_context.proceed()
-        whole = not private_api.is_remote(options.get("conversation_id"))
-        messages = list(context.messages)
-        if self._hosted:
-            messages = hosted_tools.without(messages, self._hosted)
-        if owed := self._state.get(_OWED):
-            present = {each.call_id for each in _results(messages)}
-            results = [Content.from_dict(json.loads(each)) for each in owed]
-            messages.insert(0, Message("tool", [r for r in results if r.call_id not in present]))
-        context.messages = history.pair_calls_with_results(messages, whole=whole)
-        await self._report(context.messages, last_chance=True)
+        messages = self._well_formed(context)
+        await self._report(messages, last_chance=True)
+        context_window.clip_results(messages)
+        context.messages = files.attach(messages, turn_context.files)
         if answers := hosted_tools.answers_in(context.messages):
             response = await turn_context.shield(
                 hosted_tools.send(turn_context, context, call_next)
             )
             self._hosted.update(answer.id for answer in answers)
         else:
-            response = await model_call.call(turn_context, context, call_next)
+            response = await context_window.call(turn_context, context, call_next, self._state)
         hosted_tools.link_calls(response)
         model_call.screen(turn_context, response)
+        context_window.remember(context, response, self._state)
+        if response.finish_reason == "length" and not in_tool.get():
+            # A call that is cut off goes back to the model, which then has more to say.
+            calls = filter(history.is_local_call, history.contents_of(response.messages))
+            turn_context.truncated |= not list(calls)
         self._state.pop(_OWED, None)
-        self._told |= {each.call_id for each in _results(messages)}
+        self._told |= {each.call_id for each in history.results_in(messages)}
         self._told -= {each.call_id for each in history.contents_of(response.messages)}
         self.tools.update(
             (tool.name, tool)
@@ -101,12 +107,23 @@ class ChatGuard(ChatMiddleware):
         }
         context.result = model_call.as_stream(response) if context.stream else response
 
+    def _well_formed(self, context: ChatContext) -> list[Message]:
+        """The call's messages as a provider accepts them, with the results that it is owed."""
+        messages = history.without_controls(hosted_tools.without(context.messages, self._hosted))
+        if owed := self._state.get(_OWED):
+            present = {each.call_id for each in history.results_in(messages)}
+            results = [Content.from_dict(json.loads(each)) for each in owed]
+            messages.insert(0, Message("tool", [r for r in results if r.call_id not in present]))
+        return history.pair_calls_with_results(
+            messages, whole=not context_window.is_remote(context)
+        )
+
     async def _report(self, messages: Sequence[Message], *, last_chance: bool) -> None:
         """Put into each result what people said, and what became of the call."""
         turn_context = self.turn_context
         for call_id, problem in self._unreadable.items():
             if result := history.result_of(call_id, messages):
-                _rewrite(result, tool_results.contents(problem))
+                tool_results.set_items(result, tool_results.contents(problem))
         for open_ask in list(self._delivered):
             key, result = open_ask.key, history.result_of(open_ask.call.call_id, messages)
             if result is None and not last_chance:
@@ -122,18 +139,21 @@ class ChatGuard(ChatMiddleware):
                     told = f"{result.result}\n{told}"
             turn_context.settle(open_ask)
             if result and told is not None:
-                _rewrite(result, tool_results.contents(told))
+                tool_results.set_items(result, tool_results.contents(told))
             elif (
                 result
                 and key in self.tool_guard.ran
                 and (remark := _remark(turn_context.answers[key]))
             ):
-                _rewrite(result, [*(result.items or ()), *tool_results.contents(remark)])
+                tool_results.set_items(
+                    result, [*(result.items or ()), *tool_results.contents(remark)]
+                )
 
     async def conclude(self, messages: Sequence[Message], *, remote: bool) -> None:
         """Take stock of all that went in and came out."""
         turn_context = self.turn_context
         await self._report(messages, last_chance=False)
+        context_window.clip_results(messages)
         pending_calls = turn_context.pending_calls
         for content in history.contents_of(messages):
             if history.is_local_call(content) and content.call_id not in pending_calls.unanswered:
@@ -145,7 +165,9 @@ class ChatGuard(ChatMiddleware):
                     turn_context.note(block)
         if remote:
             # A run that pauses again, or is cut off, drops results that the provider waits for.
-            unsent = {r.call_id: r for r in _results(messages) if r.call_id not in self._told}
+            unsent = {
+                r.call_id: r for r in history.results_in(messages) if r.call_id not in self._told
+            }
             for result in unsent.values():
                 self._state.setdefault(_OWED, []).append(
                     canonical_json(tool_arguments.to_json(result.to_dict()))
@@ -161,22 +183,11 @@ class ChatGuard(ChatMiddleware):
                 )
 
 
-def _results(messages: Iterable[Message]) -> list[Content]:
-    ours = (message for message in messages if message.role == "tool")
-    return [content for content in history.contents_of(ours) if content.type == "function_result"]
-
-
 def _remark(answer: Answer) -> str:
     if answer.message or not answer.edited:
         return answer.message
     edited = json.dumps(answer.ask.arguments, ensure_ascii=False)
     return f"An approver edited this call. It ran with these arguments: {edited}"
-
-
-def _rewrite(result: Content, items: list[Content]) -> None:
-    # In place, because the framework stores this very object.
-    result.items = items
-    result.result = "\n".join(item.text for item in items if item.type == "text" and item.text)
 
 
 def _block(result: Content) -> str | None:

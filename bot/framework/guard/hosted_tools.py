@@ -5,7 +5,13 @@ from typing import Any, cast
 
 from agent_framework import ChatContext, ChatResponse, Content, Message
 
-from bot.framework.adapt import history, input_requests, tool_arguments, tool_results
+from bot.framework.adapt import (
+    history,
+    input_requests,
+    provider_errors,
+    tool_arguments,
+    tool_results,
+)
 from bot.framework.guard import model_call
 from bot.framework.guard.turn_context import TurnContext
 from bot.rules.argument_limits import parse
@@ -25,17 +31,8 @@ def answers_in(messages: Sequence[Message]) -> list[Content]:
 
 def without(messages: Sequence[Message], sent: set[str | None]) -> list[Message]:
     """A local history goes out whole with each call, and must not carry a yes twice."""
-    kept = []
-    for message in messages:
-        contents = [
-            content
-            for content in message.contents
-            if content.type not in (input_requests.APPROVAL, input_requests.RESPONSE)
-            or content.id not in sent
-        ]
-        if contents:
-            kept.append(history.holding(message, contents))
-    return kept
+    answers = (input_requests.APPROVAL, input_requests.RESPONSE)
+    return history.keeping(messages, lambda each: each.type not in answers or each.id not in sent)
 
 
 def link_calls(response: ChatResponse[Any]) -> None:
@@ -62,9 +59,9 @@ async def send(
 ) -> ChatResponse[Any]:
     """Make the model call that carries answers to hosted approvals, at most once."""
     # The SDK would resend after a 500 or a time-out. It has no switch for a single call.
-    sdk = getattr(context.client, "client", None)
-    if sdk is not None and hasattr(sdk, "max_retries"):
-        sdk.max_retries = 0
+    for sdk in (getattr(context.client, "client", None), *vars(context.client).values()):
+        if sdk is not None and isinstance(getattr(sdk, "max_retries", None), int):
+            sdk.max_retries = 0
 
     decided = [await _decide(turn_context, answer) for answer in answers_in(context.messages)]
     verdicts = list(filter(None, decided))
@@ -107,7 +104,8 @@ async def _decide(
     open_ask = turn_context.approval_for(call.id or answer.id)
     if open_ask is None:
         answer.approved = (
-            answer.approved and (call.id or call.call_id) in turn_context.pending_calls.allowed
+            answer.approved
+            and input_requests.occurrence_of(call) in turn_context.pending_calls.allowed
         )
         return None
     key, answer.approved = open_ask.key, False
@@ -124,12 +122,13 @@ async def _failed(turn_context: TurnContext, keys: list[str], error: Exception) 
         for key in keys:
             await turn_context.release(key)
         turn_context.abort(error)
-    elif model_call.is_conversation_gone(error):
+    elif provider_errors.is_conversation_gone(error):
         for key in keys:
             cause = "The service no longer has this conversation."
             await turn_context.not_run(key, cause)
     else:
-        cause = f"The approval was sent, but no result came back ({tool_results.explain(error)})."
+        why = str(provider_errors.translate(error) or tool_results.explain(error)).rstrip(".")
+        cause = f"The approval was sent, but no result came back ({why})."
         for key in keys:
             await turn_context.lose(key, cause)
         raise turn_context.abort(TurnError(f"{cause} It will not be sent again.")) from error

@@ -1,23 +1,20 @@
-"""Our place inside an agent: a last context provider, which adds the innermost middleware.
+"""Puts the guard into an agent, as a last context provider, which adds the innermost middleware.
 
 It is the same for an agent of a workflow, and does nothing outside a turn.
 """
 
-import inspect
-from collections.abc import Awaitable, Callable
 from typing import Any
 
 from agent_framework import (
     AgentSession,
     BaseChatClient,
-    Content,
     ContextProvider,
     RawAgent,
     SessionContext,
-    ToolApprovalMiddleware,
 )
 
 from bot.framework.adapt import introspection, private_api
+from bot.framework.guard import auto_approval
 from bot.framework.guard.chat_middleware import ChatGuard
 from bot.framework.guard.tool_middleware import in_tool
 from bot.framework.guard.turn_context import current
@@ -26,34 +23,14 @@ SOURCE = "nodgate"
 
 
 def install_guard(agent: RawAgent[Any]) -> None:
-    """Hook into the agent, once. Raises NodgateError for one whose calls we could not vouch for."""
+    """Add the guard, once. Raises NodgateError for an agent whose calls it could not see."""
     introspection.check_binding(agent)
     client = introspection.check_client(agent)
     if any(isinstance(each, GuardProvider) for each in agent.context_providers):
         return
     private_api.add_chat_layer(client)
     agent.context_providers.append(GuardProvider(SOURCE))
-    for middleware in private_api.middleware_of("agent", agent.middleware):
-        if isinstance(middleware, ToolApprovalMiddleware):
-            middleware.auto_approval_rules = tuple(map(_observed, middleware.auto_approval_rules))
-
-
-def _observed(rule: Callable[[Content], bool | Awaitable[bool]]) -> Callable[[Content], Any]:
-    """The user's automatic approval, made known to the gate. It yields to our policy's rules."""
-
-    async def observed(call: Content) -> bool:
-        turn_context = current.get()
-        if turn_context and (
-            turn_context.overrules(call.name or "") or turn_context.approval_for(call.id)
-        ):
-            return False
-        verdict = rule(call)
-        allowed = bool(await verdict if inspect.isawaitable(verdict) else verdict)
-        if turn_context and allowed:
-            turn_context.pending_calls.allowed.append(call.id or call.call_id or "")
-        return allowed
-
-    return observed
+    auto_approval.watch_rules(agent)
 
 
 class GuardProvider(ContextProvider):

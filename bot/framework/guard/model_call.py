@@ -1,7 +1,6 @@
 """One call to the model's provider: bounded in time, and read with suspicion."""
 
 import asyncio
-import re
 import uuid
 from collections.abc import AsyncIterator, Awaitable, Callable
 from typing import Any
@@ -15,13 +14,11 @@ from agent_framework import (
     Role,
 )
 
-from bot.framework.adapt import history, input_requests, tool_results
+from bot.framework.adapt import history, input_requests
 from bot.framework.guard.turn_context import TurnContext
 from bot.rules.argument_limits import parse
-from bot.runner import InvalidArgumentsError
+from bot.runner import InvalidArgumentsError, ProviderError
 from store.text import storable
-
-_GONE = re.compile(r"(previous.response|conversation|thread)\b.*(not.found|expired)", re.I)
 
 
 async def call(
@@ -29,16 +26,18 @@ async def call(
 ) -> ChatResponse[Any]:
     """The model's whole response; a stream is drained first."""
     seconds = turn_context.model_timeout.total_seconds()
+    turn_context.controls.report("")
     try:
         async with asyncio.timeout(seconds) as limit:
             await call_next()
             response = context.result
             if isinstance(response, ResponseStream):
                 response = await response.get_final_response()
-    except TimeoutError as error:
+    except Exception as error:
         if not limit.expired():
+            turn_context.model_error = error
             raise
-        raise TimeoutError(f"The model did not answer within {seconds:g} s.") from error
+        raise ProviderError(f"The model did not answer within {seconds:g} s.") from error
     if not isinstance(response, ChatResponse):
         raise TypeError(f"The chat client returned {type(response).__name__}, not a ChatResponse.")
     return response
@@ -93,15 +92,3 @@ def _screen_call(turn_context: TurnContext, call: Content, call_ids: set[str | N
     except InvalidArgumentsError as error:
         turn_context.pending_calls.unreadable[call.id] = input_requests.complaint(error)
         call.arguments = "{}"
-
-
-def status_of(error: BaseException) -> int | None:
-    """The HTTP status behind a client's error."""
-    statuses = (getattr(cause, "status_code", None) for cause in tool_results.causes(error))
-    return next((status for status in statuses if isinstance(status, int)), None)
-
-
-def is_conversation_gone(error: BaseException) -> bool:
-    return status_of(error) in (400, 404, 410) and any(
-        _GONE.search(str(cause).replace("_", " ")) for cause in tool_results.causes(error)
-    )

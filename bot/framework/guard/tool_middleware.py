@@ -28,6 +28,10 @@ in_tool = ContextVar("nodgate_in_tool", default=False)
 """True for a sub-agent. It is part of a started tool, so an aborted turn does not stop it."""
 
 
+class ToolTimeoutError(ToolException):
+    """The tool was cancelled for taking longer than NODGATE_TOOL_TIMEOUT."""
+
+
 class ToolGuard(FunctionMiddleware):
     def __init__(self, turn_context: TurnContext) -> None:
         self.turn_context = turn_context
@@ -38,6 +42,7 @@ class ToolGuard(FunctionMiddleware):
         turn_context = self.turn_context
         if not in_tool.get():
             turn_context.proceed()
+        context.metadata["slack"] = dict(turn_context.controls.slack)
         occurrence = context.metadata.get("function_call_occurrence_id")
         open_ask = turn_context.approval_for(occurrence)
         refusal = turn_context.refusal(open_ask) if open_ask else self._refusal(context, occurrence)
@@ -71,7 +76,10 @@ class ToolGuard(FunctionMiddleware):
         try:
             if server := private_api.server_of(context.function):
                 await mcp_servers.revive(server)
-            await _invoke(context, call_next)
+            await self._invoke(context, call_next)
+        except ToolTimeoutError as error:
+            self.turn_context.note(f"The tool {context.function.name} did not finish. {error}")
+            context.result = tool_results.contents(f"{error} It may have done part of its work.")
         except (MiddlewareFailure, MiddlewareTermination, UserInputRequiredException):
             raise
         except Exception as error:
@@ -110,14 +118,14 @@ class ToolGuard(FunctionMiddleware):
 
         context.metadata["approval"] = verdict.approval
         try:
-            await _invoke(context, call_next)
+            with mcp_servers.sending_once():
+                await self._invoke(context, call_next)
         except private_api.ArgumentsChanged:
             self.ran.discard(key)
             await turn_context.release(key)
             raise
         except Exception as error:
-            if server and mcp_servers.is_lost(error):
-                cause = f"The MCP server {server.name} stopped answering during the call."
+            if cause := _why_unknown(error, server):
                 await turn_context.lose(key, cause)
                 context.result = tool_results.contents(
                     f"Outcome unknown; do not repeat it. {cause}"
@@ -129,8 +137,31 @@ class ToolGuard(FunctionMiddleware):
         summary = tool_results.text_of(tool_results.contents(context.result))
         await turn_context.finish(key, tool_results.returned(context.result), summary)
 
+    async def _invoke(self, context: FunctionInvocationContext, call_next: Next) -> None:
+        """Run the tool within its time limit."""
+        self.turn_context.controls.report(context.function.name)
+        timeout = self.turn_context.tool_timeout
+        seconds = timeout.total_seconds() if timeout else None
+        try:
+            async with asyncio.timeout(seconds) as limit:
+                await _call_tool(context, call_next)
+        except Exception as error:
+            if not limit.expired():
+                raise
+            raise ToolTimeoutError(f"It was cut off at its time limit of {seconds:g} s.") from error
 
-async def _invoke(context: FunctionInvocationContext, call_next: Next) -> None:
+
+def _why_unknown(error: Exception, server: private_api.MCPTool | None) -> str:
+    """Why nobody can tell whether the tool took effect, or "" if the error is its own."""
+    if isinstance(error, ToolTimeoutError):
+        return str(error)
+    if mcp_servers.is_lost(error, from_server=server is not None):
+        who = f"The MCP server {server.name}" if server else "An MCP server"
+        return f"{who} stopped answering during the call."
+    return ""
+
+
+async def _call_tool(context: FunctionInvocationContext, call_next: Next) -> None:
     """Run the tool. However it ends by its own doing, that is an ordinary exception."""
     token = in_tool.set(True)
     try:

@@ -1,4 +1,4 @@
-"""The clerk of one attempt at a turn holds its answers and ledger, and calls the journal."""
+"""One attempt at a turn: its answers, its pending calls, and its calls to the journal."""
 
 import asyncio
 import uuid
@@ -11,10 +11,20 @@ from typing import Any, TypeVar
 from agent_framework import Content, MiddlewareFailure
 from pydantic import JsonValue
 
-from bot.framework.adapt import input_requests, tool_results
+from bot.framework.adapt import input_requests, provider_errors, tool_results
 from bot.framework.guard.pending_calls import OpenAsk, PendingCalls
 from bot.rules.execution import canonical_json
-from bot.runner import Answer, Replay, Skip, Start, ToolJournal, TurnError, TurnResult
+from bot.runner import (
+    Answer,
+    File,
+    Replay,
+    Skip,
+    Start,
+    ToolJournal,
+    TurnControls,
+    TurnError,
+    TurnResult,
+)
 from store.records.asks import Arguments, Ask
 from store.text import storable
 
@@ -26,7 +36,7 @@ Exchange = Callable[[dict[str, Content]], Awaitable[Sequence[Content]]]
 MAX_REPLACEMENTS = 8
 DROPPED = "The framework, or a middleware of the agent, did not run the tool."
 
-current: ContextVar["TurnContext | None"] = ContextVar("nodgate_clerk", default=None)
+current: ContextVar["TurnContext | None"] = ContextVar("nodgate_turn", default=None)
 
 
 def detach(work: Coroutine[Any, Any, T], running: set[asyncio.Task[Any]]) -> asyncio.Task[T]:
@@ -43,7 +53,11 @@ class TurnContext:
     journal: ToolJournal
     pending_calls: PendingCalls
     answers: dict[str, Answer]
+    controls: TurnControls
+    files: dict[str, File]
+    """The images and PDFs that the model may be shown, by digest."""
     model_timeout: timedelta
+    tool_timeout: timedelta | None
     running: set[asyncio.Task[Any]]
     """The runner's shielded work, which it waits for when it closes."""
     notes: list[str] = field(default_factory=list)
@@ -51,6 +65,11 @@ class TurnContext:
     """What aborted the turn. Kept here because any middleware may swallow an exception."""
     journalled: set[str] = field(default_factory=set)
     """The keys whose fate the journal knows."""
+    started: set[str] = field(default_factory=set)
+    """The keys that this attempt started, until the journal knows how they ended."""
+    model_error: Exception | None = None
+    """The error of the last model call that failed."""
+    truncated: bool = False
     asked: list[Ask] = field(default_factory=list)
     provider_stuck: bool = False
     """Whether the provider's conversation waits for something that we cannot give."""
@@ -70,24 +89,33 @@ class TurnContext:
             raise self.abort(self.failure)
 
     async def run(self, work: Awaitable[T]) -> T:
-        """Do a turn's work with our hooks active. Unless cancelled, it outlasts its tools."""
+        """Do a turn's work with the guard active. Unless cancelled, it outlasts its tools."""
         token = current.set(self)
         try:
             result = await work
         except Exception as error:
             await self.drain()
-            if self.failure is None or self.failure is error:
-                raise
-        except asyncio.CancelledError:
-            self.abort(TurnError("The turn was cancelled."))
-            raise
+            self.failure = self.failure or error
         else:
             await self.drain()
         finally:
             current.reset(token)
+        if self.failure and (plain := self.in_plain_words(self.failure)):
+            raise plain from self.failure
         if self.failure:
             raise self.failure
         return result
+
+    def in_plain_words(self, error: Exception) -> Exception | None:
+        """Translate a provider's error. Not sooner, since the agent's middleware may catch it."""
+        from_model = any(cause is self.model_error for cause in tool_results.causes(error))
+        if isinstance(error, TurnError) or not from_model:
+            return None
+        return provider_errors.translate(error)
+
+    def cancel_tools(self) -> None:
+        for task in self._shielded:
+            task.cancel()
 
     async def drain(self) -> None:
         if unfinished := [task for task in self._shielded if not task.done()]:
@@ -122,19 +150,26 @@ class TurnContext:
         self.proceed()
         self.journalled.add(key)
         shown = self.answers[key].ask.arguments if arguments is None else arguments
-        return await self._record(self.journal.start(key, shown))
+        verdict = await self._record(self.journal.start(key, shown))
+        if isinstance(verdict, Start):
+            self.started.add(key)
+        return verdict
 
     async def finish(self, key: str, result: JsonValue, summary: str, failed: bool = False) -> None:
         await self._record(self.journal.finish(key, result=result, summary=summary, failed=failed))
+        self.started.discard(key)
 
     async def lose(self, key: str, cause: str) -> None:
         await self._record(self.journal.lose(key, cause))
+        self.started.discard(key)
 
     async def not_run(self, key: str, cause: str) -> None:
         await self._record(self.journal.not_run(key, cause))
+        self.started.discard(key)
 
     async def release(self, key: str) -> None:
         await self._record(self.journal.release(key))
+        self.started.discard(key)
         self.journalled.discard(key)
 
     async def give_up(self, key: str, cause: str) -> str:
@@ -187,7 +222,7 @@ class TurnContext:
         told = {}
         for key, open_ask in self.pending_calls.open_asks.items():
             told[key] = open_ask, self.refusal(open_ask) or await self.give_up(key, cause)
-        self.pending_calls = PendingCalls(filtered=self.pending_calls.filtered)
+        self.pending_calls = self.pending_calls.emptied()
         return told
 
     async def responses(self) -> dict[str, Content]:
@@ -228,7 +263,11 @@ class TurnContext:
     async def _receive(self, request: Content) -> None:
         draft = self.pending_calls.drafts.pop(request.id or "", None)
         ask = draft or input_requests.describe(request, {})
-        if earlier := self.approval_for(input_requests.call_of(request).id):
+        call = input_requests.call_of(request)
+        if (occurrence := input_requests.occurrence_of(call)) in self.pending_calls.auto_approved:
+            self.pending_calls.auto_approved.remove(occurrence)
+            ask = ask.evolve(auto_approved=not self.overrules(ask.tool))
+        if earlier := self.approval_for(call.id):
             key = earlier.key
             if self.refusal(earlier) is not None or (
                 key not in self.journalled and _same(self.answers[key].ask, ask)
@@ -247,14 +286,16 @@ class TurnContext:
         self.pending_calls.open_asks[ask.key] = OpenAsk(ask=ask, request=request, gated=gated)
         self.asked.append(ask)
 
-    def turn(self, state: str, text: str) -> TurnResult:
+    def turn(self, state: str, text: str, files: Sequence[File]) -> TurnResult:
         new = {ask.key for ask in self.asked}
         waiting = [
             key
             for key, open_ask in self.pending_calls.open_asks.items()
             if key not in new and key not in self.journalled and self.refusal(open_ask) is None
         ]
-        return TurnResult(state, storable(text), self.asked, self.notes, waiting=waiting)
+        return TurnResult(
+            state, storable(text), self.asked, self.notes, waiting, files, truncated=self.truncated
+        )
 
 
 def _same(decided: Ask, again: Ask) -> bool:

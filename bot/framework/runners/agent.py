@@ -2,23 +2,23 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from typing import Any
 
 from agent_framework import AgentSession, Content, InMemoryHistoryProvider, Message, RawAgent
 
-from bot.framework.adapt import history, input_requests, private_api
-from bot.framework.guard import model_call
-from bot.framework.guard.pending_calls import PendingCalls
+from bot.framework.adapt import files, input_requests, private_api, provider_errors, stored_history
+from bot.framework.guard import stopping
+from bot.framework.guard.pending_calls import STORED_AS, PendingCalls
 from bot.framework.guard.turn_context import DROPPED, TurnContext
 from bot.framework.runners.base import BaseRunner
 from bot.rules.execution import canonical_json
 from bot.runner import Answer, Instruction, ToolJournal, TurnControls, TurnError, TurnResult
-from store.text import storable
 
 STARTS_OVER = "This thread starts over: the agent no longer remembers the earlier messages."
 EXPIRED = f"The model's provider no longer has this conversation. {STARTS_OVER}"
+WAS_STOPPED = "(A person stopped this turn here. I will not go on with it unless I am asked again.)"
 UNREADABLE = (
     f"The saved conversation does not fit the agent or framework now running. {STARTS_OVER}"
 )
@@ -31,12 +31,18 @@ class _Thread:
     unsent: list[Message]
     """The end of a turn that was closed without the model. It goes ahead of the next message."""
     readable: bool = True
-    texts: list[str] = field(default_factory=list)
+    replies: list[Message] = field(default_factory=list)
 
 
 class AgentRunner(BaseRunner):
-    def __init__(self, agent: RawAgent[Any], model_timeout: timedelta, history_limit: int) -> None:
-        super().__init__([agent], model_timeout)
+    def __init__(
+        self,
+        agent: RawAgent[Any],
+        model_timeout: timedelta,
+        history_limit: int,
+        tool_timeout: timedelta | None = None,
+    ) -> None:
+        super().__init__([agent], model_timeout, tool_timeout)
         self.name = agent.name or ""
         self._agent = agent
         self._history_limit = history_limit
@@ -49,9 +55,12 @@ class AgentRunner(BaseRunner):
         journal: ToolJournal,
         controls: TurnControls | None = None,
     ) -> TurnResult:
-        text = instruction if isinstance(instruction, str) else instruction.text
-        loaded = self._load(state, (), journal)
-        return await loaded.turn_context.run(self._begin(loaded, Message("user", [storable(text)])))
+        if isinstance(instruction, str):
+            instruction = Instruction(instruction)
+        loaded, messages = self._load(state, (), journal, controls), files.messages_for(instruction)
+        loaded.turn_context.files |= files.by_digest(instruction.files)
+        turn = await stopping.run(loaded.turn_context, self._begin(loaded, messages))
+        return turn or await self._stopped(self._load(state, (), journal), messages)
 
     async def resume(
         self,
@@ -61,28 +70,36 @@ class AgentRunner(BaseRunner):
         journal: ToolJournal,
         controls: TurnControls | None = None,
     ) -> TurnResult:
-        loaded = self._load(state, answers, journal)
-        return await loaded.turn_context.run(self._resume(loaded))
+        loaded = self._load(state, answers, journal, controls)
+        turn = await stopping.run(loaded.turn_context, self._resume(loaded))
+        return turn or await self._stopped(self._load(state, answers, journal), [])
 
     async def close(
         self, thread: str, state: str, answers: Sequence[Answer], journal: ToolJournal
     ) -> TurnResult:
         loaded = self._load(state, answers, journal)
-        return await loaded.turn_context.run(self._close(loaded))
+        await loaded.turn_context.run(self._close(loaded))
+        return self._save(loaded)
 
-    async def _begin(self, thread: _Thread, message: Message) -> TurnResult:
+    async def _stopped(self, thread: _Thread, said: list[Message]) -> TurnResult:
+        """Go back to the saved session, and add what was said, what ran, and that it ended."""
+        await thread.turn_context.run(self._abandon(thread, stopping.STOPPED))
+        thread.unsent += [*said, Message("assistant", [WAS_STOPPED])]
+        return replace(self._save(thread), stopped=True)
+
+    async def _begin(self, thread: _Thread, messages: list[Message]) -> TurnResult:
         if thread.turn_context.pending_calls.open_asks:
             await self._close(thread)
         remote, unsent = thread.session.service_session_id, bool(thread.unsent)
         try:
-            await self._converse(thread, [*thread.unsent, message], {})
+            await self._converse(thread, [*thread.unsent, *messages], {})
         except Exception as error:
             # The provider may have had the results that we took to be unsent, and refuse them now.
-            gone = model_call.is_conversation_gone(error)
-            if not remote or not (gone or (unsent and model_call.status_of(error) == 400)):
+            gone = provider_errors.is_conversation_gone(error)
+            if not remote or not (gone or (unsent and provider_errors.status_of(error) == 400)):
                 raise
             self._start_over(thread, EXPIRED if gone else STARTS_OVER)
-            await self._converse(thread, [message], {})
+            await self._converse(thread, list(messages), {})
         return self._save(thread)
 
     async def _resume(self, thread: _Thread) -> TurnResult:
@@ -106,20 +123,29 @@ class AgentRunner(BaseRunner):
         try:
             await self._converse(thread, [], await turn_context.responses())
         except Exception as error:
-            if turn_context.failure or not remote or not model_call.is_conversation_gone(error):
+            if (
+                turn_context.failure
+                or not remote
+                or not provider_errors.is_conversation_gone(error)
+            ):
                 raise
             turn_context.pending_calls.open_asks = open_asks
             turn_context.provider_stuck = True
             await self._end(thread, "The provider no longer has this conversation.", EXPIRED)
         return self._save(thread)
 
-    async def _close(self, thread: _Thread) -> TurnResult:
+    async def _close(self, thread: _Thread) -> None:
+        if await self._abandon(thread, "The turn was abandoned before the tool started."):
+            thread.unsent.append(Message("assistant", ["(An error ended this turn here.)"]))
+
+    async def _abandon(self, thread: _Thread, cause: str) -> bool:
+        """End the open calls. Returns whether that added to the history."""
         if not thread.readable:
             await thread.turn_context.abandon(UNREADABLE)
         elif thread.turn_context.pending_calls.open_asks:
-            await self._end(thread, "The turn was abandoned before the tool started.")
-            thread.unsent.append(Message("assistant", ["(An error ended this turn here.)"]))
-        return self._save(thread)
+            await self._end(thread, cause)
+            return True
+        return False
 
     async def _converse(
         self, thread: _Thread, opening: list[Message], responses: dict[str, Content]
@@ -130,8 +156,7 @@ class AgentRunner(BaseRunner):
             messages = [*opening, *_as_messages(list(responses.values()))]
             opening.clear()
             response = await self._agent.run(messages, session=thread.session)
-            said = (each.text for each in response.messages if each.role == "assistant")
-            thread.texts += filter(str.strip, said)
+            thread.replies += response.messages
             return response.user_input_requests
 
         turn_context = thread.turn_context
@@ -170,10 +195,16 @@ class AgentRunner(BaseRunner):
         thread.turn_context.provider_stuck = False
         thread.turn_context.note(note)
 
-    def _load(self, state: str | None, answers: Sequence[Answer], journal: ToolJournal) -> _Thread:
+    def _load(
+        self,
+        state: str | None,
+        answers: Sequence[Answer],
+        journal: ToolJournal,
+        controls: TurnControls | None = None,
+    ) -> _Thread:
         saved = json.loads(state) if state else {}
         turn_context = self._turn_context(
-            journal, PendingCalls.model_validate(saved.get("ledger", {})), answers
+            journal, PendingCalls.model_validate(saved.get(STORED_AS, {})), answers, controls
         )
         if not saved:
             # A history provider files messages under the session's ID; a reset must not find them.
@@ -196,14 +227,14 @@ class AgentRunner(BaseRunner):
             stored = session["state"].get(each.source_id)
             if isinstance(each, InMemoryHistoryProvider) and stored and stored.get("messages"):
                 keep = paused or bool(thread.unsent)
-                stored["messages"] = history.trim(
+                stored["messages"] = stored_history.trim(
                     stored["messages"], self._history_limit, paused=keep
                 )
                 if not stored["messages"]:
                     turn_context.note(f"This turn was too long to keep. {STARTS_OVER}")
         saved = {
             "session": session,
-            "ledger": turn_context.pending_calls.model_dump(exclude_defaults=True),
+            STORED_AS: turn_context.pending_calls.model_dump(exclude_defaults=True),
             "unsent": [message.to_dict() for message in thread.unsent],
         }
         try:
@@ -213,7 +244,9 @@ class AgentRunner(BaseRunner):
                 f"The agent's session cannot be saved ({error}). Keep only JSON in session.state, "
                 "or call register_state_type()."
             ) from error
-        return turn_context.turn(state, "\n\n".join(thread.texts))
+        return turn_context.turn(
+            state, files.text_of_reply(thread.replies), files.of_reply(thread.replies)
+        )
 
 
 def _as_messages(responses: list[Content]) -> list[Message]:

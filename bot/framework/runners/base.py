@@ -8,12 +8,12 @@ from typing import Any
 import agent_framework
 from agent_framework import FunctionTool, HistoryProvider, RawAgent
 
-from bot.framework.adapt import introspection
+from bot.framework.adapt import files, introspection
 from bot.framework.adapt.tool_arguments import validate
 from bot.framework.guard.install import GuardProvider
 from bot.framework.guard.pending_calls import PendingCalls
 from bot.framework.guard.turn_context import TurnContext
-from bot.runner import Answer, ToolInfo, ToolJournal
+from bot.runner import Answer, ToolInfo, ToolJournal, TurnControls
 from store.records.asks import Arguments
 
 
@@ -33,14 +33,19 @@ def may_add_tools(agent: RawAgent[Any]) -> bool:
 
 
 class BaseRunner:
-    def __init__(self, agents: Sequence[RawAgent[Any]], model_timeout: timedelta) -> None:
+    def __init__(
+        self,
+        agents: Sequence[RawAgent[Any]],
+        model_timeout: timedelta,
+        tool_timeout: timedelta | None,
+    ) -> None:
         self.framework: str = agent_framework.__version__
         self.tools: Mapping[str, ToolInfo] = introspection.tool_infos(agents)
         self.more_tools = any(map(may_add_tools, agents))
         self._functions = {
             name: tool for agent in agents for name, tool in introspection.tools_of(agent).items()
         }
-        self._model_timeout = model_timeout
+        self._model_timeout, self._tool_timeout = model_timeout, tool_timeout
         self._running: set[asyncio.Task[Any]] = set()
 
     def validate(self, tool: str, arguments: Arguments) -> Arguments:
@@ -52,7 +57,21 @@ class BaseRunner:
             await asyncio.wait(self._running)
 
     def _turn_context(
-        self, journal: ToolJournal, pending_calls: PendingCalls, answers: Sequence[Answer]
+        self,
+        journal: ToolJournal,
+        pending_calls: PendingCalls,
+        answers: Sequence[Answer],
+        controls: TurnControls | None,
     ) -> TurnContext:
         by_key = {answer.ask.key: answer for answer in answers}
-        return TurnContext(journal, pending_calls, by_key, self._model_timeout, self._running)
+        controls = controls or TurnControls()
+        return TurnContext(
+            journal,
+            pending_calls,
+            by_key,
+            controls,
+            files.by_digest(controls.files),
+            self._model_timeout,
+            self._tool_timeout,
+            self._running,
+        )

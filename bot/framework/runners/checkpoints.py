@@ -9,7 +9,7 @@ from agent_framework import WorkflowCheckpoint
 from agent_framework.exceptions import WorkflowCheckpointException
 
 from bot.framework.adapt import tool_results
-from bot.framework.guard.pending_calls import PendingCalls
+from bot.framework.guard.pending_calls import STORED_AS, PendingCalls
 from bot.rules.execution import canonical_json
 from bot.runner import TurnError
 
@@ -55,14 +55,14 @@ class LatestCheckpointStorage:
 
 
 def _signature(key: bytes, thread: str, saved: dict[str, object]) -> str:
-    message = canonical_json(["workflow", thread, saved["checkpoint"], saved["ledger"]])
+    message = canonical_json(["workflow", thread, saved["checkpoint"], saved[STORED_AS]])
     return hmac.new(key, message.encode(), "sha256").hexdigest()
 
 
 def seal(key: bytes, thread: str, pickled: bytes, pending_calls: PendingCalls) -> str:
     saved: dict[str, object] = {
         "checkpoint": base64.b64encode(pickled).decode(),
-        "ledger": json.loads(json.dumps(pending_calls.model_dump(exclude_defaults=True))),
+        STORED_AS: json.loads(json.dumps(pending_calls.model_dump(exclude_defaults=True))),
     }
     return json.dumps(saved | {"signature": _signature(key, thread, saved)})
 
@@ -79,4 +79,4 @@ def unseal(key: bytes, thread: str, state: str) -> tuple[bytes, PendingCalls]:
             "The saved workflow does not match its signature, so it was not loaded. It was "
             "changed in Redis, or the signing key or the kind of agent has changed."
         )
-    return base64.b64decode(saved["checkpoint"]), PendingCalls.model_validate(saved["ledger"])
+    return base64.b64decode(saved["checkpoint"]), PendingCalls.model_validate(saved[STORED_AS])

@@ -40,7 +40,7 @@ async def build_target(target: object) -> RawAgent[Any] | Workflow:
 
 
 def agents_of(built: RawAgent[Any] | Workflow) -> list[RawAgent[Any]]:
-    """The agents that we can hook into. Those inside a custom executor are not among them."""
+    """The agents that can be guarded. Those inside a custom executor are not among them."""
     if isinstance(built, RawAgent):
         return [built]
     agents: list[RawAgent[Any]] = []

@@ -17,6 +17,18 @@ _FROM_TEXT: dict[object, Any] = {
     list[Message]: lambda text: [Message("user", [text])],
 }
 
+_REVIEW_FORM: Arguments = {
+    "type": "object",
+    "properties": {
+        "answer": {
+            "type": "string",
+            "title": "What should change?",
+            "description": "Leave it empty to accept the reply and go on.",
+        }
+    },
+}
+_REVIEW = "Say what should change. To accept this and go on, press Answer and leave it empty."
+
 
 def describe(event: WorkflowEvent[Any]) -> Ask | None:
     """None if no form can produce the type of response that the executor wants."""
@@ -24,7 +36,9 @@ def describe(event: WorkflowEvent[Any]) -> Ask | None:
         return None
     data = event.data
     fields: dict[Any, Any] = {}
-    if isinstance(data, BaseModel | dict):
+    if _is_review(event.response_type):
+        fields, data = {"reply": getattr(data, "agent_response", data)}, _REVIEW
+    elif isinstance(data, BaseModel | dict):
         fields = dict(data)
     elif dataclasses.is_dataclass(data):
         fields = {field.name: getattr(data, field.name) for field in dataclasses.fields(data)}
@@ -37,16 +51,25 @@ def describe(event: WorkflowEvent[Any]) -> Ask | None:
         description=storable(data) if isinstance(data, str) else "",
         arguments=cast(Arguments, to_json(shown)),
         form=form,
+        takes_text=event.response_type in (str, *_FROM_TEXT) or _is_review(event.response_type),
     )
 
 
 def response(event: WorkflowEvent[Any], reply: Arguments) -> object:
     """Raises ValidationError if the reply does not fit."""
-    wanted = event.response_type
+    wanted: Any = event.response_type
+    text = storable(str(reply.get("answer") or ""))
     if wanted in _FROM_TEXT:
-        return _FROM_TEXT[wanted](storable(str(reply.get("answer", ""))))
+        return _FROM_TEXT[wanted](text)
+    if _is_review(wanted):
+        return wanted.from_strings([text] if text.strip() else [])
     adapter = TypeAdapter[Any](wanted)
     return adapter.validate_python(reply if _is_record(adapter) else reply.get("answer"))
+
+
+def _is_review(wanted: object) -> bool:
+    """Whether `.with_request_info()` asks. Its type is in a package that we do not depend on."""
+    return getattr(wanted, "__name__", "") == "AgentRequestInfoResponse"
 
 
 def _is_record(adapter: TypeAdapter[Any]) -> bool:
@@ -56,6 +79,8 @@ def _is_record(adapter: TypeAdapter[Any]) -> bool:
 def _form(wanted: Any) -> Arguments | None:
     if wanted in _FROM_TEXT:
         return input_requests.TEXT_FORM
+    if _is_review(wanted):
+        return _REVIEW_FORM
     try:
         adapter = TypeAdapter[Any](wanted)
         schema = adapter.json_schema()

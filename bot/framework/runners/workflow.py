@@ -1,20 +1,21 @@
 """Runs the turns of a Workflow: a new instance each turn, restored from a signed checkpoint."""
 
-import asyncio
+import json
 from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import asynccontextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from typing import Any, cast
 
 from agent_framework import AgentResponse, Content, Message, Workflow, WorkflowEvent
 from pydantic import JsonValue, TypeAdapter, ValidationError
 
-from bot.framework.adapt import history, input_requests, mcp_servers, tool_results
+from bot.framework.adapt import files, history, input_requests, mcp_servers, tool_results
 from bot.framework.adapt.tool_arguments import to_json
+from bot.framework.guard import stopping
 from bot.framework.guard.install import install_guard
 from bot.framework.guard.pending_calls import OpenAsk, PendingCalls
-from bot.framework.guard.turn_context import DROPPED, TurnContext, detach
+from bot.framework.guard.turn_context import DROPPED, TurnContext
 from bot.framework.runners import checkpoints, questions
 from bot.framework.runners.base import BaseRunner
 from bot.framework.runners.factory import agents_of, build_target
@@ -33,11 +34,13 @@ from store.errors import NodgateError
 from store.text import storable
 
 ENDED = "This run of the workflow has ended; a new message starts another."
+NO_FILES = "This workflow takes only the text of a message, so it did not get the files."
 UNCHECKED = (
     "This agent is inside a custom executor, so these are the arguments as the model wrote them, "
     "without the tool's defaults."
 )
 
+_LISTS = (list[Message], list[str | Message])
 _TURN = TypeAdapter(TurnResult)
 
 
@@ -53,10 +56,15 @@ class _Run:
 
 class WorkflowRunner(BaseRunner):
     def __init__(
-        self, factory: object, first: Workflow, signing_key: bytes, model_timeout: timedelta
+        self,
+        factory: object,
+        first: Workflow,
+        signing_key: bytes,
+        model_timeout: timedelta,
+        tool_timeout: timedelta | None,
     ) -> None:
         agents = agents_of(first)
-        super().__init__(agents, model_timeout)
+        super().__init__(agents, model_timeout, tool_timeout)
         # A workflow without a name gets a new one in each process.
         self.name = "" if first.name.startswith("WorkflowBuilder-") else first.name
         self.more_tools = True
@@ -71,13 +79,15 @@ class WorkflowRunner(BaseRunner):
         journal: ToolJournal,
         controls: TurnControls | None = None,
     ) -> TurnResult:
-        text = instruction if isinstance(instruction, str) else instruction.text
-        run = _Run(
-            thread,
-            self._turn_context(journal, PendingCalls(), ()),
-            checkpoints.LatestCheckpointStorage(),
+        if isinstance(instruction, str):
+            instruction = Instruction(instruction)
+        turn_context = self._turn_context(journal, PendingCalls(), (), controls)
+        turn_context.files |= files.by_digest(instruction.files)
+        run = _Run(thread, turn_context, checkpoints.LatestCheckpointStorage())
+        turn = await stopping.run(turn_context, self._begin(run, instruction))
+        return turn or TurnResult(
+            checkpoints.seal(self._key, thread, b"", PendingCalls()), stopped=True
         )
-        return await run.turn_context.run(self._begin(run, storable(text)))
 
     async def resume(
         self,
@@ -87,12 +97,21 @@ class WorkflowRunner(BaseRunner):
         journal: ToolJournal,
         controls: TurnControls | None = None,
     ) -> TurnResult:
+        run = self._load(thread, state, answers, journal, controls)
+        open_asks = run.turn_context.pending_calls.open_asks.values()
+        # No guard sees what these answers set off, so the whole resume stands for their tool.
+        unguarded = [each.ask for each in open_asks if not each.gated]
+        turn = await stopping.run(
+            run.turn_context,
+            self._resume(run),
+            outlives_caller=bool(unguarded),
+            is_tool=any(ask.kind == "approval" for ask in unguarded),
+        )
+        if turn:
+            return turn
         run = self._load(thread, state, answers, journal)
-        work = run.turn_context.run(self._resume(run))
-        if all(open_ask.gated for open_ask in run.turn_context.pending_calls.open_asks.values()):
-            return await work
-        # The whole resume stands for a tool here, so it too outlives a cancellation.
-        return await asyncio.shield(detach(work, self._running))
+        await run.turn_context.run(run.turn_context.abandon(stopping.STOPPED))
+        return replace(self._save(run), stopped=True)
 
     async def close(
         self, thread: str, state: str, answers: Sequence[Answer], journal: ToolJournal
@@ -101,7 +120,12 @@ class WorkflowRunner(BaseRunner):
         return await run.turn_context.run(self._end(run, run.problem))
 
     def _load(
-        self, thread: str, state: str, answers: Sequence[Answer], journal: ToolJournal
+        self,
+        thread: str,
+        state: str,
+        answers: Sequence[Answer],
+        journal: ToolJournal,
+        controls: TurnControls | None = None,
     ) -> _Run:
         try:
             pickled, pending_calls = checkpoints.unseal(self._key, thread, state)
@@ -110,11 +134,11 @@ class WorkflowRunner(BaseRunner):
             pending_calls.open_asks = {
                 each.ask.key: OpenAsk(ask=each.ask, request={}) for each in answers
             }
-            turn_context = self._turn_context(journal, pending_calls, answers)
+            turn_context = self._turn_context(journal, pending_calls, answers, controls)
             return _Run(thread, turn_context, checkpoints.LatestCheckpointStorage(), str(error))
         return _Run(
             thread,
-            self._turn_context(journal, pending_calls, answers),
+            self._turn_context(journal, pending_calls, answers, controls),
             checkpoints.LatestCheckpointStorage(pickled),
         )
 
@@ -128,9 +152,12 @@ class WorkflowRunner(BaseRunner):
         async with mcp_servers.connected(own):
             yield workflow
 
-    async def _begin(self, run: _Run, text: str) -> TurnResult:
+    async def _begin(self, run: _Run, instruction: Instruction) -> TurnResult:
         async with self._workflow() as workflow:
-            return await self._converse(run, workflow, {}, _opening(workflow, text))
+            opening = _opening(workflow, instruction)
+            if instruction.files and not isinstance(opening, list):
+                run.turn_context.note(NO_FILES)
+            return await self._converse(run, workflow, {}, opening)
 
     async def _resume(self, run: _Run) -> TurnResult:
         turn_context = run.turn_context
@@ -158,7 +185,7 @@ class WorkflowRunner(BaseRunner):
                 if isinstance(verdict, Replay):
                     stored = cast(dict[str, JsonValue], verdict.result)
                     if "turn" in stored:
-                        return _TURN.validate_python(stored["turn"])
+                        return _TURN.validate_json(json.dumps(stored["turn"]))
             if not all(isinstance(verdict, Start) for verdict in verdicts):
                 cause = "The workflow may already have gone on from here, or is too late to."
                 for open_ask, verdict in zip(started, verdicts, strict=True):
@@ -178,7 +205,7 @@ class WorkflowRunner(BaseRunner):
         event: WorkflowEvent[Any],
         responses: dict[str, Any],
     ) -> bool:
-        """Add the response to a request from beyond our gate; true if it is a yes."""
+        """Add the response to a request from beyond the guard; true if it is a yes."""
         key, approved = open_ask.key, turn_context.refusal(open_ask) is None
         turn_context.settle(open_ask)
         if approved and turn_context.answers[key].edited:
@@ -211,7 +238,7 @@ class WorkflowRunner(BaseRunner):
         except Exception as error:
             if not started or turn_context.failure:
                 raise
-            why = tool_results.explain(error)
+            why = str(turn_context.in_plain_words(error) or tool_results.explain(error)).rstrip(".")
             for open_ask in started:
                 await turn_context.finish(
                     open_ask.key, tool_results.raised(error), why, failed=True
@@ -248,9 +275,8 @@ class WorkflowRunner(BaseRunner):
 
         try:
             await run.turn_context.converse(step, responses)
-        except Exception:
+        finally:
             await run.turn_context.drain()  # Before the MCP servers of this turn are closed.
-            raise
         if not run.turn_context.asked:
             await run.turn_context.abandon(DROPPED)
         return self._save(run)
@@ -264,9 +290,10 @@ class WorkflowRunner(BaseRunner):
     def _save(self, run: _Run) -> TurnResult:
         turn_context = run.turn_context
         pickled = run.storage.pickled if turn_context.asked else b""
-        texts = (_text(event.data) for event in run.events if event.type == "output")
+        outputs = [event.data for event in run.events if event.type == "output"]
+        text = "\n\n".join(filter(str.strip, map(_text, outputs)))
         state = checkpoints.seal(self._key, run.thread, pickled, turn_context.pending_calls)
-        return turn_context.turn(state, "\n\n".join(filter(str.strip, texts)))
+        return turn_context.turn(state, text, files.of_reply(_messages(outputs)))
 
 
 async def check_factory(factory: object, first: Workflow) -> None:
@@ -276,11 +303,15 @@ async def check_factory(factory: object, first: Workflow) -> None:
             "The factory returns the same Workflow each time, which threads cannot share; "
             "build the workflow inside the function."
         )
-    _opening(first, "")
+    _opening(first, Instruction(""))
 
 
-def _opening(workflow: Workflow, text: str) -> object:
-    message = Message("user", [text])
+def _opening(workflow: Workflow, instruction: Instruction) -> object:
+    """What the first executor is given. Only a list of messages has room for context and files."""
+    messages = files.messages_for(instruction)
+    if len(messages) > 1 and any(kind in workflow.input_types for kind in _LISTS):
+        return messages
+    text, message = storable(instruction.text), messages[-1]
     for kind, value in ((str, text), (Message, message), (list[Message], [message]), (Any, text)):
         if kind in workflow.input_types:
             return value
@@ -290,7 +321,7 @@ def _opening(workflow: Workflow, text: str) -> object:
 
 
 def _sort(run: _Run, events: Sequence[WorkflowEvent[Any]]) -> list[Content]:
-    """Open the requests from beyond our gate, and return those of the agents we are in."""
+    """Open the requests from beyond the guard, and return those of the guarded agents."""
     turn_context, pending_calls = run.turn_context, run.turn_context.pending_calls
     unsent = [
         open_ask.request["id"] for open_ask in pending_calls.open_asks.values() if not open_ask.sent
@@ -350,6 +381,6 @@ def _result(call_id: str | None, events: Sequence[WorkflowEvent[Any]]) -> Conten
 
 def _text(output: object) -> str:
     if messages := list(_messages(output)):
-        return "\n\n".join(each.text for each in messages if each.role == "assistant" and each.text)
+        return files.text_of_reply(messages)
     text = getattr(output, "text", output)
     return text if isinstance(text, str) else canonical_json(to_json(output))
