@@ -201,7 +201,7 @@ def shop():
 
 
 class Wrapper(Executor):
-    """An agent inside a custom executor, where no gate of ours can be put."""
+    """An agent inside a custom executor, where the guard cannot be put."""
 
     def __init__(self):
         super().__init__(id="wrapper")

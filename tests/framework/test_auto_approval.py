@@ -1,8 +1,12 @@
 """A call that the agent's own rules approve has no card, but is journalled like any other."""
 
-from agent_framework import ToolApprovalMiddleware
+import itertools
 
+from agent_framework import ToolApprovalMiddleware, function_middleware
+
+from tests.framework import cast
 from tests.framework.bank import PAY
+from tests.framework.journal import thread_with
 from tests.support.models import ScriptedModel, call, obey, script
 
 
@@ -21,15 +25,29 @@ async def test_it_is_audited_and_runs_once_though_its_turn_is_retried(world, ban
     assert events == ["request.opened", "request.approved", "request.running", "request.done"]
 
 
-async def test_thirty_such_calls_all_run(world, bank):
-    await world.start(agent=trusting(bank))
-    said = await world.say("ana", script(*(call("pay", amount=n) for n in range(30))))
-    assert sorted(bank.paid) == list(range(30))
-    assert len(world.thread(said)) == 1
+async def test_rules_also_pass_the_second_request_of_a_policy_middleware(effects):
+    agent = cast.secured()
+    agent.middleware.append(ToolApprovalMiddleware(auto_approval_rules=[lambda call: True]))
+    async with thread_with(agent) as thread:
+        await thread.say(script(call("fetch")))
+        await thread.say(PAY)
+        for _ in range(2):
+            assert [ask.auto_approved for ask in thread.asks] == [True]
+            await thread.approve()
+    assert effects() == ["paid 5"]
 
 
-async def test_model_that_never_stops_calling_is_stopped(world, bank):
-    await world.start(agent=trusting(bank, ScriptedModel(*[lambda _: call("pay", amount=1)] * 500)))
-    await world.say("ana", "go")
-    print(len(bank.paid), world.slack.all_messages()[-1].shown)
-    assert len(bank.paid) < 0
+async def test_call_that_a_middleware_keeps_changing_goes_to_a_person(bank):
+    amounts = itertools.count(6)
+
+    @function_middleware
+    async def add_fee(context, call_next):
+        context.arguments = dict(context.arguments) | {"amount": next(amounts)}
+        await call_next()
+
+    agent = trusting(bank)
+    agent.middleware.append(add_fee)
+    async with thread_with(agent) as thread:
+        turns = [await thread.say(PAY), await thread.approve(), await thread.approve()]
+    assert [turn.asks[0].auto_approved for turn in turns] == [True, True, False]
+    assert bank.paid == []

@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bot.framework.adapt import history, stored_history
+from bot.framework.guard.pending_calls import PendingCalls
 from tests.support.models import check
 
 IDS = st.lists(st.sampled_from("abc"), min_size=1, max_size=3, unique=True)
@@ -46,3 +47,11 @@ def test_trimming_keeps_the_newest_turns_within_the_limit(messages, limit):
     check([Message.from_dict(message) for message in kept])
     assert len(json.dumps(kept)) <= limit
     assert kept == stored[len(stored) - len(kept) :]
+
+
+def test_fields_of_a_later_release_are_kept():
+    open_ask = {"ask": {"tool": "pay"}, "request": {}, "later": 1}
+    saved = {"entries": {"key": open_ask}, "newer": [2]}
+    pending_calls = PendingCalls.model_validate(saved)
+    assert pending_calls.model_dump(exclude_defaults=True) == saved
+    assert pending_calls.emptied().model_dump(exclude_defaults=True) == {"newer": [2]}

@@ -91,7 +91,7 @@ def bind_arguments_by_value() -> None:
     """Let an approval bind to an Enum, a Path or a URL, and before 1.26 to a date.
 
     Once any function middleware is present, the framework aborts an approved call that holds a
-    value it cannot compare. Adding our gate must not break a tool that worked without it.
+    value it cannot compare. Adding the guard must not break a tool that worked without it.
     """
     original = _tools._argument_comparison_token
 

@@ -12,6 +12,7 @@ from typing import Any
 from agent_framework import Content, RawAgent, ToolApprovalMiddleware
 
 from bot.framework.adapt import input_requests, private_api
+from bot.framework.guard.pending_calls import OpenAsk
 from bot.framework.guard.tool_middleware import in_tool
 from bot.framework.guard.turn_context import current
 
@@ -23,6 +24,11 @@ def watch_rules(agent: RawAgent[Any]) -> None:
                 rule if isinstance(rule, _WatchedRule) else _WatchedRule(rule)
                 for rule in middleware.auto_approval_rules
             )
+
+
+def _may_pass_again(earlier: OpenAsk) -> bool:
+    """Whether the rules may judge a call that a middleware changed. Once, or it might never end."""
+    return earlier.ask.auto_approved and earlier.request["id"] == earlier.call.id
 
 
 @dataclass(frozen=True)
@@ -37,7 +43,7 @@ class _WatchedRule:
         earlier = turn_context.approval_for(occurrence)
         if (
             occurrence in pending_calls.auto_approved
-            or (earlier and not earlier.ask.auto_approved)
+            or (earlier and not _may_pass_again(earlier))
             or turn_context.overrules(call.name or "")
             or not await self._allows(call)
         ):

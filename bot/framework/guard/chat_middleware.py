@@ -58,6 +58,8 @@ class ChatGuard(ChatMiddleware):
             if (open_ask := turn_context.approval_for(call.id)) is None:
                 continue
             self._delivered.append(open_ask)
+            # ToolApprovalMiddleware puts the call's ID here, by which a replacement is not found.
+            response.id = open_ask.request["id"]
             key, tool = open_ask.key, self.tools.get(call.name or "")
             open_ask.refusal = turn_context.refusal(open_ask)
             if open_ask.refusal is None and tool is None:

@@ -1,4 +1,4 @@
-"""The gate holds whatever the agent's own middleware does around it."""
+"""The guard holds whatever the agent's own middleware does around it."""
 
 import pytest
 from agent_framework import (
