@@ -1,23 +1,7 @@
-"""The command line. Commands import what they need when they run, so that `--help` is quick."""
+"""The command line."""
 
 import sys
 from typing import Annotated
-
-import typer
-
-from nodgate.cli import ask, check, demo, gates, init, override, run, show
-from store.errors import NodgateError
-
-app = typer.Typer(
-    help="A Slack approval bot for Microsoft Agent Framework agents.",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-)
-for module in (demo, init, run, check, show, ask, gates, override):
-    for command in module.COMMANDS:
-        app.command()(command)
 
 
 def _print_version(wanted: bool) -> None:
@@ -38,8 +22,14 @@ def _options(
 
 
 def main() -> None:
-    try:
-        app(prog_name="nodgate")
-    except NodgateError as error:
-        print(f"nodgate: {' '.join(str(error).split())}", file=sys.stderr)
-        sys.exit(1)
+    """Run a command. The hook skips Typer: it starts for each tool call, and must be quick."""
+    if sys.argv[1:2] == ["hook"]:
+        try:
+            from nodgate.commands import hook
+        except BaseException as error:
+            print(f"nodgate blocked this call. Its hook did not start: {error!r}", file=sys.stderr)
+            sys.exit(2)
+        hook.run(sys.argv[2:])
+    from nodgate.cli.app import run_app
+
+    run_app()

@@ -1,12 +1,12 @@
 """Commands that put approvals in front of other agents: `hook` and `mcp`."""
 
-from datetime import timedelta
 from importlib.util import find_spec
 from typing import Annotated
 
 import typer
 
 from nodgate.cli.ask import ChannelOrDm, Requester, destination
+from nodgate.commands.seconds import parse_seconds
 from store.errors import NodgateError
 
 Prefix = Annotated[
@@ -14,47 +14,12 @@ Prefix = Annotated[
 ]
 
 
-def _duration(text: str) -> timedelta:
-    """Read seconds, as the agents' own settings have them, or a duration such as 9m."""
-    try:
-        span = timedelta(seconds=float(text))
-    except (ValueError, OverflowError):
-        from bot.rules.durations import parse_duration
+def hook() -> None:
+    """Gate a coding agent's tool calls, as its hook."""
+    # `main` starts the hook before Typer loads. This entry is for the list in --help.
+    from nodgate.commands import hook
 
-        try:
-            span = parse_duration(text)
-        except ValueError:
-            span = timedelta(0)
-    if span <= timedelta(0):
-        raise typer.BadParameter("Give seconds, like 540, or a duration, like 9m.")
-    return span
-
-
-def hook(
-    channel: ChannelOrDm = None,
-    requester: Requester = None,
-    prefix: Prefix = "",
-    timeout: Annotated[
-        timedelta | None,
-        typer.Option(
-            metavar="SECONDS",
-            parser=_duration,
-            help="When to withdraw and block. Keep it 10 s below the agent's own limit. "
-            "Default: 540, or 50 for Gemini CLI and Cursor.",
-        ),
-    ] = None,
-) -> None:
-    """Gate a coding agent's tool calls, as its hook. Calls NODGATE_URL with NODGATE_TOKEN.
-
-    Reads the agent's event on stdin. Exits with 0 if the call may run, and otherwise with 2.
-    """
-    options = destination(channel, requester)
-    try:
-        from nodgate.commands import hook
-    except BaseException as error:  # Any other exit code would let the call through.
-        raise typer.BadParameter(f"The hook could not start ({error!r}).") from error
-
-    hook.run(options, prefix, timeout)
+    hook.run(())
 
 
 def mcp(
@@ -66,13 +31,12 @@ def mcp(
     requester: Requester = None,
     prefix: Prefix = "",
     wait: Annotated[
-        timedelta | None,
+        str,
         typer.Option(
             metavar="SECONDS",
-            parser=_duration,
-            help='When to answer "still waiting". Keep it below the client\'s limit. Default: 45.',
+            help='When to answer "still waiting". Keep it below the client\'s limit.',
         ),
-    ] = None,
+    ] = "45",
     http: Annotated[
         str | None,
         typer.Option(
@@ -90,8 +54,7 @@ def mcp(
         raise NodgateError("This needs the mcp extra. In nodgate's folder: pip install '.[mcp]'")
     from nodgate.commands.mcp import proxy
 
-    wait = wait or timedelta(seconds=45)
-    proxy.run(server, header or (), options, prefix=prefix, wait=wait, http=address)
+    proxy.run(server, header or (), options, prefix=prefix, wait=parse_seconds(wait), http=address)
 
 
 def _address(text: str) -> tuple[str, int]:

@@ -4,6 +4,7 @@ Agents let a call through when their hook crashes, runs late or exits with anyth
 every way out of here but a claimed yes exits with 2. It starts for each call, so it imports little.
 """
 
+import argparse
 import hashlib
 import json
 import os
@@ -11,6 +12,7 @@ import secrets
 import signal
 import sys
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any, NoReturn
@@ -20,6 +22,8 @@ from nodgate.client.approval import fit_outcome
 from nodgate.client.client import request_body
 from nodgate.client.connection import BRIEF_PATIENCE, Connection
 from nodgate.client.shapes import Json, describe
+from nodgate.commands.seconds import parse_seconds
+from store.errors import NodgateError
 
 BLOCK = 2
 BEFORE = {
@@ -52,22 +56,52 @@ class Event:
         return f"hook-{digest[:24]}"
 
 
-def run(options: Json, prefix: str, timeout: timedelta | None) -> NoReturn:
+class _Parser(argparse.ArgumentParser):
+    """Reads the options in place of Typer, which takes longer to load than the hook may take."""
+
+    def __init__(self) -> None:
+        super().__init__(
+            prog="nodgate hook",
+            allow_abbrev=False,
+            description="Gate a coding agent's tool calls. Reads the agent's event on stdin, and "
+            "calls NODGATE_URL with NODGATE_TOKEN. Exits with 0 for a yes, and otherwise with 2.",
+        )
+        add = self.add_argument
+        add("--channel", metavar="ID", help="The channel's ID. Default: the requester's DM.")
+        add("--requester", metavar="WHO", help="The user ID or e-mail address of who wants it.")
+        add("--prefix", metavar="TEXT", default="", help="Put before each tool's name.")
+        add(
+            "--timeout",
+            metavar="SECONDS",
+            help="When to withdraw and block. Keep it 10 s below the agent's own limit. "
+            "Default: 540, or 50 for Gemini CLI and Cursor.",
+        )
+
+    def error(self, message: str) -> NoReturn:
+        raise ClientError(f"The hook's command is wrong: {message}")
+
+
+def run(words: Sequence[str]) -> NoReturn:
     """Answer the event on stdin, and end the process."""
     code, began = BLOCK, time.monotonic()
     warnings: list[str] = []
     try:
         try:
             _handle_signals(_interrupt)
+            options = _Parser().parse_args(words)
+            timeout = None if options.timeout is None else parse_seconds(options.timeout)
             event = _read_event(min(timeout or _STEP_TIMEOUT, _STEP_TIMEOUT))
             if event.name in AFTER:
                 answer = _after(event)
             else:
                 deadline = began + (timeout or BEFORE[event.name]).total_seconds()
                 left = timedelta(seconds=round(deadline - time.monotonic(), 1))
-                answer = _before(event, _connect(warnings), options, prefix, left)
+                answer = _before(event, _connect(warnings), options, left)
             _handle_signals(signal.SIG_IGN)
             print(json.dumps(answer), flush=True)
+            code = 0
+        except SystemExit:  # It has printed --help.
+            sys.stdout.flush()
             code = 0
         except BaseException as error:
             _handle_signals(signal.SIG_IGN)
@@ -78,15 +112,17 @@ def run(options: Json, prefix: str, timeout: timedelta | None) -> NoReturn:
 
 
 def _before(
-    event: Event, connection: Connection, options: Json, prefix: str, timeout: timedelta
+    event: Event, connection: Connection, options: argparse.Namespace, timeout: timedelta
 ) -> Json:
     """Ask, and claim the yes. Raises unless the call may run."""
     # New each time, since some models reuse call IDs. It is also the claimant, for `_report`.
     key = f"{event.call_id}-{secrets.token_hex(8)}"
     folder = event.fields.get("cwd")
-    fields = options | {
+    fields = {
+        "channel": options.channel,
+        "requester": options.requester,
         "key": key,
-        "tool": prefix + event.tool,
+        "tool": options.prefix + event.tool,
         "session": event.session,
         "purpose": f"A coding agent works in {folder}"[:500] if folder else None,
     }
@@ -179,7 +215,7 @@ def _connect(warnings: list[str]) -> Connection:
 def _reason(error: BaseException) -> str:
     if isinstance(error, NotApprovedError):
         return f"{error}\nDo not repeat this call, or work around it, unless a person asks you to."
-    if isinstance(error, ClientError):
+    if isinstance(error, ClientError | NodgateError):
         return str(error)
     if isinstance(error, KeyboardInterrupt):
         return "The hook was stopped before there was a yes."

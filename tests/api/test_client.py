@@ -42,7 +42,7 @@ async def test_a_decorated_function_runs_after_a_yes_and_a_no_raises(api, world,
     assert ran == []
     await world.press("ben", card, "Approve")
     assert await calling == "prod is live"
-    with pytest.raises(NotApprovedError, match="denied by the policy. Nothing is deployed there"):
+    with pytest.raises(NotApprovedError, match=r"denied by the policy\. Nothing is deployed there"):
         await threads.run(lambda: deploy("moon"))
     await world.settle()
     assert (ran, "prod is live" in card.shown) == (["prod"], True)

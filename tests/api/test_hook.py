@@ -73,7 +73,15 @@ async def test_a_rules_allow_has_no_opinion_and_loads_little(api, world, hook):
     assert (code, out) == (0, "{}\n")
     imported = {line.rpartition("|")[2].strip() for line in err.splitlines()}
     assert "nodgate.commands.hook" in imported
-    assert not imported & {"bot", "handlers", "pydantic", "asyncio", "rich", "aiohttp", "structlog"}
+    assert not imported & {
+        "bot",
+        "handlers",
+        "pydantic",
+        "asyncio",
+        "typer",
+        "aiohttp",
+        "structlog",
+    }
     failure = {"hook_event_name": "PostToolUseFailure", "error": "No such file"}
     assert (await ended(await hook(READ | failure)))[0] == 0
     await world.settle()
@@ -104,8 +112,10 @@ async def test_every_fault_blocks(api, world, hook):
         closed.bind(("127.0.0.1", 0))
         hangs, refuses = (f"http://127.0.0.1:{one.getsockname()[1]}" for one in (mute, closed))
         cases = [
-            (READ, ("--timeout=1",), {"NODGATE_URL": hangs}, "no yes within"),
-            (READ, ("--timeout=1",), {"NODGATE_URL": refuses}, refuses),
+            (READ, ("--timeout=0.3",), {"NODGATE_URL": hangs}, "no yes within"),
+            (READ, ("--timeout=0.3",), {"NODGATE_URL": refuses}, refuses),
+            (READ, ("--timeout=nan",), {}, "is no time limit"),
+            (READ, ("--chanel",), {}, "command is wrong"),
             (b"\xff{", (), {}, "as a JSON object"),
             (b"[" * 100_000, (), {}, "nodgate blocked"),
             (READ | {"tool_input": "ls"}, (), {}, "no usable tool_input"),
@@ -117,8 +127,6 @@ async def test_every_fault_blocks(api, world, hook):
         started = [await hook(event, *options, **env) for event, options, env, _ in cases]
         for process, (*_, reason) in zip(started, cases, strict=True):
             assert reason in await blocked(process)
-    for option in ("--timeout=nan", "--chanel"):
-        assert (await ended(await hook(READ, option)))[0] == 2
     assert await world.events() == []
 
 
@@ -141,4 +149,7 @@ async def test_the_settings_in_the_docs_work_and_block_without_nodgate(api, hook
     (hooks,) = [json.loads(block)["hooks"] for block in blocks if "PreToolUse" in block]
     shell = ("/bin/sh", "-c", hooks["PreToolUse"][0]["hooks"][0]["command"])
     assert (await ended(await hook(READ, command=shell)))[:2] == (0, "{}\n")
+    after = ("/bin/sh", "-c", hooks["PostToolUse"][0]["hooks"][0]["command"])
+    await ended(await hook(READ | {"hook_event_name": "PostToolUse"}, command=after))
+    assert len(await api.world.events("request.done")) == 1
     assert (await ended(await hook(READ, command=shell, PATH="/nowhere")))[0] == 2

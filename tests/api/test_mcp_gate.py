@@ -7,6 +7,7 @@ from datetime import timedelta
 
 import mcp_types
 import pytest
+from aiohttp import web
 from fastmcp import Context, FastMCP
 from fastmcp.client.transports import FastMCPTransport
 from fastmcp.exceptions import ToolError
@@ -14,7 +15,10 @@ from mcp import Client
 
 from nodgate.client import connection
 from nodgate.commands.mcp import gate, proxy
+from nodgate.commands.mcp.upstream import Upstream, transport_to
 from tests.api.kit import GATES, TOKENS
+from tests.api.odd_server import reply_to
+from tests.framework.openai_server import listening
 from tests.support.world import ROOT
 
 ERAS = pytest.mark.parametrize("era", ["legacy", "2026-07-28"])
@@ -69,7 +73,7 @@ async def gated(api, bank, monkeypatch):
                 wait=timedelta(seconds=wait),
                 abandoned_after=timedelta(seconds=abandon),
             )
-            upstream = server or FastMCPTransport(bank.server)
+            upstream = Upstream(server or FastMCPTransport(bank.server))
             stack.push_async_callback(upstream.close)
             stack.push_async_callback(middleware.close)
             return Client(proxy.build(upstream, middleware)._mcp_server, mode=era, **options)
@@ -169,12 +173,31 @@ async def test_nothing_runs_without_nodgate(world, bank, gated, monkeypatch):
     assert bank.paid == []
 
 
+async def test_a_session_at_a_url_is_kept_and_replaced_when_it_ends(gated):
+    sessions, numbers = set(), iter("123")
+
+    async def serve(request):
+        message, session = await request.json(), request.headers.get("mcp-session-id")
+        if message["method"] == "initialize":
+            sessions.add(session := next(numbers))
+        if session not in sessions:
+            return web.Response(status=404 if session else 400)
+        if "id" not in message:
+            return web.Response(status=202)
+        return web.json_response(reply_to(message, session), headers={"mcp-session-id": session})
+
+    async with listening(serve) as url, gated(server=transport_to([url])) as client:
+        assert [text(await client.call_tool("variables")) for _ in range(2)] == ["1", "1"]
+        sessions.clear()
+        assert text(await client.call_tool("variables")) == "2"
+
+
 @pytest.mark.slow
 async def test_a_crash_inside_a_call_is_an_unknown_outcome(api, world, gated, monkeypatch):
     monkeypatch.setenv("NODGATE_TOKEN", "ours")
     monkeypatch.setenv("BANK_PASSWORD", "theirs")
     runs = world.folder / "runs"
-    server = proxy.transport_to([sys.executable, str(ROOT / "tests/api/odd_server.py"), str(runs)])
+    server = transport_to([sys.executable, str(ROOT / "tests/api/odd_server.py"), str(runs)])
     async with gated("2026-07-28", server=server) as client:
         calling = asyncio.create_task(client.call_tool("crash"))
         await world.press("ben", card := await api.card(), "Approve")

@@ -1,12 +1,10 @@
-"""The proxy: the server behind it, the way in for clients, and its start and stop."""
+"""The proxy: the way in for clients, and its start and stop."""
 
 import asyncio
 import hashlib
 import os
-import shutil
 import signal
 import socket
-import string
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
@@ -16,16 +14,8 @@ from typing import Any, NoReturn
 import fastmcp
 import mcp_types
 import structlog
-from fastmcp.client.transports import (
-    ClientTransport,
-    SSETransport,
-    StdioTransport,
-    StreamableHttpTransport,
-    infer_transport,
-)
-from fastmcp.server import create_proxy
 from fastmcp.server.auth import AccessToken, TokenVerifier
-from fastmcp.server.providers.proxy import FastMCPProxy, ProxyClient
+from fastmcp.server.providers.proxy import FastMCPProxy
 from mcp import MCPError
 
 from nodgate import api_settings, logs
@@ -33,6 +23,7 @@ from nodgate.client import ClientError
 from nodgate.client.connection import Connection
 from nodgate.client.shapes import Json
 from nodgate.commands.mcp.gate import Gate
+from nodgate.commands.mcp.upstream import Upstream, transport_to
 from nodgate.commands.terminal import say
 from store.errors import NodgateError
 
@@ -79,34 +70,15 @@ def run(
         raise NodgateError(str(error)) from error
     gate = Gate(connection, options, prefix=prefix, wait=wait)
     tokens = _Tokens(os.environ.get(TOKENS, "")) if http else None
-    upstream = transport_to(server, headers)
+    upstream = Upstream(transport_to(server, headers))
     proxy = build(upstream, gate, tokens)
     asyncio.run(_serve(proxy, gate, upstream, _listen(*http) if http else None))
 
 
-def transport_to(server: Sequence[str], headers: Sequence[str] = ()) -> ClientTransport:
-    """Reach the server at a URL, or else start it with our environment less our own tokens."""
-    if len(server) == 1 and server[0].startswith(("http://", "https://")):
-        old = isinstance(infer_transport(server[0]), SSETransport)
-        kind = SSETransport if old else StreamableHttpTransport
-        return kind(server[0], headers=dict(map(_header, headers)))
-    if headers:
-        raise NodgateError("--header is for a server at a URL. A command reads the environment.")
-    if not shutil.which(server[0]):
-        raise NodgateError(f"Cannot run {server[0]}: it is not on PATH, or not executable.")
-    env = {name: value for name, value in os.environ.items() if not name.startswith("NODGATE_")}
-    return StdioTransport(server[0], list(server[1:]), env=env)
-
-
-def build(
-    upstream: ClientTransport, gate: Gate, tokens: TokenVerifier | None = None
-) -> FastMCPProxy:
+def build(upstream: Upstream, gate: Gate, tokens: TokenVerifier | None = None) -> FastMCPProxy:
     """Make a proxy that changes nothing but what the gate does."""
-    # Each side agrees on its own protocol era, so a new client reaches an old server. A client's
-    # headers stay here: its token is not for the server.
-    client = ProxyClient(upstream, mode="auto", forward_incoming_headers=False)
-    proxy = create_proxy(
-        client,
+    proxy = FastMCPProxy(
+        client_factory=upstream.client,
         name="nodgate",
         auth=tokens,
         identity="upstream",
@@ -116,10 +88,8 @@ def build(
     proxy.add_middleware(gate)
 
     @proxy.completion
-    async def complete(ref: Any, argument: Any, context: Any) -> mcp_types.Completion | None:
-        server = proxy.client_factory()
-        assert isinstance(server, ProxyClient)
-        async with server:
+    async def complete(ref: Any, argument: Any, context: Any) -> Any:
+        async with await upstream.client() as server:
             try:
                 given = context.arguments if context else None
                 return await server.complete(ref, argument.model_dump(), given)
@@ -132,7 +102,7 @@ def build(
 
 
 async def _serve(
-    proxy: FastMCPProxy, gate: Gate, upstream: ClientTransport, listener: socket.socket | None
+    proxy: FastMCPProxy, gate: Gate, upstream: Upstream, listener: socket.socket | None
 ) -> NoReturn:
     stop = asyncio.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
@@ -150,7 +120,7 @@ async def _serve(
     serving.add_done_callback(lambda _: stop.set())
     await stop.wait()
     await gate.close()
-    closing = asyncio.create_task(upstream.close())  # type: ignore[no-untyped-call]
+    closing = asyncio.create_task(upstream.close())
     await asyncio.wait([closing], timeout=_TO_STOP.total_seconds())
     if error := serving.done() and serving.exception():
         log.error("mcp.failed", exc_info=error)
@@ -163,19 +133,6 @@ def _listen(host: str, port: int) -> socket.socket:
         return socket.create_server((host, port), family=family)
     except OSError as error:
         raise NodgateError(f"Cannot listen on {host}:{port}: {error.strerror}.") from error
-
-
-def _header(text: str) -> tuple[str, str]:
-    """Read `Name: value`, filling in `$VARIABLE`, which keeps a secret out of the process list."""
-    name, colon, value = text.partition(":")
-    try:
-        if colon and name.strip():
-            return name.strip(), string.Template(value).substitute(os.environ).strip()
-    except KeyError as error:
-        raise NodgateError(f"--header names ${error.args[0]}, which is not set.") from None
-    except ValueError:
-        pass
-    raise NodgateError("Write --header as 'Name: value', with $VARIABLE for a secret, or $$ for $.")
 
 
 def _digest(token: str) -> bytes:

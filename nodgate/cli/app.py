@@ -1,0 +1,27 @@
+"""The Typer app. Commands import what they need when they run, so that `--help` is quick."""
+
+import sys
+
+import typer
+
+from nodgate.cli import ask, check, demo, gates, init, override, run, show
+from store.errors import NodgateError
+
+app = typer.Typer(
+    help="A Slack approval bot for Microsoft Agent Framework agents.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for module in (demo, init, run, check, show, ask, gates, override):
+    for command in module.COMMANDS:
+        app.command()(command)
+
+
+def run_app() -> None:
+    try:
+        app(prog_name="nodgate")
+    except NodgateError as error:
+        print(f"nodgate: {' '.join(str(error).split())}", file=sys.stderr)
+        sys.exit(1)
