@@ -21,13 +21,13 @@ async def refusal_for(
     if len(said.text) > MESSAGE_LENGTH:
         text = "That message has {length} characters, and I take up to {most}. Send a shorter one."
         return note(text, length=f"{len(said.text):,}", most=f"{MESSAGE_LENGTH:,}")
-    if not said.by:
+    if not (author := said.by or said.app):
         return None
     limits = services.limits
-    if first_attempt and await services.store.count_in_minute(said.by) > limits.turns_per_minute:
+    if first_attempt and await services.store.count_in_minute(author) > limits.turns_per_minute:
         text = "That is more than {most} messages in a minute. Wait a minute and send it again."
         return note(text, most=limits.turns_per_minute)
-    if await services.store.count(asked_by(said.by)) >= limits.open_requests:
+    if await services.store.count(asked_by(author)) >= limits.open_requests:
         text = "You have {most} requests waiting, which is the limit. Cancel some; see $command"
         return note(text, most=limits.open_requests)
     return None

@@ -1,4 +1,4 @@
-"""A thread's inbox: deciding whether its next entry runs a turn, waits, or ends there."""
+"""A thread's inbox: its messages, the wake-ups of its settled requests, and its retirement."""
 
 from dataclasses import replace
 from datetime import datetime
@@ -8,26 +8,28 @@ from bot.approvals import ordering
 from bot.approvals.commit import add_step
 from bot.approvals.evaluate import current_fingerprint, evaluate_again
 from bot.approvals.open_requests import open_batch
-from bot.conversation import admission, api_runs
-from bot.conversation.turns import TurnAttempt, automatic_after, clear_held_notices
-from bot.limits import AUTOMATIC_TURNS, HELD_MESSAGES
-from bot.rules import execution, requesters
+from bot.conversation import api_runs, stops
+from bot.conversation.incoming import Incoming
+from bot.conversation.slack_threads import activity_of
+from bot.conversation.turn_end import automatic_after, clear_held_notices
+from bot.conversation.turns import TurnAttempt
+from bot.limits import AUTOMATIC_TURNS
+from bot.rules import execution
 from bot.rules.step import Step
 from bot.services import Services
 from bot.worker import Postpone
 from store.change import Change, Lease
+from store.records.activity import ThreadActivity
 from store.records.entries import DeleteThread, ResumeThread, TimerDue
-from store.records.events import AuditEvent
 from store.records.messages import IncomingMessage
-from store.records.notes import Note, note
-from store.records.outbox import PostEphemeral, PostNote, PostSummary, SetReaction
+from store.records.notes import note
+from store.records.outbox import PostNote
 from store.records.pause import Pause
-from store.records.requests import HELD_SUFFIX, Batch, Request, Status
-from store.records.threads import Session, Thread
+from store.records.requests import Request, Status
+from store.records.status import ShowStatus
+from store.records.threads import Session, Thread, thread_id
 from store.retries import retry_on_conflict
 from store.snapshot import PAUSE
-
-RESET_WORDS = ("reset", "start over")
 
 
 async def work(
@@ -36,13 +38,18 @@ async def work(
     lease: Lease,
 ) -> None:
     id = entry.id if isinstance(entry, TimerDue) else entry.thread
-    found = await services.store.load((Thread, id), (Session, id), PAUSE)
+    in_slack = thread_id(entry.place) if isinstance(entry, IncomingMessage) else id
+    keys = (Thread, id), (Session, id), (ThreadActivity, in_slack), PAUSE
+    found = await services.store.load(*keys)
     thread, session = found.get(Thread, id), found.get(Session, id)
+    activity = found.get(ThreadActivity, in_slack) or ThreadActivity(id=in_slack)
     pause = found.pause
+    if thread and thread.place.thread_ts and lease.attempt > 1:
+        await services.queue(ShowStatus(place=thread.place))  # The last attempt may have left one.
     if isinstance(entry, IncomingMessage):
         thread = thread or Thread(id=id, place=entry.place)
         thread = thread.evolve(place=entry.place) if thread.run else thread
-        await _message(services, lease, thread, session, entry, pause, found.now)
+        await Incoming(services, lease, entry, thread, session, activity, pause, found.now).work()
     elif thread and isinstance(entry, TimerDue):
         await _retire(services, lease, thread, session, found.now)
     elif thread and isinstance(entry, DeleteThread):
@@ -51,85 +58,10 @@ async def work(
         # A replica that was deployed without its agent must not spend the approval.
         raise Postpone(services.limits.postponement)
     elif thread and session and thread.batch:
-        await _wake(services, lease, thread, session, pause)
+        activity = await activity_of(services, thread.place) if thread.run else activity
+        await _wake(services, lease, thread, session, activity, pause)
     else:
         await services.store.commit(Change().finish(lease))
-
-
-async def _message(
-    services: Services,
-    lease: Lease,
-    thread: Thread,
-    session: Session | None,
-    said: IncomingMessage,
-    pause: Pause,
-    now: datetime,
-) -> None:
-    change, objection = Change().finish(lease), None
-    run = await api_runs.current(services.store, thread.run, thread.id) if said.caller else None
-    if said.caller and not run:
-        await services.store.commit(change)
-        return
-    if not said.admitted:
-        objection = await admission.refusal_for(services, said, first_attempt=lease.attempt == 1)
-    if not objection and len(thread.held) >= HELD_MESSAGES:
-        text = "{most} messages are already waiting in this thread. Send yours again afterwards."
-        objection = note(text, most=HELD_MESSAGES)
-    if objection:
-        _refuse(change, thread, said, objection, now)
-        api_runs.note_turn(change, run, now, error=str(objection))
-    elif thread.batch:
-        await _hold(services, change, thread, said, pause)
-    elif said.text.lower().strip(" .!") in RESET_WORDS:
-        _reset(change, thread.evolve(wake_at=now + services.limits.retention), session, said, now)
-        api_runs.note_turn(change, run, now)
-    else:
-        thread = requesters.instructed(thread, said.by, said.text)
-        thread = thread.evolve(caller=said.caller, automatic=0, refused=())
-        await TurnAttempt(services, lease, thread, session, said=said, pause=pause).run()
-        return
-    if said.ts and (objection or not thread.batch):
-        change.push(SetReaction(channel=said.place.channel, ts=said.ts, on=False))
-    await services.store.commit(change)
-
-
-def _refuse(
-    change: Change, thread: Thread, said: IncomingMessage, why: Note, now: datetime
-) -> None:
-    if not said.ts:
-        change.push(PostNote(to=thread.place, note=why))
-    elif said.by and (said.addressed or why is not admission.NOT_ALLOWED):
-        # Slack shows a private message in a thread only once that thread has replies.
-        place = said.place.evolve(thread_ts=None) if said.ts == said.place.thread_ts else said.place
-        change.push(PostEphemeral(user=said.by, place=place, note=why))
-    if thread.status == "pending" and thread.version and not thread.run:
-        change.delete(thread)
-    refused = AuditEvent(at=now, event="message.refused", by=said.by, details={"why": str(why)})
-    change.events.append(refused.evolve(thread=thread.id))
-
-
-async def _hold(
-    services: Services, change: Change, thread: Thread, said: IncomingMessage, pause: Pause
-) -> None:
-    change.save(thread.evolve(held=(*thread.held, said.evolve(admitted=True))))
-    requests = await services.store.get_many(Request, thread.batch)
-    waiting = (Status.PENDING, Status.APPROVED) if pause.by else (Status.PENDING,)
-    if said.admitted or all(request.status not in waiting for request in requests):
-        return
-    id = f"{thread.batch[0]}{HELD_SUFFIX}"
-    if not await services.store.get(Batch, id):
-        change.save(Batch(id=id, requests=thread.batch))
-    change.push(PostSummary(to=thread.place, batch=id))
-
-
-def _reset(
-    change: Change, thread: Thread, session: Session | None, said: IncomingMessage, now: datetime
-) -> None:
-    change.save(requesters.forgotten(thread).evolve(status="completed", refused=()))
-    if session:
-        change.delete(session)
-    change.push(PostNote(to=thread.place, note=note("Done. The agent has forgotten this thread.")))
-    change.events.append(AuditEvent(at=now, event="thread.reset", by=said.by, thread=thread.id))
 
 
 async def _wake(
@@ -137,13 +69,16 @@ async def _wake(
     lease: Lease,
     thread: Thread,
     session: Session,
+    activity: ThreadActivity,
     pause: Pause,
 ) -> None:
-    ids, change = thread.batch, Change().finish(lease)
+    ids, change = thread.batch, Change(urgent=lease.urgent).finish(lease)
     found = await services.store.load(*((Request, id) for id in ids), *ordering.keys(*ids))
     requests = found.all(Request)
     approved = [request for request in requests if request.status is Status.APPROVED]
-    if any(request.status is Status.PENDING for request in requests):
+    if halt := await stops.halt_of_turn(services, thread, activity):
+        stops.withdraw(services, change, requests, halt, found.now)  # That wakes the thread again.
+    if change.saved or any(request.status is Status.PENDING for request in requests):
         await services.store.commit(change)
         return
     if await replicas.suits_another(services, requests):
@@ -169,7 +104,9 @@ async def _wake(
     ):
         await _ask_again(services, lease, thread, moved)
     else:
-        await TurnAttempt(services, lease, thread, session, requests=requests, pause=pause).run()
+        await TurnAttempt(
+            services, lease, thread, session, activity, pause, requests=requests
+        ).run()
 
 
 async def _facts_moved(services: Services, request: Request) -> bool:
@@ -236,9 +173,6 @@ async def _forget(
     change = Change().finish(lease)
     await api_runs.withdraw_batch(services, change, thread, caller, idle=True)
     clear_held_notices(change, thread)
-    for said in thread.held:
-        if said.ts:
-            change.push(SetReaction(channel=said.place.channel, ts=said.ts, on=False))
     change.delete(thread)
     if session:
         change.delete(session)

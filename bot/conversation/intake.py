@@ -1,33 +1,183 @@
-"""Storing a message before Slack gets its ack."""
+"""Storing what happens in a thread before Slack gets its ack, which leaves no time for look-ups."""
 
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from dataclasses import dataclass
 
+from bot.conversation import approver_questions, direct_messages, stops
+from bot.conversation.slack_threads import SlackThread
+from bot.rules import activity as activity_rules
+from bot.rules.listening import is_instruction, is_stop
 from bot.services import Services
+from bot.threads import Message
 from store.change import Change
 from store.errors import DuplicateError
-from store.records.api import ThreadAlias
-from store.records.messages import IncomingMessage
-from store.records.outbox import SetReaction
-from store.records.threads import Thread
+from store.records.activity import Line
+from store.records.base import Place
+from store.records.entries import ResumeThread
+from store.records.messages import IncomingMessage, StopMessage
 from store.retries import retry_on_conflict
 
 
-async def receive_message(services: Services, said: IncomingMessage) -> None:
-    """Store a message for its turn. A repeat, or talk in a thread not ours, is dropped."""
+@dataclass(frozen=True)
+class Arrival:
+    """A message, and what its event says of where it is."""
+
+    message: Message
+    place: Place
+    direct: bool = False
+    public: bool = False
+    in_shared_channel: bool = False
+    under_our_post: bool = False
+
+    @property
+    def addressed(self) -> bool:
+        return self.direct or self.message.mentions_bot
+
+    @property
+    def is_reply(self) -> bool:
+        return self.message.ts != self.place.thread_ts
+
+    @property
+    def may_concern_us(self) -> bool:
+        return self.addressed or self.is_reply
+
+
+async def receive_message(services: Services, arrival: Arrival) -> None:
+    """Queue an instruction, act on a stop, or note talk. A repeat changes nothing."""
+    message = arrival.message
+    if not arrival.may_concern_us:
+        return
+    target = arrival.place
+    if arrival.direct and not arrival.is_reply and _says_stop(message):
+        target = await direct_messages.latest_thread(services, target.channel) or target
+
+    async def note_it(change: Change, here: SlackThread) -> None:
+        if here.activity.line(message.ts):
+            return  # A mention comes as two events, of which only one says if the place is public.
+        change.dedupe_key = f"{arrival.place.channel}:{message.ts}"
+        line = message.as_line().evolve(addressed=arrival.addressed, at=here.now)
+        await _sort(services, change, here, arrival, line)
+
+    await _update(services, arrival, note_it, at=target)
+
+
+async def receive_edit(services: Services, arrival: Arrival, before: Message, ts: str) -> None:
+    """Keep a line's words true. An edit that adds a mention makes talk an instruction, once."""
+    message = arrival.message
+    adds_mention = message.mentions_bot and not before.mentions_bot and not arrival.direct
+
+    async def note_it(change: Change, here: SlackThread) -> None:
+        known, line = here.activity.line(message.ts), message.as_line().evolve(at=here.now)
+        if adds_mention and not (known and known.taken):
+            change.dedupe_key = f"{arrival.place.channel}:{message.ts}:edited"
+            await _sort(services, change, here, arrival, line, edited_ts=ts)
+        elif known and message.text != before.text:
+            here.add(known.evolve(text=line.text, at=here.now))
+
+    if arrival.may_concern_us:
+        await _update(services, arrival, note_it)
+
+
+async def receive_deletion(services: Services, arrival: Arrival, *, thread_gone: bool) -> None:
+    """A deleted message is not run or shown any more. If its thread went with it, all work ends."""
+
+    async def note_it(change: Change, here: SlackThread) -> None:
+        here.activity = activity_rules.without_line(here.activity, arrival.message.ts)
+        if thread_gone:
+            here.activity = here.activity.evolve(gone=True)
+            change.push(ResumeThread(thread=here.thread.id, request=""))
+
+    await _update(services, arrival, note_it)
+
+
+async def _update(
+    services: Services,
+    arrival: Arrival,
+    note_it: Callable[[Change, SlackThread], Awaitable[None]],
+    *,
+    at: Place | None = None,
+) -> None:
+    """Change a thread's activity, unless the thread is none of our business."""
 
     async def attempt() -> None:
-        found = await services.store.load((Thread, said.thread), (ThreadAlias, said.thread))
-        alias = found.get(ThreadAlias, said.thread)
-        change = Change(dedupe_key=f"{said.place.channel}:{said.ts}")
-        if not alias and not found.get(Thread, said.thread):
-            if not said.addressed:
-                return
-            retire = found.now + services.limits.retention
-            change.save(Thread(id=said.thread, place=said.place, wake_at=retire))
-        change.push(said.evolve(thread=alias.thread) if alias else said)
-        if said.ts:
-            change.push(SetReaction(channel=said.place.channel, ts=said.ts, on=True))
-        await services.store.commit(change)
+        change, here = Change(), await SlackThread.load(services, at or arrival.place)
+        if not (here.is_known or arrival.addressed or arrival.under_our_post):
+            return
+        loaded = here.activity
+        await note_it(change, here)
+        if arrival.public:
+            here.activity = here.activity.evolve(public=True)
+        if here.activity != loaded:
+            here.save(services, change)
+            await services.store.commit(change)
 
     with suppress(DuplicateError):
         await retry_on_conflict(attempt)
+
+
+async def _sort(
+    services: Services,
+    change: Change,
+    here: SlackThread,
+    arrival: Arrival,
+    line: Line,
+    edited_ts: str = "",
+) -> None:
+    """Decide what a new message is, and add to the change what follows from that."""
+    message, talk = arrival.message, services.policy.talk
+    said = _incoming(arrival, here).evolve(edited_ts=edited_ts)
+    for_us = (
+        bool(here.thread.version or line.addressed)
+        and bool(message.user or talk.bots)
+        and is_instruction(line, here.activity.lines, here.thread, services.policy.listen)
+    )
+    if _says_stop(message) and (for_us or here.has_asked(line.author)):
+        await stops.receive(services, change, here, said, mentioned=message.mentions_bot)
+        change.push(StopMessage(**dict(said) | {"addressed": for_us}))
+        here.add(line.evolve(taken=True))
+        return
+    is_answer = not message.mentions_bot and await approver_questions.pass_answer_back(
+        services, change, here, line, direct=arrival.direct
+    )
+    if for_us and not (is_answer and arrival.direct):
+        await _queue(services, change, here, said)
+        line = line.evolve(taken=True)
+    elif here.thread.version and not (message.app or arrival.direct):
+        here.hint(change, line.author)
+    here.add(line)
+
+
+async def _queue(
+    services: Services, change: Change, here: SlackThread, said: IncomingMessage
+) -> None:
+    if not here.thread.version:
+        change.save(here.thread.evolve(wake_at=here.now + services.limits.retention))
+    change.push(said)
+    # Any other reply in a DM may stand under an approver's copy.
+    if said.direct and (said.ts == said.place.thread_ts or here.thread.seen_ts):
+        await direct_messages.note_thread(services, said.place)
+
+
+def _says_stop(message: Message) -> bool:
+    return bool(message.user) and not (message.files or message.quotes) and is_stop(message.text)
+
+
+def _incoming(arrival: Arrival, here: SlackThread) -> IncomingMessage:
+    message = arrival.message
+    wordless = "(See the file.)" if message.files else "(See the quoted message.)"
+    return IncomingMessage(
+        thread=here.thread.id,
+        place=here.place,
+        by=message.user,
+        text=message.text or (wordless if message.files or message.quotes else "Hello"),
+        ts=message.ts,
+        addressed=arrival.addressed,
+        app=message.app,
+        sender=message.sender,
+        direct=arrival.direct,
+        in_shared_channel=arrival.in_shared_channel,
+        quotes=message.quotes,
+        files=message.files,
+        received_at=here.now,
+    )

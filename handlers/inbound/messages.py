@@ -1,23 +1,31 @@
-"""Mentions, DMs and follow-ups."""
+"""Slack's events about messages: new ones, edits and deletions."""
 
-import re
-
-from bot.conversation.intake import receive_message
+from bot.conversation import intake
+from bot.conversation.intake import Arrival
 from handlers.slack.client import Payload
 from handlers.slack.context import SlackContext
+from handlers.slack.message_text import read_message
 from store.records.base import Place
-from store.records.messages import IncomingMessage
 from store.records.screens import ShowScreen
-from store.records.threads import thread_id
-from store.text import storable
 
-_NEW_MESSAGES = (None, "file_share", "thread_broadcast", "bot_message")
-_LINK = re.compile(r"<((?:https?|mailto):[^<>|]+)(?:\|([^<>]*))?>")
+_NEW_MESSAGES = (None, "file_share", "thread_broadcast", "bot_message", "me_message")
+_SLACK_ITSELF = "USLACK"
 
 
 async def on_message(context: SlackContext, event: Payload) -> None:
-    if said := parse_message(context, event):
-        await receive_message(context.services, said)
+    services, subtype = context.services, event.get("subtype")
+    before, after = event.get("previous_message"), event.get("message") or {}
+    if before and (subtype == "message_deleted" or after.get("subtype") == "tombstone"):
+        if old := _arrival(context, event, before):
+            # A first message that has replies leaves a tombstone, and its thread stays.
+            gone = subtype == "message_deleted" and not old.is_reply
+            await intake.receive_deletion(services, old, thread_gone=gone)
+    elif before and subtype == "message_changed":
+        if (old := _arrival(context, event, before)) and (new := _arrival(context, event, after)):
+            await intake.receive_edit(services, new, old.message, event["ts"])
+    # An edit may also come as `app_mention`, which does not say whether the mention is new.
+    elif not event.get("edited") and (new := _arrival(context, event, event)):
+        await intake.receive_message(services, new)
 
 
 async def on_home_opened(context: SlackContext, event: Payload) -> None:
@@ -25,41 +33,19 @@ async def on_home_opened(context: SlackContext, event: Payload) -> None:
         await context.services.queue(ShowScreen(user=event["user"], what="home"))
 
 
-def parse_message(context: SlackContext, event: Payload) -> IncomingMessage | None:
-    """The message, if it may be for us. An edit never is: what was first said stands."""
-    us, author, text = context.slack.identity.user, event.get("user"), event.get("text") or ""
-    if event.get("subtype") not in _NEW_MESSAGES or event.get("edited") or author in (None, us):
+def _arrival(context: SlackContext, event: Payload, payload: Payload) -> Arrival | None:
+    """The message in an event, unless it is ours, Slack's own, or such a line as "Ana joined"."""
+    us = context.slack.identity
+    if payload.get("subtype") not in _NEW_MESSAGES or not payload.get("ts"):
         return None
-    mention = re.compile(rf"<@{us}(?:\|[^<>]*)?>[:,]? ?")
-    addressed = event.get("channel_type") == "im" or bool(mention.search(text))
-    if not addressed and not event.get("thread_ts"):
+    message = read_message(payload, us)
+    if message.ours or message.author in ("", _SLACK_ITSELF):
         return None
-    # A bot must address us each time, or two bots could answer each other for ever.
-    talk = context.services.policy.talk
-    if event.get("bot_id") and not (addressed and (talk.bots or author in talk.people)):
-        return None
-    place = Place(channel=event["channel"], thread_ts=event.get("thread_ts") or event["ts"])
-    typed = as_typed(mention.sub("", text)).strip()
-    if event.get("files"):
-        typed += "\n(This message came with files, which cannot be read here.)"
-    return IncomingMessage(
-        thread=thread_id(place),
-        place=place,
-        by=author,
-        text=typed.strip() or "Hello",
-        ts=event["ts"],
-        addressed=addressed,
+    return Arrival(
+        message,
+        Place(channel=event["channel"], thread_ts=payload.get("thread_ts") or message.ts),
+        direct=event.get("channel_type") == "im",
+        public=event.get("channel_type") == "channel",
+        in_shared_channel=bool(event.get("is_ext_shared_channel")),
+        under_our_post=payload.get("parent_user_id") == us.user,
     )
-
-
-def as_typed(text: str) -> str:
-    """Undo what Slack does to links and to three characters. Mentions keep their IDs."""
-
-    def unlinked(link: re.Match[str]) -> str:
-        url, label = link[1], link[2]
-        if label and url.partition(":")[2].removeprefix("//") == label:
-            return label
-        return f"{label} ({url})" if label and label != url else url
-
-    text = _LINK.sub(unlinked, text)
-    return storable(text.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&"))

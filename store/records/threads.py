@@ -43,6 +43,8 @@ class Thread(Record):
     """The agent has read the Slack thread up to here, or must not read before it."""
     spent_stops: tuple[str, ...] = ()
     """The timestamps of the latest stops that have acted."""
+    unreported: tuple[str, ...] = ()
+    """Ended requests whose outcome the next reply must state."""
     bot_turns: int = 0
     """Instructions in a row that came from bots."""
     speaker: dict[str, str] = {}

@@ -1,0 +1,99 @@
+"""An approver's reply under their DM copy, on its way to the thread, and the answer's way back."""
+
+from bot.approvals.lines_since_card import conversation_of
+from bot.conversation.slack_threads import SlackThread
+from bot.rules.redaction import scrub_and_clip, secrets_of
+from bot.rules.titles import label
+from bot.services import Services
+from store.change import Change
+from store.records.activity import Line, Question
+from store.records.messages import IncomingMessage
+from store.records.notes import note
+from store.records.outbox import PostEphemeral, PostNote
+from store.records.requests import Batch, Request, Status
+from store.records.threads import Session
+
+LENGTH = 2000
+_KEPT = 20
+_RETIRED = note("That request has been retired, so I could not pass your message on.")
+
+
+async def pass_question_on(
+    services: Services, change: Change, said: IncomingMessage, copy_of: tuple[str, str]
+) -> None:
+    """Post a reply under a copy in the request's thread, where it counts as someone writing."""
+    asker = said.by or ""
+    if not (request := await _request_behind(services, *copy_of)):
+        change.push(PostNote(to=said.place, note=_RETIRED))
+        return
+    there = await SlackThread.load(services, conversation_of(request))
+    words = await _masked(services, request, said.text)
+    notified = [who for who in request.requesters if who != asker]
+    text = "{who} asks about {it}:\n{words}\nAn answer written here goes back to them."
+    asked = note(
+        "{them}: " + text if notified else text,
+        them=notified,
+        who=[asker],
+        it=label(request),
+        words=words,
+    )
+    change.push(PostNote(to=there.place, note=asked, about=request.id, ping=tuple(notified)))
+    done = "I have passed that on, and will bring the answer here."
+    if said.files or said.quotes:
+        done += " Files and forwards are not passed on."
+    change.push(PostEphemeral(user=asker, place=said.place, note=note(done)))
+    there.add(Line(ts=said.given_ts, author=asker, text=words, relayed=True, at=there.now))
+    question = Question(by=asker, request=request.id, place=said.place, at=there.now)
+    others = [other for other in there.activity.questions if other.by != asker]
+    there.activity = there.activity.evolve(questions=[*others, question][-_KEPT:])
+    there.save(services, change)
+
+
+async def pass_answer_back(
+    services: Services, change: Change, here: SlackThread, line: Line, *, direct: bool
+) -> bool:
+    """Copy a requester's line to each approver who waits for an answer. Returns whether any did."""
+    questions = list(here.activity.questions)
+    found = await services.store.get_many(Request, {question.request for question in questions})
+    requests, reached = {request.id: request for request in found}, []
+    for position, question in enumerate(questions):
+        request = requests.get(question.request)
+        if request and _answers(line, question, request, direct=direct):
+            words = await _masked(services, request, line.text)
+            answer = note("{who} answers:\n{words}", who=[line.author], words=words)
+            change.push(PostNote(to=question.place, note=answer))
+            questions[position] = question.evolve(answered=True)
+            reached.append(question.by)
+    here.activity = here.activity.evolve(questions=questions)
+    if reached and direct:
+        told = note("I have passed that on to {who}. Mention me if it is for me.", who=reached)
+        change.push(PostEphemeral(user=line.author, place=here.place, note=told))
+    return bool(reached)
+
+
+def _answers(line: Line, question: Question, request: Request, *, direct: bool) -> bool:
+    """Whether the line is for the approver: any while the request waits, and else the first."""
+    if line.author == question.by or line.by_app:
+        return False
+    if request.requesters and line.author not in request.requesters:
+        return False
+    if request.status is Status.PENDING:
+        return True
+    # In a DM an answer is kept from the agent, so a decision ends the questions that it overtook.
+    overtaken = direct and request.decision is not None and request.decision.at > question.at
+    return not (question.answered or overtaken)
+
+
+async def _request_behind(services: Services, table: str, id: str) -> Request | None:
+    """The request that a copy shows, or of a bundle the first that still waits."""
+    batch = await services.store.get(Batch, id) if table == Batch.table else None
+    requests = await services.store.get_many(Request, batch.requests if batch else [id])
+    waiting = [request for request in requests if request.status is Status.PENDING]
+    return next(iter(waiting or requests), None)
+
+
+async def _masked(services: Services, request: Request, text: str) -> str:
+    session = await services.store.get(Session, request.thread) if request.thread else None
+    return scrub_and_clip(
+        text, LENGTH, (*secrets_of(request), *(session.secrets if session else ()))
+    )

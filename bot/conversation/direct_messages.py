@@ -1,0 +1,45 @@
+"""What carries over from one thread of a DM to the next, because each new DM starts a thread."""
+
+from datetime import datetime
+
+from bot.limits import LAST_EXCHANGE_AGE, QUOTE_LENGTH
+from bot.services import Services
+from store import latest
+from store.records.base import Frozen, Place
+from store.text import clip
+
+
+class Exchange(Frozen):
+    """A person's instruction and the agent's reply, both masked."""
+
+    said: str
+    reply: str
+    at: datetime
+
+
+async def note_thread(services: Services, place: Place) -> None:
+    name = f"thread:{place.channel}"
+    await latest.put(services.store, name, place.thread_ts or "", services.limits.retention)
+
+
+async def latest_thread(services: Services, channel: str) -> Place | None:
+    """The thread of this DM's latest instruction, which is what a "stop" below it means."""
+    ts = await latest.get(services.store, f"thread:{channel}")
+    return Place(channel=channel, thread_ts=ts) if ts else None
+
+
+async def note_exchange(services: Services, channel: str, said: str, reply: str) -> None:
+    said, reply = clip(said, QUOTE_LENGTH), clip(reply, QUOTE_LENGTH)
+    text = Exchange(said=said, reply=reply, at=services.store.clock()).model_dump_json()
+    await latest.put(services.store, f"exchange:{channel}", text, LAST_EXCHANGE_AGE)
+
+
+async def last_exchange(services: Services, channel: str) -> Exchange | None:
+    if not (text := await latest.get(services.store, f"exchange:{channel}")):
+        return None
+    exchange = Exchange.model_validate_json(text)
+    return exchange if services.store.clock() - exchange.at < LAST_EXCHANGE_AGE else None
+
+
+async def forget_exchange(services: Services, channel: str) -> None:
+    await latest.drop(services.store, f"exchange:{channel}")

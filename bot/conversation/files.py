@@ -1,0 +1,83 @@
+"""Fetching the files of a turn, within the limits."""
+
+import codecs
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from functools import partial
+
+from bot.conversation.reading import Reading
+from bot.limits import DATA_FILE_BYTES, DATA_TOTAL_BYTES, FILES_PER_TURN, TEXT_TOTAL_BYTES
+from bot.rules.roster import LookupFailedError
+from bot.runner import File
+from bot.threads import UnreadableError
+from store.records.messages import SharedFile
+
+_DATA_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp", "application/pdf")
+_TEXT_ENDINGS = ("json", "xml", "yaml", "toml", "sql", "javascript", "x-sh", "csv", "rfc822")
+_UNKNOWN_TYPES = ("", "application/octet-stream")
+_OTHER_KIND = "I read only text, PDFs, and PNG, JPEG, GIF and WebP images"
+
+
+@dataclass
+class Fetched:
+    files: list[tuple[SharedFile, File]] = field(default_factory=list)
+    refused: list[tuple[SharedFile, str]] = field(default_factory=list)
+    """Each file that the agent does not get, with the reason."""
+
+    def bytes_of(self, *, text: bool) -> int:
+        sizes = ((file.media_type not in _DATA_TYPES, len(file.data)) for _, file in self.files)
+        return sum(size for is_text, size in sizes if is_text == text)
+
+
+async def fetch(reading: Reading, wanted: Iterable[SharedFile]) -> Fetched:
+    """Download files in this order, for as long as there is room."""
+    fetched, reader = Fetched(), reading.services.threads
+    for shared in {file.id: file for file in wanted}.values():
+        described = shared
+        try:
+            if len(fetched.files) >= FILES_PER_TURN:
+                raise UnreadableError(f"I read up to {FILES_PER_TURN} files at a time")
+            described = await reading.patiently(partial(reader.describe, shared))
+            room = _room_for(described, fetched)
+            file = await reading.patiently(partial(reader.download, described, most=room))
+            is_data = file.media_type in _DATA_TYPES
+            fetched.files.append((described, file if is_data else _as_text(file)))
+        except UnreadableError as error:
+            fetched.refused.append((described, str(error)))
+        except LookupFailedError:
+            fetched.refused.append((described, "Slack did not answer"))
+    return fetched
+
+
+def _room_for(file: SharedFile, fetched: Fetched) -> int:
+    """How many bytes the file may have. Raises UnreadableError for its size or its kind."""
+    kind = file.media_type
+    if kind in _DATA_TYPES:
+        room = min(DATA_FILE_BYTES, DATA_TOTAL_BYTES - fetched.bytes_of(text=False))
+        limit = f"{_size(DATA_FILE_BYTES)} for an image or PDF, and {_size(DATA_TOTAL_BYTES)}"
+    elif kind.startswith("text/") or kind.endswith(_TEXT_ENDINGS) or kind in _UNKNOWN_TYPES:
+        room = TEXT_TOTAL_BYTES - fetched.bytes_of(text=True)
+        limit = f"{_size(TEXT_TOTAL_BYTES)} of text"
+    else:
+        raise UnreadableError(_OTHER_KIND)
+    if file.size > room:
+        raise UnreadableError(f"it has {_size(file.size)}, and the limit is {limit} at a time")
+    return room
+
+
+def _as_text(file: File) -> File:
+    """Make it UTF-8. Windows writes logs in UTF-16, and spreadsheets in its own code page."""
+    if file.data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        text = file.data.decode("utf-16", "replace")
+    elif b"\0" in file.data:
+        raise UnreadableError(_OTHER_KIND)
+    else:
+        try:
+            text = file.data.decode("utf-8-sig")
+        except UnicodeDecodeError:
+            text = file.data.decode("cp1252", "replace")
+    return replace(file, media_type="text/plain", data=text.encode())
+
+
+def _size(count: int) -> str:
+    return f"{count / 1e6:.4g} MB" if count >= 1e6 else f"{count / 1e3:.4g} kB"

@@ -1,0 +1,255 @@
+"""A message at the head of a thread's inbox: it runs a turn, answers, waits, or ends there."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from bot.conversation import (
+    admission,
+    api_runs,
+    approver_questions,
+    context,
+    direct_messages,
+    replies,
+    stops,
+    text_answers,
+)
+from bot.conversation.reading import Reading
+from bot.conversation.slack_threads import SlackThread
+from bot.conversation.turns import TurnAttempt
+from bot.limits import HELD_MESSAGES, TURNS_FOR_BOTS
+from bot.rules import requesters
+from bot.rules.activity import latest_ts
+from bot.rules.listening import is_reset
+from bot.services import Services
+from store.change import Change, Lease
+from store.records.activity import ThreadActivity
+from store.records.api import ApiRun
+from store.records.events import AuditEvent
+from store.records.messages import IncomingMessage, StopMessage
+from store.records.notes import Note, note
+from store.records.outbox import PostEphemeral, PostNote, PostSummary, SetReaction
+from store.records.pause import Pause
+from store.records.requests import HELD_SUFFIX, Batch, Request, Status
+from store.records.threads import Session, Thread
+
+_LONG_AGO = datetime.fromtimestamp(0, UTC)
+_NOTHING_TO_STOP = note(
+    "Nothing that you asked for is waiting or running here, so nothing was stopped. An admin can "
+    "stop other people's work by mentioning me."
+)
+_ONLY_BOTS = note(
+    "I have answered bots {most} times in a row, so I stop here until a person mentions me.",
+    most=TURNS_FOR_BOTS,
+)
+
+
+@dataclass
+class Incoming:
+    services: Services
+    lease: Lease
+    said: IncomingMessage
+    thread: Thread
+    session: Session | None
+    activity: ThreadActivity
+    pause: Pause
+    now: datetime
+
+    def __post_init__(self) -> None:
+        self._change = Change(urgent=self.lease.urgent).finish(self.lease)
+        self._reading = Reading(self.services, self.said, self.thread, self.activity)
+        self._run: ApiRun | None = None
+
+    async def work(self) -> None:
+        services, said = self.services, self.said
+        if said.ts and not said.received_at:  # Format 1 marked each message as it came.
+            await services.queue(SetReaction(channel=said.place.channel, ts=said.ts, on=False))
+        if said.caller:
+            self._run = await api_runs.current(services.store, self.thread.run, self.thread.id)
+        if await self._needs_turn():
+            thread = await self._instructed()
+            await TurnAttempt(
+                services, self.lease, thread, self.session, self.activity, self.pause, self._reading
+            ).run()
+        else:
+            await services.store.commit(self._change)
+
+    async def _needs_turn(self) -> bool:
+        """If it does not, add to the change what becomes of the message instead."""
+        said, thread = self.said, self.thread
+        if (said.caller and not self._run) or said.ts in self.activity.deleted:
+            pass
+        elif copy_of := await self._reading.copy_above():
+            await approver_questions.pass_question_on(self.services, self._change, said, copy_of)
+            self._drop_unused_thread()
+        elif isinstance(said, StopMessage):
+            await self._finish_stop()
+        elif not (said.admitted or await self._reading.is_still_instruction()):
+            await self._treat_as_talk()
+        elif objection := await self._objection():
+            self._refuse(objection)
+        elif halt := await stops.halt_of_message(self.services, said, self.activity):
+            await self._withdrawn(halt)
+        elif thread.bot_turns >= TURNS_FOR_BOTS and await self._is_from_bot():
+            self._stop_answering_bots()
+        elif thread.batch:
+            await self._answer_or_hold()
+        elif is_reset(said.text):
+            await self._reset()
+        else:
+            return True
+        return False
+
+    async def _instructed(self) -> Thread:
+        """The thread with this message as its latest instruction."""
+        said = self.said
+        thread = requesters.instructed(self.thread, said.by, said.text)
+        heard = (said.app,) if said.sender else ()
+        return thread.evolve(
+            caller=said.caller,
+            sender=said.sender,
+            speaker=await context.speaker_of(self.services, said.by),
+            heard_from=tuple(dict.fromkeys((*thread.heard_from, *heard))),
+            held_since=(said.received_at or _LONG_AGO) if said.admitted else None,
+            asked_ts=said.given_ts or latest_ts(self.activity),
+            bot_turns=thread.bot_turns + 1 if await self._is_from_bot() else 0,
+            direct=said.direct,
+            in_shared_channel=said.in_shared_channel if said.ts else thread.in_shared_channel,
+            automatic=0,
+            refused=(),
+        )
+
+    async def _is_from_bot(self) -> bool:
+        """A person can post through an app, so its bot ID alone does not say."""
+        said = self.said
+        if not (said.app and said.by):
+            return bool(said.app)
+        person = await self.services.directory.person(said.by)
+        return not person or person.kind in ("bot", "outsider")
+
+    async def _objection(self) -> Note | None:
+        if self.said.admitted:
+            return None
+        first = self.lease.attempt == 1
+        return await admission.refusal_for(self.services, self.said, first_attempt=first)
+
+    def _refuse(self, why: Note) -> None:
+        said, change = self.said, self._change
+        unasked = why is admission.NOT_ALLOWED and (said.app or not said.addressed)
+        if not said.ts:
+            change.push(PostNote(to=self.thread.place, note=why))
+        elif not unasked:
+            self._tell_author(why)
+        self._drop_unused_thread()
+        refused = AuditEvent(at=self.now, event="message.refused", details={"why": str(why)})
+        change.events.append(refused.evolve(by=said.by, thread=self.thread.id))
+        api_runs.note_turn(change, self._run, self.now, error=str(why))
+
+    def _tell_author(self, text: Note) -> None:
+        said = self.said
+        # Slack shows a private message in a thread only once that thread has replies.
+        place = said.place.evolve(thread_ts=None) if said.ts == said.place.thread_ts else said.place
+        if said.by:
+            self._change.push(PostEphemeral(user=said.by, place=place, note=text))
+
+    def _drop_unused_thread(self) -> None:
+        if self.thread.status == "pending" and self.thread.version and not self.thread.run:
+            self._change.delete(self.thread)
+
+    async def _treat_as_talk(self) -> None:
+        """Someone else had written before it, and their event came late."""
+        here = await SlackThread.load(self.services, self.said.place)
+        here.hint(self._change, self.said.by or "")
+        if line := here.activity.line(self.said.given_ts):
+            here.add(line.evolve(taken=False))
+        here.save(self.services, self._change)
+
+    def _stop_answering_bots(self) -> None:
+        if self.thread.bot_turns == TURNS_FOR_BOTS:
+            self._change.save(self.thread.evolve(bot_turns=TURNS_FOR_BOTS + 1))
+            self._change.push(PostNote(to=self.thread.place, note=_ONLY_BOTS))
+
+    async def _withdrawn(self, halt: stops.Halt) -> None:
+        """A stop overtook the message. If it also ends a turn, it is left for that to report."""
+        thread = self.thread
+        if halt.stops and self.said.by not in halt.by:
+            self._tell_author(
+                note("{who} stopped this thread, so I dropped your message.", who=halt.by)
+            )
+        if await self._ends_batch(halt) or halt.spent_in(thread) == thread:
+            return
+        wake_at = None if thread.batch else self.now + self.services.limits.retention
+        self._change.save(halt.spent_in(thread).evolve(wake_at=wake_at))
+        self._change.push(PostNote(to=thread.place, note=replies.stop_note(halt.by)))
+
+    async def _ends_batch(self, halt: stops.Halt) -> bool:
+        of_turn = await stops.halt_of_turn(self.services, self.thread, self.activity)
+        return bool(self.thread.batch and of_turn and set(halt.by) & set(of_turn.by))
+
+    async def _finish_stop(self) -> None:
+        """Withdraw what has come to wait since the stop came, or say that it found nothing."""
+        services, said, thread = self.services, self.said, self.thread
+        if said.ts in thread.spent_stops:
+            return
+        if thread.batch and (halt := await stops.halt_of_turn(services, thread, self.activity)):
+            requests = await services.store.get_many(Request, thread.batch)
+            stops.withdraw(services, self._change, requests, halt, self.now)
+            return
+        held = [
+            m for m in thread.held if not await stops.halt_of_message(services, m, self.activity)
+        ]
+        if len(held) < len(thread.held):
+            self._change.save(thread.evolve(held=held))
+            self._tell_author(note("What you wrote will not run. Other people's requests go on."))
+        elif said.addressed:
+            self._tell_author(_NOTHING_TO_STOP)
+
+    async def _answer_or_hold(self) -> None:
+        services, said = self.services, self.said
+        requests = await services.store.get_many(Request, self.thread.batch)
+        if not is_reset(said.text) and (
+            answered := await text_answers.answer(services, self.lease, said, requests)
+        ):
+            thread = await self._instructed()
+            # The turn goes on, so it is still an API caller's or a held message's, if it was.
+            held_since = self.thread.held_since or thread.held_since
+            answered.save(thread.evolve(caller=self.thread.caller, held_since=held_since))
+            self._change = answered
+        elif len(self.thread.held) >= HELD_MESSAGES:
+            text = (
+                "{most} messages are already waiting in this thread. Send yours again afterwards."
+            )
+            self._refuse(note(text, most=HELD_MESSAGES))
+        else:
+            await self._hold(requests)
+
+    async def _hold(self, requests: list[Request]) -> None:
+        said, thread, change = self.said, self.thread, self._change
+        held = said.evolve(admitted=True, received_at=said.received_at or self.now)
+        change.save(thread.evolve(held=(*thread.held, held)))
+        waiting = (Status.PENDING, Status.APPROVED) if self.pause.by else (Status.PENDING,)
+        if said.admitted or all(request.status not in waiting for request in requests):
+            return
+        id = f"{thread.batch[0]}{HELD_SUFFIX}"
+        if not await self.services.store.get(Batch, id):
+            change.save(Batch(id=id, requests=thread.batch))
+        change.push(PostSummary(to=thread.place, batch=id))
+
+    async def _reset(self) -> None:
+        said, change = self.said, self._change
+        thread = requesters.forgotten(self.thread).evolve(
+            status="completed",
+            refused=(),
+            asked_ts="",
+            seen_ts=said.given_ts or latest_ts(self.activity),
+            wake_at=self.now + self.services.limits.retention,
+        )
+        change.save(thread)
+        if self.session:
+            change.delete(self.session)
+        if said.direct:
+            await direct_messages.forget_exchange(self.services, said.place.channel)
+        done = note("Done. The agent has forgotten this thread.")
+        change.push(PostNote(to=thread.place, note=done))
+        reset = AuditEvent(at=self.now, event="thread.reset", by=said.by, thread=thread.id)
+        change.events.append(reset)
+        api_runs.note_turn(change, self._run, self.now)

@@ -1,0 +1,169 @@
+"""Stopping a thread's work on a person's word.
+
+A stop is written into the thread's activity as its event comes, on any replica, and withdraws the
+waiting requests in the same commit. Whoever holds the inbox reads it from there: a running turn
+ends, and nothing that it reaches is started.
+"""
+
+import asyncio
+from collections.abc import AsyncIterator, Iterable
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from bot.approvals.actions import submit
+from bot.approvals.commit import add_step
+from bot.conversation.slack_threads import SlackThread, activity_of
+from bot.directory import NotCachedError
+from bot.rules import activity as activity_rules
+from bot.rules import admin
+from bot.rules.roster import LookupFailedError
+from bot.rules.step import Step
+from bot.rules.titles import label
+from bot.services import Services
+from store.change import Change
+from store.errors import StoreUnavailableError
+from store.records.actions import RequestAction
+from store.records.activity import Stop, ThreadActivity, order
+from store.records.messages import IncomingMessage
+from store.records.notes import note
+from store.records.outbox import PostEphemeral
+from store.records.requests import Request, Status
+from store.records.threads import Thread
+
+WITHDRAWABLE = (Status.PENDING, Status.APPROVED)
+_DELETED = "Its thread was deleted."
+
+
+@dataclass(frozen=True)
+class Halt:
+    """Why a thread's work must end: some stops, or else that the thread is gone."""
+
+    stops: tuple[Stop, ...] = ()
+
+    @property
+    def by(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(stop.by for stop in self.stops))
+
+    def spent_in(self, thread: Thread) -> Thread:
+        """The thread after this, in which other people's waiting messages go on."""
+        spent = dict.fromkeys((*thread.spent_stops, *(stop.ts for stop in self.stops)))
+        return thread.evolve(spent_stops=tuple(spent)[-activity_rules.KEPT :])
+
+
+async def receive(
+    services: Services, change: Change, here: SlackThread, said: IncomingMessage, *, mentioned: bool
+) -> None:
+    """Add a stop to the change, with the withdrawal of all that its author may withdraw."""
+    stop = Stop(by=said.by or "", ts=said.given_ts, mentioned=mentioned)
+    here.activity = activity_rules.with_stop(here.activity, stop)
+    if order(stop.ts) < order(here.thread.asked_ts):
+        return
+    change.expect(here.thread)
+    requests = await services.store.get_many(Request, here.thread.batch)
+    try:
+        if not await _reaches(services, stop, here.thread.requesters, cached_only=True):
+            return
+    except NotCachedError:
+        # A stored cancellation holds back every yes until Slack says whether this is an admin.
+        for request in (one for one in requests if one.status in WITHDRAWABLE):
+            nonce = f"stop:{stop.ts}:{request.id}"
+            cancel = RequestAction(
+                verb="cancel", by=stop.by, subject=request.id, place=said.place, nonce=nonce
+            )
+            await submit(services, cancel, whisper=True)
+        return
+    withdraw(services, change, requests, Halt((stop,)), here.now)
+    if not mentioned and (started := [one for one in requests if one.status is Status.RUNNING]):
+        text = (
+            "{it} has started, so I will let it finish and then stop. To cut it off, mention me "
+            "with stop; nobody can then tell whether it took effect."
+        )
+        told = note(text, it=label(started[0]))
+        change.push(PostEphemeral(user=stop.by, place=said.place, note=told))
+
+
+def withdraw(
+    services: Services, change: Change, requests: Iterable[Request], halt: Halt, now: datetime
+) -> None:
+    """Cancel those of the requests that have not started."""
+    for request in requests:
+        before = Step.of(request, now)
+        if halt.by:
+            step = admin.apply_cancel(before, *halt.by)
+        else:
+            step = admin.apply_cancel(before, operator="the bot", reason=_DELETED)
+        if isinstance(step, Step):
+            add_step(change, step, services.limits.retention)
+
+
+async def halt_of_turn(services: Services, thread: Thread, activity: ThreadActivity) -> Halt | None:
+    """What ends the work on the thread's latest instruction, if anything does."""
+    fresh = [stop for stop in activity.stops if stop.ts not in thread.spent_stops]
+    return await _halt(services, activity, fresh, thread.asked_ts, thread.requesters)
+
+
+async def halt_of_message(
+    services: Services, said: IncomingMessage, activity: ThreadActivity
+) -> Halt | None:
+    """What withdraws a message that has not had its turn: its author's later stop or an admin's."""
+    if not said.ts:
+        return None
+    return await _halt(services, activity, activity.stops, said.given_ts, (said.by,))
+
+
+async def _halt(
+    services: Services,
+    activity: ThreadActivity,
+    stops: Iterable[Stop],
+    since: str,
+    owners: tuple[str | None, ...],
+) -> Halt | None:
+    if activity.gone:
+        return Halt()
+    later = [stop for stop in stops if order(stop.ts) > order(since)]
+    found = tuple([stop for stop in later if await _reaches(services, stop, owners)])
+    return Halt(found) if found else None
+
+
+async def _reaches(
+    services: Services, stop: Stop, owners: tuple[str | None, ...], *, cached_only: bool = False
+) -> bool:
+    """Whether its author may stop these people's work: as one of them, or as an admin."""
+    if stop.by in owners or not stop.mentioned:
+        return stop.by in owners
+    rosters = services.rosters(cached_only=cached_only)
+    return await rosters.apply(lambda roster: roster.includes(services.policy.admins, stop.by))
+
+
+@dataclass
+class StopWatcher:
+    """Passes a stop on to one running turn, whichever replica took it."""
+
+    services: Services
+    thread: Thread
+    halt: Halt | None = None
+    stop: asyncio.Event = field(default_factory=asyncio.Event)
+    cut_off: asyncio.Event = field(default_factory=asyncio.Event)
+
+    @asynccontextmanager
+    async def watching(self, activity: ThreadActivity) -> AsyncIterator[None]:
+        await self._look_at(activity)
+        task = asyncio.create_task(self._keep_looking())
+        try:
+            yield
+        finally:
+            task.cancel()
+
+    async def _look_at(self, activity: ThreadActivity) -> None:
+        if halt := await halt_of_turn(self.services, self.thread, activity):
+            self.halt = halt
+            self.stop.set()
+            if any(stop.mentioned for stop in halt.stops):
+                self.cut_off.set()
+
+    async def _keep_looking(self) -> None:
+        while not self.cut_off.is_set():
+            await asyncio.sleep(self.services.limits.tick.total_seconds())
+            with suppress(StoreUnavailableError, LookupFailedError):
+                await self._look_at(await activity_of(self.services, self.thread.place))

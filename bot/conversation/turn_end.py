@@ -1,0 +1,170 @@
+"""The one commit that ends a turn: its old requests, its reply, its new requests, its session."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from bot.approvals.commit import add_step
+from bot.approvals.journal import INTERRUPTED
+from bot.approvals.open_requests import open_batch
+from bot.conversation import api_runs
+from bot.conversation.replies import Reply
+from bot.conversation.text_answers import awaits_any_message
+from bot.rules import execution, opening, outcome_lines
+from bot.rules.opening import Evaluation
+from bot.rules.redaction import scrub, scrub_and_clip
+from bot.rules.step import Step
+from bot.runner import TurnResult
+from bot.services import Services
+from store.change import Change, Lease
+from store.records.events import AuditEvent
+from store.records.notes import Note
+from store.records.outbox import UpdateCards
+from store.records.requests import HELD_SUFFIX, Request, Result, Status
+from store.records.threads import Session, Thread
+from store.snapshot import Snapshot
+
+KEPT_SECRETS = 200
+WORDS_LENGTH = 300
+_REFUSED = (Status.DENIED, Status.EXPIRED, Status.CANCELLED, Status.UNKNOWN)
+
+
+@dataclass(frozen=True)
+class TurnEnd:
+    services: Services
+    lease: Lease
+    thread: Thread
+    session: Session | None
+    turn: TurnResult | None
+    """None if the turn failed and left no session that can go on."""
+    ruled: Sequence[Evaluation]
+    secrets: tuple[str, ...]
+    reply: Reply | None
+    """None if the thread was deleted."""
+    notes: Sequence[Note]
+    failure: str
+    unstarted: str
+    """Why an approved call that is still unstarted did not run."""
+
+    async def commit(self) -> None:
+        """Raises ConflictError if a request changed meanwhile, and may then be called again."""
+        services, thread = self.services, self.thread
+        keys = [(kind, id) for id in thread.batch for kind in (Request, Result)]
+        found = await services.store.load(*keys)
+        change = Change(urgent=self.lease.urgent).finish(self.lease)
+        waiting = set(self.turn.waiting) if self.turn and self.turn.asks else set()
+        carried = [old for old in found.all(Request) if old.ask.key in waiting]
+        ended = [self._end(change, old, found) for old in found.all(Request) if old not in carried]
+        thread = self._remembering(ended)
+        thread = await self._speak(change, thread, ended)
+        new = await open_batch(services, change, thread, self.ruled, found.now)
+        clear_held_notices(change, thread)
+        await self._report(change, new, found.now)
+        change.save(self._next_state(change, thread, carried, new, found.now))
+        self._save_session(change)
+        await services.store.commit(change)
+
+    def _end(self, change: Change, request: Request, found: Snapshot) -> Request:
+        """Leave no request approved or running once its turn is over."""
+        step = Step.of(request, found.now)
+        if request.status is Status.RUNNING:
+            step = execution.mark_unknown(step, INTERRUPTED)
+        elif request.status is Status.APPROVED and request.ask.kind != "approval":
+            step = execution.finish(step, "", failed=False)
+        elif request.status is Status.APPROVED:
+            step = execution.not_run(step, self.unstarted)
+        if step.events:
+            add_step(change, step, self.services.limits.retention)
+        if result := found.get(Result, request.id):
+            change.delete(result)
+        return step.request
+
+    def _remembering(self, ended: Sequence[Request]) -> Thread:
+        """The thread with what was refused and approved, and its requesters' words masked."""
+        thread, secrets = self.thread, self.secrets
+        refused = [opening.digest(old.ask) for old in ended if old.status in _REFUSED]
+        refused += [old.edit.digest for old in ended if old.edit and old.status in _REFUSED]
+        return thread.evolve(
+            refused=tuple(dict.fromkeys((*thread.refused, *refused))),
+            words=scrub_and_clip(thread.words, WORDS_LENGTH, secrets),
+            earlier=[one.evolve(words=scrub(one.words, secrets)) for one in thread.earlier],
+            approved=thread.approved or any(old.is_approved_by_a_person for old in ended),
+        )
+
+    async def _speak(self, change: Change, thread: Thread, ended: Sequence[Request]) -> Thread:
+        """Queue the reply. While the agent goes on asking, the record's line waits for its words.
+
+        Otherwise a model that repeats a denied call could still have the last word.
+        """
+        earlier = await self.services.store.get_many(Request, thread.unreported)
+        decided = [*earlier, *filter(outcome_lines.is_news, ended)]
+        if not self.reply:
+            return thread
+        if any(self._comes_straight_back(thread, one) for one in self.ruled):
+            self.reply.post(change, thread.place, self.notes, ())
+            return thread.evolve(unreported=[request.id for request in decided])
+        self.reply.post(change, thread.place, self.notes, decided)
+        return thread.evolve(unreported=())
+
+    def _comes_straight_back(self, thread: Thread, ruled: Evaluation) -> bool:
+        repeated = opening.digest(ruled.ask) in thread.refused
+        return bool(ruled.ask.invalid or ruled.ask.auto_approved or repeated) or (
+            ruled.terms.action != "ask"
+        )
+
+    async def _report(self, change: Change, new: Sequence[Request], now: datetime) -> None:
+        """Tell the audit trail of a failure, and an API caller where its message has led."""
+        thread, turn = self.thread, self.turn
+        if self.failure:
+            failed = AuditEvent(at=now, event="turn.failed", details={"cause": self.failure})
+            change.events.append(failed.evolve(thread=thread.id))
+        if thread.caller:
+            run = await api_runs.current(self.services.store, thread.run, thread.id)
+            said = [*(self.reply.notes if self.reply else ()), *self.notes] if turn else []
+            reply = self.reply.markdown if self.reply else ""
+            reply = reply or ("" if self.failure else "\n".join(map(str, said)))
+            api_runs.note_turn(change, run, now, opened=new, reply=reply, error=self.failure)
+
+    def _next_state(
+        self,
+        change: Change,
+        thread: Thread,
+        carried: Sequence[Request],
+        new: Sequence[Request],
+        now: datetime,
+    ) -> Thread:
+        """The thread as it waits for requests, or rests. Held messages go on when they can."""
+        if not new or awaits_any_message(new):
+            change.requeued += thread.held
+            thread = thread.evolve(held=())
+        if new:
+            return thread.evolve(
+                status="suspended",
+                batch=tuple(request.id for request in (*carried, *new)),
+                automatic=automatic_after(thread, new),
+                wake_at=None,
+            )
+        return thread.evolve(
+            status="failed" if self.failure else "completed",
+            batch=(),
+            wake_at=now + self.services.limits.retention,
+        )
+
+    def _save_session(self, change: Change) -> None:
+        if self.turn:
+            saved = {"state": self.turn.state, "framework": self.services.runner.framework}
+            session = self.session or Session(id=self.thread.id, state="", framework="")
+            change.save(session.evolve(**saved, secrets=self.secrets[-KEPT_SECRETS:]))
+        elif self.session:
+            change.delete(self.session)
+
+
+def automatic_after(thread: Thread, opened: Sequence[Request]) -> int:
+    asks_people = any(request.status is Status.PENDING for request in opened)
+    return 0 if asks_people else thread.automatic + 1
+
+
+def clear_held_notices(change: Change, thread: Thread) -> None:
+    """Take the Cancel button off the notices of a batch that is over."""
+    if thread.held and thread.batch:
+        change.push(UpdateCards(table="batch", id=f"{thread.batch[0]}{HELD_SUFFIX}"))

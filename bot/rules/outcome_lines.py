@@ -1,0 +1,63 @@
+"""The record's own account of what became of a turn's requests, which ends the agent's reply.
+
+A model may claim success after a denial, so it must not have the last word.
+"""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from bot.rules.titles import label
+from store.records.notes import Note, note
+from store.records.requests import Request, Status
+
+_MOST_LINES = 5
+_BY_ITSELF = ("rule", "grant")
+_REFUSALS = {Status.DENIED: "Denied", Status.CANCELLED: "Cancelled"}
+_OUTCOMES = {
+    Status.DONE: "done",
+    Status.FAILED: "failed, and may have taken effect in part",
+    Status.UNKNOWN: "outcome unknown",
+}
+
+
+def is_news(request: Request) -> bool:
+    """Whether the reply must say how it ended. An answered question, or routine, need not."""
+    decision = request.decision
+    if not decision or decision.how == "unasked" or not request.has_card:
+        return False
+    routine = decision.how in _BY_ITSELF or request.ask.kind != "approval"
+    return not (routine and request.status is Status.DONE)
+
+
+def to_notify(requests: Sequence[Request]) -> tuple[str, ...]:
+    """The requesters who waited for a decision that was not their own."""
+    waited = (
+        one.requester
+        for one in requests
+        if one.decision and one.decision.how not in _BY_ITSELF
+        if one.requester and one.decision.by != (one.requester,)
+    )
+    return tuple(dict.fromkeys(waited))
+
+
+def account(requests: Sequence[Request]) -> Note:
+    """One line for each request, or for many of them, for each way that they ended."""
+    many = len(requests) > _MOST_LINES
+    endings = Counter((*_ending(one), "" if many else label(one)) for one in requests)
+    lines: list[str] = []
+    values: dict[str, str | tuple[str, ...]] = {}
+    for number, ((ending, who, name), count) in enumerate(endings.items()):
+        values[f"what{number}"] = name or f"{count} request{'s' if count > 1 else ''}"
+        values[f"who{number}"] = who
+        lines.append(f"{{what{number}}}: {ending.replace('WHO', f'{{who{number}}}')}.")
+    return note("\n".join(lines), **values)
+
+
+def _ending(request: Request) -> tuple[str, str | tuple[str, ...]]:
+    """A sentence in which WHO stands for the deciders, and those."""
+    decision = request.decision
+    if not decision or request.status is Status.EXPIRED:
+        return "Expired; not run", ""
+    verb = _REFUSALS.get(request.status, "Approved")
+    outcome = _OUTCOMES.get(request.status, "not run")
+    return f"{verb} by WHO; {outcome}", decision.by or decision.operator or "the policy"
