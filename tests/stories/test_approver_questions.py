@@ -1,0 +1,63 @@
+"""Approvers who are not in the thread: their questions, and what they have not read."""
+
+from tests.support.world import call
+
+
+def under(world, copy):
+    return [message.shown for message in world.thread(copy)]
+
+
+async def test_a_question_reaches_the_thread_and_the_answer_comes_back(world):
+    await world.start()
+    card = await world.ask()
+    [copy] = world.dm_cards("ben")
+    before = len(world.slack.pings)
+    await world.say("ben", "is it merged? <!channel>", thread=copy, channel="dm", copies=2)
+    assert "Ben asks about" in world.thread(card)[-1].shown
+    assert [ping.person for ping in world.slack.pings[before:]] == ["ana"]
+    await world.say("ana", "yes, on Monday", thread=card)
+    assert under(world, copy) == ["Ana answers:\nyes, on Monday"]
+    await world.say("ben", "stop", thread=copy, channel="dm")
+    await world.press("ben", card, "Approve")
+    assert len(world.effects) == 1
+    assert "Heard" not in world.shown(card)
+
+
+async def test_that_works_for_a_request_made_in_a_dm(world):
+    await world.start()
+    said = await world.say("ana", call("delete_branch", name="old"), channel="dm")
+    [copy] = world.dm_cards("ben")
+    await world.say("ben", "why?", thread=copy, channel="dm")
+    assert "why?" in world.thread(said)[-1].shown
+    await world.say("ana", "it is stale", thread=said, channel="dm")
+    assert under(world, copy) == ["Ana answers:\nit is stale"]
+    await world.press("ben", copy, "Deny")
+    await world.say("ana", "pity", thread=said, channel="dm")
+    assert [line for line in under(world, said) if "Heard" in line] == ["Heard: pity"]
+
+
+async def test_an_approve_from_a_dm_first_shows_what_was_written_since(world):
+    await world.start()
+    card = await world.ask("pay", to="acme", amount=5)
+    await world.say("zed", "not yet! The key xoxb-1234567890-abcdefghij leaked", thread=card)
+    world.slack.delete(await world.say("fin", "taken back", thread=card))
+    await world.say("ben", "my own line", thread=card)
+    [copy] = world.dm_cards("ben")
+    await world.press("ben", copy, "Approve")
+    told = world.told("ben")
+    assert "@zed: not yet! The key" in told
+    assert not any(part in told for part in ("abcdefghij", "taken back", "my own line"))
+    assert world.effects == []
+    await world.press("ben", copy, "Approve")
+    assert len(world.effects) == 1
+
+
+async def test_of_a_private_channel_an_outsider_reads_only_the_requester(world):
+    world.slack.add_channel("hr", ["ana", "zed"], private=True)
+    await world.start()
+    said = await world.say("ana", call("delete_branch", name="old"), channel="hr")
+    await world.say("zed", "between us", thread=said, channel="hr")
+    await world.say("ana", "wait until five", thread=said, channel="hr")
+    await world.press("ben", world.dm_cards("ben")[0], "Approve")
+    assert "wait until five\n1 message is not shown" in world.told("ben")
+    assert "between us" not in world.told("ben")
