@@ -94,7 +94,8 @@ class _Builder:
         self.authors += [author for file, author in self.wanted if file.id in read]
         unread = [(_one_line(file.name) or "a file", why) for file, why in fetched.refused]
         sections += [f'The file "{name}" could not be read: {why}.' for name, why in unread]
-        notes = [note("I did not read {name}: {why}.", name=name, why=why) for name, why in unread]
+        told = "\n".join(f"I did not read {name}: {why}." for name, why in unread)
+        notes = [note("{told}", told=told)] if told else []
         if reading.failed:
             notes.append(
                 note("Slack did not show me this thread, so I may have missed some of it.")

@@ -1,20 +1,24 @@
 """Fetching the files of a turn, within the limits."""
 
+import asyncio
 import codecs
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from datetime import timedelta
 from functools import partial
 
 from bot.conversation.reading import Reading
 from bot.limits import DATA_FILE_BYTES, DATA_TOTAL_BYTES, FILES_PER_TURN, TEXT_TOTAL_BYTES
 from bot.rules.roster import LookupFailedError
 from bot.runner import File
-from bot.threads import UnreadableError
+from bot.threads import ThreadReader, UnreadableError
 from store.records.messages import SharedFile
 
 _DATA_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp", "application/pdf")
 _TEXT_ENDINGS = ("json", "xml", "yaml", "toml", "sql", "javascript", "x-sh", "csv", "rfc822")
 _UNKNOWN_TYPES = ("", "application/octet-stream")
+_AGAIN_WITHIN = timedelta(seconds=10)
 _OTHER_KIND = "I read only text, PDFs, and PNG, JPEG, GIF and WebP images"
 
 
@@ -47,6 +51,18 @@ async def fetch(reading: Reading, wanted: Iterable[SharedFile]) -> Fetched:
         except LookupFailedError:
             fetched.refused.append((described, "Slack did not answer"))
     return fetched
+
+
+async def fetch_data_again(reader: ThreadReader, given: Iterable[SharedFile]) -> list[File]:
+    """The images and PDFs for a resumed turn, since no session holds them. It goes on without."""
+    fetched = Fetched()
+    with suppress(TimeoutError):
+        async with asyncio.timeout(_AGAIN_WITHIN.total_seconds()):
+            for shared in (file for file in given if file.media_type in _DATA_TYPES and file.url):
+                with suppress(UnreadableError, LookupFailedError):
+                    file = await reader.download(shared, most=_room_for(shared, fetched))
+                    fetched.files.append((shared, file))
+    return [file for _, file in fetched.files]
 
 
 def _room_for(file: SharedFile, fetched: Fetched) -> int:

@@ -58,13 +58,14 @@ async def _watch(services: Services, thread: Thread, tools: list[str], started: 
 
 async def _tell_requester(services: Services, thread: Thread, tool: str) -> None:
     text = "{tool} has been running for {span}. To cut it off, mention me and write: stop"
+    who = (thread.requester,) if thread.requester else ()
     told = note(
-        "{who}: " + text if thread.requester else text,
-        who=[thread.requester] if thread.requester else [],
+        "{who}: " + text if who else text,
+        who=who,
         tool=tool,
         span=format_duration(REQUESTER_AFTER),
     )
-    await services.queue(PostNote(to=thread.place, note=told))
+    await services.queue(PostNote(to=thread.place, note=told, ping=who))
 
 
 async def _tell_admins(services: Services, thread: Thread, tool: str) -> None:

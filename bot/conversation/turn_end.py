@@ -160,8 +160,10 @@ class TurnEnd:
 
 
 def automatic_after(thread: Thread, opened: Sequence[Request]) -> int:
-    asks_people = any(request.status is Status.PENDING for request in opened)
-    return 0 if asks_people else thread.automatic + 1
+    if any(request.status is Status.PENDING for request in opened):
+        return 0
+    # The agent's own automatic approvals are bounded by the framework's limit on iterations.
+    return thread.automatic + (not all(request.ask.auto_approved for request in opened))
 
 
 def clear_held_notices(change: Change, thread: Thread) -> None:

@@ -12,7 +12,7 @@ from bot.approvals.evaluate import evaluate_all
 from bot.approvals.journal import PausedError, StoredJournal
 from bot.approvals.model_messages import answer_to
 from bot.approvals.ordering import UnjudgedError
-from bot.conversation import context, direct_messages, replies
+from bot.conversation import context, direct_messages, files, replies, slow_tools
 from bot.conversation.reading import Reading
 from bot.conversation.replies import Reply
 from bot.conversation.status import TurnStatus
@@ -101,29 +101,47 @@ class TurnAttempt:
         raise Retry from error
 
     async def _ask_agent(self) -> TurnResult:
-        runner, id, watcher = self.services.runner, self.thread.id, self._watcher
         if self.lease.attempt > CRASHES:
             raise TurnError("The bot stopped again and again while it worked on this.")
-        slack = await context.for_tools(self.services, self.thread)
-        controls = TurnControls(slack, self._status.report, watcher.stop, watcher.cut_off)
-        if self.reading:
-            prepared = await context.prepare(self.reading)
-            self._notes += prepared.notes
-            turn = await runner.begin(
-                id, self._state, prepared.instruction, self._journal, controls
+        async with slow_tools.watching(self.services, self.thread) as watch_tool:
+
+            def report(tool: str) -> None:
+                self._status.report(tool)
+                watch_tool(tool)
+
+            slack = await context.for_tools(self.services, self.thread)
+            controls = TurnControls(
+                slack=slack, report=report, stop=self._watcher.stop, cut_off=self._watcher.cut_off
             )
-            self._note_what_it_read(prepared)
-            return turn
-        if self.thread.automatic > AUTOMATIC_TURNS:
-            raise TurnError(f"It took {AUTOMATIC_TURNS} turns in a row without a person's say.")
-        return await runner.resume(id, self._state or "", self._answers, self._journal, controls)
+            if self.reading:
+                return await self._begin(self.reading, controls)
+            return await self._resume(controls)
+
+    async def _begin(self, reading: Reading, controls: TurnControls) -> TurnResult:
+        prepared = await context.prepare(reading)
+        self._notes += prepared.notes
+        turn = await self.services.runner.begin(
+            self.thread.id, self._state, prepared.instruction, self._journal, controls
+        )
+        self._note_what_it_read(prepared)
+        return turn
+
+    async def _resume(self, controls: TurnControls) -> TurnResult:
+        if not self._watcher.halt:
+            if self.thread.automatic > AUTOMATIC_TURNS:
+                raise TurnError(f"It took {AUTOMATIC_TURNS} turns in a row without a person's say.")
+            again = await files.fetch_data_again(self.services.threads, self.thread.files)
+            controls = replace(controls, files=again)
+        return await self.services.runner.resume(
+            self.thread.id, self._state or "", self._answers, self._journal, controls
+        )
 
     def _note_what_it_read(self, prepared: context.Prepared) -> None:
         thread = self.thread
-        files = {file.id: file for file in (*thread.files, *reversed(prepared.files))}
+        given = {file.id: file for file in (*thread.files, *reversed(prepared.files))}
         self.thread = thread.evolve(
             heard_from=tuple(dict.fromkeys((*thread.heard_from, *prepared.authors))),
-            files=[file.evolve(url="") for file in files.values()][-FILES_PER_TURN:],
+            files=[*given.values()][-FILES_PER_TURN:],
             seen_ts=max(thread.seen_ts, prepared.seen_ts, key=order),
         )
 

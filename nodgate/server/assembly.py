@@ -141,7 +141,12 @@ async def _assemble(
     if agent is not None:
         timeout = settings.nodgate_model_timeout
         runner = await stack.enter_async_context(
-            open_runner(agent, signing_key=key.encode(), model_timeout=timeout)
+            open_runner(
+                agent,
+                signing_key=key.encode(),
+                model_timeout=timeout,
+                tool_timeout=settings.nodgate_tool_timeout,
+            )
         )
     policy.check_tools(runner.tools, more_tools=runner.more_tools)
     startup.raise_or_warn(startup.function_findings(policy))
@@ -185,10 +190,12 @@ def _start_workers(stack: AsyncExitStack, server: Server, callbacks: Callbacks) 
     for worker in (turns, ticks, outbox):
         worker.start()
     watching = asyncio.create_task(timers.watch(services))
+    refreshing = asyncio.create_task(context.directory.keep_fresh())
     following = asyncio.create_task(open_screens.follow_changes(services))
 
     async def drain() -> None:
         watching.cancel()
+        refreshing.cancel()
         following.cancel()
         hanging_up = [server.socket.close()] if server.socket else []
         await asyncio.gather(*hanging_up, turns.stop(server.grace), ticks.stop(server.grace))

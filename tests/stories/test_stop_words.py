@@ -32,7 +32,7 @@ async def test_stop_ends_a_turn_on_another_replica_and_the_thread_goes_on(world)
     await world.slack.say("zed", "@nodgate stop", thread=said)
     await world.slack.say("ana", "@nodgate and then this", thread=said)
     await world.say("ana", "stop", thread=said, via=1)
-    assert (world.shown(said), world.slack.status(said)) == ("Stopped by Ana.", None)
+    assert (world.shown(said), world.slack.status(said)) == ("Stopped by Ana.", "")
     assert "nothing was stopped" in world.told("zed")
     await world.say("ana", "cancel order 55", thread=said)
     assert world.thread(said)[-1].shown == "Heard: cancel order 55"
