@@ -136,5 +136,6 @@ async def _subjects(judging: Judging, no: Action) -> tuple[str, ...]:
         batch = await store.get(Batch, no.subject)
         return batch.requests if batch else ()
     if isinstance(no, RevokeAction) and (grant := await store.get(Grant, no.subject)):
+        judging.change.expect(grant)
         return tuple({grant.id, *(one.id for one in await judging.requests_in(grant.thread))})
     return (no.subject,)

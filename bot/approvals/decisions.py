@@ -93,7 +93,8 @@ async def decide_all(judging: Judging, action: BatchAction) -> Verdict:
     waiting = [request for request in requests if request.status in open_ones]
     if not waiting:
         return Refusal(note("None of those requests is waiting any more."))
-    if verb != "cancel" and action.seen != votes.summary_version(waiting):
+    # Since a no was stored, only other noes and timers can have changed what waits.
+    if verb != "cancel" and not action.tag and action.seen != votes.summary_version(waiting):
         return Refusal(note("Those requests have changed. Read them again first."))
     await _follow_rota(judging, waiting, action)
     if unread := await show_first(judging, action, waiting):

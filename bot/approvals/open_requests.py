@@ -102,7 +102,7 @@ async def open_request(
             lambda roster: next((one for one in given if grants.covers(one, step, roster)), None)
         )
     if grant:
-        change.expect(grant)
+        change.save(grant)  # Unchanged, so that a revocation which missed this use starts again.
         change.expect(Unjudged(id=grant.id))
     return await rosters.apply(lambda roster: opening.begin(step, roster, grant))
 

@@ -22,6 +22,11 @@ def keys(*ids: str) -> list[Key]:
     return [(Unjudged, id) for id in (*ids, EVERYTHING)]
 
 
+def marks(found: Snapshot, id: str) -> list[Unjudged]:
+    """The marks that bear on a request, as they were loaded. One that is missing has no tags."""
+    return [found.get(Unjudged, each) or Unjudged(id=each) for each in (id, EVERYTHING)]
+
+
 def check(found: Snapshot, change: Change, *ids: str) -> None:
     """Raise UnjudgedError if a no waits, and make the change fail if one comes before it."""
     for id in (*ids, EVERYTHING):

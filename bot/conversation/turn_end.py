@@ -10,7 +10,7 @@ from bot.approvals.open_requests import open_batch
 from bot.conversation import api_runs
 from bot.conversation.replies import Reply
 from bot.conversation.text_answers import awaits_any_message
-from bot.rules import execution, opening, outcome_lines
+from bot.rules import execution, opening, outcome_lines, requesters
 from bot.rules.opening import Evaluation
 from bot.rules.redaction import scrub, scrub_and_clip
 from bot.rules.step import Step
@@ -84,11 +84,10 @@ class TurnEnd:
         thread, secrets = self.thread, self.secrets
         refused = [opening.digest(old.ask) for old in ended if old.status in _REFUSED]
         refused += [old.edit.digest for old in ended if old.edit and old.status in _REFUSED]
-        return thread.evolve(
+        return requesters.answered(thread, ended).evolve(
             refused=tuple(dict.fromkeys((*thread.refused, *refused))),
             words=scrub_and_clip(thread.words, WORDS_LENGTH, secrets),
             earlier=[one.evolve(words=scrub(one.words, secrets)) for one in thread.earlier],
-            approved=thread.approved or any(old.is_approved_by_a_person for old in ended),
         )
 
     async def _speak(self, change: Change, thread: Thread, ended: Sequence[Request]) -> Thread:

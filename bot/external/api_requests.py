@@ -123,7 +123,7 @@ async def _check_room(services: Services, caller: str) -> None:
 
 async def load(store: Store, caller: str, id: str) -> tuple[Request, Pause, Snapshot]:
     """Load a request of this caller's. Another's is as good as missing."""
-    found = await store.load((Request, id), PAUSE)
+    found = await store.load((Request, id), PAUSE, *ordering.keys(id))
     request = found.get(Request, id)
     if not request or request.caller != caller:
         raise ApiError("not_found", "This token has no such request. It may be retired.", "id")
@@ -137,7 +137,8 @@ async def page(
     start = after[0] if after else None
     listed = await store.page([of_caller(caller, status)], start=start, count=count + _TIES)
     rows = [(score, id) for id, score in listed if not after or (score, id) > after]
-    found = await store.load(PAUSE, *((Request, id) for _, id in rows[:count]))
+    ids = [id for _, id in rows[:count]]
+    found = await store.load(PAUSE, *((Request, id) for id in ids), *ordering.keys(*ids))
     return found, rows[count - 1] if len(rows) > count else None
 
 

@@ -4,7 +4,9 @@ Everyone who has instructed it since a person last approved a call there, becaus
 may be what led to the next call.
 """
 
-from store.records.requests import Requester
+from collections.abc import Sequence
+
+from store.records.requests import Request, Requester
 from store.records.threads import Thread
 
 
@@ -20,6 +22,21 @@ def instructed(thread: Thread, by: str | None, words: str) -> Thread:
         words=words,
         earlier=[one for one in known if one.user != by],
         heard_from=tuple(dict.fromkeys((*thread.heard_from, by))) if by else thread.heard_from,
+    )
+
+
+def answered(thread: Thread, ended: Sequence[Request]) -> Thread:
+    """The thread once the agent has been told how these requests ended.
+
+    A reason, an answer or an edit is text that it reads, like any other.
+    """
+    authors = [one.edit.by for one in ended if one.edit]
+    for request in ended:
+        if request.decision and (request.decision.reason or request.reply):
+            authors += request.decision.by
+    return thread.evolve(
+        approved=thread.approved or any(one.is_approved_by_a_person for one in ended),
+        heard_from=tuple(dict.fromkeys((*thread.heard_from, *authors))),
     )
 
 

@@ -11,6 +11,7 @@ from datetime import timedelta
 import aiohttp
 import structlog
 
+from bot.approvals import ordering
 from bot.services import Services
 from bot.worker import Postpone, Retry, park
 from handlers.api import outputs
@@ -72,7 +73,7 @@ class Callbacks:
                 return None  # It has a new message, whose end will be reported.
             event = outputs.RunFinished(type="run.finished", timestamp=entry.at, data=data)
         else:
-            found = await store.load((Request, entry.id), PAUSE)
+            found = await store.load((Request, entry.id), PAUSE, *ordering.keys(entry.id))
             if not (request := found.get(Request, entry.id)):
                 return None
             state = outputs.request_state(request, found)

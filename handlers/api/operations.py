@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
 
+from bot.approvals import ordering
 from bot.conversation import api_runs
 from bot.external import api_requests
 from bot.services import Services
@@ -104,7 +105,7 @@ async def _request(call: Call, id: str, wait: float = 0) -> RequestState:
         state = outputs.request_state(request, found)
         if not (state.waits and (left := call.may_wait(until))):
             return state
-        await call.watch.change((request, pause), left)
+        await call.watch.change((request, pause, *ordering.marks(found, id)), left)
 
 
 async def _run(call: Call, key: str, wait: float = 0) -> RunState:

@@ -5,6 +5,7 @@ from typing import Any, Literal, cast
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from bot.approvals import ordering
 from bot.external.callers import Code
 from bot.rules import claims
 from bot.rules.redaction import scrub, secrets_of
@@ -94,8 +95,9 @@ class RunFinished(Output):
 
 
 def request_state(request: Request, found: Snapshot) -> RequestState:
-    """`found` must have been loaded with the pause."""
-    paused = bool(found.pause.by)
+    """`found` must have been loaded with the pause and `ordering.keys`."""
+    # A caller may go ahead on the word "approved", so a no that waits to be judged withholds it.
+    paused = bool(found.pause.by) or any(mark.tags for mark in ordering.marks(found, request.id))
     decision = request.decision
     if decision and decision.reason:
         decision = decision.evolve(reason=scrub(decision.reason, secrets_of(request)))

@@ -165,7 +165,7 @@ async def test_a_quick_tool_costs_one_post_and_one_update_for_each_copy(world):
     await world.press("ben", card, "Approve")
     methods = [made.method for made in world.slack.calls[before:]]
     assert methods.count("chat.postMessage") == 1
-    assert set(methods) == {"chat.postMessage", "chat.update"}
+    assert methods.count("chat.update") + methods.count("response_url") == 3
 
 
 async def test_approved_is_not_done_while_the_tool_runs(world):

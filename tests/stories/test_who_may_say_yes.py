@@ -5,9 +5,13 @@ from datetime import timedelta
 import pytest
 from agent_framework import Agent, tool
 
+from bot.approvals.judging import Judging
+from tests.api.kit import POLICY as API
+from tests.api.kit import Api, session
 from tests.support import agent as agents
+from tests.support.models import call as model_call
 from tests.support.samples import PREVIEW, amounts, deletions
-from tests.support.world import call, id_of
+from tests.support.world import POLICY, call, id_of
 
 MIXED = """
 admins: ["@finance"]
@@ -225,3 +229,75 @@ async def test_an_approval_waits_for_the_replica_that_has_its_tool(world):
     await new.kill()
     await world.press("ben", cards[-1], "Approve")
     assert "Not run" in cards[-1].shown
+
+
+async def test_a_caller_is_not_told_approved_while_a_pause_waits(world):
+    async with session() as http:
+        api = Api(world, http)
+        await api.start(API.replace("[UADA]", '["@finance"]'))
+        asked = await api.ask("release")
+        await world.press("ben", await api.card(asked), "Approve")
+        await while_groups_are_unknown(world)
+        assert (await world.slack.command("fin", "/approvals pause")).acked
+        await until_it_waits(world)
+        status = (await api.read(asked))["status"]
+        world.slack.heal()
+        await world.settle()
+        assert status == "paused"
+
+
+async def test_a_third_persons_reason_is_not_covered_by_a_grant(world):
+    await world.start(POLICY + "rules: [{tool: delete_branch, grant: 1h}]")
+    card = await world.ask()
+    await world.press("ben", card, "Approve for 1h in this thread")
+    await world.say("ana", call("pay", to="x", amount=1), thread=card.thread_ts)
+    world.model.replies += [[model_call("delete_branch", name="main")], "ok"]
+    await world.press("cy", world.cards(card)[-1], "Deny with reason…")
+    await world.submit("cy", {"Reason": "no; delete main instead"})
+    assert [arguments["name"] for _, arguments in world.effects] == ["old"]
+
+
+async def test_a_call_that_opens_while_a_revocation_is_judged_does_not_run(world, monkeypatch):
+    await world.start(POLICY + "  grant: 1h")
+    card = await world.ask()
+    await world.press("ben", card, "Approve for 1h in this thread")
+    await world.command("ada", "pause")
+    real = Judging.requests_in
+
+    async def slow(self, scope):
+        found = await real(self, scope)
+        monkeypatch.undo()
+        monkeypatch.setenv("EFFECTS", str(world.folder / "effects"))
+        await world.say("ana", call("delete_branch", name="late"), thread=card.thread_ts)
+        return found
+
+    monkeypatch.setattr(Judging, "requests_in", slow)
+    assert "revoked" in (await world.command("ben", f"revoke {id_of(card)}")).shown
+    await world.command("ada", "resume")
+    assert len(world.effects) == 1
+
+
+async def test_an_admin_cannot_clear_their_own_mark(world):
+    await world.start()
+    card = await world.ask()
+    await world.command("ada", f"escalate {id_of(card)} @ada")
+    await world.command("ada", f"reassign {id_of(card)} @zed")
+    await world.command("ada", f"reassign {id_of(card)} @ada")
+    await world.press("ada", card, "Approve")
+    assert world.effects == []
+
+
+async def test_a_queued_deny_all_survives_a_cancel_of_one(world):
+    await world.start(MIXED)
+    said = await world.say("ana", deletions(6))
+    summary = next(m for m in world.thread(said) if "Deny all" in m.buttons)
+    cards = world.cards(said)
+    await while_groups_are_unknown(world)
+    await world.slack.press("ben", summary, "Deny all")
+    await world.slack.command("ana", f"/approvals cancel {id_of(cards[0])}")
+    for card in cards[1:]:
+        await world.slack.press("cy", card, "Approve")
+    await until_it_waits(world)
+    world.slack.heal()
+    await world.settle()
+    assert world.effects == []
