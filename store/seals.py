@@ -44,9 +44,13 @@ class SignedSeal:
         return hashlib.sha256(f"{self.text}\n{self.signature}".encode()).hexdigest()
 
     @property
+    def number(self) -> int:
+        return self.seal.number if self.seal else 0
+
+    @property
     def checkpoint(self) -> str:
         """How the log names it. Through the chain, this stands for all earlier seals too."""
-        return f"{self.seal.number if self.seal else 0}:{self.hash[:32]}"
+        return f"{self.number}:{self.hash[:32]}"
 
     def is_signed(self, store: Store, key: str) -> bool:
         return hmac.compare_digest(self.signature.encode(), _sign(store, key, self.text).encode())

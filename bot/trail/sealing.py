@@ -75,11 +75,15 @@ class Sealer:
         )
 
     async def _lost_checkpoint(self, head: SignedSeal | None) -> str:
+        """That of the last seal seen, if it is gone or an earlier one was put after it."""
         seen = self._seen
-        if not seen or seen == head or await seals.is_stored(self._store, seen):
+        if not seen or seen == head:
             return ""
-        expired = audit.order(seen.id)[0] < audit.millis(self._store.clock() - self._retention)
-        return "" if expired else seen.checkpoint
+        if head and head.number > seen.number:
+            expired = audit.order(seen.id)[0] < audit.millis(datetime.now(UTC) - self._retention)
+            if expired or await seals.is_stored(self._store, seen):
+                return ""
+        return seen.checkpoint
 
     def _remember(self, head: SignedSeal | None) -> None:
         """Log each new head, whoever made it, since its maker may have died before it could."""

@@ -10,6 +10,7 @@ from typing import Any
 
 from bot.rules import titles
 from bot.rules.durations import format_duration
+from bot.trail.summary import listed
 from nodgate import logs
 from nodgate.commands.terminal import print_list, print_table
 from nodgate.server import startup
@@ -17,6 +18,7 @@ from nodgate.settings import load_settings
 from store import audit, lanes
 from store.database import Store
 from store.errors import NodgateError
+from store.records.events import AuditEvent
 from store.records.requests import Request, Status
 from store.text import clip
 
@@ -73,11 +75,20 @@ async def show(store: Store, *, id: str, as_json: bool) -> None:
         print(json.dumps(described | {"history": events}, indent=2))
         return
     print_table((), [(name, _cell(value)) for name, value in described.items() if value])
-    lines = [
-        (f"{event.at:%Y-%m-%d %H:%M:%S}", event.event, event.by or "", _cell(event.details or ""))
-        for event in history
-    ]
-    print_table(("UTC", "Event", "By", "Details"), lines)
+    print_table(("UTC", "Event", "By", "With", "Details"), map(_history_line, history))
+
+
+def _history_line(event: AuditEvent) -> tuple[str, ...]:
+    """When, what, who did it and for whom, who had the request then, and all else."""
+    by = " for ".join((event.by or "", *listed(event, "covering")))
+    holders = " ".join(listed(event, "with"))
+    if more := event.details.get("with_more"):
+        holders += f" and {more} more"
+    if away := listed(event, "away"):
+        holders += f" (away: {' '.join(away)})"
+    said = ("covering", "with", "with_more", "away")
+    rest = {name: value for name, value in event.details.items() if name not in said}
+    return f"{event.at:%Y-%m-%d %H:%M:%S}", event.event, by, holders, _cell(rest or "")
 
 
 async def parked(store: Store, *, retry: bool, drop: bool, as_json: bool) -> None:

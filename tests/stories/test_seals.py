@@ -114,6 +114,16 @@ async def test_a_cut_off_end_is_found_by_a_checkpoint_or_a_running_bot(trail):
     assert f"found the seal {logged} gone" in await trail.fault()
 
 
+async def test_a_running_bot_is_not_led_back_by_a_copy_of_an_old_seal(trail):
+    await trail.store.advance(YEAR * 2)
+    sealed = trail.rows(seals.SEALS)
+    trail.change(5)
+    trail.redis.xadd(trail.store.prefix + seals.SEALS, sealed[2][1])
+    await trail.sealer.seal()
+    trail.rewrite(sealed[:3] + trail.rows(seals.SEALS)[-1:], seals.SEALS)
+    assert "gone, and sealed what was left" in await trail.fault()
+
+
 async def test_deleting_the_seals_does_not_move_the_start_of_sealing(trail):
     trail.rewrite([], seals.SEALS)
     trail.change(0)
