@@ -5,9 +5,10 @@ import asyncio
 from functools import partial
 from pathlib import Path
 
-from benchmarks import load
+from benchmarks import limits, load
 from benchmarks.race import race
 from benchmarks.scale import scale
+from benchmarks.trail import trail
 from benchmarks.workspace import Workspace
 
 
@@ -16,17 +17,22 @@ async def main():
     parser.add_argument(
         "--peer", type=Path, help="a Python that has Agno; without it, Agno is left out"
     )
-    parser.add_argument(
-        "parts", nargs="*", help="race, acks, scale, thread, memory, cost or start; all by default"
-    )
+    parser.add_argument("parts", nargs="*", help="as in docs/performance.md; all by default")
     options = parser.parse_args()
+    peer = {"peer_python": options.peer and options.peer.absolute()}
     parts = {
-        "race": partial(race, peer_python=options.peer and options.peer.absolute()),
+        "limits": partial(limits.at_thirty, **peer),
+        "rate": partial(limits.highest_rate, **peer),
+        "surges": limits.surges,
+        "outage": limits.after_an_outage,
+        "fanout": limits.redis_work,
+        "race": partial(race, **peer),
         "acks": load.acks,
         "scale": scale,
         "thread": load.long_thread,
         "memory": load.memory,
         "cost": load.cost,
+        "trail": trail,
         "start": load.start_up,
     }
     if unknown := set(options.parts) - parts.keys():

@@ -28,6 +28,11 @@ class Bot:
     folder: Path
     process: psutil.Process
     redis: RedisServer
+    child: asyncio.subprocess.Process
+
+    async def stop(self):
+        self.child.terminate()
+        await self.child.wait()
 
     def tool_starts(self):
         """By name. Raises if a tool ran twice."""
@@ -44,7 +49,18 @@ class Bot:
 
 
 @asynccontextmanager
-async def running(name, workspace, *, peer_python=None, wrapper=(), socket=False):
+async def running(
+    name,
+    workspace,
+    *,
+    peer_python=None,
+    wrapper=(),
+    socket=False,
+    policy=POLICY,
+    env=(),
+    after=None,
+):
+    """Start a contender, unpaced unless `env` says otherwise, on the Redis of the bot `after`."""
     command = {
         "nodgate": [
             sys.executable,
@@ -60,11 +76,12 @@ async def running(name, workspace, *, peer_python=None, wrapper=(), socket=False
     }[name]
     with tempfile.TemporaryDirectory() as scratch:
         folder, port = Path(scratch), free_port()
-        redis = RedisServer(
-            folder / "redis", "--appendonly", "yes", "--appendfsync", "always"
-        ).start()
-        (folder / "approvals.yaml").write_text(POLICY)
+        durable = ("--appendonly", "yes", "--appendfsync", "always")
+        redis = after.redis if after else RedisServer(folder / "redis", *durable).start()
+        (folder / "effects").touch()
+        (folder / "approvals.yaml").write_text(policy)
         ours = ("SLACK_", "NODGATE_", "HOST")
+        given = dict(env)
         env = {name: value for name, value in os.environ.items() if not name.startswith(ours)} | {
             "SLACK_BOT_TOKEN": TOKEN,
             "SLACK_SIGNING_SECRET": SECRET,
@@ -75,6 +92,8 @@ async def running(name, workspace, *, peer_python=None, wrapper=(), socket=False
             "NODGATE_TURNS_PER_MINUTE": "1000000",
             "NODGATE_OPEN_REQUESTS": "1000000",
             "AGNO_TELEMETRY": "false",
+            "NODGATE_SLACK_LIMITS": "off",
+            **given,
         }
         env |= {"SLACK_APP_TOKEN": "xapp-benchmark"} if socket else {}
         with (folder / "log").open("w") as log:
@@ -92,12 +111,14 @@ async def running(name, workspace, *, peer_python=None, wrapper=(), socket=False
                 folder,
                 psutil.Process(process.pid),
                 redis,
+                process,
             )
         finally:
             with suppress(ProcessLookupError):
                 process.terminate()
             await process.wait()
-            redis.kill()
+            if not after:
+                redis.kill()
 
 
 async def _listening(port, process, log):

@@ -60,9 +60,9 @@ class Workspace:
         method, text = request.match_info["method"], await request.text()
         self.calls[method] += 1
         self.last_call = now = time.monotonic()
-        is_json = request.content_type == "application/json" and text
-        args = json.loads(text) if is_json else {**request.query, **await request.post()}
-        channel, ts = args.get("channel", "C1"), args.get("ts") or self._ts()
+        args = await self._arguments(request)
+        answer = self._answer(method, args)
+        channel, ts = args.get("channel", "C1"), answer["ts"]
         if method == "views.publish":
             self.homes.put_nowait(now)
         elif finished := FINISHED.search(text):
@@ -71,7 +71,19 @@ class Workspace:
             self.reminded.setdefault(NAME.search(text)[0], time.time())
         elif channel[0] == "C" and method == "chat.postMessage" and '"Approve"' in text:
             _settle(self._cards[NAME.search(text)[0]], {**args, "ts": ts, "bot_id": "B1"})
-        user = {"id": args.get("user"), "team_id": "T1", "name": "someone", "profile": {}}
+        return web.json_response(answer)
+
+    async def _arguments(self, request):
+        text = await request.text()
+        is_json = request.content_type == "application/json" and text
+        return json.loads(text) if is_json else {**request.query, **await request.post()}
+
+    def _user(self, id):
+        return {"id": id, "team_id": "T1", "name": "someone", "profile": {}}
+
+    def _answer(self, method, args):
+        channel, ts = args.get("channel", "C1"), args.get("ts") or self._ts()
+        user = self._user(args.get("user"))
         known = {"user_id": "UBOT", "bot_id": "B1", "team_id": "T1", "url": "http://127.0.0.1/"}
         if method == "conversations.info":
             channel = {"id": channel, "name": "bench"}
@@ -80,7 +92,7 @@ class Workspace:
         reply = {"ok": True, "channel": channel, "ts": ts, "user": user, "messages": []}
         if method == "apps.connections.open":
             known["url"] = self.api_url.replace("http", "ws") + "socket/"
-        return web.json_response(reply | known)
+        return reply | known | {"members": [], "usergroups": []}
 
     async def _listen(self, request):
         link = web.WebSocketResponse()
@@ -115,10 +127,11 @@ class Workspace:
         body["authorizations"] = [{"team_id": "T1", "user_id": "UBOT", "is_bot": True}]
         return await self._send(bot.events_url, json.dumps(body), "json")
 
-    async def mention(self, bot, text, thread_ts=None):
-        """Returns the message's ts. Threads are spread over twenty channels."""
+    async def mention(self, bot, text, thread_ts=None, *, channel=None):
+        """Returns the message's ts. By default, threads are spread over twenty channels."""
         ts = self._ts()
-        where = {"channel": f"C{int((thread_ts or ts)[-6:]) % 20}", "ts": ts, "event_ts": ts}
+        channel = channel or f"C{int((thread_ts or ts)[-6:]) % 20}"
+        where = {"channel": channel, "ts": ts, "event_ts": ts}
         where |= {"thread_ts": thread_ts} if thread_ts else {}
         await self.event(bot, type="app_mention", user="UANA", text=f"<@UBOT> {text}", **where)
         return ts
@@ -131,7 +144,7 @@ class Workspace:
         del self._cards[name]
         return name, card
 
-    def press_of(self, card):
+    def press_of(self, card, user="UBEN"):
         block, button = next(
             (block, button) for block in card["blocks"] for button in _approve_buttons(block)
         )
@@ -139,12 +152,12 @@ class Workspace:
         payload = {
             "type": "block_actions",
             "team": {"id": "T1"},
-            "user": {"id": "UBEN", "team_id": "T1"},
+            "user": {"id": user, "team_id": "T1"},
             "channel": {"id": card["channel"]},
             "container": {"type": "message", "thread_ts": card.get("thread_ts"), **where},
             "message": card,
             "trigger_id": self._ts(),
-            "response_url": f"{self.api_url}response_url",
+            "response_url": f"{self.api_url}response_url?ts={card['ts']}",
             "actions": [{**button, "block_id": block.get("block_id")}],
         }
         text = json.dumps(payload)

@@ -56,15 +56,19 @@ def add_step(change: Change, step: Step, retention: timedelta) -> None:
     change.events += step.events
     if before.version and not looks_the_same(before, request):
         if request.has_card or request.copies or before.asked:
-            change.push(UpdateCards(table="request", id=request.id), delay=UPDATE_DELAY)
+            queue_update(change, UpdateCards(table="request", id=request.id))
         if request.bundle:
-            change.push(UpdateCards(table="batch", id=request.bundle), delay=UPDATE_DELAY)
+            queue_update(change, UpdateCards(table="batch", id=request.bundle))
     was_waited_for = before.status in (Status.PENDING, Status.APPROVED)
     if request.thread and was_waited_for and request.status not in (before.status, Status.RUNNING):
         change.push(ResumeThread(thread=request.thread, request=request.id))
     if request.key and request.decision != before.decision:
         # Whether the caller has a URL is left to delivery: an operator's command would not know.
         change.push(Callback.of(request.caller, "request", request.id, step.now))
+
+
+def queue_update(change: Change, entry: UpdateCards) -> None:
+    change.push(entry, delay=UPDATE_DELAY)
 
 
 def not_found(id: str) -> Refusal:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import partial
 
 from bot.approvals import ordering
-from bot.approvals.commit import UPDATE_DELAY, not_found
+from bot.approvals.commit import not_found, queue_update
 from bot.approvals.evaluate import current_denial, evaluate_again
 from bot.approvals.judging import Judging, Verdict
 from bot.approvals.lines_since_card import show_first
@@ -124,7 +124,7 @@ def _redraw_pressed(judging: Judging, action: RequestAction | BatchAction, table
     if action.pressed:
         press = Press(card=action.pressed, url=action.press_url)
         entry = UpdateCards(table=table, id=action.subject, only=(), press=press)
-        judging.change.push(entry, delay=UPDATE_DELAY)
+        queue_update(judging.change, entry)
 
 
 async def _follow_rota(judging: Judging, requests: list[Request], action: Action) -> None:
