@@ -1,6 +1,7 @@
 """The Typer app. Commands import what they need when they run, so that `--help` is quick."""
 
 import sys
+from typing import Annotated
 
 import typer
 
@@ -17,6 +18,23 @@ app = typer.Typer(
 for module in (demo, init, run, check, show, ask, gates, override):
     for command in module.COMMANDS:
         app.command()(command)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"nodgate {version('nodgate')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version and exit.")
+    ] = False,
+) -> None:
+    pass
 
 
 def run_app() -> None:
