@@ -1,6 +1,7 @@
 import os
 import secrets
 from contextlib import AsyncExitStack, ExitStack
+from datetime import timedelta
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -52,6 +53,7 @@ async def store(redis_server):
 async def world(redis_server, tmp_path, monkeypatch):
     """A workspace and an empty namespace. The test starts the bot, with `world.start`."""
     monkeypatch.setenv("EFFECTS", str(tmp_path / "effects"))
+    monkeypatch.setattr("bot.approvals.commit.UPDATE_DELAY", timedelta(milliseconds=20))
     async with World(redis_server.url, tmp_path) as made:
         yield made
 

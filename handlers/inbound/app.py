@@ -46,6 +46,7 @@ def build_app(context: SlackContext, signing_secret: str | None) -> AsyncApp:
         return authorized
 
     app = AsyncApp(
+        name="nodgate",
         client=context.slack.client,
         signing_secret=signing_secret or "",
         authorize=authorize,

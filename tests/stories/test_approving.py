@@ -1,6 +1,7 @@
 """The main job: ask, decide on a card, and resume the same session."""
 
 import asyncio
+from datetime import timedelta
 
 import pytest
 
@@ -158,7 +159,8 @@ async def test_everyone_asked_is_pinged_once_and_a_dm_copy_settles_them_all(worl
     assert all("Done · Approved by @lead" in copy.shown for copy in world.copies(card))
 
 
-async def test_a_quick_tool_costs_one_post_and_one_update_for_each_copy(world):
+async def test_a_quick_tool_costs_one_post_and_one_update_for_each_copy(world, monkeypatch):
+    monkeypatch.setattr("bot.approvals.commit.UPDATE_DELAY", timedelta(seconds=1))
     await world.start()
     card = await world.ask()
     before = len(world.slack.calls)
