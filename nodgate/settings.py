@@ -30,6 +30,10 @@ _FORMS = {
 }
 
 
+class MissingModelError(usercode.UserCodeError):
+    """The agent does not load, since its model's client lacks a setting."""
+
+
 class Settings(BaseSettings):
     """Each field is the variable of that name in capitals."""
 
@@ -128,7 +132,7 @@ class Settings(BaseSettings):
             # Without a key, the framework's OpenAI client asks for Azure's settings instead.
             if type(error.__cause__).__name__ != "SettingNotFoundError":
                 raise
-            raise usercode.UserCodeError(
+            raise MissingModelError(
                 "Set your model's key and name in .env, such as OPENAI_API_KEY and OPENAI_MODEL. "
                 f"{error}"
             ) from error

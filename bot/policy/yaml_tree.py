@@ -40,6 +40,7 @@ class Node:
     where: str
     """As "file:line". For the value of a key, it is the key's line."""
     key: str = "the policy"
+    is_quoted: bool = False
 
     def error(self, problem: str) -> PolicyError:
         return PolicyError(f"{self.where}: {problem}")
@@ -90,7 +91,7 @@ class Node:
 Fields = dict[str, Node]
 
 
-def read_tree(text: str, name: str) -> Node:
+def read_tree(text: str, name: str, *, what: str = "policy", start: str = _START) -> Node:
     """The file's one document, with aliases and merge keys resolved."""
     # An accent saved as a letter and a mark would look right, and equal no argument.
     text = normalize("NFC", text.lstrip("\ufeff").rstrip("\x1a"))
@@ -112,9 +113,9 @@ def read_tree(text: str, name: str) -> Node:
     except RecursionError as error:
         raise PolicyError(f"{name}:1: this is nested too deeply. Check its brackets.") from error
     except (YAMLError, AssertionError) as error:
-        raise PolicyError(f"{name}:1: this cannot be read as YAML. {_START}") from error
+        raise PolicyError(f"{name}:1: this cannot be read as YAML. {start}") from error
     if not documents:
-        raise PolicyError(f"{name}:1: the policy is empty. {_START}")
+        raise PolicyError(f"{name}:1: the {what} is empty. {start}")
     if documents[1:]:
         raise documents[1].error('a second document starts here. Remove the "---" above it.')
     return documents[0]
@@ -157,7 +158,7 @@ class _Builder:
         elif isinstance(event, events.MappingStartEvent):
             node = replace(node, value=self._mapping())
         elif event.style or event.value not in ("", "~", "null", "Null", "NULL"):
-            node = replace(node, value=event.value)
+            node = replace(node, value=event.value, is_quoted=bool(event.style))
         if event.anchor:
             self._anchors[event.anchor] = node
         return node

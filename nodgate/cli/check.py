@@ -1,18 +1,28 @@
-"""The commands that check, explain and print a policy."""
+"""The commands that check, test and print a policy."""
 
+# ruff: noqa: PT028
+# `test` is a command, which the linter takes for a test.
+
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from nodgate.cli.options import Agent, PolicyFile
+from nodgate.cli.options import Agent, AsJson, PolicyFile
 
 
-def check(agent: Agent = None, policy: PolicyFile = None) -> None:
+def check(
+    agent: Agent = None,
+    policy: PolicyFile = None,
+    offline: Annotated[
+        bool, typer.Option("--offline", help="Use no Slack token, Redis or model, as in CI.")
+    ] = False,
+) -> None:
     """Report what would go wrong, before a deploy. Errors exit non-zero."""
     from nodgate.commands.check import run_checks
     from nodgate.settings import load_settings
 
-    if not run_checks(load_settings(nodgate_agent=agent, nodgate_policy=policy)):
+    if not run_checks(load_settings(nodgate_agent=agent, nodgate_policy=policy), offline=offline):
         raise typer.Exit(1)
 
 
@@ -22,12 +32,39 @@ def explain(
     requester: Annotated[str, typer.Option(help="The user ID of who asks.")] = "",
     channel: Annotated[str, typer.Option(help="The ID of the channel.")] = "",
     policy: PolicyFile = None,
+    as_json: AsJson = False,
 ) -> None:
     """Print the rule that a call would get, and who is asked when."""
     from nodgate.commands.explain import print_explanation
     from nodgate.settings import load_settings
 
-    print_explanation(load_settings(nodgate_policy=policy), tool, args, requester, channel)
+    print_explanation(
+        load_settings(nodgate_policy=policy), tool, args, requester, channel, as_json=as_json
+    )
+
+
+def test(
+    file: Annotated[Path, typer.Argument(help="The cases.")] = Path("approvals.test.yaml"),
+    policy: PolicyFile = None,
+) -> None:
+    """Run cases against the policy. A difference exits with 1."""
+    from nodgate.commands.run_cases import run_cases
+    from nodgate.settings import load_settings
+
+    if not run_cases(load_settings(nodgate_policy=policy), file):
+        raise typer.Exit(1)
+
+
+def replay(
+    policy: PolicyFile = None,
+    since: Annotated[str, typer.Option(help="How far back, like 30d, or a date.")] = "30d",
+    as_json: AsJson = False,
+) -> None:
+    """List past requests that a policy would treat differently."""
+    from nodgate.commands.replay import print_replay
+    from nodgate.settings import load_settings
+
+    print_replay(load_settings(nodgate_policy=policy), since, as_json=as_json)
 
 
 def policy(
@@ -42,4 +79,4 @@ def policy(
     print_policy(load_settings(), version)
 
 
-COMMANDS = (check, explain, policy)
+COMMANDS = (check, explain, test, replay, policy)

@@ -10,7 +10,12 @@ import typer
 from nodgate.manifest import manifest
 from store.errors import NodgateError
 
-_STARTERS = {"agent.py": "agent.py.txt", "approvals.yaml": "approvals.yaml", ".env": "env.txt"}
+_STARTERS = {
+    "agent.py": "agent.py.txt",
+    "approvals.yaml": "approvals.yaml",
+    "approvals.test.yaml": "approvals.test.yaml",
+    ".env": "env.txt",
+}
 _PRIVATE = (".env", ".nodgate/")
 _NEXT_STEPS = """
 Next:
@@ -33,6 +38,7 @@ def init(
     ] = None,
 ) -> None:
     """Write a starter agent, policy, .env and Slack manifest here. Nothing is overwritten."""
+    from nodgate.commands.deployable import deployment_files
     from nodgate.settings import load_settings
 
     if url and not url.startswith("https://"):
@@ -43,14 +49,16 @@ def init(
     made = manifest(command=load_settings().nodgate_command, url=events)
     files["slack-manifest.json"] = json.dumps(made, indent=2) + "\n"
     files[".gitignore"] = "".join(f"{name}\n" for name in _PRIVATE)
-    for name, content in files.items():
+    written = {name: text.encode() for name, text in files.items()} | deployment_files(Path.cwd())
+    for name, content in written.items():
         path = Path(name)
         if path.exists():
             typer.echo(f"kept   {name}")
             continue
         try:
+            path.parent.mkdir(parents=True, exist_ok=True)
             path.touch(mode=0o600 if name == ".env" else 0o666)
-            path.write_text(content, "utf-8")
+            path.write_bytes(content)
         except OSError as error:
             raise NodgateError(f"Cannot write {name} here: {error.strerror}.") from error
         typer.echo(f"wrote  {name}")

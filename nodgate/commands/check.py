@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
 from bot.framework import Inspection, inspect_agent
 from bot.policy.loader import load_policy
@@ -16,8 +17,10 @@ from handlers.slack.client import SlackClient, SlackError
 from handlers.slack.directory import SlackDirectory
 from nodgate import logs
 from nodgate.commands.explain import imagined
+from nodgate.commands.offline_agent import load_without_model
+from nodgate.manifest import OPTIONAL_SCOPES
 from nodgate.server import startup
-from nodgate.settings import Settings
+from nodgate.settings import MissingModelError, Settings
 from store.database import Store
 from store.errors import Finding, NodgateError
 from store.records.requests import Request, Status
@@ -31,6 +34,9 @@ class Report:
 
     def ok(self, text: str) -> None:
         print(f"ok       {text}")
+
+    def note(self, text: str) -> None:
+        print(f"note     {text}")
 
     def add(self, *findings: Finding) -> None:
         for finding in findings:
@@ -48,8 +54,11 @@ class Report:
             self.add(Finding(str(error), fatal=True))
 
 
-def run_checks(settings: Settings) -> bool:
-    """Print every finding, and return whether none is an error."""
+def run_checks(settings: Settings, *, offline: bool = False) -> bool:
+    """Print every finding, and return whether none is an error.
+
+    `offline` leaves out all that needs Slack, Redis or a model's key.
+    """
     logs.configure("error")
     report, target, policy = Report(), None, None
     with report.trying():
@@ -57,13 +66,14 @@ def run_checks(settings: Settings) -> bool:
         report.ok(f"Policy: {settings.nodgate_policy}, {_count(len(policy.rules), 'rule')}")
         report.add(*startup.function_findings(policy), *_unreachable_rungs(policy))
     with report.trying():
-        target = settings.agent_for(policy) if policy else None
-        if policy and target is None:
+        if policy:
+            target = (
+                _offline_agent(report, settings, policy) if offline else settings.agent_for(policy)
+            )
+        if policy and not settings.wants_agent(policy):
             policy.check_tools({}, more_tools=False)
             report.ok("No agent: only the API is served")
-    # In the wrong folder, a new .nodgate/ would make `pending` say that nothing waits.
-    if settings.redis_url or settings.nodgate_policy.exists():
-        asyncio.run(_check(report, settings, target, policy))
+    asyncio.run(_check(report, settings, target, policy, offline=offline))
     print(f"\n{_count(report.errors, 'error')}, {_count(report.warnings, 'warning')}")
     return not report.errors
 
@@ -72,12 +82,32 @@ def _count(number: int, noun: str) -> str:
     return f"{number} {noun}{'' if number == 1 else 's'}"
 
 
-async def _check(report: Report, settings: Settings, target: object, policy: Policy | None) -> None:
+def _offline_agent(report: Report, settings: Settings, policy: Policy) -> object:
+    """Load the agent if it can be had here. A policy may live in a repository of its own."""
+    if not settings.wants_agent(policy):
+        return None
+    unchecked = "so the policy's tools and arguments are not checked"
+    if "nodgate_agent" not in settings.model_fields_set and not Path("agent.py").exists():
+        report.add(Finding(f"There is no agent.py, {unchecked}; name your agent."))
+        return None
+    try:
+        return load_without_model(settings)
+    except MissingModelError as error:
+        report.add(Finding(f"The agent does not load, {unchecked}. {error}"))
+        return None
+
+
+async def _check(
+    report: Report, settings: Settings, target: object, policy: Policy | None, *, offline: bool
+) -> None:
     agent = None
     with report.trying():
         if target is not None:
             agent = await inspect_agent(target)
             _check_agent(report, agent, policy)
+    # In the wrong folder, a new .nodgate/ would make `pending` say that nothing waits.
+    if offline or not (settings.redis_url or settings.nodgate_policy.exists()):
+        return
     with report.trying():
         async with startup.open_store(settings) as store:
             report.ok("Redis answers")
@@ -93,6 +123,9 @@ async def _check_slack(
     settings.require_slack()
     async with startup.open_slack(settings, store) as slack:
         report.ok(f"Slack: signed in to {slack.identity.url}")
+        for scope, what in OPTIONAL_SCOPES.items():
+            if slack.identity.scopes is not None and scope not in slack.identity.scopes:
+                report.note(f"The optional scope {scope} {what}; add it and reinstall the app.")
         if policy:
             directory = SlackDirectory(slack, store.clock)
             report.add(*await startup.slack_findings(policy, slack, directory))

@@ -3,17 +3,18 @@
 import asyncio
 import json
 import re
+import sys
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
+from typing import Any
 
-from bot.policy.errors import suggest
 from bot.policy.loader import load_policy
 from bot.policy.model import Policy
 from bot.rules import escalation, opening, titles, working_hours
 from bot.rules.durations import format_duration
 from bot.rules.roster import is_user_id
-from bot.runner import InvalidArgumentsError, Runner
 from nodgate import logs
+from nodgate.commands.offline_agent import UNCHECKED, open_tools
 from nodgate.commands.terminal import print_table
 from nodgate.settings import Settings
 from store.errors import NodgateError
@@ -24,7 +25,7 @@ from store.records.terms import Terms
 
 
 def print_explanation(
-    settings: Settings, tool: str, args: str, requester: str, channel: str
+    settings: Settings, tool: str, args: str, requester: str, channel: str, *, as_json: bool = False
 ) -> None:
     logs.configure("error")
     if requester and not is_user_id(requester):
@@ -34,12 +35,22 @@ def print_explanation(
             "--channel must be a channel's ID, like C024BE91L, as conditions see it."
         )
     policy = load_policy(settings.nodgate_policy)
-    arguments = asyncio.run(_as_they_would_run(settings, policy, tool, _parsed(args)))
-    if arguments is None:
+    arguments, problem = asyncio.run(_as_they_would_run(settings, policy, tool, _parsed(args)))
+    if problem:
+        print(f"{problem}\n{UNCHECKED}\n", file=sys.stderr if as_json else sys.stdout)
+    terms = None
+    if arguments is not None:
+        ask = Ask(tool=tool, arguments=arguments)
+        terms = policy.terms_for(ask, requester=requester or None, channel=channel)
+    if as_json:
+        print(json.dumps(_as_json(tool, arguments, terms), indent=2))
+    elif terms:
+        _print_terms(arguments, terms)
+    else:
         print(f"{tool} needs no approval, so the policy never sees it.")
-        return
-    ask = Ask(tool=tool, arguments=arguments)
-    terms = policy.terms_for(ask, requester=requester or None, channel=channel)
+
+
+def _print_terms(arguments: Arguments | None, terms: Terms) -> None:
     print(f"Arguments: {titles.visible(json.dumps(arguments, ensure_ascii=False))}")
     print(f"Rule: {terms.rule}")
     if terms.action != "ask":
@@ -74,37 +85,47 @@ def _parsed(text: str) -> Arguments:
 
 async def _as_they_would_run(
     settings: Settings, policy: Policy, tool: str, given: Arguments
-) -> Arguments | None:
-    """With the tool's defaults, if the agent loads. None if the tool is not gated."""
-    if tool in policy.api_tools:
-        return given
-    if not settings.wants_agent(policy):
-        raise NodgateError(
-            f'There is no agent here, and api_tools has no "{tool}". '
-            f"{suggest(tool, policy.api_tools)} For an agent's tool, set NODGATE_AGENT."
-        )
-    try:
-        target = settings.load_agent()
-    except NodgateError as error:
-        print(error)
-        print("Without the agent (NODGATE_AGENT), the name is unchecked and no defaults apply.\n")
-        return given
-    from bot.framework import open_runner
-
-    async with open_runner(target, signing_key=b"") as runner:
-        policy.check_tools(runner.tools, more_tools=runner.more_tools)
-        return _validated(runner, tool, given)
+) -> tuple[Arguments | None, str]:
+    """Fill in defaults; None if the tool is not gated. Also says why the agent did not load."""
+    if policy.is_api_tool(tool):
+        return given, ""
+    async with open_tools(settings, policy) as tools:
+        return tools.as_it_would_run(tool, given), tools.problem
 
 
-def _validated(runner: Runner, tool: str, given: Arguments) -> Arguments | None:
-    if tool not in runner.tools:
-        if runner.more_tools:
-            return given
-        raise NodgateError(f'The agent has no tool "{tool}". {suggest(tool, list(runner.tools))}')
-    try:
-        return runner.validate(tool, given) if runner.tools[tool].gated else None
-    except InvalidArgumentsError as error:
-        raise NodgateError(f"{tool} would refuse these --args: {error}") from error
+def _as_json(tool: str, arguments: Arguments | None, terms: Terms | None) -> dict[str, Any]:
+    """Describe the terms. Lengths of time are in seconds, of working time where `hours` is set."""
+    if not terms:
+        return {"tool": tool, "gated": False, "action": "allow", "rule": None}
+    described: dict[str, Any] = {"tool": tool, "gated": True, "arguments": arguments}
+    described |= terms.model_dump(mode="json", include={"action", "rule", "reason", "policy"})
+    if terms.action != "ask":
+        return described
+    request = imagined(terms, datetime.now(UTC))
+    stages = [
+        stage.model_dump(mode="json", include={"approvers", "silent", "quorum"})
+        | {
+            "escalate": [
+                {"after": _seconds(rung.after), "to": rung.to}
+                for rung in escalation.rungs(request.evolve(stage=number))
+            ]
+        }
+        for number, stage in enumerate(terms.stages)
+    ]
+    plain = {"self_approval", "channel", "redact", "preview", "edit", "ping"}
+    return {
+        **described,
+        "stages": stages,
+        "remind": [_seconds(gap) for gap in terms.remind],
+        "expire": _seconds(terms.expire),
+        "grant": _seconds(terms.grant),
+        "hours": terms.hours and terms.hours.zone,
+        **terms.model_dump(mode="json", include=plain),
+    }
+
+
+def _seconds(length: timedelta | None) -> int | None:
+    return None if length is None else round(length.total_seconds())
 
 
 def _timeline(request: Request) -> Iterator[tuple[str, str]]:
@@ -129,7 +150,10 @@ def _other_terms(request: Request) -> Iterator[str]:
         first = "".join(f"after {format_duration(gap)}, then " for gap in terms.remind[:-1])
         yield f"Reminders come {first}every {format_duration(terms.remind[-1])}."
     yield f"It expires {_when(request, terms.expire)}." if terms.expire else "It never expires."
-    yield f"The requester's own approval {'counts' if terms.self_approval else 'does not count'}."
+    counts = "counts" if terms.self_approval is True else "does not count"
+    yield f"The requester's own approval {counts}."
+    if terms.self_approval == "earlier":
+        yield "Those who instructed the agent before the requester may approve."
     if terms.channel:
         yield f"The card goes to {terms.channel}."
     if terms.redact:

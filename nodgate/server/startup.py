@@ -53,7 +53,11 @@ async def open_slack(settings: Settings, store: Store) -> AsyncIterator[SlackCli
         timeout=timeout, connector=aiohttp.TCPConnector(limit=0)
     ) as http:
         slack = SlackClient(
-            store, http, token=settings.slack_bot_token, api_url=settings.slack_api_url
+            store,
+            http,
+            token=settings.slack_bot_token,
+            api_url=settings.slack_api_url,
+            paced=settings.nodgate_slack_limits == "on",
         )
         await slack.sign_in()
         yield slack

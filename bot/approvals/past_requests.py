@@ -1,0 +1,115 @@
+"""Gathering past calls for a replay, from the audit trail and the stored requests."""
+
+from collections.abc import AsyncIterator
+from contextlib import suppress
+from datetime import datetime
+from typing import Any
+
+from bot.policy.errors import PolicyError
+from bot.policy.loader import parse_policy
+from bot.policy.replay import PastRequest
+from store import audit
+from store.database import Store
+from store.records.asks import Ask
+from store.records.events import AuditEvent
+from store.records.policies import POLICY_VERSIONS, PolicyVersion
+from store.records.requests import Request, Status
+from store.records.terms import RuleAction, Terms
+
+_SETTLED = {
+    f"request.{status}"
+    for status in (Status.APPROVED, Status.DENIED, Status.EXPIRED, Status.CANCELLED)
+}
+_PAGE = 200
+Rules = dict[tuple[str, str], Terms]
+"""The terms of each stored rule, by its policy's hash and its name."""
+
+
+async def past_requests(store: Store, since: datetime) -> AsyncIterator[PastRequest]:
+    """Yield the calls opened since then. Questions, and calls that no rule judged, are left out."""
+    rules = await _stored_rules(store)
+    unsettled: dict[str, list[AuditEvent]] = {}
+    ready: list[list[AuditEvent]] = []
+    async for _, event in audit.entries(store, since=since):
+        id = event.request or ""
+        if event.event == "request.opened":
+            unsettled[id] = [event]
+        elif id in unsettled and event.event == "request.edited":
+            unsettled[id].append(event)
+        elif id in unsettled and event.event in _SETTLED:
+            ready.append([*unsettled.pop(id), event])
+        if len(ready) == _PAGE:
+            for past in await _assemble(store, ready, rules):
+                yield past
+            ready = []
+    ready += unsettled.values()
+    for start in range(0, len(ready), _PAGE):
+        for past in await _assemble(store, ready[start : start + _PAGE], rules):
+            yield past
+
+
+async def _stored_rules(store: Store) -> Rules:
+    rules: Rules = {}
+    async for version in store.scan(PolicyVersion, POLICY_VERSIONS):
+        with suppress(PolicyError):  # A later release may refuse what an earlier one took.
+            policy = parse_policy(version.text)
+            for terms in (rule.asking for rule in (*policy.rules, policy.defaults)):
+                rules[terms.policy, terms.rule] = rules[terms.former_policy, terms.rule] = terms
+    return rules
+
+
+async def _assemble(
+    store: Store, histories: list[list[AuditEvent]], rules: Rules
+) -> list[PastRequest]:
+    ids = [events[0].request or "" for events in histories]
+    stored = {(one.id, one.opened_at): one for one in await store.get_many(Request, ids)}
+    found = [
+        _past(events, stored.get((id, events[0].at)), rules)
+        for id, events in zip(ids, histories, strict=True)
+    ]
+    return [past for past in found if past]
+
+
+def _past(events: list[AuditEvent], request: Request | None, rules: Rules) -> PastRequest | None:
+    opened, settled = events[0], events[-1] if events[-1].event in _SETTLED else None
+    call: dict[str, Any] = events[-2 if settled else -1].details
+    decision: dict[str, Any] = settled.details if settled else {}
+    outcome = settled.event.removeprefix("request.") if settled else Status.PENDING.value
+    shown, rule, policy = call.get("shown", {}), call.get("rule", ""), call.get("policy", "")
+    kind = request.ask.kind if request else call.get("kind", "approval")
+    if kind != "approval" or decision.get("how") == "unasked":
+        return None
+    recorded = Ask(
+        tool=opened.tool or "",
+        arguments=shown.get("arguments", {}),
+        warning=shown.get("warning", ""),
+        auto_approved=rule == "auto_approval_rules",
+    )
+    return PastRequest(
+        id=opened.request or "",
+        at=opened.at,
+        ask=request.ask if request else recorded,
+        shown=request.shown if request else recorded.arguments,
+        is_retired=request is None,
+        requester=request.requester if request else opened.by,
+        requesters=tuple(request.requesters if request else call.get("requesters", ())),
+        channel=request.place.channel if request else call.get("channel"),
+        policy=policy,
+        rule=rule,
+        action=_stored_action(request.terms) if request else _recorded_action(outcome, decision),
+        terms=request.terms if request else rules.get((policy, rule)),
+        outcome=outcome,
+        denied_by_people=outcome == Status.DENIED and decision.get("how") in ("vote", "override"),
+    )
+
+
+def _stored_action(terms: Terms) -> RuleAction:
+    """Terms that deny but have stages were an ask, whose preview failed."""
+    return "ask" if terms.stages else terms.action
+
+
+def _recorded_action(outcome: str, decision: dict[str, Any]) -> RuleAction:
+    at_once = decision.get("how") == "rule" and not decision.get("waited")
+    if not at_once or decision.get("reason", "").startswith("Its preview could not be made"):
+        return "ask"
+    return "allow" if outcome == Status.APPROVED else "deny"

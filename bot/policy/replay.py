@@ -1,0 +1,102 @@
+"""Whether a new policy would have treated a past request differently."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime
+
+from bot.policy.model import Policy, PolicyRule
+from bot.rules.execution import canonical_json
+from bot.rules.redaction import MASK
+from store.records.asks import Arguments, Ask
+from store.records.terms import CALL_PREFIX, RuleAction, Stage, Terms
+
+
+@dataclass(frozen=True)
+class PastRequest:
+    """What is still known of a request. After an edit, it is the edited call."""
+
+    id: str
+    at: datetime
+    ask: Ask
+    shown: Arguments
+    """The arguments as people saw them."""
+    is_retired: bool
+    """Only the audit trail is left, so `ask` holds masked arguments."""
+    requester: str | None
+    requesters: tuple[str, ...]
+    channel: str | None
+    policy: str
+    rule: str
+    action: RuleAction
+    """What the policy said, whatever a preview or a person then did."""
+    terms: Terms | None
+    """None if it is retired and its policy's text is not stored."""
+    outcome: str
+    """Its status when it was settled, or "pending"."""
+    denied_by_people: bool
+
+
+class NotJudgedError(Exception):
+    """Too little of a request is left. The message says what is missing."""
+
+
+def replay(past: PastRequest, policy: Policy) -> tuple[Terms, list[str]]:
+    """Find the new terms, and what they change in the action or in who decides.
+
+    Raises NotJudgedError. Clocks, names and the order of rules count for nothing.
+    """
+    terms = policy.terms_for(
+        past.ask, requester=past.requester, requesters=past.requesters, channel=past.channel or ""
+    )
+    for rule in policy.rules:
+        if rule.covers(past.ask.tool):
+            _check_known(past, rule)
+            if rule.asking.rule == terms.rule:
+                break
+    if past.ask.auto_approved and terms.action == "ask":
+        terms = terms.evolve(action="allow", stages=())
+    if terms.action != past.action:
+        return terms, [f"{past.action} -> {terms.action}"]
+    if terms.action != "ask" or past.policy in (terms.policy, terms.former_policy):
+        return terms, []
+    if not past.terms:
+        raise NotJudgedError("it is retired, and who was to decide it is not stored")
+    named = [who for stage in terms.stages for who in stage.principals]
+    if not past.terms.rule_hash and any(who.startswith(CALL_PREFIX) for who in named):
+        raise NotJudgedError("it was stored with its functions' answers in place of their names")
+    return terms, list(_changes(past.terms, terms))
+
+
+def _check_known(past: PastRequest, rule: PolicyRule) -> None:
+    if not (when := rule.when):
+        return
+    if past.channel is None and when.text.mentions("channel"):
+        raise NotJudgedError(f"it is retired, and {rule.asking.rule} reads its channel")
+    for name, value in past.shown.items() if past.is_retired else ():
+        if (when.reads_all or name in when.arguments) and MASK in canonical_json({name: value}):
+            raise NotJudgedError(f"it is retired, and {rule.asking.rule} reads a masked value")
+
+
+def _changes(old: Terms, new: Terms) -> Iterator[str]:
+    if len(old.stages) != len(new.stages):
+        yield f"stages: {len(old.stages)} -> {len(new.stages)}"
+    for number, stages in enumerate(zip(old.stages, new.stages, strict=False), 1):
+        before, after = map(_deciders, stages)
+        which = f"stage {number} " if len(new.stages) > 1 else ""
+        yield from (
+            f"{which}{key}: {before[key]} -> {after[key]}"
+            for key in before
+            if before[key] != after[key]
+        )
+    if old.self_approval != new.self_approval:
+        yield f"self_approval: {old.self_approval} -> {new.self_approval}".lower()
+
+
+def _deciders(stage: Stage) -> dict[str, str]:
+    people = {
+        "approvers": stage.approvers,
+        "silent": stage.silent,
+        "escalate": tuple(who for rung in stage.ladder for who in rung.to),
+    }
+    listed = {key: ", ".join(sorted(set(who))) or "nobody" for key, who in people.items()}
+    return listed | {"quorum": str(stage.quorum)}

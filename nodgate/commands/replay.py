@@ -1,0 +1,109 @@
+"""`nodgate replay`: the past requests that a new policy would have treated differently."""
+
+import asyncio
+import json
+from collections import Counter, defaultdict
+from typing import Any
+
+from bot.approvals.past_requests import past_requests
+from bot.policy.loader import load_policy
+from bot.policy.model import Policy
+from bot.policy.replay import NotJudgedError, PastRequest, replay
+from bot.rules.redaction import mask
+from nodgate import logs
+from nodgate.commands.audit import parse_instant
+from nodgate.commands.terminal import print_table, printable
+from nodgate.server import startup
+from nodgate.settings import Settings
+from store.records.terms import Terms
+from store.text import clip
+
+KINDS = {
+    "denied_now_allowed": "denied by people, and would now run unasked",
+    "now_allowed": "would now run unasked",
+    "now_denied": "would now be denied",
+    "now_asked": "would now be asked about",
+    "other_deciders": "would be decided by other people, or by another number",
+}
+"""The kinds of difference, the gravest first."""
+Report = dict[str, Any]
+
+
+def print_replay(settings: Settings, since: str, *, as_json: bool) -> None:
+    logs.configure("error")
+    report = asyncio.run(build_report(settings, load_policy(settings.nodgate_policy), since))
+    if as_json:
+        print(json.dumps(report, indent=2))
+    else:
+        print_report(report)
+
+
+async def build_report(settings: Settings, policy: Policy, since: str) -> Report:
+    different, not_judged, same = [], [], 0
+    async with startup.open_existing_store(settings) as store:
+        start = parse_instant("--since", since or "30d", store.clock())
+        assert start
+        async for past in past_requests(store, start):
+            try:
+                terms, changes = replay(past, policy)
+            except NotJudgedError as error:
+                not_judged.append({"id": past.id, "tool": past.ask.tool, "why": str(error)})
+                continue
+            if changes:
+                different.append(_difference(past, terms, changes))
+            else:
+                same += 1
+    different.sort(key=lambda row: (list(KINDS).index(row["kind"]), row["at"]))
+    counts = Counter(row["kind"] for row in different)
+    return {
+        "policy": policy.hash,
+        "since": start.isoformat(),
+        "requests": same + len(different) + len(not_judged),
+        "summary": {kind: counts[kind] for kind in KINDS} | {"same": same},
+        "different": different,
+        "not_judged": not_judged,
+    }
+
+
+def _difference(past: PastRequest, terms: Terms, changes: list[str]) -> dict[str, Any]:
+    kind = {"allow": "now_allowed", "deny": "now_denied", "ask": "now_asked"}[terms.action]
+    if terms.action == past.action:
+        kind = "other_deciders"
+    elif terms.action == "allow" and past.denied_by_people:
+        kind = "denied_now_allowed"
+    return {
+        "id": past.id,
+        "at": past.at.isoformat(),
+        "kind": kind,
+        "tool": past.ask.tool,
+        "arguments": mask(past.shown, terms.redact)[0],
+        "requester": past.requester,
+        "outcome": past.outcome,
+        "was": {"action": past.action, "rule": past.rule},
+        "now": {"action": terms.action, "rule": terms.rule, "reason": terms.reason},
+        "changes": changes,
+    }
+
+
+def print_report(report: Report) -> None:
+    different, not_judged = report["different"], report["not_judged"]
+    print(
+        f"Requests since {report['since'][:16].replace('T', ' ')} UTC: {report['requests']}. "
+        f"Treated differently: {len(different)}. Not judged: {len(not_judged)}."
+    )
+    for kind, meaning in KINDS.items():
+        if rows := [_row(row) for row in different if row["kind"] == kind]:
+            print(f"\n{len(rows)} {meaning}\n")
+            print_table(("ID", "OPENED", "CALL", "OUTCOME", "NEW RULE", "CHANGE"), rows)
+    by_cause = defaultdict(list)
+    for row in not_judged:
+        by_cause[row["why"]].append(row["id"])
+    for why, ids in by_cause.items():
+        more = f" and {len(ids) - 10} more; --json lists all" if ids[10:] else ""
+        print(printable(f"Not judged, since {why}: {', '.join(ids[:10])}{more}."))
+
+
+def _row(row: dict[str, Any]) -> tuple[str, ...]:
+    call = clip(f"{row['tool']} {json.dumps(row['arguments'], ensure_ascii=False)}", 80)
+    change = f"{'; '.join(row['changes'])}. {row['now']['reason']}".strip()
+    return row["id"], row["at"][:10], call, row["outcome"], row["now"]["rule"], change
