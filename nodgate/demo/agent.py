@@ -12,7 +12,7 @@ from nodgate.demo.repository import MAIN
 
 
 def build(company: Company) -> Agent[Any]:
-    repository, ledger = company.repository, company.ledger
+    repository, ledger, services = company.repository, company.ledger, company.services
 
     def standing(name: str) -> str:
         if name == MAIN:
@@ -53,9 +53,27 @@ def build(company: Company) -> Agent[Any]:
         expense = Expense(round(amount * 100), currency, purpose, iban)
         return f"Filed expense {ledger.add(expense)}: {expense}."
 
+    @tool
+    def list_services() -> str:
+        """List the services, with the release that each runs."""
+        return "\n".join(f"- `{name}`: v{number}" for name, number in services.running().items())
+
+    @tool(approval_mode="always_require")
+    def roll_back(service: str, reason: str) -> str:
+        """Put a service back on its previous release."""
+        return f"Rolled {service} back to {services.roll_back(service, reason)}."
+
     return Agent(
         RuleBasedClient(),
         name="assistant",
-        instructions="Look after the shop's git branches, and file expenses.",
-        tools=[list_branches, push_commit, delete_branch, list_expenses, submit_expense],
+        instructions="Look after the shop's git branches and services, and file expenses.",
+        tools=[
+            list_branches,
+            push_commit,
+            delete_branch,
+            list_expenses,
+            submit_expense,
+            list_services,
+            roll_back,
+        ],
     )

@@ -20,6 +20,12 @@ rules:
     remind: [10m, 4h]
     escalate: {after: 30m, to: maya@example.com}
 
+  - name: rollbacks
+    tool: roll_back
+    approvers: "@oncall"
+    preview: "sample.py:describe_rollback"
+    escalate: {after: 10m, to: maya@example.com}
+
   - name: small expenses
     tool: submit_expense
     when: args.amount > 0 && args.amount < 100

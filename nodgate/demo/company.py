@@ -6,6 +6,7 @@ from typing import Any
 
 from nodgate.demo.ledger import Ledger
 from nodgate.demo.repository import Repository
+from nodgate.demo.services import Services
 from store.errors import NodgateError
 
 _MANAGERS = {"UMAYA": "UOMAR", "UOMAR": "UIDA"}
@@ -18,14 +19,18 @@ from nodgate.demo.company import Company, describe_expense, manager_of
 company = Company(Path(__file__).parent)
 agent = build(company)
 describe_branch = company.describe_branch
+describe_rollback = company.describe_rollback
 """
 
 
 class Company:
+    """The repository, the ledger and the services that the sample agent works on."""
+
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.repository = Repository(folder / "shop.git")
         self.ledger = Ledger(folder / "ledger.sqlite")
+        self.services = Services(folder / "services.sqlite")
         self.agent = f"{folder / 'sample.py'}:agent"
         self.policy = folder / "approvals.yaml"
 
@@ -35,11 +40,14 @@ class Company:
             raise NodgateError("The demo's agent works on a git repository; install git first.")
         self.repository.create()
         self.ledger.create()
+        self.services.create()
         (self.folder / "sample.py").write_text(_GLUE, "utf-8")
         shutil.copyfile(Path(__file__).with_name("approvals.yaml"), self.policy)
 
     def effects(self) -> dict[str, list[str]]:
+        running = self.services.running().items()
         return {
+            "Services in SQLite": [f"{name} v{number}" for name, number in running],
             "Branches in git": self.repository.names(),
             "Expenses in SQLite": [str(expense) for expense in self.ledger.expenses()],
         }
@@ -55,6 +63,15 @@ class Company:
                 "Unmerged commits": at_stake,
             },
             "fingerprint": branch.commit,
+        }
+
+    def describe_rollback(self, request: dict[str, Any]) -> dict[str, Any]:
+        service = request["args"]["service"]
+        current, previous = self.services.last_two(service)
+        return {
+            "title": f"Roll back {service} to v{previous.number}",
+            "facts": {"Running now": str(current)},
+            "fingerprint": str(current.number),
         }
 
 

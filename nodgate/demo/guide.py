@@ -1,25 +1,36 @@
 """What the page suggests: things to type, and who to be next."""
 
+from functools import partial
+
 from bot.rules.escalation import next_rung_at
 from bot.rules.titles import title
+from nodgate.demo import incident
 from nodgate.sandbox import Message, Sandbox, Suggestion, Tip
 from store.database import Store
 from store.records.requests import Request, Status
 
-SUGGESTIONS = [
+_TO_TYPE = (
     Suggestion("ana", "ops", "@nodgate delete new-search", "On-call decides, with facts from git"),
     Suggestion("ana", "ops", "@nodgate push to new-search", "Makes a waiting card stale"),
     Suggestion("ana", "ops", "@nodgate delete main", "A rule denies it"),
     Suggestion("ana", "ops", "@nodgate delete merged branches", "Many calls, one ping"),
-    Suggestion("ana", "expenses", "@nodgate expense €42 taxi", "Under 100: automatic"),
     Suggestion("ana", "expenses", "@nodgate expense €480 monitor", "The manager may edit it"),
     Suggestion("ana", "expenses", "@nodgate expense €2,400 laptop", "Manager, then finance"),
     Suggestion("ida", "ops", "/approvals all", "What waits, for an admin"),
-]
+)
+
+
+def suggestions(box: Sandbox) -> list[Suggestion]:
+    text, hint = f"@nodgate {incident.INSTRUCTION}", "An incident: an alert, talk, a log"
+    prelude = partial(incident.break_out, box)
+    return [Suggestion("ana", incident.CHANNEL, text, hint, prelude), *_TO_TYPE]
 
 
 async def tip(box: Sandbox, store: Store, idle: str, reader: str, thread: str | None) -> Tip:
-    """About the request in the reader's thread, or else the newest; `idle` if none waits."""
+    """Say what to do next about the request in the reader's thread, or else about the newest.
+
+    While none waits, the tip is `idle`.
+    """
     pending = [request async for request in store.scan(Request, Status.PENDING)]
     asked = [each for each in pending if box.users_by_id.keys() & set(each.asked)]
     if not asked:
@@ -28,6 +39,8 @@ async def tip(box: Sandbox, store: Store, idle: str, reader: str, thread: str | 
     people = [box.users_by_id[id] for id in request.asked if id in box.users_by_id]
     bundled = sum(each.bundle == request.bundle for each in pending) if request.bundle else 1
     what = f"{bundled} requests" if bundled > 1 else f"“{title(request)}”"
+    if question := _question_tip(box, request, reader):
+        return question
     if any(person.handle == reader for person in people):
         later = ", or move the clock on and see it escalate" if next_rung_at(request) else ""
         return Tip(f"You are asked about {what}. Decide now, or restart the bot first{later}.")
@@ -44,6 +57,29 @@ async def tip(box: Sandbox, store: Store, idle: str, reader: str, thread: str | 
     name = box.people[ping.person].name.split()[0]
     text = f"{name} is asked about {what}."
     return Tip(text, f"Be {name}", ping.person, card.channel, card.thread_ts, card.ts)
+
+
+def _question_tip(box: Sandbox, request: Request, reader: str) -> Tip | None:
+    """Lead through the incident's question and its answer, while those are still to come."""
+    place = box.channels_by_id[request.place.channel]
+    root = place.by_ts.get(request.place.thread_ts or "")
+    if root is None or not root.author.webhook:
+        return None
+    copy = next((each for each in box.dms("ben") if _is_card(each, request)), None)
+    if copy is None:
+        return None
+    question = next((each for each in box.thread(copy) if not each.from_bot), None)
+    if question is None:
+        text = "Decide now, or first ask Ana a question by replying under the copy in your DM."
+        ask = Tip(text, "Ask Ana", "ben", copy.channel, copy.ts, copy.ts, incident.QUESTION)
+        return ask if reader == "ben" else None
+    later = [each for each in box.thread(root) if each.ts > question.ts]
+    if any(each.author.handle == "ana" for each in later):
+        return None
+    text, label = "Ben has a question for Ana.", "Answer as Ana"
+    return Tip(
+        text, label, "ana", place.id, root.ts, later[-1].ts if later else "", incident.ANSWER
+    )
 
 
 def _is_card(message: Message, request: Request) -> bool:

@@ -7,6 +7,7 @@ import signal
 import sys
 from abc import ABC, abstractmethod
 from contextlib import suppress
+from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
@@ -15,10 +16,12 @@ from nodgate.demo.replica import DemoSettings
 from store.database import Store
 from store.errors import NodgateError
 
-STOP_SECONDS = 3
+STOP_LIMIT = timedelta(seconds=3)
 
 
 class Host(ABC):
+    """Starts and stops the demo's bot."""
+
     def __init__(self) -> None:
         self._task: asyncio.Task[None] | None = None
         self._stopping = self._closed = False
@@ -56,6 +59,8 @@ class Host(ABC):
 
 
 class OwnProcess(Host):
+    """Runs the bot as a child process, so that a restart is a real `kill -9`."""
+
     def __init__(self, settings: dict[str, Any], folder: Path) -> None:
         super().__init__()
         self._settings, self._problem = settings, folder / "problem.txt"
@@ -80,7 +85,7 @@ class OwnProcess(Host):
             if self._closed:
                 with suppress(ProcessLookupError, TimeoutError):
                     process.terminate()
-                    await asyncio.wait_for(process.wait(), STOP_SECONDS)
+                    await asyncio.wait_for(process.wait(), STOP_LIMIT.total_seconds())
             with suppress(ProcessLookupError, PermissionError):
                 os.killpg(process.pid, signal.SIGKILL)
             await process.wait()
@@ -90,7 +95,7 @@ class OwnProcess(Host):
 
 
 class SameProcess(Host):
-    """For a store in memory, which no other process can reach."""
+    """Runs the bot in the demo's process, since no other can reach a store in memory."""
 
     def __init__(self, settings: dict[str, Any], store: Store) -> None:
         super().__init__()
@@ -105,5 +110,5 @@ class SameProcess(Host):
         policy = load_policy(self._settings.nodgate_policy)
         agent = self._settings.load_agent()
         async with serving(self._settings, self._store, agent, policy) as server:
-            server.grace = STOP_SECONDS
+            server.grace = STOP_LIMIT.total_seconds()
             await asyncio.Event().wait()

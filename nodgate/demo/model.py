@@ -19,6 +19,8 @@ from agent_framework import (
 
 from nodgate.demo.phrases import Call, Plan, plan
 
+_LOOKS = ("list_branches", "list_services")
+
 
 class RuleBasedClient(FunctionInvocationLayer[Any], ChatMiddlewareLayer[Any], BaseChatClient[Any]):
     """Like a model, it knows only the conversation, and acts only by calling tools."""
@@ -51,14 +53,14 @@ def _next_step(messages: Sequence[Message]) -> Plan:
         for c in since
         if c.type == "function_call" and c.call_id in results
     ]
-    if not done:
-        return plan(messages[start].text, None)
-    if acts := [(call, result) for call, result in done if call.tool != "list_branches"]:
+    if acts := [(call, result) for call, result in done if call.tool not in _LOOKS]:
         lines = [_report(call, result) for call, result in acts]
         return lines[0] if len(lines) == 1 else "\n".join(f"- {line}" for line in lines)
-    listing = done[-1][1]
-    merged = {name: state == "merged" for name, state in re.findall(r"`(.+)`: (.+)", listing)}
-    return plan(messages[start].text, merged) or listing
+    listed = {call.tool: dict(re.findall(r"`(.+)`: (.+)", result)) for call, result in done}
+    branches = listed.get("list_branches")
+    merged = None if branches is None else {n: state == "merged" for n, state in branches.items()}
+    context = "\n".join(message.text for message in messages[:start] if message.role != "assistant")
+    return plan(messages[start].text, merged, listed.get("list_services"), context) or done[-1][1]
 
 
 def _report(call: Call, result: str) -> str:

@@ -2,7 +2,7 @@
 
 import difflib
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import Any
@@ -12,7 +12,8 @@ ACCOUNT_ON_FILE = "DE89370400440532013000"
 HELP = """\
 I am a rule-based stand-in for a language model, so I understand only things like these:
 
-- `list branches`
+- `list branches`, `list services`
+- `roll back checkout`, or under an alert `roll back the service above`
 - `delete old-login`, `delete tmp-*` or `delete all merged branches`
 - `push a commit to dark-mode`
 - `expense 250 for a monitor`, in euros, pounds or dollars
@@ -45,6 +46,7 @@ _FILLER = (
     + "|".join((*_VERBS["expense"], *_VERBS["file"]))
 )
 _REFUSAL = r"\b(?:don['\u2019]?t|do not|never)\b"
+_ROLLBACK = r"\b(?:roll(?:\s+\S+){0,3}?[ -]?back|revert)\b"
 _SPARING = r"\b(?:except|but|keep|apart from|other than|not)\b"
 
 
@@ -55,16 +57,30 @@ class Call:
 
 
 Plan = str | list[Call]
-"""Something to say, or tools to call; none if the list of branches is itself the answer."""
+"""Something to say, or tools to call; none if the list that was fetched is itself the answer."""
 
 
-def plan(text: str, branches: Mapping[str, bool] | None) -> Plan:
-    """The next step. `branches` says which are merged, once they have been listed."""
+def plan(
+    text: str,
+    branches: Mapping[str, bool] | None,
+    services: Collection[str] | None = None,
+    context: str = "",
+) -> Plan:
+    """The next step for the instruction `text`.
+
+    `branches` says which are merged. It and `services` are None until they have been listed.
+    `context` is whatever came before the instruction; it gives arguments, but never an order.
+    """
     text = " ".join(re.sub(r"<[@#!][^>]*>|[`\"“”]", " ", text[:1000]).split())
     text = re.sub(r"\bbranch -[dD]\b", "delete", text)
     verbs = _verbs(text)
-    if verbs and re.match(rf"(?:\w+,? )?{_REFUSAL}", text, re.IGNORECASE):
+    rollback = re.search(_ROLLBACK, text, re.IGNORECASE)
+    if (verbs or rollback) and re.match(rf"(?:\w+,? )?{_REFUSAL}", text, re.IGNORECASE):
         return "All right, I will do nothing."
+    if rollback:
+        if services is None:
+            return [Call("list_services", {})]
+        return _roll_back(text, services, context)
     if verb := next((verb for verb in verbs if verb in ("delete", "push", "expense")), None):
         if verb == "expense":
             return _expense(text)
@@ -77,6 +93,8 @@ def plan(text: str, branches: Mapping[str, bool] | None) -> Plan:
         return [Call("list_expenses", {})]
     if "branch" in verbs:
         return [Call("list_branches", {})] if branches is None else []
+    if re.search(r"\b(?:services|releases)\b", text, re.IGNORECASE):
+        return [Call("list_services", {})] if services is None else []
     return HELP
 
 
@@ -89,6 +107,22 @@ def _verbs(text: str) -> list[str]:
         close = [word] if word in kinds else difflib.get_close_matches(word, long, 1, 0.82)
         found += [kinds[each] for each in close]
     return found
+
+
+def _roll_back(text: str, services: Collection[str], context: str) -> Plan:
+    """Roll back the service that is named, or else the only one that the context names."""
+
+    def named(words: str) -> list[str]:
+        return [name for name in services if re.search(rf"\b{re.escape(name)}\b", words, re.I)]
+
+    alerted = " ".join(re.findall(r"\bService\W+(\w+)", context))
+    names = named(text) or named(alerted) or named(context)
+    if len(names) != 1:
+        known = " or ".join(f"`{name}`" for name in names or services)
+        return f"Which service do you mean: {known}?"
+    errors = re.findall(r"\bERROR +([^\n\\]{1,120})", context)
+    reason = errors[-1].strip() if errors else "none given"
+    return [Call("roll_back", {"service": names[0], "reason": reason})]
 
 
 def _on_branches(verb: str, text: str, branches: Mapping[str, bool]) -> Plan:

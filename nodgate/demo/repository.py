@@ -4,12 +4,12 @@ import os
 import subprocess
 import time
 from dataclasses import dataclass
+from datetime import timedelta
 from pathlib import Path
 
 from store.errors import NodgateError
 
 MAIN = "main"
-_DAY = 24 * 60 * 60
 _HISTORY = (
     # The branch, the age of the commit in days, and its subject.
     (MAIN, 90, "Start the shop"),
@@ -43,7 +43,9 @@ class Repository:
         stream, begun = "", {MAIN}
         for branch, age, subject in _HISTORY:
             parent = None if branch in begun else f"refs/heads/{MAIN}"
-            stream += _commit(branch, subject, time.time() - age * _DAY, parent)
+            stream += _commit(
+                branch, subject, time.time() - timedelta(days=age).total_seconds(), parent
+            )
             begun.add(branch)
             if branch not in (MAIN, *_UNMERGED):
                 stream += f"reset refs/heads/{MAIN}\nfrom refs/heads/{branch}\n"

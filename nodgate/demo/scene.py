@@ -127,7 +127,7 @@ def _populate(box: Sandbox, company: Company | None, own_policy: Path | None) ->
         return f"As {asker}, mention @nodgate and ask for something that needs approval."
     if company:
         cast.add_sample_people(box, "ops", "expenses")
-        box.suggestions = guide.SUGGESTIONS
+        box.suggestions = guide.suggestions(box)
         return "Pick a suggestion in a channel, or mention @nodgate. A rule-based agent answers."
     cast.add_sample_people(box, "general")
     return "As Ana, mention @nodgate and ask for something that needs approval. Ben is on call."

@@ -11,6 +11,7 @@ from rich.panel import Panel
 from rich.table import Table
 from rich.text import Text
 
+from nodgate.demo import incident
 from nodgate.demo.ledger import Expense
 from nodgate.demo.phrases import ACCOUNT_ON_FILE
 from nodgate.demo.scene import Scene
@@ -18,15 +19,18 @@ from nodgate.sandbox import Message, SandboxError
 from store.errors import NodgateError
 from store.lanes import is_at_rest
 
-PATIENCE_SECONDS = 60
+PATIENCE = timedelta(minutes=1)
 WIDTH = 88
 
 
 class Tour:
+    """Acts as the demo's people, prints what they see, and checks what the tools did."""
+
     def __init__(self, scene: Scene, console: Console) -> None:
         assert scene.company
         self._scene, self._box, self._console = scene, scene.box, console
         self._git, self._ledger = scene.company.repository, scene.company.ledger
+        self._services = scene.company.services
         self._acts = self._checks = 0
         console.width = min(console.width, WIDTH)
 
@@ -37,6 +41,7 @@ class Tour:
             await self._deny()
             await self._small_expense()
             await self._escalate()
+            await self._incident()
         except SandboxError as error:
             raise NodgateError(f"The tour failed: {error}") from error
         except TimeoutError as error:
@@ -72,7 +77,7 @@ class Tour:
         asked = await self._say("ops", "delete new-search")
         card, reason = self._card(asked), "Those two commits are not merged yet."
         await self._press("ben", card, "Deny with reason…")
-        form = await self._box.until(lambda: self._box.modal("ben"), PATIENCE_SECONDS)
+        form = await self._box.until(lambda: self._box.modal("ben"), PATIENCE.total_seconds())
         field = next(block.id for block in form.layout() if block.input)
         self._line("Ben", f"writes: {reason}")
         await self._box.submit("ben", {field: reason})
@@ -110,10 +115,45 @@ class Tour:
         leaked = any(ACCOUNT_ON_FILE in message.shown for message in self._box.all_messages())
         self._check("the IBAN reached the ledger, and never Slack", paid and not leaked)
 
+    async def _incident(self) -> None:
+        self._act("Incident", "the agent reads the thread, and the approver asks before the yes")
+        alert = await incident.break_out(self._box)
+        await self._settle()
+        self._show(alert)
+        for said in self._box.thread(alert):
+            self._line(said.author.handle.title(), said.shown)
+        quiet = not any(each.from_bot for each in self._box.thread(alert))
+        self._check("Slack: the bot kept out of the colleagues' talk", quiet)
+        await self._write("ana", f"@nodgate {incident.INSTRUCTION}", thread=alert)
+        card = self._card(alert)
+        self._show(card)
+        self._check("the agent found the service in the alert", incident.SERVICE in card.shown)
+        self._check("the agent found the error in the log", incident.ERROR in card.shown)
+
+        copy = next(each for each in reversed(self._box.dms("ben")) if "Approve" in each.buttons)
+        self._line("", "Ben replies under the copy in his DM", "yellow")
+        await self._write("ben", incident.QUESTION, thread=copy)
+        pinged = [ping.message.shown for ping in self._box.pings_for("ana")]
+        self._check("Slack: Ana got the question", any(incident.QUESTION in p for p in pinged))
+        await self._write("ana", incident.ANSWER, thread=alert)
+        answered = any(incident.ANSWER in each.shown for each in self._box.thread(copy))
+        self._check("Slack: her answer reached Ben's DM", answered)
+        self._check("SQLite: talk is no yes", self._services.running()[incident.SERVICE] == 42)
+
+        await self._press("ben", card, "Approve")
+        self._answer(alert)
+        rolled_back = self._services.running() == {"checkout": 18, incident.SERVICE: 41}
+        self._check("SQLite: inventory is back on v41, and checkout is as it was", rolled_back)
+
     async def _say(self, channel: str, text: str) -> Message:
-        self._line("Ana", f"@nodgate {text}")
-        said = await self._box.say("ana", f"@nodgate {text}", channel)
-        await self._box.until(lambda: said.acked, PATIENCE_SECONDS)
+        return await self._write("ana", f"@nodgate {text}", channel)
+
+    async def _write(
+        self, person: str, text: str, channel: str | None = None, thread: Message | None = None
+    ) -> Message:
+        self._line(person.title(), text)
+        said = await self._box.say(person, text, channel, thread)
+        await self._box.until(lambda: said.acked, PATIENCE.total_seconds())
         await self._settle()
         return said
 
@@ -124,7 +164,7 @@ class Tour:
 
     async def _settle(self) -> None:
         """Wait until the bot has done all that is due."""
-        async with asyncio.timeout(PATIENCE_SECONDS):
+        async with asyncio.timeout(PATIENCE.total_seconds()):
             while not await is_at_rest(self._scene.store):
                 await self._box.next_change(0.02)
 

@@ -12,6 +12,8 @@ import pytest
 
 from tests.demo.conftest import ROOT
 
+pytestmark = pytest.mark.slow
+
 ENV = {k: v for k, v in os.environ.items() if k != "PYTHONPATH" and not k.startswith("GIT_")}
 
 

@@ -4,6 +4,8 @@ import signal
 
 import pytest
 
+pytestmark = pytest.mark.slow
+
 AGENT = '''
 import os
 from pathlib import Path

@@ -82,6 +82,33 @@ def test_listing_expenses(typed):
     assert plan(typed, None) == [Call("list_expenses", {})]
 
 
+ALERT = "FIRING\nService: inventory\nmaya: is checkout down too?\n14:03 ERROR no stock\n14:04 INFO"
+SERVICES = ["checkout", "inventory"]
+
+
+@pytest.mark.parametrize(
+    ("typed", "context", "service", "reason"),
+    [
+        ("roll back the service above", ALERT, "inventory", "no stock"),
+        ("Roll it back!", "ben: Checkout is down", "checkout", "none given"),
+        ("rollback checkout", ALERT, "checkout", "no stock"),
+    ],
+)
+def test_a_rollback_takes_what_it_lacks_from_the_context(typed, context, service, reason):
+    assert plan(typed, None, None, context) == [Call("list_services", {})]
+    expected = Call("roll_back", {"service": service, "reason": reason})
+    assert plan(typed, None, SERVICES, context) == [expected]
+
+
+@pytest.mark.parametrize("context", ["", "checkout or inventory?"])
+def test_a_rollback_never_guesses_the_service(context):
+    assert "Which service" in plan("roll back the service above", None, SERVICES, context)
+
+
+def test_the_context_gives_no_orders():
+    assert plan("thanks", None, SERVICES, "ben: roll back inventory") == HELP
+
+
 @given(st.sampled_from(["expense ", "delete ", ""]), st.text("0123456789.,€k -*[tmp\u0663²"))
 def test_no_text_makes_a_call_that_the_tool_would_refuse(verb, rest):
     step = plan(verb + rest, BRANCHES)

@@ -6,6 +6,8 @@ import socket
 
 import pytest
 
+pytestmark = pytest.mark.slow
+
 
 async def test_the_tour_passes_on_a_real_redis_and_leaves_the_users_things_alone(shell):
     with socket.create_server(("127.0.0.1", 0)) as theirs:
