@@ -24,6 +24,7 @@ NEXT_PRESS_WITHIN = timedelta(minutes=10)
 """So long after the lines were shown, a press counts whatever was written meanwhile."""
 _MOST_LINES = 10
 _LINE_LENGTH = 300
+_EDIT_LENGTH = 2000
 
 
 async def show_first(
@@ -94,7 +95,7 @@ def _unread(activity: ThreadActivity, user: str, opened_at: datetime, now: datet
 
 
 def _note(action: Action, lines: list[Line], others: int, secrets: list[str]) -> Note:
-    what = "Your edit is not saved" if action.verb == "edit" else "Your approval has not counted"
+    what = "Your edit has not counted" if action.verb == "edit" else "Your approval has not counted"
     template = f"{what} yet, because people have written in the thread since the card was posted."
     values: dict[str, str | list[str]] = {}
     for number, line in enumerate(lines):
@@ -104,5 +105,9 @@ def _note(action: Action, lines: list[Line], others: int, secrets: list[str]) ->
         values[f"text{number}"] = visible(" ".join(text.split()))
     if others:
         template += f"\n{others} {'message is' if others == 1 else 'messages are'} not shown here."
+    if isinstance(action, RequestAction) and action.arguments:
+        template += "\nYou had typed: {typed}"
+        typed = ", ".join(f"{name}: {value}" for name, value in action.arguments.items())
+        values["typed"] = scrub_and_clip(typed, _EDIT_LENGTH, secrets)
     again = "Make your edit again" if action.verb == "edit" else "Press again"
     return note(f"{template}\n{again} if you still approve.", **values)

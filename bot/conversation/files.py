@@ -58,7 +58,7 @@ async def fetch_data_again(reader: ThreadReader, given: Iterable[SharedFile]) ->
     fetched = Fetched()
     with suppress(TimeoutError):
         async with asyncio.timeout(_AGAIN_WITHIN.total_seconds()):
-            for shared in (file for file in given if file.media_type in _DATA_TYPES and file.url):
+            for shared in (file for file in given if file.media_type in _DATA_TYPES):
                 with suppress(UnreadableError, LookupFailedError):
                     file = await reader.download(shared, most=_room_for(shared, fetched))
                     fetched.files.append((shared, file))
@@ -66,7 +66,9 @@ async def fetch_data_again(reader: ThreadReader, given: Iterable[SharedFile]) ->
 
 
 def _room_for(file: SharedFile, fetched: Fetched) -> int:
-    """How many bytes the file may have. Raises UnreadableError for its size or its kind."""
+    """How many bytes the file may have. Raises UnreadableError if it cannot be had."""
+    if not file.url:
+        raise UnreadableError("it is stored outside Slack, or Slack hides it")
     kind = file.media_type
     if kind in _DATA_TYPES:
         room = min(DATA_FILE_BYTES, DATA_TOTAL_BYTES - fetched.bytes_of(text=False))

@@ -132,11 +132,13 @@ async def _sort(
         and bool(message.user or talk.bots)
         and is_instruction(line, here.activity.lines, here.thread, services.policy.listen)
     )
-    if _says_stop(message) and (for_us or here.has_asked(line.author)):
+    if _says_stop(message):
+        # Stored whoever says it, because their instruction's event may still be on its way.
         await stops.receive(services, change, here, said, mentioned=message.mentions_bot)
-        change.push(StopMessage(**dict(said) | {"addressed": for_us}))
-        here.add(line.evolve(taken=True))
-        return
+        if for_us or here.has_asked(line.author):
+            change.push(StopMessage(**dict(said) | {"addressed": for_us}))
+            here.add(line.evolve(taken=True))
+            return
     is_answer = not message.mentions_bot and await approver_questions.pass_answer_back(
         services, change, here, line, direct=arrival.direct
     )

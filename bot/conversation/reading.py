@@ -31,6 +31,8 @@ class Reading:
     """Slack did not show the thread."""
 
     def __post_init__(self) -> None:
+        self.stopped = asyncio.Event()
+        """Set it to end the patience."""
         self._retries = RETRIES
         self._read: list[Message] | None = None
 
@@ -40,7 +42,7 @@ class Reading:
             try:
                 return await look_up()
             except LookupFailedError:
-                if not self._retries:
+                if not self._retries or self.stopped.is_set():
                     raise
                 self._retries -= 1
                 await asyncio.sleep(self.services.limits.postponement.total_seconds())
@@ -100,7 +102,8 @@ class Reading:
         return [
             found[ts]
             for ts in sorted(found, key=order)
-            if order(seen) < order(ts) < order(said.given_ts) and ts != said.ts
+            if order(seen) < order(ts) < order(said.given_ts)
+            and ts not in (said.ts, *self.activity.deleted)
         ]
 
     async def _fetch(self) -> list[Message]:

@@ -99,7 +99,7 @@ class TurnEnd:
         decided = [*earlier, *filter(outcome_lines.is_news, ended)]
         if not self.reply:
             return thread
-        if any(self._comes_straight_back(thread, one) for one in self.ruled):
+        if self.ruled and all(self._comes_straight_back(thread, one) for one in self.ruled):
             self.reply.post(change, thread.place, self.notes, ())
             return thread.evolve(unreported=[request.id for request in decided])
         self.reply.post(change, thread.place, self.notes, decided)
@@ -107,9 +107,8 @@ class TurnEnd:
 
     def _comes_straight_back(self, thread: Thread, ruled: Evaluation) -> bool:
         repeated = opening.digest(ruled.ask) in thread.refused
-        return bool(ruled.ask.invalid or ruled.ask.auto_approved or repeated) or (
-            ruled.terms.action != "ask"
-        )
+        ruled_on = ruled.terms.action != "ask" or ruled.ask.auto_approved
+        return ruled_on or repeated or bool(ruled.ask.invalid)
 
     async def _report(self, change: Change, new: Sequence[Request], now: datetime) -> None:
         """Tell the audit trail of a failure, and an API caller where its message has led."""

@@ -118,6 +118,7 @@ class TurnAttempt:
             return await self._resume(controls)
 
     async def _begin(self, reading: Reading, controls: TurnControls) -> TurnResult:
+        reading.stopped = self._watcher.stop
         prepared = await context.prepare(reading)
         self._notes += prepared.notes
         turn = await self.services.runner.begin(
@@ -179,7 +180,7 @@ class TurnAttempt:
             notes.append(replies.failure_note(failure, forgot=bool(self._state and not turn)))
         if halt and (failure or (turn and turn.stopped)):
             thread = halt.spent_in(thread)
-            notes.append(replies.stop_note(halt.by))
+            notes = [*(notes if failure else ()), replies.stop_note(halt.by)]
         if thread.direct:
             words = scrub_and_clip(thread.words, QUOTE_LENGTH, secrets)
             channel = thread.place.channel

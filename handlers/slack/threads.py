@@ -19,7 +19,6 @@ FILE_HOSTS = ("files.slack.com", "files.slack-gov.com")
 _PAGE = 500
 _MOST_REDIRECTS = 5
 _NO_SCOPE = "this Slack app lacks the files:read scope, which an admin can add"
-_NOT_IN_SLACK = "it is stored outside Slack, or Slack hides it"
 
 
 class SlackThreads:
@@ -54,8 +53,6 @@ class SlackThreads:
             raise UnreadableError(_NO_SCOPE)
         if not file.name:
             file = shared_file((await self._call("files.info", file=file.id))["file"])
-        if not file.url:
-            raise UnreadableError(_NOT_IN_SLACK)
         return file
 
     async def download(self, file: SharedFile, *, most: int) -> File:
@@ -64,7 +61,7 @@ class SlackThreads:
         except (aiohttp.ClientError, TimeoutError) as error:
             raise LookupFailedError(f"A download failed: {type(error).__name__}") from error
         except ValueError as error:
-            raise UnreadableError(_NOT_IN_SLACK) from error
+            raise UnreadableError("Slack gave no usable address for it") from error
 
     async def _fetch(self, file: SharedFile, most: int) -> bytes:
         """Follow redirects by hand, because each host must be checked before it gets the token."""

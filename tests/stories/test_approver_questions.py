@@ -1,6 +1,6 @@
 """Approvers who are not in the thread: their questions, and what they have not read."""
 
-from tests.support.world import call
+from tests.support.world import POLICY, call
 
 
 def under(world, copy):
@@ -61,3 +61,18 @@ async def test_of_a_private_channel_an_outsider_reads_only_the_requester(world):
     await world.press("ben", world.dm_cards("ben")[0], "Approve")
     assert "wait until five\n1 message is not shown" in world.told("ben")
     assert "between us" not in world.told("ben")
+
+
+async def test_an_edit_a_grant_and_approve_all_wait_for_the_lines_too(world):
+    await world.start(POLICY + "rules: [{tool: pay, edit: true, grant: 1h}]")
+    card = await world.ask("pay", to="acme", amount=5)
+    await world.say("zed", "that invoice is paid", thread=card)
+    await world.press("ben", world.dm_cards("ben")[0], "Approve for 1h in this thread")
+    assert "that invoice is paid" in world.told("ben")
+    await world.press("cy", world.dm_cards("cy")[0], "Edit and approve…")
+    await world.submit("cy", {"amount": "7"})
+    assert "that invoice is paid\nYou had typed: amount: 7" in world.told("cy")
+    said = await world.say("ana", " ".join(call("delete_branch", name=f"b{n}") for n in range(6)))
+    await world.say("zed", "keep b3", thread=said)
+    await world.press("ben", world.slack.dms("ben")[-1], "Approve all")
+    assert ("keep b3" in world.told("ben"), world.effects) == (True, [])

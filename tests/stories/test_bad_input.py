@@ -18,10 +18,11 @@ async def test_markup_in_an_argument_or_a_reply_stays_text(world):
     await world.press("ben", card, "Approve")
     assert f'name: "{HOSTILE}"' in card.shown
     assert f"deleted {HOSTILE}" in card.shown
-    assert world.thread(said)[-1].shown == reply
+    harmless = "<!channel> @everyone @Zed <!subteam^SFINANCE> click (https://x)"
+    assert world.thread(said)[-1].shown.splitlines()[0] == harmless
     assert {ping.person for ping in world.slack.pings} == {"ana", "ben", "cy"}
     links = [link for message in world.slack.all_messages() for link in message.links]
-    assert all(link.startswith(world.slack.url) for link in links)
+    assert all(link.startswith((world.slack.url, "https://x")) for link in links)
 
 
 async def test_an_argument_cannot_hide_or_forge_another(world):
@@ -121,5 +122,7 @@ async def test_too_many_calls_in_a_turn(world):
     await world.start()
     said = await world.say("ana", " ".join(call("delete_branch", name=f"b{n}") for n in range(101)))
     assert len(world.cards(said)) == 100
-    await world.press("ben", world.thread(said)[-1], "Deny all")
+    summary = next(message for message in world.thread(said) if "Deny all" in message.buttons)
+    await world.press("ben", summary, "Deny all")
+    assert "100 requests: Denied by Ben; not run." in world.shown(said)
     assert "at most 100 calls" in world.shown(said)

@@ -1,6 +1,7 @@
 """Saying stop, and the record's own line after a decision."""
 
 import asyncio
+from datetime import timedelta
 
 from tests.support.models import call as model_call
 from tests.support.world import POLICY, call
@@ -82,3 +83,30 @@ async def test_the_record_has_the_last_word_after_a_denial(world):
     assert last.startswith("I deleted it!\n@ana ")
     assert last.endswith("Denied by Ben; not run.")
     assert [ping.person for ping in world.slack.pings[before:]] == ["ana"]
+
+
+async def test_a_stop_reaches_an_instruction_whose_event_comes_after_it(world):
+    await world.start()
+    said = await world.say("ben", "hello")
+    late = world.slack.post_as("ana", "@nodgate " + call("search", query="x"), None, said)
+    await world.say("ana", "never mind", thread=said)
+    await world.slack.send_events(world.slack.events_for(late))
+    await world.settle()
+    assert (world.thread(said)[-1].shown, world.effects) == ("Stopped by Ana.", [])
+
+
+async def test_a_slow_tool_is_reported_and_a_plain_stop_lets_it_finish(world):
+    await world.start()
+    card = await world.ask("migrate", name="db")
+    await world.slack.press("ben", card, "Approve")
+    await world.until(lambda: world.effects)
+    await world.store.advance(timedelta(minutes=10))
+    await world.until(lambda: "@ana: migrate has been running for 10m" in world.shown(card))
+    await world.store.advance(timedelta(hours=1))
+    await world.until(lambda: any("running for 1h" in dm.shown for dm in world.slack.dms("ada")))
+    await world.slack.say("ana", "stop", thread=card)
+    await world.until(lambda: world.slack.ephemerals("ana"))
+    world.model.replies.append(forever)
+    (world.folder / "effects.go").touch()
+    await world.settle()
+    assert world.shown(card).endswith("Approved by Ben; done.\nStopped by Ana.")

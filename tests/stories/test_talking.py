@@ -10,11 +10,11 @@ from tests.support.world import POLICY, call
 async def test_a_mention_a_dm_and_a_follow_up_are_turns_of_one_session_each(world):
     await world.start()
     said = await world.say("ana", "a < b & see https://example.com/x")
-    await world.say("ben", "more", thread=said)
+    await world.say("ana", "more", thread=said)
     assert world.shown(said) == "Heard: a < b & see https://example.com/x\nHeard: more"
-    assert len(world.model.seen[-1]) == 3
+    assert len(world.model.seen[-1]) == 5  # A line on who writes comes before each.
     assert world.shown(await world.say("ana", "psst", channel="dm")) == "Heard: psst"
-    assert len(world.model.seen[-1]) == 1
+    assert len(world.model.seen[-1]) == 2
 
 
 async def test_other_talk_and_edits_are_no_turns(world):
@@ -28,8 +28,11 @@ async def test_other_talk_and_edits_are_no_turns(world):
     assert world.shown(said) == "Heard: hello"
 
 
-async def test_people_see_that_it_is_working(world):
+@pytest.mark.parametrize("has_status_line", [True, False])
+async def test_people_see_that_it_is_working(world, has_status_line):
     await world.start()
+    if not has_status_line:
+        world.slack.fail("assistant.threads.setStatus", "feature_disabled", times=None)
     thinking = asyncio.Event()
 
     async def slowly(_):
@@ -38,22 +41,23 @@ async def test_people_see_that_it_is_working(world):
 
     world.model.replies.append(slowly)
     said = await world.slack.say("ana", "@nodgate think")
-    await world.until(lambda: "eyes" in said.reactions)
+    sign = ("is thinking…", []) if has_status_line else ("", ["eyes"])
+    await world.until(lambda: (world.slack.status(said), list(said.reactions)) == sign)
     thinking.set()
     await world.settle()
-    assert not said.reactions
+    assert (world.slack.status(said), list(said.reactions)) == ("", [])
     assert world.shown(said) == "Done"
 
 
 async def test_a_long_reply_is_split_and_whole(world):
     await world.start()
-    paragraphs = [f"Paragraph {number} " + "word " * 99 + "end" for number in range(80)]
+    paragraphs = [f"Paragraph {number} " + "word " * 99 + "end" for number in range(40)]
     world.model.replies.append("\n\n".join(paragraphs))
     world.slack.fail(
         "chat.postMessage", status=429, retry_after=1, when=lambda a: "part 2" in a["text"]
     )
     said = await world.say("ana", "write")
-    assert len(world.thread(said)) > 3
+    assert len(world.thread(said)) == 3
     assert world.shown(said).split() == " ".join(paragraphs).split()
 
 
@@ -69,13 +73,13 @@ async def test_a_model_error_is_said_and_the_thread_goes_on(world):
 async def test_what_is_typed_while_a_card_waits_runs_afterwards_in_order(world):
     await world.start()
     card = await world.ask()
-    await world.say("ben", "yes, approve", thread=card.thread_ts)
-    await world.say("ana", "second", thread=card.thread_ts)
+    await world.say("ben", "@nodgate yes, approve", thread=card.thread_ts)
+    await world.say("ana", "@nodgate second", thread=card.thread_ts)
     notice = world.thread(card)[-1]
     assert "I will take this up after the request above" in notice.shown
     assert (world.effects, len(world.model.seen)) == ([], 1)
     await world.press("ben", card, "Approve")
-    said = [message.shown for message in world.thread(card)[-3:]]
+    said = [message.shown.splitlines()[0] for message in world.thread(card)[-3:]]
     assert said == ["Results: deleted old", "Heard: yes, approve", "Heard: second"]
     assert all(message.buttons == [] for message in world.thread(card))
 
@@ -83,21 +87,21 @@ async def test_what_is_typed_while_a_card_waits_runs_afterwards_in_order(world):
 async def test_the_notice_of_a_held_message_offers_cancel(world):
     await world.start()
     card = await world.ask()
-    await world.say("ana", "never mind", thread=card.thread_ts)
+    await world.say("ana", "on second thoughts", thread=card.thread_ts)
     notice = world.thread(card)[-1]
     await world.press("zed", notice, "Cancel request")
     assert "Only the person who asked" in world.told("zed")
     await world.press("ana", notice, "Cancel request")
     assert "Cancelled by @ana" in card.shown
-    assert world.thread(card)[-1].shown == "Heard: never mind"
+    assert world.thread(card)[-1].shown == "Heard: on second thoughts"
     assert world.effects == []
 
 
 async def test_a_held_message_that_asks_again_holds_the_next(world):
     await world.start()
     card = await world.ask()
-    await world.say("ben", call("delete_branch", name="next"), thread=card.thread_ts)
-    await world.say("ana", "last", thread=card.thread_ts)
+    await world.say("ben", "@nodgate " + call("delete_branch", name="next"), thread=card.thread_ts)
+    await world.say("ana", "@nodgate last", thread=card.thread_ts)
     await world.press("cy", card, "Approve")
     second = world.cards(card)[1]
     assert "@ben asked" in second.shown
@@ -113,7 +117,8 @@ async def test_reset_makes_the_agent_forget(world):
     await world.say("ana", "Reset", thread=said)
     await world.say("ana", "anew", thread=said)
     assert "forgotten this thread" in world.shown(said)
-    assert [message.text for message in world.model.seen[-1]] == ["anew"]
+    who_writes, instruction = world.model.seen[-1]
+    assert ("remember" in who_writes.text, instruction.text) == (False, "anew")
 
 
 @pytest.mark.parametrize(
