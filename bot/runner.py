@@ -199,7 +199,7 @@ class Runner(Protocol):
         self,
         thread: str,
         state: str | None,
-        instruction: Instruction | str,
+        instruction: Instruction,
         journal: ToolJournal,
         controls: TurnControls | None = None,
     ) -> TurnResult:
@@ -239,7 +239,7 @@ class NoAgentRunner:
         self,
         thread: str,
         state: str | None,
-        instruction: Instruction | str,
+        instruction: Instruction,
         journal: ToolJournal,
         controls: TurnControls | None = None,
     ) -> TurnResult:

@@ -2,6 +2,7 @@
 
 import itertools
 
+import pytest
 from agent_framework import ToolApprovalMiddleware, function_middleware
 
 from tests.framework import cast
@@ -51,3 +52,11 @@ async def test_call_that_a_middleware_keeps_changing_goes_to_a_person(bank):
         turns = [await thread.say(PAY), await thread.approve(), await thread.approve()]
     assert [turn.asks[0].auto_approved for turn in turns] == [True, True, False]
     assert bank.paid == []
+
+
+@pytest.mark.slow
+async def test_thirty_such_calls_all_run(world, bank):
+    await world.start(agent=trusting(bank))
+    said = await world.say("ana", script(*(call("pay", amount=n) for n in range(30))))
+    assert sorted(bank.paid) == list(range(30))
+    assert len(world.thread(said)) == 1

@@ -1,5 +1,6 @@
 """The framework's ready-made workflows, which talk with people between their steps."""
 
+import agent_framework
 import pytest
 
 from bot.runner import Answer
@@ -16,6 +17,10 @@ async def reply(thread, text):
     return await thread.answer(Answer(question, True, reply={"answer": text} if text else {}))
 
 
+@pytest.mark.skipif(
+    agent_framework.__version__.startswith(("1.20.", "1.21.")),
+    reason="these load a handoff agent's history after the guard has checked the messages",
+)
 async def test_handoff_talks_hands_over_and_asks_for_approval(bank):
     first = ScriptedModel("How can I help?", call("handoff_to_billing"))
     second = ScriptedModel("How much?")
@@ -33,6 +38,7 @@ async def test_handoff_talks_hands_over_and_asks_for_approval(bank):
     async with thread_with(build) as thread:
         assert (await thread.say("hello", context="Ana writes.")).text == "How can I help?"
         assert [each.text for each in first.seen[0]] == ["Ana writes.", "hello"]
+        assert thread.asks[0].arguments == {}
         turn = await reply(thread, "a refund")
         assert (turn.text, turn.notes) == ("How much?", [])
         [ask] = (await reply(thread, PAY)).asks

@@ -51,12 +51,10 @@ class AgentRunner(BaseRunner):
         self,
         thread: str,
         state: str | None,
-        instruction: Instruction | str,
+        instruction: Instruction,
         journal: ToolJournal,
         controls: TurnControls | None = None,
     ) -> TurnResult:
-        if isinstance(instruction, str):
-            instruction = Instruction(instruction)
         loaded, messages = self._load(state, (), journal, controls), files.messages_for(instruction)
         loaded.turn_context.files |= files.by_digest(instruction.files)
         turn = await stopping.run(loaded.turn_context, self._begin(loaded, messages))

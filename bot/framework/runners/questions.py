@@ -1,6 +1,7 @@
 """A workflow's `request_info` events as questions, and filled-in forms as their responses."""
 
 import dataclasses
+from collections.abc import Collection
 from typing import Any, cast
 
 from agent_framework import Content, Message, WorkflowEvent
@@ -30,8 +31,11 @@ _REVIEW_FORM: Arguments = {
 _REVIEW = "Say what should change. To accept this and go on, press Answer and leave it empty."
 
 
-def describe(event: WorkflowEvent[Any]) -> Ask | None:
-    """None if no form can produce the type of response that the executor wants."""
+def describe(event: WorkflowEvent[Any], posted: Collection[str]) -> Ask | None:
+    """The question, or None if no form can produce the response that the executor wants.
+
+    It does not repeat an agent's reply that is among the `posted` texts, as a handoff's is.
+    """
     if (form := _form(event.response_type)) is None:
         return None
     data = event.data
@@ -45,6 +49,8 @@ def describe(event: WorkflowEvent[Any]) -> Ask | None:
     elif not isinstance(data, str):
         fields = {"request": data}
     shown = {name: getattr(value, "text", value) for name, value in fields.items()}
+    if isinstance(reply := shown.get("agent_response"), str) and reply in posted:
+        del shown["agent_response"]
     return Ask(
         kind="question",
         tool=event.source_executor_id or "workflow",

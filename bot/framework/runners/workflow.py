@@ -75,12 +75,10 @@ class WorkflowRunner(BaseRunner):
         self,
         thread: str,
         state: str | None,
-        instruction: Instruction | str,
+        instruction: Instruction,
         journal: ToolJournal,
         controls: TurnControls | None = None,
     ) -> TurnResult:
-        if isinstance(instruction, str):
-            instruction = Instruction(instruction)
         turn_context = self._turn_context(journal, PendingCalls(), (), controls)
         turn_context.files |= files.by_digest(instruction.files)
         run = _Run(thread, turn_context, checkpoints.LatestCheckpointStorage())
@@ -330,6 +328,7 @@ def _sort(run: _Run, events: Sequence[WorkflowEvent[Any]]) -> list[Content]:
         event for event in events if event.request_id not in (*pending_calls.dropped, *unsent)
     ]
     saved = run.storage.read() if events else None
+    posted = [getattr(each.data, "text", "") for each in run.events if each.type == "output"]
     requests = []
     for event in events:
         if not saved or event.request_id not in saved.pending_request_info_events:
@@ -347,7 +346,7 @@ def _sort(run: _Run, events: Sequence[WorkflowEvent[Any]]) -> list[Content]:
         elif isinstance(data, Content) and data.type == input_requests.APPROVAL:
             ask = input_requests.describe_unseen(data, UNCHECKED)
             turn_context.open(ask, data.to_dict() | {"id": event.request_id}, gated=False)
-        elif question := questions.describe(event):
+        elif question := questions.describe(event, posted):
             turn_context.open(question, {"id": event.request_id}, gated=False)
         else:
             pending_calls.dropped.append(event.request_id)
