@@ -160,6 +160,8 @@ class TurnResult:
     """The images and files of the reply."""
     truncated: bool = False
     """Whether the reply was cut at the model's token limit."""
+    forgot: bool = False
+    """Whether the next turn will not know what this one and those before it were told."""
     stopped: bool = False
     """Whether `stop` ended the turn. It then has no asks, and the journal knows what ran."""
 

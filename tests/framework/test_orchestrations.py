@@ -55,9 +55,10 @@ async def test_with_request_info_takes_feedback_until_the_reply_is_accepted(bank
 
     async with thread_with(build) as thread:
         [question] = (await thread.say("a draft", context="Ana writes.")).asks
-        assert question.arguments == {"reply": "Heard: a draft"}
+        assert (question.arguments, thread.turn.forgot) == ({"reply": "Heard: a draft"}, False)
         await reply(thread, PAY)
         [question] = (await thread.approve()).asks
         assert question.arguments == {"reply": "Results: paid 5"}
         turn = await reply(thread, "")
+    assert turn.forgot
     assert (turn.text, list(turn.asks), bank.paid) == ("Results: paid 5", [], [5])

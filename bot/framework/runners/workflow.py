@@ -84,7 +84,7 @@ class WorkflowRunner(BaseRunner):
         run = _Run(thread, turn_context, checkpoints.LatestCheckpointStorage())
         turn = await stopping.run(turn_context, self._begin(run, instruction))
         return turn or TurnResult(
-            checkpoints.seal(self._key, thread, b"", PendingCalls()), stopped=True
+            checkpoints.seal(self._key, thread, b"", PendingCalls()), forgot=True, stopped=True
         )
 
     async def resume(
@@ -291,7 +291,8 @@ class WorkflowRunner(BaseRunner):
         outputs = [event.data for event in run.events if event.type == "output"]
         text = "\n\n".join(filter(str.strip, map(_text, outputs)))
         state = checkpoints.seal(self._key, run.thread, pickled, turn_context.pending_calls)
-        return turn_context.turn(state, text, files.of_reply(_messages(outputs)))
+        turn = turn_context.turn(state, text, files.of_reply(_messages(outputs)))
+        return replace(turn, forgot=not turn.asks)
 
 
 async def check_factory(factory: object, first: Workflow) -> None:
