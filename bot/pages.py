@@ -1,9 +1,11 @@
-"""Lists of requests, as one person may see them."""
+"""Lists of requests and grants, as one person may see them."""
 
 from dataclasses import dataclass
 from datetime import datetime
 
+from store.paging import Position
 from store.records.absences import Absence
+from store.records.base import Place, micros
 from store.records.requests import Request
 
 
@@ -12,14 +14,30 @@ class Row:
     request: Request
     may_answer: bool
     may_cancel: bool
+    may_mark: bool = False
+    viewer: str = ""
+
+    @property
+    def has_voted(self) -> bool:
+        return any(vote.by == self.viewer for vote in self.request.votes)
+
+    @property
+    def position(self) -> Position:
+        return micros(self.request.opened_at), self.request.id
 
 
 @dataclass(frozen=True)
 class Page:
     rows: list[Row]
-    next: int | None
-    """Where the next page starts, if there is one."""
     now: datetime
+    total: int | None = None
+    """Of all its pages. A row that is kept only for its place does not count."""
+    is_estimate: bool = False
+    previous: Position | None = None
+    """Where the page before it ends, if there is one."""
+    next: Position | None = None
+    """Where the next page starts, if there is one."""
+    paused_by: str | None = None
 
 
 @dataclass(frozen=True)
@@ -27,3 +45,23 @@ class Home:
     sections: dict[str, Page]
     paused_by: str | None
     away: Absence | None
+
+
+@dataclass(frozen=True)
+class GrantRow:
+    id: str
+    tool: str
+    owner: str
+    requester: str | None
+    place: Place | None
+    until: datetime | None
+    """None once it has ended."""
+
+
+@dataclass(frozen=True)
+class GrantPage:
+    rows: list[GrantRow]
+    total: int
+    previous: Position | None
+    next: Position | None
+    paused_by: str | None

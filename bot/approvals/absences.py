@@ -1,21 +1,22 @@
 """Going away, with or without a delegate, and coming back."""
 
-from datetime import datetime, timedelta
+import asyncio
+from datetime import datetime
 
 from pydantic import JsonValue
 
 from bot.approvals.judging import Judging, Verdict
-from bot.rules.dates import start_of
+from bot.rules.dates import DateError, read_return
 from bot.rules.step import Refusal
 from store.change import Change
 from store.records.absences import Absence
 from store.records.actions import AbsenceAction
+from store.records.base import Place
 from store.records.entries import RecheckIndex
 from store.records.events import AuditEvent
 from store.records.notes import note
+from store.records.outbox import PostNote
 from store.records.requests import waiting_for
-
-LONGEST_ABSENCE = timedelta(days=731)
 
 
 async def go_away(judging: Judging, action: AbsenceAction) -> Verdict:
@@ -24,15 +25,20 @@ async def go_away(judging: Judging, action: AbsenceAction) -> Verdict:
         return refusal
     found = await judging.services.store.load((Absence, by))
     person = await judging.services.directory.person(by)
-    until = start_of(action.until, now=found.now, zone=person.zone if person else "UTC")
-    if not until or not found.now < until <= found.now + LONGEST_ABSENCE:
-        text = "Name the day you are back, within two years, like 2027-03-15, 15 March or Monday."
-        return Refusal(note(text))
+    zone = person.zone if person else "UTC"
+    try:
+        until = await asyncio.to_thread(read_return, action.until, now=found.now, zone=zone)
+    except DateError as error:
+        return Refusal(note("{why}", why=str(error)))
     if delegate and by in await judging.rosters.apply(lambda r: r.delegate_chain(delegate)):
         text = "Requests for {who} come to you, so that would go in a circle. Name someone else."
         return Refusal(note(text, who=[delegate]))
     absence = found.get(Absence, by) or Absence(id=by, until=until)
     change.save(absence.evolve(until=until, wake_at=until, delegate=delegate))
+    if absence.delegate != delegate:
+        _tell_delegate(change, absence, "{who} no longer has you answer for them.")
+    text = "{who} is away until {until}, and has named you to answer their requests."
+    _tell_delegate(change, absence.evolve(until=until, delegate=delegate), text)
     change.push(RecheckIndex(index=waiting_for(by)))
     details: dict[str, JsonValue] = {"until": until.isoformat(), "delegate": delegate}
     change.events.append(AuditEvent(at=found.now, event="person.away", by=by, details=details))
@@ -52,5 +58,12 @@ async def come_back(judging: Judging, action: AbsenceAction) -> Verdict:
 
 def end_absence(change: Change, absence: Absence, now: datetime) -> None:
     change.delete(absence)
+    _tell_delegate(change, absence, "{who} is back, so you no longer answer for them.")
     change.push(RecheckIndex(index=waiting_for(absence.id)))
     change.events.append(AuditEvent(at=now, event="person.back", by=absence.id))
+
+
+def _tell_delegate(change: Change, absence: Absence, template: str) -> None:
+    if absence.delegate:
+        told = note(template, who=[absence.id], until=absence.until)
+        change.push(PostNote(to=Place(channel=absence.delegate), note=told))

@@ -1,21 +1,26 @@
 """What each person may see: their own requests and those they may answer; admins see all."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import timedelta
 from functools import partial
 
-from bot.pages import Home, Page, Row
+from bot.pages import GrantPage, GrantRow, Home, Page, Row
 from bot.rules import votes
 from bot.rules.admin import ADMINS_ONLY
 from bot.rules.roster import LookupFailedError, Roster, is_user_id
 from bot.services import Services
-from store import audit
+from store import audit, paging
 from store.change import Change
+from store.paging import Position
 from store.records.absences import Absence
+from store.records.base import micros
 from store.records.events import AuditEvent
 from store.records.grants import ALL_GRANTS, Grant, grants_of
 from store.records.requests import (
     LIVE,
     OVERDUE,
+    Batch,
     Request,
     Status,
     asked_by,
@@ -26,7 +31,38 @@ from store.snapshot import PAUSE
 
 PAGE_SIZE = 6
 HOME_SIZE = 5
-_MOST_FETCHES = 10
+MODAL_SIZE = 20
+MOST_READ = 200
+"""The requests that one count, or one search for a page's rows, may load."""
+RESULT_STAYS = timedelta(minutes=1)
+"""After this, a part of Home that holds only decided rows may give way to new ones."""
+
+
+@dataclass(frozen=True)
+class Window:
+    """Which rows of a list to show."""
+
+    start: Position | None = None
+    backwards: bool = False
+    """Those just before `start`."""
+    kept: tuple[str, ...] = ()
+    """These, whatever has become of them, so that no other row slides under the pointer."""
+
+
+@dataclass(frozen=True)
+class _Listing:
+    """Where a list's requests come from."""
+
+    whole: Sequence[str] = ()
+    """Indexes that share no request, and all of whose requests belong to it."""
+    sifted: Sequence[str] = ()
+    """Indexes whose requests belong to it if `keep` says so."""
+    keep: Callable[[Row], bool] = lambda _: True
+    given: set[Position] = field(default_factory=set)
+    """Requests that are sifted too, and have no index."""
+
+    def has_whole(self, row: Row) -> bool:
+        return any(index in row.request.listed for index in self.whole)
 
 
 class UserQueries:
@@ -35,55 +71,112 @@ class UserQueries:
     def __init__(self, services: Services, user: str, *, cached_only: bool) -> None:
         self._services, self._store, self._user = services, services.store, user
         self._rosters = services.rosters(cached_only=cached_only)
+        self._rows: dict[str, Row] = {}
+        self._is_admin: bool | None = None
 
     async def is_admin(self) -> bool:
-        return await self._rosters.apply(partial(self._among, self._services.policy.admins))
+        if self._is_admin is None:
+            admins = self._services.policy.admins
+            self._is_admin = await self._rosters.apply(partial(self._among, admins))
+        return self._is_admin
 
-    async def pending(self, start: int | None) -> Page:
-        if await self.is_admin():
-            return await self._page([Status.PENDING], start)
-        indexes = [asked_by(self._user), *await self._addressed()]
-        return await self._page(indexes, start, keep=lambda row: row.may_answer or row.may_cancel)
+    async def paused_by(self) -> str | None:
+        return (await self._store.load(PAUSE)).pause.by
 
-    async def live(self, start: int | None) -> Page | None:
-        """Everything that is not finished; None for anyone but an admin."""
+    async def pending(self, window: Window) -> Page:
+        """List what waits for this person or an admin, and their own that has not started."""
+        own = asked_by(self._user)
         if await self.is_admin():
-            return await self._page(LIVE, start)
+            return await self._page(_Listing([Status.PENDING], [own]), window)
+        listing = _Listing([own], await self._addressed(), lambda row: row.may_answer)
+        return await self._page(listing, window)
+
+    async def live(self, window: Window) -> Page | None:
+        """List everything that is not finished; None for anyone but an admin."""
+        if await self.is_admin():
+            return await self._page(_Listing(LIVE), window)
         refused = AuditEvent(at=self._store.clock(), event="action.refused", by=self._user)
         details = {"action": "all", "why": ADMINS_ONLY}
         await self._store.commit(Change(events=[refused.evolve(details=details)]))
         return None
 
-    async def home(self) -> Home:
-        page = partial(self._page, start=None, size=HOME_SIZE)
-        sections = {
-            "Waiting for you": await page(await self._addressed(), keep=lambda row: row.may_answer),
-            "Asked by you": await page([asked_by(self._user)]),
+    async def bundle(self, id: str, window: Window) -> Page:
+        """List those of a turn's requests that wait and that this person can act on."""
+        batch = await self._store.get(Batch, id)
+        rows = await self._load(batch.requests if batch else ())
+        listing = _Listing(
+            given={row.position for row in rows},
+            keep=lambda row: (
+                row.request.status is Status.PENDING and (row.may_answer or row.may_cancel)
+            ),
+        )
+        return await self._page(listing, window, size=MODAL_SIZE)
+
+    async def home(self, windows: Mapping[str, Window]) -> Home:
+        """Gather Home's sections. A request is in the first one that it fits, and no other."""
+        own = asked_by(self._user)
+        listings = {
+            "waiting": _Listing(sifted=await self._addressed(), keep=lambda row: row.may_answer),
+            "own": _Listing(sifted=[own], keep=lambda row: not row.may_answer),
         }
         if await self.is_admin():
-            sections["Overdue"] = await page([OVERDUE])
-            sections["Outcome unknown"] = await page([Status.UNKNOWN])
-        sections["Recently decided"] = await page([decided_with(self._user)])
+            listings["overdue"] = _Listing(
+                sifted=[OVERDUE], keep=lambda row: not (row.may_answer or own in row.request.listed)
+            )
+            listings["unknown"] = _Listing([Status.UNKNOWN])
+        sections: dict[str, Page] = {}
+        shown: set[str] = set()
+        for name, listing in listings.items():
+            window = await self._without_old_results(windows.get(name, Window()))
+            page = await self._page(listing, window, size=HOME_SIZE, fill=True)
+            sections[name] = replace(page, rows=[r for r in page.rows if r.request.id not in shown])
+            shown |= {row.request.id for row in page.rows}
+        recent = await self._store.page([decided_with(self._user)], count=HOME_SIZE + len(shown))
+        decided = await self._load([id for id, _ in recent if id not in shown])
+        elsewhere = {own, *([Status.UNKNOWN] if "unknown" in listings else [])}
+        decided = [row for row in decided if elsewhere.isdisjoint(row.request.listed)]
         found = await self._store.load(PAUSE, (Absence, self._user))
-        pause = found.pause
-        return Home(sections, pause.by, found.get(Absence, self._user))
+        sections["decided"] = Page(decided[:HOME_SIZE], found.now)
+        return Home(sections, found.pause.by, found.get(Absence, self._user))
 
     async def request(self, id: str) -> tuple[Row, list[AuditEvent]] | None:
-        """A request with its history, if it exists and this person has a part in it."""
-        if not (request := await self._store.get(Request, id)):
-            return None
-        row = await self._row(request)
-        was_sent = any(copy.reader == self._user for copy in request.copies)
-        if not (row.may_answer or row.may_cancel or was_sent or request.concerns(self._user)):
-            return None
-        return row, await audit.history(self._store, id)
+        """Load a request with its history, if it exists and this person has a part in it."""
+        for row in await self._load([id]):
+            if await self.has_part_in(row.request):
+                return row, await audit.history(self._store, id)
+        return None
 
-    async def grants(self, start: int | None) -> tuple[list[Grant], int | None]:
-        """A page of them, and where the next starts."""
+    async def has_part_in(self, request: Request) -> bool:
+        """Whether they asked for it, may answer it, had it or decided it, or are an admin."""
+        row = await self._row(request)
+        if row.may_answer or row.may_cancel or request.concerns(self._user):
+            return True
+        return any(copy.reader == self._user for copy in request.copies)
+
+    async def details(self, id: str) -> Page:
+        """Load a request for someone who may answer it or had a say in it, or for an admin."""
+        rows = await self._load([id])
+        rows = [r for r in rows if r.may_answer or r.may_mark or r.request.concerns(self._user)]
+        return Page(rows, self._store.clock())
+
+    async def grants(self, window: Window) -> GrantPage:
         index = ALL_GRANTS if await self.is_admin() else grants_of(self._user)
-        rows = await self._store.page([index], start=start, count=PAGE_SIZE + 1)
-        given = await self._store.get_many(Grant, (id for id, _ in rows[:PAGE_SIZE]))
-        return given, rows[-1][1] if len(rows) > PAGE_SIZE else None
+        walk = partial(paging.positions, self._store, [index])
+        found = await walk(window.start, backwards=window.backwards, count=PAGE_SIZE)
+        ids = window.kept or [id for _, id in sorted(found)]
+        records = await self._store.load(*((kind, id) for id in ids for kind in (Grant, Request)))
+        rows = [_grant_row(records.get(Grant, id), records.get(Request, id)) for id in ids]
+        ends = [(micros(grant.until), grant.id) for grant in records.all(Grant)]
+        first = min(ends, default=window.start)
+        before = await walk(first, backwards=True, count=1) if first else []
+        after = await walk(_after(max(ends)) if ends else first, backwards=False, count=1)
+        return GrantPage(
+            rows=[row for row in rows if row],
+            total=await self._store.count(index),
+            previous=first if before else None,
+            next=after[0] if after else None,
+            paused_by=await self.paused_by(),
+        )
 
     def _among(self, principals: tuple[str, ...], roster: Roster) -> bool:
         """Unlike `Roster.includes`, it takes a failed look-up for a no, so a list still shows."""
@@ -105,23 +198,96 @@ class UserQueries:
             may_answer = seat is not None
         except LookupFailedError:
             may_answer = self._user in request.asked
-        return Row(request, may_answer, self._user == request.requester or await self.is_admin())
+        is_admin, is_own = await self.is_admin(), self._user in request.requesters
+        return Row(request, may_answer, is_own or is_admin, is_admin, self._user)
+
+    async def _load(self, ids: Sequence[str]) -> list[Row]:
+        """Load rows, each once, so that a page and its count agree."""
+        missing = [id for id in ids if id not in self._rows]
+        for request in await self._store.get_many(Request, missing):
+            self._rows[request.id] = await self._row(request)
+        return [self._rows[id] for id in ids if id in self._rows]
+
+    async def _without_old_results(self, window: Window) -> Window:
+        rows, long_ago = await self._load(window.kept), self._store.clock() - RESULT_STAYS
+        requests = [row.request for row in rows]
+        if rows and all(
+            one.status not in LIVE and one.decision and one.decision.at < long_ago
+            for one in requests
+        ):
+            return Window(start=rows[0].position)
+        return window
 
     async def _page(
-        self,
-        indexes: Sequence[str],
-        start: int | None,
-        *,
-        size: int = PAGE_SIZE,
-        keep: Callable[[Row], bool] = lambda _: True,
+        self, listing: _Listing, window: Window, *, size: int = PAGE_SIZE, fill: bool = False
     ) -> Page:
+        """Make a page. With `fill`, new rows may follow those that are kept."""
+        rows = await self._load(window.kept)
+        if not rows and window.backwards:
+            rows = (await self._find(listing, window.start, size, backwards=True))[0][::-1]
+            rows = rows if len(rows) == size else []
+        start = _after(rows[-1].position) if rows else None if window.backwards else window.start
+        room = size - len(rows) if fill or not rows else 0
+        more, following = await self._find(listing, start, room)
+        if not (rows := rows + more) and start:  # All that was on it has gone meanwhile.
+            return await self._page(listing, Window(start, backwards=True), size=size)
+        earlier = rows and (await self._find(listing, rows[0].position, 0, backwards=True))[1]
+        total, is_estimate = await self._count(listing)
+        return Page(
+            rows=rows,
+            now=self._store.clock(),
+            total=total,
+            is_estimate=is_estimate,
+            previous=rows[0].position if earlier else None,
+            next=following,
+            paused_by=await self.paused_by(),
+        )
+
+    async def _find(
+        self, listing: _Listing, start: Position | None, count: int, *, backwards: bool = False
+    ) -> tuple[list[Row], Position | None]:
+        """Find so many rows, the nearest first, and where the list goes on."""
         rows: list[Row] = []
-        for _ in range(_MOST_FETCHES):
-            wanted = size - len(rows)
-            found = await self._store.page(indexes, start=start, count=wanted + 1)
-            requests = await self._store.get_many(Request, (id for id, _ in found[:wanted]))
-            rows += filter(keep, [await self._row(request) for request in requests])
-            start = found[wanted][1] if len(found) > wanted else None
-            if start is None or len(rows) == size:
-                break
-        return Page(rows, start, self._store.clock())
+        indexes, step = [*listing.whole, *listing.sifted], 2 * PAGE_SIZE
+        for _ in range(0, MOST_READ, step):
+            found = await paging.positions(
+                self._store, indexes, start, backwards=backwards, count=step
+            )
+            found = paging.nearest({*found, *listing.given}, start, backwards=backwards)[:step]
+            for row in await self._load([id for _, id in found]):
+                if listing.has_whole(row) or listing.keep(row):
+                    if len(rows) == count:
+                        return rows, row.position
+                    rows.append(row)
+            if len(found) < step:
+                return rows, None
+            start = found[-1] if backwards else _after(found[-1])
+        return rows, start
+
+    async def _count(self, listing: _Listing) -> tuple[int, bool]:
+        """Count a list's requests, and say whether some were counted without being read."""
+        found = await self._store.page(listing.sifted, count=MOST_READ + 1)
+        ids = [id for id, _ in found[:MOST_READ]] + [id for _, id in listing.given]
+        rows = await self._load(ids)
+        total = sum(listing.keep(row) and not listing.has_whole(row) for row in rows)
+        total += sum([await self._store.count(index) for index in listing.whole])
+        if len(found) <= MOST_READ:
+            return total, False
+        largest = max([await self._store.count(index) for index in listing.sifted])
+        return total + max(largest - MOST_READ, 1), True
+
+
+def _after(position: Position) -> Position:
+    """The first position that a later row can have."""
+    return position[0], position[1] + "0"
+
+
+def _grant_row(grant: Grant | None, given_on: Request | None) -> GrantRow | None:
+    """One that has ended is described by the request on whose card it was given."""
+    place = given_on.place if given_on else None
+    if grant:
+        return GrantRow(grant.id, grant.tool, grant.owner, grant.requester, place, grant.until)
+    if given_on and given_on.decision and given_on.decision.by:
+        owner = given_on.decision.by[-1]
+        return GrantRow(given_on.id, given_on.ask.tool, owner, given_on.requester, place, None)
+    return None

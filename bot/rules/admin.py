@@ -8,7 +8,9 @@ from bot.rules.roster import Roster
 from bot.rules.step import Context, Refusal, Step, refuse, too_late
 from bot.rules.titles import label
 from store.records.actions import RequestAction
+from store.records.base import Place
 from store.records.notes import note
+from store.records.outbox import PostNote
 from store.records.requests import Request, Status
 
 ADMINS_ONLY = "Only an admin can do that."
@@ -49,6 +51,8 @@ def escalate(step: Step, action: RequestAction, context: Context) -> Step | Refu
     request = step.request
     if refusal := _check(request, action, context, own=action.whom is None):
         return refusal
+    if action.whom in request.asked:
+        return refuse("{who} already has {it}, so nothing changed.", request, who=[action.whom])
     if action.whom:
         step = _given_to(step, action.whom, added=(*request.added, action.whom))
         step = step.audit("escalated", action.by, to=[action.whom], cause="an admin")
@@ -63,9 +67,13 @@ def escalate(step: Step, action: RequestAction, context: Context) -> Step | Refu
             if set(step.request.asked) - set(request.asked):
                 break
     step = _note_own_say(step, request, action, context.roster)
-    text = "{by} escalated {it}. It is now with {who}."
-    told = note(text, by=[action.by], it=label(request), who=step.request.asked)
-    return step.announce(told).tell_actor(told)
+    if action.whom:
+        text = "{by} escalated {it} to {whom}." + _absence(action.whom, context.roster)
+    elif set(step.request.asked) - set(request.asked):
+        text = "{by} escalated {it}."
+    else:
+        text = "{by} escalated {it} to the top of its ladder, which adds nobody."
+    return _report(step, request, action, text)
 
 
 def reassign(step: Step, action: RequestAction, context: Context) -> Step | Refusal:
@@ -75,13 +83,34 @@ def reassign(step: Step, action: RequestAction, context: Context) -> Step | Refu
         return refusal
     if not action.whom:
         return refuse("Name the person who should answer {it}.", request)
+    stage = request.current
+    if request.asked == stage.approvers == (action.whom,) and not (stage.silent or request.rung):
+        text = "{who} alone already has {it}, so nothing changed."
+        return refuse(text, request, who=[action.whom])
     step = _given_to(step, action.whom, assignee=action.whom, added=())
     step = step.audit("reassigned", action.by, to=action.whom)
     step = escalation.open_stage(step, context.roster, request.stage)
     step = _note_own_say(step, request, action, context.roster)
-    told = note(
-        "{by} reassigned {it} to {who}.", by=[action.by], it=label(request), who=[action.whom]
-    )
+    text = "{by} reassigned {it} to {whom}"
+    text += ", who had it already." if action.whom in request.asked else "."
+    return _report(step, request, action, text + _absence(action.whom, context.roster))
+
+
+def _absence(whom: str, roster: Roster) -> str:
+    return "" if roster.delegate_chain(whom) == [whom] else " {whom} is away."
+
+
+def _report(step: Step, before: Request, action: RequestAction, text: str) -> Step:
+    """Tell the admin and the thread where it really went, and tell whoever lost it."""
+    holders, whom = step.request.asked, [action.whom] if action.whom else []
+    if not holders:
+        text += " Nobody can answer it now."
+    elif list(holders) != whom:
+        text += " It is now with {holders}."
+    told = note(text, by=[action.by], it=label(before), whom=whom, holders=holders)
+    lost = told.evolve(template=f"{text} You no longer need to answer it.")
+    losers = [who for who in before.asked if who not in (*holders, action.by)]
+    step = step.enqueue(*(PostNote(to=Place(channel=who), note=lost) for who in losers))
     return step.announce(told).tell_actor(told)
 
 

@@ -6,7 +6,7 @@ from bot.rules.characters import visible
 from store.records.requests import Request
 from store.text import clip
 
-__all__ = ["caller_name", "label", "title", "visible"]
+__all__ = ["caller_name", "is_veiled", "label", "title", "visible"]
 _CURRENCY_AFTER_AMOUNT = re.compile(r"(?<=\d) · (?=[A-Z]{3}(?: |$))")
 
 
@@ -25,8 +25,15 @@ def title(request: Request) -> str:
     return clip(visible(whole), 150)
 
 
+def is_veiled(request: Request) -> bool:
+    """Whether outsiders can read its thread, which then learns only that an approval waits."""
+    return request.in_shared_channel and not request.terms.show_in_shared_channels
+
+
 def label(request: Request) -> str:
-    """Names a request in a sentence. One with a channel of its own keeps its values there."""
+    """Name a request in a sentence. One with a channel of its own keeps its values there."""
+    if is_veiled(request):
+        return f"Request {request.id}"
     name = visible(request.ask.tool) if request.terms.channel else title(request)
     return f"“{clip(name, 80)}” ({request.id})"
 

@@ -5,31 +5,32 @@ import logging
 import re
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from functools import partial
-from typing import Any, TypeVar
+from datetime import timedelta
+from typing import Any
 
 import structlog
 from slack_bolt.async_app import AsyncAck, AsyncApp, AsyncBoltRequest
 from slack_bolt.authorization import AuthorizeResult
 from slack_bolt.response import BoltResponse
 
-from handlers.inbound import buttons, commands, messages
+from handlers.inbound import buttons, commands, messages, payloads
 from handlers.inbound.modals import take_submission
+from handlers.inbound.payloads import MalformedError
 from handlers.outbox import cards
 from handlers.slack.client import Payload, SlackError
 from handlers.slack.context import SlackContext
 from handlers.views import modals
 from store.errors import NodgateError
-from store.records.base import Place
 from store.records.notes import note
 
 log = structlog.get_logger()
-T = TypeVar("T")
-LISTENER_SECONDS = 2.2
-APOLOGY_SECONDS = 5
+LISTENER_TIME = timedelta(seconds=2.2)
+LISTENER_SECONDS = LISTENER_TIME.total_seconds()
+MALFORMED = (AttributeError, LookupError, TypeError, ValueError)
+"""What Bolt raises for a request that it cannot take apart."""
+APOLOGY_TIME = timedelta(seconds=5)
 TRY_AGAIN = note("I could not confirm that just now. Try again in a moment; it cannot count twice.")
 NOT_HEARD = note("I could not store that message. If I have not answered in 10 minutes, resend it.")
-MALFORMED = (AttributeError, LookupError, TypeError, ValueError)
 
 
 def build_app(context: SlackContext, signing_secret: str | None) -> AsyncApp:
@@ -56,50 +57,33 @@ def build_app(context: SlackContext, signing_secret: str | None) -> AsyncApp:
     )
 
     @app.event(re.compile("^(message|app_mention)$"))
-    async def on_message(event: Payload, request: AsyncBoltRequest) -> None:
-        if event.get("bot_id") == identity.bot:
-            if await _attempt(cards.on_own_message, context, event) is _FAILED:
-                raise _NotStoredError
-        elif _read(_place, event) and (
-            await _attempt(messages.on_message, context, event, sound=True) is _FAILED
-        ):
-            first = request.headers.get("x-slack-retry-num", ["0"])[0] == "0" and "user" in event
-            if first and (event["type"] == "app_mention" or event.get("channel_type") == "im"):
-                where = {"channel": event["channel"], "thread_ts": event.get("thread_ts")}
-                body = context.renderer.message(NOT_HEARD)
-                await _briefly(
-                    context.slack.call_now(
-                        "chat.postEphemeral", user=event["user"], **where, **body
-                    )
-                )
+    async def on_message(event: Payload, body: Payload, request: AsyncBoltRequest) -> None:
+        event = event | {"is_ext_shared_channel": bool(body.get("is_ext_shared_channel"))}
+        if await _attempt(_take_message, context, event) is _FAILED:
+            if request.headers.get("x-slack-retry-num", ["0"])[0] == "0":
+                await _apologise_for_message(context, event)
             raise _NotStoredError
 
     @app.event("app_home_opened")
     async def on_home_opened(event: Payload) -> None:
-        await _attempt(messages.on_home_opened, context, event)
+        if await _attempt(_take_home_opened, context, event) is _FAILED:
+            raise _NotStoredError
 
     @app.action(re.compile(""))
     async def on_press(ack: AsyncAck, body: Payload) -> None:
-        if press := _read(buttons.Press.parse, body):
-            handler = partial(buttons.on_press, press)
-            if await _attempt(handler, context, body, sound=True) is _FAILED:
-                await _apologise(context, body)
-                raise _NotStoredError
+        if await _attempt(buttons.on_press, context, body) is _FAILED:
+            await _apologise(context, body)
+            raise _NotStoredError
         await ack()
 
     @app.view(modals.SUBMISSION)
     async def on_submission(ack: AsyncAck, body: Payload) -> None:
         answer = await _attempt(take_submission, context, body)
-        if answer is _FAILED:  # The modal stays open, with what they typed.
-            errors = dict.fromkeys(list(body["view"]["state"]["values"])[:1], str(TRY_AGAIN))
-            answer = {"response_action": "errors", "errors": errors}
-        await ack(**answer or {})
+        await ack(**(_keep_open(context, body) if answer is _FAILED else answer or {}))
 
     @app.command(re.compile(""))
     async def on_command(ack: AsyncAck, body: Payload) -> None:
-        answer = None
-        if _read(commands.parse, body, context.renderer.command) is not None:
-            answer = await _attempt(commands.on_command, context, body, sound=True)
+        answer = await _attempt(commands.on_command, context, body)
         await ack(**(context.renderer.message(TRY_AGAIN) if answer is _FAILED else answer or {}))
 
     @app.error
@@ -109,6 +93,35 @@ def build_app(context: SlackContext, signing_secret: str | None) -> AsyncApp:
         return BoltResponse(status=500)
 
     return app
+
+
+async def _take_message(context: SlackContext, event: Payload) -> None:
+    payloads.read(payloads.MessageEvent, event)
+    is_ours = event.get("bot_id") == context.slack.identity.bot
+    await (cards.on_own_message if is_ours else messages.on_message)(context, event)
+
+
+async def _take_home_opened(context: SlackContext, event: Payload) -> None:
+    payloads.read(payloads.HomeEvent, event)
+    await messages.on_home_opened(context, event)
+
+
+def _keep_open(context: SlackContext, body: Payload) -> Payload:
+    """Answer a submission that was not stored. The modal stays, with what they typed."""
+    if first := next(iter(body["view"]["state"]["values"]), None):
+        return {"response_action": "errors", "errors": {first: str(TRY_AGAIN)}}
+    return {"response_action": "push", "view": modals.notice(TRY_AGAIN, context.renderer)}
+
+
+async def _apologise_for_message(context: SlackContext, event: Payload) -> None:
+    """Tell a person who addressed us that their message was not stored."""
+    is_addressed = event["type"] == "app_mention" or event.get("channel_type") == "im"
+    if is_addressed and event.get("user") and not event.get("bot_id"):
+        where = {"channel": event["channel"], "thread_ts": event.get("thread_ts")}
+        body = context.renderer.message(NOT_HEARD)
+        await _briefly(
+            context.slack.call_now("chat.postEphemeral", user=event["user"], **where, **body)
+        )
 
 
 async def _apologise(context: SlackContext, body: Payload) -> None:
@@ -128,45 +141,23 @@ class _NotStoredError(Exception):
 _FAILED: Any = object()
 
 
-def _place(event: Payload) -> Place:
-    if not event["ts"]:
-        raise ValueError("a message without a ts could not be told from its resend")
-    return Place(channel=event["channel"], thread_ts=event.get("thread_ts") or event["ts"])
-
-
-def _read(parse: Callable[..., T], *given: Any) -> T | None:
-    try:
-        return parse(*given)
-    except MALFORMED as error:
-        log.warning("listener.malformed", cause=type(error).__name__)
-        return None
-
-
 async def _attempt(
-    handler: Callable[[SlackContext, Payload], Awaitable[Any]],
-    context: SlackContext,
-    body: Payload,
-    *,
-    sound: bool = False,
+    handler: Callable[[SlackContext, Payload], Awaitable[Any]], context: SlackContext, body: Payload
 ) -> Any:
-    """The handler's answer; None for a payload that makes no sense; _FAILED if it may pass.
-
-    Once a payload is known to be `sound`, an error is ours, and must not pass for an ack.
-    """
+    """Return the handler's answer, None for a malformed payload, or _FAILED for any other error."""
     try:
-        async with asyncio.timeout(LISTENER_SECONDS):
+        async with asyncio.timeout(LISTENER_TIME.total_seconds()):
             return await handler(context, body)
+    except MalformedError as error:
+        log.warning("listener.malformed", cause=str(error))
+        return None
     except (NodgateError, TimeoutError) as error:
         log.warning("listener.unavailable", cause=str(error) or "It took too long.")
-        return _FAILED
-    except Exception as error:
-        if sound or not isinstance(error, MALFORMED):
-            log.exception("listener.failed")
-            return _FAILED
-        log.warning("listener.malformed", exc_info=True)
-        return None
+    except Exception:
+        log.exception("listener.failed")
+    return _FAILED
 
 
 async def _briefly(call: Awaitable[object]) -> None:
     with suppress(SlackError, TimeoutError):
-        await asyncio.wait_for(call, APOLOGY_SECONDS)
+        await asyncio.wait_for(call, APOLOGY_TIME.total_seconds())

@@ -1,84 +1,107 @@
 """Button presses.
 
-A button's value is `SUBJECT:SEEN`, and its block's ID is `SURFACE:DETAIL:SUBJECT`.
+A button's value is `SUBJECT:SEEN`, and its block's ID is `SURFACE:DETAIL:SUBJECT`. The detail is
+why a card was sent, which rows a list shows, or which part of Home or which bundle a row is in.
 """
 
-from dataclasses import dataclass
+import re
 from typing import get_args
 
 from bot.approvals.actions import submit
+from handlers.inbound import payloads
 from handlers.inbound.modals import modal_for
+from handlers.inbound.payloads import ButtonPress, MalformedError
 from handlers.slack.client import Payload
 from handlers.slack.context import SlackContext
+from handlers.views import lists, modals
 from store.records.actions import RequestAction, action_of
 from store.records.base import Place
-from store.records.requests import PostedCard, Request, Status
-from store.records.screens import ShowScreen
+from store.records.requests import PostedCard
+from store.records.screens import MODALS, Screen, ShowScreen
 
 _VERBS = (
     "approve", "deny", "grant", "cancel", "mark_done", "mark_failed", "revoke",
     "approve_all", "deny_all", "cancel_all",
 )  # fmt: skip
-_SCREENS = get_args(ShowScreen.model_fields["what"].annotation)
+_POSITION = re.compile(r"(?P<score>-?[0-9]{1,20})(?:\.(?P<id>\w*))?")
 
 
-@dataclass(frozen=True)
-class Press:
-    name: str
-    surface: str
-    action: RequestAction
-    """What it does, once it is given its verb."""
-
-    @classmethod
-    def parse(cls, body: Payload) -> "Press":
-        button, container, by = body["actions"][0], body["container"], body["user"]["id"]
-        surface, detail, subject = button["block_id"].split(":")
-        named, seen = button["value"].split(":")
-        if named != subject:
-            raise ValueError("the button's value names another request than its block does")
-        place = copy = refresh = None
-        if channel := container.get("channel_id"):
-            thread_ts = container.get("thread_ts") or (body.get("message") or {}).get("thread_ts")
-            place = Place(channel=channel, thread_ts=thread_ts)
-            if surface in ("card", "batch") and not container.get("is_ephemeral"):
-                reader = by if detail else None
-                copy = PostedCard(
-                    channel=channel, ts=container["message_ts"], reader=reader, why=detail
-                )
-        if surface in _SCREENS:
-            url = body.get("response_url", "")
-            refresh = ShowScreen(user=by, what=surface, subject=subject, url=url, replace=True)
-        action = RequestAction(
-            verb="deny",
-            by=by,
-            subject=subject,
-            seen=seen,
-            place=place,
-            pressed=copy,
-            refresh=refresh,
-            nonce=body["trigger_id"],
-        )
-        return cls(button["action_id"], surface, action)
-
-
-async def on_press(press: Press, context: SlackContext, body: Payload) -> None:
-    action = press.action
-    if press.name in _VERBS:
-        fields = {name: value for name, value in action if name != "verb"}
-        await submit(context.services, action_of(press.name, **fields), whisper=True)
-    elif press.name.startswith("open_"):
-        view = await modal_for(context, press.name, action.evolve(nonce=None))
-        if press.surface == "modal":
-            await context.slack.call_now("views.update", view_id=body["view"]["id"], view=view)
+async def on_press(context: SlackContext, body: Payload) -> None:
+    press = payloads.read(ButtonPress, body)
+    name, action = press.actions[0].action_id, _action(press)
+    surface = press.actions[0].block_id.partition(":")[0]
+    if name in _VERBS:
+        fields = {field: value for field, value in action if field != "verb"}
+        await submit(context.services, action_of(name, **fields), whisper=True)
+    elif name.startswith("open_"):
+        view = await modal_for(context, name, action.evolve(nonce=None))
+        if surface == "modal":
+            await context.slack.call_now("views.update", view_id=press.container.view_id, view=view)
         else:
-            await context.slack.call_now("views.open", trigger_id=body["trigger_id"], view=view)
+            method = "views.push" if surface in MODALS else "views.open"
+            await context.slack.call_now(method, trigger_id=press.trigger_id, view=view)
     elif action.refresh:
-        await context.services.queue(
-            action.refresh.evolve(start=int(action.seen) if action.seen else None)
-        )
+        await context.services.queue(_turned(action.refresh, name, action))
+    elif surface == "batch":
+        await _open_screen(context, press, "bundle", action.subject)
+    elif name == "details":
+        await _open_screen(context, press, "details", action.subject)
     else:
-        first = await context.store.get(Request, action.subject)
-        start = first.listed.get(Status.PENDING) if first else None
         await context.services.queue(
-            ShowScreen(user=action.by, what="list", start=start, url=body["response_url"])
+            ShowScreen(user=action.by, what="list", url=press.response_url)
         )
+
+
+def _action(press: ButtonPress) -> RequestAction:
+    """Say who pressed what, and where. The verb is a placeholder."""
+    button, container, by = press.actions[0], press.container, press.user.id
+    surface, detail, subject = button.block_id.split(":")
+    named, seen = button.value.split(":")
+    if named != subject:
+        raise MalformedError("the button's value names another request than its block does")
+    place = copy = None
+    if channel := container.channel_id:
+        thread_ts = container.thread_ts or (press.message.thread_ts if press.message else None)
+        place = Place(channel=channel, thread_ts=thread_ts)
+        if surface in ("card", "batch") and container.message_ts and not container.is_ephemeral:
+            reader = by if detail else None
+            copy = PostedCard(channel=channel, ts=container.message_ts, reader=reader, why=detail)
+    return RequestAction(
+        verb="deny",
+        by=by,
+        subject=subject,
+        seen=seen,
+        place=place,
+        pressed=copy,
+        press_url=press.response_url if copy else "",
+        refresh=_screen(press, surface, detail, subject) if surface in get_args(Screen) else None,
+        nonce=press.trigger_id,
+    )
+
+
+def _screen(press: ButtonPress, surface: str, detail: str, subject: str) -> ShowScreen:
+    """Say how to draw again, with every row in its place, the list that was pressed."""
+    show = ShowScreen(user=press.user.id, what=surface, replace=True)
+    if surface == "home":
+        return show.evolve(section=detail)
+    if surface in MODALS:
+        return show.evolve(section=detail, subject=detail or subject, view=press.container.view_id)
+    kept = detail.split(",") if detail else ()
+    return show.evolve(subject=subject, url=press.response_url, kept=kept)
+
+
+def _turned(show: ShowScreen, name: str, action: RequestAction) -> ShowScreen:
+    """Go to the page that the button names, if it names one."""
+    if action.subject != "page" or not (at := _POSITION.fullmatch(action.seen or "")):
+        return show
+    backwards = name.endswith("_previous")
+    return show.evolve(start=int(at["score"]), start_id=at["id"] or "", backwards=backwards)
+
+
+async def _open_screen(context: SlackContext, press: ButtonPress, what: Screen, id: str) -> None:
+    """Open the modal at once, as its trigger lasts three seconds, and have the outbox fill it."""
+    view = modals.loading(lists.BUNDLE_TITLE if what == "bundle" else "Approvals")
+    opened = await context.slack.call_now("views.open", trigger_id=press.trigger_id, view=view)
+    await context.services.queue(
+        ShowScreen(user=press.user.id, what=what, subject=id, view=opened["view"]["id"])
+    )

@@ -5,11 +5,12 @@ import re
 
 from bot.approvals.actions import submit
 from bot.directory import NotCachedError
+from handlers.inbound import payloads
 from handlers.slack import screens
 from handlers.slack.client import Payload
 from handlers.slack.context import SlackContext
 from handlers.slack.message_text import as_typed
-from handlers.views import lists
+from handlers.views import usage
 from store.records.actions import Action, action_of
 from store.records.base import Place
 from store.records.notes import note
@@ -22,6 +23,7 @@ GRAMMAR = {
     "list": ("", ""),
     "all": ("", ""),
     "grants": ("", ""),
+    "policy": ("", ""),
     "show": (_ID, " ID"),
     "escalate": (rf"{_ID}(?:(?: to)?{_WHOM})?", " ID [@name]"),
     "reassign": (rf"{_ID}(?: to)?{_WHOM}", " ID @name"),
@@ -34,18 +36,24 @@ GRAMMAR = {
     "revoke": (_ID, " ID"),
     "pause": ("", ""),
     "resume": ("", ""),
-    "away": (rf"(?: until| till)? (?P<until>[^<>@]+?)(?:{_WHOM})?", " until DATE @name"),
+    "away": (
+        rf"(?:(?: with| to)?{_WHOM},?)?(?: until| till?)? (?P<until>[^<>@]+?)"
+        rf"(?:,?(?: with| to)?{_WHOM.replace('whom', 'whom_last')})?",
+        " until DATE @name",
+    ),
     "back": ("", ""),
 }
 """For each word: the pattern of what follows it, and how to say that."""
-_SCREENS = {"list": "list", "all": "all", "grants": "grants", "show": "request"}
+_SCREENS = {"list": "list", "all": "all", "grants": "grants", "policy": "policy", "show": "request"}
 
 
 async def on_command(context: SlackContext, body: Payload) -> Payload:
-    """Returns the ack's body, which only its sender sees."""
-    wanted = parse(body, context.renderer.command)
+    """Return the ack's body, which only its sender sees."""
+    wanted = parse(payloads.read(payloads.Command, body), context.renderer.command)
+    if wanted is None:
+        return usage.help_message(context.renderer)
     if isinstance(wanted, str):
-        return lists.usage(context.renderer, wanted)
+        return context.renderer.message(note("{mistake}", mistake=wanted))
     if isinstance(wanted, Action):
         said = await submit(context.services, wanted, whisper=False)
         return context.renderer.message(said or note("That is done."))
@@ -56,20 +64,22 @@ async def on_command(context: SlackContext, body: Payload) -> Payload:
         return {}
 
 
-def parse(body: Payload, command: str) -> Action | ShowScreen | str:
-    """What the text asks for, or else what is wrong with it."""
-    word, *rest = body.get("text", "").split() or ["list"]
-    word, user, url = word.lower(), body["user_id"], body["response_url"]
+def parse(typed: payloads.Command, command: str) -> Action | ShowScreen | str | None:
+    """Say what the text asks for, or else what is wrong with it. None asks for help."""
+    word, *rest = typed.text.split() or ["list"]
+    word, user, url = word.lower(), typed.user_id, typed.response_url
     if word in ("help", "?"):
-        return ""
+        return None
     if word not in GRAMMAR:
         close = difflib.get_close_matches(word[:30], GRAMMAR, n=1)
-        return "I do not know that command." + "".join(f" Did you mean {c}?" for c in close)
+        guess = "".join(f" Did you mean {one}?" for one in close)
+        return f"I do not know that command.{guess} See {command} help"
     pattern, form = GRAMMAR[word]
-    if not (found := re.fullmatch(pattern, "".join(f" {w}" for w in rest)[:4000], re.IGNORECASE)):
+    found = re.fullmatch(pattern, "".join(f" {w}" for w in rest)[:4000], re.IGNORECASE)
+    parts = {name: value for name, value in (found.groupdict() if found else {}).items() if value}
+    if not found or {"whom", "whom_last"} <= parts.keys():
         hint = " Pick the name from the list that Slack offers." if "@" in form else ""
         return f"Write it like this: {command} {word}{form}{hint and '.' + hint}"
-    parts = {name: value for name, value in found.groupdict().items() if value}
     subject = parts.get("subject", "").upper()
     if word in _SCREENS:
         return ShowScreen(user=user, what=_SCREENS[word], subject=subject, url=url)
@@ -79,9 +89,9 @@ def parse(body: Payload, command: str) -> Action | ShowScreen | str:
         subject=subject,
         seen=parts.get("seen"),
         reason=clip(as_typed(parts.get("reason", "")), 1000),
-        whom=parts["whom"].upper() if "whom" in parts else None,
+        whom=(parts.get("whom") or parts.get("whom_last", "")).upper() or None,
         until=as_typed(parts.get("until", ""))[:50],
-        place=Place(channel=body["channel_id"]),
+        place=Place(channel=typed.channel_id),
         url=url,
-        nonce=body["trigger_id"],
+        nonce=typed.trigger_id,
     )

@@ -1,12 +1,18 @@
 """Opening modals, and taking what is typed into them."""
 
-from pydantic import ValidationError
+import asyncio
+from contextlib import suppress
+from datetime import timedelta
 
 from bot.approvals.actions import submit
 from bot.approvals.commit import not_found
+from bot.approvals.form_checks import refusal_for
+from bot.rules.roster import LookupFailedError
 from bot.rules.step import too_late
 from bot.rules.votes import card_version
 from bot.runner import InvalidArgumentsError
+from handlers.inbound import payloads
+from handlers.inbound.payloads import MalformedError, Submission
 from handlers.slack.client import Payload
 from handlers.slack.context import SlackContext
 from handlers.views import forms, modals
@@ -16,12 +22,13 @@ from store.records.notes import note
 from store.records.requests import Batch, Request, Status
 from store.text import storable
 
+LOOK_UP_TIME = timedelta(seconds=1)
+"""How long a form may wait to learn who may answer. Its trigger lasts three seconds."""
+_FORM_VERBS = {"open_deny": "deny", "open_edit": "edit", "open_answer": "answer"}
 _CHANGED = note("This request has changed since that was drawn. Read its card again first.")
 
 
 async def modal_for(context: SlackContext, name: str, action: RequestAction) -> Block:
-    if name == "open_deny":
-        return modals.deny(action)
     ids: tuple[str, ...] = (action.subject,)
     if name == "open_batch_details":
         ids = batch.requests if (batch := await context.store.get(Batch, action.subject)) else ()
@@ -31,32 +38,39 @@ async def modal_for(context: SlackContext, name: str, action: RequestAction) -> 
     if not requests:
         return modals.notice(not_found(action.subject).why, context.renderer)
     if name.endswith("_details"):
-        return modals.details(requests, action.subject, int(action.seen or 0), name)
+        page = int(action.seen) if action.seen and action.seen.isdecimal() else 0
+        return modals.details(requests, action.subject, page, name)
     request = requests[0]
     if request.status is not Status.PENDING:
         return modals.notice(too_late(request).why, context.renderer)
-    if action.seen != card_version(request):
-        return modals.notice(_CHANGED, context.renderer)
-    if name != "open_consent":
-        verb = "edit" if name == "open_edit" else "answer"
-        return modals.form(request, action.evolve(verb=verb), context.renderer)
+    if name in _FORM_VERBS:
+        return await _form(context, request, action.evolve(verb=_FORM_VERBS[name]))
     if action.by != request.requester:
         return modals.notice(note("This link is only for the person who asked."), context.renderer)
     return modals.consent(request, context.renderer)
 
 
+async def _form(context: SlackContext, request: Request, action: RequestAction) -> Block:
+    """Draw a form, or else say why this person need not fill it in."""
+    with suppress(TimeoutError, LookupFailedError):
+        async with asyncio.timeout(LOOK_UP_TIME.total_seconds()):
+            if refusal := await refusal_for(context.services, request, action):
+                return modals.notice(refusal.why, context.renderer)
+    draw = modals.deny if action.verb == "deny" else modals.form
+    return draw(request, action, context.renderer)
+
+
 async def take_submission(context: SlackContext, body: Payload) -> Payload:
-    """Returns the ack's body, which may keep the modal open with errors beside its inputs."""
-    state = body["view"]["state"]["values"]
-    try:
-        action = RequestAction.model_validate_json(body["view"]["private_metadata"])
-    except ValidationError as error:
-        raise ValueError("the modal carries no action") from error
-    if action.verb not in ("deny", "edit", "answer"):
-        raise ValueError("no modal carries that action")
-    action = action.evolve(by=body["user"]["id"], nonce=body.get("trigger_id"))
+    """Return the ack's body, which may keep the modal open with errors beside its inputs."""
+    submission = payloads.read(Submission, body)
+    state = submission.view.state.values
+    action = payloads.read(RequestAction, submission.view.private_metadata)
+    if action.verb not in _FORM_VERBS.values():
+        raise MalformedError("no modal carries that action")
+    action = action.evolve(by=submission.user.id, nonce=submission.trigger_id)
     if action.verb == "deny":
-        action = action.evolve(reason=storable(state["reason"]["value"].get("value") or "").strip())
+        typed = state.get("reason", {}).get("value", {}).get("value")
+        action = action.evolve(reason=storable(typed or "").strip())
     elif request := await context.store.get(Request, action.subject):
         if action.seen != card_version(request):
             return {"response_action": "update", "view": modals.notice(_CHANGED, context.renderer)}

@@ -1,26 +1,38 @@
 """Drawing what a person asked to see, for an ack or for the outbox."""
 
+import hashlib
+import json
+from collections.abc import Mapping
+from dataclasses import replace
+from datetime import datetime
+
 import structlog
 
-from bot.approvals.queries import UserQueries
+from bot.approvals import policy_versions
+from bot.approvals.open_screens import FOLLOWS_FOR
+from bot.approvals.queries import UserQueries, Window
+from bot.pages import Home, Page
 from bot.rules.admin import ADMINS_ONLY
 from handlers.slack.client import TOKEN_ERRORS, SlackRefusedError
 from handlers.slack.context import SlackContext
-from handlers.views import lists
+from handlers.views import cards, grants, lists, modals, timeline
 from handlers.views.blocks import Block
+from handlers.views.policy_status import policy_status
+from store.change import Change
+from store.errors import ConflictError
 from store.records.notes import note
-from store.records.screens import ShowScreen
+from store.records.screens import MODALS, OpenScreen, ShowScreen, screen_id
 
 log = structlog.get_logger()
 
 
 async def send(context: SlackContext, show: ShowScreen) -> None:
-    """Draw a screen and send it."""
-    drawn = await draw(context, show, cached_only=False)
+    """Draw a screen and send it, unless it only follows changes and there are none."""
     try:
-        if show.what == "home":
-            await context.slack.call("views.publish", user_id=show.user, view=drawn)
+        if show.what in ("home", *MODALS):
+            await _send_view(context, show)
         else:
+            drawn = await draw(context, show, cached_only=False)
             await context.slack.respond(show.url, drawn, replace=show.replace)
     except SlackRefusedError as error:
         if error.code in TOKEN_ERRORS:
@@ -29,20 +41,102 @@ async def send(context: SlackContext, show: ShowScreen) -> None:
 
 
 async def draw(context: SlackContext, show: ShowScreen, *, cached_only: bool) -> Block:
-    """A message, or a view for App Home. With `cached_only`, may raise NotCachedError."""
-    viewer, renderer = (
-        UserQueries(context.services, show.user, cached_only=cached_only),
-        context.renderer,
-    )
-    if show.what == "home":
-        return lists.home(await viewer.home(), renderer)
+    """Draw a private message. With `cached_only`, may raise NotCachedError."""
+    viewer = UserQueries(context.services, show.user, cached_only=cached_only)
+    renderer, window = context.renderer, _window(show, show.kept)
     if show.what == "grants":
-        return lists.grants(*await viewer.grants(show.start), renderer)
+        return grants.listing(await viewer.grants(window), renderer)
+    if show.what == "policy":
+        if not await viewer.is_admin():
+            return renderer.message(note(ADMINS_ONLY))
+        policy = await policy_versions.status(context.store)
+        return policy_status(context.services.policy, policy.versions, policy.state, renderer)
     if show.what == "request":
-        if found := await viewer.request(show.subject):
-            return lists.history(*found, context.store.clock(), renderer)
-        return renderer.message(note("There is no request {id} that you may see.", id=show.subject))
-    page = await (viewer.live if show.what == "all" else viewer.pending)(show.start)
-    if page is None:
+        if not (found := await viewer.request(show.subject)):
+            text = "There is no request {id} that you may see."
+            return renderer.message(note(text, id=show.subject))
+        page = Page([found[0]], context.store.clock(), paused_by=await viewer.paused_by())
+        return timeline.message_for(page, found[1], renderer)
+    listed = await (viewer.live if show.what == "all" else viewer.pending)(window)
+    if listed is None:
         return renderer.message(note(ADMINS_ONLY))
-    return lists.listing(page, renderer, what=show.what, first=show.start is None)
+    return lists.listing(
+        listed, renderer, what=show.what, backwards=show.backwards, kept=bool(show.kept)
+    )
+
+
+def _window(show: ShowScreen, kept: tuple[str, ...]) -> Window:
+    start = None if show.start is None else (show.start, show.start_id)
+    return Window(start, show.backwards, kept)
+
+
+async def _send_view(context: SlackContext, show: ShowScreen) -> None:
+    """Send a Home or a modal, and remember what it shows."""
+    must_send = not show.follows
+    while True:
+        try:
+            return await _try_view(context, show, must_send=must_send)
+        except ConflictError:
+            must_send = True  # What was just sent may have covered something newer.
+
+
+async def _try_view(context: SlackContext, show: ShowScreen, *, must_send: bool) -> None:
+    id = screen_id(show.user, show.what)
+    found = await context.store.load((OpenScreen, id))
+    screen = found.get(OpenScreen, id)
+    if show.follows and not screen:
+        return
+    screen = screen or OpenScreen(id=id, user=show.user, what=show.what, follows_until=found.now)
+    if not show.follows:
+        screen = screen.evolve(
+            rows=screen.rows if show.replace and show.view == screen.view else {},
+            subject=show.subject,
+            view=show.view,
+            follows_until=found.now + FOLLOWS_FOR,
+            wake_at=found.now + context.services.limits.retention,
+        )
+    windows = {section: Window(kept=ids) for section, ids in screen.rows.items()}
+    if show.start is not None:
+        windows[show.section] = _window(show, ())
+    content = await _gather(context, screen, windows)
+    # Drawn as at one fixed time, so that a row's growing age is not taken for a change.
+    timeless = await _view(context, screen, content, screen.follows_until)
+    digest = hashlib.sha256(json.dumps(timeless).encode()).hexdigest()[:16]
+    if digest == screen.digest and not must_send:
+        return
+    rows = {name: [row.request.id for row in page.rows] for name, page in content.sections.items()}
+    change, view = Change(urgent=False), await _view(context, screen, content, found.now)
+    try:
+        if show.what == "home":
+            await context.slack.call("views.publish", user_id=show.user, view=view)
+        else:
+            await context.slack.call("views.update", view_id=screen.view, view=view)
+    except SlackRefusedError as error:
+        if error.code not in ("not_found", "not_enabled"):
+            raise
+        screen = screen.evolve(follows_until=found.now)  # It was closed, or the tab is off.
+    change.save(screen.evolve(rows=rows, digest=digest))
+    await context.store.commit(change)
+
+
+async def _gather(context: SlackContext, screen: OpenScreen, windows: Mapping[str, Window]) -> Home:
+    viewer = UserQueries(context.services, screen.user, cached_only=False)
+    if screen.what == "home":
+        return await viewer.home(windows)
+    if screen.what == "details":
+        page = await viewer.details(screen.subject)
+    else:
+        page = await viewer.bundle(screen.subject, windows.get(screen.subject, Window()))
+    return Home({screen.subject: page}, page.paused_by, None)
+
+
+async def _view(context: SlackContext, screen: OpenScreen, content: Home, now: datetime) -> Block:
+    sections = {name: replace(page, now=now) for name, page in content.sections.items()}
+    if screen.what == "home":
+        return lists.home(replace(content, sections=sections), context.renderer)
+    page = sections[screen.subject]
+    if screen.what == "bundle":
+        return lists.bundle(screen.subject, page, context.renderer)
+    row = page.rows[0] if page.rows else None
+    renderer = await context.with_names(cards.mentioned_by(row.request) if row else ())
+    return modals.card(row, renderer)

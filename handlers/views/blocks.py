@@ -1,5 +1,6 @@
 """The pieces of every view. All text goes into `rich_text`, where Slack takes it literally."""
 
+import html
 import json
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -17,6 +18,8 @@ MOST_NAMED = 6
 ELEMENT_SIZE = 2800
 MESSAGE_SIZE = 9500
 """Of blocks as JSON. Slack has an undocumented limit, which people have met near 11,000."""
+SPOKEN_ROOM = 780
+"""Of a message's top-level text. Escaping can make it five times as long, and Slack takes 4,000."""
 
 
 @dataclass(frozen=True)
@@ -38,11 +41,15 @@ class Renderer:
 
     def message(self, note: Note, *more: Piece) -> Block:
         """A message that says one thing."""
-        parts = note.parts(self.command)
-        plain = "".join(self._plain(part) for part in parts)
-        return message(plain, [rich(self.line(note, *more))])
+        return message(self.as_text(*note.parts(self.command)), [rich(self.line(note, *more))])
 
-    def _plain(self, part: Part) -> str:
+    def as_text(self, *pieces: Piece) -> str:
+        """The pieces of a line as plain text, for notifications and screen readers."""
+        return "".join(map(self._plain, pieces))
+
+    def _plain(self, part: Piece) -> str:
+        if isinstance(part, dict):
+            return str(part.get("text", ""))
         if isinstance(part, tuple):
             return ", ".join(self.names.get(who, "someone") for who in part[:MOST_NAMED])
         return _in_utc(part) if isinstance(part, datetime) else part
@@ -130,9 +137,9 @@ def actions(block_id: str, buttons: list[Block]) -> list[Block]:
     return [{"type": "actions", "block_id": block_id, "elements": buttons}] if buttons else []
 
 
-def message(notification: str, blocks: list[Block]) -> Block:
-    """`notification` is what a phone's lock screen shows, and a screen reader reads."""
-    safe = clip(notification, 300).replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+def message(notification: str, blocks: list[Block], *, room: int = 300) -> Block:
+    """`notification` is what a phone's lock screen shows, and all that a screen reader reads."""
+    safe = html.escape(clip(notification, room), quote=False)
     return {"text": safe or "…", "blocks": blocks}
 
 

@@ -1,11 +1,15 @@
 """The card of one request, drawn from its record alone."""
 
-from bot.rules import titles
+from collections.abc import Sequence
+
+from bot.rules import escalation, titles
+from bot.rules.characters import visible, visible_lines
 from bot.rules.durations import format_duration
 from bot.rules.votes import card_version
 from handlers.views import call_text, status
 from handlers.views.blocks import (
     MOST_NAMED,
+    SPOKEN_ROOM,
     Block,
     Piece,
     Renderer,
@@ -21,11 +25,19 @@ from handlers.views.blocks import (
     size,
     text,
 )
+from handlers.views.mentions import MOST_MENTIONS, mentioned_in, quoted_words
+from store.records.base import Place
 from store.records.requests import Request, Status
+from store.text import clip
 
 ARGUMENTS_ROOM = 2400
 FACTS_ROOM = 1200
 WARNING_ROOM = 600
+MOST_FILES = 3
+_QUESTIONS = (
+    "To ask a question first, reply to this message. It is posted in the request's thread, "
+    "and the answer comes back here."
+)
 _WHY = {
     "asked": "You are asked because you are one of its approvers.",
     "escalated": "You are asked because it was escalated to you.",
@@ -38,32 +50,95 @@ def named_on(request: Request) -> list[str]:
     quiet = [request.requester] if request.bundle and request.requester else []
     quiet += [one.user for one in request.earlier]
     granter = request.decision.by if request.decision and request.decision.how == "grant" else ()
-    return [*request.asked[:MOST_NAMED], *granter, *quiet]
+    return [*request.asked[:MOST_NAMED], *granter, *quiet, *mentioned_by(request)]
+
+
+def mentioned_by(request: Request) -> list[str]:
+    """The people and groups that its requesters' words mention."""
+    words = [request.words, *(one.words for one in request.earlier[-MOST_NAMED:])]
+    return [who for some in words for who in mentioned_in(some[:ARGUMENTS_ROOM])][:MOST_MENTIONS]
 
 
 def card(
     request: Request, renderer: Renderer, *, reader: str | None = None, why: str = ""
 ) -> Block:
-    """`reader` and `why` are given for a copy in someone's DM."""
-    title, pending = titles.title(request), request.status is Status.PENDING
+    """Draw a card. `reader` and `why` are given for a copy in someone's DM."""
+    if not reader and not request.terms.channel:
+        if titles.is_veiled(request):
+            return _veiled(request, renderer)
+        if is_dm(request.place):  # Only its requester can read that thread.
+            reader = request.requester
+    buttons = _own_buttons(request, reader) if reader else decision_buttons(request)
+    if why == "escalated":  # Only a rule's own approvers can approve in advance.
+        buttons = [one for one in buttons if one["action_id"] != "grant"]
+    because = _WHY.get(why, "") if reader in request.asked else ""
+    last = _way_to_thread(request, renderer, reader) if why or request.terms.channel else []
+    if why and request.status is Status.PENDING and request.has_agent:
+        last.append(renderer.line(_QUESTIONS))
+    blocks = card_blocks(request, renderer, buttons, f"card:{why}", because=because, last=last)
+    return message(_spoken(request, renderer), blocks, room=SPOKEN_ROOM)
+
+
+def card_blocks(
+    request: Request,
+    renderer: Renderer,
+    buttons: list[Block],
+    block_id: str,
+    *,
+    because: str = "",
+    last: Sequence[Block] = (),
+) -> list[Block]:
+    """Draw all that a card shows. `block_id` is that of its buttons, without the request's ID."""
     body, cut = call_section(request, renderer, ARGUMENTS_ROOM)
     state = [renderer.line(*status.status_line(request))]
     if request.outcome:
         state.append(quote(fit(request.outcome, 900)))
-    if pending:
-        because = f"{_WHY[why]} " if why in _WHY and reader in request.asked else ""
-        state.append(renderer.line(because, *status.next_step_line(request)))
-    if (why or request.terms.channel) and (link := thread_link(request, renderer)):
-        state.append(renderer.line(link))
-    buttons = decision_buttons(request) + ([details_button(request)] if cut else [])
-    blocks = [
-        rich(renderer.line(bold(fit(title, 400))), *origin(request, renderer), *body),
-        rich(*state),
-        *actions(f"card:{why}:{request.id}", buttons),
+    if request.status is Status.PENDING:
+        state.append(renderer.line(because and f"{because} ", *status.next_step_line(request)))
+    title = renderer.line(bold(fit(titles.title(request), 400)))
+    return [
+        rich(title, *origin(request, renderer), *body),
+        rich(*state, *last),
+        *actions(f"{block_id}:{request.id}", buttons + ([details_button(request)] if cut else [])),
         footer(f"{request.id} · {request.terms.rule}"),
     ]
+
+
+def _way_to_thread(request: Request, renderer: Renderer, reader: str | None) -> list[Block]:
+    if link := thread_link(request, renderer, reader):
+        return [renderer.line(link)]
+    in_a_dm = request.has_agent and is_dm(request.place)
+    return [renderer.line("Asked in a DM with the bot.")] if in_a_dm else []
+
+
+def _spoken(request: Request, renderer: Renderer) -> str:
+    """Say the state, the warning and the call, for a screen reader reads nothing else."""
+    pending = request.status is Status.PENDING
     lead = "Approval needed" if pending else status.headline(request)
-    return message(f"{lead}: {title}", blocks)
+    warning = call_text.warning(request)
+    state = renderer.as_text(*status.short_line(request)) if pending else ""
+    call = ", ".join([visible(request.ask.tool), *call_text.lines(request.shown)])
+    parts = [
+        f"{lead}: {titles.title(request)}",
+        warning and f"Warning: {clip(warning, 160)}",
+        clip(state, 100),
+        f"Call: {call}",
+    ]
+    return "\n".join(filter(None, parts))
+
+
+def _veiled(request: Request, renderer: Renderer) -> Block:
+    """Draw the card of a channel that outsiders can read."""
+    pending = request.status is Status.PENDING
+    said = "🕐 An approval is waiting" if pending else status.headline(request)
+    is_open = pending or request.status is Status.UNKNOWN
+    buttons = [button("Open details", "details", f"{request.id}:")] if is_open else []
+    blocks = [
+        rich(renderer.line(bold(said))),
+        *actions(f"card::{request.id}", buttons),
+        footer(f"{request.id} · This channel is shared, so only approvers see the details."),
+    ]
+    return message(said, blocks)
 
 
 def reminder(request: Request, renderer: Renderer, link: Block | None, *, others: int) -> Block:
@@ -77,17 +152,20 @@ def reminder(request: Request, renderer: Renderer, link: Block | None, *, others
 def call_section(request: Request, renderer: Renderer, room: int) -> tuple[list[Block], bool]:
     """What there is to approve, and whether any of it had to be cut."""
     ask, elements = request.ask, []
-    cut = size(ask.warning) > min(room, WARNING_ROOM)
-    if ask.warning:
-        warning = fit(ask.warning, min(room, WARNING_ROOM))
-        elements.append(renderer.line(bold("⚠️ Warning: "), warning))
+    warning = call_text.warning(request)
+    cut = size(warning) > min(room, WARNING_ROOM)
+    if warning:
+        elements.append(renderer.line(bold("⚠️ Warning: "), fit(warning, min(room, WARNING_ROOM))))
     if ask.kind != "approval" and ask.description:
-        elements.append(renderer.line(fit(ask.description, 600)))
+        question = visible_lines(ask.description)
+        elements.append(renderer.line(fit(question, min(room, 600))))
+        cut |= size(question) > min(room, 600)
     call, call_cut = call_text.excerpt(call_text.lines(request.shown), room)
-    tool = fit(titles.visible(ask.tool), 200)
+    tool = fit(visible(ask.tool), 200)
     elements.append(code(f"{tool}\n{call}".rstrip("\n") or "?"))
     if ask.server:
-        elements.append(renderer.line(f"Runs on {fit(ask.server, 100)}, which fills in the rest."))
+        server = fit(visible(ask.server), 100)
+        elements.append(renderer.line(f"Runs on {server}, which fills in the rest."))
     if request.edit:
         before = {n: v for n, v in request.edit.before.items() if v != request.shown.get(n)}
         was, _ = call_text.excerpt(call_text.lines(before), min(room, 400))
@@ -107,10 +185,13 @@ def call_section(request: Request, renderer: Renderer, room: int) -> tuple[list[
 
 def fact_lines(request: Request) -> list[str]:
     facts = request.preview.facts if request.preview else {}
-    return [f"• {titles.visible(name)}: {titles.visible(fact)}" for name, fact in facts.items()]
+    return [f"• {visible(name)}: {visible(fact)}" for name, fact in facts.items()]
 
 
-def decision_buttons(request: Request, *, brief: bool = False) -> list[Block]:
+def decision_buttons(
+    request: Request, *, reader: str | None = None, brief: bool = False
+) -> list[Block]:
+    """Offer the ways to answer. A `reader` may answer, and gets only those that are theirs."""
     value, terms = button_value(request), request.terms
     if request.status is Status.UNKNOWN:
         return [
@@ -119,25 +200,54 @@ def decision_buttons(request: Request, *, brief: bool = False) -> list[Block]:
         ]
     if request.status is not Status.PENDING:
         return []
+    noes = _deny_buttons(request)[: 1 if brief else 2]
     if request.ask.kind == "question":
-        yes = [button("Answer", "open_answer", value, "primary")]
-    elif request.ask.kind == "consent":
-        yes = [
-            button("Sign in", "open_consent", value),
-            button("Continue", "approve", value, "primary"),
-        ]
-    else:
-        yes = [button("Approve", "approve", value, "primary")]
-    buttons = [*yes, button("Deny", "deny", value, "danger")]
-    if not brief:
-        buttons.append(button("Deny with reason…", "open_deny", value))
+        return [button("Answer", "open_answer", value, "primary"), *noes]
+    if request.ask.kind == "consent":
+        sign_in = button("Sign in", "open_consent", value)
+        yes = [sign_in, button("Continue", "approve", value, "primary")]
+        return noes if reader and reader != request.requester else [*yes, *noes]
+    if reader in request.self_named:
+        return noes
+    buttons = [button("Approve", "approve", value, "primary"), *noes]
     if terms.edit and request.ask.form:
         buttons.append(button("Edit and approve…", "open_edit", value))
-    if terms.grant and request.scope and not request.ask.warning and not brief:
-        buttons.append(
-            button(f"Approve for {format_duration(terms.grant)} in this thread", "grant", value)
-        )
+    by_an_admin = reader and (request.assignee or reader in request.added)
+    if terms.grant and request.scope and not (request.ask.warning or brief or by_an_admin):
+        where = "thread" if request.has_agent else "session"
+        label = f"Approve for {format_duration(terms.grant)} in this {where}"
+        buttons.append(button(label, "grant", value))
     return buttons
+
+
+def may_answer(request: Request, reader: str) -> bool:
+    """Whether this person may, or might: a card is drawn without looking anybody up."""
+    if request.status is not Status.PENDING or reader in escalation.ineligible(request):
+        return False
+    is_unsure = request.unasked or request.recheck_at or request.current.silent
+    return bool(is_unsure) or reader in (*request.asked, *request.covered, *request.unreachable)
+
+
+def _own_buttons(request: Request, reader: str) -> list[Block]:
+    """Offer nothing that must refuse the one person who can see this copy."""
+    if may_answer(request, reader) or (
+        request.status is Status.UNKNOWN and reader in request.asked
+    ):
+        return decision_buttons(request, reader=reader)
+    if request.status is not Status.PENDING:
+        return []
+    if any((vote.by, vote.stage) == (reader, request.stage) for vote in request.votes):
+        return _deny_buttons(request)
+    own = reader in request.requesters
+    return [button("Cancel", "cancel", button_value(request))] if own else []
+
+
+def _deny_buttons(request: Request) -> list[Block]:
+    value = button_value(request)
+    return [
+        button("Deny", "deny", value, "danger"),
+        button("Deny with reason…", "open_deny", value),
+    ]
 
 
 def details_button(request: Request) -> Block:
@@ -148,8 +258,15 @@ def button_value(request: Request) -> str:
     return f"{request.id}:{card_version(request)}"
 
 
-def thread_link(request: Request, renderer: Renderer) -> Block | None:
+def is_dm(place: Place) -> bool:
+    return place.channel.startswith(("D", "U", "W"))
+
+
+def thread_link(request: Request, renderer: Renderer, reader: str | None = None) -> Block | None:
+    """Link to where it was asked, unless that is a DM which the reader cannot open."""
     place = request.place
+    if is_dm(place) and reader != request.requester:
+        return None
     home = next((c for c in request.copies if c.channel == place.channel and not c.reader), None)
     if home:
         return renderer.link("Open the thread", place.channel, home.ts, place.thread_ts)
@@ -164,6 +281,8 @@ def asker(request: Request) -> list[Piece]:
     caller = request.caller and titles.caller_name(request.caller)
     if request.requester:
         return [(request.requester,), caller and f", through {caller},"]
+    if request.sender and not caller:
+        return [f"The workflow “{fit(visible(request.sender), 80)}”"]
     return [caller or "An API call"]
 
 
@@ -175,7 +294,23 @@ def origin(request: Request, renderer: Renderer) -> list[Block]:
         elements.append(renderer.line(tuple(one.user for one in unquoted), " asked earlier."))
     for one in quoted:
         elements.append(renderer.line((one.user,), " asked earlier:"))
-        elements += [quote(fit(one.words, room))] if one.words else []
-    if not request.words:
-        return [*elements, renderer.line(*asker(request), " asked for this.")]
-    return [*elements, renderer.line(*asker(request), " asked:"), quote(fit(request.words, room))]
+        elements += [quoted_words(one.words, renderer, room)] if one.words else []
+    elements.append(
+        renderer.line(*asker(request), " asked:" if request.words else " asked for this.")
+    )
+    elements += [quoted_words(request.words, renderer, room)] if request.words else []
+    if request.files:
+        elements.append(renderer.line("Files: ", *_files(request)))
+    if request.link:
+        elements.append(renderer.line({"type": "link", "url": request.link}))
+    return elements
+
+
+def _files(request: Request) -> list[Piece]:
+    pieces: list[Piece] = []
+    for file in request.files[:MOST_FILES]:
+        name = fit(visible(file.name), 60) or "a file"
+        is_linked = file.link.startswith(("https://", "http://")) and len(file.link) <= 200
+        pieces += [", ", {"type": "link", "url": file.link, "text": name} if is_linked else name]
+    more = len(request.files) - MOST_FILES
+    return [*pieces[1:], f" and {more} more" if more > 0 else ""]

@@ -2,7 +2,9 @@
 
 from collections.abc import Sequence
 
+from bot.pages import Row
 from bot.rules import titles
+from bot.rules.characters import visible_lines
 from handlers.views import call_text, cards, forms
 from handlers.views.blocks import (
     ELEMENT_SIZE,
@@ -12,19 +14,20 @@ from handlers.views.blocks import (
     bold,
     button,
     code,
+    fit,
     head,
     plain,
     rich,
 )
 from store.records.actions import RequestAction
-from store.records.notes import Note
-from store.records.requests import Request
+from store.records.notes import Note, note
+from store.records.requests import Request, Status
 
 SUBMISSION = "submission"
 _CHUNKS_A_PAGE = 60
 
 
-def deny(action: RequestAction) -> Block:
+def deny(request: Request, action: RequestAction, renderer: Renderer) -> Block:
     element = {"type": "plain_text_input", "action_id": "value", "multiline": True}
     reason = {
         "type": "input",
@@ -34,13 +37,16 @@ def deny(action: RequestAction) -> Block:
         "hint": plain("It is shown on the card, and the agent is told."),
         "element": element | {"max_length": 1000},
     }
-    return _form("Deny request", "Deny", [reason], action)
+    lead = rich(*_named(request, renderer))
+    return _form("Deny request", "Deny", [lead, reason], action)
 
 
 def form(request: Request, action: RequestAction, renderer: Renderer) -> Block:
     editing = action.verb == "edit"
-    lead = [renderer.line(bold(titles.title(request)))]
+    lead = _named(request, renderer)
     if editing:
+        if warning := call_text.warning(request):
+            lead.append(renderer.line(bold("⚠️ Warning: "), fit(warning, cards.WARNING_ROOM)))
         lead.append(
             renderer.line("The policy is applied anew to what you enter. Masked values stay.")
         )
@@ -52,16 +58,34 @@ def form(request: Request, action: RequestAction, renderer: Renderer) -> Block:
     )
 
 
+def _named(request: Request, renderer: Renderer) -> list[Block]:
+    asked = renderer.line(f"{request.id} · asked by ", *cards.asker(request))
+    return [renderer.line(bold(titles.title(request))), asked]
+
+
+def card(row: Row | None, renderer: Renderer) -> Block:
+    """Draw the card that a shared channel does not show. `row` is None for an onlooker."""
+    if not row:
+        return notice(note("Only those who may answer this request can see it."), renderer)
+    may_press = row.may_answer or (row.may_mark and row.request.status is Status.UNKNOWN)
+    buttons = cards.decision_buttons(row.request, reader=row.viewer) if may_press else []
+    return modal("Approvals", cards.card_blocks(row.request, renderer, buttons, "details:"))
+
+
+def loading(title: str) -> Block:
+    return modal(title, [{"type": "section", "text": plain("Loading…")}])
+
+
 def consent(request: Request, renderer: Renderer) -> Block:
     link = request.ask.link
     usable = link.startswith(("https://", "http://")) and len(link) <= 3000
     shown = {"type": "link", "url": link, "text": link} if usable else link or "There is no link."
     lines = [renderer.line("Sign in here, then press Continue on the card:"), renderer.line(shown)]
-    return _modal("Sign in", [rich(*lines)])
+    return modal("Sign in", [rich(*lines)])
 
 
 def notice(note: Note, renderer: Renderer) -> Block:
-    return _modal("Approvals", [rich(renderer.line(note))])
+    return modal("Approvals", [rich(renderer.line(note))])
 
 
 def details(requests: Sequence[Request], subject: str, page: int, action: str) -> Block:
@@ -84,21 +108,25 @@ def details(requests: Sequence[Request], subject: str, page: int, action: str) -
             f"{subject}:{(page + 1) % pages}",
         )
         blocks += actions(f"modal::{subject}", [turn])
-    return _modal(f"Page {page + 1} of {pages}" if pages > 1 else "The whole call", blocks)
+    return modal(f"Page {page + 1} of {pages}" if pages > 1 else "The whole call", blocks)
 
 
 def _whole(request: Request) -> str:
-    warning = [f"WARNING: {request.ask.warning}"] if request.ask.warning else []
+    warning = [f"WARNING: {found}"] if (found := call_text.warning(request)) else []
+    is_question = request.ask.kind != "approval" and request.ask.description
+    question = [visible_lines(request.ask.description)] if is_question else []
     first = f"{titles.visible(request.ask.tool)} ({request.id})"
-    return "\n".join([first, *warning, *call_text.lines(request.shown), *cards.fact_lines(request)])
+    return "\n".join(
+        [first, *warning, *question, *call_text.lines(request.shown), *cards.fact_lines(request)]
+    )
 
 
-def _modal(title: str, blocks: list[Block]) -> Block:
+def modal(title: str, blocks: list[Block]) -> Block:
     return {"type": "modal", "title": plain(title), "close": plain("Close"), "blocks": blocks}
 
 
 def _form(title: str, submit: str, blocks: list[Block], action: RequestAction) -> Block:
-    return _modal(title, blocks) | {
+    return modal(title, blocks) | {
         "callback_id": SUBMISSION,
         "submit": plain(submit),
         "private_metadata": action.model_dump_json(exclude_defaults=True),

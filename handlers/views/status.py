@@ -1,7 +1,7 @@
 """Where a request stands, in words."""
 
 from bot.rules import escalation
-from bot.rules.titles import visible
+from bot.rules.characters import visible
 from handlers.views.blocks import Piece, bold, fit
 from store.records.requests import Request, Status
 
@@ -43,6 +43,16 @@ def status_line(request: Request) -> list[Piece]:
     return pieces
 
 
+def short_line(request: Request) -> list[Piece]:
+    """Like `status_line`, but no longer once it is decided, so that a row keeps its height."""
+    if request.status is Status.PENDING:
+        return _waiting(request)
+    if not (request.decision and request.decision.by):
+        return [bold(headline(request))]
+    refused = request.status in (Status.DENIED, Status.CANCELLED)
+    return [bold(headline(request)), " by " if refused else " · Approved by ", request.decision.by]
+
+
 def next_step_line(request: Request) -> list[Piece]:
     """What happens next if nobody answers."""
     pieces: list[Piece] = []
@@ -57,6 +67,8 @@ def next_step_line(request: Request) -> list[Piece]:
 def _waiting(request: Request) -> list[Piece]:
     pieces: list[Piece] = [bold(headline(request))]
     pieces += [" for ", request.asked] if request.asked else []
+    if request.unasked:
+        pieces.append(f" · {request.unasked:,} more may answer")
     if len(request.terms.stages) > 1:
         pieces.append(f" · stage {request.stage + 1} of {len(request.terms.stages)}")
     if (quorum := request.current.quorum) > 1:

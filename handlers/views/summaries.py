@@ -10,6 +10,7 @@ from handlers.views import call_text, cards, status
 from handlers.views.blocks import (
     ELEMENT_SIZE,
     MOST_NAMED,
+    SPOKEN_ROOM,
     Block,
     Renderer,
     actions,
@@ -24,6 +25,7 @@ from handlers.views.blocks import (
     text,
 )
 from store.records.requests import HELD_SUFFIX, Batch, Request, Status
+from store.text import clip
 
 _ROOM = 6500
 
@@ -31,7 +33,8 @@ _ROOM = 6500
 def named_on(requests: Sequence[Request]) -> list[str]:
     """The people whom a summary shows by name, as for a card."""
     pending = [request for request in requests if request.status is Status.PENDING]
-    return _asked(pending)[:MOST_NAMED]
+    earlier = [one.user for one in requests[0].earlier]
+    return [*_asked(pending)[:MOST_NAMED], *earlier, *cards.mentioned_by(requests[0])]
 
 
 def summary(
@@ -45,13 +48,15 @@ def summary(
     """A copy in someone's DM lists only the requests that concern its `reader`."""
     if batch.id.endswith(HELD_SUFFIX):
         return _held(batch, requests, renderer)
+    if not reader and not requests[0].terms.channel and any(map(titles.is_veiled, requests)):
+        return _veiled(batch, requests, renderer)
     shown = [request for request in requests if not reader or request.concerns(reader)]
     pending = [request for request in shown if request.status is Status.PENDING]
     title = f"{len(requests)} requests in one turn"
     items, whole = _items(pending or shown, renderer)
     elements = [renderer.line(bold(title)), *cards.origin(requests[0], renderer), *items]
     buttons = []
-    if pending:
+    if any(not reader or cards.may_answer(request, reader) for request in pending):
         value = f"{batch.id}:{summary_version(pending)}"
         buttons = [
             button("Approve all", "approve_all", value, "primary"),
@@ -64,17 +69,36 @@ def summary(
             renderer.line(text("This is cut. Each card has its whole call.", italic=True))
         )
     state = _state(requests, pending, renderer)
-    if why and (link := cards.thread_link(requests[0], renderer)):
+    if why and (link := cards.thread_link(requests[0], renderer, reader)):
         state.append(renderer.line(link))
     blocks = [rich(*elements), rich(*state), *actions(f"batch:{why}:{batch.id}", buttons)]
-    return message(f"Approval needed: {title}" if pending else title, blocks)
+    warning = next(filter(None, map(call_text.warning, pending)), "")
+    spoken = [
+        f"Approval needed: {title}" if pending else title,
+        warning and f"Warning: {clip(warning, 160)}",
+        _tally(requests),
+        *map(titles.title, pending or shown),
+    ]
+    return message("\n".join(filter(None, spoken)), blocks, room=SPOKEN_ROOM)
+
+
+def _veiled(batch: Batch, requests: Sequence[Request], renderer: Renderer) -> Block:
+    """Draw the summary of a channel that outsiders can read."""
+    said = f"{len(requests)} requests in one turn · {_tally(requests)}"
+    waits = any(request.status is Status.PENDING for request in requests)
+    buttons = [button("Open details", "list", f"{batch.id}:")] if waits else []
+    return message(said, [rich(renderer.line(bold(said))), *actions(f"batch::{batch.id}", buttons)])
+
+
+def _tally(requests: Sequence[Request]) -> str:
+    counts = Counter(status.headline(request) for request in requests)
+    return " · ".join(f"{headline}: {count}" for headline, count in counts.items())
 
 
 def _state(
     requests: Sequence[Request], pending: Sequence[Request], renderer: Renderer
 ) -> list[Block]:
-    counts = Counter(status.headline(request) for request in requests)
-    tally = bold(" · ".join(f"{headline}: {count}" for headline, count in counts.items()))
+    tally = bold(_tally(requests))
     deciders = sorted({who for one in requests if one.decision for who in one.decision.by})
     lines = [
         renderer.line(tally, " · decided by ", tuple(deciders))
@@ -100,7 +124,12 @@ def _items(requests: Sequence[Request], renderer: Renderer) -> tuple[list[Block]
         return roomy, True
     calls = [f"{titles.visible(request.ask.tool)} {_details(request)}" for request in requests]
     dense, cut = call_text.excerpt(calls, ELEMENT_SIZE)
-    return [code(dense)], not cut
+    warnings = [warning for request in requests if (warning := call_text.warning(request))]
+    if not warnings:
+        return [code(dense)], not cut
+    # On a line of its own, since a dense list may cut every one of them.
+    warned = renderer.line(bold(f"⚠️ Warning on {len(warnings)} of them: "), fit(warnings[0], 400))
+    return [warned, code(dense)], not cut
 
 
 def _item(request: Request, renderer: Renderer) -> list[Block]:
@@ -111,7 +140,7 @@ def _item(request: Request, renderer: Renderer) -> list[Block]:
 
 
 def _details(request: Request) -> str:
-    warning = request.ask.warning and f"⚠️ {titles.visible(request.ask.warning)}"
+    warning = (warning := call_text.warning(request)) and f"⚠️ {warning}"
     parts = [", ".join(call_text.lines(request.shown)), *cards.fact_lines(request), warning]
     return "\n".join(filter(None, parts))
 

@@ -8,8 +8,9 @@ from store.records.entries import Entry
 
 OPEN_SCREENS = "open_screens"
 """The index of the screens that follow changes, by when each stops doing so."""
-Screen = Literal["home", "list", "all", "request", "grants", "bundle"]
-"""`home` is the App Home and `bundle` a modal. The others are private messages."""
+Screen = Literal["home", "list", "all", "request", "grants", "policy", "bundle", "details"]
+MODALS = ("bundle", "details")
+"""Of the other screens, `home` is the App Home and the rest are private messages."""
 
 
 class ShowScreen(Entry, kind="show"):

@@ -1,6 +1,7 @@
 """Any arguments and any text give valid Block Kit that pings nobody and links nowhere."""
 
 import json
+from dataclasses import replace
 from datetime import UTC, datetime
 
 from hypothesis import given, settings
@@ -10,11 +11,11 @@ from bot.approvals.queries import PAGE_SIZE
 from bot.pages import Home, Page, Row
 from bot.policy.loader import parse_policy
 from bot.rules import opening
-from handlers.views import cards, lists, markdown, modals, summaries
+from handlers.views import cards, lists, markdown, modals, summaries, timeline
 from handlers.views.blocks import Renderer, message
 from nodgate.manifest import manifest
 from nodgate.sandbox import Sandbox, chat, views
-from store.records.actions import Action
+from store.records.actions import RequestAction
 from store.records.asks import Ask
 from store.records.base import Place
 from store.records.events import AuditEvent
@@ -29,6 +30,9 @@ TRAPS = [
     "@everyone",
     "<@UZED>",
     "<https://x|click>",
+    "<#COPS>",
+    "<!subteam^S1|@ops>",
+    "p\u0430y.com\u3164",
     "```",
     "&",
     "\n",
@@ -101,23 +105,29 @@ def check_messages(*messages):
 @given(requests())
 def test_any_request(request):
     many = [request.evolve(id=f"ABC{number:03}") for number in range(PAGE_SIZE)]
-    page = Page([Row(one, True, True) for one in many], 1, NOW)
+    page = Page(
+        [Row(one, True, True) for one in many], NOW, total=9, previous=(1, "A"), next=(2, "B")
+    )
     events = [
         AuditEvent(at=NOW, event="request.denied", by="UANA", details={"reason": request.words})
     ] * 30
     box = check_messages(
         cards.card(request, LOOK, why="asked"),
-        cards.reminder(request, LOOK, None, others=0),
         summaries.summary(Batch(id="ABC000", requests=()), many, LOOK),
-        lists.listing(page, LOOK, what="list", first=False),
-        lists.history(page.rows[0], events, NOW, LOOK),
+        lists.listing(page, LOOK, what="list"),
+        timeline.message_for(Page(page.rows[:1], NOW), events, LOOK),
         LOOK.message(note("{a} and {b}", a=request.words, b=request.ask.tool)),
     )
     assert all(link.startswith(LOOK.url) for made in box.all_messages() for link in made.links)
-    short = Page(page.rows[:5], None, NOW)
-    home = lists.home(Home(dict.fromkeys("abcde", short), None, None), LOOK)
+    short = replace(page, rows=page.rows[:5])
+    home = lists.home(
+        Home(
+            dict.fromkeys(["waiting", "own", "overdue", "unknown", "decided"], short), "UADA", None
+        ),
+        LOOK,
+    )
     views.publish(box, {"user_id": "UANA", "view": home})
-    form = modals.form(request, Action(verb="edit", by="UANA"), LOOK)
+    form = modals.form(request, RequestAction(verb="edit", by="UANA"), LOOK)
     for modal in (form, modals.details([request], request.id, 0, "open_details")):
         views.checked_view(modal, "modal")
 

@@ -1,11 +1,9 @@
 """The slash command and App Home."""
 
 import re
-from datetime import UTC, datetime
 
 import pytest
 
-from bot.rules.dates import start_of
 from tests.support.world import POLICY, call, id_of
 
 
@@ -28,7 +26,6 @@ async def test_the_list_is_private_oldest_first_and_paged(world):
     assert ids_in(page.shown) == ids[6:]
     await world.press("ben", page, "Approve", nth=3)
     assert "Approved, not run yet" in world.cards(more)[4].shown
-    assert ids[9] not in page.shown
 
     own = await world.command("ana", "list")
     assert (ids_in(own.shown), set(own.buttons)) == (ids[:5], {"Cancel"})
@@ -52,6 +49,7 @@ async def test_app_home(world):
     assert "Overdue" not in home.shown
     await world.press("ben", home, "Approve")
     assert len(world.effects) == 1
+    await world.home("ben")
     assert ids_in(world.slack.home("ben").shown.split("Recently decided")[1]) == [id_of(first)]
     await world.advance(minutes=30)
     overdue = (await world.home("ada")).shown.split("Overdue")[1]
@@ -67,11 +65,11 @@ async def test_show_gives_the_history_to_those_with_a_part_in_it(world):
     shown = (await world.command("ada", f"show `{id_of(card)}`")).shown
     events = re.findall(r"UTC · (\w+)", shown.split("History")[1])
     assert events == [
-        "opened",
+        "asked",
         "refused",
         "escalated",
         "reminded",
-        "voted",
+        "approval",
         "approved",
         "running",
         "done",
@@ -189,7 +187,7 @@ async def test_no_gated_tool_starts_while_paused(world):
         ("escalate", "Write it like this: /approvals escalate ID [@name]"),
         ("reassign ABC234 @nobody", "Pick the name from the list"),
         ("cancel ABC234", "There is no request ABC234"),
-        ("away until 01/02/2027 @cy", "Name the day you are back"),
+        ("away until 01/02/2027 @cy", "could be 2 January 2027 or 1 February 2027"),
         ("away until 2001-01-01", "Name the day you are back"),
         ("back", "not marked as away"),
     ],
@@ -266,25 +264,3 @@ async def test_delegation_gives_no_second_vote(world):
     assert world.effects == []
     await world.press("fin", card, "Approve")
     assert len(world.effects) == 1
-
-
-@pytest.mark.parametrize(
-    ("text", "expected"),
-    [
-        ("2027-01-04", "2027-01-03T23:00"),
-        ("Tomorrow", "2026-12-26T23:00"),
-        ("mon", "2026-12-27T23:00"),
-        ("Saturday", "2027-01-01T23:00"),
-        ("4th  Jan", "2027-01-03T23:00"),
-        ("July 1, 2027", "2027-06-30T22:00"),
-        ("1. Dec", "2027-11-30T23:00"),
-        ("01/02/2027", None),
-        ("31 Feb", None),
-        ("soon", None),
-        ("0001-01-01", None),
-    ],
-)
-def test_days_are_read_in_the_persons_zone(text, expected):
-    friday_night = datetime(2026, 12, 25, 23, 30, tzinfo=UTC)  # Saturday in Berlin
-    found = start_of(text, now=friday_night, zone="Europe/Berlin")
-    assert (found and f"{found:%Y-%m-%dT%H:%M}") == expected

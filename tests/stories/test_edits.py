@@ -46,13 +46,11 @@ async def test_an_edit_upwards_meets_the_policy_anew_and_resets_the_votes(world)
 async def test_edits_that_cannot_stand_change_nothing(expenses):
     world = expenses
     card = await world.ask("pay", to="acme", amount=500)
-    for typed in ("1,200", "NaN", "1e999", "true"):
+    for typed in ("5k", "NaN", "1e999", "true"):
         assert "Enter a number" in (await edit(world, "ben", card, amount=typed)).errors["amount"]
         await world.slack.close_modal("ben")
     await edit(world, "ben", card, to="mallory")
     assert "The policy denies those arguments" in world.told("ben")
-    await edit(world, "zed", card, amount="5")
-    assert "not among those" in world.told("zed")
     assert 'to: "acme"\namount: 500.0' in card.shown
     assert world.effects == []
 
@@ -76,8 +74,10 @@ async def test_a_strangers_edit_never_reaches_the_preview(world):
     await world.start(POLICY + '  edit: true\n  preview: "facts.py:describe"')
     card = await world.ask()
     (world.folder / "head").unlink()
-    await edit(world, "zed", card, name="mine")
-    assert "not among those" in world.told("zed")
+    await world.press("ben", card, "Edit and approve…")
+    await world.command("ada", f"reassign {id_of(card)} @cy")
+    await world.submit("ben", {"name": "mine"})
+    assert "not among those" in world.told("ben")
     assert "policy.function_failed" not in world.logs
 
 

@@ -1,0 +1,34 @@
+"""The list of approvals given in advance."""
+
+from bot.pages import GrantPage, GrantRow
+from bot.rules.characters import visible
+from handlers.views import cards, rows
+from handlers.views.blocks import Block, Piece, Renderer, actions, bold, button, fit, message, rich
+
+
+def listing(page: GrantPage, renderer: Renderer) -> Block:
+    blocks = rows.pause_notice(page.paused_by, renderer)
+    if not page.rows:
+        nothing = "No approvals have been given in advance."
+        return message(nothing, [*blocks, rich(renderer.line(nothing))])
+    title = f"Approvals given in advance: {page.total:,}"
+    blocks.append(rich(renderer.line(bold(title))))
+    shown = ",".join(row.id for row in page.rows)
+    for row in page.rows:
+        label, action = ("Revoke", "revoke") if row.until else ("⚪ Ended", rows.REFRESH)
+        blocks.append(rich(*_lines(row, renderer)))
+        blocks += actions(f"grants:{shown}:{row.id}", [button(label, action, f"{row.id}:")])
+    return message(title, blocks + rows.page_buttons("grants", "", page.previous, page.next))
+
+
+def _lines(row: GrantRow, renderer: Renderer) -> list[Block]:
+    covers: list[Piece] = [f"{row.id} · {fit(visible(row.tool), 80)}"]
+    covers += [" for ", (row.requester,)] if row.requester else []
+    if (place := row.place) and cards.is_dm(place):
+        covers.append(" in a DM")
+    elif place:
+        covers += [" in ", {"type": "channel", "channel_id": place.channel}]
+        if place.thread_ts:
+            covers += [" · ", renderer.link("Open the thread", place.channel, place.thread_ts)]
+    end: list[Piece] = [" until ", row.until] if row.until else [". It has ended."]
+    return [renderer.line(*covers), renderer.line("Given by ", (row.owner,), *end)]

@@ -1,0 +1,74 @@
+"""A request as one row of a list, and what lists have above and below their rows.
+
+A row has the same parts before and after it is decided, so a second click meets the same row.
+"""
+
+from datetime import datetime, timedelta
+
+from bot.pages import Row
+from bot.rules import titles
+from bot.rules.durations import format_duration
+from handlers.views import cards, status
+from handlers.views.blocks import Block, Piece, Renderer, actions, bold, button, fit, rich
+from store.paging import Position
+from store.records.requests import Status
+
+ROW_ROOM = 240
+REFRESH = "refresh"
+"""The action of a button that shows a result. Pressing it only draws the list again."""
+
+
+def row_blocks(row: Row, now: datetime, renderer: Renderer, block_id: str) -> list[Block]:
+    """Draw a row of a list. `block_id` is that of its buttons, without the request's ID."""
+    body, cut = cards.call_section(row.request, renderer, ROW_ROOM)
+    state = renderer.line(*status.short_line(row.request))
+    return [
+        {"type": "divider"},
+        rich(*heading(row, now, renderer), *body, state),
+        *actions(f"{block_id}:{row.request.id}", buttons(row, cut=cut)),
+    ]
+
+
+def heading(row: Row, now: datetime, renderer: Renderer) -> list[Block]:
+    request = row.request
+    age = format_duration(max(now - request.opened_at, timedelta(seconds=1)))
+    facts: list[Piece] = [f"{request.id} · ", *cards.asker(request), f" · {age} old"]
+    if request.decision:
+        facts += [" · decided ", request.decision.at]
+    elif request.deadline:
+        facts += [" · expires ", request.deadline]
+    if link := cards.thread_link(request, renderer, row.viewer):
+        facts += [" · ", link]
+    return [renderer.line(bold(fit(titles.title(request), 120))), renderer.line(*facts)]
+
+
+def buttons(row: Row, *, cut: bool) -> list[Block]:
+    """Offer what this person may do. Where Approve or Cancel was, the result comes."""
+    request, value = row.request, cards.button_value(row.request)
+    details = [cards.details_button(request)] if cut else []
+    if row.may_answer or (row.may_mark and request.status is Status.UNKNOWN):
+        return [*cards.decision_buttons(request, reader=row.viewer, brief=True), *details]
+    may_cancel = row.may_cancel and request.status in (Status.PENDING, Status.APPROVED)
+    cancel = [button("Cancel", "cancel", value)] if may_cancel else []
+    if request.status is not Status.PENDING:
+        return [button(status.headline(request), REFRESH, value), *cancel, *details]
+    if row.has_voted:
+        return [button("👍 You approved, and it needs more", REFRESH, value), *cancel, *details]
+    return [*(cancel or [button(status.headline(request), REFRESH, value)]), *details]
+
+
+def pause_notice(paused_by: str | None, renderer: Renderer) -> list[Block]:
+    if not paused_by:
+        return []
+    paused = bold("⏸ Gated tools are paused")
+    return [rich(renderer.line(paused, " by ", (paused_by,), ". What is approved waits."))]
+
+
+def page_buttons(
+    surface: str, section: str, previous: Position | None, following: Position | None
+) -> list[Block]:
+    turns = [("Previous page", "previous", previous), ("Next page", "next", following)]
+    made = [
+        button(label, f"{surface}_{way}", f"page:{at[0]}.{at[1]}") for label, way, at in turns if at
+    ]
+    return actions(f"{surface}:{section}:page", made)

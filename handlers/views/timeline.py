@@ -1,0 +1,145 @@
+"""One request with all that happened to it, in words."""
+
+import json
+import re
+from collections.abc import Sequence
+
+from pydantic import JsonValue
+
+from bot.pages import Page
+from bot.rules import titles
+from bot.rules.roster import is_user_id
+from handlers.views import cards, rows, status
+from handlers.views.blocks import (
+    MESSAGE_SIZE,
+    MOST_NAMED,
+    Block,
+    Piece,
+    Renderer,
+    actions,
+    bold,
+    fit,
+    message,
+    rich,
+)
+from store.records.events import AuditEvent
+from store.records.requests import Request
+
+_MOST_LINES = 25
+_CALL_ROOM = 1500
+_GROUP_ID = re.compile(r"S[A-Z0-9]+")
+_WORDS = {
+    "opened": "asked",
+    "voted": "approval given",
+    "granted": "further calls approved in advance",
+    "passed": "changed hands",
+    "handed_over": "handed over by the rota",
+    "call_failed": "the policy could not say who is on call",
+    "stranded": "too few people can answer",
+    "undelivered": "card not delivered",
+    "released": "not started after all",
+    "unknown": "outcome unknown",
+    "lapsed": "not claimed in time",
+    "not_updated": "a card could not be updated",
+}
+_HOW = {
+    "override": ", overriding the policy",
+    "grant": " in advance",
+    "rule": " by the policy",
+    "unasked": " without asking anyone",
+}
+_ATTEMPTS = {
+    "grant": "approve in advance",
+    "override_approve": "override and approve",
+    "override_deny": "override and deny",
+}
+
+
+def message_for(page: Page, events: Sequence[AuditEvent], renderer: Renderer) -> Block:
+    """Draw the page's one row, and as much of the end of its history as fits."""
+    [row] = page.rows
+    request = row.request
+    body, cut = cards.call_section(request, renderer, _CALL_ROOM)
+    state = renderer.line(*status.status_line(request))
+    blocks = [
+        *rows.pause_notice(page.paused_by, renderer),
+        rich(*rows.heading(row, page.now, renderer), *body, state),
+        *actions(f"request::{request.id}", rows.buttons(row, cut=cut)),
+    ]
+    people = _people_in(request, events)
+    lines = [renderer.line(event.at, " · ", *_tell(event, people)) for event in events]
+    lines = lines[-_MOST_LINES:]
+    while len(lines) > 1 and len(json.dumps(blocks + lines)) > MESSAGE_SIZE:
+        del lines[0]
+    earlier = len(events) - len(lines)
+    title = renderer.line(bold("History"), f", without {earlier} earlier events" if earlier else "")
+    return message(titles.title(request), [*blocks, rich(title, *lines)])
+
+
+def _tell(event: AuditEvent, people: set[str]) -> list[Piece]:
+    what, details = event.event.partition(".")[2], event.details
+    if event.event == "action.refused":
+        return _refused(event, people)
+    pieces: list[Piece] = [_WORDS.get(what, what.replace("_", " "))]
+    if what == "marked":
+        pieces.append(f" as {details.get('status')}")
+    if to := _names(details.get("to")):
+        pieces += [" " if what == "reminded" else " to ", *_principals(to)]
+    if event.by:
+        pieces += [" by ", (event.by,)]
+    elif operator := details.get("operator"):
+        pieces.append(f" by {fit(titles.visible(str(operator)), 80)}")
+    pieces.append(_HOW.get(str(details.get("how")), ""))
+    if covering := _names(details.get("covering")):
+        pieces += [", standing in for ", covering]
+    if rule := details.get("rule"):
+        pieces.append(f" ({fit(str(rule), 80)})")
+    if details.get("cause") == "silence":
+        pieces.append(", as nobody had answered")
+    keys = ("reason", "outcome") if event.by else ("cause", "reason", "outcome")
+    notes = [str(details[key]) for key in keys if details.get(key) not in (None, "silence")]
+    return [*pieces, fit("".join(f": {one}" for one in notes), 120), *_holders(event)]
+
+
+def _holders(event: AuditEvent) -> list[Piece]:
+    pieces: list[Piece] = []
+    if holders := _names(event.details.get("with")):
+        more = event.details.get("with_more")
+        pieces += [" · now with ", holders, f" and {more} more" if more else ""]
+    if away := _names(event.details.get("away")):
+        pieces += [", while ", away, " is away" if len(away) == 1 else " are away"]
+    return pieces
+
+
+def _refused(event: AuditEvent, people: set[str]) -> list[Piece]:
+    """Quote the first sentence that they were told, in which people stand as their IDs."""
+    verb = str(event.details.get("action", "act"))
+    verb = _ATTEMPTS.get(verb, verb.replace("_", " "))
+    why = re.sub(r"“.*” \([A-Z0-9]+\)", "this", str(event.details.get("why", "")))
+    words = re.split(r"\b([UW][A-Z0-9]+)\b", fit(why.partition(". ")[0].rstrip("."), 160))
+    said: list[Piece] = [(word,) if word in people else word for word in words]
+    by: list[Piece] = [" by ", (event.by,)] if event.by else []
+    return [f"refused attempt to {verb}", *by, ": “", *said, "”"]
+
+
+def _people_in(request: Request, events: Sequence[AuditEvent]) -> set[str]:
+    seats = (vote.seat for vote in request.votes)
+    return {*request.requesters, *seats, *(event.by for event in events if event.by)}
+
+
+def _names(value: JsonValue) -> tuple[str, ...]:
+    return tuple(map(str, value if isinstance(value, list) else [value] if value else []))
+
+
+def _principals(principals: tuple[str, ...]) -> list[Piece]:
+    """Name people and groups, however the policy wrote them. A private message pings nobody."""
+    pieces: list[Piece] = []
+    for who in principals[:MOST_NAMED]:
+        if is_user_id(who):
+            pieces += [", ", (who,)]
+        elif _GROUP_ID.fullmatch(who):
+            pieces += [", ", {"type": "usergroup", "usergroup_id": who}]
+        else:
+            pieces += [", ", fit(who, 80)]
+    more = len(principals) - MOST_NAMED
+    return [*pieces[1:], f" and {more} more" if more > 0 else ""]

@@ -1,0 +1,30 @@
+"""What the slash command says of itself."""
+
+from handlers.views.blocks import Block, Renderer, code, message, rich
+
+HELP = """\
+$command                         what waits for you, and what you asked for
+$command show ID                 a request and its history
+$command cancel ID               withdraw your request
+$command away until DATE @name   let someone answer for you
+$command back                    answer for yourself again
+$command grants                  approvals given in advance
+$command revoke ID               end one
+
+For admins:
+$command all                     everything that is not finished
+$command escalate ID [@name]     go up a rung now, or add a person
+$command reassign ID @name       give it to someone else
+$command override ID approve|deny REASON
+$command mark ID done|failed     settle an unknown outcome
+$command pause                   start no gated tool
+$command resume
+$command policy                  which version of the policy is in force
+
+In a thread, write "reset" to make the agent forget it."""
+
+
+def help_message(renderer: Renderer) -> Block:
+    lead = "Here is what I can do."
+    commands = code(HELP.replace("$command", renderer.command))
+    return message(lead, [rich(renderer.line(lead), commands)])
