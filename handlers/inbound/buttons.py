@@ -8,7 +8,7 @@ import re
 from typing import get_args
 
 from bot.approvals.actions import submit
-from handlers.inbound import payloads
+from handlers.inbound import history, payloads
 from handlers.inbound.modals import modal_for
 from handlers.inbound.payloads import ButtonPress, MalformedError
 from handlers.slack.client import Payload
@@ -30,7 +30,9 @@ async def on_press(context: SlackContext, body: Payload) -> None:
     press = payloads.read(ButtonPress, body)
     name, action = press.actions[0].action_id, _action(press)
     surface = press.actions[0].block_id.partition(":")[0]
-    if name in _VERBS:
+    if history.is_press(body):
+        await history.on_press(context, body)
+    elif name in _VERBS:
         fields = {field: value for field, value in action if field != "verb"}
         await submit(context.services, action_of(name, **fields), whisper=True)
     elif name.startswith("open_"):

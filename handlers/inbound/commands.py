@@ -5,7 +5,7 @@ import re
 
 from bot.approvals.actions import submit
 from bot.directory import NotCachedError
-from handlers.inbound import payloads
+from handlers.inbound import history, payloads
 from handlers.slack import screens
 from handlers.slack.client import Payload
 from handlers.slack.context import SlackContext
@@ -49,7 +49,10 @@ _SCREENS = {"list": "list", "all": "all", "grants": "grants", "policy": "policy"
 
 async def on_command(context: SlackContext, body: Payload) -> Payload:
     """Return the ack's body, which only its sender sees."""
-    wanted = parse(payloads.read(payloads.Command, body), context.renderer.command)
+    typed = payloads.read(payloads.Command, body)
+    if history.is_command(body):
+        return await history.on_command(context, body)
+    wanted = parse(typed, context.renderer.command)
     if wanted is None:
         return usage.help_message(context.renderer)
     if isinstance(wanted, str):
@@ -71,7 +74,7 @@ def parse(typed: payloads.Command, command: str) -> Action | ShowScreen | str | 
     if word in ("help", "?"):
         return None
     if word not in GRAMMAR:
-        close = difflib.get_close_matches(word[:30], GRAMMAR, n=1)
+        close = difflib.get_close_matches(word[:30], [*GRAMMAR, "history"], n=1)
         guess = "".join(f" Did you mean {one}?" for one in close)
         return f"I do not know that command.{guess} See {command} help"
     pattern, form = GRAMMAR[word]

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from bot.pages import Home, Page
 from bot.rules import titles
-from handlers.views import modals, rows, status
+from handlers.views import history, modals, rows, status
 from handlers.views.blocks import (
     MESSAGE_SIZE,
     SPOKEN_ROOM,
@@ -92,7 +92,7 @@ def home(view: Home, renderer: Renderer) -> Block:
             blocks += _section(page, renderer, "home", section)
         if not page.rows and not page.next:
             blocks.append(footer("Nothing."))
-    return {"type": "home", "blocks": blocks}
+    return {"type": "home", "blocks": blocks + history.entrance()}
 
 
 def bundle(id: str, page: Page, renderer: Renderer) -> Block:

@@ -5,6 +5,7 @@ from handlers.views.blocks import Block, Renderer, code, message, rich
 HELP = """\
 $command                         what waits for you, and what you asked for
 $command show ID                 a request and its history
+$command history [WORDS]         decided requests, by word, person or time
 $command cancel ID               withdraw your request
 $command away until DATE @name   let someone answer for you
 $command back                    answer for yourself again
