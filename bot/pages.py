@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from store.paging import Position
 from store.records.absences import Absence
 from store.records.base import Place, micros
 from store.records.requests import Request
+from store.records.screens import Position
 
 
 @dataclass(frozen=True)

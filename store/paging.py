@@ -3,9 +3,8 @@
 from collections.abc import Sequence
 
 from store.database import Store
+from store.records.screens import Position
 
-Position = tuple[int, str]
-"""A row's score and ID. Rows are in this order."""
 _MOST_TIES = 20
 
 

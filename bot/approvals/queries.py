@@ -12,7 +12,6 @@ from bot.rules.roster import LookupFailedError, Roster, is_user_id
 from bot.services import Services
 from store import audit, paging
 from store.change import Change
-from store.paging import Position
 from store.records.absences import Absence
 from store.records.base import micros
 from store.records.events import AuditEvent
@@ -27,6 +26,7 @@ from store.records.requests import (
     decided_with,
     waiting_for,
 )
+from store.records.screens import Position
 from store.snapshot import PAUSE
 
 PAGE_SIZE = 6

@@ -53,7 +53,9 @@ async def draw(context: SlackContext, show: ShowScreen, *, cached_only: bool) ->
         return policy_status(context.services.policy, policy.versions, policy.state, renderer)
     if show.what == "request":
         if not (found := await viewer.request(show.subject)):
-            text = "There is no request {id} that you may see. For an old one: $command history {id}"
+            text = (
+                "There is no request {id} that you may see. For an old one: $command history {id}"
+            )
             return renderer.message(note(text, id=show.subject))
         page = Page([found[0]], context.store.clock(), paused_by=await viewer.paused_by())
         return timeline.message_for(page, found[1], renderer)

@@ -10,8 +10,8 @@ from bot.rules import titles
 from bot.rules.durations import format_duration
 from handlers.views import cards, status
 from handlers.views.blocks import Block, Piece, Renderer, actions, bold, button, fit, rich
-from store.paging import Position
 from store.records.requests import Status
+from store.records.screens import Position
 
 ROW_ROOM = 240
 REFRESH = "refresh"

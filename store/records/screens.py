@@ -8,6 +8,8 @@ from store.records.entries import Entry
 
 OPEN_SCREENS = "open_screens"
 """The index of the screens that follow changes, by when each stops doing so."""
+Position = tuple[int, str]
+"""A row's score and ID. The rows of a list are in this order."""
 Screen = Literal["home", "list", "all", "request", "grants", "policy", "bundle", "details"]
 MODALS = ("bundle", "details")
 """Of the other screens, `home` is the App Home and the rest are private messages."""
