@@ -56,7 +56,8 @@ class Judging:
             at=self.services.store.clock(),
             event="action.refused",
             by=action.by,
-            details={"action": action.verb, "why": str(refusal.why)},
+            # Further lines may quote what people wrote in the thread.
+            details={"action": action.verb, "why": str(refusal.why).partition("\n")[0]},
         )
         if request := refusal.request:
             event = event.evolve(request=request.id, thread=request.thread, tool=request.ask.tool)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from functools import partial
 
+from bot.approvals import posted_cards
 from bot.pages import GrantPage, GrantRow, Home, Page, Row
 from bot.rules import votes
 from bot.rules.admin import ADMINS_ONLY
@@ -151,7 +152,7 @@ class UserQueries:
         row = await self._row(request)
         if row.may_answer or row.may_cancel or request.concerns(self._user):
             return True
-        return any(copy.reader == self._user for copy in request.copies)
+        return bool(await posted_cards.copies_for(self._store, request, self._user))
 
     async def details(self, id: str) -> Page:
         """Load a request for someone who may answer it or had a say in it, or for an admin."""

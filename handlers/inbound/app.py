@@ -88,6 +88,9 @@ def build_app(context: SlackContext, signing_secret: str | None) -> AsyncApp:
 
     @app.error
     async def on_error(error: Exception) -> BoltResponse:
+        if isinstance(error, OverflowError):  # Bolt's check of a huge timestamp raises it.
+            log.warning("listener.malformed", cause="The timestamp is out of range.")
+            return BoltResponse(status=400)
         if not isinstance(error, _NotStoredError):
             log.error("listener.failed", exc_info=error)
         return BoltResponse(status=500)

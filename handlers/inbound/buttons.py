@@ -64,7 +64,9 @@ def _action(press: ButtonPress) -> RequestAction:
     place = copy = None
     if channel := container.channel_id:
         thread_ts = container.thread_ts or (press.message.thread_ts if press.message else None)
-        place = Place(channel=channel, thread_ts=thread_ts)
+        # A card that has replies names itself as its thread, but they are looking at the channel.
+        is_top_level = thread_ts == container.message_ts
+        place = Place(channel=channel, thread_ts=None if is_top_level else thread_ts)
         if surface in ("card", "batch") and container.message_ts and not container.is_ephemeral:
             reader = by if detail else None
             copy = PostedCard(channel=channel, ts=container.message_ts, reader=reader, why=detail)

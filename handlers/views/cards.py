@@ -141,14 +141,6 @@ def _veiled(request: Request, renderer: Renderer) -> Block:
     return message(said, blocks)
 
 
-def reminder(request: Request, renderer: Renderer, link: Block | None, *, others: int) -> Block:
-    title = titles.title(request)
-    waits = f"and {others} more still wait" if others else "still waits"
-    first = renderer.line("Reminder: ", bold(fit(title, 400)), f" ({request.id}) {waits} for you.")
-    second = renderer.line(*status.next_step_line(request), " ", link or "")
-    return message(f"Reminder: {title}", [rich(first, second)])
-
-
 def call_section(request: Request, renderer: Renderer, room: int) -> tuple[list[Block], bool]:
     """What there is to approve, and whether any of it had to be cut."""
     ask, elements = request.ask, []

@@ -12,9 +12,7 @@ from handlers.views.blocks import (
     Block,
     Piece,
     Renderer,
-    actions,
     bold,
-    button,
     footer,
     message,
     plain,
@@ -47,11 +45,6 @@ def listing(
     spoken = [f"{status.headline(row.request)}: {titles.title(row.request)}" for row in page.rows]
     paused = ["Gated tools are paused."] if page.paused_by else []
     return message("\n".join([*paused, _title(page, what), *spoken]), blocks, room=SPOKEN_ROOM)
-
-
-def open_list_actions(label: str) -> list[Block]:
-    """Make a button for any message, which answers with its presser's own list."""
-    return actions("digest::mine", [button(label, "my_list", "mine:", "primary")])
 
 
 def _title(page: Page, what: str) -> str:
