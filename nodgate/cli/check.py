@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 
 from nodgate.cli.options import Agent, AsJson, PolicyFile
+from store.errors import NodgateError
 
 
 def check(
@@ -17,12 +18,26 @@ def check(
     offline: Annotated[
         bool, typer.Option("--offline", help="Use no Slack token, Redis or model, as in CI.")
     ] = False,
+    live: Annotated[
+        bool, typer.Option("--live", help="Also call the model once, and DM an admin a test card.")
+    ] = False,
+    wait: Annotated[
+        str, typer.Option(metavar="DURATION", help="How long --live waits for the admin.")
+    ] = "5m",
 ) -> None:
     """Report what would go wrong, before a deploy. Errors exit non-zero."""
+    from bot.rules.durations import parse_duration
     from nodgate.commands.check import run_checks
     from nodgate.settings import load_settings
 
-    if not run_checks(load_settings(nodgate_agent=agent, nodgate_policy=policy), offline=offline):
+    if offline and live:
+        raise NodgateError("--offline and --live exclude each other; give one of them.")
+    try:
+        patience = parse_duration(wait)
+    except ValueError as error:
+        raise NodgateError(f"--wait: {error}") from error
+    settings = load_settings(nodgate_agent=agent, nodgate_policy=policy)
+    if not run_checks(settings, offline=offline, live=patience if live else None):
         raise typer.Exit(1)
 
 

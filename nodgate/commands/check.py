@@ -3,7 +3,7 @@
 import asyncio
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
@@ -16,7 +16,9 @@ from bot.rules.roster import LookupFailedError, is_user_id
 from handlers.slack.client import SlackClient, SlackError
 from handlers.slack.directory import SlackDirectory
 from nodgate import logs
+from nodgate.commands.check_live import check_live
 from nodgate.commands.explain import imagined
+from nodgate.commands.findings import Report
 from nodgate.commands.offline_agent import load_without_model
 from nodgate.manifest import OPTIONAL_SCOPES
 from nodgate.server import startup
@@ -28,36 +30,11 @@ from store.records.terms import CALL_PREFIX
 from store.redis import durability
 
 
-class Report:
-    def __init__(self) -> None:
-        self.errors = self.warnings = 0
-
-    def ok(self, text: str) -> None:
-        print(f"ok       {text}")
-
-    def note(self, text: str) -> None:
-        print(f"note     {text}")
-
-    def add(self, *findings: Finding) -> None:
-        for finding in findings:
-            self.errors += finding.fatal
-            self.warnings += not finding.fatal
-            print(
-                f"{'ERROR  ' if finding.fatal else 'warning'}  {' '.join(finding.problem.split())}"
-            )
-
-    @contextmanager
-    def trying(self) -> Iterator[None]:
-        try:
-            yield
-        except NodgateError as error:
-            self.add(Finding(str(error), fatal=True))
-
-
-def run_checks(settings: Settings, *, offline: bool = False) -> bool:
+def run_checks(settings: Settings, *, offline: bool = False, live: timedelta | None = None) -> bool:
     """Print every finding, and return whether none is an error.
 
-    `offline` leaves out all that needs Slack, Redis or a model's key.
+    `offline` leaves out all that needs Slack, Redis or a model's key. With `live`, a round trip
+    follows if all else is well, and waits that long for a person.
     """
     logs.configure("error")
     report, target, policy = Report(), None, None
@@ -74,6 +51,9 @@ def run_checks(settings: Settings, *, offline: bool = False) -> bool:
             policy.check_tools({}, more_tools=False)
             report.ok("No agent: only the API is served")
     asyncio.run(_check(report, settings, target, policy, offline=offline))
+    if live and policy and not report.errors:
+        with report.trying():
+            asyncio.run(check_live(report, settings, target, policy, live))
     print(f"\n{_count(report.errors, 'error')}, {_count(report.warnings, 'warning')}")
     return not report.errors
 

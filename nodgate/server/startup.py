@@ -19,6 +19,7 @@ from nodgate.manifest import SCOPES
 from nodgate.settings import Settings
 from store.database import Store
 from store.errors import Finding, NodgateError
+from store.records.terms import CALL_PREFIX
 from store.redis.connection import Connection
 from store.redis.embedded import embedded
 
@@ -112,7 +113,29 @@ async def slack_findings(
     if granted is not None and (missing := sorted(set(SCOPES) - granted)):
         problem = f"The Slack app lacks the scopes {', '.join(missing)}; add them and reinstall it."
         findings.append(Finding(problem, fatal="chat:write" in missing or "users:read" in missing))
-    return findings + await people_findings(policy.principals(), directory, excused=excused)
+    findings += await people_findings(policy.principals(), directory, excused=excused)
+    return findings + await _lone_approver(policy, directory)
+
+
+async def _lone_approver(policy: Policy, directory: SlackDirectory) -> list[Finding]:
+    """Warn someone who tries the bot alone that their own requests would get stuck."""
+    asking = [terms for terms in policy.outlines() if terms.stages]
+    named = {who for terms in asking for stage in terms.stages for who in stage.principals}
+    if any(who.startswith(CALL_PREFIX) for who in named) or all(
+        terms.self_approval is True for terms in asking
+    ):
+        return []
+    people: set[str] = set()
+    try:
+        for who in {*named, *policy.admins}:
+            people |= {who} if is_user_id(who) else await directory.members(who)
+    except LookupFailedError:
+        return []
+    problem = (
+        "Only one person can approve, so nobody can approve what they ask for themselves. To try "
+        "the bot alone, set self_approval: true under defaults; otherwise add an approver."
+    )
+    return [Finding(problem)] if len(people) == 1 else []
 
 
 async def people_findings(
