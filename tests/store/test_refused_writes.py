@@ -1,5 +1,7 @@
 """Redis refuses a command. Nothing is half written, and the error names the cause."""
 
+import re
+
 import pytest
 
 from store.change import Change
@@ -12,6 +14,7 @@ from store.records.pause import Pause
 from store.redis import durability
 from store.redis.connection import Connection
 from tests.support.redis_server import RedisServer
+from tests.support.world import ROOT
 
 
 def pausing(store):
@@ -93,3 +96,21 @@ def test_a_copy_with_changes_refuses_a_misspelt_field_and_a_wrong_type():
         Pause().evolve(bye="UADA")
     with pytest.raises(ValueError, match="valid string"):
         Pause().evolve(by=["UADA"])
+
+
+async def test_the_documented_acl_is_enough(keep, tmp_path, world_at):
+    server = keep(RedisServer(tmp_path / "redis", "--appendonly", "yes", "--appendfsync", "always"))
+    world = await world_at(server.url)
+    (line,) = re.findall("^ACL SETUSER .*", (ROOT / "docs/operations.md").read_text(), re.M)
+    server.ask(*line.replace("{nodgate}", f"{{{world.namespace}}}").split())
+    world.redis_url = server.url.replace("://", "://nodgate:PASSWORD@")
+    await world.start(env={"NODGATE_SLACK_LIMITS": "on"})
+    await world.press("ben", await world.ask(), "Approve")
+    await world.eventually(lambda: found_in_history(world))
+    assert (await world.get("/metrics"))[0] == 200
+    await world.advance(days=400)
+    assert (len(world.effects), server.ask("ACL", "LOG")) == (1, [])
+
+
+async def found_in_history(world):
+    return "Delete branch" in (await world.command("ben", "history old")).shown
