@@ -2,10 +2,10 @@
 
 from datetime import datetime
 
-from bot.pages import Home, Page, Row
+from bot.pages import GrantPage, GrantRow, Home, Page, Row
 from bot.policy.loader import parse_policy
 from bot.rules import opening
-from handlers.views import cards, lists, markdown, modals, summaries
+from handlers.views import cards, grants, lists, markdown, modals, pings, summaries, usage
 from handlers.views.blocks import Block, Renderer, actions, bold, button, message, rich, text
 from store.records.actions import RequestAction
 from store.records.asks import Arguments, Ask
@@ -41,19 +41,22 @@ def sample_layouts(user: str, channel: str, now: datetime, renderer: Renderer) -
     request = _sample_request(user, channel, now)
     decision = Decision(how="vote", at=now, by=(user,))
     done = request.evolve(status=Status.DONE, decision=decision, outcome="Deployed.")
-    page = Page([Row(request, True, True)], 1, now)
+    page = Page([Row(request, True, True)], now, total=2, next=(1, request.id), paused_by=user)
+    grant = GrantRow(request.id, "deploy", user, user, request.place, now)
     action = RequestAction(verb="edit", by=user, subject=request.id)
     return {
         "card": cards.card(request, renderer),
         "finished card": cards.card(done, renderer),
-        "reminder": cards.reminder(request, renderer, None, others=1),
+        "reminder": pings.reminder([request], renderer, None),
         "bundle": summaries.summary(Batch(id=request.id, requests=()), [request], renderer),
         "reply": message("Done", markdown.render(_REPLY)[0]),
         "note": renderer.message(note("{who} is away until {at}.", who=[user], at=now)),
-        "help": lists.usage(renderer),
-        "list": lists.listing(page, renderer, what="list", first=True),
-        "Home": lists.home(Home({"Waiting for you": page}, None, None), renderer),
-        "Deny form": modals.deny(action.evolve(verb="deny")),
+        "help": usage.help_message(renderer),
+        "list": lists.listing(page, renderer, what="list"),
+        "grants": grants.listing(GrantPage([grant], 1, None, None, None), renderer),
+        "One by one": lists.bundle(request.id, page, renderer),
+        "Home": lists.home(Home({"waiting": page}, None, None), renderer),
+        "Deny form": modals.deny(request, action.evolve(verb="deny"), renderer),
         "Edit form": modals.form(request, action, renderer),
         "details": modals.details([request], request.id, 0, "open_details"),
     }
