@@ -10,6 +10,8 @@ from pathlib import Path
 import aiohttp
 import pytest
 
+from tests.support.browser import page  # noqa: F401
+
 ROOT = Path(__file__).parents[2]
 
 

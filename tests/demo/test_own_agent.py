@@ -12,7 +12,7 @@ from pathlib import Path
 
 from agent_framework import Agent, tool
 
-from tests.framework.models import ScriptedModel
+from tests.support.models import ScriptedModel
 
 
 @tool(approval_mode="always_require")

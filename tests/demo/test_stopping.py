@@ -42,6 +42,7 @@ class SlowToStop(Host):
         return "crashed"
 
 
+@pytest.mark.slow
 def test_a_signal_that_comes_together_with_a_time_out_is_not_lost():
     said = subprocess.check_output([sys.executable, "-c", STALLED], cwd=ROOT, text=True)
     assert said == "stopped\n"

@@ -10,6 +10,7 @@ from slack_sdk.web.async_client import AsyncWebClient
 
 from nodgate.manifest import manifest
 from nodgate.sandbox import Sandbox
+from tests.support.browser import page  # noqa: F401
 
 
 class Clock:

@@ -1,33 +1,15 @@
 """The page, in a real browser, against a tiny Bolt app."""
 
 import asyncio
-import shutil
 
 import aiohttp
 import pytest
-from playwright.async_api import async_playwright, expect
+from playwright.async_api import expect
 
 from nodgate.sandbox import Suggestion
 from tests.sandbox.kit import actions, button, field, modal, option, plain, post, rich, section
 
 SURE = {key: plain(key.title()) for key in ("title", "text", "confirm", "deny")}
-
-
-@pytest.fixture
-async def page():
-    chromium = shutil.which("chromium") or pytest.skip("needs chromium on PATH")
-    async with async_playwright() as playwright:
-        browser = await playwright.chromium.launch(
-            executable_path=chromium, args=["--disable-background-networking"]
-        )
-        page = await browser.new_page(timezone_id="UTC")
-        problems = []
-        page.on("pageerror", lambda error: problems.append(error))
-        page.on("console", lambda line: line.type == "error" and problems.append(line.text))
-        expect.set_options(timeout=15_000)
-        yield page
-        await browser.close()
-    assert problems == []
 
 
 @pytest.fixture
@@ -86,6 +68,7 @@ async def bot(box, connect, clock):
     box.suggestions = [Suggestion("ana", "ops", "@nodgate delete old", "Ben is asked")]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("width", [1400, 390])
 async def test_ask_deny_approve_and_look_around(box, bot, page, width):
     async def click(name, role="button"):
@@ -138,6 +121,7 @@ async def test_ask_deny_approve_and_look_around(box, bot, page, width):
     assert box.violations == []
 
 
+@pytest.mark.slow
 async def test_text_stays_text_and_permalinks_open_in_place(box, slack, page):
     markup = "<img src=x onerror=alert(1)><b>bold</b>"
     root = await box.say("ana", markup, "ops")
