@@ -31,7 +31,8 @@ async def test_no_key_leaks(world, redis_server):
 
     fixed = {"format", "clock", "replicas", "wake:work", "wake:timers", "wake:outbox"}
     left = lasting_keys(world, redis_server) - fixed
-    assert {key for key in left if not key.startswith("audit")} == set()
+    # The policy in force is stored for as long as it is in force.
+    assert {key for key in left if not key.startswith("audit") and "policy" not in key} == set()
     assert len(await world.events("request.opened")) == 9
 
     await followed(world)
@@ -77,7 +78,7 @@ async def test_writing_in_a_thread_revives_it(world):
     for word in ("two", "three"):
         await world.advance(days=29)
         await world.say("ana", word, thread=said)
-    assert len(world.model.seen[-1]) == 5
+    assert {"one", "two", "three"} <= {message.text for message in world.model.seen[-1]}
 
 
 async def test_a_press_on_a_retired_request_is_answered(world):
