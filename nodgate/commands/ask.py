@@ -16,7 +16,6 @@ from nodgate.client import ApiError, Approval, ClientError, NotApprovedError, Re
 from nodgate.client.connection import BRIEF_PATIENCE, Connection
 from nodgate.client.shapes import CLAIMED, WAITING, Json, describe
 from nodgate.commands.terminal import printable, say
-from nodgate.settings import read_env_file
 from store.errors import NodgateError
 
 
@@ -38,7 +37,6 @@ _EXITS = {
     "cancelled": Exit.CANCELLED,
     **dict.fromkeys(CLAIMED, Exit.CLAIMED),
 }
-_SETTINGS = ("NODGATE_URL", "NODGATE_TOKEN")
 _UNKNOWN_REQUESTER = ("invalid", "requester")
 _WAY_OUT = (
     "A commit's address often differs from the one in Slack: have its author commit with their "
@@ -109,14 +107,20 @@ def _one_object(arguments: str) -> str:
 @contextmanager
 def _connected() -> Iterator[Connection]:
     """Connect as the environment or `.env` says, and word the client's errors for a terminal."""
-    # Not put into the environment, which the gated command inherits.
-    file = read_env_file(Path(".env"))
-    url, token = (os.environ.get(name) or file.get(name) for name in _SETTINGS)
     try:
-        yield Connection(url, token, say)
+        yield Connection(_setting("NODGATE_URL"), _setting("NODGATE_TOKEN"), say)
     except ClientError as error:
         unknown = isinstance(error, ApiError) and (error.code, error.field) == _UNKNOWN_REQUESTER
         raise NodgateError(printable(f"{error} {_WAY_OUT if unknown else ''}")) from error
+
+
+def _setting(name: str) -> str | None:
+    """Read a variable, or else `.env`, without adding to what the gated command inherits."""
+    if value := os.environ.get(name):
+        return value
+    from nodgate.settings import read_env_file  # It loads the server's settings, which is slow.
+
+    return read_env_file(Path(".env")).get(name)
 
 
 def _say_skipped(request: Request) -> None:

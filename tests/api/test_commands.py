@@ -143,8 +143,9 @@ async def test_a_mistake_is_one_line_that_names_the_fix(api, world, job):
         (("--key", ""), {}, "key: Use letters"),
         (("--", "./missing.sh"), {}, "Cannot run ./missing.sh"),
     ]
-    for options, env, advice in cases:
-        code, out, err = await ended(await job(*ASK, *options, **env))
+    started = [await job(*ASK, *options, **env) for options, env, _ in cases]
+    for process, (*_, advice) in zip(started, cases, strict=True):
+        code, out, err = await ended(process)
         assert (code, out, len(err.splitlines())) == (1, "", 1), err
         assert advice in err
     assert await world.events() == []

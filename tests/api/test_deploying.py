@@ -39,6 +39,7 @@ def tls_redis(tmp_path):
     server.kill()
 
 
+@pytest.mark.slow
 async def test_the_procfile_serves_the_api_alone_on_port_with_tls_redis(api, world, job, tls_redis):
     (world.folder / "approvals.yaml").write_text(ONLY_API)
     port = free_port()
@@ -121,6 +122,7 @@ def test_the_image_gets_the_packages_and_no_secrets_and_is_not_root():
     assert int(last_stage.partition("\nUSER ")[2].split()[0]) > 0
 
 
+@pytest.mark.slow
 async def test_the_images_health_check_tells_a_live_bot_from_none(api, world, job):
     port = str((await api.start()).server.port)
     line = (ROOT / "Dockerfile").read_text().partition("HEALTHCHECK")[2].splitlines()[0]

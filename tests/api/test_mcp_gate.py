@@ -3,6 +3,7 @@
 import asyncio
 import sys
 from contextlib import AsyncExitStack
+from dataclasses import dataclass
 from datetime import timedelta
 
 import mcp_types
@@ -25,6 +26,11 @@ ERAS = pytest.mark.parametrize("era", ["legacy", "2026-07-28"])
 PAY = ("pay", {"amount": 5})
 
 
+@dataclass
+class Reason:
+    why: str
+
+
 class Bank:
     def __init__(self):
         self.paid, self.open = [], asyncio.Event()
@@ -41,6 +47,8 @@ class Bank:
 
         @server.tool
         async def close(ctx: Context) -> str | mcp_types.InputRequiredResult:
+            if ctx.request_context.protocol_version < "2026":
+                return f"closed: {(await ctx.elicit('Why?', Reason)).data.why}"
             if ctx.input_responses:
                 return f"closed: {ctx.input_responses['why'].content['why']}"
             schema = {"type": "object", "properties": {"why": {"type": "string"}}}

@@ -36,7 +36,7 @@ async def test_a_sessions_cards_share_a_thread_even_when_asked_at_once(api, worl
     await api.report(ours[-1], "running")
     await api.report(ours[-1], "failed")
     await world.settle()
-    (note,) = [one for one in world.slack.all_messages() if "raised an error" in one.shown]
+    (note,) = [one for one in world.slack.all_messages() if "Its card has the" in one.shown]
     assert note.thread_ts == threads[ours[0]["id"]]
 
 

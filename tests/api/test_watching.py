@@ -173,6 +173,7 @@ async def test_promtool_accepts_the_metrics(api, world):
     promtool("check", "metrics", text=(await world.get("/metrics"))[1])
 
 
+@pytest.mark.slow
 async def test_spans_and_log_lines_follow_a_call_through_its_approval(api, world):
     replica = await api.start(agent="tests/api/traced_agent.py:agent")
     await api.send(call("delete_branch", name="old"))

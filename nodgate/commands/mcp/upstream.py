@@ -17,7 +17,7 @@ from fastmcp.client.transports import (
     StreamableHttpTransport,
     infer_transport,
 )
-from fastmcp.server.dependencies import get_access_token
+from fastmcp.server.dependencies import get_access_token, get_context
 from fastmcp.server.providers.proxy import ProxyClient, StatefulProxyClient
 from mcp import MCPError
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
@@ -36,19 +36,22 @@ class Upstream:
 
     async def client(self) -> ProxyClient[Any]:
         """Give the connection for the request under way, or a new one if the server lost it."""
-        token = get_access_token()
-        # A command has one session, whoever asks.
-        name = token.client_id if token and not isinstance(self._transport, StdioTransport) else ""
+        token, request = get_access_token(), get_context().request_context
+        # An old client gets the era that it would get without the gate. A new one gets the newest
+        # that the server speaks, and so does a command that clients of both eras may share.
+        is_command = isinstance(self._transport, StdioTransport)
+        is_new = request is not None and request.protocol_version in MODERN_PROTOCOL_VERSIONS
+        mode = "auto" if is_new or (is_command and token) else "legacy"
+        name = "" if is_command else f"{mode} {token.client_id if token else ''}"
         kept = self._kept.get(name)
         if kept and not await _is_alive(kept) and self._kept.get(name) is kept:
             del self._kept[name]
             with suppress(Exception):
                 await kept.close()  # type: ignore[no-untyped-call]
         if name not in self._kept:
-            # Each side agrees on its own protocol era, so a new client reaches an old server.
             # A client's headers stay here: its token is not for the server.
             self._kept[name] = StatefulProxyClient(
-                self._transport, mode="auto", forward_incoming_headers=False
+                self._transport, mode=mode, forward_incoming_headers=False
             )
         return self._kept[name]
 
