@@ -1,0 +1,141 @@
+"""Waves, digests, and copies that follow when there is room."""
+
+import asyncio
+
+from nodgate.sandbox import RateLimits
+from store.records.requests import Status
+from tests.support.world import POLICY, call
+
+CROWD = POLICY.replace("@oncall", "@crowd")
+PACED = {"NODGATE_SLACK_LIMITS": "on"}
+
+
+def add_crowd(world, size=40):
+    crowd = [f"p{number}" for number in range(size)]
+    for handle in crowd:
+        world.slack.add_person(handle)
+    world.slack.add_group("crowd", crowd)
+    world.slack.channels["ops"].members.extend(crowd)
+    return crowd
+
+
+def pinged(world, card):
+    return {copy.channel[1:].lower() for copy in world.copies(card)[1:] if copy.channel[0] == "D"}
+
+
+def calls(world, method):
+    return [made for made in world.slack.calls if made.method == method]
+
+
+async def test_a_large_group_is_pinged_in_waves_and_anyone_in_it_may_answer(world):
+    crowd = add_crowd(world)
+    await world.start(CROWD)
+    card = await world.ask()
+    counts = [len(world.copies(card)) - 1]
+    for minutes in (1, 3, 4, 2):
+        await world.advance(minutes=minutes)
+        counts.append(len(world.copies(card)) - 1)
+    assert counts == [5, 10, 25, 25, 30]
+    await world.advance(minutes=20)
+    assert len(world.dm_cards("lead")) == 1
+    assert "gone up to Lead." in world.shown(card)
+    await world.press(next(who for who in crowd if not world.slack.dms(who)), card, "Approve")
+    assert all("✅ Done" in copy.shown for copy in world.copies(card))
+    assert not [dm for who in crowd for dm in world.slack.dms(who) if "waits" in dm.shown]
+
+
+async def test_requests_take_turns_and_a_rule_can_ping_all(world):
+    crowd = add_crowd(world)
+    await world.start(CROWD + "rules: [{tool: pay, ping: all}]")
+    for number in range(8):
+        await world.ask(name=f"b{number}")
+    assert sum(bool(world.slack.dms(who)) for who in crowd) > 8
+    card = await world.ask("pay", to="x", amount=1)
+    assert len(world.copies(card)) == 41
+    assert (await world.request(card)).version == 2  # Opened, and its card in the thread listed.
+
+
+async def test_whoever_cannot_be_reached_is_replaced_from_the_group(world):
+    add_crowd(world)
+    await world.start(CROWD)
+    world.slack.fail(
+        "chat.postMessage", "channel_not_found", times=2, when=lambda a: a["channel"][0] == "U"
+    )
+    card = await world.ask()
+    assert (len(world.copies(card)), (await world.request(card)).rung) == (6, 0)
+
+
+async def test_under_limits_the_pressed_copy_and_the_card_go_first_and_the_rest_follow(world):
+    add_crowd(world, 12)
+    await world.start(CROWD + "rules: [{tool: '*', ping: all}]", env=PACED)
+    world.slack.limits = RateLimits()
+    card = await world.ask()
+    last = world.copies(card)[-1]
+    await world.slack.press(last.channel[1:].lower(), last, "Deny")
+    await world.until(lambda: not card.buttons and not last.buttons)
+    behind = [copy for copy in world.copies(card) if copy.buttons]
+    assert len(behind) >= 8
+    await world.slack.press(behind[-1].channel[1:].lower(), behind[-1], "Approve")
+    await world.until(lambda: not behind[-1].buttons)
+    assert sum(bool(copy.buttons) for copy in behind) >= 5
+    world.slack.limits = None
+    await world.restart(env=None)
+    await world.settle()
+    assert all("Denied" in copy.shown for copy in world.copies(card))
+    assert (len(calls(world, "chat.update")), len(calls(world, "response_url"))) == (11, 2)
+    assert [made for made in world.slack.calls if made.error] == []
+
+
+async def test_a_pressed_copy_whose_url_fails_is_updated(world):
+    await world.start()
+    await world.ask()
+    world.slack.fail("response_url", status=429, times=None)
+    await world.press("ben", world.dm_cards("ben")[0], "Approve")
+    assert "✅ Done" in world.dm_cards("ben")[0].shown
+    assert len(calls(world, "response_url")) == 1
+
+
+async def hold_up_dms(world, *, asks):
+    """Ask while Slack takes no DM for Ben. Returns the cards, and what lets them through."""
+    mended = asyncio.Event()
+
+    async def stall(method, arguments):
+        if method == "chat.postMessage" and arguments["channel"] == "UBEN":
+            await mended.wait()
+
+    world.slack.before_call = stall
+    cards = []
+    for number in range(asks):
+        said = await world.slack.say("ana", f"@nodgate {call('delete_branch', name=f'b{number}')}", "ops")
+        cards += await world.until(lambda said=said: world.cards(said))
+    return cards, mended
+
+
+async def deny(world, card):
+    async def is_denied():
+        return (await world.request(card)).status is Status.DENIED
+
+    await world.slack.press("cy", card, "Deny")
+    await world.eventually(is_denied)
+
+
+async def test_a_dm_that_is_still_queued_when_its_request_ends_is_dropped(world):
+    await world.start()
+    cards, mended = await hold_up_dms(world, asks=3)
+    for card in cards[:2]:
+        await deny(world, card)
+    mended.set()
+    await world.settle()
+    assert [bool(dm.buttons) for dm in world.slack.dms("ben")] == [False, True]
+
+
+async def test_a_backlog_becomes_one_message_with_a_count_and_a_way_in(world):
+    await world.start()
+    cards, mended = await hold_up_dms(world, asks=9)
+    await deny(world, cards[-1])
+    mended.set()
+    await world.settle()
+    _, digest = world.slack.dms("ben")
+    assert "7 requests needed your answer" in digest.shown
+    await world.press("ben", digest, "Show what waits")
+    assert "b0" in world.slack.modal("ben").shown
