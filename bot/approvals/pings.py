@@ -68,7 +68,7 @@ async def shorten_backlog(store: Store, head: PostCard | PostDigest, lease: Leas
     live = [entry for entry in entries if pending.intersection(_requests_in(entry))]
     cards = {entry.bundle or entry.request for entry in live if isinstance(entry, PostCard)}
     if len(cards) > MOST_CARDS or any(isinstance(entry, PostDigest) for entry in live):
-        same = {"to": head.to, "tag": head.tag, "queued": head.queued, "timed": head.timed}
+        same = live[0].model_dump(include={"to", "tag", "queued", "timed"})
         return [PostDigest(requests=tuple(sorted(pending)), **same), *others]
     kept, reminded = [], set()
     for entry in entries:

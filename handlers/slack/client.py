@@ -73,7 +73,7 @@ class SlackClient:
         *,
         token: str,
         api_url: str,
-        paced: bool = False,
+        paced: bool,
     ) -> None:
         self._pacer, self._session = Pacer(store, paced=paced), session
         # No retry handlers: the default one would post a message twice.

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from datetime import datetime
 
 from bot.rules import titles
-from handlers.views.blocks import Block, Piece, Renderer, actions, bold, button, fit, message, rich
+from handlers.views.blocks import Block, Piece, Renderer, bold, fit, message, rich
+from handlers.views.lists import open_list_actions
 from store.records.notes import note
 from store.records.requests import Request
 
@@ -25,5 +26,5 @@ def digest(count: int, now: datetime, renderer: Renderer) -> Block:
     line = renderer.line(
         bold(f"{needed} your answer"), " as of ", now, note(". $command lists those that wait now.")
     )
-    way_in = actions("digest::", [button("Show what waits", "list", ":", "primary")])
+    way_in = open_list_actions("Show what waits")
     return message(f"{needed} your answer", [rich(line), *way_in])

@@ -19,10 +19,6 @@ def add_crowd(world, size=40):
     return crowd
 
 
-def pinged(world, card):
-    return {copy.channel[1:].lower() for copy in world.copies(card)[1:] if copy.channel[0] == "D"}
-
-
 def calls(world, method):
     return [made for made in world.slack.calls if made.method == method]
 
@@ -138,4 +134,4 @@ async def test_a_backlog_becomes_one_message_with_a_count_and_a_way_in(world):
     _, digest = world.slack.dms("ben")
     assert "7 requests needed your answer" in digest.shown
     await world.press("ben", digest, "Show what waits")
-    assert "b0" in world.slack.modal("ben").shown
+    assert "Pending requests: 8" in world.told("ben")
