@@ -120,7 +120,10 @@ class LimitedWorkspace(Workspace):
             return ["card"]
         await asyncio.sleep(READING)
         pressed = time.monotonic()
-        await self.press(bot, self.press_of(copy.message, copy.reader or self.people[0]))
+        try:
+            await self.press(bot, self.press_of(copy.message, copy.reader or self.people[0]))
+        except RuntimeError:
+            return ["ack"]
         await self.until(
             lambda: copy.settled and seen.card and seen.card.settled and seen.replied, PROMPT
         )

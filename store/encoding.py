@@ -9,7 +9,7 @@ Every key starts with `{NAMESPACE}:`, so that Cluster keeps a namespace on one s
     due:GROUP      sorted set of lanes, by when each may be taken; wake:GROUP rouses a worker
     audit          stream of events; history:ID repeats one request's, without its arguments
     parked         list of entries that could not be worked off
-    once:, receipt:, tally:, hold:, budget:, press:     short-lived, with a TTL
+    once:, receipt:, tally:, hold:, budget:, press:, latest:   short-lived, with a TTL
 """
 
 import json

@@ -96,6 +96,9 @@ async def _note(context: SlackContext, entry: PostNote, lease: Lease) -> None:
     if placed := await notes.placed(context.services, entry):
         renderer = await context.renderer_for(entry.note, entry.ping)
         message = renderer.message(entry.note)
+        if (to := entry.link) and to.thread_ts:
+            link = renderer.link("Open the thread", to.channel, to.thread_ts)
+            message = renderer.message(entry.note, " ", link)
         await post_once.post(context.slack, placed, message, again=lease.attempt > 1)
         await notes.note_posted(context.store, entry)
     await finish(context.store, lease)

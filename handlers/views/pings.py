@@ -4,8 +4,7 @@ from collections.abc import Sequence
 from datetime import datetime
 
 from bot.rules import titles
-from handlers.views.blocks import Block, Piece, Renderer, bold, fit, message, rich
-from handlers.views.lists import open_list_actions
+from handlers.views.blocks import Block, Piece, Renderer, actions, bold, button, fit, message, rich
 from store.records.notes import note
 from store.records.requests import Request
 
@@ -26,5 +25,5 @@ def digest(count: int, now: datetime, renderer: Renderer) -> Block:
     line = renderer.line(
         bold(f"{needed} your answer"), " as of ", now, note(". $command lists those that wait now.")
     )
-    way_in = open_list_actions("Show what waits")
+    way_in = actions("digest::", [button("Show what waits", "list", ":", "primary")])
     return message(f"{needed} your answer", [rich(line), *way_in])

@@ -60,6 +60,8 @@ class PostNote(Post, kind="note"):
     """A request. Where `to` names no thread, the note goes under its card."""
     occasion: str = ""
     """Of the notes with the same occasion, only the first is posted."""
+    link: Place | None = None
+    """A thread to link to after it."""
     ping: tuple[str, ...] = ()
     """The people in the note who are mentioned. The others are named, which notifies nobody."""
 

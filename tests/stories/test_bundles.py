@@ -16,7 +16,7 @@ async def test_forty_deletions_ping_once_and_each_can_be_decided_alone(world):
 
     await world.press("ben", world.cards(said)[3], "Deny")
     await world.press("lead", summary, "One by one")
-    await world.press("lead", world.slack.ephemerals("lead")[-1], "Deny")
+    await world.press("lead", world.slack.modal("lead"), "Deny")
     await world.press("zed", world.thread(said)[0], "Approve all")
     assert world.effects == []
     await world.press("lead", summary, "Approve all")
@@ -46,7 +46,7 @@ async def test_a_dm_shows_and_approves_only_its_readers_requests(world):
     [summary] = world.slack.dms("cy")
     assert "severance" not in summary.shown
     await world.press("cy", summary, "Approve all")
-    assert ["Approve" in card.buttons for card in world.cards(said)] == [False] * 5 + [True]
+    assert ["Cancel" in card.buttons for card in world.cards(said)] == [False] * 5 + [True]
 
 
 async def test_later_arrivals_at_a_stage_ping_again(world):

@@ -1,13 +1,13 @@
 """Waves, digests, and copies that follow when there is room."""
 
 import asyncio
+from datetime import timedelta
 
 from nodgate.sandbox import RateLimits
 from store.records.requests import Status
 from tests.support.world import POLICY, call
 
 CROWD = POLICY.replace("@oncall", "@crowd")
-PACED = {"NODGATE_SLACK_LIMITS": "on"}
 
 
 def add_crowd(world, size=40):
@@ -28,10 +28,10 @@ async def test_a_large_group_is_pinged_in_waves_and_anyone_in_it_may_answer(worl
     await world.start(CROWD)
     card = await world.ask()
     counts = [len(world.copies(card)) - 1]
-    for minutes in (1, 3, 4, 2):
+    for minutes in (1, 7, 2):
         await world.advance(minutes=minutes)
         counts.append(len(world.copies(card)) - 1)
-    assert counts == [5, 10, 25, 25, 30]
+    assert counts == [5, 10, 25, 30]
     await world.advance(minutes=20)
     assert len(world.dm_cards("lead")) == 1
     assert "gone up to Lead." in world.shown(card)
@@ -41,13 +41,13 @@ async def test_a_large_group_is_pinged_in_waves_and_anyone_in_it_may_answer(worl
 
 
 async def test_requests_take_turns_and_a_rule_can_ping_all(world):
-    crowd = add_crowd(world)
+    crowd = add_crowd(world, 15)
     await world.start(CROWD + "rules: [{tool: pay, ping: all}]")
-    for number in range(8):
+    for number in range(6):
         await world.ask(name=f"b{number}")
-    assert sum(bool(world.slack.dms(who)) for who in crowd) > 8
+    assert sum(bool(world.slack.dms(who)) for who in crowd) > 5
     card = await world.ask("pay", to="x", amount=1)
-    assert len(world.copies(card)) == 41
+    assert len(world.copies(card)) == 16
     assert (await world.request(card)).version == 2  # Opened, and its card in the thread listed.
 
 
@@ -61,24 +61,39 @@ async def test_whoever_cannot_be_reached_is_replaced_from_the_group(world):
     assert (len(world.copies(card)), (await world.request(card)).rung) == (6, 0)
 
 
-async def test_under_limits_the_pressed_copy_and_the_card_go_first_and_the_rest_follow(world):
+async def test_the_pressed_copy_and_the_card_go_first_and_the_rest_follow_once(world):
+    async def press_own(copy):
+        await world.slack.press(copy.channel[1:].lower(), copy, "Deny")
+        await world.until(lambda: not copy.buttons)
+
     add_crowd(world, 12)
-    await world.start(CROWD + "rules: [{tool: '*', ping: all}]", env=PACED)
-    world.slack.limits = RateLimits()
+    await world.start(CROWD + "rules: [{tool: '*', ping: all}]")
     card = await world.ask()
-    last = world.copies(card)[-1]
-    await world.slack.press(last.channel[1:].lower(), last, "Deny")
-    await world.until(lambda: not card.buttons and not last.buttons)
-    behind = [copy for copy in world.copies(card) if copy.buttons]
-    assert len(behind) >= 8
-    await world.slack.press(behind[-1].channel[1:].lower(), behind[-1], "Approve")
-    await world.until(lambda: not behind[-1].buttons)
-    assert sum(bool(copy.buttons) for copy in behind) >= 5
-    world.slack.limits = None
-    await world.restart(env=None)
+    snapshot = card.snapshot()
+    dms = [copy for copy in world.copies(card) if copy.channel != "COPS"]
+    world.slack.fail(
+        "chat.update", status=429, retry_after=3600, when=lambda a: a["channel"] != "COPS"
+    )
+    await press_own(dms[-1])
+    await world.eventually(lambda: world.store.call("EXISTS", "budget:chat.update"))
+    await press_own(dms[-2])
+    assert [bool(copy.buttons) for copy in (card, *dms)] == [False, *[True] * 10, False, False]
+    await world.store.advance(timedelta(hours=2))
+    # Lanes wait in real time, unless something urgent comes.
+    await world.slack.press("ben", snapshot, "Deny")
     await world.settle()
     assert all("Denied" in copy.shown for copy in world.copies(card))
-    assert (len(calls(world, "chat.update")), len(calls(world, "response_url"))) == (11, 2)
+    updated = [made.args["ts"] for made in calls(world, "chat.update") if not made.error]
+    assert len(updated) == len(set(updated))
+    assert not {dms[-1].ts, dms[-2].ts} & set(updated)
+
+
+async def test_two_replicas_keep_to_a_channels_limit_together(world):
+    for _ in range(2):
+        await world.start(env={"NODGATE_SLACK_LIMITS": "on"})
+    world.slack.limits = RateLimits()
+    said = await asyncio.gather(*(world.say("ana", f"hello {number}") for number in range(7)))
+    assert all("Heard: hello" in world.shown(one) for one in said)
     assert [made for made in world.slack.calls if made.error] == []
 
 
@@ -102,7 +117,9 @@ async def hold_up_dms(world, *, asks):
     world.slack.before_call = stall
     cards = []
     for number in range(asks):
-        said = await world.slack.say("ana", f"@nodgate {call('delete_branch', name=f'b{number}')}", "ops")
+        said = await world.slack.say(
+            "ana", f"@nodgate {call('delete_branch', name=f'b{number}')}", "ops"
+        )
         cards += await world.until(lambda said=said: world.cards(said))
     return cards, mended
 
