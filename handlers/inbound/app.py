@@ -13,7 +13,12 @@ from slack_bolt.async_app import AsyncAck, AsyncApp, AsyncBoltRequest
 from slack_bolt.authorization import AuthorizeResult
 from slack_bolt.response import BoltResponse
 
+<<<<<<< Updated upstream
 from handlers.inbound import buttons, commands, messages, payloads
+=======
+from handlers.inbound import buttons, commands, messages
+from handlers.inbound.live_check import pass_on_live_checks
+>>>>>>> Stashed changes
 from handlers.inbound.modals import take_submission
 from handlers.inbound.payloads import MalformedError
 from handlers.outbox import cards
@@ -55,6 +60,8 @@ def build_app(context: SlackContext, signing_secret: str | None) -> AsyncApp:
         ignoring_self_events_enabled=False,
         logger=logging.getLogger("slack_bolt"),
     )
+
+    pass_on_live_checks(app, context.store)
 
     @app.event(re.compile("^(message|app_mention)$"))
     async def on_message(event: Payload, body: Payload, request: AsyncBoltRequest) -> None:
