@@ -13,12 +13,8 @@ from slack_bolt.async_app import AsyncAck, AsyncApp, AsyncBoltRequest
 from slack_bolt.authorization import AuthorizeResult
 from slack_bolt.response import BoltResponse
 
-<<<<<<< Updated upstream
 from handlers.inbound import buttons, commands, messages, payloads
-=======
-from handlers.inbound import buttons, commands, messages
 from handlers.inbound.live_check import pass_on_live_checks
->>>>>>> Stashed changes
 from handlers.inbound.modals import take_submission
 from handlers.inbound.payloads import MalformedError
 from handlers.outbox import cards

@@ -54,7 +54,7 @@ for _, row in ipairs(lanes) do
 end
 for _, row in ipairs(lanes) do row[7] = redis.call('HGET', row[4], 'hurried') end
 -- A full Redis refuses only a script's first write, so the first must be one that it refuses.
-redis.call('SET', KEYS[1], 0, 'EX', 120)
+redis.call('SET', KEYS[1], 'begun', 'EX', 120)
 for _, write in ipairs(writes) do redis.call(unpack(write)) end
 for _, row in ipairs(lanes) do
   local list, due, wake, lease, lane, offset, hurried = unpack(row)
@@ -71,6 +71,7 @@ for _, row in ipairs(lanes) do
     redis.call('LTRIM', wake, 0, 0)
   end
 end
+redis.call('SET', KEYS[1], 'done', 'EX', 120)
 return 0
 """
 )
