@@ -38,13 +38,15 @@ async def test_handoff_talks_hands_over_and_asks_for_approval(bank):
     async with thread_with(build) as thread:
         assert (await thread.say("hello", context="Ana writes.")).text == "How can I help?"
         assert [each.text for each in first.seen[0]] == ["Ana writes.", "hello"]
-        assert thread.asks[0].arguments == {}
-        turn = await reply(thread, "a refund")
+        assert (thread.asks, thread.turn.forgot) == ([], False)
+        turn = await thread.say("a refund", context="Ben writes.")
         assert (turn.text, turn.notes) == ("How much?", [])
-        [ask] = (await reply(thread, PAY)).asks
+        [ask] = (await thread.say(PAY)).asks
         assert (ask.kind, ask.takes_text, bank.paid) == ("approval", False, [])
         assert (await thread.approve()).text == "Results: paid 5"
-        assert (await reply(thread, "thanks")).text == "Heard: thanks"
+        assert (await thread.say("thanks")).text == "Heard: thanks"
+    heard = [each.text for each in second.seen[-1] if each.role == "user"]
+    assert heard == ["Ana writes.", "hello", "Ben writes.", "a refund", PAY, "thanks"]
     assert (bank.paid, set(thread.outcomes)) == ([5], {"done"})
 
 

@@ -59,6 +59,8 @@ class PendingCalls(BaseModel):
     """The call IDs that still need a result, those of ungated siblings included."""
     dropped: list[str] = Field(default_factory=list)
     """A workflow's requests that will never be answered."""
+    users_turn: str = ""
+    """A workflow's request that the thread's next instruction answers. It is no ask."""
     filtered: bool = False
     """Whether the agent has function middleware, which may redact or label results."""
 

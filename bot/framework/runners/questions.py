@@ -31,11 +31,8 @@ _REVIEW_FORM: Arguments = {
 _REVIEW = "Say what should change. To accept this and go on, press Answer and leave it empty."
 
 
-def describe(event: WorkflowEvent[Any], posted: Collection[str]) -> Ask | None:
-    """The question, or None if no form can produce the response that the executor wants.
-
-    It does not repeat an agent's reply that is among the `posted` texts, as a handoff's is.
-    """
+def describe(event: WorkflowEvent[Any]) -> Ask | None:
+    """None if no form can produce the type of response that the executor wants."""
     if (form := _form(event.response_type)) is None:
         return None
     data = event.data
@@ -49,8 +46,6 @@ def describe(event: WorkflowEvent[Any], posted: Collection[str]) -> Ask | None:
     elif not isinstance(data, str):
         fields = {"request": data}
     shown = {name: getattr(value, "text", value) for name, value in fields.items()}
-    if isinstance(reply := shown.get("agent_response"), str) and reply in posted:
-        del shown["agent_response"]
     return Ask(
         kind="question",
         tool=event.source_executor_id or "workflow",
@@ -71,6 +66,13 @@ def response(event: WorkflowEvent[Any], reply: Arguments) -> object:
         return wanted.from_strings([text] if text.strip() else [])
     adapter = TypeAdapter[Any](wanted)
     return adapter.validate_python(reply if _is_record(adapter) else reply.get("answer"))
+
+
+def is_users_turn(event: WorkflowEvent[Any], posted: Collection[str]) -> bool:
+    """Whether a handoff workflow just waits for the next message, its reply being `posted`."""
+    if type(event.data).__name__ != "HandoffAgentUserRequest":
+        return False
+    return event.data.agent_response.text in ("", *posted)
 
 
 def _is_review(wanted: object) -> bool:

@@ -1,25 +1,28 @@
 """Runs the turns of a Workflow: a new instance each turn, restored from a signed checkpoint."""
 
 import json
-from collections.abc import AsyncIterator, Iterator, Sequence
+from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from typing import Any, cast
 
-from agent_framework import AgentResponse, Content, Message, Workflow, WorkflowEvent
+from agent_framework import (
+    Content,
+    Workflow,
+    WorkflowCheckpoint,
+    WorkflowEvent,
+)
 from pydantic import JsonValue, TypeAdapter, ValidationError
 
-from bot.framework.adapt import files, history, input_requests, mcp_servers, tool_results
-from bot.framework.adapt.tool_arguments import to_json
+from bot.framework.adapt import files, input_requests, mcp_servers, tool_results
 from bot.framework.guard import stopping
 from bot.framework.guard.install import install_guard
 from bot.framework.guard.pending_calls import OpenAsk, PendingCalls
 from bot.framework.guard.turn_context import DROPPED, TurnContext
-from bot.framework.runners import checkpoints, questions
+from bot.framework.runners import checkpoints, questions, workflow_io
 from bot.framework.runners.base import BaseRunner
 from bot.framework.runners.factory import agents_of, build_target
-from bot.rules.execution import canonical_json
 from bot.runner import (
     Answer,
     Instruction,
@@ -40,7 +43,6 @@ UNCHECKED = (
     "without the tool's defaults."
 )
 
-_LISTS = (list[Message], list[str | Message])
 _TURN = TypeAdapter(TurnResult)
 
 
@@ -51,6 +53,8 @@ class _Run:
     storage: checkpoints.LatestCheckpointStorage
     problem: str = ""
     """Why the saved run cannot go on."""
+    users_turn: str = ""
+    """The request with which a handoff workflow ended this turn."""
     events: list[WorkflowEvent[Any]] = field(default_factory=list)
 
 
@@ -79,13 +83,14 @@ class WorkflowRunner(BaseRunner):
         journal: ToolJournal,
         controls: TurnControls | None = None,
     ) -> TurnResult:
-        turn_context = self._turn_context(journal, PendingCalls(), (), controls)
-        turn_context.files |= files.by_digest(instruction.files)
-        run = _Run(thread, turn_context, checkpoints.LatestCheckpointStorage())
-        turn = await stopping.run(turn_context, self._begin(run, instruction))
-        return turn or TurnResult(
-            checkpoints.seal(self._key, thread, b"", PendingCalls()), forgot=True, stopped=True
-        )
+        run = self._load(thread, state or "", (), journal, controls)
+        talks_on = run.turn_context.pending_calls.users_turn
+        run.turn_context.pending_calls = PendingCalls()
+        run.turn_context.files |= files.by_digest(instruction.files)
+        if turn := await stopping.run(run.turn_context, self._begin(run, instruction, talks_on)):
+            return turn
+        state = state or checkpoints.seal(self._key, thread, b"", PendingCalls())
+        return TurnResult(state, forgot=not talks_on, stopped=True)
 
     async def resume(
         self,
@@ -150,9 +155,16 @@ class WorkflowRunner(BaseRunner):
         async with mcp_servers.connected(own):
             yield workflow
 
-    async def _begin(self, run: _Run, instruction: Instruction) -> TurnResult:
+    async def _begin(self, run: _Run, instruction: Instruction, users_turn: str) -> TurnResult:
+        """Answer the request `users_turn` of the saved run, or else start a new run."""
         async with self._workflow() as workflow:
-            opening = _opening(workflow, instruction)
+            if users_turn:
+                if not (problem := _why_not_resumable(run, workflow)):
+                    responses = {users_turn: files.messages_for(instruction)}
+                    return await self._converse(run, workflow, responses)
+                run.turn_context.note(f"{problem} It starts over.")
+            run.storage = checkpoints.LatestCheckpointStorage()
+            opening = workflow_io.opening_for(workflow, instruction)
             if instruction.files and not isinstance(opening, list):
                 run.turn_context.note(NO_FILES)
             return await self._converse(run, workflow, {}, opening)
@@ -162,13 +174,9 @@ class WorkflowRunner(BaseRunner):
         if run.problem:
             return await self._end(run, run.problem)
         async with self._workflow() as workflow:
-            try:
-                checkpoint = run.storage.read()
-            except Exception as error:
-                why = tool_results.explain(error)
-                return await self._end(run, f"The saved workflow no longer loads ({why}).")
-            if not checkpoint or checkpoint.graph_signature_hash != workflow.graph_signature_hash:
-                return await self._end(run, "The workflow was changed while this request waited.")
+            if problem := _why_not_resumable(run, workflow):
+                return await self._end(run, problem)
+            checkpoint = cast(WorkflowCheckpoint, run.storage.read())
 
             responses: dict[str, Any] = {}
             started: list[OpenAsk] = []
@@ -246,7 +254,7 @@ class WorkflowRunner(BaseRunner):
         for open_ask in started:
             key, summary, failed = open_ask.key, "Passed to the workflow.", False
             if open_ask.ask.kind == "approval":
-                if (found := _result(open_ask.call.call_id, run.events)) is None:
+                if (found := workflow_io.result_of(open_ask.call.call_id, run.events)) is None:
                     cause = "The workflow took the approval, but did not show the tool's result."
                     await turn_context.lose(key, cause)
                     continue
@@ -287,12 +295,14 @@ class WorkflowRunner(BaseRunner):
 
     def _save(self, run: _Run) -> TurnResult:
         turn_context = run.turn_context
-        pickled = run.storage.pickled if turn_context.asked else b""
+        turn_context.pending_calls.users_turn = run.users_turn
+        goes_on = bool(turn_context.asked or run.users_turn)
+        pickled = run.storage.pickled if goes_on else b""
         outputs = [event.data for event in run.events if event.type == "output"]
-        text = "\n\n".join(filter(str.strip, map(_text, outputs)))
+        text = "\n\n".join(filter(str.strip, map(workflow_io.text_of, outputs)))
         state = checkpoints.seal(self._key, run.thread, pickled, turn_context.pending_calls)
-        turn = turn_context.turn(state, text, files.of_reply(_messages(outputs)))
-        return replace(turn, forgot=not turn.asks)
+        turn = turn_context.turn(state, text, files.of_reply(workflow_io.messages_in(outputs)))
+        return replace(turn, forgot=not goes_on)
 
 
 async def check_factory(factory: object, first: Workflow) -> None:
@@ -302,21 +312,17 @@ async def check_factory(factory: object, first: Workflow) -> None:
             "The factory returns the same Workflow each time, which threads cannot share; "
             "build the workflow inside the function."
         )
-    _opening(first, Instruction(""))
+    workflow_io.opening_for(first, Instruction(""))
 
 
-def _opening(workflow: Workflow, instruction: Instruction) -> object:
-    """What the first executor is given. Only a list of messages has room for context and files."""
-    messages = files.messages_for(instruction)
-    if len(messages) > 1 and any(kind in workflow.input_types for kind in _LISTS):
-        return messages
-    text, message = storable(instruction.text), messages[-1]
-    for kind, value in ((str, text), (Message, message), (list[Message], [message]), (Any, text)):
-        if kind in workflow.input_types:
-            return value
-    raise NodgateError(
-        "The workflow's first executor cannot take a message from Slack; give it a handler for str."
-    )
+def _why_not_resumable(run: _Run, workflow: Workflow) -> str:
+    try:
+        checkpoint = run.storage.read()
+    except Exception as error:
+        return f"The saved workflow no longer loads ({tool_results.explain(error)})."
+    if not checkpoint or checkpoint.graph_signature_hash != workflow.graph_signature_hash:
+        return "The workflow was changed while this request waited."
+    return ""
 
 
 def _sort(run: _Run, events: Sequence[WorkflowEvent[Any]]) -> list[Content]:
@@ -347,7 +353,14 @@ def _sort(run: _Run, events: Sequence[WorkflowEvent[Any]]) -> list[Content]:
         elif isinstance(data, Content) and data.type == input_requests.APPROVAL:
             ask = input_requests.describe_unseen(data, UNCHECKED)
             turn_context.open(ask, data.to_dict() | {"id": event.request_id}, gated=False)
-        elif question := questions.describe(event, posted):
+        elif (
+            len(events) == 1
+            and not turn_context.asked
+            and questions.is_users_turn(event, posted)
+            and not turn_context.guards(event.source_executor_id or "")
+        ):
+            run.users_turn = event.request_id
+        elif question := questions.describe(event):
             turn_context.open(question, {"id": event.request_id}, gated=False)
         else:
             pending_calls.dropped.append(event.request_id)
@@ -356,31 +369,3 @@ def _sort(run: _Run, events: Sequence[WorkflowEvent[Any]]) -> list[Content]:
                 f"{getattr(event.response_type, '__name__', event.response_type)}."
             )
     return requests
-
-
-def _messages(data: object) -> Iterator[Message]:
-    data = getattr(data, "agent_response", data)
-    if isinstance(data, Message):
-        yield data
-    elif isinstance(data, AgentResponse):
-        yield from data.messages
-    elif isinstance(data, list):
-        for item in data:
-            yield from _messages(item)
-
-
-def _result(call_id: str | None, events: Sequence[WorkflowEvent[Any]]) -> Content | None:
-    """A call's result, if the custom executor passed on its agent's response."""
-    for event in events:
-        if event.type in ("output", "executor_completed"):
-            for content in history.contents_of(_messages(event.data)):
-                if content.type == "function_result" and content.call_id == call_id:
-                    return content
-    return None
-
-
-def _text(output: object) -> str:
-    if messages := list(_messages(output)):
-        return files.text_of_reply(messages)
-    text = getattr(output, "text", output)
-    return text if isinstance(text, str) else canonical_json(to_json(output))
