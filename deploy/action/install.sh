@@ -15,5 +15,4 @@ if ! python3 -c 'import sys; sys.exit(sys.version_info < (3, 11))'; then
 fi
 source=$(cd "$GITHUB_ACTION_PATH/../.." && pwd)
 python3 -m venv "$home"
-"$home/bin/pip" install --quiet --requirement "$source/requirements.txt"
-"$home/bin/pip" install --quiet --no-deps "$source"
+"$home/bin/pip" install --quiet --constraint "$source/requirements-run.txt" "$source"

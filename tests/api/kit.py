@@ -135,12 +135,13 @@ class Api:
         return (await self.world.until(find))[-1]
 
     async def keys(self):
-        """What Redis holds for good, besides the audit trail."""
+        """What Redis holds for good, besides the audit trail and the policy's versions."""
         store = self.world.store
         names = await store.connection.call("KEYS", f"{store.prefix}*")
         lasting = [n for n in names if await store.connection.call("TTL", n) == -1]
         kinds = {name.removeprefix(store.prefix) for name in lasting}
-        return {k for k in kinds - {"audit", "clock", "format"} if not k.startswith("wake:")}
+        kept = ("wake:", "audit:", "policy_version:", "index:policy_versions")
+        return {k for k in kinds - {"audit", "clock", "format"} if not k.startswith(kept)}
 
 
 class Receiver:

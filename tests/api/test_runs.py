@@ -39,7 +39,7 @@ async def test_a_retry_starts_nothing_and_new_text_continues(api, world):
     second = await api.send("and then?", "alerts/db:7")
     assert (second["status"] == "completed") == bool(second["reply"])
     assert (await api.run("alerts%2Fdb%3A7", wait=200))["reply"] == "Heard: and then?"
-    assert world.model.seen[-1][0].text == search
+    assert search in [one.text for one in world.model.seen[-1]]
     assert (await api.send(search, "alerts/db:7")).code == 200
     await world.settle()
     assert len(world.effects) == 1
@@ -57,7 +57,7 @@ async def test_people_follow_up_in_its_slack_thread(api, world):
     assert "ci (API) wrote:\ndisk is full <!channel>" in root(world).shown
     assert not world.slack.pings
     await world.say("ana", DELETE, thread=root(world))
-    assert world.model.seen[-1][0].text == "disk is full <!channel>"
+    assert "disk is full <!channel>" in [one.text for one in world.model.seen[-1]]
     assert (await world.request(await api.card())).thread.startswith("api:")
     # What a person asks there is theirs, not the token's.
     assert (await api.call("GET", "/v1/requests"))["requests"] == []
@@ -99,7 +99,8 @@ async def test_deleting_withdraws_the_card_and_frees_the_key(api, world):
     await world.press("ben", stale, "Approve")
     assert "Cancelled" in card.shown
     assert world.effects == []
-    assert [turn[0].text for turn in world.model.seen] == [DELETE, "hello"]
+    # Each instruction follows a message that says who sent it.
+    assert [[one.text for one in turn[1:]] for turn in world.model.seen] == [[DELETE], ["hello"]]
     assert len([key for key in await api.keys() if key.startswith("session:")]) == 1
 
 

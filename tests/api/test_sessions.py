@@ -58,7 +58,8 @@ async def test_the_card_shows_the_purpose_as_text_and_the_link_with_its_url(api,
     await api.start()
     link = "https://ci.example.com/runs/7?attempt=2&x=a%20b#step:3"
     card = await api.card(await api.ask(purpose="<!channel> *ship* it", link=link))
-    assert "<!channel> *ship* it" in card.shown
+    assert "@channel *ship* it" in card.shown
+    assert "broadcast" not in str(card.layout())
     assert link in card.shown
     assert link in card.links
     misleading = ("javascript:alert(1)", "https://ci.example.com@evil.example", "https://a/b|c", "")
