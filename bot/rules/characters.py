@@ -67,8 +67,8 @@ class LookAlike:
     """The first of its letters that is not what it seems."""
 
     def __str__(self) -> str:
-        letter = unicodedata.name(self.letter, "unknown letter").lower()
-        return f"“{self.name}” is not what it looks like: its “{self.letter}” is a {letter}."
+        letter = unicodedata.name(self.letter, "unknown letter").capitalize()
+        return f"“{self.name}” is not what it looks like: it holds the {letter}."
 
 
 def look_alikes(text: str) -> Iterator[LookAlike]:

@@ -33,10 +33,8 @@ def heading(row: Row, now: datetime, renderer: Renderer) -> list[Block]:
     request = row.request
     age = format_duration(max(now - request.opened_at, timedelta(seconds=1)))
     facts: list[Piece] = [f"{request.id} · ", *cards.asker(request), f" · {age} old"]
-    if request.decision:
-        facts += [" · decided ", request.decision.at]
-    elif request.deadline:
-        facts += [" · expires ", request.deadline]
+    if request.deadline:  # Also once it is decided, or the line would wrap elsewhere.
+        facts += [" · deadline ", request.deadline]
     if link := cards.thread_link(request, renderer, row.viewer):
         facts += [" · ", link]
     return [renderer.line(bold(fit(titles.title(request), 120))), renderer.line(*facts)]

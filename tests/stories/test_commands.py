@@ -20,7 +20,7 @@ async def test_the_list_is_private_oldest_first_and_paged(world):
 
     page = await world.command("ben")
     assert ids_in(page.shown) == ids[:6]
-    assert re.search(r"@ana · 5m( \d+s)? old · expires .* · Open the thread", page.shown)
+    assert re.search(r"@ana · 5m( \d+s)? old · deadline .* · Open the thread", page.shown)
     assert said.ts in page.links[0]
     await world.press("ben", page, "Next page")
     assert ids_in(page.shown) == ids[6:]

@@ -2,6 +2,7 @@
 
 import re
 
+from bot.approvals import queries
 from tests.support.world import POLICY, call, id_of
 
 ALONE = "admins: UADA\ndefaults: {approvers: UBEN, expire: 30d, remind: never}"
@@ -147,3 +148,14 @@ async def test_a_revoked_grant_keeps_its_row_and_everyone_concerned_hears(world)
     assert page.buttons == ["⚪ Ended", "Revoke"]
     told = [world.thread(cards[0])[-1], world.slack.dms("ben")[-1], world.slack.dms("ana")[-1]]
     assert all(f"Ada revoked grant {id_of(cards[0])}" in message.shown for message in told)
+
+
+async def test_a_list_too_long_to_count_says_so_and_skips_nothing(world, monkeypatch):
+    monkeypatch.setattr(queries, "MOST_READ", 3)
+    await world.start()
+    await ask_many(world, 13, who="ben")
+    [wanted] = await ask_many(world, 1)
+    home = await world.home("ben")
+    assert "Waiting for you: about" in home.shown
+    await world.press("ben", home, "Next page")
+    assert ids_in(home.shown.partition("Asked by you")[0]) == [wanted]

@@ -42,7 +42,7 @@ async def test_what_deceives_is_pointed_out_wherever_the_call_is_shown(world):
     said = await world.say("ana", " ".join(call("delete_branch", name=name) for name in names))
     card, summary = world.cards(said)[0], world.slack.dms("ben")[0]
     for view in (card, summary, await world.command("ben"), await world.home("ben")):
-        assert "is a cyrillic small letter a" in view.shown
+        assert "holds the Cyrillic small letter a" in view.shown
         assert "com\\u3164" in view.shown
     assert "Warning" not in world.cards(said)[1].shown
     assert all(words in card.text for words in ("Warning", "force: false", "Waiting for Ben"))
