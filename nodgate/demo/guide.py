@@ -1,6 +1,7 @@
 """What the page suggests: things to type, and who to be next."""
 
 from functools import partial
+from itertools import chain
 
 from bot.rules.escalation import next_rung_at
 from bot.rules.titles import title
@@ -46,8 +47,14 @@ async def tip(box: Sandbox, store: Store, idle: str, reader: str, thread: str | 
         return Tip(f"You are asked about {what}. Decide now, or restart the bot first{later}.")
     # Whoever was pinged last, so that an escalation points at the new rung.
     handles = {person.handle for person in people}
-    pings = (ping for ping in reversed(box.pings) if ping.person in handles)
-    ping = next((each for each in pings if _is_card(each.message, request)), None)
+    opened = request.stage_opened_at.timestamp()
+    pings = [ping for ping in reversed(box.pings) if ping.person in handles]
+    cards = (each for each in pings if _is_card(each.message, request))
+    # Someone with a backlog gets one digest in place of the cards.
+    digests = (
+        each for each in pings if float(each.message.ts) > opened and _is_digest(each.message)
+    )
+    ping = next(chain(cards, digests), None)
     if ping is None:
         return Tip(f"Sending {what} to {people[0].name}.")
     # The card in the thread, if they can see it, because the agent answers there.
@@ -80,6 +87,10 @@ def _question_tip(box: Sandbox, request: Request, reader: str) -> Tip | None:
     return Tip(
         text, label, "ana", place.id, root.ts, later[-1].ts if later else "", incident.ANSWER
     )
+
+
+def _is_digest(message: Message) -> bool:
+    return message.from_bot and message.channel.startswith("D") and "Deny" not in message.buttons
 
 
 def _is_card(message: Message, request: Request) -> bool:
