@@ -135,12 +135,12 @@ class Api:
         return (await self.world.until(find))[-1]
 
     async def keys(self):
-        """What Redis holds for good, besides the audit trail and the policy's versions."""
+        """What Redis holds for good, besides the audit trail, the policy and the replicas."""
         store = self.world.store
         names = await store.connection.call("KEYS", f"{store.prefix}*")
         lasting = [n for n in names if await store.connection.call("TTL", n) == -1]
         kinds = {name.removeprefix(store.prefix) for name in lasting}
-        kept = ("wake:", "audit:", "policy_version:", "index:policy_versions")
+        kept = ("wake:", "audit:", "policy_", "index:policy_versions", "replicas")
         return {k for k in kinds - {"audit", "clock", "format"} if not k.startswith(kept)}
 
 

@@ -56,7 +56,7 @@ async def test_people_follow_up_in_its_slack_thread(api, world):
     await world.settle()
     assert "ci (API) wrote:\ndisk is full <!channel>" in root(world).shown
     assert not world.slack.pings
-    await world.say("ana", DELETE, thread=root(world))
+    await world.say("ana", f"@nodgate {DELETE}", thread=root(world))
     assert "disk is full <!channel>" in [one.text for one in world.model.seen[-1]]
     assert (await world.request(await api.card())).thread.startswith("api:")
     # What a person asks there is theirs, not the token's.
