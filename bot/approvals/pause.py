@@ -28,7 +28,9 @@ async def pause(judging: Judging, action: PauseAction) -> Verdict:
     judging.change.save(found.pause.evolve(by=found.pause.by or action.by, at=at))
     if found.pause.by:
         return Refusal(note("{who} has already paused gated tools.", who=[found.pause.by]))
-    judging.change.events.append(AuditEvent(at=found.now, event="bot.paused", by=action.by))
+    paused = AuditEvent(at=found.now, event="bot.paused", by=action.by)
+    details = {"reason": action.reason} if action.reason else {}
+    judging.change.events.append(paused.evolve(details=details))
     return note("Paused. People can still decide, but no gated tool starts until $command resume")
 
 

@@ -1,5 +1,6 @@
 """What admins, and sometimes requesters, may do to a request besides voting."""
 
+from dataclasses import replace
 from typing import Any
 
 from bot.rules import escalation, votes
@@ -10,7 +11,7 @@ from bot.rules.titles import label
 from store.records.actions import RequestAction
 from store.records.base import Place
 from store.records.notes import note
-from store.records.outbox import PostNote
+from store.records.outbox import PostCard, PostNote
 from store.records.requests import Request, Status
 
 ADMINS_ONLY = "Only an admin can do that."
@@ -89,11 +90,21 @@ def reassign(step: Step, action: RequestAction, context: Context) -> Step | Refu
         return refuse(text, request, who=[action.whom])
     step = _given_to(step, action.whom, assignee=action.whom, added=())
     step = step.audit("reassigned", action.by, to=action.whom)
-    step = escalation.open_stage(step, context.roster, request.stage)
+    step = _without_second_cards(
+        escalation.open_stage(step, context.roster, request.stage), request
+    )
     step = _note_own_say(step, request, action, context.roster)
     text = "{by} reassigned {it} to {whom}"
     text += ", who had it already." if action.whom in request.asked else "."
     return _report(step, request, action, text + _absence(action.whom, context.roster))
+
+
+def _without_second_cards(step: Step, before: Request) -> Step:
+    """Drop the pings to those who have its card already, which is kept true."""
+    entries = [
+        e for e in step.entries if not (isinstance(e, PostCard) and e.reader in before.asked)
+    ]
+    return replace(step, entries=tuple(entries))
 
 
 def _absence(whom: str, roster: Roster) -> str:

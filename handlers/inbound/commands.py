@@ -34,7 +34,7 @@ GRAMMAR = {
     ),
     "mark": (rf"{_ID} (?P<way>done|failed)", " ID done|failed"),
     "revoke": (_ID, " ID"),
-    "pause": ("", ""),
+    "pause": (r"(?: (?P<reason>.+))?", " [REASON]"),
     "resume": ("", ""),
     "away": (
         rf"(?:(?: with| to)?{_WHOM},?)?(?: until| till?)? (?P<until>[^<>@]+?)"
@@ -82,7 +82,7 @@ def parse(typed: payloads.Command, command: str) -> Action | ShowScreen | str | 
     parts = {name: value for name, value in (found.groupdict() if found else {}).items() if value}
     if not found or {"whom", "whom_last"} <= parts.keys():
         hint = " Pick the name from the list that Slack offers." if "@" in form else ""
-        return f"Write it like this: {command} {word}{form}{hint and '.' + hint}"
+        return f"Nothing was done. Write it like this: {command} {word}{form}{hint and '.' + hint}"
     subject = parts.get("subject", "").upper()
     if word in _SCREENS:
         return ShowScreen(user=user, what=_SCREENS[word], subject=subject, url=url)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from bot.rules import escalation, titles
 from bot.rules.characters import visible, visible_lines
 from bot.rules.durations import format_duration
+from bot.rules.roster import is_user_id
 from bot.rules.votes import card_version
 from handlers.views import call_text, status
 from handlers.views.blocks import (
@@ -39,7 +40,6 @@ _QUESTIONS = (
     "and the answer comes back here."
 )
 _WHY = {
-    "asked": "You are asked because you are one of its approvers.",
     "escalated": "You are asked because it was escalated to you.",
     "covering": "You are asked because you stand in for someone who is away.",
 }
@@ -71,7 +71,7 @@ def card(
     buttons = _own_buttons(request, reader) if reader else decision_buttons(request)
     if why == "escalated":  # Only a rule's own approvers can approve in advance.
         buttons = [one for one in buttons if one["action_id"] != "grant"]
-    because = _WHY.get(why, "") if reader in request.asked else ""
+    because = _why_asked(request, reader, why) if why and reader and reader in request.asked else ""
     last = _way_to_thread(request, renderer, reader) if why or request.terms.channel else []
     if why and request.status is Status.PENDING and request.has_agent:
         last.append(renderer.line(_QUESTIONS))
@@ -102,6 +102,20 @@ def card_blocks(
         *actions(f"{block_id}:{request.id}", buttons + ([details_button(request)] if cut else [])),
         footer(f"{request.id} · {request.terms.rule}"),
     ]
+
+
+def _why_asked(request: Request, reader: str, why: str) -> str:
+    if why != "asked":
+        return _WHY.get(why, "")
+    approvers = request.current.approvers
+    groups = [who for who in approvers if not is_user_id(who)]
+    if reader in (request.assignee, *request.added):
+        cause = "an admin gave it to you"
+    elif reader not in approvers and len(groups) == 1 and groups[0].startswith("@"):
+        cause = f"you are in {groups[0]}"
+    else:
+        cause = f"the rule “{request.terms.rule}” names you"
+    return f"You are asked because {cause}."
 
 
 def _way_to_thread(request: Request, renderer: Renderer, reader: str | None) -> list[Block]:

@@ -35,13 +35,13 @@ def listing(
     page: Page, renderer: Renderer, *, what: str, backwards: bool = False, kept: bool = False
 ) -> Block:
     """Draw as many of the page's rows as fit a message. `what` names the list for its buttons."""
-    blocks = _listing_blocks(page, renderer, what)
+    blocks = _listing_blocks(page, renderer, what, kept=kept)
     while len(page.rows) > 1 and len(json.dumps(blocks)) > MESSAGE_SIZE + kept * _ROOM_TO_GROW:
         if backwards:
             page = replace(page, rows=page.rows[1:], previous=page.rows[1].position)
         else:
             page = replace(page, rows=page.rows[:-1], next=page.rows[-1].position)
-        blocks = _listing_blocks(page, renderer, what)
+        blocks = _listing_blocks(page, renderer, what, kept=kept)
     spoken = [f"{status.headline(row.request)}: {titles.title(row.request)}" for row in page.rows]
     paused = ["Gated tools are paused."] if page.paused_by else []
     return message("\n".join([*paused, _title(page, what), *spoken]), blocks, room=SPOKEN_ROOM)
@@ -56,7 +56,7 @@ def _total(page: Page) -> str:
     return f"{'about ' if page.is_estimate else ''}{page.total or 0:,}"
 
 
-def _listing_blocks(page: Page, renderer: Renderer, what: str) -> list[Block]:
+def _listing_blocks(page: Page, renderer: Renderer, what: str, *, kept: bool) -> list[Block]:
     blocks = rows.pause_notice(page.paused_by, renderer)
     if not page.rows and not page.next:
         nothing = f"Nothing is waiting. See {renderer.command} help for more."
@@ -65,7 +65,9 @@ def _listing_blocks(page: Page, renderer: Renderer, what: str) -> list[Block]:
     # A press on a private message does not say what the message shows, so its block ID must.
     shown = ",".join(row.request.id for row in page.rows)
     for row in page.rows:
-        blocks += rows.row_blocks(row, page.now, renderer, f"{what}:{shown}")
+        blocks += rows.row_blocks(
+            row, page.now, renderer, f"{what}:{shown}", lasting=kept and what != "all"
+        )
     return blocks + rows.page_buttons(what, "", page.previous, page.next)
 
 

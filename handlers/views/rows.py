@@ -18,14 +18,19 @@ REFRESH = "refresh"
 """The action of a button that shows a result. Pressing it only draws the list again."""
 
 
-def row_blocks(row: Row, now: datetime, renderer: Renderer, block_id: str) -> list[Block]:
-    """Draw a row of a list. `block_id` is that of its buttons, without the request's ID."""
+def row_blocks(
+    row: Row, now: datetime, renderer: Renderer, block_id: str, *, lasting: bool = False
+) -> list[Block]:
+    """Draw a row of a list. `block_id` is that of its buttons, without the request's ID.
+
+    A `lasting` row has just been decided in a message that cannot follow its tool's run.
+    """
     body, cut = cards.call_section(row.request, renderer, ROW_ROOM)
-    state = renderer.line(*status.short_line(row.request))
+    state = renderer.line(*status.short_line(row.request, lasting=lasting))
     return [
         {"type": "divider"},
         rich(*heading(row, now, renderer), *body, state),
-        *actions(f"{block_id}:{row.request.id}", buttons(row, cut=cut)),
+        *actions(f"{block_id}:{row.request.id}", buttons(row, cut=cut, lasting=lasting)),
     ]
 
 
@@ -40,7 +45,7 @@ def heading(row: Row, now: datetime, renderer: Renderer) -> list[Block]:
     return [renderer.line(bold(fit(titles.title(request), 120))), renderer.line(*facts)]
 
 
-def buttons(row: Row, *, cut: bool) -> list[Block]:
+def buttons(row: Row, *, cut: bool, lasting: bool = False) -> list[Block]:
     """Offer what this person may do. Where Approve or Cancel was, the result comes."""
     request, value = row.request, cards.button_value(row.request)
     details = [cards.details_button(request)] if cut else []
@@ -49,7 +54,8 @@ def buttons(row: Row, *, cut: bool) -> list[Block]:
     may_cancel = row.may_cancel and request.status in (Status.PENDING, Status.APPROVED)
     cancel = [button("Cancel", "cancel", value)] if may_cancel else []
     if request.status is not Status.PENDING:
-        return [button(status.headline(request), REFRESH, value), *cancel, *details]
+        result = status.lasting_headline(request) if lasting else status.headline(request)
+        return [button(result, REFRESH, value), *cancel, *details]
     if row.has_voted:
         return [button("👍 You approved, and it needs more", REFRESH, value), *cancel, *details]
     return [*(cancel or [button(status.headline(request), REFRESH, value)]), *details]

@@ -43,14 +43,21 @@ def status_line(request: Request) -> list[Piece]:
     return pieces
 
 
-def short_line(request: Request) -> list[Piece]:
+def lasting_headline(request: Request) -> str:
+    """Like `headline`, for a message that cannot be updated when the tool has run."""
+    is_passing = request.status in (Status.APPROVED, Status.RUNNING)
+    return "👍 Approved" if is_passing else headline(request)
+
+
+def short_line(request: Request, *, lasting: bool = False) -> list[Piece]:
     """Like `status_line`, but no longer once it is decided, so that a row keeps its height."""
     if request.status is Status.PENDING:
         return _waiting(request)
+    said = lasting_headline(request) if lasting else headline(request)
     if not (request.decision and request.decision.by):
-        return [bold(headline(request))]
-    refused = request.status in (Status.DENIED, Status.CANCELLED)
-    return [bold(headline(request)), " by " if refused else " · Approved by ", request.decision.by]
+        return [bold(said)]
+    names_decision = said.endswith(("Approved", "Denied", "Cancelled", "Answered"))
+    return [bold(said), " by " if names_decision else " · Approved by ", request.decision.by]
 
 
 def next_step_line(request: Request) -> list[Piece]:

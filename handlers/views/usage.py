@@ -18,7 +18,7 @@ $command escalate ID [@name]     go up a rung now, or add a person
 $command reassign ID @name       give it to someone else
 $command override ID approve|deny REASON
 $command mark ID done|failed     settle an unknown outcome
-$command pause                   start no gated tool
+$command pause [REASON]          start no gated tool
 $command resume
 $command policy                  which version of the policy is in force
 

@@ -65,6 +65,7 @@ class BatchAction(Action, kind="batch_action"):
 
 class PauseAction(Action, kind="pause_action"):
     verb: Literal["pause", "resume"]
+    reason: str = ""
 
 
 class AbsenceAction(Action, kind="absence_action"):

@@ -44,7 +44,7 @@ async def test_a_decided_row_keeps_its_place_on_its_page(world):
 
     await world.press("ben", page, "Approve")
     assert (ids_in(page.shown), outline(page)) == (rows, before)
-    assert page.buttons[:3] == ["⏳ Approved, not run yet", "Approve", "Deny"]
+    assert page.buttons[:3] == ["👍 Approved", "Approve", "Deny"]
     await world.press("ben", page, page.buttons[0])
     assert "Pending requests: 13" in page.shown
     assert len(await world.events("request.approved")) == 1
@@ -102,7 +102,7 @@ async def test_one_by_one_shows_its_bundle_alone_and_stays_true(world):
 async def test_what_is_approved_during_a_pause_can_still_be_cancelled(world):
     await world.start()
     card = await world.ask()
-    await world.command("ada", "pause")
+    await world.command("ada", "pause deploy freeze")
     await world.press("ben", card, "Approve")
     home, own = await world.home("ana"), await world.command("ana")
     assert ids_in(home.shown) == ids_in(own.shown) == [id_of(card)]
@@ -131,6 +131,7 @@ async def test_nobodys_own_copy_has_a_button_that_must_refuse_them(world):
     said = await world.say("ana", call("delete_branch", name="old"), channel="dm")
     [own], [bens], [cys] = world.cards(said), world.dm_cards("ben"), world.dm_cards("cy")
     assert (own.buttons, "Asked in a DM" in bens.shown, bens.links) == (["Cancel"], True, [])
+    assert "because you are in @oncall" in bens.shown
     await world.press("ben", bens, "Approve")
     assert bens.buttons == ["Deny", "Deny with reason…"]
     await world.command("ada", f"reassign {id_of(own)} @zed")

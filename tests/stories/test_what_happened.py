@@ -58,7 +58,16 @@ async def test_admins_learn_where_it_really_went_and_losers_are_told(world):
     assert "Cy is back" in world.slack.dms("zed")[-1].shown
     await world.command("fin", "away for a week")
     assert "@fin is away. It is now with @ada." in await tell("reassign {} @fin")
-    assert await tell("mark {}") == "Write it like this: /approvals mark ID done|failed"
+    assert (await tell("mark {}")).endswith("Write it like this: /approvals mark ID done|failed")
+
+
+async def test_reassigning_to_one_of_its_approvers_sends_no_second_card(world):
+    await world.start()
+    card = await world.ask()
+    told = await world.command("ada", f"reassign {id_of(card)} @ben")
+    assert "to @ben, who had it already" in told.shown
+    [copy] = world.dm_cards("ben")
+    assert "because an admin gave it to you" in copy.shown
 
 
 @pytest.mark.parametrize(
