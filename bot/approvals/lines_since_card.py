@@ -90,7 +90,8 @@ def _unread(activity: ThreadActivity, user: str, opened_at: datetime, now: datet
     return [
         line
         for line in activity.lines
-        if line.at and line.at > since and line.author != user and line.ts not in activity.deleted
+        if line.at and line.at > since and line.ts not in activity.deleted
+        if user not in (line.author, *line.relayed_to)
     ]
 
 

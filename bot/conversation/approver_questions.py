@@ -51,8 +51,8 @@ async def pass_question_on(
 
 async def pass_answer_back(
     services: Services, change: Change, here: SlackThread, line: Line, *, direct: bool
-) -> bool:
-    """Copy a requester's line to each approver who waits for an answer. Returns whether any did."""
+) -> list[str]:
+    """Copy a requester's line to each approver who waits for an answer, and return those."""
     questions = list(here.activity.questions)
     found = await services.store.get_many(Request, {question.request for question in questions})
     requests, reached = {request.id: request for request in found}, []
@@ -68,7 +68,7 @@ async def pass_answer_back(
     if reached and direct:
         told = note("I have passed that on to {who}. Mention me if it is for me.", who=reached)
         change.push(PostEphemeral(user=line.author, place=here.place, note=told))
-    return bool(reached)
+    return reached
 
 
 def _answers(line: Line, question: Question, request: Request, *, direct: bool) -> bool:

@@ -127,8 +127,9 @@ class _Builder:
                 f"The next message is from {_one_line(person.name)} (Slack ID {said.by}). Their "
                 f"time zone is {self.zone}, where it is {now.astimezone(self.zone):%A %F %H:%M}."
             )
-        who = f"the Slack user {said.by}" if said.by else "a program"
-        who = f'the workflow "{_one_line(said.sender)}"' if said.sender else who
+        if not (said.by or said.sender):
+            return ""
+        who = f"the Slack user {said.by}" if said.by else f'the workflow "{_one_line(said.sender)}"'
         return f"The next message is from {who}. It is {now:%A %F %H:%M} UTC."
 
     async def _names(self, text: str) -> str:
@@ -148,11 +149,11 @@ class _Builder:
 
     async def _thread(self) -> str:
         """The unseen messages. If they are too many, the first and then the newest are kept."""
-        root, is_run = self.reading.said.place.thread_ts, bool(self.reading.thread.run)
+        root, thread = self.reading.said.place.thread_ts, self.reading.thread
         unseen = [
             message
             for message in await self.reading.unseen()
-            if not message.ours or (message.ts == root and not is_run)
+            if not message.ours or thread.forgetful or (message.ts == root and not thread.run)
         ]
         kept: dict[str, str] = {}
         room = CONTEXT_LENGTH
@@ -162,7 +163,9 @@ class _Builder:
             if (room := room - len(entry)) < 0:
                 break
             kept[message.ts] = entry
-            self.authors.append(message.author)
+            # Our replies are the agent's own words, but a card on top holds an API caller's.
+            if not message.ours or message.ts == root:
+                self.authors.append(message.author)
             self.wanted += [(file, message.author) for file in message.files]
             self._take_quotes(message.quotes)
         lines = [kept[message.ts] for message in unseen if message.ts in kept]
@@ -175,7 +178,9 @@ class _Builder:
     async def _entry(self, message: Message) -> str:
         """A message with its author and time. Empty if the agent may not read that author."""
         who = f"{message.sender} (a bot)"
-        if message.user:
+        if message.ours:
+            who = "This bot"
+        elif message.user:
             if not (person := await self._person(message.user)):
                 return ""
             if person.kind not in ("member", "bot") and not await self._is_admitted(message.user):

@@ -54,7 +54,7 @@ async def fetch(reading: Reading, wanted: Iterable[SharedFile]) -> Fetched:
 
 
 async def fetch_data_again(reader: ThreadReader, given: Iterable[SharedFile]) -> list[File]:
-    """The images and PDFs for a resumed turn, since no session holds them. It goes on without."""
+    """The images and PDFs of earlier turns, since no session holds them. A failure is ignored."""
     fetched = Fetched()
     with suppress(TimeoutError):
         async with asyncio.timeout(_AGAIN_WITHIN.total_seconds()):

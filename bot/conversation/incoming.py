@@ -236,11 +236,14 @@ class Incoming:
 
     async def _reset(self) -> None:
         said, change = self.said, self._change
+        ts = said.given_ts or latest_ts(self.activity)
         thread = requesters.forgotten(self.thread).evolve(
             status="completed",
             refused=(),
             asked_ts="",
-            seen_ts=said.given_ts or latest_ts(self.activity),
+            seen_ts=ts,
+            reset_ts=ts,
+            prompt=None,
             wake_at=self.now + self.services.limits.retention,
         )
         change.save(thread)

@@ -73,7 +73,7 @@ async def receive_edit(services: Services, arrival: Arrival, before: Message, ts
             change.dedupe_key = f"{arrival.place.channel}:{message.ts}:edited"
             await _sort(services, change, here, arrival, line, edited_ts=ts)
         elif known and message.text != before.text:
-            here.add(known.evolve(text=line.text, at=here.now))
+            here.add(known.evolve(text=line.text, at=here.now, relayed_to=()))
 
     if arrival.may_concern_us:
         await _update(services, arrival, note_it)
@@ -139,10 +139,12 @@ async def _sort(
             change.push(StopMessage(**dict(said) | {"addressed": for_us}))
             here.add(line.evolve(taken=True))
             return
-    is_answer = not message.mentions_bot and await approver_questions.pass_answer_back(
-        services, change, here, line, direct=arrival.direct
-    )
-    if for_us and not (is_answer and arrival.direct):
+    if not message.mentions_bot:
+        askers = await approver_questions.pass_answer_back(
+            services, change, here, line, direct=arrival.direct
+        )
+        line = line.evolve(relayed_to=askers)
+    if for_us and not (line.relayed_to and arrival.direct):
         await _queue(services, change, here, said)
         line = line.evolve(taken=True)
     elif here.thread.version and not (message.app or arrival.direct):

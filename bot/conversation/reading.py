@@ -73,13 +73,14 @@ class Reading:
 
     async def unseen(self) -> list[Message]:
         """What stands in the thread before the message, and the agent has not read."""
-        said, seen = self.said, self.thread.seen_ts
+        said, seen = self.said, self._start
         if self.services.policy.context == "none" or not said.ts:
             return []
         if self._read is None:
             self._read = []
             # Nobody else writes in a DM, and nothing stands before a thread's first message.
-            if said.given_ts != said.place.thread_ts and not (said.direct and seen):
+            knows_all = said.direct and seen and not self.thread.forgetful
+            if said.given_ts != said.place.thread_ts and not knows_all:
                 try:
                     self._read = await self.patiently(self._fetch)
                 except (LookupFailedError, UnreadableError) as error:
@@ -106,8 +107,10 @@ class Reading:
             and ts not in (said.ts, *self.activity.deleted)
         ]
 
+    @property
+    def _start(self) -> str:
+        return self.thread.reset_ts if self.thread.forgetful else self.thread.seen_ts
+
     async def _fetch(self) -> list[Message]:
         said = self.said
-        return await self.services.threads.read(
-            said.place, after=self.thread.seen_ts, before=said.given_ts
-        )
+        return await self.services.threads.read(said.place, after=self._start, before=said.given_ts)

@@ -77,12 +77,12 @@ async def _tell_admins(services: Services, thread: Thread, tool: str) -> None:
 
     people = await services.rosters().apply(admins)
     text = (
-        "{tool} has been running for {span} in the thread {thread}, and holds it up. "
+        "{tool} has been running for {span}, and holds up its thread. "
         "To cut it off, mention me there and write: stop"
     )
-    told = note(text, tool=tool, span=format_duration(ADMINS_AFTER), thread=thread.id)
+    told = note(text, tool=tool, span=format_duration(ADMINS_AFTER))
     slow = AuditEvent(at=services.store.clock(), event="tool.slow", thread=thread.id, tool=tool)
     change = Change(events=[slow])
     for admin in sorted(people):
-        change.push(PostNote(to=Place(channel=admin), note=told))
+        change.push(PostNote(to=Place(channel=admin), note=told, link=thread.place))
     await services.store.commit(change)

@@ -9,7 +9,6 @@ from bot.approvals.journal import INTERRUPTED
 from bot.approvals.open_requests import open_batch
 from bot.conversation import api_runs
 from bot.conversation.replies import Reply
-from bot.conversation.text_answers import awaits_any_message
 from bot.rules import execution, opening, outcome_lines, requesters
 from bot.rules.opening import Evaluation
 from bot.rules.redaction import scrub, scrub_and_clip
@@ -131,10 +130,7 @@ class TurnEnd:
         new: Sequence[Request],
         now: datetime,
     ) -> Thread:
-        """The thread as it waits for requests, or rests. Held messages go on when they can."""
-        if not new or awaits_any_message(new):
-            change.requeued += thread.held
-            thread = thread.evolve(held=())
+        """The thread as it waits for requests, or rests. Then its held messages go on."""
         if new:
             return thread.evolve(
                 status="suspended",
@@ -142,7 +138,9 @@ class TurnEnd:
                 automatic=automatic_after(thread, new),
                 wake_at=None,
             )
+        change.requeued += thread.held
         return thread.evolve(
+            held=(),
             status="failed" if self.failure else "completed",
             batch=(),
             wake_at=now + self.services.limits.retention,

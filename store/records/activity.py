@@ -28,6 +28,8 @@ class Line(Frozen):
     """It was queued as an instruction."""
     relayed: bool = False
     """It was written under a DM copy, and the bot posted it here."""
+    relayed_to: tuple[str, ...] = ()
+    """The approvers who got it in their DM, as the answer to a question."""
     at: datetime | None = None
     """When its event came."""
 

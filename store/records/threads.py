@@ -3,6 +3,7 @@
 from datetime import datetime
 from typing import Literal
 
+from store.records.asks import Ask
 from store.records.base import Place, Record
 from store.records.messages import IncomingMessage, SharedFile
 from store.records.requests import Requester
@@ -40,7 +41,12 @@ class Thread(Record):
     asked_ts: str = ""
     """When the latest instruction was given, by Slack's clock."""
     seen_ts: str = ""
-    """The agent has read the Slack thread up to here, or must not read before it."""
+    """The agent has read the Slack thread up to here."""
+    reset_ts: str = ""
+    forgetful: bool = False
+    """The agent kept nothing of its last turn, as after a workflow's run, and must read anew."""
+    prompt: Ask | None = None
+    """The agent's bare request for the next message, which the next instruction answers."""
     spent_stops: tuple[str, ...] = ()
     """The timestamps of the latest stops that have acted."""
     unreported: tuple[str, ...] = ()

@@ -18,7 +18,7 @@ async def test_a_question_reaches_the_thread_and_the_answer_comes_back(world):
     await world.say("ana", "yes, on Monday", thread=card)
     assert under(world, copy) == ["Ana answers:\nyes, on Monday"]
     await world.say("ben", "stop", thread=copy, channel="dm")
-    await world.press("ben", card, "Approve")
+    await world.press("ben", copy, "Approve")  # He has read all that was written.
     assert len(world.effects) == 1
     assert "Heard" not in world.shown(card)
 

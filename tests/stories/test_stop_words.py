@@ -19,7 +19,6 @@ async def test_never_mind_withdraws_the_request_and_ones_own_held_message(world)
     await world.say("ana", "never mind, cancel that", thread=card.thread_ts)
     shown = world.shown(card)
     assert "Cancelled by Ana; not run" in shown
-    assert "Stopped by Ana" in shown
     assert ("Heard: what time is it" in shown, "Heard: and tidy up" in shown) == (True, False)
     assert (world.effects, len(world.model.seen)) == ([], 2)
 
