@@ -243,7 +243,6 @@ class Incoming:
             asked_ts="",
             seen_ts=ts,
             reset_ts=ts,
-            prompt=None,
             wake_at=self.now + self.services.limits.retention,
         )
         change.save(thread)

@@ -4,20 +4,17 @@ from collections.abc import Sequence
 
 from bot.approvals import decisions
 from bot.approvals.judging import Judging
-from bot.rules.opening import Evaluation
 from bot.rules.step import Refusal
 from bot.rules.votes import card_version
 from bot.services import Services
 from store.change import Change, Lease
 from store.records.actions import RequestAction
-from store.records.asks import Ask
 from store.records.messages import IncomingMessage
 from store.records.notes import note
 from store.records.outbox import PostEphemeral
 from store.records.requests import Request, Status
-from store.records.threads import Thread
 
-ONLY_TEXT = note("I gave the agent your words as the answer. Files and forwards cannot go along.")
+_ONLY_TEXT = note("I gave the agent your words as the answer. Files and forwards cannot go along.")
 
 
 async def answer(
@@ -41,22 +38,9 @@ async def answer(
     verdict = await decisions.decide(Judging(services, services.rosters(), change), action)
     if isinstance(verdict, Refusal):
         return None
-    for told in filter(None, [verdict, ONLY_TEXT if said.files or said.quotes else None]):
+    for told in filter(None, [verdict, _ONLY_TEXT if said.files or said.quotes else None]):
         change.push(PostEphemeral(user=said.by, place=said.place, note=told))
     return change
-
-
-def bare_prompt(ruled: Sequence[Evaluation], thread: Thread) -> Ask | None:
-    """The turn's only ask, if it just wants the requester's next message, as a handoff's does.
-
-    That is how any conversation rests, so it gets no request, card, reminder or deadline.
-    """
-    if len(ruled) != 1 or ruled[0].terms.action != "ask":
-        return None
-    ask, stages = ruled[0].ask, ruled[0].terms.stages
-    is_bare = ask.kind == "question" and ask.takes_text and not (ask.description or ask.arguments)
-    for_requester = all(set(stage.approvers) == {thread.requester} for stage in stages)
-    return ask if is_bare and for_requester else None
 
 
 def _only_question(requests: Sequence[Request]) -> Request | None:

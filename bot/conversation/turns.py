@@ -12,7 +12,7 @@ from bot.approvals.evaluate import evaluate_all
 from bot.approvals.journal import PausedError, StoredJournal
 from bot.approvals.model_messages import answer_to
 from bot.approvals.ordering import UnjudgedError
-from bot.conversation import context, direct_messages, files, replies, slow_tools, text_answers
+from bot.conversation import context, direct_messages, files, replies, slow_tools
 from bot.conversation.reading import Reading
 from bot.conversation.replies import Reply
 from bot.conversation.status import TurnStatus
@@ -20,13 +20,12 @@ from bot.conversation.stops import StopWatcher
 from bot.conversation.turn_end import TurnEnd
 from bot.limits import AUTOMATIC_TURNS, FILES_PER_TURN, QUOTE_LENGTH, TURN_ATTEMPTS
 from bot.rules.redaction import scrub_and_clip, secrets_of
-from bot.runner import Answer, ProviderError, TurnControls, TurnError, TurnResult
+from bot.runner import ProviderError, TurnControls, TurnError, TurnResult
 from bot.services import Services
 from bot.worker import Postpone, Retry
 from store.change import Lease
 from store.errors import LeaseLostError, NewerFormatError, StoreUnavailableError
 from store.records.activity import ThreadActivity, order
-from store.records.asks import Arguments
 from store.records.notes import Note
 from store.records.pause import Pause
 from store.records.requests import Request, Status
@@ -63,9 +62,6 @@ class TurnAttempt:
         )
         self._state = self.session.state if self.session else None
         self._answers = [answer_to(request) for request in self.requests]
-        if self.reading and thread.prompt:
-            reply: Arguments = {"answer": self.reading.said.text}
-            self._answers = [Answer(thread.prompt, approved=True, reply=reply)]
         self._watcher = StopWatcher(services, thread)
         marked = (self.reading.said.ts if self.reading else thread.asked_ts) or ""
         self._status = TurnStatus(services, thread.place, marked, self.lease.urgent)
@@ -120,7 +116,7 @@ class TurnAttempt:
             if not self._watcher.halt:
                 again = await files.fetch_data_again(self.services.threads, self.thread.files)
                 controls = replace(controls, files=again)
-            if self.reading and not self._answers:
+            if self.reading:
                 return await self._begin(self.reading, controls)
             return await self._resume(controls)
 
@@ -137,8 +133,6 @@ class TurnAttempt:
     async def _resume(self, controls: TurnControls) -> TurnResult:
         if self.thread.automatic > AUTOMATIC_TURNS and not self._watcher.halt:
             raise TurnError(f"It took {AUTOMATIC_TURNS} turns in a row without a person's say.")
-        if self.reading and (self.reading.said.files or self.reading.said.quotes):
-            self._notes.append(text_answers.ONLY_TEXT)
         return await self.services.runner.resume(
             self.thread.id, self._state or "", self._answers, self._journal, controls
         )
@@ -154,7 +148,7 @@ class TurnAttempt:
 
     async def _close(self) -> TurnResult | None:
         """End a failed turn with a session that can go on, or None if there is none."""
-        if not (self._answers and self._state):
+        if self.reading or not self._state:
             return TurnResult(self._state) if self._state else None
         if self.lease.attempt > CRASHES + 1:
             return None
@@ -180,8 +174,6 @@ class TurnAttempt:
             channel=thread.place.channel,
             requesters=thread.requesters,
         )
-        prompt = text_answers.bare_prompt(ruled, thread) if turn and not turn.waiting else None
-        thread, ruled = thread.evolve(prompt=prompt), [] if prompt else ruled
         if turn and not failure:
             thread = thread.evolve(forgetful=turn.forgot)
         secrets = tuple(dict.fromkeys((*self._secrets, *(s for r in ruled for s in r.secrets))))

@@ -3,7 +3,6 @@
 from datetime import datetime
 from typing import Literal
 
-from store.records.asks import Ask
 from store.records.base import Place, Record
 from store.records.messages import IncomingMessage, SharedFile
 from store.records.requests import Requester
@@ -45,8 +44,6 @@ class Thread(Record):
     reset_ts: str = ""
     forgetful: bool = False
     """The agent kept nothing of its last turn, as after a workflow's run, and must read anew."""
-    prompt: Ask | None = None
-    """The agent's bare request for the next message, which the next instruction answers."""
     spent_stops: tuple[str, ...] = ()
     """The timestamps of the latest stops that have acted."""
     unreported: tuple[str, ...] = ()

@@ -46,6 +46,14 @@ async def test_a_tool_knows_who_asked_and_the_model_sees_the_receipt_after_a_res
     assert model.images == [1, 1]
 
 
+async def test_a_follow_up_still_has_the_image(world):
+    model = SeeingModel()
+    await world.start(agent=Agent(model))
+    said = await world.say("ana", "look", files=[world.slack.add_file("receipt.png", PNG)])
+    await world.say("ana", "and the total?", thread=said)
+    assert model.images == [1, 1]
+
+
 async def test_a_replys_image_is_uploaded_and_a_cut_reply_says_so(world):
     model = SeeingModel(["Here is the", Content.from_data(PNG, "image/png")])
     model.finish_reason = "length"

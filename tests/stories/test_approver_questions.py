@@ -71,7 +71,7 @@ async def test_an_edit_a_grant_and_approve_all_wait_for_the_lines_too(world):
     assert "that invoice is paid" in world.told("ben")
     await world.press("cy", world.dm_cards("cy")[0], "Edit and approve…")
     await world.submit("cy", {"amount": "7"})
-    assert "that invoice is paid\nYou had typed: amount: 7" in world.told("cy")
+    assert "that invoice is paid\nYou had typed: currency: USD, amount: 7" in world.told("cy")
     said = await world.say("ana", " ".join(call("delete_branch", name=f"b{n}") for n in range(6)))
     await world.say("zed", "keep b3", thread=said)
     await world.press("ben", world.slack.dms("ben")[-1], "Approve all")
