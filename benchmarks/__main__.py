@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks import limits, load
+from benchmarks.hook import hook
 from benchmarks.race import race
 from benchmarks.scale import scale
 from benchmarks.trail import trail
@@ -33,6 +34,7 @@ async def main():
         "memory": load.memory,
         "cost": load.cost,
         "trail": trail,
+        "hook": hook,
         "start": load.start_up,
     }
     if unknown := set(options.parts) - parts.keys():

@@ -18,7 +18,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from bot.limits import USER_CODE_SECONDS
+from bot.limits import USER_CODE_TIME
 from store.errors import NodgateError
 
 OUR_PACKAGES = frozenset({"bot", "handlers", "store"})
@@ -99,7 +99,7 @@ async def call(function: Callable[[Any], Any], argument: Any) -> Any:
     """Call a sync function in a thread, or await an async one, with a time-out."""
     pool = ThreadPoolExecutor(1)  # Its own, so that a function that hangs starves nothing else.
     try:
-        async with asyncio.timeout(USER_CODE_SECONDS):
+        async with asyncio.timeout(USER_CODE_TIME.total_seconds()):
             loop = asyncio.get_running_loop()
             result = await loop.run_in_executor(pool, copy_context().run, function, argument)
             return await result if inspect.isawaitable(result) else result

@@ -40,7 +40,7 @@ Check = tuple[str, str, str, type[NodgateError]]
 
 HEAD_START_MS = 10**12
 """Urgent lanes are scheduled this long ago, which sorts them before all others."""
-ONCE_SECONDS = 26 * 3600
+DEDUPE_FOR = timedelta(hours=26)
 """Slack may resend an event for 24 hours."""
 HISTORY_LENGTH = 200
 _MILLISECOND = timedelta(milliseconds=1)
@@ -101,7 +101,7 @@ def encode_change(prefix: str, change: Change) -> tuple[list[str], str]:
 def _writes(change: Change) -> Iterator[Write]:
     if change.dedupe_key:
         yield "HSET", f"once:{change.dedupe_key}", "used", "1"
-        yield "EXPIRE", f"once:{change.dedupe_key}", str(ONCE_SECONDS)
+        yield "EXPIRE", f"once:{change.dedupe_key}", str(int(DEDUPE_FOR.total_seconds()))
     for tick in change.fired:
         yield "ZREM", "timers", f"{tick.table}:{tick.id}"
     for record in change.saved:

@@ -4,6 +4,7 @@ import asyncio
 import random
 import time
 from collections.abc import Awaitable, Callable
+from datetime import timedelta
 from typing import TypeVar
 
 from store.errors import ConflictError, StoreUnavailableError
@@ -24,9 +25,9 @@ async def retry_on_conflict(attempt: Callable[[], Awaitable[T]]) -> T:
         pause = min(pause * 2, 0.1)
 
 
-async def retry_while_down(write: Callable[[], Awaitable[T]], seconds: float) -> T:
+async def retry_while_down(write: Callable[[], Awaitable[T]], patience: timedelta) -> T:
     """Sit out a restart of Redis, for a write about something that has already happened."""
-    give_up = time.monotonic() + seconds
+    give_up = time.monotonic() + patience.total_seconds()
     while True:
         try:
             return await write()

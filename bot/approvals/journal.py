@@ -3,6 +3,7 @@
 import asyncio
 import json
 from collections.abc import Callable, Sequence
+from datetime import timedelta
 
 from pydantic import JsonValue
 
@@ -24,8 +25,8 @@ from store.retries import retry_on_conflict, retry_while_down
 from store.snapshot import PAUSE
 
 INTERRUPTED = "The bot stopped while the tool was running."
-START_PATIENCE = 5
-FINISH_PATIENCE = 600
+START_PATIENCE = timedelta(seconds=5)
+FINISH_PATIENCE = timedelta(minutes=10)
 
 
 class PausedError(Exception):

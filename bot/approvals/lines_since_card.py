@@ -8,10 +8,10 @@ from datetime import datetime, timedelta
 
 from bot.approvals.judging import Judging
 from bot.rules import escalation, votes
+from bot.rules.characters import visible
 from bot.rules.redaction import scrub_and_clip, secrets_of
 from bot.rules.roster import Roster
 from bot.rules.step import Refusal, Step
-from bot.rules.titles import visible
 from store.records.actions import Action, BatchAction, RequestAction
 from store.records.activity import Line, ThreadActivity
 from store.records.base import Place

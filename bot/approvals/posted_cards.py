@@ -7,6 +7,7 @@ have records of their own, so that sending one never gets in the way of a press.
 import hashlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from datetime import timedelta
 
 from bot.approvals.commit import looks_the_same
 from store.change import Change, Lease
@@ -17,7 +18,7 @@ from store.records.outbox import UpdateCards
 from store.records.requests import Batch, PostedCard, Request
 from store.retries import retry_on_conflict, retry_while_down
 
-PATIENCE = 600
+PATIENCE = timedelta(minutes=10)
 """Seconds for which Redis may be away before a message that exists goes unrecorded."""
 Owner = Request | Batch
 

@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 
-from bot.rules.titles import visible
+from bot.rules.characters import visible
 from bot.services import Services
 from store.change import Change
 from store.errors import StoreUnavailableError

@@ -5,6 +5,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import regex
+from pydantic import JsonValue
+
+from store.records.requests import Request
 
 _ORDINARY = r"""
     \p{Extended_Pictographic} [\ufe0e\ufe0f\p{Emoji_Modifier}]
@@ -87,6 +90,23 @@ def look_alikes(text: str) -> Iterator[LookAlike]:
             if letter := _borrowed_letter(word, in_latin_name=is_name):
                 yield LookAlike(token, letter)
                 break
+
+
+def look_alike_in(request: Request) -> LookAlike | None:
+    """Find the first such name in a request's call or its facts."""
+    facts = request.preview.facts if request.preview else {}
+    texts = _texts([request.ask.tool, request.shown, {**facts}])
+    return next((found for text in texts for found in look_alikes(text)), None)
+
+
+def _texts(value: JsonValue) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict):
+        yield from _texts([*value, *value.values()])
+    elif isinstance(value, list):
+        for item in value:
+            yield from _texts(item)
 
 
 def _borrowed_letter(word: str, *, in_latin_name: bool) -> str | None:

@@ -1,6 +1,7 @@
 """Approval in advance, which never reaches further than its owner's own press would."""
 
 from bot.rules import opening, votes
+from bot.rules.characters import look_alike_in
 from bot.rules.roster import LookupFailedError, Roster
 from bot.rules.step import Context, Refusal, Step, refuse
 from store.records.actions import RequestAction
@@ -77,7 +78,8 @@ def _is_same_kind(grant: Grant, request: Request) -> bool:
 
 def _needs_a_person(request: Request) -> bool:
     handled = request.assignee or request.revision
-    return bool(request.ask.warning or request.needs_fresh_look or handled)
+    warned = request.ask.warning or look_alike_in(request)
+    return bool(warned or request.needs_fresh_look or handled)
 
 
 def _is_unswayed(grant: Grant, request: Request) -> bool:

@@ -6,7 +6,6 @@ from bot.rules.characters import visible
 from store.records.requests import Request
 from store.text import clip
 
-__all__ = ["caller_name", "is_veiled", "label", "title", "visible"]
 _CURRENCY_AFTER_AMOUNT = re.compile(r"(?<=\d) · (?=[A-Z]{3}(?: |$))")
 
 

@@ -26,8 +26,6 @@ from store.records.notes import note
 
 log = structlog.get_logger()
 LISTENER_TIME = timedelta(seconds=2.2)
-LISTENER_SECONDS = LISTENER_TIME.total_seconds()
-MALFORMED = (AttributeError, LookupError, TypeError, ValueError)
 """What Bolt raises for a request that it cannot take apart."""
 APOLOGY_TIME = timedelta(seconds=5)
 TRY_AGAIN = note("I could not confirm that just now. Try again in a moment; it cannot count twice.")

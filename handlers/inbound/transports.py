@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from contextlib import suppress
+from datetime import timedelta
 from functools import partial
 
 import aiohttp
@@ -15,15 +16,17 @@ from slack_sdk.errors import SlackApiError
 from slack_sdk.socket_mode.aiohttp import SocketModeClient
 from slack_sdk.socket_mode.request import SocketModeRequest
 
-from handlers.inbound.app import LISTENER_SECONDS, MALFORMED
+from handlers.inbound.app import LISTENER_TIME
 from store.errors import NodgateError
 
 log = structlog.get_logger()
-PING_SECONDS = 5
-CONNECT_SECONDS = 30
-CLOSE_SECONDS = 0.5
-ACK_SECONDS = 3
+PING_EVERY = timedelta(seconds=5)
+CONNECT_TIME = timedelta(seconds=30)
+CLOSE_TIME = timedelta(seconds=0.5)
+ACK_TIME = timedelta(seconds=3)
 """How long Slack waits for an ack."""
+_UNREADABLE = (AttributeError, LookupError, OverflowError, RecursionError, TypeError, ValueError)
+"""What Bolt raises for a body that it cannot parse."""
 
 
 def http_route(app: AsyncApp) -> web.RouteDef:
@@ -33,7 +36,7 @@ def http_route(app: AsyncApp) -> web.RouteDef:
         try:
             response = await app.async_dispatch(await to_bolt_request(request))
             return await to_aiohttp_response(response)
-        except (*MALFORMED, OverflowError, RecursionError):
+        except _UNREADABLE:
             log.warning("listener.malformed")
             return web.Response(status=400, text="That is not a payload of Slack's.")
 
@@ -45,7 +48,7 @@ class _Handler(AsyncSocketModeHandler):
 
     def __init__(self, app: AsyncApp, app_token: str) -> None:
         logger = logging.getLogger("slack_sdk.socket_mode")
-        super().__init__(app, app_token, logger, ping_interval=PING_SECONDS)
+        super().__init__(app, app_token, logger, ping_interval=PING_EVERY.total_seconds())
         self._in_hand: set[asyncio.Future[None]] = set()
 
     async def handle(self, client: SocketModeClient, req: SocketModeRequest) -> None:  # type: ignore[override]
@@ -86,7 +89,7 @@ class SocketConnection:
     async def _watch(self) -> None:
         misses = 0
         while True:
-            await asyncio.sleep(PING_SECONDS)
+            await asyncio.sleep(PING_EVERY.total_seconds())
             misses = 0 if await self.is_alive() else misses + 1
             if misses > 2:
                 log.warning("socket.rebuilding")
@@ -102,7 +105,7 @@ class SocketConnection:
         client = self._handler.client
         client.auto_reconnect_enabled = False
         with suppress(aiohttp.ClientError, OSError):  # A dead peer never answers the handshake.
-            async with asyncio.timeout(CLOSE_SECONDS):
+            async with asyncio.timeout(CLOSE_TIME.total_seconds()):
                 await client.disconnect()  # type: ignore[no-untyped-call]
         with suppress(aiohttp.ClientError, OSError):
             await client.close()  # type: ignore[no-untyped-call]
@@ -110,7 +113,7 @@ class SocketConnection:
     async def _open(self) -> None:
         client = self._handler.client
         try:
-            async with asyncio.timeout(CONNECT_SECONDS):
+            async with asyncio.timeout(CONNECT_TIME.total_seconds()):
                 # Asked for here, because `connect` would try a bad token for ever.
                 client.wss_uri = await client.issue_new_wss_url()
                 await client.connect()  # type: ignore[no-untyped-call]
@@ -131,6 +134,6 @@ class SocketConnection:
         """Acknowledge what has come, hang up, and store what came while it hung up."""
         if self._watching:
             self._watching.cancel()
-        await self._handler.finish(ACK_SECONDS)
+        await self._handler.finish(ACK_TIME.total_seconds())
         await self._discard()
-        await self._handler.finish(LISTENER_SECONDS)
+        await self._handler.finish(LISTENER_TIME.total_seconds())

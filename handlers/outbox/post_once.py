@@ -1,6 +1,7 @@
 """Posting a message once, although Slack has no idempotency key."""
 
 from contextlib import suppress
+from datetime import timedelta
 
 from handlers.outbox import layout
 from handlers.slack.client import Payload, SlackClient, SlackError, SlackRefusedError
@@ -9,7 +10,7 @@ from store.records.outbox import Post, PostPrompt
 
 THREAD_DELETED = "thread_not_found"
 _EVENT_TYPE = "nodgate_post"
-_CLOCK_SKEW_SECONDS = 600
+_CLOCK_SKEW = timedelta(minutes=10)
 LITERAL = {"parse": "none", "unfurl_links": False, "unfurl_media": False, "mrkdwn": False}
 
 
@@ -76,7 +77,7 @@ async def _search(slack: SlackClient, entry: Post) -> tuple[str, str] | None:
             "conversations.replies" if thread_ts else "conversations.history",
             channel=channel,
             ts=thread_ts,
-            oldest=f"{entry.queued - _CLOCK_SKEW_SECONDS:.6f}",
+            oldest=f"{entry.queued - _CLOCK_SKEW.total_seconds():.6f}",
             include_all_metadata=True,
             limit=200,
             cursor=cursor,

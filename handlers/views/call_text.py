@@ -2,12 +2,12 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 
 from pydantic import JsonValue
 
-from bot.rules.characters import look_alikes, visible
+from bot.rules.characters import look_alike_in, visible
 from handlers.views.blocks import fit, size
 from store.records.requests import Request
 from store.text import clip
@@ -23,21 +23,9 @@ def lines(values: Mapping[str, JsonValue]) -> list[str]:
 
 def warning(request: Request) -> str:
     """What an approver should know first: a name that passes for another, and the ask's warning."""
-    facts = dict(request.preview.facts) if request.preview else {}
-    texts = _texts([request.ask.tool, request.shown, {**facts}])
-    first = next((found for text in texts for found in look_alikes(text)), None)
+    first = look_alike_in(request)
     warnings = [str(replace(first, name=clip(first.name, 60)))] if first else []
     return "\n".join(map(visible, [*warnings, *request.ask.warning.splitlines()]))
-
-
-def _texts(value: JsonValue) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, dict):
-        yield from _texts([*value, *value.values()])
-    elif isinstance(value, list):
-        for item in value:
-            yield from _texts(item)
 
 
 def excerpt(all_lines: list[str], room: int) -> tuple[str, bool]:

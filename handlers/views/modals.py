@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from bot.pages import Row
 from bot.rules import titles
-from bot.rules.characters import visible_lines
+from bot.rules.characters import visible, visible_lines
 from handlers.views import call_text, cards, forms
 from handlers.views.blocks import (
     ELEMENT_SIZE,
@@ -115,7 +115,7 @@ def _whole(request: Request) -> str:
     warning = [f"WARNING: {found}"] if (found := call_text.warning(request)) else []
     is_question = request.ask.kind != "approval" and request.ask.description
     question = [visible_lines(request.ask.description)] if is_question else []
-    first = f"{titles.visible(request.ask.tool)} ({request.id})"
+    first = f"{visible(request.ask.tool)} ({request.id})"
     return "\n".join(
         [first, *warning, *question, *call_text.lines(request.shown), *cards.fact_lines(request)]
     )

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from bot.rules import titles
+from bot.rules.characters import visible
 from bot.rules.votes import summary_version
 from handlers.views import call_text, cards, status
 from handlers.views.blocks import (
@@ -122,7 +123,7 @@ def _items(requests: Sequence[Request], renderer: Renderer) -> tuple[list[Block]
     uncut = all(size(_details(request)) <= ELEMENT_SIZE for request in requests)
     if uncut and len(json.dumps(roomy)) <= _ROOM:
         return roomy, True
-    calls = [f"{titles.visible(request.ask.tool)} {_details(request)}" for request in requests]
+    calls = [f"{visible(request.ask.tool)} {_details(request)}" for request in requests]
     dense, cut = call_text.excerpt(calls, ELEMENT_SIZE)
     warnings = [warning for request in requests if (warning := call_text.warning(request))]
     if not warnings:

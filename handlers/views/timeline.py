@@ -8,6 +8,7 @@ from pydantic import JsonValue
 
 from bot.pages import Page
 from bot.rules import titles
+from bot.rules.characters import visible
 from bot.rules.roster import is_user_id
 from handlers.views import cards, rows, status
 from handlers.views.blocks import (
@@ -88,7 +89,7 @@ def _tell(event: AuditEvent, people: set[str]) -> list[Piece]:
     if event.by:
         pieces += [" by ", (event.by,)]
     elif operator := details.get("operator"):
-        pieces.append(f" by {fit(titles.visible(str(operator)), 80)}")
+        pieces.append(f" by {fit(visible(str(operator)), 80)}")
     pieces.append(_HOW.get(str(details.get("how")), ""))
     if covering := _names(details.get("covering")):
         pieces += [", standing in for ", covering]

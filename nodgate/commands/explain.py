@@ -10,7 +10,8 @@ from typing import Any
 
 from bot.policy.loader import load_policy
 from bot.policy.model import Policy
-from bot.rules import escalation, opening, titles, working_hours
+from bot.rules import escalation, opening, working_hours
+from bot.rules.characters import visible
 from bot.rules.durations import format_duration
 from bot.rules.roster import is_user_id
 from nodgate import logs
@@ -51,7 +52,7 @@ def print_explanation(
 
 
 def _print_terms(arguments: Arguments | None, terms: Terms) -> None:
-    print(f"Arguments: {titles.visible(json.dumps(arguments, ensure_ascii=False))}")
+    print(f"Arguments: {visible(json.dumps(arguments, ensure_ascii=False))}")
     print(f"Rule: {terms.rule}")
     if terms.action != "ask":
         print("Allowed at once." if terms.action == "allow" else f"Denied. {terms.reason}")

@@ -10,7 +10,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from bot.rules import titles
+from bot.rules.characters import visible
 
 
 def say(text: str) -> None:
@@ -42,7 +42,7 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     for heading in headings or ("", ""):
         table.add_column(heading, overflow="fold")
     for row in rows:
-        table.add_row(*(Text(titles.visible(cell)) for cell in row))
+        table.add_row(*(Text(visible(cell)) for cell in row))
     console = Console(width=None if sys.stdout.isatty() else 200)
     console.print(table)
     console.print()

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
+from datetime import timedelta
 from functools import partial
 
 import aiohttp
@@ -47,7 +48,7 @@ from store.records.outbox import Callback
 from store.watching import Watch
 
 log = structlog.get_logger()
-DRAIN_SECONDS = 20
+DRAIN_TIME = timedelta(seconds=20)
 """Heroku and Kubernetes kill a process 30 s after they ask it to stop."""
 
 
@@ -58,7 +59,7 @@ class Server:
     socket: SocketConnection | None = None
     port: int = 0
     state: str = "starting"
-    grace: float = DRAIN_SECONDS
+    grace: float = DRAIN_TIME.total_seconds()
 
     async def why_not_ready(self) -> str | None:
         """Why it is not ready."""

@@ -5,7 +5,7 @@ from contextlib import AsyncExitStack
 
 from aiohttp import web
 
-from handlers.inbound.transports import ACK_SECONDS
+from handlers.inbound.transports import ACK_TIME
 from store.errors import NodgateError
 
 BACKLOG = 1024
@@ -15,7 +15,7 @@ async def listen(stack: AsyncExitStack, routes: list[web.RouteDef], host: str, p
     """Serve the routes until the stack closes. Returns the port, which 0 leaves to the system."""
     app = web.Application(client_max_size=2**21)
     app.add_routes(routes)
-    runner = web.AppRunner(app, access_log=None, shutdown_timeout=ACK_SECONDS)
+    runner = web.AppRunner(app, access_log=None, shutdown_timeout=ACK_TIME.total_seconds())
     await runner.setup()
     stack.push_async_callback(runner.cleanup)
     try:

@@ -7,6 +7,7 @@ import sys
 import threading
 from collections.abc import Callable
 from contextlib import suppress
+from datetime import timedelta
 
 import structlog
 
@@ -19,9 +20,9 @@ from store.redis import durability
 from store.redis.url import RedisUrl
 
 log = structlog.get_logger()
-TOOL_SECONDS = 23
+TOOL_TIME = timedelta(seconds=23)
 """How long after a stop signal a started tool may still record its result."""
-EXIT_SECONDS = 24.5
+EXIT_TIME = timedelta(seconds=24.5)
 _SIGNALS = (signal.SIGTERM, signal.SIGINT)
 _SECRET_NAMES = ("_KEY", "_TOKEN", "_SECRET", "PASSWORD")
 
@@ -37,7 +38,7 @@ def run_server(settings: Settings) -> None:
     from nodgate.server.assembly import serving
 
     async def serve() -> None:
-        stop = stop_signal(exit_after=EXIT_SECONDS)
+        stop = stop_signal(exit_after=EXIT_TIME.total_seconds())
         async with startup.open_store(settings) as store:
             startup.raise_or_warn(await durability.examine(store.connection))
             patience = asyncio.timeout(None)
@@ -45,7 +46,9 @@ def run_server(settings: Settings) -> None:
                 async with patience, serving(settings, store, agent, policy) as server:
                     _on_hangup(server.reloader.reload_now)
                     await stop.wait()
-                    patience.reschedule(asyncio.get_running_loop().time() + TOOL_SECONDS)
+                    patience.reschedule(
+                        asyncio.get_running_loop().time() + TOOL_TIME.total_seconds()
+                    )
             except TimeoutError:
                 if not patience.expired():
                     raise

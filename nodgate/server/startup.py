@@ -4,6 +4,7 @@ import difflib
 from collections.abc import AsyncIterator, Collection
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
+from datetime import timedelta
 from pathlib import Path
 
 import aiohttp
@@ -25,7 +26,7 @@ from store.redis.embedded import embedded
 
 log = structlog.get_logger()
 DATA_FOLDER = Path(".nodgate")
-SLACK_SECONDS = 15
+SLACK_TIME = timedelta(seconds=15)
 
 
 @asynccontextmanager
@@ -48,7 +49,7 @@ def open_existing_store(settings: Settings) -> AbstractAsyncContextManager[Store
 
 @asynccontextmanager
 async def open_slack(settings: Settings, store: Store) -> AsyncIterator[SlackClient]:
-    timeout = aiohttp.ClientTimeout(total=SLACK_SECONDS)
+    timeout = aiohttp.ClientTimeout(total=SLACK_TIME.total_seconds())
     # No limit on connections: the lanes bound them, and a modal must not queue behind posts.
     async with aiohttp.ClientSession(
         timeout=timeout, connector=aiohttp.TCPConnector(limit=0)

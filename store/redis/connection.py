@@ -6,6 +6,7 @@ import re
 import time
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
+from datetime import timedelta
 from functools import cache
 from typing import Any
 
@@ -32,10 +33,10 @@ from store.redis.url import RedisUrl
 
 Argument = str | int | float
 
-CONFIRM_SECONDS = 1
-QUEUE_SECONDS = 10
-REPLY_SECONDS = 5
-ALONE_SECONDS = 10
+CONFIRM_TIME = timedelta(seconds=1)
+QUEUE_TIME = timedelta(seconds=10)
+REPLY_TIME = timedelta(seconds=5)
+ALONE_FOR = timedelta(seconds=10)
 """How long a server that has no replicas is taken to have none."""
 _PASSING = re.compile(r"\b(BUSY|LOADING|MISCONF|NOREPLICAS|OOM|READONLY|UNBLOCKED)\b")
 _REDIRECTED = object()
@@ -113,7 +114,7 @@ class Connection:
                 facts = (await self.call("INFO", "replication")).values()
                 if any(isinstance(fact, dict) and fact.get("state") == "online" for fact in facts):
                     self._min_replicas = 1
-            self._alone_until = time.monotonic() + ALONE_SECONDS
+            self._alone_until = time.monotonic() + ALONE_FOR.total_seconds()
         return self._min_replicas or 0
 
     async def close(self) -> None:
@@ -122,12 +123,12 @@ class Connection:
     async def _confirmed(self, command: Command, replicas: int) -> Any:
         async def send(client: Redis) -> Any:
             # Together, because WAIT speaks only of the writes of its own connection.
-            wait = _command("WAIT", replicas, CONFIRM_SECONDS * 1000)
+            wait = _command("WAIT", replicas, CONFIRM_TIME // timedelta(milliseconds=1))
             result, count = await _exchange(client, command, wait)
             if isinstance(result, Exception):
                 raise result
             if isinstance(count, Exception) or count < replicas:
-                self._unconfirmed_until = time.monotonic() + CONFIRM_SECONDS
+                self._unconfirmed_until = time.monotonic() + CONFIRM_TIME.total_seconds()
                 self._mark_stale(client)  # It may be a deposed primary that does not know yet.
                 cause = count if isinstance(count, Exception) else f"{count} of {replicas}"
                 raise UnconfirmedError(_UNCONFIRMED.format(cause=cause))
@@ -156,9 +157,9 @@ class Connection:
         client = self._client
         try:
             client = await self._primary.find() if self._primary else client
-            async with asyncio.timeout(QUEUE_SECONDS) as limit, self._queue:
+            async with asyncio.timeout(QUEUE_TIME.total_seconds()) as limit, self._queue:
                 # One time-out for the exchange costs far less than the driver's for each read.
-                limit.reschedule(asyncio.get_running_loop().time() + REPLY_SECONDS)
+                limit.reschedule(asyncio.get_running_loop().time() + REPLY_TIME.total_seconds())
                 return await _cancellably(send(client))
         except MovedError as moved:
             if not (self._primary and redirects):

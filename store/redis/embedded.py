@@ -10,6 +10,7 @@ import tempfile
 import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
+from datetime import timedelta
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -18,7 +19,7 @@ from store.errors import NodgateError, StoreUnavailableError
 from store.redis.connection import Connection
 
 LONGEST_SOCKET_PATH = 100
-SURVIVOR_SECONDS = 60
+SURVIVOR_TIME = timedelta(seconds=60)
 
 
 def server_program() -> str | None:
@@ -84,7 +85,7 @@ async def _start(
     # The server inherits this lock. One that is still loading or stopping does not answer, and a
     # second on the same files would corrupt them.
     with (folder / "server.lock").open("w") as lock:
-        give_up = time.monotonic() + SURVIVOR_SECONDS
+        give_up = time.monotonic() + SURVIVOR_TIME.total_seconds()
         while not await _answers(connection):
             with suppress(BlockingIOError):
                 fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)

@@ -122,7 +122,7 @@ async def test_a_redis_that_may_evict_anything_is_refused(keep, world_at, tmp_pa
     redis = keep(RedisServer(tmp_path / "redis", "--maxmemory-policy", "allkeys-lru"))
     world = await world_at(redis.url)
     (tmp_path / "approvals.yaml").write_text("admins: [UADA]")
-    (tmp_path / "agent.py").write_text("from tests.agent import build as agent")
+    (tmp_path / "agent.py").write_text("from tests.support.agent import build as agent")
     code, _, error = await world.cli("run")
     assert code != 0
     assert "set maxmemory-policy noeviction" in error

@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from datetime import timedelta
 
 import pytest
 
@@ -96,7 +97,7 @@ async def test_a_rate_limited_post_comes_later(world):
 
 
 async def test_one_slow_channel_holds_up_no_other(world, monkeypatch):
-    monkeypatch.setattr(startup, "SLACK_SECONDS", 600)  # No call makes room by giving up.
+    monkeypatch.setattr(startup, "SLACK_TIME", timedelta(minutes=10))  # No call gives up.
     world.slack.add_channel("dev", ["ana", "ben"])
     await world.start()
     asking = (call("delete_branch", name=f"b{n}") for n in range(24))
@@ -176,7 +177,7 @@ async def test_a_bundles_ping_survives_a_revoked_token(world):
 
 @pytest.fixture
 def quick_pings(monkeypatch):
-    monkeypatch.setattr(transports, "PING_SECONDS", 0.5)
+    monkeypatch.setattr(transports, "PING_EVERY", timedelta(seconds=0.5))
 
 
 async def comes_back(world):

@@ -2,6 +2,7 @@
 
 import asyncio
 import signal
+from datetime import timedelta
 
 import pytest
 from agent_framework import Agent, tool
@@ -194,7 +195,7 @@ async def test_a_press_in_hand_is_acknowledged_before_the_bot_stops(slow_press, 
 
 
 async def test_a_press_counts_though_the_bot_stops_before_it_can_ack(slow_press, monkeypatch):
-    monkeypatch.setattr("handlers.inbound.transports.ACK_SECONDS", 0)
+    monkeypatch.setattr("handlers.inbound.transports.ACK_TIME", timedelta())
     world, press, unpause = await slow_press(http=False)
     stopping = asyncio.create_task(world.kill())
     await world.until(lambda: not world.slack.connections)

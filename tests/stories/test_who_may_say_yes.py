@@ -301,3 +301,12 @@ async def test_a_queued_deny_all_survives_a_cancel_of_one(world):
     world.slack.heal()
     await world.settle()
     assert world.effects == []
+
+
+async def test_a_grant_does_not_cover_a_name_that_passes_for_another(world):
+    await world.start(POLICY + "  grant: 1h")
+    card = await world.ask()
+    await world.press("ben", card, "Approve for 1h in this thread")
+    await world.say("ana", call("delete_branch", name="m\u0430in"), thread=card.thread_ts)
+    assert "Approve" in world.cards(card)[-1].buttons
+    assert len(world.effects) == 1
