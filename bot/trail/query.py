@@ -41,6 +41,8 @@ class Query:
     words: tuple[str, ...] = ()
     since: datetime | None = None
     until: datetime | None = None
+    people: tuple[str, ...] = ()
+    """Those who were mentioned. Their IDs are among the words too."""
 
 
 def parse(text: str, *, now: datetime, zone: tzinfo) -> Query:
@@ -64,7 +66,8 @@ def parse(text: str, *, now: datetime, zone: tzinfo) -> Query:
     found = tuple(dict.fromkeys(words.split(_TOKEN.sub(_as_words, text))))
     if text and not (found or since or until):
         raise QueryError("There is no word in that to look for. Masked values cannot be found.")
-    return Query(found, since, until)
+    people = (token["user"] for token in _TOKEN.finditer(text) if token["user"])
+    return Query(found, since, until, tuple(dict.fromkeys(people)))
 
 
 def _as_words(token: re.Match[str]) -> str:

@@ -87,7 +87,9 @@ def _carried(search: str) -> str:
 def _heading(page: HistoryPage, search: str) -> list[Piece]:
     query = page.query
     pieces: list[Piece] = [bold("Decided requests" if page.rows else "No decided requests")]
-    pieces += [f" with “{fit(' '.join(query.words), 200)}”"] if query.words else []
+    words = [word for word in query.words if word.upper() not in query.people]
+    pieces += [f" with “{fit(' '.join(words), 200)}”"] if words else []
+    pieces += [" involving ", query.people] if query.people else []
     pieces += [" from ", query.since] if query.since else []
     pieces += [" before ", query.until] if query.until else []
     if page.rows:
@@ -108,7 +110,8 @@ def _row(summary: Summary, renderer: Renderer, room: int) -> Block:
     ]
     if summary.arguments:
         elements.append(code(call_text.excerpt(call_text.lines(summary.arguments), room)[0]))
-    reason = f" · “{fit(visible(summary.reason), room // 2)}”" if summary.reason else ""
+    reason = fit(visible(summary.reason), room // 2)
+    reason = reason and (f" · {reason}" if summary.how == "grant" else f" · “{reason}”")
     return rich(*elements, renderer.line(*_decision(summary, renderer), reason))
 
 
