@@ -7,6 +7,7 @@ from pathlib import Path
 
 from benchmarks import limits, load
 from benchmarks.hook import hook
+from benchmarks.hook import hook
 from benchmarks.race import race
 from benchmarks.scale import scale
 from benchmarks.trail import trail
@@ -34,6 +35,7 @@ async def main():
         "memory": load.memory,
         "cost": load.cost,
         "trail": trail,
+        "hook": hook,
         "hook": hook,
         "start": load.start_up,
     }

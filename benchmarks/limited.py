@@ -138,7 +138,9 @@ class LimitedWorkspace(Workspace):
         return [step for step, (since, at) in steps.items() if not at or at - since > PROMPT]
 
     def untrue(self):
-        return sum(not copy.settled for copy in self._copies.values())
+        """Count the copies that do not show the outcome of an approval that has been answered."""
+        ended = (approval for approval in self.approvals.values() if approval.replied)
+        return sum(not copy.settled for approval in ended for copy in approval.copies)
 
     def refused_share(self):
         return self.refused.total() / (self.refused.total() + self.calls.total())

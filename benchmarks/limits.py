@@ -50,8 +50,8 @@ def _prompt(outcomes):
 
 
 async def _side_by_side(cases):
-    for row in await asyncio.gather(*cases):
-        yield row
+    for row in asyncio.as_completed(cases):
+        yield await row
 
 
 def at_thirty(_, peer_python):
@@ -59,7 +59,7 @@ def at_thirty(_, peer_python):
         async with _case(approvers, name, peer_python, **limits) as (workspace, bot):
             outcomes = await _steady(workspace, bot, 30, in_dm=name == "nodgate")
             ended, behind = time.monotonic(), workspace.untrue()
-            await workspace.until(lambda: not workspace.untrue(), 600 if name == "nodgate" else 60)
+            await workspace.until(lambda: not workspace.untrue(), 400 if name == "nodgate" else 60)
             catching_up = f"{workspace.untrue()} after {time.monotonic() - ended:.0f} s"
             return f"30 a minute, {label}", (
                 f"{_prompt(outcomes)}; {workspace.refused_share():.1%} of calls refused; "
@@ -121,7 +121,7 @@ async def _large_group():
         await workspace.until(lambda: len(seen.copies) > 50, 60)
         presses = [workspace.press_of(c.message, c.reader) for c in seen.copies if c.reader][:20]
         acks = await asyncio.gather(*(workspace.press(bot, press) for press in presses))
-        await workspace.until(lambda: not workspace.untrue(), 180)
+        await workspace.until(lambda: seen.replied and not workspace.untrue(), 180)
         return "One ask that pings all of 2,000, and 20 presses at once", (
             f"slowest ack {ms(max(acks))}; {len(seen.copies) - 1} DMs sent, the rest dropped; "
             f"{workspace.untrue()} copies left behind"

@@ -140,7 +140,7 @@ def notify_approvers(step: Step, roster: Roster, why: Why, *, since: int | None 
 
     `since` is the rung that the thread last heard of.
     """
-    before = step.request
+    before, all_away = step.request, False
     while True:
         request = step.request
         principals, out = current_principals(request), ineligible(request)
@@ -151,7 +151,10 @@ def notify_approvers(step: Step, roster: Roster, why: Why, *, since: int | None 
         short = not unsure and len(voters) < request.votes_needed
         if not short or request.rung >= len(rungs(request)):
             break
-        step = climb(step, cause="it reached too few people")
+        all_away = bool(stand_ins) and not any(stand_ins.values())
+        step = climb(
+            step, cause="its approvers are away" if all_away else "it reached too few people"
+        )
     climbed = request.rung > (before.rung if since is None else since)
     away = [seat for seat, stand_in in stand_ins.items() if stand_in != seat]
     look_again = step.now + RECHECK_AFTER if unsure or request.awaits_rota else None
@@ -176,6 +179,7 @@ def notify_approvers(step: Step, roster: Roster, why: Why, *, since: int | None 
         return _strand(step, roster)
     if climbed and risen:
         cause = "could not reach enough approvers" if request.rung > before.rung else "still waits"
+        cause = "has approvers who are all away" if all_away else cause
         text = "{it} {cause}, so it has gone up to {who}."
         return step.announce_once(note(text, it=label(request), cause=cause, who=risen))
     return step
