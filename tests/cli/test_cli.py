@@ -13,7 +13,7 @@ from tests.support.models import call as model_call
 from tests.support.redis_server import RedisServer, free_port
 from tests.support.world import POLICY, call, id_of
 
-OWN_AGENT = "from tests.agent import build\nagent = build()\n"
+OWN_AGENT = "from tests.support.agent import build\nagent = build()\n"
 NO_SETTINGS = dict.fromkeys(
     ("SLACK_BOT_TOKEN", "SLACK_APP_TOKEN", "REDIS_URL", "NODGATE_POLICY"), ""
 )
@@ -150,7 +150,8 @@ async def test_check_names_each_finding_and_its_fix(world, tmp_path):
     (world.folder / "agent.py").write_text("""
 from agent_framework import Agent
 from agent_framework.security import PolicyEnforcementFunctionMiddleware
-from tests.agent import ScriptedModel, delete_branch, pay, search
+from tests.support.models import ScriptedModel
+from tests.support.agent import delete_branch, pay, search
 child = Agent(ScriptedModel(), name="clerk", tools=[pay])
 guard = PolicyEnforcementFunctionMiddleware(approval_on_violation=True)
 agent = Agent(ScriptedModel(), tools=[search, delete_branch, child.as_tool()], middleware=[guard])
@@ -195,7 +196,8 @@ async def test_check_warns_of_cards_that_would_not_arrive_or_never_pass(project)
 
 async def test_check_refuses_unbound_approvals_a_missing_scope_and_an_evicting_redis(project):
     (project.folder / "agent.py").write_text("""
-from tests.agent import ScriptedModel, build
+from tests.support.models import ScriptedModel
+from tests.support.agent import build
 unbound = {"disable_approval_response_binding": True}
 agent = build(ScriptedModel(function_invocation_configuration=unbound))
 """)

@@ -128,13 +128,19 @@ async def test_a_file_whose_writer_stalls_is_not_read(world):
     assert len(await world.events("policy.changed")) == 1
 
 
-async def test_the_metrics_show_replicas_that_differ(world):
+async def test_the_command_and_the_metrics_show_replicas_that_differ(world):
     await world.start()
+    [first] = in_force(world)
+    assert f"{first} is in force on 1 replica" in (await world.command("ada", "policy")).shown
+    assert first not in (await world.command("zed", "policy")).shown
     (world.folder / "other.yaml").write_text(DENY)
     await world.start(env={"NODGATE_POLICY": str(world.folder / "other.yaml")})
     _, metrics = await world.get("/metrics")
+    screen = (await world.command("ada", "policy")).shown
+    assert "Replicas differ" in screen
     assert "nodgate_policy_differs 1.0" in metrics
     for version in in_force(world):
+        assert f"{version} on 1 replica" in screen
         assert f'nodgate_policy_replicas{{version="{version}"}} 1.0' in metrics
 
 
