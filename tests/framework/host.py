@@ -21,6 +21,7 @@ async def main():
     from hypercorn.asyncio import serve
     from hypercorn.config import Config
 
+    from bot.framework.adapt import history
     from tests.framework import cast
     from tests.support.models import ScriptedModel
 
@@ -34,8 +35,9 @@ async def main():
                 raise OSError("no model")
             # Like a real client, leave out the host's approvals and join its one-call messages.
             messages = [each for each in messages if "approval" not in each.contents[0].type]
-            roles = itertools.groupby(messages, lambda each: each.role)
-            joined = [Message(role, [c for m in run for c in m.contents]) for role, run in roles]
+            joined = []
+            for role, run in itertools.groupby(messages, lambda each: each.role):
+                joined += run if role == "user" else [Message(role, history.contents_of(run))]
             return await super()._reply(joined)
 
     agent = Agent(Model(), name="hosted", tools=[cast.pay, fail])

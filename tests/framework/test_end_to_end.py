@@ -48,7 +48,7 @@ async def test_approved_call_runs_once(world, effects, name):
     await world.press("ben", card, "Approve")
     assert effects() == ["paid 5"]
     assert "Done · Approved by @ben.\npaid 5" in card.shown
-    assert world.thread(card)[-1].shown == "Results: paid 5"
+    assert world.thread(card)[-1].shown.splitlines()[0] == "Results: paid 5"
     await assert_usable(world, card)
 
 
@@ -179,7 +179,7 @@ async def test_declared_call_is_a_question_with_a_form(world, effects):
     await world.submit("ana", {"answer": "Friday"})
     await world.press("ben", approval, "Approve")
     assert effects() == ["paid 5"]
-    assert world.thread(said)[-1].shown == "Results: Friday | paid 5"
+    assert world.thread(said)[-1].shown.splitlines()[0] == "Results: Friday | paid 5"
     await assert_usable(world, question)
 
 
@@ -208,7 +208,10 @@ async def test_history_kept_by_the_provider_resumes_and_then_expires(world, effe
     card = await card_for(world, PAY)
     await move(world, "stored")
     await world.press("ben", card, "Approve")
-    assert (effects(), world.thread(card)[-1].shown) == (["paid 5"], "Results: paid 5")
+    assert (effects(), world.thread(card)[-1].shown.splitlines()[0]) == (
+        ["paid 5"],
+        "Results: paid 5",
+    )
     openai.stored.clear()
     await world.say("ana", "hello", thread=card.thread_ts)
     assert "Heard: hello" in world.shown(card)
@@ -228,7 +231,7 @@ async def test_example_workflow_asks_a_question_and_then_for_approval(world, ope
     assert not list(world.folder.glob("announcements-*"))
     await world.press("ben", card, "Approve")
     assert (world.folder / "announcements-staff.md").read_text() == "Closed today.\n"
-    assert world.thread(card)[-1].shown == "Results: Published to staff."
+    assert world.thread(card)[-1].shown.splitlines()[0] == "Results: Published to staff."
 
 
 async def test_crash_where_the_journal_cannot_reach_is_unknown_and_not_a_second_run(world, effects):

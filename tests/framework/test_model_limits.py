@@ -1,6 +1,7 @@
 """A thread survives its model's limits and errors, with the real OpenAI clients."""
 
 import json
+import re
 from datetime import timedelta
 
 import pytest
@@ -81,13 +82,9 @@ async def test_images_and_pdfs_reach_the_provider(client, openai):
     files = [File("a.png", "image/png", b"png"), File("b.pdf", "application/pdf", b"pdf")]
     async with thread_with(Agent(client)) as thread:
         turn = await thread.say("look", files=files)
-    seen = (
-        openai.seen[0][0].text
-        if len(openai.seen[0]) == 2
-        else " ".join(m.text for m in openai.seen[0])
-    )
-    assert "image" in seen.partition("<")[2].partition(">")[0]
-    assert "file>" in seen
+    *before, last = (message.text for message in openai.seen[0])
+    parts = re.findall(r"<(\w+)>", " ".join(before))
+    assert (parts in (["image_url", "file"], ["input_image", "input_file"]), last) == (True, "look")
     assert "base64" not in turn.state
 
 
