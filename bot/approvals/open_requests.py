@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 from bot.approvals.commit import add_step, new_id
 from bot.directory import RosterLoader
 from bot.limits import BATCH_SIZE
-from bot.rules import execution, grants, opening
+from bot.rules import execution, grants, opening, repeated_calls
 from bot.rules.opening import Evaluation, Origin
 from bot.rules.step import Step
 from bot.services import Services
@@ -82,7 +82,7 @@ def _is_silent(evaluation: Evaluation) -> bool:
 def _objection(evaluation: Evaluation, thread: Thread, position: int) -> str:
     if evaluation.ask.invalid:
         return evaluation.ask.invalid
-    if opening.digest(evaluation.ask) in thread.refused:
+    if repeated_calls.is_refused(thread, evaluation.ask):
         return "The same call was just refused. Do not repeat it until a person asks again."
     if position >= BATCH_SIZE:
         return f"One turn may ask for at most {BATCH_SIZE} calls. Ask for this one later."
@@ -117,7 +117,7 @@ async def _grants_in_force(services: Services, scope: str) -> list[Grant]:
 async def _had_its_facts_move(services: Services, request: Request, scope: str) -> bool:
     """Whether the same call was stopped by moved facts, and no person has approved it since."""
     async for earlier in services.store.scan(Request, previewed_in(scope)):
-        if opening.digest(earlier.ask) == opening.digest(request.ask):
+        if repeated_calls.digest(earlier.ask) == repeated_calls.digest(request.ask):
             unseen = earlier.needs_fresh_look and not earlier.is_approved_by_a_person
             return unseen or earlier.outcome == execution.FACTS_MOVED
     return False

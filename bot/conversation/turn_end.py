@@ -9,7 +9,7 @@ from bot.approvals.journal import INTERRUPTED
 from bot.approvals.open_requests import open_batch
 from bot.conversation import api_runs
 from bot.conversation.replies import Reply
-from bot.rules import execution, opening, outcome_lines, requesters
+from bot.rules import execution, outcome_lines, repeated_calls, requesters
 from bot.rules.opening import Evaluation
 from bot.rules.redaction import scrub, scrub_and_clip
 from bot.rules.step import Step
@@ -25,7 +25,6 @@ from store.snapshot import Snapshot
 
 KEPT_SECRETS = 200
 WORDS_LENGTH = 300
-_REFUSED = (Status.DENIED, Status.EXPIRED, Status.CANCELLED, Status.UNKNOWN)
 
 
 @dataclass(frozen=True)
@@ -80,11 +79,8 @@ class TurnEnd:
 
     def _remembering(self, ended: Sequence[Request]) -> Thread:
         """The thread with what was refused and approved, and its requesters' words masked."""
-        thread, secrets = self.thread, self.secrets
-        refused = [opening.digest(old.ask) for old in ended if old.status in _REFUSED]
-        refused += [old.edit.digest for old in ended if old.edit and old.status in _REFUSED]
+        thread, secrets = repeated_calls.remember(self.thread, ended), self.secrets
         return requesters.answered(thread, ended).evolve(
-            refused=tuple(dict.fromkeys((*thread.refused, *refused))),
             words=scrub_and_clip(thread.words, WORDS_LENGTH, secrets),
             earlier=[one.evolve(words=scrub(one.words, secrets)) for one in thread.earlier],
         )
@@ -105,7 +101,7 @@ class TurnEnd:
         return thread.evolve(unreported=())
 
     def _comes_straight_back(self, thread: Thread, ruled: Evaluation) -> bool:
-        repeated = opening.digest(ruled.ask) in thread.refused
+        repeated = repeated_calls.is_refused(thread, ruled.ask)
         ruled_on = ruled.terms.action != "ask" or ruled.ask.auto_approved
         return ruled_on or repeated or bool(ruled.ask.invalid)
 

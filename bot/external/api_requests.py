@@ -111,7 +111,7 @@ def _check_tool(services: Services, tool: str) -> None:
     gated = [one.name for one in services.runner.tools.values() if one.gated]
     if not (tool in gated or policy.is_api_tool(tool) or policy.guards(tool)):
         known = [*policy.api_tools, *gated]
-        advice = suggest(tool, known, "List it under api_tools, and restart the bot.")
+        advice = suggest(tool, known, "List it under api_tools.")
         raise ApiError("invalid", f'The policy knows no tool "{tool}". {advice}', "tool")
 
 
@@ -140,6 +140,21 @@ async def page(
     ids = [id for _, id in rows[:count]]
     found = await store.load(PAUSE, *((Request, id) for id in ids), *ordering.keys(*ids))
     return found, rows[count - 1] if len(rows) > count else None
+
+
+async def stop_if_denied(services: Services, request: Request) -> bool:
+    """End an approval that today's policy denies, since its caller may act without a claim."""
+    is_open = request.status is Status.APPROVED and not request.has_agent
+    if not is_open or request.is_past_deadline(services.store.clock()):
+        return False
+    if not (denial := current_denial(services.policy, request)):
+        return False
+
+    def rule(step: Step) -> Step:
+        return execution.not_run(step, denial) if step.request.status is Status.APPROVED else step
+
+    await update_request(services.store, request.id, rule, services.limits.retention)
+    return True
 
 
 async def cancel(services: Services, caller: str, id: str, reason: str) -> None:

@@ -1,12 +1,10 @@
 """Opening a request, once the policy has ruled on its ask."""
 
-import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 
 from bot.rules import escalation, working_hours
-from bot.rules.execution import canonical_json
 from bot.rules.roster import Roster
 from bot.rules.step import Step
 from bot.rules.titles import label
@@ -67,11 +65,6 @@ class Origin:
     sender: str = ""
     files: tuple[SharedFile, ...] = ()
     in_shared_channel: bool = False
-
-
-def digest(ask: Ask) -> str:
-    """Equal for a repeat of the same call."""
-    return hashlib.sha256(f"{ask.tool} {canonical_json(ask.arguments)}".encode()).hexdigest()[:16]
 
 
 def draft(id: str, evaluation: Evaluation, origin: Origin, now: datetime) -> Step:

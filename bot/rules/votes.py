@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Iterable
 
-from bot.rules import escalation, on_call, opening
+from bot.rules import escalation, on_call, opening, repeated_calls
 from bot.rules.opening import Evaluation
 from bot.rules.roster import LookupFailedError, Roster
 from bot.rules.step import Context, Refusal, Step, refuse, too_late
@@ -145,7 +145,7 @@ def edit(
     if terms.channel not in (None, old.terms.channel):
         text = "Those arguments belong in another channel, so {it} is unchanged. Ask anew instead."
         return refuse(text, old)
-    first = old.edit or Edit(by=action.by, before=old.shown, digest=opening.digest(old.ask))
+    first = old.edit or Edit(by=action.by, before=old.shown, digest=repeated_calls.digest(old.ask))
     if (terms.stages[:1], old.stage) != (old.terms.stages[:1], 0):
         step = step.set(rung=0, assignee=None, added=(), self_named=())
     step = step.set(

@@ -102,6 +102,8 @@ async def _request(call: Call, id: str, wait: float = 0) -> RequestState:
     until = time.monotonic() + wait
     while True:
         request, pause, found = await api_requests.load(call.services.store, call.caller, id)
+        if await api_requests.stop_if_denied(call.services, request):
+            continue
         state = outputs.request_state(request, found)
         if not (state.waits and (left := call.may_wait(until))):
             return state

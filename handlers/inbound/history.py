@@ -3,7 +3,7 @@
 from datetime import UTC, tzinfo
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
-from bot.approvals.queries import UserQueries
+from bot.approvals.visibility import UserQueries
 from bot.rules.roster import LookupFailedError
 from bot.trail import history, query
 from bot.trail.pages import Cursor

@@ -10,7 +10,7 @@ import structlog
 
 from bot.approvals import policy_versions
 from bot.approvals.open_screens import FOLLOWS_FOR
-from bot.approvals.queries import UserQueries, Window
+from bot.approvals.visibility import UserQueries, Window
 from bot.pages import Home, Page
 from bot.rules.admin import ADMINS_ONLY
 from handlers.slack.client import TOKEN_ERRORS, SlackRefusedError

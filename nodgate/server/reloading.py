@@ -57,9 +57,11 @@ class Reloader:
             await asyncio.sleep(self._services.limits.tick.total_seconds())
             try:
                 await self._look()
-            except Exception:
-                self._watch.is_handled, self._is_asked = True, False
+            except TimeoutError:
+                log.warning("policy.slow_to_read")  # The next look tries again.
+            except Exception as error:
                 log.exception("policy.reload_failed")
+                self._refuse(f"{self._services.policy.path}: {usercode.describe(error)}")
             await self._send_reports()
 
     async def _look(self) -> None:

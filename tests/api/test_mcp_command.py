@@ -128,3 +128,31 @@ async def test_http_behind_tokens_in_front_of_a_url(api, world, job):
     await world.settle()
     assert "The gate stopped" in api.cards()[2].shown
     assert [(one["x-key"], one.get("authorization")) for one in seen] == [("sesame", None)] * 2
+
+
+async def test_a_client_that_reconnects_for_each_call_joins_its_call(api, world, job):
+    await api.start(GATES)
+    bank, paid = FastMCP("bank"), []
+
+    @bank.tool
+    def bank_pay() -> str:
+        paid.append(1)
+        return "paid"
+
+    async def call():
+        async with connected(url, "ana", "legacy") as client:
+            return (await client.call_tool("bank_pay")).content[0].text
+
+    async with listening(bank) as upstream:
+        gate = await job(
+            *GATE, "--http=0", "--wait=1", upstream, NODGATE_MCP_TOKENS=f"ana:{CLIENTS['ana']}"
+        )
+        url = re.search(r"http://\S+", await read_until(gate.stderr, "Serving MCP"))[0]
+        for _ in range(2):
+            assert "does not run it twice" in await call()
+        await world.until(api.cards)
+        await world.settle()
+        for card in api.cards():
+            await world.press("ben", card, "Approve")
+            await world.until(lambda: "paid" in card.shown)
+        assert (len(api.cards()), paid, await call()) == (1, [1], "paid")

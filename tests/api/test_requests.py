@@ -256,3 +256,14 @@ async def test_a_link_preview_changes_nothing(api, world):
     await world.settle()
     assert await world.events() == before
     assert (await api.read(request)).body == request.body
+
+
+async def test_a_new_deny_reaches_a_caller_that_only_waits(api, world):
+    await api.start()
+    await world.command("ada", "pause")
+    request = await api.approved()
+    await api.world.restart(policy=POLICY.replace('"moon"', '"prod"'))
+    await world.command("ada", "resume")
+    assert (await api.read(request))["status"] == "not_run"
+    await world.settle()
+    assert "now denies it" in (await api.card(request)).shown

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bot.approvals.queries import PAGE_SIZE
+from bot.approvals.visibility import PAGE_SIZE
 from bot.pages import Home, Page, Row
 from bot.policy.loader import parse_policy
 from bot.rules import opening

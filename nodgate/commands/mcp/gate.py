@@ -57,7 +57,7 @@ class Gate(Middleware):
         deadline = asyncio.get_running_loop().time() + self._wait.total_seconds()
         message, request = context.message, context.fastmcp_context
         assert request is not None
-        client = _client_of(request)
+        client = _client_of(request)  # Not its session: some clients open one for each call.
         key = _digest([client, message.name, message.arguments or {}])
         # FastMCP also takes aliases of a tool's name, which would slip past the tool's rule.
         if key not in self._calls and not await request.fastmcp.get_tool(message.name):
@@ -86,9 +86,10 @@ class Gate(Middleware):
             await asyncio.wait(self._tasks, timeout=_TO_CLOSE.total_seconds())
 
     def _open(self, client: list[str], attempt: Attempt) -> Call:
+        session = get_http_headers(include_all=True).get("mcp-session-id")
         fields = self._options | {
             "tool": self._prefix + attempt.message.name,
-            "session": f"mcp-{self._id}-{_digest(client)[:16]}",
+            "session": f"mcp-{self._id}-{_digest([client, session])[:16]}",
             "purpose": f"A call from the MCP client with the token {client[0]}" if client else None,
         }
         body = request_body(fields, attempt.message.arguments or {})
@@ -140,12 +141,11 @@ class Gate(Middleware):
 
 
 def _client_of(request: Context) -> list[str]:
-    """Tell who calls. Stdio has one client; HTTP has tokens, and in the handshake era sessions."""
+    """Tell who calls. Stdio has one client; over HTTP, it is a token and a name."""
     if not (token := get_access_token()):
         return []
-    session = get_http_headers(include_all=True).get("mcp-session-id")
     params = request.session.client_params
-    return [token.client_id, session or (params.client_info.name if params else "")]
+    return [token.client_id, params.client_info.name if params else ""]
 
 
 def _digest(value: object) -> str:
