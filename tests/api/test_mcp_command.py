@@ -154,5 +154,5 @@ async def test_a_client_that_reconnects_for_each_call_joins_its_call(api, world,
         await world.settle()
         for card in api.cards():
             await world.press("ben", card, "Approve")
-            await world.until(lambda: "paid" in card.shown)
+            await world.until(lambda card=card: "paid" in card.shown)
         assert (len(api.cards()), paid, await call()) == (1, [1], "paid")

@@ -2,7 +2,7 @@
 
 import re
 
-from bot.approvals import queries
+from bot.approvals import visibility
 from tests.support.world import POLICY, call, id_of
 
 ALONE = "admins: UADA\ndefaults: {approvers: UBEN, expire: 30d, remind: never}"
@@ -152,7 +152,7 @@ async def test_a_revoked_grant_keeps_its_row_and_everyone_concerned_hears(world)
 
 
 async def test_a_list_too_long_to_count_says_so_and_skips_nothing(world, monkeypatch):
-    monkeypatch.setattr(queries, "MOST_READ", 3)
+    monkeypatch.setattr(visibility, "MOST_READ", 3)
     await world.start()
     await ask_many(world, 13, who="ben")
     [wanted] = await ask_many(world, 1)
