@@ -37,7 +37,8 @@ async def main():
             messages = [each for each in messages if "approval" not in each.contents[0].type]
             joined = []
             for role, run in itertools.groupby(messages, lambda each: each.role):
-                joined += run if role == "user" else [Message(role, history.contents_of(run))]
+                some = list(run)
+                joined += some if role == "user" else [Message(role, history.contents_of(some))]
             return await super()._reply(joined)
 
     agent = Agent(Model(), name="hosted", tools=[cast.pay, fail])
