@@ -76,7 +76,8 @@ class ConditionText:
             rest = ""
             if place and 0 < int(place[1]) <= len(lines):
                 rest = lines[int(place[1]) - 1][int(place[2]) - 1 :][:20].strip()
-            slips = (_SLIPS.get(token.lower()) for token in (*self._tokens, *rest[:1]))
+            spaces = {"\xa0"} & set(self.source)
+            slips = (_SLIPS.get(token.lower()) for token in (*self._tokens, *spaces, *rest[:1]))
             hint = next(filter(None, slips), "Write it like: args.amount > 1000")
             near = f"at `{rest}`" if rest else "at its end"
             raise ConditionError(f"the condition is not valid CEL {near}. {hint}") from error

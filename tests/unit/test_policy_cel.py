@@ -133,6 +133,7 @@ def test_the_reason_names_the_form_and_not_the_value(capfd, caplog):
         ('timestamp(args.a) < timestamp("2027-01-01")', "like 2027-01-31T09:00:00Z"),
         ('timestamp(args.a).getHours("Berlin") < 9', "like Europe/Berlin"),
         ('"ana" in requesters', "Use the ID"),
+        ("args.a\xa0==\xa01", "no-break space"),
     ],
 )
 def test_a_literal_that_can_never_work_is_refused_at_start_up(source, advice):

@@ -53,7 +53,7 @@ def test_a_rule_may_name_what_a_pattern_of_api_tools_covers(tool):
 
 
 def test_a_pattern_of_api_tools_excuses_no_other_name():
-    with pytest.raises(PolicyError, match='no tool "deplo_"?'):
+    with pytest.raises(PolicyError, match='no tool "deplo_'):
         policy("api_tools: mcp__*\nrules: {tool: deplo_*}").check_tools({}, more_tools=False)
 
 
