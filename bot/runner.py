@@ -122,6 +122,12 @@ class ToolJournal(Protocol):
     An exception from any method must abort the turn and reach the runner's caller unchanged.
     """
 
+    async def open_inner(self, ask: Ask) -> str:
+        """Record a call that a sub-agent's own rules approve, and return the key to start it by.
+
+        The same call gets the same key when the turn is retried.
+        """
+
     async def start(self, key: str, arguments: Arguments) -> Start | Replay | Skip:
         """Ask to run the approved ask `key` with the arguments that are really about to be used."""
 

@@ -1,5 +1,6 @@
 """From a rule's step to a change, with all that follows from it in the same commit."""
 
+import random
 import secrets
 from collections.abc import Callable
 from datetime import timedelta
@@ -27,6 +28,11 @@ _SEEN = [name for name in Request.model_fields if name not in _UNSEEN]
 def new_id() -> str:
     """Short, and free of letters that people mistake. A commit refuses one that is taken."""
     return "".join(secrets.choice(_ID_LETTERS) for _ in range(6))
+
+
+def derived_id(name: str) -> str:
+    """Like `new_id`, but always the same for the same name."""
+    return "".join(random.Random(name).choices(_ID_LETTERS, k=6))
 
 
 def looks_the_same(one: Request, other: Request) -> bool:

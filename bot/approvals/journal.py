@@ -2,29 +2,33 @@
 
 import asyncio
 import json
+from collections import Counter
 from collections.abc import Callable, Sequence
 from datetime import timedelta
 
 from pydantic import JsonValue
 
-from bot.approvals import ordering
+from bot.approvals import inner_calls, ordering
 from bot.approvals.commit import add_step
 from bot.approvals.evaluate import current_denial, current_fingerprint
 from bot.approvals.model_messages import NOT_APPROVED, for_the_model
 from bot.rules import execution
 from bot.rules.redaction import scrub_and_clip
+from bot.rules.repeated_calls import digest
 from bot.rules.step import Step
 from bot.runner import Replay, Skip, Start
 from bot.services import Services
 from store.change import Change, Lease
 from store.errors import StoreUnavailableError
-from store.records.asks import Arguments
+from store.records.asks import Arguments, Ask
 from store.records.pause import Pause
 from store.records.requests import Request, Result, Status
+from store.records.threads import Thread
 from store.retries import retry_on_conflict, retry_while_down
 from store.snapshot import PAUSE
 
 INTERRUPTED = "The bot stopped while the tool was running."
+CANNOT_WAIT = "Gated tools are paused, and a sub-agent cannot wait."
 START_PATIENCE = timedelta(seconds=5)
 FINISH_PATIENCE = timedelta(minutes=10)
 
@@ -40,13 +44,15 @@ class StoredJournal:
         self,
         services: Services,
         lease: Lease,
+        thread: Thread,
         requests: Sequence[Request],
         pause: Pause,
         secrets: tuple[str, ...],
     ) -> None:
         self._services, self._lease, self._secrets = services, lease, secrets
         self._requests = {request.ask.key: request for request in requests}
-        self._pause = pause
+        self._thread, self._pause = thread, pause
+        self._inner: Counter[str] = Counter()
         self._started: set[str] = set()
         self._starting = {key: asyncio.Lock() for key in self._requests}
         self.closing = ""
@@ -58,6 +64,16 @@ class StoredJournal:
         rules = self._services.policy.rules
         may_deny = any(rule.action == "deny" and rule.covers(tool) for rule in rules)
         return bool(self._pause.by) or may_deny or self.guards(tool)
+
+    async def open_inner(self, ask: Ask) -> str:
+        services, thread, call = self._services, self._thread, digest(ask)
+        self._inner[call] += 1
+        ask = ask.evolve(key=inner_calls.key_for(thread, self._lease, call, self._inner[call]))
+        self._requests[ask.key] = await retry_on_conflict(
+            lambda: inner_calls.find_or_open(services, thread, self._lease, ask)
+        )
+        self._starting[ask.key] = asyncio.Lock()
+        return ask.key
 
     async def start(self, key: str, arguments: Arguments) -> Start | Replay | Skip:
         if not (known := self._requests.get(key)):
@@ -97,7 +113,13 @@ class StoredJournal:
 
         # One at a time, so that a start which is taken back can only be this one.
         async with self._starting[key]:
-            return await retry_on_conflict(attempt)
+            try:
+                return await retry_on_conflict(attempt)
+            except (PausedError, ordering.UnjudgedError):
+                if not inner_calls.is_inner(known.ask):
+                    raise
+        await self.not_run(key, CANNOT_WAIT)
+        return Skip(f"Not run. {CANNOT_WAIT}")
 
     async def _commit_start(self, key: str, change: Change) -> None:
         """If this raises, the tool has not run, and the request stays approved where it can."""

@@ -44,20 +44,7 @@ async def open_batch(
     if bundle:
         change.save(Batch(id=bundle, requests=tuple(bundled)))
         change.push(PostSummary(to=thread.place, batch=bundle))
-    origin = Origin(
-        place=thread.place,
-        requester=thread.requester,
-        thread=thread.id,
-        words=thread.words,
-        caller=thread.caller,
-        earlier=thread.earlier,
-        heard_from=thread.heard_from,
-        held_since=thread.held_since,
-        sender=thread.sender,
-        files=thread.files,
-        in_shared_channel=thread.in_shared_channel,
-        agent=services.runner.name,
-    )
+    origin = origin_of(services, thread)
     rosters, requests = services.rosters(), []
     for position, (id, evaluation, objection) in enumerate(planned):
         # A microsecond apart, so that lists keep the model's order.
@@ -73,6 +60,23 @@ async def open_batch(
         add_step(change, step, services.limits.retention)
         requests.append(step.request)
     return requests
+
+
+def origin_of(services: Services, thread: Thread) -> Origin:
+    return Origin(
+        place=thread.place,
+        requester=thread.requester,
+        thread=thread.id,
+        words=thread.words,
+        caller=thread.caller,
+        earlier=thread.earlier,
+        heard_from=thread.heard_from,
+        held_since=thread.held_since,
+        sender=thread.sender,
+        files=thread.files,
+        in_shared_channel=thread.in_shared_channel,
+        agent=services.runner.name,
+    )
 
 
 def _is_silent(evaluation: Evaluation) -> bool:

@@ -8,8 +8,9 @@ from datetime import timedelta
 
 import structlog
 
+from bot.approvals import inner_calls
 from bot.approvals.evaluate import evaluate_all
-from bot.approvals.journal import PausedError, StoredJournal
+from bot.approvals.journal import INTERRUPTED, PausedError, StoredJournal
 from bot.approvals.model_messages import answer_to
 from bot.approvals.ordering import UnjudgedError
 from bot.conversation import context, direct_messages, files, replies, slow_tools
@@ -58,7 +59,7 @@ class TurnAttempt:
         kept = self.session.secrets if self.session else ()
         self._secrets = (*kept, *(s for one in self.requests for s in secrets_of(one)))
         self._journal = StoredJournal(
-            services, self.lease, self.requests, self.pause, self._secrets
+            services, self.lease, thread, self.requests, self.pause, self._secrets
         )
         self._state = self.session.state if self.session else None
         self._answers = [answer_to(request) for request in self.requests]
@@ -71,6 +72,8 @@ class TurnAttempt:
         entry = "recovered" if self.lease.attempt > 1 else "fresh" if self.reading else "resumed"
         with structlog.contextvars.bound_contextvars(thread=self.thread.id, secrets=self._secrets):
             log.debug("turn.started", entry=entry, requests=self.thread.batch)
+            if self.lease.attempt > 1:
+                await inner_calls.mark_interrupted(self.services, self.thread, INTERRUPTED)
             async with self._watcher.watching(self.activity), self._status.showing():
                 turn, failure = await self._attempt(entry)
             ending = await self._ending(turn, failure)

@@ -26,7 +26,7 @@ from bot.framework.guard.install import install_guard
 from bot.framework.runners.agent import AgentRunner
 from bot.runner import Answer, Instruction, Replay, Skip, Start
 from store.errors import NodgateError
-from store.records.asks import Arguments
+from store.records.asks import Arguments, Ask
 
 TIMEOUT = timedelta(minutes=1)
 
@@ -54,6 +54,9 @@ class _Journal:
     def __init__(self) -> None:
         self.results: dict[str, JsonValue] = {}
         self.lost: list[str] = []
+
+    async def open_inner(self, ask: Ask) -> str:
+        raise RuntimeError("No sub-agent was given.")
 
     async def start(self, key: str, arguments: Arguments) -> Start | Replay | Skip:
         return Replay(self.results[key]) if key in self.results else Start({})

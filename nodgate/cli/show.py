@@ -74,7 +74,7 @@ def report(
     ] = None,
     format: Format = "csv",
 ) -> None:
-    """Print a row for each request that was opened in that time, and what became of it."""
+    """Print a row for each request, and what became of it."""
     from nodgate.commands import report, show
 
     show.run(report.export, since=since, until=until, where=where, format=format)

@@ -22,6 +22,9 @@ class Journal:
         self.mine = set()
         self.closing = False
 
+    async def open_inner(self, ask):
+        return f"inner-{ask.tool}-{ask.arguments}"
+
     async def start(self, key, arguments):
         status = self.status.get(key)
         if status in ("done", "failed"):

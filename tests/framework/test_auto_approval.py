@@ -3,7 +3,7 @@
 import itertools
 
 import pytest
-from agent_framework import ToolApprovalMiddleware, function_middleware
+from agent_framework import Agent, ToolApprovalMiddleware, function_middleware
 
 from tests.framework import cast
 from tests.framework.bank import PAY
@@ -24,6 +24,19 @@ async def test_it_is_audited_and_runs_once_though_its_turn_is_retried(world, ban
     assert (bank.paid, world.dm_cards("ben")) == ([5], [])
     events = [event.event for event in await world.events() if event.event.startswith("request.")]
     assert events == ["request.opened", "request.approved", "request.running", "request.done"]
+
+
+async def test_so_is_a_sub_agents_call(world, bank):
+    child = trusting(bank).as_tool(name="cashier")
+    await world.start(agent=Agent(ScriptedModel(obey, ConnectionError()), tools=[child]))
+    said = await world.say("ana", script(call("cashier", task=PAY)))
+    await world.advance(minutes=1)
+    assert [reply.shown for reply in world.thread(said)] == ["Results: Results: paid 5"]
+    assert bank.paid == [5]
+    events = [event.event for event in await world.events() if event.event.startswith("request.")]
+    assert events == ["request.opened", "request.approved", "request.running", "request.done"]
+    await world.say("ana", script(call("cashier", task=PAY)), thread=said.ts)
+    assert bank.paid == [5, 5]
 
 
 async def test_rules_also_pass_the_second_request_of_a_policy_middleware(effects):

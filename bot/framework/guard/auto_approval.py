@@ -48,7 +48,7 @@ class _WatchedRule:
             or not await self._allows(call)
         ):
             return False
-        if in_tool.get():  # A sub-agent cannot pause, so its call is part of the tool that ran it.
+        if in_tool.get():  # A sub-agent cannot pause, so its request opens as its tool starts.
             pending_calls.allowed.append(occurrence)
             return True
         pending_calls.auto_approved.append(occurrence)

@@ -21,6 +21,7 @@ from bot.framework.adapt import (
 )
 from bot.framework.guard.turn_context import TurnContext
 from bot.runner import Replay, Skip
+from store.records.asks import Ask
 
 Next = Callable[[], Awaitable[None]]
 
@@ -48,6 +49,9 @@ class ToolGuard(FunctionMiddleware):
         refusal = turn_context.refusal(open_ask) if open_ask else self._refusal(context, occurrence)
         if refusal is not None:
             context.result = tool_results.contents(refusal)
+        elif open_ask is None and occurrence in turn_context.pending_calls.allowed:
+            key = await turn_context.open_inner(_auto_approved(context))
+            await turn_context.shield(self._run_approved(key, context, call_next))
         elif open_ask is None:
             await self._run_ungated(context, call_next)
         else:
@@ -149,6 +153,16 @@ class ToolGuard(FunctionMiddleware):
             if not limit.expired():
                 raise
             raise ToolTimeoutError(f"It was cut off at its time limit of {seconds:g} s.") from error
+
+
+def _auto_approved(context: FunctionInvocationContext) -> Ask:
+    tool = context.function
+    return Ask(
+        tool=tool.name,
+        arguments=tool_arguments.show(tool, private_api.prepare_call(context)),
+        secret=tuple(dict.fromkeys(tool_arguments.secret_names(tool.parameters()))),
+        auto_approved=True,
+    )
 
 
 def _why_unknown(error: Exception, server: private_api.MCPTool | None) -> str:

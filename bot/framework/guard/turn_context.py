@@ -146,6 +146,11 @@ class TurnContext:
     def overrules(self, tool: str) -> bool:
         return self._consult(self.journal.overrules, tool)
 
+    async def open_inner(self, ask: Ask) -> str:
+        key = await self._record(self.journal.open_inner(ask))
+        self.answers[key] = Answer(ask.evolve(key=key), approved=True)
+        return key
+
     async def start(self, key: str, arguments: Arguments | None = None) -> Start | Replay | Skip:
         self.proceed()
         self.journalled.add(key)
