@@ -1,25 +1,15 @@
-"""A replica that is a real `nodgate run`, forked from a parent that has done the imports."""
+"""A replica that is a real `nodgate run`, with the agent of the chaos tests."""
 
-import asyncio
-import multiprocessing
 import os
 import re
 import secrets
 import signal
-import sys
 from contextlib import suppress
 
+from tests.support.forks import Forked
 from tests.support.world import POLICY, ROOT
 
 AGENT = f"{ROOT}/tests/chaos/agent.py:build"
-_IMPORTS = [
-    "pytest",
-    "nodgate.cli",
-    "nodgate.server.process",
-    "nodgate.server.assembly",
-    "tests.support.agent",
-    __name__,
-]
 
 
 class Replica:
@@ -28,7 +18,6 @@ class Replica:
     def __init__(self, world, *, policy=POLICY, http=False, **env):
         self.world, self.http, self.url = world, http, None
         self.log = world.folder / f"bot-{secrets.token_hex(4)}.log"
-        self.log.touch()
         if not (policy_file := world.folder / "approvals.yaml").exists():
             policy_file.write_text(policy)
         inherited = {n: v for n, v in os.environ.items() if n in ("PATH", "HOME", "TMPDIR")}
@@ -38,10 +27,9 @@ class Replica:
             | {"EFFECTS": str(world.folder / "effects")}
             | env
         )
-        forks = multiprocessing.get_context("forkserver")
-        forks.set_forkserver_preload(_IMPORTS)
-        self._process = forks.Process(target=_run, args=(world.folder, env, self.log), daemon=True)
-        self._process.start()
+        self._process = Forked(
+            ("run", AGENT), folder=world.folder, env=env, out=self.log, err=self.log
+        )
         world.replicas.append(self)
 
     async def ready(self):
@@ -59,16 +47,13 @@ class Replica:
 
     @property
     def exit_code(self):
-        return self._process.exitcode
+        return self._process.returncode
 
     def signal(self, number):
-        if self.exit_code is None:
-            with suppress(ProcessLookupError):
-                os.kill(self._process.pid, number)
+        self._process.send_signal(number)
 
     async def exited(self):
-        while self.exit_code is None:  # noqa: ASYNC110
-            await asyncio.sleep(0.02)
+        await self._process.wait()
         with suppress(ValueError):
             self.world.replicas.remove(self)
         with suppress(ValueError):
@@ -78,16 +63,3 @@ class Replica:
     async def kill(self):
         self.signal(signal.SIGKILL)
         await self.exited()
-
-
-def _run(folder, env, log):
-    from nodgate.cli import main
-
-    os.chdir(folder)
-    os.environ.clear()
-    os.environ.update(env)
-    output = os.open(log, os.O_WRONLY | os.O_APPEND)
-    os.dup2(output, 1)
-    os.dup2(output, 2)
-    sys.argv = ["nodgate", "run", AGENT]
-    main()

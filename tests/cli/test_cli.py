@@ -11,7 +11,7 @@ import pytest
 from nodgate.manifest import OPTIONAL_SCOPES, SCOPES
 from tests.support.models import call as model_call
 from tests.support.redis_server import RedisServer, free_port
-from tests.support.world import POLICY, call, id_of
+from tests.support.world import POLICY, ROOT, call, id_of
 
 OWN_AGENT = "from tests.support.agent import build\nagent = build()\n"
 NO_SETTINGS = dict.fromkeys(
@@ -85,7 +85,8 @@ async def test_what_stops_a_start_gets_one_line(project, files, env, line):
 async def test_run_needs_no_redis_url_and_a_file_called_bot_py_is_fine(world):
     (world.folder / "bot.py").write_text(OWN_AGENT)
     (world.folder / "handlers.py").write_text("raise SystemExit('shadowed')")
-    await world.start(agent=f"{world.folder}/bot.py:agent", env={"REDIS_URL": ""})
+    real_python = {"PYTHONPATH": str(ROOT)}  # `python -m` is what puts the folder on the path.
+    await world.start(agent=f"{world.folder}/bot.py:agent", env={"REDIS_URL": ""} | real_python)
     try:
         said = await world.slack.say(
             "ana", f"@nodgate {call('delete_branch', name='old')}", channel="ops"

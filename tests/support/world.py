@@ -8,6 +8,7 @@ import re
 import secrets
 import signal
 import sys
+import tempfile
 from contextlib import AsyncExitStack
 from datetime import timedelta
 from pathlib import Path
@@ -28,6 +29,7 @@ from store.lanes import GROUPS, is_at_rest, parked
 from store.records.requests import Request
 from store.redis.connection import Connection
 from tests.support import agent as test_agent
+from tests.support.forks import Forked
 from tests.support.models import ScriptedModel
 from tests.support.redis_server import free_port
 
@@ -78,8 +80,8 @@ class Process:
     async def start(self, world, agent, env):
         port = free_port()
         self.url, self.log = f"http://127.0.0.1:{port}", world.folder / f"bot-{port}.log"
-        with self.log.open("w") as log:
-            self.process = await world.spawn("run", agent, env=env | {"PORT": str(port)}, out=log)
+        env = env | {"PORT": str(port)}
+        self.process = await world.spawn("run", agent, env=env, out=self.log, err=self.log)
         try:
             await world.eventually(self._ready, timeout=60)
         except BaseException:
@@ -181,26 +183,34 @@ class World:
             "NODGATE_SLACK_LIMITS": "off",
         }
 
-    async def spawn(self, *arguments, env=None, out=asyncio.subprocess.PIPE):
-        """Start `nodgate ARGUMENTS` in this world's folder."""
+    async def spawn(self, *arguments, env, out, err):
+        """Start `nodgate ARGUMENTS` in this world's folder, with its output in two files.
+
+        It gets a new interpreter only if `env` has a variable that Python reads as it starts.
+        """
         full = os.environ | self.environment() | {"PYTHONPATH": str(ROOT)}
         full["PORT"] = str(free_port())
-        if env and "SLACK_SIGNING_SECRET" in env:
+        if "SLACK_SIGNING_SECRET" in env:
             del full["SLACK_APP_TOKEN"]
+        if not any(name.startswith(("PYTHON", "LC_", "LANG")) for name in env):
+            return Forked(arguments, folder=self.folder, env=full | env, out=out, err=err)
         command = (sys.executable, "-m", "nodgate", *arguments)
-        return await asyncio.create_subprocess_exec(
-            *command, cwd=self.folder, env=full | (env or {}), stdout=out, stderr=out
-        )
+        with out.open("a") as stdout, err.open("a") as stderr:
+            return await asyncio.create_subprocess_exec(
+                *command, cwd=self.folder, env=full | env, stdout=stdout, stderr=stderr
+            )
 
     async def cli(self, *arguments, **env):
         """Run `nodgate ARGUMENTS` to its end. Returns its exit code, output and error output."""
-        process = await self.spawn(*arguments, env=env)
-        try:
-            out, err = await asyncio.wait_for(process.communicate(), 60)
-        finally:
-            if process.returncode is None:
-                process.kill()
-        return process.returncode, out.decode(), err.decode()
+        with tempfile.TemporaryDirectory() as scratch:
+            out, err = (Path(scratch) / name for name in ("out", "err"))
+            process = await self.spawn(*arguments, env=env, out=out, err=err)
+            try:
+                await asyncio.wait_for(process.wait(), 60)
+            finally:
+                if process.returncode is None:
+                    process.kill()
+            return process.returncode, out.read_bytes().decode(), err.read_bytes().decode()
 
     async def get(self, path, replica=-1):
         async with (
