@@ -7,7 +7,6 @@ from pathlib import Path
 
 from benchmarks import limits, load
 from benchmarks.hook import hook
-from benchmarks.hook import hook
 from benchmarks.race import race
 from benchmarks.scale import scale
 from benchmarks.trail import trail
@@ -35,7 +34,6 @@ async def main():
         "memory": load.memory,
         "cost": load.cost,
         "trail": trail,
-        "hook": hook,
         "hook": hook,
         "start": load.start_up,
     }

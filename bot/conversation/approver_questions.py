@@ -56,9 +56,10 @@ async def pass_answer_back(
     questions = list(here.activity.questions)
     found = await services.store.get_many(Request, {question.request for question in questions})
     requests, reached = {request.id: request for request in found}, []
+    public = here.activity.public
     for position, question in enumerate(questions):
         request = requests.get(question.request)
-        if request and _answers(line, question, request, direct=direct):
+        if request and _answers(line, question, request, direct=direct, public=public):
             words = await _masked(services, request, line.text)
             answer = note("{who} answers:\n{words}", who=[line.author], words=words)
             change.push(PostNote(to=question.place, note=answer))
@@ -71,13 +72,18 @@ async def pass_answer_back(
     return reached
 
 
-def _answers(line: Line, question: Question, request: Request, *, direct: bool) -> bool:
-    """Whether the line is for the approver: any while the request waits, and else the first."""
+def _answers(
+    line: Line, question: Question, request: Request, *, direct: bool, public: bool
+) -> bool:
+    """Whether the line is for the approver: any while the request waits, and else the first.
+
+    If nobody is the requester, anyone may answer, so only the first leaves a private channel.
+    """
     if line.author == question.by or line.by_app:
         return False
     if request.requesters and line.author not in request.requesters:
         return False
-    if request.status is Status.PENDING:
+    if request.status is Status.PENDING and (request.requesters or public):
         return True
     # In a DM an answer is kept from the agent, so a decision ends the questions that it overtook.
     overtaken = direct and request.decision is not None and request.decision.at > question.at

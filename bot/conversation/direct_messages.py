@@ -2,10 +2,12 @@
 
 from datetime import datetime
 
+from bot.conversation.slack_threads import SlackThread
 from bot.limits import LAST_EXCHANGE_AGE, QUOTE_LENGTH
 from bot.services import Services
 from store import latest
 from store.records.base import Frozen, Place
+from store.records.requests import Request, asked_by
 from store.text import clip
 
 
@@ -22,10 +24,15 @@ async def note_thread(services: Services, place: Place) -> None:
     await latest.put(services.store, name, place.thread_ts or "", services.limits.retention)
 
 
-async def latest_thread(services: Services, channel: str) -> Place | None:
-    """The thread of this DM's latest instruction, which is what a "stop" below it means."""
+async def thread_to_stop(services: Services, channel: str, user: str) -> Place | None:
+    """What "stop" as a new DM means: the latest thread, or if that rests, the last that waits."""
     ts = await latest.get(services.store, f"thread:{channel}")
-    return Place(channel=channel, thread_ts=ts) if ts else None
+    place = Place(channel=channel, thread_ts=ts) if ts else None
+    if place and (await SlackThread.load(services, place)).is_busy:
+        return place
+    asked = services.store.scan(Request, asked_by(user))
+    waiting = [one.place async for one in asked if one.place.channel == channel and one.thread]
+    return waiting[-1] if waiting else place
 
 
 async def note_exchange(services: Services, channel: str, said: str, reply: str) -> None:

@@ -8,13 +8,13 @@ from bot.approvals import ordering
 from bot.approvals.commit import add_step
 from bot.approvals.evaluate import current_fingerprint, evaluate_again
 from bot.approvals.open_requests import open_batch
-from bot.conversation import api_runs, stops
+from bot.conversation import api_runs, late_mentions, stops
 from bot.conversation.incoming import Incoming
 from bot.conversation.slack_threads import activity_of
 from bot.conversation.turn_end import automatic_after, clear_held_notices
 from bot.conversation.turns import TurnAttempt
 from bot.limits import AUTOMATIC_TURNS
-from bot.rules import execution
+from bot.rules import execution, requesters
 from bot.rules.step import Step
 from bot.services import Services
 from bot.worker import Postpone
@@ -49,6 +49,9 @@ async def work(
     if isinstance(entry, IncomingMessage):
         thread = thread or Thread(id=id, place=entry.place)
         thread = thread.evolve(place=entry.place) if thread.run else thread
+        if thread.version and thread.status == "pending" and late_mentions.is_late(entry):
+            await late_mentions.catch_up(services, entry)
+            activity = await activity_of(services, entry.place)
         await Incoming(services, lease, entry, thread, session, activity, pause, found.now).work()
     elif thread and isinstance(entry, TimerDue):
         await _retire(services, lease, thread, session, found.now)
@@ -104,6 +107,7 @@ async def _wake(
     ):
         await _ask_again(services, lease, thread, moved)
     else:
+        thread = requesters.with_answers(thread, requests)
         await TurnAttempt(
             services, lease, thread, session, activity, pause, requests=requests
         ).run()

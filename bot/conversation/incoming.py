@@ -146,10 +146,8 @@ class Incoming:
 
     def _tell_author(self, text: Note) -> None:
         said = self.said
-        # Slack shows a private message in a thread only once that thread has replies.
-        place = said.place.evolve(thread_ts=None) if said.ts == said.place.thread_ts else said.place
         if said.by:
-            self._change.push(PostEphemeral(user=said.by, place=place, note=text))
+            self._change.push(PostEphemeral(user=said.by, place=said.private_place, note=text))
 
     def _drop_unused_thread(self) -> None:
         if self.thread.status == "pending" and self.thread.version and not self.thread.run:

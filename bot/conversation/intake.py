@@ -12,7 +12,7 @@ from bot.services import Services
 from bot.threads import Message
 from store.change import Change
 from store.errors import DuplicateError
-from store.records.activity import Line
+from store.records.activity import Line, order
 from store.records.base import Place
 from store.records.entries import ResumeThread
 from store.records.messages import IncomingMessage, StopMessage
@@ -26,7 +26,8 @@ class Arrival:
     message: Message
     place: Place
     direct: bool = False
-    public: bool = False
+    public: bool | None = None
+    """None if the event does not say."""
     in_shared_channel: bool = False
     under_our_post: bool = False
 
@@ -50,7 +51,8 @@ async def receive_message(services: Services, arrival: Arrival) -> None:
         return
     target = arrival.place
     if arrival.direct and not arrival.is_reply and _says_stop(message):
-        target = await direct_messages.latest_thread(services, target.channel) or target
+        meant = await direct_messages.thread_to_stop(services, target.channel, message.author)
+        target = meant or target
 
     async def note_it(change: Change, here: SlackThread) -> None:
         if here.activity.line(message.ts):
@@ -106,14 +108,18 @@ async def _update(
             return
         loaded = here.activity
         await note_it(change, here)
-        if arrival.public:
-            here.activity = here.activity.evolve(public=True)
+        if arrival.public is not None:
+            here.activity = here.activity.evolve(public=arrival.public)
         if here.activity != loaded:
             here.save(services, change)
             await services.store.commit(change)
 
-    with suppress(DuplicateError):
+    try:
         await retry_on_conflict(attempt)
+    except DuplicateError:
+        # A mention's other event won the race, and only this one may say that the place is public.
+        with suppress(DuplicateError):
+            await retry_on_conflict(attempt)
 
 
 async def _sort(
@@ -150,6 +156,9 @@ async def _sort(
     elif here.thread.version and not (message.app or arrival.direct):
         here.hint(change, line.author)
     here.add(line)
+    later = [each for each in here.activity.lines if order(each.ts) > order(said.given_ts)]
+    if line.taken and any(each.author == message.user and not each.taken for each in later):
+        here.hint(change, line.author)  # Their follow-up overtook this, and was taken for talk.
 
 
 async def _queue(
@@ -180,6 +189,7 @@ def _incoming(arrival: Arrival, here: SlackThread) -> IncomingMessage:
         app=message.app,
         sender=message.sender,
         direct=arrival.direct,
+        from_outside=arrival.place != here.place,
         in_shared_channel=arrival.in_shared_channel,
         quotes=message.quotes,
         files=message.files,

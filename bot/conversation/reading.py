@@ -98,8 +98,10 @@ class Reading:
             if line.relayed or (not self._read and not line.taken)
         }
         found |= {each.ts: each for each in self._read}
-        if not seen and self.thread.status != "pending":  # Format 1 kept no place of a reset.
-            seen = max((ts for ts in found if is_reset(found[ts].text)), key=order, default="")
+        if not seen:  # Neither format 1 nor a retired thread has kept the place of a reset.
+            ours = self.thread.status != "pending" or any(each.ours for each in self._read)
+            resets = (ts for ts in found if ours and is_reset(found[ts].text))
+            seen = max(resets, key=order, default="")
         return [
             found[ts]
             for ts in sorted(found, key=order)

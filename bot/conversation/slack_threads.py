@@ -4,9 +4,10 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from bot.rules import activity as activity_rules
+from bot.rules.listening import is_stop
 from bot.services import Services
 from store.change import Change
-from store.records.activity import Line, ThreadActivity
+from store.records.activity import Line, ThreadActivity, order
 from store.records.api import ThreadAlias
 from store.records.base import Place
 from store.records.notes import note
@@ -40,6 +41,15 @@ class SlackThread:
     @property
     def is_known(self) -> bool:
         return bool(self.thread.version or self.activity.version)
+
+    @property
+    def is_busy(self) -> bool:
+        """Whether it waits for a request, or an instruction's turn has not ended."""
+        done = order(self.thread.asked_ts or self.thread.reset_ts)
+        return bool(self.thread.batch) or any(
+            line.taken and order(line.ts) > done and not is_stop(line.text)
+            for line in self.activity.lines
+        )
 
     def has_asked(self, user: str) -> bool:
         """Whether they are a requester, or will be once their instruction has had its turn."""

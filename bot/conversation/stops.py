@@ -80,7 +80,7 @@ async def receive(
             "with stop; nobody can then tell whether it took effect."
         )
         told = note(text, it=label(started[0]))
-        change.push(PostEphemeral(user=stop.by, place=said.place, note=told))
+        change.push(PostEphemeral(user=stop.by, place=said.private_place, note=told))
 
 
 def withdraw(

@@ -11,7 +11,7 @@ from bot.conversation import api_runs
 from bot.conversation.replies import Reply
 from bot.rules import execution, outcome_lines, repeated_calls, requesters
 from bot.rules.opening import Evaluation
-from bot.rules.redaction import scrub, scrub_and_clip
+from bot.rules.redaction import scrub_and_clip
 from bot.rules.step import Step
 from bot.runner import TurnResult
 from bot.services import Services
@@ -82,7 +82,10 @@ class TurnEnd:
         thread, secrets = repeated_calls.remember(self.thread, ended), self.secrets
         return requesters.answered(thread, ended).evolve(
             words=scrub_and_clip(thread.words, WORDS_LENGTH, secrets),
-            earlier=[one.evolve(words=scrub(one.words, secrets)) for one in thread.earlier],
+            earlier=[
+                one.evolve(words=scrub_and_clip(one.words, WORDS_LENGTH, secrets))
+                for one in thread.earlier
+            ],
         )
 
     async def _speak(self, change: Change, thread: Thread, ended: Sequence[Request]) -> Thread:

@@ -39,6 +39,7 @@ _QUESTIONS = (
     "To ask a question first, reply to this message. It is posted in the request's thread, "
     "and the answer comes back here."
 )
+_READ_OUTSIDE = " People of another organisation can read that thread."
 _WHY = {
     "escalated": "You are asked because it was escalated to you.",
     "covering": "You are asked because you stand in for someone who is away.",
@@ -74,7 +75,8 @@ def card(
     because = _why_asked(request, reader, why) if why and reader and reader in request.asked else ""
     last = _way_to_thread(request, renderer, reader) if why or request.terms.channel else []
     if why and request.status is Status.PENDING and request.has_agent:
-        last.append(renderer.line(_QUESTIONS))
+        warning = _READ_OUTSIDE if request.in_shared_channel else ""
+        last.append(renderer.line(_QUESTIONS + warning))
     blocks = card_blocks(request, renderer, buttons, f"card:{why}", because=because, last=last)
     return message(_spoken(request, renderer), blocks, room=SPOKEN_ROOM)
 

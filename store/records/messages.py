@@ -48,6 +48,8 @@ class IncomingMessage(Entry, kind="said"):
     """The name of the workflow or webhook."""
     direct: bool = False
     """It is in a DM with the bot."""
+    from_outside: bool = False
+    """It was written as a new DM, and not in the thread that it is about."""
     in_shared_channel: bool = False
     """People of another organisation can read it."""
     edited_ts: str = ""
@@ -59,6 +61,12 @@ class IncomingMessage(Entry, kind="said"):
     @property
     def lane(self) -> str:
         return inbox(self.thread)
+
+    @property
+    def private_place(self) -> Place:
+        """Where its author sees a private answer. A thread shows one only once it has replies."""
+        on_top = self.from_outside or self.ts == self.place.thread_ts
+        return self.place.evolve(thread_ts=None) if on_top else self.place
 
     @property
     def given_ts(self) -> str:

@@ -15,6 +15,7 @@ async def test_outsiders_learn_only_that_an_approval_waits(world):
     [card] = world.cards(said)
     assert ("An approval is waiting" in card.shown, card.buttons) == (True, ["Open details"])
     assert "98,765" in world.dm_cards("ben")[0].shown
+    assert "another organisation can read that thread" in world.dm_cards("ben")[0].shown
     await world.advance(minutes=30)
     await world.command("ada", f"escalate {id_of(card)} @cy")
     for who in ("eve", "zed"):
