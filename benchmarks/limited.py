@@ -108,7 +108,8 @@ class LimitedWorkspace(Workspace):
 
     async def open(self, bot, channel):
         name = self.new_name()
-        await self.mention(bot, f"pay {name}", channel=channel)
+        with suppress(RuntimeError):  # Without an ack, its card will be late or missing.
+            await self.mention(bot, f"pay {name}", channel=channel)
         return name, self.approvals[name]
 
     async def approve(self, bot, channel, *, in_dm=True):

@@ -57,6 +57,7 @@ async def _side_by_side(cases):
 def at_thirty(_, peer_python):
     async def case(label, approvers, name="nodgate", **limits):
         async with _case(approvers, name, peer_python, **limits) as (workspace, bot):
+            await started.wait()  # Or one bot's start-up would take the cores from the others.
             outcomes = await _steady(workspace, bot, 30, in_dm=name == "nodgate")
             ended, behind = time.monotonic(), workspace.untrue()
             await workspace.until(lambda: not workspace.untrue(), 400 if name == "nodgate" else 60)
@@ -66,14 +67,14 @@ def at_thirty(_, peer_python):
                 f"copies behind: {behind} at the end, {catching_up}"
             )
 
-    return _side_by_side(
-        [
-            *(case(f"{size:,} approvers", size) for size in SIZES),
-            case("200 approvers, every 429 for 30 s", 200, retry_after=timedelta(seconds=30)),
-            case("200 approvers, response URLs counted", 200, response_url_as_update=True),
-            *([case("Agno", 2, "agno")] if peer_python else []),
-        ]
-    )
+    cases = [
+        *(case(f"{size:,} approvers", size) for size in SIZES),
+        case("200 approvers, every 429 for 30 s", 200, retry_after=timedelta(seconds=30)),
+        case("200 approvers, response URLs counted", 200, response_url_as_update=True),
+        *([case("Agno", 2, "agno")] if peer_python else []),
+    ]
+    started = asyncio.Barrier(len(cases))
+    return _side_by_side(cases)
 
 
 def highest_rate(_, peer_python):
