@@ -29,6 +29,7 @@ from store.errors import (
 )
 from store.records.base import FORMAT, Record, micros
 from store.records.entries import KINDS, Entry
+from store.records.outbox import UpdateCards
 from store.records.requests import Request
 from store.snapshot import Key
 from store.upgrades import upgrade
@@ -89,8 +90,10 @@ def encode_change(prefix: str, change: Change) -> tuple[list[str], str]:
     """The keys and the plan for the COMMIT script. Numbers go as text, which Lua cannot round."""
     checked = [(prefix + key, field, value) for key, field, value, _ in checks(change)]
     writes = [(row[0], prefix + row[1], *row[2:]) for row in _writes(change)]
+    # A pressed copy is redrawn through its URL, so it need not wait for the other copies' turn.
+    eager = {entry.lane for entry, _ in change.pushed if isinstance(entry, UpdateCards)}
     lanes = [
-        (*(prefix + key for key in keys), lane, str(offset))
+        (*(prefix + key for key in keys), lane, str(offset), str(int(lane in eager)))
         for keys, lane, offset in _schedules(change)
     ]
     touched = {row[0] for row in checked} | {row[1] for row in writes}

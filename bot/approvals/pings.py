@@ -18,7 +18,7 @@ from store.database import Store
 from store.lanes import waiting_in
 from store.records.entries import Entry
 from store.records.outbox import PostCard, PostDigest
-from store.records.requests import Batch, Request, Status
+from store.records.requests import Batch, Request, Status, waiting_for
 from store.redis import scripts
 from store.retries import retry_on_conflict
 
@@ -63,7 +63,7 @@ async def shorten_backlog(store: Store, head: PostCard | PostDigest, lease: Leas
         return [head]
     entries = await waiting_in(store, lease)
     named = {id for entry in entries for id in _requests_in(entry)}
-    pending = set(await still_pending(store, list(named)))
+    pending = set(await still_waiting(store, head.to.channel, list(named)))
     others = [entry for entry in entries if not _requests_in(entry)]
     live = [entry for entry in entries if pending.intersection(_requests_in(entry))]
     cards = {entry.bundle or entry.request for entry in live if isinstance(entry, PostCard)}
@@ -87,8 +87,9 @@ def _requests_in(entry: Entry) -> tuple[str, ...]:
     return entry.requests if isinstance(entry, PostDigest) else ()
 
 
-async def still_pending(store: Store, ids: Sequence[str]) -> list[str]:
-    index = f"{store.prefix}index:{Status.PENDING}"
+async def still_waiting(store: Store, reader: str, ids: Sequence[str]) -> list[str]:
+    """Keep those of these requests that have not ended or been taken from the reader."""
+    index = f"{store.prefix}index:{waiting_for(reader)}"
     return list(await store.connection.run(scripts.LISTED, [index], ids))
 
 

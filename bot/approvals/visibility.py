@@ -11,6 +11,7 @@ from bot.rules import votes
 from bot.rules.admin import ADMINS_ONLY
 from bot.rules.roster import LookupFailedError, Roster, is_user_id
 from bot.services import Services
+from bot.trail.summary import listed
 from store import audit, paging
 from store.change import Change
 from store.records.absences import Absence
@@ -152,7 +153,11 @@ class UserQueries:
         row = await self._row(request)
         if row.may_answer or row.may_cancel or request.concerns(self._user):
             return True
-        return bool(await posted_cards.copies_for(self._store, request, self._user))
+        if await posted_cards.copies_for(self._store, request, self._user):
+            return True
+        # Whoever was asked through a bundle's summary or a digest has no copy of their own.
+        events = await audit.history(self._store, request.id)
+        return any(self._user in listed(event, "with") for event in events)
 
     async def details(self, id: str) -> Page:
         """Load a request for someone who may answer it or had a say in it, or for an admin."""

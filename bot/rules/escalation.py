@@ -9,7 +9,7 @@ from itertools import chain, repeat
 from bot.rules import execution, waves, working_hours
 from bot.rules.roster import Roster
 from bot.rules.step import Step
-from bot.rules.titles import label
+from bot.rules.titles import is_veiled, label
 from store.records.base import Place
 from store.records.notes import note
 from store.records.outbox import Post, PostCard, Why
@@ -216,7 +216,8 @@ def _ping(step: Step, readers: Iterable[str], why: Why) -> Step:
 
 
 def _only_in_thread(request: Request) -> bool:
-    return request.has_agent and not (request.terms.channel or request.bundle or request.copies)
+    unmentioned = request.terms.channel or request.bundle or request.copies or is_veiled(request)
+    return request.has_agent and not unmentioned
 
 
 def next_reminder(request: Request, now: datetime) -> datetime | None:

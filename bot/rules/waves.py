@@ -66,7 +66,8 @@ def reach(
             found, tier_of = found | some, dict.fromkeys(voters, number) | tier_of
         next_waves += [next_at] if waiting and next_at else []
     # Nobody loses a request because the group has changed around them.
-    found |= stand_ins(everyone.intersection((*request.asked, *request.added)) - found.keys())
+    had_it = everyone.intersection((*request.asked, *request.covered, *request.added))
+    found |= stand_ins(had_it - found.keys())
     unasked = len(everyone - found.keys() - set(found.values()))
     return Reach(found, tier_of, unasked, min(next_waves, default=None) if unasked else None)
 

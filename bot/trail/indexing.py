@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Sequence
-from contextlib import suppress
 from datetime import datetime, timedelta
 from functools import partial
 
@@ -18,8 +17,8 @@ from store.records.events import AuditEvent
 from store.records.requests import Request
 
 NAME_PATIENCE = timedelta(seconds=5)
-GROUP_PATIENCE = timedelta(minutes=5)
-"""How long after a decision the index waits for Slack to say who was in a group."""
+SLACK_PATIENCE = timedelta(minutes=5)
+"""How long after an event the index waits for Slack to say a name, or who was in a group."""
 _NOBODY_ASKED = ("rule", "grant", "unasked")
 
 
@@ -31,13 +30,13 @@ def reader_term(user: str) -> str:
 async def index_page(store: Store, directory: Directory) -> bool:
     """Index the next page of events. Returns whether more may wait.
 
-    Raises LookupFailedError if Slack has not said who could answer a request just decided.
+    Raises LookupFailedError if Slack has not said who acted in a recent event, or could have.
     """
     update = await IndexUpdate.begin(store)
     if not (rows := await audit.read(store, audit.TRAIL, after=update.last)):
         return False
     events = request_events(rows)
-    names = await _names(directory, {who for event in events.values() for who in actors(event)})
+    names = await _names(directory, events, store.clock())
     entries = await _extended_entries(store, events, names)
     decided = {event.request for event in events.values() if event.event in DECISIONS}
     unlisted = [e for e in entries.values() if e.number is None and e.request in decided]
@@ -59,15 +58,19 @@ async def forget(store: Store, *, before: datetime) -> None:
         await update.commit(last=update.last)
 
 
-async def _names(directory: Directory, users: set[str]) -> dict[str, str]:
-    """The names that Slack gives in good time. Anyone else is shown by ID."""
+async def _names(directory: Directory, events: Events, now: datetime) -> dict[str, str]:
+    """The names that Slack gives in good time. Anyone else of an old event is shown by ID."""
+    latest = {who: event.at for event in events.values() for who in actors(event)}
     names: dict[str, str] = {}
     deadline = asyncio.get_running_loop().time() + NAME_PATIENCE.total_seconds()
-    for user in filter(is_user_id, users):
-        with suppress(LookupFailedError, TimeoutError):
+    for user in filter(is_user_id, latest):
+        try:
             async with asyncio.timeout_at(deadline):
                 if person := await directory.person(user):
                     names[user] = person.name
+        except (LookupFailedError, TimeoutError) as error:
+            if now - latest[user] < SLACK_PATIENCE:
+                raise LookupFailedError("Slack did not say what someone is called.") from error
     return names
 
 
@@ -126,7 +129,7 @@ class _Lister:
         request = self._requests.get((entry.request, own[0].at))
         if request and text_of(decision, "how") not in _NOBODY_ASKED:
             principals |= _could_answer(request)
-        is_recent = self._now - decision.at < GROUP_PATIENCE
+        is_recent = self._now - decision.at < SLACK_PATIENCE
         readers = await self._rosters.apply(partial(self._answerers, principals, is_recent))
         readers += map(reader_term, people)
         call = words.of_call(summarise(own, entry.names))

@@ -30,10 +30,12 @@ _CHANGED = note("This request has changed since that was drawn. Read its card ag
 
 async def modal_for(context: SlackContext, name: str, action: RequestAction) -> Block:
     ids: tuple[str, ...] = (action.subject,)
-    if name == "open_batch_details":
+    if name == "open_batch_details" and action.pressed and action.pressed.reader:
+        name = "open_own_details"  # The modal's own buttons no longer tell that it came from a DM.
+    if name in ("open_batch_details", "open_own_details"):
         ids = batch.requests if (batch := await context.store.get(Batch, action.subject)) else ()
     requests = await context.store.get_many(Request, ids)
-    if len(ids) > 1 and action.pressed and action.pressed.reader:
+    if name == "open_own_details":
         requests = [request for request in requests if request.concerns(action.by)]
     if not requests:
         return modals.notice(not_found(action.subject).why, context.renderer)

@@ -77,7 +77,7 @@ async def _remind(
 
 async def _digest(context: SlackContext, entry: PostDigest, lease: Lease) -> None:
     store = context.store
-    if not (pending := await pings.still_pending(store, entry.requests)):
+    if not (pending := await pings.still_waiting(store, entry.to.channel, entry.requests)):
         return await finish(store, lease)
 
     async def send() -> None:

@@ -1,5 +1,6 @@
 """Opening each part of the bot, and refusing to go on with one that would not work."""
 
+import asyncio
 import difflib
 from collections.abc import AsyncIterator, Collection
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
@@ -14,7 +15,7 @@ from bot import usercode
 from bot.approvals import policy_versions
 from bot.policy.model import Places, Policy
 from bot.rules.roster import LookupFailedError, is_user_id
-from handlers.slack.client import SlackClient, SlackRefusedError
+from handlers.slack.client import SlackBusyError, SlackClient, SlackRefusedError
 from handlers.slack.directory import SlackDirectory
 from nodgate.manifest import SCOPES
 from nodgate.settings import Settings
@@ -26,6 +27,8 @@ from store.redis.embedded import embedded
 
 log = structlog.get_logger()
 DATA_FOLDER = Path(".nodgate")
+LOOK_UP_PATIENCE = timedelta(seconds=30)
+"""How long in all a policy's people may wait for their turns under Slack's limits."""
 SLACK_TIME = timedelta(seconds=15)
 
 
@@ -139,10 +142,28 @@ async def _lone_approver(policy: Policy, directory: SlackDirectory) -> list[Find
     return [Finding(problem)] if len(people) == 1 else []
 
 
+async def _look_up_in_turn(principals: Collection[str], directory: SlackDirectory) -> None:
+    """Fill the directory's cache, since a policy may name more people than go in one burst."""
+    waiting, patience = list(principals), LOOK_UP_PATIENCE
+    while waiting:
+        try:
+            if await directory.exists(waiting[0]) and not waiting[0].startswith(("@", "S")):
+                await _can_answer(waiting[0], directory)
+        except LookupFailedError as error:
+            busy = error.__cause__
+            if not isinstance(busy, SlackBusyError) or busy.wait > patience:
+                return
+            patience -= busy.wait
+            await asyncio.sleep(busy.wait.total_seconds())
+        else:
+            del waiting[0]
+
+
 async def people_findings(
     principals: Places, directory: SlackDirectory, *, excused: Collection[str]
 ) -> list[Finding]:
     """Look each principal up. One whom Slack does not know is fatal, unless `excused`."""
+    await _look_up_in_turn(principals, directory)
     findings: list[Finding] = []
     for principal, where in principals.items():
         try:

@@ -52,16 +52,16 @@ for _, row in ipairs(lanes) do
   local problem = unfit('ZADD', row[2], 0, row[4]) or unfit('LPUSH', row[3], 0)
   if problem then return redis.error_reply(problem) end
 end
-for _, row in ipairs(lanes) do row[7] = redis.call('HGET', row[4], 'hurried') end
+for _, row in ipairs(lanes) do row[8] = redis.call('HGET', row[4], 'hurried') end
 -- A full Redis refuses only a script's first write, so the first must be one that it refuses.
 redis.call('SET', KEYS[1], 'begun', 'EX', 120)
 for _, write in ipairs(writes) do redis.call(unpack(write)) end
 for _, row in ipairs(lanes) do
-  local list, due, wake, lease, lane, offset, hurried = unpack(row)
+  local list, due, wake, lease, lane, offset, eager, hurried = unpack(row)
   offset = math.min(offset, hurried or offset)
   local token, attempt = unpack(redis.call('HMGET', lease, 'token', 'attempt'))
   local score = tonumber(redis.call('ZSCORE', due, lane))
-  local overtakes = score and offset < 0 and score > now + offset / 2
+  local overtakes = score and offset < 0 and score > now + offset / (eager == '1' and 1 or 2)
   if token then
     if offset < 0 then redis.call('HSET', lease, 'hurried', string.format('%d', offset)) end
   elseif (not score or (overtakes and (attempt or '0') == '0'))
@@ -81,6 +81,7 @@ KEYS: a receipt, then every key of the plan.
 ARGV: the plan, as JSON. It holds the checks (key, field, value), the writes (whole commands) and
 the lanes. A lane that was idle is scheduled, and rouses a worker. An urgent entry, whose offset is
 below zero, makes urgent a lane that was not: at once, or if it is leased, when that lease ends.
+An eager one also brings forward an urgent lane that was postponed.
 """
 
 ACQUIRE = (

@@ -112,6 +112,7 @@ async def test_one_slow_channel_holds_up_no_other(world, monkeypatch):
             stuck.append(method)
             await mended.wait()
 
+    world.slack.fail("response_url", status=404, times=None)  # So each card needs an update.
     world.slack.before_call = stall_ops
     for drawn in [card.snapshot() for card in slow]:
         while not (await world.slack.press("ben", drawn, "Deny")).acked:

@@ -48,3 +48,19 @@ async def test_the_policy_can_show_the_whole_card(world):
     policy = POLICY + "  show_in_shared_channels: true"
     said = await ask_among_outsiders(world, call("pay", to="acme", amount=5), policy)
     assert "Approve" in world.cards(said)[0].buttons
+
+
+async def test_a_grant_names_no_tool_and_an_approver_is_warned_before_asking(world):
+    policy = POLICY + "rules: [{name: big-payments, tool: pay, grant: 1h}]"
+    said = await ask_among_outsiders(world, call("pay", to="acme", amount=5), policy)
+    [copy] = world.dm_cards("ben")
+    assert "People of another organisation can read" in copy.shown
+    await world.press("ben", copy, "Approve for 1h in this thread")
+    [told] = [m.shown for m in world.thread(said) if "approved further" in m.shown]
+    assert "pay" not in told
+
+
+async def test_a_requester_who_may_answer_is_pinged(world):
+    policy = POLICY.replace('"@oncall"', "UANA") + "  self_approval: true"
+    await ask_among_outsiders(world, call("pay", to="acme", amount=5), policy)
+    assert "Approve" in world.dm_cards("ana")[0].buttons
