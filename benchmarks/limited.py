@@ -52,6 +52,7 @@ class LimitedWorkspace(Workspace):
         self.limits, self.refused = limits, Counter()
         self.people = [f"U{number:05}" for number in range(approvers)]
         self.approvals, self.dms = defaultdict(Approval), defaultdict(list)
+        self._last_digest = None
         self._copies, self._changed = {}, asyncio.Event()
 
     async def _api(self, request):
@@ -86,6 +87,7 @@ class LimitedWorkspace(Workspace):
         reader = args["channel"] if args.get("channel", "").startswith("U") else None
         if reader and method == "chat.postMessage":
             self.dms[reader].append(now)
+            self._last_digest = now if "needed your answer" in text else self._last_digest
         if method in ("chat.update", "response_url") and ts in self._copies:
             live = any(sign in text for sign in ('"Approve"', "not run yet", "Running"))
             self._copies[ts].settled = None if live else self._copies[ts].settled or now
@@ -116,7 +118,8 @@ class LimitedWorkspace(Workspace):
         """Ask, approve in the first DM or else in the thread, and return what came late."""
         asked = time.monotonic()
         name, seen = await self.open(bot, channel)
-        await self.until(lambda: seen.dm if in_dm else seen.card, PATIENCE)
+        await self.until(lambda: seen.dm if in_dm else seen.card, PROMPT)
+        await self.until(lambda: seen.dm or seen.card, PATIENCE)
         if not (copy := seen.dm or seen.card):
             return ["card"]
         await asyncio.sleep(READING)
@@ -130,13 +133,19 @@ class LimitedWorkspace(Workspace):
         )
         steps = {
             "card": (asked, seen.card and seen.card.posted),
-            "first DM": (asked, seen.dm and seen.dm.posted) if in_dm else (asked, asked),
+            "first DM": (asked, self._pinged(seen, asked) if in_dm else asked),
             "tool": (pressed, bot.tool_starts().get(name)),
             "pressed copy": (pressed, copy.settled),
             "thread's card": (pressed, seen.card and seen.card.settled),
             "reply": (pressed, seen.replied),
         }
         return [step for step, (since, at) in steps.items() if not at or at - since > PROMPT]
+
+    def _pinged(self, seen, asked):
+        """Without a DM of its own, an approval has been pinged by the last digest at the latest."""
+        if seen.dm:
+            return seen.dm.posted
+        return self._last_digest if (self._last_digest or 0) > asked else None
 
     def untrue(self):
         """Count the copies that do not show the outcome of an approval that has been answered."""

@@ -98,8 +98,10 @@ def highest_rate(_, peer_python):
     )
 
 
-def surges(_):
-    return _side_by_side([*(_crowded_channel(size) for size in (2, 200)), _large_group()])
+async def surges(_):
+    for approvers in (2, 200):
+        yield await _crowded_channel(approvers)
+    yield await _large_group()
 
 
 async def _crowded_channel(approvers):

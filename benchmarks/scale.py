@@ -141,6 +141,6 @@ async def _timers(workspace, bot, store):
     )
     cleared = time.time() - 2 - due.timestamp()
     yield (
-        "10,000 timers due at once: presses ended / 20,000 reminders posted",
+        "10,000 timers due at once: presses ended / the last reminder or digest",
         f"{pressed_until:.0f} s / {cleared:.0f} s",
     )

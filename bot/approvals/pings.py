@@ -78,7 +78,8 @@ async def shorten_backlog(store: Store, head: PostCard | PostDigest, lease: Leas
             reminded.add(entry.request)
         if not _requests_in(entry) or pending.intersection(_requests_in(entry)):
             kept.append(entry)
-    return kept
+    # A new card goes before the reminders of those that they have seen.
+    return sorted(kept, key=lambda entry: isinstance(entry, PostCard) and entry.why == "reminder")
 
 
 def _requests_in(entry: Entry) -> tuple[str, ...]:

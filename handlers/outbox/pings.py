@@ -24,7 +24,8 @@ log = structlog.get_logger()
 
 async def ping(context: SlackContext, entry: PostCard | PostDigest, lease: Lease) -> None:
     backlog = await pings.shorten_backlog(context.store, entry, lease)
-    if backlog != [entry] and len(backlog) < lease.length:
+    overtaken = len(backlog) == lease.length and backlog[0] != entry
+    if overtaken or (backlog != [entry] and len(backlog) < lease.length):
         return await finish(context.store, lease, backlog, count=lease.length)
     # What waits behind it lends it its priority.
     with sending_as(min(priority_of(one, urgent=lease.urgent) for one in backlog)):

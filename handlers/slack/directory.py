@@ -21,6 +21,7 @@ GROUP_AGE = timedelta(minutes=2)
 """How long someone who has left a group may still answer for it."""
 PERSON_AGE = timedelta(minutes=10)
 NAME_AGE = timedelta(days=1)
+ADDRESS_KEPT_FRESH = timedelta(days=1)
 REFRESH_EVERY = timedelta(minutes=1)
 MISSES_BEFORE_LISTING = 10
 """So many people looked up one by one within a minute, and it is cheaper to list everyone."""
@@ -76,6 +77,7 @@ class _TtlCache(Generic[T]):
 class SlackDirectory:
     def __init__(self, slack: SlackClient, clock: Callable[[], datetime]) -> None:
         self._slack, self._clock = slack, clock
+        self._wanted: dict[str, datetime] = {}
         self._handles: dict[str, str] = {}
         self._misses, self._many_missed = 0, asyncio.Event()
         self._groups = _TtlCache(self._fetch_groups, clock, GROUP_AGE)
@@ -84,15 +86,28 @@ class SlackDirectory:
 
     async def keep_fresh(self) -> None:
         """Refresh in the background for ever, so that a press or a card seldom waits for it."""
-        await asyncio.gather(self._refresh_groups(), self._list_people_when_missed())
+        await asyncio.gather(self._refresh_principals(), self._list_people_when_missed())
 
-    async def _refresh_groups(self) -> None:
+    async def _refresh_principals(self) -> None:
         while True:
             await asyncio.sleep(REFRESH_EVERY.total_seconds())
             self._misses = 0
             if self._groups.recent("", timedelta.max):
                 with suppress(NodgateError):  # Whoever needs them next asks, and is told.
                     await self._groups.refresh("")
+            with suppress(NodgateError):
+                await self._refresh_addresses()
+
+    async def _refresh_addresses(self) -> None:
+        """Renew the addresses that were asked for lately, one by one or with everyone."""
+        since = self._clock() - ADDRESS_KEPT_FRESH
+        self._wanted = {address: at for address, at in self._wanted.items() if at > since}
+        ageing = [one for one in self._wanted if not self._addresses.recent(one, PERSON_AGE * 0.8)]
+        if len(ageing) >= MISSES_BEFORE_LISTING:
+            self._many_missed.set()
+            return
+        for address in ageing:
+            await self._addresses.refresh(address)
 
     async def _list_people_when_missed(self) -> None:
         while await self._many_missed.wait():
@@ -113,20 +128,24 @@ class SlackDirectory:
                 await asyncio.sleep(busy.wait.total_seconds())
                 continue
             for user in page["members"]:
-                self._people.put(user["id"], self._read_person(user["id"], user), asked_at)
+                person = self._read_person(user["id"], user)
+                self._people.put(user["id"], person, asked_at)
+                if person.email and person.active and person.kind in ("member", "guest"):
+                    self._addresses.put(person.email.lower(), frozenset([user["id"]]), asked_at)
             if not (cursor := (page.get("response_metadata") or {}).get("next_cursor")):
                 return
 
     def cached(self, principal: str) -> frozenset[str] | None:
         if _is_address(principal):
-            found = self._addresses.recent(principal)
+            found = self._addresses.recent(principal.lower())
             return found[0] if found else None
         groups = self._groups.recent("")
         return groups[0].get(principal.lower(), frozenset()) if groups else None
 
     async def members(self, principal: str) -> frozenset[str]:
         if _is_address(principal):
-            return await self._addresses.get(principal)
+            self._wanted[principal.lower()] = self._clock()
+            return await self._addresses.get(principal.lower())
         return (await self._groups.get("")).get(principal.lower(), frozenset())
 
     async def person(self, user: str) -> Person | None:
@@ -171,9 +190,6 @@ class SlackDirectory:
         return frozenset([user["id"]] if user else [])
 
     async def _fetch_person(self, id: str) -> Person | None:
-        self._misses += 1
-        if self._misses >= MISSES_BEFORE_LISTING:
-            self._many_missed.set()
         user = await self._user("users.info", user=id)
         return self._read_person(id, user) if user else None
 
@@ -192,6 +208,9 @@ class SlackDirectory:
         )
 
     async def _user(self, method: str, **arguments: str) -> Payload | None:
+        self._misses += 1
+        if self._misses >= MISSES_BEFORE_LISTING:
+            self._many_missed.set()
         try:
             user: Payload = (await self._slack.call(method, **arguments))["user"]
         except SlackError as error:

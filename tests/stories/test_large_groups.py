@@ -4,8 +4,11 @@ import asyncio
 from datetime import timedelta
 
 from nodgate.sandbox import RateLimits
+from store.change import Change
+from store.records.base import Place
+from store.records.outbox import PostCard
 from store.records.requests import Status
-from tests.support.world import POLICY, call
+from tests.support.world import POLICY, call, id_of
 
 CROWD = POLICY.replace("@oncall", "@crowd")
 
@@ -140,6 +143,36 @@ async def test_a_dm_that_is_still_queued_when_its_request_ends_is_dropped(world)
     mended.set()
     await world.settle()
     assert [bool(dm.buttons) for dm in world.slack.dms("ben")] == [False, True]
+
+
+async def test_an_escalation_goes_before_the_reminders_that_wait(world):
+    await world.start()
+    for number in range(2):
+        await world.ask(name=f"b{number}")
+    await world.ask("pay", to="x", amount=1)
+    ids = [id_of(card) for card in world.slack.dms("cy")]
+    change = Change()
+    for id, why in zip(ids, ("reminder", "reminder", "escalated"), strict=True):
+        change.push(
+            PostCard(to=Place(channel="UCY"), request=id, reader="UCY", why=why, timed=True)
+        )
+    await world.store.commit(change)
+    await world.settle()
+    assert [bool(dm.buttons) for dm in world.slack.dms("cy")[3:]] == [True, False, False]
+
+
+async def test_many_look_ups_become_one_listing_of_people_and_addresses(world):
+    for number in range(20):
+        world.slack.add_person(f"p{number}", email=f"p{number}@example.com")
+    directory = (await world.start()).server.context.directory
+    await directory.names(f"UP{number}" for number in range(10))
+
+    async def is_listed():
+        return directory.cached("P19@example.com")
+
+    assert await world.eventually(is_listed) == {"UP19"}
+    assert await directory.person("UP19")
+    assert "UP19" not in [made.args["user"] for made in calls(world, "users.info")]
 
 
 async def test_a_backlog_becomes_one_message_with_a_count_and_a_way_in(world):
