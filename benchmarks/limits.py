@@ -101,7 +101,8 @@ def highest_rate(_, peer_python):
 async def surges(_):
     for approvers in (2, 200):
         yield await _crowded_channel(approvers)
-    yield await _large_group()
+    for ping in (5, "all"):
+        yield await _large_group(ping)
 
 
 async def _crowded_channel(approvers):
@@ -116,17 +117,17 @@ async def _crowded_channel(approvers):
         )
 
 
-async def _large_group():
-    """Approvers press while the DMs of a rule that pings all still go out."""
-    policy = POLICY.replace("remind:", "ping: all, remind:")
+async def _large_group(ping):
+    """Twenty approvers press at once, while the DMs of a rule that pings all still go out."""
+    policy = POLICY.replace("remind:", f"ping: {ping}, remind:")
     async with _case(2000, policy=policy) as (workspace, bot):
         _, seen = await workspace.open(bot, "C1")
-        await workspace.until(lambda: len(seen.copies) > 50, 60)
-        presses = [workspace.press_of(c.message, c.reader) for c in seen.copies if c.reader][:20]
+        await workspace.until(lambda: seen.card and len(seen.copies) > 5, PATIENCE)
+        presses = [workspace.press_of(seen.card.message, who) for who in workspace.people[:20]]
         acks = await asyncio.gather(*(workspace.press(bot, press) for press in presses))
         await workspace.until(lambda: seen.replied and not workspace.untrue(), 180)
-        return "One ask that pings all of 2,000, and 20 presses at once", (
-            f"slowest ack {ms(max(acks))}; {len(seen.copies) - 1} DMs sent, the rest dropped; "
+        return f"One ask to 2,000 with ping: {ping}, and 20 presses at once", (
+            f"slowest ack {ms(max(acks))}; {len(seen.copies) - 1} DMs sent; "
             f"{workspace.untrue()} copies left behind"
         )
 

@@ -54,7 +54,9 @@ class Workspace:
         return f"n{next(self._numbers)}x"
 
     def _ts(self):
-        return f"1700000000.{next(self._numbers):06}"
+        return (
+            f"{int(time.time())}.{next(self._numbers):06}"  # An old mention would be caught up on.
+        )
 
     async def _api(self, request):
         method, text = request.match_info["method"], await request.text()
