@@ -175,7 +175,12 @@ def load_env_file(*, strict: bool) -> None:
     """Read `.env` into the environment, where the user's agent finds its own keys too."""
     for name, value in read_env_file(Path(".env"), strict=strict).items():
         if value and not os.environ.get(name):
-            os.environ[name] = value
+            try:
+                os.environ[name] = value
+            except UnicodeEncodeError as error:
+                raise NodgateError(
+                    f"{name} in .env has a character that this locale lacks; set PYTHONUTF8=1."
+                ) from error
 
 
 def read_env_file(path: Path, *, strict: bool = False) -> dict[str, str | None]:

@@ -38,6 +38,8 @@ def _options(
 
 
 def run_app() -> None:
+    if reconfigure := getattr(sys.stdout, "reconfigure", None):
+        reconfigure(errors="backslashreplace")  # As on stderr: a terminal may know only ASCII.
     try:
         app(prog_name="nodgate")
     except NodgateError as error:

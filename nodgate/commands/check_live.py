@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections.abc import Iterator
 from contextlib import AsyncExitStack
 from datetime import timedelta
 
@@ -29,15 +30,20 @@ from store.records.notes import note
 
 POLL = timedelta(milliseconds=200)
 _STEPS = {
-    "press": ("The press", "turn on Interactivity & Shortcuts"),
+    "press": ("The press", "pressed the button", "turn on Interactivity & Shortcuts"),
     "reply": (
         "The message",
+        'sent the bot "check {code}"',
         "turn on Event Subscriptions with the bot event message.im, and under App Home let "
         "people send messages from the Messages Tab",
     ),
-    "command": ("The slash command", "add {command} under Slash Commands"),
+    "command": (
+        "The slash command",
+        'ran "{command} check {code}"',
+        "add {command} under Slash Commands",
+    ),
 }
-"""For each step: what to call it, and what to change in the Slack app if it does not come."""
+"""For each step: its name, what the admin does, and the Slack setting that it depends on."""
 
 
 async def check_live(
@@ -71,7 +77,7 @@ async def check_live(
         report.ok(f"{name} has a test card in their DM; waiting up to {format_duration(wait)}")
         await _check_layouts(report, store, slack, renderer, admin, card["channel"])
         missing = await _wait_for_steps(report, store, code, wait, listener)
-        report.add(*(_not_heard(step, settings) for step in missing))
+        report.add(*_not_heard(missing, code, settings))
         ended = note(
             "The set-up test has ended, {how}.", how="with faults" if missing else "and passed"
         )
@@ -142,12 +148,17 @@ async def _wait_for_steps(
     return missing
 
 
-def _not_heard(step: str, settings: Settings) -> Finding:
-    what, advice = _STEPS[step]
+def _not_heard(missing: list[str], code: str, settings: Settings) -> Iterator[Finding]:
+    """Name the setting behind each step, and the way in unless another step has come by it."""
     way_in = (
-        "turn on Socket Mode"
+        "; turn on Socket Mode"
         if settings.slack_app_token
-        else "make its Request URL reach /slack/events here, and check SLACK_SIGNING_SECRET"
+        else "; make its Request URL reach /slack/events here, and check SLACK_SIGNING_SECRET"
     )
-    advice = advice.format(command=settings.nodgate_command)
-    return Finding(f"{what} did not arrive. In the Slack app, {advice}; {way_in}.", fatal=True)
+    # Over HTTP each step has a Request URL of its own, so one that arrives proves no other.
+    if settings.slack_app_token and len(missing) < len(_STEPS):
+        way_in = ""
+    for step in missing:
+        what, deed, advice = _STEPS[step]
+        problem = f"{what} did not arrive. If you {deed}, then in the Slack app, {advice}{way_in}."
+        yield Finding(problem.format(command=settings.nodgate_command, code=code), fatal=True)

@@ -133,6 +133,20 @@ async def test_a_step_that_does_not_arrive_names_its_setting(world, capsys):
     assert report.errors == 3
     for setting in ("Interactivity", "message.im", "/approvals under Slash Commands"):
         assert setting in out
+    assert "turn on Socket Mode" in out
+
+
+async def test_after_a_press_other_words_are_not_blamed_on_socket_mode(world, capsys):
+    task, report, card = await begin_check(world, wait=2)
+    words = re.search(r"check \d{6}", card.shown)[0]
+    await world.slack.press("ada", card, "Press me")
+    await world.slack.say("ada", "hello", channel="dm")
+    await task
+    out = capsys.readouterr().out
+    assert report.errors == 2
+    assert f'If you sent the bot "{words}"' in out
+    assert f'If you ran "/approvals {words}"' in out
+    assert "Socket Mode" not in out
 
 
 async def test_it_does_not_listen_beside_a_bot_that_it_cannot_reach(world):
