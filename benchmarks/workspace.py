@@ -54,9 +54,8 @@ class Workspace:
         return f"n{next(self._numbers)}x"
 
     def _ts(self):
-        return (
-            f"{int(time.time())}.{next(self._numbers):06}"  # An old mention would be caught up on.
-        )
+        # Today's, or the bot would take each mention for a late one, and read its thread.
+        return f"{int(time.time())}.{next(self._numbers):06}"
 
     async def _api(self, request):
         method, text = request.match_info["method"], await request.text()
