@@ -99,8 +99,7 @@ async def test_deleting_withdraws_the_card_and_frees_the_key(api, world):
     await world.press("ben", stale, "Approve")
     assert "Cancelled" in card.shown
     assert world.effects == []
-    # Each instruction follows a message that says who sent it.
-    assert [[one.text for one in turn[1:]] for turn in world.model.seen] == [[DELETE], ["hello"]]
+    assert [[one.text for one in turn] for turn in world.model.seen] == [[DELETE], ["hello"]]
     assert len([key for key in await api.keys() if key.startswith("session:")]) == 1
 
 

@@ -5,6 +5,7 @@ import itertools
 import tempfile
 import time
 from contextlib import suppress
+from datetime import timedelta
 from pathlib import Path
 
 from store.change import Change
@@ -47,7 +48,7 @@ async def measure(folder, *, partition):
         for replica in replicas:
             mend_link(replica)
         await writers
-        await retry_while_down(store.probe, 90)
+        await retry_while_down(store.probe, timedelta(seconds=90))
         gap, counts = time.monotonic() - killed, []
         for some in confirmed.values():
             counts.append((len(some), len(some) - len(await store.get_many(Pause, some))))

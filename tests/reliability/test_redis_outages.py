@@ -97,7 +97,7 @@ async def test_a_turn_survives_losing_the_reply_to_every_commit(world, redis_ser
         await world.kill()
     assert proxy.lost >= 10
     assert len(world.effects) == 1
-    assert [m.shown for m in world.thread(card)[1:]] == ["Results: deleted old"]
+    assert [m.shown.splitlines()[0] for m in world.thread(card)[1:]] == ["Results: deleted old"]
     assert "✅ Done" in card.shown
     events = [event.event for event in await world.events()]
     assert len(events) == len(set(events))

@@ -3,6 +3,7 @@
 import shutil
 import signal
 import subprocess
+from datetime import timedelta
 from urllib.parse import quote
 
 import pytest
@@ -75,6 +76,7 @@ async def test_tls_and_a_password(keep, world_at, tmp_path):
         Connection.to(f"rediss+sentinel://{login}127.0.0.1:{sentinel_port}/main/2?{options}")
     )
     await store.open()
+    await store.declare_format()
     await store.connection.close()
     assert primary.ask("INFO", "keyspace")["db2"]["keys"] == 1
 
@@ -85,7 +87,7 @@ async def test_a_card_outlives_a_sentinel_failover(keep, world_at, tmp_path):
     world = await world_at(url.replace("@", f"@127.0.0.1:{free_port()},"))  # One is down.
     await world.start()
     card = await world.ask()
-    await retry_while_down(world.store.probe_replicas, 30)
+    await retry_while_down(world.store.probe_replicas, timedelta(seconds=30))
     primary.kill()
     await approve(world, card)
     assert len(world.effects) == 1
@@ -119,10 +121,10 @@ async def test_a_card_outlives_a_moved_slot_and_a_failover_in_a_cluster(keep, wo
     await approve(world, card)
 
     card = await world.ask(name="newer")
-    await retry_while_down(world.store.probe_replicas, 30)
+    await retry_while_down(world.store.probe_replicas, timedelta(seconds=30))
     wait_for(lambda: all("slave" in node.ask("CLUSTER", "NODES") for node in primaries))
     new.kill()
-    await retry_while_down(world.store.probe, 90)
+    await retry_while_down(world.store.probe, timedelta(seconds=90))
     new.start()  # It comes back as the replica without which no tool starts.
     await approve(world, card)
     assert [arguments["name"] for _, arguments in world.effects] == ["old", "newer"]

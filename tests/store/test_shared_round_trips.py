@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from store.errors import StoreUnavailableError
+from store.errors import CommandRefusedError
 from store.records.requests import Request
 from store.redis.connection import Connection
 from tests.support.redis_server import RedisServer
@@ -31,7 +31,7 @@ async def test_a_refused_command_leaves_its_neighbours_their_replies(store):
     call = store.connection.call
     calls = call("ECHO", "first"), call("INCRBY", "x", "no number"), call("ECHO", "last")
     first, bad, last = await asyncio.gather(*calls, return_exceptions=True)
-    assert (first, type(bad), last) == ("first", StoreUnavailableError, "last")
+    assert (first, type(bad), last) == ("first", CommandRefusedError, "last")
 
 
 @pytest.fixture

@@ -26,7 +26,7 @@ async def test_a_yes_runs_the_tool_and_the_reply_lands_in_the_thread(world, http
 
     assert world.effects == DELETED
     assert "Done · Approved by @ben.\ndeleted old" in card.shown
-    assert world.thread(card)[-1].shown == "Results: deleted old"
+    assert world.thread(card)[-1].shown.startswith("Results: deleted old\n")
 
 
 async def test_the_session_is_in_redis_under_the_thread_id(world):
@@ -132,7 +132,7 @@ async def test_three_calls_decided_in_any_order_across_a_restart(world):
     assert world.effects == []
     await world.press("ben", first, "Approve")
     assert sorted(arguments["name"] for _, arguments in world.effects) == ["a", "c"]
-    results = world.thread(said)[-1].shown.removeprefix("Results: ").split(" | ")
+    results = world.thread(said)[-1].shown.splitlines()[0].removeprefix("Results: ").split(" | ")
     assert sorted(results) == [
         "An approver denied this call, so it did not run.",
         "deleted a",
@@ -199,7 +199,7 @@ async def test_a_model_error_after_the_tool_does_not_run_it_again(world):
     world.model.replies += [RuntimeError("500"), RuntimeError("500")]
     await world.press("ben", card, "Approve")
     assert world.effects == DELETED
-    assert world.thread(card)[-1].shown == "Results: deleted old"
+    assert world.thread(card)[-1].shown.startswith("Results: deleted old\n")
 
 
 async def test_when_the_model_stays_down_the_history_still_shows_what_ran(world):

@@ -21,7 +21,8 @@ async def grant(world):
 
 
 async def again(world, card, tool="delete_branch", who="ana", **arguments):
-    await world.say(who, call(tool, **arguments or {"name": "next"}), thread=card.thread_ts)
+    text = call(tool, **arguments or {"name": "next"})
+    await world.say(who, f"@nodgate {text}", thread=card.thread_ts)
     return world.cards(card)[-1]
 
 

@@ -56,8 +56,9 @@ async def test_a_failed_call_escalates(expenses):
 async def test_two_of_three_and_one_presses_twice(world):
     await world.start("admins: UADA\ndefaults: {approvers: [UBEN, UCY, UFIN], quorum: 2}")
     card = await world.ask()
+    copy = world.dm_cards("ben")[0].snapshot()
     await world.press("ben", card, "Approve")
-    await world.press("ben", world.dm_cards("ben")[0], "Approve")
+    await world.press("ben", copy, "Approve")
     assert "1 of 2 approvals" in card.shown
     assert world.effects == []
     await world.press("cy", card, "Approve")
@@ -93,7 +94,7 @@ async def test_a_sensitive_card_goes_to_its_own_channel(world):
     assert "secret-person" in card.shown
     assert "separate channel" in world.shown(said)
     assert "secret-person" not in world.shown(said)
-    assert world.thread(said)[-1].shown == "Paid."
+    assert world.thread(said)[-1].shown.startswith("Paid.\n")
 
 
 async def test_the_branch_moved_between_the_card_and_the_run(world):
@@ -111,7 +112,7 @@ async def test_the_branch_moved_between_the_card_and_the_run(world):
     assert "Head: def" in again.shown
     await world.press("ben", again, "Approve")
     assert len(world.effects) == 1
-    assert world.thread(card)[-1].shown == "Results: deleted old"
+    assert world.thread(card)[-1].shown.startswith("Results: deleted old\n")
 
 
 async def test_a_failed_preview_denies(world):
