@@ -24,12 +24,11 @@ from store.records.entries import DeleteThread, ResumeThread, TimerDue
 from store.records.messages import IncomingMessage
 from store.records.notes import note
 from store.records.outbox import PostNote
-from store.records.pause import Pause
 from store.records.requests import Request, Status
 from store.records.status import ShowStatus
 from store.records.threads import Session, Thread, thread_id
 from store.retries import retry_on_conflict
-from store.snapshot import PAUSE
+from store.snapshot import PAUSE, Key, Snapshot
 
 
 async def work(
@@ -40,7 +39,8 @@ async def work(
     id = entry.id if isinstance(entry, TimerDue) else entry.thread
     in_slack = thread_id(entry.place) if isinstance(entry, IncomingMessage) else id
     keys = (Thread, id), (Session, id), (ThreadActivity, in_slack), PAUSE
-    found = await services.store.load(*keys)
+    settled = (entry.request,) if isinstance(entry, ResumeThread) else ()
+    found = await services.store.load(*keys, *_request_keys(settled))
     thread, session = found.get(Thread, id), found.get(Session, id)
     activity = found.get(ThreadActivity, in_slack) or ThreadActivity(id=in_slack)
     pause = found.pause
@@ -62,9 +62,15 @@ async def work(
         raise Postpone(services.limits.postponement)
     elif thread and session and thread.batch:
         activity = await activity_of(services, thread.place) if thread.run else activity
-        await _wake(services, lease, thread, session, activity, pause)
+        if thread.batch != settled:  # Most batches are of one request.
+            found = await services.store.load(*_request_keys(thread.batch), PAUSE)
+        await _wake(services, lease, thread, session, activity, found)
     else:
         await services.store.commit(Change().finish(lease))
+
+
+def _request_keys(ids: tuple[str, ...]) -> list[Key]:
+    return [*((Request, id) for id in ids), *ordering.keys(*ids)]
 
 
 async def _wake(
@@ -73,11 +79,10 @@ async def _wake(
     thread: Thread,
     session: Session,
     activity: ThreadActivity,
-    pause: Pause,
+    found: Snapshot,
 ) -> None:
     ids, change = thread.batch, Change(urgent=lease.urgent).finish(lease)
-    found = await services.store.load(*((Request, id) for id in ids), *ordering.keys(*ids))
-    requests = found.all(Request)
+    requests, pause = found.all(Request), found.pause
     approved = [request for request in requests if request.status is Status.APPROVED]
     if halt := await stops.halt_of_turn(services, thread, activity):
         stops.withdraw(services, change, requests, halt, found.now)  # That wakes the thread again.

@@ -81,12 +81,12 @@ def look_alikes(text: str) -> Iterator[LookAlike]:
     """
     if text.isascii():
         return
-    for found in _TOKEN.finditer(text):
-        token = found[0].rstrip(".:")
+    for found in dict.fromkeys(_TOKEN.findall(text)):
+        token = found.rstrip(".:")
         if token.isascii() or not _LATIN_LETTER.search(token):
             continue
         is_name = token == text or bool(_ADDRESS.search(token))
-        for word in _WORD.findall(token):
+        for word in dict.fromkeys(_WORD.findall(token)):
             if letter := _borrowed_letter(word, in_latin_name=is_name):
                 yield LookAlike(token, letter)
                 break

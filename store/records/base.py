@@ -20,9 +20,9 @@ class Frozen(BaseModel):
     def evolve(self, **changes: Any) -> Self:
         """Make a copy with some fields changed. Raises for an unknown field or a wrong type."""
         kind = type(self)
-        if unknown := changes.keys() - kind.model_fields.keys():
+        if unknown := changes.keys() - self.__dict__.keys():
             raise TypeError(f"{kind.__name__} has no field {min(unknown)!r}.")
-        return kind.model_validate(dict(self) | changes)
+        return kind.model_validate({**self.__dict__, **(self.model_extra or {}), **changes})
 
 
 class Record(Frozen):

@@ -60,10 +60,12 @@ async def main(folder):
     server = RedisServer(folder / "redis").start()
     try:
         async with World(server.url, folder) as world, session() as http:
-            await tell_the_story(world, Api(world, http))
-            with server.client() as redis:
-                dumps.save(world, redis, dumps.FOLDER / f"format-{FORMAT}.json")
-            (folder / "effects.go").touch()
+            try:
+                await tell_the_story(world, Api(world, http))
+                with server.client() as redis:
+                    dumps.save(world, redis, dumps.FOLDER / f"format-{FORMAT}.json")
+            finally:
+                (folder / "effects.go").touch()
     finally:
         server.kill()
 

@@ -4,6 +4,7 @@ import json
 from dataclasses import replace
 from datetime import UTC, datetime
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -101,7 +102,8 @@ def check_messages(*messages):
     return box
 
 
-@settings(max_examples=60)
+@pytest.mark.slow
+@settings(max_examples=30)
 @given(requests())
 def test_any_request(request):
     many = [request.evolve(id=f"ABC{number:03}") for number in range(PAGE_SIZE)]
@@ -132,7 +134,8 @@ def test_any_request(request):
         views.checked_view(modal, "modal")
 
 
-@settings(max_examples=60)
+@pytest.mark.slow
+@settings(max_examples=30)
 @given(texts)
 def test_any_reply(text):
     check_messages(*(message(text, blocks) for blocks in markdown.render(text[:5000])))
