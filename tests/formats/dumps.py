@@ -9,6 +9,7 @@ _READ = {
     "string": lambda redis, key: redis.get(key),
     "hash": lambda redis, key: redis.hgetall(key),
     "list": lambda redis, key: redis.lrange(key, 0, -1),
+    "set": lambda redis, key: sorted(redis.smembers(key)),
     "zset": lambda redis, key: dict(redis.zrange(key, 0, -1, withscores=True)),
     "stream": lambda redis, key: redis.xrange(key),
 }
@@ -46,6 +47,8 @@ async def restore(world, redis, path):
             redis.hset(key, mapping=value)
         elif kind == "list":
             redis.rpush(key, *value)
+        elif kind == "set":
+            redis.sadd(key, *value)
         elif name.startswith("due:"):  # Leases go by the real time, and these have run out.
             redis.zadd(key, dict.fromkeys(value, 0))
         elif kind == "zset":

@@ -1,5 +1,7 @@
 """What a release stored opens whole in every later one, and its cards keep working."""
 
+import json
+
 import pytest
 
 from store.errors import NewerFormatError
@@ -34,7 +36,9 @@ async def test_a_dump_opens_and_resumes(world, redis_server, dump):
         assert "@zed stood in for @cy" in plain.shown
         assert world.thread(plain)[-1].shown == "Heard: held"
         await world.press("fin", card_with(world, '"edited"'), "Approve")
-        await world.press("ben", world.thread(card_with(world, '"b0"'))[-1], "Approve all")
+        bundle = world.thread(card_with(world, '"b0"'))
+        summary = next(message for message in bundle if "Approve all" in message.buttons)
+        await world.press("ben", summary, "Approve all")
         granted = card_with(world, '"granted"')
         await world.say("ana", '!delete_branch {"name": "more"}', thread=granted.thread_ts)
         await world.press("ben", card_with(world, '"run"'), "Approve")
@@ -70,3 +74,26 @@ async def test_a_newer_record_is_left_untouched(world):
     await world.slack.press("ben", card, "Approve")
     assert "Try again" in (await world.until(lambda: world.slack.ephemerals("ben")))[-1].shown
     assert (await world.store.call("HGETALL", key), world.effects) == (before, [])
+
+
+async def test_actions_that_format_1_had_queued_are_judged(world):
+    await world.start()
+    card = await world.ask()
+    await world.kill()
+    queued = {
+        "work:action::UCY": {"verb": "away", "by": "UCY", "until": "Monday", "whom": "UZED"},
+        f"work:action:{id_of(card)}:UBEN": {
+            "verb": "deny",
+            "by": "UBEN",
+            "subject": id_of(card),
+            "seen": "0.0",
+            "reason": "not now",
+        },
+    }
+    for lane, fields in queued.items():
+        await world.store.call("RPUSH", f"lane:{lane}", f"1 action {json.dumps(fields)}")
+        await world.store.call("ZADD", "due:work", 0, lane)
+    await world.restart()
+    await world.settle()
+    assert "Denied by @ben. Reason: not now" in card.shown
+    assert [event.details["delegate"] for event in await world.events("person.away")] == ["UZED"]
