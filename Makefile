@@ -21,7 +21,7 @@ test: $(VENV)/.has-requirements-dev
 
 quick: $(VENV)/.has-requirements-dev
 	@scripts/need redis
-	$(BIN)/pytest -n auto -m "not slow" $(ARGS)
+	$(BIN)/pytest -n 3 -m "not slow" $(ARGS)
 
 lint: $(VENV)/.has-requirements-dev
 	$(BIN)/ruff check .

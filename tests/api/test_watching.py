@@ -90,6 +90,7 @@ async def test_lag_shows_when_nothing_works_the_timers(api, world):
     assert lags["outbox"] == 0
 
 
+@pytest.mark.slow
 async def test_without_redis_the_api_and_the_metrics_say_so(api, tmp_path):
     redis = RedisServer(tmp_path / "redis").start()
     try:
@@ -158,6 +159,7 @@ def alert_case(broken):
     return {"interval": "1m", "input_series": series, "alert_rule_test": checks}
 
 
+@pytest.mark.slow
 @needs_promtool
 def test_each_alert_fires_for_its_own_trouble_alone(tmp_path):
     promtool("check", "rules", ALERTS)

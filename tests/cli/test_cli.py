@@ -82,6 +82,7 @@ async def test_what_stops_a_start_gets_one_line(project, files, env, line):
     assert "hunter22" not in err
 
 
+@pytest.mark.slow
 async def test_run_needs_no_redis_url_and_a_file_called_bot_py_is_fine(world):
     (world.folder / "bot.py").write_text(OWN_AGENT)
     (world.folder / "handlers.py").write_text("raise SystemExit('shadowed')")
@@ -106,6 +107,7 @@ async def test_run_needs_no_redis_url_and_a_file_called_bot_py_is_fine(world):
     assert all("event" in json.loads(line) for line in bot.log.read_text().splitlines())
 
 
+@pytest.mark.slow
 async def test_init_writes_a_project_that_works_once_it_is_filled_in(world):
     code, out, _ = await world.cli("init")
     assert (code, "nodgate run" in out) == (0, True)
@@ -269,6 +271,7 @@ async def test_pending_and_show(world):
     assert (await world.cli("show", "NOSUCH"))[0] == 1
 
 
+@pytest.mark.slow
 async def test_audit(world):
     await world.start(POLICY + "rules: [{tool: pay, action: allow}]")
     card = await world.ask()
@@ -318,6 +321,7 @@ async def test_a_tool_name_stays_text_in_a_spreadsheet(world):
     assert {row["tool"] for row in rows} == {"'=HYPERLINK(1),=2", "explode"}
 
 
+@pytest.mark.slow
 async def test_a_parked_post_can_be_seen_and_retried(world):
     await world.start()
     world.slack.fail("chat.postMessage", error="is_archived")

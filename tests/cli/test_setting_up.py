@@ -136,6 +136,7 @@ async def test_a_step_that_does_not_arrive_names_its_setting(world, capsys):
     assert "turn on Socket Mode" in out
 
 
+@pytest.mark.slow
 async def test_after_a_press_other_words_are_not_blamed_on_socket_mode(world, capsys):
     task, report, card = await begin_check(world, wait=2)
     words = re.search(r"check \d{6}", card.shown)[0]

@@ -11,6 +11,8 @@ from tests.formats import dumps
 from tests.formats.record import POLICY
 from tests.support.world import id_of
 
+pytestmark = pytest.mark.slow
+
 
 def card_with(world, text):
     return next(

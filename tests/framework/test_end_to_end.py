@@ -39,6 +39,7 @@ async def assert_usable(world, card):
     assert world.thread(card)[-1].shown == "Heard: hello"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["with_provider", "streaming", "flow", "nested_flow"])
 async def test_approved_call_runs_once(world, effects, name):
     await start(world, name)
@@ -52,6 +53,7 @@ async def test_approved_call_runs_once(world, effects, name):
     await assert_usable(world, card)
 
 
+@pytest.mark.slow
 async def test_tool_removed_by_a_deploy_is_shown_as_not_run(world, effects):
     await start(world, "plain")
     card = await card_for(world, PAY)
@@ -85,6 +87,7 @@ async def test_approval_that_cannot_be_bound_is_shown_as_not_run(world, effects)
     await assert_usable(world, card)
 
 
+@pytest.mark.slow
 async def test_requests_that_come_one_at_a_time_all_end_truly(world, effects):
     await start(world, "one_at_a_time")
     first = await card_for(world, " ".join(call("pay", amount=n) for n in (10, 1, 20, 30)))
@@ -114,6 +117,7 @@ async def test_violation_is_shown_and_answered_once_though_the_frameworks_hour_i
     await assert_usable(world, card)
 
 
+@pytest.mark.slow
 async def test_violation_that_the_approver_did_not_see_is_asked_afresh(world, effects):
     await start(world, "secured")
     said = await world.say("ana", call("fetch"))
@@ -203,6 +207,7 @@ async def test_consent_link_is_private_and_other_requests_are_reported(world):
     await assert_usable(world, card)
 
 
+@pytest.mark.slow
 async def test_history_kept_by_the_provider_resumes_and_then_expires(world, effects, openai):
     await start(world, "stored")
     card = await card_for(world, PAY)
@@ -219,6 +224,7 @@ async def test_history_kept_by_the_provider_resumes_and_then_expires(world, effe
     assert openai.refused == []
 
 
+@pytest.mark.slow
 async def test_example_workflow_asks_a_question_and_then_for_approval(world, openai):
     await world.start(agent="examples/workflow.py:build")
     question = await card_for(world, "the office is closed")
@@ -234,6 +240,7 @@ async def test_example_workflow_asks_a_question_and_then_for_approval(world, ope
     assert world.thread(card)[-1].shown.splitlines()[0] == "Results: Published to staff."
 
 
+@pytest.mark.slow
 async def test_crash_where_the_journal_cannot_reach_is_unknown_and_not_a_second_run(world, effects):
     await start(world, "shop")
     card = await card_for(world, "crash")

@@ -71,6 +71,7 @@ async def network(host, monkeypatch):
         yield network
 
 
+@pytest.mark.slow
 async def test_each_hosted_call_gets_its_own_outcome_and_a_retry_sends_nothing(network):
     calls = call("pay", amount=1), call("pay", amount=2), call("fail"), call("pay", amount=3)
     async with thread_with(cast.hosted) as thread:
@@ -121,6 +122,7 @@ async def test_failure_inside_the_host_is_said(network):
         assert (await thread.say("hello")).text.endswith("hello")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("lost", "shown"), [(False, "Done"), (True, "Outcome unknown")])
 async def test_card_of_a_hosted_call_tells_the_truth_in_another_process(
     world, network, lost, shown

@@ -73,6 +73,7 @@ async def kill(repository):
         await asyncio.sleep(0.01)
 
 
+@pytest.mark.slow
 async def test_example_gates_exactly_what_the_server_does_not_mark_read_only(repository, openai):
     example = runpy.run_path(str(EXAMPLE))
     async with thread_with(example["agent"]) as thread:
@@ -83,6 +84,7 @@ async def test_example_gates_exactly_what_the_server_does_not_mark_read_only(rep
     }
 
 
+@pytest.mark.slow
 async def test_dead_server_is_reconnected_and_a_death_in_a_call_is_unknown(repository):
     repository.stage()
     async with thread_with(Agent(ScriptedModel(), tools=[server(repository)])) as thread:
@@ -111,6 +113,7 @@ async def test_server_that_does_not_start_is_named(tmp_path):
             pass
 
 
+@pytest.mark.slow
 async def test_example_commits_after_approval_in_another_process(world, repository, openai):
     repository.stage()
     await world.start(agent="examples/git_agent.py:agent")
@@ -124,6 +127,7 @@ async def test_example_commits_after_approval_in_another_process(world, reposito
     assert world.thread(card)[-1].shown.startswith("Results: Changes committed")
 
 
+@pytest.mark.slow
 async def test_server_that_a_workflow_factory_makes_is_connected_for_each_turn(repository):
     made = []
 

@@ -5,6 +5,7 @@ import asyncio
 import pytest
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("http", [False, True], ids=["socket", "http"])
 async def test_a_burst_of_doubled_and_rival_presses_runs_each_tool_once(world, http):
     await world.start(http=http)

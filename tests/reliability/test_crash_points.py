@@ -45,6 +45,7 @@ async def live_through(redis_url, folder, point):
         return steps.read_text().splitlines(), state_of(card), len(world.effects)
 
 
+@pytest.mark.slow
 @pytest.mark.timeout(900)
 async def test_a_crash_at_any_step_ends_in_one_run_or_a_known_unknown(redis_server, tmp_path):
     steps, *ending = await live_through(redis_server.url, tmp_path / "whole", "")

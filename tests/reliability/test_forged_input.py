@@ -126,6 +126,7 @@ def spoilings(payload, *paths):
             yield spoilt
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("http", [False, True])
 async def test_malformed_payloads_change_nothing(world, http):
     world.faults -= {"listener.malformed", "listener.failed"}

@@ -16,6 +16,7 @@ IBAN, DETAIL = "DE89370400440532013000", 'it\'s a "secret"\tsäuce'
 REDACTING = POLICY + "  redact: [iban, detail]\n"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("http", [False, True])
 async def test_a_whole_process_at_debug_level_logs_no_secret(http, keep, world_at, tmp_path):
     redis = keep(RedisServer(tmp_path / "redis", password="open-sesame"))

@@ -26,6 +26,7 @@ async def readiness(world, status):
     await world.eventually(has_it)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("trouble", ["down", "full", "frozen"])
 async def test_nothing_runs_people_are_told_and_it_recovers(trouble, keep, world_at, tmp_path):
     redis = keep(RedisServer(tmp_path / "redis", *DURABLE))
@@ -81,6 +82,7 @@ async def test_a_result_waits_out_a_restart_of_redis(keep, world_at, tmp_path):
     assert len(world.effects) == 1
 
 
+@pytest.mark.slow
 async def test_a_turn_survives_losing_the_reply_to_every_commit(world, redis_server):
     seen = set()
 
@@ -103,6 +105,7 @@ async def test_a_turn_survives_losing_the_reply_to_every_commit(world, redis_ser
     assert len(events) == len(set(events))
 
 
+@pytest.mark.slow
 async def test_a_start_whose_replies_all_get_lost_is_taken_back(world, redis_server):
     async with Proxy(redis_server.port) as proxy:
         await world.start(env={"REDIS_URL": proxy.url})
@@ -161,6 +164,7 @@ async def test_replicas_that_start_together_queue_a_parked_entry_once(store):
     assert (again.head, again.length) == (lease.head, 1)
 
 
+@pytest.mark.slow
 async def test_no_second_embedded_redis_starts_beside_one_that_does_not_answer(tmp_path):
     async def server_id():
         async with embedded(tmp_path) as url:

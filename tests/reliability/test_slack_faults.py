@@ -89,6 +89,7 @@ async def test_retry_after_holds_that_method_on_every_replica_and_no_other(world
     assert [made for made in calls(world, "chat.update") if made.at > since] == []
 
 
+@pytest.mark.slow
 async def test_a_rate_limited_post_comes_later(world):
     await world.start()
     world.slack.fail("chat.postMessage", status=429, retry_after=0.05, times=20, when=in_ops)
@@ -96,6 +97,7 @@ async def test_a_rate_limited_post_comes_later(world):
     assert await world.parked() == []
 
 
+@pytest.mark.slow
 async def test_one_slow_channel_holds_up_no_other(world, monkeypatch):
     monkeypatch.setattr(startup, "SLACK_TIME", timedelta(minutes=10))  # No call gives up.
     world.slack.add_channel("dev", ["ana", "ben"])
@@ -193,6 +195,7 @@ async def comes_back(world):
     return await world.until(lambda: "Heard: hello" in world.shown(said))
 
 
+@pytest.mark.slow
 async def test_a_silent_socket_turns_it_unready_and_is_rebuilt(world, quick_pings):
     await world.start()
     world.slack.fail("apps.connections.open", times=None)
@@ -200,6 +203,7 @@ async def test_a_silent_socket_turns_it_unready_and_is_rebuilt(world, quick_ping
     assert await comes_back(world)
 
 
+@pytest.mark.slow
 async def test_a_reconnection_that_fails_is_tried_with_a_new_url(world, quick_pings):
     async def spend_the_url(method, _):
         if method == "apps.connections.open":

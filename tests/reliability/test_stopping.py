@@ -11,6 +11,8 @@ from tests.chaos.replica import Replica
 from tests.support.redis_server import RedisServer
 from tests.support.world import call
 
+pytestmark = pytest.mark.slow
+
 
 async def start_tool(world, tool="migrate", name="users"):
     """Returns its card, once the tool has taken effect and waits to be let go."""

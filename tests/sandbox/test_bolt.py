@@ -86,6 +86,7 @@ async def test_the_apps_own_posts_come_back_unless_echo_is_off(box, slack, conne
     assert (changed["subtype"], changed["message"]["text"]) == ("message_changed", "Changed")
 
 
+@pytest.mark.slow
 async def test_an_unacked_event_is_resent_and_a_press_is_not(box, slack, app):
     box.resend_delays = (0, 0, 0)
     attempts = []

@@ -9,6 +9,7 @@ from playwright.async_api import expect
 from nodgate.sandbox import Suggestion
 from tests.sandbox.kit import actions, button, field, modal, option, plain, post, rich, section
 
+pytestmark = pytest.mark.slow
 SURE = {key: plain(key.title()) for key in ("title", "text", "confirm", "deny")}
 
 
@@ -68,7 +69,6 @@ async def bot(box, connect, clock):
     box.suggestions = [Suggestion("ana", "ops", "@nodgate delete old", "Ben is asked")]
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("width", [1400, 390])
 async def test_ask_deny_approve_and_look_around(box, bot, page, width):
     async def click(name, role="button"):
@@ -121,7 +121,6 @@ async def test_ask_deny_approve_and_look_around(box, bot, page, width):
     assert box.violations == []
 
 
-@pytest.mark.slow
 async def test_text_stays_text_and_permalinks_open_in_place(box, slack, page):
     markup = "<img src=x onerror=alert(1)><b>bold</b>"
     root = await box.say("ana", markup, "ops")
@@ -141,7 +140,6 @@ async def test_text_stays_text_and_permalinks_open_in_place(box, slack, page):
     await expect(thread).to_contain_text("run")
 
 
-@pytest.mark.slow
 async def test_a_busy_thread_on_a_phone(box, slack, page, tmp_path):
     async def click(name):
         await page.get_by_role("button", name=name, exact=True).click()

@@ -17,6 +17,7 @@ from tests.chaos import failover
 from tests.support import redis_server as servers
 from tests.support.redis_server import RedisServer, free_port, wait_for
 
+pytestmark = pytest.mark.slow
 PASSWORD = "p@ss/w#rd?1"
 
 

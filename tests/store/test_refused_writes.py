@@ -98,6 +98,7 @@ def test_a_copy_with_changes_refuses_a_misspelt_field_and_a_wrong_type():
         Pause().evolve(by=["UADA"])
 
 
+@pytest.mark.slow
 async def test_the_documented_acl_is_enough(keep, tmp_path, world_at):
     server = keep(RedisServer(tmp_path / "redis", "--appendonly", "yes", "--appendfsync", "always"))
     world = await world_at(server.url)

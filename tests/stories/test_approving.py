@@ -37,6 +37,7 @@ async def test_the_session_is_in_redis_under_the_thread_id(world):
     assert "delete_branch" in (await world.store.get(Session, id)).state
 
 
+@pytest.mark.slow
 async def test_a_press_days_after_kill_9_runs_once(world):
     await world.start(
         "admins: [UBEN]\ndefaults: {expire: 9d}", agent="tests/support/agent.py:build"
@@ -159,6 +160,7 @@ async def test_everyone_asked_is_pinged_once_and_a_dm_copy_settles_them_all(worl
     assert all("Done · Approved by @lead" in copy.shown for copy in world.copies(card))
 
 
+@pytest.mark.slow
 async def test_a_quick_tool_costs_one_post_and_one_update_for_each_copy(world, monkeypatch):
     monkeypatch.setattr("bot.approvals.commit.UPDATE_DELAY", timedelta(seconds=1))
     await world.start()

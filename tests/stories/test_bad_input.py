@@ -107,6 +107,7 @@ async def test_too_many_open_requests(world):
     assert world.shown(await world.say("ana", "more")) == "Heard: more"
 
 
+@pytest.mark.slow
 async def test_too_many_held_messages(world):
     await world.start()
     card = await world.ask()
@@ -118,6 +119,7 @@ async def test_too_many_held_messages(world):
     assert heard == [f"Heard: m{number}" for number in range(HELD_MESSAGES)]
 
 
+@pytest.mark.slow
 async def test_too_many_calls_in_a_turn(world):
     await world.start()
     said = await world.say("ana", " ".join(call("delete_branch", name=f"b{n}") for n in range(101)))

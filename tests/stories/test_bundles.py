@@ -1,10 +1,13 @@
 """A turn with more than five requests."""
 
+import pytest
+
 from tests.support.models import call as model_call
 from tests.support.samples import deletions
 from tests.support.world import POLICY, call
 
 
+@pytest.mark.slow
 async def test_forty_deletions_ping_once_and_each_can_be_decided_alone(world):
     await world.start()
     said = await world.say("ana", " ".join(call("delete_branch", name=f"b{n}") for n in range(40)))

@@ -163,6 +163,7 @@ async def test_an_admin_cannot_steer_their_own_request(world, text):
     assert (world.effects, world.slack.dms("zed")) == ([], [])
 
 
+@pytest.mark.slow
 async def test_no_gated_tool_starts_while_paused(world):
     await world.start(POLICY + "rules: [{tool: pay, action: allow}]")
     await world.command("ada", "pause")

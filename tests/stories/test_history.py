@@ -205,6 +205,7 @@ async def test_what_the_first_release_recorded_is_found(world, redis_server, cap
     assert ids(await history(world, "fay", "granted")) == []
 
 
+@pytest.mark.slow
 async def test_the_index_forgets_the_words_of_what_retention_deletes(world, redis_server):
     await world.start(audit_retention=timedelta(days=90))
     await decided(world, "ben", name="forgettable")

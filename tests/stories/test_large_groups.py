@@ -3,6 +3,8 @@
 import asyncio
 from datetime import timedelta
 
+import pytest
+
 from nodgate.sandbox import RateLimits
 from store.change import Change
 from store.records.base import Place
@@ -26,6 +28,7 @@ def calls(world, method):
     return [made for made in world.slack.calls if made.method == method]
 
 
+@pytest.mark.slow
 async def test_a_large_group_is_pinged_in_waves_and_anyone_in_it_may_answer(world):
     crowd = add_crowd(world)
     await world.start(CROWD)
@@ -43,6 +46,7 @@ async def test_a_large_group_is_pinged_in_waves_and_anyone_in_it_may_answer(worl
     assert not [dm for who in crowd for dm in world.slack.dms(who) if "waits" in dm.shown]
 
 
+@pytest.mark.slow
 async def test_requests_take_turns_and_a_rule_can_ping_all(world):
     crowd = add_crowd(world, 15)
     await world.start(CROWD + "rules: [{tool: pay, ping: all}]")
@@ -91,6 +95,7 @@ async def test_the_pressed_copy_and_the_card_go_first_and_the_rest_follow_once(w
     assert not {dms[-1].ts, dms[-2].ts} & set(updated)
 
 
+@pytest.mark.slow
 async def test_two_replicas_keep_to_a_channels_limit_together(world):
     for _ in range(2):
         await world.start(env={"NODGATE_SLACK_LIMITS": "on"})

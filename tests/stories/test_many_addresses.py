@@ -1,8 +1,11 @@
 """A policy that names more people than Slack lets us look up at once."""
 
+import pytest
+
 from tests.support.world import POLICY
 
 
+@pytest.mark.slow
 async def test_every_address_is_checked_at_the_start(world):
     for number in range(12):
         world.slack.add_person(f"p{number}", email=f"p{number}@example.com")

@@ -75,6 +75,7 @@ async def test_one_deny_ends_a_quorum(world, who):
     assert world.effects == []
 
 
+@pytest.mark.slow
 async def test_an_executive_may_approve_and_is_never_pinged(world):
     await world.start(POLICY + '  silent: "@finance"')
     card = await world.ask()
@@ -147,6 +148,7 @@ async def test_a_denied_call_that_the_model_repeats_gets_no_card_until_a_person_
     assert "Approve" in world.cards(card)[1].buttons
 
 
+@pytest.mark.slow
 async def test_automatic_turns_are_capped(world):
     await world.start(POLICY + "rules: [{tool: pay, action: allow}]")
     world.model.replies += [model_call("pay", to="a", amount=number) for number in range(26)]

@@ -2,6 +2,8 @@
 
 from datetime import timedelta
 
+import pytest
+
 from tests.support.trail import followed
 from tests.support.world import POLICY, call
 
@@ -13,6 +15,7 @@ def lasting_keys(world, redis_server):
         return {key.removeprefix(world.store.prefix) for key in keys if redis.ttl(key) == -1}
 
 
+@pytest.mark.slow
 async def test_no_key_leaks(world, redis_server):
     world.slack.add_person("gus", guest=True)
     await world.start(POLICY + "  grant: 1h")

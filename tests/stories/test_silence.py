@@ -130,6 +130,7 @@ async def test_those_missed_by_a_failed_look_up_are_asked_when_it_works(world):
     assert pings(world, "ben", "lead") == [1, 0]
 
 
+@pytest.mark.slow
 async def test_a_slow_directory_loses_no_press_and_a_modal_still_opens(world):
     await world.start()
     card = await world.ask()

@@ -2,6 +2,7 @@
 
 import asyncio
 
+import pytest
 from aiohttp import web
 from aiohttp.test_utils import TestServer
 
@@ -82,6 +83,7 @@ async def test_a_mention_added_by_editing_counts_once_on_two_replicas(world):
     assert instructions(world) == ["deploy", "go on"]
 
 
+@pytest.mark.slow
 async def test_a_workflow_may_instruct_until_it_has_had_twenty_turns_in_a_row(world):
     await world.start()
     await world.slack.webhook("ops", "@nodgate not admitted")

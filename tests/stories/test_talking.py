@@ -49,6 +49,7 @@ async def test_people_see_that_it_is_working(world, has_status_line):
     assert world.shown(said) == "Done"
 
 
+@pytest.mark.slow
 async def test_a_long_reply_is_split_and_whole(world):
     await world.start()
     paragraphs = [f"Paragraph {number} " + "word " * 99 + "end" for number in range(40)]

@@ -218,6 +218,7 @@ def rotate(key: str) -> str:
     return "rotated"
 
 
+@pytest.mark.slow
 async def test_an_approval_waits_for_the_replica_that_has_its_tool(world):
     await world.start(agent=named("ops", world, rotate))
     cards = [await world.ask("rotate", key=str(number)) for number in range(7)]
