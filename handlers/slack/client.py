@@ -22,6 +22,10 @@ log = structlog.get_logger()
 Payload = dict[str, Any]
 
 TOKEN_ERRORS = ("invalid_auth", "not_authed", "token_revoked", "token_expired", "account_inactive")
+ORG_WIDE = (
+    "an org-wide token, which nodgate cannot use. Turn off Org Level Apps in your app's settings, "
+    "and install it to one workspace."
+)
 _PASSING_ERRORS = (
     "internal_error", "fatal_error", "service_unavailable", "request_timeout",
     "update_failed", "external_channel_migrating", "org_login_required", "team_added_to_org",
@@ -97,10 +101,7 @@ class SlackClient:
                 "and SLACK_API_URL."
             ) from error
         if response.get("is_enterprise_install"):
-            raise NodgateError(
-                "SLACK_BOT_TOKEN is an org-wide token, which nodgate cannot use. Turn off Org "
-                "Level Apps in your app's settings, and install it to one workspace."
-            )
+            raise NodgateError(f"SLACK_BOT_TOKEN is {ORG_WIDE}")
         scopes = _header(response.headers, "x-oauth-scopes")
         self.identity = Identity(
             user=response["user_id"],
@@ -143,6 +144,9 @@ class SlackClient:
             response = await client.send_dict(body)
         except (aiohttp.ClientError, TimeoutError) as error:
             raise SlackDownError("response_url", type(error).__name__) from error
+        if response.status_code not in (200, 429):
+            error_code, said = f"http_{response.status_code}", scrub_and_clip(response.body, 1000)
+            log.warning("slack.reasons", method="response_url", error=error_code, body=said)
         _check_status("response_url", response.status_code, response.headers)
 
     async def upload(self, name: str, content: bytes) -> str:

@@ -25,6 +25,33 @@ async def test_a_refused_layout_is_logged_and_the_plain_card_and_reply_work(worl
     assert "json-pointer:/blocks/0" in world.logs
 
 
+def reasons(world):
+    events = map(json.loads, world.logs.splitlines())
+    return [event for event in events if event["event"] == "slack.reasons"]
+
+
+async def test_a_needed_scope_and_a_warning_are_logged(world):
+    await world.start()
+    world.slack.fail("chat.postMessage", None, detail={"warning": "superfluous_charset"})
+    await world.say("ana", "hello")
+    world.slack.scopes.remove("chat:write")
+    await world.say("ana", "hello again")
+    warned, *_, refused = reasons(world)
+    assert (warned["method"], warned["warnings"]) == ("chat.postMessage", "superfluous_charset")
+    assert (refused["error"], refused["needed"]) == ("missing_scope", "chat:write")
+
+
+async def test_why_a_response_url_was_refused_is_logged_without_the_url(world):
+    await world.start()
+    card = await world.ask()
+    world.slack.fail("response_url", "invalid_blocks", detail=WHY)
+    await world.press("ben", card, "Deny")
+    [logged] = reasons(world)
+    assert (logged["method"], logged["error"]) == ("response_url", "http_404")
+    assert "json-pointer:/blocks/0" in logged["body"]
+    assert "/response/" not in str(logged)
+
+
 async def test_a_card_whose_update_is_refused_loses_its_buttons_all_the_same(world):
     await world.start()
     card = await world.ask()
