@@ -1,8 +1,8 @@
-"""The Slack app manifest: what a workspace must grant, and nothing more."""
+"""The Slack app manifest: the scopes that the bot needs, and two optional ones for files."""
 
 from typing import Any
 
-# The bot does not start without these.
+# Start-up warns of any of these that is missing, and refuses without chat:write or users:read.
 SCOPES = (
     "app_mentions:read",
     "channels:history",

@@ -8,7 +8,7 @@ import aiohttp
 from slack_sdk.errors import SlackApiError, SlackClientError
 from slack_sdk.web.async_client import AsyncWebClient
 
-from handlers.slack.client import TOKEN_ERRORS, Payload, SlackClient
+from handlers.slack.client import ORG_WIDE, TOKEN_ERRORS, Payload, SlackClient
 from store.errors import NodgateError
 
 PATIENCE = timedelta(seconds=15)
@@ -21,16 +21,16 @@ class NoAnswerError(NodgateError):
 
 
 async def token_problem(token: str, api_url: str) -> str:
-    """Try a bot or an app-level token, and return Slack's error if it refuses it."""
+    """Try a bot or an app-level token, and say why it cannot be used, if it cannot."""
     client = AsyncWebClient(base_url=api_url, timeout=PATIENCE.seconds, retry_handlers=[])
     try:
         if token.startswith("xapp-"):
             await client.apps_connections_open(app_token=token)
-        else:
-            await client.auth_test(token=token)
+        elif (await client.auth_test(token=token)).get("is_enterprise_install"):
+            return f"That is {ORG_WIDE}"
     except _UNANSWERED as error:
         if (code := _answer(error).get("error")) in _REFUSALS:
-            return str(code)
+            return f"Slack refuses it ({code}). Copy it again."
         raise NoAnswerError(f"Slack did not answer ({code or type(error).__name__}).") from error
     return ""
 

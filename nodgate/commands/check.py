@@ -101,6 +101,13 @@ async def _check_slack(
     report: Report, settings: Settings, store: Store, policy: Policy | None
 ) -> None:
     settings.require_slack()
+    if not settings.nodgate_signing_key:
+        problem = (
+            "NODGATE_SIGNING_KEY is not set, so the bot token signs the audit trail and workflows' "
+            "checkpoints, and reinstalling the app may replace it. If the bot has run before, set "
+            "the key to the token that it has now; otherwise to a long random text."
+        )
+        report.add(Finding(problem))
     async with startup.open_slack(settings, store) as slack:
         report.ok(f"Slack: signed in to {slack.identity.url}")
         for scope, what in OPTIONAL_SCOPES.items():

@@ -3,13 +3,18 @@
 import base64
 import hashlib
 import io
+import re
 import zipfile
+from collections.abc import Iterator
 from importlib.metadata import distribution
 from pathlib import Path
+
+from bot.policy.text_files import decode
 
 _PACKAGES = ("bot", "handlers", "nodgate", "store")
 _HOME = Path(__file__).parents[2]
 _WHEEL = "Wheel-Version: 1.0\nGenerator: nodgate\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
+_PROCESS = "web: HOST=${HOST:-0.0.0.0} exec nodgate run"
 
 
 def deployment_files(folder: Path) -> dict[str, bytes]:
@@ -17,15 +22,46 @@ def deployment_files(folder: Path) -> dict[str, bytes]:
 
     nodgate goes in as a wheel, because a package of that name in a registry would be a stranger's.
     """
-    if (folder / "nodgate" / "__main__.py").exists():
+    if _is_clone(folder):
         return {}
-    wheel = f"vendor/nodgate-{distribution('nodgate').version}-py3-none-any.whl"
     return {
-        "Procfile": b"web: HOST=${HOST:-0.0.0.0} exec nodgate run\n",
+        "Procfile": f"{_PROCESS}\n".encode(),
         ".python-version": b"3.11\n",
-        "requirements.txt": f"./{wheel}[openai]\n# Add what your agent imports.\n".encode(),
-        wheel: _own_wheel(),
+        "requirements.txt": f"{_requirement()}\n# Add what your agent imports.\n".encode(),
+        _wheel_path(): _own_wheel(),
     }
+
+
+def deployment_advice(folder: Path) -> Iterator[str]:
+    """Say what to add to each file that was kept, and that would not install or start nodgate."""
+    if _is_clone(folder):
+        return
+    for name, line in (("requirements.txt", _requirement()), ("Procfile", _PROCESS)):
+        if not _names_nodgate(folder / name):
+            yield (
+                f"Your {name} does not name nodgate, so this folder may not deploy as it is. "
+                f"It needs a line like this:\n  {line}"
+            )
+
+
+def _is_clone(folder: Path) -> bool:
+    return (folder / "nodgate" / "__main__.py").exists()
+
+
+def _names_nodgate(path: Path) -> bool:
+    try:
+        text = decode(path.read_bytes()) or ""
+    except OSError:
+        return False
+    return bool(re.search(r"^[^#\n]*nodgate", text, re.MULTILINE | re.IGNORECASE))
+
+
+def _wheel_path() -> str:
+    return f"vendor/nodgate-{distribution('nodgate').version}-py3-none-any.whl"
+
+
+def _requirement() -> str:
+    return f"./{_wheel_path()}[openai]"
 
 
 def _own_wheel() -> bytes:

@@ -8,7 +8,7 @@ from typing import Any
 from urllib.parse import quote
 
 from nodgate.commands import init_questions
-from nodgate.commands.deployable import deployment_files
+from nodgate.commands.deployable import deployment_advice, deployment_files
 from nodgate.manifest import manifest
 from nodgate.settings import Settings
 from store.errors import NodgateError
@@ -21,6 +21,11 @@ _STARTERS = {
 }
 _PRIVATE = (".env", ".nodgate/")
 _SOMEONE = "you@example.com"
+_SET_KEY = (
+    "In .env, set NODGATE_SIGNING_KEY, or the bot token signs the audit trail, and a reinstall may "
+    "replace that. If the bot has run before, use the token that it has now; otherwise a long "
+    "random text, as from: openssl rand -base64 32"
+)
 
 
 def write_project(settings: Settings, url: str | None, *, ask: bool) -> None:
@@ -45,13 +50,16 @@ def write_project(settings: Settings, url: str | None, *, ask: bool) -> None:
         print(f"\n{create_app}")
         env = {name: init_questions.ask_secret(name, settings.slack_api_url) for name in env}
     # A bot that has run here has signed with the key that it had, which a new one would replace.
-    key = settings.nodgate_signing_key or ("" if has_policy else secrets.token_urlsafe(32))
+    is_new = not (has_policy or has_env)
+    key = settings.nodgate_signing_key or (secrets.token_urlsafe(32) if is_new else "")
     files = _starters(admin, env | {"NODGATE_SIGNING_KEY": key}, is_alone=is_alone)
     files["slack-manifest.json"] = json.dumps(app, indent=2) + "\n"
     _write({name: text.encode() for name, text in files.items()} | deployment_files(Path.cwd()))
     if missing := _not_ignored():
         print(f"\nAdd {' and '.join(missing)} to your .gitignore, to keep secrets out of git.")
-    first = [] if ask and not has_env else [create_app]
+    for advice in deployment_advice(Path.cwd()):
+        print(f"\n{advice}")
+    first = ["" if ask and not has_env else create_app, "" if key else _SET_KEY]
     _print_next_steps(first, [name for name in env if not env[name]], admin, is_alone=is_alone)
 
 

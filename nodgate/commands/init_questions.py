@@ -42,7 +42,7 @@ def ask_if_alone() -> bool:
 
 
 def ask_secret(variable: str, api_url: str) -> str:
-    """Ask until the value is of the right kind and Slack takes it."""
+    """Ask until the value is of the right kind and works."""
     wanted, place = _WANTED[variable]
     while answer := _ask(f"{variable}, from {place} (not shown)", hidden=True):
         value = answer.removeprefix(f"{variable}=").strip("\"'` ")
@@ -60,7 +60,7 @@ def _is_accepted(token: str, api_url: str) -> bool:
     except NoAnswerError as error:
         typer.echo(f"{error} The token is kept unchecked.")
         return True
-    typer.echo(f"Slack refuses it ({problem}). Copy it again." if problem else "Slack accepts it.")
+    typer.echo(problem or "Slack accepts it.")
     return not problem
 
 

@@ -5,6 +5,7 @@ import io
 import json
 import os
 import signal
+import tomllib
 
 import pytest
 
@@ -145,6 +146,24 @@ async def test_init_and_check_say_what_is_still_to_do(world):
 async def test_help_cuts_no_summary_short(world):
     _, out, _ = await world.cli("--help", COLUMNS="80")
     assert "..." not in out.partition("Commands:")[2]
+
+
+async def test_version(world):
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    assert await world.cli("--version") == (0, f"nodgate {project['version']}\n", "")
+
+
+async def test_check_names_a_missing_signing_key_and_missing_optional_scopes(project):
+    _, out, _ = await project.cli("check", NODGATE_SIGNING_KEY="my-own-key")
+    assert "NODGATE_SIGNING_KEY" not in out
+    assert "files:" not in out
+    project.slack.scopes.remove("files:read")
+    project.slack.scopes.remove("files:write")
+    code, out, _ = await project.cli("check")
+    assert code == 0
+    assert "warning  NODGATE_SIGNING_KEY is not set, so the bot token signs" in out
+    assert "The optional scope files:read lets" in out
+    assert "The optional scope files:write lets" in out
 
 
 async def test_check_names_each_finding_and_its_fix(world, tmp_path):
