@@ -4,14 +4,33 @@ from datetime import datetime
 
 from bot.pages import GrantPage, GrantRow, Home, Page, Row
 from bot.policy.loader import parse_policy
+from bot.policy.model import Policy
 from bot.rules import opening
-from handlers.views import cards, grants, lists, markdown, modals, pings, summaries, usage
-from handlers.views.blocks import Block, Renderer, actions, bold, button, message, rich, text
+from bot.rules.step import Step
+from bot.trail.pages import Cursor, HistoryPage
+from bot.trail.query import Query
+from bot.trail.summary import summarise
+from handlers.views import (
+    cards,
+    grants,
+    history,
+    lists,
+    markdown,
+    modals,
+    pings,
+    summaries,
+    timeline,
+    usage,
+)
+from handlers.views.blocks import Block, Piece, Renderer, actions, bold, button, message, rich, text
+from handlers.views.plain import plainer
+from handlers.views.policy_status import policy_status
 from store.records.actions import RequestAction
 from store.records.asks import Arguments, Ask
 from store.records.base import Place
 from store.records.notes import note
-from store.records.requests import Batch, Decision, Preview, Request, Status
+from store.records.policies import PolicyState
+from store.records.requests import Batch, Preview, Status
 
 BUTTON = "live_check"
 _FORM: Arguments = {
@@ -27,46 +46,67 @@ _REPLY = "# Done\n\n**Two** [links](https://example.com):\n\n- `one`\n\n> two\n\
 
 def check_card(code: str, renderer: Renderer) -> Block:
     title = "A test of the approval bot's set-up. It runs nothing."
-    lines = [
-        renderer.line(bold(title)),
-        renderer.line("1. Press the button."),
-        renderer.line("2. Send me this message: ", text(f"check {code}", code=True)),
-        renderer.line("3. Run: ", text(f"{renderer.command} check {code}", code=True)),
+    lines: list[list[Piece]] = [
+        [bold(title)],
+        ["1. Press the button."],
+        ["2. Send me this message: ", text(f"check {code}", code=True)],
+        ["3. Run: ", text(f"{renderer.command} check {code}", code=True)],
     ]
-    return message(title, [rich(*lines), *actions(BUTTON, [button("Press me", BUTTON, code)])])
+    blocks = [
+        rich(*(renderer.line(*line) for line in lines)),
+        *actions(BUTTON, [button("Press me", BUTTON, code)]),
+    ]
+    return message("\n".join(renderer.as_text(*line) for line in lines), blocks)
 
 
 def sample_layouts(user: str, channel: str, now: datetime, renderer: Renderer) -> dict[str, Block]:
     """Draw each kind of message and view, by its name. Only a view has a `type`."""
-    request = _sample_request(user, channel, now)
-    decision = Decision(how="vote", at=now, by=(user,))
-    done = request.evolve(status=Status.DONE, decision=decision, outcome="Deployed.")
-    page = Page([Row(request, True, True)], now, total=2, next=(1, request.id), paused_by=user)
+    policy = parse_policy(f"admins: {user}\ndefaults: {{edit: true, grant: 1h}}")
+    opened = _sample_request(policy, user, channel, now)
+    approved, request = opened.settle(Status.APPROVED, "vote", user), opened.request
+    done = approved.request.evolve(status=Status.DONE, outcome="Deployed.")
+    consent = request.evolve(ask=Ask(kind="consent", tool="deploy", link="https://example.com"))
+    row, card = Row(request, True, True), cards.card(request, renderer)
+    page = Page([row], now, total=2, next=(1, request.id), paused_by=user)
+    query = Query(words=("deploy",), since=now, people=(user,))
+    found = HistoryPage(query, [summarise(approved.events, {})], Cursor(1), Cursor(1), False)
+    decided = history.page_blocks(found, "deploy", renderer)
+    in_force = PolicyState(in_force=policy.version, since=now)
     grant = GrantRow(request.id, "deploy", user, user, request.place, now)
     action = RequestAction(verb="edit", by=user, subject=request.id)
     return {
-        "card": cards.card(request, renderer),
+        "card": card,
+        "card in a DM": cards.card(request, renderer, reader=user, why="asked"),
+        "card in a shared channel": cards.card(request.evolve(in_shared_channel=True), renderer),
+        "plain card": plainer(card, rich_text=False),
+        "plain update": plainer(card, rich_text=True),
         "finished card": cards.card(done, renderer),
         "reminder": pings.reminder([request], renderer, None),
+        "digest": pings.digest(6, now, renderer),
         "bundle": summaries.summary(Batch(id=request.id, requests=()), [request], renderer),
         "reply": message("Done", markdown.render(_REPLY)[0]),
         "note": renderer.message(note("{who} is away until {at}.", who=[user], at=now)),
         "help": usage.help_message(renderer),
         "list": lists.listing(page, renderer, what="list"),
         "grants": grants.listing(GrantPage([grant], 1, None, None, None), renderer),
+        "request's history": timeline.message_for(page, approved.events, renderer),
+        "history": history.as_message(decided),
+        "history in a modal": history.as_modal(decided),
+        "policy status": policy_status(policy, {}, in_force, renderer),
         "One by one": lists.bundle(request.id, page, renderer),
         "Home": lists.home(Home({"waiting": page}, None, None), renderer),
         "Deny form": modals.deny(request, action.evolve(verb="deny"), renderer),
         "Edit form": modals.form(request, action, renderer),
         "details": modals.details([request], request.id, 0, "open_details"),
+        "Open details modal": modals.card(row, renderer),
+        "Sign in modal": modals.consent(consent, renderer),
     }
 
 
-def _sample_request(user: str, channel: str, now: datetime) -> Request:
+def _sample_request(policy: Policy, user: str, channel: str, now: datetime) -> Step:
     arguments: Arguments = {"service": "api", "replicas": 2, "force": False, "region": "eu"}
     ask = Ask(tool="deploy", arguments=arguments, form=_FORM)
-    policy = parse_policy(f"admins: {user}\ndefaults: {{edit: true, grant: 1h}}")
     terms = policy.terms_for(ask, requester=user, channel=channel)
     evaluation = opening.Evaluation(ask, terms, preview=Preview(facts={"Commit": "4f2a9c1"}))
     origin = opening.Origin(Place(channel=channel), user, thread=channel, words="Deploy the API")
-    return opening.draft("SAMPLE", evaluation, origin, now).request.evolve(asked=(user,))
+    return opening.draft("SAMPLE", evaluation, origin, now).set(asked=(user,))

@@ -3,11 +3,13 @@
 import asyncio
 import json
 import re
+import runpy
 from datetime import timedelta
 from urllib.parse import parse_qs, urlsplit
 
 import pytest
 import typer
+from agent_framework import Agent
 from dotenv import dotenv_values
 from typer.testing import CliRunner
 
@@ -19,7 +21,14 @@ from nodgate.settings import Settings
 from store.errors import NodgateError
 from tests.support import agent as test_agent
 from tests.support.redis_server import free_port
-from tests.support.world import POLICY
+from tests.support.world import POLICY, ROOT
+
+SCRIPTED = f"{ROOT}/tests/support/agent.py:build"
+
+
+def unreachable_model():
+    closed = f"http://127.0.0.1:{free_port()}"
+    return {"OPENAI_API_KEY": "none", "OPENAI_MODEL": "none", "OPENAI_BASE_URL": closed}
 
 
 async def init(world, typed=None):
@@ -71,6 +80,48 @@ async def test_init_links_to_the_filled_in_form_and_gives_a_running_bot_no_new_k
     assert dotenv_values(world.folder / ".env")["NODGATE_SIGNING_KEY"] == ""
 
 
+async def test_init_refuses_an_org_wide_token_by_name(world, monkeypatch):
+    monkeypatch.chdir(world.folder)
+    world.slack.org_wide = True
+    out = await init(world, ["", "n", world.slack.bot_token, "", ""])
+    assert "That is an org-wide token" in out
+    assert dotenv_values(world.folder / ".env")["SLACK_BOT_TOKEN"] == ""
+
+
+@pytest.mark.slow
+async def test_init_says_what_the_files_that_it_kept_lack(world):
+    kept = {".env": "A=1\n", "requirements.txt": "flask  # and nodgate?\n", "Procfile": "web: app"}
+    for name, text in kept.items():
+        (world.folder / name).write_text(text)
+    out = (await world.cli("init"))[1]
+    assert {name: (world.folder / name).read_text() for name in kept} == kept
+    assert "set NODGATE_SIGNING_KEY" in out.partition("Next:")[2]
+    assert "Your Procfile does not name nodgate" in out
+    line, wheel = re.search(r"Your requirements.txt .*\n  ((\S+)\[openai])", out).groups()
+    assert (world.folder / wheel).is_file()
+
+    (world.folder / "requirements.txt").write_text(f"flask\n{line}\n", encoding="utf-16")
+    (world.folder / ".env").write_text("NODGATE_SIGNING_KEY=my-own-key\n")
+    (world.folder / "Procfile").unlink()
+    out = (await world.cli("init"))[1]
+    assert not re.search("NODGATE_SIGNING_KEY|may not deploy", out)
+
+
+@pytest.mark.slow
+async def test_the_starters_tool_writes_in_the_data_folder(world, monkeypatch):
+    monkeypatch.chdir(world.folder)
+    assert "NODGATE_SIGNING_KEY" not in await init(world)
+    data = world.folder / "data"
+    data.mkdir()
+    for name, value in (unreachable_model() | {"DATA_FOLDER": str(data)}).items():
+        monkeypatch.setenv(name, value)
+    starter = runpy.run_path("agent.py")
+    await world.start(agent=Agent(world.model, tools=[starter["announce"]]))
+    await world.press("ben", await world.ask("announce", text="Lunch"), "Approve")
+    assert (data / "announcements.txt").read_text() == "Lunch\n"
+    assert not (world.folder / "announcements.txt").exists()
+
+
 async def test_someone_who_starts_it_alone_is_told_of_self_approval(world):
     await world.start("admins: UADA\ndefaults: {self_approval: true}")
     assert "self_approval" not in world.logs
@@ -96,6 +147,7 @@ async def begin_check(world, *, wait=30, **env):
 
 async def do_as_the_card_says(world, card):
     words = re.search(r"check \d{6}", card.shown)[0]
+    assert f"/approvals {words}" in card.text  # All that a screen reader reads.
     assert (await world.slack.press("ada", card, "Press me")).acked
     await world.slack.say("ada", words, channel="dm")
     assert (await world.slack.command("ada", f"/approvals {words}", channel="dm")).acked
@@ -156,3 +208,52 @@ async def test_it_does_not_listen_beside_a_bot_that_it_cannot_reach(world):
         await begin_check(world, NODGATE_NAMESPACE="another")
     await world.until(lambda: world.slack.connections == 1)
     assert world.slack.dms("ada") == []
+
+
+async def check_live_as_a_command(world, **env):
+    """Run `check --live`, and do all that its card asks. Returns the exit code and the errors."""
+    (world.folder / "approvals.yaml").write_text(POLICY)
+    task = asyncio.create_task(world.cli("check", "--live", "--wait", "30s", **env))
+    try:
+        [card] = await world.until(lambda: world.slack.dms("ada"))
+        await do_as_the_card_says(world, card)
+    finally:
+        code, out, _ = await task
+    return code, [line for line in out.splitlines() if line.startswith("ERROR")]
+
+
+async def test_the_command_passes_once_slack_has_seen_each_layout(world):
+    assert await check_live_as_a_command(world, NODGATE_AGENT=SCRIPTED) == (0, [])
+    sent = json.dumps([call.args for call in world.slack.calls if call.method == "blocks.validate"])
+    for words in (
+        "Decided requests",
+        '"title": {"type": "plain_text", "text": "History"',
+        "request::SAMPLE",
+        "requests needed your answer",
+        "is in force on",
+        "This channel is shared",
+        "details::SAMPLE",
+        "Sign in here",
+        '{"type": "section", "text": {"type": "plain_text", "text": "Deploy',
+    ):
+        assert words in sent
+
+
+async def test_a_refused_layout_is_named_and_fails_the_command(world):
+    world.slack.fail(
+        "blocks.validate",
+        "invalid_blocks",
+        when=lambda arguments: "digest::" in json.dumps(arguments),
+        detail={"errors": [{"message": "unsupported type", "pointer": "/0"}]},
+    )
+    code, [error] = await check_live_as_a_command(world, NODGATE_AGENT=SCRIPTED)
+    assert code == 1
+    assert "the layout of the digest (unsupported type at /0)" in error
+
+
+@pytest.mark.slow
+async def test_an_unreachable_model_fails_the_command(world):
+    await world.cli("init")
+    code, [error] = await check_live_as_a_command(world, **unreachable_model())
+    assert code == 1
+    assert "The model failed" in error
