@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from pydantic import JsonValue
 
 from bot.pages import Page
-from bot.rules import titles
 from bot.rules.characters import visible
 from bot.rules.roster import is_user_id
+from bot.trail.summary import actors, listed
 from handlers.views import cards, rows, status
 from handlers.views.blocks import (
     MESSAGE_SIZE,
@@ -20,7 +20,6 @@ from handlers.views.blocks import (
     actions,
     bold,
     fit,
-    message,
     rich,
 )
 from store.records.events import AuditEvent
@@ -74,7 +73,9 @@ def message_for(page: Page, events: Sequence[AuditEvent], renderer: Renderer) ->
         del lines[0]
     earlier = len(events) - len(lines)
     title = renderer.line(bold("History"), f", without {earlier} earlier events" if earlier else "")
-    return message(titles.title(request), [*blocks, rich(title, *lines)])
+    # A screen reader reads only the top-level text, so that is the card's: the state and the call.
+    card = cards.card(request, renderer, reader=row.viewer)
+    return card | {"blocks": [*blocks, rich(title, *lines)]}
 
 
 def _tell(event: AuditEvent, people: set[str]) -> list[Piece]:
@@ -124,8 +125,12 @@ def _refused(event: AuditEvent, people: set[str]) -> list[Piece]:
 
 
 def _people_in(request: Request, events: Sequence[AuditEvent]) -> set[str]:
-    seats = (vote.seat for vote in request.votes)
-    return {*request.requesters, *seats, *(event.by for event in events if event.by)}
+    """Everyone whom a refusal may name. Other words, such as USD, only look like IDs."""
+    people = {*request.requesters, *request.asked, *request.covered}
+    people.update(vote.seat for vote in request.votes)
+    for event in events:
+        people.update(actors(event), *(listed(event, key) for key in ("with", "to", "away")))
+    return people
 
 
 def _names(value: JsonValue) -> tuple[str, ...]:

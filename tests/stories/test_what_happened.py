@@ -41,6 +41,27 @@ async def test_a_late_press_is_shown_without_ids(world):
     assert not re.search("UBEN|UCY|UANA", shown)
 
 
+async def test_someone_who_only_had_the_request_is_shown_without_an_id(world):
+    await world.start(ALONE)
+    id = id_of(await world.ask())
+    await world.command("ada", f"escalate {id} @ben")
+    await world.command("ada", f"reassign {id} @cy")
+    await world.command("ada", f"reassign {id} @cy")
+    await world.command("ada", f"cancel {id}")
+    shown = (await world.command("ada", f"show {id}")).shown
+    assert "@ben already has this" in shown
+    assert "@cy alone already has this" in shown
+
+
+async def test_a_screen_reader_hears_the_call_and_the_state_from_show(world):
+    await world.start()
+    card = await world.ask()
+    await world.press("ben", card, "Deny")
+    heard = (await world.command("ada", f"show {id_of(card)}")).text
+    assert "Denied" in heard
+    assert 'delete_branch, name: "old", force: false' in heard
+
+
 async def test_admins_learn_where_it_really_went_and_losers_are_told(world):
     await world.start(ALONE)
     card = await world.ask()
