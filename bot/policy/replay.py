@@ -10,6 +10,8 @@ from bot.rules.redaction import MASK
 from store.records.asks import Arguments, Ask
 from store.records.terms import CALL_PREFIX, RuleAction, Stage, Terms
 
+_DROPPED = "It is no longer listed, so the API refuses it, unless it is a gated tool of the agent."
+
 
 @dataclass(frozen=True)
 class PastRequest:
@@ -40,14 +42,25 @@ class NotJudgedError(Exception):
     """Too little of a request is left. The message says what is missing."""
 
 
-def replay(past: PastRequest, policy: Policy) -> tuple[Terms, list[str]]:
+def drops(old: Policy, new: Policy, tool: str) -> bool:
+    """Whether the old policy let API callers ask about a tool that the new one does not know."""
+    return old.is_api_tool(tool) and not (new.is_api_tool(tool) or new.guards(tool))
+
+
+def replay(
+    past: PastRequest, policy: Policy, *, is_dropped: bool = False
+) -> tuple[Terms, list[str]]:
     """Find the new terms, and what they change in the action or in who decides.
 
+    `is_dropped` says that an API caller asked, about a tool that the policy `drops`.
     Raises NotJudgedError. Clocks, names and the order of rules count for nothing.
     """
     terms = policy.terms_for(
         past.ask, requester=past.requester, requesters=past.requesters, channel=past.channel or ""
     )
+    if is_dropped:
+        terms = terms.evolve(action="deny", rule="api_tools", reason=_DROPPED, stages=())
+        return terms, [] if past.action == "deny" else [f"{past.action} -> deny"]
     for rule in policy.rules:
         if rule.covers(past.ask.tool):
             _check_known(past, rule)

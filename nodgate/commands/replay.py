@@ -3,18 +3,25 @@
 import asyncio
 import json
 from collections import Counter, defaultdict
+from contextlib import suppress
+from datetime import datetime
 from typing import Any
 
 from bot.approvals.past_requests import past_requests
-from bot.policy.loader import load_policy
+from bot.policy.errors import PolicyError
+from bot.policy.loader import load_policy, parse_policy
 from bot.policy.model import Policy
-from bot.policy.replay import NotJudgedError, PastRequest, replay
+from bot.policy.replay import NotJudgedError, PastRequest, drops, replay
 from bot.rules.redaction import mask
+from bot.trail.summary import OPENED, text_of
 from nodgate import logs
 from nodgate.commands.audit import parse_instant
 from nodgate.commands.terminal import print_table, printable
 from nodgate.server import startup
 from nodgate.settings import Settings
+from store import audit
+from store.database import Store
+from store.records.policies import POLICY_VERSIONS, PolicyVersion
 from store.records.terms import Terms
 from store.text import clip
 
@@ -43,9 +50,10 @@ async def build_report(settings: Settings, policy: Policy, since: str) -> Report
     async with startup.open_existing_store(settings) as store:
         start = parse_instant("--since", since or "30d", store.clock())
         assert start
+        dropped = await _of_dropped_tools(store, policy, start)
         async for past in past_requests(store, start):
             try:
-                terms, changes = replay(past, policy)
+                terms, changes = replay(past, policy, is_dropped=(past.id, past.at) in dropped)
             except NotJudgedError as error:
                 not_judged.append({"id": past.id, "tool": past.ask.tool, "why": str(error)})
                 continue
@@ -62,6 +70,28 @@ async def build_report(settings: Settings, policy: Policy, since: str) -> Report
         "summary": {kind: counts[kind] for kind in KINDS} | {"same": same},
         "different": different,
         "not_judged": not_judged,
+    }
+
+
+async def _of_dropped_tools(
+    store: Store, policy: Policy, since: datetime
+) -> set[tuple[str, datetime]]:
+    """Find the API callers' requests for tools that have left `api_tools`, by ID and opening."""
+    wider: dict[str, Policy] = {}
+    async for version in store.scan(PolicyVersion, POLICY_VERSIONS):
+        with suppress(PolicyError):  # A later release may refuse what an earlier one took.
+            old = parse_policy(version.text)
+            if set(old.api_tools) - set(policy.api_tools):
+                wider[old.hash] = wider[old.defaults.asking.former_policy] = old
+    if not wider:
+        return set()
+    return {
+        (event.request or "", event.at)
+        async for _, event in audit.entries(store, since=since)
+        if event.event == OPENED
+        and not event.thread  # What has a thread is the agent's own call.
+        and (then := wider.get(text_of(event, "policy")))
+        and drops(then, policy, event.tool or "")
     }
 
 

@@ -12,6 +12,8 @@ from nodgate.commands.explain import print_explanation
 from nodgate.commands.replay import build_report, print_report
 from nodgate.commands.run_cases import run_cases
 from nodgate.settings import Settings
+from store.records.requests import Request
+from tests.api.kit import Api, session
 from tests.support.redis_server import free_port
 from tests.support.world import ROOT, id_of
 
@@ -167,9 +169,9 @@ rules:
 """
 
 
-async def replayed(world, *, since="90d"):
+async def replayed(world, *, since="90d", policy=NEW):
     settings = Settings(redis_url=world.redis_url, nodgate_namespace=world.namespace)
-    return await build_report(settings, parse_policy(NEW), since)
+    return await build_report(settings, parse_policy(policy), since)
 
 
 async def test_replay_lists_what_would_differ_and_what_it_cannot_judge(world, capsys):
@@ -206,3 +208,26 @@ async def test_replay_lists_what_would_differ_and_what_it_cannot_judge(world, ca
     assert "1 denied by people, and would now run unasked" in text
     assert f"retired, and rule 1 reads a masked value: {id_of(cards['db'])}." in text
     assert (await replayed(world, since="1d"))["requests"] == 0
+
+
+async def test_replay_lists_the_requests_for_a_tool_that_has_left_api_tools(world):
+    base = "admins: UADA\ndefaults: {approvers: UBEN, expire: 1h, remind: never}\n"
+    async with session() as http:
+        api = Api(world, http)
+        await api.start(base + 'api_tools: ["de*", ship]', retention=timedelta(days=1))
+        dropped = await api.ask("1", tool="deploy")
+        await api.ask("2", tool="ship")
+        await api.ask("3", tool="pay", arguments={"to": "acme", "amount": 5})  # The agent has it.
+    await world.ask("delete_branch")  # "de*" matches it, but it did not come by the API.
+
+    async def differences(api_tools):
+        report = await replayed(world, policy=f"{base}api_tools: {api_tools}")
+        assert (report["requests"], report["not_judged"]) == (4, [])
+        return [(row["id"], row["kind"], row["now"]["rule"]) for row in report["different"]]
+
+    assert await differences("[deploy, ship]") == []
+    assert await differences("ship") == [(dropped["id"], "now_denied", "api_tools")]
+    await world.advance(hours=2)
+    await world.advance(days=2)
+    assert await world.store.get(Request, dropped["id"]) is None
+    assert await differences("ship") == [(dropped["id"], "now_denied", "api_tools")]
