@@ -12,6 +12,24 @@ from tests.support.redis_server import free_port
 from tests.support.world import ROOT
 
 pytestmark = pytest.mark.timeout(600)
+MCP_SERVER = """
+from fastmcp import FastMCP
+
+server = FastMCP("shop")
+server.tool(lambda: "Refunded.", name="refund")
+server.run(show_banner=False)
+"""
+MCP_AGENT = """
+import sys
+from pathlib import Path
+
+from agent_framework import Agent, MCPStdioTool
+from tests.support.models import ScriptedModel
+
+args = [str(Path(__file__).with_name("server.py"))]
+shop = MCPStdioTool("shop", sys.executable, args=args, approval_mode="always_require")
+agent = Agent(ScriptedModel(), tools=[shop])
+"""
 
 
 def run(*command, cwd):
@@ -27,6 +45,26 @@ def clone_to(folder):
         if (ROOT / name).is_file():
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copy(ROOT / name, folder / name)
+
+
+def test_the_mcp_extra_works_at_its_lowest_declared_versions(tmp_path):
+    home, uv = tmp_path / "venv", (sys.executable, "-m", "uv")
+    run(*uv, "venv", "--python", sys.executable, home, cwd=tmp_path)
+    wanted = ("--requirements", ROOT / "pyproject.toml", "--extra", "mcp")
+    lowest = ("--resolution", "lowest-direct", "--python", home)
+    run(*uv, "pip", "install", *lowest, *wanted, cwd=tmp_path)
+    assert "agent-framework-core==1.23." in run(
+        *uv, "pip", "freeze", "--python", home, cwd=tmp_path
+    )
+    (tmp_path / "server.py").write_text(MCP_SERVER)
+    (tmp_path / "agent.py").write_text(MCP_AGENT)
+    (tmp_path / "approvals.yaml").write_text("admins: UADA")
+    files = (tmp_path / "agent.py:agent", "--policy", tmp_path / "approvals.yaml")
+    python = home / "bin" / "python"
+    assert "need approval: refund" in run(
+        python, "-m", "nodgate", "check", "--offline", *files, cwd=ROOT
+    )
+    run(python, "-c", "import nodgate.commands.mcp.proxy", cwd=ROOT)
 
 
 def test_the_tour_plays_from_a_wheel_at_the_lowest_declared_versions(tmp_path):
