@@ -8,13 +8,14 @@ from pathlib import Path
 
 import aiohttp
 import pytest
+from agent_framework import Agent, ToolApprovalMiddleware
 from aiohttp import web
 
 from bot.runner import Answer, ProviderError, TurnError
 from tests.framework import cast
-from tests.framework.journal import thread_with
+from tests.framework.journal import Journal, thread_with
 from tests.framework.openai_server import listening
-from tests.support.models import call, script
+from tests.support.models import ScriptedModel, call, obey, script
 
 pytestmark = pytest.mark.skipif(
     not importlib.util.find_spec("agent_framework_foundry_hosting"),
@@ -57,10 +58,10 @@ class Network:
         async with aiohttp.request(
             "POST", self.host + request.path, json=await request.json()
         ) as r:
-            body = await r.json()
+            body = await r.read()
         if self.lose_replies:
             return web.json_response({"error": {"message": "Bad gateway"}}, status=502)
-        return web.json_response(body, status=r.status)
+        return web.Response(body=body, status=r.status, content_type=r.content_type)
 
 
 @pytest.fixture
@@ -137,3 +138,33 @@ async def test_card_of_a_hosted_call_tells_the_truth_in_another_process(
     network.lose_replies = False
     await world.say("ana", "hello", thread=card.thread_ts)
     assert (network.effects(), world.thread(card)[-1].shown) == (["paid 5"], "Heard: hello")
+
+
+def delegating(*replies):
+    """Its sub-agent is the hosted one, with a rule of its own that approves everything."""
+    child = cast.hosted()
+    child.middleware = [ToolApprovalMiddleware(auto_approval_rules=[lambda call: True])]
+    return Agent(ScriptedModel(*replies), tools=[child.as_tool(name="cashier")])
+
+
+@pytest.mark.slow
+async def test_sub_agents_auto_approved_call_is_audited_and_sent_once_in_a_retried_turn(
+    world, network
+):
+    await world.start(agent=delegating(obey, ConnectionError()))
+    said = await world.say("ana", script(call("cashier", task=PAY)))
+    await world.advance(minutes=1)
+    assert network.effects() == ["paid 5"]
+    assert [reply.shown for reply in world.thread(said)] == ["Results: Results: paid 5"]
+    events = [event.event for event in await world.events() if event.event.startswith("request.")]
+    assert events == ["request.opened", "request.approved", "request.running", "request.done"]
+    assert world.dm_cards("ben") == []
+
+
+@pytest.mark.slow
+async def test_sub_agents_call_that_the_journal_does_not_start_is_not_sent(network):
+    journal = Journal()
+    journal.closing = True
+    async with thread_with(delegating(), journal) as thread:
+        [note] = (await thread.say(script(call("cashier", task=PAY)))).notes
+    assert (network.effects(), "cashier failed" in note, "not_run" in note) == ([], True, True)

@@ -4,6 +4,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from typing import Any, cast
 
 from agent_framework import ChatContext, ChatResponse, Content, Message
+from agent_framework.exceptions import ToolException
 
 from bot.framework.adapt import (
     history,
@@ -13,6 +14,7 @@ from bot.framework.adapt import (
     tool_results,
 )
 from bot.framework.guard import model_call
+from bot.framework.guard.tool_middleware import in_tool
 from bot.framework.guard.turn_context import TurnContext
 from bot.rules.argument_limits import parse
 from bot.runner import Replay, Skip, Start, TurnError
@@ -71,6 +73,9 @@ async def send(
             if isinstance(verdict, Replay):
                 return ChatResponse.from_dict(cast(dict[str, Any], verdict.result)["response"])
         # A no in place of the yes would make the agent deny what it may have done.
+        if in_tool.get():  # It has no card, and only the sub-agent need end.
+            skips = [verdict for _, _, verdict in verdicts if isinstance(verdict, Skip)]
+            raise ToolException(" ".join(skip.message for skip in skips))
         raise turn_context.abort(
             TurnError("The approval was not sent, or not sent again; see its card.")
         )
@@ -103,11 +108,7 @@ async def _decide(
     call = input_requests.call_of(answer)
     open_ask = turn_context.approval_for(call.id or answer.id)
     if open_ask is None:
-        answer.approved = (
-            answer.approved
-            and input_requests.occurrence_of(call) in turn_context.pending_calls.allowed
-        )
-        return None
+        return await _decide_inner(turn_context, answer)
     key, answer.approved = open_ask.key, False
     turn_context.settle(open_ask)
     if turn_context.refusal(open_ask) is not None:
@@ -115,6 +116,22 @@ async def _decide(
     verdict = await turn_context.start(key, parse(call.arguments))
     answer.approved = isinstance(verdict, Start)
     return key, open_ask.call, verdict
+
+
+async def _decide_inner(
+    turn_context: TurnContext, answer: Content
+) -> tuple[str, Content, Start | Replay | Skip] | None:
+    """The same for a yes from a sub-agent's own rules, whose request opens only now."""
+    call, ask = input_requests.call_of(answer), input_requests.describe_unseen(answer, "")
+    allowed = input_requests.occurrence_of(call) in turn_context.pending_calls.allowed
+    approved, answer.approved = answer.approved, False
+    if not (approved and allowed) or ask.invalid:
+        return None
+    turn_context.proceed()
+    key = await turn_context.open_inner(ask.evolve(auto_approved=True))
+    verdict = await turn_context.start(key)
+    answer.approved = isinstance(verdict, Start)
+    return key, call, verdict
 
 
 async def _failed(turn_context: TurnContext, keys: list[str], error: Exception) -> None:
