@@ -7,11 +7,14 @@ import runpy
 import signal
 import subprocess
 import sys
+from contextlib import suppress
+from datetime import timedelta
 from pathlib import Path
 
 import pytest
 from agent_framework import Agent, MCPStdioTool
 
+from bot.framework.adapt import mcp_servers
 from bot.framework.adapt.private_api import mcp_session
 from store.errors import NodgateError
 from tests.framework import cast
@@ -73,6 +76,13 @@ async def kill(repository):
         await asyncio.sleep(0.01)
 
 
+def kill_unnoticed(pid):
+    """Hold the event loop up until the process has ended, as a busy machine would."""
+    os.kill(pid, signal.SIGKILL)
+    with suppress(ChildProcessError):  # asyncio's thread has already reaped it.
+        os.waitid(os.P_PID, pid, os.WEXITED | os.WNOWAIT)
+
+
 @pytest.mark.slow
 async def test_example_gates_exactly_what_the_server_does_not_mark_read_only(repository, openai):
     example = runpy.run_path(str(EXAMPLE))
@@ -104,6 +114,23 @@ async def test_dead_server_is_reconnected_and_a_death_in_a_call_is_unknown(repos
         await thread.say(repository.call("git_checkout", branch_name="missing"))
         await thread.approve()
     assert thread.outcomes == ["done", "unknown", "failed"]
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not hasattr(os, "waitid"), reason="needs os.waitid")
+async def test_server_whose_death_is_noticed_only_by_the_ping_is_reconnected(tmp_path, monkeypatch):
+    monkeypatch.setattr(mcp_servers, "_PING_TIMEOUT", timedelta(milliseconds=200))
+    pid, program = tmp_path / "pid", EXAMPLE.parents[1] / "tests" / "api" / "odd_server.py"
+    arguments = ["-c", 'echo $$ > "$2"; exec "$0" "$1"', sys.executable, str(program), str(pid)]
+    for steps in range(5):  # How far the event loop gets with the news before the ping.
+        odd = MCPStdioTool("odd", "sh", args=arguments, load_prompts=False)
+        async with mcp_servers.connected([odd]):
+            kill_unnoticed(int(pid.read_text()))
+            for _ in range(steps):
+                await asyncio.sleep(0)
+            await mcp_servers.revive(odd)
+            with mcp_servers.sending_once():
+                assert await odd.call_tool("variables")
 
 
 async def test_server_that_does_not_start_is_named(tmp_path):

@@ -26,6 +26,7 @@ _SESSION_GONE = re.compile(r"session (terminated|not found)|invalid or expired s
 _HTTP_ERROR = "Server returned an error response"
 """The SDK's words for an HTTP error that is not the server's own, such as a gateway's 504."""
 _PING_TIMEOUT = timedelta(seconds=5)
+_SECOND_PING_TIMEOUT = timedelta(milliseconds=500)
 
 _approved = ContextVar("nodgate_approved_call", default=False)
 
@@ -59,21 +60,34 @@ async def revive(server: MCPTool) -> None:
     # Without the lock, a second reset would cut off the first caller's tool.
     async with _locks.setdefault(server, asyncio.Lock()):
         if await _is_dead(server):
-            await server.connect(reset=True)
+            await _reconnect(server)
+
+
+async def _reconnect(server: MCPTool) -> None:
+    try:
+        await server.connect(reset=True)
+    except asyncio.CancelledError:
+        if (task := asyncio.current_task()) and task.cancelling():
+            raise
+        # With mcp 1.x, a broken pipe cancels the framework's task, which hands that on to us.
+        await server.connect(reset=True)
 
 
 async def _is_dead(server: MCPTool) -> bool:
     if (session := private_api.mcp_session(server)) is None:
         return True
-    try:
-        async with asyncio.timeout(_PING_TIMEOUT.total_seconds()):
-            await session.send_ping()
-    except TimeoutError:
-        return False  # It may be busy with another thread's call.
-    except Exception as error:
-        # The newest protocol has no ping, but a refusal is a sign of life too.
-        return _code(error) in (None, _CLOSED) or bool(_SESSION_GONE.search(str(error)))
-    return False
+    # mcp 1.x never answers the ping that finds the pipe broken, but fails the next one at once.
+    for patience in (_PING_TIMEOUT, _SECOND_PING_TIMEOUT):
+        try:
+            async with asyncio.timeout(patience.total_seconds()):
+                await session.send_ping()
+        except TimeoutError:
+            continue
+        except Exception as error:
+            # The newest protocol has no ping, but a refusal is a sign of life too.
+            return _code(error) in (None, _CLOSED) or bool(_SESSION_GONE.search(str(error)))
+        return False
+    return False  # It may be busy with another thread's call.
 
 
 @contextmanager
