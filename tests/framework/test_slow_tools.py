@@ -1,4 +1,4 @@
-"""A tool that is still at work: nothing cuts it off, and it holds nothing else up."""
+"""A tool that is still at work: only a set limit cuts it off, and it holds nothing else up."""
 
 import asyncio
 import threading
@@ -67,6 +67,16 @@ async def test_timeout_bounds_the_model_and_not_the_tool():
             await Thread(thread.runner).say("this one times out while the tool works")
         slow.release.set()
         assert (await turn).text == "Results: worked"
+
+
+@pytest.mark.slow
+async def test_tool_timeout_from_the_environment_cuts_a_tool_off(world):
+    await world.start(env={"NODGATE_TOOL_TIMEOUT": "1s"})
+    card = await world.ask("migrate", name="orders")
+    await world.press("ben", card, "Approve")
+    assert "Outcome unknown" in card.shown
+    assert "time limit of 1 s" in card.shown
+    assert world.effects == [("migrate", {"name": "orders"})]
 
 
 async def test_blocked_sync_tools_leave_room_for_name_look_ups():
