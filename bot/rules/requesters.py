@@ -26,13 +26,12 @@ def instructed(thread: Thread, by: str | None, words: str) -> Thread:
 
 
 def with_answers(thread: Thread, settled: Sequence[Request]) -> Thread:
-    """The thread with everyone as a requester who answered a text question in its form."""
+    """The thread with each answer to a text question as an instruction, also one from a form."""
     for request in settled:
         words = str((request.reply or {}).get("answer") or "")
         if words and request.ask.takes_text and request.decision:
-            new = [by for by in request.decision.by if by not in thread.requesters]
-            added = [Requester(user=by, words=words) for by in new]
-            thread = thread.evolve(earlier=(*thread.earlier, *added))
+            for by in request.decision.by:
+                thread = instructed(thread, by, words)
     return thread
 
 
