@@ -36,10 +36,13 @@ _LIKE_LATIN = (
     "\u0585\u057d\u0578\u0570\u0581\u0566\u0555\u054d\u054f"  # Armenian
 )
 _LATIN_LIKE_OTHERS = frozenset("aceopxyABCEHKMOPTX")
+_IN_FORMULAS = "\u03bc\u03a9\u0394"
 _OTHER_ALPHABET = r"[\p{Cyrillic}\p{Greek}\p{Armenian}\p{Cherokee}\p{Coptic}\p{Lisu}]"
 _OTHER_LETTER = regex.compile(_OTHER_ALPHABET)
 _LATIN_LETTER = regex.compile(r"\p{Latin}")
-_AMID_LATIN = regex.compile(rf"(?<=\p{{Latin}})(?![\u03bc\u03a9]){_OTHER_ALPHABET}(?=\p{{Latin}})")
+_AMID_LATIN = regex.compile(
+    rf"(?<=\p{{Latin}})(?![{_IN_FORMULAS}]){_OTHER_ALPHABET}(?=\p{{Latin}})"
+)
 _LATIN_VARIANT = regex.compile(
     r"[\u0261\u0251\u1d0f\u1d04\u1d20-\u1d22\ua731\u212a\u2170\u2174\u2179\u217c-\u217f"
     r"\uff21-\uff3a\uff41-\uff5a\U0001d400-\U0001d6a3]"
@@ -85,9 +88,10 @@ def look_alikes(text: str) -> Iterator[LookAlike]:
         token = found.rstrip(".:")
         if token.isascii() or not _LATIN_LETTER.search(token):
             continue
-        is_name = token == text or bool(_ADDRESS.search(token))
+        is_address = bool(_ADDRESS.search(token))
         for word in dict.fromkeys(_WORD.findall(token)):
-            if letter := _borrowed_letter(word, in_latin_name=is_name):
+            letter = _borrowed_letter(word, in_latin_name=is_address or token == text)
+            if letter := letter or (_stray_letter(word) if is_address else None):
                 yield LookAlike(token, letter)
                 break
 
@@ -107,6 +111,12 @@ def _texts(value: JsonValue) -> Iterator[str]:
     elif isinstance(value, list):
         for item in value:
             yield from _texts(item)
+
+
+def _stray_letter(word: str) -> str | None:
+    """Any letter of another alphabet in a word that is mostly Latin, but for those of formulas."""
+    others = [letter for letter in _OTHER_LETTER.findall(word) if letter not in _IN_FORMULAS]
+    return others[0] if 0 < len(others) <= len(_LATIN_LETTER.findall(word)) else None
 
 
 def _borrowed_letter(word: str, *, in_latin_name: bool) -> str | None:

@@ -75,7 +75,7 @@ ORDINARY = [
     "Оплатить счёт для IT-отдела, см. отчёт.pdf и почта.рф, а с PR-а хватит",
     "Πληρωμή του λογαριασμού στο PayPal, ο Νίκος",
     "山田\u3000太郎のiPhoneを注文、ＡＢＣ商事",
-    "10 kΩ, 5μm, Δt, TNFα, Jürgen, Nº 5, Işık",
+    "10 kΩ, 5μm, Δt, TNFα, Jürgen, Nº 5, Işık, scan_5μm.png",
 ]
 
 
@@ -92,6 +92,8 @@ def test_ordinary_text_is_left_alone(text):
         ("\u0430\u0440\u0440\u04cf\u0435.com", "\u0430"),
         ("prod-\u0441", "\u0441"),
         ("p\u03b1ypal", "\u03b1"),
+        ("https://slac\u043a.com", "\u043a"),
+        ("pay@\u03b1mazon.com", "\u03b1"),
         ("\u0261oogle.com", "\u0261"),
         ("\u0421\u0431e\u0440\u0431\u0430\u043d\u043a", "e"),
     ],
