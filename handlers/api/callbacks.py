@@ -12,6 +12,7 @@ import aiohttp
 import structlog
 
 from bot.approvals import ordering
+from bot.external import api_requests
 from bot.services import Services
 from bot.worker import Postpone, Retry, park
 from handlers.api import outputs
@@ -76,6 +77,8 @@ class Callbacks:
             found = await store.load((Request, entry.id), PAUSE, *ordering.keys(entry.id))
             if not (request := found.get(Request, entry.id)):
                 return None
+            if await api_requests.stop_if_denied(self._services, request):
+                return await self._body(entry)
             state = outputs.request_state(request, found)
             if state.waits:
                 raise Postpone(self._services.limits.postponement)

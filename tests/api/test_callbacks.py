@@ -9,6 +9,7 @@ from standardwebhooks import Webhook, WebhookVerificationError
 from tests.api.kit import OPENAPI, SECRET, conforms
 
 NEW_SECRET = "whsec_" + base64.b64encode(b"another secret of thirty-two b..").decode()
+FROZEN = "admins: [UADA]\nrules: [{tool: deploy, action: deny}]\napi_tools: [deploy]"
 
 
 async def test_a_decision_is_signed_and_retried_but_never_redirected(api, world, receiver):
@@ -49,6 +50,23 @@ async def test_an_approval_is_not_passed_on_during_a_pause(api, world, receiver)
     await world.restart()
     await world.command("ada", "resume")
     assert [e["data"]["status"] for e in await receiver.got(2)].count("approved") == 1
+
+
+async def test_an_approval_that_a_new_rule_denies_is_not_passed_on(api, world, receiver):
+    await api.start(env=receiver.env)
+    await world.command("ada", "pause")
+    await api.ask(arguments={"env": "staging"})
+    await api.card()
+    await world.restart(policy=FROZEN)
+    await world.slack.command("ada", "/approvals resume", channel="dm")
+    assert [event["data"]["status"] for event in await receiver.got(1)] == ["not_run"]
+
+
+async def test_nor_is_it_listed_as_approved(api, world):
+    await api.start()
+    await api.approved()
+    await world.restart(policy=FROZEN)
+    assert (await api.call("GET", "/v1/requests?status=approved"))["requests"] == []
 
 
 async def test_a_receiver_that_hangs_holds_up_no_card(api, world, receiver):
