@@ -22,9 +22,15 @@ from store.records.threads import Session, thread_id
 YESES = ("approve", "grant", "edit", "approve_all")
 NEXT_PRESS_WITHIN = timedelta(minutes=10)
 """So long after the lines were shown, a press counts whatever was written meanwhile."""
+READING_TIME = timedelta(seconds=2)
+"""A press that follows sooner is the second half of a double click."""
 _MOST_LINES = 10
 _LINE_LENGTH = 300
 _EDIT_LENGTH = 2000
+_TOO_SOON = note(
+    "That press came before you could read what was written in the thread, so it has not counted. "
+    "Press again if you still approve."
+)
 
 
 async def show_first(
@@ -40,8 +46,12 @@ async def show_first(
     if action.verb not in YESES or action.place == place or not place.thread_ts:
         return None
     found = await store.load((ThreadActivity, thread_id(place)))
-    activity = found.get(ThreadActivity, thread_id(place))
-    if not activity or not (lines := _unread(activity, action.by, first.opened_at, found.now)):
+    if not (activity := found.get(ThreadActivity, thread_id(place))):
+        return None
+    shown_at = activity.shown.get(action.by, first.opened_at)
+    if shown_at > first.opened_at and (action.queued_at or found.now) < shown_at + READING_TIME:
+        return Refusal(_TOO_SOON, first)
+    if not (lines := _unread(activity, action.by, first.opened_at, found.now)):
         return None
     if not await _would_count(judging, action, requests, found.now):
         return None  # The rules say why, and the lines are not for whoever presses.

@@ -39,6 +39,7 @@ _QUESTIONS = (
     "To ask a question first, reply to this message. It is posted in the request's thread, "
     "and the answer comes back here."
 )
+_REPLIES = "A reply to this message is posted in the request's thread."
 _READ_OUTSIDE = " People of another organisation can read that thread."
 _WHY = {
     "escalated": "You are asked because it was escalated to you.",
@@ -74,9 +75,8 @@ def card(
         buttons = [one for one in buttons if one["action_id"] != "grant"]
     because = _why_asked(request, reader, why) if why and reader and reader in request.asked else ""
     last = _way_to_thread(request, renderer, reader) if why or request.terms.channel else []
-    if why and request.status is Status.PENDING and request.has_agent:
-        warning = _READ_OUTSIDE if request.in_shared_channel else ""
-        last.append(renderer.line(_QUESTIONS + warning))
+    if why:
+        last.append(renderer.line(where_replies_go(request, invite=request.has_agent)))
     blocks = card_blocks(request, renderer, buttons, f"card:{why}", because=because, last=last)
     return message(_spoken(request, renderer), blocks, room=SPOKEN_ROOM)
 
@@ -104,6 +104,12 @@ def card_blocks(
         *actions(f"{block_id}:{request.id}", buttons + ([details_button(request)] if cut else [])),
         footer(f"{request.id} · {request.terms.rule}"),
     ]
+
+
+def where_replies_go(request: Request, *, invite: bool) -> str:
+    """What each DM about a request says, since a reply under it does not stay private."""
+    said = _QUESTIONS if invite and request.status is Status.PENDING else _REPLIES
+    return said + (_READ_OUTSIDE if request.in_shared_channel else "")
 
 
 def _why_asked(request: Request, reader: str, why: str) -> str:
@@ -315,8 +321,9 @@ def origin(request: Request, renderer: Renderer) -> list[Block]:
 
 
 def _files(request: Request) -> list[Piece]:
+    """Name the last ones, which came with the latest instruction."""
     pieces: list[Piece] = []
-    for file in request.files[:MOST_FILES]:
+    for file in request.files[::-1][:MOST_FILES]:
         name = fit(visible(file.name), 60) or "a file"
         is_linked = file.link.startswith(("https://", "http://")) and len(file.link) <= 200
         pieces += [", ", {"type": "link", "url": file.link, "text": name} if is_linked else name]

@@ -5,6 +5,7 @@ from datetime import datetime
 
 from bot.rules import titles
 from handlers.views.blocks import Block, Piece, Renderer, actions, bold, button, fit, message, rich
+from handlers.views.cards import where_replies_go
 from store.records.notes import note
 from store.records.requests import Request
 
@@ -17,7 +18,8 @@ def reminder(requests: Sequence[Request], renderer: Renderer, link: Block | None
     )
     deadline: list[Piece] = ["Its deadline: ", request.deadline, ". "] if request.deadline else []
     second = renderer.line(*deadline, link or note("See $command for where it stands."))
-    return message(f"Reminder: {title}", [rich(first, second)])
+    third = renderer.line(where_replies_go(request, invite=False))
+    return message(f"Reminder: {title}", [rich(first, second, third)])
 
 
 def digest(count: int, now: datetime, renderer: Renderer) -> Block:

@@ -72,6 +72,8 @@ def summary(
     state = _state(requests, pending, renderer)
     if why and (link := cards.thread_link(requests[0], renderer, reader)):
         state.append(renderer.line(link))
+    if why:
+        state.append(renderer.line(cards.where_replies_go((pending or requests)[0], invite=True)))
     blocks = [rich(*elements), rich(*state), *actions(f"batch:{why}:{batch.id}", buttons)]
     warning = next(filter(None, map(call_text.warning, pending)), "")
     spoken = [

@@ -47,9 +47,24 @@ async def test_an_approve_from_a_dm_first_shows_what_was_written_since(world):
     told = world.told("ben")
     assert "@zed: not yet! The key" in told
     assert not any(part in told for part in ("abcdefghij", "taken back", "my own line"))
-    assert world.effects == []
+    await world.press("ben", copy, "Approve")  # A double click
+    assert ("before you could read" in world.told("ben"), world.effects) == (True, [])
+    await world.advance(seconds=2)
     await world.press("ben", copy, "Approve")
     assert len(world.effects) == 1
+
+
+async def test_each_dm_that_passes_replies_on_says_so(world):
+    await world.start()
+    card = await world.ask()
+    await world.say("ana", " ".join(call("delete_branch", name=f"b{n}") for n in range(6)))
+    await world.press("cy", card, "Deny")
+    await world.advance(minutes=10)
+    settled, summary, reminder = world.slack.dms("ben")
+    assert ("Denied" in settled.shown, "Reminder" in reminder.shown) == (True, True)
+    assert all(
+        "is posted in the request's thread" in dm.shown for dm in (settled, summary, reminder)
+    )
 
 
 async def test_of_a_private_channel_an_outsider_reads_only_the_requester(world):

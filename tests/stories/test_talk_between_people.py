@@ -48,6 +48,33 @@ async def test_the_agent_reads_the_alert_the_talk_and_the_log_once(world):
     assert "inventory" not in context(world)
 
 
+async def test_a_guest_is_read_when_the_policy_lets_guests_talk(world):
+    world.slack.add_person("guy", guest=True)
+    world.slack.channel("ops").members.append("guy")
+    await world.start(POLICY + "talk: [members, guests]")
+    root = await world.slack.say("guy", "it began at noon", channel="ops")
+    await world.say("ana", "@nodgate since when?", thread=root)
+    assert "it began at noon" in context(world)
+
+
+async def test_slacks_own_notices_are_ignored(world):
+    await world.start(POLICY + "talk: [members, bots]")
+    notice = await world.slack.notice("You were added to #ops.")
+    await world.settle()
+    assert (world.model.seen, world.thread(notice)) == ([], [])
+
+
+async def test_a_card_links_the_instructions_own_file_first(world):
+    box = world.slack
+    await world.start()
+    logs = [box.add_file(f"{n}.log", "noise") for n in range(3)]
+    root = await box.say("ben", "logs", channel="ops", files=logs)
+    receipt, asked = box.add_file("receipt.txt", "Taxi 42"), call("pay", to="ana", amount=42)
+    await world.say("ana", f"@nodgate {asked}", thread=root, files=[receipt])
+    [card] = world.cards(root)
+    assert (receipt.permalink in card.links, "and 1 more" in card.shown) == (True, True)
+
+
 async def test_talk_starts_no_turn_and_the_requester_is_told_once(world):
     await world.start()
     said = await world.say("ana", "one")
