@@ -10,9 +10,10 @@ from bot.rules import claims, escalation, holders
 from bot.rules.step import Refusal, Step
 from store.change import Change
 from store.database import Store
+from store.records.actions import BatchAction, RequestAction
 from store.records.entries import ResumeThread
 from store.records.notes import note
-from store.records.outbox import Callback, UpdateCards
+from store.records.outbox import Callback, Press, UpdateCards
 from store.records.requests import Request, Status
 from store.retries import retry_on_conflict
 
@@ -75,6 +76,13 @@ def add_step(change: Change, step: Step, retention: timedelta) -> None:
 
 def queue_update(change: Change, entry: UpdateCards) -> None:
     change.push(entry, delay=UPDATE_DELAY)
+
+
+def redraw_pressed(change: Change, action: RequestAction | BatchAction, table: str) -> None:
+    """Queue the pressed copy ahead of the others. If the press is refused, it may be behind."""
+    if action.pressed:
+        press = Press(card=action.pressed, url=action.press_url)
+        queue_update(change, UpdateCards(table=table, id=action.subject, only=(), press=press))
 
 
 def not_found(id: str) -> Refusal:

@@ -4,8 +4,9 @@ import asyncio
 from collections.abc import Callable
 from functools import partial
 
+from bot import replicas
 from bot.approvals import ordering
-from bot.approvals.commit import not_found, queue_update
+from bot.approvals.commit import not_found, redraw_pressed
 from bot.approvals.evaluate import current_denial, evaluate_again
 from bot.approvals.judging import Judging, Verdict
 from bot.approvals.lines_since_card import show_first
@@ -16,6 +17,7 @@ from bot.rules.execution import canonical_json
 from bot.rules.roster import Roster
 from bot.rules.step import Context, Refusal, Step, refuse
 from bot.runner import InvalidArgumentsError
+from bot.services import Services
 from store.errors import ConflictError
 from store.records.actions import (
     Action,
@@ -24,7 +26,6 @@ from store.records.actions import (
 )
 from store.records.grants import Grant
 from store.records.notes import note
-from store.records.outbox import Press, UpdateCards
 from store.records.requests import Batch, Request, Status
 
 Rule = Callable[[Step, RequestAction, Context], Step | Refusal]
@@ -52,7 +53,7 @@ async def decide(judging: Judging, action: RequestAction) -> Verdict:
     found = await judging.services.store.load((Request, id), *ordering.keys(id))
     if not (request := found.get(Request, id)):
         return not_found(id)
-    _redraw_pressed(judging, action, Request.table)
+    redraw_pressed(judging.change, action, Request.table)
     if action.verb not in ordering.NOES and request.status is Status.PENDING:
         ordering.check(found, judging.change, id)
     await _follow_rota(judging, [request], action)
@@ -79,9 +80,10 @@ async def _use_on_others(judging: Judging, grant: Grant, action: RequestAction) 
 
 async def decide_all(judging: Judging, action: BatchAction) -> Verdict:
     store = judging.services.store
-    batch = await store.get(Batch, action.subject)
-    ids = batch.requests if batch else ()
-    _redraw_pressed(judging, action, Batch.table)
+    if not (batch := await store.get(Batch, action.subject)):
+        return not_found(action.subject)
+    ids = batch.requests
+    redraw_pressed(judging.change, action, Batch.table)
     found = await store.load(*((Request, id) for id in ids), *ordering.keys(*ids))
     if action.verb not in ordering.NOES:
         ordering.check(found, judging.change, *ids)
@@ -119,14 +121,6 @@ async def decide_all(judging: Judging, action: BatchAction) -> Verdict:
     return note(text, counted=len(waiting) - len(refusals), total=len(waiting))
 
 
-def _redraw_pressed(judging: Judging, action: RequestAction | BatchAction, table: str) -> None:
-    """Queue the pressed copy ahead of the others. If the press is refused, it may be behind."""
-    if action.pressed:
-        press = Press(card=action.pressed, url=action.press_url)
-        entry = UpdateCards(table=table, id=action.subject, only=(), press=press)
-        queue_update(judging.change, entry)
-
-
 async def _follow_rota(judging: Judging, requests: list[Request], action: Action) -> None:
     """Renew old answers of `call:` functions. If there were any, the judging starts again."""
     if action.verb.removesuffix("_all") not in _BY_ROTA:
@@ -152,12 +146,24 @@ async def _apply(judging: Judging, loaded: Step, rule: Rule, action: RequestActi
         return step, rule(step, action, judging.context(roster))
 
     request = loaded.request
-    denial = current_denial(judging.services.policy, request)
+    denial = await _denial(judging.services, request)
     timed, result = await judging.rosters.apply(judge)
     step = timed if isinstance(result, Refusal) else result
     if step.request != request or step.events:
         judging.add(step)
     return result if isinstance(result, Refusal) else result.said
+
+
+async def _denial(services: Services, request: Request) -> str:
+    """Why today's policy denies a request, unless that is for another replica to say.
+
+    In a rolling deploy, one that lacks a new tool also lacks the rule for it.
+    """
+    denial = current_denial(services.policy, request)
+    if denial and request.has_agent:
+        approved = request.evolve(status=Status.APPROVED)
+        return "" if await replicas.suits_another(services, [approved]) else denial
+    return denial
 
 
 async def _rule_for_edit(judging: Judging, loaded: Step, action: RequestAction) -> Rule:

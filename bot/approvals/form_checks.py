@@ -1,6 +1,8 @@
 """Refusing someone a form before they have typed into it."""
 
+from bot.approvals.commit import redraw_pressed
 from bot.approvals.judging import Judging
+from bot.approvals.on_call import load_fresh
 from bot.rules import escalation, votes
 from bot.rules.roster import Roster
 from bot.rules.step import Refusal, Step
@@ -15,6 +17,8 @@ async def refusal_for(
 ) -> Refusal | None:
     """Say why the action would not count, and audit that. It is judged again when it is sent."""
     judging = Judging(services, services.rosters(), Change())
+    if request.called:
+        request = next(iter(await load_fresh(services, [request.id])), request)
 
     def judge(roster: Roster) -> object:
         step = escalation.advance(Step.of(request, services.store.clock()), roster)
@@ -26,5 +30,6 @@ async def refusal_for(
     if not isinstance(verdict := await judging.rosters.apply(judge), Refusal):
         return None
     judging.audit_refusal(action, verdict)
+    redraw_pressed(judging.change, action, Request.table)
     await services.store.commit(judging.change)
     return verdict

@@ -1,5 +1,7 @@
 """Asking a request's `call:` functions again, in a commit of its own."""
 
+import asyncio
+from collections.abc import Sequence
 from datetime import timedelta
 from functools import partial
 
@@ -11,6 +13,13 @@ from bot.services import Services
 from store.change import Change
 from store.records.requests import Request
 from store.retries import retry_on_conflict
+
+
+async def load_fresh(services: Services, ids: Sequence[str]) -> list[Request]:
+    """Load requests as a press would judge them, with no answer that is too old."""
+    requests = await services.store.get_many(Request, ids)
+    await asyncio.gather(*(ask_again(services, one, on_call.FRESH_FOR) for one in requests))
+    return await services.store.get_many(Request, ids)
 
 
 async def ask_again(services: Services, request: Request, fresh_for: timedelta) -> None:

@@ -1,7 +1,8 @@
 """Pausing: an admin keeps every gated tool from starting, while people can still decide.
 
-An approved request stays approved until the pause ends or its deadline passes. Whatever starts a
-tool loads the pause, and expects it unchanged in the commit that records the start.
+An approved request stays approved until the pause ends or its deadline passes. A tool starts in
+`journal.StoredJournal.start` or `api_requests.claim`. Each loads the pause, and expects it
+unchanged in the commit that records the start.
 """
 
 from bot.approvals.judging import Judging, Verdict

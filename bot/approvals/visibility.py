@@ -1,4 +1,7 @@
-"""What each person may see: their own requests and those they may answer; admins see all."""
+"""What each person may see: their own requests and those they may answer; admins see all.
+
+The same rule for finished requests is in `bot.trail.history`.
+"""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -6,6 +9,7 @@ from datetime import timedelta
 from functools import partial
 
 from bot.approvals import posted_cards
+from bot.approvals.on_call import load_fresh
 from bot.pages import GrantPage, GrantRow, Home, Page, Row
 from bot.rules import votes
 from bot.rules.admin import ADMINS_ONLY
@@ -21,6 +25,7 @@ from store.records.grants import ALL_GRANTS, Grant, grants_of
 from store.records.requests import (
     LIVE,
     OVERDUE,
+    UNCLAIMED,
     Batch,
     Request,
     Status,
@@ -87,10 +92,12 @@ class UserQueries:
 
     async def pending(self, window: Window) -> Page:
         """List what waits for this person or an admin, and their own that has not started."""
-        own = asked_by(self._user)
+        own, held = asked_by(self._user), await self._held_by_pause()
         if await self.is_admin():
-            return await self._page(_Listing([Status.PENDING], [own]), window)
-        listing = _Listing([own], await self._addressed(), lambda row: row.may_answer)
+            return await self._page(_Listing([Status.PENDING], [own], given=held), window)
+        listing = _Listing(
+            [own], await self._addressed(), lambda row: row.may_answer or row.position in held, held
+        )
         return await self._page(listing, window)
 
     async def live(self, window: Window) -> Page | None:
@@ -105,7 +112,7 @@ class UserQueries:
     async def bundle(self, id: str, window: Window) -> Page:
         """List those of a turn's requests that wait and that this person can act on."""
         batch = await self._store.get(Batch, id)
-        rows = await self._load(batch.requests if batch else ())
+        rows = await self._load_fresh(batch.requests if batch else ())
         listing = _Listing(
             given={row.position for row in rows},
             keep=lambda row: (
@@ -116,10 +123,10 @@ class UserQueries:
 
     async def home(self, windows: Mapping[str, Window]) -> Home:
         """Gather Home's sections. A request is in the first one that it fits, and no other."""
-        own = asked_by(self._user)
+        own, held = asked_by(self._user), await self._held_by_pause()
         listings = {
             "waiting": _Listing(sifted=await self._addressed(), keep=lambda row: row.may_answer),
-            "own": _Listing(sifted=[own], keep=lambda row: not row.may_answer),
+            "own": _Listing(sifted=[own], keep=lambda row: not row.may_answer, given=held),
         }
         if await self.is_admin():
             listings["overdue"] = _Listing(
@@ -161,7 +168,7 @@ class UserQueries:
 
     async def details(self, id: str) -> Page:
         """Load a request for someone who may answer it or had a say in it, or for an admin."""
-        rows = await self._load([id])
+        rows = await self._load_fresh([id])
         rows = [r for r in rows if r.may_answer or r.may_mark or r.request.concerns(self._user)]
         return Page(rows, self._store.clock())
 
@@ -198,6 +205,21 @@ class UserQueries:
 
         return [waiting_for(who) for who in (self._user, *await self._rosters.apply(mine))]
 
+    async def _held_by_pause(self) -> set[Position]:
+        """Their own approvals that an API caller cannot take for now.
+
+        At other times these are not listed, since a caller may act on one without a word.
+        """
+        if not await self.paused_by():
+            return set()
+        recent = await self._store.page([decided_with(self._user)], count=MOST_READ)
+        return {
+            row.position
+            for row in await self._load([id for id, _ in recent])
+            if UNCLAIMED in row.request.listed and row.request.is_approved_by_a_person
+            if self._user in row.request.requesters
+        }
+
     async def _row(self, request: Request) -> Row:
         try:
             seat = await self._rosters.apply(partial(votes.votes_for_whom, request, self._user))
@@ -213,6 +235,12 @@ class UserQueries:
         for request in await self._store.get_many(Request, missing):
             self._rows[request.id] = await self._row(request)
         return [self._rows[id] for id in ids if id in self._rows]
+
+    async def _load_fresh(self, ids: Sequence[str]) -> list[Row]:
+        """Like `_load`, for a screen that a press opens: whoever has come on call may see it."""
+        for request in await load_fresh(self._services, ids):
+            self._rows[request.id] = await self._row(request)
+        return await self._load(ids)
 
     async def _without_old_results(self, window: Window) -> Window:
         rows, long_ago = await self._load(window.kept), self._store.clock() - RESULT_STAYS

@@ -23,5 +23,10 @@ async def remember(services: Services, request: Request, to: Place, ts: str) -> 
         await services.store.call("SET", _key(request, to), to.thread_ts or ts, "EX", seconds)
 
 
+async def forget(services: Services, request: Request, to: Place) -> None:
+    """Let the session's next card start a new thread, because the old one was deleted."""
+    await services.store.call("DEL", _key(request, to))
+
+
 def _key(request: Request, to: Place) -> str:
     return f"session-thread:{to.channel}:{request.session}"

@@ -75,7 +75,13 @@ def _check_yes(request: Request, action: RequestAction, context: Context) -> str
     is_open = request.status is Status.PENDING and action.seen == card_version(request)
     may_come = is_open and action.by not in escalation.ineligible(request)
     if isinstance(seat, Refusal) and may_come and request.awaits_rota:
-        raise LookupFailedError("The policy's function does not say who is on call.")
+        if isinstance(check(on_call.as_last_answered(request), action, context), str):
+            raise LookupFailedError("The policy's function does not say who is on call.")
+        text = (
+            "I cannot find out who is on call for {it}, and you were not when I last could, so "
+            "your press did not count. If you are now, press again later."
+        )
+        return refuse(text, request)
     if isinstance(seat, str) and action.by in request.self_named and request.ask.kind == "approval":
         text = (
             "You brought {it} to yourself, so your yes is an override, and needs a reason: "

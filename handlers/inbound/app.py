@@ -131,10 +131,14 @@ async def _apologise_for_message(context: SlackContext, event: Payload) -> None:
 async def _apologise(context: SlackContext, body: Payload) -> None:
     """Tell someone that their press was not stored."""
     apology = context.renderer.message(TRY_AGAIN)
-    if url := body.get("response_url"):
-        await _briefly(context.slack.respond(url, apology))
+    press = payloads.read(payloads.ButtonPress, body)
+    user, place = press.user.id, buttons.place_of(press)
+    if place and place.thread_ts:  # What goes through the URL would land outside the thread.
+        where = {"channel": place.channel, "thread_ts": place.thread_ts}
+        await _briefly(context.slack.call_now("chat.postEphemeral", user=user, **where, **apology))
+    elif press.response_url:
+        await _briefly(context.slack.respond(press.response_url, apology))
     else:
-        user = body["user"]["id"]
         await _briefly(context.slack.call_now("chat.postMessage", channel=user, **apology))
 
 

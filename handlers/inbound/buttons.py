@@ -8,6 +8,7 @@ import re
 from typing import get_args
 
 from bot.approvals.actions import submit
+from bot.approvals.commit import not_found
 from handlers.inbound import history, payloads
 from handlers.inbound.modals import modal_for
 from handlers.inbound.payloads import ButtonPress, MalformedError
@@ -16,7 +17,7 @@ from handlers.slack.context import SlackContext
 from handlers.views import lists, modals
 from store.records.actions import RequestAction, action_of
 from store.records.base import Place
-from store.records.requests import PostedCard
+from store.records.requests import Batch, PostedCard, Request
 from store.records.screens import MODALS, Screen, ShowScreen
 
 _VERBS = (
@@ -54,6 +55,17 @@ async def on_press(context: SlackContext, body: Payload) -> None:
         )
 
 
+def place_of(press: ButtonPress) -> Place | None:
+    """Where the person who pressed is looking; None in a modal or on Home."""
+    container = press.container
+    if not container.channel_id:
+        return None
+    thread_ts = container.thread_ts or (press.message.thread_ts if press.message else None)
+    # A card that has replies names itself as its thread, but they are looking at the channel.
+    is_top_level = thread_ts == container.message_ts
+    return Place(channel=container.channel_id, thread_ts=None if is_top_level else thread_ts)
+
+
 def _action(press: ButtonPress) -> RequestAction:
     """Say who pressed what, and where. The verb is a placeholder."""
     button, container, by = press.actions[0], press.container, press.user.id
@@ -61,15 +73,11 @@ def _action(press: ButtonPress) -> RequestAction:
     named, seen = button.value.split(":")
     if named != subject:
         raise MalformedError("the button's value names another request than its block does")
-    place = copy = None
-    if channel := container.channel_id:
-        thread_ts = container.thread_ts or (press.message.thread_ts if press.message else None)
-        # A card that has replies names itself as its thread, but they are looking at the channel.
-        is_top_level = thread_ts == container.message_ts
-        place = Place(channel=channel, thread_ts=None if is_top_level else thread_ts)
-        if surface in ("card", "batch") and container.message_ts and not container.is_ephemeral:
-            reader = by if detail else None
-            copy = PostedCard(channel=channel, ts=container.message_ts, reader=reader, why=detail)
+    place, copy = place_of(press), None
+    is_posted = container.message_ts and not container.is_ephemeral
+    if place and is_posted and surface in ("card", "batch"):
+        reader = by if detail else None
+        copy = PostedCard(channel=place.channel, ts=container.message_ts, reader=reader, why=detail)
     return RequestAction(
         verb="deny",
         by=by,
@@ -104,6 +112,10 @@ def _turned(show: ShowScreen, name: str, action: RequestAction) -> ShowScreen:
 
 async def _open_screen(context: SlackContext, press: ButtonPress, what: Screen, id: str) -> None:
     """Open the modal at once, as its trigger lasts three seconds, and have the outbox fill it."""
+    if not await context.store.get(Batch if what == "bundle" else Request, id):
+        view = modals.notice(not_found(id).why, context.renderer)
+        await context.slack.call_now("views.open", trigger_id=press.trigger_id, view=view)
+        return
     view = modals.loading(lists.BUNDLE_TITLE if what == "bundle" else "Approvals")
     opened = await context.slack.call_now("views.open", trigger_id=press.trigger_id, view=view)
     await context.services.queue(

@@ -5,7 +5,7 @@ from contextlib import suppress
 from datetime import timedelta
 
 from bot.approvals.actions import submit
-from bot.approvals.commit import not_found
+from bot.approvals.commit import not_found, redraw_pressed
 from bot.approvals.form_checks import refusal_for
 from bot.rules.roster import LookupFailedError
 from bot.rules.step import too_late
@@ -17,6 +17,7 @@ from handlers.slack.client import Payload
 from handlers.slack.context import SlackContext
 from handlers.views import forms, modals
 from handlers.views.blocks import Block
+from store.change import Change
 from store.records.actions import RequestAction
 from store.records.notes import note
 from store.records.requests import Batch, Request, Status
@@ -44,6 +45,8 @@ async def modal_for(context: SlackContext, name: str, action: RequestAction) -> 
         return modals.details(requests, action.subject, page, name)
     request = requests[0]
     if request.status is not Status.PENDING:
+        redraw_pressed(change := Change(), action, Request.table)
+        await context.store.commit(change)
         return modals.notice(too_late(request).why, context.renderer)
     if name in _FORM_VERBS:
         return await _form(context, request, action.evolve(verb=_FORM_VERBS[name]))

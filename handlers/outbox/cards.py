@@ -5,7 +5,7 @@ from bot.approvals.posted_cards import Subject
 from bot.external import session_threads
 from bot.worker import finish
 from handlers.outbox import post_once
-from handlers.slack.client import Payload
+from handlers.slack.client import Payload, SlackRefusedError
 from handlers.slack.context import SlackContext
 from handlers.views import cards, summaries
 from store.change import Lease
@@ -18,15 +18,27 @@ async def post_in_thread(
 ) -> None:
     if not (subject := await posted_cards.load(context.store, table, id)):
         return await finish(context.store, lease)
-    request = subject.owner if isinstance(subject.owner, Request) else None
-    if request:
-        entry = entry.evolve(
-            to=await session_threads.place_for(context.services, request, entry.to)
-        )
-    copy, earlier = await post(context, entry, subject, again=lease.attempt > 1)
-    if request:
-        await session_threads.remember(context.services, request, entry.to, copy.ts)
+    again = lease.attempt > 1
+    if isinstance(subject.owner, Request) and subject.owner.session:
+        copy, earlier = await _post_in_session(context, entry, subject, subject.owner, again=again)
+    else:
+        copy, earlier = await post(context, entry, subject, again=again)
     return await posted_cards.record_copy(context.store, lease, subject, copy, earlier=earlier)
+
+
+async def _post_in_session(
+    context: SlackContext, entry: Post, subject: Subject, request: Request, *, again: bool
+) -> tuple[PostedCard, bool]:
+    to = await session_threads.place_for(context.services, request, entry.to)
+    try:
+        copy, earlier = await post(context, entry.evolve(to=to), subject, again=again)
+    except SlackRefusedError as error:
+        if error.code != post_once.THREAD_DELETED or to == entry.to:
+            raise
+        await session_threads.forget(context.services, request, to)
+        return await _post_in_session(context, entry, subject, request, again=again)
+    await session_threads.remember(context.services, request, to, copy.ts)
+    return copy, earlier
 
 
 async def post(

@@ -40,6 +40,27 @@ async def test_a_sessions_cards_share_a_thread_even_when_asked_at_once(api, worl
     assert note.thread_ts == threads[ours[0]["id"]]
 
 
+async def test_a_session_whose_first_card_was_deleted_starts_a_new_thread(api, world):
+    await api.start(GATES)
+    mine = {"session": "s", "requester": "UANA"}
+    world.slack.delete(await api.card(await api.ask("a", **PUSH, **mine)))
+    await world.settle()
+    for key in "bc":
+        await api.ask(key, **PUSH, **mine)
+        await world.settle()
+    second, third = api.cards()
+    assert third.thread_ts == second.ts
+
+
+async def test_an_approval_that_a_pause_holds_stays_in_its_requesters_lists(api, world):
+    await api.start()
+    await world.command("ada", "pause")
+    request = await api.approved(requester="UANA")
+    assert "Cancel" in (await world.home("ana")).buttons
+    await world.press("ana", await world.command("ana"), "Cancel")
+    assert (await api.read(request))["status"] == "cancelled"
+
+
 async def test_an_approval_in_advance_covers_its_session_and_no_other(api, world):
     await api.start(GATES)
     mine = {"session": "s", "requester": "UANA"}

@@ -3,7 +3,7 @@
 from datetime import timedelta
 
 import pytest
-from agent_framework import Agent, tool
+from agent_framework import Agent, FunctionInvocationContext, tool
 
 from bot.approvals.judging import Judging
 from tests.api.kit import POLICY as API
@@ -128,6 +128,22 @@ async def test_everyone_who_instructed_the_agent_is_a_requester(world):
     assert len(world.effects) == 2
 
 
+async def test_a_tool_and_an_api_caller_learn_of_every_requester(world):
+    @tool(approval_mode="always_require")
+    def ship(context: FunctionInvocationContext) -> str:
+        agents.effect("ship", requesters=context.metadata["approval"]["requesters"])
+        return "shipped"
+
+    async with session() as http:
+        api = Api(world, http)
+        await api.start(agent=named("ops", world, ship))
+        said = await world.say("ana", "is the build green?")
+        await world.say("zed", f"@nodgate {call('ship')}", thread=said)
+        await world.press("ben", world.cards(said)[-1], "Approve")
+        assert world.effects == [("ship", {"requesters": ["UANA", "UZED"]})]
+        assert (await api.ask(requester="UANA"))["requesters"] == ["UANA"]
+
+
 async def test_a_denial_does_not_clear_the_requesters(world):
     said, card = await two_instruct(world, "expire: 1d")
     await world.press("ada", card, "Deny")
@@ -230,6 +246,18 @@ async def test_an_approval_waits_for_the_replica_that_has_its_tool(world):
     await new.kill()
     await world.press("ben", cards[-1], "Approve")
     assert "Not run" in cards[-1].shown
+
+
+async def test_a_replica_without_the_tool_does_not_deny_it_for_want_of_a_rule(world):
+    new = (
+        POLICY + "rules: [{tool: [delete_branch, rotate], action: ask}, {tool: '*', action: deny}]"
+    )
+    await world.start(new, agent=named("ops", world, rotate))
+    card = await world.ask("rotate", key="k")
+    (old := world.folder / "old.yaml").write_text(new.replace(", rotate", ""))
+    await world.start(new, agent=named("ops", world), env={"NODGATE_POLICY": str(old)})
+    await world.press("ben", card, "Approve", via=1)
+    assert world.effects == [("rotate", {"key": "k"})]
 
 
 async def test_a_caller_is_not_told_approved_while_a_pause_waits(world):
