@@ -74,9 +74,8 @@ async def evaluate(
         warning=scrub(ask.warning, secrets),
         invalid=scrub(ask.invalid, secrets),
     )
-    evaluation = Evaluation(
-        ask, terms, masked if secrets or masked != ask.arguments else None, secrets
-    )
+    shown = masked if secrets or masked != ask.arguments else None
+    evaluation = Evaluation(ask, terms, shown, secrets, version=policy.version)
     if ask.invalid or terms.action != "ask":
         return evaluation
     call = _describe(ask, requester, channel, requesters)

@@ -34,6 +34,8 @@ class Evaluation:
     edit: Edit | None = None
     """Set when the ask is that of an edited request, asked again."""
     needs_fresh_look: bool = False
+    version: str = ""
+    """Of the policy, with the files of its functions."""
 
     def answers(self, now: datetime) -> dict[str, CallAnswer]:
         return {
@@ -103,6 +105,7 @@ def audit_shown(step: Step, what: str, by: str | None, evaluation: Evaluation) -
         shown=shown,
         rule=terms.rule,
         policy=terms.policy,
+        version=evaluation.version if evaluation.version != terms.policy else "",
         caller=request.caller,
         requesters=list(request.requesters),
         channel=request.place.channel,

@@ -42,6 +42,8 @@ class Summary:
     """The preview's, if it had one."""
     rule: str = ""
     policy: str = ""
+    version: str = ""
+    """Of the policy, where that is more than its hash."""
     edited_by: list[str] = field(default_factory=list)
     approvals: list[Approval] = field(default_factory=list)
     status: str = "pending"
@@ -97,6 +99,7 @@ def _apply(summary: Summary, event: AuditEvent) -> None:
         summary.title = str(_object(shown.get("preview")).get("title") or "")
         summary.rule = text_of(event, "rule") or summary.rule
         summary.policy = text_of(event, "policy") or summary.policy
+        summary.version = text_of(event, "version")
         if event.event != OPENED:
             summary.approvals = []  # They were given for something else.
             summary.status, summary.decision, summary.ended_at = "pending", None, None

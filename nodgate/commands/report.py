@@ -119,7 +119,7 @@ def _row(summary: Summary) -> dict[str, Any]:
         "result": summary.result,
         "ended_at": _iso(summary.ended_at),
         "rule": summary.rule,
-        "policy": summary.policy,
+        "policy": summary.version or summary.policy,
     }
 
 

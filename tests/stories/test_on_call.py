@@ -1,8 +1,11 @@
 """A `call:` function is a rota, whose answer changes while a request waits."""
 
+import json
 from datetime import timedelta
 
 import pytest
+
+from tests.support.world import call
 
 POLICY = """
 admins: [UADA]
@@ -85,6 +88,47 @@ async def test_while_the_rota_fails_an_approve_waits_and_it_escalates(world, rot
     await world.store.advance(timedelta(seconds=31))
     await world.settle()
     assert len(world.effects) == runs
+
+
+async def test_while_the_rota_fails_a_strangers_approve_is_not_kept(world, rota):
+    await world.start(POLICY)
+    card = await world.ask()
+    rota.unlink()
+    await world.advance(minutes=3)
+    await world.press("cy", card, "Approve")
+    assert "press again later" in world.told("cy")
+    rota.write_text("UCY")
+    await world.advance(minutes=1)
+    assert (len(world.dm_cards("cy")), world.effects) == (1, [])
+
+
+async def test_a_form_opens_for_whoever_has_come_on_call(world, rota):
+    await world.start(POLICY)
+    card = await world.ask()
+    rota.write_text("UCY")
+    await world.advance(minutes=3)
+    await world.press("cy", card, "Deny with reason…")
+    await world.submit("cy", {"Reason": "not tonight"})
+    assert "Denied" in card.shown
+
+
+async def test_a_hidden_card_opens_for_whoever_has_come_on_call(world, rota):
+    world.slack.add_person("eve", external=True)
+    world.slack.add_channel("joint", ["ana", "cy", "eve"], shared=True)
+    await world.start(POLICY)
+    said = await world.say("ana", call("delete_branch", name="old"), channel="joint")
+    rota.write_text("UCY")
+    await world.advance(minutes=3)
+    await world.press("cy", world.cards(said)[0], "Open details")
+    assert "Approve" in world.slack.modal("cy").buttons
+
+
+async def test_a_report_names_the_version_with_its_functions(world, rota):
+    replica = await world.start(POLICY)
+    await world.press("ben", await world.ask(), "Approve")
+    _, rows, _ = await world.cli("report", "--format", "jsonl")
+    policy = replica.server.context.services.policy
+    assert json.loads(rows)["policy"] == policy.version != policy.hash
 
 
 @pytest.mark.parametrize("approved_first", [False, True])
