@@ -178,7 +178,8 @@ def notify_approvers(step: Step, roster: Roster, why: Why, *, since: int | None 
     if short and not before.stranded:
         return _strand(step, roster)
     if climbed and risen:
-        cause = "could not reach enough approvers" if request.rung > before.rung else "still waits"
+        too_few = request.rung > before.rung
+        cause = "could not reach enough approvers" if too_few else "had no answer in time"
         cause = "has approvers who are all away" if all_away else cause
         text = "{it} {cause}, so it has gone up to {who}."
         return step.announce_once(note(text, it=label(request), cause=cause, who=risen))

@@ -25,7 +25,9 @@ async def test_silence_brings_reminders_each_rung_the_admins_and_expiry(world):
     assert pings(world, "ben", "lead", "ada") == [3, 1, 0]
     assert "escalated to you" in world.dm_cards("lead")[0].shown
     assert "Waiting for Ben, Cy and Lead · escalated" in card.shown
-    assert world.thread(card)[-1].shown.endswith("still waits, so it has gone up to Lead.")
+    assert world.thread(card)[-1].shown.endswith(
+        "had no answer in time, so it has gone up to Lead."
+    )
 
     await world.advance(hours=1)
     assert world.dm_cards("ada")[0].buttons[:2] == ["Approve", "Deny"]
