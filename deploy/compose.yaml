@@ -5,7 +5,10 @@ name: nodgate
 
 services:
   bot:
-    build: ..
+    build:
+      context: ..
+      args:
+        PACKAGES: ${PACKAGES:-agent-framework-openai}
     env_file: ${APP:?Set APP to the folder with your approvals.yaml and .env}/.env
     environment:
       REDIS_URL: redis://redis:6379/0

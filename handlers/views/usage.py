@@ -22,7 +22,7 @@ $command pause [REASON]          start no gated tool
 $command resume
 $command policy                  which version of the policy is in force
 
-In a thread, write "reset" to make the agent forget it."""
+In a thread, mention me with "reset" to make the agent forget it."""
 
 
 def help_message(renderer: Renderer) -> Block:

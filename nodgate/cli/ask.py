@@ -20,7 +20,7 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print the API's answer.")]
 
 
 def ask(
-    tool: Annotated[str, typer.Argument(metavar="TOOL", help="One of the policy's api_tools.")],
+    tool: Annotated[str, typer.Argument(metavar="TOOL", help="A tool that the policy knows.")],
     command: Annotated[
         list[str] | None,
         typer.Argument(metavar="[-- COMMAND]", help="Run once if approved. Implies --wait."),
