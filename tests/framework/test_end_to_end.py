@@ -207,6 +207,18 @@ async def test_consent_link_is_private_and_other_requests_are_reported(world):
     await assert_usable(world, card)
 
 
+async def test_only_the_requester_can_consent_even_when_away(world):
+    await start(world, "consenting")
+    await world.command("ana", "away until tomorrow @zed")
+    card = await card_for(world, "calendar")
+    assert world.dm_cards("zed") == []
+    for who in ("zed", "ada"):
+        await world.press(who, card, "Continue")
+        assert "Continue" in card.buttons
+    await world.press("ana", card, "Continue")
+    assert "has signed in" in world.thread(card)[-1].shown
+
+
 @pytest.mark.slow
 async def test_history_kept_by_the_provider_resumes_and_then_expires(world, effects, openai):
     await start(world, "stored")

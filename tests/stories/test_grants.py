@@ -47,6 +47,14 @@ async def test_a_grant_is_never_wider_than_it_was_given(world, wider):
     assert len(world.effects) == 1
 
 
+async def test_a_grant_lives_as_long_as_its_own_rule_is_unchanged(world):
+    card = await grant(world)
+    await world.restart(policy=GRANTING + "\n  - {tool: migrate, approvers: ULEAD}")
+    assert "Approved in advance" in (await again(world, card)).shown
+    await world.restart(policy=GRANTING.replace("grant: 1h", "grant: 2h"))
+    assert "Approve" in (await again(world, card, name="third")).buttons
+
+
 async def test_a_grant_is_listed_and_can_be_revoked(world):
     card = await grant(world)
     assert "No approvals" in (await world.command("zed", "grants")).shown

@@ -5,6 +5,7 @@ from datetime import timedelta
 
 import pytest
 
+from handlers.slack import directory
 from nodgate.sandbox import RateLimits
 from store.change import Change
 from store.records.base import Place
@@ -190,3 +191,16 @@ async def test_a_backlog_becomes_one_message_with_a_count_and_a_way_in(world):
     assert "7 requests needed your answer" in digest.shown
     await world.press("ben", digest, "Show what waits")
     assert "Pending requests: 8" in world.told("ben")
+
+
+async def test_groups_are_refreshed_with_nobody_waiting_for_it(world, monkeypatch):
+    monkeypatch.setattr(directory, "REFRESH_EVERY", timedelta(milliseconds=20))
+    replica = await world.start()
+    await world.ask()
+    world.slack.groups["oncall"].members = ["zed"]
+    known = replica.server.context.services.rosters
+
+    async def has_changed():
+        return await known(cached_only=True).apply(lambda r: r.members(["@oncall"]) == {"UZED"})
+
+    assert await world.eventually(has_changed)
