@@ -80,10 +80,10 @@ async def listening(server):
 
 
 @asynccontextmanager
-async def connected(url, name, era):
+async def connected(url, name, era, **options):
     async with (
         httpx2.AsyncClient(headers={"Authorization": f"Bearer {CLIENTS[name]}"}) as http,
-        Client(streamable_http_client(url, http_client=http), mode=era) as client,
+        Client(streamable_http_client(url, http_client=http), mode=era, **options) as client,
     ):
         yield client
 

@@ -23,6 +23,7 @@ from nodgate.client import ClientError
 from nodgate.client.connection import Connection
 from nodgate.client.shapes import Json
 from nodgate.commands.mcp.gate import Gate
+from nodgate.commands.mcp.subscriptions import Subscriptions
 from nodgate.commands.mcp.upstream import Upstream, transport_to
 from nodgate.commands.terminal import say
 from store.errors import NodgateError
@@ -84,6 +85,7 @@ def build(upstream: Upstream, gate: Gate, tokens: TokenVerifier | None = None) -
         identity="upstream",
         provider_error_strategy="raise",
         dereference_schemas=False,
+        middleware=[Subscriptions(upstream)],
     )
     proxy.add_middleware(gate)
 

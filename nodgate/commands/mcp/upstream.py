@@ -4,6 +4,7 @@ import asyncio
 import os
 import shutil
 import string
+from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import timedelta
@@ -22,6 +23,7 @@ from fastmcp.server.providers.proxy import ProxyClient, StatefulProxyClient
 from mcp import MCPError
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
+from nodgate.commands.mcp.changes import Changes
 from store.errors import NodgateError
 
 _TO_ANSWER_A_PING = timedelta(seconds=5)
@@ -33,9 +35,33 @@ class Upstream:
     def __init__(self, transport: ClientTransport) -> None:
         self._transport = transport
         self._kept: dict[str, ProxyClient[Any]] = {}
+        self._changes: defaultdict[str, Changes] = defaultdict(Changes)
 
     async def client(self) -> ProxyClient[Any]:
         """Give the connection for the request under way, or a new one if the server lost it."""
+        name, mode = self._choose()
+        kept = self._kept.get(name)
+        if kept and not await _is_alive(kept) and self._kept.get(name) is kept:
+            del self._kept[name]
+            with suppress(Exception):
+                await kept.close()  # type: ignore[no-untyped-call]
+        if name not in self._kept:
+            changes = self._changes[name]
+            # A client's headers stay here: its token is not for the server.
+            self._kept[name] = changes.client = StatefulProxyClient(
+                self._transport,
+                mode=mode,
+                forward_incoming_headers=False,
+                message_handler=changes.deliver,
+            )
+        return self._kept[name]
+
+    def changes(self) -> Changes:
+        """Give the subscribers on the connection for the request under way."""
+        return self._changes[self._choose()[0]]
+
+    def _choose(self) -> tuple[str, str]:
+        """Name the connection for the request under way, and say how it is to negotiate."""
         token, request = get_access_token(), get_context().request_context
         # An old client gets the era that it would get without the gate. A new one gets the newest
         # that the server speaks, and so does a command that clients of both eras may share.
@@ -43,19 +69,11 @@ class Upstream:
         is_new = request is not None and request.protocol_version in MODERN_PROTOCOL_VERSIONS
         mode = "auto" if is_new or (is_command and token) else "legacy"
         name = "" if is_command else f"{mode} {token.client_id if token else ''}"
-        kept = self._kept.get(name)
-        if kept and not await _is_alive(kept) and self._kept.get(name) is kept:
-            del self._kept[name]
-            with suppress(Exception):
-                await kept.close()  # type: ignore[no-untyped-call]
-        if name not in self._kept:
-            # A client's headers stay here: its token is not for the server.
-            self._kept[name] = StatefulProxyClient(
-                self._transport, mode=mode, forward_incoming_headers=False
-            )
-        return self._kept[name]
+        return name, mode
 
     async def close(self) -> None:
+        for changes in list(self._changes.values()):
+            await changes.close()
         for kept in list(self._kept.values()):
             with suppress(Exception):
                 await kept.close()  # type: ignore[no-untyped-call]
