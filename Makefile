@@ -17,6 +17,7 @@ test: $(VENV)/.has-requirements-dev
 	@scripts/need git redis chromium promtool
 	@scripts/need valkey || echo "Going on without Valkey."
 	@scripts/need actionlint || echo "Going on without actionlint."
+	@scripts/need mcp-inspector || echo "Going on without the MCP Inspector."
 	$(BIN)/pytest -n auto $(ARGS)
 
 quick: $(VENV)/.has-requirements-dev
