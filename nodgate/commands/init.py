@@ -53,6 +53,9 @@ def write_project(settings: Settings, url: str | None, *, ask: bool) -> None:
     is_new = not (has_policy or has_env)
     key = settings.nodgate_signing_key or (secrets.token_urlsafe(32) if is_new else "")
     files = _starters(admin, env | {"NODGATE_SIGNING_KEY": key}, is_alone=is_alone)
+    if "nodgate_command" in settings.model_fields_set:
+        command = settings.nodgate_command
+        files[".env"] += f"\n# As in slack-manifest.json\nNODGATE_COMMAND={command}\n"
     files["slack-manifest.json"] = json.dumps(app, indent=2) + "\n"
     _write({name: text.encode() for name, text in files.items()} | deployment_files(Path.cwd()))
     if missing := _not_ignored():

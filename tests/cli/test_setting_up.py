@@ -80,6 +80,12 @@ async def test_init_links_to_the_filled_in_form_and_gives_a_running_bot_no_new_k
     assert dotenv_values(world.folder / ".env")["NODGATE_SIGNING_KEY"] == ""
 
 
+async def test_init_keeps_its_slash_command_in_the_manifest_and_in_env(world):
+    await world.cli("init", NODGATE_COMMAND="/payments")
+    assert '"/payments"' in (world.folder / "slack-manifest.json").read_text()
+    assert dotenv_values(world.folder / ".env")["NODGATE_COMMAND"] == "/payments"
+
+
 async def test_init_refuses_an_org_wide_token_by_name(world, monkeypatch):
     monkeypatch.chdir(world.folder)
     world.slack.org_wide = True
