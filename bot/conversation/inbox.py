@@ -8,7 +8,7 @@ from bot.approvals import ordering
 from bot.approvals.commit import add_step
 from bot.approvals.evaluate import current_fingerprint, evaluate_again
 from bot.approvals.open_requests import open_batch
-from bot.conversation import api_runs, context, late_mentions, stops
+from bot.conversation import api_runs, late_mentions, stops
 from bot.conversation.incoming import Incoming
 from bot.conversation.slack_threads import activity_of
 from bot.conversation.turn_end import automatic_after, clear_held_notices
@@ -112,18 +112,10 @@ async def _wake(
     ):
         await _ask_again(services, lease, thread, moved)
     else:
-        thread = await _with_answers(services, thread, requests)
+        thread = requesters.with_answers(thread, requests, activity.stops)
         await TurnAttempt(
             services, lease, thread, session, activity, pause, requests=requests
         ).run()
-
-
-async def _with_answers(services: Services, thread: Thread, requests: list[Request]) -> Thread:
-    answered = requesters.with_answers(thread, requests)
-    if answered.requester == thread.requester:
-        return answered
-    speaker = await context.speaker_of(services, answered.requester)
-    return answered.evolve(speaker=speaker, sender="")
 
 
 async def _facts_moved(services: Services, request: Request) -> bool:

@@ -6,6 +6,7 @@ may be what led to the next call.
 
 from collections.abc import Sequence
 
+from store.records.activity import Stop, order
 from store.records.requests import Request, Requester
 from store.records.threads import Thread
 
@@ -25,27 +26,42 @@ def instructed(thread: Thread, by: str | None, words: str) -> Thread:
     )
 
 
-def with_answers(thread: Thread, settled: Sequence[Request]) -> Thread:
-    """The thread with each answer to a text question as an instruction, also one from a form."""
+def with_answers(thread: Thread, settled: Sequence[Request], stops: Sequence[Stop]) -> Thread:
+    """The thread with everyone as a requester who answered a text question in its form.
+
+    The run is still its `requester`'s, so nobody is replaced. A stop that someone wrote before
+    their answer made them a requester did not count, and must not now.
+    """
     for request in settled:
-        words = str((request.reply or {}).get("answer") or "")
-        if words and request.ask.takes_text and request.decision:
-            for by in request.decision.by:
-                thread = instructed(thread, by, words)
+        if not (request.decision and (words := _text_answer(request))):
+            continue
+        new = [by for by in request.decision.by if by not in thread.requesters]
+        answered_at = request.decision.at.timestamp()
+        idle = [stop.ts for stop in stops if stop.by in new and order(stop.ts) < answered_at]
+        thread = thread.evolve(
+            earlier=(*thread.earlier, *(Requester(user=by, words=words) for by in new)),
+            spent_stops=(*thread.spent_stops, *idle),
+        )
     return thread
+
+
+def _text_answer(request: Request) -> str:
+    return str((request.reply or {}).get("answer") or "") if request.ask.takes_text else ""
 
 
 def answered(thread: Thread, ended: Sequence[Request]) -> Thread:
     """The thread once the agent has been told how these requests ended.
 
-    A reason, an answer or an edit is text that it reads, like any other.
+    A reason, an answer or an edit is text that it reads, like any other. What an answer asks for
+    has not been approved yet, so the list of requesters goes on past the next instruction.
     """
     authors = [one.edit.by for one in ended if one.edit]
     for request in ended:
         if request.decision and (request.decision.reason or request.reply):
             authors += request.decision.by
+    approved = thread.approved or any(one.is_approved_by_a_person for one in ended)
     return thread.evolve(
-        approved=thread.approved or any(one.is_approved_by_a_person for one in ended),
+        approved=approved and not any(map(_text_answer, ended)),
         heard_from=tuple(dict.fromkeys((*thread.heard_from, *authors))),
     )
 
