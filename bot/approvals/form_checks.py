@@ -24,7 +24,7 @@ async def refusal_for(
         step = escalation.advance(Step.of(request, services.store.clock()), roster)
         if action.verb == "deny":
             return votes.deny(step, action, judging.context(roster))
-        check = votes.check_edit if action.verb == "edit" else votes.check
+        check = votes.check_edit if action.verb == "edit" else votes.check_yes
         return check(step.request, action, judging.context(roster))
 
     if not isinstance(verdict := await judging.rosters.apply(judge), Refusal):

@@ -11,7 +11,7 @@ from functools import partial
 from bot.approvals import posted_cards
 from bot.approvals.on_call import load_fresh
 from bot.pages import GrantPage, GrantRow, Home, Page, Row
-from bot.rules import votes
+from bot.rules import on_call, votes
 from bot.rules.admin import ADMINS_ONLY
 from bot.rules.roster import LookupFailedError, Roster, is_user_id
 from bot.services import Services
@@ -221,8 +221,9 @@ class UserQueries:
         }
 
     async def _row(self, request: Request) -> Row:
+        known = on_call.as_last_answered(request) if request.called else request
         try:
-            seat = await self._rosters.apply(partial(votes.votes_for_whom, request, self._user))
+            seat = await self._rosters.apply(partial(votes.votes_for_whom, known, self._user))
             may_answer = seat is not None
         except LookupFailedError:
             may_answer = self._user in request.asked

@@ -70,7 +70,8 @@ def check(request: Request, action: RequestAction, context: Context) -> str | Re
     return refuse(text, request, who=request.asked)
 
 
-def _check_yes(request: Request, action: RequestAction, context: Context) -> str | Refusal:
+def check_yes(request: Request, action: RequestAction, context: Context) -> str | Refusal:
+    """Like `check`, for a yes or an answer. Raises LookupFailedError if it must wait."""
     seat = check(request, action, context)
     is_open = request.status is Status.PENDING and action.seen == card_version(request)
     may_come = is_open and action.by not in escalation.ineligible(request)
@@ -93,7 +94,7 @@ def _check_yes(request: Request, action: RequestAction, context: Context) -> str
 
 def approve(step: Step, action: RequestAction, context: Context) -> Step | Refusal:
     request = step.request
-    if isinstance(seat := _check_yes(request, action, context), Refusal):
+    if isinstance(seat := check_yes(request, action, context), Refusal):
         return seat
     if request.ask.kind == "question" and action.arguments is None:
         return refuse("{it} is a question. Press Answer on its card.", request)
@@ -133,7 +134,7 @@ def deny(step: Step, action: RequestAction, context: Context) -> Step | Refusal:
 
 
 def check_edit(request: Request, action: RequestAction, context: Context) -> Refusal | None:
-    if isinstance(seat := _check_yes(request, action, context), Refusal):
+    if isinstance(seat := check_yes(request, action, context), Refusal):
         return seat
     return None if request.terms.edit else refuse("The rule for {it} allows no edits.", request)
 

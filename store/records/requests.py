@@ -305,7 +305,8 @@ class Request(Record):
             stage = self.current
             rungs = (who for rung in stage.ladder[: self.rung] for who in rung.to)
             people = (*stage.approvers, *stage.silent, *rungs, *self.asked, *self.covered)
-            names += [waiting_for(who) for who in people]
+            last_named = (who for to in self.called.values() if to.failing for who in to.principals)
+            names += [waiting_for(who) for who in (*people, *last_named)]
             names += [asked_by(who) for who in self.requesters]
             names += [OVERDUE] if self.rung or self.stranded else []
         indexes = dict.fromkeys(names, micros(self.opened_at))

@@ -5,6 +5,7 @@ from datetime import timedelta
 
 import pytest
 
+from tests.stories.test_answers_by_button import writer
 from tests.support.world import call
 
 POLICY = """
@@ -100,6 +101,18 @@ async def test_while_the_rota_fails_a_strangers_approve_is_not_kept(world, rota)
     rota.write_text("UCY")
     await world.advance(minutes=1)
     assert (len(world.dm_cards("cy")), world.effects) == (1, [])
+
+
+async def test_while_the_rota_fails_its_last_people_keep_their_forms_and_lists(world, rota):
+    asks_rota = 'rules: [{tool: writer, approvers: {call: "rota.py:now"}}]'
+    await world.start(POLICY + asks_rota, agent=writer(world))
+    said = await world.say("ana", "write a notice")
+    rota.unlink()
+    await world.advance(minutes=3)
+    await world.press("ben", world.cards(said)[-1], "Answer")
+    assert "not among those" not in world.slack.modal("ben").shown
+    await world.slack.close_modal("ben")
+    assert "Deny" in (await world.command("ben")).buttons
 
 
 async def test_a_form_opens_for_whoever_has_come_on_call(world, rota):
