@@ -4,7 +4,6 @@ import asyncio
 from collections.abc import Callable
 from functools import partial
 
-from bot import replicas
 from bot.approvals import ordering
 from bot.approvals.commit import not_found, redraw_pressed
 from bot.approvals.evaluate import current_denial, evaluate_again
@@ -17,7 +16,6 @@ from bot.rules.execution import canonical_json
 from bot.rules.roster import Roster
 from bot.rules.step import Context, Refusal, Step, refuse
 from bot.runner import InvalidArgumentsError
-from bot.services import Services
 from store.errors import ConflictError
 from store.records.actions import (
     Action,
@@ -146,24 +144,12 @@ async def _apply(judging: Judging, loaded: Step, rule: Rule, action: RequestActi
         return step, rule(step, action, judging.context(roster))
 
     request = loaded.request
-    denial = await _denial(judging.services, request)
+    denial = await current_denial(judging.services, request)
     timed, result = await judging.rosters.apply(judge)
     step = timed if isinstance(result, Refusal) else result
     if step.request != request or step.events:
         judging.add(step)
     return result if isinstance(result, Refusal) else result.said
-
-
-async def _denial(services: Services, request: Request) -> str:
-    """Why today's policy denies a request, unless that is for another replica to say.
-
-    In a rolling deploy, one that lacks a new tool also lacks the rule for it.
-    """
-    denial = current_denial(services.policy, request)
-    if denial and request.has_agent:
-        approved = request.evolve(status=Status.APPROVED)
-        return "" if await replicas.suits_another(services, [approved]) else denial
-    return denial
 
 
 async def _rule_for_edit(judging: Judging, loaded: Step, action: RequestAction) -> Rule:

@@ -9,9 +9,11 @@ from typing import Any
 import structlog
 
 from bot import usercode
+from bot.approvals.policy_versions import is_behind
 from bot.policy.model import Policy, all_requesters
 from bot.rules.opening import Evaluation
 from bot.rules.redaction import mask, named_values, scrub, secrets_of
+from bot.services import Services
 from store.records.asks import Arguments, Ask
 from store.records.requests import Preview, Request
 from store.records.terms import CALL_PREFIX, Stage, Terms
@@ -111,13 +113,17 @@ async def current_answers(policy: Policy, request: Request, calls: Iterable[str]
     return (await _ask_who(policy, calls, call, secrets_of(request)))[0]
 
 
-def current_denial(policy: Policy, request: Request) -> str:
-    """Why today's policy denies a request that an earlier one let wait; empty if it does not."""
+async def current_denial(services: Services, request: Request) -> str:
+    """Why today's policy denies a request that an earlier one let wait; empty if it does not.
+
+    In a rolling deploy it may be this replica's policy that is the earlier one.
+    """
+    policy = services.policy
     if request.ask.kind != "approval" or request.terms.policy == policy.hash:
         return ""
     where = request.place.channel
     terms = _terms(policy, request.ask, request.requester, where, request.requesters)
-    if terms.action != "deny":
+    if terms.action != "deny" or await is_behind(services, request.terms.policy):
         return ""
     return f"The policy has changed, and now denies it ({terms.rule}). {terms.reason}"
 

@@ -96,7 +96,7 @@ class StoredJournal:
             elif pause.by:
                 raise PausedError
             else:
-                denial = current_denial(self._services.policy, request)
+                denial = await current_denial(self._services, request)
                 step = execution.start(step, arguments, fingerprint, denial)
             starting = step.request.status is Status.RUNNING
             change = Change(lease=self._lease, durable=starting)

@@ -40,6 +40,14 @@ async def status(store: Store) -> PolicyStatus:
     return PolicyStatus(dict(versions.most_common()), await load_state(store))
 
 
+async def is_behind(services: Services, hash: str) -> bool:
+    """Whether a live replica has the policy with this hash, and it came in after our own."""
+    if services.live.recorded != services.policy.version:
+        return False
+    now = await status(services.store)
+    return now.state.in_force.partition("-")[0] == hash and now.state.in_force in now.versions
+
+
 async def record_version(store: Store, policy: Policy) -> None:
     """Store the policy's text, and audit it if another version was in force before."""
 

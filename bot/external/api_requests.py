@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from datetime import timedelta
+from functools import partial
 
 from bot.approvals import ordering
 from bot.approvals.commit import add_step, new_id, update_request
@@ -23,7 +24,7 @@ from store.records.base import Place
 from store.records.pause import Pause
 from store.records.requests import Request, Status, of_caller
 from store.retries import retry_on_conflict
-from store.snapshot import PAUSE, Snapshot
+from store.snapshot import PAUSE, Key, Snapshot
 from store.text import storable
 
 _TIES = 50
@@ -131,14 +132,21 @@ async def load(store: Store, caller: str, id: str) -> tuple[Request, Pause, Snap
 
 
 async def page(
-    store: Store, caller: str, status: Status | None, after: tuple[int, str] | None, count: int
+    services: Services,
+    caller: str,
+    status: Status | None,
+    after: tuple[int, str] | None,
+    count: int,
 ) -> tuple[Snapshot, tuple[int, str] | None]:
     """Load the caller's next requests, oldest first, and the pause; and say where more begin."""
-    start = after[0] if after else None
+    store, start = services.store, after[0] if after else None
     listed = await store.page([of_caller(caller, status)], start=start, count=count + _TIES)
     rows = [(score, id) for id, score in listed if not after or (score, id) > after]
     ids = [id for _, id in rows[:count]]
-    found = await store.load(PAUSE, *((Request, id) for id in ids), *ordering.keys(*ids))
+    keys: list[Key] = [PAUSE, *((Request, id) for id in ids), *ordering.keys(*ids)]
+    found = await store.load(*keys)
+    if any([await stop_if_denied(services, request) for request in found.all(Request)]):
+        found = await store.load(*keys)
     return found, rows[count - 1] if len(rows) > count else None
 
 
@@ -147,12 +155,9 @@ async def stop_if_denied(services: Services, request: Request) -> bool:
     is_open = request.status is Status.APPROVED and not request.has_agent
     if not is_open or request.is_past_deadline(services.store.clock()):
         return False
-    if not (denial := current_denial(services.policy, request)):
+    if not (denial := await current_denial(services, request)):
         return False
-
-    def rule(step: Step) -> Step:
-        return execution.not_run(step, denial) if step.request.status is Status.APPROVED else step
-
+    rule = partial(execution.deny_unclaimed, denial=denial)
     await update_request(services.store, request.id, rule, services.limits.retention)
     return True
 
@@ -179,7 +184,7 @@ async def claim(services: Services, caller: str, id: str, claimant: str, span: t
             fingerprint = await current_fingerprint(services.policy, request)
             found = await services.store.load()  # The user's function may have taken a while.
         paused, before = bool(pause.by), Step.of(request, found.now)
-        denial = current_denial(services.policy, request)
+        denial = await current_denial(services, request)
         step = claims.claim(before, claimant, span, fingerprint, paused=paused, denial=denial)
         if isinstance(step, Refusal):
             held = claims.standing(request, found.now, paused=paused) == claims.PAUSED

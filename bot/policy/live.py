@@ -10,3 +10,5 @@ class LivePolicy:
     """Holds the current policy. A reload replaces it whole, so a reader never sees a mixture."""
 
     current: Policy
+    recorded: str = ""
+    """The last version of which this replica has told Redis."""

@@ -58,6 +58,13 @@ def not_run(step: Step, cause: str) -> Step:
     return _end(step, Status.NOT_RUN, cause).announce_once(text)
 
 
+def deny_unclaimed(step: Step, denial: str) -> Step:
+    """End an approval that no API caller has claimed. One may have gone ahead all the same."""
+    if step.request.status is not Status.APPROVED:
+        return step
+    return _end(step, Status.NOT_RUN, f"Never claimed, and no longer to be used. {denial}")
+
+
 def miss_deadline(step: Step) -> Step:
     """End an approval whose deadline has passed.
 

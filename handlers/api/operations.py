@@ -55,11 +55,9 @@ async def list_requests(call: Call, query: inputs.Listing) -> Reply:
     score, _, id = (query.after or "").partition(".")
     after = (int(score), id) if query.after else None
     found, last = await api_requests.page(
-        call.services.store, call.caller, query.status, after, query.limit
+        call.services, call.caller, query.status, after, query.limit
     )
     wanted = [request for request in found.all(Request) if request.key.startswith(query.key_prefix)]
-    if any([await api_requests.stop_if_denied(call.services, request) for request in wanted]):
-        return await list_requests(call, query)
     states = [outputs.request_state(request, found) for request in wanted]
     return 200, RequestList(requests=states, next=f"{last[0]}.{last[1]}" if last else None)
 

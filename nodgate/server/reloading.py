@@ -145,9 +145,13 @@ class Reloader:
     def _report_in_force(self) -> None:
         self._was_refused = False
         self._reports += [
-            partial(policy_versions.record_version, self._context.store, self._services.policy),
+            partial(self._record, self._services.policy),
             partial(policy_versions.report_gone, self._services, self._gone),
         ]
+
+    async def _record(self, policy: Policy) -> None:
+        await policy_versions.record_version(self._context.store, policy)
+        self._services.live.recorded = policy.version
 
     async def _send_reports(self) -> None:
         """Send what can be sent. The rest waits until Redis and Slack answer again."""

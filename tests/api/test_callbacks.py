@@ -66,7 +66,21 @@ async def test_nor_is_it_listed_as_approved(api, world):
     await api.start()
     await api.approved()
     await world.restart(policy=FROZEN)
-    assert (await api.call("GET", "/v1/requests?status=approved"))["requests"] == []
+    [listed] = (await api.call("GET", "/v1/requests"))["requests"]
+    await world.settle()
+    assert (listed["status"], "Never claimed" in (await api.card()).shown) == ("not_run", True)
+
+
+async def test_a_replica_that_is_behind_takes_no_approval_away(api, world):
+    new = "admins: UBEN\napi_tools: [deploy]\nrules: [{tool: deploy}, {tool: '*', action: deny}]"
+    (old := world.folder / "old.yaml").write_text(new.replace("deploy", "build"))
+    await api.start(new, env={"NODGATE_POLICY": str(old)})
+    await api.start(new)
+    request = await api.ask()
+    await world.press("ben", await api.card(request), "Approve", via=0)
+    assert (await api.read(request, replica=0))["status"] == "approved"
+    await world.replicas.pop().kill()  # The deploy is rolled back.
+    assert (await api.read(request))["status"] == "not_run"
 
 
 async def test_a_receiver_that_hangs_holds_up_no_card(api, world, receiver):

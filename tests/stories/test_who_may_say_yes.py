@@ -252,10 +252,11 @@ async def test_a_replica_without_the_tool_does_not_deny_it_for_want_of_a_rule(wo
     new = (
         POLICY + "rules: [{tool: [delete_branch, rotate], action: ask}, {tool: '*', action: deny}]"
     )
+    (old := world.folder / "old.yaml").write_text(new.replace(", rotate", ""))
     await world.start(new, agent=named("ops", world, rotate))
     card = await world.ask("rotate", key="k")
-    (old := world.folder / "old.yaml").write_text(new.replace(", rotate", ""))
     await world.start(new, agent=named("ops", world), env={"NODGATE_POLICY": str(old)})
+    await world.start(new, agent=named("ops", world, rotate))  # The deploy goes on.
     await world.press("ben", card, "Approve", via=1)
     assert world.effects == [("rotate", {"key": "k"})]
 
