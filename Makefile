@@ -31,7 +31,7 @@ lint: $(VENV)/.has-requirements-dev
 	$(BIN)/lint-imports
 
 # The agent tests on other versions of Agent Framework. ARGS=1.21 picks one.
-frameworks:
+frameworks: | $(BIN)/uv
 	@scripts/need git redis
 	scripts/frameworks $(PYTHON) $(ARGS)
 
@@ -48,20 +48,27 @@ bench: $(VENV)/.has-requirements-dev .venv-agno/.has-agno
 	@scripts/need redis
 	$(BIN)/python -m benchmarks --peer .venv-agno/bin/python $(ARGS)
 
-.venv-agno/.has-agno:
-	@scripts/make-venv $(PYTHON) .venv-agno
-	.venv-agno/bin/pip install --quiet 'agno[os,slack,sqlite]==3.1.10' aiohttp
+.venv-agno/.has-agno: | $(BIN)/uv
+	$(BIN)/uv venv --quiet --allow-existing --python $(PYTHON) .venv-agno
+	$(BIN)/uv pip install --quiet --python .venv-agno 'agno[os,slack,sqlite]==3.1.10' aiohttp
 	@touch $@
 
 # Keeps the locked versions where it can; ARGS=--upgrade takes the newest.
-lock: | $(BIN)/pip
-	@command -v uv >/dev/null || $(BIN)/pip install --quiet uv
+lock: | $(BIN)/uv
 	scripts/lock $(ARGS)
 
 $(BIN)/pip:
 	@scripts/make-venv $(PYTHON) $(VENV)
 
-$(VENV)/.has-%: %.txt pyproject.toml | $(BIN)/pip
+$(BIN)/uv: | $(BIN)/pip
+	$(BIN)/pip install --quiet --constraint requirements-dev.txt uv
+
+$(VENV)/.has-requirements-run: requirements-run.txt pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --requirement $<
 	$(BIN)/pip install --quiet --no-deps --editable .
+	@touch $@
+
+# pip takes minutes over this many packages.
+$(VENV)/.has-requirements-dev: requirements-dev.txt pyproject.toml | $(BIN)/uv
+	$(BIN)/uv pip install --quiet --python $(VENV) --requirements $< --editable .
 	@touch $@
