@@ -5,6 +5,8 @@ BIN := $(VENV)/bin
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 # The tests start many processes, each of which would otherwise compile all that it imports.
 unexport PYTHONDONTWRITEBYTECODE
+# One more than there are cores, since the tests often wait.
+WORKERS ?= $(shell expr $$(getconf _NPROCESSORS_ONLN) + 1)
 
 .PHONY: demo test quick lint lock chaos bench frameworks installs
 
@@ -18,11 +20,11 @@ test: $(VENV)/.has-requirements-dev
 	@scripts/need valkey || echo "Going on without Valkey."
 	@scripts/need actionlint || echo "Going on without actionlint."
 	@scripts/need mcp-inspector || echo "Going on without the MCP Inspector."
-	$(BIN)/pytest -n auto $(ARGS)
+	$(BIN)/pytest -n $(WORKERS) --dist worksteal $(ARGS)
 
 quick: $(VENV)/.has-requirements-dev
 	@scripts/need redis
-	$(BIN)/pytest -n 3 -m "not slow" $(ARGS)
+	$(BIN)/pytest -n $(WORKERS) -m "not slow" $(ARGS)
 
 lint: $(VENV)/.has-requirements-dev
 	$(BIN)/ruff check .

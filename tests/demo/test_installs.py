@@ -3,7 +3,6 @@
 import os
 import shutil
 import subprocess
-import sys
 import sysconfig
 import venv
 from pathlib import Path
@@ -38,8 +37,7 @@ def source(tmp_path):
     return copy
 
 
-@pytest.mark.parametrize("way", ["wheel", "git"])
-def test_an_install_plays_the_tour(source, tmp_path, way):
+def test_an_install_from_git_plays_the_tour(source, tmp_path):
     home = tmp_path / "venv"
     venv.create(home, symlinks=True)
     python = home / "bin" / "python"
@@ -51,9 +49,6 @@ def test_an_install_plays_the_tour(source, tmp_path, way):
     assert run(python, "-c", sees, cwd=tmp_path) == "None None\n"
 
     target = f"git+{source.as_uri()}"
-    if way == "wheel":
-        run(sys.executable, "-m", "build", "--no-isolation", cwd=source)
-        (target,) = source.glob("dist/*.whl")
     offline = ("--no-index", "--no-deps", "--no-build-isolation", "--ignore-installed")
     run(python, "-m", "pip", "install", *offline, target, cwd=tmp_path)
     shutil.rmtree(source)

@@ -70,7 +70,7 @@ def test_the_mcp_extra_works_at_its_lowest_declared_versions(tmp_path):
 def test_the_tour_plays_from_a_wheel_at_the_lowest_declared_versions(tmp_path):
     source, home = tmp_path / "source", tmp_path / "venv"
     clone_to(source)
-    run(sys.executable, "-m", "build", "--wheel", "--no-isolation", cwd=source)
+    run(sys.executable, "-m", "build", "--no-isolation", cwd=source)  # From the sdist, as pip does.
     uv = (sys.executable, "-m", "uv")
     run(*uv, "venv", "--python", sys.executable, home, cwd=tmp_path)
     # Beside the wheel, so that uv takes the dependencies for direct ones.

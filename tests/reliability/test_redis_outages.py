@@ -17,6 +17,8 @@ from tests.support.redis_server import RedisServer
 from tests.support.world import call
 
 DURABLE = ("--appendonly", "yes", "--appendfsync", "always")
+SHORT_LEASE = timedelta(seconds=5)
+"""A lease that was granted in the same trip as a lost reply must run out within the test."""
 
 
 async def readiness(world, status):
@@ -92,7 +94,7 @@ async def test_a_turn_survives_losing_the_reply_to_every_commit(world, redis_ser
         return is_new
 
     async with Proxy(redis_server.port) as proxy:
-        await world.start(env={"REDIS_URL": proxy.url})
+        await world.start(env={"REDIS_URL": proxy.url}, lease=SHORT_LEASE)
         proxy.loses = first_time
         card = await world.ask()
         await world.press("ben", card, "Approve")
@@ -108,7 +110,7 @@ async def test_a_turn_survives_losing_the_reply_to_every_commit(world, redis_ser
 @pytest.mark.slow
 async def test_a_start_whose_replies_all_get_lost_is_taken_back(world, redis_server):
     async with Proxy(redis_server.port) as proxy:
-        await world.start(env={"REDIS_URL": proxy.url})
+        await world.start(env={"REDIS_URL": proxy.url}, lease=SHORT_LEASE)
         card = await world.ask()
         proxy.loses = lambda command: b"request.running" in command
         await world.slack.press("ben", card, "Approve")
