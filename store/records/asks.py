@@ -17,6 +17,8 @@ class Ask(Frozen):
     description: str = ""
     arguments: Arguments = {}
     """What will run: validated, with the function's defaults filled in."""
+    details: dict[str, str] = {}
+    """What else an API caller says decides what runs, such as its folder or its command."""
     secret: tuple[str, ...] = ()
     """The arguments, at any depth, that the tool itself declares to be secret."""
     server: str = ""

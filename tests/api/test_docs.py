@@ -1,4 +1,4 @@
-"""The policies in docs/api.md."""
+"""The policies on the pages about other programs."""
 
 import re
 import textwrap
@@ -8,7 +8,8 @@ from tests.support.world import ROOT
 
 
 def test_each_policy_loads_and_takes_its_tool(tmp_path):
-    blocks = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/api.md").read_text(), re.S)
+    pages = [(ROOT / f"docs/{name}.md").read_text() for name in ("api", "mcp", "coding-agents")]
+    blocks = re.findall(r"```yaml\n(.*?)```", "".join(pages), re.S)
     policies = [textwrap.dedent(block) for block in blocks if "api_tools" in block]
     for text, tool in zip(policies, ("deploy", "git_commit", "mcp__wiki__edit"), strict=True):
         (tmp_path / "approvals.yaml").write_text(text)

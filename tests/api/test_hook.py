@@ -145,7 +145,7 @@ async def test_its_timeout_and_signals_withdraw_and_block(api, world, hook):
 
 async def test_the_settings_in_the_docs_work_and_block_without_nodgate(api, hook):
     await api.start(GATES)
-    blocks = re.findall(r"```json\n(.*?)```", (ROOT / "docs/api.md").read_text(), re.S)
+    blocks = re.findall(r"```json\n(.*?)```", (ROOT / "docs/coding-agents.md").read_text(), re.S)
     (hooks,) = [json.loads(block)["hooks"] for block in blocks if "PreToolUse" in block]
     shell = ("/bin/sh", "-c", hooks["PreToolUse"][0]["hooks"][0]["command"])
     assert (await ended(await hook(READ, command=shell)))[:2] == (0, "{}\n")
