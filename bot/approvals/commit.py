@@ -6,7 +6,7 @@ from collections.abc import Callable
 from datetime import timedelta
 
 from bot.approvals import ordering
-from bot.rules import claims, escalation, holders
+from bot.rules import claims, escalation, holders, waiting
 from bot.rules.step import Refusal, Step
 from store.change import Change
 from store.database import Store
@@ -21,7 +21,8 @@ UPDATE_DELAY = timedelta(milliseconds=300)
 """Long enough for "approved", "running" and "done" to become one update when a tool is quick."""
 _ID_LETTERS = "23456789ABCDEFGHJKMNPQRSTVWXYZ"
 _UNSEEN = {
-    "copies", "wake_at", "remind_at", "reminders", "recheck_at", "claim", "version", "listed",
+    "copies", "wake_at", "remind_at", "reminders", "recheck_at", "claim", "wait", "version",
+    "listed",
 }  # fmt: skip
 _SEEN = [name for name in Request.model_fields if name not in _UNSEEN]
 
@@ -43,7 +44,7 @@ def looks_the_same(one: Request, other: Request) -> bool:
 def is_finished(request: Request) -> bool:
     """Whether nothing more is certain to happen to it, so that it may be retired in time."""
     if request.status is Status.APPROVED:
-        return not (request.has_agent or request.deadline)
+        return not (request.has_agent or request.deadline or waiting.check_at(request))
     if request.status is Status.UNKNOWN:
         return request.terms.quiet
     return request.status not in (Status.PENDING, Status.RUNNING)
@@ -53,7 +54,8 @@ def add_step(change: Change, step: Step, retention: timedelta) -> None:
     """Save the request with its timer, and queue its repaint and its thread's wake-up."""
     step = holders.audit_holders(step)
     before, request = step.before, step.request
-    due = claims.lapses_at(request) or escalation.next_due(request)
+    times = (claims.lapses_at(request), waiting.check_at(request), escalation.next_due(request))
+    due = min(filter(None, times), default=None)
     wake_at = step.now + retention if is_finished(request) else due
     change.save(request.evolve(wake_at=wake_at))
     for extra in step.records:

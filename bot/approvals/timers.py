@@ -10,7 +10,7 @@ from bot.approvals import absences, posted_cards
 from bot.approvals.commit import add_step, is_finished
 from bot.approvals.on_call import ask_again
 from bot.outbox import status
-from bot.rules import claims, escalation
+from bot.rules import claims, escalation, waiting
 from bot.rules.step import Step
 from bot.services import Services
 from store.change import Change, Lease
@@ -91,7 +91,7 @@ async def _tick_request(services: Services, change: Change, id: str) -> None:
             if isinstance(record, Request | Batch):
                 await posted_cards.retire(services.store, change, record)
         return
-    step = claims.lapse(Step.of(request, found.now))
+    step = waiting.check(claims.lapse(Step.of(request, found.now)))
     add_step(
         change,
         await services.rosters().apply(lambda roster: escalation.advance(step, roster)),

@@ -10,7 +10,7 @@ from bot.approvals.evaluate import current_denial, current_fingerprint, evaluate
 from bot.approvals.open_requests import open_request
 from bot.external.callers import ApiError, identify
 from bot.policy.errors import suggest
-from bot.rules import admin, claims, execution, opening
+from bot.rules import admin, claims, execution, opening, waiting
 from bot.rules.opening import Origin
 from bot.rules.redaction import scrub, secrets_of
 from bot.rules.step import Refusal, Step
@@ -43,6 +43,8 @@ class Submission:
     session: str | None
     purpose: str
     link: str
+    timeout: timedelta | None
+    attended: bool
 
 
 async def ask(services: Services, given: Submission) -> tuple[str, bool]:
@@ -53,6 +55,8 @@ async def ask(services: Services, given: Submission) -> tuple[str, bool]:
         ticket = await store.get(RequestKey, id)
         if ticket and (known := await store.get(Request, ticket.request)):
             _check_same(known, ticket, given)
+            rule = partial(waiting.expect, timeout=given.timeout, attended=given.attended)
+            await update_request(store, known.id, rule, services.limits.retention)
             return known.id, False
         _check_tool(services, given.ask.tool)
         who = await identify(services.directory, given.requester)
@@ -65,6 +69,7 @@ async def ask(services: Services, given: Submission) -> tuple[str, bool]:
         evaluation = replace(evaluation, terms=evaluation.terms.evolve(edit=False))
         origin = _origin(given, who, channel, evaluation.secrets)
         step = opening.draft(new_id(), evaluation, origin, (await store.load()).now)
+        step = waiting.begin(step, given.timeout, attended=given.attended)
         change = Change()
         change.save(RequestKey(id=id, request=step.request.id, requester=given.requester))
         add_step(
@@ -92,11 +97,12 @@ def _origin(given: Submission, who: str | None, channel: str, secrets: tuple[str
 
 
 def _check_same(known: Request, ticket: RequestKey, given: Submission) -> None:
-    """Refuse a key that is reused for another call. Its session, purpose and link may differ."""
+    """Refuse a key that is reused for another call. Its session, purpose and wait may differ."""
     same = {
         "tool": known.ask.tool == given.ask.tool,
         "arguments": execution.canonical_json(known.ask.arguments)
         == execution.canonical_json(given.ask.arguments),
+        "details": known.ask.details == given.ask.details,
         "channel": known.place.channel == (given.channel or known.requester),
         "requester": ticket.requester == given.requester,
     }
@@ -160,6 +166,13 @@ async def stop_if_denied(services: Services, request: Request) -> bool:
     rule = partial(execution.deny_unclaimed, denial=denial)
     await update_request(services.store, request.id, rule, services.limits.retention)
     return True
+
+
+async def note_reader(services: Services, request: Request, stays: timedelta) -> None:
+    """Keep an attended request open, since its caller reads it and `stays` for an answer."""
+    if waiting.check_at(request):
+        rule = partial(waiting.note_reader, stays=stays)
+        await update_request(services.store, request.id, rule, services.limits.retention)
 
 
 async def cancel(services: Services, caller: str, id: str, reason: str) -> None:

@@ -15,6 +15,7 @@ from store.records.requests import Status
 from store.text import clip, storable
 
 LONGEST_WAIT = 300
+LONGEST_TIMEOUT = 10 * 365 * 24 * 3600
 _NAME = r"^[A-Za-z0-9][A-Za-z0-9_.:@/+=-]*$"
 _CHANNEL = r"^[CG][A-Z0-9]+$"
 _PERSON = r"^([UW][A-Z0-9]+|[^@\s]+@[^@\s]+)$"
@@ -49,6 +50,14 @@ class NewRequest(Body):
     key: Name = Field(description="The same key always gives the same request.")
     tool: str = Field(pattern=_TOOL, max_length=200)
     arguments: dict[str, Any] = Field(default={}, description="At most 256 kB and 32 levels deep.")
+    details: dict[
+        Annotated[str, Field(min_length=1, max_length=100)],
+        Annotated[str, Field(max_length=32_000)],
+    ] = Field(
+        default={},
+        max_length=20,
+        description="What else decides what runs, such as its folder or command, for the card.",
+    )
     channel: Channel | None = Field(default=None, description="Default: the requester's DM.")
     requester: Requester = None
     session: Annotated[str, Field(min_length=1, max_length=200)] | None = Field(
@@ -61,6 +70,13 @@ class NewRequest(Body):
     )
     link: Annotated[str, Field(pattern=_LINK, max_length=1000)] | None = Field(
         default=None, description="A page that says more, such as the job's."
+    )
+    timeout: Annotated[float, Field(gt=0, le=LONGEST_TIMEOUT)] | None = Field(
+        default=None, description="Seconds for which the caller will wait. Then it expires."
+    )
+    attended: bool = Field(
+        default=False,
+        description='The caller keeps reading it with "wait". It is cancelled once nobody does.',
     )
 
 

@@ -36,12 +36,14 @@ async def create_request(call: Call, body: inputs.NewRequest) -> Reply:
     submission = api_requests.Submission(
         caller=call.caller,
         key=body.key,
-        ask=Ask(tool=body.tool, arguments=body.arguments),
+        ask=Ask(tool=body.tool, arguments=body.arguments, details=body.details),
         channel=body.channel,
         requester=body.requester,
         session=body.session,
         purpose=body.purpose or "",
         link=body.link or "",
+        timeout=timedelta(seconds=body.timeout) if body.timeout else None,
+        attended=body.attended,
     )
     id, new = await api_requests.ask(call.services, submission)
     return 201 if new else 200, await _request(call, id)
@@ -107,6 +109,7 @@ async def _request(call: Call, id: str, wait: float = 0) -> RequestState:
         state = outputs.request_state(request, found)
         if not (state.waits and (left := call.may_wait(until))):
             return state
+        await api_requests.note_reader(call.services, request, timedelta(seconds=left))
         await call.watch.change((request, pause, *ordering.marks(found, id)), left)
 
 

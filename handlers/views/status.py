@@ -1,6 +1,6 @@
 """Where a request stands, in words."""
 
-from bot.rules import escalation
+from bot.rules import escalation, waiting
 from bot.rules.characters import visible
 from handlers.views.blocks import Piece, bold, fit
 from store.records.requests import Request, Status
@@ -66,6 +66,8 @@ def next_step_line(request: Request) -> list[Piece]:
     if at := escalation.next_rung_at(request):
         to_admins = escalation.rungs(request)[request.rung].to == request.terms.admins
         pieces += ["Goes to the admins " if to_admins else "Escalates ", at, ". "]
+    if request.deadline and waiting.is_cut_short(request):
+        return [*pieces, "Its caller stops waiting ", request.deadline, ", and it expires then."]
     if request.deadline:
         return [*pieces, "Without a yes, it expires ", request.deadline, "."]
     return [*pieces, "It stays open until someone answers."]

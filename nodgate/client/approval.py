@@ -1,5 +1,6 @@
 """One request, from asking to reporting how its call ended."""
 
+import json
 import secrets
 import threading
 from collections.abc import Callable
@@ -23,6 +24,8 @@ POLL = timedelta(seconds=10)
 HOLD = timedelta(minutes=5)
 """How long a claim outlives its process, which renews it five times in that span."""
 _TO_WITHDRAW = timedelta(seconds=5)
+_HEAD_START = timedelta(seconds=2)
+"""Of our own withdrawal at the timeout, over the expiry that the bot keeps in case we are gone."""
 LONGEST_OUTCOME = 10_000
 Ending = Literal["done", "failed", "unknown"]
 
@@ -32,6 +35,9 @@ class Approval:
 
     Entering asks, waits and claims, and raises if the block must not run. Leaving reports its end.
     The methods are those steps one by one; they block.
+
+    `claim` tells the bot the `timeout`, and whether the request is `attended`: of no use without
+    this process, so that the bot ends it if the process is killed. `open` and `wait` tell neither.
     """
 
     def __init__(
@@ -40,6 +46,7 @@ class Approval:
         body: str,
         *,
         timeout: timedelta | None = None,
+        attended: bool = False,
         on_change: Callable[[Request], None] = lambda _: None,
         claimant: str | None = None,
         hold: timedelta | None = None,
@@ -49,14 +56,14 @@ class Approval:
         self.outcome = ""
         """Set this in the block, for the card to show."""
         self._connection, self._body = connection, body
-        self._timeout, self._on_change = timeout, on_change
+        self._timeout, self._attended, self._on_change = timeout, attended, on_change
         self._claimant = claimant or secrets.token_hex(12)
         self._hold = hold or HOLD
         self._used, self._ended = threading.Lock(), threading.Event()
 
     def open(self) -> Request:
         """Ask, unless that is done. A key that the server knows gives its earlier request."""
-        return self.request or self._note(self._connection.call("POST", "/requests", self._body))
+        return self.request or self._ask()
 
     def wait(self) -> Request:
         """Ask, and wait for the decision and for the end of any pause. It claims nothing."""
@@ -69,14 +76,18 @@ class Approval:
         """Wait for a yes and take it. Returns only if this caller, and no other, may act."""
         if not self._used.acquire(blocking=False):
             raise ClientError("An approval serves one call. Ask for another.")
+        self._say_how_we_wait()
         while (request := self.wait())["status"] == "approved" and not self._ended.is_set():
             try:
-                self.request = self._send(request, "running")
+                self.request = self._send(request, "running", stop=self._ended)
             except ApiError as error:
                 if error.code not in ("conflict", "paused"):
                     raise
                 self._read(request, timedelta(0))
             else:
+                if self._ended.is_set():
+                    self.report("failed", "It was not started. Its caller had given up.")
+                    break
                 threads.start(partial(self._renew, request))
                 return self.request
         raise (AlreadyClaimedError if request["status"] in CLAIMED else NotApprovedError)(request)
@@ -150,6 +161,20 @@ class Approval:
     def _seconds(self) -> float | None:
         return None if self._timeout is None else self._timeout.total_seconds()
 
+    def _say_how_we_wait(self) -> None:
+        how: Json = {"attended": True} if self._attended else {}
+        if self._timeout is not None:
+            how["timeout"] = (max(self._timeout, timedelta(0)) + _HEAD_START).total_seconds()
+        if how:
+            # Joined as text, since the body may hold arguments just as someone typed them.
+            self._body = f"{json.dumps(how)[:-1]}, {self._body.removeprefix('{')}"
+            self._ask()
+
+    def _ask(self) -> Request:
+        if self._ended.is_set():
+            raise ClientError("The request was withdrawn.")
+        return self._note(self._connection.call("POST", "/requests", self._body, stop=self._ended))
+
     def _give_up(self, cause: BaseException) -> None:
         """Withdraw after a wait that was cut short, and name the timeout if that was the cause."""
         late = isinstance(cause, TimeoutError) and self._timeout is not None
@@ -168,7 +193,7 @@ class Approval:
 
     def _read(self, request: Request, wait: timedelta) -> Request:
         path = f"/requests/{request['id']}?wait={wait.total_seconds():g}"
-        return self._note(self._connection.call("GET", path))
+        return self._note(self._connection.call("GET", path, stop=self._ended))
 
     def _note(self, answer: Json) -> Request:
         request = cast(Request, answer)
@@ -184,6 +209,7 @@ class Approval:
         outcome: str = "",
         *,
         patience: timedelta | None = None,
+        stop: threading.Event | None = None,
     ) -> Request:
         body = {
             "status": status,
@@ -192,7 +218,9 @@ class Approval:
             "timeout": round(self._hold.total_seconds()),
         }
         path = f"/requests/{request['id']}/outcome"
-        return cast(Request, self._connection.call("POST", path, body, patience=patience))
+        return cast(
+            Request, self._connection.call("POST", path, body, patience=patience, stop=stop)
+        )
 
 
 def fit_outcome(text: str) -> str:

@@ -43,7 +43,9 @@ class Client:
     ) -> Approval:
         """Prepare a request; entering the result sends it. Blocks that share a key run once."""
         fields = {"key": key, "tool": tool, **self._options, **options}
-        return Approval(self._connection, request_body(fields, arguments or {}), timeout=timeout)
+        body = request_body(fields, arguments or {})
+        # Without a key, no other process could come back for the answer.
+        return Approval(self._connection, body, timeout=timeout, attended=key is None)
 
     def gated(
         self,

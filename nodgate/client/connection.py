@@ -2,6 +2,7 @@
 
 import json
 import logging
+import threading
 import time
 import urllib.error
 import urllib.request
@@ -60,8 +61,13 @@ class Connection:
         body: Json | str | None = None,
         *,
         patience: timedelta | None = None,
+        stop: threading.Event | None = None,
     ) -> Json:
-        """Send a call until it is answered. `patience` replaces the usual time to keep trying."""
+        """Send a call until it is answered, or until `stop` is set.
+
+        `patience` replaces the usual time to keep trying.
+        """
+        stop = stop or threading.Event()
         text = json.dumps(body) if isinstance(body, dict) else body
         timeout = patience or _ANSWER_TIMEOUT
         patience = patience or (PATIENCE if self._has_answered else FIRST_PATIENCE)
@@ -70,9 +76,8 @@ class Connection:
             if give_up is None:
                 give_up = time.monotonic() + patience.total_seconds()
                 self.warn(f"No answer from {self._url} ({answer}). Trying again.")
-            if time.monotonic() >= give_up:
+            if time.monotonic() >= give_up or stop.wait(pause):
                 raise UnreachableError(f"Cannot reach {self._url} ({answer}); check NODGATE_URL.")
-            time.sleep(pause)
             pause = min(pause * 1.5, 3)
         self._has_answered = True
         return answer

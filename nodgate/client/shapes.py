@@ -1,5 +1,6 @@
 """What the API takes and gives, as plain dictionaries."""
 
+from collections.abc import Mapping
 from typing import Any, TypedDict
 
 Json = dict[str, Any]
@@ -15,6 +16,7 @@ class Options(TypedDict, total=False):
     session: str | None
     purpose: str | None
     link: str | None
+    details: Mapping[str, str] | None
 
 
 class Decision(TypedDict):

@@ -17,11 +17,12 @@ from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any, NoReturn
 
-from nodgate.client import Approval, ClientError, NotApprovedError, threads
+from nodgate.client import ApiError, Approval, ClientError, NotApprovedError, threads
 from nodgate.client.approval import fit_outcome
 from nodgate.client.client import request_body
 from nodgate.client.connection import BRIEF_PATIENCE, Connection
 from nodgate.client.shapes import Json, describe
+from nodgate.commands.requester import explain, find_requester
 from nodgate.commands.seconds import parse_seconds
 from store.errors import NodgateError
 
@@ -68,7 +69,12 @@ class _Parser(argparse.ArgumentParser):
         )
         add = self.add_argument
         add("--channel", metavar="ID", help="The channel's ID. Default: the requester's DM.")
-        add("--requester", metavar="WHO", help="The user ID or e-mail address of who wants it.")
+        add(
+            "--requester",
+            metavar="WHO",
+            help='The user ID or e-mail address of who wants it, or "nobody". '
+            "Default: NODGATE_REQUESTER, or else git's user.email.",
+        )
         add("--prefix", metavar="TEXT", default="", help="Put before each tool's name.")
         add(
             "--timeout",
@@ -117,17 +123,21 @@ def _before(
     """Ask, and claim the yes. Raises unless the call may run."""
     # New each time, since some models reuse call IDs. It is also the claimant, for `_report`.
     key = f"{event.call_id}-{secrets.token_hex(8)}"
-    folder = event.fields.get("cwd")
+    requester = find_requester(options.requester)
     fields = {
         "channel": options.channel,
-        "requester": options.requester,
+        "requester": requester,
         "key": key,
         "tool": options.prefix + event.tool,
         "session": event.session,
-        "purpose": f"A coding agent works in {folder}"[:500] if folder else None,
+        "details": {"folder": str(event.fields.get("cwd") or os.getcwd())},
     }
     body = request_body(fields, event.arguments)
-    request = Approval(connection, body, timeout=timeout, claimant=key, hold=HOLD).begin()
+    approval = Approval(connection, body, timeout=timeout, attended=True, claimant=key, hold=HOLD)
+    try:
+        request = approval.begin()
+    except ApiError as error:
+        raise ClientError(explain(error, requester)) from error
     decision = request["decision"]
     if event.name != "PreToolUse" or not decision or decision["how"] == "rule":
         return {}  # No opinion, so the agent's own permission prompts stay as they are.

@@ -90,6 +90,16 @@ class Claim(Frozen):
     """Without a report by then, the outcome is unknown."""
 
 
+class Wait(Frozen):
+    """An API caller's word on how it waits. Its timeout is in the request's `deadline`."""
+
+    rule_deadline: datetime | None = None
+    """What the deadline would be without that timeout."""
+    check_at: datetime | None = None
+    """Set if it is attended: when to count a miss, unless the caller reads it again."""
+    misses: int = 0
+
+
 class PostedCard(Frozen):
     """A Slack message that shows a request or a batch, and must be kept true."""
 
@@ -178,6 +188,7 @@ class Request(Record):
     """The batch that pings for it, when its turn asked for many things."""
     opened_at: datetime
     deadline: datetime | None = None
+    wait: Wait | None = None
 
     status: Status = Status.PENDING
     revision: int = 0

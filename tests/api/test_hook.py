@@ -49,7 +49,7 @@ async def test_a_yes_is_claimed_and_the_outcome_reaches_the_card(api, world, hoo
     asking = await hook(PUSH, "--requester", "ana@example.com")
     card = await api.card()
     assert "git push" in card.shown
-    assert "/src/shop" in card.shown
+    assert (await world.request(card)).ask.details == {"folder": "/src/shop"}
     await world.press("ben", card, "Approve")
     code, out, _ = await ended(asking)
     assert (code, json.loads(out)["hookSpecificOutput"]["permissionDecision"]) == (0, "allow")

@@ -1,0 +1,35 @@
+"""For whom a gate on a developer's machine asks. A requester cannot approve their own call."""
+
+import os
+import subprocess
+from contextlib import suppress
+
+from nodgate.client import ApiError
+
+NOBODY = "nobody"
+"""What to name where no person is behind the calls."""
+
+
+def find_requester(given: str | None) -> str | None:
+    """Take `--requester`, or else NODGATE_REQUESTER, or else git's user.email."""
+    found = given or os.environ.get("NODGATE_REQUESTER", "").strip() or _git_address()
+    return None if found == NOBODY else found
+
+
+def explain(error: Exception, requester: str | None) -> str:
+    """Word an error. If the bot refused the requester, say where that came from, and what to do."""
+    if not (isinstance(error, ApiError) and error.field == "requester"):
+        return str(error)
+    return (
+        f'{error} It was "{requester}", from --requester, NODGATE_REQUESTER or git\'s user.email. '
+        "Ask your user to set NODGATE_REQUESTER to their Slack address or member ID, or to "
+        f'"{NOBODY}" if no person is behind these calls.'
+    )
+
+
+def _git_address() -> str | None:
+    with suppress(OSError):  # There is no git.
+        command = ("git", "config", "user.email")
+        found = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True)
+        return found.stdout.decode(errors="replace").strip() or None
+    return None
