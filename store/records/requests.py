@@ -217,6 +217,8 @@ class Request(Record):
     covered: tuple[str, ...] = ()
     """Who would have it, were they not away: approvers, and delegates who passed it on."""
     unreachable: tuple[str, ...] = ()
+    admins_told_at: datetime | None = None
+    """When the admins were told that it waits, at a stage that never escalates."""
     stranded: bool = False
     """Too few people can answer, even at the top of the ladder."""
     votes: tuple[Vote, ...] = ()
@@ -288,6 +290,11 @@ class Request(Record):
         named = self.terms.stages[self.stage].principals
         return any(to.failing and to.principals and who in named for who, to in self.called.items())
 
+    @property
+    def admins_know(self) -> bool:
+        """Whether the admins have been told that the current stage waits."""
+        return self.admins_told_at is not None and self.admins_told_at >= self.stage_opened_at
+
     def is_past_deadline(self, now: datetime) -> bool:
         return self.deadline is not None and now >= self.deadline
 
@@ -319,7 +326,7 @@ class Request(Record):
             last_named = (who for to in self.called.values() if to.failing for who in to.principals)
             names += [waiting_for(who) for who in (*people, *last_named)]
             names += [asked_by(who) for who in self.requesters]
-            names += [OVERDUE] if self.rung or self.stranded else []
+            names += [OVERDUE] if self.rung or self.stranded or self.admins_know else []
         indexes = dict.fromkeys(names, micros(self.opened_at))
         if self.decision and self.decision.how != "unasked":
             newest_first = -micros(self.decision.at)
