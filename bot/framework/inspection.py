@@ -63,5 +63,4 @@ def _policy_ttls(agent: RawAgent[Any]) -> Iterator[timedelta]:
 
 
 def _gated_tools(agent: RawAgent[Any]) -> list[str]:
-    tools = introspection.tools_of(agent).values()
-    return [tool.name for tool in tools if tool.approval_mode == "always_require"]
+    return introspection.gated_names(introspection.tools_of(agent).values())

@@ -11,6 +11,7 @@ from agent_framework import Workflow
 from bot.framework import selftest
 from bot.framework.adapt import introspection, mcp_servers, private_api
 from bot.framework.guard.install import install_guard
+from bot.framework.guard.tool_lock import lock_tools
 from bot.framework.runners.agent import AgentRunner
 from bot.framework.runners.factory import agents_of, build_target
 from bot.framework.runners.workflow import WorkflowRunner, check_factory
@@ -31,6 +32,7 @@ async def open_runner(
     Leaving the block waits for any tool that a cancelled turn left running.
     """
     private_api.bind_arguments_by_value()
+    lock_tools()
     # The framework runs sync tools on the default executor, as asyncio does DNS look-ups. Threads
     # are made on demand, so a limit that is never reached costs nothing.
     asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(100_000, "tool"))

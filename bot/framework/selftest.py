@@ -3,6 +3,7 @@
 import asyncio
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import timedelta
 from typing import Any
 
@@ -18,11 +19,13 @@ from agent_framework import (
     MCPStdioTool,
     Message,
 )
+from agent_framework.exceptions import ToolException
 from pydantic import JsonValue
 
 from bot.framework import selftest_server
 from bot.framework.adapt import history, private_api, tool_results
 from bot.framework.guard.install import install_guard
+from bot.framework.guard.tool_lock import lock_tools
 from bot.framework.runners.agent import AgentRunner
 from bot.runner import Answer, Instruction, Replay, Skip, Start
 from store.errors import NodgateError
@@ -92,6 +95,7 @@ class _CountedServer(MCPStdioTool):
 async def run(*, with_mcp: bool) -> str:
     """What went wrong, or "" if all behaved. MCP is optional, so it is tried only if it is used."""
     private_api.bind_arguments_by_value()
+    lock_tools()
     try:
         async with asyncio.timeout(TIMEOUT.total_seconds()):
             return await _try_decisions() or (await _try_lost_reply() if with_mcp else "")
@@ -130,18 +134,18 @@ async def _try_lost_reply() -> str:
 
 
 async def _try_decisions() -> str:
-    """Make an approval, an edit and a denial, and retry the turn that follows."""
+    """Make an approval, an edit and a denial, retry the turn that follows, and call directly."""
     paid: list[int] = []
 
     async def pay(amount: int, currency: str = "USD") -> str:
         paid.append(amount)
         return f"paid {amount}"
 
-    def runner() -> AgentRunner:
-        return _runner(FunctionTool(name="pay", func=pay, approval_mode="always_require"))
+    def tool() -> FunctionTool:
+        return FunctionTool(name="pay", func=pay, approval_mode="always_require")
 
     journal = _Journal()
-    paused = await runner().begin("check", None, Instruction("pay"), journal)
+    paused = await _runner(tool()).begin("check", None, Instruction("pay"), journal)
     expected = [{"amount": n, "currency": "USD"} for n in (1, 2, 3)]
     if paid or [ask.arguments for ask in paused.asks] != expected:
         return "The agent did not pause with the calls that the model made."
@@ -149,9 +153,11 @@ async def _try_decisions() -> str:
     edited = second.evolve(arguments={"amount": 20, "currency": "USD"})
     answers = [Answer(first, True), Answer(edited, True, edited=True), Answer(third, False, "why")]
     for _ in range(2):
-        turn = await runner().resume("check", paused.state, answers, journal)
+        turn = await _runner(tool()).resume("check", paused.state, answers, journal)
         if sorted(paid) != [1, 20]:
             return f"The approved payments were 1 and 20, but those made were {paid}."
         if not all(part in turn.text for part in ("paid 1", "paid 20", "why")):
             return "The model was not given the results and the reason for the denial."
-    return ""
+    with suppress(ToolException):
+        await tool()(amount=4)
+    return "A gated tool ran for a direct call." if 4 in paid else ""

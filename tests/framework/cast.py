@@ -203,9 +203,9 @@ def shop():
 class Wrapper(Executor):
     """An agent inside a custom executor, where the guard cannot be put."""
 
-    def __init__(self):
+    def __init__(self, agent=None):
         super().__init__(id="wrapper")
-        self._agent = plain()
+        self._agent = agent or plain()
         self._session = self._agent.create_session()
 
     @handler

@@ -216,11 +216,11 @@ async def test_saved_state_is_plain_json_with_no_trace_of_settled_asks(effects):
     assert "function_approval" not in json.dumps(saved)
 
 
-async def test_agent_works_as_before_outside_a_turn(effects):
+async def test_outside_a_turn_the_agent_runs_but_its_gated_tools_do_not(effects):
     agent = cast.one_at_a_time()
     async with serve(agent), serve(agent):
         response = await agent.run(pays(1), session=agent.create_session())
-    assert (response.text, effects()) == ("Results: paid 1", ["paid 1"])
+    assert (response.text, effects()) == ("Results: Error: Function failed.", [])
 
 
 async def test_rule_of_the_policy_holds_inside_a_sub_agent(effects):

@@ -58,7 +58,7 @@ def sub_agents(
     """The agents that it uses as tools, at any depth, each with its tool's name."""
     above = (*above, id(agent))
     for name, tool in tools_of(agent).items():
-        child = private_api.captured(tool.func, RawAgent)
+        child = private_api.captured(tool, RawAgent)
         if child and id(child) not in above:
             yield name, child
             yield from sub_agents(child, above)
@@ -93,6 +93,8 @@ async def tools_ready(agents: Sequence[RawAgent[Any]]) -> AsyncIterator[None]:
     async with mcp_servers.connected(mcp_servers.of(agents)):
         for agent in agents:
             _check_tools(agent)
+            for each in (agent, *(child for _, child in sub_agents(agent))):
+                _check_paths(each)
         yield
 
 
@@ -104,3 +106,23 @@ def _check_tools(agent: RawAgent[Any]) -> None:
                 f"The tool {tool.name} has an approval_mode that this version of Agent Framework "
                 'ignores, so it would never ask; use "always_require" or "never_require".'
             )
+
+
+def _check_paths(agent: RawAgent[Any]) -> None:
+    """Refuse gated tools in the places where we know that no call could be asked about."""
+    for tool in (*tools_of(agent).values(), *private_api.code_tools(agent)):
+        if names := gated_names(getattr(tool, "get_tools", list)()):
+            raise NodgateError(
+                f"{tool.name} (CodeAct) has gated tools ({', '.join(names)}), but code cannot wait "
+                "for an approval; give those tools to the agent itself."
+            )
+    for child in private_api.background_agents(agent):
+        if names := gated_names(tools_of(child).values()):
+            raise NodgateError(
+                f"The background agent {child.name} has gated tools ({', '.join(names)}), but "
+                "cannot wait for an approval; give them to the main agent, or use a Workflow."
+            )
+
+
+def gated_names(tools: Iterable[FunctionTool]) -> list[str]:
+    return [tool.name for tool in tools if tool.approval_mode == "always_require"]

@@ -7,10 +7,12 @@ from typing import Any, TypeVar
 
 from agent_framework import (
     AgentSession,
+    BackgroundAgentsProvider,
     BaseChatClient,
     ChatMiddlewareLayer,
     FunctionInvocationContext,
     FunctionTool,
+    RawAgent,
     _middleware,
     _tools,
 )
@@ -122,12 +124,50 @@ def middleware_of(kind: str, *sources: Any) -> list[Any]:
     return list(kinds[kind])
 
 
+def intercept_functions(
+    wrap: Callable[[FunctionTool, Callable[..., Any]], Callable[..., Any]],
+) -> None:
+    """Pass every tool's `func` through `wrap` as it is read. All ways to run a tool end there."""
+
+    def read(tool: FunctionTool) -> Callable[..., Any] | None:
+        function = function_of(tool)
+        # The constructor reads the function before it has set the approval mode.
+        return wrap(tool, function) if function and hasattr(tool, "approval_mode") else function
+
+    def write(tool: FunctionTool, function: Callable[..., Any] | None) -> None:
+        vars(tool)["func"] = function
+
+    FunctionTool.func = property(read, write)  # type: ignore[assignment]
+
+
+def function_of(tool: FunctionTool) -> Callable[..., Any] | None:
+    """What the tool was given as its `func`, which may be another tool."""
+    return vars(tool).get("func")
+
+
+def background_agents(agent: RawAgent[Any]) -> list[RawAgent[Any]]:
+    return [
+        child
+        for provider in agent.context_providers
+        if isinstance(provider, BackgroundAgentsProvider)
+        for child in provider._agents.values()
+        if isinstance(child, RawAgent)
+    ]
+
+
+def code_tools(agent: RawAgent[Any]) -> list[FunctionTool]:
+    """The `execute_code` tools that its CodeAct providers will add."""
+    found = (getattr(provider, "_execute_code_tool", None) for provider in agent.context_providers)
+    return [tool for tool in found if tool]
+
+
 def server_of(tool: FunctionTool) -> MCPTool | None:
-    return captured(tool.func, MCPTool)  # type: ignore[type-abstract]
+    return captured(tool, MCPTool)  # type: ignore[type-abstract]
 
 
-def captured(function: Callable[..., Any] | None, kind: type[T]) -> T | None:
+def captured(tool: FunctionTool, kind: type[T]) -> T | None:
     """The agent or MCP server behind a tool that the framework made for it."""
+    function = function_of(tool)
     for cell in getattr(function, "__closure__", None) or ():
         if function.__module__.startswith("agent_framework.") and isinstance(
             cell.cell_contents, kind

@@ -62,14 +62,18 @@ def secret_names(schema: object, name: str = "") -> Iterator[str]:
                 yield from secret_names(part, name)
 
 
+def parameters_of(tool: FunctionTool) -> Mapping[str, inspect.Parameter]:
+    function = private_api.function_of(tool)
+    if isinstance(function, FunctionTool):
+        return parameters_of(function)
+    return inspect.signature(function).parameters if function else {}
+
+
 def _defaults(tool: FunctionTool) -> Arguments:
     """The function's own: the framework passes only what the model set, whatever the schema."""
-    function = tool.func.func if isinstance(tool.func, FunctionTool) else tool.func
-    if function is None:
-        return {}
     return {
         name: to_json(parameter.default)
-        for name, parameter in inspect.signature(function).parameters.items()
+        for name, parameter in parameters_of(tool).items()
         if parameter.default is not parameter.empty and name != private_api.context_parameter(tool)
     }
 

@@ -1,6 +1,7 @@
 """Puts the guard into an agent, as a last context provider, which adds the innermost middleware.
 
-It is the same for an agent of a workflow, and does nothing outside a turn.
+It is the same for an agent of a workflow, and does nothing outside a turn. `tool_lock` stops the
+calls that pass it by.
 """
 
 from typing import Any
@@ -43,7 +44,7 @@ class GuardProvider(ContextProvider):
             tools = introspection.tools_of(agent, context.tools)
             for tool in tools.values():
                 # A sub-agent can ask nobody, but the policy and the time-out hold for it too.
-                child = private_api.captured(tool.func, RawAgent)
+                child = private_api.captured(tool, RawAgent)
                 if child and isinstance(child.client, BaseChatClient):
                     install_guard(child)
             run = context.metadata[SOURCE] = ChatGuard(

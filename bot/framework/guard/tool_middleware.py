@@ -19,6 +19,7 @@ from bot.framework.adapt import (
     tool_arguments,
     tool_results,
 )
+from bot.framework.guard import tool_lock
 from bot.framework.guard.turn_context import TurnContext
 from bot.runner import Replay, Skip
 from store.records.asks import Ask
@@ -122,7 +123,7 @@ class ToolGuard(FunctionMiddleware):
 
         context.metadata["approval"] = verdict.approval
         try:
-            with mcp_servers.sending_once():
+            with mcp_servers.sending_once(), tool_lock.permitting(tool):
                 await self._invoke(context, call_next)
         except private_api.ArgumentsChanged:
             self.ran.discard(key)

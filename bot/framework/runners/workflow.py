@@ -16,7 +16,7 @@ from agent_framework import (
 from pydantic import JsonValue, TypeAdapter, ValidationError
 
 from bot.framework.adapt import files, input_requests, mcp_servers, tool_results
-from bot.framework.guard import stopping
+from bot.framework.guard import stopping, tool_lock
 from bot.framework.guard.install import install_guard
 from bot.framework.guard.pending_calls import OpenAsk, PendingCalls
 from bot.framework.guard.turn_context import DROPPED, TurnContext
@@ -239,8 +239,10 @@ class WorkflowRunner(BaseRunner):
     ) -> TurnResult:
         """Resume once. The started asks cover all that follows, so the turn is their result."""
         turn_context = run.turn_context
+        calls = [each.ask for each in started if each.ask.kind == "approval"]
         try:
-            turn = await self._converse(run, workflow, responses)
+            with tool_lock.permitting(*calls):
+                turn = await self._converse(run, workflow, responses)
         except Exception as error:
             if not started or turn_context.failure:
                 raise
