@@ -52,9 +52,9 @@ async def _stored_rules(store: Store) -> Rules:
     rules: Rules = {}
     async for version in store.scan(PolicyVersion, POLICY_VERSIONS):
         with suppress(PolicyError):  # A later release may refuse what an earlier one took.
-            policy = parse_policy(version.text)
+            policy = parse_policy(version.text, stored=True)
             for terms in (rule.asking for rule in (*policy.rules, policy.defaults)):
-                rules[terms.policy, terms.rule] = rules[terms.former_policy, terms.rule] = terms
+                rules[version.hash, terms.rule] = rules[terms.former_policy, terms.rule] = terms
     return rules
 
 

@@ -1,8 +1,10 @@
 """The functions of conditions, made to follow the CEL specification where the library does not.
 
 Left alone, the library reads `duration("6months")` as six minutes, counts a text's size in bytes,
-and gives a timestamp's hour in whatever offset the model wrote. Its built-in functions cannot be
-overridden, so `rewritten` edits the condition to call these.
+gives a timestamp's hour in whatever offset the model wrote, and has its own dialect of regular
+expressions. Its built-in functions cannot be overridden, so `rewritten` edits the condition to call
+these. In one thing they are stricter than the specification: values of different types are not
+unequal, but cannot be compared.
 """
 
 import math
@@ -15,9 +17,10 @@ from string import ascii_lowercase, ascii_uppercase
 from typing import Any
 from zoneinfo import ZoneInfo
 
+import re2  # type: ignore[import-untyped]
 from cel import stdlib
 
-from bot.policy.cel_tokens import tokens_of
+from bot.policy.cel_tokens import COMPARING, tokens_of
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _LOWER = str.maketrans(ascii_uppercase, ascii_lowercase)
@@ -25,15 +28,18 @@ _NANOSECONDS = {"h": 3600 * 10**9, "m": 60 * 10**9, "s": 10**9, "ms": 10**6, "us
 _DURATION_PART = r"([0-9]+(?:\.[0-9]*)?|\.[0-9]+)(ms|us|ns|h|m|s)"
 _TIMESTAMP = r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d{1,9})?(Z|[+-]\d\d:\d\d)"
 _DOUBLE = r"[+-]?(\d+(\.\d*)?|\.\d+)([eE][+-]?\d+)?"
-_RE2_CLASSES = {
-    "d": "[0-9]",
-    "w": "[0-9A-Za-z_]",
-    "s": r"[\t\n\f\r\x20]",
-    "b": r"(?-u:\b)",
-    "D": "[^0-9]",
-    "W": "[^0-9A-Za-z_]",
-    "S": r"[^\t\n\f\r\x20]",
-    "B": r"(?-u:\B)",
+_RE2 = re2.Options()
+_RE2.log_errors = False  # It would print the pattern, which may be an argument.
+_KINDS: dict[type, str] = {
+    bool: "a boolean",
+    int: "a number",
+    float: "a number",
+    str: "a text",
+    bytes: "bytes",
+    list: "a list",
+    dict: "a map",
+    datetime: "a timestamp",
+    timedelta: "a duration",
 }
 _TIMESTAMP_PARTS: dict[str, Callable[[datetime], int]] = {
     "getFullYear": lambda at: at.year,
@@ -117,11 +123,49 @@ def _for_string(value: object) -> object:
     return value
 
 
-def _for_matches(pattern: object) -> object:
-    """Narrow the classes of a regular expression to ASCII, as they are in RE2."""
-    if not isinstance(pattern, str):
-        return pattern
-    return re.sub(r"\\(.)", lambda found: _RE2_CLASSES.get(found[1], found[0]), pattern)
+def _matches(text: object, pattern: object) -> bool:
+    if not (isinstance(text, str) and isinstance(pattern, str)):
+        raise UnreadableError("matches() needs a text")
+    try:
+        return re2.search(pattern, text, _RE2) is not None
+    except re2.error:
+        raise UnreadableError("matches() needs a regular expression in RE2's syntax") from None
+
+
+def _check_comparable(one: object, other: object) -> None:
+    """Refuse values of different types: whoever runs the call may well read "true" as true."""
+    if one is None or other is None:
+        return
+    kind, other_kind = _KINDS[type(one)], _KINDS[type(other)]
+    if kind != other_kind:
+        raise UnreadableError(f"it compares {kind} with {other_kind}")
+
+
+def _equal(one: Any, other: Any) -> bool:
+    _check_comparable(one, other)
+    if isinstance(one, list) and isinstance(other, list):
+        return len(one) == len(other) and all(map(_equal, one, other))
+    if isinstance(one, dict) and isinstance(other, dict):
+        return one.keys() == other.keys() and all(_equal(one[key], other[key]) for key in one)
+    return bool(one == other)
+
+
+def _is_in(value: object, among: object) -> bool:
+    """Like `==` for each item, joined by `||`: an equal item outweighs one of another type."""
+    if not isinstance(among, list | dict):
+        raise UnreadableError("in needs a list or a map on its right")
+    if not isinstance(value, list | dict) and set(map(type, among)) == {type(value)}:
+        return value in among  # The usual case, which is far quicker so.
+    failure = None
+    for item in among:
+        try:
+            if _equal(value, item):
+                return True
+        except UnreadableError as error:
+            failure = error
+    if failure:
+        raise failure
+    return False
 
 
 def _seconds(duration: timedelta) -> Decimal:
@@ -166,25 +210,30 @@ _PREPARED = {
     "double": _for_double,
     "duration": _for_duration,
     "int": _for_int,
-    "matches": _for_matches,
     "string": _for_string,
     "timestamp": _for_timestamp,
 }
 """Built-in functions whose argument first passes through one of ours."""
 _REPLACED: dict[str, Callable[..., Any]] = {
+    "matches": _matches,
     "size": len,
     **{name: partial(_get, name) for name in GETTERS},
 }
+_OPERATORS = {"==": "ours_equal", "!=": "ours_differs", "in": "ours_in"}
 ADDED: dict[str, Callable[..., Any]] = {"lowerAscii": _lower_ascii, "sum": _sum}
-FUNCTIONS: dict[str, Callable[..., Any]] = ADDED | {
-    f"ours_{name}": ours for name, ours in (_PREPARED | _REPLACED).items()
+FUNCTIONS: dict[str, Callable[..., Any]] = {
+    **ADDED,
+    **{f"ours_{name}": ours for name, ours in (_PREPARED | _REPLACED).items()},
+    "ours_equal": _equal,
+    "ours_differs": lambda one, other: not _equal(one, other),
+    "ours_in": _is_in,
 }
 """What a rewritten condition must be given."""
 
 
 def rewritten(source: str) -> str:
     """Turn `size(x)` into `ours_size(x)`, and `duration(x)` into `duration(ours_duration(x))`."""
-    tokens, closers = tokens_of(source), []
+    tokens, closers = _with_operators_as_calls(tokens_of(source)), []
     written = []
     for before, token, after in zip(["", *tokens], tokens, [*tokens[1:], ""], strict=False):
         if token in _REPLACED and after == "(":
@@ -195,3 +244,30 @@ def rewritten(source: str) -> str:
         else:
             written.append(closers.pop() if token == ")" else token)
     return " ".join(written)
+
+
+def _with_operators_as_calls(tokens: list[str]) -> list[str]:
+    """Turn `a == b` into `ours_equal(a, b)`, and likewise `!=` and `in`.
+
+    Comparisons go from left to right, and only `&&`, `||` and `?:` bind more loosely.
+    """
+    written: list[str] = []
+    start, is_open = 0, False  # Where the left side begins, and whether a call awaits its ")".
+    outer: list[tuple[int, bool]] = []
+    for token in [*tokens, ""]:
+        is_edge = token in ("&&", "||", "?", ":", ",", "")
+        if is_open and (is_edge or token in (")", "]", "}", "in", *COMPARING)):
+            written.append(")")
+            is_open = False
+        if token in _OPERATORS:
+            written[start:start] = [_OPERATORS[token], "("]
+            token, is_open = ",", True
+        written.append(token)
+        if token in ("(", "[", "{"):
+            outer.append((start, is_open))
+            start, is_open = len(written), False
+        elif token in (")", "]", "}"):
+            start, is_open = outer.pop()
+        elif is_edge:
+            start = len(written)
+    return written[:-1]

@@ -4,6 +4,7 @@ import re
 
 import cel
 
+COMPARING = {"==", "!=", "<", "<=", ">", ">="}
 _TOKEN = re.compile(
     r"""//[^\n]*
     | [bB]?[rR](?:"{3}.*?"{3}|'{3}.*?'{3}|"[^"]*"|'[^']*')

@@ -3,13 +3,43 @@
 import re
 from datetime import timedelta
 from fnmatch import fnmatchcase
+from functools import partial
+from itertools import pairwise
 
-from bot.policy import values
+from bot.policy import keys, values
+from bot.policy.errors import PolicyError
+from bot.policy.forms import fields_of
 from bot.policy.model import CATCH_ALL, PolicyRule
 from bot.policy.yaml_tree import Fields, Node
 from bot.rules.durations import LONGEST, format_duration
-from bot.rules.working_hours import shift_length
-from store.records.terms import Terms
+from bot.rules.working_hours import clock_of
+from store.records.terms import RuleAction, Terms
+
+
+def check_keys(own: Fields, action: RuleAction) -> None:
+    for name, node in own.items():
+        if action not in (actions := keys.RULE[name].actions):
+            raise node.error(
+                f"{name} has no effect under action: {action}; it is for {' and '.join(actions)} "
+                f"rules. Remove {name}, or change the action."
+            )
+
+
+def check_compared_tools(rule: PolicyRule) -> None:
+    for tool in rule.when.text.compared_tools() if rule.when else ():
+        if not rule.covers(tool):
+            raise PolicyError(
+                f'{rule.keys["when"]}: tool is never "{tool}" in this rule, which covers only '
+                f"{', '.join(rule.tools)}. Correct the name, or add it under tool."
+            )
+
+
+def check_stages(layers: list[Fields], own: Fields) -> None:
+    for name in keys.STAGE:
+        if name in own and not any(fields[name] is own[name] for fields in layers):
+            raise own[name].error(
+                f"{name} has no effect, since each stage sets its own. Remove it."
+            )
 
 
 def check_reached(rule: PolicyRule, earlier: list[PolicyRule], node: Node) -> None:
@@ -56,24 +86,36 @@ def check_quorums(terms: Terms, layers: list[Fields], stages: Node | None) -> No
 
 
 def check_clocks(terms: Terms, layers: list[Fields], own: Fields, defaults: Fields) -> None:
-    hours = (defaults | own).get("hours")
-    inherited = defaults.get("escalate")
+    hours, clock = (defaults | own).get("hours"), clock_of(terms.hours)
+    said = partial(format_duration, clock=clock)
+
+    def check_in_time(what: str, after: timedelta, node: Node) -> None:
+        if terms.expire and after >= terms.expire:
+            raise node.error(
+                f"the {what} at {said(after)} is never reached, since the request expires after "
+                f"{said(terms.expire)}. Make it sooner, or raise expire."
+            )
+
+    # A rule may well expire before reminders, or a ladder, that it only inherits.
+    if "remind" in own and terms.remind:
+        check_in_time("reminder", terms.remind[0], own["remind"])
     lengths = [*terms.remind, terms.expire or timedelta(0)]
     for stage, fields in zip(terms.stages, layers, strict=True):
-        lengths += (rung.after for rung in stage.ladder)
-        # A rule may well expire before a ladder that it only inherits.
-        written = ("escalate" in own or "stages" in own) and fields.get("escalate") is not inherited
-        if written and stage.ladder and terms.expire and stage.ladder[-1].after >= terms.expire:
-            last = fields["escalate"].items()[-1]
-            raise last.error(
-                f"the rung at {format_duration(stage.ladder[-1].after)} is never reached, since "
-                f"the request expires after {format_duration(terms.expire)}. "
-                "Make it sooner, or raise expire."
-            )
-    if hours and terms.hours:
-        week = shift_length(terms.hours) * len(terms.hours.days)
-        if max(lengths) / week > LONGEST / timedelta(weeks=1):
-            raise own.get("expire", hours).error(
-                f"{format_duration(max(lengths))} of working time takes over ten years with these "
-                "hours. Shorten it, or widen the hours."
-            )
+        if not (times := [rung.after for rung in stage.ladder]):
+            continue
+        lengths += times
+        rungs = fields["escalate"].items()
+        for (before, after), rung in zip(pairwise(times), rungs[1:], strict=True):
+            if after <= before:
+                raise fields_of(rung, keys.RUNG)["after"].error(
+                    f"{said(after)} is not later than the rung before, at {said(before)}. Each "
+                    f"counts from the opening of the stage. Did you mean {said(before + after)}?"
+                )
+        is_inherited = fields["escalate"] is defaults.get("escalate")
+        if ("escalate" in own or "stages" in own) and not is_inherited:
+            check_in_time("rung", times[-1], rungs[-1])
+    if hours and max(lengths) / clock.week > LONGEST / timedelta(weeks=1):
+        raise own.get("expire", hours).error(
+            f"{said(max(lengths))} of working time takes over ten years with these hours. "
+            "Shorten it, or widen the hours."
+        )

@@ -7,8 +7,8 @@ from difflib import get_close_matches
 
 import cel
 
-from bot.policy.cel_functions import ADDED, FUNCTIONS, GETTERS, UnreadableError, rewritten
-from bot.policy.cel_tokens import text_of, tokens_of
+from bot.policy.cel_functions import ADDED, FUNCTIONS, GETTERS, UnreadableError
+from bot.policy.cel_tokens import COMPARING, text_of, tokens_of
 from bot.policy.errors import ConditionError
 
 VARIABLES = ("args", "tool", "requester", "requesters", "channel")
@@ -19,9 +19,8 @@ _FUNCTIONS = {
     *("bytes", "double", "duration", "dyn", "has", "int", "size", "string", "timestamp"),
     *("type", "uint", *ADDED),
 }
-_COMPARING = {"==", "!=", "<", "<=", ">", ">="}
 _EDGES = {"", "(", ")", "[", "]", "{", "}", "!", "&&", "||", "?", ":", ","}
-_ENDS = {*_EDGES, *_COMPARING, "in"}
+_ENDS = {*_EDGES, *COMPARING, "in"}
 """What may follow a comparison: a further one takes its result, not its right side."""
 _IDS = {"requester": ("user", "[UW][A-Z0-9]+|"), "channel": ("channel", "[CDGUW][A-Z0-9]+|")}
 _SLIPS = {
@@ -46,10 +45,13 @@ class ConditionText:
         # The padding lets every check look a few tokens either way.
         self._tokens = tokens_of(source) + [""] * 4
         tokens = self._tokens
-        self.loops = any(
-            token in _LOOPS and tokens[i - 1] == "." and tokens[i + 1] == "("
+        self._bound = {
+            tokens[i + 2]
             for i, token in enumerate(tokens)
-        )
+            if token in _LOOPS and tokens[i - 1] == "." and tokens[i + 1] == "("
+        }
+        """The variables of its loops."""
+        self.loops = bool(self._bound)
 
     def check(self) -> None:
         """Raise ConditionError for bad syntax, an unknown name, or a literal that cannot work."""
@@ -84,7 +86,7 @@ class ConditionText:
 
     def _check_names(self, program: cel.Program) -> None:
         tokens = self._tokens
-        known = {*VARIABLES, *_TYPES}
+        known = {*VARIABLES, *_TYPES, *self._bound}
         for i, token in enumerate(tokens):
             if not token.isidentifier() or token == "in" or tokens[i + 1] != "(":
                 continue
@@ -93,12 +95,17 @@ class ConditionText:
                 hint = f"Did you mean value.{token}(…)?" if token in _METHODS else ""
                 hint = hint or _suggest(token, offered) or "See the policy reference for the list."
                 raise ConditionError(f'the condition calls an unknown function "{token}". {hint}')
-            if method and token in _LOOPS:
-                known.add(tokens[i + 2])
         for name in program.variables():
             if name not in known and not name.startswith("@"):
-                hint = _suggest(name, VARIABLES) or f'Did you mean args.{name} or "{name}"?'
+                hint = _suggest(name, VARIABLES) or self._hint_for(name)
                 raise ConditionError(f'the condition uses an unknown name "{name}". {hint}')
+
+    def _hint_for(self, name: str) -> str:
+        """Offer to quote a name only where it is not compared with another fixed value."""
+        at = self._tokens.index(name) if name in self._tokens else 0
+        if any(map(_type_of, self._compared_with(at, at))):
+            return f"Did you mean args.{name}? A condition sees only {', '.join(VARIABLES)}."
+        return f'Did you mean args.{name} or "{name}"?'
 
     def _check_literals(self) -> None:
         tokens = self._tokens
@@ -110,10 +117,8 @@ class ConditionText:
                 )
             if token == "matches" and tokens[i + 3] == ")" and text_of(tokens[i + 2]) is not None:
                 try:
-                    cel.evaluate(
-                        rewritten(f'"".matches({tokens[i + 2]})'), cel.Context({}, FUNCTIONS)
-                    )
-                except RuntimeError as error:
+                    FUNCTIONS["ours_matches"]("", text_of(tokens[i + 2]))
+                except UnreadableError as error:
                     raise ConditionError(
                         f"{tokens[i + 2]} is not a valid regular expression. Use RE2 syntax."
                     ) from error
@@ -121,9 +126,14 @@ class ConditionText:
                 _check_readable(token, tokens[i + 2])
             if token == "requesters" and tokens[i - 1] == "in":
                 _check_id("requester", tokens[i - 2] if tokens[i - 3] in _EDGES else "")
-            if token in _IDS and self._is(i, token):
-                for literal in self._compared_with(i, i):
-                    _check_id(token, literal)
+            for literal in filter(_type_of, self._compared_with(i, i)):
+                _check_comparison(token, literal)
+
+    def compared_tools(self) -> list[str]:
+        """The texts that `tool` is compared with."""
+        places = (i for i, token in enumerate(self._tokens) if token == "tool")
+        literals = (text_of(literal) for i in places for literal in self._compared_with(i, i))
+        return [text for text in literals if text is not None]
 
     def comparisons(self) -> Iterator[tuple[str, str, str]]:
         """Each argument that is compared with a literal, with that literal and its JSON type."""
@@ -137,13 +147,15 @@ class ConditionText:
     def _compared_with(self, first: int, last: int) -> list[str]:
         """The lone tokens that these, as one whole operand, are compared with."""
         tokens = self._tokens
+        if not tokens[first] or tokens[first] in self._bound:
+            return []
         before, after = tokens[first - 1], tokens[last + 1]
-        if before in _EDGES and after in _COMPARING and tokens[last + 3] in _ENDS:
+        if before in _EDGES and after in COMPARING and tokens[last + 3] in _ENDS:
             return [tokens[last + 2]]
         if before in _EDGES and tokens[last + 1 : last + 3] == ["in", "["]:
             listed = tokens[last + 3 : tokens.index("]", last)]
             return listed[::2] if set(listed[1::2]) <= {","} else []
-        if after in _ENDS and before in _COMPARING and tokens[first - 3] in _EDGES:
+        if after in _ENDS and before in COMPARING and tokens[first - 3] in _EDGES:
             return [tokens[first - 2]]
         return []
 
@@ -160,6 +172,21 @@ class ConditionText:
         if self._tokens[i - 1] == "in" and self._tokens[i - 3] != "+":
             return text_of(self._tokens[i - 2])
         return None
+
+
+def _check_comparison(operand: str, literal: str) -> None:
+    """Refuse a comparison with a literal whose result is the same for every call."""
+    if _type_of(operand):
+        raise ConditionError(
+            f"{operand} and {literal} are both fixed values, so every call compares alike. "
+            "An argument is written args.name, without quotes."
+        )
+    is_text = operand in ("tool", *_IDS)
+    if operand in VARIABLES and not (is_text and _type_of(literal) == "string"):
+        kind = "text" if is_text else "map" if operand == "args" else "list"
+        raise ConditionError(f"{operand} is a {kind}, so it is never {literal}.")
+    if operand in _IDS:
+        _check_id(operand, literal)
 
 
 def _check_id(variable: str, literal: str) -> None:

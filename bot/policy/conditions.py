@@ -19,21 +19,23 @@ LONGEST_LOOP = 2000
 
 
 class Condition:
-    """A compiled condition. Raises ConditionError for a fault that shows without any arguments."""
+    """A compiled condition. If `checked`, a fault that shows without any arguments is raised."""
 
-    def __init__(self, source: str) -> None:
+    def __init__(self, source: str, *, checked: bool = True) -> None:
         self.source = source
         self.text = ConditionText(source)
-        self.text.check()
+        if checked:
+            self.text.check()
         self._program = cel.compile(rewritten(source))
         names = self.text.arguments()
         self.arguments = tuple(dict.fromkeys(name for name in names if name is not None))
         """The arguments that it names."""
         self.reads_all = None in names
         """Whether it may read arguments that it does not name."""
-        if not set(self._program.variables()) & set(VARIABLES):
+        if checked and not set(self._program.variables()) & set(VARIABLES):
             try:
-                self.holds({}, tool="", requester="", channel="")
+                if not self.holds({}, tool="", requester="", channel=""):
+                    raise ConditionError("it is false for every call")
             except ConditionError as error:
                 raise ConditionError(f"the condition can never work: {error}.") from error
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from bot.policy.yaml_tree import Node
+from store.records.terms import RuleAction
 
 Schema = dict[str, Any]
 
@@ -20,6 +21,8 @@ class Key:
     read: Callable[[Node], Any] | None = None
     """Gives the value of the field of the same name. Without it, the loader reads the key."""
     required: bool = False
+    actions: tuple[RuleAction, ...] = ("ask",)
+    """The actions that it bears on. A rule with another action may inherit it, but not set it."""
 
 
 Keys = dict[str, Key]

@@ -37,11 +37,10 @@ DEFAULTS: Keys = {
         "Groups of approvers who must agree, one after another.", one_or_list(ref("stage"))
     ),
     "remind": Key(
-        "Gaps between reminders; the last repeats.",
-        word_or("never", one_or_list(ref("duration"))),
-        values.read_gaps,
+        "Gaps between reminders; the last repeats.", word_or("never", one_or_list(ref("duration")))
     ),
-    "expire": Key("How long a request stays open.", _LIMIT, values.read_limit),
+    # What is allowed must also start, or be claimed, in this time.
+    "expire": Key("How long a request stays open.", _LIMIT, actions=("ask", "allow")),
     "self_approval": Key(
         "Whether requesters may approve; earlier lets all but the last.",
         word_or("earlier", FLAG),
@@ -55,12 +54,18 @@ DEFAULTS: Keys = {
         "The ID of the channel that gets the card.",
         text(pattern="^(<#)?[CG][A-Z0-9]+"),
         values.read_channel,
+        actions=ACTIONS,
     ),
     "show_in_shared_channels": Key(
-        "Whether outsiders in a Slack Connect channel see the whole card.", FLAG, values.read_flag
+        "Whether outsiders in a Slack Connect channel see the whole card.",
+        FLAG,
+        values.read_flag,
+        actions=ACTIONS,
     ),
     "redact": Key(
-        "What to mask.", one_or_list(text("An argument's name, or a path such as payee.iban."))
+        "What to mask.",
+        one_or_list(text("An argument's name, or a path such as payee.iban.")),
+        actions=ACTIONS,
     ),
     "preview": Key(
         "A function that fetches facts for the card.", ref("function"), values.read_function
@@ -70,15 +75,23 @@ DEFAULTS: Keys = {
 }
 """A key with a reader fills the field of `Terms` that has its name."""
 RULE: Keys = {
-    "tool": Key("The tools that it covers.", _TOOLS, required=True),
+    "tool": Key("The tools that it covers.", _TOOLS, required=True, actions=ACTIONS),
     "when": Key(
         "A CEL condition over args, tool, requester, requesters and channel.",
         {"type": ["string", "boolean"]},
+        actions=ACTIONS,
     ),
-    "action": Key("The default is ask.", {"enum": list(ACTIONS)}),
-    "name": Key("What cards and the audit trail call this rule.", text()),
-    "reason": Key("Why a deny rule denies, for the model and the thread.", text()),
-    "quiet": Key("Whether an allow rule leaves no line in the thread.", FLAG, values.read_flag),
+    "action": Key("The default is ask.", {"enum": list(ACTIONS)}, actions=ACTIONS),
+    "name": Key("What cards and the audit trail call this rule.", text(), actions=ACTIONS),
+    "reason": Key(
+        "Why a deny rule denies, for the model and the thread.", text(), actions=("deny",)
+    ),
+    "quiet": Key(
+        "Whether an allow rule leaves no line in the thread.",
+        FLAG,
+        values.read_flag,
+        actions=("allow",),
+    ),
     **DEFAULTS,
 }
 TOP: Keys = {

@@ -6,19 +6,19 @@ from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
 
-from bot.policy import keys, values
-from bot.policy.checks import check_clocks, check_quorums, check_reached
+from bot.policy import checks, keys, values
 from bot.policy.conditions import Condition, ConditionError
 from bot.policy.forms import fields_of, read_values
 from bot.policy.hashes import with_hashes
 from bot.policy.model import AUDIENCES, CATCH_ALL, Policy, PolicyRule, Talk
 from bot.policy.text_files import read_text
 from bot.policy.yaml_tree import Fields, Node, read_tree
-from bot.rules.durations import format_duration
+from bot.rules.durations import WALL_CLOCK, Clock
+from bot.rules.working_hours import clock_of
 from store.records.terms import CALL_PREFIX, Rung, Stage, Terms
 
 REMIND = (timedelta(minutes=30), timedelta(hours=4))
-EXPIRE = timedelta(days=3)
+EXPIRE_DAYS = 3
 
 
 def load_policy(path: Path) -> Policy:
@@ -27,9 +27,21 @@ def load_policy(path: Path) -> Policy:
     return replace(parse_policy(text, name=str(path), folder=path.absolute().parent), path=path)
 
 
-def parse_policy(text: str, *, name: str = "approvals.yaml", folder: Path = Path()) -> Policy:
-    """Parse a policy. Raises PolicyError, which names the file as `name`, for the first fault."""
-    tree, misplaced = read_tree(text, name), keys.RULE.keys() - keys.TOP.keys()
+def parse_policy(
+    text: str, *, name: str = "approvals.yaml", folder: Path = Path(), stored: bool = False
+) -> Policy:
+    """Parse a policy. Raises PolicyError, which names the file as `name`, for the first fault.
+
+    A `stored` one was once in force, and is read as earlier releases read it: without the checks
+    that have come since, and with days of 24 hours on every clock.
+    """
+    tree = read_tree(text, name)
+    policy = _read(tree, folder, text, stored=stored)
+    return with_hashes(policy, as_before=_read(tree, folder, text, stored=True))
+
+
+def _read(tree: Node, folder: Path, text: str, *, stored: bool) -> Policy:
+    misplaced = keys.RULE.keys() - keys.TOP.keys()
     for key, node in tree.value.items() if isinstance(tree.value, dict) else ():
         if key in misplaced:
             place = "under defaults, or in a rule" if key in keys.DEFAULTS else "in a rule"
@@ -37,31 +49,30 @@ def parse_policy(text: str, *, name: str = "approvals.yaml", folder: Path = Path
     top = fields_of(tree, keys.TOP)
     # A heading whose contents are all commented out says nothing.
     top = {k: v for k, v in top.items() if v.value is not None or k not in ("defaults", "rules")}
-    reader = _Reader(top["admins"])
+    reader = _Reader(top["admins"], stored)
     talk = reader.talk(top["talk"]) if "talk" in top else Talk()
     api_tools = tuple(_names(top["api_tools"])) if "api_tools" in top else ()
     defaults = reader.defaults(top.get("defaults"))
     rules: list[PolicyRule] = []
     for node in top["rules"].items() if "rules" in top else ():
         rules.append(reader.rule(node, rules))
-    return with_hashes(
-        Policy(
-            admins=reader.admins,
-            hash="",
-            folder=folder,
-            talk=talk,
-            rules=tuple(rules),
-            defaults=defaults,
-            api_tools=api_tools,
-            places=reader.places,
-            text=text,
-            **read_values(top, keys.TOP),
-        )
+    return Policy(
+        admins=reader.admins,
+        hash="",
+        folder=folder,
+        talk=talk,
+        rules=tuple(rules),
+        defaults=defaults,
+        api_tools=api_tools,
+        places=reader.places,
+        text=text,
+        **read_values(top, keys.TOP),
     )
 
 
 class _Reader:
-    def __init__(self, admins: Node) -> None:
+    def __init__(self, admins: Node, stored: bool) -> None:
+        self._stored = stored
         self.places: dict[str, dict[str, str]] = {"principals": {}, "functions": {}, "channels": {}}
         self.admins = _once(self._principal(item) for item in admins.items())
         if not self.admins:
@@ -96,13 +107,8 @@ class _Reader:
         if not tools:
             raise own["tool"].error('tool is empty. Name a tool, or write "*" for every gated one.')
         action = values.read_choice(own["action"], keys.ACTIONS) if "action" in own else "ask"
-        for key in ("approvers", "silent", "quorum", "stages"):
-            if key in own and action != "ask":
-                raise own[key].error(f"action: {action} asks nobody. Remove {key}, or the action.")
-        if "reason" in own and action != "deny":
-            raise own["reason"].error("only a deny rule has a reason. Did you mean name?")
-        if "quiet" in own and action != "allow":
-            raise own["quiet"].error("only an allow rule can be quiet. Remove quiet.")
+        if not self._stored:
+            checks.check_keys(own, action)
         reason = own["reason"].text() if "reason" in own else f"The policy forbids it ({name})."
         rule = PolicyRule(
             tools,
@@ -110,11 +116,19 @@ class _Reader:
             _names(own["redact"]) if "redact" in own else {},
             action,
             reason if action == "deny" else "",
-            _condition(own["when"]) if "when" in own else None,
-            own["when"].where if "when" in own else "",
+            self._condition(own["when"]) if "when" in own else None,
+            {key: node.where for key, node in own.items()},
         )
-        check_reached(rule, earlier, own["tool"])
+        if not self._stored:
+            checks.check_reached(rule, earlier, own["tool"])
+            checks.check_compared_tools(rule)
         return rule
+
+    def _condition(self, node: Node) -> Condition:
+        try:
+            return Condition(node.text(), checked=not self._stored)
+        except ConditionError as error:
+            raise node.error(str(error)) from error
 
     def _terms(self, own: Fields, name: str, *, asks: bool = True) -> Terms:
         fields = self._defaults | own
@@ -124,13 +138,17 @@ class _Reader:
                 self._note(kind, settings[key], fields[key])
         redact = [n for f in (own, self._defaults) if "redact" in f for n in _names(f["redact"])]
         layers = self._layers(own)
+        clock = WALL_CLOCK if self._stored else clock_of(settings.get("hours"))
+        remind, expire = fields.get("remind"), fields.get("expire")
         terms = Terms(
             rule=name,
             policy="",
             admins=self.admins,
-            stages=tuple(self._stage(layer) for layer in layers),
+            stages=tuple(self._stage(layer, clock) for layer in layers),
             redact=_once(redact),
-            **({"remind": REMIND, "expire": EXPIRE} | settings),
+            remind=values.read_gaps(remind, clock) if remind else REMIND,
+            expire=values.read_limit(expire, clock) if expire else EXPIRE_DAYS * clock.day,
+            **settings,
         )
         if terms.grant and (len(terms.stages) > 1 or terms.stages[0].quorum > 1):
             if "grant" in own:
@@ -138,9 +156,11 @@ class _Reader:
                     "a grant is one person's word, so it needs one stage and quorum 1. Remove it."
                 )
             terms = terms.evolve(grant=None)
-        if asks:
-            check_quorums(terms, layers, fields.get("stages"))
-        check_clocks(terms, layers, own, self._defaults)
+        if not self._stored:
+            if asks:
+                checks.check_quorums(terms, layers, fields.get("stages"))
+            checks.check_stages(layers, own)
+            checks.check_clocks(terms, layers, own, self._defaults)
         return terms
 
     def _layers(self, own: Fields) -> list[Fields]:
@@ -162,33 +182,26 @@ class _Reader:
         # What the rule itself says outranks a stage that it took from the defaults.
         return [inherited | (own | stage if "stages" in own else stage | own) for stage in stages]
 
-    def _stage(self, fields: Fields) -> Stage:
+    def _stage(self, fields: Fields, clock: Clock) -> Stage:
         silent = self._people(fields["silent"]) if "silent" in fields else ()
         approvers = self._people(fields["approvers"]) if "approvers" in fields else self.admins
         if not approvers:
             raise fields["approvers"].error("approvers is empty. Name someone, or write admins.")
+        never = "escalate" in fields and fields["escalate"].says("never")
+        rungs = fields["escalate"].items() if "escalate" in fields and not never else ()
         return Stage(
             approvers=approvers,
             silent=silent,
             quorum=values.read_quorum(fields["quorum"]) if "quorum" in fields else 1,
-            ladder=self._ladder(fields["escalate"]) if "escalate" in fields else (),
+            ladder=tuple(self._rung(rung, clock) for rung in rungs),
         )
 
-    def _ladder(self, node: Node) -> tuple[Rung, ...]:
-        rungs: list[Rung] = []
-        for item in [] if node.says("never") else node.items():
-            fields = fields_of(item, keys.RUNG)
-            rung = Rung(after=values.read_duration(fields["after"]), to=self._people(fields["to"]))
-            if not rung.to:
-                raise fields["to"].error("this rung adds nobody. Name someone, or remove it.")
-            if rungs and rung.after <= rungs[-1].after:
-                raise fields["after"].error(
-                    f"{format_duration(rung.after)} is not later than the rung before, at "
-                    f"{format_duration(rungs[-1].after)}. Each counts from the opening of the "
-                    f"stage. Did you mean {format_duration(rungs[-1].after + rung.after)}?"
-                )
-            rungs.append(rung)
-        return tuple(rungs)
+    def _rung(self, node: Node, clock: Clock) -> Rung:
+        fields = fields_of(node, keys.RUNG)
+        after, to = values.read_duration(fields["after"], clock), self._people(fields["to"])
+        if not to:
+            raise fields["to"].error("this rung adds nobody. Name someone, or remove it.")
+        return Rung(after=after, to=to)
 
     def _people(self, node: Node) -> tuple[str, ...]:
         people: list[str] = []
@@ -226,10 +239,3 @@ def _names(node: Node) -> dict[str, str]:
         if "," in item.word():
             raise item.error(f"{node.key} takes several as a list. Did you mean [{item.word()}]?")
     return {item.word(): item.where for item in node.items()}
-
-
-def _condition(node: Node) -> Condition:
-    try:
-        return Condition(node.text())
-    except ConditionError as error:
-        raise node.error(str(error)) from error

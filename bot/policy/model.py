@@ -45,7 +45,8 @@ class PolicyRule:
     action: RuleAction = "ask"
     reason: str = ""
     when: Condition | None = None
-    when_at: str = ""
+    keys: Places = field(default_factory=dict)
+    """Those that it sets itself."""
 
     def covers(self, tool: str) -> bool:
         return any(fnmatchcase(tool, pattern) for pattern in self.tools)
@@ -138,6 +139,13 @@ class Policy:
                     if known:
                         hint = suggest(pattern, known, f"{choose_from(known)} {hint}")
                     raise PolicyError(f'{where}: the agent has no tool "{pattern}". {hint}')
+            may_be_gained = more_tools and not set(rule.tools) <= set(self.api_tools)
+            is_agents = may_be_gained or any(map(rule.covers, tools))
+            if rule.asking.edit and "edit" in rule.keys and not is_agents:
+                raise PolicyError(
+                    f"{rule.keys['edit']}: edit has no effect on a tool of the API, whose caller "
+                    "runs its own arguments. Remove it."
+                )
         for name, tool in tools.items():
             if not tool.gated and (place := self._guarded_at(name)):
                 raise PolicyError(
@@ -211,7 +219,7 @@ def _check_arguments(rule: PolicyRule, tools: Mapping[str, ToolInfo]) -> None:
 
     for name in rule.when.arguments if rule.when else ():
         if name not in parameters:
-            raise refuse(name, rule.when_at)
+            raise refuse(name, rule.keys["when"])
     # Such a comparison is never equal, so a strict rule would silently not apply.
     for name, literal, kind in rule.when.text.comparisons() if rule.when else ():
         types = {tool.types.get(name) for tool in tools.values() if name in tool.parameters}
@@ -220,7 +228,7 @@ def _check_arguments(rule: PolicyRule, tools: Mapping[str, ToolInfo]) -> None:
             if (wanted, kind) == ("string", "number"):
                 hint += f" To compare numbers, write double(args.{name})."
             raise PolicyError(
-                f"{rule.when_at}: args.{name} is a {wanted}, but {literal} is a {kind}. {hint}"
+                f"{rule.keys['when']}: args.{name} is a {wanted}, but {literal} is a {kind}. {hint}"
             )
     folded = {name.casefold() for name in parameters}
     for name, where in rule.redact.items():

@@ -6,7 +6,7 @@ from typing import Literal, TypeVar
 
 from bot.policy.errors import suggest
 from bot.policy.yaml_tree import Node
-from bot.rules.durations import parse_duration
+from bot.rules.durations import WALL_CLOCK, Clock, parse_duration
 from bot.rules.roster import is_user_id
 
 Word = TypeVar("Word", bound=str)
@@ -102,14 +102,14 @@ def read_quorum(node: Node) -> int:
     return int(node.word())
 
 
-def read_duration(node: Node) -> timedelta:
+def read_duration(node: Node, clock: Clock) -> timedelta:
     try:
-        return parse_duration(node.word())
+        return parse_duration(node.word(), clock)
     except ValueError as error:
         raise node.error(f"{node.key}: {error}") from error
 
 
-def read_limit(node: Node) -> timedelta | None:
+def read_limit(node: Node, clock: Clock = WALL_CLOCK) -> timedelta | None:
     """A duration, or None for `never`."""
     if node.says("never"):
         return None
@@ -117,13 +117,13 @@ def read_limit(node: Node) -> timedelta | None:
         raise node.error(
             f'{node.key} cannot be "{node.word()}". Give a duration like 2h, or never.'
         )
-    return read_duration(node)
+    return read_duration(node, clock)
 
 
-def read_gaps(node: Node) -> tuple[timedelta, ...]:
+def read_gaps(node: Node, clock: Clock) -> tuple[timedelta, ...]:
     if isinstance(node.value, list):
-        return tuple(read_duration(item) for item in node.items())
+        return tuple(read_duration(item, clock) for item in node.items())
     if isinstance(node.value, str) and re.search(r"[a-z] ?,", node.value):
         raise node.error(f"remind takes several gaps as a list. Did you mean [{node.value}]?")
-    gap = read_limit(node)
+    gap = read_limit(node, clock)
     return (gap,) if gap else ()

@@ -3,8 +3,19 @@
 import re
 from datetime import timedelta
 from decimal import Decimal
+from typing import NamedTuple
 
 LONGEST = timedelta(days=3660)
+
+
+class Clock(NamedTuple):
+    """How much time a day and a week are worth. In working hours, that is less than usual."""
+
+    day: timedelta
+    week: timedelta
+
+
+WALL_CLOCK = Clock(timedelta(days=1), timedelta(weeks=1))
 
 _SECONDS = {
     name: seconds
@@ -23,7 +34,7 @@ _PART = re.compile(rf"({_NUMBER}) ?([a-z]*)(?:,? (?:and )?)?", re.IGNORECASE)
 _EXAMPLES = "Write it like 90m, 1h30m or 2 days."
 
 
-def parse_duration(text: str) -> timedelta:
+def parse_duration(text: str, clock: Clock = WALL_CLOCK) -> timedelta:
     """Read `90m`, `1h30m`, `1.5h` or `2 days`, to the second.
 
     Raises ValueError, with a suggestion, for anything but one second to ten years.
@@ -40,7 +51,7 @@ def parse_duration(text: str) -> timedelta:
     if re.fullmatch(r"[0-9]{1,2}M", text):
         days = int(text[:-1]) * 30
         raise ValueError(f'"{text}" is ambiguous. Did you mean {text.lower()} or {days}d?')
-    seconds = _add_up(text)
+    seconds = _add_up(text, clock)
     if seconds < 1:
         raise ValueError(f'"{text}" is too short. Give at least 1s.')
     if seconds > LONGEST.total_seconds():
@@ -48,7 +59,7 @@ def parse_duration(text: str) -> timedelta:
     return timedelta(seconds=round(seconds))
 
 
-def _add_up(text: str) -> Decimal:
+def _add_up(text: str, clock: Clock) -> Decimal:
     parts: dict[int, Decimal] = {}
     position = 0
     while position < len(text) or not parts:
@@ -63,14 +74,15 @@ def _add_up(text: str) -> Decimal:
             raise ValueError(f'"{text}" is not a duration. {_EXAMPLES}')
         parts[size] = number
         position = part.end()
-    return sum((size * number for size, number in parts.items()), Decimal(0))
+    worth = {_SECONDS[unit]: int(span.total_seconds()) for unit, span in clock._asdict().items()}
+    return sum((worth.get(size, size) * number for size, number in parts.items()), Decimal(0))
 
 
-def format_duration(duration: timedelta) -> str:
+def format_duration(duration: timedelta, clock: Clock = WALL_CLOCK) -> str:
     """The largest unit and the one below it, rounded down: "1h 30m", "3d". Never below "0s"."""
-    minutes, seconds = divmod(max(0, int(duration.total_seconds())), 60)
+    days, rest = divmod(max(timedelta(0), duration), clock.day)
+    minutes, seconds = divmod(int(rest.total_seconds()), 60)
     hours, minutes = divmod(minutes, 60)
-    days, hours = divmod(hours, 24)
     parts = [(days, "d"), (hours, "h"), (minutes, "m"), (seconds, "s")]
     while parts and not parts[0][0]:
         del parts[0]

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from datetime import UTC, date, datetime, time, timedelta
 from zoneinfo import ZoneInfo
 
+from bot.rules.durations import WALL_CLOCK, Clock
 from store.records.terms import Hours
 
 _DAY = timedelta(days=1)
@@ -38,6 +39,13 @@ def between(start: datetime, end: datetime, hours: Hours | None) -> timedelta:
             break
         total += min(closes, end) - opens
     return total
+
+
+def clock_of(hours: Hours | None) -> Clock:
+    """On this clock a day is one shift, and a week is a week's shifts."""
+    if hours is None:
+        return WALL_CLOCK
+    return Clock(shift_length(hours), shift_length(hours) * len(hours.days))
 
 
 def shift_length(hours: Hours) -> timedelta:

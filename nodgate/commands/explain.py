@@ -148,8 +148,9 @@ def _when(request: Request, after: timedelta) -> str:
 def _other_terms(request: Request) -> Iterator[str]:
     terms = request.terms
     if terms.remind:
-        first = "".join(f"after {format_duration(gap)}, then " for gap in terms.remind[:-1])
-        yield f"Reminders come {first}every {format_duration(terms.remind[-1])}."
+        clock = working_hours.clock_of(terms.hours)
+        first = "".join(f"after {format_duration(gap, clock)}, then " for gap in terms.remind[:-1])
+        yield f"Reminders come {first}every {format_duration(terms.remind[-1], clock)}."
     yield f"It expires {_when(request, terms.expire)}." if terms.expire else "It never expires."
     counts = "counts" if terms.self_approval is True else "does not count"
     yield f"The requester's own approval {counts}."

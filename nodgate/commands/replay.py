@@ -80,9 +80,9 @@ async def _of_dropped_tools(
     wider: dict[str, Policy] = {}
     async for version in store.scan(PolicyVersion, POLICY_VERSIONS):
         with suppress(PolicyError):  # A later release may refuse what an earlier one took.
-            old = parse_policy(version.text)
+            old = parse_policy(version.text, stored=True)
             if set(old.api_tools) - set(policy.api_tools):
-                wider[old.hash] = wider[old.defaults.asking.former_policy] = old
+                wider[version.hash] = wider[old.defaults.asking.former_policy] = old
     if not wider:
         return set()
     return {

@@ -18,6 +18,11 @@ class PolicyVersion(Record):
     """The SHA-256 of each file that its functions are in."""
     first_used_at: datetime
 
+    @property
+    def hash(self) -> str:
+        """The policy's hash as it was then. A later release may read the same text otherwise."""
+        return self.id.partition("-")[0]
+
     def indexes(self) -> dict[str, int]:
         return {POLICY_VERSIONS: micros(self.first_used_at)}
 

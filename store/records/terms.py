@@ -37,6 +37,8 @@ class Stage(Frozen):
     quorum: int = 1
     ladder: tuple[Rung, ...] = ()
     """The written rungs, in order of time. The admins' unwritten rung is not among them."""
+    escalates: bool = True
+    """False under `escalate: never`: nobody is ever added, and the admins are only told."""
 
     @property
     def principals(self) -> tuple[str, ...]:

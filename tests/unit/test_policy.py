@@ -157,6 +157,25 @@ def test_working_hours():
     )
 
 
+def test_in_working_hours_a_day_is_a_shift_and_a_week_is_its_shifts():
+    written, always, plain = policy("""
+    defaults: {hours: {zone: UTC, days: mon-thu}, escalate: {after: 1d, to: U2}}
+    rules:
+      - {tool: a, remind: [0.5d, 24h], expire: 1 week 2h, grant: 1d}
+      - {tool: b, hours: always}
+    """).outlines()
+    assert (written.remind, written.expire) == ((4 * HOUR, 24 * HOUR), 34 * HOUR)
+    assert written.grant == 24 * HOUR  # A grant runs by the wall clock.
+    assert (plain.stages[0].ladder[0].after, plain.expire) == (8 * HOUR, 24 * HOUR)
+    assert (always.stages[0].ladder[0].after, always.expire) == (24 * HOUR, 72 * HOUR)
+
+
+def test_an_allow_rule_inherits_the_keys_that_it_may_not_set():
+    text = "defaults: {hours: {zone: UTC}, edit: true}\nrules: {tool: pay, action: allow}"
+    assert terms(text).action == "allow"
+    assert terms(text, warning="Look.").edit
+
+
 def test_a_talk_list_replaces_the_default():
     talk = policy('talk: [Guests, "@contractors", U123, admins]').talk
     assert talk == Talk(members=False, guests=True, people=("@contractors", "U123", "@root"))
@@ -168,9 +187,17 @@ def test_a_talk_list_replaces_the_default():
         ("args.a == 5", {"a": 5.0}, True),
         ("args.a > 1.5", {"a": 2}, True),
         ("args.a > 1000", {"a": 2**63}, True),
-        ("args.a == 1", {"a": True}, False),
         ("args.a != null && args.a > 1", {"a": None}, False),
         ("has(args.a) && args.a > 1", {}, False),
+        ("has(args.a) && args.a == true", {}, False),
+        ("args.a == true", {"a": None}, False),
+        ('args.a in [null, "x"]', {"a": "y"}, False),
+        ('args.a in ["all", 0]', {"a": 0}, True),
+        ('args.a == "true" || args.a == true', {"a": True}, True),
+        ('string(args.a) == "auto"', {"a": 3}, False),
+        ("type(args.a) == bool && args.a == true", {"a": "x"}, False),
+        ("args.a < 3 == true && 1 + args.a != args.a * 2 - 1 == false", {"a": 2}, True),
+        ('{"k": args.a == 1 ? [args.a != 1] : []}.k == [false]', {"a": 1}, True),
         ('"a" in args', {"a": 1}, True),
         ('args["a-b"] > 1', {"a-b": 2, "unread": 10**400}, True),
         ('args["a" + "b"] > 1', {"ab": 2}, True),
@@ -206,7 +233,7 @@ def test_conditions(condition, arguments, holds):
         ("args.a", "s3cret", "neither true nor false"),
         ("args.a", 0, "neither true nor false"),
         ('{"x": true}[args.a]', "s3cret", "a key that is missing"),
-        ('"x".matches(args.a)', "s3cret(", "cannot use"),
+        ('"x".matches(args.a)', "s3cret(", "RE2"),
         ("sum(args.a) > 1", ["s3cret"], "cannot use"),
         ('args.a.lowerAscii() == "x"', ["s3cret"], "cannot use"),
         ('args.a == "x"', "s3cret\ud800", "cannot represent"),
@@ -219,6 +246,33 @@ def test_a_condition_that_fails_denies_and_leaks_nothing(condition, value, why, 
     assert (found.action, found.rule) == ("deny", "rule 1")
     assert why in found.reason
     assert "s3cret" not in found.reason + capfd.readouterr().err + caplog.text
+
+
+@pytest.mark.parametrize("action", ["allow", "ask", "deny"])
+@pytest.mark.parametrize(
+    ("condition", "value"),
+    [
+        ("args.a == true", "true"),
+        ("args.a == true", 1),
+        ("false != args.a", "false"),
+        ('args.a != "prod"', ["prod"]),
+        ("!(args.a == 22)", "22"),
+        ("args.a in [22, 3389]", "22"),
+        ('!(args.a in ["all", 0])', "0"),
+        ("22 in args.a", [80, "22"]),
+        ("22 in args.a", {"22": "open"}),
+        ("args.a.b[0].c == true", {"b": [{"c": "yes"}]}),
+        ('args.a == {"b": [true]}', {"b": ["true"]}),
+        ("args.a.exists(x, x.admin == true)", [{"admin": "true"}]),
+        ("(args.a == 1 ? 10 : 0) > 5", "1"),
+        ("args.a >= 5", "5"),
+    ],
+)
+def test_no_call_slips_past_a_comparison_across_types(action, condition, value):
+    first = f"{{tool: pay, action: {action}, when: {json.dumps(condition)}}}"
+    found = terms(f'rules: [{first}, {{tool: "*", action: allow}}]', a=value)
+    assert (found.action, found.rule) == ("deny", "rule 1")
+    assert re.search("it compares a .* with a |wrong type", found.reason)
 
 
 def test_nobody_is_the_empty_requester():
@@ -246,6 +300,11 @@ def test_only_named_ask_and_deny_rules_guard():
         ('rules: {tool: "*", when: has(args.name)}', False, None),
         ("rules: {tool: pay, when: args.amuont > 1}", True, 'Did you mean "amount"?'),
         ("""rules: {tool: pay, when: '"x" in args'}""", False, 'pay has no argument "x"'),
+        ("rules: {tool: drop, edit: true}\napi_tools: drop", True, "edit has no effect"),
+        ("rules: {tool: mcp_x*, edit: true}\napi_tools: mcp_*", False, "edit has no effect"),
+        ("rules: {tool: [drop, pay], edit: true}\napi_tools: drop", False, None),
+        ("rules: {tool: drop}\napi_tools: drop\ndefaults: {edit: true}", False, None),
+        ("rules: {tool: drop, edit: true}", True, None),
         ("rules: {tool: pay, redact: iban}", False, "write ARGUMENT.iban"),
         ("rules: {tool: pay, redact: [payee.iban, AMOUNT]}", False, None),
         ("defaults: {redact: payees}", False, 'Did you mean "payee"?'),

@@ -23,7 +23,7 @@ def policy(text):
         ("defaults: {ping: 0}", "such as 5, or all"),
         ("listen: mention", 'Did you mean "mentions"'),
         ("context: off", "Choose from: thread, none"),
-        ("rules: {tool: a, quiet: true}", "only an allow rule"),
+        ("rules: {tool: a, quiet: true}", "it is for allow rules"),
         ("defaults: {quiet: true}", 'unknown key "quiet"'),
     ],
 )
