@@ -14,7 +14,7 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 from bot import usercode
 from bot.limits import Limits
 from bot.policy.model import Policy
-from bot.policy.text_files import decode
+from bot.rules.decoding import decode
 from bot.rules.durations import parse_duration
 from nodgate import api_settings
 from store.errors import NodgateError
@@ -191,9 +191,9 @@ def read_env_file(path: Path, *, strict: bool = False) -> dict[str, str | None]:
         return {}
     except OSError as error:
         raise NodgateError(f"Cannot read {path}: {error.strerror}.") from error
-    text = decode(data)
-    if text is None or "\0" in text:
+    if not (decoded := decode(data)):
         raise NodgateError(f"{path} is not plain text; save it as UTF-8.")
+    text = decoded.text
     for binding in parse_stream(io.StringIO(text, newline=None)) if strict else ():
         # "NAME:VALUE" parses as a name without a value.
         if binding.error or (binding.key and ":" in binding.key):

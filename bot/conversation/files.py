@@ -1,7 +1,6 @@
 """Fetching the files of a turn, within the limits."""
 
 import asyncio
-import codecs
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -10,6 +9,7 @@ from functools import partial
 
 from bot.conversation.reading import Reading
 from bot.limits import DATA_FILE_BYTES, DATA_TOTAL_BYTES, FILES_PER_TURN, TEXT_TOTAL_BYTES
+from bot.rules.decoding import decode
 from bot.rules.roster import LookupFailedError
 from bot.runner import File
 from bot.threads import ThreadReader, UnreadableError
@@ -27,6 +27,8 @@ class Fetched:
     files: list[tuple[SharedFile, File]] = field(default_factory=list)
     refused: list[tuple[SharedFile, str]] = field(default_factory=list)
     """Each file that the agent does not get, with the reason."""
+    guessed: list[tuple[SharedFile, str]] = field(default_factory=list)
+    """Each text whose encoding was guessed, with the guess."""
 
     def bytes_of(self, *, text: bool) -> int:
         sizes = ((file.media_type not in _DATA_TYPES, len(file.data)) for _, file in self.files)
@@ -44,8 +46,12 @@ async def fetch(reading: Reading, wanted: Iterable[SharedFile]) -> Fetched:
             described = await reading.patiently(partial(reader.describe, shared))
             room = _room_for(described, fetched)
             file = await reading.patiently(partial(reader.download, described, most=room))
-            is_data = file.media_type in _DATA_TYPES
-            fetched.files.append((described, file if is_data else _as_text(file)))
+            if file.media_type not in _DATA_TYPES:
+                if not (decoded := decode(file.data)):
+                    raise UnreadableError(_OTHER_KIND)
+                file = replace(file, media_type="text/plain", data=decoded.text.encode())
+                fetched.guessed += [(described, decoded.guess)] if decoded.guess else []
+            fetched.files.append((described, file))
         except UnreadableError as error:
             fetched.refused.append((described, str(error)))
         except LookupFailedError:
@@ -81,20 +87,6 @@ def _room_for(file: SharedFile, fetched: Fetched) -> int:
     if file.size > room:
         raise UnreadableError(f"it has {_size(file.size)}, and the limit is {limit} at a time")
     return room
-
-
-def _as_text(file: File) -> File:
-    """Make it UTF-8. Windows writes logs in UTF-16, and spreadsheets in its own code page."""
-    if file.data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        text = file.data.decode("utf-16", "replace")
-    elif b"\0" in file.data:
-        raise UnreadableError(_OTHER_KIND)
-    else:
-        try:
-            text = file.data.decode("utf-8-sig")
-        except UnicodeDecodeError:
-            text = file.data.decode("cp1252", "replace")
-    return replace(file, media_type="text/plain", data=text.encode())
 
 
 def _size(count: int) -> str:

@@ -68,20 +68,20 @@ def check_quorums(terms: Terms, layers: list[Fields], stages: Node | None) -> No
     everyone: set[str] = set()
     needed = 0
     for stage, fields in zip(terms.stages, layers, strict=True):
-        people = {*stage.principals, *terms.admins}
+        people = terms.who_may_answer(stage)
         if not all(map(values.is_one_person, people)):
             continue
         if stage.quorum > len(people):
             raise fields["quorum"].error(
-                f"{terms.rule} needs {stage.quorum} approvals, but only {len(people)} can answer, "
-                "admins included. Lower the quorum or add approvers."
+                f"{terms.rule} needs {stage.quorum} approvals, but only {len(people)} can answer. "
+                "Lower the quorum or add approvers."
             )
         everyone |= people
         needed += stage.quorum
     if stages and needed > len(everyone):
         raise stages.error(
-            f"these stages need {needed} different people, but only {len(everyone)} can answer, "
-            "admins included. Add approvers: one person counts once."
+            f"these stages need {needed} different people, but only {len(everyone)} can answer. "
+            "Add approvers: one person counts once."
         )
 
 

@@ -12,7 +12,7 @@ from bot.policy.forms import fields_of, read_values
 from bot.policy.hashes import with_hashes
 from bot.policy.model import AUDIENCES, CATCH_ALL, Policy, PolicyRule, Talk
 from bot.policy.text_files import read_text
-from bot.policy.yaml_tree import Fields, Node, read_tree
+from bot.policy.yaml_tree import Fields, Node, check_needs_no_guess, read_tree
 from bot.rules.durations import WALL_CLOCK, Clock
 from bot.rules.working_hours import clock_of
 from store.records.terms import CALL_PREFIX, Rung, Stage, Terms
@@ -23,8 +23,11 @@ EXPIRE_DAYS = 3
 
 def load_policy(path: Path) -> Policy:
     """Read a policy. Raises PolicyError for a file that is missing, unreadable or wrong."""
-    text = read_text(path, what="policy", advice="Run `nodgate init`, or name one with --policy.")
-    return replace(parse_policy(text, name=str(path), folder=path.absolute().parent), path=path)
+    file = read_text(path, what="policy", advice="Run `nodgate init`, or name one with --policy.")
+    if file.guess:
+        check_needs_no_guess(read_tree(file.text, str(path)), file.text, prose=("name", "reason"))
+    policy = parse_policy(file.text, name=str(path), folder=path.absolute().parent)
+    return replace(policy, path=path)
 
 
 def parse_policy(
@@ -194,6 +197,7 @@ class _Reader:
             silent=silent,
             quorum=values.read_quorum(fields["quorum"]) if "quorum" in fields else 1,
             ladder=tuple(self._rung(rung, clock) for rung in rungs),
+            escalates=not never,
         )
 
     def _rung(self, node: Node, clock: Clock) -> Rung:

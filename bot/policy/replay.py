@@ -112,4 +112,6 @@ def _deciders(stage: Stage) -> dict[str, str]:
         "escalate": tuple(who for rung in stage.ladder for who in rung.to),
     }
     listed = {key: ", ".join(sorted(set(who))) or "nobody" for key, who in people.items()}
-    return listed | {"quorum": str(stage.quorum)}
+    return (
+        listed | {"quorum": str(stage.quorum)} | ({} if stage.escalates else {"escalate": "never"})
+    )

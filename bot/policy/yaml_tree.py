@@ -121,6 +121,24 @@ def read_tree(text: str, name: str, *, what: str = "policy", start: str = _START
     return documents[0]
 
 
+def check_needs_no_guess(node: Node, text: str, prose: Collection[str] = ()) -> None:
+    """Refuse what a wrong guess at the encoding of `text` would change, except under `prose`."""
+    if isinstance(node.value, dict):
+        for key, inner in node.value.items():
+            check_needs_no_guess(replace(inner, value=key), text)
+            if key not in prose:
+                check_needs_no_guess(inner, text, prose)
+    elif isinstance(node.value, list):
+        for item in node.value:
+            check_needs_no_guess(item, text, prose)
+    # A character that the text lacks was written as an escape.
+    elif any(not c.isascii() and c in text for c in (node.value or "").strip(_CURLY)):
+        raise node.error(
+            f"this file is not UTF-8, so `{node.value}` is only a guess at what it says here. "
+            "Save the file as UTF-8."
+        )
+
+
 def _tidy(line: str) -> str:
     """Mend the blanks that pasting leaves around a key. Those inside a value are kept."""
     line = line.rstrip(" \t\xa0")

@@ -27,6 +27,12 @@ def _check(
         return too_late(request)
     if not own and action.by in request.requesters:
         return refuse("You asked for {it}, so another admin must do that.", request)
+    if action.verb in ("escalate", "reassign") and not request.current.escalates:
+        text = (
+            "The rule for {it} never escalates, so nobody else can be asked. To decide it all the "
+            "same: $command override {id} approve|deny REASON"
+        )
+        return refuse(text, request)
     if action.whom in escalation.ineligible(request):
         text = "{who} asked for {it} or has already approved it, and would not count."
         return refuse(text, request, who=[action.whom])

@@ -12,7 +12,7 @@ from bot.rules.step import Step
 from bot.rules.titles import is_veiled, label
 from store.records.base import Place
 from store.records.notes import note
-from store.records.outbox import Post, PostCard, Why
+from store.records.outbox import Post, PostCard, PostNote, Why
 from store.records.requests import Request, Status
 from store.records.terms import Rung
 
@@ -22,6 +22,10 @@ RECHECK_AFTER = timedelta(seconds=30)
 
 def rungs(request: Request) -> list[Rung]:
     """The current stage's rungs that come before expiry, with the admins as the last."""
+    return _ladder(request) if request.current.escalates else []
+
+
+def _ladder(request: Request) -> list[Rung]:
     stage, terms = request.current, request.terms
     ladder, gap = list(stage.ladder), ADMINS_AFTER
     if request.deadline:
@@ -175,6 +179,8 @@ def notify_approvers(step: Step, roster: Roster, why: Why, *, since: int | None 
         escalated = on_a_rung or (climbed and not before.unasked)
         covering = stand_ins.get(reader) != reader
         step = _ping(step, [reader], "covering" if covering else "escalated" if escalated else why)
+    if not request.current.escalates:
+        step = _tell_admins(step, roster)
     if short and not before.stranded:
         return _strand(step, roster)
     if climbed and risen:
@@ -186,9 +192,33 @@ def notify_approvers(step: Step, roster: Roster, why: Why, *, since: int | None 
     return step
 
 
+def _tell_admins(step: Step, roster: Roster) -> Step:
+    """Under `escalate: never`, the admins get a note when their rung would have been reached."""
+    request, admins = step.request, step.request.terms.admins
+    if request.admins_know or not (unreached := _ladder(request)):
+        return step
+    at = working_hours.after(request.stage_opened_at, unreached[-1].after, request.terms.hours)
+    if request.stranded or step.now >= at:
+        cause = "cannot reach enough approvers" if request.stranded else "has had no answer in time"
+        text = (
+            "{it} {cause}, and its rule never escalates. To read it: $command show {id}\n"
+            "To decide it all the same: $command override {id} approve|deny REASON"
+        )
+        told = note(text, it=label(request), cause=cause, id=request.id)
+        occasion = f"{request.bundle or request.id}:{request.stage}:{request.revision}"
+        for admin in sorted(roster.members(admins) - set(request.asked)):
+            post = PostNote(to=Place(channel=admin), note=told, occasion=f"{occasion}:{admin}")
+            step = step.enqueue(post)
+        if not roster.incomplete(admins):
+            return step.set(admins_told_at=step.now).audit("admins_told")
+        at = step.now + RECHECK_AFTER
+    return step.set(recheck_at=min(at, request.recheck_at or at))
+
+
 def _strand(step: Step, roster: Roster) -> Step:
-    request = step.request
-    text = "{it} cannot reach enough people who may approve it, not even among the admins."
+    request, escalates = step.request, step.request.current.escalates
+    text = "{it} cannot reach enough people who may approve it, "
+    text += "not even among the admins." if escalates else "and its rule never escalates."
     barred = ineligible(request).intersection(request.requesters)
     if barred & roster.members(current_principals(request)):
         text += (
@@ -196,7 +226,7 @@ def _strand(step: Step, roster: Roster) -> Step:
             " self_approval: true in the policy and ask again."
         )
     else:
-        text += " An admin can reassign or override it."
+        text += f" An admin can {'reassign or ' if escalates else ''}override it."
     return step.audit("stranded").announce_once(note(text, it=label(request)))
 
 

@@ -148,13 +148,13 @@ async def _unreachable_quorums(policy: Policy, directory: SlackDirectory) -> lis
     findings = []
     for terms in policy.outlines():
         for stage in terms.stages:
-            named = {*stage.principals, *terms.admins}
+            named = terms.who_may_answer(stage)
             if stage.quorum == 1 or any(each.startswith(CALL_PREFIX) for each in named):
                 continue
             if (people := len(await _people(named, directory))) < stage.quorum:
                 problem = f"Under {terms.rule}, {stage.quorum} must approve, but only {people} can"
                 advice = "lower the quorum, or add approvers"
-                findings.append(Finding(f"{problem} answer, admins included; {advice}."))
+                findings.append(Finding(f"{problem} answer; {advice}."))
     return findings
 
 

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from importlib.metadata import distribution
 from pathlib import Path
 
-from bot.policy.text_files import decode
+from bot.rules.decoding import decode
 
 _PACKAGES = ("bot", "handlers", "nodgate", "store")
 _HOME = Path(__file__).parents[2]
@@ -50,10 +50,10 @@ def _is_clone(folder: Path) -> bool:
 
 def _names_nodgate(path: Path) -> bool:
     try:
-        text = decode(path.read_bytes()) or ""
+        file = decode(path.read_bytes())
     except OSError:
         return False
-    return bool(re.search(r"^[^#\n]*nodgate", text, re.MULTILINE | re.IGNORECASE))
+    return bool(file and re.search(r"^[^#\n]*nodgate", file.text, re.MULTILINE | re.IGNORECASE))
 
 
 def _wheel_path() -> str:

@@ -136,6 +136,8 @@ def _timeline(request: Request) -> Iterator[tuple[str, str]]:
     for rung in escalation.rungs(request):
         admins = " (the admins)" if rung.to == request.terms.admins else ""
         yield _when(request, rung.after), f"also ask {', '.join(rung.to)}{admins}"
+    if not stage.escalates:
+        yield "never", "ask anyone else; the admins can only override"
 
 
 def _when(request: Request, after: timedelta) -> str:

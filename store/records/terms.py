@@ -51,7 +51,7 @@ class Terms(Frozen):
     rule: str
     """The rule's name for people, such as "rule 2" or "defaults"; unique within its policy."""
     reason: str = ""
-    """Why the call is denied, for the model and the thread."""
+    """Why the call is denied, for the model and the thread; or why it is asked about after all."""
     policy: str
     """A hash of the policy."""
     rule_hash: str = ""
@@ -78,3 +78,7 @@ class Terms(Frozen):
     """How many of a group are pinged at a time. None pings them all."""
     quiet: bool = False
     """An allowed call leaves no line in the thread."""
+
+    def who_may_answer(self, stage: Stage) -> set[str]:
+        """The principals whom a stage can come to ask."""
+        return {*stage.principals, *(self.admins if stage.escalates else ())}

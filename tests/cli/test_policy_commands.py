@@ -12,6 +12,8 @@ from nodgate.commands.explain import print_explanation
 from nodgate.commands.replay import build_report, print_report
 from nodgate.commands.run_cases import run_cases
 from nodgate.settings import Settings
+from store.change import Change
+from store.records.policies import POLICY_VERSIONS, PolicyVersion
 from store.records.requests import Request
 from tests.api.kit import Api, session
 from tests.support.redis_server import free_port
@@ -208,6 +210,19 @@ async def test_replay_lists_what_would_differ_and_what_it_cannot_judge(world, ca
     assert "1 denied by people, and would now run unasked" in text
     assert f"retired, and rule 1 reads a masked value: {id_of(cards['db'])}." in text
     assert (await replayed(world, since="1d"))["requests"] == 0
+
+
+async def test_replay_reads_a_stored_version_that_would_now_be_refused(world):
+    await world.start(OLD, retention=timedelta(days=1))
+    await world.press("ben", await world.ask(), "Approve")
+    [version] = [one async for one in world.store.scan(PolicyVersion, POLICY_VERSIONS)]
+    refused = """  - {tool: pay, when: '"caller" == "ci"', action: allow, hours: {zone: UTC}}"""
+    change = Change()
+    change.save(version.evolve(text=OLD + refused))
+    await world.store.commit(change)
+    await world.advance(days=2)
+    report = await replayed(world, policy=OLD.replace("UBEN", "UBEN, escalate: never"))
+    assert [row["changes"] for row in report["different"]] == [["escalate: nobody -> never"]]
 
 
 async def test_replay_lists_the_requests_for_a_tool_that_has_left_api_tools(world):

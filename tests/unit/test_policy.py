@@ -117,14 +117,14 @@ def test_what_is_inherited():
     defaults: {approvers: U2, silent: U3, quorum: 2, escalate: {after: 1h, to: U4}}
     rules:
       - {tool: a, expire: 15m, remind: never}
-      - {tool: b, approvers: U5, escalate: never, expire: never}
+      - {tool: b, approvers: [U5, U6], escalate: never, expire: never}
       - {tool: c, quorum: 1, stages: [{approvers: U5, quorum: 3, silent: U6}, {}]}
     """)
     a, b, c, _ = loaded.outlines()
     ladder = (Rung(after=HOUR, to=("U4",)),)
     assert a.stages == (Stage(approvers=("U2",), silent=("U3",), quorum=2, ladder=ladder),)
     assert (a.remind, a.expire, b.expire) == ((), HOUR / 4, None)
-    assert b.stages == (Stage(approvers=("U5",), quorum=2),)
+    assert b.stages == (Stage(approvers=("U5", "U6"), quorum=2, escalates=False),)
     assert c.stages == (
         Stage(approvers=("U5",), silent=("U6",), quorum=3, ladder=ladder),
         Stage(approvers=("U2",), ladder=ladder),

@@ -7,6 +7,7 @@ import pytest
 from jsonschema import Draft7Validator
 from ruamel.yaml import YAML
 
+from bot.policy.cases import load_cases
 from bot.policy.errors import PolicyError
 from bot.policy.loader import load_policy, parse_policy
 from bot.policy.schema import policy_schema
@@ -34,7 +35,7 @@ rules:
 @pytest.mark.parametrize(
     "data",
     [
-        *(SAMPLE.encode(e) for e in ("utf-8-sig", "utf-16", "utf-16-be", "utf-32", "cp1252")),
+        *(SAMPLE.encode(e) for e in ("utf-8-sig", "utf-16", "utf-32")),
         *(
             SAMPLE.replace(old, new).encode()
             for old, new in [
@@ -69,6 +70,34 @@ def test_a_euro_sign_in_utf_8_is_not_taken_for_windows_1252(tmp_path):
     text = 'admins: U1\nrules:\n  - tool: pay\n    when: args.price == "€5"\n'
     (tmp_path / "p.yaml").write_bytes(text.encode())
     assert load_policy(tmp_path / "p.yaml").rules[0].when.source == 'args.price == "€5"'
+
+
+@pytest.mark.parametrize(
+    ("line", "encoding"),
+    [
+        ('when: args.city == "Łódź"', "cp1250"),
+        ('when: args.payee == "Zoë"', "cp1252"),
+        ("redact: [iban, пароль]", "cp1251"),
+        ("approvers: józef@example.com", "cp1250"),
+    ],
+)
+def test_what_depends_on_a_guessed_encoding_is_refused(line, encoding, tmp_path):
+    (tmp_path / "p.yaml").write_bytes(rule(line)[0].encode(encoding))
+    with pytest.raises(PolicyError, match=r"p\.yaml:4: .* Save the file as UTF-8"):
+        load_policy(tmp_path / "p.yaml")
+
+
+def test_comments_prose_and_escapes_may_be_in_a_guessed_encoding(tmp_path):
+    text = SAMPLE.replace("Zoë", r"Zo\u00eb") + "    name: Café\n    reason: Fermé.\n"
+    (tmp_path / "p.yaml").write_bytes(text.encode("cp1252"))
+    assert load_policy(tmp_path / "p.yaml").hash == parse_policy(text).hash
+
+
+def test_a_case_that_depends_on_a_guessed_encoding_is_refused(tmp_path):
+    case = "- {tool: a, args: {name: Łódź}, expect: deny}"
+    (tmp_path / "c.yaml").write_bytes(case.encode("cp1250"))
+    with pytest.raises(PolicyError, match=r"c\.yaml:1: .* Save the file as UTF-8"):
+        load_cases(tmp_path / "c.yaml")
 
 
 def test_anchors_and_merge_keys():
@@ -214,7 +243,7 @@ def test_files_that_cannot_be_read(tmp_path):
         load_policy(tmp_path / "p.yaml")
     with pytest.raises(PolicyError, match="cannot read the policy"):
         load_policy(tmp_path)
-    (tmp_path / "p.yaml").write_bytes("# é\n".encode() + "# é".encode("cp1252"))
+    (tmp_path / "p.yaml").write_bytes(SAMPLE.encode("utf-16-be"))  # It has no byte order mark.
     with pytest.raises(PolicyError, match=r"p\.yaml: .* UTF-8"):
         load_policy(tmp_path / "p.yaml")
 
