@@ -4,6 +4,7 @@ import asyncio
 import os
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
+from datetime import datetime, timedelta
 from functools import partial
 from pathlib import Path
 
@@ -21,9 +22,11 @@ from bot.rules.roster import LookupFailedError
 from handlers.slack.context import SlackContext
 from handlers.slack.directory import SlackDirectory
 from nodgate.server import startup
-from store.errors import Finding, NodgateError
+from store.errors import Finding, NodgateError, StoreUnavailableError
 
 log = structlog.get_logger()
+RETRY_AFTER = timedelta(minutes=1)
+"""When refused files are read again, since the fault may lie outside them, and pass."""
 
 
 class Reloader:
@@ -34,7 +37,9 @@ class Reloader:
         self._agent_file = usercode.in_use(Path(agent.rpartition(":")[0]))
         self._gone = startup.gone_in(findings)
         self._watch = FileWatch(_files(self._services.policy), context.store.clock())
-        self._is_asked = self._was_refused = self._is_open = False
+        self._is_asked = self._is_open = False
+        self._retry_at: datetime | None = None
+        """Set while the files stand refused."""
         self._reports: list[Callable[[], Awaitable[None]]] = []
         """What Redis and the admins have yet to hear, in order."""
         self._report_in_force()
@@ -59,6 +64,8 @@ class Reloader:
                 await self._look()
             except TimeoutError:
                 log.warning("policy.slow_to_read")  # The next look tries again.
+            except StoreUnavailableError:
+                log.warning("policy.waits_for_redis")
             except Exception as error:
                 log.exception("policy.reload_failed")
                 self._refuse(f"{self._services.policy.path}: {usercode.describe(error)}")
@@ -67,7 +74,8 @@ class Reloader:
     async def _look(self) -> None:
         watch, clock, path = self._watch, self._context.store.clock, self._services.policy.path
         watch.has_changed(clock())
-        is_due = self._is_asked or (watch.is_quiet(clock()) and not watch.is_handled)
+        is_unread = not watch.is_handled or (self._retry_at and clock() >= self._retry_at)
+        is_due = self._is_asked or (watch.is_quiet(clock()) and is_unread)
         if not (path and is_due):
             return
         try:
@@ -76,6 +84,8 @@ class Reloader:
             if not await self._are_files_whole():
                 return
             findings, files = await self._vet(policy)
+        except StoreUnavailableError:
+            raise
         except NodgateError as error:
             if await self._are_files_whole():
                 self._refuse(str(error))
@@ -128,11 +138,15 @@ class Reloader:
         self._gone = still_named | startup.gone_in(findings)
         if was_asked or policy.version != before.version:
             log.info("policy.reloaded", version=policy.version, previous=before.version)
-        if policy.version != before.version or self._was_refused:
+        if policy.version != before.version or self._retry_at:
             self._report_in_force()
 
     def _refuse(self, problem: str) -> None:
-        self._watch.is_handled, self._is_asked, self._was_refused = True, False, True
+        is_known = self._retry_at and self._watch.is_handled and not self._is_asked
+        self._watch.is_handled, self._is_asked = True, False
+        self._retry_at = self._context.store.clock() + RETRY_AFTER
+        if is_known:
+            return
         log.error("policy.not_reloaded", problem=problem, version=self._services.policy.version)
         # By content, since replicas may keep the same files in different folders.
         files = digest_of(
@@ -143,7 +157,7 @@ class Reloader:
         )
 
     def _report_in_force(self) -> None:
-        self._was_refused = False
+        self._retry_at = None
         self._reports += [
             partial(self._record, self._services.policy),
             partial(policy_versions.report_gone, self._services, self._gone),

@@ -1,13 +1,15 @@
 """The policy changes while the bot runs."""
 
 import hashlib
+import re
 import signal
 
 import pytest
 
 from bot.approvals import policy_versions
 from store.errors import NodgateError
-from tests.support.world import POLICY
+from tests.support.redis_server import RedisServer
+from tests.support.world import POLICY, World
 
 DENY = POLICY + "rules: [{tool: delete_branch, action: deny, reason: Frozen.}]\n"
 ROTA = 'admins: UADA\ndefaults: {approvers: {call: "rota.py:who"}}\n'
@@ -99,6 +101,38 @@ async def test_what_start_up_would_refuse_is_refused(world, name, text, problem)
     await wait_for(world, lambda: told(world))
     assert problem in told(world)[0]
     assert in_force(world) == before
+
+
+async def test_a_policy_that_is_saved_while_redis_restarts_is_taken_up(tmp_path):
+    with RedisServer(tmp_path / "redis", "--appendonly", "yes", "--appendfsync", "always") as redis:
+        async with World(redis.url, tmp_path) as world:
+            await world.start("admins: UADA\nrules: [{tool: delete_branch, action: allow}]")
+            before = in_force(world)
+            redis.kill()
+            (tmp_path / "approvals.yaml").write_text(DENY)  # Its people must be looked up.
+            await world.until(
+                lambda: re.search("policy.(waits_for_redis|not_reloaded)", world.logs)
+            )
+            redis.start()
+            await world.until(lambda: in_force(world) != before)
+            assert "Frozen." in (await world.ask()).shown
+            assert (world.effects, told(world)) == ([], [])
+
+
+@pytest.mark.parametrize("fault", ["a missing group", "a function that cannot load"])
+async def test_a_refused_policy_is_taken_up_once_its_fault_has_passed(world, fault):
+    await world.start()
+    before, ready = in_force(world), world.folder / "ready"
+    (world.folder / "rota.py").write_text(f"open({str(ready)!r}).close()\n{rota('UBEN')}")
+    changed = POLICY + 'talk: "@new"' if fault == "a missing group" else ROTA
+    (world.folder / "approvals.yaml").write_text(changed)
+    await wait_for(world, lambda: told(world))
+    await world.advance(minutes=2)
+    world.slack.add_group("new", ["ana"])
+    ready.touch()
+    await world.advance(minutes=2)
+    await taken_up(world, before)
+    assert len(told(world)) == 1
 
 
 async def test_the_swap_of_a_symlink_brings_new_functions(world):
