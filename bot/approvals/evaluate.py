@@ -70,10 +70,11 @@ async def evaluate(
         terms = _for_one_answer(terms, policy, ask, requester)
     elif ask.auto_approved and terms.action == "ask":
         terms = terms.evolve(action="allow", rule="auto_approval_rules", stages=(), grant=None)
+    doubt = terms.reason if terms.action == "ask" else ""
     ask = ask.evolve(
         form=ask.form if terms.edit or ask.kind == "question" else None,
         description=clip(scrub(ask.description, secrets), 300),
-        warning=scrub(ask.warning, secrets),
+        warning=scrub(ask.warning or doubt, secrets),
         invalid=scrub(ask.invalid, secrets),
     )
     shown = masked if secrets or masked != ask.arguments else None

@@ -5,14 +5,16 @@ Every replica reports the same change. One shared record lets only the first rep
 
 from collections import Counter
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 
 from bot.policy.model import Policy
-from bot.rules.roster import is_user_id
+from bot.rules.roster import LookupFailedError, is_user_id
 from bot.services import Services
 from store import replicas
 from store.change import Change
 from store.database import Store
+from store.records.asks import Ask
 from store.records.base import Place
 from store.records.events import AuditEvent
 from store.records.notes import Note, note
@@ -22,6 +24,7 @@ from store.retries import retry_on_conflict
 from store.text import clip, storable
 
 _STATE = (PolicyState, PolicyState().id)
+_MOST_MISSPELT = 500
 
 
 @dataclass(frozen=True)
@@ -121,6 +124,27 @@ async def report_gone(services: Services, problems: Mapping[str, str]) -> None:
             await services.store.commit(change)
 
     await retry_on_conflict(attempt)
+
+
+async def report_misspellings(services: Services, ask: Ask) -> None:
+    """Tell the admins, once for each, of the names that a rule for this call seems to misspell."""
+    found = services.policy.misspelt_for(ask)
+
+    async def attempt() -> None:
+        state, change = await load_state(services.store), Change(urgent=False)
+        if new := [key for key in found if key not in state.misspelt]:
+            text = note(
+                "A call of {tool} suggests that the policy misspells an argument.\n{problems}",
+                tool=ask.tool,
+                problems=clip(storable("\n".join(found[key] for key in new)), 2500),
+            )
+            await _tell_admins(services, change, text)
+            change.save(state.evolve(misspelt=(*state.misspelt, *new)[-_MOST_MISSPELT:]))
+            await services.store.commit(change)
+
+    if found:
+        with suppress(LookupFailedError):  # The next such call tries again.
+            await retry_on_conflict(attempt)
 
 
 async def _tell_admins(services: Services, change: Change, text: Note) -> None:

@@ -62,6 +62,15 @@ class ConditionText:
         """The argument that each `args` names, or None where that could be any."""
         return [self._argument_at(i) for i in range(len(self._tokens)) if self._is(i, "args")]
 
+    def fields(self) -> list[str]:
+        """The fields that it names inside arguments, as in `args.payee.iban` or `item.price`."""
+        tokens = self._tokens
+        return [
+            tokens[i + 1]
+            for i, token in enumerate(tokens)
+            if token == "." and tokens[i + 2] != "(" and not self._is(i - 1, "args")
+        ]
+
     def mentions(self, name: str) -> bool:
         return any(name in (token, text_of(token)) for token in self._tokens)
 

@@ -3,16 +3,17 @@
 import hashlib
 import json
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Literal
 
+from bot.policy import misspellings
 from bot.policy.conditions import Condition, ConditionError
 from bot.policy.errors import PolicyError, choose_from, suggest
 from bot.runner import ToolInfo
-from store.records.asks import Ask
+from store.records.asks import Arguments, Ask
 from store.records.terms import RuleAction, Terms
 
 CATCH_ALL = "*"
@@ -50,6 +51,14 @@ class PolicyRule:
 
     def covers(self, tool: str) -> bool:
         return any(fnmatchcase(tool, pattern) for pattern in self.tools)
+
+    def doubts(self, arguments: Arguments) -> Iterator[str]:
+        """A sentence for each name that its condition seems to misspell."""
+        for one in misspellings.in_condition(self.when, arguments) if self.when else ():
+            yield (
+                f'The condition of {self.asking.rule} reads "{one.written}", but the call has '
+                f'"{one.near[0]}", so the rule may not have worked.'
+            )
 
     def terms(self) -> Terms:
         if self.action == "ask":
@@ -102,11 +111,18 @@ class Policy:
         """The terms of the first rule that matches, or else of the defaults.
 
         A condition that cannot be evaluated denies. An ask with a warning is never allowed by a
-        rule, and its terms offer no grant. `requesters` defaults to the one requester.
+        rule, and its terms offer no grant. Nor is a call that met a condition which seems to be
+        misspelt; `reason` then holds the warning. `requesters` defaults to the one requester.
         """
         covering = [rule for rule in (*self.rules, self.defaults) if rule.covers(ask.tool)]
         redact = tuple(dict.fromkeys(name for rule in covering for name in rule.redact))
+        is_unchecked, doubt = self.is_api_tool(ask.tool), ""
+        if is_unchecked:
+            missed = misspellings.in_redact(redact, ask.arguments)
+            redact += tuple(name for one in missed for name in one.near)
         for rule in covering:
+            if is_unchecked and not doubt:
+                doubt = next(rule.doubts(ask.arguments), "")
             try:
                 if rule.when and not rule.when.holds(
                     ask.arguments,
@@ -120,9 +136,31 @@ class Policy:
                 reason = f"The condition of {rule.asking.rule} cannot be evaluated: {error}."
                 return _settled(rule.asking, "deny", reason).evolve(redact=redact, quiet=False)
             break
-        if ask.warning and rule.action != "deny":
-            return rule.asking.evolve(redact=redact, grant=None, quiet=False)
+        if (ask.warning or doubt) and rule.action != "deny":
+            return rule.asking.evolve(redact=redact, grant=None, quiet=False, reason=doubt)
         return rule.terms().evolve(redact=redact)
+
+    def misspelt_for(self, ask: Ask) -> dict[str, str]:
+        """What seems misspelt in the rules for a call of `api_tools`, each under a lasting key."""
+        found = {}
+        rules = (*self.rules, self.defaults) if self.is_api_tool(ask.tool) else ()
+        for rule in (rule for rule in rules if rule.covers(ask.tool)):
+            for doubt in rule.doubts(ask.arguments):
+                found[f"{rule.asking.rule_hash} when"] = (
+                    f"{rule.keys['when']}: {doubt} No rule or grant lets such a call pass unasked "
+                    "until the name is corrected, or the condition names both."
+                )
+            for one in misspellings.in_redact(rule.redact, ask.arguments):
+                # A rule for several tools may well name what only another one has.
+                if one.near or list(rule.tools) == [ask.tool]:
+                    instead = (
+                        f'"{one.near[0]}" was masked instead' if one.near else "it masked nothing"
+                    )
+                    found[f"{rule.asking.rule_hash} redact {one.written}"] = (
+                        f'{rule.redact[one.written]}: redact names "{one.written}", which the call '
+                        f"does not have, so {instead}."
+                    )
+        return found
 
     def guards(self, tool: str) -> bool:
         """Whether an ask or deny rule names this tool. A bare "*" speaks only of gated tools."""

@@ -39,6 +39,8 @@ class PolicyState(Record):
     """Whom that version names."""
     gone: tuple[str, ...] = ()
     """Those of them whom Slack no longer has."""
+    misspelt: tuple[str, ...] = ()
+    """The keys of the latest misspellings of which the admins were told."""
     refused: str = ""
     """A hash of the files that were last refused, unless good ones have come since."""
     refusal: str = ""
