@@ -47,6 +47,8 @@ def is_finished(request: Request) -> bool:
         return not (request.has_agent or request.deadline or waiting.check_at(request))
     if request.status is Status.UNKNOWN:
         return request.terms.quiet
+    if request.ran_anyway:
+        return not request.recheck_at  # The admins are yet to be told.
     return request.status not in (Status.PENDING, Status.RUNNING)
 
 

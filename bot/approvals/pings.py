@@ -30,7 +30,7 @@ OCCASION_LIFE = timedelta(days=1)
 def is_wanted(request: Request, entry: PostCard) -> bool:
     """Whether the request still waits for this DM's reader."""
     if entry.why == "unknown":
-        return request.status is Status.UNKNOWN
+        return request.status is Status.UNKNOWN or request.ran_anyway
     return request.status is Status.PENDING and entry.reader in request.asked
 
 

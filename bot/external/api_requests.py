@@ -22,7 +22,7 @@ from store.records.api import RequestKey, keyed, session_id
 from store.records.asks import Ask
 from store.records.base import Place
 from store.records.pause import Pause
-from store.records.requests import Request, Status, of_caller
+from store.records.requests import Request, Status, of_caller, with_label
 from store.retries import retry_on_conflict
 from store.snapshot import PAUSE, Key, Snapshot
 from store.text import storable
@@ -37,6 +37,7 @@ class Submission:
 
     caller: str
     key: str
+    label: str
     ask: Ask
     channel: str | None
     requester: str | None
@@ -69,12 +70,13 @@ async def ask(services: Services, given: Submission) -> tuple[str, bool]:
         evaluation = replace(evaluation, terms=evaluation.terms.evolve(edit=False))
         origin = _origin(given, who, channel, evaluation.secrets)
         step = opening.draft(new_id(), evaluation, origin, (await store.load()).now)
+        step = step.set(key=given.key, label=given.label)
         step = waiting.begin(step, given.timeout, attended=given.attended)
         change = Change()
         change.save(RequestKey(id=id, request=step.request.id, requester=given.requester))
         add_step(
             change,
-            await open_request(services, change, step.set(key=given.key), services.rosters()),
+            await open_request(services, change, step, services.rosters()),
             services.limits.retention,
         )
         await store.commit(change)
@@ -141,12 +143,14 @@ async def page(
     services: Services,
     caller: str,
     status: Status | None,
+    label: str | None,
     after: tuple[int, str] | None,
     count: int,
 ) -> tuple[Snapshot, tuple[int, str] | None]:
     """Load the caller's next requests, oldest first, and the pause; and say where more begin."""
     store, start = services.store, after[0] if after else None
-    listed = await store.page([of_caller(caller, status)], start=start, count=count + _TIES)
+    index = with_label(caller, label) if label else of_caller(caller, status)
+    listed = await store.page([index], start=start, count=count + _TIES)
     rows = [(score, id) for id, score in listed if not after or (score, id) > after]
     ids = [id for _, id in rows[:count]]
     keys: list[Key] = [PAUSE, *((Request, id) for id in ids), *ordering.keys(*ids)]
@@ -228,6 +232,11 @@ async def report(
         return claims.report(step, claimant, status, shown)
 
     _heed(await update_request(services.store, id, rule, services.limits.retention))
+
+
+async def report_unapproved_run(services: Services, caller: str, id: str) -> None:
+    await load(services.store, caller, id)
+    _heed(await update_request(services.store, id, claims.ran_anyway, services.limits.retention))
 
 
 def _heed(result: Step | Refusal) -> None:

@@ -2,8 +2,10 @@
 
 from datetime import datetime, timedelta
 
-from bot.rules import execution
+from bot.rules import execution, waiting
 from bot.rules.step import Refusal, Step, refuse
+from bot.rules.titles import caller_name, label
+from store.records.notes import note
 from store.records.requests import STARTED, Claim, Request, Status
 
 PAUSED = "paused"
@@ -57,6 +59,20 @@ def report(step: Step, claimant: str, status: Status, outcome: str) -> Step | Re
     if request.status is status:
         return step
     return refuse("{it} was already reported as {status}.", request, status=request.status)
+
+
+def ran_anyway(step: Step) -> Step | Refusal:
+    """Record that the call ran unclaimed. Its timer, due at once, tells the admins."""
+    request = step.request
+    if request.has_agent or request.status in STARTED:
+        return refuse("{it} was started with its approval.", request)
+    if request.ran_anyway:
+        return step
+    if waiting.is_open(request):  # Or a yes could run it a second time.
+        step = step.settle(Status.CANCELLED, "cancel", operator=caller_name(request.caller))
+    step = step.set(ran_anyway=True, outcome="", recheck_at=step.now).audit("ran_anyway")
+    text = "{it} had no go-ahead, and its caller ran it anyway. The admins are told."
+    return step.announce(note(text, it=label(request)))
 
 
 def lapses_at(request: Request) -> datetime | None:

@@ -2,6 +2,7 @@
 
 import json
 
+from bot.rules import outcomes
 from bot.rules.step import Step
 from bot.rules.titles import label
 from store.records.asks import Arguments
@@ -87,6 +88,6 @@ def mark_unknown(step: Step, cause: str) -> Step:
 
 
 def _end(step: Step, status: Status, outcome: str) -> Step:
-    outcome = clip(outcome, OUTCOME_LENGTH)
+    outcome = clip(outcomes.masked(outcome, step.request), OUTCOME_LENGTH)
     step = step.set(status=status, outcome=outcome, marked_by=None, recheck_at=None)
     return step.audit(status, outcome=outcome)

@@ -48,6 +48,7 @@ class Body(BaseModel):
 
 class NewRequest(Body):
     key: Name = Field(description="The same key always gives the same request.")
+    label: Name | None = Field(default=None, description="To list it by. Requests may share one.")
     tool: str = Field(pattern=_TOOL, max_length=200)
     arguments: dict[str, Any] = Field(default={}, description="At most 256 kB and 32 levels deep.")
     details: dict[
@@ -76,14 +77,15 @@ class NewRequest(Body):
     )
     attended: bool = Field(
         default=False,
-        description='The caller keeps reading it with "wait". It is cancelled once nobody does.',
+        description="The caller keeps reading it. It is cancelled once nobody does.",
     )
 
 
 class Outcome(Body):
-    status: Literal["running", "done", "failed", "unknown"] = Field(
+    status: Literal["running", "done", "failed", "unknown", "ran_anyway"] = Field(
         description='"running" claims the approval, and succeeds for one claimant only. "unknown" '
-        "says that the claimant cannot tell whether the call took effect."
+        "says that the claimant cannot tell whether the call took effect. "
+        '"ran_anyway" says that it ran without a claim, and alerts the admins.'
     )
     claimant: Name = Field(description="Random for each process that might act, and kept by it.")
     outcome: str = Field(default="", max_length=10_000, description="The card shows its start.")
@@ -121,6 +123,7 @@ class Waiting(Query):
 
 class Listing(Query):
     status: Status | None = None
+    label: Name | None = None
     key_prefix: str = Field(
         default="", max_length=200, description='Thins out each page, so follow "next" to its end.'
     )

@@ -36,6 +36,7 @@ async def create_request(call: Call, body: inputs.NewRequest) -> Reply:
     submission = api_requests.Submission(
         caller=call.caller,
         key=body.key,
+        label=body.label or "",
         ask=Ask(tool=body.tool, arguments=body.arguments, details=body.details),
         channel=body.channel,
         requester=body.requester,
@@ -57,9 +58,13 @@ async def list_requests(call: Call, query: inputs.Listing) -> Reply:
     score, _, id = (query.after or "").partition(".")
     after = (int(score), id) if query.after else None
     found, last = await api_requests.page(
-        call.services, call.caller, query.status, after, query.limit
+        call.services, call.caller, query.status, query.label, after, query.limit
     )
-    wanted = [request for request in found.all(Request) if request.key.startswith(query.key_prefix)]
+    wanted = [
+        request
+        for request in found.all(Request)
+        if request.key.startswith(query.key_prefix) and query.status in (None, request.status)
+    ]
     states = [outputs.request_state(request, found) for request in wanted]
     return 200, RequestList(requests=states, next=f"{last[0]}.{last[1]}" if last else None)
 
@@ -73,6 +78,8 @@ async def report_outcome(call: Call, body: inputs.Outcome) -> Reply:
     whose = (call.services, call.caller, call.subject, body.claimant)
     if body.status == "running":
         await api_requests.claim(*whose, timedelta(seconds=body.timeout))
+    elif body.status == "ran_anyway":
+        await api_requests.report_unapproved_run(call.services, call.caller, call.subject)
     else:
         await api_requests.report(*whose, Status(body.status), body.outcome)
     return 200, await _request(call, call.subject)
@@ -106,10 +113,11 @@ async def _request(call: Call, id: str, wait: float = 0) -> RequestState:
         request, pause, found = await api_requests.load(call.services.store, call.caller, id)
         if await api_requests.stop_if_denied(call.services, request):
             continue
-        state = outputs.request_state(request, found)
-        if not (state.waits and (left := call.may_wait(until))):
+        state, left = outputs.request_state(request, found), call.may_wait(until)
+        if state.waits:
+            await api_requests.note_reader(call.services, request, timedelta(seconds=left))
+        if not (state.waits and left):
             return state
-        await api_requests.note_reader(call.services, request, timedelta(seconds=left))
         await call.watch.change((request, pause, *ordering.marks(found, id)), left)
 
 

@@ -47,6 +47,7 @@ class RequestState(Output):
     waiting_for: list[str] = Field(description="User IDs.")
     decision: Decision | None
     outcome: str
+    ran_anyway: bool = Field(description="Its caller reported that it ran without a claim.")
 
     @property
     def waits(self) -> bool:
@@ -116,6 +117,7 @@ def request_state(request: Request, found: Snapshot) -> RequestState:
         waiting_for=list(request.asked) if request.status is Status.PENDING else [],
         decision=Decision(**decision.model_dump()) if decision else None,
         outcome=request.outcome,
+        ran_anyway=request.ran_anyway,
     )
 
 

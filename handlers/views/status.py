@@ -20,6 +20,8 @@ _HEADLINES = {
 
 
 def headline(request: Request) -> str:
+    if request.ran_anyway:
+        return "🚨 Ran anyway"
     if request.status is Status.APPROVED and not request.has_agent:
         return "👍 Approved"
     if request.status is Status.DONE and request.ask.kind != "approval":
@@ -31,6 +33,8 @@ def status_line(request: Request) -> list[Piece]:
     """Who has it, or who decided and what came of it."""
     if request.status is Status.PENDING:
         return _waiting(request)
+    if request.ran_anyway:
+        return _ran_anyway(request)
     pieces: list[Piece] = [bold(headline(request)), *_decision(request)]
     if request.status is Status.EXPIRED and request.decision and request.decision.how != "timer":
         pieces.append(" Its caller did not claim it before the deadline, and no longer can.")
@@ -54,7 +58,7 @@ def short_line(request: Request, *, lasting: bool = False) -> list[Piece]:
     if request.status is Status.PENDING:
         return _waiting(request)
     said = lasting_headline(request) if lasting else headline(request)
-    if not (request.decision and request.decision.by):
+    if request.ran_anyway or not (request.decision and request.decision.by):
         return [bold(said)]
     names_decision = said.endswith(("Approved", "Denied", "Cancelled", "Answered"))
     return [bold(said), " by " if names_decision else " · Approved by ", request.decision.by]
@@ -89,6 +93,16 @@ def _waiting(request: Request) -> list[Piece]:
     if request.stranded:
         pieces.append(" · too few people can answer it")
     return pieces
+
+
+def _ran_anyway(request: Request) -> list[Piece]:
+    denial = [" It was denied", *_decision(request)] if request.status is Status.DENIED else []
+    return [
+        bold(headline(request)),
+        " · Its caller ran it without a go-ahead. An admin should check what it did, and how the "
+        "caller is set up.",
+        *denial,
+    ]
 
 
 def _decision(request: Request) -> list[Piece]:

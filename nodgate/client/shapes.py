@@ -41,6 +41,7 @@ class Request(TypedDict):
     waiting_for: list[str]
     decision: Decision | None
     outcome: str
+    ran_anyway: bool
 
 
 def describe(request: Request) -> str:

@@ -8,9 +8,12 @@ import argparse
 import hashlib
 import json
 import os
+import re
 import secrets
+import select
 import signal
 import sys
+import threading
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -18,10 +21,9 @@ from datetime import timedelta
 from typing import Any, NoReturn
 
 from nodgate.client import ApiError, Approval, ClientError, NotApprovedError, threads
-from nodgate.client.approval import fit_outcome
 from nodgate.client.client import request_body
 from nodgate.client.connection import BRIEF_PATIENCE, Connection
-from nodgate.client.shapes import Json, describe
+from nodgate.client.shapes import CLAIMED, Json, describe
 from nodgate.commands.requester import explain, find_requester
 from nodgate.commands.seconds import parse_seconds
 from store.errors import NodgateError
@@ -34,6 +36,9 @@ BEFORE = {
 }
 """The events before a call, each with its default timeout."""
 AFTER = ("PostToolUse", "PostToolUseFailure", "AfterTool", "postToolUse", "postToolUseFailure")
+SHELLS = ("Bash", "PowerShell", "run_shell_command", "Shell")
+_EXIT_CODE = re.compile(r"^Exit [Cc]ode:? ([0-9]{1,3})$", re.MULTILINE)
+"""It is the first line of Claude Code's error, and follows the output in Gemini CLI's result."""
 HOLD = timedelta(hours=1)
 """How long a call may take, the agent's own prompt included, until its outcome is unknown."""
 _STEP_TIMEOUT = timedelta(seconds=10)
@@ -55,6 +60,21 @@ class Event:
         identity = [self.session, self.tool, self.fields.get("tool_use_id") or self.arguments]
         digest = hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()
         return f"hook-{digest[:24]}"
+
+    @property
+    def call(self) -> Json:
+        """The arguments, without a command's `description`: the model's words, which do nothing."""
+        idle = "description" if self.tool in SHELLS else None
+        return {name: value for name, value in self.arguments.items() if name != idle}
+
+    @property
+    def result(self) -> Json:
+        result = self.fields.get("tool_response")
+        return result if isinstance(result, dict) else {}
+
+    @property
+    def is_interrupted(self) -> bool:
+        return bool(self.fields.get("is_interrupt") or self.result.get("interrupted"))
 
 
 class _Parser(argparse.ArgumentParser):
@@ -128,18 +148,22 @@ def _before(
         "channel": options.channel,
         "requester": requester,
         "key": key,
+        "label": event.call_id,
         "tool": options.prefix + event.tool,
         "session": event.session,
         "details": {"folder": str(event.fields.get("cwd") or os.getcwd())},
     }
-    body = request_body(fields, event.arguments)
+    body = request_body(fields, event.call)
     approval = Approval(connection, body, timeout=timeout, attended=True, claimant=key, hold=HOLD)
+    threads.start(_stop_with_the_agent)
     try:
         request = approval.begin()
     except ApiError as error:
         raise ClientError(explain(error, requester)) from error
     decision = request["decision"]
-    if event.name != "PreToolUse" or not decision or decision["how"] == "rule":
+    # Codex, whose events have a turn_id, takes "allow" for a hook that failed.
+    is_claude_code = event.name == "PreToolUse" and "turn_id" not in event.fields
+    if not is_claude_code or not decision or decision["how"] == "rule":
         return {}  # No opinion, so the agent's own permission prompts stay as they are.
     return _verdict("allow", f"{request['id']} was {describe(request | {'status': 'approved'})}")
 
@@ -154,43 +178,41 @@ def _after(event: Event) -> Json:
 
 
 def _report(event: Event, connection: Connection) -> None:
-    if not (request := _find_claimed(connection, event.call_id)):
-        return  # The hook was not asked about this call, or blocked it.
-    result = event.fields.get("tool_response", event.fields.get("tool_output"))
-    details = result if isinstance(result, dict) else {}
-    error = event.fields.get("error") or event.fields.get("error_message") or details.get("error")
-    failed = error or event.name.endswith("Failure") or details.get("isError")
-    body = {
-        "status": "failed" if failed or details.get("interrupted") else "done",
-        "claimant": request["key"],
-        "outcome": fit_outcome(_text_of(error or result)),
-    }
-    connection.call("POST", f"/requests/{request['id']}/outcome", body, patience=BRIEF_PATIENCE)
+    if not (request := _find_request(connection, event.call_id)):
+        return  # The hook was not asked about this call.
+    if request["status"] in CLAIMED:
+        body = _ending(event)
+    elif event.fields.get("failure_type") == "permission_denied" or event.is_interrupted:
+        return  # These also come for a call that never started.
+    else:
+        body = {"status": "ran_anyway"}
+    path = f"/requests/{request['id']}/outcome"
+    connection.call("POST", path, body | {"claimant": request["key"]}, patience=BRIEF_PATIENCE)
 
 
-def _find_claimed(connection: Connection, call_id: str) -> Json | None:
-    """Find the newest request for this call that still lacks its outcome."""
-    for status in ("running", "unknown"):
-        first = f"/requests?status={status}&key_prefix={call_id}&limit=200"
-        page = connection.call("GET", first, patience=BRIEF_PATIENCE)
-        found: list[Json] = page["requests"]
-        while page["next"]:
-            page = connection.call("GET", f"{first}&after={page['next']}", patience=BRIEF_PATIENCE)
-            found += page["requests"]
-        if found:
-            return found[-1]
-    return None
+def _find_request(connection: Connection, call_id: str) -> Json | None:
+    """Of the requests for this call, find the newest that runs, or else the newest of all."""
+    first = f"/requests?label={call_id}&limit=200"
+    page = connection.call("GET", first, patience=BRIEF_PATIENCE)
+    found: list[Json] = page["requests"]
+    while page["next"]:
+        page = connection.call("GET", f"{first}&after={page['next']}", patience=BRIEF_PATIENCE)
+        found += page["requests"]
+    found = [request for request in found if request["status"] == "running"] or found
+    return found[-1] if found and found[-1]["status"] not in ("done", "failed") else None
 
 
-def _text_of(result: object) -> str:
-    """Pick what a person would call the output from a tool's result."""
-    if isinstance(result, dict):
-        names = ("stdout", "stderr", "llmContent", "message")
-        if texts := [result[name] for name in names if isinstance(result.get(name), str)]:
-            return "\n".join(texts).strip()
-    if result is None or isinstance(result, str):
-        return result or ""
-    return json.dumps(result, ensure_ascii=False)
+def _ending(event: Event) -> Json:
+    """Say how a call ended. What it printed or read may hold any secret, and stays here."""
+    result = event.result
+    if event.is_interrupted:
+        return {"status": "failed", "outcome": "It was interrupted."}
+    told = str(event.fields.get("error") or result.get("llmContent"))
+    codes = _EXIT_CODE.findall(told) if event.tool in SHELLS else []
+    if codes and int(code := codes[0 if event.fields.get("error") else -1]):
+        return {"status": "failed", "outcome": f"The command exited with {code}."}
+    failed = event.name.endswith("Failure") or result.get("error") or result.get("isError")
+    return {"status": "failed" if failed else "done"}
 
 
 def _read_event(timeout: timedelta) -> Event:
@@ -255,6 +277,14 @@ def _handle_signals(handler: Any) -> None:
     for name in _SIGNALS:
         if hasattr(signal, name):
             signal.signal(getattr(signal, name), handler)
+
+
+def _stop_with_the_agent() -> None:
+    """Wait until nobody can read our answer, since an agent that is killed sends no signal."""
+    output = select.poll()
+    output.register(sys.stdout, 0)
+    if output.poll()[0][1] & (select.POLLERR | select.POLLHUP):
+        signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGHUP)
 
 
 def _interrupt(*_: object) -> NoReturn:

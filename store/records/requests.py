@@ -119,6 +119,11 @@ def of_caller(caller: str, status: Status | None = None) -> str:
     return f"caller:{caller}:{status}" if status else f"caller:{caller}"
 
 
+def with_label(caller: str, label: str) -> str:
+    """The index of a token's requests that have this label."""
+    return f"label:{caller}:{label}"
+
+
 def waiting_for(principal: str) -> str:
     """The index of the pending requests that name a person or a group."""
     return f"for:{principal}"
@@ -153,6 +158,8 @@ class Request(Record):
     """The name of the API token that asked, if one did."""
     key: str = ""
     """The caller's name for it, when no agent is behind it."""
+    label: str = ""
+    """What the caller lists it by. Unlike a key, several requests may share it."""
     place: Place
     requester: str | None = None
     """Who gave the latest instruction."""
@@ -227,6 +234,8 @@ class Request(Record):
     decision: Decision | None = None
     claim: Claim | None = None
     outcome: str = ""
+    ran_anyway: bool = False
+    """Its caller says that the call ran without a go-ahead. `status` stays what was decided."""
     marked_by: str | None = None
     """The admin who said how an unknown outcome ended."""
     copies: tuple[PostedCard, ...] = ()
@@ -317,6 +326,8 @@ class Request(Record):
             names += [asked_by(who) for who in self.requesters]
         if self.caller:
             names += [of_caller(self.caller), of_caller(self.caller, self.status)]
+        if self.label:
+            names.append(with_label(self.caller, self.label))
         if self.status is Status.APPROVED and not self.has_agent:
             names.append(UNCLAIMED)
         if self.status is Status.PENDING:

@@ -57,7 +57,8 @@ async def test_a_yes_is_claimed_and_the_outcome_reaches_the_card(api, world, hoo
     await world.advance(hours=2)  # A late outcome still counts.
     after = {"hook_event_name": "PostToolUse", "tool_response": {"stdout": "3 commits pushed"}}
     assert await ended(await hook(PUSH | after)) == (0, "{}\n", "")
-    await world.until(lambda: "Done" in card.shown and "3 commits pushed" in card.shown)
+    await world.until(lambda: "Done" in card.shown and "Running" not in card.shown)
+    assert "3 commits pushed" not in card.shown
 
     # The same event again is another call, which needs a yes of its own.
     again = await hook(PUSH)
@@ -82,12 +83,12 @@ async def test_a_rules_allow_has_no_opinion_and_loads_little(api, world, hook):
         "aiohttp",
         "structlog",
     }
-    failure = {"hook_event_name": "PostToolUseFailure", "error": "No such file"}
+    failure = {"hook_event_name": "PostToolUseFailure", "error": "Exit code 1\nKEY=hunter2"}
     assert (await ended(await hook(READ | failure)))[0] == 0
     await world.settle()
     assert world.slack.all_messages() == []
     (failed,) = await world.events("request.failed")
-    assert failed.details["outcome"] == "No such file"
+    assert failed.details == {}
 
 
 async def test_gemini_cli_and_cursor_are_understood(api, world, hook):
@@ -102,7 +103,72 @@ async def test_gemini_cli_and_cursor_are_understood(api, world, hook):
     for events in ((gemini, cursor), afters):
         for process in [await hook(event) for event in events]:
             assert await ended(process) == (0, "{}\n", "")
-    assert {e.details["outcome"] for e in await world.events("request.done")} == {"one", "two"}
+    assert [event.details for event in await world.events("request.done")] == [{}, {}]
+
+
+async def test_a_call_that_ran_without_a_yes_is_shown_and_the_admins_are_told(api, world, hook):
+    await api.start(GATES)
+    after = PUSH | {"hook_event_name": "PostToolUse", "tool_response": "pushed"}
+    asking = await hook(PUSH)
+    card = await api.card()
+    for harmless in ({"is_interrupt": True}, {"failure_type": "permission_denied"}):
+        await ended(await hook(after | {"hook_event_name": "PostToolUseFailure"} | harmless))
+    assert (await world.request(card)).status == "pending"
+    for _ in range(2):
+        assert await ended(await hook(after)) == (0, "{}\n", "")
+    await blocked(asking)  # No later yes can run it again.
+    await world.settle()
+    (told,) = world.dm_cards("ada")
+    assert all("🚨 Ran anyway" in copy.shown for copy in world.copies(card))
+    assert ("git push" in told.shown, told.buttons) == (True, [])
+    assert len(await world.events("request.ran_anyway")) == 1
+    await world.advance(days=31)
+    assert await api.keys() == set()
+
+
+async def test_of_two_equal_calls_without_ids_the_one_that_runs_gets_the_outcome(api, world, hook):
+    await api.start(GATES)
+    gemini = {name: PUSH[name] for name in ("session_id", "tool_name", "tool_input")}
+    first = await hook(gemini | {"hook_event_name": "BeforeTool"})
+    await world.press("ben", await api.card(), "Approve")
+    await ended(first)
+    await hook(gemini | {"hook_event_name": "BeforeTool"})
+    await world.until(lambda: len(api.cards()) == 2)
+    await ended(await hook(gemini | {"hook_event_name": "AfterTool"}))
+    assert [(await world.request(card)).status for card in api.cards()] == ["done", "pending"]
+
+
+async def test_the_developer_is_found_unasked_and_cannot_approve(api, world, hook):
+    await api.start(GATES)
+    (world.folder / ".gitconfig").write_text("[user]\nemail = ben@example.com\n")
+    home = {"HOME": str(world.folder)}
+    await hook(PUSH, **home)
+    card = await api.card()
+    await world.press("ben", card, "Approve")
+    assert (await world.request(card)).status == "pending"
+
+    named = home | {"NODGATE_REQUESTER": "UANA"}
+    for options in ((), ("--requester", "UCY"), ("--requester", "nobody")):
+        assert (await ended(await hook(READ, *options, **named)))[0] == 0
+    opened = await world.events("request.opened")
+    assert [event.by for event in opened] == ["UBEN", "UANA", "UCY", None]
+
+    for address in ("7+ben@users.noreply.example.com", "ben"):
+        (world.folder / ".gitconfig").write_text(f"[user]\nemail = {address}\n")
+        reason = await blocked(await hook(READ, **home))
+        assert f'It was "{address}"' in reason
+        assert "set NODGATE_REQUESTER" in reason
+
+
+async def test_a_hook_whose_agent_is_gone_withdraws(api, world, job):
+    await api.start(GATES)
+    (world.folder / "event").write_text(json.dumps(PUSH))
+    # `head` stands for the agent: it alone reads the hook's answer, until its own input ends.
+    agent = 'exec 3<&0; "$@" <event | head -n 1 4<&0 <&3'
+    shell = await job("/bin/sh", "-c", agent, "-", *HOOK, stdin=asyncio.subprocess.PIPE)
+    card = await api.card()
+    shell.stdin.close()
+    await world.until(lambda: "Cancelled" in card.shown)
 
 
 async def test_every_fault_blocks(api, world, hook):
