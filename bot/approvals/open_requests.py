@@ -74,7 +74,6 @@ def origin_of(services: Services, thread: Thread) -> Origin:
         held_since=thread.held_since,
         sender=thread.sender,
         files=thread.files,
-        in_shared_channel=thread.in_shared_channel,
         agent=services.runner.name,
     )
 

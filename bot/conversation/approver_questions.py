@@ -29,7 +29,7 @@ async def pass_question_on(
     there = await SlackThread.load(services, conversation_of(request))
     words = await _masked(services, request, said.text)
     notified = [who for who in request.requesters if who != asker]
-    text = "{who} asks about {it}:\n{words}\nAn answer written here goes back to them."
+    text = "{who} asks about {it}:\n{words}\nAn answer in its thread goes back to them."
     asked = note(
         "{them}: " + text if notified else text,
         them=notified,
@@ -37,7 +37,9 @@ async def pass_question_on(
         it=label(request),
         words=words,
     )
-    change.push(PostNote(to=there.place, note=asked, about=request.id, ping=tuple(notified)))
+    change.push(
+        PostNote(to=there.place, note=asked, about=request.id, ping=notified, meant_for=notified)
+    )
     done = "I have passed that on, and will bring the answer here."
     if said.files or said.quotes:
         done += " Files and forwards are not passed on."

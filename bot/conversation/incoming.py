@@ -113,7 +113,6 @@ class Incoming:
             asked_ts=said.given_ts or latest_ts(self.activity),
             bot_turns=thread.bot_turns + 1 if await self._is_from_bot() else 0,
             direct=said.direct,
-            in_shared_channel=said.in_shared_channel if said.ts else thread.in_shared_channel,
             automatic=0,
             refused=(),
         )

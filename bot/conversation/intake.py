@@ -28,7 +28,6 @@ class Arrival:
     direct: bool = False
     public: bool | None = None
     """None if the event does not say."""
-    in_shared_channel: bool = False
     under_our_post: bool = False
 
     @property
@@ -190,7 +189,6 @@ def _incoming(arrival: Arrival, here: SlackThread) -> IncomingMessage:
         sender=message.sender,
         direct=arrival.direct,
         from_outside=arrival.place != here.place,
-        in_shared_channel=arrival.in_shared_channel,
         quotes=message.quotes,
         files=message.files,
         received_at=here.now,

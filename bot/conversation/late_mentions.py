@@ -27,7 +27,4 @@ async def catch_up(services: Services, said: IncomingMessage) -> None:
     with suppress(UnreadableError):
         for message in await services.threads.read(said.place, after=said.given_ts, before=""):
             if order(message.ts) > order(said.given_ts) and message.author and not message.ours:
-                arrival = intake.Arrival(
-                    message, said.place, in_shared_channel=said.in_shared_channel
-                )
-                await intake.receive_message(services, arrival)
+                await intake.receive_message(services, intake.Arrival(message, said.place))

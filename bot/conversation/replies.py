@@ -9,10 +9,11 @@ from bot.rules import outcome_lines
 from bot.rules.redaction import scrub, scrub_and_clip
 from bot.runner import File, TurnResult
 from store.change import Change
-from store.records.base import Place
 from store.records.notes import Note, note
 from store.records.outbox import PostNote, PostReply, Upload
 from store.records.requests import Request
+from store.records.terms import Terms
+from store.records.threads import Thread
 
 _NOTE_LENGTH = 2000
 _CUT_OFF = note("This reply was cut off at the model's token limit. Ask it to go on.")
@@ -44,15 +45,28 @@ class Reply:
         return cls(markdown, tuple(files), tuple(notes))
 
     def post(
-        self, change: Change, place: Place, more: Sequence[Note], decided: Sequence[Request]
+        self,
+        change: Change,
+        thread: Thread,
+        more: Sequence[Note],
+        decided: Sequence[Request],
+        terms: Sequence[Terms],
     ) -> None:
-        """Queue the reply and the notes. It carries the record's line on the `decided` requests."""
-        notes = [*self.notes, *more]
+        """Queue the reply and the notes. It carries the record's line on the `decided` requests.
+
+        `terms` are those of the turn's cards. The agent may well repeat what they hide, so its
+        words are hidden wherever they are. So is its answer to an API caller's hidden message.
+        """
+        notes, place = [*self.notes, *more], thread.place
+        asker = (thread.requester,) if thread.requester else ()
+        private = bool(thread.caller) or not all(one.show_in_shared_channels for one in terms)
         if self.markdown or self.files or decided:
-            reply = PostReply(to=place, markdown=self.markdown, files=self.files)
+            reply = PostReply(
+                to=place, markdown=self.markdown, files=self.files, private=private, meant_for=asker
+            )
             change.push(_with_account(reply, decided) if decided else reply)
         for told in notes:
-            change.push(PostNote(to=place, note=told))
+            change.push(PostNote(to=place, note=told, meant_for=asker))
 
 
 def failure_note(cause: str, *, forgot: bool) -> Note:

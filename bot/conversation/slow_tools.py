@@ -12,7 +12,7 @@ from store.change import Change
 from store.errors import StoreUnavailableError
 from store.records.base import Place
 from store.records.events import AuditEvent
-from store.records.notes import note
+from store.records.notes import Public, note
 from store.records.outbox import PostNote
 from store.records.threads import Thread
 
@@ -63,7 +63,7 @@ async def _tell_requester(services: Services, thread: Thread, tool: str) -> None
         "{who}: " + text if who else text,
         who=who,
         tool=tool,
-        span=format_duration(REQUESTER_AFTER),
+        span=Public(format_duration(REQUESTER_AFTER)),
     )
     await services.queue(PostNote(to=thread.place, note=told, ping=who))
 

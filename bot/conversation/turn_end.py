@@ -97,10 +97,12 @@ class TurnEnd:
         decided = [*earlier, *filter(outcome_lines.is_news, ended)]
         if not self.reply:
             return thread
+        terms = [one.terms for one in (*earlier, *ended) if one.has_card]
+        terms += [one.terms for one in self.ruled if one.terms.action != "allow"]
         if self.ruled and all(self._comes_straight_back(thread, one) for one in self.ruled):
-            self.reply.post(change, thread.place, self.notes, ())
+            self.reply.post(change, thread, self.notes, (), terms)
             return thread.evolve(unreported=[request.id for request in decided])
-        self.reply.post(change, thread.place, self.notes, decided)
+        self.reply.post(change, thread, self.notes, decided, terms)
         return thread.evolve(unreported=())
 
     def _comes_straight_back(self, thread: Thread, ruled: Evaluation) -> bool:

@@ -24,6 +24,11 @@ def sending_as(priority: Priority) -> Iterator[None]:
         _priority.reset(token)
 
 
+def is_awaited() -> bool:
+    """Whether a person is waiting for what is being sent."""
+    return _priority.get() is Priority.AWAITED
+
+
 class Pacer:
     """When it is not `paced`, calls wait only for as long as a 429 has said."""
 

@@ -35,7 +35,7 @@ LIMITS = {
     "files.completeUploadExternal": _per_minute(100),
     **dict.fromkeys(("chat.update", "reactions.add", "users.lookupByEmail"), _per_minute(50)),
     **dict.fromkeys(("conversations.history", "conversations.replies"), _per_minute(50)),
-    **dict.fromkeys(("conversations.open", "bots.info"), _per_minute(50)),
+    **dict.fromkeys(("conversations.open", "conversations.info", "bots.info"), _per_minute(50)),
     **dict.fromkeys(("users.list", "usergroups.list", "reactions.remove"), _per_minute(20)),
 }
 """For the workspace. A method that is not listed waits only after a 429."""

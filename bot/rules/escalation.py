@@ -9,9 +9,9 @@ from itertools import chain, repeat
 from bot.rules import execution, waves, working_hours
 from bot.rules.roster import Roster
 from bot.rules.step import Step
-from bot.rules.titles import is_veiled, label
+from bot.rules.titles import label
 from store.records.base import Place
-from store.records.notes import note
+from store.records.notes import Public, note
 from store.records.outbox import Post, PostCard, PostNote, Why
 from store.records.requests import Request, Status
 from store.records.terms import Rung
@@ -188,7 +188,7 @@ def notify_approvers(step: Step, roster: Roster, why: Why, *, since: int | None 
         cause = "could not reach enough approvers" if too_few else "had no answer in time"
         cause = "has approvers who are all away" if all_away else cause
         text = "{it} {cause}, so it has gone up to {who}."
-        return step.announce_once(note(text, it=label(request), cause=cause, who=risen))
+        return step.announce_once(note(text, it=label(request), cause=Public(cause), who=risen))
     return step
 
 
@@ -247,7 +247,7 @@ def _ping(step: Step, readers: Iterable[str], why: Why) -> Step:
 
 
 def _only_in_thread(request: Request) -> bool:
-    unmentioned = request.terms.channel or request.bundle or request.copies or is_veiled(request)
+    unmentioned = request.terms.channel or request.bundle or request.copies
     return request.has_agent and not unmentioned
 
 

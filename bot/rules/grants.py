@@ -4,7 +4,6 @@ from bot.rules import opening, votes
 from bot.rules.characters import look_alike_in
 from bot.rules.roster import LookupFailedError, Roster
 from bot.rules.step import Context, Refusal, Step, refuse
-from bot.rules.titles import is_veiled
 from store.records.actions import RequestAction
 from store.records.grants import Grant
 from store.records.notes import note
@@ -37,9 +36,8 @@ def give(step: Step, action: RequestAction, context: Context) -> Step | Refusal:
         agent=request.agent,
         given_at=step.now,
     )
-    calls = "calls like that" if is_veiled(request) else "{tool} calls ({rule})"
     text = (
-        "{who} approved further " + calls + " by the same person in this thread, until "
+        "{who} approved further {tool} calls ({rule}) by the same person in this thread, until "
         "{until}. To end that: $command revoke {id}"
     )
     told = note(text, who=[action.by], tool=given.tool, rule=given.rule, until=until, id=given.id)

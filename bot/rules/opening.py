@@ -66,7 +66,6 @@ class Origin:
     link: str = ""
     sender: str = ""
     files: tuple[SharedFile, ...] = ()
-    in_shared_channel: bool = False
 
 
 def draft(id: str, evaluation: Evaluation, origin: Origin, now: datetime) -> Step:

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from bot.rules.titles import label
-from store.records.notes import Note, note
+from store.records.notes import Note, Public, note
 from store.records.requests import Request, Status
 
 _MOST_LINES = 5
@@ -47,7 +47,7 @@ def account(requests: Sequence[Request]) -> Note:
     lines: list[str] = []
     values: dict[str, str | tuple[str, ...]] = {}
     for number, ((ending, who, name), count) in enumerate(endings.items()):
-        values[f"what{number}"] = name or f"{count} request{'s' if count > 1 else ''}"
+        values[f"what{number}"] = name or Public(f"{count} request{'s' if count > 1 else ''}")
         values[f"who{number}"] = who
         lines.append(f"{{what{number}}}: {ending.replace('WHO', f'{{who{number}}}')}.")
     return note("\n".join(lines), **values)
@@ -60,4 +60,4 @@ def _ending(request: Request) -> tuple[str, str | tuple[str, ...]]:
         return "Expired; not run", ""
     verb = _REFUSALS.get(request.status, "Approved")
     outcome = _OUTCOMES.get(request.status, "not run")
-    return f"{verb} by WHO; {outcome}", decision.by or decision.operator or "the policy"
+    return f"{verb} by WHO; {outcome}", decision.by or decision.operator or Public("the policy")

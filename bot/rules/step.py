@@ -72,7 +72,8 @@ class Step:
         request = self.request
         if not request.bundle:
             return self.announce(text)
-        text = text.evolve(texts=text.texts | {"it": "At least one request of this turn"})
+        it = {"it": "At least one request of this turn"}
+        text = text.evolve(texts=text.texts | it, outside=text.outside | it)
         occasion = f"{request.bundle}:{self.minute}:{zlib.crc32(str(text).encode())}"
         return self.enqueue(PostNote(to=request.place, note=text, occasion=occasion))
 

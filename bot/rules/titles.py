@@ -3,6 +3,7 @@
 import re
 
 from bot.rules.characters import visible
+from store.records.notes import Public
 from store.records.requests import Request
 from store.text import clip
 
@@ -24,17 +25,11 @@ def title(request: Request) -> str:
     return clip(visible(whole), 150)
 
 
-def is_veiled(request: Request) -> bool:
-    """Whether outsiders can read its thread, which then learns only that an approval waits."""
-    return request.in_shared_channel and not request.terms.show_in_shared_channels
-
-
-def label(request: Request) -> str:
+def label(request: Request) -> Public:
     """Name a request in a sentence. One with a channel of its own keeps its values there."""
-    if is_veiled(request):
-        return f"Request {request.id}"
     name = visible(request.ask.tool) if request.terms.channel else title(request)
-    return f"“{clip(name, 80)}” ({request.id})"
+    outside = None if request.terms.show_in_shared_channels else f"Request {request.id}"
+    return Public(f"“{clip(name, 80)}” ({request.id})", outside)
 
 
 def caller_name(caller: str) -> str:

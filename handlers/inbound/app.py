@@ -59,8 +59,7 @@ def build_app(context: SlackContext, signing_secret: str | None) -> AsyncApp:
 
     @app.event(re.compile("^(message|app_mention)$"))
     async def on_message(event: Payload, body: Payload, request: AsyncBoltRequest) -> None:
-        event = event | {"is_ext_shared_channel": bool(body.get("is_ext_shared_channel"))}
-        if await _attempt(_take_message, context, event) is _FAILED:
+        if await _attempt(_take_message, context, body) is _FAILED:
             if request.headers.get("x-slack-retry-num", ["0"])[0] == "0":
                 await _apologise_for_message(context, event)
             raise _NotStoredError
@@ -99,8 +98,9 @@ def build_app(context: SlackContext, signing_secret: str | None) -> AsyncApp:
     return app
 
 
-async def _take_message(context: SlackContext, event: Payload) -> None:
-    payloads.read(payloads.MessageEvent, event)
+async def _take_message(context: SlackContext, body: Payload) -> None:
+    event = body["event"]
+    await context.audience.hear(payloads.read(payloads.MessageEvent, event).channel, body)
     is_ours = event.get("bot_id") == context.slack.identity.bot
     await (cards.on_own_message if is_ours else messages.on_message)(context, event)
 

@@ -36,6 +36,10 @@ async def on_press(context: SlackContext, body: Payload) -> None:
     elif name in _VERBS:
         fields = {field: value for field, value in action if field != "verb"}
         await submit(context.services, action_of(name, **fields), whisper=True)
+    elif name.startswith("open_") and await _is_by_outsider(context, press):
+        # The channel was shared after that was drawn. These screens check who may see them.
+        what: Screen = "bundle" if surface == "batch" else "details"
+        await _open_screen(context, press, what, action.subject)
     elif name.startswith("open_"):
         view = await modal_for(context, name, action.evolve(nonce=None))
         if surface == "modal":
@@ -64,6 +68,13 @@ def place_of(press: ButtonPress) -> Place | None:
     # A card that has replies names itself as its thread, but they are looking at the channel.
     is_top_level = thread_ts == container.message_ts
     return Place(channel=container.channel_id, thread_ts=None if is_top_level else thread_ts)
+
+
+async def _is_by_outsider(context: SlackContext, press: ButtonPress) -> bool:
+    user, channel = press.user, press.container.channel_id
+    if not channel or user.team_id == context.slack.identity.team:
+        return False
+    return await context.audience.is_outsider(user.id, channel)
 
 
 def _action(press: ButtonPress) -> RequestAction:

@@ -46,6 +46,5 @@ def _arrival(context: SlackContext, event: Payload, payload: Payload) -> Arrival
         Place(channel=event["channel"], thread_ts=payload.get("thread_ts") or message.ts),
         direct=event.get("channel_type") == "im",
         public=event["channel_type"] == "channel" if "channel_type" in event else None,
-        in_shared_channel=bool(event.get("is_ext_shared_channel")),
         under_our_post=payload.get("parent_user_id") == us.user,
     )

@@ -19,6 +19,7 @@ class MalformedError(Exception):
 
 class User(BaseModel):
     id: Id
+    team_id: str | None = None
 
 
 class MessageEvent(BaseModel):

@@ -25,6 +25,8 @@ async def post_prompt(context: SlackContext, entry: PostPrompt, lease: Lease) ->
         caller=caller_name(said.caller),
         text=scrub_and_clip(said.text, SHOWN_LENGTH),
     )
+    if await context.audience.has_outsiders(run.place.channel):
+        shown = shown.for_outsiders()
     try:
         channel, ts, _ = await post_once.post(
             context.slack,

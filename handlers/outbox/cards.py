@@ -9,7 +9,7 @@ from handlers.slack.client import Payload, SlackRefusedError
 from handlers.slack.context import SlackContext
 from handlers.views import cards, summaries
 from store.change import Lease
-from store.records.outbox import Post
+from store.records.outbox import Post, UpdateCards
 from store.records.requests import PostedCard, Request
 
 
@@ -51,8 +51,9 @@ async def post(
     again: bool,
 ) -> tuple[PostedCard, bool]:
     """Post a copy, and say whether an earlier attempt had done so."""
-    message = await draw(context, subject, reader, why)
-    label = label_for(subject, reader, why) | {"shows": subject.state}
+    veiled = await is_veiled(context, subject, None if reader else entry.to.channel)
+    message = await _draw(context, subject, reader, why, veiled=veiled)
+    label = label_for(subject, reader, why) | {"shows": subject.state, "veiled": veiled}
     channel, ts, earlier = await post_once.post(
         context.slack, entry, message, again=again, label=label
     )
@@ -68,6 +69,11 @@ async def on_own_message(context: SlackContext, event: Payload) -> None:
         await posted_cards.track_found_card(
             context.store, label["table"], label["id"], copy, label["shows"]
         )
+        # The event also says who reads the channel, which its poster may not have known.
+        was_veiled = bool(label.get("veiled"))
+        if not reader and was_veiled != await context.audience.has_outsiders(copy.channel):
+            again = UpdateCards(table=label["table"], id=label["id"], only=(copy,))
+            await context.services.queue(again)
 
 
 def label_for(subject: Subject, reader: str | None, why: str) -> Payload:
@@ -75,10 +81,29 @@ def label_for(subject: Subject, reader: str | None, why: str) -> Payload:
     return label | ({"reader": reader, "why": why} if reader else {})
 
 
-async def draw(context: SlackContext, subject: Subject, reader: str | None, why: str) -> Payload:
+async def is_veiled(context: SlackContext, subject: Subject, channel: str | None) -> bool:
+    """Whether a channel may learn only that these requests exist.
+
+    A DM gives no channel. It is whole, and says whether replies to it are hidden in their thread.
+    """
+    if all(request.terms.show_in_shared_channels for request in subject.requests):
+        return False
+    if channel:
+        return await context.audience.has_outsiders(channel)
+    return await context.audience.had_outsiders(subject.requests[0].place.channel)
+
+
+async def draw(context: SlackContext, subject: Subject, copy: PostedCard) -> Payload:
+    veiled = await is_veiled(context, subject, None if copy.reader else copy.channel)
+    return await _draw(context, subject, copy.reader, copy.why, veiled=veiled)
+
+
+async def _draw(
+    context: SlackContext, subject: Subject, reader: str | None, why: str, *, veiled: bool
+) -> Payload:
     owner, requests = subject.owner, subject.requests
     if isinstance(owner, Request):
         renderer = await context.with_names(cards.named_on(owner))
-        return cards.card(owner, renderer, reader=reader, why=why)
+        return cards.card(owner, renderer, reader=reader, why=why, veiled=veiled)
     renderer = await context.with_names(summaries.named_on(requests))
-    return summaries.summary(owner, requests, renderer, reader=reader, why=why)
+    return summaries.summary(owner, requests, renderer, reader=reader, why=why, veiled=veiled)

@@ -9,7 +9,7 @@ from bot.outbox import failures
 from bot.outbox.pacing import sending_as
 from bot.outbox.priorities import priority_of
 from bot.worker import Postpone, Retry, finish, park
-from handlers.outbox import cards, layout, pings, post_once, repaint, replies, status
+from handlers.outbox import cards, layout, pings, post_once, repaint, replies, status, veil
 from handlers.outbox.api_messages import post_prompt
 from handlers.slack import screens
 from handlers.slack.client import TOKEN_ERRORS, SlackBusyError, SlackDownError, SlackRefusedError
@@ -73,7 +73,9 @@ async def _send(context: SlackContext, entry: Entry, lease: Lease) -> None:
         case PostPrompt():
             await post_prompt(context, entry, lease)
         case PostReply():
-            await finish(store, lease, await replies.post_reply(context, entry, again=again))
+            reply, dms = await veil.reply(context, entry)
+            rest = await replies.post_reply(context, reply, again=again)
+            await veil.finish(store, lease, dms, rest)
         case PostFile():
             await finish(store, lease, await replies.post_file(context, entry, again=again))
         case PostNote():
@@ -93,19 +95,22 @@ async def _send(context: SlackContext, entry: Entry, lease: Lease) -> None:
 
 
 async def _note(context: SlackContext, entry: PostNote, lease: Lease) -> None:
-    if placed := await notes.placed(context.services, entry):
-        renderer = await context.renderer_for(entry.note, entry.ping)
-        message = renderer.message(entry.note)
-        if (to := entry.link) and to.thread_ts:
-            link = renderer.link("Open the thread", to.channel, to.thread_ts)
-            message = renderer.message(entry.note, " ", link)
-        await post_once.post(context.slack, placed, message, again=lease.attempt > 1)
-        await notes.note_posted(context.store, entry)
-    await finish(context.store, lease)
+    if not (placed := await notes.placed(context.services, entry)):
+        return await finish(context.store, lease)
+    entry, dms = await veil.note(context, placed)
+    renderer = await context.renderer_for(entry.note, entry.ping)
+    message = renderer.message(entry.note)
+    if (to := entry.link) and to.thread_ts:
+        link = renderer.link("Open the thread", to.channel, to.thread_ts)
+        message = renderer.message(entry.note, " ", link)
+    await post_once.post(context.slack, entry, message, again=lease.attempt > 1)
+    await notes.note_posted(context.store, entry)
+    return await veil.finish(context.store, lease, dms)
 
 
 async def _whisper(context: SlackContext, entry: PostEphemeral, lease: Lease) -> None:
     """Answer where they acted, or failing that in their DM."""
+    entry = await veil.whisper(context, entry)
     body, shown = context.renderer.message(entry.note), False
     with suppress(SlackRefusedError):
         if entry.url:

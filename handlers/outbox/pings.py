@@ -70,7 +70,9 @@ async def _remind(
     link = thread_link(theirs[0], renderer)
     if copies := await posted_cards.copies_for(context.store, subject.owner, reader):
         link = renderer.link("Open the card", copies[-1].channel, copies[-1].ts)
-    message, label = views.reminder(theirs, renderer, link), cards.label_for(subject, reader, "")
+    veiled = await cards.is_veiled(context, subject, None)
+    message = views.reminder(theirs, renderer, link, veiled=veiled)
+    label = cards.label_for(subject, reader, "")
     await post_once.post(context.slack, entry, message, again=lease.attempt > 1, label=label)
     await pings.note_sent(context.store, request, entry)
     await finish(context.store, lease)

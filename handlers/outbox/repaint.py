@@ -62,7 +62,7 @@ async def _draw_each(
 
 
 async def _draw(context: SlackContext, work: Repaint, copy: PostedCard) -> None:
-    message = await cards.draw(context, work.subject, copy.reader, copy.why)
+    message = await cards.draw(context, work.subject, copy)
     if not await _replace(context, work, copy, message):
         where = {"channel": copy.channel, "ts": copy.ts}
         await layout.send(context.slack, "chat.update", message, parse="none", **where)

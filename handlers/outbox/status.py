@@ -10,12 +10,15 @@ from store.records.status import ShowStatus
 from store.text import clip
 
 _LENGTH = 100
+_FOR_OUTSIDERS = "is working…"
 
 
 async def show_status(context: SlackContext, entry: ShowStatus, lease: Lease) -> None:
     slack, plan = context.slack, await status.plan(context.store, entry, lease)
     wanted, channel = plan.wanted, entry.place.channel
-    refused = bool(wanted.words or plan.has_line) and not await _set_line(slack, wanted)
+    is_veiled = wanted.words and await context.audience.has_outsiders(channel)
+    line = wanted.evolve(words=_FOR_OUTSIDERS) if is_veiled else wanted
+    refused = bool(wanted.words or plan.has_line) and not await _set_line(slack, line)
     as_reaction = bool(refused and wanted.words and wanted.ts)
     for ts in plan.reactions - ({wanted.ts} if as_reaction else set()):
         await set_reaction(slack, channel, ts, on=False)

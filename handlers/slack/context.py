@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 
 from bot.services import Services
+from handlers.slack.audience import Audience
 from handlers.slack.client import SlackClient
 from handlers.slack.directory import SlackDirectory
 from handlers.views.blocks import MOST_NAMED, Renderer
@@ -17,6 +18,7 @@ class SlackContext:
     slack: SlackClient
     directory: SlackDirectory
     renderer: Renderer
+    audience: Audience
 
     @property
     def store(self) -> Store:

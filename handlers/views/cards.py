@@ -40,7 +40,10 @@ _QUESTIONS = (
     "and the answer comes back here."
 )
 _REPLIES = "A reply to this message is posted in the request's thread."
-_READ_OUTSIDE = " People of another organisation can read that thread."
+_READ_OUTSIDE = (
+    "People of another organisation may read this request's thread, so a reply to this message "
+    "goes only to the colleagues who asked."
+)
 _WHY = {
     "escalated": "You are asked because it was escalated to you.",
     "covering": "You are asked because you stand in for someone who is away.",
@@ -62,21 +65,29 @@ def mentioned_by(request: Request) -> list[str]:
 
 
 def card(
-    request: Request, renderer: Renderer, *, reader: str | None = None, why: str = ""
+    request: Request,
+    renderer: Renderer,
+    *,
+    reader: str | None = None,
+    why: str = "",
+    veiled: bool = False,
 ) -> Block:
-    """Draw a card. `reader` and `why` are given for a copy in someone's DM."""
-    if not reader and not request.terms.channel:
-        if titles.is_veiled(request):
-            return _veiled(request, renderer)
-        if is_dm(request.place):  # Only its requester can read that thread.
-            reader = request.requester
+    """Draw a card. `reader` and `why` are given for a copy in someone's DM.
+
+    `veiled` says that outsiders may read the card's channel, or for such a copy its thread.
+    """
+    if veiled and not reader:
+        return _veiled(request, renderer)
+    if not reader and not request.terms.channel and is_dm(request.place):
+        reader = request.requester  # Only they can read that thread.
     buttons = _own_buttons(request, reader) if reader else decision_buttons(request)
     if why == "escalated":  # Only a rule's own approvers can approve in advance.
         buttons = [one for one in buttons if one["action_id"] != "grant"]
     because = _why_asked(request, reader, why) if why and reader and reader in request.asked else ""
     last = _way_to_thread(request, renderer, reader) if why or request.terms.channel else []
     if why:
-        last.append(renderer.line(where_replies_go(request, invite=request.has_agent)))
+        replies = where_replies_go(request, invite=request.has_agent, veiled=veiled)
+        last.append(renderer.line(replies))
     blocks = card_blocks(request, renderer, buttons, f"card:{why}", because=because, last=last)
     return message(_spoken(request, renderer), blocks, room=SPOKEN_ROOM)
 
@@ -106,10 +117,11 @@ def card_blocks(
     ]
 
 
-def where_replies_go(request: Request, *, invite: bool) -> str:
+def where_replies_go(request: Request, *, invite: bool, veiled: bool) -> str:
     """What each DM about a request says, since a reply under it does not stay private."""
-    said = _QUESTIONS if invite and request.status is Status.PENDING else _REPLIES
-    return said + (_READ_OUTSIDE if request.in_shared_channel else "")
+    if veiled:
+        return _READ_OUTSIDE
+    return _QUESTIONS if invite and request.status is Status.PENDING else _REPLIES
 
 
 def _why_asked(request: Request, reader: str, why: str) -> str:
@@ -155,10 +167,13 @@ def _veiled(request: Request, renderer: Renderer) -> Block:
     said = "🕐 An approval is waiting" if pending else status.headline(request)
     is_open = pending or request.status is Status.UNKNOWN
     buttons = [button("Open details", "details", f"{request.id}:")] if is_open else []
+    asked: list[Piece] = []
+    if request.requester and not request.bundle:  # This mention is their ping.
+        asked = [" · asked by ", {"type": "user", "user_id": request.requester}]
     blocks = [
-        rich(renderer.line(bold(said))),
+        rich(renderer.line(bold(said), *asked)),
         *actions(f"card::{request.id}", buttons),
-        footer(f"{request.id} · This channel is shared, so only approvers see the details."),
+        footer(f"{request.id} · Outsiders may read this channel, so the details are hidden."),
     ]
     return message(said, blocks)
 

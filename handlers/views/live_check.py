@@ -77,11 +77,11 @@ def sample_layouts(user: str, channel: str, now: datetime, renderer: Renderer) -
     return {
         "card": card,
         "card in a DM": cards.card(request, renderer, reader=user, why="asked"),
-        "card in a shared channel": cards.card(request.evolve(in_shared_channel=True), renderer),
+        "card in a shared channel": cards.card(request, renderer, veiled=True),
         "plain card": plainer(card, rich_text=False),
         "plain update": plainer(card, rich_text=True),
         "finished card": cards.card(done, renderer),
-        "reminder": pings.reminder([request], renderer, None),
+        "reminder": pings.reminder([request], renderer, None, veiled=False),
         "digest": pings.digest(6, now, renderer),
         "bundle": summaries.summary(Batch(id=request.id, requests=()), [request], renderer),
         "reply": message("Done", markdown.render(_REPLY)[0]),

@@ -10,7 +10,9 @@ from store.records.notes import note
 from store.records.requests import Request
 
 
-def reminder(requests: Sequence[Request], renderer: Renderer, link: Block | None) -> Block:
+def reminder(
+    requests: Sequence[Request], renderer: Renderer, link: Block | None, *, veiled: bool
+) -> Block:
     request, title = requests[0], titles.title(requests[0])
     more = f" and {len(requests) - 1} more" if len(requests) > 1 else ""
     first = renderer.line(
@@ -18,7 +20,7 @@ def reminder(requests: Sequence[Request], renderer: Renderer, link: Block | None
     )
     deadline: list[Piece] = ["Its deadline: ", request.deadline, ". "] if request.deadline else []
     second = renderer.line(*deadline, link or note("See $command for where it stands."))
-    third = renderer.line(where_replies_go(request, invite=False))
+    third = renderer.line(where_replies_go(request, invite=False, veiled=veiled))
     return message(f"Reminder: {title}", [rich(first, second, third)])
 
 

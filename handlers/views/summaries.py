@@ -45,11 +45,12 @@ def summary(
     *,
     reader: str | None = None,
     why: str = "",
+    veiled: bool = False,
 ) -> Block:
     """A copy in someone's DM lists only the requests that concern its `reader`."""
     if batch.id.endswith(HELD_SUFFIX):
         return _held(batch, requests, renderer)
-    if not reader and not requests[0].terms.channel and any(map(titles.is_veiled, requests)):
+    if veiled and not reader:
         return _veiled(batch, requests, renderer)
     shown = [request for request in requests if not reader or request.concerns(reader)]
     pending = [request for request in shown if request.status is Status.PENDING]
@@ -73,7 +74,8 @@ def summary(
     if why and (link := cards.thread_link(requests[0], renderer, reader)):
         state.append(renderer.line(link))
     if why:
-        state.append(renderer.line(cards.where_replies_go((pending or requests)[0], invite=True)))
+        replies = cards.where_replies_go((pending or requests)[0], invite=True, veiled=veiled)
+        state.append(renderer.line(replies))
     blocks = [rich(*elements), rich(*state), *actions(f"batch:{why}:{batch.id}", buttons)]
     warning = next(filter(None, map(call_text.warning, pending)), "")
     spoken = [

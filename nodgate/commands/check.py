@@ -131,7 +131,7 @@ async def _closed_channels(policy: Policy, slack: SlackClient) -> list[Finding]:
     findings = []
     for channel, where in policy.channels().items():
         try:
-            # Like a post, this needs membership; conversations.info would need more scopes.
+            # Like a post, this needs membership, which conversations.info does not.
             await slack.call("conversations.history", channel=channel, limit=1)
         except SlackError as error:
             if error.code in ("channel_not_found", "not_in_channel"):

@@ -28,6 +28,7 @@ from handlers.api.callbacks import Callbacks
 from handlers.inbound.app import build_app
 from handlers.inbound.transports import SocketConnection, http_route
 from handlers.outbox import delivery
+from handlers.slack.audience import Audience
 from handlers.slack.context import SlackContext
 from handlers.slack.directory import SlackDirectory
 from handlers.slack.threads import SlackThreads
@@ -159,7 +160,7 @@ async def _assemble(
     renderer = Renderer(url=slack.identity.url, command=settings.nodgate_command)
     live = LivePolicy(with_file_hashes(policy))
     services = Services(store, live, directory, runner, limits, SlackThreads(slack))
-    context = SlackContext(services, slack, directory, renderer)
+    context = SlackContext(services, slack, directory, renderer, Audience(store, slack, directory))
     return context, Reloader(context, settings.nodgate_agent, findings)
 
 

@@ -50,8 +50,6 @@ class IncomingMessage(Entry, kind="said"):
     """It is in a DM with the bot."""
     from_outside: bool = False
     """It was written as a new DM, and not in the thread that it is about."""
-    in_shared_channel: bool = False
-    """People of another organisation can read it."""
     edited_ts: str = ""
     """When an edit made it an instruction."""
     quotes: tuple[Quote, ...] = ()

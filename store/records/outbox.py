@@ -64,6 +64,8 @@ class PostNote(Post, kind="note"):
     """A thread to link to after it."""
     ping: tuple[str, ...] = ()
     """The people in the note who are mentioned. The others are named, which notifies nobody."""
+    meant_for: tuple[str, ...] = ()
+    """Who gets it whole by DM, if part of it is hidden from outsiders."""
 
 
 class Upload(Frozen):
@@ -93,6 +95,10 @@ class PostReply(Post, kind="reply"):
     ping: tuple[str, ...] = ()
     """The people in the note who are mentioned. The others are named, which notifies nobody."""
     files: tuple[Upload, ...] = ()
+    private: bool = False
+    """Whether its words and files are hidden from outsiders."""
+    meant_for: tuple[str, ...] = ()
+    """Who gets them by DM in that case."""
     part: int = 0
     """How many of its messages are posted."""
     names: dict[str, str] = {}

@@ -180,8 +180,6 @@ class Request(Record):
     """The name of the workflow or webhook that asked, if one did."""
     files: tuple[SharedFile, ...] = ()
     """Those that the agent was given with the requesters' instructions."""
-    in_shared_channel: bool = False
-    """People of another organisation can read its place."""
     needs_fresh_look: bool = False
     """The same call's facts moved after an approval, so no grant covers it."""
     ask: Ask

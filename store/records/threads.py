@@ -57,7 +57,6 @@ class Thread(Record):
     files: tuple[SharedFile, ...] = ()
     """Those that came with the requesters' instructions, for the cards."""
     direct: bool = False
-    in_shared_channel: bool = False
 
     @property
     def requesters(self) -> tuple[str, ...]:
