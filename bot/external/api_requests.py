@@ -22,7 +22,7 @@ from store.records.api import RequestKey, keyed, session_id
 from store.records.asks import Ask
 from store.records.base import Place
 from store.records.pause import Pause
-from store.records.requests import Request, Status, of_caller, with_label
+from store.records.requests import Request, Requester, Status, of_caller, with_label
 from store.retries import retry_on_conflict
 from store.snapshot import PAUSE, Key, Snapshot
 from store.text import storable
@@ -41,6 +41,7 @@ class Submission:
     ask: Ask
     channel: str | None
     requester: str | None
+    retried_by: str | None
     session: str | None
     purpose: str
     link: str
@@ -63,12 +64,17 @@ async def ask(services: Services, given: Submission) -> tuple[str, bool]:
         who = await identify(services.directory, given.requester)
         if not (channel := given.channel or who):
             raise ApiError("invalid", "Give a channel, or a requester for their DM.", "channel")
-        evaluation = await evaluate(services.policy, given.ask, requester=who, channel=channel)
+        latest = await identify(services.directory, given.retried_by) or who
+        people = list(dict.fromkeys(filter(None, (who, latest))))
+        evaluation = await evaluate(
+            services.policy, given.ask, requester=latest, requesters=people, channel=channel
+        )
         if not evaluation.terms.quiet:
             await _check_room(services, given.caller)
         # The caller runs its own arguments, so an edit would approve something else.
         evaluation = replace(evaluation, terms=evaluation.terms.evolve(edit=False))
-        origin = _origin(given, who, channel, evaluation.secrets)
+        origin = _origin(given, latest, channel, evaluation.secrets)
+        origin = replace(origin, earlier=tuple(Requester(user=one) for one in people[:-1]))
         step = opening.draft(new_id(), evaluation, origin, (await store.load()).now)
         step = step.set(key=given.key, label=given.label)
         step = waiting.begin(step, given.timeout, attended=given.attended)
@@ -105,7 +111,7 @@ def _check_same(known: Request, ticket: RequestKey, given: Submission) -> None:
         "arguments": execution.canonical_json(known.ask.arguments)
         == execution.canonical_json(given.ask.arguments),
         "details": known.ask.details == given.ask.details,
-        "channel": known.place.channel == (given.channel or known.requester),
+        "channel": known.place.channel == (given.channel or next(iter(known.requesters), None)),
         "requester": ticket.requester == given.requester,
     }
     for field, equal in same.items():

@@ -61,6 +61,10 @@ class NewRequest(Body):
     )
     channel: Channel | None = Field(default=None, description="Default: the requester's DM.")
     requester: Requester = None
+    retried_by: Requester = Field(
+        default=None,
+        description="Who started the caller again. If this opens the request, both are requesters.",
+    )
     session: Annotated[str, Field(min_length=1, max_length=200)] | None = Field(
         default=None,
         description="A session belongs to its token's name and its requester. Its cards share a "

@@ -40,6 +40,7 @@ async def create_request(call: Call, body: inputs.NewRequest) -> Reply:
         ask=Ask(tool=body.tool, arguments=body.arguments, details=body.details),
         channel=body.channel,
         requester=body.requester,
+        retried_by=body.retried_by,
         session=body.session,
         purpose=body.purpose or "",
         link=body.link or "",
