@@ -1,20 +1,27 @@
 """Which part of the bot works off which entry."""
 
-from bot.approvals import actions, timers
-from bot.approvals.ordering import UnjudgedError
+from datetime import timedelta
+
+from bot.approvals import actions, recovery, timers
+from bot.approvals.ordering import UncheckedError, UnjudgedError
 from bot.conversation import inbox
 from bot.services import Services
 from bot.worker import Postpone
 from store.change import Lease
 from store.records.actions import Action
 from store.records.entries import DeleteThread, Entry, RecheckIndex, ResumeThread, TimerDue
+from store.records.losses import CheckAfterLoss, ReportLoss
 from store.records.messages import IncomingMessage
+from store.records.requests import Request
 from store.records.threads import Thread
 
 
 async def dispatch(services: Services, entry: Entry, lease: Lease) -> None:
     try:
         await _route(services, entry, lease)
+    except UncheckedError as error:
+        await recovery.check(services, *error.ids)
+        raise Postpone(timedelta()) from error
     except UnjudgedError as error:
         raise Postpone(services.limits.backoff) from error
 
@@ -23,6 +30,13 @@ async def _route(services: Services, entry: Entry, lease: Lease) -> None:
     match entry:
         case IncomingMessage() | ResumeThread() | DeleteThread() | TimerDue(table=Thread.table):
             await inbox.work(services, entry, lease)
+        case CheckAfterLoss():
+            await recovery.sweep(services, entry, lease)
+        case ReportLoss():
+            await recovery.tell_admins(services, lease)
+        case TimerDue(table=Request.table):
+            await recovery.check(services, entry.id)  # Nobody is reminded of what has ended.
+            await timers.work(services, entry, lease)
         case TimerDue() | RecheckIndex():
             await timers.work(services, entry, lease)
         case Action():

@@ -1,7 +1,7 @@
 """Reading Slack's threads and files: the contract that `handlers` fulfils."""
 
-from dataclasses import dataclass
-from typing import Protocol
+from dataclasses import dataclass, field
+from typing import Any, Protocol
 
 from bot.runner import File
 from store.errors import NodgateError
@@ -28,6 +28,8 @@ class Message:
     ours: bool = False
     copy_of: tuple[str, str] | None = None
     """The table and ID of the request or batch, if this is our DM to an approver about one."""
+    label: dict[str, Any] = field(default_factory=dict)
+    """The metadata that we sent along, if it is ours."""
 
     @property
     def author(self) -> str:
@@ -55,7 +57,10 @@ class ThreadReader(Protocol):
     """Each method raises UnreadableError, or LookupFailedError if Slack may answer later."""
 
     async def read(self, place: Place, *, after: str, before: str) -> list[Message]:
-        """The thread's first message, and its replies between two timestamps."""
+        """The thread's first message, and its replies between two timestamps.
+
+        For a place that is no thread, the channel's own messages between them.
+        """
 
     async def describe(self, file: SharedFile) -> SharedFile:
         """The file with its name, type and size, which some events leave out."""

@@ -46,6 +46,10 @@ class Change:
     """The commit is refused unless this lease still holds."""
     popped: int = 0
     parked: str | None = None
+    unparked: list[str] = field(default_factory=list)
+    """Rows to take off the list of parked entries."""
+    run: str = ""
+    """If set, what it expects counts as changed once Redis has another `run_id`."""
 
     def expect(self, record: Record) -> None:
         """Fail if the record changed since it was loaded; version 0 expects that there is none."""

@@ -1,7 +1,9 @@
 """Reading records, and the one way to write them."""
 
 import asyncio
+import secrets
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Sequence
+from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from typing import Any, TypeVar
 
@@ -14,13 +16,29 @@ from store.records.events import AuditEvent
 from store.records.requests import UNCLAIMED
 from store.redis import scripts
 from store.redis.connection import Argument, Connection
-from store.snapshot import Key, Snapshot
+from store.snapshot import LOSS, Key, Snapshot
 from store.upgrades import refuse_newer
 
 R = TypeVar("R", bound=Record)
 T = TypeVar("T")
 
 RESEND_PAUSES = (0.0, 0.1, 0.4)
+RESTART_PAUSES = (0.05,) * 40
+"""While a load waits for the replicas to say whether Redis has lost writes."""
+
+
+@dataclass
+class WriteCount:
+    """How a replica knows that Redis has forgotten something: both count the replica's writes."""
+
+    key: str = field(default_factory=lambda: f"writes:{secrets.token_hex(8)}")
+    confirmed: int = 0
+    fell_short: bool = False
+
+    def compare(self, stored: int, *, least: int) -> None:
+        """`least` must be worked out before the command is sent, as replies overtake each other."""
+        self.fell_short |= stored < least
+        self.confirmed = max(self.confirmed, stored)
 
 
 class Store:
@@ -29,6 +47,11 @@ class Store:
         self.prefix = f"{{{namespace}}}:"
         self.observers: list[Callable[[AuditEvent], None]] = []
         """Told of each audit event that this process commits."""
+        self.writes = WriteCount()
+        self.is_watched = False
+        """Whether this process acts on a count that falls short, as only a replica does."""
+        self.is_new = False
+        """Set while a replica that has started does not know what became of earlier writes."""
         self._skew = timedelta()
 
     async def open(self) -> None:
@@ -62,14 +85,32 @@ class Store:
         return await _resending(lambda: self.connection.call(command, self.prefix + key, *args))
 
     async def load(self, *keys: Key) -> Snapshot:
-        names = encoding.load_keys(self.prefix, keys)
-        reply = await _resending(lambda: self.connection.run(scripts.LOAD, names, ()))
-        (seconds, fraction), offset, *rows = reply
+        """Load records. With LOSS among them, wait until that record is up to date."""
+        for pause in RESTART_PAUSES:
+            found = await self.load_at_once(*keys)
+            if LOSS not in keys or self._knows_of_losses(found):
+                return found
+            await asyncio.sleep(pause)
+        raise StoreUnavailableError(
+            "Redis has restarted, and no bot has checked yet what it may have lost; start one."
+        )
+
+    def _knows_of_losses(self, found: Snapshot) -> bool:
+        has_restarted = found.run and found.loss.run not in ("", found.run)
+        return not (has_restarted or self.is_new or (self.is_watched and self.writes.fell_short))
+
+    async def load_at_once(self, *keys: Key) -> Snapshot:
+        keys, writes, least = tuple(dict.fromkeys(keys)), self.writes, self.writes.confirmed
+        names, wants_run = encoding.load_keys(self.prefix, writes.key, keys), int(LOSS in keys)
+        reply = await _resending(lambda: self.connection.run(scripts.LOAD, names, [wants_run]))
+        (seconds, fraction), offset, written, run, *rows = reply
+        writes.compare(int(written), least=least)
         now = datetime.fromtimestamp(int(seconds) + int(offset), UTC)
         now += timedelta(microseconds=int(fraction))
         self._skew = now - datetime.now(UTC)
         found = zip(keys, rows, strict=True)
-        return Snapshot(now, {k: encoding.decode_record(k[0], *row) for k, row in found if row[0]})
+        records = {key: encoding.decode_record(key[0], *row) for key, row in found if row[0]}
+        return Snapshot(now, records, run)
 
     async def get(self, kind: type[R], id: str) -> R | None:
         return (await self.load((kind, id))).get(kind, id)
@@ -83,16 +124,31 @@ class Store:
 
         Raises ConflictError, DuplicateError or LeaseLostError if a check fails.
         """
-        keys, plan = encoding.encode_change(self.prefix, change)
+        writes, least = self.writes, self.writes.confirmed + 1
+        keys, plan = encoding.encode_change(self.prefix, writes.key, change)
+        args = (plan, change.run)
         outcome = await _resending(
-            lambda: self.connection.run(scripts.COMMIT, keys, [plan], durable=change.durable)
+            lambda: self.connection.run(scripts.COMMIT, keys, args, durable=change.durable)
         )
+        if outcome < 0:
+            writes.compare(-outcome, least=least)
         if outcome > 0:
             key, _, _, error = list(encoding.checks(change))[outcome - 1]
             raise error(f"{key} changed meanwhile; try again.")
         for event in change.events:
             for observer in self.observers:
                 observer(event)
+
+    async def beat(self) -> None:
+        """Write a sign of life, so that data which goes back in time lacks a write of ours."""
+        writes, least = self.writes, self.writes.confirmed + 1
+        keys = [self.prefix + key for key in ("alive", writes.key)]
+        written = await self.connection.run(scripts.BEAT, keys, [self.clock().isoformat()])
+        writes.compare(written, least=least)
+
+    async def last_beat(self) -> datetime | None:
+        text = await self.call("GET", "alive")
+        return datetime.fromisoformat(text) if text else None
 
     def clock(self) -> datetime:
         """The store's time as estimated from the last load. A snapshot's is exact."""

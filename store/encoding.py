@@ -8,8 +8,9 @@ Every key starts with `{NAMESPACE}:`, so that Cluster keeps a namespace on one s
     lane:LANE      list of entries; lease:LANE holds its token and attempt
     due:GROUP      sorted set of lanes, by when each may be taken; wake:GROUP rouses a worker
     audit          stream of events; history:ID repeats one request's, without its arguments
-    parked         list of entries that could not be worked off
-    once:, receipt:, tally:, hold:, budget:, press:, latest:   short-lived, with a TTL
+    parked         list of entries that could not be worked off; parked:since says from when
+    alive          the time at which a replica last wrote its sign of life
+    once:, receipt:, tally:, hold:, budget:, press:, latest:, writes:   short-lived, with a TTL
 """
 
 import json
@@ -73,8 +74,8 @@ def key_of(kind: type[Record] | Record, id: str) -> str:
     return f"{kind.table}:{id}"
 
 
-def load_keys(prefix: str, keys: Sequence[Key]) -> list[str]:
-    return [f"{prefix}clock", *(prefix + key_of(*key) for key in keys)]
+def load_keys(prefix: str, counter: str, keys: Sequence[Key]) -> list[str]:
+    return [f"{prefix}clock", prefix + counter, *(prefix + key_of(*key) for key in keys)]
 
 
 def checks(change: Change) -> Iterator[Check]:
@@ -86,7 +87,7 @@ def checks(change: Change) -> Iterator[Check]:
         yield key_of(record, record.id), "version", str(record.version), ConflictError
 
 
-def encode_change(prefix: str, change: Change) -> tuple[list[str], str]:
+def encode_change(prefix: str, counter: str, change: Change) -> tuple[list[str], str]:
     """The keys and the plan for the COMMIT script. Numbers go as text, which Lua cannot round."""
     checked = [(prefix + key, field, value) for key, field, value, _ in checks(change)]
     writes = [(row[0], prefix + row[1], *row[2:]) for row in _writes(change)]
@@ -97,7 +98,8 @@ def encode_change(prefix: str, change: Change) -> tuple[list[str], str]:
         for keys, lane, offset in _schedules(change)
     ]
     touched = {row[0] for row in checked} | {row[1] for row in writes}
-    keys = [f"{prefix}receipt:{change.id}", *touched.union(*(row[:4] for row in lanes))]
+    keys = [f"{prefix}receipt:{change.id}", prefix + counter]
+    keys += touched.union(*(row[:4] for row in lanes))
     return keys, to_json((checked, writes, lanes)).decode()
 
 
@@ -122,6 +124,8 @@ def _writes(change: Change) -> Iterator[Write]:
         yield from _delete(record)
     if change.lease and change.popped:
         yield from _finish(change, change.lease)
+    for row in change.unparked:
+        yield "LREM", "parked", "1", row
     for entry, _ in change.pushed:
         yield "RPUSH", f"lane:{entry.lane}", encode_entry(entry)
 

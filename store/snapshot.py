@@ -5,17 +5,26 @@ from datetime import datetime
 from typing import TypeVar
 
 from store.records.base import Record
+from store.records.losses import Loss
 from store.records.pause import Pause
 
 R = TypeVar("R", bound=Record)
 Key = tuple[type[Record], str]
 PAUSE: Key = (Pause, Pause().id)
+LOSS: Key = (Loss, Loss().id)
 
 
 @dataclass(frozen=True)
 class Snapshot:
     now: datetime
     records: dict[Key, Record]
+    run: str = ""
+    """Redis's `run_id`, if it was loaded with LOSS and Redis tells."""
+
+    @property
+    def loss(self) -> Loss:
+        """For a snapshot that was loaded with LOSS."""
+        return self.get(Loss, LOSS[1]) or Loss()
 
     @property
     def pause(self) -> Pause:

@@ -4,7 +4,7 @@ from datetime import timedelta
 
 import structlog
 
-from bot.approvals import repaints
+from bot.approvals import recovery, repaints
 from bot.approvals.repaints import Repaint
 from bot.outbox.pacing import sending_as
 from bot.worker import finish
@@ -20,7 +20,7 @@ from handlers.slack.context import SlackContext
 from store.change import Lease
 from store.errors import NodgateError, StoreUnavailableError
 from store.records.outbox import UpdateCards
-from store.records.requests import PostedCard
+from store.records.requests import PostedCard, Request
 
 log = structlog.get_logger()
 URLS_AVOIDED_FOR = timedelta(minutes=10)
@@ -28,6 +28,8 @@ URLS_AVOIDED_FOR = timedelta(minutes=10)
 
 
 async def repaint(context: SlackContext, entry: UpdateCards, lease: Lease) -> None:
+    if entry.table == Request.table:
+        await recovery.check(context.services, entry.id)  # Before we draw over what it showed.
     if not (work := await repaints.plan(context.store, entry, lease)):
         return await finish(context.store, lease, count=lease.length)
     failure = await _draw_each(context, work, list(work.awaited))
@@ -63,19 +65,19 @@ async def _draw_each(
 
 async def _draw(context: SlackContext, work: Repaint, copy: PostedCard) -> None:
     message = await cards.draw(context, work.subject, copy)
-    if not await _replace(context, work, copy, message):
+    label = post_once.metadata(cards.label_for(work.subject, copy.reader, copy.why))
+    if not await _replace(context, work, copy, message | label):
         where = {"channel": copy.channel, "ts": copy.ts}
-        await layout.send(context.slack, "chat.update", message, parse="none", **where)
+        await layout.send(context.slack, "chat.update", message, parse="none", **where, **label)
 
 
 async def _replace(context: SlackContext, work: Repaint, copy: PostedCard, drawn: Payload) -> bool:
     """Redraw a pressed copy through its response URL, which spares a `chat.update`."""
     if not (press := work.press_on(copy)) or await context.store.cooldown_left("response_url"):
         return False
-    label = post_once.metadata(cards.label_for(work.subject, copy.reader, copy.why))
     work.used, work.advanced = press, True
     try:
-        await context.slack.replace_pressed(press.url, drawn | post_once.LITERAL | label)
+        await context.slack.replace_pressed(press.url, drawn | post_once.LITERAL)
     except SlackError as error:
         log.warning("slack.url_failed", channel=copy.channel, ts=copy.ts, cause=str(error))
         if isinstance(error, SlackBusyError):

@@ -33,6 +33,8 @@ class Record(Frozen):
     id: str
     wake_at: datetime | None = None
     """The record's timer: when it must next be looked at, be it only to retire it."""
+    checked_for: datetime | None = None
+    """The latest possible loss of writes, by its `before`, that it has been checked for."""
     version: int = Field(default=0, exclude=True)
     listed: dict[str, int] = Field(default={}, exclude=True)
     """Its indexes when it was loaded."""

@@ -5,14 +5,37 @@ local time = redis.call('TIME')
 local now = time[1] * 1000 + math.floor(time[2] / 1000)
 """
 
-LOAD = """
+_RUN = """
+local function run()
+  local info = redis.pcall('INFO', 'server')  -- Hosted servers may forbid it.
+  local at = type(info) == 'string' and info:find('run_id:', 1, true)
+  return at and info:match('^run_id:(%w+)', at) or ''
+end
+"""
+
+_COUNT = """
+local function count(key)
+  local written = redis.call('INCR', key)
+  redis.call('EXPIRE', key, 7 * 24 * 3600)
+  return written
+end
+"""
+
+LOAD = (
+    _RUN
+    + """
 local found = {redis.call('TIME'), redis.call('GET', KEYS[1]) or '0'}
-for i = 2, #KEYS do
+found[3], found[4] = redis.call('GET', KEYS[2]) or '0', ARGV[1] == '1' and run() or ''
+for i = 3, #KEYS do
   found[#found + 1] = redis.call('HMGET', KEYS[i], 'version', 'format', 'json')
 end
 return found
 """
-"""KEYS: the clock's offset, then records."""
+)
+"""KEYS: the clock's offset, the count of our writes, then records. ARGV: 1 to get the `run_id`."""
+
+BEAT = _COUNT + "redis.call('SET', KEYS[1], ARGV[1]) return count(KEYS[2])"
+"""KEYS: the last sign of life, the count of our writes. ARGV: the time."""
 
 VERSIONS = """
 local found = {}
@@ -22,6 +45,8 @@ return found
 
 COMMIT = (
     _NOW
+    + _RUN
+    + _COUNT
     + """
 local receipt = redis.call('GET', KEYS[1])
 if receipt == 'begun' then return redis.error_reply('ERR this change was written only in part') end
@@ -33,6 +58,7 @@ local checks, writes, lanes = unpack(cjson.decode(ARGV[1]))
 for number, check in ipairs(checks) do
   if (redis.call('HGET', check[1], check[2]) or '0') ~= check[3] then return number end
 end
+if ARGV[2] ~= '' and ARGV[2] ~= run() then return #checks end
 -- Lua does not roll back, so look first for what could make a write fail.
 local types = {H = 'hash', Z = 'zset', X = 'stream', L = 'list', R = 'list'}
 local function unfit(command, key, ...)
@@ -72,14 +98,17 @@ for _, row in ipairs(lanes) do
   end
 end
 redis.call('SET', KEYS[1], 'done', 'EX', 120)
-return 0
+return -count(KEYS[2])
 """
 )
-"""Applies a change. Returns 0, or the number of the check that failed.
+"""Applies a change. Returns the number of the check that failed, which after a restart is the
+last; or the count of our writes, below zero; or 0 if the change was applied before.
 
-KEYS: a receipt, then every key of the plan.
-ARGV: the plan, as JSON. It holds the checks (key, field, value), the writes (whole commands) and
-the lanes. A lane that was idle is scheduled, and rouses a worker. An urgent entry, whose offset is
+KEYS: a receipt, the count of our writes, then every key of the plan.
+ARGV: the plan, as JSON; the `run_id` that Redis must have, if any.
+
+The plan holds the checks (key, field, value), the writes (whole commands) and the lanes.
+A lane that was idle is scheduled, and rouses a worker. An urgent entry, whose offset is
 below zero, makes urgent a lane that was not: at once, or if it is leased, when that lease ends.
 An eager one also brings forward an urgent lane that was postponed.
 """

@@ -33,6 +33,7 @@ async def test_no_key_leaks(world, redis_server):
     await world.advance(days=31)
 
     fixed = {"format", "clock", "replicas", "wake:work", "wake:timers", "wake:outbox"}
+    fixed |= {"alive", "loss:latest"}
     left = lasting_keys(world, redis_server) - fixed
     # The policy in force is stored for as long as it is in force.
     assert {key for key in left if not key.startswith("audit") and "policy" not in key} == set()

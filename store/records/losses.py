@@ -1,0 +1,47 @@
+"""When Redis last lost writes, or may have."""
+
+from datetime import datetime
+from typing import Literal
+
+from store.records.base import Record
+from store.records.entries import Entry
+
+
+class Loss(Record):
+    table = "loss"
+
+    id: str = "latest"
+    run: str = ""
+    """The `run_id` of the Redis for which this is up to date. Empty if Redis hides it."""
+    after: datetime | None = None
+    """The last sign of life in the data that was left."""
+    before: datetime | None = None
+    """When it was noticed. What began earlier may have gone further than Redis knows."""
+    proven_before: datetime | None = None
+    """The same, for the latest loss that is certain."""
+
+    def doubts(self, began: datetime, checked: datetime | None = None) -> bool:
+        """Whether something has yet to be checked against Slack."""
+        return self.before is not None and (checked or began) < self.before
+
+    def is_proven_for(self, began: datetime, checked: datetime | None = None) -> bool:
+        return self.proven_before is not None and (checked or began) < self.proven_before
+
+
+class CheckAfterLoss(Entry, kind="check"):
+    """Check what an index lists against Slack, from a score on."""
+
+    index: Literal["grants", "approved", "pending"]
+    start: int | None = None
+
+    @property
+    def lane(self) -> str:
+        return f"timers:check:{self.index}"
+
+
+class ReportLoss(Entry, kind="loss"):
+    """Tell the admins of a loss that is certain."""
+
+    @property
+    def lane(self) -> str:
+        return "timers:loss"
