@@ -1,5 +1,6 @@
 """Lanes: ordered queues, each worked by one leaseholder at a time."""
 
+import hashlib
 import json
 import secrets
 from collections.abc import Sequence
@@ -75,24 +76,40 @@ class Parked:
     lane: str
     entry: str
     cause: str
+    row: str
+    """All of that, as it is stored."""
+
+    @property
+    def kind(self) -> str:
+        return self.entry.partition(" ")[2].partition(" ")[0]
 
 
 async def parked(store: Store) -> list[Parked]:
-    return [Parked(**json.loads(row)) for row in await store.call("LRANGE", "parked", 0, -1)]
+    rows = await store.call("LRANGE", "parked", 0, -1)
+    return [Parked(**json.loads(row), row=row) for row in rows]
 
 
-async def unpark(store: Store, *, cause: str = "", drop: bool = False) -> int:
-    """Queue again, or drop, the parked entries whose cause starts so. Returns their number."""
-    count = 0
-    for row in await store.call("LRANGE", "parked", 0, -1):
-        found = Parked(**json.loads(row))
-        if not found.cause.startswith(cause):
-            continue
-        if drop:
-            count += await store.call("LREM", "parked", 1, row)
-            continue
-        keys = ("parked", f"lane:{found.lane}", f"due:{group_of(found.lane)}")
-        count += await store.connection.run(
-            scripts.UNPARK, [store.prefix + key for key in keys], (row, found.lane, found.entry)
-        )
-    return count
+async def parked_longer_than(store: Store, span: timedelta) -> list[Parked]:
+    """Each is dated when this first sees it, so that those of earlier releases have an age too."""
+    since = await store.call("HGETALL", "parked:since")
+    entries = {hashlib.sha256(one.row.encode()).hexdigest(): one for one in await parked(store)}
+    now = micros((await store.load()).now)
+    for name in entries.keys() - since.keys():
+        await store.call("HSETNX", "parked:since", name, now)
+    if gone := since.keys() - entries.keys():
+        await store.call("HDEL", "parked:since", *gone)
+    latest = now - span // timedelta(microseconds=1)
+    return [one for name, one in entries.items() if int(since.get(name, now)) < latest]
+
+
+async def unpark(store: Store, *, cause: str = "") -> int:
+    """Queue again the parked entries whose cause starts so. Returns their number."""
+    wanted = [one for one in await parked(store) if one.cause.startswith(cause)]
+    return sum([await queue_again(store, one) for one in wanted])
+
+
+async def queue_again(store: Store, one: Parked) -> bool:
+    keys = [
+        store.prefix + key for key in ("parked", f"lane:{one.lane}", f"due:{group_of(one.lane)}")
+    ]
+    return bool(await store.connection.run(scripts.UNPARK, keys, (one.row, one.lane, one.entry)))

@@ -8,6 +8,7 @@ from collections.abc import Awaitable, Callable
 from datetime import datetime, timedelta
 from typing import Any
 
+from bot.approvals.parked import drop as drop_parked
 from bot.rules import titles
 from bot.rules.durations import format_duration
 from bot.trail.summary import listed
@@ -92,11 +93,15 @@ def _history_line(event: AuditEvent) -> tuple[str, ...]:
 
 
 async def parked(store: Store, *, retry: bool, drop: bool, as_json: bool) -> None:
+    entries = await lanes.parked(store)
+    if drop:
+        for one in entries:
+            await drop_parked(store, one, load_settings().limits.retention)
     if retry or drop:
-        print(f"{'Dropped' if drop else 'Queued again'}: {await lanes.unpark(store, drop=drop)}")
+        print(f"Dropped: {len(entries)}" if drop else f"Queued again: {await lanes.unpark(store)}")
         return
     # Not the entries themselves, which may hold a person's words or a tool's arguments.
-    found = [(one.lane, one.entry.split(" ")[1], one.cause) for one in await lanes.parked(store)]
+    found = [(one.lane, one.kind, one.cause) for one in entries]
     if as_json:
         print(json.dumps([{"id": lane, "kind": kind, "cause": why} for lane, kind, why in found]))
     elif found:
