@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from nodgate.cli.ask import ChannelOrDm, Requester, destination
+from nodgate.cli.ask import ChannelOrDm
 from nodgate.commands.seconds import parse_seconds
 from store.errors import NodgateError
 
@@ -28,7 +28,14 @@ def mcp(
         typer.Argument(metavar="-- COMMAND | URL", help="The MCP server to start, or its URL."),
     ],
     channel: ChannelOrDm = None,
-    requester: Requester = None,
+    requester: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="[NAME=]WHO",
+            help='The user ID or e-mail address of who wants it, or "nobody". Default: '
+            "NODGATE_REQUESTER, or else git's user.email. With --http, give it for each token.",
+        ),
+    ] = None,
     prefix: Prefix = "",
     wait: Annotated[
         str,
@@ -36,7 +43,10 @@ def mcp(
             metavar="SECONDS",
             help='When to answer "still waiting". Keep it below the client\'s limit.',
         ),
-    ] = "45",
+    ] = "25",
+    timeout: Annotated[
+        str, typer.Option(metavar="SECONDS", help="How long a call waits for a yes, in all.")
+    ] = "1h",
     http: Annotated[
         str | None,
         typer.Option(
@@ -49,12 +59,21 @@ def mcp(
     ] = None,
 ) -> None:
     """Gate the tools of an MCP server. Calls NODGATE_URL with NODGATE_TOKEN."""
-    options, address = destination(channel, requester), None if http is None else _address(http)
+    options = {"channel": channel, "timeout": parse_seconds(timeout).total_seconds()}
+    address = None if http is None else _address(http)
     if not find_spec("fastmcp"):
         raise NodgateError("This needs the mcp extra. In nodgate's folder: pip install '.[mcp]'")
     from nodgate.commands.mcp import proxy
 
-    proxy.run(server, header or (), options, prefix=prefix, wait=parse_seconds(wait), http=address)
+    proxy.run(
+        server,
+        header or (),
+        options,
+        requesters=requester or (),
+        prefix=prefix,
+        wait=parse_seconds(wait),
+        http=address,
+    )
 
 
 def _address(text: str) -> tuple[str, int]:

@@ -6,6 +6,8 @@ import socket
 import subprocess
 import sys
 from contextlib import asynccontextmanager
+from datetime import timedelta
+from functools import partial
 
 import httpx2
 import pytest
@@ -33,6 +35,7 @@ async def test_mcp_server_git_over_stdio(api, world, era):
     url, repo = (await api.start(GATES)).url, str(world.folder)
     git(repo, "init", "-q")
     git(repo, "commit", "-q", "--allow-empty", "-m", "Start")
+    git(repo, "config", "user.email", "cy@example.com")  # An approver, but not of her own calls.
     env = {"NODGATE_URL": url, "NODGATE_TOKEN": TOKENS["ci"], "PYTHONPATH": str(ROOT)}
     arguments = [*GATE[1:], "--", sys.executable, "-m", "mcp_server_git"]
     progress = asyncio.Queue()
@@ -52,17 +55,20 @@ async def test_mcp_server_git_over_stdio(api, world, era):
         assert api.cards() == []
         for count, label in enumerate(("Approve", "Deny"), 1):
             calling = branch(label.lower())
-            assert "waiting for UBEN, UCY" in (await asyncio.wait_for(progress.get(), 30))[2]
+            while "waiting for UBEN (" not in (await asyncio.wait_for(progress.get(), 30))[2]:
+                pass
             await world.until(lambda: len(api.cards()) == count)  # noqa: B023
             await world.press("ben", api.cards()[-1], label)
             assert (await calling).is_error == (label == "Deny")
             progress = asyncio.Queue()
         left = branch("left")
         await world.until(lambda: len(api.cards()) == 3)
+        request = await world.request(api.cards()[2])
+        assert request.deadline - request.opened_at == timedelta(hours=1)
         left.cancel()
+        await world.until(lambda: "Its client cancelled it" in api.cards()[2].shown)
     await world.settle()
     assert "Created branch 'approve'" in api.cards()[0].shown
-    assert "The gate stopped" in api.cards()[2].shown
     assert git(repo, "branch", "--list", "approve", "deny", "left").split() == ["approve"]
 
 
@@ -88,6 +94,12 @@ async def connected(url, name, era, **options):
         yield client
 
 
+async def answered(call):
+    while "Still waiting" in (said := await call()):
+        pass
+    return said
+
+
 async def test_http_behind_tokens_in_front_of_a_url(api, world, job):
     await api.start(GATES)
     bank, seen = FastMCP("bank"), []
@@ -103,6 +115,7 @@ async def test_http_behind_tokens_in_front_of_a_url(api, world, job):
     async with listening(bank) as upstream:
         gate = await job(
             *(*GATE, "--http=0", "--wait=1", "--header=X-Key: $BANK_KEY", upstream),
+            *("--requester=ana=ana@example.com", "--requester=zed=nobody"),
             NODGATE_MCP_TOKENS=",".join(f"{name}:{token}" for name, token in CLIENTS.items()),
             BANK_KEY="sesame",
         )
@@ -115,13 +128,12 @@ async def test_http_behind_tokens_in_front_of_a_url(api, world, job):
                 assert "Still waiting" in said
             await world.until(lambda: len(api.cards()) == 2)
             hers, his = sorted(api.cards(), key=lambda card: "token zed" in card.shown)
+            assert [(await world.request(c)).requester for c in (hers, his)] == ["UANA", None]
             await world.press("ben", hers, "Approve")
-            await world.until(lambda: "paid" in hers.shown)
-            assert await call(ana) == "paid"
+            assert await answered(partial(call, ana)) == "paid"
             assert "Still waiting" in await call(zed)
             await world.press("ben", his, "Approve")
-            await world.until(lambda: "paid" in his.shown)
-            assert await call(zed) == "paid"
+            assert await answered(partial(call, zed)) == "paid"
             await call(ana)
         gate.terminate()
         assert (await ended(gate))[0] == 0
@@ -145,14 +157,39 @@ async def test_a_client_that_reconnects_for_each_call_joins_its_call(api, world,
 
     async with listening(bank) as upstream:
         gate = await job(
-            *GATE, "--http=0", "--wait=1", upstream, NODGATE_MCP_TOKENS=f"ana:{CLIENTS['ana']}"
+            *(*GATE, "--http=0", "--wait=1", "--requester=UANA", upstream),
+            NODGATE_MCP_TOKENS=f"ana:{CLIENTS['ana']}",
         )
         url = re.search(r"http://\S+", await read_until(gate.stderr, "Serving MCP"))[0]
         for _ in range(2):
             assert "does not run it twice" in await call()
         await world.until(api.cards)
         await world.settle()
-        for card in api.cards():
-            await world.press("ben", card, "Approve")
-            await world.until(lambda card=card: "paid" in card.shown)
-        assert (len(api.cards()), paid, await call()) == (1, [1], "paid")
+        await world.press("ben", await api.card(), "Approve")
+        assert (await answered(call), len(api.cards()), paid) == ("paid", 1, [1])
+
+
+async def test_a_cancel_over_http_withdraws_the_request(api, world, job):
+    await api.start(GATES)
+    bank = FastMCP("bank")
+    bank.tool(lambda: "paid", name="bank_pay")
+    async with listening(bank) as upstream:
+        tokens = f"ana:{CLIENTS['ana']}"
+        gate = await job(*GATE, "--http=0", "--requester=UANA", upstream, NODGATE_MCP_TOKENS=tokens)
+        url = re.search(r"http://\S+", await read_until(gate.stderr, "Serving MCP"))[0]
+        for count, era in enumerate(("legacy", "auto"), 1):
+            async with connected(url, "ana", era) as client:
+                calling = asyncio.create_task(client.call_tool("bank_pay"))
+                await world.until(lambda count=count: len(api.cards()) == count)
+                calling.cancel()
+                await world.until(lambda: "Its client cancelled it" in api.cards()[-1].shown)
+
+
+async def test_no_token_is_served_without_its_person(job):
+    tokens = ",".join(f"{name}:{token}" for name, token in CLIENTS.items())
+    cases = {"ana=UANA": "Say who holds the token zed", "anna=UANA": "names the token anna"}
+    for given, advice in cases.items():
+        command = (*GATE, "--http=0", f"--requester={given}", "--", "true")
+        gate = await job(*command, NODGATE_MCP_TOKENS=tokens, NODGATE_REQUESTER="UCY")
+        code, _, err = await ended(gate)
+        assert (code, advice in err) == (1, True), err

@@ -12,14 +12,16 @@ from aiohttp import web
 from fastmcp import Context, FastMCP
 from fastmcp.client.transports import FastMCPTransport
 from fastmcp.exceptions import ToolError
+from fastmcp.server.middleware import Middleware
 from mcp import Client
 
 from nodgate.client import connection
-from nodgate.commands.mcp import gate, proxy
+from nodgate.commands.mcp import calls, gate, proxy
 from nodgate.commands.mcp.upstream import Upstream, transport_to
 from tests.api.kit import GATES, TOKENS
 from tests.api.odd_server import reply_to
 from tests.framework.openai_server import listening
+from tests.support.redis_server import free_port
 from tests.support.world import ROOT
 
 ERAS = pytest.mark.parametrize("era", ["legacy", "2026-07-28"])
@@ -67,25 +69,40 @@ async def bank():
 
 
 @pytest.fixture
-async def gated(api, bank, monkeypatch):
+def policy():
+    return GATES
+
+
+@pytest.fixture
+async def gated(api, bank, policy, monkeypatch):
     """Makes a client, not yet connected, of a gate in front of the bank or another server."""
     monkeypatch.setattr(gate, "FIRST_PROGRESS", timedelta(milliseconds=10))
-    url = (await api.start(GATES)).url
+    url = (await api.start(policy, env={"PORT": str(free_port())})).url
+    gates = []
+
+    def time_passes():
+        """Fire the timer of each call that its client has left."""
+        for timer in list(gates[-1]._timers.values()):
+            timer._run()
+            timer.cancel()
+
     async with AsyncExitStack() as stack:
 
-        def make(era="legacy", *, server=None, wait=30, abandon=600, **options):
+        def make(era="legacy", *, server=None, wait=30, **options):
             middleware = gate.Gate(
                 connection.Connection(url, TOKENS["ci"]),
                 {"channel": "COPS"},
+                {"": None},
                 prefix="bank_",
                 wait=timedelta(seconds=wait),
-                abandoned_after=timedelta(seconds=abandon),
             )
+            gates.append(middleware)
             upstream = Upstream(server or FastMCPTransport(bank.server))
             stack.push_async_callback(upstream.close)
             stack.push_async_callback(middleware.close)
             return Client(proxy.build(upstream, middleware)._mcp_server, mode=era, **options)
 
+        make.time_passes = time_passes
         yield make
 
 
@@ -124,8 +141,8 @@ async def test_retries_join_one_call_until_its_result_is_delivered(api, world, b
         card = await api.card()
         assert (bank.paid, "bank_pay" in card.shown) == ([], True)
         await world.press("ben", card, "Approve")
-        await world.until(lambda: "Running" in card.shown)
-        assert "approved, and running" in text(await client.call_tool(*PAY))
+        while "approved, and running" not in text(await client.call_tool(*PAY)):
+            pass
         bank.open.set()
         await world.until(lambda: "payment 1" in card.shown)
         assert text(await client.call_tool(*PAY)) == "payment 1"
@@ -140,24 +157,136 @@ async def test_retries_join_one_call_until_its_result_is_delivered(api, world, b
     assert bank.paid == [5]
 
 
-async def test_a_client_that_gave_up_finds_its_call_again(api, world, bank, gated):
+async def test_a_failed_call_is_on_the_card(api, world, bank, gated):
     async with gated() as client:
-        first = asyncio.create_task(client.call_tool("pay", {"amount": -1}))
-        card = await api.card()
-        first.cancel()
-        await world.press("ben", card, "Approve")
-        await world.until(lambda: "Failed" in card.shown and "No negative" in card.shown)
-        result = await client.call_tool("pay", {"amount": -1})
+        calling = asyncio.create_task(client.call_tool("pay", {"amount": -1}))
+        await world.press("ben", card := await api.card(), "Approve")
+        result = await calling
+    await world.until(lambda: "Failed" in card.shown and "No negative" in card.shown)
     assert (result.is_error, text(result), bank.paid) == (True, "No negative amounts.", [-1])
 
 
+@ERAS
+async def test_a_cancel_withdraws_the_request(api, world, bank, gated, era):
+    async with gated(era) as client:
+        first = asyncio.create_task(client.call_tool(*PAY))
+        card = await api.card()
+        first.cancel()
+        await world.until(lambda: "Its client cancelled it" in card.shown)
+        second = asyncio.create_task(client.call_tool(*PAY))
+        await world.until(lambda: len(api.cards()) == 2)
+        await world.press("ben", api.cards()[1], "Approve")
+        assert (text(await second), bank.paid) == ("payment 1", [5])
+
+
+async def test_a_call_cancelled_as_it_runs_gives_its_result_to_no_other(api, world, bank, gated):
+    bank.open.clear()
+    async with gated() as client:
+        first = asyncio.create_task(client.call_tool(*PAY))
+        await world.press("ben", card := await api.card(), "Approve")
+        await world.until(lambda: bank.paid)
+        first.cancel()
+        await client.list_tools()  # The cancel has arrived by now.
+        bank.open.set()
+        await world.until(lambda: "payment 1" in card.shown)
+        second = asyncio.create_task(client.call_tool(*PAY))
+        await world.until(lambda: len(api.cards()) == 2)
+        await world.press("ben", api.cards()[1], "Approve")
+        assert text(await second) == "payment 2"
+
+
+async def test_a_yes_runs_nothing_for_a_client_that_never_comes_back(api, world, bank, gated):
+    async with gated(wait=0.1) as client:
+        await client.call_tool(*PAY)
+        await world.press("ben", card := await api.card(), "Approve")
+        await world.until(lambda: "Approved" in card.shown)
+        for _ in range(6):  # The bot notices that nobody reads it.
+            await world.advance(seconds=15)
+        assert (bank.paid, "Cancelled" in card.shown) == ([], True)
+
+
+async def test_a_yes_is_kept_for_a_client_that_is_slow_to_call_again(
+    api, world, bank, gated, monkeypatch
+):
+    monkeypatch.setattr(calls, "_KEEP_OPEN_EVERY", timedelta(milliseconds=50))
+    async with gated(wait=0.1) as client:
+        await client.call_tool(*PAY)
+        await world.press("ben", card := await api.card(), "Approve")
+
+        async def renewed():
+            return (await world.request(card)).wait.check_at > before
+
+        for _ in range(6):
+            await world.advance(seconds=15)
+            before = (await world.request(card)).wait.check_at
+            await world.eventually(renewed)
+        assert bank.paid == []
+        assert text(await answer(client, *PAY)) == "payment 1"
+
+
+async def test_a_result_that_nobody_fetched_is_not_passed_off_as_new(api, world, bank, gated):
+    bank.open.clear()
+    async with gated(wait=0.1) as client:
+        await client.call_tool(*PAY)
+        await world.press("ben", card := await api.card(), "Approve")
+        while not bank.paid:
+            await client.call_tool(*PAY)
+        bank.open.set()
+        await world.until(lambda: "payment 1" in card.shown)
+        gated.time_passes()
+        late = await client.call_tool(*PAY)
+        assert (late.is_error, "An identical one ran earlier" in text(late)) == (True, True)
+        assert ("payment 1" in text(late), bank.paid) == (True, [5])
+
+
+async def test_calls_that_share_one_run_are_told_so(api, world, bank, gated):
+    async with gated() as client:
+        both = asyncio.gather(*(client.call_tool(*PAY) for _ in range(2)))
+        await world.press("ben", await api.card(), "Approve")
+        for result in await both:
+            assert (text(result), "ran once" in result.content[1].text) == ("payment 1", True)
+    assert bank.paid == [5]
+
+
 async def test_a_call_that_nobody_retries_is_withdrawn(api, world, bank, gated):
-    async with gated(wait=0.1, abandon=0.1) as client:
+    async with gated(wait=0.1) as client:
         await client.call_tool(*PAY)
         card = await api.card()
+        gated.time_passes()
         await world.until(lambda: "stopped asking" in card.shown)
         assert "Still waiting" in text(await client.call_tool(*PAY))
     assert bank.paid == []
+
+
+async def test_a_call_that_met_a_dead_bot_does_not_run_when_it_is_back(api, world, bank, gated):
+    allowed = ("variables", {})
+    bank.server.tool(lambda: bank.paid.append("ran") or "ran", name="variables")
+    async with gated(wait=0.1) as client:
+        await answer(client, *allowed)
+        await world.kill()
+        assert (await client.call_tool(*allowed)).is_error
+        await world.restart()
+
+        async def opened():
+            return len(await world.events("request.opened")) == 2
+
+        await world.eventually(opened)
+        for _ in range(6):
+            await world.advance(seconds=15)
+        assert (len(await world.events("request.cancelled")), bank.paid) == (1, ["ran"])
+
+
+async def test_still_waiting_comes_even_if_the_server_is_slow_to_list(bank, gated):
+    class Slow(Middleware):
+        async def on_list_tools(self, context, call_next):
+            await bank.open.wait()
+            return await call_next(context)
+
+    bank.open.clear()
+    bank.server.add_middleware(Slow())
+    async with gated(wait=0.1) as client:
+        assert "Still waiting" in text(await client.call_tool(*PAY))
+        bank.open.set()
 
 
 @ERAS

@@ -22,7 +22,7 @@ async def test_the_inspector_lists_tools_and_gets_a_yes_and_a_no(api, world, job
     git(repo, "commit", "-q", "--allow-empty", "-m", "Start")
     server = {
         "command": GATE[0],
-        "args": [*GATE[1:], "--", sys.executable, "-m", "mcp_server_git"],
+        "args": [*GATE[1:], "--requester=UANA", "--", sys.executable, "-m", "mcp_server_git"],
         "env": {"NODGATE_URL": url, "NODGATE_TOKEN": TOKENS["ci"], "PYTHONPATH": str(ROOT)},
     }
     (world.folder / "mcp.json").write_text(json.dumps({"mcpServers": {"git": server}}))

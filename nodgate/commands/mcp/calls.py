@@ -3,6 +3,7 @@
 import asyncio
 import contextvars
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import timedelta
 from functools import partial
@@ -15,36 +16,53 @@ from mcp import MCPError
 
 from nodgate.client import Approval, ClientError, NotApprovedError, threads
 from nodgate.client.approval import Ending
-from nodgate.client.shapes import describe
+from nodgate.client.client import request_body
+from nodgate.client.connection import Connection
+from nodgate.client.shapes import Json, describe
+from nodgate.commands.requester import explain
 
 log = structlog.get_logger()
 _REJECTIONS = (mcp_types.INVALID_PARAMS, mcp_types.INVALID_REQUEST, mcp_types.METHOD_NOT_FOUND)
 """The protocol errors by which a server says that it did not take a call."""
 ABANDONED_AFTER = timedelta(minutes=10)
+_KEEP_OPEN_EVERY = timedelta(seconds=20)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Attempt:
-    """One `tools/call` request, and the way to send it on to the server."""
+    """One `tools/call` request, and the way to send it on to the server with given arguments."""
 
     message: mcp_types.CallToolRequestParams
-    forward: Callable[[], Awaitable[ToolResult]]
+    forward: Callable[[Json], Awaitable[ToolResult]]
     context: contextvars.Context = field(default_factory=contextvars.copy_context)
     """FastMCP keeps the request here, and relays the server's progress and questions to it."""
 
 
-class Call:
-    """Asks, claims, forwards once and reports. `answer` is what a waiting client is to be told."""
+Prepare = Callable[[], Awaitable[tuple[Json, Json]]]
+"""Gives the API's fields for a call's request, and the arguments to judge and to send on."""
 
-    def __init__(self, approval: Approval, attempt: Attempt) -> None:
-        self.approval = approval
+
+class Call:
+    """Asks, claims, forwards once and reports. `answer` is what a waiting client is to be told.
+
+    It starts only while a request of its client waits for it: between two of them, nothing tells
+    whether the client will come back.
+    """
+
+    def __init__(self, connection: Connection, prepare: Prepare, attempt: Attempt) -> None:
         self.started = False
+        self.waiters: list[Attempt] = []
         self.answer: asyncio.Future[ToolResult] = asyncio.Future()
+        self._connection = connection
+        self._approval: Approval | None = None
+        self._joined = asyncio.Event()
         self._reply: asyncio.Future[Attempt] = asyncio.Future()
-        self.task = asyncio.create_task(self._run(attempt))
+        self.task = asyncio.create_task(self._run(prepare, attempt))
 
     def join(self, attempt: Attempt) -> None:
-        """Take a repeat of the call, which may bring the input that the server asked for."""
+        """Take a request for this call, which may bring the input that the server asked for."""
+        self.waiters.append(attempt)
+        self._joined.set()
         asked = self.answer.done() and self.answer.result()
         if isinstance(asked, InputRequiredToolResult):
             state, message = asked.input_required.request_state, attempt.message
@@ -52,39 +70,69 @@ class Call:
                 self.answer = asyncio.Future()
                 self._reply.set_result(attempt)
 
+    def withdraw(self, reason: str) -> None:
+        """See that the call never starts. One that has started runs to its end."""
+        if not self.started and not self.answer.done():
+            self._refuse(reason)
+            self.task.cancel(reason)
+
     def stop(self, reason: str) -> None:
         """Withdraw the call, or break it off if it runs. One that has ended is left to report."""
-        ended = self.answer.done() and not isinstance(self.answer.result(), InputRequiredToolResult)
-        if not ended:
+        self.withdraw(reason)
+        if not self.answer.done() or isinstance(self.answer.result(), InputRequiredToolResult):
             self.task.cancel(reason)
 
     def state(self) -> str:
         if self.started:
             return "approved, and running"
-        request = self.approval.request
+        if not self._approval:
+            return "waiting for the MCP server to list its tools"
+        request = self._approval.request
         return f"{describe(request)} ({request['id']})" if request else "asking nodgate"
 
-    async def _run(self, attempt: Attempt) -> None:
+    async def _run(self, prepare: Prepare, attempt: Attempt) -> None:
+        fields: Json = {}
         try:
-            await threads.run(self.approval.claim)
+            fields, arguments = await prepare()
+            body = request_body(fields | {"attended": True}, arguments)
+            self._approval = approval = Approval(self._connection, body)
+            if (await threads.run(approval.wait))["status"] == "approved":
+                # Asking again tells the bot that we still hold the yes for our client.
+                while not await self._is_attended(_KEEP_OPEN_EVERY):
+                    await threads.run(partial(self._connection.call, "POST", "/requests", body))
+            await threads.run(approval.claim)
+            await self._is_attended(None)  # The client may have left during the claim.
         except NotApprovedError as refusal:
             advice = "Do not repeat it, or work around it, unless a person asks you to."
-            self.answer.set_result(tool_error(f"This call did not run. {refusal}\n{advice}"))
+            self._refuse(f"{refusal}\n{advice}")
         except Exception as error:
             log.warning("mcp.not_asked", cause=str(error))
-            self.answer.set_result(tool_error(f"This call did not run. {error}"))
+            self._refuse(explain(error, fields.get("requester")))
         except asyncio.CancelledError as stop:
-            await self._withdraw(str(stop) or "The gate stopped.")
+            await self._take_back(str(stop) or "The gate stopped.")
             raise
         else:
             self.started = True
-            status, outcome = await self._forward(attempt)
-            await threads.run(partial(self.approval.report, status, outcome))
+            status, outcome = await self._forward(attempt, arguments)
+            await threads.run(partial(approval.report, status, outcome))
 
-    async def _forward(self, attempt: Attempt) -> tuple[Ending, str]:
+    async def _is_attended(self, within: timedelta | None) -> bool:
+        """Wait until a request of the client waits for this call."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(within.total_seconds() if within else None):
+                while not self.waiters:
+                    self._joined.clear()
+                    await self._joined.wait()
+        return bool(self.waiters)
+
+    def _refuse(self, reason: str) -> None:
+        if not self.answer.done():
+            self.answer.set_result(tool_error(f"This call did not run. {reason}"))
+
+    async def _forward(self, attempt: Attempt, arguments: Json) -> tuple[Ending, str]:
         """Run the tool, answer the client, and return what the card is to say."""
         try:
-            result = await self._converse(attempt)
+            result = await self._converse(attempt, arguments)
         except (Exception, asyncio.CancelledError) as error:
             status, text = _ending_of(error)
             warning = " It may have taken effect. Check that before you repeat it."
@@ -94,13 +142,13 @@ class Call:
             self.answer.set_result(tool_error(told))
             return status, text
         self.answer.set_result(result)
-        return "failed" if result.is_error else "done", _text_of(result)
+        return "failed" if result.is_error else "done", text_of(result)
 
-    async def _converse(self, attempt: Attempt) -> ToolResult:
+    async def _converse(self, attempt: Attempt, arguments: Json) -> ToolResult:
         """Forward the call. A server's request for input, and the reply, stay within one yes."""
 
         async def forward(one: Attempt) -> ToolResult:
-            return await one.forward()
+            return await one.forward(arguments)
 
         while True:
             result = await asyncio.create_task(forward(attempt), context=attempt.context)
@@ -110,11 +158,11 @@ class Call:
             self.answer.set_result(result)
             attempt = await asyncio.wait_for(self._reply, ABANDONED_AFTER.total_seconds())
 
-    async def _withdraw(self, reason: str) -> None:
-        self.answer.set_result(tool_error(f"This call did not run. {reason}"))
+    async def _take_back(self, reason: str) -> None:
         try:
-            await threads.run(partial(self.approval.withdraw, reason))
-        except ClientError as error:
+            if self._approval:
+                await threads.run(partial(self._approval.withdraw, reason))
+        except ClientError as error:  # The bot ends it too, since nobody reads it any more.
             log.warning("mcp.not_withdrawn", cause=str(error))
 
 
@@ -135,7 +183,7 @@ def _ending_of(error: BaseException) -> tuple[Ending, str]:
     return "unknown", f"The MCP server gave no result ({cause})."
 
 
-def _text_of(result: ToolResult) -> str:
+def text_of(result: ToolResult) -> str:
     return "\n".join(
         part.text if isinstance(part, mcp_types.TextContent) else f"({part.type})"
         for part in result.content

@@ -25,6 +25,7 @@ from nodgate.client.shapes import Json
 from nodgate.commands.mcp.gate import Gate
 from nodgate.commands.mcp.subscriptions import Subscriptions
 from nodgate.commands.mcp.upstream import Upstream, transport_to
+from nodgate.commands.requester import NOBODY, find_requester
 from nodgate.commands.terminal import say
 from store.errors import NodgateError
 
@@ -39,16 +40,16 @@ class _Tokens(TokenVerifier):
     def __init__(self, text: str) -> None:
         super().__init__()
         try:
-            self._names = {_digest(token): name for name, token in api_settings.tokens(text)}
+            self.names = {_digest(token): name for name, token in api_settings.tokens(text)}
         except ValueError as error:
             raise NodgateError(f"{TOKENS}: {error}.") from error
-        if not self._names:
+        if not self.names:
             raise NodgateError(
                 f"--http needs {TOKENS}, such as ana:TOKEN; make one with `openssl rand -hex 24`."
             )
 
     async def verify_token(self, token: str) -> AccessToken | None:
-        name = self._names.get(_digest(token))
+        name = self.names.get(_digest(token))
         return AccessToken(token=token, client_id=name, scopes=[]) if name else None
 
 
@@ -57,6 +58,7 @@ def run(
     headers: Sequence[str],
     options: Json,
     *,
+    requesters: Sequence[str],
     prefix: str,
     wait: timedelta,
     http: tuple[str, int] | None,
@@ -69,11 +71,30 @@ def run(
         connection = Connection(os.environ.get("NODGATE_URL"), os.environ.get("NODGATE_TOKEN"), say)
     except ClientError as error:
         raise NodgateError(str(error)) from error
-    gate = Gate(connection, options, prefix=prefix, wait=wait)
     tokens = _Tokens(os.environ.get(TOKENS, "")) if http else None
+    people = _people(requesters, set(tokens.names.values()) if tokens else None)
+    if options["channel"] is None and not all(people.values()):
+        raise NodgateError("Give --channel: without a requester, there is no DM for the card.")
+    gate = Gate(connection, options, people, prefix=prefix, wait=wait)
     upstream = Upstream(transport_to(server, headers))
     proxy = build(upstream, gate, tokens)
     asyncio.run(_serve(proxy, gate, upstream, _listen(*http) if http else None))
+
+
+def _people(given: Sequence[str], tokens: set[str] | None) -> dict[str, str | None]:
+    """Read each `--requester [NAME=]WHO`. This machine's user is behind stdio, but no token."""
+    named = {name: who for name, _, who in (text.rpartition("=") for text in given)}
+    for name in named.keys() - {"", *(tokens or ())}:
+        raise NodgateError(f"--requester names the token {name}, which --http does not serve.")
+    if tokens is None:
+        return {"": find_requester(named.get(""))}
+    people = {name: named.get(name) or named.get("") for name in sorted(tokens)}
+    for name in (name for name, who in people.items() if not who):
+        raise NodgateError(
+            f"Say who holds the token {name}, so that they cannot approve their own calls: "
+            f"--requester {name}=ADDRESS, or {name}={NOBODY} if no person does."
+        )
+    return {name: find_requester(who) for name, who in people.items()}
 
 
 def build(upstream: Upstream, gate: Gate, tokens: TokenVerifier | None = None) -> FastMCPProxy:
