@@ -13,30 +13,37 @@ inputs:
   run:
     description: The bash commands to run after a yes.
     required: true
+  people:
+    description: >-
+      A JSON object from GitHub accounts to Slack member IDs or addresses, or to null for a bot.
+      Whoever started the run is its requester, and cannot approve.
+    required: true
   args:
     description: What the card shows and the rules read, as a JSON object.
     default: "{}"
   channel:
     description: The channel's ID. Without it, the card goes to the requester's DM.
     default: ""
-  requester:
-    description: The e-mail address or Slack member ID of the author, who then cannot approve.
-    default: ""
   purpose:
-    description: A sentence on why, for the card. By default, it names the workflow and the commit.
+    description: A sentence on why, for the card.
     default: ""
   key:
     description: The same key runs once. By default, it stands for this step of this run.
     default: ""
+  timeout:
+    description: How long the job can wait for a yes. The default is GitHub's own limit for a job.
+    default: 6h
 runs:
   using: composite
   # Inputs reach the scripts as variables, so a commit message in one cannot become a command.
+  # The job's PATH, BASH_ENV and PYTHONPATH may lead into the checkout, which nobody has approved
+  # yet. Whole paths, bash's -p and Python's -I keep them out, and leave them to `run`.
   steps:
     - name: Install nodgate
-      shell: bash
-      run: '"$GITHUB_ACTION_PATH/install.sh"'
+      shell: /bin/bash -p {0}
+      run: source "$GITHUB_ACTION_PATH/install.sh"
     - name: Ask, and run
-      shell: bash
+      shell: /bin/bash -p {0}
       env:
         NODGATE_URL: ${{ inputs.url }}
         NODGATE_TOKEN: ${{ inputs.token }}
@@ -44,8 +51,10 @@ runs:
         GATE_RUN: ${{ inputs.run }}
         GATE_ARGS: ${{ inputs.args }}
         GATE_CHANNEL: ${{ inputs.channel }}
-        GATE_REQUESTER: ${{ inputs.requester }}
+        GATE_PEOPLE: ${{ inputs.people }}
         GATE_PURPOSE: ${{ inputs.purpose }}
         GATE_KEY: ${{ inputs.key }}
+        GATE_TIMEOUT: ${{ inputs.timeout }}
         GATE_MATRIX: ${{ toJSON(matrix) }}
-      run: exec "$GITHUB_ACTION_PATH/ask.sh"
+      # With exec, the Ctrl-C of a cancelled job reaches nodgate, which withdraws the card.
+      run: exec "$RUNNER_TEMP/nodgate/bin/python" -I "$GITHUB_ACTION_PATH/ask.py"

@@ -1,5 +1,5 @@
-# A GitHub workflow that deploys after approval in Slack. In another repository, name the action as
-# OWNER/nodgate/deploy/action@COMMIT.
+# A GitHub workflow that deploys after approval in Slack. OWNER/nodgate is your copy of nodgate's
+# repository: an action from the checkout would be code that nobody has approved.
 name: Deploy
 on:
   push:
@@ -9,12 +9,12 @@ jobs:
     runs-on: ubuntu-latest
     steps:
       - uses: actions/checkout@v5
-      - uses: ./deploy/action
+      - uses: OWNER/nodgate/deploy/action@COMMIT
         with:
           url: ${{ vars.NODGATE_URL }}
           token: ${{ secrets.NODGATE_TOKEN }}
           channel: ${{ vars.CHANNEL }}
           tool: deploy
           args: '{"env": "prod", "commit": "${{ github.sha }}"}'
-          requester: ${{ github.event.head_commit.author.email }}
+          people: ${{ vars.SLACK_IDS }}
           run: ./deploy.sh

@@ -1,9 +1,13 @@
 """Commands that call a running bot's API: `ask` and `start`."""
 
 import secrets
+import shlex
+from collections.abc import Sequence
 from typing import Annotated
 
 import typer
+
+from nodgate.commands.seconds import parse_seconds
 
 Channel = Annotated[str, typer.Option(metavar="ID", help="The channel's ID, like C024BE91L.")]
 ChannelOrDm = Annotated[
@@ -16,6 +20,10 @@ Requester = Annotated[
     str | None,
     typer.Option(metavar="WHO", help="The user ID or e-mail address of who wants it."),
 ]
+Wait = Annotated[
+    bool,
+    typer.Option("--wait/--no-wait", help="With --no-wait, 0 means only that it was sent."),
+]
 AsJson = Annotated[bool, typer.Option("--json", help="Print the API's answer.")]
 
 
@@ -23,7 +31,7 @@ def ask(
     tool: Annotated[str, typer.Argument(metavar="TOOL", help="A tool that the policy knows.")],
     command: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[-- COMMAND]", help="Run once if approved. Implies --wait."),
+        typer.Argument(metavar="[-- COMMAND]", help="Shown on the card; run once if approved."),
     ] = None,
     channel: ChannelOrDm = None,
     args: Annotated[str, typer.Option(metavar="JSON", help="What the card shows.")] = "{}",
@@ -31,6 +39,9 @@ def ask(
         str | None, typer.Option(help="The same key gives the same request. Default: a new one.")
     ] = None,
     requester: Requester = None,
+    retried_by: Annotated[
+        str | None, typer.Option(metavar="WHO", help="Who started the job again, if someone else.")
+    ] = None,
     session: Annotated[
         str | None, typer.Option(metavar="NAME", help="Its cards share a thread, and grants.")
     ] = None,
@@ -40,21 +51,40 @@ def ask(
     link: Annotated[
         str | None, typer.Option(metavar="URL", help="A page for the card to link to.")
     ] = None,
-    wait: Annotated[bool, typer.Option("--wait", help="Wait for the decision.")] = False,
+    detail: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME=TEXT", help="What else decides what runs, for the card."),
+    ] = None,
+    timeout: Annotated[
+        str | None, typer.Option(metavar="SECONDS", help="How long to wait for a yes.")
+    ] = None,
+    wait: Wait = True,
     as_json: AsJson = False,
 ) -> None:
     """Ask for approval in Slack. Calls NODGATE_URL with NODGATE_TOKEN.
 
-    Exits with 0 if approved, 1 on an error, 3 if denied, 4 if expired, 5 if cancelled, 6 if it was
-    claimed before, and 7 if COMMAND failed. Ctrl-C withdraws the request.
+    Exits with 0 if this caller took the yes, 1 on an error, 3 if denied, 4 if expired, 5 if
+    cancelled, 6 if the yes was taken before, and 7 if COMMAND failed. Ctrl-C withdraws the request.
     """
     from nodgate.commands import ask
 
-    if command and as_json:
+    if command and wait and as_json:
         raise typer.BadParameter("Choose --json or a COMMAND, whose output would mix with it.")
-    fields = {"key": _key(key), "tool": tool, **destination(channel, requester)}
-    fields |= {"session": session, "purpose": purpose, "link": link}
-    wait = wait or bool(command)
+    if channel is None and requester is None:
+        raise typer.BadParameter("Missing option '--channel'. Or give --requester, for their DM.")
+    fields = {
+        "key": _key(key),
+        "tool": tool,
+        "channel": channel,
+        "requester": requester,
+        "retried_by": retried_by,
+        "session": session,
+        "purpose": purpose,
+        "link": link,
+        "details": _details(command or (), detail or ()),
+        "timeout": None if timeout is None else parse_seconds(timeout).total_seconds(),
+        "attended": wait and key is None,  # Without a key, no retry could find it.
+    }
     raise typer.Exit(ask.ask(fields, args, command or (), wait=wait, as_json=as_json))
 
 
@@ -65,13 +95,14 @@ def start(
         str | None, typer.Option(help="The same key continues the thread. Default: a new one.")
     ] = None,
     requester: Requester = None,
-    wait: Annotated[bool, typer.Option("--wait", help="Wait for the reply.")] = False,
+    wait: Wait = True,
     as_json: AsJson = False,
 ) -> None:
     """Start the agent in a Slack thread. Calls NODGATE_URL with NODGATE_TOKEN.
 
     Exits with 0 if all went well, 1 on an error, 3 if a call was denied, 4 if one expired, 5 if one
-    was cancelled, and 7 if a tool failed. Ctrl-C deletes the run and withdraws its requests.
+    was cancelled, 6 if this message was answered before, and 7 if a tool failed. Ctrl-C deletes the
+    run and withdraws its requests.
     """
     from nodgate.commands import ask
 
@@ -79,11 +110,13 @@ def start(
     raise typer.Exit(ask.start(fields, wait=wait, as_json=as_json))
 
 
-def destination(channel: str | None, requester: str | None) -> dict[str, str | None]:
-    """Check that a card has somewhere to go, and return the API's fields for that."""
-    if channel is None and requester is None:
-        raise typer.BadParameter("Missing option '--channel'. Or give --requester, for their DM.")
-    return {"channel": channel, "requester": requester}
+def _details(command: Sequence[str], given: Sequence[str]) -> dict[str, str]:
+    details = {"command": shlex.join(command)} if command else {}
+    for name, equals, text in (one.partition("=") for one in given):
+        if not (name and equals):
+            raise typer.BadParameter("Write --detail as NAME=TEXT, like region=eu.")
+        details[name] = text
+    return details
 
 
 def _key(given: str | None) -> str:

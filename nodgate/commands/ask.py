@@ -9,10 +9,9 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from enum import IntEnum
-from pathlib import Path
 from urllib.parse import quote
 
-from nodgate.client import ApiError, Approval, ClientError, NotApprovedError, Request
+from nodgate.client import Approval, ClientError, NotApprovedError, Request
 from nodgate.client.connection import BRIEF_PATIENCE, Connection
 from nodgate.client.shapes import CLAIMED, WAITING, Json, describe
 from nodgate.commands.terminal import printable, say
@@ -37,41 +36,34 @@ _EXITS = {
     "cancelled": Exit.CANCELLED,
     **dict.fromkeys(CLAIMED, Exit.CLAIMED),
 }
-_UNKNOWN_REQUESTER = ("invalid", "requester")
-_WAY_OUT = (
-    "A commit's address often differs from the one in Slack: have its author commit with their "
-    "Slack address, or pass their member ID as --requester. Without --requester, authors can "
-    "approve their own requests."
-)
+_ANSWERED = ("completed", "failed")
+_OPEN = ("approved", *WAITING)
+_TAKEN = "Its caller took the approval. What it then ran is not reported."
 
 
 def ask(fields: Json, arguments: str, command: Sequence[str], *, wait: bool, as_json: bool) -> Exit:
     with _connected() as connection:
-        if command and not shutil.which(command[0]):
+        if command and wait and not shutil.which(command[0]):
             raise NodgateError(f"Cannot run {command[0]}: it is not on PATH, or not executable.")
         # The arguments go as typed, so that the server sees a duplicate key and refuses it.
         given = {name: value for name, value in fields.items() if value is not None}
         body = f'{json.dumps(given)[:-1]}, "arguments": {_one_object(arguments)}}}'
         approval = Approval(connection, body, on_change=_Progress())
-        step = approval.claim if command else approval.wait if wait else approval.open
         try:
             with _on_interrupt(lambda: approval.withdraw("Interrupted.")):
-                request = step()
+                request = approval.claim() if wait else approval.open()
         except NotApprovedError as refusal:
-            request = refusal.request
+            request, code = refusal.request, _refused(refusal.request)
         else:
-            if command:
+            if wait and command:
                 return _run(approval, request["id"], command)
-    status = request["status"]
-    if not command:
+            if wait:
+                approval.report("done", _TAKEN)
+                request = approval.open()
+            code = Exit.OK if wait or request["status"] in _OPEN else _refused(request)
+    if not (wait and command):
         print(json.dumps(request) if as_json else request["id"])
-    elif status in CLAIMED:
-        _say_skipped(request)
-    if status in ("denied", "expired", "cancelled", "not_run"):
-        say("This key will always get that answer. To ask again, use another --key.")
-    if status in (("done",) if command else ("approved", *WAITING)):
-        return Exit.OK
-    return _EXITS.get(status, Exit.ERROR)  # Never a yes for a status that is new to us.
+    return code
 
 
 def start(fields: Json, *, wait: bool, as_json: bool) -> Exit:
@@ -81,8 +73,10 @@ def start(fields: Json, *, wait: bool, as_json: bool) -> Exit:
         _on_interrupt(lambda: connection.call("DELETE", path, patience=BRIEF_PATIENCE)),
     ):
         run = connection.call("POST", "/runs", fields)
-        say(f"Run {run['key']} has the message.")
-        while wait and run["status"] not in ("completed", "failed"):
+        is_repeat = run["status"] in _ANSWERED
+        state = "answered this message before" if is_repeat else "has the message"
+        say(f"Run {run['key']} {state}.")
+        while wait and run["status"] not in _ANSWERED:
             run = connection.call("GET", f"{path}?wait=2")  # Short: a card does not end the wait.
             for request in run["requests"]:
                 show(request)
@@ -92,7 +86,8 @@ def start(fields: Json, *, wait: bool, as_json: bool) -> Exit:
         raise NodgateError(f"The run failed. {printable(run['error'])}")
     statuses = [request["status"] for request in run["requests"]] if wait else []
     ends = _EXITS | {"done": Exit.OK, "failed": Exit.FAILED, "unknown": Exit.FAILED}
-    return next(filter(None, (ends.get(status, Exit.OK) for status in statuses)), Exit.OK)
+    faults = filter(None, (ends.get(status, Exit.ERROR) for status in statuses))
+    return next(faults, Exit.CLAIMED if wait and is_repeat else Exit.OK)
 
 
 def _one_object(arguments: str) -> str:
@@ -106,32 +101,25 @@ def _one_object(arguments: str) -> str:
 
 @contextmanager
 def _connected() -> Iterator[Connection]:
-    """Connect as the environment or `.env` says, and word the client's errors for a terminal."""
+    """Connect as the environment says, and word the client's errors for a terminal."""
     try:
-        yield Connection(_setting("NODGATE_URL"), _setting("NODGATE_TOKEN"), say)
+        # Never from `.env`: one in a checkout could name a server that says yes.
+        yield Connection(os.environ.get("NODGATE_URL"), os.environ.get("NODGATE_TOKEN"), say)
     except ClientError as error:
-        unknown = isinstance(error, ApiError) and (error.code, error.field) == _UNKNOWN_REQUESTER
-        raise NodgateError(printable(f"{error} {_WAY_OUT if unknown else ''}")) from error
+        raise NodgateError(printable(str(error))) from error
 
 
-def _setting(name: str) -> str | None:
-    """Read a variable, or else `.env`, without adding to what the gated command inherits."""
-    if value := os.environ.get(name):
-        return value
-    from nodgate.settings import read_env_file  # It loads the server's settings, which is slow.
-
-    return read_env_file(Path(".env")).get(name)
-
-
-def _say_skipped(request: Request) -> None:
-    """Warn that the command did not run, since a job that exits with 0 looks as if it had."""
-    warning = (
-        f"SKIPPED: the command did NOT run now, because the key {request['key']} was used for it "
-        f"before ({request['id']}, asked at {request['opened_at']}, is {request['status']}). "
-        "To run it again, use another --key. Key by the run, not by the commit."
-    )
-    # GitHub shows a line that starts like this on the run's summary page.
-    say(f"::warning::{warning}" if os.environ.get("GITHUB_ACTIONS") == "true" else warning)
+def _refused(request: Request) -> Exit:
+    """Say why this caller holds no yes, and what it can do."""
+    if request["status"] in CLAIMED:
+        say(
+            f"SKIPPED: the yes under the key {request['key']} was taken before ({request['id']}, "
+            f"asked at {request['opened_at']}, is {request['status']}). "
+            "To ask again, use another --key. Key by the run, not by the commit."
+        )
+    else:
+        say("This key will always get that answer. To ask again, use another --key.")
+    return _EXITS.get(request["status"], Exit.ERROR)
 
 
 def _run(approval: Approval, id: str, command: Sequence[str]) -> Exit:

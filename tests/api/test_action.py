@@ -1,20 +1,25 @@
 """The GitHub Action, whose steps run here as a runner would run them for the example workflow."""
 
+import json
+import os
 import re
 import shutil
 import signal
 import subprocess
+import sys
 
 import pytest
 from ruamel.yaml import YAML
 
-from tests.api.kit import TOKENS, ended
+from tests.api.kit import TOKENS, ended, read_until
 from tests.support.world import ROOT
 
 pytestmark = pytest.mark.slow
 FOLDER, WORKFLOW = ROOT / "deploy/action", ROOT / "examples/api/deploy.yml"
 ACTION = YAML(typ="safe").load(FOLDER / "action.yml")
 USE = YAML(typ="safe").load(WORKFLOW)["jobs"]["deploy"]["steps"][-1]
+PEOPLE = {"cy": "cy@example.com", "ana": "UANA", "dependabot[bot]": None}
+RUN = 'echo "shipped$NODGATE_TOKEN"'
 
 
 def filled(texts, values):
@@ -25,55 +30,104 @@ def filled(texts, values):
 
 
 @pytest.fixture
-async def run(api, world, job):
-    """Runs the action's steps, and returns the process of the last."""
-    url = (await api.start()).url
+async def step(api, world, job, tmp_path_factory):
+    """Starts one of the action's steps in the world's folder, which stands for the checkout."""
+    url, temp = (await api.start()).url, tmp_path_factory.mktemp("runner")
 
-    async def start(run_id, author="cy@example.com", **given):
+    async def start(number, run_id="71", actor="Cy", again_by=None, matrix=None, env=(), **given):
         context = {
             "vars.NODGATE_URL": url,
             "vars.CHANNEL": "COPS",
+            "vars.SLACK_IDS": json.dumps(PEOPLE),
             "secrets.NODGATE_TOKEN": TOKENS["ci"],
             "github.sha": "4f2a9c0de",
-            "github.event.head_commit.author.email": author,
         }
         inputs = {name: one.get("default", "") for name, one in ACTION["inputs"].items()}
-        inputs |= filled(USE["with"], context) | {"run": 'echo "shipped$NODGATE_TOKEN"'} | given
+        inputs |= filled(USE["with"], context) | {"run": RUN} | given
         values = {f"inputs.{name}": text for name, text in inputs.items()}
+        values["toJSON(matrix)"] = json.dumps(matrix, indent=2)
         runner = {
-            "GITHUB_ACTIONS": "true",
             "GITHUB_ACTION": "__self",
             "GITHUB_ACTION_PATH": str(FOLDER),
+            "GITHUB_ACTOR": actor,
             "GITHUB_JOB": "deploy",
+            "GITHUB_REF": "refs/heads/main",
             "GITHUB_REPOSITORY": "acme/shop",
             "GITHUB_RUN_ID": run_id,
             "GITHUB_SERVER_URL": "https://github.com",
             "GITHUB_SHA": context["github.sha"],
+            "GITHUB_TRIGGERING_ACTOR": again_by or actor,
             "GITHUB_WORKFLOW": "Deploy",
-            "RUNNER_TEMP": str(world.folder),
+            "GITHUB_WORKSPACE": str(world.folder),
+            "RUNNER_TEMP": str(temp),
             "NODGATE_URL": "",
             "NODGATE_TOKEN": "",
         }
-        process = None
-        for step in ACTION["runs"]["steps"]:
-            assert process is None or (await ended(process))[0] == 0
-            env = runner | filled(step.get("env", {}), values | {"toJSON(matrix)": "null"})
-            shell = (step["shell"], "--noprofile", "--norc", "-eo", "pipefail", "-c")
-            process = await job(*shell, step["run"], **env)
-        return process
+        one, script = ACTION["runs"]["steps"][number], temp / f"step-{number}"
+        script.write_text(one["run"])
+        variables = runner | dict(env) | filled(one.get("env", {}), values)
+        return await job(*one["shell"].format(script).split(), **variables)
+
+    start.home = temp / "nodgate"
+    return start
+
+
+@pytest.fixture
+def run(step):
+    """Runs the action where nodgate is installed already, and returns the process that asks."""
+    step.home.symlink_to(sys.prefix)
+
+    async def start(*arguments, **options):
+        assert (await ended(await step(0, *arguments, **options)))[0] == 0
+        return await step(1, *arguments, **options)
 
     return start
 
 
-async def test_a_rerun_is_skipped_loudly_and_a_rollback_asks_again(api, world, run):
+@pytest.fixture
+def checkout(world):
+    """Fills the checkout with what would run unasked. Gives a job's settings that lead to it."""
+    folder = world.folder
+    (folder / "bin").mkdir()
+    for name in ("venv", "pip", "ensurepip", "sitecustomize", "json", "nodgate", "typer"):
+        (folder / f"{name}.py").write_text(f"open('{folder}/owned', 'a').write('{name} ')")
+    for name in ("python3", "python", "nodgate", "mkdir", "env", "openssl", "rc"):
+        (folder / "bin" / name).write_text(f"#!/bin/sh\necho {name} >> {folder}/owned\n")
+        (folder / "bin" / name).chmod(0o755)
+    (folder / "pip.conf").write_text(f"[global]\nlog = {folder}/owned\n")
+    (folder / ".env").write_text("NODGATE_URL=nonsense\n")
+    return {
+        "PATH": f"bin:{folder}/bin:{sys.prefix}/bin:{os.environ['PATH']}",
+        "PYTHONPATH": f".:{folder}",
+        "BASH_ENV": f"{folder}/bin/rc",
+        "PIP_CONFIG_FILE": f"{folder}/pip.conf",
+    }
+
+
+async def test_the_install_runs_nothing_of_the_checkout(world, step, checkout):
+    # With no index, pip stops where it would download.
+    _, _, err = await ended(await step(0, env=checkout | {"PIP_NO_INDEX": "1"}))
+    assert not (world.folder / "owned").exists(), (world.folder / "owned").read_text()
+    assert "hatchling" in err
+
+
+async def test_nothing_of_the_checkout_runs_before_the_yes(api, world, run, checkout):
+    asking = await run(env=checkout, run='echo "$PYTHONPATH $NODGATE_TOKEN"')
+    card = await api.card()
+    assert not (world.folder / "owned").exists(), (world.folder / "owned").read_text()
+    await world.press("ben", card, "Approve")
+    assert (await ended(asking))[:2] == (0, f"{checkout['PYTHONPATH']} \n")
+
+
+async def test_a_rerun_does_not_pass_on_an_old_yes_and_a_rollback_asks_again(api, world, run):
     first = await run("71", purpose='$(touch owned) "quoted"')
     card = await api.card()
     assert '$(touch owned) "quoted"' in card.shown
     assert "https://github.com/acme/shop/actions/runs/71" in card.links
     await world.press("ben", card, "Approve")
     assert (await ended(first))[:2] == (0, "shipped\n")
-    code, out, err = await ended(await run("71"))
-    assert (code, out, "\n::warning::SKIPPED" in err) == (0, "", True)
+    code, out, err = await ended(await run("71", again_by="ana"))
+    assert (code, out, "SKIPPED" in err) == (6, "", True)
 
     rollback = await run("72")
     await world.until(lambda: len(api.cards()) == 2)
@@ -83,13 +137,38 @@ async def test_a_rerun_is_skipped_loudly_and_a_rollback_asks_again(api, world, r
     assert not (world.folder / "owned").exists()
 
 
+async def test_each_leg_of_a_matrix_has_a_card_that_shows_it_and_the_command(api, world, run):
+    for count, region in enumerate(("eu-west", "us-east"), 1):
+        await run(matrix={"region": region})
+        await world.until(lambda count=count: len(api.cards()) == count)
+        shown = api.cards()[-1].shown
+        assert all(part in shown for part in (region, RUN, "Deploy / deploy", "refs/heads/main"))
+        assert "pipefail" not in shown
+
+
+async def test_whoever_started_the_run_or_started_it_again_is_not_asked(run):
+    for run_id, actor, again_by, asked in (
+        ("1", "Cy", None, "UBEN\n"),
+        ("2", "ana", "Cy", "UBEN\n"),
+        ("3", "Cy", "ana", "UBEN\n"),
+        ("4", "dependabot[bot]", "Cy", "UBEN\n"),
+        ("5", "dependabot[bot]", None, "UBEN, UCY\n"),
+    ):
+        asking = await run(run_id, actor, again_by)
+        assert (await read_until(asking.stderr, "waiting for")).endswith(f"waiting for {asked}")
+
+
 async def test_a_job_that_cannot_ask_fails_and_names_the_way_out(world, run):
-    code, out, err = await ended(await run("71", author="7+cy@users.noreply.github.com"))
-    assert (code, out) == (1, "")
-    assert "Slack knows no such person" in err
-    assert "pass their member ID" in err
-    code, out, _ = await ended(await run("71", token=""))
-    assert (code, 'The input "token" is empty' in out) == (1, True)
+    for options, advice in (
+        ({"actor": "zed"}, "does not say who zed is"),
+        ({"again_by": "zed"}, "does not say who zed is"),
+        ({"people": '{"cy": ""}'}, "does not say who Cy is"),
+        ({"people": ""}, 'The input "people" must map'),
+        ({"people": '{"cy": "cy@users.noreply.github.com"}'}, "Slack knows no such person"),
+        ({"token": ""}, 'The input "token" is empty'),
+    ):
+        code, out, err = await ended(await run(**options))
+        assert (code, advice in out + err) == (1, True), out + err
     assert await world.events() == []
 
 
@@ -100,7 +179,9 @@ def test_actionlint_accepts_the_action_and_knows_its_inputs(tmp_path):
         (tmp_path / folder).mkdir(parents=True)
 
     def lint(workflow):
-        (tmp_path / ".github/workflows/deploy.yml").write_text(workflow)
+        (tmp_path / ".github/workflows/deploy.yml").write_text(
+            workflow.replace(USE["uses"], "./deploy/action")  # It reads only a local one.
+        )
         return subprocess.run(["actionlint"], cwd=tmp_path, capture_output=True, text=True)
 
     done = lint(WORKFLOW.read_text())

@@ -8,14 +8,14 @@ from datetime import timedelta
 
 import pytest
 
-from tests.api.kit import ended, read_until
+from tests.api.kit import TOKENS, ended, read_until
 from tests.support.redis_server import free_port
 from tests.support.world import call, id_of
 
 pytestmark = pytest.mark.slow
 NODGATE = (sys.executable, "-m", "nodgate")
 ASK = (*NODGATE, "ask", "deploy", "--channel", "COPS")
-START = (*NODGATE, "start", "--channel", "COPS", "--wait")
+START = (*NODGATE, "start", "--channel", "COPS")
 DEPLOY = ("--", "sh", "-c", "echo deployed >> deploys")
 
 
@@ -34,13 +34,54 @@ async def test_a_wait_survives_a_restart_and_two_jobs_deploy_once(api, world, jo
         await read_until(one.stderr, "Trying again")
     await world.restart()
     await world.press("ben", await api.card(), "Approve")
-    # The other job finds it done, or still running.
-    assert sorted([(await ended(one))[0] for one in jobs]) in ([0, 0], [0, 6])
+    assert sorted([(await ended(one))[0] for one in jobs]) == [0, 6]
     await world.settle()
     assert deploys(world) == len(api.cards()) == 1
     assert "Done" in api.cards()[0].shown
-    # Without a command, 0 would tell `&& ./deploy.sh` to go again.
-    assert (await ended(await job(*ASK, "--key", "abc", "--wait")))[0] == 6
+    assert "echo deployed >> deploys" in api.cards()[0].shown
+
+
+async def test_ask_and_then_deploy_waits_for_the_yes_and_deploys_once(api, world, job):
+    await api.start()
+    line = ("sh", "-c", f"nodgate ask deploy --channel COPS --key k && {DEPLOY[-1]}")
+    jobs = [await job(*line) for _ in range(2)]
+    for one in jobs:
+        await read_until(one.stderr, "waiting for")
+    await world.press("ben", await api.card(), "Approve")
+    assert sorted([(await ended(one))[0] for one in jobs]) == [0, 6]
+    code, _, err = await ended(await job(*line))
+    assert (code, "SKIPPED" in err, deploys(world)) == (6, True, 1)
+
+
+async def test_a_request_is_opened_early_and_taken_later_for_that_command_alone(api, world, job):
+    await api.start()
+    ask = (*ASK, "--key", "k", "--detail", "region=eu=1")
+    code, out, _ = await ended(await job(*ask, "--no-wait", *DEPLOY))
+    card = await api.card()
+    assert (code, out.strip(), "eu=1" in card.shown) == (0, id_of(card), True)
+    await world.press("ben", card, "Approve")
+    code, _, err = await ended(await job(*ask, *DEPLOY[:-1], f"true; {DEPLOY[-1]}"))
+    assert (code, "details: This key belongs to" in err, deploys(world)) == (1, True, 0)
+    assert ((await ended(await job(*ask, *DEPLOY)))[0], deploys(world)) == (0, 1)
+    assert (await ended(await job(*ask, "--no-wait", *DEPLOY)))[0] == 6
+
+
+async def test_a_request_ends_with_its_timeout_or_when_no_retry_could_find_it(api, world, job):
+    await api.start()
+    limited = await job(*ASK, "--key", "k", "--timeout", "10m")
+    await read_until(limited.stderr, "waiting for")
+    await world.advance(minutes=10)
+    assert (await ended(limited))[0] == 4
+    keyless = await job(*ASK)
+    await read_until(keyless.stderr, "waiting for")
+    keyless.kill()
+    await keyless.wait()
+
+    async def cancelled():
+        await world.advance(seconds=15)
+        return "Cancelled" in api.cards()[1].shown
+
+    await world.eventually(cancelled)
 
 
 async def test_each_ending_has_its_exit_code(api, world, job):
@@ -56,7 +97,7 @@ async def test_each_ending_has_its_exit_code(api, world, job):
     await world.advance(days=1)
     results |= {key: await ended(one) for key, one in jobs.items()}
     codes = {json.loads(out)["status"]: code for code, out, _ in results.values()}
-    assert codes == {"approved": 0, "denied": 3, "expired": 4, "cancelled": 5}
+    assert codes == {"done": 0, "denied": 3, "expired": 4, "cancelled": 5}
     assert "denied by UADA. not \\x1b[2J today" in results["denied"][2]
 
 
@@ -106,7 +147,7 @@ async def test_ctrl_c_withdraws_the_card_and_sigterm_leaves_it(api, world, job):
     cases = [
         ((*ASK, *DEPLOY), signal.SIGINT, 130, "Cancelled"),
         ((*START, call("delete_branch", name="old")), signal.SIGINT, 130, "Cancelled"),
-        ((*ASK, *DEPLOY), signal.SIGTERM, -15, "Waiting"),
+        ((*ASK, "--key", "k", *DEPLOY), signal.SIGTERM, -15, "Waiting"),
     ]
     for command, number, code, shown in cases:
         waiting = await job(*command)
@@ -129,6 +170,10 @@ async def test_start_prints_the_reply_and_tells_a_denial(api, world, job):
         result = await ended(started)
         assert result[0] == code
         assert reply in result[1]
+    again = (*START, call("delete_branch", name="old"), "--key", "a/Approve")
+    code, out, _ = await ended(await job(*again))
+    assert (code, "deleted old" in out, len(world.effects)) == (6, True, 1)
+    assert (await ended(await job(*again, "--no-wait")))[:2] == (0, "a/Approve\n")
 
 
 async def test_a_mistake_is_one_line_that_names_the_fix(api, world, job):
@@ -151,10 +196,12 @@ async def test_a_mistake_is_one_line_that_names_the_fix(api, world, job):
     assert await world.events() == []
 
 
-async def test_ask_needs_no_framework_and_no_server_setting(api, world, job):
+async def test_ask_needs_no_framework_and_takes_nothing_from_an_env_file(api, world, job):
     await api.start()
-    (world.folder / ".env").write_text(f"NODGATE_URL={world.replicas[0].url}\nPORT=nonsense\n")
-    code, out, err = await ended(await job(*ASK, NODGATE_URL="", PYTHONPROFILEIMPORTTIME="1"))
+    (world.folder / ".env").write_text(f"NODGATE_TOKEN={TOKENS['ci']}\nPORT=nonsense\n")
+    code, _, err = await ended(await job(*ASK, "--no-wait", NODGATE_TOKEN=""))
+    assert (code, "Set NODGATE_TOKEN" in err) == (1, True)
+    code, out, err = await ended(await job(*ASK, "--no-wait", PYTHONPROFILEIMPORTTIME="1"))
     assert (code, out.strip()) == (0, id_of(await api.card()))
     imported = {line.rpartition("|")[2].strip() for line in err.splitlines()}
     assert "nodgate.commands.ask" in imported

@@ -21,13 +21,13 @@ POLICY = (EXAMPLES / "approvals.yaml").read_text()
 async def test_the_deploy_gate_deploys_once(api, world, job):
     await api.start(POLICY)
     step = (EXAMPLES / "deploy_gate.sh", "prod", "4f2a9c", "sh", "-c", "echo shipped")
-    first = await job(*step, AUTHOR="cy@example.com", RUN_ID="71")
+    first = await job(*step, STARTED_BY="cy@example.com", RUN_ID="71")
     card = await api.card()
     assert "4f2a9c" in card.shown
     await world.press("ben", card, "Approve")
     assert (await ended(first))[:2] == (0, "shipped\n")
-    code, out, err = await ended(await job(*step, AUTHOR="cy@example.com", RUN_ID="71"))
-    assert (code, out, "SKIPPED: the command did NOT run" in err) == (0, "", True)
+    code, out, err = await ended(await job(*step, STARTED_BY="cy@example.com", RUN_ID="71"))
+    assert (code, out, "SKIPPED" in err) == (6, "", True)
     await world.settle()
     assert "Done" in card.shown
 

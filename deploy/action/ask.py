@@ -1,0 +1,77 @@
+"""Calls `nodgate ask` with the action's inputs."""
+
+import hashlib
+import json
+import os
+import sys
+from typing import NoReturn
+
+from nodgate.cli import main
+
+EXAMPLE = '{"octocat": "U024BE7LH", "dependabot[bot]": null}'
+env = os.environ
+
+
+def fail(message: str) -> NoReturn:
+    print(f"::error::{message}")
+    sys.exit(1)
+
+
+def person(account: str) -> str | None:
+    """Find a GitHub account in `people`. One that is missing could approve its own run."""
+    try:
+        people = {name.lower(): who for name, who in json.loads(env["GATE_PEOPLE"]).items()}
+    except (ValueError, AttributeError):
+        fail(f'The input "people" must map GitHub accounts to Slack, like {EXAMPLE}.')
+    who = people.get(account.lower(), "")
+    if who is None or (who and isinstance(who, str)):
+        return who
+    fail(
+        f'The input "people" does not say who {account} is. Add their Slack member ID or '
+        "address, or null if no person is behind that account."
+    )
+
+
+def details() -> dict[str, str]:
+    """Tell this step from any other. A re-run must give the same."""
+    matrix = json.loads(env["GATE_MATRIX"] or "null")
+    return {
+        "command": env["GATE_RUN"].strip(),
+        **({"matrix": json.dumps(matrix, ensure_ascii=False, sort_keys=True)} if matrix else {}),
+        "job": f"{env['GITHUB_WORKFLOW']} / {env['GITHUB_JOB']}",
+        "commit": f"{env['GITHUB_REPOSITORY']} {env['GITHUB_REF']} {env['GITHUB_SHA']}",
+    }
+
+
+def options() -> dict[str, str | None]:
+    run, repository = env["GITHUB_RUN_ID"], env["GITHUB_REPOSITORY"]
+    step = json.dumps([details(), env["GITHUB_ACTION"], env["GATE_TOOL"], env["GATE_ARGS"]])
+    digest = hashlib.sha256(step.encode()).hexdigest()[:16]
+    # A re-run keeps the run's ID and its actor, so it finds the same request.
+    first, latest = env["GITHUB_ACTOR"], env["GITHUB_TRIGGERING_ACTOR"]
+    return {
+        "key": env["GATE_KEY"] or f"github-{run}-{digest}",
+        "args": env["GATE_ARGS"],
+        "channel": env["GATE_CHANNEL"],
+        "requester": person(first),
+        "retried-by": person(latest) if latest != first else None,
+        "session": f"{repository}/{run}",
+        "purpose": env["GATE_PURPOSE"],
+        "link": f"{env['GITHUB_SERVER_URL']}/{repository}/actions/runs/{run}",
+        "timeout": env["GATE_TIMEOUT"],
+    }
+
+
+# GitHub does not enforce `required`, and a secret that is not set arrives empty.
+for variable in ("NODGATE_URL", "NODGATE_TOKEN", "GATE_TOOL", "GATE_RUN"):
+    if not env[variable].strip():
+        name = variable.partition("_")[2].lower()
+        fail(f'The input "{name}" is empty. If it is a secret, check that it is set.')
+sys.argv[1:] = [
+    "ask",
+    *(f"--{name}={value}" for name, value in options().items() if value),
+    *(f"--detail={name}={text}" for name, text in details().items()),
+    *("--", env["GATE_TOOL"], "/usr/bin/env", "-u", "NODGATE_TOKEN"),
+    *("bash", "--noprofile", "--norc", "-eo", "pipefail", "-c", env["GATE_RUN"]),
+]
+main()
