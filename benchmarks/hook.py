@@ -20,6 +20,12 @@ api_tools: Read
 defaults: {approvers: UBEN}
 rules: [{tool: Read, action: allow, quiet: true}]
 """
+DEVELOPER = {
+    "GIT_CONFIG_COUNT": "1",
+    "GIT_CONFIG_KEY_0": "user.email",
+    "GIT_CONFIG_VALUE_0": "UANA",
+}
+"""The hook asks git for its user. This workspace knows people only by ID."""
 CALL = {"session_id": "s", "tool_name": "Read", "tool_input": {"file_path": "README.md"}}
 
 
@@ -50,7 +56,7 @@ async def _whole_process(url, event):
     began, pipe = time.monotonic(), asyncio.subprocess.PIPE
     process = await asyncio.create_subprocess_exec(
         *(Path(sys.executable).with_name("nodgate"), "hook", "--channel", "COPS"),
-        env=os.environ | {"NODGATE_URL": url, "NODGATE_TOKEN": TOKEN},
+        env=os.environ | {"NODGATE_URL": url, "NODGATE_TOKEN": TOKEN} | DEVELOPER,
         stdin=pipe,
         stdout=pipe,
         stderr=pipe,

@@ -122,6 +122,7 @@ def _decision(summary: Summary, renderer: Renderer) -> list[Piece]:
     by = _people(summary.deciders, renderer) or fit(visible(summary.operator), 60)
     covered = _people(tuple(one.covering for one in summary.approvals if one.covering), renderer)
     outcome = _OUTCOMES.get(summary.status, "") if decided == "approved" else ""
+    outcome = "ran anyway" if summary.status == "ran_anyway" else outcome
     said = decided.capitalize() + _HOW.get(summary.how, "") + (by and f" by {by}")
     said += f", covering for {covered}" if covered and decided == "approved" else ""
     return [f"{said} · ", decision.at, outcome and f" · {outcome}"]
