@@ -8,6 +8,7 @@ from bot.approvals import ordering
 from bot.approvals.commit import add_step, new_id, update_request
 from bot.approvals.evaluate import current_denial, current_fingerprint, evaluate
 from bot.approvals.open_requests import open_request
+from bot.approvals.policy_versions import report_misspellings
 from bot.external.callers import ApiError, identify
 from bot.policy.errors import suggest
 from bot.rules import admin, claims, execution, opening, waiting
@@ -69,6 +70,7 @@ async def ask(services: Services, given: Submission) -> tuple[str, bool]:
         evaluation = await evaluate(
             services.policy, given.ask, requester=latest, requesters=people, channel=channel
         )
+        await report_misspellings(services, given.ask)
         if not evaluation.terms.quiet:
             await _check_room(services, given.caller)
         # The caller runs its own arguments, so an edit would approve something else.

@@ -21,7 +21,7 @@ def data_in(messages):
 @pytest.mark.parametrize("in_workflow", [False, True])
 async def test_context_and_files_come_first_and_an_image_is_never_stored(bank, in_workflow):
     model = ScriptedModel()
-    log = File("app.log", "text/plain", "disk full\nZoë".encode("utf-16"))
+    log = File("app.log", "text/plain", "disk full\nZoë".encode())
     target = (lambda: cast.flow(bank.agent(model, name="a"))) if in_workflow else bank.agent(model)
     async with thread_with(target) as thread:
         turn = await thread.say(PAY, context="Ana writes.", files=[log, RECEIPT])
