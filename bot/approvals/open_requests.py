@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
 
+from bot.approvals import recovery
 from bot.approvals.commit import add_step, new_id
 from bot.directory import RosterLoader
 from bot.limits import BATCH_SIZE
@@ -17,6 +18,7 @@ from store.records.outbox import PostSummary
 from store.records.requests import Batch, Request, previewed_in
 from store.records.threads import Thread
 from store.records.unjudged import Unjudged
+from store.snapshot import LOSS
 
 BUNDLE_ABOVE = 5
 
@@ -111,10 +113,11 @@ async def open_request(
 
 
 async def _grants_in_force(services: Services, scope: str) -> list[Grant]:
-    """A scope's grants, but for those whose revocation waits to be judged."""
+    """A scope's grants, but for those whose revocation waits to be judged, or may be lost."""
     given = [grant async for grant in services.store.scan(Grant, grants_of(scope))]
-    doubted = await services.store.get_many(Unjudged, (grant.id for grant in given))
-    return [grant for grant in given if grant.id not in {mark.id for mark in doubted}]
+    found = await services.store.load(LOSS, *((Unjudged, grant.id) for grant in given))
+    sure = (grant for grant in given if recovery.is_sure_of(grant, found.loss))
+    return [grant for grant in sure if not found.get(Unjudged, grant.id)]
 
 
 async def _had_its_facts_move(services: Services, request: Request, scope: str) -> bool:

@@ -8,7 +8,7 @@ from datetime import timedelta
 
 import structlog
 
-from bot.approvals import inner_calls
+from bot.approvals import inner_calls, recovery
 from bot.approvals.evaluate import evaluate_all
 from bot.approvals.journal import INTERRUPTED, PausedError, StoredJournal
 from bot.approvals.model_messages import answer_to
@@ -106,6 +106,8 @@ class TurnAttempt:
     async def _ask_agent(self) -> TurnResult:
         if self.lease.attempt > CRASHES:
             raise TurnError("The bot stopped again and again while it worked on this.")
+        said = self.reading.said if self.reading else None
+        await recovery.refuse_repeat(self.services, self.thread.place, said, self.requests)
         async with slow_tools.watching(self.services, self.thread) as watch_tool:
 
             def report(tool: str) -> None:

@@ -78,6 +78,8 @@ async def on_own_message(context: SlackContext, event: Payload) -> None:
 
 def label_for(subject: Subject, reader: str | None, why: str) -> Payload:
     label = {"table": subject.owner.table, "id": subject.owner.id}
+    if isinstance(subject.owner, Request):
+        label["status"] = subject.owner.status.value  # For when Redis has lost it.
     return label | ({"reader": reader, "why": why} if reader else {})
 
 

@@ -32,7 +32,7 @@ class SlackThreads:
         cursor = None
         while True:
             page = await self._call(
-                "conversations.replies",
+                "conversations.replies" if place.thread_ts else "conversations.history",
                 channel=place.channel,
                 ts=place.thread_ts,
                 oldest=after or None,
@@ -82,9 +82,8 @@ class SlackThreads:
     def _message(self, payload: Payload) -> Message:
         message = read_message(payload, self._slack.identity)
         label = (payload.get("metadata") or {}).get("event_payload") or {}
-        if message.ours and label.get("reader"):
-            return replace(message, copy_of=(label["table"], label["id"]))
-        return message
+        copy_of = (label["table"], label["id"]) if message.ours and label.get("reader") else None
+        return replace(message, label=label, copy_of=copy_of) if message.ours else message
 
     async def _call(self, method: str, **arguments: Any) -> Payload:
         try:

@@ -12,7 +12,7 @@ import structlog
 from aiohttp import web
 
 from bot import replicas
-from bot.approvals import open_screens, timers
+from bot.approvals import loss_watch, open_screens, parked, timers
 from bot.dispatch import dispatch
 from bot.framework import open_runner
 from bot.limits import Limits
@@ -89,6 +89,7 @@ async def serving(
         context, reloader = await _assemble(stack, settings, store, agent, policy, limits)
         signing_key = settings.nodgate_signing_key or settings.slack_bot_token
         await stack.enter_async_context(following(context.services, key=signing_key))
+        await stack.enter_async_context(loss_watch.watching(context.services))
         server, app = Server(context, reloader), build_app(context, settings.slack_signing_secret)
         routes = [web.get("/healthz", _alive), web.get("/readyz", partial(_ready, server))]
         routes += [http_route(app)] if settings.slack_signing_secret else []
@@ -192,11 +193,13 @@ def _start_workers(stack: AsyncExitStack, server: Server, callbacks: Callbacks) 
     for worker in (turns, ticks, outbox):
         worker.start()
     watching = asyncio.create_task(timers.watch(services))
+    retiring = asyncio.create_task(parked.keep_retiring(services))
     refreshing = asyncio.create_task(context.directory.keep_fresh())
     following = asyncio.create_task(open_screens.follow_changes(services))
 
     async def drain() -> None:
         watching.cancel()
+        retiring.cancel()
         refreshing.cancel()
         following.cancel()
         hanging_up = [server.socket.close()] if server.socket else []

@@ -140,7 +140,7 @@ class Api:
         names = await store.connection.call("KEYS", f"{store.prefix}*")
         lasting = [n for n in names if await store.connection.call("TTL", n) == -1]
         kinds = {name.removeprefix(store.prefix) for name in lasting}
-        kept = ("wake:", "audit:", "policy_", "index:policy_versions", "replicas")
+        kept = ("wake:", "audit:", "policy_", "index:policy_versions", "replicas", "alive", "loss:")
         return {k for k in kinds - {"audit", "clock", "format"} if not k.startswith(kept)}
 
 
