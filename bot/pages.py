@@ -26,17 +26,31 @@ class Row:
         return micros(self.request.opened_at), self.request.id
 
 
+@dataclass(frozen=True, kw_only=True)
+class Paging:
+    """Where a page stands in its list, and what stays from the last time that it was drawn."""
+
+    previous: Position | None = None
+    """Where the page before it ends, if there is one."""
+    next: Position | None = None
+    """Where the next page starts, if there is one."""
+    was_paged: bool = False
+    ignored: str = ""
+    """The row on which a press did not count."""
+
+    @property
+    def is_paged(self) -> bool:
+        """Whether it has page buttons. Once they are there they stay, or rows would move."""
+        return bool(self.previous or self.next or self.was_paged)
+
+
 @dataclass(frozen=True)
-class Page:
+class Page(Paging):
     rows: list[Row]
     now: datetime
     total: int | None = None
     """Of all its pages. A row that is kept only for its place does not count."""
     is_estimate: bool = False
-    previous: Position | None = None
-    """Where the page before it ends, if there is one."""
-    next: Position | None = None
-    """Where the next page starts, if there is one."""
     paused_by: str | None = None
 
 
@@ -59,9 +73,7 @@ class GrantRow:
 
 
 @dataclass(frozen=True)
-class GrantPage:
+class GrantPage(Paging):
     rows: list[GrantRow]
     total: int
-    previous: Position | None
-    next: Position | None
     paused_by: str | None

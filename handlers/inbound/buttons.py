@@ -7,6 +7,7 @@ why a card was sent, which rows a list shows, or which part of Home or which bun
 import re
 from typing import get_args
 
+from bot.approvals import moved_rows
 from bot.approvals.actions import submit
 from bot.approvals.commit import not_found
 from handlers.inbound import history, payloads
@@ -17,6 +18,8 @@ from handlers.slack.context import SlackContext
 from handlers.views import lists, modals
 from store.records.actions import RequestAction, action_of
 from store.records.base import Place
+from store.records.notes import note
+from store.records.outbox import PostEphemeral
 from store.records.requests import Batch, PostedCard, Request
 from store.records.screens import MODALS, Screen, ShowScreen
 
@@ -24,6 +27,10 @@ _VERBS = (
     "approve", "deny", "grant", "cancel", "mark_done", "mark_failed", "revoke",
     "approve_all", "deny_all", "cancel_all",
 )  # fmt: skip
+_NOT_COUNTED = note(
+    "That press did not count: a list had just moved this under your pointer. "
+    "If you meant it, press again."
+)
 _POSITION = re.compile(r"(?P<score>-?[0-9]{1,20})(?:\.(?P<id>\w*))?")
 
 
@@ -33,6 +40,13 @@ async def on_press(context: SlackContext, body: Payload) -> None:
     surface = press.actions[0].block_id.partition(":")[0]
     if history.is_press(body):
         await history.on_press(context, body)
+    elif name in _VERBS and await moved_rows.has_just_moved(context.store, action.by, surface):
+        # A row says it in place, since a new message would move the list once more.
+        await context.services.queue(
+            action.refresh.evolve(ignored=action.subject)
+            if action.refresh and surface != "request"
+            else PostEphemeral(user=action.by, note=_NOT_COUNTED, place=action.place)
+        )
     elif name in _VERBS:
         fields = {field: value for field, value in action if field != "verb"}
         await submit(context.services, action_of(name, **fields), whisper=True)
@@ -109,8 +123,8 @@ def _screen(press: ButtonPress, surface: str, detail: str, subject: str) -> Show
         return show.evolve(section=detail)
     if surface in MODALS:
         return show.evolve(section=detail, subject=detail or subject, view=press.container.view_id)
-    kept = detail.split(",") if detail else ()
-    return show.evolve(subject=subject, url=press.response_url, kept=kept)
+    kept, paged = list(filter(None, detail.split(","))), detail.endswith(",")
+    return show.evolve(subject=subject, url=press.response_url, kept=kept, paged=paged)
 
 
 def _turned(show: ShowScreen, name: str, action: RequestAction) -> ShowScreen:

@@ -3,6 +3,7 @@
 from datetime import UTC, tzinfo
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
+from bot.approvals import moved_rows
 from bot.approvals.visibility import UserQueries
 from bot.rules.roster import LookupFailedError
 from bot.trail import history, query
@@ -31,7 +32,8 @@ async def on_press(context: SlackContext, body: Payload) -> None:
     blocks = await _draw(context, body["user"]["id"], *views.read_button(body["actions"][0]))
     slack, view = context.slack, body.get("view")
     if not view:
-        await slack.respond(body["response_url"], views.as_message(blocks), replace=True)
+        async with moved_rows.redrawing(context.store, body["user"]["id"], "history", moves=True):
+            await slack.respond(body["response_url"], views.as_message(blocks), replace=True)
     elif view["type"] == "modal":
         await slack.call_now("views.update", view_id=view["id"], view=views.as_modal(blocks))
     else:

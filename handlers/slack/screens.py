@@ -8,14 +8,14 @@ from datetime import datetime
 
 import structlog
 
-from bot.approvals import policy_versions
+from bot.approvals import moved_rows, policy_versions
 from bot.approvals.open_screens import FOLLOWS_FOR
 from bot.approvals.visibility import UserQueries, Window
 from bot.pages import Home, Page
 from bot.rules.admin import ADMINS_ONLY
 from handlers.slack.client import TOKEN_ERRORS, SlackRefusedError
 from handlers.slack.context import SlackContext
-from handlers.views import cards, grants, lists, modals, timeline
+from handlers.views import cards, grants, lists, modals, rows, timeline
 from handlers.views.blocks import Block
 from handlers.views.policy_status import policy_status
 from store.change import Change
@@ -32,20 +32,29 @@ async def send(context: SlackContext, show: ShowScreen) -> None:
         if show.what in ("home", *MODALS):
             await _send_view(context, show)
         else:
-            drawn = await draw(context, show, cached_only=False)
-            await context.slack.respond(show.url, drawn, replace=show.replace)
+            await _send_message(context, show)
     except SlackRefusedError as error:
         if error.code in TOKEN_ERRORS:
             raise
         log.warning("list.not_shown", user=show.user, cause=str(error))
 
 
+async def _send_message(context: SlackContext, show: ShowScreen) -> None:
+    drawn = await draw(context, show, cached_only=False)
+    before = f"{show.what}:{rows.layout_of(show.kept, paged=show.paged)}:"
+    after = [block["block_id"] for block in drawn["blocks"] if block["type"] == "actions"]
+    moves = show.replace and not (after and all(id.startswith(before) for id in after))
+    async with moved_rows.redrawing(context.store, show.user, show.what, moves=moves):
+        await context.slack.respond(show.url, drawn, replace=show.replace)
+
+
 async def draw(context: SlackContext, show: ShowScreen, *, cached_only: bool) -> Block:
     """Draw a private message. With `cached_only`, may raise NotCachedError."""
     viewer = UserQueries(context.services, show.user, cached_only=cached_only)
-    renderer, window = context.renderer, _window(show, show.kept)
+    renderer, window = context.renderer, _window(show)
     if show.what == "grants":
-        return grants.listing(await viewer.grants(window), renderer)
+        given = await viewer.grants(window)
+        return grants.listing(replace(given, was_paged=show.paged, ignored=show.ignored), renderer)
     if show.what == "policy":
         if not await viewer.is_admin():
             return renderer.message(note(ADMINS_ONLY))
@@ -62,14 +71,16 @@ async def draw(context: SlackContext, show: ShowScreen, *, cached_only: bool) ->
     listed = await (viewer.live if show.what == "all" else viewer.pending)(window)
     if listed is None:
         return renderer.message(note(ADMINS_ONLY))
+    listed = replace(listed, was_paged=show.paged, ignored=show.ignored)
     return lists.listing(
-        listed, renderer, what=show.what, backwards=show.backwards, kept=bool(show.kept)
+        listed, renderer, what=show.what, backwards=show.backwards, kept=bool(window.kept)
     )
 
 
-def _window(show: ShowScreen, kept: tuple[str, ...]) -> Window:
-    start = None if show.start is None else (show.start, show.start_id)
-    return Window(start, show.backwards, kept)
+def _window(show: ShowScreen) -> Window:
+    if show.start is None:
+        return Window(kept=show.kept)
+    return Window((show.start, show.start_id), show.backwards)
 
 
 async def _send_view(context: SlackContext, show: ShowScreen) -> None:
@@ -90,8 +101,10 @@ async def _try_view(context: SlackContext, show: ShowScreen, *, must_send: bool)
         return
     screen = screen or OpenScreen(id=id, user=show.user, what=show.what, follows_until=found.now)
     if not show.follows:
+        if not (show.replace and show.view == screen.view):
+            screen = screen.evolve(rows={}, paged=())
         screen = screen.evolve(
-            rows=screen.rows if show.replace and show.view == screen.view else {},
+            ignored=show.ignored,
             subject=show.subject,
             view=show.view,
             follows_until=found.now + FOLLOWS_FOR,
@@ -99,26 +112,45 @@ async def _try_view(context: SlackContext, show: ShowScreen, *, must_send: bool)
         )
     windows = {section: Window(kept=ids) for section, ids in screen.rows.items()}
     if show.start is not None:
-        windows[show.section] = _window(show, ())
+        windows[show.section] = _window(show)
     content = await _gather(context, screen, windows)
     # Drawn as at one fixed time, so that a row's growing age is not taken for a change.
     timeless = await _view(context, screen, content, screen.follows_until)
     digest = hashlib.sha256(json.dumps(timeless).encode()).hexdigest()[:16]
     if digest == screen.digest and not must_send:
         return
-    rows = {name: [row.request.id for row in page.rows] for name, page in content.sections.items()}
+    sections = content.sections.items()
+    drawn = screen.evolve(
+        rows={name: [row.request.id for row in page.rows] for name, page in sections},
+        paged=[name for name, page in sections if page.is_paged or name in screen.paged],
+        digest=digest,
+    )
+    before, after = _buttons(screen), _buttons(drawn)
+    # Rows that arrive by themselves at the very end push nothing aside.
+    moves = show.replace and before != (after[: len(before)] if show.follows else after)
     change, view = Change(urgent=False), await _view(context, screen, content, found.now)
     try:
-        if show.what == "home":
-            await context.slack.call("views.publish", user_id=show.user, view=view)
-        else:
-            await context.slack.call("views.update", view_id=screen.view, view=view)
+        async with moved_rows.redrawing(context.store, show.user, show.what, moves=moves):
+            if show.what == "home":
+                await context.slack.call("views.publish", user_id=show.user, view=view)
+            else:
+                await context.slack.call("views.update", view_id=screen.view, view=view)
     except SlackRefusedError as error:
         if error.code not in ("not_found", "not_enabled"):
             raise
-        screen = screen.evolve(follows_until=found.now)  # It was closed, or the tab is off.
-    change.save(screen.evolve(rows=rows, digest=digest))
+        drawn = drawn.evolve(follows_until=found.now)  # It was closed, or the tab is off.
+    change.save(drawn)
     await context.store.commit(change)
+
+
+def _buttons(screen: OpenScreen) -> list[tuple[str, str]]:
+    """The rows of buttons on a screen, from its top: each section's pages, and its requests."""
+    return [
+        (section, id)
+        for section, ids in screen.rows.items()
+        if section != "decided"
+        for id in (("page", *ids) if section in screen.paged else ids)
+    ]
 
 
 async def _gather(context: SlackContext, screen: OpenScreen, windows: Mapping[str, Window]) -> Home:
@@ -133,7 +165,10 @@ async def _gather(context: SlackContext, screen: OpenScreen, windows: Mapping[st
 
 
 async def _view(context: SlackContext, screen: OpenScreen, content: Home, now: datetime) -> Block:
-    sections = {name: replace(page, now=now) for name, page in content.sections.items()}
+    sections = {
+        name: replace(page, now=now, was_paged=name in screen.paged, ignored=screen.ignored)
+        for name, page in content.sections.items()
+    }
     if screen.what == "home":
         return lists.home(replace(content, sections=sections), context.renderer)
     page = sections[screen.subject]

@@ -8,20 +8,19 @@ from handlers.views.blocks import Block, Piece, Renderer, actions, bold, button,
 
 def listing(page: GrantPage, renderer: Renderer) -> Block:
     blocks = rows.pause_notice(page.paused_by, renderer)
-    if not page.rows:
-        nothing = "No approvals have been given in advance."
-        return message(nothing, [*blocks, rich(renderer.line(nothing))])
     title = f"Approvals given in advance: {page.total:,}"
+    if not (page.rows or page.total):
+        title = "No approvals have been given in advance."
     blocks.append(rich(renderer.line(bold(title))))
-    shown = ",".join(row.id for row in page.rows)
+    shown = rows.layout_of((row.id for row in page.rows), paged=page.is_paged)
     for row in page.rows:
         label, action = ("Revoke", "revoke") if row.until else ("⚪ Ended", rows.REFRESH)
-        blocks.append(rich(*_lines(row, renderer)))
+        blocks.append(rich(*_lines(row, renderer, ignored=row.id == page.ignored)))
         blocks += actions(f"grants:{shown}:{row.id}", [button(label, action, f"{row.id}:")])
-    return message(title, blocks + rows.page_buttons("grants", "", page.previous, page.next))
+    return message(title, blocks + rows.page_buttons("grants", shown, page))
 
 
-def _lines(row: GrantRow, renderer: Renderer) -> list[Block]:
+def _lines(row: GrantRow, renderer: Renderer, *, ignored: bool) -> list[Block]:
     covers: list[Piece] = [f"{row.id} · {fit(visible(row.tool), 80)}"]
     covers += [" for ", (row.requester,)] if row.requester else []
     if (place := row.place) and cards.is_dm(place):
@@ -30,5 +29,7 @@ def _lines(row: GrantRow, renderer: Renderer) -> list[Block]:
         covers += [" in ", {"type": "channel", "channel_id": place.channel}]
         if place.thread_ts:
             covers += [" · ", renderer.link("Open the thread", place.channel, place.thread_ts)]
+    if ignored and row.until:
+        return [renderer.line(*covers), renderer.line(bold(rows.NOT_COUNTED))]
     end: list[Piece] = [" until ", row.until] if row.until else [". It has ended."]
     return [renderer.line(*covers), renderer.line("Given by ", (row.owner,), *end)]

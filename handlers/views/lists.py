@@ -58,17 +58,23 @@ def _total(page: Page) -> str:
 
 def _listing_blocks(page: Page, renderer: Renderer, what: str, *, kept: bool) -> list[Block]:
     blocks = rows.pause_notice(page.paused_by, renderer)
-    if not page.rows and not page.next:
+    if page.rows or page.next:
+        blocks.append(rich(renderer.line(bold(_title(page, what)), ", oldest first")))
+    else:
         nothing = f"Nothing is waiting. See {renderer.command} help for more."
-        return [*blocks, rich(renderer.line(nothing))]
-    blocks.append(rich(renderer.line(bold(_title(page, what)), ", oldest first")))
-    # A press on a private message does not say what the message shows, so its block ID must.
-    shown = ",".join(row.request.id for row in page.rows)
+        blocks.append(rich(renderer.line(nothing)))
+    shown = rows.layout_of((row.request.id for row in page.rows), paged=page.is_paged)
     for row in page.rows:
         blocks += rows.row_blocks(
-            row, page.now, renderer, f"{what}:{shown}", lasting=kept and what != "all"
+            row,
+            page.now,
+            renderer,
+            f"{what}:{shown}",
+            lasting=kept and what != "all",
+            ignored=row.request.id == page.ignored,
         )
-    return blocks + rows.page_buttons(what, "", page.previous, page.next)
+    # A conversation is read at its end, so that is the part of a message that stays in place.
+    return blocks + rows.page_buttons(what, shown, page)
 
 
 def home(view: Home, renderer: Renderer) -> Block:
@@ -98,9 +104,12 @@ def bundle(id: str, page: Page, renderer: Renderer) -> Block:
 
 
 def _section(page: Page, renderer: Renderer, surface: str, section: str) -> list[Block]:
-    drawn = (rows.row_blocks(row, page.now, renderer, f"{surface}:{section}") for row in page.rows)
-    blocks = [block for some in drawn for block in some]
-    return blocks + rows.page_buttons(surface, section, page.previous, page.next)
+    """Home and modals are read from their top, so their page buttons are above the rows."""
+    blocks = rows.page_buttons(surface, section, page)
+    for row in page.rows:
+        ignored = row.request.id == page.ignored
+        blocks += rows.row_blocks(row, page.now, renderer, f"{surface}:{section}", ignored=ignored)
+    return blocks
 
 
 def _decided(page: Page, renderer: Renderer) -> list[Block]:

@@ -88,7 +88,7 @@ def sample_layouts(user: str, channel: str, now: datetime, renderer: Renderer) -
         "note": renderer.message(note("{who} is away until {at}.", who=[user], at=now)),
         "help": usage.help_message(renderer),
         "list": lists.listing(page, renderer, what="list"),
-        "grants": grants.listing(GrantPage([grant], 1, None, None, None), renderer),
+        "grants": grants.listing(GrantPage([grant], 1, None), renderer),
         "request's history": timeline.message_for(page, approved.events, renderer),
         "history": history.as_message(decided),
         "history in a modal": history.as_modal(decided),

@@ -3,30 +3,46 @@
 A row has the same parts before and after it is decided, so a second click meets the same row.
 """
 
+from collections.abc import Iterable
 from datetime import datetime, timedelta
 
-from bot.pages import Row
+from bot.pages import Paging, Row
 from bot.rules import titles
 from bot.rules.durations import format_duration
 from handlers.views import cards, status
-from handlers.views.blocks import Block, Piece, Renderer, actions, bold, button, fit, rich
-from store.records.requests import Status
-from store.records.screens import Position
+from handlers.views.blocks import Block, Piece, Renderer, actions, bold, button, fit, footer, rich
+from store.records.requests import LIVE, Status
 
 ROW_ROOM = 240
 REFRESH = "refresh"
 """The action of a button that shows a result. Pressing it only draws the list again."""
+NOT_COUNTED = "⚠️ Not counted: the list had just moved."
+_WHERE = {
+    (False, True): "This is the first page.",
+    (True, True): "There are pages before and after this one.",
+    (True, False): "This is the last page.",
+    (False, False): "No other page is left.",
+}
 
 
 def row_blocks(
-    row: Row, now: datetime, renderer: Renderer, block_id: str, *, lasting: bool = False
+    row: Row,
+    now: datetime,
+    renderer: Renderer,
+    block_id: str,
+    *,
+    lasting: bool = False,
+    ignored: bool = False,
 ) -> list[Block]:
     """Draw a row of a list. `block_id` is that of its buttons, without the request's ID.
 
     A `lasting` row has just been decided in a message that cannot follow its tool's run.
+    An `ignored` one says, in the place of its state, that a press on it did not count.
     """
     body, cut = cards.call_section(row.request, renderer, ROW_ROOM)
     state = renderer.line(*status.short_line(row.request, lasting=lasting))
+    if ignored and row.request.status in LIVE:
+        state = renderer.line(bold(NOT_COUNTED))
     return [
         {"type": "divider"},
         rich(*heading(row, now, renderer), *body, state),
@@ -68,11 +84,19 @@ def pause_notice(paused_by: str | None, renderer: Renderer) -> list[Block]:
     return [rich(renderer.line(paused, " by ", (paused_by,), ". What is approved waits."))]
 
 
-def page_buttons(
-    surface: str, section: str, previous: Position | None, following: Position | None
-) -> list[Block]:
-    turns = [("Previous page", "previous", previous), ("Next page", "next", following)]
+def layout_of(ids: Iterable[str], *, paged: bool) -> str:
+    """What a private message shows. A press on one does not say, so its block IDs must."""
+    return ",".join(ids) + ("," if paged else "")
+
+
+def page_buttons(surface: str, detail: str, page: Paging) -> list[Block]:
+    """Both buttons or neither. One that has no page to go to only draws the list again."""
+    if not page.is_paged:
+        return []
+    turns = [("Previous page", "previous", page.previous), ("Next page", "next", page.next)]
     made = [
-        button(label, f"{surface}_{way}", f"page:{at[0]}.{at[1]}") for label, way, at in turns if at
+        button(label, f"{surface}_{way}", f"page:{at[0]}.{at[1]}" if at else "page:")
+        for label, way, at in turns
     ]
-    return actions(f"{surface}:{section}:page", made)
+    where = _WHERE[bool(page.previous), bool(page.next)]
+    return [*actions(f"{surface}:{detail}:page", made), footer(where)]

@@ -31,6 +31,10 @@ class ShowScreen(Entry, kind="show"):
     """The part of Home whose page is turned."""
     kept: tuple[str, ...] = ()
     """The rows that a message shows, which must keep their places."""
+    paged: bool = False
+    """Whether that message shows page buttons, which must stay too."""
+    ignored: str = ""
+    """The row on which a press did not count, because the rows had just moved."""
     url: str = ""
     view: str = ""
     """The ID of the modal."""
@@ -57,6 +61,10 @@ class OpenScreen(Record):
     view: str = ""
     rows: dict[str, tuple[str, ...]] = {}
     """The requests of each section."""
+    paged: tuple[str, ...] = ()
+    """The sections that show page buttons."""
+    ignored: str = ""
+    """The row that says, until the next press, that the last one did not count."""
     digest: str = ""
     """Of what was last sent, so that the same is not sent again."""
     follows_until: datetime

@@ -1,5 +1,6 @@
 import pytest
 
+from tests.support.browser import page  # noqa: F401
 from tests.support.samples import EXPENSES, HR
 
 

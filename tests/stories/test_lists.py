@@ -25,7 +25,7 @@ async def ask_many(world, count, who="ana", name="b"):
 
 async def pages(world, who, view, label):
     seen = [ids_in(view.shown)]
-    while label in view.buttons:
+    while "This is the last page." not in view.shown:
         await world.press(who, view, label)
         seen.append(ids_in(view.shown))
     return seen
@@ -40,6 +40,7 @@ async def test_a_decided_row_keeps_its_place_on_its_page(world):
     assert ([id for some in forwards for id in some], len(forwards)) == (ids, 3)
     await world.press("ben", page, "Previous page")
     rows, before, told = ids_in(page.shown), outline(page), len(world.slack.ephemerals("ben"))
+    await world.advance(seconds=1)
     assert rows[-1] == forwards[1][-1]
 
     await world.press("ben", page, "Approve")

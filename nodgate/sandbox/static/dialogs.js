@@ -37,13 +37,17 @@ function showErrors(errors) {
 }
 
 let drawn = null;
+// How far each open view is scrolled. An update leaves that, as does a view pushed on top.
+const scrolled = new Map();
 
 export function showModal(view, { press, submit, close }) {
   const dialog = $("modal");
   if (view?.hash === drawn?.hash && Boolean(view) === dialog.open) return;
   const kept = view?.id === drawn?.id ? fields() : [];
+  if (drawn && dialog.open) scrolled.set(drawn.id, dialog.querySelector(".content").scrollTop);
   drawn = view;
   if (!view) {
+    scrolled.clear();
     dialog.close();
     dialog.replaceChildren();
     return;
@@ -72,4 +76,5 @@ export function showModal(view, { press, submit, close }) {
     if (from && to) to.value = from.value;
   }
   if (!dialog.open) dialog.showModal();
+  dialog.querySelector(".content").scrollTop = scrolled.get(view.id) ?? 0;
 }
