@@ -125,6 +125,7 @@ class Workspace:
     async def event(self, bot, **event):
         body = {"type": "event_callback", "team_id": "T1", "api_app_id": "A1", "event": event}
         body["event_id"] = f"Ev{next(self._numbers)}"
+        body |= {"event_time": int(time.time()), "is_ext_shared_channel": False}
         body["authorizations"] = [{"team_id": "T1", "user_id": "UBOT", "is_bot": True}]
         return await self._send(bot.events_url, json.dumps(body), "json")
 

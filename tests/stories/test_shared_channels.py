@@ -227,7 +227,8 @@ async def test_an_app_from_the_earlier_manifest_goes_by_events(world, api):
     world.slack.scopes = [one for one in world.slack.scopes if one not in READ_SCOPES]
     world.slack.add_channel("deploys", ["ben"])
     await api.start("api_tools: [deploy]" + POLICY)
-    assert "lacks the scopes channels:read, groups:read, im:read, mpim:read" in world.logs
+    lack = "lacks the scopes channels:read, groups:read, im:read, mpim:read"
+    assert (lack in world.logs, lack in (await world.cli("check"))[1]) == (True, True)
     card = await world.ask()
     await world.restart()
     await world.advance(hours=2)
