@@ -1,9 +1,12 @@
 """Lists of requests and grants, as one person may see them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
 from store.records.absences import Absence
+from store.records.actions import CardAction
+from store.records.activity import Line
 from store.records.base import Place, micros
 from store.records.requests import Request
 from store.records.screens import Position
@@ -59,6 +62,20 @@ class Home:
     sections: dict[str, Page]
     paused_by: str | None
     away: Absence | None
+
+
+@dataclass(frozen=True)
+class Unread:
+    """What the view behind a yes left out."""
+
+    action: CardAction
+    """The yes as it would be from a view that showed everything."""
+    lines: Sequence[Line] = ()
+    """Other people's messages, masked."""
+    hidden: int = 0
+    """How many more there are, which this person may not read."""
+    overflows: bool = False
+    """Earlier ones are no longer kept."""
 
 
 @dataclass(frozen=True)

@@ -71,10 +71,19 @@ def describe(error: BaseException) -> str:
     return " ".join(f"{type(error).__name__}: {error}{place}".split())
 
 
-def in_plain_words(error: Exception) -> str:
-    """Say why a function failed, for a reader who has not seen its code. `describe` is for logs."""
+def means_not_found(error: Exception) -> bool:
+    """Whether a function's error is an answer: what it looked for does not exist."""
+    return isinstance(error, LookupError | FileNotFoundError) or _is_gone(error)
+
+
+def _is_gone(error: Exception) -> bool:
     response = getattr(error, "response", error)
     status = [getattr(response, name, None) for name in ("status_code", "status", "code")]
+    return 404 in status or 410 in status
+
+
+def in_plain_words(error: Exception) -> str:
+    """Say why a function failed, for a reader who has not seen its code. `describe` is for logs."""
     if isinstance(error, TimeoutError):
         text = "it took too long"
     elif isinstance(error, KeyError) and error.args:
@@ -82,7 +91,7 @@ def in_plain_words(error: Exception) -> str:
         text = key if key.count(" ") > 2 else f'"{key}" was not found'
     elif isinstance(error, FileNotFoundError) and error.filename:
         text = f'"{Path(str(error.filename)).name}" was not found'
-    elif isinstance(error, IndexError) or 404 in status or 410 in status:
+    elif isinstance(error, IndexError) or _is_gone(error):
         text = "what it is about was not found"
     elif isinstance(error, subprocess.CalledProcessError):
         said = error.stderr or ""

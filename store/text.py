@@ -12,3 +12,9 @@ def storable(text: str) -> str:
 
 def clip(text: str, limit: int) -> str:
     return text if len(text) <= limit else text[: limit - 1] + "…"
+
+
+def clip_middle(text: str, limit: int) -> str:
+    """Like `clip`, but the end stays too, since that is often where a text comes to its point."""
+    end = limit // 3
+    return text if len(text) <= limit else f"{text[: limit - end - 1]}…{text[-end:]}"

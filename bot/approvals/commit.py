@@ -10,11 +10,11 @@ from bot.rules import claims, escalation, holders, waiting
 from bot.rules.step import Refusal, Step
 from store.change import Change
 from store.database import Store
-from store.records.actions import BatchAction, RequestAction
+from store.records.actions import CardAction
 from store.records.entries import ResumeThread
 from store.records.notes import note
 from store.records.outbox import Callback, Press, UpdateCards
-from store.records.requests import Request, Status
+from store.records.requests import HELD_SUFFIX, Request, Status
 from store.retries import retry_on_conflict
 
 UPDATE_DELAY = timedelta(milliseconds=300)
@@ -73,6 +73,8 @@ def add_step(change: Change, step: Step, retention: timedelta) -> None:
     was_waited_for = before.status in (Status.PENDING, Status.APPROVED)
     if request.thread and was_waited_for and request.status not in (before.status, Status.RUNNING):
         change.push(ResumeThread(thread=request.thread, request=request.id))
+    if request.remarks and not request.thread and request.status is not before.status:
+        queue_update(change, UpdateCards(table="batch", id=request.id + HELD_SUFFIX))
     if request.key and request.decision != before.decision:
         # Whether the caller has a URL is left to delivery: an operator's command would not know.
         change.push(Callback.of(request.caller, "request", request.id, step.now))
@@ -82,7 +84,7 @@ def queue_update(change: Change, entry: UpdateCards) -> None:
     change.push(entry, delay=UPDATE_DELAY)
 
 
-def redraw_pressed(change: Change, action: RequestAction | BatchAction, table: str) -> None:
+def redraw_pressed(change: Change, action: CardAction, table: str) -> None:
     """Queue the pressed copy ahead of the others. If the press is refused, it may be behind."""
     if action.pressed:
         press = Press(card=action.pressed, url=action.press_url)

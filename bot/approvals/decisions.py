@@ -4,11 +4,10 @@ import asyncio
 from collections.abc import Callable
 from functools import partial
 
-from bot.approvals import ordering
+from bot.approvals import notices, ordering, unread
 from bot.approvals.commit import not_found, redraw_pressed
 from bot.approvals.evaluate import current_denial, evaluate_again
 from bot.approvals.judging import Judging, Verdict
-from bot.approvals.lines_since_card import show_first
 from bot.approvals.on_call import ask_again
 from bot.directory import NotCachedError
 from bot.rules import admin, escalation, grants, on_call, votes
@@ -20,6 +19,7 @@ from store.errors import ConflictError
 from store.records.actions import (
     Action,
     BatchAction,
+    CardAction,
     RequestAction,
 )
 from store.records.grants import Grant
@@ -55,15 +55,27 @@ async def decide(judging: Judging, action: RequestAction) -> Verdict:
     if action.verb not in ordering.NOES and request.status is Status.PENDING:
         ordering.check(found, judging.change, id)
     await _follow_rota(judging, [request], action)
-    if unread := await show_first(judging, action, [request]):
-        return unread
     step = Step.of(request, found.now)
-    editing = action.verb == "edit"
-    rule = await _rule_for_edit(judging, step, action) if editing else RULES[action.verb]
+    if uninformed := await unread.refusal(judging.services.store, action, [request]):
+        rule = _refusing(uninformed)
+    elif action.verb == "edit":
+        rule = await _rule_for_edit(judging, step, action)
+    else:
+        rule = RULES[action.verb]
     verdict = await _apply(judging, step, rule, action)
     for grant in [saved for saved in judging.change.saved if isinstance(saved, Grant)]:
         await _use_on_others(judging, grant, action.evolve(pressed=None))
     return verdict
+
+
+def _refusing(refusal: Refusal) -> Rule:
+    """A rule that refuses a yes so, unless it would not have counted for another reason."""
+
+    def rule(step: Step, action: RequestAction, context: Context) -> Refusal:
+        other = votes.check_yes(step.request, action, context)
+        return other if isinstance(other, Refusal) else refusal
+
+    return rule
 
 
 async def _use_on_others(judging: Judging, grant: Grant, action: RequestAction) -> None:
@@ -85,9 +97,7 @@ async def decide_all(judging: Judging, action: BatchAction) -> Verdict:
     found = await store.load(*((Request, id) for id in ids), *ordering.keys(*ids))
     if action.verb not in ordering.NOES:
         ordering.check(found, judging.change, *ids)
-    requests = found.all(Request)
-    if action.pressed and action.pressed.reader:
-        requests = [request for request in requests if request.concerns(action.by)]
+    requests = on_summary(action, found.all(Request))
     verb = action.verb.removesuffix("_all")
     open_ones = (Status.PENDING, Status.APPROVED) if verb == "cancel" else (Status.PENDING,)
     waiting = [request for request in requests if request.status in open_ones]
@@ -97,8 +107,8 @@ async def decide_all(judging: Judging, action: BatchAction) -> Verdict:
     if verb != "cancel" and not action.tag and action.seen != votes.summary_version(waiting):
         return Refusal(note("Those requests have changed. Read them again first."))
     await _follow_rota(judging, waiting, action)
-    if unread := await show_first(judging, action, waiting):
-        return unread
+    uninformed = await unread.refusal(store, action, waiting)
+    rule = _refusing(uninformed) if uninformed else RULES[verb]
     refusals = []
     for request in waiting:
         one = RequestAction(
@@ -108,15 +118,23 @@ async def decide_all(judging: Judging, action: BatchAction) -> Verdict:
             seen=votes.card_version(request),
             queued_at=action.queued_at,
         )
-        verdict = await _apply(judging, Step.of(request, found.now), RULES[verb], one)
+        verdict = await _apply(judging, Step.of(request, found.now), rule, one)
         if isinstance(verdict, Refusal):
             refusals.append(verdict)
     if len(refusals) == len(waiting):
         return refusals[0]
     for refusal in refusals:
         judging.audit_refusal(action, refusal)
+    if verb == "cancel" and action.by in waiting[0].requesters:
+        await notices.drop_held_messages(judging, waiting[0], action.by)
     text = "That counted for {counted} of {total} waiting requests."
     return note(text, counted=len(waiting) - len(refusals), total=len(waiting))
+
+
+def on_summary(action: CardAction, requests: list[Request]) -> list[Request]:
+    """The requests that a pressed summary lists. One in a DM has only its reader's."""
+    in_dm = action.pressed and action.pressed.reader
+    return [request for request in requests if not in_dm or request.concerns(action.by)]
 
 
 async def _follow_rota(judging: Judging, requests: list[Request], action: Action) -> None:

@@ -14,6 +14,7 @@ from bot.policy.model import Policy, all_requesters
 from bot.rules.opening import Evaluation
 from bot.rules.redaction import mask, named_values, scrub, secrets_of
 from bot.services import Services
+from store.errors import NodgateError
 from store.records.asks import Arguments, Ask
 from store.records.requests import Preview, Request
 from store.records.terms import CALL_PREFIX, Stage, Terms
@@ -24,6 +25,10 @@ _PRINCIPAL = re.compile(r"[UWS][A-Z0-9]+|\S*@\S+")
 PREVIEW_FACTS = 20
 Answers = dict[str, tuple[str, ...] | None]
 """Whom each `call:` names; None where it failed."""
+
+
+class PreviewFailedError(NodgateError):
+    """The facts cannot be fetched just now, which does not mean that they have changed."""
 
 
 async def evaluate_all(
@@ -130,15 +135,21 @@ async def current_denial(services: Services, request: Request) -> str:
 
 
 async def current_fingerprint(policy: Policy, request: Request) -> str | None:
-    """The preview's fingerprint as of now; None if there is no preview, or it fails."""
+    """The preview's fingerprint as of now; None if it has none, or its subject is gone.
+
+    Raises PreviewFailedError if the function does not say.
+    """
     if not (request.preview and (target := request.terms.preview)):
         return None
     call = _describe(request.ask, request.requester, request.place.channel, request.requesters)
     try:
         return (await _preview(policy, target, call, ())).fingerprint
     except Exception as error:
-        _report(target, error, secrets_of(request))
-        return None
+        _report(target, error, secrets := secrets_of(request))
+        if usercode.means_not_found(error):
+            return None
+        cause = clip(storable(scrub(usercode.in_plain_words(error), secrets)), 300)
+        raise PreviewFailedError(f"Its facts could not be checked: {cause}") from error
 
 
 def _for_one_answer(terms: Terms, policy: Policy, ask: Ask, requester: str | None) -> Terms:

@@ -1,5 +1,7 @@
 """Refusing someone a form before they have typed into it."""
 
+from datetime import timedelta
+
 from bot.approvals.commit import redraw_pressed
 from bot.approvals.judging import Judging
 from bot.approvals.on_call import load_fresh
@@ -10,6 +12,9 @@ from bot.services import Services
 from store.change import Change
 from store.records.actions import RequestAction
 from store.records.requests import Request
+
+LOOK_UP_TIME = timedelta(seconds=1)
+"""How long a dialog may wait to learn who may answer. Its trigger lasts three seconds."""
 
 
 async def refusal_for(

@@ -79,7 +79,8 @@ class StoredJournal:
         if not (known := self._requests.get(key)):
             return Skip(NOT_APPROVED)
         store, id = self._services.store, known.id
-        fingerprint = await current_fingerprint(self._services.policy, known)
+        may_start = known.status is Status.APPROVED and not self.closing
+        fingerprint = await current_fingerprint(self._services.policy, known) if may_start else None
 
         async def attempt() -> Start | Replay | Skip:
             found = await store.load((Request, id), (Result, id), PAUSE, *ordering.keys(id))

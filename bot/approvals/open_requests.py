@@ -8,15 +8,16 @@ from bot.approvals import recovery
 from bot.approvals.commit import add_step, new_id
 from bot.directory import RosterLoader
 from bot.limits import BATCH_SIZE
-from bot.rules import execution, grants, opening, repeated_calls
+from bot.rules import execution, grants, opening, remarks, repeated_calls
 from bot.rules.opening import Evaluation, Origin
 from bot.rules.step import Step
 from bot.services import Services
 from store.change import Change
+from store.records.activity import ThreadActivity
 from store.records.grants import Grant, grants_of
 from store.records.outbox import PostSummary
 from store.records.requests import Batch, Request, previewed_in
-from store.records.threads import Thread
+from store.records.threads import Thread, thread_id
 from store.records.unjudged import Unjudged
 from store.snapshot import LOSS
 
@@ -29,8 +30,15 @@ async def open_batch(
     thread: Thread,
     evaluations: Sequence[Evaluation],
     now: datetime,
+    secrets: Sequence[str],
 ) -> list[Request]:
     """Add to the change a request for each ruling, and return them."""
+    if not evaluations:
+        return []
+    id = thread_id(thread.place)
+    activity = await services.store.get(ThreadActivity, id) or ThreadActivity(id=id)
+    change.expect(activity)  # Or a line could come too late for this, and too early for the card.
+    lines = remarks.made_during_turn(thread, activity)
     ids = [new_id() for _ in evaluations]
     objections = [
         _objection(evaluation, thread, position) for position, evaluation in enumerate(evaluations)
@@ -54,6 +62,9 @@ async def open_batch(
         step = opening.draft(
             id, evaluation, replace(origin, bundle=bundle if id in bundled else None), opened
         )
+        for line in lines if evaluation.terms.action == "ask" and not objection else ():
+            if remarks.can_take(step.request, line.author):
+                step = remarks.add(step, line, secrets)
         step = (
             opening.return_to_model(step, objection)
             if objection
@@ -70,6 +81,7 @@ def origin_of(services: Services, thread: Thread) -> Origin:
         requester=thread.requester,
         thread=thread.id,
         words=thread.words,
+        asked_ts=thread.asked_ts,
         caller=thread.caller,
         earlier=thread.earlier,
         heard_from=thread.heard_from,

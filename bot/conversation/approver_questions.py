@@ -1,6 +1,6 @@
 """An approver's reply under their DM copy, on its way to the thread, and the answer's way back."""
 
-from bot.approvals.lines_since_card import conversation_of
+from bot.approvals.unread import conversation_of
 from bot.conversation.slack_threads import SlackThread
 from bot.rules.redaction import scrub_and_clip, secrets_of
 from bot.rules.titles import label

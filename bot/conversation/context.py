@@ -34,7 +34,7 @@ _GUESSED = (
 )
 _MENTION = re.compile(r"<@([UW][A-Z0-9]+)>")
 _MOST_NAMED = 10
-_UNKNOWN_AUTHOR = "quoted"
+UNKNOWN_AUTHOR = "quoted"
 
 
 @dataclass(frozen=True)
@@ -215,7 +215,7 @@ class _Builder:
 
     def _take_quotes(self, quotes: tuple[Quote, ...]) -> None:
         for quote in quotes:
-            author = quote.author or _UNKNOWN_AUTHOR
+            author = quote.author or UNKNOWN_AUTHOR
             self.authors.append(author)
             self.wanted += [(file, author) for file in quote.files]
 

@@ -2,16 +2,17 @@
 
 from dataclasses import replace
 from datetime import datetime
+from functools import partial
 
 from bot import replicas
 from bot.approvals import ordering
-from bot.approvals.commit import add_step
-from bot.approvals.evaluate import current_fingerprint, evaluate_again
+from bot.approvals.commit import add_step, update_request
+from bot.approvals.evaluate import PreviewFailedError, current_fingerprint, evaluate_again
 from bot.approvals.open_requests import open_batch
 from bot.conversation import api_runs, late_mentions, stops
 from bot.conversation.incoming import Incoming
 from bot.conversation.slack_threads import activity_of
-from bot.conversation.turn_end import automatic_after, clear_held_notices
+from bot.conversation.turn_end import automatic_after, clear_notices
 from bot.conversation.turns import TurnAttempt
 from bot.limits import AUTOMATIC_TURNS
 from bot.rules import execution, requesters
@@ -49,7 +50,7 @@ async def work(
     if isinstance(entry, IncomingMessage):
         thread = thread or Thread(id=id, place=entry.place)
         thread = thread.evolve(place=entry.place) if thread.run else thread
-        if thread.version and thread.status == "pending" and late_mentions.is_late(entry):
+        if thread.status == "pending" and late_mentions.is_late(entry):
             await late_mentions.catch_up(services, entry)
             activity = await activity_of(services, entry.place)
         await Incoming(services, lease, entry, thread, session, activity, pause, found.now).work()
@@ -108,9 +109,9 @@ async def _wake(
         change.push(PostNote(to=thread.place, note=note(text, who=[pause.by]), occasion=occasion))
         await services.store.commit(change)
     elif thread.automatic <= AUTOMATIC_TURNS and (
-        moved := [request for request in approved if await _facts_moved(services, request)]
+        moved := [one for one in approved if await _facts_moved(services, one)]
     ):
-        await _ask_again(services, lease, thread, moved)
+        await _ask_again(services, lease, thread, session, moved)
     else:
         thread = requesters.with_answers(thread, requests, activity.stops)
         await TurnAttempt(
@@ -119,13 +120,19 @@ async def _wake(
 
 
 async def _facts_moved(services: Services, request: Request) -> bool:
+    """Fetch them again. While that fails the approval stands, and the turn is put off."""
     if not request.preview:
         return False
-    return await current_fingerprint(services.policy, request) != request.preview.fingerprint
+    try:
+        return await current_fingerprint(services.policy, request) != request.preview.fingerprint
+    except PreviewFailedError as error:
+        rule = partial(execution.wait_for_facts, cause=str(error))
+        await update_request(services.store, request.id, rule, services.limits.retention)
+        raise Postpone(services.limits.postponement * 5) from error
 
 
 async def _ask_again(
-    services: Services, lease: Lease, thread: Thread, moved: list[Request]
+    services: Services, lease: Lease, thread: Thread, session: Session, moved: list[Request]
 ) -> None:
     """Replace approvals of outdated facts with new requests. The agent goes on waiting."""
     ruled = {}
@@ -143,9 +150,10 @@ async def _ask_again(
                 execution.not_run(Step.of(request, found.now), execution.FACTS_MOVED),
                 services.limits.retention,
             )
-        new = await open_batch(services, change, thread, [ruled[r.id] for r in old], found.now)
+        again = [ruled[request.id] for request in old]
+        new = await open_batch(services, change, thread, again, found.now, session.secrets)
         swapped = {gone.id: request.id for gone, request in zip(old, new, strict=True)}
-        clear_held_notices(change, thread)
+        await clear_notices(services.store, change, thread)
         if thread.caller and new:
             run = await api_runs.current(services.store, thread.run, thread.id)
             api_runs.note_turn(change, run, found.now, opened=new)
@@ -181,7 +189,7 @@ async def _forget(
 ) -> None:
     change = Change().finish(lease)
     await api_runs.withdraw_batch(services, change, thread, caller, idle=True)
-    clear_held_notices(change, thread)
+    await clear_notices(services.store, change, thread)
     change.delete(thread)
     if session:
         change.delete(session)

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
+from bot.approvals import notices
+from bot.approvals.unread import conversation_of
 from bot.conversation import (
     admission,
     api_runs,
@@ -20,6 +22,7 @@ from bot.limits import HELD_MESSAGES, TURNS_FOR_BOTS
 from bot.rules import requesters
 from bot.rules.activity import latest_ts
 from bot.rules.listening import is_reset
+from bot.rules.titles import label
 from bot.services import Services
 from store.change import Change, Lease
 from store.records.activity import ThreadActivity
@@ -27,15 +30,20 @@ from store.records.api import ApiRun
 from store.records.events import AuditEvent
 from store.records.messages import IncomingMessage, StopMessage
 from store.records.notes import Note, note
-from store.records.outbox import PostEphemeral, PostNote, PostSummary, SetReaction
+from store.records.outbox import Offer, PostEphemeral, PostNote, SetReaction
 from store.records.pause import Pause
-from store.records.requests import HELD_SUFFIX, Batch, Request, Status
+from store.records.requests import Request, Status, asked_by
 from store.records.threads import Session, Thread
 
 _LONG_AGO = datetime.fromtimestamp(0, UTC)
+_MOST_POINTED_TO = 3
 _NOTHING_TO_STOP = note(
     "Nothing that you asked for is waiting or running here, so nothing was stopped. An admin can "
     "stop other people's work by mentioning me."
+)
+_HELD = note(
+    "Got it. I will take that up once the waiting request is settled. From then on you count as "
+    "having asked for the agent's next calls in this thread, and cannot approve them."
 )
 _ONLY_BOTS = note(
     "I have answered bots {most} times in a row, so I stop here until a person mentions me.",
@@ -55,6 +63,8 @@ class Incoming:
     now: datetime
 
     def __post_init__(self) -> None:
+        if latest := self.activity.reworded.get(self.said.ts or ""):
+            self.said = self.said.evolve(text=latest.text, files=latest.files)
         self._change = Change(urgent=self.lease.urgent).finish(self.lease)
         self._reading = Reading(self.services, self.said, self.thread, self.activity)
         self._run: ApiRun | None = None
@@ -66,6 +76,9 @@ class Incoming:
         if said.caller:
             self._run = await api_runs.current(services.store, self.thread.run, self.thread.id)
         if await self._needs_turn():
+            if isinstance(said, StopMessage) and self.lease.attempt == 1:
+                await self._point_to_requests_elsewhere()
+            await self._store_new_thread()
             thread = await self._instructed()
             await TurnAttempt(
                 services, self.lease, thread, self.session, self.activity, self.pause, self._reading
@@ -81,7 +94,7 @@ class Incoming:
         elif copy_of := await self._reading.copy_above():
             await approver_questions.pass_question_on(self.services, self._change, said, copy_of)
             self._drop_unused_thread()
-        elif isinstance(said, StopMessage):
+        elif isinstance(said, StopMessage) and not self._answers_the_agent(said):
             await self._finish_stop()
         elif not (said.admitted or await self._reading.is_still_instruction()):
             await self._treat_as_talk()
@@ -99,6 +112,19 @@ class Incoming:
             return True
         return False
 
+    def _answers_the_agent(self, stop: StopMessage) -> bool:
+        """With nothing to stop, "cancel it" is a reply like any other."""
+        has_acted = stop.ts in self.thread.spent_stops or self.thread.batch
+        return bool(stop.found_idle and stop.addressed and self.session and not has_acted)
+
+    async def _store_new_thread(self) -> None:
+        """Or the next message's event would store it, and so undo the commit of this turn."""
+        if not self.thread.version:
+            change = Change(lease=self.lease)
+            change.save(self.thread.evolve(wake_at=self.now + self.services.limits.retention))
+            await self.services.store.commit(change)
+            self.thread = self.thread.evolve(version=1)
+
     async def _instructed(self) -> Thread:
         """The thread with this message as its latest instruction."""
         said = self.said
@@ -111,6 +137,7 @@ class Incoming:
             heard_from=tuple(dict.fromkeys((*thread.heard_from, *heard))),
             held_since=(said.received_at or _LONG_AGO) if said.admitted else None,
             asked_ts=said.given_ts or latest_ts(self.activity),
+            read_at=self.now,
             bot_turns=thread.bot_turns + 1 if await self._is_from_bot() else 0,
             direct=said.direct,
             automatic=0,
@@ -197,8 +224,25 @@ class Incoming:
         if len(held) < len(thread.held):
             self._change.save(thread.evolve(held=held))
             self._tell_author(note("What you wrote will not run. Other people's requests go on."))
-        elif said.addressed:
+        elif said.addressed and not await self._point_to_requests_elsewhere():
             self._tell_author(_NOTHING_TO_STOP)
+
+    async def _point_to_requests_elsewhere(self) -> bool:
+        """Tell the author of a stop which of their requests it missed, if any."""
+        said, store = self.said, self.services.store
+        rows = await store.page([asked_by(said.by or "")], count=self.services.limits.open_requests)
+        requests = await store.get_many(Request, [id for id, _ in rows[-_MOST_POINTED_TO:]])
+        for request in requests:
+            text = "Nothing was stopped: {it} is in another thread, and still live."
+            cancel = Offer(label="Cancel request", action="cancel", subject=request.id)
+            told = PostEphemeral(
+                user=said.by or "",
+                place=said.private_place,
+                note=note(text, it=label(request)),
+                offer=cancel.evolve(thread=conversation_of(request)),
+            )
+            await self.services.queue(told)
+        return bool(requests)
 
     async def _answer_or_hold(self) -> None:
         services, said = self.services, self.said
@@ -226,10 +270,12 @@ class Incoming:
         waiting = (Status.PENDING, Status.APPROVED) if self.pause.by else (Status.PENDING,)
         if said.admitted or all(request.status not in waiting for request in requests):
             return
-        id = f"{thread.batch[0]}{HELD_SUFFIX}"
-        if not await self.services.store.get(Batch, id):
-            change.save(Batch(id=id, requests=thread.batch))
-        change.push(PostSummary(to=thread.place, batch=id))
+        if said.by and said.ts and said.by not in thread.requesters:
+            offer = Offer(label="Take it back", action="take_back", subject=said.ts)
+            change.push(PostEphemeral(user=said.by, place=said.place, note=_HELD, offer=offer))
+        else:
+            store = self.services.store
+            await notices.tell_once(store, change, thread.batch, thread.place, [said.by or ""])
 
     async def _reset(self) -> None:
         said, change = self.said, self._change
@@ -237,6 +283,7 @@ class Incoming:
         thread = requesters.forgotten(self.thread).evolve(
             status="completed",
             refused=(),
+            authors=(),
             asked_ts="",
             seen_ts=ts,
             reset_ts=ts,

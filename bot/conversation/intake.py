@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass
 
-from bot.conversation import approver_questions, direct_messages, stops
+from bot.conversation import approver_questions, direct_messages, second_thoughts, stops
 from bot.conversation.slack_threads import SlackThread
 from bot.rules import activity as activity_rules
 from bot.rules.listening import is_instruction, is_stop
@@ -12,7 +12,7 @@ from bot.services import Services
 from bot.threads import Message
 from store.change import Change
 from store.errors import DuplicateError
-from store.records.activity import Line, order
+from store.records.activity import Line, Rewording, order
 from store.records.base import Place
 from store.records.entries import ResumeThread
 from store.records.messages import IncomingMessage, StopMessage
@@ -58,25 +58,38 @@ async def receive_message(services: Services, arrival: Arrival) -> None:
             return  # A mention comes as two events, of which only one says if the place is public.
         change.dedupe_key = f"{arrival.place.channel}:{message.ts}"
         line = message.as_line().evolve(addressed=arrival.addressed, at=here.now)
+        if rewording := here.activity.reworded.get(message.ts):  # Its edit's event came first.
+            line = line.evolve(text=rewording.text, edited=True)
         await _sort(services, change, here, arrival, line)
 
     await _update(services, arrival, note_it, at=target)
 
 
 async def receive_edit(services: Services, arrival: Arrival, before: Message, ts: str) -> None:
-    """Keep a line's words true. An edit that adds a mention makes talk an instruction, once."""
+    """Keep a message's words true. An edit that adds a mention makes talk an instruction, once."""
     message = arrival.message
     adds_mention = message.mentions_bot and not before.mentions_bot and not arrival.direct
 
     async def note_it(change: Change, here: SlackThread) -> None:
-        known, line = here.activity.line(message.ts), message.as_line().evolve(at=here.now)
+        known, last = here.activity.line(message.ts), here.activity.reworded.get(message.ts)
+        if last and order(last.edited_ts) >= order(ts):
+            return
+        line = message.as_line().evolve(addressed=arrival.addressed, at=here.now, edited=True)
         if adds_mention and not (known and known.taken):
             change.dedupe_key = f"{arrival.place.channel}:{message.ts}:edited"
             await _sort(services, change, here, arrival, line, edited_ts=ts)
-        elif known and message.text != before.text:
-            here.add(known.evolve(text=line.text, at=here.now, relayed_to=()))
+        elif (message.text, message.files) != (before.text, before.files):
+            await second_thoughts.quote(services, change, here, line)
+            if known:
+                here.add(known.evolve(text=line.text, at=here.now, relayed_to=(), edited=True))
+        else:
+            return
+        said, now = _incoming(arrival, here), here.activity.line(message.ts)
+        text = now.text if now and not now.taken else said.text  # Talk is kept only masked.
+        rewording = Rewording(edited_ts=ts, text=text, files=said.files)
+        here.activity = activity_rules.with_rewording(here.activity, message.ts, rewording)
 
-    if arrival.may_concern_us:
+    if arrival.may_concern_us or before.mentions_bot:
         await _update(services, arrival, note_it)
 
 
@@ -84,7 +97,10 @@ async def receive_deletion(services: Services, arrival: Arrival, *, thread_gone:
     """A deleted message is not run or shown any more. If its thread went with it, all work ends."""
 
     async def note_it(change: Change, here: SlackThread) -> None:
-        here.activity = activity_rules.without_line(here.activity, arrival.message.ts)
+        message = arrival.message
+        if message.ts not in here.activity.deleted:
+            await second_thoughts.note_deletion(services, change, here, message.author, message.ts)
+        here.activity = activity_rules.without_line(here.activity, message.ts)
         if thread_gone:
             here.activity = here.activity.evolve(gone=True)
             change.push(ResumeThread(thread=here.thread.id, request=""))
@@ -105,7 +121,7 @@ async def _update(
         change, here = Change(), await SlackThread.load(services, at or arrival.place)
         if not (here.is_known or arrival.addressed or arrival.under_our_post):
             return
-        loaded = here.activity
+        loaded, here.under_our_post = here.activity, arrival.under_our_post
         await note_it(change, here)
         if arrival.public is not None:
             here.activity = here.activity.evolve(public=arrival.public)
@@ -141,7 +157,8 @@ async def _sort(
         # Stored whoever says it, because their instruction's event may still be on its way.
         await stops.receive(services, change, here, said, mentioned=message.mentions_bot)
         if for_us or here.has_asked(line.author):
-            change.push(StopMessage(**dict(said) | {"addressed": for_us}))
+            stop = StopMessage(**dict(said), found_idle=not here.is_busy)
+            change.push(stop.evolve(addressed=for_us))
             here.add(line.evolve(taken=True))
             return
     if not message.mentions_bot:
@@ -149,10 +166,11 @@ async def _sort(
             services, change, here, line, direct=arrival.direct
         )
         line = line.evolve(relayed_to=askers)
+    quoted = await second_thoughts.quote(services, change, here, line)
     if for_us and not (line.relayed_to and arrival.direct):
         await _queue(services, change, here, said)
         line = line.evolve(taken=True)
-    elif here.thread.version and not (message.app or arrival.direct):
+    elif here.thread.version and not (message.app or arrival.direct or quoted):
         here.hint(change, line.author)
     here.add(line)
     later = [each for each in here.activity.lines if order(each.ts) > order(said.given_ts)]

@@ -28,6 +28,8 @@ class SlackThread:
     thread: Thread
     activity: ThreadActivity
     now: datetime
+    under_our_post: bool = False
+    """Its first message is ours, such as the card of an API caller's request."""
 
     @classmethod
     async def load(cls, services: Services, place: Place) -> "SlackThread":

@@ -4,22 +4,24 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
+from bot.approvals import notices
 from bot.approvals.commit import add_step
 from bot.approvals.journal import INTERRUPTED
 from bot.approvals.open_requests import open_batch
 from bot.conversation import api_runs
 from bot.conversation.replies import Reply
-from bot.rules import execution, outcome_lines, repeated_calls, requesters
+from bot.rules import execution, outcome_lines, remarks, repeated_calls, requesters
 from bot.rules.opening import Evaluation
 from bot.rules.redaction import scrub_and_clip
 from bot.rules.step import Step
 from bot.runner import TurnResult
 from bot.services import Services
 from store.change import Change, Lease
+from store.database import Store
 from store.records.events import AuditEvent
 from store.records.notes import Note
 from store.records.outbox import UpdateCards
-from store.records.requests import HELD_SUFFIX, Request, Result, Status
+from store.records.requests import HELD_SUFFIX, Batch, Request, Result, Status
 from store.records.threads import Session, Thread
 from store.snapshot import Snapshot
 
@@ -55,12 +57,21 @@ class TurnEnd:
         ended = [self._end(change, old, found) for old in found.all(Request) if old not in carried]
         thread = self._remembering(ended)
         thread = await self._speak(change, thread, ended)
-        new = await open_batch(services, change, thread, self.ruled, found.now)
-        clear_held_notices(change, thread)
+        new = await open_batch(services, change, thread, self.ruled, found.now, self.secrets)
+        await self._renew_notices(change, thread, [*carried, *new])
         await self._report(change, new, found.now)
         change.save(self._next_state(change, thread, carried, new, found.now))
         self._save_session(change)
         await services.store.commit(change)
+
+    async def _renew_notices(self, change: Change, thread: Thread, batch: list[Request]) -> None:
+        store, ids = self.services.store, [request.id for request in batch]
+        await clear_notices(store, change, thread)
+        waiting = [request for request in batch if request.status is Status.PENDING]
+        # A held message has had its notice, and a requester's talk during the turn has not.
+        told = {held.by for held in thread.held}
+        if people := [one.user for one in remarks.of_all(waiting) if one.user not in told]:
+            await notices.tell_once(store, change, ids, thread.place, people)
 
     def _end(self, change: Change, request: Request, found: Snapshot) -> Request:
         """Leave no request approved or running once its turn is over."""
@@ -163,7 +174,7 @@ def automatic_after(thread: Thread, opened: Sequence[Request]) -> int:
     return thread.automatic + (not all(request.ask.auto_approved for request in opened))
 
 
-def clear_held_notices(change: Change, thread: Thread) -> None:
+async def clear_notices(store: Store, change: Change, thread: Thread) -> None:
     """Take the Cancel button off the notices of a batch that is over."""
-    if thread.held and thread.batch:
-        change.push(UpdateCards(table="batch", id=f"{thread.batch[0]}{HELD_SUFFIX}"))
+    if thread.batch and (notice := await store.get(Batch, thread.batch[0] + HELD_SUFFIX)):
+        change.push(UpdateCards(table="batch", id=notice.id))

@@ -9,11 +9,11 @@ from datetime import timedelta
 import structlog
 
 from bot.approvals import inner_calls, recovery
-from bot.approvals.evaluate import evaluate_all
+from bot.approvals.evaluate import PreviewFailedError, evaluate_all
 from bot.approvals.journal import INTERRUPTED, PausedError, StoredJournal
 from bot.approvals.model_messages import answer_to
 from bot.approvals.ordering import UnjudgedError
-from bot.conversation import context, direct_messages, files, replies, slow_tools
+from bot.conversation import context, direct_messages, files, replies, slow_tools, steering
 from bot.conversation.reading import Reading
 from bot.conversation.replies import Reply
 from bot.conversation.status import TurnStatus
@@ -85,7 +85,7 @@ class TurnAttempt:
             return await self._ask_agent(), ""
         except _NOT_THE_AGENTS_FAULT:
             raise
-        except (PausedError, UnjudgedError) as error:
+        except (PausedError, PreviewFailedError, UnjudgedError) as error:
             raise Postpone(timedelta()) from error
         except Exception as error:
             log.warning("turn.failed", entry=entry, attempt=self.lease.attempt, exc_info=True)
@@ -174,7 +174,7 @@ class TurnAttempt:
         thread, halt, notes = self.thread, self._watcher.halt, list(self._notes)
         ruled = await evaluate_all(
             self.services.policy,
-            turn.asks if turn else (),
+            await steering.with_warnings(self.services, thread, turn.asks if turn else ()),
             requester=thread.requester,
             channel=thread.place.channel,
             requesters=thread.requesters,

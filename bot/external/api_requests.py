@@ -6,7 +6,7 @@ from functools import partial
 
 from bot.approvals import ordering
 from bot.approvals.commit import add_step, new_id, update_request
-from bot.approvals.evaluate import current_denial, current_fingerprint, evaluate
+from bot.approvals.evaluate import PreviewFailedError, current_denial, current_fingerprint, evaluate
 from bot.approvals.open_requests import open_request
 from bot.approvals.policy_versions import report_misspellings
 from bot.external.callers import ApiError, identify
@@ -206,7 +206,10 @@ async def claim(services: Services, caller: str, id: str, claimant: str, span: t
         request, pause, found = await load(services.store, caller, id)
         fingerprint = None
         if request.status is Status.APPROVED and request.preview:
-            fingerprint = await current_fingerprint(services.policy, request)
+            try:
+                fingerprint = await current_fingerprint(services.policy, request)
+            except PreviewFailedError as error:
+                raise ApiError("unavailable", f"{error} Claim it again shortly.") from error
             found = await services.store.load()  # The user's function may have taken a while.
         paused, before = bool(pause.by), Step.of(request, found.now)
         denial = await current_denial(services, request)

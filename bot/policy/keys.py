@@ -92,6 +92,12 @@ RULE: Keys = {
         values.read_flag,
         actions=("allow",),
     ),
+    "trust_thread": Key(
+        "Whether an allow rule holds whoever wrote what the agent has read.",
+        FLAG,
+        values.read_flag,
+        actions=("allow",),
+    ),
     **DEFAULTS,
 }
 TOP: Keys = {

@@ -1,24 +1,37 @@
 """Keeping a thread's activity: its latest lines, in Slack's order however their events came."""
 
-from bot.rules.redaction import scrub_and_clip
-from store.records.activity import Line, Stop, ThreadActivity, order
+from bot.rules.redaction import scrub
+from store.records.activity import Line, Rewording, Stop, ThreadActivity, order
+from store.text import clip_middle, storable
 
 KEPT = 50
-_LINE_LENGTH = 1000
+_LINE_LENGTH = 2000
 
 
 def with_line(activity: ThreadActivity, line: Line) -> ThreadActivity:
     """Add a line, or replace the one with its timestamp."""
-    line = line.evolve(text=scrub_and_clip(line.text, _LINE_LENGTH))
+    line = shortened(line)
     lines = [*(other for other in activity.lines if other.ts != line.ts), line]
     return activity.evolve(lines=sorted(lines, key=lambda each: order(each.ts))[-KEPT:])
+
+
+def shortened(line: Line) -> Line:
+    return line.evolve(text=clip_middle(storable(scrub(line.text)), _LINE_LENGTH))
+
+
+def with_rewording(activity: ThreadActivity, ts: str, rewording: Rewording) -> ThreadActivity:
+    others = [(other, words) for other, words in activity.reworded.items() if other != ts]
+    return activity.evolve(reworded=dict([*others, (ts, rewording)][-KEPT:]))
 
 
 def without_line(activity: ThreadActivity, ts: str) -> ThreadActivity:
     """Forget a deleted message's words. That its author wrote still counts."""
     if line := activity.line(ts):
         activity = with_line(activity, line.evolve(text=""))
-    return activity.evolve(deleted=tuple(dict.fromkeys((*activity.deleted, ts)))[-KEPT:])
+    return activity.evolve(
+        deleted=tuple(dict.fromkeys((*activity.deleted, ts)))[-KEPT:],
+        reworded={other: words for other, words in activity.reworded.items() if other != ts},
+    )
 
 
 def with_stop(activity: ThreadActivity, stop: Stop) -> ThreadActivity:

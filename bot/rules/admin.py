@@ -152,19 +152,22 @@ def apply_cancel(step: Step, *by: str, reason: str = "", operator: str = "") -> 
 def override(step: Step, action: RequestAction, context: Context) -> Step | Refusal:
     if refusal := _check(step.request, action, context, own=False):
         return refusal
-    approve, revision = action.verb == "override_approve", step.request.revision
-    if approve and not has_read(step.request, action.seen):
-        text = (
-            "An approver has edited this to {it}. Read it with $command show {id}, and if you "
-            "approve it as it now is: $command override {id}.{revision} approve REASON"
-        )
-        return refuse(text, step.request, revision=revision)
+    approve = action.verb == "override_approve"
+    how = "$command override {id}.{revision} approve REASON"
+    if approve and (unread := check_read(step.request, action.seen, "$command show {id}", how)):
+        return unread
     return apply_override(step, action.by, approve=approve, reason=action.reason)
 
 
-def has_read(request: Request, revision: str | None) -> bool:
-    """Whether an override names the request's revision, as it must once there was an edit."""
-    return int(revision or 0) == request.revision
+def check_read(request: Request, named: str | None, to_read: str, to_go_on: str) -> Refusal | None:
+    """Refuse an override that does not name the revision, once there was an edit or a remark."""
+    revision = request.revision + request.remark_count
+    if int(named or 0) == revision:
+        return None
+    what = "An approver has edited this to {it}." if request.revision else ""
+    what += " Its requester has written since asking for {it}." if request.remarks else ""
+    text = f"{what} Read it with {to_read}, and if you approve it as it now is: {to_go_on}"
+    return refuse(text.lstrip(), request, revision=revision)
 
 
 def apply_override(

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import regex
 from pydantic import JsonValue
 
+from bot.rules.redaction import shown_details
 from store.records.requests import Request
 
 _ORDINARY = r"""
@@ -99,7 +100,7 @@ def look_alikes(text: str) -> Iterator[LookAlike]:
 def look_alike_in(request: Request) -> LookAlike | None:
     """Find the first such name in a request's call or its facts."""
     facts = request.preview.facts if request.preview else {}
-    texts = _texts([request.ask.tool, request.shown, {**facts}])
+    texts = _texts([request.ask.tool, request.shown, {**facts}, shown_details(request)])
     return next((found for text in texts for found in look_alikes(text)), None)
 
 

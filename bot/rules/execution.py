@@ -1,6 +1,7 @@
 """What happens to a request after its approval: the start of its tool, and the outcome."""
 
 import json
+from datetime import timedelta
 
 from bot.rules import outcomes
 from bot.rules.step import Step
@@ -11,6 +12,7 @@ from store.records.requests import Status
 from store.text import clip
 
 OUTCOME_LENGTH = 500
+FACTS_PATIENCE = timedelta(minutes=30)
 TOO_LATE = "Its deadline passed before it could start."
 OTHER_AGENT = "The agent that asked for it is no longer running."
 FACTS_MOVED = "The facts have changed since its card was posted."
@@ -38,6 +40,19 @@ def start(step: Step, arguments: Arguments, fingerprint: str | None, denial: str
     if request.preview and fingerprint != request.preview.fingerprint:
         return not_run(step, FACTS_MOVED)
     return step.set(status=Status.RUNNING).audit("running")
+
+
+def wait_for_facts(step: Step, cause: str) -> Step:
+    """Keep an approval whose preview fails, for a while. Its thread is told once."""
+    request = step.request
+    if request.status is not Status.APPROVED:
+        return step
+    if not request.facts_missing_since:
+        text = "{it} is approved, and has not run yet. {cause} I keep trying until {until}."
+        told = note(text, it=label(request), cause=cause, until=step.now + FACTS_PATIENCE)
+        return step.set(facts_missing_since=step.now).announce_once(told)
+    is_late = step.now >= request.facts_missing_since + FACTS_PATIENCE
+    return not_run(step, cause) if is_late else step
 
 
 def undo_start(step: Step) -> Step:

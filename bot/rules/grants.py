@@ -1,6 +1,6 @@
 """Approval in advance, which never reaches further than its owner's own press would."""
 
-from bot.rules import opening, votes
+from bot.rules import opening, repeated_calls, votes
 from bot.rules.characters import look_alike_in
 from bot.rules.roster import LookupFailedError, Roster
 from bot.rules.step import Context, Refusal, Step, refuse
@@ -35,9 +35,12 @@ def give(step: Step, action: RequestAction, context: Context) -> Step | Refusal:
         rule_hash=request.terms.rule_hash,
         agent=request.agent,
         given_at=step.now,
+        call=only_call(request),
+        remarks=tuple(remark.at for remark in request.remarks),
     )
+    calls = "repeats of this very call" if given.call else "further {tool} calls ({rule})"
     text = (
-        "{who} approved further {tool} calls ({rule}) by the same person in this thread, until "
+        "{who} approved " + calls + " by the same person in this thread, until "
         "{until}. To end that: $command revoke {id}"
     )
     told = note(text, who=[action.by], tool=given.tool, rule=given.rule, until=until, id=given.id)
@@ -46,6 +49,14 @@ def give(step: Step, action: RequestAction, context: Context) -> Step | Refusal:
         .audit("granted", action.by, until=until.isoformat())
         .announce(told)
     )
+
+
+def only_call(request: Request) -> str:
+    """The one call that a grant on this card would cover; empty if it covers any arguments.
+
+    A caller gives details, such as a folder, where the tool's name says little of what runs.
+    """
+    return repeated_calls.digest(request.ask) if request.ask.details else ""
 
 
 def covers(grant: Grant, step: Step, roster: Roster) -> bool:
@@ -57,6 +68,7 @@ def covers(grant: Grant, step: Step, roster: Roster) -> bool:
         and _is_same_kind(grant, request)
         and not _needs_a_person(request)
         and _is_unswayed(grant, request)
+        and all(remark.at in grant.remarks for remark in request.remarks)
         and _is_named(request, grant.owner, roster)
     )
 
@@ -72,6 +84,7 @@ def _is_same_kind(grant: Grant, request: Request) -> bool:
         same_rule
         and (terms.action, request.ask.kind, request.ask.tool) == ("ask", "approval", grant.tool)
         and (grant.thread, grant.requester) == (request.scope, request.requester)
+        and grant.call == only_call(request)
         and grant.agent in (None, request.agent)
     )
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from bot.rules import escalation, working_hours
+from bot.rules.redaction import shown_details
 from bot.rules.roster import Roster
 from bot.rules.step import Step
 from bot.rules.titles import label
@@ -56,6 +57,7 @@ class Origin:
     requester: str | None
     thread: str | None = None
     words: str = ""
+    asked_ts: str = ""
     caller: str = ""
     bundle: str | None = None
     earlier: tuple[Requester, ...] = ()
@@ -91,6 +93,8 @@ def audit_shown(step: Step, what: str, by: str | None, evaluation: Evaluation) -
     shown: Arguments = {"arguments": request.shown, "words": request.words}
     if request.earlier:
         shown["earlier"] = [{"user": one.user, "words": one.words} for one in request.earlier]
+    if request.ask.details:
+        shown["details"] = shown_details(request)
     if request.link:
         shown["link"] = request.link
     if request.preview:

@@ -98,6 +98,14 @@ def secrets_of(request: Request) -> tuple[str, ...]:
     return () if request.masked is None else mask(request.ask.arguments, request.terms.redact)[1]
 
 
+def shown_details(request: Request) -> Arguments:
+    """The details that its caller gave, masked as its arguments are."""
+    if not (ask := request.ask).details:
+        return {}
+    names = request.terms.redact
+    return mask({**ask.details}, names, beside=named_values(ask.arguments, names))[0]
+
+
 def scrub(text: str, secrets: Iterable[str] = ()) -> str:
     """The text with obvious secrets masked, and these, even if escaped as JSON or spaced out."""
     return _cover(text, _secret_spans(text, tuple(secrets)))

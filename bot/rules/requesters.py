@@ -14,7 +14,7 @@ from store.records.threads import Thread
 def instructed(thread: Thread, by: str | None, words: str) -> Thread:
     """The thread with a new instruction as its latest."""
     if thread.approved:
-        thread = forgotten(thread)
+        thread = forgotten(thread).evolve(authors=authors(thread))
     known = list(thread.earlier)
     if thread.requester:
         known.append(Requester(user=thread.requester, words=thread.words))
@@ -55,15 +55,20 @@ def answered(thread: Thread, ended: Sequence[Request]) -> Thread:
     A reason, an answer or an edit is text that it reads, like any other. What an answer asks for
     has not been approved yet, so the list of requesters goes on past the next instruction.
     """
-    authors = [one.edit.by for one in ended if one.edit]
+    writers = [one.edit.by for one in ended if one.edit]
     for request in ended:
         if request.decision and (request.decision.reason or request.reply):
-            authors += request.decision.by
+            writers += request.decision.by
     approved = thread.approved or any(one.is_approved_by_a_person for one in ended)
     return thread.evolve(
         approved=approved and not any(map(_text_answer, ended)),
-        heard_from=tuple(dict.fromkeys((*thread.heard_from, *authors))),
+        heard_from=tuple(dict.fromkeys((*thread.heard_from, *writers))),
     )
+
+
+def authors(thread: Thread) -> tuple[str, ...]:
+    """Everyone whose text or files the agent remembers."""
+    return tuple(dict.fromkeys((*thread.authors, *thread.heard_from)))
 
 
 def forgotten(thread: Thread) -> Thread:

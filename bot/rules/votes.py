@@ -48,9 +48,15 @@ def check(request: Request, action: RequestAction, context: Context) -> str | Re
         return refuse("You have already approved {it}. One person counts once.", request)
     if any(action.by == vote.seat for vote in request.votes):
         return refuse("Your delegate has already approved {it} in your place.", request)
-    if action.by in escalation.ineligible(request):
+    if action.by == request.requester and action.by in escalation.ineligible(request):
         text = (
             "You asked for {it}, so someone else must decide. To withdraw it: $command cancel {id}"
+        )
+        return refuse(text, request)
+    if action.by in escalation.ineligible(request):
+        text = (
+            "You gave the agent an instruction in this thread before it asked for {it}. I cannot "
+            "tell whose words led to a call, so someone else must decide."
         )
         return refuse(text, request)
     if action.seen != card_version(request):

@@ -1,7 +1,8 @@
 """Button presses.
 
-A button's value is `SUBJECT:SEEN`, and its block's ID is `SURFACE:DETAIL:SUBJECT`. The detail is
-why a card was sent, which rows a list shows, or which part of Home or which bundle a row is in.
+A button's value is `SUBJECT:SEEN`, with `~COUNT` once there are remarks. Its block's ID is
+`SURFACE:DETAIL:SUBJECT`. The detail is why a card was sent, which rows a list shows, or which part
+of Home or which bundle a row is in.
 """
 
 import re
@@ -10,13 +11,16 @@ from typing import get_args
 from bot.approvals import moved_rows
 from bot.approvals.actions import submit
 from bot.approvals.commit import not_found
-from handlers.inbound import history, payloads
-from handlers.inbound.modals import modal_for
+from bot.approvals.unread import YESES
+from bot.conversation.take_back import take_back
+from handlers.inbound import history, payloads, reading
+from handlers.inbound.modals import modal_for, turn_page
 from handlers.inbound.payloads import ButtonPress, MalformedError
 from handlers.slack.client import Payload
 from handlers.slack.context import SlackContext
 from handlers.views import lists, modals
-from store.records.actions import RequestAction, action_of
+from handlers.views.blocks import Block
+from store.records.actions import Action, CardAction, RequestAction, action_of
 from store.records.base import Place
 from store.records.notes import note
 from store.records.outbox import PostEphemeral
@@ -49,18 +53,19 @@ async def on_press(context: SlackContext, body: Payload) -> None:
         )
     elif name in _VERBS:
         fields = {field: value for field, value in action if field != "verb"}
-        await submit(context.services, action_of(name, **fields), whisper=True)
+        await _decide(context, press, surface, action_of(name, **fields))
+    elif name == "take_back" and action.place:
+        await take_back(context.services, action.place, action.by, action.subject)
+    elif name == modals.READ_ON:
+        view = await turn_page(context, press.view.private_metadata, action.seen or "")
+        await _show(context, press, surface, view)
     elif name.startswith("open_") and await _is_by_outsider(context, press):
         # The channel was shared after that was drawn. These screens check who may see them.
         what: Screen = "bundle" if surface == "batch" else "details"
         await _open_screen(context, press, what, action.subject)
     elif name.startswith("open_"):
         view = await modal_for(context, name, action.evolve(nonce=None))
-        if surface == "modal":
-            await context.slack.call_now("views.update", view_id=press.container.view_id, view=view)
-        else:
-            method = "views.push" if surface in MODALS else "views.open"
-            await context.slack.call_now(method, trigger_id=press.trigger_id, view=view)
+        await _show(context, press, surface, view)
     elif action.refresh:
         await context.services.queue(_turned(action.refresh, name, action))
     elif surface == "batch":
@@ -71,6 +76,26 @@ async def on_press(context: SlackContext, body: Payload) -> None:
         await context.services.queue(
             ShowScreen(user=action.by, what="list", url=press.response_url)
         )
+
+
+async def _decide(context: SlackContext, press: ButtonPress, surface: str, action: Action) -> None:
+    """Submit the action, unless it is a yes whose author has more to read first."""
+    if isinstance(action, CardAction) and action.verb in YESES:
+        requests = await reading.waiting_for(context, action)
+        action = action.evolve(cut=reading.is_cut(context, requests, surface))
+        if view := await reading.dialog(context, action.evolve(nonce=None), requests):
+            return await _show(context, press, surface, view)
+    await submit(context.services, action, whisper=True)
+    return None
+
+
+async def _show(context: SlackContext, press: ButtonPress, surface: str, view: Block) -> None:
+    """Put a dialog where the press was made."""
+    if surface == "modal":
+        await context.slack.call_now("views.update", view_id=press.container.view_id, view=view)
+    else:
+        method = "views.push" if surface in MODALS else "views.open"
+        await context.slack.call_now(method, trigger_id=press.trigger_id, view=view)
 
 
 def place_of(press: ButtonPress) -> Place | None:
@@ -96,6 +121,7 @@ def _action(press: ButtonPress) -> RequestAction:
     button, container, by = press.actions[0], press.container, press.user.id
     surface, detail, subject = button.block_id.split(":")
     named, seen = button.value.split(":")
+    seen, _, remark_count = seen.partition("~")
     if named != subject:
         raise MalformedError("the button's value names another request than its block does")
     place, copy = place_of(press), None
@@ -103,11 +129,13 @@ def _action(press: ButtonPress) -> RequestAction:
     if place and is_posted and surface in ("card", "batch"):
         reader = by if detail else None
         copy = PostedCard(channel=place.channel, ts=container.message_ts, reader=reader, why=detail)
+        copy = copy.evolve(thread_ts=place.thread_ts)
     return RequestAction(
         verb="deny",
         by=by,
         subject=subject,
         seen=seen,
+        remark_count=int(remark_count or 0),
         place=place,
         pressed=copy,
         press_url=press.response_url if copy else "",

@@ -2,29 +2,28 @@
 
 import asyncio
 from contextlib import suppress
-from datetime import timedelta
 
 from bot.approvals.actions import submit
 from bot.approvals.commit import not_found, redraw_pressed
-from bot.approvals.form_checks import refusal_for
+from bot.approvals.form_checks import LOOK_UP_TIME, refusal_for
+from bot.approvals.unread import YESES
+from bot.pages import Unread
 from bot.rules.roster import LookupFailedError
 from bot.rules.step import too_late
 from bot.rules.votes import card_version
 from bot.runner import InvalidArgumentsError
-from handlers.inbound import payloads
+from handlers.inbound import payloads, reading
 from handlers.inbound.payloads import MalformedError, Submission
 from handlers.slack.client import Payload
 from handlers.slack.context import SlackContext
 from handlers.views import forms, modals
 from handlers.views.blocks import Block
 from store.change import Change
-from store.records.actions import RequestAction
+from store.records.actions import BatchAction, CardAction, RequestAction
 from store.records.notes import note
 from store.records.requests import Batch, Request, Status
 from store.text import storable
 
-LOOK_UP_TIME = timedelta(seconds=1)
-"""How long a form may wait to learn who may answer. Its trigger lasts three seconds."""
 _FORM_VERBS = {"open_deny": "deny", "open_edit": "edit", "open_answer": "answer"}
 _CHANGED = note("This request has changed since that was drawn. Read its card again first.")
 
@@ -61,22 +60,45 @@ async def _form(context: SlackContext, request: Request, action: RequestAction) 
         async with asyncio.timeout(LOOK_UP_TIME.total_seconds()):
             if refusal := await refusal_for(context.services, request, action):
                 return modals.notice(refusal.why, context.renderer)
-    draw = modals.deny if action.verb == "deny" else modals.form
-    return draw(request, action, context.renderer)
+    if action.verb != "edit":
+        draw = modals.deny if action.verb == "deny" else modals.answer
+        return draw(request, action, context.renderer)
+    view = await reading.dialog(context, action, [request])
+    return view or await reading.draw(context, [request], Unread(action))
+
+
+async def turn_page(context: SlackContext, carried: str, page: str) -> Block:
+    """Draw another page of the dialog that carries this yes."""
+    action = _carried(carried)
+    if not (requests := await reading.waiting_for(context, action)):
+        return modals.notice(_CHANGED, context.renderer)
+    number = int(page) if page.isdecimal() else 0
+    view = await reading.dialog(context, action, requests)
+    return view or await reading.draw(context, requests, Unread(action), number)
+
+
+def _carried(metadata: str) -> CardAction:
+    verb = payloads.read(CardAction, metadata).verb
+    if verb not in (*_FORM_VERBS.values(), *YESES):
+        raise MalformedError("no modal carries that action")
+    return payloads.read(BatchAction if verb == "approve_all" else RequestAction, metadata)
 
 
 async def take_submission(context: SlackContext, body: Payload) -> Payload:
     """Return the ack's body, which may keep the modal open with errors beside its inputs."""
     submission = payloads.read(Submission, body)
     state = submission.view.state.values
-    action = payloads.read(RequestAction, submission.view.private_metadata)
-    if action.verb not in _FORM_VERBS.values():
-        raise MalformedError("no modal carries that action")
-    action = action.evolve(by=submission.user.id, nonce=submission.trigger_id)
+    action = _carried(submission.view.private_metadata).evolve(by=submission.user.id)
+    if action.verb in YESES:
+        requests = await reading.waiting_for(context, action)
+        if view := await reading.dialog(context, action, requests):  # More was written meanwhile.
+            return {"response_action": "update", "view": view}
     if action.verb == "deny":
         typed = state.get("reason", {}).get("value", {}).get("value")
         action = action.evolve(reason=storable(typed or "").strip())
-    elif request := await context.store.get(Request, action.subject):
+    elif action.verb in _FORM_VERBS.values() and (
+        request := await context.store.get(Request, action.subject)
+    ):
         if action.seen != card_version(request):
             return {"response_action": "update", "view": modals.notice(_CHANGED, context.renderer)}
         values, problems = forms.read(request, state)
@@ -85,7 +107,7 @@ async def take_submission(context: SlackContext, body: Payload) -> Payload:
         if problems:
             return {"response_action": "errors", "errors": problems}
         action = action.evolve(arguments=values)
-    await submit(context.services, action, whisper=True)
+    await submit(context.services, action.evolve(nonce=submission.trigger_id), whisper=True)
     return {}
 
 

@@ -37,7 +37,7 @@ class HomeEvent(BaseModel):
 class Button(BaseModel):
     action_id: Id
     block_id: Annotated[str, Field(pattern=r"^[^:]*:[^:]*:[^:]*$")]
-    value: Annotated[str, Field(pattern=r"^[^:]*:[^:]*$")]
+    value: Annotated[str, Field(pattern=r"^[^:]*:[^:~]*(~[0-9]{1,9})?$")]
 
 
 class Container(BaseModel):
@@ -52,12 +52,17 @@ class PressedMessage(BaseModel):
     thread_ts: str | None = None
 
 
+class PressedView(BaseModel):
+    private_metadata: str = ""
+
+
 class ButtonPress(BaseModel):
     user: User
     trigger_id: Id
     actions: Annotated[list[Button], Field(min_length=1)]
     container: Container
     message: PressedMessage | None = None
+    view: PressedView = PressedView()
     response_url: str = ""
 
 

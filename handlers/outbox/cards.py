@@ -57,7 +57,8 @@ async def post(
     channel, ts, earlier = await post_once.post(
         context.slack, entry, message, again=again, label=label
     )
-    return PostedCard(channel=channel, ts=ts, reader=reader, why=why), earlier
+    copy = PostedCard(channel=channel, ts=ts, thread_ts=entry.to.thread_ts, reader=reader, why=why)
+    return copy, earlier
 
 
 async def on_own_message(context: SlackContext, event: Payload) -> None:
@@ -66,6 +67,7 @@ async def on_own_message(context: SlackContext, event: Payload) -> None:
     if "shows" in label:
         why, reader = label.get("why", ""), label.get("reader")
         copy = PostedCard(channel=event["channel"], ts=event["ts"], reader=reader, why=why)
+        copy = copy.evolve(thread_ts=event.get("thread_ts"))
         await posted_cards.track_found_card(
             context.store, label["table"], label["id"], copy, label["shows"]
         )

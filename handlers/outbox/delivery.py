@@ -14,6 +14,7 @@ from handlers.outbox.api_messages import post_prompt
 from handlers.slack import screens
 from handlers.slack.client import TOKEN_ERRORS, SlackBusyError, SlackDownError, SlackRefusedError
 from handlers.slack.context import SlackContext
+from handlers.views.pings import private_note
 from store.change import Lease
 from store.records.entries import Entry
 from store.records.outbox import (
@@ -111,7 +112,7 @@ async def _note(context: SlackContext, entry: PostNote, lease: Lease) -> None:
 async def _whisper(context: SlackContext, entry: PostEphemeral, lease: Lease) -> None:
     """Answer where they acted, or failing that in their DM."""
     entry = await veil.whisper(context, entry)
-    body, shown = context.renderer.message(entry.note), False
+    body, shown = private_note(entry, context.renderer), False
     with suppress(SlackRefusedError):
         if entry.url:
             await context.slack.respond(entry.url, body)

@@ -91,6 +91,14 @@ def fit(value: str, room: int) -> str:
     return head(value, room - size("…")) + "…"
 
 
+def fit_ends(value: str, room: int) -> str:
+    """Like `fit`, but the cut is in the middle."""
+    if len(value) <= room and size(value) <= room:
+        return value
+    end = head(value[: -room - 1 : -1], room // 3)[::-1]
+    return head(value, room - size(f"…{end}")) + f"…{end}"
+
+
 def head(value: str, room: int) -> str:
     """The longest start of the text that fits."""
     value = value[: max(room, 0)]

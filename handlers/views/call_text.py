@@ -8,12 +8,14 @@ from dataclasses import replace
 from pydantic import JsonValue
 
 from bot.rules.characters import look_alike_in, visible
-from handlers.views.blocks import fit, size
+from bot.rules.redaction import shown_details
+from handlers.views.blocks import fit_ends, head, size
 from store.records.requests import Request
 from store.text import clip
 
 _PLAIN_NAME = re.compile(r"[\w.\- ]+")
 _CUT = " (cut)"
+_BREAK = "\n  │ "
 _LEAST_ROOM = 60
 
 
@@ -28,9 +30,20 @@ def warning(request: Request) -> str:
     return "\n".join(map(visible, [*warnings, *request.ask.warning.splitlines()]))
 
 
+def detail_lines(request: Request) -> list[str]:
+    return lines(shown_details(request))
+
+
 def excerpt(all_lines: list[str], room: int) -> tuple[str, bool]:
-    """The lines within `room`, and whether any is cut. Long ones give way, so short ones stay."""
-    kept = all_lines[: max(1, room // _LEAST_ROOM)]
+    """The lines within `room`, and whether any is cut. Long ones give way, so short ones stay.
+
+    Whatever is cut keeps its end, where a plan has its summary and a command its last part.
+    """
+    most = max(2, room // _LEAST_ROOM)
+    kept = all_lines
+    if len(kept) > most:
+        start, end = kept[: most - most // 2], kept[-(most // 2) :]
+        kept = [*start, f"… {len(kept) - most} more{_CUT}", *end]
     costs = [room if len(line) > room else size(line) + 2 for line in kept]
     left, share = room, room
     for done, cost in enumerate(sorted(costs)):
@@ -39,12 +52,20 @@ def excerpt(all_lines: list[str], room: int) -> tuple[str, bool]:
             break
         left -= cost
     shown = [
-        line if cost < share else fit(line, share - len(_CUT) - 2) + _CUT
+        line if cost < share else _ends(line, share - 2)
         for line, cost in zip(kept, costs, strict=True)
     ]
-    if len(kept) < len(all_lines):
-        shown.append(f"… and {len(all_lines) - len(kept)} more{_CUT}")
     return "\n".join(shown), shown != all_lines
+
+
+def _ends(line: str, room: int) -> str:
+    """Cut the middle out: whole lines of a text that has them, or else characters."""
+    gap = f"\n  … {line.count(_BREAK)} lines in all{_CUT}"
+    start = head(line, (room - size(gap)) // 2).rpartition(_BREAK)[0]
+    end = head(line[: -room - 1 : -1], room - size(start + gap))[::-1].partition(_BREAK)[2]
+    if _BREAK in start and end:
+        return start + gap + _BREAK + end
+    return fit_ends(line, room - len(_CUT)) + _CUT
 
 
 def _name(name: str) -> str:
@@ -53,7 +74,7 @@ def _name(name: str) -> str:
 
 def _value(value: JsonValue) -> str:
     if isinstance(value, str) and "\n" in value:
-        return "".join(f"\n  │ {visible(line)}" for line in value.split("\n"))
+        return "".join(_BREAK + visible(line) for line in value.split("\n"))
     return _json(value)
 
 

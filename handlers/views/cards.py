@@ -1,13 +1,15 @@
 """The card of one request, drawn from its record alone."""
 
 from collections.abc import Sequence
+from datetime import timedelta
 
-from bot.rules import escalation, titles
+from bot.rules import escalation, grants, titles
 from bot.rules.characters import visible, visible_lines
 from bot.rules.durations import format_duration
+from bot.rules.redaction import shown_details
 from bot.rules.roster import is_user_id
 from bot.rules.votes import card_version
-from handlers.views import call_text, status
+from handlers.views import call_text, status, thread_words
 from handlers.views.blocks import (
     MOST_NAMED,
     SPOKEN_ROOM,
@@ -32,7 +34,9 @@ from store.records.requests import Request, Status
 from store.text import clip
 
 ARGUMENTS_ROOM = 2400
-FACTS_ROOM = 1200
+FACTS_ROOM = 1000
+DETAILS_ROOM = 600
+REMARKS_ROOM = 750
 WARNING_ROOM = 600
 MOST_FILES = 3
 _QUESTIONS = (
@@ -44,6 +48,7 @@ _READ_OUTSIDE = (
     "People of another organisation may read this request's thread, so a reply to this message "
     "goes only to the colleagues who asked."
 )
+_NO_REQUESTER = "No person is named, so whoever set this off is not kept from approving it."
 _WHY = {
     "escalated": "You are asked because it was escalated to you.",
     "covering": "You are asked because you stand in for someone who is away.",
@@ -61,6 +66,7 @@ def named_on(request: Request) -> list[str]:
 def mentioned_by(request: Request) -> list[str]:
     """The people and groups that its requesters' words mention."""
     words = [request.words, *(one.words for one in request.earlier[-MOST_NAMED:])]
+    words += [remark.words for remark in request.remarks[-thread_words.MOST_ON_A_CARD :]]
     return [who for some in words for who in mentioned_in(some[:ARGUMENTS_ROOM])][:MOST_MENTIONS]
 
 
@@ -108,6 +114,8 @@ def card_blocks(
         state.append(quote(fit(request.outcome, 900)))
     if request.status is Status.PENDING:
         state.append(renderer.line(because and f"{because} ", *status.next_step_line(request)))
+    if any(one["action_id"] == "grant" for one in buttons):
+        state.append(renderer.line(text(grant_cover(request), italic=True)))
     title = renderer.line(bold(fit(titles.title(request), 400)))
     return [
         rich(title, *origin(request, renderer), *body),
@@ -115,6 +123,24 @@ def card_blocks(
         *actions(f"{block_id}:{request.id}", buttons + ([details_button(request)] if cut else [])),
         footer(f"{request.id} · {request.terms.rule}"),
     ]
+
+
+def grant_cover(request: Request) -> str:
+    """Say what its grant button would approve besides this request."""
+    lead = f"“{_grant_label(request)}” also approves"
+    if grants.only_call(request):
+        same = fit(visible(" and ".join(shown_details(request))), 80)
+        return f"{lead} repeats of this very call, with the same {same}, and nothing else."
+    tool = fit(visible(request.ask.tool), 80)
+    return (
+        f"{lead} every {tool} call for the same requester that falls under {request.terms.rule}, "
+        "whatever its arguments."
+    )
+
+
+def _grant_label(request: Request) -> str:
+    span = format_duration(request.terms.grant or timedelta())
+    return f"Approve for {span} in this {'thread' if request.has_agent else 'session'}"
 
 
 def where_replies_go(request: Request, *, invite: bool, veiled: bool) -> str:
@@ -151,10 +177,13 @@ def _spoken(request: Request, renderer: Renderer) -> str:
     lead = "Approval needed" if pending else status.headline(request)
     warning = call_text.warning(request)
     state = renderer.as_text(*status.short_line(request)) if pending else ""
-    call = ", ".join([visible(request.ask.tool), *call_text.lines(request.shown)])
+    arguments = [*call_text.lines(request.shown), *call_text.detail_lines(request)]
+    call = ", ".join([visible(request.ask.tool), *arguments])
+    remarks = request.remarks[-1:] if pending else ()
     parts = [
         f"{lead}: {titles.title(request)}",
         warning and f"Warning: {clip(warning, 160)}",
+        *(f"Its requester since {it.did}: {clip(it.words, 160) or 'a message'}" for it in remarks),
         clip(state, 100),
         f"Call: {call}",
     ]
@@ -192,6 +221,12 @@ def call_section(request: Request, renderer: Renderer, room: int) -> tuple[list[
     call, call_cut = call_text.excerpt(call_text.lines(request.shown), room)
     tool = fit(visible(ask.tool), 200)
     elements.append(code(f"{tool}\n{call}".rstrip("\n") or "?"))
+    if ask.details:
+        details, too_long = call_text.excerpt(
+            call_text.detail_lines(request), min(room, DETAILS_ROOM)
+        )
+        elements.append(code(details))
+        cut |= too_long
     if ask.server:
         server = fit(visible(ask.server), 100)
         elements.append(renderer.line(f"Runs on {server}, which fills in the rest."))
@@ -205,7 +240,9 @@ def call_section(request: Request, renderer: Renderer, room: int) -> tuple[list[
         facts, facts_cut = call_text.excerpt(fact_lines(request), min(room, FACTS_ROOM))
         elements.append(renderer.line(facts))
         cut |= facts_cut
-    if cut := cut or call_cut:
+    said, said_cut = thread_words.latest(request.remarks, renderer, min(room, REMARKS_ROOM))
+    elements += said
+    if cut := cut or call_cut or said_cut:
         elements.append(
             renderer.line(text("This is cut. Press Show all to read it whole.", italic=True))
         )
@@ -243,9 +280,7 @@ def decision_buttons(
         buttons.append(button("Edit and approve…", "open_edit", value))
     by_an_admin = reader and (request.assignee or reader in request.added)
     if terms.grant and request.scope and not (request.ask.warning or brief or by_an_admin):
-        where = "thread" if request.has_agent else "session"
-        label = f"Approve for {format_duration(terms.grant)} in this {where}"
-        buttons.append(button(label, "grant", value))
+        buttons.append(button(_grant_label(request), "grant", value))
     return buttons
 
 
@@ -284,7 +319,12 @@ def details_button(request: Request) -> Block:
 
 
 def button_value(request: Request) -> str:
-    return f"{request.id}:{card_version(request)}"
+    return versioned(request.id, card_version(request), request.remark_count)
+
+
+def versioned(subject: str, version: str, remark_count: int) -> str:
+    """A button's value, which names what its view shows."""
+    return f"{subject}:{version}~{remark_count}" if remark_count else f"{subject}:{version}"
 
 
 def is_dm(place: Place) -> bool:
@@ -328,6 +368,8 @@ def origin(request: Request, renderer: Renderer) -> list[Block]:
         renderer.line(*asker(request), " asked:" if request.words else " asked for this.")
     )
     elements += [quoted_words(request.words, renderer, room)] if request.words else []
+    if not request.requester and request.ask.kind == "approval" and request.terms.stages:
+        elements.append(renderer.line(text(_NO_REQUESTER, italic=True)))
     if request.files:
         elements.append(renderer.line("Files: ", *_files(request)))
     if request.link:

@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from bot.pages import GrantPage, GrantRow, Home, Page, Row
+from bot.pages import GrantPage, GrantRow, Home, Page, Row, Unread
 from bot.policy.loader import parse_policy
 from bot.policy.model import Policy
 from bot.rules import opening
@@ -96,7 +96,7 @@ def sample_layouts(user: str, channel: str, now: datetime, renderer: Renderer) -
         "One by one": lists.bundle(request.id, page, renderer),
         "Home": lists.home(Home({"waiting": page}, None, None), renderer),
         "Deny form": modals.deny(request, action.evolve(verb="deny"), renderer),
-        "Edit form": modals.form(request, action, renderer),
+        "Edit form": modals.approval([request], Unread(action), renderer, 0),
         "details": modals.details([request], request.id, 0, "open_details"),
         "Open details modal": modals.card(row, renderer),
         "Sign in modal": modals.consent(consent, renderer),

@@ -2,7 +2,7 @@
 
 import re
 
-from handlers.views.blocks import Block, Renderer, fit, text
+from handlers.views.blocks import Block, Renderer, fit_ends, text
 
 MOST_MENTIONS = 8
 _TAG = re.compile(
@@ -19,7 +19,7 @@ def mentioned_in(words: str) -> list[str]:
 
 def quoted_words(words: str, renderer: Renderer, room: int) -> Block:
     """Quote the words within `room`. Names are mere text, so that nobody is pinged."""
-    named = fit(_TAG.sub(lambda tag: _name(tag, renderer), words), room)
+    named = fit_ends(_TAG.sub(lambda tag: _name(tag, renderer), words), room)
     elements: list[Block] = []
     position = 0
     for tag in [tag for tag in _TAG.finditer(named) if tag["channel"]][:2]:

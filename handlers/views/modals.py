@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from bot.pages import Row
-from bot.rules import titles
+from bot.pages import Row, Unread
+from bot.rules import remarks, titles
 from bot.rules.characters import visible, visible_lines
-from handlers.views import call_text, cards, forms
+from handlers.views import call_text, cards, forms, thread_words
 from handlers.views.blocks import (
     ELEMENT_SIZE,
     Block,
@@ -14,17 +14,19 @@ from handlers.views.blocks import (
     bold,
     button,
     code,
-    fit,
     head,
     plain,
     rich,
 )
-from store.records.actions import RequestAction
+from store.records.actions import CardAction, RequestAction
 from store.records.notes import Note, note
-from store.records.requests import Request, Status
+from store.records.requests import Remark, Request, Status
 
 SUBMISSION = "submission"
-_CHUNKS_A_PAGE = 60
+READ_ON = "read_on"
+_CHUNKS_A_PAGE = 45
+_YES = {"approve": "Approve", "grant": "Approve in advance", "approve_all": "Approve all"}
+_EDITING = "The policy is applied anew to what you enter. Masked values stay."
 
 
 def deny(request: Request, action: RequestAction, renderer: Renderer) -> Block:
@@ -41,21 +43,30 @@ def deny(request: Request, action: RequestAction, renderer: Renderer) -> Block:
     return _form("Deny request", "Deny", [lead, reason], action)
 
 
-def form(request: Request, action: RequestAction, renderer: Renderer) -> Block:
-    editing = action.verb == "edit"
-    lead = _named(request, renderer)
-    if editing:
-        if warning := call_text.warning(request):
-            lead.append(renderer.line(bold("⚠️ Warning: "), fit(warning, cards.WARNING_ROOM)))
-        lead.append(
-            renderer.line("The policy is applied anew to what you enter. Masked values stay.")
-        )
-    else:
-        lead += cards.call_section(request, renderer, cards.ARGUMENTS_ROOM)[0]
-    blocks = [rich(*lead), *map(forms.block, forms.fields(request))]
-    return _form(
-        *(("Edit and approve", "Approve") if editing else ("Answer", "Send")), blocks, action
+def answer(request: Request, action: RequestAction, renderer: Renderer) -> Block:
+    lead = (
+        _named(request, renderer) + cards.call_section(request, renderer, cards.ARGUMENTS_ROOM)[0]
     )
+    return _form("Answer", "Send", [rich(*lead), *map(forms.block, forms.fields(request))], action)
+
+
+def approval(requests: Sequence[Request], unread: Unread, renderer: Renderer, page: int) -> Block:
+    """Show all that a yes needs to have shown. The last page takes the yes, or the edit."""
+    action, first = unread.action, requests[0]
+    lead = _named(first, renderer) if len(requests) == 1 else []
+    if not page:
+        lead += thread_words.everything(remarks.of_all(requests), unread, renderer)
+    if action.verb == "grant":
+        lead.append(renderer.line(cards.grant_cover(first)))
+    shown, pages = _page(requests, action.subject, page, READ_ON)
+    blocks = [rich(*lead), *shown] if lead else shown
+    if page + 1 < pages:
+        return _carrying(action, modal(f"Read first: {page + 1} of {pages}", blocks))
+    if action.verb != "edit":
+        return _form("Read before you approve", _YES[action.verb], blocks, action)
+    blocks.append(rich(renderer.line(_EDITING)))
+    blocks += map(forms.block, forms.fields(first))
+    return _form("Edit and approve", "Approve", blocks, action)
 
 
 def _named(request: Request, renderer: Renderer) -> list[Block]:
@@ -90,8 +101,17 @@ def notice(note: Note, renderer: Renderer) -> Block:
 
 def details(requests: Sequence[Request], subject: str, page: int, action: str) -> Block:
     """Everything that cards cut, a page at a time."""
-    chunks = []
-    rest = "\n\n".join(map(_whole, requests))
+    blocks, pages = _page(requests, subject, page, action, with_remarks=True)
+    return modal(f"Page {page % pages + 1} of {pages}" if pages > 1 else "The whole call", blocks)
+
+
+def _page(
+    requests: Sequence[Request], subject: str, page: int, action: str, *, with_remarks: bool = False
+) -> tuple[list[Block], int]:
+    """One page of the calls, with the button to the next, and how many there are."""
+    said = remarks.of_all(requests) if with_remarks else []
+    texts = [*map(_whole, requests), *map(_remark_text, said)]
+    chunks, rest = [], "\n\n".join(texts)
     while rest:
         chunk = head(rest, ELEMENT_SIZE)
         if len(chunk) < len(rest) and (end := chunk.rfind("\n")) > len(chunk) // 2:
@@ -99,16 +119,13 @@ def details(requests: Sequence[Request], subject: str, page: int, action: str) -
         chunks.append(chunk)
         rest = rest[len(chunk) :]
     pages = -(-len(chunks) // _CHUNKS_A_PAGE)
-    page = max(0, min(page, pages - 1))
+    page %= pages
     blocks = [rich(code(chunk)) for chunk in chunks[page * _CHUNKS_A_PAGE :][:_CHUNKS_A_PAGE]]
     if pages > 1:
-        turn = button(
-            "Next page" if page + 1 < pages else "First page",
-            action,
-            f"{subject}:{(page + 1) % pages}",
-        )
+        label = "Next page" if page + 1 < pages else "First page"
+        turn = button(label, action, f"{subject}:{(page + 1) % pages}")
         blocks += actions(f"modal::{subject}", [turn])
-    return modal(f"Page {page + 1} of {pages}" if pages > 1 else "The whole call", blocks)
+    return blocks, pages
 
 
 def _whole(request: Request) -> str:
@@ -116,18 +133,23 @@ def _whole(request: Request) -> str:
     is_question = request.ask.kind != "approval" and request.ask.description
     question = [visible_lines(request.ask.description)] if is_question else []
     first = f"{visible(request.ask.tool)} ({request.id})"
-    return "\n".join(
-        [first, *warning, *question, *call_text.lines(request.shown), *cards.fact_lines(request)]
-    )
+    call = [*call_text.lines(request.shown), *(f"• {it}" for it in call_text.detail_lines(request))]
+    return "\n".join([first, *warning, *question, *call, *cards.fact_lines(request)])
+
+
+def _remark_text(remark: Remark) -> str:
+    [line] = call_text.lines({f"A requester has since {remark.did}": remark.words or "a message"})
+    return line
 
 
 def modal(title: str, blocks: list[Block]) -> Block:
     return {"type": "modal", "title": plain(title), "close": plain("Close"), "blocks": blocks}
 
 
-def _form(title: str, submit: str, blocks: list[Block], action: RequestAction) -> Block:
-    return modal(title, blocks) | {
-        "callback_id": SUBMISSION,
-        "submit": plain(submit),
-        "private_metadata": action.model_dump_json(exclude_defaults=True),
-    }
+def _form(title: str, submit: str, blocks: list[Block], action: CardAction) -> Block:
+    return _carrying(action, modal(title, blocks)) | {"submit": plain(submit)}
+
+
+def _carrying(action: CardAction, view: Block) -> Block:
+    carried = action.model_dump_json(exclude_defaults=True)
+    return view | {"callback_id": SUBMISSION, "private_metadata": carried}

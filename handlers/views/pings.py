@@ -1,4 +1,4 @@
-"""Reminders and digests. They are never redrawn, so they say only what stays true."""
+"""Reminders, digests and private notes. None is redrawn, so they say only what stays true."""
 
 from collections.abc import Sequence
 from datetime import datetime
@@ -7,6 +7,7 @@ from bot.rules import titles
 from handlers.views.blocks import Block, Piece, Renderer, actions, bold, button, fit, message, rich
 from handlers.views.cards import where_replies_go
 from store.records.notes import note
+from store.records.outbox import PostEphemeral
 from store.records.requests import Request
 
 
@@ -22,6 +23,16 @@ def reminder(
     second = renderer.line(*deadline, link or note("See $command for where it stands."))
     third = renderer.line(where_replies_go(request, invite=False, veiled=veiled))
     return message(f"Reminder: {title}", [rich(first, second, third)])
+
+
+def private_note(entry: PostEphemeral, renderer: Renderer) -> Block:
+    if not (offer := entry.offer):
+        return renderer.message(entry.note)
+    to = offer.thread
+    link = renderer.link("Open the thread", to.channel, to.thread_ts) if to and to.thread_ts else ""
+    drawn = renderer.message(entry.note, " ", link)
+    way = button(offer.label, offer.action, f"{offer.subject}:")
+    return drawn | {"blocks": drawn["blocks"] + actions(f"offer::{offer.subject}", [way])}
 
 
 def digest(count: int, now: datetime, renderer: Renderer) -> Block:

@@ -4,10 +4,10 @@ import json
 from collections import Counter
 from collections.abc import Sequence
 
-from bot.rules import titles
+from bot.rules import remarks, titles
 from bot.rules.characters import visible
 from bot.rules.votes import summary_version
-from handlers.views import call_text, cards, status
+from handlers.views import call_text, cards, status, thread_words
 from handlers.views.blocks import (
     ELEMENT_SIZE,
     MOST_NAMED,
@@ -28,7 +28,7 @@ from handlers.views.blocks import (
 from store.records.requests import HELD_SUFFIX, Batch, Request, Status
 from store.text import clip
 
-_ROOM = 6500
+_ROOM = 5500
 
 
 def named_on(requests: Sequence[Request]) -> list[str]:
@@ -55,11 +55,11 @@ def summary(
     shown = [request for request in requests if not reader or request.concerns(reader)]
     pending = [request for request in shown if request.status is Status.PENDING]
     title = f"{len(requests)} requests in one turn"
-    items, whole = _items(pending or shown, renderer)
+    items, whole = body(pending or shown, renderer)
     elements = [renderer.line(bold(title)), *cards.origin(requests[0], renderer), *items]
     buttons = []
     if any(not reader or cards.may_answer(request, reader) for request in pending):
-        value = f"{batch.id}:{summary_version(pending)}"
+        value = cards.versioned(batch.id, summary_version(pending), remarks.count(pending))
         buttons = [
             button("Approve all", "approve_all", value, "primary"),
             button("Deny all", "deny_all", value, "danger"),
@@ -121,6 +121,13 @@ def _asked(requests: Sequence[Request]) -> list[str]:
     return sorted({who for request in requests for who in request.asked})
 
 
+def body(requests: Sequence[Request], renderer: Renderer) -> tuple[list[Block], bool]:
+    """What there is to approve, and whether nothing is cut."""
+    items, whole = _items(requests, renderer)
+    said, cut = thread_words.latest(remarks.of_all(requests), renderer, cards.REMARKS_ROOM)
+    return [*items, *said], whole and not cut
+
+
 def _items(requests: Sequence[Request], renderer: Renderer) -> tuple[list[Block], bool]:
     """A title and details for each request, or a dense list; and whether nothing is cut."""
     roomy = [piece for request in requests for piece in _item(request, renderer)]
@@ -153,9 +160,14 @@ def _details(request: Request) -> str:
 def _held(batch: Batch, requests: Sequence[Request], renderer: Renderer) -> Block:
     waiting = sum(request.status in (Status.PENDING, Status.APPROVED) for request in requests)
     if not waiting:
-        said = "This message was held while a request waited. That wait is over."
+        said = "This was written while a request waited. That wait is over."
         return message(said, [rich(renderer.line(said))])
     what = "request" if waiting == 1 else f"{waiting} requests"
-    said = f"Got it. I will take this up after the {what} above. Typing is not a decision."
+    said = (
+        f"The {what} above {'is' if waiting == 1 else 'are'} still live: typing is not a decision. "
+        "Approvers are shown what a requester writes here."
+    )
+    if requests[0].has_agent:
+        said += " I take up instructions afterwards, unless you cancel, which drops yours too."
     cancel = button(f"Cancel {what}", "cancel_all", f"{batch.id}:")
     return message(said, [rich(renderer.line(said)), *actions(f"batch::{batch.id}", [cancel])])

@@ -26,12 +26,13 @@ from store.records.events import AuditEvent
 from store.records.requests import Request
 
 _MOST_LINES = 25
-_CALL_ROOM = 1500
+CALL_ROOM = 1500
 _GROUP_ID = re.compile(r"S[A-Z0-9]+")
 _WORDS = {
     "opened": "asked",
     "voted": "approval given",
     "granted": "further calls approved in advance",
+    "remarked": "had more to say in the thread",
     "passed": "changed hands",
     "handed_over": "handed over by the rota",
     "call_failed": "the policy could not say who is on call",
@@ -59,7 +60,7 @@ def message_for(page: Page, events: Sequence[AuditEvent], renderer: Renderer) ->
     """Draw the page's one row, and as much of the end of its history as fits."""
     [row] = page.rows
     request = row.request
-    body, cut = cards.call_section(request, renderer, _CALL_ROOM)
+    body, cut = cards.call_section(request, renderer, CALL_ROOM)
     state = renderer.line(*status.status_line(request))
     blocks = [
         *rows.pause_notice(page.paused_by, renderer),

@@ -35,12 +35,10 @@ async def decide(
         # With no replica running, nothing has marked it expired.
         if request.status is Status.PENDING and request.is_past_deadline(step.now):
             return refuse("{it} has expired. Ask again if it is needed.", request)
-        if verdict == "approve" and not admin.has_read(request, revision):
-            text = (
-                "An approver has edited this to {it}. Read it with `nodgate show {id}`, and if "
-                "you approve it as it now is: nodgate override {id}.{revision} approve --reason …"
-            )
-            return refuse(text, request, revision=request.revision)
+        how = "nodgate override {id}.{revision} approve --reason …"
+        unread = admin.check_read(request, revision, "`nodgate show {id}`", how)
+        if verdict == "approve" and unread:
+            return unread
         return admin.apply_override(
             step, approve=verdict == "approve", reason=why, operator=operator
         )

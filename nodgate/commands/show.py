@@ -11,6 +11,7 @@ from typing import Any
 from bot.approvals.parked import drop as drop_parked
 from bot.rules import titles
 from bot.rules.durations import format_duration
+from bot.rules.redaction import shown_details
 from bot.trail.summary import listed
 from nodgate import logs
 from nodgate.commands.terminal import print_list, print_table
@@ -117,6 +118,8 @@ def _described(request: Request) -> dict[str, Any]:
         "status": request.status.value,
         "tool": request.ask.tool,
         "arguments": request.shown,
+        "details": shown_details(request),
+        "remarks": [remark.model_dump(mode="json") for remark in request.remarks],
         "requester": request.requester,
         "requesters": list(request.requesters),
         "caller": request.caller or None,

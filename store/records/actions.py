@@ -37,16 +37,27 @@ class Action(Entry):
         return f"work:{'no' if self.tag else 'action'}:{self.subject}:{self.by}"
 
 
-class RequestAction(Action, kind="request_action"):
+class CardAction(Action):
+    """An action that a card, a summary or a row offers."""
+
+    seen: str | None = None
+    """The version of the request or the summary that the pressed button showed."""
+    remark_count: int = 0
+    """The sum of `Request.remark_count` that it showed."""
+    read_until: datetime | None = None
+    """When the last of other people's messages came that it showed."""
+    cut: bool = False
+    """It did not show all that there is to approve."""
+    pressed: PostedCard | None = None
+    press_url: str = ""
+    """The response URL through which the pressed message can be redrawn."""
+
+
+class RequestAction(CardAction, kind="request_action"):
     verb: Literal[
         "approve", "deny", "grant", "edit", "answer", "cancel",
         "escalate", "reassign", "override_approve", "override_deny", "mark_done", "mark_failed",
     ]  # fmt: skip
-    seen: str | None = None
-    """The version of the request that the pressed button showed."""
-    pressed: PostedCard | None = None
-    press_url: str = ""
-    """The response URL through which the pressed message can be redrawn."""
     reason: str = ""
     whom: str | None = None
     """Who is to have the request, for `escalate` and `reassign`."""
@@ -54,13 +65,8 @@ class RequestAction(Action, kind="request_action"):
     """What was typed into the form, for `edit` and `answer`."""
 
 
-class BatchAction(Action, kind="batch_action"):
+class BatchAction(CardAction, kind="batch_action"):
     verb: Literal["approve_all", "deny_all", "cancel_all"]
-    seen: str | None = None
-    """The version of the summary that the pressed button showed."""
-    pressed: PostedCard | None = None
-    press_url: str = ""
-    """The response URL through which the pressed message can be redrawn."""
 
 
 class PauseAction(Action, kind="pause_action"):
@@ -82,7 +88,7 @@ class RevokeAction(Action, kind="revoke_action"):
 
 BY_VERB: dict[str, type[Action]] = {
     verb: kind
-    for kind in Action.__subclasses__()
+    for kind in (RequestAction, BatchAction, PauseAction, AbsenceAction, RevokeAction)
     for verb in get_args(kind.model_fields["verb"].annotation)
 }
 

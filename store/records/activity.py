@@ -4,6 +4,7 @@ from datetime import datetime
 from decimal import Decimal
 
 from store.records.base import Frozen, Place, Record
+from store.records.messages import SharedFile
 
 
 def order(ts: str) -> Decimal:
@@ -31,7 +32,16 @@ class Line(Frozen):
     relayed_to: tuple[str, ...] = ()
     """The approvers who got it in their DM, as the answer to a question."""
     at: datetime | None = None
-    """When its event came."""
+    """When its event came, or that of its last edit."""
+    edited: bool = False
+
+
+class Rewording(Frozen):
+    """The whole of a message that was edited, in case it has not had its turn yet."""
+
+    edited_ts: str
+    text: str
+    files: tuple[SharedFile, ...] = ()
 
 
 class Stop(Frozen):
@@ -73,8 +83,8 @@ class ThreadActivity(Record):
     questions: tuple[Question, ...] = ()
     hinted: tuple[str, ...] = ()
     """Who was told to mention the bot."""
-    shown: dict[str, datetime] = {}
-    """When each approver was last shown the lines."""
+    reworded: dict[str, Rewording] = {}
+    """The latest ones, by the timestamp of their message."""
 
     def line(self, ts: str) -> Line | None:
         return next((line for line in self.lines if line.ts == ts), None)

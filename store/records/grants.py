@@ -29,6 +29,10 @@ class Grant(Record):
     """It lives as long as its rule has this hash. One of format 1 has only its policy's."""
     agent: str | None = None
     given_at: datetime | None = None
+    call: str = ""
+    """The digest of the one call that it covers. Without one, it covers any arguments."""
+    remarks: tuple[datetime, ...] = ()
+    """When each remark was made that its owner had read."""
 
     @property
     def name(self) -> str:

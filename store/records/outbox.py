@@ -131,9 +131,20 @@ class Callback(Entry, kind="callback"):
         return f"outbox:callback:{self.caller}:{self.table}:{self.id}"
 
 
+class Offer(Frozen):
+    """A button under a note."""
+
+    label: str
+    action: str
+    subject: str
+    thread: Place | None = None
+    """Where its subject is, to link to."""
+
+
 class PostEphemeral(Entry, kind="whisper"):
     user: str
     note: Note
+    offer: Offer | None = None
     place: Place | None = None
     url: str = ""
 

@@ -39,6 +39,17 @@ class Requester(Frozen):
     words: str = ""
 
 
+class Remark(Frozen):
+    """What a requester did in the thread after the instruction, which approvers must read."""
+
+    user: str
+    ts: str
+    """The message that it is about."""
+    did: Literal["wrote", "edited", "deleted"] = "wrote"
+    words: str = ""
+    at: datetime
+
+
 class CallAnswer(Frozen):
     """Whom a policy's `call:` function last named."""
 
@@ -105,6 +116,8 @@ class PostedCard(Frozen):
 
     channel: str
     ts: str
+    thread_ts: str | None = None
+    """The thread that it is a reply in."""
     reader: str | None = None
     """Whose DM it is in."""
     why: str = ""
@@ -166,6 +179,12 @@ class Request(Record):
     words: str = ""
     earlier: tuple[Requester, ...] = ()
     """The others who instructed the agent since a person last approved a call in the thread."""
+    asked_ts: str = ""
+    """When the latest instruction was given, by Slack's clock."""
+    remarks: tuple[Remark, ...] = ()
+    """The latest ones, oldest first."""
+    remark_count: int = 0
+    """Counts every change to them. A yes names the count that its view showed."""
     heard_from: tuple[str, ...] = ()
     """Whose text or files the agent has read in that time."""
     held_since: datetime | None = None
@@ -189,6 +208,8 @@ class Request(Record):
     called: dict[str, CallAnswer] = {}
     """The answer for each `call:` in its terms."""
     preview: Preview | None = None
+    facts_missing_since: datetime | None = None
+    """When its preview first failed after the approval."""
     bundle: str | None = None
     """The batch that pings for it, when its turn asked for many things."""
     opened_at: datetime
@@ -361,7 +382,7 @@ HELD_SUFFIX = "-held"
 class Batch(Record):
     """Messages that speak of a turn's requests together.
 
-    The summaries of a bundle have the ID of its first request. The notices that a message is held
+    The summaries of a bundle have the ID of its first request. The notices that they still wait
     have that ID with HELD_SUFFIX.
     """
 
@@ -369,3 +390,5 @@ class Batch(Record):
 
     requests: tuple[str, ...]
     copies: tuple[PostedCard, ...] = ()
+    told: tuple[str, ...] = ()
+    """Who has had such a notice."""

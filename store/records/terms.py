@@ -76,6 +76,8 @@ class Terms(Frozen):
     grant: timedelta | None = None
     ping: int | None = 5
     """How many of a group are pinged at a time. None pings them all."""
+    trust_thread: bool = False
+    """A call is allowed whoever wrote what the agent has read."""
     quiet: bool = False
     """An allowed call leaves no line in the thread."""
 

@@ -39,6 +39,10 @@ class Thread(Record):
     """Digests of the calls that were refused since a person last wrote."""
     asked_ts: str = ""
     """When the latest instruction was given, by Slack's clock."""
+    read_at: datetime | None = None
+    """When its words were read. An edit after that has not reached the agent."""
+    authors: tuple[str, ...] = ()
+    """Whose text the session holds from before `heard_from` last began anew."""
     seen_ts: str = ""
     """The agent has read the Slack thread up to here."""
     reset_ts: str = ""

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bot.approvals.visibility import PAGE_SIZE
-from bot.pages import Home, Page, Row
+from bot.pages import Home, Page, Row, Unread
 from bot.policy.loader import parse_policy
 from bot.rules import opening
 from handlers.views import cards, lists, markdown, modals, summaries, timeline
@@ -129,7 +129,7 @@ def test_any_request(request):
         LOOK,
     )
     views.publish(box, {"user_id": "UANA", "view": home})
-    form = modals.form(request, RequestAction(verb="edit", by="UANA"), LOOK)
+    form = modals.approval([request], Unread(RequestAction(verb="edit", by="UANA")), LOOK, 0)
     for modal in (form, modals.details([request], request.id, 0, "open_details")):
         views.checked_view(modal, "modal")
 

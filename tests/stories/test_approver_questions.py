@@ -44,14 +44,26 @@ async def test_an_approve_from_a_dm_first_shows_what_was_written_since(world):
     await world.say("ben", "my own line", thread=card)
     [copy] = world.dm_cards("ben")
     await world.press("ben", copy, "Approve")
-    told = world.told("ben")
-    assert "@zed: not yet! The key" in told
+    told = world.slack.modal("ben").shown
+    assert "@zed:\nnot yet! The key" in told
     assert not any(part in told for part in ("abcdefghij", "taken back", "my own line"))
     await world.press("ben", copy, "Approve")  # A double click
-    assert ("before you could read" in world.told("ben"), world.effects) == (True, [])
-    await world.advance(seconds=2)
-    await world.press("ben", copy, "Approve")
+    await world.say("fay", "NO, do not approve", thread=card)
+    await world.submit("ben", {})
+    assert "NO, do not approve" in world.slack.modal("ben").shown
+    assert world.effects == []
+    await world.submit("ben", {})
     assert len(world.effects) == 1
+
+
+async def test_no_message_is_skipped_however_many_follow_or_long_it_is(world):
+    await world.start()
+    card = await world.ask()
+    await world.say("zed", "well, " * 1000 + "do not approve", thread=card)
+    for number in range(15):
+        await world.slack.say("fay", f"chatter {number}", thread=card)
+    await world.press("ben", await world.home("ben"), "Approve")
+    assert "do not approve" in world.slack.modal("ben").shown
 
 
 async def test_each_dm_that_passes_replies_on_says_so(world):
@@ -74,8 +86,10 @@ async def test_of_a_private_channel_an_outsider_reads_only_the_requester(world):
     await world.say("zed", "between us", thread=said, channel="hr")
     await world.say("ana", "wait until five", thread=said, channel="hr")
     await world.press("ben", world.dm_cards("ben")[0], "Approve")
-    assert "wait until five\n1 message is not shown" in world.told("ben")
-    assert "between us" not in world.told("ben")
+    told = world.slack.modal("ben").shown
+    assert "wait until five" in told
+    assert "1 message is not shown" in told
+    assert "between us" not in told
 
 
 async def test_an_edit_a_grant_and_approve_all_wait_for_the_lines_too(world):
@@ -83,11 +97,13 @@ async def test_an_edit_a_grant_and_approve_all_wait_for_the_lines_too(world):
     card = await world.ask("pay", to="acme", amount=5)
     await world.say("zed", "that invoice is paid", thread=card)
     await world.press("ben", world.dm_cards("ben")[0], "Approve for 1h in this thread")
-    assert "that invoice is paid" in world.told("ben")
+    assert "that invoice is paid" in world.slack.modal("ben").shown
     await world.press("cy", world.dm_cards("cy")[0], "Edit and approve…")
+    assert "that invoice is paid" in world.slack.modal("cy").shown
+    await world.say("zed", "twice, in fact", thread=card)
     await world.submit("cy", {"amount": "7"})
-    assert "that invoice is paid\nYou had typed: currency: USD, amount: 7" in world.told("cy")
+    assert "twice, in fact" in world.slack.modal("cy").shown
     said = await world.say("ana", " ".join(call("delete_branch", name=f"b{n}") for n in range(6)))
     await world.say("zed", "keep b3", thread=said)
     await world.press("ben", world.slack.dms("ben")[-1], "Approve all")
-    assert ("keep b3" in world.told("ben"), world.effects) == (True, [])
+    assert ("keep b3" in world.slack.modal("ben").shown, world.effects) == (True, [])

@@ -41,6 +41,7 @@ async def test_a_long_argument_is_cut_and_whole_one_press_away(world, letter):
     await world.press("ben", card, "Show all")
     assert name in world.slack.modal("ben").shown.replace("\n", "")
     await world.press("ben", card, "Approve")
+    await world.submit("ben", {})
     assert world.effects == [("delete_branch", {"name": name, "force": True})]
 
 

@@ -11,5 +11,5 @@ async def test_what_is_written_afterwards_is_not_shown_to_someone_outside(world)
     world.slack.channel("incident").kind = "group"
     await world.say("zed", "between us", thread=said, channel="incident")
     await world.press("ben", world.dm_cards("ben")[0], "Approve")
-    assert "between us" not in world.told("ben")
-    assert "2 messages are not shown" in world.told("ben")
+    assert "between us" not in world.slack.modal("ben").shown
+    assert "2 messages are not shown" in world.slack.modal("ben").shown

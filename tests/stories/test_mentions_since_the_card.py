@@ -8,4 +8,4 @@ async def test_an_approver_is_shown_it(world):
     said = await world.say("ana", call("delete_branch", name="old"))
     await world.say("zed", "@nodgate that branch is still in use", thread=said)
     await world.press("ben", world.dm_cards("ben")[0], "Approve")
-    assert "still in use" in world.told("ben")
+    assert "still in use" in world.slack.modal("ben").shown

@@ -77,7 +77,7 @@ async def test_what_is_typed_while_a_card_waits_runs_afterwards_in_order(world):
     await world.say("ben", "@nodgate yes, approve", thread=card.thread_ts)
     await world.say("ana", "@nodgate second", thread=card.thread_ts)
     notice = world.thread(card)[-1]
-    assert "I will take this up after the request above" in notice.shown
+    assert "I take up instructions afterwards" in notice.shown
     assert (world.effects, len(world.model.seen)) == ([], 1)
     await world.press("ben", card, "Approve")
     said = [message.shown.splitlines()[0] for message in world.thread(card)[-3:]]
@@ -94,7 +94,7 @@ async def test_the_notice_of_a_held_message_offers_cancel(world):
     assert "Only the person who asked" in world.told("zed")
     await world.press("ana", notice, "Cancel request")
     assert "Cancelled by @ana" in card.shown
-    assert world.thread(card)[-1].shown == "Heard: on second thoughts"
+    assert "Heard: on second thoughts" not in world.shown(card)
     assert world.effects == []
 
 

@@ -1,0 +1,65 @@
+"""A requester's second thoughts.
+
+No list of phrases would find them all, so whatever a requester writes, edits or deletes after the
+instruction goes onto the card, and a yes counts only from a view that showed it.
+"""
+
+from collections.abc import Iterable, Sequence
+
+from bot.rules.redaction import scrub, secrets_of
+from bot.rules.step import Step
+from store.records.activity import Line, ThreadActivity, order
+from store.records.requests import Remark, Request, Status
+from store.records.threads import Thread
+
+KEPT = 20
+
+
+def can_take(request: Request, author: str) -> bool:
+    """Whether it is this person's request, and they could still withdraw it."""
+    is_open = request.status in (Status.PENDING, Status.APPROVED)
+    return is_open and request.ask.kind == "approval" and author in request.requesters
+
+
+def add(step: Step, line: Line, secrets: Sequence[str]) -> Step:
+    """Quote a new or edited line, in the place of what it said before."""
+    words = scrub(line.text, (*secrets, *secrets_of(step.request)))
+    did = "edited" if line.edited else "wrote"
+    remark = Remark(user=line.author, ts=line.ts, did=did, words=words, at=line.at or step.now)
+    return _with(step, remark)
+
+
+def add_deletion(step: Step, author: str, ts: str) -> Step:
+    return _with(step, Remark(user=author, ts=ts, did="deleted", at=step.now))
+
+
+def made_during_turn(thread: Thread, activity: ThreadActivity) -> list[Line]:
+    """The requesters' lines that the agent has not read, or not as they now are."""
+    return [
+        line
+        for line in activity.lines
+        if line.author in thread.requesters and line.ts not in activity.deleted
+        if order(line.ts) > order(thread.asked_ts) or is_unread_edit(line, thread)
+    ]
+
+
+def is_unread_edit(line: Line, thread: Thread) -> bool:
+    return bool(line.edited and line.at and thread.read_at and line.at > thread.read_at)
+
+
+def count(requests: Iterable[Request]) -> int:
+    """What a yes to these requests must name. Each count only grows, so their sum will do."""
+    return sum(request.remark_count for request in requests)
+
+
+def of_all(requests: Iterable[Request]) -> list[Remark]:
+    """The remarks on some requests, each once, oldest first."""
+    found = {(remark.ts, remark.at): remark for one in requests for remark in one.remarks}
+    return sorted(found.values(), key=lambda remark: remark.at)
+
+
+def _with(step: Step, remark: Remark) -> Step:
+    request = step.request
+    others = [other for other in request.remarks if other.ts != remark.ts]
+    step = step.set(remarks=[*others, remark][-KEPT:], remark_count=request.remark_count + 1)
+    return step.audit("remarked", remark.user, did=remark.did)

@@ -1,0 +1,48 @@
+"""What was written in a request's thread after its instruction, as approvers are shown it."""
+
+from collections.abc import Sequence
+
+from bot.pages import Unread
+from bot.rules.characters import visible, visible_lines
+from handlers.views.blocks import Block, Renderer, bold, fit, size
+from handlers.views.mentions import quoted_words
+from store.records.requests import Remark
+
+MOST_ON_A_CARD = 3
+_DID = {
+    "wrote": " has since written:",
+    "edited": " has since edited a message to:",
+    "deleted": " has since deleted a message.",
+}
+_DIALOG_ROOM = 90_000
+
+
+def latest(remarks: Sequence[Remark], renderer: Renderer, room: int) -> tuple[list[Block], bool]:
+    """Quote the last remarks within `room`, and say whether any is cut or left out."""
+    shown = remarks[-MOST_ON_A_CARD:]
+    share = room // max(len(shown), 1)
+    cut = len(shown) < len(remarks) or any(size(visible_lines(r.words)) > share for r in shown)
+    return [part for remark in shown for part in _remark(remark, renderer, share)], cut
+
+
+def everything(remarks: Sequence[Remark], unread: Unread, renderer: Renderer) -> list[Block]:
+    """Quote all remarks, and the other messages, for a dialog."""
+    share = _DIALOG_ROOM // max(len(remarks) + len(unread.lines), 1)
+    parts = [part for remark in remarks for part in _remark(remark, renderer, share)]
+    if unread.lines or unread.hidden:
+        parts.append(renderer.line(bold("People have written in the thread since this was asked.")))
+    if unread.overflows:
+        parts.append(renderer.line("These are only the latest messages. The thread has more."))
+    for line in unread.lines:
+        parts.append(renderer.line(fit(visible(line.sender), 80) or (line.author,), ":"))
+        parts.append(quoted_words(visible_lines(line.text) or "…", renderer, share))
+    if hidden := unread.hidden:
+        are = "1 message is" if hidden == 1 else f"{hidden} messages are"
+        parts.append(renderer.line(f"{are} not shown here, since the thread is private."))
+    return parts
+
+
+def _remark(remark: Remark, renderer: Renderer, room: int) -> list[Block]:
+    lead = renderer.line("💬 ", (remark.user,), bold(_DID[remark.did]))
+    words = visible_lines(remark.words)
+    return [lead, quoted_words(words, renderer, room)] if words else [lead]
