@@ -20,6 +20,7 @@ test: $(VENV)/.has-requirements-dev
 	@scripts/need valkey || echo "Going on without Valkey."
 	@scripts/need actionlint || echo "Going on without actionlint."
 	@scripts/need mcp-inspector || echo "Going on without the MCP Inspector."
+	@scripts/need coding-agents || echo "Going on without Claude Code, Codex and Gemini CLI."
 	$(BIN)/pytest -n $(WORKERS) --dist worksteal $(ARGS)
 
 quick: $(VENV)/.has-requirements-dev

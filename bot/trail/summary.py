@@ -16,6 +16,7 @@ _STATUS_AFTER = {
     **{f"request.{what}": what for what in ("running", "done", "failed", "not_run", "unknown")},
     "request.released": "approved",
     "request.lapsed": "expired",
+    "request.ran_anyway": "ran_anyway",
 }
 
 

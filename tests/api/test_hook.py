@@ -10,6 +10,7 @@ import sys
 import pytest
 
 from tests.api.kit import GATES, ended
+from tests.support.trail import history
 from tests.support.world import ROOT
 
 pytestmark = pytest.mark.slow
@@ -122,6 +123,7 @@ async def test_a_call_that_ran_without_a_yes_is_shown_and_the_admins_are_told(ap
     assert all("🚨 Ran anyway" in copy.shown for copy in world.copies(card))
     assert ("git push" in told.shown, told.buttons) == (True, [])
     assert len(await world.events("request.ran_anyway")) == 1
+    assert "ran anyway" in (await history(world, "ada")).shown
     await world.advance(days=31)
     assert await api.keys() == set()
 
