@@ -1,0 +1,260 @@
+"""Redis goes back in time: a real snapshot is restored, under a running bot or a stopped one."""
+
+import asyncio
+import shutil
+from datetime import timedelta
+
+import pytest
+
+from tests.api import kit
+from tests.support.redis_server import RedisServer
+from tests.support.world import POLICY, call, id_of
+
+QUIET = POLICY + "rules: [{tool: pay, action: allow, quiet: true}]"
+PAY = call("pay", to="acme", amount=5)
+both_ways = pytest.mark.parametrize("bot", ["running", "stopped"])
+
+
+class Server:
+    """A Redis that starts from its last snapshot."""
+
+    def __init__(self, redis, world):
+        self.redis, self.world = redis, world
+
+    def back_up(self):
+        self.redis.ask("SAVE")
+        shutil.copy(self.redis.folder / "dump.rdb", self.redis.folder / "backup.rdb")
+
+    async def restore(self, bot):
+        def swap():
+            self.redis.kill()
+            shutil.copy(self.redis.folder / "backup.rdb", self.redis.folder / "dump.rdb")
+            self.redis.start()
+
+        await self._around(bot, swap)
+        if bot == "running":
+            await self.world.eventually(lambda: self.world.events("store.lost_writes"))
+        await self.world.settle()
+
+    async def restart(self, bot):
+        await self._around(bot, lambda: (self.redis.ask("SHUTDOWN", "SAVE"), self.redis.start()))
+
+    async def _around(self, bot, work):
+        if bot == "stopped":
+            await self.world.kill()
+        await asyncio.to_thread(work)
+        if bot == "stopped":
+            await self.world.restart()
+
+    async def let_time_pass(self):
+        """Until what the bot posts is clearly later than the backup."""
+        later = await self.world.store.last_beat() + timedelta(milliseconds=200)
+
+        async def passed():
+            return await self.world.store.last_beat() > later
+
+        await self.world.eventually(passed)
+
+
+class Stoppable(RedisServer):
+    def ask(self, *command):
+        if command[0] != "SHUTDOWN":
+            return super().ask(*command)
+        with self.client() as client:
+            client.shutdown(save=True)
+        return self.process.wait()
+
+
+@pytest.fixture
+async def server(request, keep, world_at, tmp_path):
+    redis = keep(Stoppable(tmp_path / "redis", *getattr(request, "param", ())))
+    return Server(redis, await world_at(redis.url))
+
+
+@pytest.fixture
+def world(server):
+    return server.world
+
+
+@both_ways
+@pytest.mark.parametrize("server", [(), ("--rename-command", "INFO", "")], indirect=True, ids=len)
+async def test_a_request_that_ran_does_not_run_again(world, server, bot):
+    await world.start()
+    card, untouched = await world.ask(), await world.ask(name="other")
+    server.back_up()
+    drawn = card.snapshot()
+    await world.press("ben", card, "Approve")
+    await server.restore(bot)
+    await world.press("cy", drawn, "Approve")
+    assert len(world.effects) == 1
+    await world.advance(seconds=1)
+    await world.until(lambda: any("Mark done" in dm.buttons for dm in world.dm_cards("ada")))
+    assert "Outcome unknown" in card.shown
+    assert sum("Redis has lost writes" in dm.shown for dm in world.slack.dms("ada")) == 1
+    await world.press("ben", untouched, "Approve")
+    assert "✅ Done" in untouched.shown
+    assert len(world.effects) == 2
+
+
+@pytest.mark.slow
+async def test_with_every_process_killed(world, server):
+    await world.start(agent="tests/support/agent.py:build")
+    card = await world.ask("migrate", name="users")
+    server.back_up()
+    drawn = card.snapshot()
+    await world.slack.press("ben", card, "Approve")
+    await world.until(lambda: "Running" in card.shown)
+    await server.restore("stopped")
+    await world.press("ben", drawn, "Approve")
+    assert "Outcome unknown" in card.shown
+    assert len(world.effects) == 1
+
+
+@both_ways
+async def test_a_no_stays_a_no(world, server, bot):
+    await world.start()
+    denied, cancelled = await world.ask(), await world.ask(name="other")
+    server.back_up()
+    drawn = [denied.snapshot(), cancelled.snapshot()]
+    await world.press("ben", denied, "Deny")
+    await world.command("ana", f"cancel {id_of(cancelled)}")
+    await server.restore(bot)
+    for card in drawn:
+        await world.press("cy", card, "Approve")
+    assert world.effects == []
+    assert "Denied" in denied.shown
+    assert "Cancelled" in cancelled.shown
+
+
+async def test_no_yes_counts_until_slack_has_shown_the_card(world, server):
+    await world.start()
+    card = await world.ask()
+    server.back_up()
+    drawn = card.snapshot()
+    await world.press("ben", card, "Approve")
+    world.slack.fail("conversations.replies", status=500, times=None)
+    await server._around("stopped", lambda: (server.redis.kill(), server.redis.start()))
+    assert (await world.slack.press("cy", drawn, "Approve")).acked
+    code, _, error = await world.cli("override", id_of(card), "approve", "--reason", "hurry")
+    assert (code, "must first read the request's card" in error) == (1, True)
+    await world.store.advance(timedelta(days=2))  # Nor may its expiry draw over the card.
+    world.slack.heal()
+    await world.settle()
+    assert "Outcome unknown" in card.shown
+    assert len(world.effects) == 1
+
+
+async def test_a_replica_remembers_a_run_that_its_card_does_not_show(world, server):
+    await world.start()
+    card = await world.ask()
+    server.back_up()
+    for method in ("chat.update", "response_url"):
+        world.slack.fail(method, "cant_update_message", times=None)
+    await world.press("ben", card, "Approve")
+    assert "Approve" in card.buttons
+    world.slack.heal()
+    await server.restore("running")
+    assert "Outcome unknown" in card.shown
+
+
+@both_ways
+async def test_what_was_approved_in_the_backup_does_not_run_again(world, server, bot):
+    await world.start(QUIET)
+    await world.command("ada", "pause")
+    card = await world.ask()
+    await world.press("ben", card, "Approve")
+    await world.say("ana", PAY)
+    server.back_up()
+    await world.command("ada", "resume")
+    assert len(world.effects) == 2
+    await server.restore(bot)
+    await world.command("ada", "resume")
+    assert len(world.effects) == 2
+    assert "Outcome unknown" in card.shown
+    assert len(await world.events("request.unknown")) == 2
+
+
+@both_ways
+async def test_an_approval_cannot_be_claimed_again(world, server, bot):
+    async with kit.session() as http:
+        api = kit.Api(world, http)
+        await api.start()
+        asked = await api.ask("release")
+        await world.press("ben", await api.card(asked), "Approve")
+        server.back_up()
+        assert (await api.report(asked, "running", claimant="first")).code == 200
+        await world.settle()
+        await server.restore(bot)
+        assert (await api.report(asked, "running", claimant="second")).code == 409
+        assert (await api.read(asked))["status"] == "unknown"
+
+
+@both_ways
+async def test_a_revoked_grant_stays_revoked(world, server, bot):
+    await world.start(POLICY + "  grant: 1h")
+    card = await world.ask()
+    await world.press("ben", card, "Approve for 1h in this thread")
+    server.back_up()
+    await server.let_time_pass()
+    await world.command("ben", f"revoke {id_of(card)}")
+    await server.restore(bot)
+    await world.say("ana", call("delete_branch", name="more"), thread=card.thread_ts)
+    assert len(world.effects) == 1
+    assert "Approve" in world.cards(card)[-1].buttons
+
+
+@both_ways
+async def test_a_message_in_the_backup_is_not_carried_out_again(world, server, bot):
+    replica = await world.start(QUIET, lease=timedelta(seconds=1))
+    runner, backed_up = replica.server.context.services.runner, asyncio.Event()
+    begin = runner.begin
+
+    async def begin_after_a_backup(*arguments):
+        runner.begin = begin
+        server.back_up()
+        await server.let_time_pass()
+        backed_up.set()
+        return await begin(*arguments)
+
+    runner.begin = begin_after_a_backup
+    said = await world.say("ana", PAY)
+    assert (backed_up.is_set(), len(world.effects)) == (True, 1)
+    await server.restore(bot)
+    assert len(world.effects) == 1
+    assert "may have done this already" in world.shown(said)
+    await world.say("ana", PAY, thread=said)
+    assert len(world.effects) == 2
+
+
+async def test_a_restart_that_lost_nothing_changes_nothing_and_asks_slack_nothing(world, server):
+    await world.start(QUIET)
+    await world.command("ada", "pause")
+    approved, waiting = await world.ask(), await world.ask(name="other")
+    await world.press("ben", approved, "Approve")
+    await world.say("ana", PAY)
+    await server.restart("running")
+    calls = len(world.slack.calls)
+    await world.command("ada", "resume")
+    await world.press("ben", waiting, "Approve")
+    assert len(world.effects) == 3
+    assert not [one for one in world.slack.calls[calls:] if one.method == "conversations.replies"]
+    assert await world.events("store.lost_writes") == []
+
+
+async def test_after_a_restart_of_everything_what_the_cards_confirm_goes_on(world, server):
+    await world.start(POLICY + "  grant: 1h\nrules: [{tool: pay, action: allow, quiet: true}]")
+    granted = await world.ask(name="first")
+    await world.press("ben", granted, "Approve for 1h in this thread")
+    await world.command("ada", "pause")
+    approved = await world.ask()
+    await world.press("ben", approved, "Approve")
+    [beside_a_quiet_one] = world.cards(
+        await world.say("ana", f"{PAY} {call('delete_branch', name='b')}")
+    )
+    await server.restart("stopped")
+    await world.command("ada", "resume")
+    await world.press("ben", beside_a_quiet_one, "Approve")
+    await world.say("ana", call("delete_branch", name="more"), thread=granted.thread_ts)
+    ran = sorted(arguments.get("name", name) for name, arguments in world.effects)
+    assert ran == ["b", "first", "more", "old", "pay"]
+    assert await world.events("request.unknown") == await world.events("store.lost_writes") == []
