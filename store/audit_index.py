@@ -21,6 +21,7 @@ from datetime import datetime
 
 from store import audit
 from store.database import Store
+from store.errors import NodgateError
 from store.records.base import Frozen
 from store.redis.connection import Argument
 
@@ -30,6 +31,14 @@ _STATE, _REQUESTS, _OPENED = "audit:index", "audit:requests", "audit:opened"
 _NEWEST, _SEGMENTS, _GROUPS = "audit:newest", "audit:segments", "audit:groups"
 _EVERY = "*"
 """The term that every listed request has."""
+
+
+class DamagedIndexError(NodgateError):
+    def __init__(self) -> None:
+        super().__init__(
+            "The index of the audit trail is damaged, so this may be incomplete or wrong. "
+            "Rebuild it, as docs/audit.md says."
+        )
 
 
 class IndexedRequest(Frozen):
@@ -46,6 +55,8 @@ class _State(Frozen):
     last: str = audit.BEGINNING
     listed: int = 0
     nonce: str = ""
+    unreadable: str = ""
+    """The latest event that had to be left out."""
 
 
 class IndexUpdate:
@@ -54,7 +65,7 @@ class IndexUpdate:
     def __init__(self, store: Store, stored: str) -> None:
         self._store, self._stored = store, stored
         state = _parse_state(stored)
-        self.last, self._listed = state.last, state.listed
+        self.last, self._listed, self.unreadable = state.last, state.listed, state.unreadable
         self._writes: list[Sequence[Argument]] = []
         self._places: dict[int, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
         self._groups: dict[frozenset[str], str] = {}
@@ -106,6 +117,7 @@ class IndexUpdate:
                 self._writes += [("SADD", f"audit:{term}", member) for member in members]
             self._writes.append(("ZADD", _GROUPS, audit.order(last)[0], term))
         state = _State(last=last, listed=self._listed, nonce=secrets.token_hex(8))
+        state = state.evolve(unreadable=self.unreadable)
         return await audit.write_if(
             self._store, _STATE, old=self._stored, new=state.model_dump_json(), writes=self._writes
         )
@@ -147,9 +159,18 @@ async def last_indexed(store: Store) -> str:
     return _parse_state(await store.call("GET", _STATE)).last
 
 
+async def lacks_events(store: Store) -> bool:
+    """Whether the trail still holds an event that could not be indexed."""
+    id = _parse_state(await store.call("GET", _STATE)).unreadable
+    return bool(id) and await audit.find(store, audit.TRAIL, id) is not None
+
+
 async def load(store: Store, openings: Collection[str]) -> dict[str, IndexedRequest]:
     found = await _fields(store, _REQUESTS, openings)
-    return {opened: IndexedRequest.model_validate_json(text) for opened, text in found.items()}
+    try:
+        return {opened: IndexedRequest.model_validate_json(text) for opened, text in found.items()}
+    except ValueError as error:
+        raise DamagedIndexError from error
 
 
 async def newest_openings(store: Store, requests: Collection[str]) -> dict[str, str]:

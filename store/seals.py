@@ -71,12 +71,18 @@ async def is_stored(store: Store, signed: SignedSeal) -> bool:
     return fields is not None and SignedSeal.of((signed.id, fields)) == signed
 
 
-async def walk(store: Store, *, last: str = "+") -> AsyncIterator[SignedSeal]:
-    after = audit.BEGINNING
+async def walk(
+    store: Store, *, after: str = audit.BEGINNING, last: str = "+"
+) -> AsyncIterator[SignedSeal]:
     while rows := await audit.read(store, SEALS, after=after, last=last, count=50):
         for row in rows:
             yield SignedSeal.of(row)
         after = rows[-1][0]
+
+
+async def has_begun(store: Store) -> bool:
+    """Whether there must be a seal. A bot makes one before it declares format 2 or later."""
+    return int(await store.call("GET", "format") or 1) > 1 or bool(await current_turn(store))
 
 
 async def current_turn(store: Store) -> str:

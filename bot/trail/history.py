@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 from bot.trail.indexing import reader_term
 from bot.trail.pages import Cursor, HistoryPage
 from bot.trail.query import Query
-from bot.trail.summaries import events_of
+from bot.trail.summaries import are_still_kept, events_of, with_holes
 from bot.trail.summary import summarise
 from store import audit, audit_index
 from store.database import Store
@@ -33,7 +33,9 @@ async def search(store: Store, query: Query, cursor: Cursor, *, reader: str | No
             break
         found[number] = opened
     entries = await audit_index.load(store, [found[n] for n in sorted(found, reverse=True)])
-    rows = [summarise(own, one.names) for one, own in await events_of(store, entries.values(), {})]
+    loaded = await events_of(store, entries.values(), {})
+    rows = [summarise(own, one.names) for one, own in loaded]
+    holes = [*(set(found.values()) - entries.keys()), *with_holes(entries.values(), loaded)]
     moved = cursor.beyond is not None
     has_newer, has_older = (moved, more) if cursor.older else (more, moved)
     return HistoryPage(
@@ -42,6 +44,7 @@ async def search(store: Store, query: Query, cursor: Cursor, *, reader: str | No
         newer=Cursor(max(found), older=False) if found and has_newer else None,
         older=Cursor(min(found)) if found and has_older else None,
         is_behind=await _is_behind(store),
+        is_damaged=await are_still_kept(store, holes) or await audit_index.lacks_events(store),
     )
 
 

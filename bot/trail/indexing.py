@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from datetime import datetime, timedelta
 from functools import partial
 
+import structlog
+
 from bot.directory import Directory, RosterLoader
 from bot.rules.roster import LookupFailedError, Roster, is_user_id
 from bot.trail import words
@@ -16,6 +18,7 @@ from store.database import Store
 from store.records.events import AuditEvent
 from store.records.requests import Request
 
+log = structlog.get_logger()
 NAME_PATIENCE = timedelta(seconds=5)
 SLACK_PATIENCE = timedelta(minutes=5)
 """How long after an event the index waits for Slack to say a name, or who was in a group."""
@@ -36,6 +39,9 @@ async def index_page(store: Store, directory: Directory) -> bool:
     if not (rows := await audit.read(store, audit.TRAIL, after=update.last)):
         return False
     events = request_events(rows)
+    for id in (id for id, fields in rows if id not in events and not audit.parse(fields)):
+        log.error("audit.unreadable", id=id)
+        update.unreadable = id
     names = await _names(directory, events, store.clock())
     entries = await _extended_entries(store, events, names)
     decided = {event.request for event in events.values() if event.event in DECISIONS}

@@ -23,3 +23,5 @@ class HistoryPage:
     older: Cursor | None
     is_behind: bool
     """The index lags, so the latest decisions may be missing."""
+    is_damaged: bool = False
+    """Events that belong here are gone or unreadable."""

@@ -28,6 +28,8 @@ class Sealer:
         if not lost:
             self._remember(head)
         seal = await self._follower_of(head)
+        if not (head or lost) and await seals.has_begun(store):
+            lost = "1"  # Every seal was wiped.
         rows = await audit.read(store, audit.TRAIL, after=seal.after)
         if not (rows or lost or trimmed_before or seal.number == 1):
             return False

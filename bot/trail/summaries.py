@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator, Iterable, Mapping
 from datetime import datetime
 
 from bot.trail.summary import OPENED, Summary, summarise
-from store import audit, audit_index
+from store import audit, audit_index, seals
 from store.audit_index import IndexedRequest
 from store.database import Store
 from store.records.events import AuditEvent
@@ -50,9 +50,12 @@ def _is_of(event: AuditEvent | None, entry: IndexedRequest) -> bool:
 
 
 async def opened_between(
-    store: Store, since: datetime | None, until: datetime | None
+    store: Store, since: datetime | None, until: datetime | None, *, holes: list[str]
 ) -> AsyncIterator[Summary]:
-    """The requests opened in that time, oldest first, each with all that has become of it."""
+    """The requests opened in that time, oldest first, each with all that has become of it.
+
+    The opening events of those of which something is missing are added to `holes`.
+    """
     after, last = await audit.id_range(store, since, until)
     indexed = await audit_index.last_indexed(store)
     later = await _not_yet_indexed(store, max(after, indexed, key=audit.order))
@@ -71,8 +74,27 @@ async def opened_between(
             if opened not in stored or newest.get(request) == opened:
                 entry = _continued(entry, later.get(request, []))
             entries.append(entry)
-        for entry, own in await events_of(store, entries, events):
+        done = (id for id in requests if audit.order(id) <= audit.order(indexed))
+        holes += (id for id in done if id not in stored)
+        loaded = await events_of(store, entries, events)
+        holes += with_holes(entries, loaded)
+        for entry, own in loaded:
             yield summarise(own, entry.names)
+
+
+def with_holes(
+    entries: Iterable[IndexedRequest], loaded: list[tuple[IndexedRequest, list[AuditEvent]]]
+) -> list[str]:
+    """The opening events of those entries of which `events_of` could not load every event."""
+    whole = {entry.events[0] for entry, own in loaded if len(own) == len(entry.events)}
+    return [entry.events[0] for entry in entries if entry.events[0] not in whole]
+
+
+async def are_still_kept(store: Store, ids: list[str]) -> bool:
+    """Whether any of these events is too young for retention to have deleted it."""
+    head = await seals.newest(store) if ids else None
+    limit = audit.millis(head.seal.kept_from(store.clock())) if head and head.seal else 0
+    return any(audit.order(id)[0] >= limit for id in ids)
 
 
 async def _not_yet_indexed(store: Store, after: str) -> dict[str, list[tuple[str, bool]]]:

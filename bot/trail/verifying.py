@@ -4,6 +4,7 @@ from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
+from bot.rules.characters import visible
 from store import audit, seals
 from store.audit import BEGINNING, TRAIL, Row, millis, order
 from store.database import Store
@@ -46,7 +47,29 @@ async def verify(
     if head:
         await verifier.check_chain(head, keys)
     await verifier.check_tail()
+    await _require_seals(store, head)
     return verifier.verdict
+
+
+async def require_whole(store: Store, since: datetime | None, until: datetime | None) -> None:
+    """Raise BrokenTrailError if events of that time are missing, changed or unreadable.
+
+    This is for whatever reads the trail. It has no key, so it finds damage, but no careful forgery.
+    """
+    head = await seals.newest(store)
+    start, last = await audit.id_range(store, since, until)
+    try:
+        await _require_seals(store, head)
+        await _Verifier(store, head, start).check_stretch(last)
+    except BrokenTrailError as error:
+        raise BrokenTrailError(
+            f"The audit trail is damaged, so this may be incomplete or wrong. {error}"
+        ) from error
+
+
+async def _require_seals(store: Store, head: SignedSeal | None) -> None:
+    if not head and await seals.has_begun(store) and not await seals.newest(store):
+        raise BrokenTrailError("A bot has sealed this trail, but it has no seals: they were wiped.")
 
 
 async def _require_checkpoint(store: Store, checkpoint: str) -> None:
@@ -77,8 +100,25 @@ class _Verifier:
                         "key, give --old-keys",
                     )
                 await self._check_link(signed.seal, previous, covered)
-                await self._check_events(signed.seal, covered)
+                async for row in self._checked_events(signed.seal, covered):
+                    self._count(row, signed.seal)
             previous, covered = signed, signed.seal.last if signed.seal else covered
+
+    async def check_stretch(self, last: str) -> None:
+        """Like `check_chain` and `check_tail`, but with no signatures, and only up to an ID."""
+        previous: SignedSeal | None = None
+        covered = BEGINNING
+        async for signed in seals.walk(self._store, after=self._start):
+            if not signed.seal:
+                raise await self._broken(covered, "its seal was changed")
+            await self._check_link(signed.seal, previous, covered)
+            async for _ in self._checked_events(signed.seal, covered):
+                pass
+            previous, covered = signed, signed.seal.last
+            if last != "+" and order(covered) >= order(last):
+                return
+        async for row in self._rows(covered, last):
+            _require_readable(row)
 
     def _is_before_start(self, signed: SignedSeal) -> bool:
         """Such a seal can go unchecked: were this not true of it, the next link would break."""
@@ -89,6 +129,7 @@ class _Verifier:
         """Count the events that no seal covers yet, and refuse those that one should."""
         overdue = millis(datetime.now(UTC) - GRACE)
         async for row in self._rows(self._head.last if self._head else BEGINNING, "+"):
+            _require_readable(row)
             if not self._head and _is_from_before_seals(row):
                 self.verdict.before_sealing += 1
             elif not self._head:
@@ -121,7 +162,7 @@ class _Verifier:
                 "the clock in Redis had been put forward."
             )
 
-    async def _check_events(self, seal: Seal, covered: str) -> None:
+    async def _checked_events(self, seal: Seal, covered: str) -> AsyncIterator[Row]:
         waiting = list(reversed(seal.events))
         async for row in self._rows(covered, seal.last):
             while waiting and order(waiting[-1]) < order(row[0]):
@@ -130,7 +171,8 @@ class _Verifier:
                 raise BrokenTrailError(f"{_name(row)} was put in.")
             if seal.events[waiting.pop()] != seals.digest(row):
                 raise BrokenTrailError(f"{_name(row)} was changed.")
-            self._count(row, seal)
+            _require_readable(row)
+            yield row
         for id in reversed(waiting):
             self._missing(id)
 
@@ -158,9 +200,7 @@ class _Verifier:
             return True
         if not self._head:
             return False
-        limit = self._store.clock() - self._head.retention
-        limit = max(limit, self._head.trimmed_before or limit)
-        self.verdict.expired_before = limit
+        self.verdict.expired_before = limit = self._head.kept_from(self._store.clock())
         return order(id)[0] < millis(limit)
 
     async def _rows(self, after: str, last: str) -> AsyncIterator[Row]:
@@ -175,6 +215,11 @@ class _Verifier:
         return BrokenTrailError(f"{subject} cannot be proven: {why}.")
 
 
+def _require_readable(row: Row) -> None:
+    if not audit.parse(row[1]):
+        raise BrokenTrailError(f"Event {_dated(row[0])} cannot be read.")
+
+
 def _is_from_before_seals(row: Row) -> bool:
     """Whether a release that did not seal wrote it. Later ones make a seal before they serve."""
     return row[1].get("format", "1") == "1"
@@ -183,7 +228,7 @@ def _is_from_before_seals(row: Row) -> bool:
 def _name(row: Row) -> str:
     event = audit.parse(row[1])
     what = " of ".join(filter(None, (event.event, event.request))) if event else "unreadable"
-    return f"Event {_dated(row[0])}, {what},"
+    return f"Event {_dated(row[0])}, {visible(what)},"
 
 
 def _dated(id: str) -> str:

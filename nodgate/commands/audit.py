@@ -9,6 +9,7 @@ from typing import Any
 
 from bot.rules.durations import parse_duration
 from bot.rules.roster import is_user_id
+from bot.trail.verifying import require_whole
 from nodgate.commands.spreadsheet import print_csv
 from nodgate.commands.terminal import print_list
 from store import audit
@@ -37,6 +38,7 @@ async def export(store: Store, *, wanted: Filter, format: str) -> None:
             print(json.dumps(row))
     else:
         await print_csv(COLUMNS, rows)
+    await require_whole(store, since, until)
 
 
 async def _rows(

@@ -7,11 +7,13 @@ from typing import Any
 
 from bot.policy.conditions import Condition, ConditionError
 from bot.rules.redaction import MASK
-from bot.trail.summaries import opened_between
+from bot.trail.summaries import are_still_kept, opened_between
 from bot.trail.summary import Summary
+from bot.trail.verifying import require_whole
 from nodgate.commands.audit import time_range
 from nodgate.commands.spreadsheet import print_csv
 from nodgate.commands.terminal import say
+from store.audit_index import DamagedIndexError
 from store.database import Store
 from store.errors import NodgateError
 
@@ -28,7 +30,9 @@ async def export(
     store: Store, *, since: str | None, until: str | None, where: str | None, format: str
 ) -> None:
     wanted = _Where(where) if where is not None else None
-    summaries = opened_between(store, *time_range(since, until, store.clock()))
+    start, end = time_range(since, until, store.clock())
+    holes: list[str] = []
+    summaries = opened_between(store, start, end, holes=holes)
     rows = (_row(one) async for one in summaries if not wanted or wanted.matches(one))
     if format == "csv":
         await print_csv(COLUMNS, _with_people_as_text(rows))
@@ -37,6 +41,10 @@ async def export(
             print(json.dumps(row))
     if wanted:
         wanted.warn()
+    # What became of a request may lie after that time.
+    await require_whole(store, start, None if holes else end)
+    if await are_still_kept(store, holes):
+        raise DamagedIndexError
 
 
 class _Where:

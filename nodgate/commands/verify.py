@@ -45,9 +45,10 @@ def _read_keys(path: Path) -> list[str]:
 
 def _findings(verdict: Verdict, checkpoint: str) -> Iterator[str]:
     if not (head := verdict.head) or not head.seal:
-        yield f"Events from before sealing: {verdict.before_sealing:,}."
-        yield "There are no seals, so nothing is proven. Sealing begins when the bot starts."
-        return
+        raise BrokenTrailError(
+            f"There are no seals, so nothing is proven of {verdict.before_sealing:,} events. "
+            "Either no bot has started on this Redis and namespace, or they were wiped."
+        )
     yield f"Events that are as they were sealed: {verdict.intact:,}."
     yield f"Sealing began at {head.seal.began_at:%Y-%m-%d %H:%M:%S} UTC."
     if verdict.before_sealing:

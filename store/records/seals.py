@@ -28,6 +28,11 @@ class Seal(Frozen):
     lost: str = ""
     """The checkpoint of a seal that a replica had seen, and that was then gone from Redis."""
 
+    def kept_from(self, now: datetime) -> datetime:
+        """Retention may have deleted the events before this."""
+        limit = now - self.retention
+        return max(limit, self.trimmed_before or limit)
+
     @property
     def last(self) -> str:
         return next(reversed(self.events), self.after)

@@ -129,6 +129,10 @@ async def test_deleting_the_seals_does_not_move_the_start_of_sealing(trail):
     trail.change(0)
     assert "the seals were deleted" in await trail.fault()
     await trail.restarted().seal()
+    assert "found the seal 1 gone" in await trail.fault()
+    trail.rewrite([], seals.SEALS)
+    trail.redis.delete(f"{trail.store.prefix}audit:sealing")
+    await trail.restarted().seal()
     assert "sealing began anew" in await trail.fault()
 
 
