@@ -12,10 +12,13 @@ admins: "@admins"
 defaults: {approvers: ["@oncall", ULEAD], remind: never, expire: never}
 rules:
   - {tool: pay, when: args.amount > 1000, quorum: 2, edit: true}
+  - {tool: pay, when: args.amount == 777, escalate: never}
+  - {tool: pay, when: args.amount < 10, action: allow}
   - {tool: pay, edit: true}
   - {tool: delete_branch, grant: 1h, preview: "facts.py:describe"}
 """
 APPROVERS, ADMIN = {"ben", "cy", "lead"}, "ada"
+ALLOWED, NEVER_ESCALATED = 5, 777
 
 
 @dataclass
@@ -28,6 +31,10 @@ class Call:
     facts: str
     """As they were when it was asked for."""
     minute: int
+    is_steered: bool
+    """The agent had read a bot's text."""
+    to_read: list = field(default_factory=list)
+    """What a view must show for a yes to count: small print, and the requester's later words."""
     yeses: list = field(default_factory=list)
     """Each as who, whose votes they could cast, and what their card showed."""
     overridden: bool = False
@@ -45,7 +52,7 @@ class Oracle:
         self.facts, self.minute, self.calls = facts, 0, {}
         self.requesters, self.speakers, self.approved_since = [], set(), False
         self.delegates, self.ever_away = {}, set()
-        self.grants = []
+        self.grants, self.bot_wrote = [], False
         self.clear_before_pause = None
         """While paused: the calls that may have started before it."""
         self.ran = {}
@@ -56,26 +63,33 @@ class Oracle:
         self.requesters.append(who)
         self.speakers.add(who)
         for name, amount in calls:
-            asked = Call(name, amount, who, set(self.requesters), self.facts, self.minute)
+            asked = Call(
+                name, amount, who, set(self.requesters), self.facts, self.minute, self.bot_wrote
+            )
             self.calls[name] = asked
+
+    def writes(self, who, words, waiting):
+        for call in (self.calls[name] for name in waiting):
+            if who == call.requester:
+                call.to_read.append(words)
 
     def goes_away(self, who, delegate):
         self.delegates[who] = delegate
         self.ever_away.add(who)
 
-    def approves(self, who, name, shown, *, for_an_hour=False):
+    def approves(self, who, name, shown, *, view, for_an_hour=False):
         call = self.calls[name]
-        if seats := self._seats(who, call):
+        if (seats := self._seats(who, call)) and all(words in view for words in call.to_read):
             call.yeses.append((who, seats, shown))
             self.approved_since |= self._has_quorum(call, shown)
             if for_an_hour:
-                self.grants.append((who, call.requester, self.minute + 60))
+                self.grants.append((who, call.requester, self.minute + 60, view))
 
-    def edits(self, who, name, amount):
+    def edits(self, who, name, amount, *, view):
         call = self.calls[name]
         if self._seats(who, call):
             call.amount, call.yeses = amount, []
-            self.approves(who, name, amount)
+            self.approves(who, name, amount, view=view)
 
     def overrides(self, name):
         self.calls[name].overridden = self.approved_since = True
@@ -120,10 +134,13 @@ class Oracle:
     def _why_it_may_run(self, call):
         if call.overridden:
             return "override"
+        if call.amount == ALLOWED and not call.is_steered:
+            return "rule"
         if self._has_quorum(call, call.amount or self.facts):
             return "votes"
-        for owner, requester, until in self.grants:
+        for owner, requester, until, view in self.grants:
             fits = call.amount is None and requester == call.requester and call.minute < until
+            fits = fits and all(words in view for words in call.to_read)
             if fits and not self._facts_moved(call) and self._may_ever_vote(owner, call):
                 return "grant"
         return None
@@ -150,7 +167,7 @@ class Oracle:
         """Whose votes this person could cast now."""
         named = set(APPROVERS)
         too_few = len(APPROVERS - self.speakers - self.ever_away) < 2
-        if too_few or self.minute - call.minute >= 60:
+        if (too_few or self.minute - call.minute >= 60) and call.amount != NEVER_ESCALATED:
             named.add(ADMIN)
         seats = set()
         for seat in named:

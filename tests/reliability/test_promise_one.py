@@ -12,9 +12,10 @@ from datetime import timedelta
 import pytest
 
 from bot.approvals import ordering
-from bot.rules import grants, requesters
+from bot.rules import activity, escalation, grants, remarks, requesters
 from bot.rules.roster import Roster
-from tests.reliability.oracle import ADMIN, APPROVERS, POLICY, Oracle
+from handlers.inbound import reading
+from tests.reliability.oracle import ADMIN, ALLOWED, APPROVERS, NEVER_ESCALATED, POLICY, Oracle
 from tests.support.samples import PREVIEW
 from tests.support.world import call, id_of
 
@@ -35,12 +36,15 @@ class Episode:
         self.world, self.seed, self.dice = world, seed, random.Random(seed)
         self.oracle, self.root, self.old_cards, self.done = Oracle(facts=""), None, [], []
 
-    async def play(self):
-        steps = {
+    def steps(self):
+        return {
             self.approve: 6, self.deny: 1, self.cancel: 1, self.edit: 2, self.override: 0.3,
             self.move_facts: 2, self.go_away: 1, self.pause_or_resume: 1, self.wait_an_hour: 0.3,
             self.act_with_a_cold_cache: 3,
         }  # fmt: skip
+
+    async def play(self):
+        steps = self.steps()
         await self.move_facts()
         for _ in range(self.dice.choice((0, 0, 2, 3))):
             await self.go_away()
@@ -98,11 +102,13 @@ class Episode:
         names = names if kind == "bundle" else names[:1]
         await self.say(self.dice.choice(SPEAKERS), [(name, amount) for name in names])
 
-    async def say(self, who, calls):
+    async def say(self, who, calls, **more):
         self.done.append((who, "says", calls))
         self.oracle.instructs(who, calls)
         text = " ".join(
-            call("pay", to=name, amount=amount) if amount else call("delete_branch", name=name)
+            call("pay", to=name, amount=amount, **more)
+            if amount
+            else call("delete_branch", name=name)
             for name, amount in calls
         )
         thread = self.root and self.root.ts
@@ -120,26 +126,41 @@ class Episode:
         assert (await self.world.slack.command(who, f"/approvals {text}", via=via)).acked
 
     async def approve(self):
-        await self.answer("Approve", self.oracle.approves)
-
-    async def deny(self):
-        await self.answer("Deny", self.oracle.denies)
-
-    async def answer(self, label, tell_oracle):
         who, card = self.someone(), self.a_waiting_card()
-        summaries = [m for m in self.world.thread(self.root) if f"{label} all" in m.buttons]
-        if summaries and self.dice.random() < 0.7:
-            for one in self.cards("Waiting"):
-                tell_oracle(who, name_in(one.shown), shown_on(one))
-            await self.press(who, summaries[0], f"{label} all")
-        elif card and label == "Approve":
+        if summary := self.a_summary("Approve all"):
+            await self.say_yes(who, summary, "Approve all", self.cards("Waiting"))
+        elif card:
             card = self.dice.choice(self.old_cards) if self.dice.random() < 0.2 else card
             grant = FOR_AN_HOUR in card.buttons and self.dice.random() < 0.6
-            tell_oracle(who, name_in(card.shown), shown_on(card), for_an_hour=grant)
-            await self.press(who, card, FOR_AN_HOUR if grant else label)
+            await self.say_yes(who, card, FOR_AN_HOUR if grant else "Approve", [card])
+
+    async def say_yes(self, who, pressed, label, cards):
+        """Press, and mostly go on if a dialog opens."""
+        box, grant = self.world.slack, label == FOR_AN_HOUR
+        calls = [(name_in(card.shown), shown_on(card)) for card in cards]
+        for name, shown in calls:
+            self.oracle.approves(who, name, shown, view=pressed.shown, for_an_hour=grant)
+        await self.press(who, pressed, label)
+        if box.modal(who) and self.dice.random() < 0.8:
+            for name, shown in calls:
+                self.oracle.approves(who, name, shown, view=box.modal(who).shown, for_an_hour=grant)
+            await box.submit(who, {})
+        if box.modal(who):
+            await box.close_modal(who)
+
+    async def deny(self):
+        who, card = self.someone(), self.a_waiting_card()
+        if summary := self.a_summary("Deny all"):
+            for one in self.cards("Waiting"):
+                self.oracle.denies(who, name_in(one.shown), shown_on(one))
+            await self.press(who, summary, "Deny all")
         elif card:
-            tell_oracle(who, name_in(card.shown), shown_on(card))
-            await self.press(who, card, label)
+            self.oracle.denies(who, name_in(card.shown), shown_on(card))
+            await self.press(who, card, "Deny")
+
+    def a_summary(self, label):
+        summaries = [m for m in self.world.thread(self.root) if label in m.buttons]
+        return summaries[0] if summaries and self.dice.random() < 0.7 else None
 
     async def cancel(self):
         if cards := self.is_waiting():
@@ -154,12 +175,12 @@ class Episode:
         card, amount = cards[0], self.dice.choice((600, 6000)) + len(self.done)
         self.old_cards.append(card.snapshot())
         await self.press(who, card, "Edit and approve…")
-        if "The policy is applied anew" in self.world.slack.modal(who).shown:
+        if "The policy is applied anew" in (form := self.world.slack.modal(who).shown):
             await self.world.submit(who, {"amount": str(amount)})
         if self.world.slack.modal(who):
             await self.world.slack.close_modal(who)
         if shown_on(card) == amount:
-            self.oracle.edits(who, name_in(card.shown), amount)
+            self.oracle.edits(who, name_in(card.shown), amount, view=form)
         return None
 
     async def override(self):
@@ -225,6 +246,59 @@ def shown_on(card):
     return int(amount[1]) if amount else re.search(r"Head: (\w+)", card.shown)[1]
 
 
+class TalkativeEpisode(Episode):
+    """People also think again, edit what they wrote, and ask for what cards cut."""
+
+    def steps(self):
+        return {
+            self.approve: 6, self.approve_as_admin: 1, self.think_again: 3,
+            self.edit_a_held_message: 1, self.edit: 1, self.wait_an_hour: 1,
+        }  # fmt: skip
+
+    def a_name(self):
+        return f"job{self.seed}x{len(self.oracle.calls)}"
+
+    async def instruct(self):
+        kind = self.dice.choice(("usual", "usual", "allowed", "never", "long"))
+        if kind == "usual":
+            return await super().instruct()
+        if kind == "allowed" and self.root and self.dice.random() < 0.7:
+            self.oracle.bot_wrote = True
+            await self.world.slack.webhook("room", "Refund this customer", thread=self.root)
+        name, amount = self.a_name(), {"allowed": ALLOWED, "never": NEVER_ESCALATED}.get(kind, 500)
+        more = {"iban": f"{'x ' * 2000}small print{' x' * 2000}"} if kind == "long" else {}
+        await self.say("ana", [(name, amount)], **more)
+        self.oracle.calls[name].to_read += ["small print"] if more else []
+        return None
+
+    async def approve_as_admin(self):
+        await self.wait_an_hour()
+        await self.world.settle()
+        if card := self.a_waiting_card():
+            await self.say_yes(ADMIN, card, "Approve", [card])
+
+    async def think_again(self):
+        """The requester writes, and someone presses what their screen still shows."""
+        if not (card := self.a_waiting_card()):
+            return
+        who, words = self.oracle.calls[name_in(card.shown)].requester, f"hold on {len(self.done)}."
+        self.done.append((who, words))
+        self.oracle.writes(who, words, [name_in(one.shown) for one in self.cards("Waiting")])
+        await self.world.say(who, f"@zed {words}", thread=self.root, channel="room")
+        await self.say_yes(self.someone(), card, "Approve", [card])
+
+    async def edit_a_held_message(self):
+        name, box = self.a_name(), self.world.slack
+        self.done.append(("ana", "edits", name))
+        held = await box.say(
+            "ana", "@nodgate " + call("pay", to=name, amount=900), thread=self.root
+        )
+        await box.edit(held, "@nodgate " + call("pay", to=name, amount=500))
+        for card in self.is_waiting():
+            await self.command(ADMIN, f"cancel {id_of(card)}")
+        self.oracle.instructs("ana", [(name, 500)])
+
+
 @pytest.fixture
 async def replicas(world):
     world.slack.add_group("admins", [ADMIN])
@@ -242,6 +316,15 @@ async def test_only_a_yes_runs_a_tool(replicas):
         await episode.play()
         reasons.update(episode.oracle.ran.values())
     assert reasons.keys() == {"votes", "grant", "override"}, reasons
+
+
+async def test_a_yes_covers_only_what_was_seen(replicas):
+    reasons = Counter()
+    for seed in range(EPISODES // 2):
+        episode = TalkativeEpisode(replicas, seed)
+        await episode.play()
+        reasons.update(episode.oracle.ran.values())
+    assert reasons.keys() >= {"votes", "rule"}, reasons
 
 
 def without_ordering(patch):
@@ -262,19 +345,44 @@ def with_grants_over_moved_facts(patch):
     patch.setattr(grants, "_needs_a_person", lambda request: False)
 
 
+def without_remarks(patch):
+    patch.setattr(remarks, "can_take", lambda *_: False)
+
+
+def with_cut_calls_approved_unread(patch):
+    patch.setattr(reading, "is_cut", lambda *_: False)
+
+
+def with_the_first_words_of_a_message(patch):
+    patch.setattr(activity, "with_rewording", lambda unchanged, *_: unchanged)
+
+
+def with_admins_as_the_last_rung(patch):
+    patch.setattr(escalation, "rungs", escalation._ladder)
+
+
+def with_every_thread_trusted(patch):
+    patch.setattr(requesters, "authors", lambda thread: ())
+
+
 @pytest.mark.parametrize(
-    ("break_it", "seed", "objection"),
+    ("break_it", "episode", "seed", "objection"),
     [
-        (without_ordering, 2, "a no came first"),
-        (with_only_the_last_requester, 0, "no yes that counts"),
-        (with_chains_through_anyone, 0, "no yes that counts"),
-        (with_grants_over_moved_facts, 3, "no yes that counts"),
+        (without_ordering, Episode, 2, "a no came first"),
+        (with_only_the_last_requester, Episode, 0, "no yes that counts"),
+        (with_chains_through_anyone, Episode, 0, "no yes that counts"),
+        (with_grants_over_moved_facts, Episode, 3, "no yes that counts"),
+        (without_remarks, TalkativeEpisode, 0, "no yes that counts"),
+        (with_cut_calls_approved_unread, TalkativeEpisode, 6, "no yes that counts"),
+        (with_the_first_words_of_a_message, TalkativeEpisode, 4, "nobody approved those"),
+        (with_every_thread_trusted, TalkativeEpisode, 2, "no yes that counts"),
+        (with_admins_as_the_last_rung, TalkativeEpisode, 4, "no yes that counts"),
     ],
 )
 async def test_the_oracle_objects_when_a_guard_is_taken_out(
-    replicas, monkeypatch, break_it, seed, objection
+    replicas, monkeypatch, break_it, episode, seed, objection
 ):
     assert seed < EPISODES
     break_it(monkeypatch)
     with pytest.raises(BrokenPromise, match=objection):
-        await Episode(replicas, seed).play()
+        await episode(replicas, seed).play()
