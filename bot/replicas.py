@@ -5,11 +5,18 @@ import secrets
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 
+from bot.rules.execution import OTHER_AGENT
+from bot.runner import identity_of
 from bot.services import Services
 from store import replicas
 from store.errors import NodgateError
 from store.records.replicas import Replica
 from store.records.requests import Request, Status
+
+OTHER_CODE = (
+    "It was asked for by an agent without a name, and the one now running has another file name or "
+    "other code for this tool. Ask again; an agent with a name keeps its approvals."
+)
 
 
 @asynccontextmanager
@@ -42,17 +49,33 @@ async def suits_another(services: Services, requests: list[Request]) -> bool:
     return any(_shortfall(other, requests) < own for other in await replicas.live(services.store))
 
 
+def why_foreign(services: Services, request: Request) -> str:
+    """Why this replica's agent may not run what was approved, or "" if it is the one that asked."""
+    return _why_foreign(_describe(services, ""), request)
+
+
+def _why_foreign(replica: Replica, request: Request) -> str:
+    if replica.agent is None or request.agent not in (None, replica.agent):
+        return OTHER_AGENT
+    asker, own = request.ask.identity, identity_of(request.ask.tool, replica.identities)
+    return OTHER_CODE if asker and own and asker != own else ""
+
+
 def _shortfall(replica: Replica, requests: list[Request]) -> tuple[int, int]:
     """How many of the requests are another agent's, and how many approved tools it lacks."""
     approved = [one.ask.tool for one in requests if one.status is Status.APPROVED]
     return (
-        sum(replica.agent is None or one.agent not in (None, replica.agent) for one in requests),
+        sum(bool(_why_foreign(replica, one)) for one in requests),
         sum(tool not in replica.tools for tool in approved),
     )
 
 
 def _describe(services: Services, id: str) -> Replica:
-    agent = services.runner.name if services.has_agent else None
+    runner = services.runner
     return Replica(
-        id=id, agent=agent, tools=tuple(services.runner.tools), policy=services.policy.version
+        id=id,
+        agent=runner.name if services.has_agent else None,
+        identities=dict(runner.identities),
+        tools=tuple(runner.tools),
+        policy=services.policy.version,
     )

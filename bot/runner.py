@@ -181,6 +181,14 @@ class ToolInfo:
     """Of the parameters that can be but one, or null: "string", "number" or "boolean"."""
 
 
+OTHER_TOOLS = ""
+"""Among identities, the key for whatever was not known at start-up."""
+
+
+def identity_of(tool: str, identities: Mapping[str, str]) -> str:
+    return identities.get(tool) or identities.get(OTHER_TOOLS, "")
+
+
 class Runner(Protocol):
     """Runs turns of many threads at once, and keeps nothing of a thread between them.
 
@@ -190,6 +198,9 @@ class Runner(Protocol):
 
     name: str
     """The agent's or workflow's name; empty if it was given none."""
+
+    identities: Mapping[str, str]
+    """If it has no name, what tells it from other such agents, by tool. See `Ask.identity`."""
 
     framework: str
     """The framework's version, which is stored beside each session."""
@@ -237,6 +248,7 @@ class NoAgentRunner:
     """It has no tools and runs no turn. The inbox keeps turns away from it."""
 
     name = framework = ""
+    identities: Mapping[str, str] = {}
     tools: Mapping[str, ToolInfo] = {}
     more_tools = False
 

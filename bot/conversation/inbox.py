@@ -92,9 +92,9 @@ async def _wake(
         return
     if await replicas.suits_another(services, requests):
         raise Postpone(services.limits.postponement)
-    if foreign := [one for one in approved if one.agent not in (None, services.runner.name)]:
-        for request in foreign:  # Ending them wakes the thread again.
-            step = execution.not_run(Step.of(request, found.now), execution.OTHER_AGENT)
+    if foreign := [(one, why) for one in approved if (why := replicas.why_foreign(services, one))]:
+        for request, why in foreign:  # Ending them wakes the thread again.
+            step = execution.not_run(Step.of(request, found.now), why)
             add_step(change, step, services.limits.retention)
         await services.store.commit(change)
         return

@@ -13,7 +13,7 @@ from bot.framework.adapt import introspection, mcp_servers, private_api
 from bot.framework.guard.install import install_guard
 from bot.framework.guard.tool_lock import lock_tools
 from bot.framework.runners.agent import AgentRunner
-from bot.framework.runners.factory import agents_of, build_target
+from bot.framework.runners.factory import agents_of, build_target, executors_of
 from bot.framework.runners.workflow import WorkflowRunner, check_factory
 from bot.runner import Runner
 
@@ -23,13 +23,15 @@ async def open_runner(
     target: object,
     *,
     signing_key: bytes,
+    defined_at: str = "",
     model_timeout: timedelta = timedelta(minutes=5),
     tool_timeout: timedelta | None = None,
     history_limit: int = 200_000,
 ) -> AsyncIterator[Runner]:
     """Serve an Agent, or a factory of an Agent or of a Workflow. Raises NodgateError.
 
-    Leaving the block waits for any tool that a cancelled turn left running.
+    `defined_at` is the FILE.py:NAME of the target. Leaving the block waits for any tool that a
+    cancelled turn left running.
     """
     private_api.bind_arguments_by_value()
     lock_tools()
@@ -50,6 +52,9 @@ async def open_runner(
             runner = WorkflowRunner(target, built, signing_key, model_timeout, tool_timeout)
         else:
             runner = AgentRunner(built, model_timeout, history_limit, tool_timeout)
+        if not runner.name:
+            providers = [each for agent in agents for each in agent.context_providers]
+            runner.identify(defined_at, [*providers, *executors_of(built)])
         try:
             yield runner
         finally:

@@ -34,6 +34,7 @@ def give(step: Step, action: RequestAction, context: Context) -> Step | Refusal:
         policy=request.terms.policy,
         rule_hash=request.terms.rule_hash,
         agent=request.agent,
+        identity=request.ask.identity,
         given_at=step.now,
         call=only_call(request),
         remarks=tuple(remark.at for remark in request.remarks),
@@ -86,6 +87,7 @@ def _is_same_kind(grant: Grant, request: Request) -> bool:
         and (grant.thread, grant.requester) == (request.scope, request.requester)
         and grant.call == only_call(request)
         and grant.agent in (None, request.agent)
+        and grant.identity in ("", request.ask.identity)
     )
 
 

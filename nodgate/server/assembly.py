@@ -147,6 +147,7 @@ async def _assemble(
             open_runner(
                 agent,
                 signing_key=key.encode(),
+                defined_at=settings.nodgate_agent,
                 model_timeout=timeout,
                 tool_timeout=settings.nodgate_tool_timeout,
             )

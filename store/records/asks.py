@@ -33,5 +33,7 @@ class Ask(Frozen):
     """Whether a question's whole answer is one piece of text, so that a message can give it."""
     auto_approved: bool = False
     """The agent's own `auto_approval_rules` let it pass, so it needs no card."""
+    identity: str = ""
+    """If its agent has no name: a digest of the agent's file name and of the tool's code."""
     invalid: str = ""
     """Why the call cannot run. Such an ask goes back to the model and troubles no person."""

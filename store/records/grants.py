@@ -28,6 +28,8 @@ class Grant(Record):
     rule_hash: str = ""
     """It lives as long as its rule has this hash. One of format 1 has only its policy's."""
     agent: str | None = None
+    identity: str = ""
+    """That of the ask, if the agent has no name."""
     given_at: datetime | None = None
     call: str = ""
     """The digest of the one call that it covers. Without one, it covers any arguments."""

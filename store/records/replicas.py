@@ -7,6 +7,8 @@ class Replica(Frozen):
     id: str
     agent: str | None
     """Its agent's name, which may be empty. None if it serves only the API."""
+    identities: dict[str, str] = {}
+    """Those of an agent without a name, by tool."""
     tools: tuple[str, ...]
     policy: str
     """The version of the policy in force there."""

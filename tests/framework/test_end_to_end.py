@@ -24,9 +24,10 @@ async def start(world, name):
     await world.start(agent=f"tests/framework/cast.py:{name}")
 
 
-async def move(world, name):
+async def move(world, name, build=None):
     """Kill the bot, and go on in this process."""
-    await world.restart(agent=getattr(cast, name))
+    agent = build or getattr(cast, name)
+    await world.restart(agent=agent, env={"NODGATE_AGENT": f"cast.py:{name}"})
 
 
 async def card_for(world, text, thread=None):
@@ -109,7 +110,7 @@ async def test_violation_is_shown_and_answered_once_though_the_frameworks_hour_i
     said = await world.say("ana", call("fetch"))
     card = await card_for(world, call("send", text="it"), thread=said.ts)
     assert "Warning: Policy violation (untrusted_context)" in card.shown
-    await move(world, "secured_and_forgetful")
+    await move(world, "secured", cast.secured_and_forgetful)
     await world.press("ben", card, "Approve")
     assert effects() == ["two hours passed", "sent it"]
     assert world.cards(card) == [card]

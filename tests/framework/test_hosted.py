@@ -131,7 +131,7 @@ async def test_card_of_a_hosted_call_tells_the_truth_in_another_process(
     await world.start(agent="tests/framework/cast.py:hosted")
     card = await world.ask("pay", amount=5)
     assert "Runs on agent_framework" in card.shown
-    await world.restart(agent=cast.hosted)
+    await world.restart(agent=cast.hosted, env={"NODGATE_AGENT": "cast.py:hosted"})
     network.lose_replies = lost
     await world.press("ben", card, "Approve")
     assert (network.effects(), shown in card.shown) == (["paid 5"], True)

@@ -2,7 +2,7 @@
 
 import asyncio
 import uuid
-from collections.abc import Awaitable, Callable, Coroutine, Sequence
+from collections.abc import Awaitable, Callable, Coroutine, Mapping, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from datetime import timedelta
@@ -24,6 +24,7 @@ from bot.runner import (
     TurnControls,
     TurnError,
     TurnResult,
+    identity_of,
 )
 from store.records.asks import Arguments, Ask
 from store.text import storable
@@ -60,6 +61,7 @@ class TurnContext:
     tool_timeout: timedelta | None
     running: set[asyncio.Task[Any]]
     """The runner's shielded work, which it waits for when it closes."""
+    identities: Mapping[str, str]
     notes: list[str] = field(default_factory=list)
     failure: Exception | None = None
     """What aborted the turn. Kept here because any middleware may swallow an exception."""
@@ -287,7 +289,7 @@ class TurnContext:
 
     def open(self, ask: Ask, request: dict[str, Any], *, gated: bool = True) -> None:
         # The key is ours because a client may reuse its IDs.
-        ask = ask.evolve(key=uuid.uuid4().hex)
+        ask = ask.evolve(key=uuid.uuid4().hex, identity=identity_of(ask.tool, self.identities))
         self.pending_calls.open_asks[ask.key] = OpenAsk(ask=ask, request=request, gated=gated)
         self.asked.append(ask)
 

@@ -1,7 +1,7 @@
 """What the runner of an agent and the runner of a workflow share."""
 
 import asyncio
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import timedelta
 from typing import Any
 
@@ -13,6 +13,7 @@ from bot.framework.adapt.tool_arguments import validate
 from bot.framework.guard.install import GuardProvider
 from bot.framework.guard.pending_calls import PendingCalls
 from bot.framework.guard.turn_context import TurnContext
+from bot.framework.runners import identity
 from bot.runner import Answer, ToolInfo, ToolJournal, TurnControls
 from store.records.asks import Arguments
 
@@ -42,11 +43,19 @@ class BaseRunner:
         self.framework: str = agent_framework.__version__
         self.tools: Mapping[str, ToolInfo] = introspection.tool_infos(agents)
         self.more_tools = any(map(may_add_tools, agents))
+        self.identities: Mapping[str, str] = {}
         self._functions = {
             name: tool for agent in agents for name, tool in introspection.tools_of(agent).items()
         }
         self._model_timeout, self._tool_timeout = model_timeout, tool_timeout
         self._running: set[asyncio.Task[Any]] = set()
+
+    def identify(self, defined_at: str, sources: Iterable[object]) -> None:
+        """Give its asks an identity, as an agent without a name needs."""
+        theirs = [each for each in sources if not isinstance(each, GuardProvider)]
+        self.identities = identity.identities(
+            defined_at, self._functions, theirs if self.more_tools else None
+        )
 
     def validate(self, tool: str, arguments: Arguments) -> Arguments:
         return validate(self._functions.get(tool), arguments)
@@ -74,4 +83,5 @@ class BaseRunner:
             self._model_timeout,
             self._tool_timeout,
             self._running,
+            self.identities,
         )

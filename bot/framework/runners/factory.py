@@ -1,9 +1,17 @@
 """What the user pointed us at: an agent, or a factory of an agent or of a workflow."""
 
 import inspect
+from collections.abc import Iterator
 from typing import Any
 
-from agent_framework import AgentExecutor, RawAgent, Workflow, WorkflowAgent, WorkflowExecutor
+from agent_framework import (
+    AgentExecutor,
+    Executor,
+    RawAgent,
+    Workflow,
+    WorkflowAgent,
+    WorkflowExecutor,
+)
 
 from bot.framework.adapt import tool_results
 from store.errors import NodgateError
@@ -43,10 +51,14 @@ def agents_of(built: RawAgent[Any] | Workflow) -> list[RawAgent[Any]]:
     """The agents that can be guarded. Those inside a custom executor are not among them."""
     if isinstance(built, RawAgent):
         return [built]
-    agents: list[RawAgent[Any]] = []
-    for executor in built.get_executors_list():
+    found = (each.agent for each in executors_of(built) if isinstance(each, AgentExecutor))
+    return [agent for agent in found if isinstance(agent, RawAgent)]
+
+
+def executors_of(built: RawAgent[Any] | Workflow) -> Iterator[Executor]:
+    """Those of nested workflows too."""
+    for executor in built.get_executors_list() if isinstance(built, Workflow) else ():
         if isinstance(executor, WorkflowExecutor):
-            agents += agents_of(executor.workflow)
-        elif isinstance(executor, AgentExecutor) and isinstance(executor.agent, RawAgent):
-            agents.append(executor.agent)
-    return agents
+            yield from executors_of(executor.workflow)
+        else:
+            yield executor
