@@ -62,6 +62,8 @@ def page_blocks(page: HistoryPage, search: str, renderer: Renderer) -> list[Bloc
     heading = rich(renderer.line(*_heading(page, search)))
     example = f"To search: {renderer.command} history refund 2400 @name since Monday"
     lag = "The latest decisions are still being indexed. " if page.is_behind else ""
+    if page.is_damaged:
+        lag += "The audit trail is damaged, so this may be incomplete or wrong. Tell an admin. "
     end = [*actions(f"finished::{_carried(search)}", paging), footer(lag + example)]
     blocks: list[Block] = []
     for room in (240, 120, 60):

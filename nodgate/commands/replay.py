@@ -14,6 +14,7 @@ from bot.policy.model import Policy
 from bot.policy.replay import NotJudgedError, PastRequest, drops, replay
 from bot.rules.redaction import mask
 from bot.trail.summary import OPENED, text_of
+from bot.trail.verifying import BrokenTrailError, require_whole
 from nodgate import logs
 from nodgate.commands.audit import parse_instant
 from nodgate.commands.terminal import print_table, printable
@@ -43,6 +44,8 @@ def print_replay(settings: Settings, since: str, *, as_json: bool) -> None:
         print(json.dumps(report, indent=2))
     else:
         print_report(report)
+    if report["damage"]:
+        raise BrokenTrailError(report["damage"])
 
 
 async def build_report(settings: Settings, policy: Policy, since: str) -> Report:
@@ -61,6 +64,11 @@ async def build_report(settings: Settings, policy: Policy, since: str) -> Report
                 different.append(_difference(past, terms, changes))
             else:
                 same += 1
+        damage = None
+        try:
+            await require_whole(store, start, None)
+        except BrokenTrailError as error:
+            damage = str(error)
     different.sort(key=lambda row: (list(KINDS).index(row["kind"]), row["at"]))
     counts = Counter(row["kind"] for row in different)
     return {
@@ -70,6 +78,7 @@ async def build_report(settings: Settings, policy: Policy, since: str) -> Report
         "summary": {kind: counts[kind] for kind in KINDS} | {"same": same},
         "different": different,
         "not_judged": not_judged,
+        "damage": damage,
     }
 
 
