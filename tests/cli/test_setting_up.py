@@ -237,7 +237,7 @@ async def test_the_command_passes_once_slack_has_seen_each_layout(world):
         "request::SAMPLE",
         "requests needed your answer",
         "is in force on",
-        "This channel is shared",
+        "Outsiders may read",
         "details::SAMPLE",
         "Sign in here",
         '{"type": "section", "text": {"type": "plain_text", "text": "Deploy',
