@@ -6,7 +6,7 @@ And whatever we posted after the data's last sign of life shows that its thread 
 
 import asyncio
 from collections.abc import Sequence
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from functools import partial
 
 from bot.approvals import ordering
@@ -52,7 +52,7 @@ async def _check(services: Services, id: str) -> None:
     loss, request = found.loss, found.get(Request, id)
     if not (request and _is_in_doubt(request, loss)):
         return
-    shown, change = await _status_on_cards(services, request), Change()
+    shown, change = await _status_on_cards(services, request, loss), Change()
     step = Step.of(request, found.now).set(checked_for=loss.before)
     is_proven = loss.is_proven_for(request.opened_at, request.checked_for)
     if shown and progress(shown) > progress(request.status):
@@ -101,19 +101,25 @@ async def _may_have_run(
     )
 
 
-async def _status_on_cards(services: Services, request: Request) -> Status | None:
+async def _status_on_cards(services: Services, request: Request, loss: Loss) -> Status | None:
     """The furthest that its card or its first DM shows. None if neither can be read."""
-    store = services.store
+
+    def is_witness(ts: str) -> bool:
+        """One that was posted since then only repeats what Redis says."""
+        return loss.doubts(datetime.fromtimestamp(float(ts), UTC))
+
+    store, own = services.store, [copy for copy in request.copies if is_witness(copy.ts)]
     first = await store.page([copies_of(Request.table, request.id)], count=1)
     records = await store.get_many(DirectCopies, (id for id, _ in first))
-    copies = [*request.copies[:2], *(record.copies[0] for record in records)]
+    copies = [*own[:2], *(record.copies[0] for record in records)]
     messages: list[Message] = []
     for copy in copies:
         messages += await _read(services, Place(channel=copy.channel, thread_ts=copy.ts)) or ()
-    if request.has_card and not request.copies:  # It may have been posted all the same.
+    if request.has_card and not own:  # It may have been posted all the same.
         home = Place(channel=request.terms.channel) if request.terms.channel else request.place
         messages += await _read(services, home, request.opened_at - _CLOCK_SKEW) or ()
-    labels = [one.label for one in messages if one.label.get("table") == Request.table]
+    cards = (one for one in messages if one.label.get("table") == Request.table)
+    labels = [one.label for one in cards if is_witness(one.ts)]
     # A card that an earlier release drew names no status.
     shown = [one.get("status", Status.PENDING) for one in labels if one.get("id") == request.id]
     return max(map(Status, shown), key=progress, default=None)
@@ -166,7 +172,7 @@ def is_sure_of(grant: Grant, loss: Loss) -> bool:
 
 
 def _given_at(grant: Grant) -> datetime:
-    return grant.given_at or datetime.min.replace(tzinfo=grant.until.tzinfo)
+    return grant.given_at or datetime.min.replace(tzinfo=UTC)
 
 
 async def _check_grant(services: Services, id: str) -> None:

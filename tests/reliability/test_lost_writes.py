@@ -6,12 +6,16 @@ from datetime import timedelta
 
 import pytest
 
+from bot.approvals import ordering, recovery
+from store.change import Change
+from store.errors import ConflictError
 from tests.api import kit
 from tests.support.redis_server import RedisServer
 from tests.support.world import POLICY, call, id_of
 
 QUIET = POLICY + "rules: [{tool: pay, action: allow, quiet: true}]"
 PAY = call("pay", to="acme", amount=5)
+NO_INFO = ("--rename-command", "INFO", "")
 both_ways = pytest.mark.parametrize("bot", ["running", "stopped"])
 
 
@@ -26,6 +30,10 @@ class Server:
         shutil.copy(self.redis.folder / "dump.rdb", self.redis.folder / "backup.rdb")
 
     async def restore(self, bot):
+        await self.go_back(bot)
+        await self.world.settle()
+
+    async def go_back(self, bot):
         def swap():
             self.redis.kill()
             shutil.copy(self.redis.folder / "backup.rdb", self.redis.folder / "dump.rdb")
@@ -34,10 +42,15 @@ class Server:
         await self._around(bot, swap)
         if bot == "running":
             await self.world.eventually(lambda: self.world.events("store.lost_writes"))
-        await self.world.settle()
 
     async def restart(self, bot):
-        await self._around(bot, lambda: (self.redis.ask("SHUTDOWN", "SAVE"), self.redis.start()))
+        def stop_and_start():
+            with self.redis.client() as client:
+                client.shutdown(save=True)
+            self.redis.process.wait()
+            self.redis.start()
+
+        await self._around(bot, stop_and_start)
 
     async def _around(self, bot, work):
         if bot == "stopped":
@@ -56,18 +69,9 @@ class Server:
         await self.world.eventually(passed)
 
 
-class Stoppable(RedisServer):
-    def ask(self, *command):
-        if command[0] != "SHUTDOWN":
-            return super().ask(*command)
-        with self.client() as client:
-            client.shutdown(save=True)
-        return self.process.wait()
-
-
 @pytest.fixture
 async def server(request, keep, world_at, tmp_path):
-    redis = keep(Stoppable(tmp_path / "redis", *getattr(request, "param", ())))
+    redis = keep(RedisServer(tmp_path / "redis", *getattr(request, "param", ())))
     return Server(redis, await world_at(redis.url))
 
 
@@ -77,7 +81,7 @@ def world(server):
 
 
 @both_ways
-@pytest.mark.parametrize("server", [(), ("--rename-command", "INFO", "")], indirect=True, ids=len)
+@pytest.mark.parametrize("server", [(), NO_INFO], indirect=True, ids=["INFO", "no INFO"])
 async def test_a_request_that_ran_does_not_run_again(world, server, bot):
     await world.start()
     card, untouched = await world.ask(), await world.ask(name="other")
@@ -126,6 +130,7 @@ async def test_a_no_stays_a_no(world, server, bot):
     assert "Cancelled" in cancelled.shown
 
 
+@pytest.mark.slow
 async def test_no_yes_counts_until_slack_has_shown_the_card(world, server):
     await world.start()
     card = await world.ask()
@@ -133,7 +138,7 @@ async def test_no_yes_counts_until_slack_has_shown_the_card(world, server):
     drawn = card.snapshot()
     await world.press("ben", card, "Approve")
     world.slack.fail("conversations.replies", status=500, times=None)
-    await server._around("stopped", lambda: (server.redis.kill(), server.redis.start()))
+    await server.go_back("stopped")
     assert (await world.slack.press("cy", drawn, "Approve")).acked
     code, _, error = await world.cli("override", id_of(card), "approve", "--reason", "hurry")
     assert (code, "must first read the request's card" in error) == (1, True)
@@ -142,6 +147,39 @@ async def test_no_yes_counts_until_slack_has_shown_the_card(world, server):
     await world.settle()
     assert "Outcome unknown" in card.shown
     assert len(world.effects) == 1
+
+
+async def test_a_card_that_was_posted_after_the_backup_is_found(world, server, monkeypatch):
+    await world.start(lease=timedelta(seconds=1))
+    world.slack.fail("chat.postMessage", status=429, retry_after=0.05, times=None)
+    said = await world.slack.say("ana", f"@nodgate {call('delete_branch', name='old')}", "ops")
+    await world.eventually(lambda: world.events("request.opened"))
+    server.back_up()
+    world.slack.heal()
+    await world.settle()
+    await world.press("ben", world.cards(said)[0], "Approve")
+    sweep = recovery.sweep
+
+    async def sweep_once_there_is_a_twin(*arguments):
+        await world.until(lambda: len(world.cards(said)) == 2)
+        await world.eventually(lambda: has_copies(world, world.cards(said)[0]))
+        await sweep(*arguments)
+
+    monkeypatch.setattr(recovery, "sweep", sweep_once_there_is_a_twin)
+    await server.restore("stopped")
+    assert "Outcome unknown" in world.cards(said)[-1].shown
+
+
+async def has_copies(world, card):
+    return (await world.request(card)).copies
+
+
+async def test_a_start_that_was_judged_before_a_restart_is_judged_again(world, server):
+    change = Change()
+    ordering.check(await world.store.load(*ordering.keys()), change)
+    await server.restart("running")
+    with pytest.raises(ConflictError):
+        await world.store.commit(change)
 
 
 async def test_a_replica_remembers_a_run_that_its_card_does_not_show(world, server):
@@ -184,7 +222,13 @@ async def test_an_approval_cannot_be_claimed_again(world, server, bot):
         server.back_up()
         assert (await api.report(asked, "running", claimant="first")).code == 200
         await world.settle()
-        await server.restore(bot)
+        world.slack.fail("conversations.replies", status=500, times=None)
+        await server.go_back(bot)
+        if bot == "stopped":  # Nobody is left who remembers the claim.
+            assert (await api.read(asked))["status"] == "paused"
+            assert (await api.report(asked, "running", claimant="second")).code == 503
+        world.slack.heal()
+        await world.settle()
         assert (await api.report(asked, "running", claimant="second")).code == 409
         assert (await api.read(asked))["status"] == "unknown"
 
@@ -239,6 +283,16 @@ async def test_a_restart_that_lost_nothing_changes_nothing_and_asks_slack_nothin
     assert len(world.effects) == 3
     assert not [one for one in world.slack.calls[calls:] if one.method == "conversations.replies"]
     assert await world.events("store.lost_writes") == []
+
+
+@pytest.mark.parametrize("server", [NO_INFO], indirect=True)
+async def test_where_redis_hides_its_run_a_new_replica_relies_on_one_that_runs(world, server):
+    await world.start(QUIET, lease=timedelta(seconds=2))
+    await world.command("ada", "pause")
+    await world.say("ana", PAY)
+    await world.start(QUIET)
+    await world.command("ada", "resume")
+    assert len(world.effects) == 1
 
 
 async def test_after_a_restart_of_everything_what_the_cards_confirm_goes_on(world, server):
