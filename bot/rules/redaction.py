@@ -10,15 +10,13 @@ from collections.abc import Iterable, Iterator
 
 from pydantic import JsonValue
 
+from bot.rules.secret_shapes import DOLLAR, SHORTEST, is_secret, labelled, looks_random
 from bot.rules.text_search import Finder, Span, merged, squeeze
 from store.records.asks import Arguments
 from store.records.requests import Request
 from store.text import clip, storable
 
 MASK = "[masked]"
-
-SHORTEST = 6
-"""A shorter secret is masked where it is the value of its key, but not looked for in other text."""
 
 _MARGIN = 20_000
 """How much text it may take to recognise an obvious secret, such as a long JSON Web Token."""
@@ -31,8 +29,6 @@ _PEM_GAP = r"(?:\s|\\[rn]){1,80}+"
 _PEM_HEADER = rf"(?:(?:Proc-Type|DEK-Info): [\w,-]{{1,80}}+{_PEM_GAP})"
 _PEM_LINE = r"[A-Za-z0-9+/]{40,}+={0,2}"
 _PEM_TAIL = rf"(?:{_PEM_GAP}(?:[A-Za-z0-9+/=]{{4}}){{1,10}}+(?=(?:{_PEM_GAP})?-----END))"
-_ASSIGNED = r"(?i:passw(?:or)?d|(?:api|secret|access)[_-]?key|client_secret|[_?&]token)"
-_PLAIN = r"(?:[\w.~%!*+=/@^#-]|(?<![='\"])\$(?![({]))"
 
 # Each pattern is tried only on a text that holds one of its cues, which are far quicker to look
 # for. Group 1 is the secret. To stay linear, a pattern that can fail after a run of any length must
@@ -51,25 +47,9 @@ _PATTERNS = {
     "eyj": r"(?:(?<![\w-])|(?<=\\n))(eyJ[\w-]{5,}+\.[\w-]{2,}+\.[\w-]*+)",
     "private": rf"PRIVATE KEY(?: BLOCK)?-----(?:{_PEM_GAP})?{_PEM_HEADER}{{0,2}}"
     rf"({_PEM_LINE}(?:{_PEM_GAP}{_PEM_LINE})*+(?:{_PEM_TAIL})?)",
-    "authorization": r"(?i:authorization[\"']?: {0,9}[\"']?(?:bearer|basic|token))"
-    r" {1,9}([\w.~+/-]{4,}=*)",
-    "bearer": r"\b(?i:bearer) {1,9}(?=[\w.~+/-]{0,40}[0-9]|[\w.~+/-]{20})([\w.~+/-]{8,}=*)",
-    "://": r"://[\w.~%+@-]{0,256}+:((?:[\w.~%!*+=,:^@-]|\$(?![({])){1,512})@",
-    "passw key secret token": rf"{_ASSIGNED}(?:=|\\?[\"']? ?[=:] ?\\?[\"'])"
-    rf"({_PLAIN}{{{SHORTEST},}}+)",
+    "://": rf"://[\w.~%+@-]{{0,256}}+:((?:(?u:\w)|[.~%!*+=,:^@-]|{DOLLAR}){{1,512}})@",
 }
 _OBVIOUS = [(cues.split(), re.compile(pattern, re.ASCII)) for cues, pattern in _PATTERNS.items()]
-
-_SECRET_KEY = re.compile(
-    r"(?:pass(?:word|wd|phrase|code)|authorization|(?:^|_)(?:cookie|cvv|cvc)"
-    r"|(?:api|private|secret|access|signing|encryption)_?key"
-    r"|(?:api|app|client|signing|webhook)_?secret"
-    r"|(?:access|api|app|auth|bearer|bot|refresh|session)_?token)s?$"
-)
-# These as often hold the name of a secret, or a currency, which the approver needs to see.
-_DOUBTFUL_KEY = re.compile(r"(?<!page_)(?<!next_)(?<![a-z])(?:token|secret|credentials?)$")
-_NAME = re.compile(r"[a-z_./-]+(?:[_./-]v?[0-9]{1,4})?|[A-Z_]+|arn:\S+")
-_CURRENCY = re.compile(r"[A-Z]{1,10}|0x[0-9a-fA-F]{40}")
 
 
 def mask(
@@ -164,7 +144,7 @@ class _Masker:
             label = self._mask_text(key) if path or any(_obvious(key)) else key
             while label != key and (label in shown or label in value):
                 label = f"{label} ({number})"
-            shown[label] = self._mask_value(item, self._named.extend(path, key), _snake(key))
+            shown[label] = self._mask_value(item, self._named.extend(path, key), key)
         return shown
 
     def _mask_value(self, value: JsonValue, path: Path, key: str) -> JsonValue:
@@ -175,8 +155,12 @@ class _Masker:
         if isinstance(value, dict):
             return self.mask_object(value, path)
         if isinstance(value, list):
-            return [self._mask_value(item, path, key) for item in value]
-        if _is_secret(key, value):
+            flags = [None, *value]
+            return [
+                self._mask_value(item, path, _key_after(flag, item) or key)
+                for flag, item in zip(flags, value, strict=False)
+            ]
+        if is_secret(key, value):
             text = str(value)
             self.unasked += [text, *(text[start:end] for start, end in _obvious(text))]
             return MASK
@@ -202,23 +186,12 @@ def _spellings(secrets: Iterable[str]) -> set[str]:
     return plain | {json.dumps(s, ensure_ascii=a)[1:-1] for s in plain for a in (True, False)}
 
 
-def _snake(key: str) -> str:
-    """The end of a key, in snake case."""
-    return re.sub(r"(?<=[a-z0-9])(?=[A-Z])|[-. ]", "_", key[-40:]).lower()
-
-
-def _is_secret(key: str, value: str | float) -> bool:
-    if isinstance(value, bool):
-        return False
-    if _SECRET_KEY.search(key):
-        return True
-    if not isinstance(value, str) or not _DOUBTFUL_KEY.search(key):
-        return False
-    if key.endswith("token"):
-        is_name = bool(_CURRENCY.fullmatch(value))
-    else:
-        is_name = bool(_NAME.fullmatch(value)) and not re.search("[A-Za-z]{20}", value)
-    return len(value) >= SHORTEST and not is_name and not re.search(r"\s", value)
+def _key_after(flag: JsonValue, item: JsonValue) -> str:
+    """In a command given as a list, the flag that makes the next item a secret."""
+    if isinstance(flag, str) and isinstance(item, str) and flag.startswith("--"):
+        is_whole = (len(flag) + 1, len(flag) + 1 + len(item)) in labelled(f"{flag} {item}")
+        return flag if is_whole and looks_random(item) else ""
+    return ""
 
 
 def _leaves(value: JsonValue) -> Iterator[str]:
@@ -234,6 +207,7 @@ def _leaves(value: JsonValue) -> Iterator[str]:
 def _obvious(text: str) -> Iterator[Span]:
     if len(text) < SHORTEST:
         return
+    yield from labelled(text)
     lowered = text.lower()
     for cues, pattern in _OBVIOUS:
         if any(cue in lowered for cue in cues):

@@ -60,3 +60,16 @@ async def test_a_masked_number(world):
     await world.press("ben", card, "Approve")
     assert amounts(world) == [125000]
     assert "125000" not in world.shown(card)
+
+
+async def test_a_password_in_a_command_reaches_only_the_tool(world):
+    await world.start()
+    command = "mysql -pswordfish shop && JWT_SECRET=hunter22 ./serve;rm y"
+    card = await world.ask("delete_branch", name=command)
+    await world.press("ben", card, "Approve")
+    assert world.effects == [("delete_branch", {"name": command, "force": False})]
+    assert "mysql -p[masked] shop && JWT_SECRET=[masked] ./serve;rm y" in card.shown
+    posted = [message.shown for message in world.slack.all_messages() if message.from_bot]
+    everything = " ".join([*posted, *(event.model_dump_json() for event in await world.events())])
+    assert "swordfish" not in everything
+    assert "hunter22" not in everything
