@@ -272,3 +272,21 @@ async def test_an_answer_to_a_question_is_no_yes_to_a_gated_tool(effects):
         [field] = ask.form["properties"]
         assert refused(await thread.answer(Answer(ask, True, reply={field: 5})))
     assert effects() == []
+
+
+async def test_a_guarded_sub_agent_starts_nothing_once_its_turn_has_ended(world, effects):
+    clerk, go, tasks = careless(tools=[pay]), asyncio.Event(), []
+
+    async def later():
+        await go.wait()
+        await clerk.run(PAY, session=clerk.create_session())
+
+    @tool
+    async def schedule():
+        tasks.append(asyncio.create_task(later()))
+
+    await world.start(agent=Agent(ScriptedModel(), tools=[schedule, clerk.as_tool()]))
+    await world.say("ana", script(call("schedule")))
+    go.set()
+    await asyncio.gather(*tasks, return_exceptions=True)
+    assert (len(tasks), effects()) == (1, [])
