@@ -146,7 +146,8 @@ async def test_example_commits_after_approval_in_another_process(world, reposito
     await world.start(agent="examples/git_agent.py:agent")
     [card] = world.cards(await world.say("ana", repository.call("git_commit", message="second")))
     assert "Runs on git" in card.shown
-    await world.restart(agent=runpy.run_path(str(EXAMPLE))["agent"])
+    env = {"NODGATE_AGENT": "git_agent.py:agent"}
+    await world.restart(agent=runpy.run_path(str(EXAMPLE))["agent"], env=env)
     assert repository.commits() == ["first"]
     await world.press("ben", card, "Approve")
     assert (repository.commits(), openai.refused) == (["second", "first"], [])
