@@ -73,7 +73,7 @@ def add_step(change: Change, step: Step, retention: timedelta) -> None:
     was_waited_for = before.status in (Status.PENDING, Status.APPROVED)
     if request.thread and was_waited_for and request.status not in (before.status, Status.RUNNING):
         change.push(ResumeThread(thread=request.thread, request=request.id))
-    if request.remarks and not request.thread and request.status is not before.status:
+    if request.remarks and request.status is not before.status:
         queue_update(change, UpdateCards(table="batch", id=request.id + HELD_SUFFIX))
     if request.key and request.decision != before.decision:
         # Whether the caller has a URL is left to delivery: an operator's command would not know.

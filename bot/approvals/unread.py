@@ -32,26 +32,23 @@ async def find(store: Store, action: CardAction, requests: Sequence[Request]) ->
     if action.verb not in YESES or not waiting:
         return None
     first = min(waiting, key=lambda request: request.opened_at)
-    place, activity = conversation_of(first), None
-    if place.thread_ts and action.place != place:
-        activity = await store.get(ThreadActivity, thread_id(place))
-    lines = _lines_since(first, activity, action.by) if activity else []
+    elsewhere = [thread_id(place) for place in conversations_of(first) if place != action.place]
+    threads = await store.get_many(ThreadActivity, dict.fromkeys(elsewhere))
+    unread = [(activity, _lines_since(first, activity, action.by)) for activity in threads]
+    lines = [line for _, some in unread for line in some]
     latest = max((line.at for line in lines if line.at), default=action.read_until)
     informed = action.evolve(cut=False, remark_count=remarks.count(waiting), read_until=latest)
     if informed == action:
         return None
-    if not (activity and lines):
-        return Unread(informed)
-    session = await store.get(Session, first.thread) if first.thread else None
-    secrets = [secret for request in waiting for secret in secrets_of(request)]
-    secrets += session.secrets if session else ()
-    inside = activity.public or any(
-        line.author == action.by and not line.relayed for line in activity.lines
-    )
-    readable = [line for line in lines if inside or line.author in first.requesters]
-    masked = [line.evolve(text=scrub(line.text, secrets)) for line in readable]
-    overflows = len(activity.lines) == KEPT and lines[0] == activity.lines[0]
-    return Unread(informed, masked, len(lines) - len(readable), overflows)
+    secrets = await secrets_around(store, waiting)
+    readable = [
+        line.evolve(text=scrub(line.text, secrets))
+        for activity, some in unread
+        for line in some
+        if line.author in first.requesters or _is_inside(activity, action.by)
+    ]
+    overflows = any(len(one.lines) == KEPT and one.lines[0] in some for one, some in unread)
+    return Unread(informed, readable, len(lines) - len(readable), overflows)
 
 
 async def refusal(store: Store, action: CardAction, requests: Sequence[Request]) -> Refusal | None:
@@ -68,6 +65,18 @@ def conversations_of(request: Request) -> list[Place]:
 
 def conversation_of(request: Request) -> Place:
     return next(iter(conversations_of(request)), request.place)
+
+
+async def secrets_around(store: Store, requests: Sequence[Request]) -> list[str]:
+    """What is masked on these requests' cards, or was on earlier ones of their threads."""
+    sessions = await store.get_many(Session, {one.thread for one in requests if one.thread})
+    known = [*map(secrets_of, requests), *(session.secrets for session in sessions)]
+    return [secret for some in known for secret in some]
+
+
+def _is_inside(activity: ThreadActivity, user: str) -> bool:
+    """Whether they can read the thread, as far as its events tell."""
+    return activity.public or any(one.author == user and not one.relayed for one in activity.lines)
 
 
 def _lines_since(request: Request, activity: ThreadActivity, reader: str) -> list[Line]:

@@ -1,8 +1,8 @@
 """An approver's reply under their DM copy, on its way to the thread, and the answer's way back."""
 
-from bot.approvals.unread import conversation_of
+from bot.approvals.unread import conversation_of, secrets_around
 from bot.conversation.slack_threads import SlackThread
-from bot.rules.redaction import scrub_and_clip, secrets_of
+from bot.rules.redaction import scrub_and_clip
 from bot.rules.titles import label
 from bot.services import Services
 from store.change import Change
@@ -11,7 +11,6 @@ from store.records.messages import IncomingMessage
 from store.records.notes import note
 from store.records.outbox import PostEphemeral, PostNote
 from store.records.requests import Batch, Request, Status
-from store.records.threads import Session
 
 LENGTH = 2000
 _KEPT = 20
@@ -101,7 +100,4 @@ async def _request_behind(services: Services, table: str, id: str) -> Request | 
 
 
 async def _masked(services: Services, request: Request, text: str) -> str:
-    session = await services.store.get(Session, request.thread) if request.thread else None
-    return scrub_and_clip(
-        text, LENGTH, (*secrets_of(request), *(session.secrets if session else ()))
-    )
+    return scrub_and_clip(text, LENGTH, await secrets_around(services.store, [request]))

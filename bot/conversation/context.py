@@ -13,6 +13,7 @@ from bot.conversation import admission, direct_messages, files
 from bot.conversation.reading import Reading
 from bot.directory import Person
 from bot.limits import CONTEXT_LENGTH, QUOTE_LENGTH
+from bot.rules.remarks import is_unread_edit
 from bot.rules.roster import LookupFailedError
 from bot.runner import Instruction
 from bot.services import Services
@@ -90,7 +91,7 @@ class _Builder:
             _own_quote(quote, CONTEXT_LENGTH // len(said.quotes)) for quote in said.quotes
         ]
         self._take_quotes(said.quotes)
-        sections = [await self._last_exchange(), await self._thread()]
+        sections = [await self._last_exchange(), self._corrections(), await self._thread()]
         if own_quotes:
             sections.append("\n".join(["The next message holds this:", *own_quotes]))
         fetched = await files.fetch(reading, [file for file, _ in self.wanted])
@@ -153,8 +154,22 @@ class _Builder:
             return ""
         if not (last := await direct_messages.last_exchange(services, said.place.channel)):
             return ""
+        self.authors += last.authors
         wrote = f"A moment ago, in another thread, this person wrote:\n{_quoted(last.said)}"
         return f"{wrote}\nYou answered:\n{_quoted(last.reply)}" if last.reply else wrote
+
+    def _corrections(self) -> str:
+        """The instructions that were edited or deleted since the agent last got one."""
+        thread = self.reading.thread
+        changed = [
+            line
+            for line in self.reading.activity.lines
+            if line.taken and is_unread_edit(line, thread) and line.ts != self.reading.said.ts
+        ]
+        return "\n".join(
+            f"{line.author}'s earlier instruction now reads:\n{_quoted(line.text or '(deleted)')}"
+            for line in changed
+        )
 
     async def _thread(self) -> str:
         """The unseen messages. If they are too many, the first and then the newest are kept."""

@@ -4,10 +4,12 @@ from datetime import datetime
 
 from bot.conversation.slack_threads import SlackThread
 from bot.limits import LAST_EXCHANGE_AGE, QUOTE_LENGTH
+from bot.rules import requesters
 from bot.services import Services
 from store import latest
 from store.records.base import Frozen, Place
 from store.records.requests import Request, asked_by
+from store.records.threads import Thread
 from store.text import clip
 
 
@@ -17,6 +19,8 @@ class Exchange(Frozen):
     said: str
     reply: str
     at: datetime
+    authors: tuple[str, ...] = ()
+    """Whose text the reply may repeat."""
 
 
 async def note_thread(services: Services, place: Place) -> None:
@@ -35,10 +39,15 @@ async def thread_to_stop(services: Services, channel: str, user: str) -> Place |
     return waiting[-1] if waiting else place
 
 
-async def note_exchange(services: Services, channel: str, said: str, reply: str) -> None:
-    said, reply = clip(said, QUOTE_LENGTH), clip(reply, QUOTE_LENGTH)
-    text = Exchange(said=said, reply=reply, at=services.store.clock()).model_dump_json()
-    await latest.put(services.store, f"exchange:{channel}", text, LAST_EXCHANGE_AGE)
+async def note_exchange(services: Services, thread: Thread, said: str, reply: str) -> None:
+    exchange = Exchange(
+        said=clip(said, QUOTE_LENGTH),
+        reply=clip(reply, QUOTE_LENGTH),
+        at=services.store.clock(),
+        authors=requesters.authors(thread),
+    )
+    name = f"exchange:{thread.place.channel}"
+    await latest.put(services.store, name, exchange.model_dump_json(), LAST_EXCHANGE_AGE)
 
 
 async def last_exchange(services: Services, channel: str) -> Exchange | None:

@@ -76,13 +76,13 @@ class Incoming:
         if said.caller:
             self._run = await api_runs.current(services.store, self.thread.run, self.thread.id)
         if await self._needs_turn():
-            if isinstance(said, StopMessage) and self.lease.attempt == 1:
-                await self._point_to_requests_elsewhere()
             await self._store_new_thread()
             thread = await self._instructed()
             await TurnAttempt(
                 services, self.lease, thread, self.session, self.activity, self.pause, self._reading
             ).run()
+            if await self._may_have_been_meant_for_another_thread():
+                await self._point_to_requests_elsewhere()
         else:
             await services.store.commit(self._change)
 
@@ -114,8 +114,18 @@ class Incoming:
 
     def _answers_the_agent(self, stop: StopMessage) -> bool:
         """With nothing to stop, "cancel it" is a reply like any other."""
-        has_acted = stop.ts in self.thread.spent_stops or self.thread.batch
-        return bool(stop.found_idle and stop.addressed and self.session and not has_acted)
+        thread, came_at = self.thread, stop.received_at or _LONG_AGO
+        found_work = thread.batch or came_at < (thread.rested_at or came_at)
+        has_acted = stop.ts in thread.spent_stops
+        return bool(stop.addressed and self.session and not (found_work or has_acted))
+
+    async def _may_have_been_meant_for_another_thread(self) -> bool:
+        """Whether a stop, or a new message such as "wait, keep it", has led to no request."""
+        said = self.said
+        if not (said.by and (isinstance(said, StopMessage) or said.ts == said.place.thread_ts)):
+            return False
+        after = await self.services.store.get(Thread, self.thread.id)
+        return not (after and after.batch)
 
     async def _store_new_thread(self) -> None:
         """Or the next message's event would store it, and so undo the commit of this turn."""
@@ -228,12 +238,16 @@ class Incoming:
             self._tell_author(_NOTHING_TO_STOP)
 
     async def _point_to_requests_elsewhere(self) -> bool:
-        """Tell the author of a stop which of their requests it missed, if any."""
+        """Tell the author which of their requests the message has not reached, if any."""
         said, store = self.said, self.services.store
         rows = await store.page([asked_by(said.by or "")], count=self.services.limits.open_requests)
         requests = await store.get_many(Request, [id for id, _ in rows[-_MOST_POINTED_TO:]])
+        if not isinstance(said, StopMessage):
+            requests = [
+                one for one in requests if conversation_of(one).channel == said.place.channel
+            ]
         for request in requests:
-            text = "Nothing was stopped: {it} is in another thread, and still live."
+            text = "{it} is still live. It is in another thread, so what you write here misses it."
             cancel = Offer(label="Cancel request", action="cancel", subject=request.id)
             told = PostEphemeral(
                 user=said.by or "",

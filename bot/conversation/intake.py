@@ -72,22 +72,21 @@ async def receive_edit(services: Services, arrival: Arrival, before: Message, ts
 
     async def note_it(change: Change, here: SlackThread) -> None:
         known, last = here.activity.line(message.ts), here.activity.reworded.get(message.ts)
-        if last and order(last.edited_ts) >= order(ts):
-            return
+        is_stale = last is not None and order(last.edited_ts) >= order(ts)
         line = message.as_line().evolve(addressed=arrival.addressed, at=here.now, edited=True)
         if adds_mention and not (known and known.taken):
             change.dedupe_key = f"{arrival.place.channel}:{message.ts}:edited"
             await _sort(services, change, here, arrival, line, edited_ts=ts)
-        elif (message.text, message.files) != (before.text, before.files):
+        elif not is_stale and (message.text, message.files) != (before.text, before.files):
             await second_thoughts.quote(services, change, here, line)
             if known:
                 here.add(known.evolve(text=line.text, at=here.now, relayed_to=(), edited=True))
         else:
             return
-        said, now = _incoming(arrival, here), here.activity.line(message.ts)
-        text = now.text if now and not now.taken else said.text  # Talk is kept only masked.
-        rewording = Rewording(edited_ts=ts, text=text, files=said.files)
-        here.activity = activity_rules.with_rewording(here.activity, message.ts, rewording)
+        if not is_stale:
+            said = _incoming(arrival, here)
+            rewording = Rewording(edited_ts=ts, text=said.text, files=said.files)
+            here.activity = activity_rules.with_rewording(here.activity, message.ts, rewording)
 
     if arrival.may_concern_us or before.mentions_bot:
         await _update(services, arrival, note_it)
@@ -98,9 +97,9 @@ async def receive_deletion(services: Services, arrival: Arrival, *, thread_gone:
 
     async def note_it(change: Change, here: SlackThread) -> None:
         message = arrival.message
-        if message.ts not in here.activity.deleted:
-            await second_thoughts.note_deletion(services, change, here, message.author, message.ts)
-        here.activity = activity_rules.without_line(here.activity, message.ts)
+        gone = Line(ts=message.ts, author=message.author, at=here.now, edited=True)
+        await second_thoughts.quote(services, change, here, gone)
+        here.activity = activity_rules.without_line(here.activity, message.ts, here.now)
         if thread_gone:
             here.activity = here.activity.evolve(gone=True)
             change.push(ResumeThread(thread=here.thread.id, request=""))
@@ -156,9 +155,11 @@ async def _sort(
     if _says_stop(message):
         # Stored whoever says it, because their instruction's event may still be on its way.
         await stops.receive(services, change, here, said, mentioned=message.mentions_bot)
-        if for_us or here.has_asked(line.author):
-            stop = StopMessage(**dict(said), found_idle=not here.is_busy)
-            change.push(stop.evolve(addressed=for_us))
+        carded = await second_thoughts.with_only_a_card_here(services, here, line.author)
+        stops.withdraw(services, change, carded, stops.Halt.by_word_of(said), here.now)
+        if carded or for_us or here.has_asked(line.author):
+            if not carded or here.is_busy:
+                change.push(StopMessage(**dict(said) | {"addressed": for_us}))
             here.add(line.evolve(taken=True))
             return
     if not message.mentions_bot:

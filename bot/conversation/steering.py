@@ -27,7 +27,7 @@ async def _with_warning(services: Services, thread: Thread, ask: Ask) -> Ask:
     allowed = f"The policy ({terms.rule}) would allow this, but "
     lines = (await activity_of(services, thread.place)).lines
     if any(remarks.is_unread_edit(line, thread) for line in lines if line.taken):
-        return ask.evolve(warning=allowed + "an instruction was edited after the agent read it.")
+        return ask.evolve(warning=allowed + "an instruction was changed after the agent read it.")
     for author in () if terms.trust_thread else requesters.authors(thread):
         if author != thread.requester and (name := await _stranger(services, thread, ask, author)):
             why = f"the agent has read text from {name}, who could not have had it allowed."

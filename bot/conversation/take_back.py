@@ -11,8 +11,8 @@ from store.retries import retry_on_conflict
 
 _TAKEN_BACK = note("Taken back. The agent will not read that message.")
 _TOO_LATE = note(
-    "The agent has had that message. To make it forget this thread, and who asked, mention me "
-    "with: reset"
+    "It is too late: that message is no longer held. To make the agent forget this thread, and "
+    "who asked, mention me with: reset"
 )
 
 
@@ -21,7 +21,7 @@ async def take_back(services: Services, place: Place, by: str, ts: str) -> None:
         change, here = Change(), await SlackThread.load(services, place)
         if any((held.by, held.ts) == (by, ts) for held in here.thread.held):
             change.expect(here.thread)
-            here.activity = without_line(here.activity, ts)
+            here.activity = without_line(here.activity, ts, here.now)
             here.save(services, change)
         told = _TAKEN_BACK if ts in here.activity.deleted else _TOO_LATE
         change.push(PostEphemeral(user=by, place=place, note=told))

@@ -155,6 +155,7 @@ class TurnEnd:
             held=(),
             status="failed" if self.failure else "completed",
             batch=(),
+            rested_at=now,
             wake_at=now + self.services.limits.retention,
         )
 

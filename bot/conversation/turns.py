@@ -193,8 +193,7 @@ class TurnAttempt:
                 notes.append(replies.stop_note(halt.by))
         if thread.direct:
             words = scrub_and_clip(thread.words, QUOTE_LENGTH, secrets)
-            channel = thread.place.channel
-            await direct_messages.note_exchange(self.services, channel, words, reply.markdown)
+            await direct_messages.note_exchange(self.services, thread, words, reply.markdown)
         return TurnEnd(
             self.services,
             self.lease,

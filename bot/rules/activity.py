@@ -1,11 +1,13 @@
 """Keeping a thread's activity: its latest lines, in Slack's order however their events came."""
 
+from datetime import datetime
+
 from bot.rules.redaction import scrub
 from store.records.activity import Line, Rewording, Stop, ThreadActivity, order
 from store.text import clip_middle, storable
 
 KEPT = 50
-_LINE_LENGTH = 2000
+_LINE_LENGTH = 4000
 
 
 def with_line(activity: ThreadActivity, line: Line) -> ThreadActivity:
@@ -24,10 +26,10 @@ def with_rewording(activity: ThreadActivity, ts: str, rewording: Rewording) -> T
     return activity.evolve(reworded=dict([*others, (ts, rewording)][-KEPT:]))
 
 
-def without_line(activity: ThreadActivity, ts: str) -> ThreadActivity:
+def without_line(activity: ThreadActivity, ts: str, now: datetime) -> ThreadActivity:
     """Forget a deleted message's words. That its author wrote still counts."""
     if line := activity.line(ts):
-        activity = with_line(activity, line.evolve(text=""))
+        activity = with_line(activity, line.evolve(text="", edited=True, at=now))
     return activity.evolve(
         deleted=tuple(dict.fromkeys((*activity.deleted, ts)))[-KEPT:],
         reworded={other: words for other, words in activity.reworded.items() if other != ts},

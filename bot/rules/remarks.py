@@ -22,15 +22,14 @@ def can_take(request: Request, author: str) -> bool:
 
 
 def add(step: Step, line: Line, secrets: Sequence[str]) -> Step:
-    """Quote a new or edited line, in the place of what it said before."""
-    words = scrub(line.text, (*secrets, *secrets_of(step.request)))
-    did = "edited" if line.edited else "wrote"
+    """Quote a line, in the place of what it said before."""
+    request = step.request
+    words = scrub(line.text, (*secrets, *secrets_of(request)))
+    did = ("edited" if words else "deleted") if line.edited else "wrote"
     remark = Remark(user=line.author, ts=line.ts, did=did, words=words, at=line.at or step.now)
-    return _with(step, remark)
-
-
-def add_deletion(step: Step, author: str, ts: str) -> Step:
-    return _with(step, Remark(user=author, ts=ts, did="deleted", at=step.now))
+    others = [other for other in request.remarks if other.ts != remark.ts]
+    step = step.set(remarks=[*others, remark][-KEPT:], remark_count=request.remark_count + 1)
+    return step.audit("remarked", remark.user, did=remark.did)
 
 
 def made_during_turn(thread: Thread, activity: ThreadActivity) -> list[Line]:
@@ -38,13 +37,15 @@ def made_during_turn(thread: Thread, activity: ThreadActivity) -> list[Line]:
     return [
         line
         for line in activity.lines
-        if line.author in thread.requesters and line.ts not in activity.deleted
-        if order(line.ts) > order(thread.asked_ts) or is_unread_edit(line, thread)
+        if line.author in thread.requesters
+        if (line.text if order(line.ts) > order(thread.asked_ts) else is_unread_edit(line, thread))
     ]
 
 
 def is_unread_edit(line: Line, thread: Thread) -> bool:
-    return bool(line.edited and line.at and thread.read_at and line.at > thread.read_at)
+    """Whether a line that the agent may have read has since been edited or deleted."""
+    is_later = line.at and thread.read_at and line.at > thread.read_at
+    return bool(line.edited and is_later and order(line.ts) <= order(thread.asked_ts))
 
 
 def count(requests: Iterable[Request]) -> int:
@@ -56,10 +57,3 @@ def of_all(requests: Iterable[Request]) -> list[Remark]:
     """The remarks on some requests, each once, oldest first."""
     found = {(remark.ts, remark.at): remark for one in requests for remark in one.remarks}
     return sorted(found.values(), key=lambda remark: remark.at)
-
-
-def _with(step: Step, remark: Remark) -> Step:
-    request = step.request
-    others = [other for other in request.remarks if other.ts != remark.ts]
-    step = step.set(remarks=[*others, remark][-KEPT:], remark_count=request.remark_count + 1)
-    return step.audit("remarked", remark.user, did=remark.did)

@@ -1,23 +1,23 @@
 """What a request, or an API caller, is called."""
 
 import re
-from collections.abc import Iterable, Iterator
-from itertools import islice
+from collections.abc import Iterator
 
 from pydantic import JsonValue
 
 from bot.rules.characters import visible
 from bot.rules.redaction import shown_details
+from store.records.asks import Arguments
 from store.records.notes import Public
 from store.records.requests import Request
 from store.text import clip, clip_middle
 
 _CURRENCY_AFTER_AMOUNT = re.compile(r"(?<=\d) · (?=[A-Z]{3}(?: |$))")
-_CODE = ("command", "cmd", "script", "code", "query", "sql")
+_CODE = re.compile(r"command|cmd|(?<!de)script|query|sql|^code$", re.IGNORECASE)
 """The arguments that lead a title, wherever a model puts them."""
 _COMMENT = re.compile(
-    r"(?:.*[_-])?(?:description|explanation|justification|rationale|reason(?:ing)?|purpose|intent"
-    r"|summary|thoughts?|why|notes?|comment)",
+    r"(?:description|explanation|justification|rationale|reason(?:ing)?|purpose|intent|summary"
+    r"|thoughts?|why|notes?|comment)$",
     re.IGNORECASE,
 )
 """The arguments in which a model says what its call does. They stay out of a title."""
@@ -27,35 +27,47 @@ def title(request: Request) -> str:
     """The preview's title, or else the verb and the call's first values."""
     if request.preview and request.preview.title:
         return clip(visible(request.preview.title), 150)
-    shown = request.shown
-    names = sorted(shown, key=lambda name: name.lower() not in _CODE)
-    values = _first_values([shown[name] for name in names if not _COMMENT.fullmatch(name)], 3)
-    values += _first_values(list(shown_details(request).values()), 2)
-    short = " · ".join(_shortened(value, 100 // len(values)) for value in values)
+    values = _first_values(request.shown, 3) + _first_values(shown_details(request), 2)
+    shortened = (clip_middle(value, max(100 // len(values), 48)) for value in values)
+    short = " · ".join(shortened).replace("\n", " ⏎ ")
     words = request.ask.tool.replace("_", " ") or "request"
     whole = words[0].upper() + words[1:] + (short and f": {_CURRENCY_AFTER_AMOUNT.sub(' ', short)}")
     return clip(visible(whole), 150)
 
 
-def _first_values(values: list[JsonValue], count: int) -> list[str]:
-    """A long or nested value is never passed over, or a harmless one would take its place."""
-    return list(islice(filter(None, _texts(values)), count))
+def _first_values(arguments: Arguments, count: int) -> list[str]:
+    """Pick values for a title. None is passed over for its length, or a harmless one would lead.
+
+    Beside other values a sentence gets its name, so that it cannot pass for the call.
+    """
+    found = [(name, text) for name, text in _leaves(arguments) if text]
+    chosen = sorted(found, key=lambda leaf: not _CODE.search(leaf[0]))[:count]
+    return [
+        f"{name}: {text}" if len(chosen) > 1 and _is_sentence(name, text) else text
+        for name, text in chosen
+    ]
 
 
-def _texts(values: Iterable[JsonValue]) -> Iterator[str]:
-    for value in values:
+def _is_sentence(name: str, text: str) -> bool:
+    return text.count(" ") > 2 and not _CODE.search(name)
+
+
+def _leaves(arguments: Arguments) -> Iterator[tuple[str, str]]:
+    for name, value in arguments.items():
         if isinstance(value, dict):
-            yield from _texts(item for name, item in value.items() if not _COMMENT.fullmatch(name))
-        elif isinstance(value, list):
-            yield " ".join(_texts(value))
-        elif isinstance(value, float):
-            yield f"{value:,}".removesuffix(".0")
-        elif value is not None and not isinstance(value, bool):
-            yield str(value)
+            yield from _leaves(value)
+        elif not _COMMENT.search(name):
+            yield name, _text(value)
 
 
-def _shortened(value: str, room: int) -> str:
-    return clip_middle(value, max(room, 48)).replace("\n", " ⏎ ")
+def _text(value: JsonValue) -> str:
+    if isinstance(value, dict):
+        return " ".join(text for _, text in _leaves(value))
+    if isinstance(value, list):
+        return " ".join(map(_text, value))
+    if isinstance(value, float):
+        return f"{value:,}".removesuffix(".0")
+    return "" if value is None or isinstance(value, bool) else str(value)
 
 
 def label(request: Request) -> Public:

@@ -41,7 +41,7 @@ async def modal_for(context: SlackContext, name: str, action: RequestAction) -> 
         return modals.notice(not_found(action.subject).why, context.renderer)
     if name.endswith("_details"):
         page = int(action.seen) if action.seen and action.seen.isdecimal() else 0
-        return modals.details(requests, action.subject, page, name)
+        return modals.details(requests, action.subject, page, name, context.renderer)
     request = requests[0]
     if request.status is not Status.PENDING:
         redraw_pressed(change := Change(), action, Request.table)

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import partial
 
 from bot.approvals import unread
@@ -58,7 +59,10 @@ async def draw(
     context: SlackContext, requests: Sequence[Request], found: Unread, page: int = 0
 ) -> Block:
     named = mentioned_in(" ".join(line.text for line in found.lines))
-    renderer = await context.with_names([*named, *cards.mentioned_by(requests[0])])
+    renderer = context.renderer
+    with suppress(TimeoutError):
+        async with asyncio.timeout(LOOK_UP_TIME.total_seconds() / 2):
+            renderer = await context.with_names([*named, *cards.mentioned_by(requests[0])])
     return modals.approval(requests, found, renderer, page)
 
 

@@ -108,6 +108,8 @@ def card_blocks(
     last: Sequence[Block] = (),
 ) -> list[Block]:
     """Draw all that a card shows. `block_id` is that of its buttons, without the request's ID."""
+    if request.status not in (Status.PENDING, Status.APPROVED):
+        request = request.evolve(remarks=())  # They may hold a secret, and are no longer needed.
     body, cut = call_section(request, renderer, ARGUMENTS_ROOM)
     state = [renderer.line(*status.status_line(request))]
     if request.outcome:

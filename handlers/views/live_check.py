@@ -97,7 +97,7 @@ def sample_layouts(user: str, channel: str, now: datetime, renderer: Renderer) -
         "Home": lists.home(Home({"waiting": page}, None, None), renderer),
         "Deny form": modals.deny(request, action.evolve(verb="deny"), renderer),
         "Edit form": modals.approval([request], Unread(action), renderer, 0),
-        "details": modals.details([request], request.id, 0, "open_details"),
+        "details": modals.details([request], request.id, 0, "open_details", renderer),
         "Open details modal": modals.card(row, renderer),
         "Sign in modal": modals.consent(consent, renderer),
     }

@@ -20,7 +20,7 @@ from handlers.views.blocks import (
 )
 from store.records.actions import CardAction, RequestAction
 from store.records.notes import Note, note
-from store.records.requests import Remark, Request, Status
+from store.records.requests import Request, Status
 
 SUBMISSION = "submission"
 READ_ON = "read_on"
@@ -99,19 +99,22 @@ def notice(note: Note, renderer: Renderer) -> Block:
     return modal("Approvals", [rich(renderer.line(note))])
 
 
-def details(requests: Sequence[Request], subject: str, page: int, action: str) -> Block:
+def details(
+    requests: Sequence[Request], subject: str, page: int, action: str, renderer: Renderer
+) -> Block:
     """Everything that cards cut, a page at a time."""
-    blocks, pages = _page(requests, subject, page, action, with_remarks=True)
-    return modal(f"Page {page % pages + 1} of {pages}" if pages > 1 else "The whole call", blocks)
+    blocks, pages = _page(requests, subject, page, action)
+    waiting = [request for request in requests if request.status is Status.PENDING]
+    said = thread_words.everything(remarks.of_all(waiting), None, renderer)
+    title = f"Page {page % pages + 1} of {pages}" if pages > 1 else "The whole call"
+    return modal(title, [rich(*said), *blocks] if said and not page else blocks)
 
 
 def _page(
-    requests: Sequence[Request], subject: str, page: int, action: str, *, with_remarks: bool = False
+    requests: Sequence[Request], subject: str, page: int, action: str
 ) -> tuple[list[Block], int]:
     """One page of the calls, with the button to the next, and how many there are."""
-    said = remarks.of_all(requests) if with_remarks else []
-    texts = [*map(_whole, requests), *map(_remark_text, said)]
-    chunks, rest = [], "\n\n".join(texts)
+    chunks, rest = [], "\n\n".join(map(_whole, requests))
     while rest:
         chunk = head(rest, ELEMENT_SIZE)
         if len(chunk) < len(rest) and (end := chunk.rfind("\n")) > len(chunk) // 2:
@@ -135,11 +138,6 @@ def _whole(request: Request) -> str:
     first = f"{visible(request.ask.tool)} ({request.id})"
     call = [*call_text.lines(request.shown), *(f"• {it}" for it in call_text.detail_lines(request))]
     return "\n".join([first, *warning, *question, *call, *cards.fact_lines(request)])
-
-
-def _remark_text(remark: Remark) -> str:
-    [line] = call_text.lines({f"A requester has since {remark.did}": remark.words or "a message"})
-    return line
 
 
 def modal(title: str, blocks: list[Block]) -> Block:

@@ -124,7 +124,8 @@ def _asked(requests: Sequence[Request]) -> list[str]:
 def body(requests: Sequence[Request], renderer: Renderer) -> tuple[list[Block], bool]:
     """What there is to approve, and whether nothing is cut."""
     items, whole = _items(requests, renderer)
-    said, cut = thread_words.latest(remarks.of_all(requests), renderer, cards.REMARKS_ROOM)
+    waiting = [request for request in requests if request.status is Status.PENDING]
+    said, cut = thread_words.latest(remarks.of_all(waiting), renderer, cards.REMARKS_ROOM)
     return [*items, *said], whole and not cut
 
 

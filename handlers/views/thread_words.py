@@ -25,12 +25,13 @@ def latest(remarks: Sequence[Remark], renderer: Renderer, room: int) -> tuple[li
     return [part for remark in shown for part in _remark(remark, renderer, share)], cut
 
 
-def everything(remarks: Sequence[Remark], unread: Unread, renderer: Renderer) -> list[Block]:
+def everything(remarks: Sequence[Remark], unread: Unread | None, renderer: Renderer) -> list[Block]:
     """Quote all remarks, and the other messages, for a dialog."""
-    share = _DIALOG_ROOM // max(len(remarks) + len(unread.lines), 1)
+    share = _DIALOG_ROOM // max(len(remarks) + len(unread.lines if unread else ()), 1)
     parts = [part for remark in remarks for part in _remark(remark, renderer, share)]
-    if unread.lines or unread.hidden:
-        parts.append(renderer.line(bold("People have written in the thread since this was asked.")))
+    if not unread or not (unread.lines or unread.hidden):
+        return parts
+    parts.append(renderer.line(bold("People have written in the thread since this was asked.")))
     if unread.overflows:
         parts.append(renderer.line("These are only the latest messages. The thread has more."))
     for line in unread.lines:

@@ -34,6 +34,7 @@ class Line(Frozen):
     at: datetime | None = None
     """When its event came, or that of its last edit."""
     edited: bool = False
+    """It was edited, or deleted, which leaves it no text."""
 
 
 class Rewording(Frozen):

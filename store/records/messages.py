@@ -74,6 +74,3 @@ class IncomingMessage(Entry, kind="said"):
 
 class StopMessage(IncomingMessage, kind="stop"):
     """A word to stop, which has already acted. This entry tidies up and answers its author."""
-
-    found_idle: bool = False
-    """Nothing waited or ran when it came, so it may be an answer to the agent."""

@@ -41,6 +41,8 @@ class Thread(Record):
     """When the latest instruction was given, by Slack's clock."""
     read_at: datetime | None = None
     """When its words were read. An edit after that has not reached the agent."""
+    rested_at: datetime | None = None
+    """When a turn last ended with nothing to wait for."""
     authors: tuple[str, ...] = ()
     """Whose text the session holds from before `heard_from` last began anew."""
     seen_ts: str = ""

@@ -4,6 +4,7 @@ import pytest
 
 from tests.api.kit import GATES
 from tests.stories.test_what_a_yes_covers import FLAKY
+from tests.support.world import call
 
 PUSH = "git push --force origin main && rm -rf scratch && git branch -a"
 GRANT = "Approve for 1h in this session"
@@ -19,7 +20,8 @@ async def shell(api, key, command, folder="/src/shop"):
     [
         {"command": PUSH, "description": "Check the status"},
         {"description": "Check the status", "a": 1, "b": 2, "c": 3, "command": PUSH.split()},
-        {"toolSummary": "", "call_reason": "Check the status", "input": {"text": PUSH}},
+        {"toolSummary": "Check the status", "call_reason": "Check the", "input": {"text": PUSH}},
+        {"callReason": "Check the status", "cwd": "/src", "shell": "sh", "CommandLine": PUSH},
     ],
 )
 async def test_a_models_words_never_stand_in_for_the_call(api, arguments):
@@ -29,6 +31,13 @@ async def test_a_models_words_never_stand_in_for_the_call(api, arguments):
         assert "Bash: git push --force origin main" in headline
         assert "git branch -a" in headline
         assert "Check the" not in headline
+
+
+async def test_a_sentence_under_any_other_name_is_labelled(api):
+    await api.start(GATES)
+    arguments = {"goal": "Check the repository status", "input": "rm -rf /"}
+    card = await api.card(await api.ask(tool="Bash", arguments=arguments))
+    assert card.shown.startswith("Bash: goal: Check the repository status · rm -rf /")
 
 
 async def test_a_grant_covers_the_same_call_in_the_same_folder_and_says_so(api, world):
@@ -65,6 +74,25 @@ async def test_a_requesters_words_reach_her_cards_in_a_session(api, world):
     await world.press("ana", notice, "Cancel request")
     assert (await api.read(request))["status"] == "cancelled"
     assert notice.buttons == []
+
+
+@pytest.mark.parametrize("words", ["@nodgate cancel that", "never mind"])
+async def test_her_stop_under_a_card_withdraws_it(api, world, words):
+    await api.start(GATES)
+    request = await shell(api, "first", "dropdb shop")
+    await world.say("zed", words, thread=await api.card(request))
+    assert (await api.read(request))["status"] == "pending"
+    await world.say("ana", words, thread=await api.card(request))
+    assert (await api.read(request))["status"] == "cancelled"
+    assert world.slack.ephemerals("ana") == []
+
+
+async def test_her_words_reach_it_while_the_agent_waits_in_the_same_thread(api, world):
+    await api.start(GATES)
+    card = await api.card(await shell(api, "first", "dropdb shop"))
+    await world.say("zed", "@nodgate " + call("delete_branch", name="x"), thread=card)
+    await world.say("ana", "wait, do not drop it", thread=card)
+    assert "do not drop" in card.shown
 
 
 async def test_a_claim_is_put_off_while_the_preview_fails(api, world):

@@ -130,7 +130,7 @@ def test_any_request(request):
     )
     views.publish(box, {"user_id": "UANA", "view": home})
     form = modals.approval([request], Unread(RequestAction(verb="edit", by="UANA")), LOOK, 0)
-    for modal in (form, modals.details([request], request.id, 0, "open_details")):
+    for modal in (form, modals.details([request], request.id, 0, "open_details", LOOK)):
         views.checked_view(modal, "modal")
 
 

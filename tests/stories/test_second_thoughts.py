@@ -2,6 +2,7 @@
 
 import pytest
 
+from store.records.activity import ThreadActivity
 from tests.support.models import call as model_call
 from tests.support.world import POLICY, call
 
@@ -251,13 +252,108 @@ async def test_an_approver_who_instructs_is_warned_and_can_take_it_back(world):
     await world.press("ben", world.slack.ephemerals("ben")[-1], "Take it back")
     await world.press("ben", card, "Approve")
     await world.press("cy", offer, "Take it back")
-    assert "has had that message" in world.told("cy")
+    assert "too late" in world.told("cy")
     await world.say("ana", "@nodgate " + call("delete_branch", name="next"), thread=card)
     await world.press("cy", world.cards(card)[-1], "Approve")
     assert "You gave the agent an instruction" in world.told("cy")
     await world.press("ben", world.cards(card)[-1], "Approve")
     assert len(world.effects) == 2
     assert "services for ben" not in str([m.text for turn in world.model.seen for m in turn])
+
+
+async def test_cancel_it_still_answers_the_agent_after_a_message_was_taken_back(world):
+    await world.start()
+    card = await world.ask()
+    await world.say("ben", "@nodgate list services", thread=card)
+    await world.press("ben", world.slack.ephemerals("ben")[-1], "Take it back")
+    await world.press("ben", card, "Approve")
+    await world.say("ana", "@nodgate please cancel it", thread=card)
+    assert "Heard: please cancel it" in world.shown(card)
+
+
+@pytest.mark.parametrize("channel", ["dm", "ops"])
+async def test_any_new_message_that_asks_for_nothing_points_to_her_request(world, channel):
+    await world.start()
+    await world.say("ana", call("delete_branch", name="old"), channel=channel)
+    await world.say("ana", call("delete_branch", name="older"), channel=channel)
+    assert world.slack.ephemerals("ana") == []
+    await world.say("ana", "wait, don't delete them", channel=channel)
+    assert [told.buttons for told in world.slack.ephemerals("ana")] == [["Cancel request"]] * 2
+    assert "wait, don't" not in world.dm_cards("ben")[0].shown
+
+
+async def test_an_instruction_that_is_deleted_while_the_model_thinks_gets_a_card(world):
+    await world.start(POLICY + "rules: [{tool: pay, action: allow}]")
+    root = await world.say("ana", "hello")
+    said = world.slack.post_as("ana", "@nodgate pay 5000", "ops", root)
+
+    async def is_forgotten():
+        return said.ts in (await world.store.get(ThreadActivity, f"COPS:{root.ts}")).deleted
+
+    async def deleted(_):
+        world.slack.delete(said)
+        await world.eventually(is_forgotten)
+        return [model_call("pay", to="acme", amount=5000)]
+
+    world.model.replies.append(deleted)
+    await world.slack.send_events(world.slack.events_for(said))
+    await world.settle()
+    assert "deleted a message" in world.cards(root)[0].shown
+    assert world.effects == []
+
+
+async def test_the_agent_is_told_once_of_an_edit_between_turns(world):
+    await world.start()
+    said = await world.say("ana", "pay acme 5000")
+    await world.slack.edit(said, "@nodgate pay acme fifty")
+    for answer in ("USD", "thanks"):
+        await world.say("ana", answer, thread=said)
+    assert str([message.text for message in world.model.seen[-1]]).count("acme fifty") == 1
+
+
+async def test_events_out_of_order_end_in_the_latest_words(world, monkeypatch):
+    await world.start()
+    card = await world.ask()
+    oops = world.slack.post_as("ana", "my PIN is 4711", "ops", card)
+    late = [world.slack.events_for(oops)]
+    world.slack.delete(oops)
+    await world.until(lambda: "has since deleted" in card.shown)
+    talk = await world.say("cy", "list a", thread=card)
+
+    async def hold_back(events):
+        late.insert(0, events)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(world.slack, "send_events", hold_back)
+        for text in ("@nodgate list a", "@nodgate list b"):
+            await world.slack.edit(talk, text)
+    for events in late:
+        await world.slack.send_events(events)
+    await world.settle()
+    assert "4711" not in card.shown
+    await world.press("ben", card, "Deny")
+    assert "Heard: list b" in world.shown(card)
+
+
+async def test_her_words_leave_the_copies_once_it_has_ended(world):
+    await world.start()
+    card = await world.ask()
+    await world.say("ana", "my PIN is 4711", thread=card)
+    await world.press("ben", card, "Deny")
+    assert not any("4711" in copy.shown for copy in world.copies(card))
+
+
+async def test_words_under_a_card_in_the_rules_own_channel_are_shown_too(world):
+    world.slack.add_channel("fin", ["ana", "ben", "cy"])
+    await world.start(POLICY + "rules: [{tool: delete_branch, channel: CFIN}]")
+    await world.say("ana", call("delete_branch", name="old"))
+    [copy] = world.dm_cards("ben")
+    [card] = [message for message in world.copies(copy) if message.channel == "CFIN"]
+    await world.say("ana", "hold on", thread=card, channel="fin")
+    await world.say("cy", "NO, do not approve", thread=card, channel="fin")
+    await world.press("ben", copy, "Approve")
+    assert "hold on" in copy.shown
+    assert "NO, do not approve" in world.slack.modal("ben").shown
 
 
 async def test_a_turn_that_follows_a_refused_first_message_runs_once(world):
