@@ -31,6 +31,9 @@ class Directory(Protocol):
     def cached(self, principal: str) -> frozenset[str] | None:
         """The answer of `members`, if a recent one is at hand."""
 
+    def last_known(self, address: str) -> str | None:
+        """Whose e-mail address it was when it was last looked up, however long ago."""
+
     async def members(self, principal: str) -> frozenset[str]:
         """The user IDs behind a group or an e-mail address; none if there is no such thing."""
 

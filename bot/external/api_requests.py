@@ -79,7 +79,7 @@ async def ask(services: Services, given: Submission) -> tuple[str, bool]:
         origin = replace(origin, earlier=tuple(Requester(user=one) for one in people[:-1]))
         step = opening.draft(new_id(), evaluation, origin, (await store.load()).now)
         step = step.set(key=given.key, label=given.label)
-        step = waiting.begin(step, given.timeout, attended=given.attended)
+        step = waiting.expect(step, given.timeout, attended=given.attended)
         change = Change()
         change.save(RequestKey(id=id, request=step.request.id, requester=given.requester))
         add_step(
@@ -230,14 +230,21 @@ async def claim(services: Services, caller: str, id: str, claimant: str, span: t
         if step.request.status is not Status.RUNNING:
             raise ApiError("conflict", f"{id} must not run. {step.request.outcome}")
 
-    await retry_on_conflict(attempt)
+    try:
+        await retry_on_conflict(attempt)
+    except ApiError as error:
+        if error.code == "unavailable":  # Its caller goes on claiming, and reads nothing.
+            await note_reader(services, (await load(services.store, caller, id))[0], timedelta())
+        raise
 
 
 async def report(
     services: Services, caller: str, id: str, claimant: str, status: Status, outcome: str
 ) -> None:
     request, _, _ = await load(services.store, caller, id)
-    shown = scrub(outcome, secrets_of(request))
+    # What a quiet call gave is for nobody's eyes, and is often a file that was read.
+    is_routine = request.terms.quiet and status is Status.DONE
+    shown = "" if is_routine else scrub(outcome, secrets_of(request))
 
     def rule(step: Step) -> Step | Refusal:
         return claims.report(step, claimant, status, shown)

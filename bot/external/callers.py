@@ -36,6 +36,8 @@ async def identify(directory: Directory, requester: str | None) -> str | None:
     except (LookupFailedError, TimeoutError) as error:
         if is_user_id(requester):
             return requester  # An outage of Slack's must leave a request for operators to decide.
+        if known := directory.last_known(requester):
+            return known
         message = "Slack did not say whose address that is. Try again, or give a user ID."
         raise ApiError("unavailable", message, "requester") from error
     if not found:

@@ -28,6 +28,7 @@ _NANOSECONDS = {"h": 3600 * 10**9, "m": 60 * 10**9, "s": 10**9, "ms": 10**6, "us
 _DURATION_PART = r"([0-9]+(?:\.[0-9]*)?|\.[0-9]+)(ms|us|ns|h|m|s)"
 _TIMESTAMP = r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d{1,9})?(Z|[+-]\d\d:\d\d)"
 _DOUBLE = r"[+-]?(\d+(\.\d*)?|\.\d+)([eE][+-]?\d+)?"
+_UUID = re.compile(r"[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}", re.IGNORECASE)
 _RE2 = re2.Options()
 _RE2.log_errors = False  # It would print the pattern, which may be an argument.
 _KINDS: dict[type, str] = {
@@ -147,14 +148,21 @@ def _equal(one: Any, other: Any) -> bool:
         return len(one) == len(other) and all(map(_equal, one, other))
     if isinstance(one, dict) and isinstance(other, dict):
         return one.keys() == other.keys() and all(_equal(one[key], other[key]) for key in one)
-    return bool(one == other)
+    return bool(_plain(one) == _plain(other))
+
+
+def _plain(value: object) -> object:
+    """A UUID has several spellings, and whoever runs the call takes them all."""
+    is_uuid = isinstance(value, str) and _UUID.fullmatch(value)
+    return str(value).replace("-", "").lower() if is_uuid else value
 
 
 def _is_in(value: object, among: object) -> bool:
     """Like `==` for each item, joined by `||`: an equal item outweighs one of another type."""
     if not isinstance(among, list | dict):
         raise UnreadableError("in needs a list or a map on its right")
-    if not isinstance(value, list | dict) and set(map(type, among)) == {type(value)}:
+    is_simple = not (isinstance(value, list | dict) or _UUID.fullmatch(str(value)))
+    if is_simple and set(map(type, among)) == {type(value)}:
         return value in among  # The usual case, which is far quicker so.
     failure = None
     for item in among:

@@ -65,11 +65,18 @@ class ConditionText:
     def fields(self) -> list[str]:
         """The fields that it names inside arguments, as in `args.payee.iban` or `item.price`."""
         tokens = self._tokens
-        return [
+        dotted = [
             tokens[i + 1]
             for i, token in enumerate(tokens)
             if token == "." and tokens[i + 2] != "(" and not self._is(i - 1, "args")
         ]
+        quoted = (
+            text_of(token)
+            for i, token in enumerate(tokens[:-4])
+            if tokens[i + 1 : i + 4] == ["in", "args", "."]
+            or (tokens[i - 1 : i + 2 : 2] == ["[", "]"] and tokens[i - 2] not in ("args", "in"))
+        )
+        return [*dotted, *filter(None, quoted)]
 
     def mentions(self, name: str) -> bool:
         return any(name in (token, text_of(token)) for token in self._tokens)
@@ -133,6 +140,8 @@ class ConditionText:
                     ) from error
             if tokens[i + 1 : i + 4 : 2] == ["(", ")"]:
                 _check_readable(token, tokens[i + 2])
+            if token in ("contains", "endsWith", "startsWith") and tokens[i + 3] == ")":
+                _check_search(tokens[i - 2] if tokens[i - 3] in _EDGES else "", tokens[i + 2])
             if token == "requesters" and tokens[i - 1] == "in":
                 _check_id("requester", tokens[i - 2] if tokens[i - 3] in _EDGES else "")
             for literal in filter(_type_of, self._compared_with(i, i)):
@@ -195,6 +204,16 @@ def _check_comparison(operand: str, literal: str) -> None:
         kind = "text" if is_text else "map" if operand == "args" else "list"
         raise ConditionError(f"{operand} is a {kind}, so it is never {literal}.")
     if operand in _IDS:
+        _check_id(operand, literal)
+
+
+def _check_search(operand: str, literal: str) -> None:
+    """Refuse a search for a literal that no call can change, or that no ID can hold."""
+    if (text := text_of(literal)) is None:
+        return
+    if _type_of(operand):
+        _check_comparison(operand, literal)
+    if operand in _IDS and not re.fullmatch("[A-Z0-9]*", text):
         _check_id(operand, literal)
 
 

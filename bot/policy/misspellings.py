@@ -1,7 +1,6 @@
 """Noticing, in a call, that a rule misspells an argument of a tool whose schema is not known."""
 
-import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 import regex
@@ -9,6 +8,8 @@ from pydantic import JsonValue
 
 from bot.policy.conditions import Condition
 from store.records.asks import Arguments
+
+_NO_GAPS = str.maketrans("", "", "-_ ")
 
 
 @dataclass(frozen=True)
@@ -19,11 +20,13 @@ class Misspelling:
     """What the call has instead, if anything is close to it."""
 
 
-def in_redact(names: Iterable[str], arguments: Arguments) -> Iterator[Misspelling]:
+def in_redact(names: Collection[str], arguments: Arguments) -> Iterator[Misspelling]:
     """Each of these names and paths that masks nothing in the call."""
+    paths = (
+        [".".join(path).casefold().split(".") for path in set(_paths(arguments))] if names else []
+    )
     for name in names:
         parts = name.casefold().split(".")
-        paths = (".".join(path).casefold().split(".") for path in _paths(arguments))
         ends = {tuple(path[-len(parts) :]) for path in paths if len(path) >= len(parts)}
         if tuple(parts) not in ends:
             near = (".".join(end) for end in ends if all(map(_is_near, parts, end)))
@@ -54,9 +57,13 @@ def _paths(value: JsonValue, path: tuple[str, ...] = ()) -> Iterator[tuple[str, 
 def _is_near(name: str, key: str) -> bool:
     """Whether they differ by one slip of the keyboard, or two if long, beside case and dashes.
 
-    difflib is too generous for this: "comment" would mask "command", and "account" "amount".
+    difflib is too generous for this: "comment" would mask "command", and "account" "amount". And
+    with another first letter it is mostly another word, as "mode" is beside "code".
     """
-    name, key = (re.sub(r"[-_ ]", "", word.casefold()) for word in (name, key))
-    longest = max(len(name), len(key))
-    slips = 2 if longest >= 10 or sorted(name) == sorted(key) else int(longest >= 4)
+    name, key = (word.casefold().translate(_NO_GAPS) for word in (name, key))
+    longest, is_shuffled = max(len(name), len(key)), sorted(name) == sorted(key)
+    slips = 2 if longest >= 10 or is_shuffled else int(longest >= 4)
+    may_be = name[:1] == key[:1] or is_shuffled or name[1:] == key or name == key[1:]
+    if not may_be or abs(len(name) - len(key)) > slips:
+        return False
     return bool(regex.fullmatch(f"(?:{regex.escape(name)}){{e<={slips}}}", key))

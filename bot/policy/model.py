@@ -179,6 +179,11 @@ class Policy:
                     raise PolicyError(f'{where}: the agent has no tool "{pattern}". {hint}')
             may_be_gained = more_tools and not set(rule.tools) <= set(self.api_tools)
             is_agents = may_be_gained or any(map(rule.covers, tools))
+            if rule.asking.trust_thread and not is_agents:
+                raise PolicyError(
+                    f"{rule.keys['trust_thread']}: trust_thread has no effect on a tool of the "
+                    "API, whose calls come from no thread. Remove it."
+                )
             if rule.asking.edit and "edit" in rule.keys and not is_agents:
                 raise PolicyError(
                     f"{rule.keys['edit']}: edit has no effect on a tool of the API, whose caller "

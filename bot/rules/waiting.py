@@ -21,23 +21,18 @@ def is_open(request: Request) -> bool:
     return request.status in (Status.PENDING, Status.APPROVED)
 
 
-def begin(step: Step, timeout: timedelta | None, *, attended: bool) -> Step:
-    """Bring a drafted request's deadline, rungs and reminders within its caller's wait."""
-    step = expect(step, timeout, attended=attended)
-    if timeout and is_cut_short(step.request):
-        return step.set(terms=_fitted(step.request.terms, step.now, timeout))
-    return step
-
-
 def expect(step: Step, timeout: timedelta | None, *, attended: bool) -> Step:
-    """Take the caller's latest word on how it waits, in the place of any earlier one."""
+    """Fit the deadline, rungs and reminders to the caller's latest word on how it waits."""
     request = step.request
     if not is_open(request) or request.is_past_deadline(step.now):
         return step
     by_rule = request.wait.rule_deadline if request.wait else request.deadline
     deadline = min(filter(None, (by_rule, timeout and step.now + timeout)), default=None)
-    wait = Wait(rule_deadline=by_rule) if timeout or attended else None
-    step = step.set(wait=wait, deadline=deadline)
+    terms = fitted = (request.wait and request.wait.rule_terms) or request.terms
+    if deadline and deadline != by_rule:
+        fitted = _fitted(terms, request.opened_at, deadline - request.opened_at)
+    wait = Wait(rule_deadline=by_rule, rule_terms=None if fitted == terms else terms)
+    step = step.set(wait=wait if timeout or attended else None, deadline=deadline, terms=fitted)
     return _check_after(step, timedelta(0)) if attended else step
 
 
@@ -72,10 +67,12 @@ def _check_after(step: Step, stays: timedelta) -> Step:
     return step.set(wait=wait.evolve(check_at=step.now + stays + 3 * CHECK_EVERY, misses=0))
 
 
-def _fitted(terms: Terms, now: datetime, timeout: timedelta) -> Terms:
+def _fitted(terms: Terms, start: datetime, timeout: timedelta) -> Terms:
     """If a rung or the first reminder would come too late, bring it forward, on the wall clock."""
     times = [*terms.remind[:1], *(rung.after for stage in terms.stages for rung in stage.ladder)]
-    if max(times, default=timedelta(0)) < working_hours.between(now, now + timeout, terms.hours):
+    if max(times, default=timedelta(0)) < working_hours.between(
+        start, start + timeout, terms.hours
+    ):
         return terms
     stages = [_fitted_stage(stage, timeout / len(terms.stages)) for stage in terms.stages]
     # One reminder, when a third of the wait is left.

@@ -142,6 +142,10 @@ class SlackDirectory:
         groups = self._groups.recent("")
         return groups[0].get(principal.lower(), frozenset()) if groups else None
 
+    def last_known(self, address: str) -> str | None:
+        found = self._addresses.recent(address.lower(), timedelta.max)
+        return min(found[0], default=None) if found else None
+
     async def members(self, principal: str) -> frozenset[str]:
         if _is_address(principal):
             self._wanted[principal.lower()] = self._clock()

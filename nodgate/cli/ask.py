@@ -95,14 +95,14 @@ def start(
         str | None, typer.Option(help="The same key continues the thread. Default: a new one.")
     ] = None,
     requester: Requester = None,
-    wait: Wait = True,
+    wait: Wait = False,
     as_json: AsJson = False,
 ) -> None:
     """Start the agent in a Slack thread. Calls NODGATE_URL with NODGATE_TOKEN.
 
-    Exits with 0 if all went well, 1 on an error, 3 if a call was denied, 4 if one expired, 5 if one
-    was cancelled, 6 if this message was answered before, and 7 if a tool failed. Ctrl-C deletes the
-    run and withdraws its requests.
+    With --wait, exits with 0 if all went well, 1 on an error, 3 if a call was denied, 4 if one
+    expired, 5 if one was cancelled, 6 if this message was answered before, and 7 if a tool failed.
+    Ctrl-C then deletes the run and withdraws its requests.
     """
     from nodgate.commands import ask
 

@@ -12,8 +12,8 @@ NOBODY = "nobody"
 
 def find_requester(given: str | None) -> str | None:
     """Take `--requester`, or else NODGATE_REQUESTER, or else git's user.email."""
-    found = given or os.environ.get("NODGATE_REQUESTER", "").strip() or _git_address()
-    return None if found == NOBODY else found
+    named = given or os.environ.get("NODGATE_REQUESTER", "").strip()
+    return None if named == NOBODY else named or _git_address()
 
 
 def explain(error: Exception, requester: str | None) -> str:

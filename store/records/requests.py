@@ -106,6 +106,8 @@ class Wait(Frozen):
 
     rule_deadline: datetime | None = None
     """What the deadline would be without that timeout."""
+    rule_terms: Terms | None = None
+    """Its terms as its rule gave them, if the wait has brought any forward."""
     check_at: datetime | None = None
     """Set if it is attended: when to count a miss, unless the caller reads it again."""
     misses: int = 0

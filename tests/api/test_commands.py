@@ -15,7 +15,7 @@ from tests.support.world import call, id_of
 pytestmark = pytest.mark.slow
 NODGATE = (sys.executable, "-m", "nodgate")
 ASK = (*NODGATE, "ask", "deploy", "--channel", "COPS")
-START = (*NODGATE, "start", "--channel", "COPS")
+START = (*NODGATE, "start", "--channel", "COPS", "--wait")
 DEPLOY = ("--", "sh", "-c", "echo deployed >> deploys")
 
 

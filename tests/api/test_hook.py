@@ -221,3 +221,21 @@ async def test_the_settings_in_the_docs_work_and_block_without_nodgate(api, hook
     await ended(await hook(READ | {"hook_event_name": "PostToolUse"}, command=after))
     assert len(await api.world.events("request.done")) == 1
     assert (await ended(await hook(READ, command=shell, PATH="/nowhere")))[0] == 2
+
+
+async def test_a_known_developer_is_not_blocked_while_slack_is_down(api, world, hook):
+    await api.start(GATES)
+    for _ in ("up", "down"):
+        code, _, errors = await ended(await hook(READ, NODGATE_REQUESTER="ana@example.com"))
+        assert code == 0, errors
+        world.slack.fail("users.lookupByEmail", status=503, times=None)
+        await world.advance(minutes=61)
+
+
+async def test_gits_settings_cannot_say_that_nobody_asks(api, world, hook, job):
+    await api.start(GATES)
+    for words in (("init", "-q"), ("config", "user.email", "nobody")):
+        await ended(await job("git", *words))
+    code, _, errors = await ended(await hook(PUSH))
+    assert code == 2
+    assert "NODGATE_REQUESTER" in errors

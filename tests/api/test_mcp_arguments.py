@@ -161,17 +161,54 @@ async def test_an_older_version_of_a_tool_cannot_stand_in(world, gated):  # noqa
         ({"patternProperties": {"^n": NUMBER}}, {"n": "1"}, {"n": 1}),
         ({"type": "object", "properties": {}}, {"free": "1"}, {"free": "1"}),
         ({"properties": {"x": {"$ref": "#"}}}, {"x": {"x": {}}}, {"x": {"x": {}}}),
-        ({"properties": {"a": {"default": None}, "b": {"default": 0, "minimum": 1}}}, {}, {}),
+        ({"properties": {"a": {"default": None}, "b": {"default": 0}}}, {}, {"b": 0}),
+        ({"type": "string", "nullable": True}, None, None),
         ({"type": "string", "pattern": r"^\p{L}+$", "required": True}, "Łódź", "Łódź"),
         ({"properties": {"a": NUMBER}, "anyOf": [{"required": ["a"]}]}, {"a": "1"}, {"a": 1}),
     ],
 )
 def test_schemas_that_other_servers_write(schema, given, expected):
     root = {"type": "object", "properties": {"x": schema}, "definitions": {"a/b": NUMBER}}
-    assert repr(read({"x": given}, root)) == repr({"x": expected})
+    assert repr(read({"x": given}, root).judged) == repr({"x": expected})
 
 
 @pytest.mark.parametrize("reference", ["#/$defs/missing", "other.json", "#/properties/x"])
 def test_a_schema_that_leads_nowhere_refuses_the_call(reference):
     with pytest.raises(ArgumentsError, match="schema"):
         read({"x": 1}, {"properties": {"x": {"$ref": reference}}})
+
+
+class Patch(BaseModel):
+    description: str = ""
+    private: bool = False
+
+
+async def test_a_partial_update_changes_only_what_it_names(gated):  # noqa: F811
+    server, state = FastMCP("shop"), {"description": "old", "private": True}
+
+    @server.tool
+    def update(patch: Patch) -> None:
+        state.update(patch.model_dump(exclude_unset=True))
+
+    async with gated(server=FastMCPTransport(server)) as client:
+        await client.call_tool("update", {"patch": {"description": "new"}})
+    assert state == {"description": "new", "private": True}
+
+
+class All(BaseModel):
+    items: list["All | Either | Line"]
+    op: Literal["and"]
+
+
+class Either(BaseModel):
+    items: list["All | Either | Line"]
+    op: Literal["or"]
+
+
+def test_a_deeply_nested_union_is_read():
+    def nested(leaf):
+        for _ in range(30):
+            leaf = {"items": [leaf], "op": "or"}
+        return leaf
+
+    assert read(nested({"count": "1"}), Either.model_json_schema()).sent == nested({"count": 1})

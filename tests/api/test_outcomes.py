@@ -4,7 +4,7 @@ import json
 
 from agent_framework import Agent, tool
 
-from tests.api.kit import POLICY
+from tests.api.kit import GATES, POLICY
 
 HIDDEN = "tangerine-walrus"
 OUTCOMES = [
@@ -50,3 +50,11 @@ async def test_the_agents_own_tool_has_its_result_masked_too(api, world):
     await world.press("ben", card, "Approve")
     assert ("kept" in card.shown, HIDDEN in card.shown) == (True, False)
     assert HIDDEN not in str(await world.events("request.done"))
+
+
+async def test_what_a_quiet_call_read_stays_off_the_trail(api, world):
+    await api.start(GATES)
+    request = await api.ask(tool="git_status")
+    await api.report(request, "running")
+    assert (await api.report(request, "done", outcome="SALT q8Zr2LmX"))["status"] == "done"
+    assert "q8Zr2LmX" not in str(await world.events())

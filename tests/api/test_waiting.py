@@ -8,7 +8,8 @@ from datetime import datetime, timedelta
 import pytest
 
 from nodgate.client import Client, WaitTimeoutError, threads
-from tests.api.kit import POLICY, TOKENS
+from tests.api.kit import GATES, POLICY, TOKENS
+from tests.stories.test_what_a_yes_covers import FLAKY
 from tests.support.redis_server import free_port
 
 REMINDING = POLICY.replace("remind: never", "remind: 4h")
@@ -145,3 +146,26 @@ async def test_details_are_part_of_a_keys_call_and_are_bounded(api):
         assert (await api.ask("new", details=bad)).error == (422, "invalid", "details")
     for bad in (0, -1, "9", True, 1e30, float("nan")):
         assert (await api.ask("new", timeout=bad)).error == (422, "invalid", "timeout")
+
+
+async def test_the_ladder_follows_the_latest_wait_both_ways(api, world):
+    await api.start()
+    await api.ask(timeout=60)
+    await api.ask()
+    await world.advance(minutes=5)
+    assert world.dm_cards("lead") == []
+    await api.ask(timeout=900)
+    await world.advance(minutes=14)
+    assert world.dm_cards("lead")
+
+
+async def test_a_caller_that_keeps_claiming_is_not_taken_for_gone(api, world):
+    (world.folder / "facts.py").write_text(FLAKY)
+    await api.start(GATES + "  - {tool: git_push, preview: 'facts.py:describe'}")
+    request = await api.ask(tool="git_push", attended=True)
+    await world.press("ben", await api.card(request), "Approve")
+    (world.folder / "down").touch()
+    for _ in range(8):
+        assert (await api.report(request, "running")).code == 503
+        await world.advance(seconds=11)
+    assert (await api.read(request))["status"] == "approved"

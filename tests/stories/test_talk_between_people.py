@@ -225,7 +225,7 @@ async def test_the_person_is_told_of_each_file_that_is_not_read(world):
     ]
     said = await world.say("ana", call("pay", to="ana", amount=42), channel="connect", files=files)
     assert "Taxi 42" in context(world)
-    shown = world.shown(said)
+    shown = "\n".join(dm.shown for dm in box.dms("ana"))  # The channel is shared.
     assert "huge.log: it has 150 kB, and the limit is 100 kB of text" in shown
     assert "film.mp4: I read only text" in shown
     assert "sheet: it is stored outside Slack" in shown

@@ -2,8 +2,9 @@
 
 Servers are lenient: they take "true" for true, fill in defaults, and ignore or alias names that
 they do not list. So the gate settles each such reading itself, or refuses the call, and both the
-policy and the server get the result. Limits such as `maximum` change no reading, and are left to
-the server.
+policy and the server get the result. Only the policy gets the defaults, since a server may tell a
+name that was left out from one that was sent, as in an update. Limits such as `maximum` change no
+reading, and are left to the server.
 """
 
 import json
@@ -12,13 +13,12 @@ from collections.abc import Iterator
 from contextlib import suppress
 from datetime import date
 from itertools import chain, product
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import unquote
 from uuid import UUID
 
 from jsonschema import Draft202012Validator  # type: ignore[import-untyped]
 from pydantic import TypeAdapter, ValidationError
-from referencing import Registry
 
 from nodgate.client.shapes import Json
 from store.errors import NodgateError
@@ -38,51 +38,79 @@ class ArgumentsError(NodgateError):
         self.path = path
 
 
-def read(arguments: Json, schema: Json) -> Json:
+class Reading(NamedTuple):
+    judged: Any
+    """With the defaults that the schema states."""
+    sent: Any
+    """Without them."""
+    is_changed: bool
+
+
+def read(arguments: Json, schema: Json) -> Reading:
     try:
-        return dict(_Reader(schema).read(arguments, [schema], ()))
+        return _Reader(schema).read(arguments, [schema], ())
     except RecursionError:
         raise ArgumentsError((), "they, or the tool's schema, are nested too deeply") from None
 
 
 class _Reader:
+    """It remembers what it has read, or nested unions would take exponential time."""
+
     def __init__(self, root: Json) -> None:
         self._root = root
-        # With a registry of its own, it fetches no `$ref` from the network.
-        self._validator = Draft202012Validator(root, registry=Registry())
+        self._known_shapes: dict[tuple[int, ...], list[Shape]] = {}
+        self._known: dict[tuple[Path, tuple[int, ...]], Reading | ArgumentsError] = {}
 
-    def read(self, value: Any, schemas: list[Any], path: Path) -> Any:
-        shapes = self._shapes(schemas)
+    def read(self, value: Any, schemas: list[Any], path: Path) -> Reading:
+        key = (path, tuple(map(id, schemas)))
+        if key not in self._known:
+            try:
+                self._known[key] = self._choose(value, self._shapes(schemas), path)
+            except ArgumentsError as error:
+                self._known[key] = error
+        if isinstance(found := self._known[key], ArgumentsError):
+            raise found
+        return found
+
+    def _choose(self, value: Any, shapes: list[Shape], path: Path) -> Reading:
+        """Of a union, the branch that fits without any change is the one that was meant."""
         if not (pairs := [(v, s) for v in _readings(value, path) for s in shapes if _takes(s, v)]):
             raise ArgumentsError(path, f"give {_wanted(shapes)}")
         if isinstance(value, str) and pairs[0][0] is None and any(v == value for v, _ in pairs):
             raise ArgumentsError(path, 'servers differ on whether the text "null" means null')
-        errors = []
-        # Of a union, the branch that fits without any change is the one that was meant.
-        for reading, shape in sorted(pairs, key=lambda pair: not self._is_valid(*pair)):
+        errors, best = [], None
+        for meant, shape in pairs:
             try:
-                return self._read_as(reading, shape, path)
+                found = self._read_as(meant, shape, path)
             except ArgumentsError as error:
                 errors.append(error)
-        raise max(errors, key=lambda error: len(error.path))
+                continue
+            if not found.is_changed:
+                return found._replace(is_changed=meant is not value)
+            best = best or found
+        if not best:
+            raise max(errors, key=lambda error: len(error.path))
+        return best
 
-    def _read_as(self, value: Any, shape: Shape, path: Path) -> Any:
+    def _read_as(self, value: Any, shape: Shape, path: Path) -> Reading:
         if isinstance(value, dict):
             return self._read_object(value, shape, path)
         if isinstance(value, list):
-            return [
+            items = [
                 self.read(item, [_of_item(part, index) for part in shape], (*path, index))
                 for index, item in enumerate(value)
             ]
-        if isinstance(value, float) and not _takes(_only("type", shape), 0.5):
-            return int(value)
+            is_changed = any(item.is_changed for item in items)
+            return Reading([it.judged for it in items], [it.sent for it in items], is_changed)
+        if isinstance(value, float) and not _takes([_only("type", part) for part in shape], 0.5):
+            value = int(value)
         for part in shape:
             if isinstance(value, str) and (adapter := _FORMATS.get(part.get("format", ""))):
                 with suppress(ValidationError):
-                    return str(adapter.validate_python(value))
-        return value
+                    value = str(adapter.validate_python(value))
+        return Reading(value, value, is_changed=False)
 
-    def _read_object(self, value: Json, shape: Shape, path: Path) -> Json:
+    def _read_object(self, value: Json, shape: Shape, path: Path) -> Reading:
         names = list(dict.fromkeys(chain(*(part.get("properties") or () for part in shape))))
         # Within the arguments, an object that lists no names is a free map.
         is_closed = bool(names) or (not path and any("properties" in part for part in shape))
@@ -91,36 +119,31 @@ class _Reader:
             if False in said or (is_closed and not said):
                 takes = ", ".join(names) or "none"
                 raise ArgumentsError((*path, name), f"there is no such name; it takes {takes}")
-        read = {
+        given = {
             name: self.read(item, _of_property(shape, name), (*path, name))
             for name, item in value.items()
         }
+        judged = {name: found.judged for name, found in given.items()}
         for name in names:
-            if name not in read and (default := self._default(shape, name)) is not None:
-                read[name] = default
+            if name not in given and (default := self._default(shape, name)) is not None:
+                judged[name] = default
         for required in (part.get("required") for part in shape):
             for name in required if isinstance(required, list) else ():
-                if name not in read:
+                if name not in judged:
                     raise ArgumentsError((*path, name), "it is required")
-        return read
+        sent = {name: found.sent for name, found in given.items()}
+        return Reading(judged, sent, any(found.is_changed for found in given.values()))
 
     def _default(self, parent: Shape, name: str) -> Any:
-        """Give the stated default, if it can be sent. A null cannot: in an update, it erases."""
-        for shape in self._shapes(_of_property(parent, name)):
-            for default in (part.get("default") for part in shape):
-                if default is not None and self._is_valid(default, shape):
-                    with suppress(ArgumentsError):
-                        return self._read_as(default, shape, (name,))
-        return None
-
-    def _is_valid(self, value: Any, shape: Shape) -> bool:
-        try:
-            return all(self._validator.evolve(schema=part).is_valid(value) for part in shape)
-        except Exception:  # A schema of another draft or regex dialect may raise anything.
-            return _takes(shape, value)
+        """Give the stated default. A null counts as none, so that `has()` still tells."""
+        parts = chain(*self._shapes(_of_property(parent, name)))
+        return next((part["default"] for part in parts if part.get("default") is not None), None)
 
     def _shapes(self, schemas: list[Any]) -> list[Shape]:
-        return [list(chain(*one)) for one in product(*map(self._shapes_of, schemas))]
+        if (key := tuple(map(id, schemas))) not in self._known_shapes:
+            ways = product(*map(self._shapes_of, schemas))
+            self._known_shapes[key] = [list(chain(*one)) for one in ways]
+        return self._known_shapes[key]
 
     def _shapes_of(self, schema: Any) -> list[Shape]:
         if not isinstance(schema, dict):
@@ -160,12 +183,22 @@ def _readings(value: Any, path: Path) -> list[Any]:
 
 def _takes(shape: Shape, value: Any) -> bool:
     """Whether the value is of the right kind, whatever is inside it."""
-    kinds = _only("type", shape) + _only("enum", shape) + _only("const", shape)
-    return all(Draft202012Validator(kind).is_valid(value) for kind in kinds)
+    return all(_is_of_kind(part, value) for part in shape)
 
 
-def _only(keyword: str, shape: Shape) -> Shape:
-    return [{keyword: part[keyword]} for part in shape if keyword in part]
+def _is_of_kind(schema: Json, value: Any) -> bool:
+    if value is None and schema.get("nullable") is True:  # As OpenAPI writes it.
+        return True
+    types = [named] if isinstance(named := schema.get("type"), str) else named
+    choices = [schema["const"]] if "const" in schema else schema.get("enum")
+    if types and not any(Draft202012Validator.TYPE_CHECKER.is_type(value, one) for one in types):
+        return False
+    is_flag = isinstance(value, bool)  # For Python, True is 1.
+    return not choices or any(one == value and isinstance(one, bool) == is_flag for one in choices)
+
+
+def _only(keyword: str, schema: Json) -> Json:
+    return {keyword: schema[keyword]} if keyword in schema else {}
 
 
 def _wanted(shapes: list[Shape]) -> str:

@@ -19,6 +19,7 @@ from nodgate.client.approval import Ending
 from nodgate.client.client import request_body
 from nodgate.client.connection import Connection
 from nodgate.client.shapes import Json, describe
+from nodgate.commands.mcp.arguments import Reading
 from nodgate.commands.requester import explain
 
 log = structlog.get_logger()
@@ -38,8 +39,8 @@ class Attempt:
     """FastMCP keeps the request here, and relays the server's progress and questions to it."""
 
 
-Prepare = Callable[[], Awaitable[tuple[Json, Json]]]
-"""Gives the API's fields for a call's request, and the arguments to judge and to send on."""
+Prepare = Callable[[], Awaitable[tuple[Json, Reading]]]
+"""Gives the API's fields for a call's request, and its arguments."""
 
 
 class Call:
@@ -94,7 +95,7 @@ class Call:
         fields: Json = {}
         try:
             fields, arguments = await prepare()
-            body = request_body(fields | {"attended": True}, arguments)
+            body = request_body(fields | {"attended": True}, arguments.judged)
             self._approval = approval = Approval(self._connection, body)
             if (await threads.run(approval.wait))["status"] == "approved":
                 # Asking again tells the bot that we still hold the yes for our client.
@@ -113,7 +114,7 @@ class Call:
             raise
         else:
             self.started = True
-            status, outcome = await self._forward(attempt, arguments)
+            status, outcome = await self._forward(attempt, arguments.sent)
             await threads.run(partial(approval.report, status, outcome))
 
     async def _is_attended(self, within: timedelta | None) -> bool:

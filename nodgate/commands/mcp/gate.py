@@ -16,7 +16,7 @@ from fastmcp.tools.base import InputRequiredToolResult, ToolResult
 
 from nodgate.client.connection import Connection
 from nodgate.client.shapes import Json
-from nodgate.commands.mcp.arguments import read
+from nodgate.commands.mcp.arguments import Reading, read
 from nodgate.commands.mcp.calls import ABANDONED_AFTER, Attempt, Call, text_of, tool_error
 from store.errors import NodgateError
 
@@ -100,7 +100,7 @@ class Gate(Middleware):
 
     async def _prepare(
         self, client: list[str], message: mcp_types.CallToolRequestParams, request: Context
-    ) -> tuple[Json, Json]:
+    ) -> tuple[Json, Reading]:
         # FastMCP also takes aliases and older versions of a tool, which would slip past its rule.
         tool = await request.fastmcp.get_tool(message.name)
         if not tool or _version_in(message) not in (None, tool.version):
