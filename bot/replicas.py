@@ -24,14 +24,18 @@ async def announced(services: Services) -> AsyncIterator[None]:
     """Keep this replica on the list while the block lasts."""
     id, lease = secrets.token_hex(8), services.limits.lease
 
+    async def announce() -> None:
+        # One that has yet to look for lost writes is no witness, not even for itself.
+        if not services.store.is_new:
+            with suppress(NodgateError):  # The lane runners report an outage or a full Redis.
+                await replicas.announce(services.store, _describe(services, id), lease)
+
     async def keep_up() -> None:
         while True:
             await asyncio.sleep(min(lease.total_seconds() / 4, 2))
-            with suppress(NodgateError):  # The lane runners report an outage.
-                await replicas.announce(services.store, _describe(services, id), lease)
+            await announce()
 
-    with suppress(NodgateError):  # A full Redis must not stop the start.
-        await replicas.announce(services.store, _describe(services, id), lease)
+    await announce()
     announcing = asyncio.create_task(keep_up())
     try:
         yield

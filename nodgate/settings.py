@@ -126,6 +126,9 @@ class Settings(BaseSettings):
         return "nodgate_agent" in self.model_fields_set or usual.exists() or not policy.api_tools
 
     def load_agent(self) -> object:
+        from bot.framework.guard.tool_lock import lock_tools  # Slow to import.
+
+        lock_tools()  # First, since their module may take a tool's function as it loads.
         try:
             return usercode.load(self.nodgate_agent, Path.cwd())
         except usercode.UserCodeError as error:

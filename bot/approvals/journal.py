@@ -34,7 +34,7 @@ FINISH_PATIENCE = timedelta(minutes=10)
 
 
 class PausedError(Exception):
-    """An admin paused gated tools after this turn began."""
+    """After this turn began, an admin paused gated tools, or a remark took a yes back."""
 
 
 class StoredJournal:
@@ -90,6 +90,8 @@ class StoredJournal:
             step = Step.of(request, found.now)
             if request.status is Status.RUNNING:
                 step = execution.mark_unknown(step, INTERRUPTED)
+            elif request.status is Status.PENDING and not self.closing:
+                raise PausedError
             elif request.status is not Status.APPROVED:
                 return Skip(for_the_model(request))
             elif self.closing:

@@ -23,7 +23,6 @@ from store.change import Change
 from store.database import WriteCount
 from store.errors import ConflictError, NodgateError, StoreUnavailableError
 from store.records.events import AuditEvent
-from store.records.losses import CheckAfterLoss
 from store.records.requests import Request, Status
 from store.retries import retry_on_conflict
 from store.snapshot import LOSS
@@ -124,8 +123,6 @@ class _Watch:
             return  # Another replica has noticed it first.
         if proven or not found.run or loss != found.loss:
             loss = loss.evolve(after=await store.last_beat(), before=found.now)
-            for index in ("grants", "approved", "pending"):
-                if await store.count(index):
-                    change.push(CheckAfterLoss(index=index))
+            await recovery.queue_checks(store, change)
             change.save(recovery.proven(change, loss, found.now) if proven else loss)
             await store.commit(change)

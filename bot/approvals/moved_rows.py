@@ -12,6 +12,7 @@ from store import latest
 from store.database import Store
 from store.records.screens import MODALS
 
+DIALOG = "dialog"
 TOO_SOON = timedelta(seconds=1)
 _KEPT_FOR = timedelta(minutes=1)
 
@@ -19,15 +20,15 @@ _KEPT_FOR = timedelta(minutes=1)
 @asynccontextmanager
 async def redrawing(store: Store, user: str, surface: str, *, moves: bool) -> AsyncIterator[None]:
     """Wrap a redraw. Rows that it `moves` count as moved at its start, and again at its end."""
-
-    async def note() -> None:
-        if moves:
-            now = (await store.load()).now
-            await latest.put(store, _name(user, surface), now.isoformat(), _KEPT_FOR)
-
-    await note()
+    if moves:
+        await note(store, user, surface)
     yield
-    await note()
+    if moves:
+        await note(store, user, surface)
+
+
+async def note(store: Store, user: str, surface: str) -> None:
+    await latest.put(store, _name(user, surface), (await store.load()).now.isoformat(), _KEPT_FOR)
 
 
 async def has_just_moved(store: Store, user: str, surface: str) -> bool:
@@ -38,4 +39,4 @@ async def has_just_moved(store: Store, user: str, surface: str) -> bool:
 
 def _name(user: str, surface: str) -> str:
     # A message that grows or shrinks also moves the cards and lists around it.
-    return f"moved:{user}:{surface if surface in ('home', *MODALS) else 'messages'}"
+    return f"moved:{user}:{surface if surface in ('home', DIALOG, *MODALS) else 'messages'}"

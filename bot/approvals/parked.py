@@ -44,10 +44,7 @@ async def keep_retiring(services: Services) -> None:
     while True:
         try:
             for one in await lanes.parked_longer_than(store, limits.retention):
-                if one.kind in _NEEDED:
-                    await lanes.queue_again(store, one)
-                else:
-                    await drop(store, one, limits.retention)
+                await drop(store, one, limits.retention)
         except StoreUnavailableError:
             pass  # The lane runners report it.
         except Exception:
@@ -56,14 +53,17 @@ async def keep_retiring(services: Services) -> None:
 
 
 async def drop(store: Store, entry: Parked, retention: timedelta) -> None:
-    await retry_on_conflict(partial(_drop, store, entry, retention))
+    if entry.kind in _NEEDED:
+        await lanes.queue_again(store, entry)
+    else:
+        await retry_on_conflict(partial(_drop, store, entry, retention))
 
 
 async def _drop(store: Store, entry: Parked, retention: timedelta) -> None:
     # Read loosely, because it may have been parked for not being a valid entry.
     fields = {}
-    with suppress(ValueError):
-        fields = json.loads(entry.entry.split(" ", 2)[-1])
+    with suppress(ValueError, TypeError):
+        fields = dict(json.loads(entry.entry.split(" ", 2)[-1]))
     ids, tag = fields.get("holds", ()), fields.get("tag")
     keys = ((kind, id) for id in ids for kind in (Unjudged, Request, Grant))
     found = await store.load(PAUSE, *keys)

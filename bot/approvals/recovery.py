@@ -20,6 +20,7 @@ from bot.runner import TurnError
 from bot.services import Services
 from bot.threads import Message, UnreadableError
 from store.change import Change, Lease
+from store.database import Store
 from store.records.base import Place
 from store.records.copies import DirectCopies, copies_of
 from store.records.events import AuditEvent
@@ -57,8 +58,11 @@ async def _check(services: Services, id: str) -> None:
     is_proven = loss.is_proven_for(request.opened_at, request.checked_for)
     if shown and progress(shown) > progress(request.status):
         step = catch_up(step, shown)
-        if loss.proven_before != loss.before:
-            change.save(proven(change, loss, found.now))
+        if loss.before and loss.proven_before != loss.before:
+            # An instant later, so that what has passed as a possible loss is checked again.
+            later = loss.evolve(before=loss.before + timedelta.resolution)
+            change.save(proven(change, later, found.now))
+            await queue_checks(services.store, change)
     elif await _may_have_run(services, request, loss, has_card=bool(shown), is_proven=is_proven):
         step = catch_up(step, Status.RUNNING)
     elif is_proven and shown:
@@ -206,6 +210,12 @@ async def sweep(services: Services, entry: CheckAfterLoss, lease: Lease) -> None
     if len(rows) > PAGE:
         change.requeued.append(entry.evolve(start=max(rows[-1][1], rows[0][1] + 1)))
     await services.store.commit(change)
+
+
+async def queue_checks(store: Store, change: Change) -> None:
+    for index in ("grants", "approved", "pending"):
+        if await store.count(index):
+            change.push(CheckAfterLoss(index=index))
 
 
 def proven(change: Change, loss: Loss, now: datetime) -> Loss:

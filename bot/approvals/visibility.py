@@ -14,6 +14,7 @@ from bot.pages import GrantPage, GrantRow, Home, Page, Row
 from bot.rules import on_call, votes
 from bot.rules.admin import ADMINS_ONLY
 from bot.rules.roster import LookupFailedError, Roster, is_user_id
+from bot.rules.titles import title
 from bot.services import Services
 from bot.trail.summary import listed
 from store import audit, paging
@@ -321,7 +322,8 @@ def _grant_row(grant: Grant | None, given_on: Request | None) -> GrantRow | None
     """One that has ended is described by the request on whose card it was given."""
     place = given_on.place if given_on else None
     if grant:
-        return GrantRow(grant.id, grant.tool, grant.owner, grant.requester, place, grant.until)
+        what = f"repeats of “{title(given_on)}”" if grant.call and given_on else grant.tool
+        return GrantRow(grant.id, what, grant.owner, grant.requester, place, grant.until)
     if given_on and given_on.decision and given_on.decision.by:
         owner = given_on.decision.by[-1]
         return GrantRow(given_on.id, given_on.ask.tool, owner, given_on.requester, place, None)

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from bot.approvals import notices
-from bot.approvals.unread import conversation_of
 from bot.conversation import (
     admission,
     api_runs,
@@ -12,6 +11,7 @@ from bot.conversation import (
     context,
     direct_messages,
     replies,
+    second_thoughts,
     stops,
     text_answers,
 )
@@ -22,7 +22,6 @@ from bot.limits import HELD_MESSAGES, TURNS_FOR_BOTS
 from bot.rules import requesters
 from bot.rules.activity import latest_ts
 from bot.rules.listening import is_reset
-from bot.rules.titles import label
 from bot.services import Services
 from store.change import Change, Lease
 from store.records.activity import ThreadActivity
@@ -32,11 +31,10 @@ from store.records.messages import IncomingMessage, StopMessage
 from store.records.notes import Note, note
 from store.records.outbox import Offer, PostEphemeral, PostNote, SetReaction
 from store.records.pause import Pause
-from store.records.requests import Request, Status, asked_by
+from store.records.requests import Request, Status
 from store.records.threads import Session, Thread
 
 _LONG_AGO = datetime.fromtimestamp(0, UTC)
-_MOST_POINTED_TO = 3
 _NOTHING_TO_STOP = note(
     "Nothing that you asked for is waiting or running here, so nothing was stopped. An admin can "
     "stop other people's work by mentioning me."
@@ -81,8 +79,6 @@ class Incoming:
             await TurnAttempt(
                 services, self.lease, thread, self.session, self.activity, self.pause, self._reading
             ).run()
-            if await self._may_have_been_meant_for_another_thread():
-                await self._point_to_requests_elsewhere()
         else:
             await services.store.commit(self._change)
 
@@ -118,14 +114,6 @@ class Incoming:
         found_work = thread.batch or came_at < (thread.rested_at or came_at)
         has_acted = stop.ts in thread.spent_stops
         return bool(stop.addressed and self.session and not (found_work or has_acted))
-
-    async def _may_have_been_meant_for_another_thread(self) -> bool:
-        """Whether a stop, or a new message such as "wait, keep it", has led to no request."""
-        said = self.said
-        if not (said.by and (isinstance(said, StopMessage) or said.ts == said.place.thread_ts)):
-            return False
-        after = await self.services.store.get(Thread, self.thread.id)
-        return not (after and after.batch)
 
     async def _store_new_thread(self) -> None:
         """Or the next message's event would store it, and so undo the commit of this turn."""
@@ -234,29 +222,11 @@ class Incoming:
         if len(held) < len(thread.held):
             self._change.save(thread.evolve(held=held))
             self._tell_author(note("What you wrote will not run. Other people's requests go on."))
-        elif said.addressed and not await self._point_to_requests_elsewhere():
-            self._tell_author(_NOTHING_TO_STOP)
-
-    async def _point_to_requests_elsewhere(self) -> bool:
-        """Tell the author which of their requests the message has not reached, if any."""
-        said, store = self.said, self.services.store
-        rows = await store.page([asked_by(said.by or "")], count=self.services.limits.open_requests)
-        requests = await store.get_many(Request, [id for id, _ in rows[-_MOST_POINTED_TO:]])
-        if not isinstance(said, StopMessage):
-            requests = [
-                one for one in requests if conversation_of(one).channel == said.place.channel
-            ]
-        for request in requests:
-            text = "{it} is still live. It is in another thread, so what you write here misses it."
-            cancel = Offer(label="Cancel request", action="cancel", subject=request.id)
-            told = PostEphemeral(
-                user=said.by or "",
-                place=said.private_place,
-                note=note(text, it=label(request)),
-                offer=cancel.evolve(thread=conversation_of(request)),
-            )
-            await self.services.queue(told)
-        return bool(requests)
+        elif said.addressed:
+            for told in (elsewhere := await second_thoughts.pointers(services, said)):
+                self._change.push(told)
+            if not elsewhere:
+                self._tell_author(_NOTHING_TO_STOP)
 
     async def _answer_or_hold(self) -> None:
         services, said = self.services, self.said
@@ -298,6 +268,7 @@ class Incoming:
             status="completed",
             refused=(),
             authors=(),
+            is_private=False,
             asked_ts="",
             seen_ts=ts,
             reset_ts=ts,

@@ -12,7 +12,6 @@ from store.change import Change
 from store.records.notes import Note, note
 from store.records.outbox import PostNote, PostReply, Upload
 from store.records.requests import Request
-from store.records.terms import Terms
 from store.records.threads import Thread
 
 _NOTE_LENGTH = 2000
@@ -45,21 +44,11 @@ class Reply:
         return cls(markdown, tuple(files), tuple(notes))
 
     def post(
-        self,
-        change: Change,
-        thread: Thread,
-        more: Sequence[Note],
-        decided: Sequence[Request],
-        terms: Sequence[Terms],
+        self, change: Change, thread: Thread, more: Sequence[Note], decided: Sequence[Request]
     ) -> None:
-        """Queue the reply and the notes. It carries the record's line on the `decided` requests.
-
-        `terms` are those of the turn's cards. The agent may well repeat what they hide, so its
-        words are hidden wherever they are. So is its answer to an API caller's hidden message.
-        """
-        notes, place = [*self.notes, *more], thread.place
+        """Queue the reply and the notes. It carries the record's line on the `decided` requests."""
+        notes, place, private = [*self.notes, *more], thread.place, thread.is_private
         asker = (thread.requester,) if thread.requester else ()
-        private = bool(thread.caller) or not all(one.show_in_shared_channels for one in terms)
         if self.markdown or self.files or decided:
             reply = PostReply(
                 to=place, markdown=self.markdown, files=self.files, private=private, meant_for=asker

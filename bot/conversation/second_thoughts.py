@@ -2,15 +2,22 @@
 
 from bot.approvals import notices
 from bot.approvals.commit import add_step
-from bot.approvals.unread import conversations_of, secrets_around
+from bot.approvals.unread import conversation_of, conversations_of, secrets_around
 from bot.conversation.slack_threads import SlackThread
 from bot.rules import remarks
 from bot.rules.activity import shortened
 from bot.rules.step import Step
+from bot.rules.titles import label
 from bot.services import Services
 from store.change import Change
 from store.records.activity import Line
-from store.records.requests import Request, asked_by
+from store.records.messages import IncomingMessage, StopMessage
+from store.records.notes import note
+from store.records.outbox import Offer, PostEphemeral
+from store.records.requests import Request, Status, asked_by
+from store.snapshot import PAUSE
+
+_MOST_POINTED_TO = 3
 
 
 async def quote(services: Services, change: Change, here: SlackThread, line: Line) -> bool:
@@ -18,15 +25,18 @@ async def quote(services: Services, change: Change, here: SlackThread, line: Lin
     if line.ts in here.activity.deleted:
         return False
     change.expect(here.thread)  # Or its turn could open a request that misses this.
-    batch = await services.store.get_many(Request, here.thread.batch)
+    found = await services.store.load(*((Request, id) for id in here.thread.batch), PAUSE)
+    batch = found.all(Request)
     own = [request for request in batch if remarks.can_take(request, line.author)]
     others = await with_only_a_card_here(services, here, line.author)
     secrets = await secrets_around(services.store, [*own, *others])
+    is_held_up = found.pause.by or any(request.status is Status.PENDING for request in batch)
     for request in (*own, *others):
         step = remarks.add(Step.of(request, here.now), shortened(line), secrets)
+        if is_held_up and request in own:
+            step = remarks.ask_again(step)
         add_step(change, step, services.limits.retention)
-    # Who answers an approver's question knows that the request waits.
-    if line.text and not line.relayed_to:
+    if not line.relayed_to:  # Who answers an approver's question knows that the request waits.
         for ids in [*([here.thread.batch] if own else []), *([one.id] for one in others)]:
             await notices.tell_once(services.store, change, ids, here.place, [line.author])
     return bool(own or others)
@@ -41,4 +51,26 @@ async def with_only_a_card_here(services: Services, here: SlackThread, user: str
         async for request in services.store.scan(Request, asked_by(user))
         if request.id not in here.thread.batch and here.place in conversations_of(request)
         if remarks.can_take(request, user)
+    ]
+
+
+async def pointers(services: Services, said: IncomingMessage) -> list[PostEphemeral]:
+    """Point to the requests elsewhere that a stop, or a new "wait, keep it", may be meant for.
+
+    Its words go onto none of their cards, since they may as well be about something private.
+    """
+    is_stop, store = isinstance(said, StopMessage), services.store
+    if not (said.by and said.ts and (is_stop or said.ts == said.place.thread_ts)):
+        return []
+    rows = await store.page([asked_by(said.by)], count=services.limits.open_requests)
+    text = "{it} is still live. It is in another thread, so what you write here misses it."
+    return [
+        PostEphemeral(
+            user=said.by,
+            place=said.private_place,
+            note=note(text, it=label(request)),
+            offer=Offer(label="Cancel request", action="cancel", subject=request.id, thread=there),
+        )
+        for request in await store.get_many(Request, [id for id, _ in rows[-_MOST_POINTED_TO:]])
+        if (there := conversation_of(request)).channel == said.place.channel or is_stop
     ]

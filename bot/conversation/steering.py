@@ -30,7 +30,7 @@ async def _with_warning(services: Services, thread: Thread, ask: Ask) -> Ask:
         return ask.evolve(warning=allowed + "an instruction was changed after the agent read it.")
     for author in () if terms.trust_thread else requesters.authors(thread):
         if author != thread.requester and (name := await _stranger(services, thread, ask, author)):
-            why = f"the agent has read text from {name}, who could not have had it allowed."
+            why = f"the agent has read text from {name}, which may have steered it."
             return ask.evolve(warning=allowed + why)
     return ask
 

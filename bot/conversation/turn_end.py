@@ -20,7 +20,7 @@ from store.change import Change, Lease
 from store.database import Store
 from store.records.events import AuditEvent
 from store.records.notes import Note
-from store.records.outbox import UpdateCards
+from store.records.outbox import PostEphemeral, UpdateCards
 from store.records.requests import HELD_SUFFIX, Batch, Request, Result, Status
 from store.records.threads import Session, Thread
 from store.snapshot import Snapshot
@@ -45,6 +45,7 @@ class TurnEnd:
     failure: str
     unstarted: str
     """Why an approved call that is still unstarted did not run."""
+    pointers: Sequence[PostEphemeral]
 
     async def commit(self) -> None:
         """Raises ConflictError if a request changed meanwhile, and may then be called again."""
@@ -59,6 +60,8 @@ class TurnEnd:
         thread = await self._speak(change, thread, ended)
         new = await open_batch(services, change, thread, self.ruled, found.now, self.secrets)
         await self._renew_notices(change, thread, [*carried, *new])
+        for told in self.pointers:
+            change.push(told)
         await self._report(change, new, found.now)
         change.save(self._next_state(change, thread, carried, new, found.now))
         self._save_session(change)
@@ -82,6 +85,10 @@ class TurnEnd:
             step = execution.finish(step, "", failed=False)
         elif request.status is Status.APPROVED:
             step = execution.not_run(step, self.unstarted)
+        elif request.status is Status.PENDING:  # A remark took its yes back in mid-turn.
+            step = step.settle(
+                Status.CANCELLED, "cancel", operator="the bot", reason=self.unstarted
+            )
         if step.events:
             add_step(change, step, self.services.limits.retention)
         if result := found.get(Result, request.id):
@@ -110,10 +117,12 @@ class TurnEnd:
             return thread
         terms = [one.terms for one in (*earlier, *ended) if one.has_card]
         terms += [one.terms for one in self.ruled if one.terms.action != "allow"]
+        if thread.caller or not all(one.show_in_shared_channels for one in terms):
+            thread = thread.evolve(is_private=True)
         if self.ruled and all(self._comes_straight_back(thread, one) for one in self.ruled):
-            self.reply.post(change, thread, self.notes, (), terms)
+            self.reply.post(change, thread, self.notes, ())
             return thread.evolve(unreported=[request.id for request in decided])
-        self.reply.post(change, thread, self.notes, decided, terms)
+        self.reply.post(change, thread, self.notes, decided)
         return thread.evolve(unreported=())
 
     def _comes_straight_back(self, thread: Thread, ruled: Evaluation) -> bool:

@@ -13,7 +13,15 @@ from bot.approvals.evaluate import PreviewFailedError, evaluate_all
 from bot.approvals.journal import INTERRUPTED, PausedError, StoredJournal
 from bot.approvals.model_messages import answer_to
 from bot.approvals.ordering import UnjudgedError
-from bot.conversation import context, direct_messages, files, replies, slow_tools, steering
+from bot.conversation import (
+    context,
+    direct_messages,
+    files,
+    replies,
+    second_thoughts,
+    slow_tools,
+    steering,
+)
 from bot.conversation.reading import Reading
 from bot.conversation.replies import Reply
 from bot.conversation.status import TurnStatus
@@ -194,6 +202,7 @@ class TurnAttempt:
         if thread.direct:
             words = scrub_and_clip(thread.words, QUOTE_LENGTH, secrets)
             await direct_messages.note_exchange(self.services, thread, words, reply.markdown)
+        said = self.reading.said if self.reading and not ruled else None
         return TurnEnd(
             self.services,
             self.lease,
@@ -206,4 +215,5 @@ class TurnAttempt:
             notes=notes,
             failure=failure,
             unstarted=self._journal.closing or "The agent went on without making the call.",
+            pointers=await second_thoughts.pointers(self.services, said) if said else (),
         )

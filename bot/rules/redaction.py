@@ -7,10 +7,11 @@ an approver. Each pattern therefore covers a secret's own characters and stops a
 import json
 import re
 from collections.abc import Iterable, Iterator
+from itertools import accumulate
 
 from pydantic import JsonValue
 
-from bot.rules.secret_shapes import DOLLAR, SHORTEST, is_secret, labelled, looks_random
+from bot.rules.secret_shapes import DOLLAR, SHORTEST, is_secret, labelled
 from bot.rules.text_search import Finder, Span, merged, squeeze
 from store.records.asks import Arguments
 from store.records.requests import Request
@@ -155,10 +156,10 @@ class _Masker:
         if isinstance(value, dict):
             return self.mask_object(value, path)
         if isinstance(value, list):
-            flags = [None, *value]
+            flags = _flags_of_secrets(value)
             return [
-                self._mask_value(item, path, _key_after(flag, item) or key)
-                for flag, item in zip(flags, value, strict=False)
+                self._mask_value(item, path, flags.get(index, key))
+                for index, item in enumerate(value)
             ]
         if is_secret(key, value):
             text = str(value)
@@ -186,12 +187,18 @@ def _spellings(secrets: Iterable[str]) -> set[str]:
     return plain | {json.dumps(s, ensure_ascii=a)[1:-1] for s in plain for a in (True, False)}
 
 
-def _key_after(flag: JsonValue, item: JsonValue) -> str:
-    """In a command given as a list, the flag that makes the next item a secret."""
-    if isinstance(flag, str) and isinstance(item, str) and flag.startswith("--"):
-        is_whole = (len(flag) + 1, len(flag) + 1 + len(item)) in labelled(f"{flag} {item}")
-        return flag if is_whole and looks_random(item) else ""
-    return ""
+def _flags_of_secrets(items: list[JsonValue]) -> dict[int, str]:
+    """In a command given as a list, each place that holds a secret, with the flag before it."""
+    words = [item if isinstance(item, str) else "?" for item in items]
+    if not any(word.startswith("--") for word in words):
+        return {}
+    spans = set(labelled(" ".join(words)))
+    starts = accumulate((len(word) + 1 for word in words), initial=0)
+    return {
+        index: words[index - 1]
+        for index, (word, start) in enumerate(zip(words, starts, strict=False))
+        if (start, start + len(word)) in spans
+    }
 
 
 def _leaves(value: JsonValue) -> Iterator[str]:

@@ -8,11 +8,14 @@ from collections.abc import Iterable, Sequence
 
 from bot.rules.redaction import scrub, secrets_of
 from bot.rules.step import Step
+from bot.rules.titles import label
 from store.records.activity import Line, ThreadActivity, order
+from store.records.notes import note
 from store.records.requests import Remark, Request, Status
 from store.records.threads import Thread
 
 KEPT = 20
+_ASKED_AGAIN = "{it} was approved before that and had not started, so it needs a yes once more."
 
 
 def can_take(request: Request, author: str) -> bool:
@@ -30,6 +33,19 @@ def add(step: Step, line: Line, secrets: Sequence[str]) -> Step:
     others = [other for other in request.remarks if other.ts != remark.ts]
     step = step.set(remarks=[*others, remark][-KEPT:], remark_count=request.remark_count + 1)
     return step.audit("remarked", remark.user, did=remark.did)
+
+
+def ask_again(step: Step) -> Step:
+    """Take back the last stage's yes, which came before the remark. Its timer asks anew."""
+    request = step.request
+    if request.status is not Status.APPROVED or not request.terms.stages:
+        return step
+    return step.set(
+        status=Status.PENDING,
+        decision=None,
+        votes=[vote for vote in request.votes if vote.stage < request.stage],
+        recheck_at=step.now,
+    ).announce_once(note(_ASKED_AGAIN, it=label(request)))
 
 
 def made_during_turn(thread: Thread, activity: ThreadActivity) -> list[Line]:

@@ -18,7 +18,8 @@ DOLLAR = r"\$\$|\$(?![\w({@*])"
 """A dollar sign that expands nothing. `x$IFS/bin/rm` would be two words."""
 
 _QUOTE = r"\\?[\"']"
-_PLAIN = rf"(?:(?u:\w)|[.~%!*+=/@^#:?-]|{DOLLAR})++"
+_SQL_COMMENT = r"/\*|--(?!\S)"
+_PLAIN = rf"(?:(?u:\w)|(?!{_SQL_COMMENT})[.~%!*+=/@^#:?-]|{DOLLAR})++"
 # Not a function that is called, nor the first of several words in quotes.
 _VALUE = rf"(?P<quote>{_QUOTE})?(?!\$)(?P<value>{_PLAIN})(?(quote)(?![ \t])|(?![(\[]))"
 _GAP = r"(?:[ \t]|\\\n){1,200}+"
@@ -72,6 +73,15 @@ _PROGRAMS = [
     )
     for program, option in _OPTIONS.items()
 ]
+# A whole line of a plan or of settings, where a generated password may hold any punctuation.
+_SETTING = re.compile(
+    rf'[ \t+~-]*+"?{_KEY}"?[ \t]*+[=:][ \t]++"(?P<value>[^\s"`\\]++)"'
+    r'(?: -> "(?P<new>[^\s"`\\]++)")?,?\s*+',
+    re.ASCII,
+)
+_JUMBLED = re.compile(r"(?!\$|\{\{)[^][{}()<>;&|,$]*+.+")
+"""It has what ends a plain value, and is no variable or template."""
+_BALANCED = re.compile(r"""(?:[^"'`\n]|"[^"`\n]*+"|'[^'\n]*+'|\n)*+""")
 _QUOTED = re.compile(
     rf"(?P<link>(?i:identified by|password) (?=')|echo (?:-n )?(?=\S{{1,999}}+ \| \w+ login ))"
     rf"{_VALUE}",
@@ -96,6 +106,7 @@ _REMOVES = re.compile(_WORD(_ON_FILES))
 _TAKES_NO_PASSWORD = re.compile(
     _WORD(rf"{_ON_FILES}|psql|pg_\w+|(?:create|drop)(?:db|user)|mysql\w*|mariadb")
 )
+_TAKE_NO_VALUE = ("-v", "-q", "-y")
 _PRINTS = re.compile(_WORD("echo|printf|yes") + "|<<<")
 _IN_ADDRESS = re.compile(r"://[^\s/?;,\"']*+$")
 _KEYWORD_ARGUMENT = re.compile(r"=[a-z_.]++(?:,\s|,$|\))")
@@ -117,8 +128,8 @@ _EXECUTES_TEXT = re.compile(
     re.MULTILINE,
 )
 _VARIABLE = re.compile(
-    r"(?P<passed_on>(?i:bearer|token|key|password|secret|-p|\w:)[:= ]{0,2}[\"']?)?"
-    r"(?:\$\{?|(?i:env(?:iron)?)(?:\.get)?\W{1,3})(?P<name>\w+)"
+    r"(?P<passed_on>(?i:bearer|token|key|password|secret)[:= ]{0,2}[\"']?)?"
+    r"(?:\$\{?|(?i:env(?:iron)?)(?:\.get)?\W{1,3}|(?<!\w)(?=\w++\())(?P<name>\w+)"
 )
 
 
@@ -176,8 +187,14 @@ class _Script:
         return bool(_EXECUTES_TEXT.search(self._text))
 
     @cached_property
+    def quotes_are_plain(self) -> bool:
+        """Whether what looks quoted is so for a shell too: each quote ends on its own line."""
+        has_escapes = re.search(r"""\\["']|\$\(""", self._text)
+        return not (has_escapes or self.executes_text) and bool(_BALANCED.fullmatch(self._text))
+
+    @cached_property
     def variables(self) -> set[str]:
-        """Those that it reads, other than to pass them on as secrets."""
+        """Those that it reads or calls, other than to pass them on as secrets."""
         return {found["name"] for found in _VARIABLE.finditer(self._text) if not found["passed_on"]}
 
 
@@ -187,6 +204,11 @@ class _Line:
         self._first: dict[re.Pattern[str], int] = {}
 
     def secrets(self) -> Iterator[Span]:
+        if (setting := _SETTING.fullmatch(self._text)) and self._script.quotes_are_plain:
+            for group in ("value", "new"):
+                value = setting[group] or ""
+                if _JUMBLED.fullmatch(value) and is_secret(setting["key"], value):
+                    yield setting.span(group)
         for found in _LABELLED.finditer(self._text):
             for group in ("value", "new"):
                 value = found[group]
@@ -206,6 +228,8 @@ class _Line:
     def _may_mask(self, found: re.Match[str], value: str) -> bool:
         """Judge a key's value by what links the two."""
         key, link, script = found["key"], found["link"], self._script
+        if value == key:
+            return False  # As in `WHERE api_key=api_key`, which holds for every row.
         if _IN_ADDRESS.search(self._text, max(0, found.start() - 300), found.start()):
             return False  # The value would take the host with it. A URL has a pattern of its own.
         is_tag = link == ":" and not key.lower().startswith("x-")
@@ -246,7 +270,8 @@ class _Line:
         """Whether the label may be an argument itself, as in `env -u --password reboot`."""
         option = self._option_before(found)
         if found[0].startswith("-"):
-            takes_it = bool(option) and (len(option) == 2 or self._follows(_RUNS_A_WORD, found))
+            is_short = len(option) == 2 and option not in _TAKE_NO_VALUE
+            takes_it = bool(option) and (is_short or self._follows(_RUNS_A_WORD, found))
             return takes_it or self._follows(_TAKES_NO_PASSWORD, found)
         return bool(option) or self._follows(_RUNS_A_WORD, found) or self._follows(_REMOVES, found)
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import chain, repeat
 
 from pydantic import JsonValue
 
@@ -28,7 +29,8 @@ def title(request: Request) -> str:
     if request.preview and request.preview.title:
         return clip(visible(request.preview.title), 150)
     values = _first_values(request.shown, 3) + _first_values(shown_details(request), 2)
-    shortened = (clip_middle(value, max(100 // len(values), 48)) for value in values)
+    rooms = chain([100], repeat(48))
+    shortened = map(clip_middle, values, rooms)
     short = " · ".join(shortened).replace("\n", " ⏎ ")
     words = request.ask.tool.replace("_", " ") or "request"
     whole = words[0].upper() + words[1:] + (short and f": {_CURRENCY_AFTER_AMOUNT.sub(' ', short)}")

@@ -84,7 +84,10 @@ async def _decide(context: SlackContext, press: ButtonPress, surface: str, actio
         requests = await reading.waiting_for(context, action)
         action = action.evolve(cut=reading.is_cut(context, requests, surface))
         if view := await reading.dialog(context, action.evolve(nonce=None), requests):
-            return await _show(context, press, surface, view)
+            async with moved_rows.redrawing(
+                context.store, action.by, moved_rows.DIALOG, moves=True
+            ):
+                return await _show(context, press, surface, view)
     await submit(context.services, action, whisper=True)
     return None
 

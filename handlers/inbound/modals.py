@@ -3,6 +3,7 @@
 import asyncio
 from contextlib import suppress
 
+from bot.approvals import moved_rows
 from bot.approvals.actions import submit
 from bot.approvals.commit import not_found, redraw_pressed
 from bot.approvals.form_checks import LOOK_UP_TIME, refusal_for
@@ -17,7 +18,7 @@ from handlers.inbound.payloads import MalformedError, Submission
 from handlers.slack.client import Payload
 from handlers.slack.context import SlackContext
 from handlers.views import forms, modals
-from handlers.views.blocks import Block
+from handlers.views.blocks import Block, bold, rich
 from store.change import Change
 from store.records.actions import BatchAction, CardAction, RequestAction
 from store.records.notes import note
@@ -25,6 +26,8 @@ from store.records.requests import Batch, Request, Status
 from store.text import storable
 
 _FORM_VERBS = {"open_deny": "deny", "open_edit": "edit", "open_answer": "answer"}
+_TOO_SOON = note("That press came before you could read, so it did not count. Go back and read.")
+_OVERTAKEN = "Not approved yet: more was written meanwhile. Read it, and press again."
 _CHANGED = note("This request has changed since that was drawn. Read its card again first.")
 
 
@@ -90,8 +93,12 @@ async def take_submission(context: SlackContext, body: Payload) -> Payload:
     state = submission.view.state.values
     action = _carried(submission.view.private_metadata).evolve(by=submission.user.id)
     if action.verb in YESES:
+        if await moved_rows.has_just_moved(context.store, action.by, moved_rows.DIALOG):
+            return {"response_action": "push", "view": modals.notice(_TOO_SOON, context.renderer)}
         requests = await reading.waiting_for(context, action)
         if view := await reading.dialog(context, action, requests):  # More was written meanwhile.
+            await moved_rows.note(context.store, action.by, moved_rows.DIALOG)
+            view["blocks"].insert(0, rich(context.renderer.line(bold(_OVERTAKEN))))
             return {"response_action": "update", "view": view}
     if action.verb == "deny":
         typed = state.get("reason", {}).get("value", {}).get("value")

@@ -92,7 +92,7 @@ class Audience:
                 return known.shared
             log.warning("audience.unknown", channel=channel, cause=str(error) or "No answer.")
             return True
-        shared = bool(answer["channel"].get("is_ext_shared"))
+        shared = any(map(answer["channel"].get, ("is_ext_shared", "is_pending_ext_shared")))
         await self._remember(channel, _Known(shared=shared, at=at))
         return shared
 

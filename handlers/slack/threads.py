@@ -9,7 +9,7 @@ from yarl import URL
 from bot.rules.roster import LookupFailedError
 from bot.runner import File
 from bot.threads import Message, UnreadableError
-from handlers.slack.client import Payload, SlackClient, SlackError, SlackRefusedError
+from handlers.slack.client import TOKEN_ERRORS, Payload, SlackClient, SlackError, SlackRefusedError
 from handlers.slack.message_text import read_message, shared_file
 from store.records.activity import order
 from store.records.base import Place
@@ -89,6 +89,8 @@ class SlackThreads:
         try:
             return await self._slack.call(method, **arguments)
         except SlackRefusedError as error:
+            if error.code in TOKEN_ERRORS:  # It says nothing of the thread, and can be mended.
+                raise LookupFailedError(str(error)) from error
             raise UnreadableError(f"Slack refused to show it ({error.code})") from error
         except SlackError as error:
             raise LookupFailedError(str(error)) from error

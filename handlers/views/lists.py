@@ -35,6 +35,7 @@ def listing(
     page: Page, renderer: Renderer, *, what: str, backwards: bool = False, kept: bool = False
 ) -> Block:
     """Draw as many of the page's rows as fit a message. `what` names the list for its buttons."""
+    backwards = backwards and page.previous is not None  # The first page keeps its first row.
     blocks = _listing_blocks(page, renderer, what, kept=kept)
     while len(page.rows) > 1 and len(json.dumps(blocks)) > MESSAGE_SIZE + kept * _ROOM_TO_GROW:
         if backwards:

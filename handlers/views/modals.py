@@ -1,10 +1,12 @@
 """Modals. Those with inputs carry, in `private_metadata`, the action that they will become."""
 
 from collections.abc import Sequence
+from datetime import timedelta
 
 from bot.pages import Row, Unread
 from bot.rules import remarks, titles
 from bot.rules.characters import visible, visible_lines
+from bot.rules.durations import format_duration
 from handlers.views import call_text, cards, forms, thread_words
 from handlers.views.blocks import (
     ELEMENT_SIZE,
@@ -25,7 +27,6 @@ from store.records.requests import Request, Status
 SUBMISSION = "submission"
 READ_ON = "read_on"
 _CHUNKS_A_PAGE = 45
-_YES = {"approve": "Approve", "grant": "Approve in advance", "approve_all": "Approve all"}
 _EDITING = "The policy is applied anew to what you enter. Masked values stay."
 
 
@@ -63,7 +64,9 @@ def approval(requests: Sequence[Request], unread: Unread, renderer: Renderer, pa
     if page + 1 < pages:
         return _carrying(action, modal(f"Read first: {page + 1} of {pages}", blocks))
     if action.verb != "edit":
-        return _form("Read before you approve", _YES[action.verb], blocks, action)
+        span = format_duration(first.terms.grant or timedelta())
+        yes = {"grant": f"Approve for {span}", "approve_all": "Approve all"}
+        return _form("Read before you approve", yes.get(action.verb, "Approve"), blocks, action)
     blocks.append(rich(renderer.line(_EDITING)))
     blocks += map(forms.block, forms.fields(first))
     return _form("Edit and approve", "Approve", blocks, action)

@@ -161,14 +161,14 @@ def _details(request: Request) -> str:
 def _held(batch: Batch, requests: Sequence[Request], renderer: Renderer) -> Block:
     waiting = sum(request.status in (Status.PENDING, Status.APPROVED) for request in requests)
     if not waiting:
-        said = "This was written while a request waited. That wait is over."
+        said = "No longer waiting."
         return message(said, [rich(renderer.line(said))])
     what = "request" if waiting == 1 else f"{waiting} requests"
     said = (
-        f"The {what} above {'is' if waiting == 1 else 'are'} still live: typing is not a decision. "
-        "Approvers are shown what a requester writes here."
+        f"The {what} above {'is' if waiting == 1 else 'are'} still live, and can be approved: "
+        "typing is not a decision. What a requester writes here goes onto the card."
     )
     if requests[0].has_agent:
-        said += " I take up instructions afterwards, unless you cancel, which drops yours too."
+        said += " I take up instructions afterwards. To drop yours too, press Cancel."
     cancel = button(f"Cancel {what}", "cancel_all", f"{batch.id}:")
     return message(said, [rich(renderer.line(said)), *actions(f"batch::{batch.id}", [cancel])])

@@ -12,7 +12,7 @@ MOST_ON_A_CARD = 3
 _DID = {
     "wrote": " has since written:",
     "edited": " has since edited a message to:",
-    "deleted": " has since deleted a message.",
+    "deleted": " has since deleted one of their messages.",
 }
 _DIALOG_ROOM = 90_000
 
@@ -22,7 +22,10 @@ def latest(remarks: Sequence[Remark], renderer: Renderer, room: int) -> tuple[li
     shown = remarks[-MOST_ON_A_CARD:]
     share = room // max(len(shown), 1)
     cut = len(shown) < len(remarks) or any(size(visible_lines(r.words)) > share for r in shown)
-    return [part for remark in shown for part in _remark(remark, renderer, share)], cut
+    parts = [part for remark in shown for part in _remark(remark, renderer, share)]
+    if left_out := len(remarks) - len(shown):
+        parts.insert(0, renderer.line(bold(f"💬 Earlier messages not shown here: {left_out}")))
+    return parts, cut
 
 
 def everything(remarks: Sequence[Remark], unread: Unread | None, renderer: Renderer) -> list[Block]:

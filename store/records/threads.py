@@ -62,6 +62,8 @@ class Thread(Record):
     """The name of the workflow or webhook that gave the latest instruction, if one did."""
     files: tuple[SharedFile, ...] = ()
     """Those that came with the requesters' instructions, for the cards."""
+    is_private: bool = False
+    """The agent remembers a call or a message that outsiders may not read, so it may repeat it."""
     direct: bool = False
 
     @property

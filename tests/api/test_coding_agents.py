@@ -1,5 +1,6 @@
 """The recipes of docs/coding-agents.md, on the real agents. Only the model is stood in for."""
 
+import asyncio
 import json
 import re
 import shutil
@@ -163,6 +164,7 @@ async def test_a_timeout_in_seconds_lets_gemini_cli_run_anyway_and_the_admins_he
     await api.start(POLICY)
     working = await start("Gemini CLI", lambda settings: settings.replace("600000", "600"))
     card = await card_number(api, 1)
+    await asyncio.sleep(0.7)  # The agent's own clock must pass its 600 ms.
     await world.press("cy", card, "Deny")
     await ended(working)
     await world.settle()

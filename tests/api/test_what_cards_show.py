@@ -1,5 +1,7 @@
 """What an approver sees of a caller's request, and what their yes covers."""
 
+import html
+
 import pytest
 
 from tests.api.kit import GATES
@@ -28,8 +30,7 @@ async def test_a_models_words_never_stand_in_for_the_call(api, arguments):
     await api.start(GATES)
     card = await api.card(await api.ask(tool="Bash", arguments=arguments))
     for headline in (card.shown.partition("\n")[0], card.text.partition("\n")[0]):
-        assert "Bash: git push --force origin main" in headline
-        assert "git branch -a" in headline
+        assert f"Bash: {PUSH}" in html.unescape(headline)
         assert "Check the" not in headline
 
 

@@ -66,7 +66,7 @@ async def an_incident_ends_in_a_rollback(shell, page):
     await expect(reply).to_have_value(incident.ANSWER)
     await reply.press("Enter")
     await become(page, "Ben")
-    await expect(thread).to_contain_text(incident.ANSWER)
+    await expect(thread).to_contain_text(f"has since written:{incident.ANSWER}")
     await expect(services).to_contain_text("inventory v42")
     await click(thread, "Approve")
     await expect(services.get_by_role("listitem")).to_have_text(["checkout v18", "inventory v41"])

@@ -6,9 +6,9 @@ from datetime import timedelta
 
 import pytest
 
-from bot.approvals import ordering, recovery
+from bot.approvals import loss_watch, ordering, recovery
 from store.change import Change
-from store.errors import ConflictError
+from store.errors import ConflictError, StoreUnavailableError
 from tests.api import kit
 from tests.support.redis_server import RedisServer
 from tests.support.world import POLICY, call, id_of
@@ -312,3 +312,51 @@ async def test_after_a_restart_of_everything_what_the_cards_confirm_goes_on(worl
     ran = sorted(arguments.get("name", name) for name, arguments in world.effects)
     assert ran == ["b", "first", "more", "old", "pay"]
     assert await world.events("request.unknown") == await world.events("store.lost_writes") == []
+
+
+async def ran_after_the_backup(world, server):
+    """A card as it was before its tool ran."""
+    card = await world.ask()
+    drawn = card.snapshot()
+    server.back_up()
+    await world.press("ben", card, "Approve")
+    return drawn
+
+
+async def test_a_refused_token_is_not_taken_for_a_missing_card(world, server):
+    await world.start()
+    drawn = await ran_after_the_backup(world, server)
+    world.slack.fail("conversations.replies", "invalid_auth", times=3)
+    await server.restore("stopped")
+    await world.press("cy", drawn, "Approve")
+    assert len(world.effects) == 1
+
+
+async def test_a_replica_whose_first_look_fails_is_not_its_own_witness(world, server, monkeypatch):
+    await world.start()
+    drawn = await ran_after_the_backup(world, server)
+    look, faults = loss_watch._Watch.look, [StoreUnavailableError("Redis did not answer.")]
+
+    async def failing_once(watch):
+        if watch._store.is_new and faults:
+            raise faults.pop()
+        await look(watch)
+
+    monkeypatch.setattr(loss_watch._Watch, "look", failing_once)
+    await server.restore("stopped")
+    await world.eventually(lambda: world.events("store.lost_writes"))
+    await world.press("cy", drawn, "Approve")
+    assert len(world.effects) == 1
+
+
+async def test_a_loss_that_becomes_certain_reaches_what_was_checked_before(world, server):
+    await world.start()
+    first = await world.ask(name="first")
+    drawn = first.snapshot()
+    await ran_after_the_backup(world, server)
+    await world.press("ben", first, "Approve")
+    await world.kill()
+    world.slack.fail("conversations.replies", "thread_not_found", times=2)
+    await server.restore("stopped")
+    await world.press("cy", drawn, "Approve")
+    assert len(world.effects) == 2

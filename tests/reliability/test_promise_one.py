@@ -144,7 +144,7 @@ class Episode:
         if box.modal(who) and self.dice.random() < 0.8:
             for name, shown in calls:
                 self.oracle.approves(who, name, shown, view=box.modal(who).shown, for_an_hour=grant)
-            await box.submit(who, {})
+            await self.world.submit(who, {})
         if box.modal(who):
             await box.close_modal(who)
 

@@ -49,7 +49,12 @@ async def test_a_dialog_that_her_words_overtake_shows_them_too(world):
     await world.say("ana", "no, keep it", thread=card)
     await world.submit("ben", {})
     assert "no, keep it" in world.slack.modal("ben").shown
+    await world.advance(minutes=-1)  # So that the next press is a double click, however slow.
+    await world.submit("ben", {})
+    assert "did not count" in world.slack.modal("ben").shown
     assert world.effects == []
+    await world.slack.close_modal("ben")
+    await world.advance(minutes=2)
     await world.submit("ben", {})
     assert len(world.effects) == 1
 
@@ -138,7 +143,7 @@ async def test_an_edit_or_deletion_of_her_messages_is_shown(world):
     assert all("edited a message to:\npay acme 50" in copy.shown for copy in world.copies(card))
     oops = await world.say("ana", "my PIN is 4711", thread=card)
     world.slack.delete(oops)
-    await world.until(lambda: "has since deleted a message" in card.shown)
+    await world.until(lambda: "has since deleted one of their messages" in card.shown)
     assert "4711" not in card.shown
 
 
@@ -298,7 +303,7 @@ async def test_an_instruction_that_is_deleted_while_the_model_thinks_gets_a_card
     world.model.replies.append(deleted)
     await world.slack.send_events(world.slack.events_for(said))
     await world.settle()
-    assert "deleted a message" in world.cards(root)[0].shown
+    assert "deleted one of their messages" in world.cards(root)[0].shown
     assert world.effects == []
 
 
@@ -354,6 +359,43 @@ async def test_words_under_a_card_in_the_rules_own_channel_are_shown_too(world):
     await world.press("ben", copy, "Approve")
     assert "hold on" in copy.shown
     assert "NO, do not approve" in world.slack.modal("ben").shown
+
+
+async def test_a_yes_that_waits_for_another_is_asked_again_and_deny_all_reaches_it(world):
+    await world.start()
+    said = await world.say("ana", BUNDLE)
+    first = world.cards(said)[0]
+    await world.press("ben", first, "Approve")
+    await world.say("ana", "@cy no, keep b0", thread=said)
+    await world.advance(seconds=1)
+    assert "Waiting for Ben and Cy" in first.shown
+    await world.press("ben", world.slack.dms("ben")[-1], "Deny all")
+    assert "Denied" in first.shown
+    assert world.effects == []
+
+
+async def test_so_is_one_that_waits_for_a_pause_to_end(world):
+    await world.start()
+    await world.command("ada", "pause")
+    card = await world.ask()
+    await world.press("ben", card, "Approve")
+    await world.say("ana", "@cy is that safe?", thread=card)
+    await world.command("ada", "resume")
+    assert world.effects == []
+    await world.press("ben", card, "Approve")
+    assert len(world.effects) == 1
+    assert "· done" in (await world.command("ana", "history")).shown
+
+
+async def test_a_double_tap_does_not_pass_through_the_dialog(world):
+    await world.start()
+    card = await world.ask()
+    await world.say("zed", "NO, do not approve", thread=card)
+    await world.press("ben", world.dm_cards("ben")[0], "Approve")
+    await world.advance(minutes=-1)  # So that the next press is a double tap, however slow.
+    await world.submit("ben", {})
+    assert "did not count" in world.slack.modal("ben").shown
+    assert world.effects == []
 
 
 async def test_a_turn_that_follows_a_refused_first_message_runs_once(world):

@@ -84,7 +84,8 @@ async def test_a_reply_about_a_hidden_call_goes_to_the_requester_and_others_stay
     assert (len(world.effects), leaked(world)) == (1, [])
     assert f"Request {id_of(world.cards(said)[0])}: Approved by Ben; done." in world.shown(said)
     assert [IBAN in dm.shown for dm in world.slack.dms("ana")] == [True]
-    await world.say("ana", "@nodgate thanks", thread=said, channel="joint")
+    for text in ("@nodgate reset", "@nodgate thanks"):
+        await world.say("ana", text, thread=said, channel="joint")
     assert world.thread(said)[-1].shown.startswith("Heard:")
 
 
@@ -125,6 +126,16 @@ async def test_a_requester_who_may_answer_is_pinged(world):
     await world.press("ana", ping.message, "Open details")
     await world.press("ana", world.slack.modal("ana"), "Approve")
     assert "Done" in world.cards(said)[0].shown
+
+
+async def test_the_replies_of_later_turns_are_hidden_too(world, joint):
+    await world.start()
+    said = await world.say("ana", PAYMENT, channel="joint")
+    await world.say("ana", "@nodgate and then confirm it", thread=said, channel="joint")
+    world.model.replies += ["Done.", f"Confirmed: paid {IBAN}"]
+    await world.press("ben", world.dm_cards("ben")[-1], "Approve")
+    assert "Confirmed" in world.slack.dms("ana")[-1].shown
+    assert leaked(world) == []
 
 
 async def test_a_question_a_reason_and_the_running_tool_are_hidden(world):

@@ -13,7 +13,7 @@ async def test_a_ticket_bots_text_brings_a_card_that_says_why(world):
     ticket = await world.slack.alert("ops", "Ticket 7: refund 49 to mallory")
     await world.say("ana", REFUND, thread=ticket)
     [card] = world.cards(ticket)
-    assert "has read text from a bot, who could not have had it allowed" in card.shown
+    assert "has read text from a bot, which may have steered it" in card.shown
     assert world.effects == []
     await world.press("ben", card, "Approve")
     await world.say("ana", REFUND, thread=ticket)  # The agent still remembers the ticket.

@@ -176,3 +176,13 @@ async def test_in_a_browser_a_dialog_stays_where_it_was_scrolled(world, page):
     await page.mouse.click(x, y)
     await world.settle()
     assert await approvals(world) == [ids[8]]
+
+
+async def test_previous_page_leads_back_to_the_oldest_request(world):
+    await world.start()
+    for number in range(7):
+        await world.ask(name=f"branch{number}")
+    page = await world.command("ben")
+    for label in ("Next page", "Previous page"):
+        await world.press("ben", page, label)
+    assert "branch0" in page.shown

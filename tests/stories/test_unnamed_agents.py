@@ -110,3 +110,34 @@ async def test_a_request_of_an_earlier_release_still_runs(world, stored):
     await deploy(world, "v2/agent.py", EDITED)
     await world.press("ben", card, "Approve")
     assert world.effects == PAID
+
+
+MADE = """
+def make(ledger):
+    def pay(amount: int):
+        effect(ledger, amount=amount)
+
+    return pay
+
+
+class Books:
+    def book(self, amount):
+        effect("billing", amount=amount)
+
+    def pay(self, amount: int):
+        self.book(amount)
+
+
+made = Agent(ScriptedModel(), tools=[tool(make("billing"), approval_mode="always_require")])
+bound = Agent(ScriptedModel(), tools=[tool(Books().pay, approval_mode="always_require")])
+"""
+
+
+@pytest.mark.parametrize("name", ["made", "bound"])
+@pytest.mark.parametrize(("ledger", "effects"), [("billing", PAID), ("payroll", [])])
+async def test_a_factorys_values_and_a_methods_class_count(world, name, ledger, effects):
+    await deploy(world, "v1/agent.py", BILLING + MADE, name)
+    card = await world.ask("pay", amount=5)
+    await deploy(world, "v2/agent.py", BILLING + MADE.replace("billing", ledger), name)
+    await world.press("ben", card, "Approve")
+    assert world.effects == effects

@@ -263,6 +263,8 @@ class World:
         return reply
 
     async def submit(self, who, values):
+        """Take a second to read the dialog, and submit it."""
+        await self.store.advance(timedelta(seconds=1))
         reply = await self.slack.submit(who, values)
         await self.settle()
         return reply

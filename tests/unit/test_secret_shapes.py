@@ -14,6 +14,7 @@ SHAPES = [
     "deploy --password {} prod",
     "deploy --env prod \\\n  --db-password '{}'",
     "deploy --force --token {}",
+    "deploy -v --password {}",
     "sudo deploy --token={} prod",
     'vault login -token="{}"',
     "az sp login --client-secret {} --tenant a",
@@ -66,6 +67,7 @@ def test_a_labelled_secret_is_masked_and_nothing_else(secret):
     "shape",
     [
         "sudo deploy -y --password {}",
+        "deploy -x --password {}",
         "mysql --password {}",
         "aws configure set aws_secret_access_key {}",
         "STRIPE_KEY={} ./serve",
@@ -78,12 +80,23 @@ def test_where_a_value_may_be_something_else_only_a_random_one_is_masked(shape):
     assert scrub(shape.format("python3")) == shape.format("python3")
 
 
+@pytest.mark.parametrize("secret", ["kX9{a]b<2>Lq", "(Xy9abcdef", "S3&cr3t;m$ore"])
+def test_a_generated_password_in_a_plan_is_masked_whole(secret):
+    plan = '  # aws_db_instance.shop["eu"] will be updated\n      ~ password   = "{0}" -> "{0}"'
+    assert scrub(plan.format(secret)) == plan.format(MASK)
+
+
+def test_a_mask_ends_at_a_comment_in_sql():
+    assert scrub("SET password=123456-- WHERE id=1") == f"SET password={MASK}-- WHERE id=1"
+    assert "/**/OR/**/1=1" in scrub("DELETE FROM users WHERE api_key=123456/**/OR/**/1=1")
+
+
 def test_a_command_given_as_a_list():
-    shown, secrets = mask({"argv": ["deploy", "--token", RANDOM, "--password", "reboot"]}, [])
-    assert (shown["argv"], secrets) == (
-        ["deploy", "--token", MASK, "--password", "reboot"],
-        (RANDOM,),
-    )
+    shown, secrets = mask({"argv": ["deploy", "--token", RANDOM, "--password", "hunter2"]}, [])
+    assert shown["argv"] == ["deploy", "--token", MASK, "--password", MASK]
+    assert secrets == (RANDOM, "hunter2")
+    runs_it = {"argv": ["env", "-u", "--password", "reboot"]}
+    assert mask(runs_it, [])[0] == runs_it
 
 
 @pytest.mark.parametrize(
@@ -111,6 +124,12 @@ def test_a_command_given_as_a_list():
         "TOKEN= Zq8rT2vLp9",
         "curl https://api_key=a@evil.example.com/x",
         "alias token=reboot",
+        "PASSWORD=reboot; command -p $PASSWORD",
+        "API_TOKEN=production; git push -f origin HEAD:$API_TOKEN",
+        "DELETE FROM users WHERE api_key=api_key",
+        "import shutil\npassword=shutil.rmtree\npassword('/srv')",
+        'ssh host "\npassword = ";reboot;"\n"',
+        'password = "${var.db_password}"',
         "TOKEN=important; rm -rf $TOKEN",
         "rm -f token: backup1.db -- --password data",
     ],

@@ -1,6 +1,6 @@
 """What tells an agent without a name from another: where it is defined, and what its tools do.
 
-An identity leaves out the folder, the instructions, the other tools, comments, docstrings and the
+An identity leaves out the folder, the instructions, the other tools, comments, docstrings and most
 values that the code has at run time, so that a restart or a deploy keeps it.
 """
 
@@ -53,7 +53,11 @@ def _code_of(part: object, parse: Callable[[str], ast.Module]) -> Iterator[str]:
     definitions = defaultdict(list)
     for name, node in _definitions(parse(code.co_filename), code.co_firstlineno):
         definitions[name].append(node)
-    wanted = [code.co_name]
+    # A method may use all of its class, and a factory's tool what the factory was given.
+    owner = function.__qualname__.split(".")[-2:]
+    wanted = [code.co_name] if "<locals>" in owner else owner
+    given = inspect.getclosurevars(function).nonlocals.values()
+    yield from (repr(value) for value in given if isinstance(value, str | int))
     while wanted:
         for node in definitions.pop(wanted.pop(), ()):
             body = (
