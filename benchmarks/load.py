@@ -4,6 +4,7 @@ import asyncio
 import sys
 import time
 from collections import defaultdict
+from functools import partial
 from itertools import product
 from pathlib import Path
 from statistics import median
@@ -12,10 +13,22 @@ from benchmarks.bots import running
 from benchmarks.timing import ask_many, burst, ms, percentile
 
 
+async def press_until_acked(send, repeated, bot, press):
+    """Press once more if the first is refused or has no ack within Slack's 3 s, as people do."""
+    began = time.monotonic()
+    try:
+        async with asyncio.timeout(3):
+            return await send(bot, press)
+    except (RuntimeError, TimeoutError):
+        repeated.append(press)
+        await send(bot, press)
+        return time.monotonic() - began
+
+
 async def acks(workspace):
     ways = {"Socket Mode": workspace.press_over_socket, "HTTP": workspace.press}
     paces = {"in the same instant": 0, "within one second": 1}
-    worst = defaultdict(list)
+    worst, repeated = defaultdict(list), []
     async with (
         running("nodgate", workspace, socket=True) as bot,
         running("bolt", workspace) as bolt,
@@ -29,7 +42,8 @@ async def acks(workspace):
             for name in thinking:
                 await workspace.mention(bot, f"think {name}")
             await workspace.quiet()
-            _, took = await burst(workspace, bot, presses, over=paces[pace], send=ways[way])
+            send = partial(press_until_acked, ways[way], repeated)
+            _, took = await burst(workspace, bot, presses, over=paces[pace], send=send)
             worst[f"{way}, {pace}, 200 turns waiting"].append(percentile(took, 0.99))
             for name in thinking:
                 await workspace.reply(name)
@@ -38,6 +52,7 @@ async def acks(workspace):
             f"Ack p99 of 500 presses: {how}",
             f"{ms(median(runs))} ({ms(min(runs))} to {ms(max(runs))})",
         )
+    yield "Presses of the 10,000 that had to be made again", len(repeated)
 
 
 async def long_thread(workspace):
