@@ -7,7 +7,7 @@ from statistics import median
 
 from benchmarks.bots import running
 from benchmarks.timing import ask_many, burst, ms, percentile, press_to_start
-from bot.approvals.commit import new_id
+from bot.requests.steps import new_id
 from nodgate import logs
 from store import audit
 from store.change import Change

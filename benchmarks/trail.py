@@ -13,12 +13,13 @@ from pathlib import Path
 import psutil
 
 from benchmarks.timing import ms
+from bot.audit import indexing
+from bot.audit.sealing import Sealer
 from bot.directory import Person
-from bot.trail import history, indexing, query
-from bot.trail.pages import Cursor
-from bot.trail.sealing import Sealer
+from bot.queries import history_query, history_search
+from bot.queries.history_pages import Cursor
 from handlers.views.blocks import Renderer
-from handlers.views.history import page_blocks
+from handlers.views.history_page import page_blocks
 from nodgate import logs
 from store import audit
 from store.database import Store
@@ -118,8 +119,8 @@ def _events(number, at):
 
 async def _page(store, text, reader, rows):
     began = time.monotonic()
-    wanted = query.parse(text, now=store.clock(), zone=UTC)
-    page = await history.search(store, wanted, Cursor(), reader=reader)
+    wanted = history_query.parse(text, now=store.clock(), zone=UTC)
+    page = await history_search.search(store, wanted, Cursor(), reader=reader)
     page_blocks(page, text, Renderer())
     assert len(page.rows) == rows, text
     return time.monotonic() - began

@@ -2,9 +2,9 @@
 
 from datetime import timedelta
 
-from bot.approvals import actions, recovery, timers
-from bot.approvals.ordering import UncheckedError, UnjudgedError
 from bot.conversation import inbox
+from bot.requests import actions, recovery, timers
+from bot.requests.vetoes import UncheckedError, UnjudgedError
 from bot.services import Services
 from bot.worker import Postpone
 from store.change import Lease

@@ -2,7 +2,7 @@
 
 from datetime import timedelta
 
-from bot.external import session_threads
+from bot.requests import session_threads
 from bot.services import Services
 from store.database import Store
 from store.records.outbox import PostNote

@@ -7,7 +7,7 @@ from bot.limits import Limits
 from bot.policy.live import LivePolicy
 from bot.policy.model import Policy
 from bot.runner import NoAgentRunner, Runner
-from bot.threads import ThreadReader
+from bot.thread_reader import ThreadReader
 from store.change import Change
 from store.database import Store
 from store.records.entries import Entry

@@ -8,8 +8,8 @@ from datetime import timedelta
 import structlog
 
 from bot.limits import Limits
-from bot.rules.redaction import scrub
 from bot.rules.roster import LookupFailedError
+from bot.text.redaction import scrub
 from store.change import Change, Lease
 from store.database import Store
 from store.encoding import decode_entry

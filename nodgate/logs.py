@@ -9,7 +9,7 @@ from typing import Any, TextIO
 import structlog
 from structlog.typing import EventDict, Processor
 
-from bot.rules.redaction import MASK, scrub
+from bot.text.redaction import MASK, scrub
 from store.records.events import AuditEvent
 
 log = structlog.get_logger()

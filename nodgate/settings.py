@@ -14,8 +14,8 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 from bot import usercode
 from bot.limits import Limits
 from bot.policy.model import Policy
-from bot.rules.decoding import decode
-from bot.rules.durations import parse_duration
+from bot.text.decoding import decode
+from bot.text.durations import parse_duration
 from nodgate import api_settings
 from store.errors import NodgateError
 from store.records.notes import COMMAND

@@ -53,7 +53,7 @@ async def store(redis_server):
 async def world(redis_server, tmp_path, monkeypatch):
     """A workspace and an empty namespace. The test starts the bot, with `world.start`."""
     monkeypatch.setenv("EFFECTS", str(tmp_path / "effects"))
-    monkeypatch.setattr("bot.approvals.commit.UPDATE_DELAY", timedelta(milliseconds=20))
+    monkeypatch.setattr("bot.requests.steps.UPDATE_DELAY", timedelta(milliseconds=20))
     async with World(redis_server.url, tmp_path) as made:
         yield made
 

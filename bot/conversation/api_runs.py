@@ -9,9 +9,9 @@ import secrets
 from collections.abc import Sequence
 from datetime import datetime
 
-from bot.approvals.commit import add_step
-from bot.external.callers import ApiError, identify
 from bot.limits import HELD_MESSAGES
+from bot.requests.callers import ApiError, identify
+from bot.requests.steps import add_step
 from bot.rules import admin, execution
 from bot.rules.step import Step
 from bot.rules.titles import caller_name

@@ -1,10 +1,10 @@
 """An approver's reply under their DM copy, on its way to the thread, and the answer's way back."""
 
-from bot.approvals.unread import conversation_of, secrets_around
 from bot.conversation.slack_threads import SlackThread
-from bot.rules.redaction import scrub_and_clip
+from bot.requests.unread import conversation_of, secrets_around
 from bot.rules.titles import label
 from bot.services import Services
+from bot.text.redaction import scrub_and_clip
 from store.change import Change
 from store.records.activity import Line, Question
 from store.records.messages import IncomingMessage

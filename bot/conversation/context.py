@@ -17,7 +17,7 @@ from bot.rules.remarks import is_unread_edit
 from bot.rules.roster import LookupFailedError
 from bot.runner import Instruction
 from bot.services import Services
-from bot.threads import Message
+from bot.thread_reader import Message
 from store.records.activity import order
 from store.records.asks import Arguments
 from store.records.messages import Quote, SharedFile

@@ -9,10 +9,10 @@ from functools import partial
 
 from bot.conversation.reading import Reading
 from bot.limits import DATA_FILE_BYTES, DATA_TOTAL_BYTES, FILES_PER_TURN, TEXT_TOTAL_BYTES
-from bot.rules.decoding import decode
 from bot.rules.roster import LookupFailedError
 from bot.runner import File
-from bot.threads import ThreadReader, UnreadableError
+from bot.text.decoding import decode
+from bot.thread_reader import ThreadReader, UnreadableError
 from store.records.messages import SharedFile
 
 _DATA_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp", "application/pdf")

@@ -5,16 +5,16 @@ from datetime import datetime
 from functools import partial
 
 from bot import replicas
-from bot.approvals import ordering
-from bot.approvals.commit import add_step, update_request
-from bot.approvals.evaluate import PreviewFailedError, current_fingerprint, evaluate_again
-from bot.approvals.open_requests import open_batch
 from bot.conversation import api_runs, late_mentions, stops
 from bot.conversation.incoming import Incoming
 from bot.conversation.slack_threads import activity_of
 from bot.conversation.turn_end import automatic_after, clear_notices
 from bot.conversation.turns import TurnAttempt
 from bot.limits import AUTOMATIC_TURNS
+from bot.requests import vetoes
+from bot.requests.evaluate import PreviewFailedError, current_fingerprint, evaluate_again
+from bot.requests.open_requests import open_batch
+from bot.requests.steps import add_step, update_request
 from bot.rules import execution, requesters
 from bot.rules.step import Step
 from bot.services import Services
@@ -26,7 +26,7 @@ from store.records.messages import IncomingMessage
 from store.records.notes import note
 from store.records.outbox import PostNote
 from store.records.requests import Request, Status
-from store.records.status import ShowStatus
+from store.records.status_lines import ShowStatus
 from store.records.threads import Session, Thread, thread_id
 from store.retries import retry_on_conflict
 from store.snapshot import PAUSE, Key, Snapshot
@@ -71,7 +71,7 @@ async def work(
 
 
 def _request_keys(ids: tuple[str, ...]) -> list[Key]:
-    return [*((Request, id) for id in ids), *ordering.keys(*ids)]
+    return [*((Request, id) for id in ids), *vetoes.keys(*ids)]
 
 
 async def _wake(
@@ -99,7 +99,7 @@ async def _wake(
         await services.store.commit(change)
         return
     if approved:
-        ordering.check(found, change, *ids)
+        vetoes.check(found, change, *ids)
         # While no start could be confirmed, a turn would only repeat previews and ungated calls.
         await services.store.probe_replicas()
     if pause.by and approved:

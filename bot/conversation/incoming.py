@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from bot.approvals import notices
 from bot.conversation import (
     admission,
     api_runs,
@@ -19,6 +18,7 @@ from bot.conversation.reading import Reading
 from bot.conversation.slack_threads import SlackThread
 from bot.conversation.turns import TurnAttempt
 from bot.limits import HELD_MESSAGES, TURNS_FOR_BOTS
+from bot.requests import notices
 from bot.rules import requesters
 from bot.rules.activity import latest_ts
 from bot.rules.listening import is_reset
@@ -197,10 +197,10 @@ class Incoming:
             self._tell_author(
                 note("{who} stopped this thread, so I dropped your message.", who=halt.by)
             )
-        if await self._ends_batch(halt) or halt.spent_in(thread) == thread:
+        if await self._ends_batch(halt) or halt.mark_handled(thread) == thread:
             return
         wake_at = None if thread.batch else self.now + self.services.limits.retention
-        self._change.save(halt.spent_in(thread).evolve(wake_at=wake_at))
+        self._change.save(halt.mark_handled(thread).evolve(wake_at=wake_at))
         self._change.push(PostNote(to=thread.place, note=replies.stop_note(halt.by)))
 
     async def _ends_batch(self, halt: stops.Halt) -> bool:

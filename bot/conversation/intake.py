@@ -9,7 +9,7 @@ from bot.conversation.slack_threads import SlackThread
 from bot.rules import activity as activity_rules
 from bot.rules.listening import is_instruction, is_stop
 from bot.services import Services
-from bot.threads import Message
+from bot.thread_reader import Message
 from store.change import Change
 from store.errors import DuplicateError
 from store.records.activity import Line, Rewording, order

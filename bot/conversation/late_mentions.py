@@ -8,7 +8,7 @@ from datetime import UTC, datetime, timedelta
 
 from bot.conversation import intake
 from bot.services import Services
-from bot.threads import UnreadableError
+from bot.thread_reader import UnreadableError
 from store.records.activity import order
 from store.records.messages import IncomingMessage
 

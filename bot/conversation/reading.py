@@ -10,7 +10,7 @@ import structlog
 from bot.rules.listening import is_instruction, is_reset
 from bot.rules.roster import LookupFailedError
 from bot.services import Services
-from bot.threads import Message, UnreadableError
+from bot.thread_reader import Message, UnreadableError
 from store.records.activity import ThreadActivity, order
 from store.records.messages import IncomingMessage
 from store.records.threads import Thread

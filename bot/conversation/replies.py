@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from bot.outbox.replies import safe_reply
 from bot.rules import outcome_lines
-from bot.rules.redaction import scrub, scrub_and_clip
 from bot.runner import File, TurnResult
+from bot.text.redaction import scrub, scrub_and_clip
 from store.change import Change
 from store.records.notes import Note, note
 from store.records.outbox import PostNote, PostReply, Upload

@@ -1,9 +1,9 @@
 """Putting what a requester does in a thread onto their waiting cards, in the same commit."""
 
-from bot.approvals import notices
-from bot.approvals.commit import add_step
-from bot.approvals.unread import conversation_of, conversations_of, secrets_around
 from bot.conversation.slack_threads import SlackThread
+from bot.requests import notices
+from bot.requests.steps import add_step
+from bot.requests.unread import conversation_of, conversations_of, secrets_around
 from bot.rules import remarks
 from bot.rules.activity import shortened
 from bot.rules.step import Step

@@ -5,9 +5,9 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from datetime import datetime, timedelta
 
-from bot.rules.durations import format_duration
 from bot.rules.roster import LookupFailedError, Roster
 from bot.services import Services
+from bot.text.durations import format_duration
 from store.change import Change
 from store.errors import StoreUnavailableError
 from store.records.base import Place

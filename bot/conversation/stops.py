@@ -11,10 +11,10 @@ from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from bot.approvals.actions import submit
-from bot.approvals.commit import add_step
 from bot.conversation.slack_threads import SlackThread, activity_of
 from bot.directory import NotCachedError
+from bot.requests.actions import submit
+from bot.requests.steps import add_step
 from bot.rules import activity as activity_rules
 from bot.rules import admin
 from bot.rules.roster import LookupFailedError
@@ -49,7 +49,7 @@ class Halt:
     def by(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(stop.by for stop in self.stops))
 
-    def spent_in(self, thread: Thread) -> Thread:
+    def mark_handled(self, thread: Thread) -> Thread:
         """The thread after this, in which other people's waiting messages go on."""
         spent = dict.fromkeys((*thread.spent_stops, *(stop.ts for stop in self.stops)))
         return thread.evolve(spent_stops=tuple(spent)[-activity_rules.KEPT :])

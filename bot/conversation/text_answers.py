@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from bot.approvals import decisions
-from bot.approvals.judging import Judging
+from bot.requests import decisions
+from bot.requests.judging import Judging
 from bot.rules.step import Refusal
 from bot.rules.votes import card_version
 from bot.services import Services

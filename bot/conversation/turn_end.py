@@ -4,18 +4,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from bot.approvals import notices
-from bot.approvals.commit import add_step
-from bot.approvals.journal import INTERRUPTED
-from bot.approvals.open_requests import open_batch
 from bot.conversation import api_runs
 from bot.conversation.replies import Reply
+from bot.requests import notices
+from bot.requests.journal import INTERRUPTED
+from bot.requests.open_requests import open_batch
+from bot.requests.steps import add_step
 from bot.rules import execution, outcome_lines, remarks, repeated_calls, requesters
 from bot.rules.opening import Evaluation
-from bot.rules.redaction import scrub_and_clip
 from bot.rules.step import Step
 from bot.runner import TurnResult
 from bot.services import Services
+from bot.text.redaction import scrub_and_clip
 from store.change import Change, Lease
 from store.database import Store
 from store.records.events import AuditEvent

@@ -8,11 +8,6 @@ from datetime import timedelta
 
 import structlog
 
-from bot.approvals import inner_calls, recovery
-from bot.approvals.evaluate import PreviewFailedError, evaluate_all
-from bot.approvals.journal import INTERRUPTED, PausedError, StoredJournal
-from bot.approvals.model_messages import answer_to
-from bot.approvals.ordering import UnjudgedError
 from bot.conversation import (
     context,
     direct_messages,
@@ -24,13 +19,18 @@ from bot.conversation import (
 )
 from bot.conversation.reading import Reading
 from bot.conversation.replies import Reply
-from bot.conversation.status import TurnStatus
 from bot.conversation.stops import StopWatcher
 from bot.conversation.turn_end import TurnEnd
+from bot.conversation.turn_status import TurnStatus
 from bot.limits import AUTOMATIC_TURNS, FILES_PER_TURN, QUOTE_LENGTH, TURN_ATTEMPTS
-from bot.rules.redaction import scrub_and_clip, secrets_of
+from bot.requests import inner_calls, recovery
+from bot.requests.evaluate import PreviewFailedError, evaluate_all
+from bot.requests.journal import INTERRUPTED, PausedError, StoredJournal
+from bot.requests.model_messages import answer_to
+from bot.requests.vetoes import UnjudgedError
 from bot.runner import ProviderError, TurnControls, TurnError, TurnResult
 from bot.services import Services
+from bot.text.redaction import scrub_and_clip, secrets_of
 from bot.worker import Postpone, Retry
 from store.change import Lease
 from store.errors import LeaseLostError, NewerFormatError, StoreUnavailableError
@@ -194,7 +194,7 @@ class TurnAttempt:
         if failure:
             notes.append(replies.failure_note(failure, forgot=bool(self._state and not turn)))
         if halt and (failure or (turn and turn.stopped)):
-            thread = halt.spent_in(thread)
+            thread = halt.mark_handled(thread)
             notes = notes if failure else []
             # The record's line already says who cancelled a request.
             if {request.status for request in self.requests} != {Status.CANCELLED}:

@@ -23,7 +23,7 @@ from agent_framework.exceptions import ToolException
 from pydantic import JsonValue
 
 from bot.framework import selftest_server
-from bot.framework.adapt import history, private_api, tool_results
+from bot.framework.adapt import call_pairing, private_api, tool_results
 from bot.framework.guard.install import install_guard
 from bot.framework.guard.tool_lock import lock_tools
 from bot.framework.runners.agent import AgentRunner
@@ -41,7 +41,7 @@ class _Script(FunctionInvocationLayer[Any], ChatMiddlewareLayer[Any], BaseChatCl
         async def respond() -> ChatResponse[Any]:
             results = [
                 str(content.result)
-                for content in history.contents_of(messages)
+                for content in call_pairing.contents_of(messages)
                 if content.type == "function_result"
             ]
             calls = [

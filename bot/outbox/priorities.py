@@ -5,7 +5,7 @@ from enum import IntEnum
 from store.records.entries import Entry
 from store.records.outbox import Post, PostCard, SetReaction
 from store.records.screens import ShowScreen
-from store.records.status import ShowStatus
+from store.records.status_lines import ShowStatus
 
 
 class Priority(IntEnum):

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Iterable
 
-from bot.rules.redaction import scrub_and_clip
+from bot.text.redaction import scrub_and_clip
 
 MOST_MESSAGES = 3
 LONGEST = 1_000_000

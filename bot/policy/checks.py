@@ -11,8 +11,8 @@ from bot.policy.errors import PolicyError
 from bot.policy.forms import fields_of
 from bot.policy.model import CATCH_ALL, PolicyRule
 from bot.policy.yaml_tree import Fields, Node
-from bot.rules.durations import LONGEST, format_duration
 from bot.rules.working_hours import clock_of
+from bot.text.durations import LONGEST, format_duration
 from store.records.terms import RuleAction, Terms
 
 

@@ -7,7 +7,7 @@ from zoneinfo import available_timezones
 from bot.policy.errors import suggest
 from bot.policy.forms import Key, Keys, fields_of, one_or_list, ref, text
 from bot.policy.yaml_tree import Node
-from bot.rules.dates import WEEKDAYS
+from bot.text.dates import WEEKDAYS
 from store.records.terms import Hours
 
 HOURS: Keys = {

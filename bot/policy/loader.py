@@ -13,8 +13,8 @@ from bot.policy.hashes import with_hashes
 from bot.policy.model import AUDIENCES, CATCH_ALL, Policy, PolicyRule, Talk
 from bot.policy.text_files import read_text
 from bot.policy.yaml_tree import Fields, Node, check_needs_no_guess, read_tree
-from bot.rules.durations import WALL_CLOCK, Clock
 from bot.rules.working_hours import clock_of
+from bot.text.durations import WALL_CLOCK, Clock
 from store.records.terms import CALL_PREFIX, Rung, Stage, Terms
 
 REMIND = (timedelta(minutes=30), timedelta(hours=4))

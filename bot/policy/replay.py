@@ -6,7 +6,7 @@ from datetime import datetime
 
 from bot.policy.model import Policy, PolicyRule
 from bot.rules.execution import canonical_json
-from bot.rules.redaction import MASK
+from bot.text.redaction import MASK
 from store.records.asks import Arguments, Ask
 from store.records.terms import CALL_PREFIX, RuleAction, Stage, Terms
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from bot.policy.errors import PolicyError
-from bot.rules.decoding import Decoded, decode
+from bot.text.decoding import Decoded, decode
 
 
 def read_text(path: Path, *, what: str, advice: str) -> Decoded:

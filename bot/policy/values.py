@@ -6,8 +6,8 @@ from typing import Literal, TypeVar
 
 from bot.policy.errors import suggest
 from bot.policy.yaml_tree import Node
-from bot.rules.durations import WALL_CLOCK, Clock, parse_duration
 from bot.rules.roster import is_user_id
+from bot.text.durations import WALL_CLOCK, Clock, parse_duration
 
 Word = TypeVar("Word", bound=str)
 

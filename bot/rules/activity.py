@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from bot.rules.redaction import scrub
+from bot.text.redaction import scrub
 from store.records.activity import Line, Rewording, Stop, ThreadActivity, order
 from store.text import clip_middle, storable
 

@@ -4,10 +4,10 @@ from dataclasses import replace
 from typing import Any
 
 from bot.rules import escalation, votes
-from bot.rules.redaction import scrub, secrets_of
 from bot.rules.roster import Roster
 from bot.rules.step import Context, Refusal, Step, refuse, too_late
 from bot.rules.titles import label
+from bot.text.redaction import scrub, secrets_of
 from store.records.actions import RequestAction
 from store.records.base import Place
 from store.records.notes import note
@@ -47,8 +47,8 @@ def _given_to(step: Step, whom: str, **staffing: Any) -> Step:
 def _note_own_say(step: Step, before: Request, action: RequestAction, roster: Roster) -> Step:
     """Remember an admin who has just given themselves a say, by name, rung or delegation."""
     named = [who for who in before.self_named if who == action.by or who != action.whom]
-    had_a_say = votes.votes_for_whom(before, action.by, roster)
-    if not had_a_say and votes.votes_for_whom(step.request, action.by, roster):
+    had_a_say = votes.seat_of(before, action.by, roster)
+    if not had_a_say and votes.seat_of(step.request, action.by, roster):
         named.append(action.by)
     return step.set(self_named=named)
 

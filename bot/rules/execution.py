@@ -3,9 +3,9 @@
 import json
 from datetime import timedelta
 
-from bot.rules import outcomes
 from bot.rules.step import Step
 from bot.rules.titles import label
+from bot.text import outcome_masking
 from store.records.asks import Arguments
 from store.records.notes import note
 from store.records.requests import Status
@@ -103,6 +103,6 @@ def mark_unknown(step: Step, cause: str) -> Step:
 
 
 def _end(step: Step, status: Status, outcome: str) -> Step:
-    outcome = clip(outcomes.masked(outcome, step.request), OUTCOME_LENGTH)
+    outcome = clip(outcome_masking.masked(outcome, step.request), OUTCOME_LENGTH)
     step = step.set(status=status, outcome=outcome, marked_by=None, recheck_at=None)
     return step.audit(status, outcome=outcome)

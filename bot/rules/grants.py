@@ -1,9 +1,9 @@
 """Approval in advance, which never reaches further than its owner's own press would."""
 
 from bot.rules import opening, repeated_calls, votes
-from bot.rules.characters import look_alike_in
 from bot.rules.roster import LookupFailedError, Roster
 from bot.rules.step import Context, Refusal, Step, refuse
+from bot.text.characters import look_alike_in
 from store.records.actions import RequestAction
 from store.records.grants import Grant
 from store.records.notes import note
@@ -68,7 +68,7 @@ def covers(grant: Grant, step: Step, roster: Roster) -> bool:
         and request.status is Status.PENDING
         and _is_same_kind(grant, request)
         and not _needs_a_person(request)
-        and _is_unswayed(grant, request)
+        and _read_only_trusted_authors(grant, request)
         and all(remark.at in grant.remarks for remark in request.remarks)
         and _is_named(request, grant.owner, roster)
     )
@@ -97,7 +97,7 @@ def _needs_a_person(request: Request) -> bool:
     return bool(warned or request.needs_fresh_look or handled)
 
 
-def _is_unswayed(grant: Grant, request: Request) -> bool:
+def _read_only_trusted_authors(grant: Grant, request: Request) -> bool:
     """Whether the agent has read nothing that the grant's owner did not vouch for."""
     held, given = request.held_since, grant.given_at
     if held and (not given or held < given):
@@ -120,8 +120,6 @@ def was_used_for(grant: Grant, request: Request) -> bool:
 def _is_named(request: Request, user: str, roster: Roster) -> bool:
     """Whether they may answer by the rule itself, not through a rung or an admin."""
     try:
-        return bool(
-            votes.votes_for_whom(request.evolve(rung=0, added=(), assignee=None), user, roster)
-        )
+        return bool(votes.seat_of(request.evolve(rung=0, added=(), assignee=None), user, roster))
     except LookupFailedError:
         return False

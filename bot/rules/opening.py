@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from bot.rules import escalation, working_hours
-from bot.rules.redaction import shown_details
 from bot.rules.roster import Roster
 from bot.rules.step import Step
 from bot.rules.titles import label
+from bot.text.redaction import shown_details
 from store.records.asks import Arguments, Ask
 from store.records.base import Place
 from store.records.grants import Grant

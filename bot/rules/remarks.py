@@ -5,10 +5,12 @@ instruction goes onto the card, and a yes counts only from a view that showed it
 """
 
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 
-from bot.rules.redaction import scrub, secrets_of
 from bot.rules.step import Step
 from bot.rules.titles import label
+from bot.text.redaction import scrub, secrets_of
+from store.records.actions import CardAction
 from store.records.activity import Line, ThreadActivity, order
 from store.records.notes import note
 from store.records.requests import Remark, Request, Status
@@ -16,6 +18,20 @@ from store.records.threads import Thread
 
 KEPT = 20
 _ASKED_AGAIN = "{it} was approved before that and had not started, so it needs a yes once more."
+
+
+@dataclass(frozen=True)
+class Unread:
+    """What the view behind a yes left out."""
+
+    action: CardAction
+    """The yes as it would be from a view that showed everything."""
+    lines: Sequence[Line] = ()
+    """Other people's messages, masked."""
+    hidden: int = 0
+    """How many more there are, which this person may not read."""
+    overflows: bool = False
+    """Earlier ones are no longer kept."""
 
 
 def can_take(request: Request, author: str) -> bool:

@@ -7,9 +7,9 @@ from typing import Any
 
 from pydantic import JsonValue
 
-from bot.rules.redaction import scrub, secrets_of
 from bot.rules.roster import Roster
 from bot.rules.titles import label
+from bot.text.redaction import scrub, secrets_of
 from store.records.base import Record
 from store.records.entries import Entry
 from store.records.events import AuditEvent

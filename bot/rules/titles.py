@@ -6,8 +6,8 @@ from itertools import chain, repeat
 
 from pydantic import JsonValue
 
-from bot.rules.characters import visible
-from bot.rules.redaction import shown_details
+from bot.text.characters import visible
+from bot.text.redaction import shown_details
 from store.records.asks import Arguments
 from store.records.notes import Public
 from store.records.requests import Request

@@ -24,7 +24,7 @@ def summary_version(requests: Iterable[Request]) -> str:
     return hashlib.sha256(states.encode()).hexdigest()[:12]
 
 
-def votes_for_whom(request: Request, user: str, roster: Roster) -> str | None:
+def seat_of(request: Request, user: str, roster: Roster) -> str | None:
     """Whose say this person may use now: their own, an absent approver's, or none."""
     out = escalation.ineligible(request)
     if request.status is not Status.PENDING or user in out:
@@ -62,11 +62,9 @@ def check(request: Request, action: RequestAction, context: Context) -> str | Re
     if action.seen != card_version(request):
         return refuse("{it} has changed since that card was drawn. Read it again first.", request)
     # A press gains no say by waiting for a worker.
-    if seat := votes_for_whom(
-        escalation.as_of(request, action.queued_at), action.by, context.roster
-    ):
+    if seat := seat_of(escalation.as_of(request, action.queued_at), action.by, context.roster):
         return seat
-    if votes_for_whom(request, action.by, context.roster):
+    if seat_of(request, action.by, context.roster):
         return refuse("{it} came to you only after you had pressed. Press again.", request)
     text = "You are not among those who may answer {it}, so your press did not count."
     if request.asked:
@@ -180,7 +178,7 @@ def edit(
         return step.settle(Status.APPROVED, "vote", action.by)
     step = step.set(remind_at=escalation.next_reminder(step.request, step.now))
     text = "Your edit is saved. With those arguments, {it} needs other people's approval."
-    if seat := votes_for_whom(step.request, action.by, context.roster):
+    if seat := seat_of(step.request, action.by, context.roster):
         seen = old.preview and old.preview.fingerprint
         if not evaluation.preview or evaluation.preview.fingerprint == seen:
             return _count(step, action.by, seat, context.roster)

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from datetime import UTC, date, datetime, time, timedelta
 from zoneinfo import ZoneInfo
 
-from bot.rules.durations import WALL_CLOCK, Clock
+from bot.text.durations import WALL_CLOCK, Clock
 from store.records.terms import Hours
 
 _DAY = timedelta(days=1)

@@ -11,8 +11,7 @@ from datetime import timedelta
 import aiohttp
 import structlog
 
-from bot.approvals import ordering
-from bot.external import api_requests
+from bot.requests import api_requests, vetoes
 from bot.services import Services
 from bot.worker import Postpone, Retry, park
 from handlers.api import outputs
@@ -74,7 +73,7 @@ class Callbacks:
                 return None  # It has a new message, whose end will be reported.
             event = outputs.RunFinished(type="run.finished", timestamp=entry.at, data=data)
         else:
-            found = await store.load((Request, entry.id), PAUSE, *ordering.keys(entry.id))
+            found = await store.load((Request, entry.id), PAUSE, *vetoes.keys(entry.id))
             if not (request := found.get(Request, entry.id)):
                 return None
             if await api_requests.stop_if_denied(self._services, request):

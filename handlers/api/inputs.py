@@ -5,12 +5,12 @@ from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from bot.external.callers import ApiError
 from bot.limits import MESSAGE_LENGTH
 from bot.policy.errors import suggest
+from bot.requests.callers import ApiError
 from bot.rules import argument_limits
-from bot.rules.redaction import scrub
 from bot.runner import InvalidArgumentsError
+from bot.text.redaction import scrub
 from store.records.requests import Status
 from store.text import clip, storable
 

@@ -6,9 +6,8 @@ from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
 
-from bot.approvals import ordering
 from bot.conversation import api_runs
-from bot.external import api_requests
+from bot.requests import api_requests, vetoes
 from bot.services import Services
 from handlers.api import inputs, outputs
 from handlers.api.outputs import Output, RequestList, RequestState, RunState
@@ -119,7 +118,7 @@ async def _request(call: Call, id: str, wait: float = 0) -> RequestState:
             await api_requests.note_reader(call.services, request, timedelta(seconds=left))
         if not (state.waits and left):
             return state
-        await call.watch.change((request, pause, *ordering.marks(found, id)), left)
+        await call.watch.change((request, pause, *vetoes.marks(found, id)), left)
 
 
 async def _run(call: Call, key: str, wait: float = 0) -> RunState:

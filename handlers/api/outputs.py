@@ -5,10 +5,10 @@ from typing import Any, Literal, cast
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from bot.approvals import ordering
-from bot.external.callers import Code
+from bot.requests import vetoes
+from bot.requests.callers import Code
 from bot.rules import claims
-from bot.rules.redaction import scrub, secrets_of
+from bot.text.redaction import scrub, secrets_of
 from store.database import Store
 from store.records.api import ApiRun
 from store.records.requests import How, Request, Status
@@ -96,9 +96,9 @@ class RunFinished(Output):
 
 
 def request_state(request: Request, found: Snapshot) -> RequestState:
-    """`found` must have been loaded with the pause and `ordering.keys`."""
+    """`found` must have been loaded with the pause and `vetoes.keys`."""
     # A caller may go ahead on the word "approved", so a no that waits to be judged withholds it.
-    paused = bool(found.pause.by) or any(mark.tags for mark in ordering.marks(found, request.id))
+    paused = bool(found.pause.by) or any(mark.tags for mark in vetoes.marks(found, request.id))
     decision = request.decision
     if decision and decision.reason:
         decision = decision.evolve(reason=scrub(decision.reason, secrets_of(request)))

@@ -7,7 +7,7 @@ from functools import partial
 import structlog
 from aiohttp import web
 
-from bot.external.callers import ApiError, Code
+from bot.requests.callers import ApiError, Code
 from bot.services import Services
 from handlers.api import inputs
 from handlers.api.openapi import description

@@ -8,12 +8,12 @@ of Home or which bundle a row is in.
 import re
 from typing import get_args
 
-from bot.approvals import moved_rows
-from bot.approvals.actions import submit
-from bot.approvals.commit import not_found
-from bot.approvals.unread import YESES
 from bot.conversation.take_back import take_back
-from handlers.inbound import history, payloads, reading
+from bot.requests import moved_rows
+from bot.requests.actions import submit
+from bot.requests.steps import not_found
+from bot.requests.unread import YESES
+from handlers.inbound import history_command, payloads, reading
 from handlers.inbound.modals import modal_for, turn_page
 from handlers.inbound.payloads import ButtonPress, MalformedError
 from handlers.slack.client import Payload
@@ -42,8 +42,8 @@ async def on_press(context: SlackContext, body: Payload) -> None:
     press = payloads.read(ButtonPress, body)
     name, action = press.actions[0].action_id, _action(press)
     surface = press.actions[0].block_id.partition(":")[0]
-    if history.is_press(body):
-        await history.on_press(context, body)
+    if history_command.is_press(body):
+        await history_command.on_press(context, body)
     elif name in _VERBS and await moved_rows.has_just_moved(context.store, action.by, surface):
         # A row says it in place, since a new message would move the list once more.
         await context.services.queue(

@@ -3,9 +3,9 @@
 import difflib
 import re
 
-from bot.approvals.actions import submit
 from bot.directory import NotCachedError
-from handlers.inbound import history, payloads
+from bot.requests.actions import submit
+from handlers.inbound import history_command, payloads
 from handlers.slack import screens
 from handlers.slack.client import Payload
 from handlers.slack.context import SlackContext
@@ -50,8 +50,8 @@ _SCREENS = {"list": "list", "all": "all", "grants": "grants", "policy": "policy"
 async def on_command(context: SlackContext, body: Payload) -> Payload:
     """Return the ack's body, which only its sender sees."""
     typed = payloads.read(payloads.Command, body)
-    if history.is_command(body):
-        return await history.on_command(context, body)
+    if history_command.is_command(body):
+        return await history_command.on_command(context, body)
     wanted = parse(typed, context.renderer.command)
     if wanted is None:
         return usage.help_message(context.renderer)

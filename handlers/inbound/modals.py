@@ -3,12 +3,12 @@
 import asyncio
 from contextlib import suppress
 
-from bot.approvals import moved_rows
-from bot.approvals.actions import submit
-from bot.approvals.commit import not_found, redraw_pressed
-from bot.approvals.form_checks import LOOK_UP_TIME, refusal_for
-from bot.approvals.unread import YESES
-from bot.pages import Unread
+from bot.requests import moved_rows
+from bot.requests.actions import submit
+from bot.requests.form_checks import LOOK_UP_TIME, refusal_for
+from bot.requests.steps import not_found, redraw_pressed
+from bot.requests.unread import YESES
+from bot.rules.remarks import Unread
 from bot.rules.roster import LookupFailedError
 from bot.rules.step import too_late
 from bot.rules.votes import card_version

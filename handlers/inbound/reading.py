@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 
-from bot.approvals import unread
-from bot.approvals.decisions import on_summary
-from bot.approvals.form_checks import LOOK_UP_TIME
-from bot.pages import Unread
+from bot.requests import unread
+from bot.requests.decisions import on_summary
+from bot.requests.form_checks import LOOK_UP_TIME
 from bot.rules import votes
+from bot.rules.remarks import Unread
 from bot.rules.roster import LookupFailedError
 from handlers.slack.context import SlackContext
 from handlers.views import cards, modals, rows, summaries, timeline
@@ -70,7 +70,7 @@ async def _may_answer(context: SlackContext, user: str, requests: Sequence[Reque
     rosters = context.services.rosters()
     try:
         async with asyncio.timeout(LOOK_UP_TIME.total_seconds()):
-            seats = [await rosters.apply(partial(votes.votes_for_whom, r, user)) for r in requests]
+            seats = [await rosters.apply(partial(votes.seat_of, r, user)) for r in requests]
     except (TimeoutError, LookupFailedError):
         return any(user in request.asked for request in requests)
     return any(seats)

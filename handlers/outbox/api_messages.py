@@ -1,8 +1,8 @@
 """Showing an API caller's message in Slack, which gives its run a thread."""
 
 from bot.conversation import api_prompts, api_runs
-from bot.rules.redaction import scrub_and_clip
 from bot.rules.titles import caller_name
+from bot.text.redaction import scrub_and_clip
 from bot.worker import finish
 from handlers.outbox import post_once
 from handlers.slack.client import TOKEN_ERRORS, SlackRefusedError

@@ -1,8 +1,7 @@
 """Posting cards and summaries."""
 
-from bot.approvals import posted_cards
-from bot.approvals.posted_cards import Subject
-from bot.external import session_threads
+from bot.requests import posted_cards, session_threads
+from bot.requests.posted_cards import Subject
 from bot.worker import finish
 from handlers.outbox import post_once
 from handlers.slack.client import Payload, SlackRefusedError
@@ -51,7 +50,7 @@ async def post(
     again: bool,
 ) -> tuple[PostedCard, bool]:
     """Post a copy, and say whether an earlier attempt had done so."""
-    veiled = await is_veiled(context, subject, None if reader else entry.to.channel)
+    veiled = await hides_details(context, subject, None if reader else entry.to.channel)
     message = await _draw(context, subject, reader, why, veiled=veiled)
     label = label_for(subject, reader, why) | {"shows": subject.state, "veiled": veiled}
     channel, ts, earlier = await post_once.post(
@@ -85,7 +84,7 @@ def label_for(subject: Subject, reader: str | None, why: str) -> Payload:
     return label | ({"reader": reader, "why": why} if reader else {})
 
 
-async def is_veiled(context: SlackContext, subject: Subject, channel: str | None) -> bool:
+async def hides_details(context: SlackContext, subject: Subject, channel: str | None) -> bool:
     """Whether a channel may learn only that these requests exist.
 
     A DM gives no channel. It is whole, and says whether replies to it are hidden in their thread.
@@ -98,7 +97,7 @@ async def is_veiled(context: SlackContext, subject: Subject, channel: str | None
 
 
 async def draw(context: SlackContext, subject: Subject, copy: PostedCard) -> Payload:
-    veiled = await is_veiled(context, subject, None if copy.reader else copy.channel)
+    veiled = await hides_details(context, subject, None if copy.reader else copy.channel)
     return await _draw(context, subject, copy.reader, copy.why, veiled=veiled)
 
 

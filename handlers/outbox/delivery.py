@@ -9,7 +9,7 @@ from bot.outbox import failures
 from bot.outbox.pacing import sending_as
 from bot.outbox.priorities import priority_of
 from bot.worker import Postpone, Retry, finish, park
-from handlers.outbox import cards, layout, pings, post_once, repaint, replies, status, veil
+from handlers.outbox import cards, layout, pings, post_once, repaint, replies, status_line, veil
 from handlers.outbox.api_messages import post_prompt
 from handlers.slack import screens
 from handlers.slack.client import TOKEN_ERRORS, SlackBusyError, SlackDownError, SlackRefusedError
@@ -31,7 +31,7 @@ from store.records.outbox import (
 )
 from store.records.requests import Batch, Request
 from store.records.screens import ShowScreen
-from store.records.status import ShowStatus
+from store.records.status_lines import ShowStatus
 
 log = structlog.get_logger()
 BAD_TOKEN = "The Slack token was refused"
@@ -87,9 +87,9 @@ async def _send(context: SlackContext, entry: Entry, lease: Lease) -> None:
             await screens.send(context, entry)
             await finish(store, lease, count=lease.length if entry.follows else 1)
         case ShowStatus():
-            await status.show_status(context, entry, lease)
+            await status_line.show_status(context, entry, lease)
         case SetReaction():
-            await status.set_reaction(context.slack, entry.channel, entry.ts, on=entry.on)
+            await status_line.set_reaction(context.slack, entry.channel, entry.ts, on=entry.on)
             await finish(store, lease)
         case _:
             raise TypeError(f"A {entry.kind} entry does not belong in {lease.lane}.")

@@ -5,10 +5,10 @@ from functools import partial
 
 import structlog
 
-from bot.approvals import pings, posted_cards
-from bot.approvals.posted_cards import Subject
 from bot.outbox.pacing import sending_as
 from bot.outbox.priorities import priority_of
+from bot.requests import pings, posted_cards
+from bot.requests.posted_cards import Subject
 from bot.worker import finish
 from handlers.outbox import cards, post_once
 from handlers.slack.client import TOKEN_ERRORS, SlackRefusedError
@@ -70,7 +70,7 @@ async def _remind(
     link = thread_link(theirs[0], renderer)
     if copies := await posted_cards.copies_for(context.store, subject.owner, reader):
         link = renderer.link("Open the card", copies[-1].channel, copies[-1].ts)
-    veiled = await cards.is_veiled(context, subject, None)
+    veiled = await cards.hides_details(context, subject, None)
     message = views.reminder(theirs, renderer, link, veiled=veiled)
     label = cards.label_for(subject, reader, "")
     await post_once.post(context.slack, entry, message, again=lease.attempt > 1, label=label)

@@ -4,9 +4,9 @@ from datetime import timedelta
 
 import structlog
 
-from bot.approvals import recovery, repaints
-from bot.approvals.repaints import Repaint
 from bot.outbox.pacing import sending_as
+from bot.requests import recovery, repaints
+from bot.requests.repaints import Repaint
 from bot.worker import finish
 from handlers.outbox import cards, layout, post_once
 from handlers.slack.client import (

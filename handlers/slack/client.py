@@ -14,7 +14,7 @@ from slack_sdk.web.async_client import AsyncWebClient
 from slack_sdk.webhook.async_client import AsyncWebhookClient
 
 from bot.outbox.pacing import Pacer
-from bot.rules.redaction import scrub_and_clip
+from bot.text.redaction import scrub_and_clip
 from store.database import Store
 from store.errors import NodgateError
 

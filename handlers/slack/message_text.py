@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from bot.threads import Message
+from bot.thread_reader import Message
 from handlers.slack.client import Identity, Payload
 from store.records.messages import Quote, SharedFile
 from store.text import storable

@@ -8,10 +8,10 @@ from datetime import datetime
 
 import structlog
 
-from bot.approvals import moved_rows, policy_versions
-from bot.approvals.open_screens import FOLLOWS_FOR
-from bot.approvals.visibility import UserQueries, Window
-from bot.pages import Home, Page
+from bot.queries.list_pages import Home, Page
+from bot.queries.lists import UserQueries, Window
+from bot.requests import moved_rows, policy_versions
+from bot.requests.open_screens import FOLLOWS_FOR
 from bot.rules.admin import ADMINS_ONLY
 from handlers.slack.client import TOKEN_ERRORS, SlackRefusedError
 from handlers.slack.context import SlackContext

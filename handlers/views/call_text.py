@@ -7,8 +7,8 @@ from dataclasses import replace
 
 from pydantic import JsonValue
 
-from bot.rules.characters import look_alike_in, visible
-from bot.rules.redaction import shown_details
+from bot.text.characters import look_alike_in, visible
+from bot.text.redaction import shown_details
 from handlers.views.blocks import fit_ends, head, size
 from store.records.requests import Request
 from store.text import clip

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from datetime import timedelta
 
 from bot.rules import escalation, grants, titles
-from bot.rules.characters import visible, visible_lines
-from bot.rules.durations import format_duration
-from bot.rules.redaction import shown_details
 from bot.rules.roster import is_user_id
 from bot.rules.votes import card_version
-from handlers.views import call_text, status, thread_words
+from bot.text.characters import visible, visible_lines
+from bot.text.durations import format_duration
+from bot.text.redaction import shown_details
+from handlers.views import call_text, standing, thread_words
 from handlers.views.blocks import (
     MOST_NAMED,
     SPOKEN_ROOM,
@@ -111,11 +111,11 @@ def card_blocks(
     if request.status not in (Status.PENDING, Status.APPROVED):
         request = request.evolve(remarks=())  # They may hold a secret, and are no longer needed.
     body, cut = call_section(request, renderer, ARGUMENTS_ROOM)
-    state = [renderer.line(*status.status_line(request))]
+    state = [renderer.line(*standing.status_line(request))]
     if request.outcome:
         state.append(quote(fit(request.outcome, 900)))
     if request.status is Status.PENDING:
-        state.append(renderer.line(because and f"{because} ", *status.next_step_line(request)))
+        state.append(renderer.line(because and f"{because} ", *standing.next_step_line(request)))
     if any(one["action_id"] == "grant" for one in buttons):
         state.append(renderer.line(text(grant_cover(request), italic=True)))
     title = renderer.line(bold(fit(titles.title(request), 400)))
@@ -176,9 +176,9 @@ def _way_to_thread(request: Request, renderer: Renderer, reader: str | None) -> 
 def _spoken(request: Request, renderer: Renderer) -> str:
     """Say the state, the warning and the call, for a screen reader reads nothing else."""
     pending = request.status is Status.PENDING
-    lead = "Approval needed" if pending else status.headline(request)
+    lead = "Approval needed" if pending else standing.headline(request)
     warning = call_text.warning(request)
-    state = renderer.as_text(*status.short_line(request)) if pending else ""
+    state = renderer.as_text(*standing.short_line(request)) if pending else ""
     arguments = [*call_text.lines(request.shown), *call_text.detail_lines(request)]
     call = ", ".join([visible(request.ask.tool), *arguments])
     remarks = request.remarks[-1:] if pending else ()
@@ -195,7 +195,7 @@ def _spoken(request: Request, renderer: Renderer) -> str:
 def _veiled(request: Request, renderer: Renderer) -> Block:
     """Draw the card of a channel that outsiders can read."""
     pending = request.status is Status.PENDING
-    said = "🕐 An approval is waiting" if pending else status.headline(request)
+    said = "🕐 An approval is waiting" if pending else standing.headline(request)
     is_open = pending or request.status is Status.UNKNOWN
     buttons = [button("Open details", "details", f"{request.id}:")] if is_open else []
     asked: list[Piece] = []

@@ -10,8 +10,8 @@ from typing import Any, NoReturn
 from babel.numbers import is_currency
 from pydantic import JsonValue
 
-from bot.rules.characters import visible, visible_lines
-from bot.rules.numbers import NumberError, read_number
+from bot.text.characters import visible, visible_lines
+from bot.text.numbers import NumberError, read_number
 from handlers.views.blocks import Block, fit, plain
 from store.records.asks import Arguments
 from store.records.requests import Request

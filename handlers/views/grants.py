@@ -1,7 +1,7 @@
 """The list of approvals given in advance."""
 
-from bot.pages import GrantPage, GrantRow
-from bot.rules.characters import visible
+from bot.queries.list_pages import GrantPage, GrantRow
+from bot.text.characters import visible
 from handlers.views import cards, rows
 from handlers.views.blocks import Block, Piece, Renderer, actions, bold, button, fit, message, rich
 

@@ -3,9 +3,9 @@
 import json
 from dataclasses import replace
 
-from bot.pages import Home, Page
+from bot.queries.list_pages import Home, Page
 from bot.rules import titles
-from handlers.views import history, modals, rows, status
+from handlers.views import history_page, modals, rows, standing
 from handlers.views.blocks import (
     MESSAGE_SIZE,
     SPOKEN_ROOM,
@@ -43,7 +43,7 @@ def listing(
         else:
             page = replace(page, rows=page.rows[:-1], next=page.rows[-1].position)
         blocks = _listing_blocks(page, renderer, what, kept=kept)
-    spoken = [f"{status.headline(row.request)}: {titles.title(row.request)}" for row in page.rows]
+    spoken = [f"{standing.headline(row.request)}: {titles.title(row.request)}" for row in page.rows]
     paused = ["Gated tools are paused."] if page.paused_by else []
     return message("\n".join([*paused, _title(page, what), *spoken]), blocks, room=SPOKEN_ROOM)
 
@@ -94,7 +94,7 @@ def home(view: Home, renderer: Renderer) -> Block:
             blocks += _section(page, renderer, "home", section)
         if not page.rows and not page.next:
             blocks.append(footer("Nothing."))
-    return {"type": "home", "blocks": blocks + history.entrance()}
+    return {"type": "home", "blocks": blocks + history_page.entrance()}
 
 
 def bundle(id: str, page: Page, renderer: Renderer) -> Block:
@@ -116,6 +116,6 @@ def _section(page: Page, renderer: Renderer, surface: str, section: str) -> list
 def _decided(page: Page, renderer: Renderer) -> list[Block]:
     blocks: list[Block] = []
     for row in page.rows:
-        state = renderer.line(*status.status_line(row.request))
+        state = renderer.line(*standing.status_line(row.request))
         blocks += [{"type": "divider"}, rich(*rows.heading(row, page.now, renderer), state)]
     return blocks

@@ -2,18 +2,19 @@
 
 from datetime import datetime
 
-from bot.pages import GrantPage, GrantRow, Home, Page, Row, Unread
+from bot.audit.summary import summarise
 from bot.policy.loader import parse_policy
 from bot.policy.model import Policy
+from bot.queries.history_pages import Cursor, HistoryPage
+from bot.queries.history_query import Query
+from bot.queries.list_pages import GrantPage, GrantRow, Home, Page, Row
 from bot.rules import opening
+from bot.rules.remarks import Unread
 from bot.rules.step import Step
-from bot.trail.pages import Cursor, HistoryPage
-from bot.trail.query import Query
-from bot.trail.summary import summarise
 from handlers.views import (
     cards,
     grants,
-    history,
+    history_page,
     lists,
     markdown,
     modals,
@@ -70,7 +71,7 @@ def sample_layouts(user: str, channel: str, now: datetime, renderer: Renderer) -
     page = Page([row], now, total=2, next=(1, request.id), paused_by=user)
     query = Query(words=("deploy",), since=now, people=(user,))
     found = HistoryPage(query, [summarise(approved.events, {})], Cursor(1), Cursor(1), False)
-    decided = history.page_blocks(found, "deploy", renderer)
+    decided = history_page.page_blocks(found, "deploy", renderer)
     in_force = PolicyState(in_force=policy.version, since=now)
     grant = GrantRow(request.id, "deploy", user, user, request.place, now)
     action = RequestAction(verb="edit", by=user, subject=request.id)
@@ -90,8 +91,8 @@ def sample_layouts(user: str, channel: str, now: datetime, renderer: Renderer) -
         "list": lists.listing(page, renderer, what="list"),
         "grants": grants.listing(GrantPage([grant], 1, None), renderer),
         "request's history": timeline.message_for(page, approved.events, renderer),
-        "history": history.as_message(decided),
-        "history in a modal": history.as_modal(decided),
+        "history": history_page.as_message(decided),
+        "history in a modal": history_page.as_modal(decided),
         "policy status": policy_status(policy, {}, in_force, renderer),
         "One by one": lists.bundle(request.id, page, renderer),
         "Home": lists.home(Home({"waiting": page}, None, None), renderer),

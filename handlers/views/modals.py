@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from datetime import timedelta
 
-from bot.pages import Row, Unread
+from bot.queries.list_pages import Row
 from bot.rules import remarks, titles
-from bot.rules.characters import visible, visible_lines
-from bot.rules.durations import format_duration
+from bot.rules.remarks import Unread
+from bot.text.characters import visible, visible_lines
+from bot.text.durations import format_duration
 from handlers.views import call_text, cards, forms, thread_words
 from handlers.views.blocks import (
     ELEMENT_SIZE,

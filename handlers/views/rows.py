@@ -6,10 +6,10 @@ A row has the same parts before and after it is decided, so a second click meets
 from collections.abc import Iterable
 from datetime import datetime, timedelta
 
-from bot.pages import Paging, Row
+from bot.queries.list_pages import Paging, Row
 from bot.rules import titles
-from bot.rules.durations import format_duration
-from handlers.views import cards, status
+from bot.text.durations import format_duration
+from handlers.views import cards, standing
 from handlers.views.blocks import Block, Piece, Renderer, actions, bold, button, fit, footer, rich
 from store.records.requests import LIVE, Status
 
@@ -40,7 +40,7 @@ def row_blocks(
     An `ignored` one says, in the place of its state, that a press on it did not count.
     """
     body, cut = cards.call_section(row.request, renderer, ROW_ROOM)
-    state = renderer.line(*status.short_line(row.request, lasting=lasting))
+    state = renderer.line(*standing.short_line(row.request, lasting=lasting))
     if ignored and row.request.status in LIVE:
         state = renderer.line(bold(NOT_COUNTED))
     return [
@@ -70,11 +70,11 @@ def buttons(row: Row, *, cut: bool, lasting: bool = False) -> list[Block]:
     may_cancel = row.may_cancel and request.status in (Status.PENDING, Status.APPROVED)
     cancel = [button("Cancel", "cancel", value)] if may_cancel else []
     if request.status is not Status.PENDING:
-        result = status.lasting_headline(request) if lasting else status.headline(request)
+        result = standing.lasting_headline(request) if lasting else standing.headline(request)
         return [button(result, REFRESH, value), *cancel, *details]
     if row.has_voted:
         return [button("👍 You approved, and it needs more", REFRESH, value), *cancel, *details]
-    return [*(cancel or [button(status.headline(request), REFRESH, value)]), *details]
+    return [*(cancel or [button(standing.headline(request), REFRESH, value)]), *details]
 
 
 def pause_notice(paused_by: str | None, renderer: Renderer) -> list[Block]:

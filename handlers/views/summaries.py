@@ -5,9 +5,9 @@ from collections import Counter
 from collections.abc import Sequence
 
 from bot.rules import remarks, titles
-from bot.rules.characters import visible
 from bot.rules.votes import summary_version
-from handlers.views import call_text, cards, status, thread_words
+from bot.text.characters import visible
+from handlers.views import call_text, cards, standing, thread_words
 from handlers.views.blocks import (
     ELEMENT_SIZE,
     MOST_NAMED,
@@ -96,7 +96,7 @@ def _veiled(batch: Batch, requests: Sequence[Request], renderer: Renderer) -> Bl
 
 
 def _tally(requests: Sequence[Request]) -> str:
-    counts = Counter(status.headline(request) for request in requests)
+    counts = Counter(standing.headline(request) for request in requests)
     return " · ".join(f"{headline}: {count}" for headline, count in counts.items())
 
 
@@ -112,7 +112,9 @@ def _state(
     ]
     if pending:
         lines.append(
-            renderer.line("With ", tuple(_asked(pending)), ". ", *status.next_step_line(pending[0]))
+            renderer.line(
+                "With ", tuple(_asked(pending)), ". ", *standing.next_step_line(pending[0])
+            )
         )
     return lines
 
@@ -148,7 +150,7 @@ def _items(requests: Sequence[Request], renderer: Renderer) -> tuple[list[Block]
 def _item(request: Request, renderer: Renderer) -> list[Block]:
     title = bold(fit(titles.title(request), 400))
     if request.status is not Status.PENDING:
-        return [renderer.line(title, f" · {status.headline(request)}")]
+        return [renderer.line(title, f" · {standing.headline(request)}")]
     return [renderer.line(title), *([quote(details)] if (details := _details(request)) else [])]
 
 

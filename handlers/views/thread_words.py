@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from bot.pages import Unread
-from bot.rules.characters import visible, visible_lines
+from bot.rules.remarks import Unread
+from bot.text.characters import visible, visible_lines
 from handlers.views.blocks import Block, Renderer, bold, fit, size
 from handlers.views.mentions import quoted_words
 from store.records.requests import Remark

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 
 from pydantic import JsonValue
 
-from bot.pages import Page
-from bot.rules.characters import visible
+from bot.audit.summary import actors, listed
+from bot.queries.list_pages import Page
 from bot.rules.roster import is_user_id
-from bot.trail.summary import actors, listed
-from handlers.views import cards, rows, status
+from bot.text.characters import visible
+from handlers.views import cards, rows, standing
 from handlers.views.blocks import (
     MESSAGE_SIZE,
     MOST_NAMED,
@@ -61,7 +61,7 @@ def message_for(page: Page, events: Sequence[AuditEvent], renderer: Renderer) ->
     [row] = page.rows
     request = row.request
     body, cut = cards.call_section(request, renderer, CALL_ROOM)
-    state = renderer.line(*status.status_line(request))
+    state = renderer.line(*standing.status_line(request))
     blocks = [
         *rows.pause_notice(page.paused_by, renderer),
         rich(*rows.heading(row, page.now, renderer), *body, state),

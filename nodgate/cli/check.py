@@ -26,7 +26,7 @@ def check(
     ] = "5m",
 ) -> None:
     """Report what would go wrong, before a deploy. Errors exit non-zero."""
-    from bot.rules.durations import parse_duration
+    from bot.text.durations import parse_duration
     from nodgate.commands.check import run_checks
     from nodgate.settings import load_settings
 

@@ -9,7 +9,7 @@ from datetime import timedelta
 from functools import partial
 from typing import Literal, Self, cast
 
-from nodgate.client import threads
+from nodgate.client import background
 from nodgate.client.connection import BRIEF_PATIENCE, Connection
 from nodgate.client.errors import (
     AlreadyClaimedError,
@@ -88,14 +88,14 @@ class Approval:
                 if self._ended.is_set():
                     self.report("failed", "It was not started. Its caller had given up.")
                     break
-                threads.start(partial(self._renew, request))
+                background.start(partial(self._renew, request))
                 return self.request
         raise (AlreadyClaimedError if request["status"] in CLAIMED else NotApprovedError)(request)
 
     def begin(self) -> Request:
         """Claim within the timeout, and withdraw if the wait is cut short."""
         try:
-            return threads.start(self.claim).result(self._seconds)
+            return background.start(self.claim).result(self._seconds)
         except ClientError:
             raise
         except BaseException as error:
@@ -146,16 +146,16 @@ class Approval:
         import asyncio
 
         try:
-            await asyncio.wait_for(threads.run(self.claim), self._seconds)
+            await asyncio.wait_for(background.run(self.claim), self._seconds)
         except ClientError:
             raise
         except (Exception, asyncio.CancelledError) as error:
-            await threads.run(partial(self._give_up, error))
+            await background.run(partial(self._give_up, error))
             raise
         return self
 
     async def __aexit__(self, _: object, error: BaseException | None, __: object) -> None:
-        await threads.run(partial(self.__exit__, None, error, None))
+        await background.run(partial(self.__exit__, None, error, None))
 
     @property
     def _seconds(self) -> float | None:
@@ -180,7 +180,7 @@ class Approval:
         late = isinstance(cause, TimeoutError) and self._timeout is not None
         reason = f"There was no yes within {self._seconds:g} s." if late else "Interrupted."
         try:
-            threads.start(partial(self.withdraw, reason)).result(_TO_WITHDRAW.total_seconds())
+            background.start(partial(self.withdraw, reason)).result(_TO_WITHDRAW.total_seconds())
         except (ClientError, TimeoutError) as error:
             self._connection.warn(f"Not withdrawn. {error}")
         if late:

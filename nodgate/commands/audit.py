@@ -7,9 +7,9 @@ from datetime import UTC, datetime
 from fnmatch import fnmatchcase
 from typing import Any
 
-from bot.rules.durations import parse_duration
+from bot.audit.verifying import require_whole
 from bot.rules.roster import is_user_id
-from bot.trail.verifying import require_whole
+from bot.text.durations import parse_duration
 from nodgate.commands.spreadsheet import print_csv
 from nodgate.commands.terminal import print_list
 from store import audit

@@ -11,8 +11,8 @@ from bot.framework import Inspection, inspect_agent
 from bot.policy.loader import load_policy
 from bot.policy.model import Policy
 from bot.rules import escalation
-from bot.rules.durations import format_duration
 from bot.rules.roster import LookupFailedError, is_user_id
+from bot.text.durations import format_duration
 from handlers.slack.client import SlackClient, SlackError
 from handlers.slack.directory import SlackDirectory
 from nodgate import logs

@@ -8,9 +8,9 @@ from datetime import timedelta
 
 from bot.framework.model_check import call_model_once
 from bot.policy.model import Policy
-from bot.rules.durations import format_duration
-from bot.rules.redaction import scrub
 from bot.rules.roster import LookupFailedError, is_user_id
+from bot.text.durations import format_duration
+from bot.text.redaction import scrub
 from handlers.inbound.live_check import listening_app
 from handlers.inbound.transports import SocketConnection, http_route
 from handlers.slack import setup_checks

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from importlib.metadata import distribution
 from pathlib import Path
 
-from bot.rules.decoding import decode
+from bot.text.decoding import decode
 
 _PACKAGES = ("bot", "handlers", "nodgate", "store")
 _HOME = Path(__file__).parents[2]

@@ -11,9 +11,9 @@ from typing import Any
 from bot.policy.loader import load_policy
 from bot.policy.model import Policy
 from bot.rules import escalation, opening, working_hours
-from bot.rules.characters import visible
-from bot.rules.durations import format_duration
 from bot.rules.roster import is_user_id
+from bot.text.characters import visible
+from bot.text.durations import format_duration
 from nodgate import logs
 from nodgate.commands.offline_agent import UNCHECKED, open_tools
 from nodgate.commands.terminal import print_table

@@ -20,7 +20,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any, NoReturn
 
-from nodgate.client import ApiError, Approval, ClientError, NotApprovedError, threads
+from nodgate.client import ApiError, Approval, ClientError, NotApprovedError, background
 from nodgate.client.client import request_body
 from nodgate.client.connection import BRIEF_PATIENCE, Connection
 from nodgate.client.shapes import CLAIMED, Json, describe
@@ -155,7 +155,7 @@ def _before(
     }
     body = request_body(fields, event.call)
     approval = Approval(connection, body, timeout=timeout, attended=True, claimant=key, hold=HOLD)
-    threads.start(_stop_with_the_agent)
+    background.start(_stop_with_the_agent)
     try:
         request = approval.begin()
     except ApiError as error:
@@ -171,7 +171,7 @@ def _before(
 def _after(event: Event) -> Json:
     """Put the outcome on the card. A failure only warns, since there is nothing left to block."""
     try:
-        threads.start(lambda: _report(event, _connect([]))).result(_STEP_TIMEOUT.total_seconds())
+        background.start(lambda: _report(event, _connect([]))).result(_STEP_TIMEOUT.total_seconds())
     except (ClientError, TimeoutError) as error:
         _say(f"nodgate: the outcome did not reach the card. {error}")
     return {}
@@ -217,7 +217,7 @@ def _ending(event: Event) -> Json:
 
 def _read_event(timeout: timedelta) -> Event:
     try:
-        fields = json.loads(threads.start(sys.stdin.buffer.read).result(timeout.total_seconds()))
+        fields = json.loads(background.start(sys.stdin.buffer.read).result(timeout.total_seconds()))
     except (ValueError, TimeoutError):
         fields = None
     if not isinstance(fields, dict):

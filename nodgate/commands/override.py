@@ -5,10 +5,10 @@ import os
 import socket
 from typing import Literal
 
-from bot.approvals.commit import update_request
+from bot.requests.steps import update_request
 from bot.rules import admin
-from bot.rules.redaction import scrub, secrets_of
 from bot.rules.step import Refusal, Step, refuse
+from bot.text.redaction import scrub, secrets_of
 from nodgate.commands.terminal import printable
 from nodgate.settings import load_settings
 from store.database import Store

@@ -3,7 +3,7 @@
 import asyncio
 import sys
 
-from bot.approvals import policy_versions
+from bot.requests import policy_versions
 from nodgate import logs
 from nodgate.commands.terminal import print_table
 from nodgate.server import startup

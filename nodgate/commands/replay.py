@@ -7,14 +7,14 @@ from contextlib import suppress
 from datetime import datetime
 from typing import Any
 
-from bot.approvals.past_requests import past_requests
+from bot.audit.summary import OPENED, text_of
+from bot.audit.verifying import BrokenTrailError, require_whole
 from bot.policy.errors import PolicyError
 from bot.policy.loader import load_policy, parse_policy
 from bot.policy.model import Policy
 from bot.policy.replay import NotJudgedError, PastRequest, drops, replay
-from bot.rules.redaction import mask
-from bot.trail.summary import OPENED, text_of
-from bot.trail.verifying import BrokenTrailError, require_whole
+from bot.queries.past_requests import past_requests
+from bot.text.redaction import mask
 from nodgate import logs
 from nodgate.commands.audit import parse_instant
 from nodgate.commands.terminal import print_table, printable

@@ -5,11 +5,11 @@ from collections.abc import AsyncIterator, Iterable
 from datetime import datetime
 from typing import Any
 
+from bot.audit.summaries import are_still_kept, opened_between
+from bot.audit.summary import Summary
+from bot.audit.verifying import require_whole
 from bot.policy.conditions import Condition, ConditionError
-from bot.rules.redaction import MASK
-from bot.trail.summaries import are_still_kept, opened_between
-from bot.trail.summary import Summary
-from bot.trail.verifying import require_whole
+from bot.text.redaction import MASK
 from nodgate.commands.audit import time_range
 from nodgate.commands.spreadsheet import print_csv
 from nodgate.commands.terminal import say

@@ -10,7 +10,7 @@ def parse_seconds(text: str) -> timedelta:
     try:
         span = timedelta(seconds=float(text))
     except (ValueError, OverflowError):
-        from bot.rules.durations import parse_duration
+        from bot.text.durations import parse_duration
 
         try:
             span = parse_duration(text)

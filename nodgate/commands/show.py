@@ -8,11 +8,11 @@ from collections.abc import Awaitable, Callable
 from datetime import datetime, timedelta
 from typing import Any
 
-from bot.approvals.parked import drop as drop_parked
+from bot.audit.summary import listed
+from bot.requests.parked import drop as drop_parked
 from bot.rules import titles
-from bot.rules.durations import format_duration
-from bot.rules.redaction import shown_details
-from bot.trail.summary import listed
+from bot.text.durations import format_duration
+from bot.text.redaction import shown_details
 from nodgate import logs
 from nodgate.commands.terminal import print_list, print_table
 from nodgate.server import startup

@@ -6,7 +6,7 @@ import sys
 import tempfile
 from collections.abc import AsyncIterator, Mapping, Sequence
 
-from bot.rules.characters import visible
+from bot.text.characters import visible
 
 _FORMULA_STARTS = tuple("=+-@\uff1d\uff0b\uff0d\uff20")
 _UTF8_MARK = "\ufeff"

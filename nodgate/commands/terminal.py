@@ -10,7 +10,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from bot.rules.characters import visible
+from bot.text.characters import visible
 
 
 def say(text: str) -> None:

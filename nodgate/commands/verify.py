@@ -4,8 +4,8 @@ import asyncio
 from collections.abc import Iterator
 from pathlib import Path
 
-from bot.rules.durations import format_duration
-from bot.trail.verifying import BrokenTrailError, Verdict, verify
+from bot.audit.verifying import BrokenTrailError, Verdict, verify
+from bot.text.durations import format_duration
 from nodgate.commands.audit import time_range
 from nodgate.commands.terminal import printable
 from nodgate.settings import load_settings

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
-from nodgate.sandbox import blocks, chat, directory, files, status, views
+from nodgate.sandbox import blocks, chat, directory, files, thread_status, views
 from nodgate.sandbox.errors import ViolationError
 from nodgate.sandbox.integrations import Integrations
 from nodgate.sandbox.layout import Json
@@ -64,7 +64,7 @@ def web_methods(box: Integrations) -> dict[str, Method]:
         "chat.delete": Method(partial(chat.delete, box), "chat:write", "channel ts"),
         "chat.getPermalink": Method(partial(chat.permalink, box), None, "channel message_ts"),
         "assistant.threads.setStatus": Method(
-            partial(status.set_status, box),
+            partial(thread_status.set_status, box),
             "chat:write",
             "channel_id thread_ts",
             "status loading_messages",

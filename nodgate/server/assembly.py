@@ -12,16 +12,16 @@ import structlog
 from aiohttp import web
 
 from bot import replicas
-from bot.approvals import loss_watch, open_screens, parked, timers
+from bot.audit.follower import following
 from bot.dispatch import dispatch
 from bot.framework import open_runner
 from bot.limits import Limits
 from bot.policy.functions import with_file_hashes
 from bot.policy.live import LivePolicy
 from bot.policy.model import Policy
+from bot.requests import loss_watch, open_screens, parked, timers
 from bot.runner import NoAgentRunner, Runner
 from bot.services import Services
-from bot.trail.follower import following
 from bot.worker import Worker
 from handlers.api import routes as api
 from handlers.api.callbacks import Callbacks
@@ -30,8 +30,8 @@ from handlers.inbound.transports import SocketConnection, http_route
 from handlers.outbox import delivery
 from handlers.slack.audience import Audience
 from handlers.slack.context import SlackContext
+from handlers.slack.conversations import SlackThreads
 from handlers.slack.directory import SlackDirectory
-from handlers.slack.threads import SlackThreads
 from handlers.views.blocks import Renderer
 from nodgate import logs
 from nodgate.server import startup

@@ -16,7 +16,7 @@ from prometheus_client import (
 )
 from prometheus_client.core import GaugeMetricFamily, Metric
 
-from bot.approvals import policy_versions
+from bot.requests import policy_versions
 from store import gauges
 from store.database import Store
 from store.errors import NodgateError

@@ -11,13 +11,13 @@ from pathlib import Path
 import structlog
 
 from bot import usercode
-from bot.approvals import policy_versions
 from bot.policy import functions
 from bot.policy.errors import PolicyError
 from bot.policy.file_watch import FileWatch, is_open_for_writing
 from bot.policy.hashes import digest_of
 from bot.policy.loader import load_policy
 from bot.policy.model import Policy
+from bot.requests import policy_versions
 from bot.rules.roster import LookupFailedError
 from handlers.slack.context import SlackContext
 from handlers.slack.directory import SlackDirectory

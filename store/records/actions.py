@@ -25,7 +25,7 @@ class Action(Entry):
     """Equal when the same press or command is delivered twice."""
     queued_at: datetime | None = None
     tag: str = ""
-    """For a stored no: its name in the Unjudged records that hold yeses back."""
+    """For a stored no: its name in the PendingVeto records that hold yeses back."""
     holds: tuple[str, ...] = ()
     """The IDs of those records."""
     refresh: ShowScreen | None = None

@@ -15,7 +15,7 @@ from nodgate.client import (
     ClientError,
     NotApprovedError,
     WaitTimeoutError,
-    threads,
+    background,
 )
 from tests.api.kit import TOKENS
 from tests.support.world import ROOT
@@ -36,14 +36,14 @@ async def test_a_decorated_function_runs_after_a_yes_and_a_no_raises(api, world,
         ran.append(env)
         return f"{env} is live"
 
-    calling = asyncio.create_task(threads.run(lambda: deploy("prod", on=date(2030, 1, 2))))
+    calling = asyncio.create_task(background.run(lambda: deploy("prod", on=date(2030, 1, 2))))
     card = await api.card()
     assert 'env: "prod"\nbudget: "1.50"\non: "2030-01-02"' in card.shown
     assert ran == []
     await world.press("ben", card, "Approve")
     assert await calling == "prod is live"
     with pytest.raises(NotApprovedError, match=r"denied by the policy\. Nothing is deployed there"):
-        await threads.run(lambda: deploy("moon"))
+        await background.run(lambda: deploy("moon"))
     await world.settle()
     assert (ran, "prod is live" in card.shown) == (["prod"], True)
 
@@ -92,7 +92,7 @@ async def test_a_cancelled_or_timed_out_wait_withdraws_its_card(api, world, clie
     waiting.cancel()
     await asyncio.wait([waiting])
     with pytest.raises(WaitTimeoutError, match=r"no yes within 0\.1 s"):
-        await threads.run(hasty)
+        await background.run(hasty)
     await world.settle()
     assert ["Cancelled" in card.shown for card in api.cards()] == [True, True]
 
@@ -112,7 +112,7 @@ async def test_a_block_waits_out_a_pause(api, world, client):
 
 async def test_mistakes_name_their_cause(client):
     with pytest.raises(ApiError, match='Did you mean "deploy"') as refused:
-        await threads.run(client.approval("deplyo").open)
+        await background.run(client.approval("deplyo").open)
     assert refused.value.field == "tool"
     for value in (object(), float("nan"), iter([1])):
         with pytest.raises(ClientError, match="A card cannot show"):

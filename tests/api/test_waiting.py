@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 
 import pytest
 
-from nodgate.client import Client, WaitTimeoutError, threads
+from nodgate.client import Client, WaitTimeoutError, background
 from tests.api.kit import GATES, POLICY, TOKENS
 from tests.stories.test_what_a_yes_covers import FLAKY
 from tests.support.redis_server import free_port
@@ -107,7 +107,7 @@ async def test_a_killed_programs_request_ends_and_one_opened_for_later_stays(api
     later = Client(url, TOKENS["ci"], channel="COPS").approval(
         "deploy", timeout=timedelta(seconds=5)
     )
-    opened = await threads.run(later.open)
+    opened = await background.run(later.open)
     caller.send_signal(signal.SIGKILL)
     await world.restart()  # That ends its last read, which the bot cannot tell from a live one.
     await let_pass(world, 3)
@@ -119,9 +119,9 @@ async def test_a_client_that_has_reported_failure_does_not_go_on(api, world):
     client = Client(f"http://127.0.0.1:{port}", TOKENS["ci"], channel="COPS")
     approval = client.approval("deploy", {"env": "staging"}, timeout=timedelta(milliseconds=100))
     claims, claim = [], approval.claim
-    approval.claim = lambda: claims.append(threads.start(claim)) or claims[0].result()
+    approval.claim = lambda: claims.append(background.start(claim)) or claims[0].result()
     with pytest.raises(WaitTimeoutError):
-        await threads.run(approval.begin)
+        await background.run(approval.begin)
     await api.start(env={"PORT": str(port)})
     await asyncio.wait([asyncio.wrap_future(claims[0])])
     assert await world.events("request.opened") == []

@@ -5,7 +5,7 @@ import signal
 from collections import Counter
 from contextlib import contextmanager
 
-from bot.approvals.journal import StoredJournal
+from bot.requests.journal import StoredJournal
 from bot.runner import Start
 from handlers.slack.client import SlackClient
 from store.database import Store

@@ -21,7 +21,7 @@ async def main():
     from hypercorn.asyncio import serve
     from hypercorn.config import Config
 
-    from bot.framework.adapt import history
+    from bot.framework.adapt import call_pairing
     from tests.framework import cast
     from tests.support.models import ScriptedModel
 
@@ -38,7 +38,9 @@ async def main():
             joined = []
             for role, run in itertools.groupby(messages, lambda each: each.role):
                 some = list(run)
-                joined += some if role == "user" else [Message(role, history.contents_of(some))]
+                joined += (
+                    some if role == "user" else [Message(role, call_pairing.contents_of(some))]
+                )
             return await super()._reply(joined)
 
     agent = Agent(Model(), name="hosted", tools=[cast.pay, fail])

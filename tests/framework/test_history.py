@@ -6,7 +6,7 @@ from agent_framework import Content, Message
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bot.framework.adapt import history, stored_history
+from bot.framework.adapt import call_pairing, stored_history
 from bot.framework.guard.pending_calls import PendingCalls
 from tests.support.models import check
 
@@ -31,17 +31,17 @@ def count(messages, kind):
 
 @given(HISTORIES)
 def test_mending_loses_no_call_or_text_and_leaves_a_sound_history_alone(messages):
-    mended = history.pair_calls_with_results(messages, whole=True)
+    mended = call_pairing.pair_calls_with_results(messages, whole=True)
     check(mended)
     for kind in ("function_call", "text"):
         assert count(mended, kind) == count(messages, kind)
-    assert history.pair_calls_with_results(mended, whole=True) == mended
+    assert call_pairing.pair_calls_with_results(mended, whole=True) == mended
 
 
 @given(HISTORIES, st.integers(2, 3000))
 def test_trimming_keeps_the_newest_turns_within_the_limit(messages, limit):
     stored = [
-        message.to_dict() for message in history.pair_calls_with_results(messages, whole=True)
+        message.to_dict() for message in call_pairing.pair_calls_with_results(messages, whole=True)
     ]
     kept = stored_history.trim(stored, limit, paused=False)
     check([Message.from_dict(message) for message in kept])

@@ -6,7 +6,7 @@ from datetime import timedelta
 
 import pytest
 
-from bot.approvals import loss_watch, ordering, recovery
+from bot.requests import loss_watch, recovery, vetoes
 from store.change import Change
 from store.errors import ConflictError, StoreUnavailableError
 from tests.api import kit
@@ -176,7 +176,7 @@ async def has_copies(world, card):
 
 async def test_a_start_that_was_judged_before_a_restart_is_judged_again(world, server):
     change = Change()
-    ordering.check(await world.store.load(*ordering.keys()), change)
+    vetoes.check(await world.store.load(*vetoes.keys()), change)
     await server.restart("running")
     with pytest.raises(ConflictError):
         await world.store.commit(change)

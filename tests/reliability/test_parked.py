@@ -4,7 +4,7 @@ from datetime import timedelta
 
 import pytest
 
-from bot.approvals import actions
+from bot.requests import actions
 from store.change import Change
 from store.lanes import Lanes
 from store.records.entries import TimerDue

@@ -11,7 +11,7 @@ from datetime import timedelta
 
 import pytest
 
-from bot.approvals import ordering
+from bot.requests import vetoes
 from bot.rules import activity, escalation, grants, remarks, requesters
 from bot.rules.roster import Roster
 from handlers.inbound import reading
@@ -328,7 +328,7 @@ async def test_a_yes_covers_only_what_was_seen(replicas):
 
 
 def without_ordering(patch):
-    patch.setattr(ordering, "check", lambda *_: None)
+    patch.setattr(vetoes, "check", lambda *_: None)
 
 
 def with_only_the_last_requester(patch):

@@ -8,10 +8,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bot.approvals.visibility import PAGE_SIZE
-from bot.pages import Home, Page, Row, Unread
 from bot.policy.loader import parse_policy
+from bot.queries.list_pages import Home, Page, Row
+from bot.queries.lists import PAGE_SIZE
 from bot.rules import opening
+from bot.rules.remarks import Unread
 from handlers.views import cards, lists, markdown, modals, summaries, timeline
 from handlers.views.blocks import Renderer, message
 from nodgate.manifest import manifest

@@ -162,7 +162,7 @@ async def test_everyone_asked_is_pinged_once_and_a_dm_copy_settles_them_all(worl
 
 @pytest.mark.slow
 async def test_a_quick_tool_costs_one_post_and_one_update_for_each_copy(world, monkeypatch):
-    monkeypatch.setattr("bot.approvals.commit.UPDATE_DELAY", timedelta(seconds=1))
+    monkeypatch.setattr("bot.requests.steps.UPDATE_DELAY", timedelta(seconds=1))
     await world.start()
     card = await world.ask()
     before = len(world.slack.calls)

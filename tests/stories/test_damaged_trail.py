@@ -2,7 +2,7 @@
 
 import pytest
 
-from bot.trail.verifying import BrokenTrailError, verify
+from bot.audit.verifying import BrokenTrailError, verify
 from nodgate.commands import audit as audit_command
 from store import audit
 from store.errors import NodgateError

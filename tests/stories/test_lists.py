@@ -2,7 +2,7 @@
 
 import re
 
-from bot.approvals import visibility
+from bot.queries import lists
 from tests.support.world import POLICY, call, id_of
 
 ALONE = "admins: UADA\ndefaults: {approvers: UBEN, expire: 30d, remind: never}"
@@ -153,7 +153,7 @@ async def test_a_revoked_grant_keeps_its_row_and_everyone_concerned_hears(world)
 
 
 async def test_a_list_too_long_to_count_says_so_and_skips_nothing(world, monkeypatch):
-    monkeypatch.setattr(visibility, "MOST_READ", 3)
+    monkeypatch.setattr(lists, "MOST_READ", 3)
     await world.start()
     await ask_many(world, 13, who="ben")
     [wanted] = await ask_many(world, 1)

@@ -6,7 +6,7 @@ import signal
 
 import pytest
 
-from bot.approvals import policy_versions
+from bot.requests import policy_versions
 from store.errors import NodgateError
 from tests.support.redis_server import RedisServer
 from tests.support.world import POLICY, World

@@ -7,7 +7,7 @@ from store.change import Change
 from store.records.base import Place
 from store.records.notes import note
 from store.records.outbox import PostReply, Upload
-from store.records.status import ShowStatus
+from store.records.status_lines import ShowStatus
 
 LONG = "\n\n".join(f"Paragraph {number}. " + "word " * 200 for number in range(100))
 

@@ -7,8 +7,8 @@ from datetime import timedelta
 
 import pytest
 
-from bot.trail.sealing import Sealer
-from bot.trail.verifying import BrokenTrailError, verify
+from bot.audit.sealing import Sealer
+from bot.audit.verifying import BrokenTrailError, verify
 from store import audit, seals
 from store.change import Change
 from store.records.events import AuditEvent

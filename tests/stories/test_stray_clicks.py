@@ -3,7 +3,7 @@
 import pytest
 from playwright.async_api import expect
 
-from bot.approvals import visibility
+from bot.queries import lists
 from tests.stories.test_lists import ALONE, ask_many, ids_in, outline
 from tests.support.world import POLICY, id_of
 
@@ -39,7 +39,7 @@ async def open_one_by_one(world):
 
 @pytest.mark.parametrize("opened", [open_list, open_home, open_one_by_one])
 async def test_a_decision_just_after_a_page_turn_does_not_count(world, monkeypatch, opened):
-    monkeypatch.setattr(visibility, "MODAL_SIZE", 6)
+    monkeypatch.setattr(lists, "MODAL_SIZE", 6)
     await world.start(ALONE)
     await world.start(ALONE)
     await ask_many(world, 7)
@@ -59,7 +59,7 @@ async def test_a_decision_just_after_a_page_turn_does_not_count(world, monkeypat
 
 @pytest.mark.parametrize("opened", [open_list, open_home, open_one_by_one])
 async def test_page_buttons_stay_when_one_page_is_left(world, monkeypatch, opened):
-    monkeypatch.setattr(visibility, "MODAL_SIZE", 6)
+    monkeypatch.setattr(lists, "MODAL_SIZE", 6)
     await world.start(ALONE)
     ids = await ask_many(world, 7)
     view = await opened(world)

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from bot.rules.dates import DateError, read_return
+from bot.text.dates import DateError, read_return
 from tests.support.world import id_of
 
 ALONE = "admins: UADA\ndefaults: {approvers: UBEN, expire: 30d, remind: never}"

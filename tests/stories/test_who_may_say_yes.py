@@ -5,7 +5,7 @@ from datetime import timedelta
 import pytest
 from agent_framework import Agent, FunctionInvocationContext, tool
 
-from bot.approvals.judging import Judging
+from bot.requests.judging import Judging
 from tests.api.kit import POLICY as API
 from tests.api.kit import Api, session
 from tests.support import agent as agents

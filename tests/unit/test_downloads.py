@@ -8,8 +8,8 @@ from aiohttp import web
 from aiohttp.test_utils import TestServer
 from slack_sdk.web.async_client import AsyncWebClient
 
-from bot.threads import UnreadableError
-from handlers.slack.threads import SlackThreads
+from bot.thread_reader import UnreadableError
+from handlers.slack.conversations import SlackThreads
 from store.records.messages import SharedFile
 
 

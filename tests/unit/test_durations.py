@@ -2,7 +2,7 @@ from datetime import timedelta
 
 import pytest
 
-from bot.rules.durations import format_duration, parse_duration
+from bot.text.durations import format_duration, parse_duration
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from bot.trail.query import QueryError, parse
+from bot.queries.history_query import QueryError, parse
 
 BERLIN = ZoneInfo("Europe/Berlin")
 NOW = datetime(2027, 1, 6, 15, tzinfo=BERLIN)  # A Wednesday.

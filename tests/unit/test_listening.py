@@ -5,8 +5,8 @@ from yarl import URL
 
 from bot.rules.listening import is_instruction, is_stop
 from handlers.slack.client import Identity
+from handlers.slack.conversations import may_have_token
 from handlers.slack.message_text import as_typed, read_message
-from handlers.slack.threads import may_have_token
 from store.records.activity import Line
 from store.records.base import Place
 from store.records.threads import Thread

@@ -5,8 +5,8 @@ from decimal import Decimal
 
 import pytest
 
-from bot.rules.characters import look_alikes, visible
-from bot.rules.numbers import NumberError, read_number
+from bot.text.characters import look_alikes, visible
+from bot.text.numbers import NumberError, read_number
 
 
 @pytest.mark.parametrize(

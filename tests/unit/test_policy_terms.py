@@ -5,9 +5,9 @@ import urllib.error
 
 import pytest
 
-from bot.approvals.evaluate import evaluate
 from bot.policy.errors import PolicyError
 from bot.policy.loader import parse_policy
+from bot.requests.evaluate import evaluate
 from bot.usercode import in_plain_words
 from store.records.asks import Ask
 

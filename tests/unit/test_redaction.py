@@ -3,7 +3,7 @@ import random
 
 import pytest
 
-from bot.rules.redaction import MASK, mask, scrub, scrub_and_clip
+from bot.text.redaction import MASK, mask, scrub, scrub_and_clip
 
 # Put together here, so that secret scanners do not take this file for a leak.
 BODY = "a1B2c3D4e5F6g7H8i9J0"

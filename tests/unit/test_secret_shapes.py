@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from bot.rules.redaction import MASK, mask, scrub
+from bot.text.redaction import MASK, mask, scrub
 
 RANDOM = "Zq8rT2vLp9"
 

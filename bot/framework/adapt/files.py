@@ -13,7 +13,7 @@ from pathlib import PurePosixPath
 
 from agent_framework import Content, Message
 
-from bot.framework.adapt import history, tool_results
+from bot.framework.adapt import call_pairing, tool_results
 from bot.runner import File, Instruction
 from store.text import storable
 
@@ -48,7 +48,9 @@ def attach(messages: Sequence[Message], files: Mapping[str, File]) -> list[Messa
         return [Content.from_text(content.text or ""), data]
 
     return [
-        history.holding(message, [each for content in message.contents for each in expand(content)])
+        call_pairing.holding(
+            message, [each for content in message.contents for each in expand(content)]
+        )
         for message in messages
     ]
 
@@ -78,7 +80,7 @@ def text_of_reply(messages: Sequence[Message]) -> str:
 
 
 def _made(messages: Iterable[Message]) -> Iterator[Content]:
-    for content in history.contents_of(each for each in messages if each.role == "assistant"):
+    for content in call_pairing.contents_of(each for each in messages if each.role == "assistant"):
         yield content
         if content.type in ("image_generation_tool_result", "code_interpreter_tool_result"):
             outputs = content.outputs if isinstance(content.outputs, list) else [content.outputs]

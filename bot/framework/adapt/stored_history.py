@@ -4,7 +4,7 @@ import json
 from typing import Any
 
 from bot.framework.adapt import tool_results
-from bot.framework.adapt.history import CONTROLS
+from bot.framework.adapt.call_pairing import CONTROLS
 
 
 def trim(messages: list[dict[str, Any]], limit: int, *, paused: bool) -> list[dict[str, Any]]:

@@ -15,8 +15,8 @@ from agent_framework import (
 )
 
 from bot.framework.adapt import (
+    call_pairing,
     files,
-    history,
     input_requests,
     private_api,
     tool_arguments,
@@ -51,7 +51,7 @@ class ChatGuard(ChatMiddleware):
     async def deliver(self, messages: Sequence[Message], session: AgentSession) -> None:
         """Bring the answers up to date. A middleware may have held them since an earlier turn."""
         turn_context = self.turn_context
-        for response in history.contents_of(messages):
+        for response in call_pairing.contents_of(messages):
             if response.type != input_requests.RESPONSE or input_requests.host_of(response):
                 continue
             call = input_requests.call_of(response)
@@ -92,11 +92,11 @@ class ChatGuard(ChatMiddleware):
         context_window.remember(context, response, self._state)
         if response.finish_reason == "length" and not in_tool.get():
             # A call that is cut off goes back to the model, which then has more to say.
-            calls = filter(history.is_local_call, history.contents_of(response.messages))
+            calls = filter(call_pairing.is_local_call, call_pairing.contents_of(response.messages))
             turn_context.truncated |= not list(calls)
         self._state.pop(_OWED, None)
-        self._told |= {each.call_id for each in history.results_in(messages)}
-        self._told -= {each.call_id for each in history.contents_of(response.messages)}
+        self._told |= {each.call_id for each in call_pairing.results_in(messages)}
+        self._told -= {each.call_id for each in call_pairing.contents_of(response.messages)}
         self.tools.update(
             (tool.name, tool)
             for tool in options.get("tools") or ()
@@ -104,19 +104,21 @@ class ChatGuard(ChatMiddleware):
         )
         self._unreadable = {
             call.call_id: turn_context.pending_calls.unreadable[call.id]
-            for call in history.contents_of(response.messages)
+            for call in call_pairing.contents_of(response.messages)
             if call.id in turn_context.pending_calls.unreadable
         }
         context.result = model_call.as_stream(response) if context.stream else response
 
     def _well_formed(self, context: ChatContext) -> list[Message]:
         """The call's messages as a provider accepts them, with the results that it is owed."""
-        messages = history.without_controls(hosted_tools.without(context.messages, self._hosted))
+        messages = call_pairing.without_controls(
+            hosted_tools.without(context.messages, self._hosted)
+        )
         if owed := self._state.get(_OWED):
-            present = {each.call_id for each in history.results_in(messages)}
+            present = {each.call_id for each in call_pairing.results_in(messages)}
             results = [Content.from_dict(json.loads(each)) for each in owed]
             messages.insert(0, Message("tool", [r for r in results if r.call_id not in present]))
-        return history.pair_calls_with_results(
+        return call_pairing.pair_calls_with_results(
             messages, whole=not context_window.is_remote(context)
         )
 
@@ -124,10 +126,10 @@ class ChatGuard(ChatMiddleware):
         """Put into each result what people said, and what became of the call."""
         turn_context = self.turn_context
         for call_id, problem in self._unreadable.items():
-            if result := history.result_of(call_id, messages):
+            if result := call_pairing.result_of(call_id, messages):
                 tool_results.set_items(result, tool_results.contents(problem))
         for open_ask in list(self._delivered):
-            key, result = open_ask.key, history.result_of(open_ask.call.call_id, messages)
+            key, result = open_ask.key, call_pairing.result_of(open_ask.call.call_id, messages)
             if result is None and not last_chance:
                 continue
             self._delivered.remove(open_ask)
@@ -137,7 +139,7 @@ class ChatGuard(ChatMiddleware):
                     turn_context.note(block)
                 cause = block or DROPPED
                 told = await turn_context.give_up(key, cause)
-                if result and result.result != history.NO_RESULT:
+                if result and result.result != call_pairing.NO_RESULT:
                     told = f"{result.result}\n{told}"
             turn_context.settle(open_ask)
             if result and told is not None:
@@ -157,8 +159,11 @@ class ChatGuard(ChatMiddleware):
         await self._report(messages, last_chance=False)
         context_window.clip_results(messages)
         pending_calls = turn_context.pending_calls
-        for content in history.contents_of(messages):
-            if history.is_local_call(content) and content.call_id not in pending_calls.unanswered:
+        for content in call_pairing.contents_of(messages):
+            if (
+                call_pairing.is_local_call(content)
+                and content.call_id not in pending_calls.unanswered
+            ):
                 pending_calls.unanswered.append(content.call_id or "")
             elif content.type == "function_result":
                 if content.call_id in pending_calls.unanswered:
@@ -168,13 +173,15 @@ class ChatGuard(ChatMiddleware):
         if remote:
             # A run that pauses again, or is cut off, drops results that the provider waits for.
             unsent = {
-                r.call_id: r for r in history.results_in(messages) if r.call_id not in self._told
+                r.call_id: r
+                for r in call_pairing.results_in(messages)
+                if r.call_id not in self._told
             }
             for result in unsent.values():
                 self._state.setdefault(_OWED, []).append(
                     canonical_json(tool_arguments.to_json(result.to_dict()))
                 )
-        for request in history.contents_of(messages):
+        for request in call_pairing.contents_of(messages):
             if request.user_input_request:
                 request.id = request.id or uuid.uuid4().hex
                 unreadable = pending_calls.unreadable.get(

@@ -11,7 +11,7 @@ from typing import Any
 
 from agent_framework import ChatContext, ChatResponse, Content, Message
 
-from bot.framework.adapt import history, private_api, provider_errors, tool_results
+from bot.framework.adapt import call_pairing, private_api, provider_errors, tool_results
 from bot.framework.guard import model_call
 from bot.framework.guard.turn_context import TurnContext
 
@@ -27,7 +27,7 @@ _BUDGET, _RECENT = "budget", "recent"
 
 def clip_results(messages: Sequence[Message]) -> None:
     """Shorten very long results for good: the model and the stored history get the same."""
-    for result in history.results_in(messages):
+    for result in call_pairing.results_in(messages):
         if _size(result) > tool_results.RESULT_LENGTH and result.items:
             items = tool_results.shortened(result.items, tool_results.RESULT_LENGTH)
             tool_results.set_items(result, items)
@@ -50,7 +50,9 @@ async def call(
             if not provider_errors.is_too_long(error):
                 raise
             if is_remote(context):
-                messages = history.pair_calls_with_results([*_recent(state), *messages], whole=True)
+                messages = call_pairing.pair_calls_with_results(
+                    [*_recent(state), *messages], whole=True
+                )
                 _leave_conversation(context)
             elif (budget := min(sent, state.get(_BUDGET, sent)) // 2) >= SMALLEST_BUDGET:
                 state[_BUDGET] = budget
@@ -105,7 +107,7 @@ def _newest_turns(messages: list[Message], budget: int) -> list[Message]:
 def _clipped(message: Message, longest: int) -> Message:
     if message.role == "system":
         return message
-    return history.holding(message, [_clip(content, longest) for content in message.contents])
+    return call_pairing.holding(message, [_clip(content, longest) for content in message.contents])
 
 
 def _clip(content: Content, longest: int) -> Content:
@@ -134,7 +136,7 @@ def _size(content: Content) -> int:
 
 
 def _total(messages: Sequence[Message]) -> int:
-    return sum(map(_size, history.contents_of(messages)))
+    return sum(map(_size, call_pairing.contents_of(messages)))
 
 
 def _plain(message: Message) -> Message:
@@ -144,7 +146,7 @@ def _plain(message: Message) -> Message:
         call_id = each.call_id or ""
         if each.type == "text" and each.text:
             contents.append(Content.from_text(each.text))
-        elif history.is_local_call(each):
+        elif call_pairing.is_local_call(each):
             contents.append(
                 Content.from_function_call(call_id, each.name or "", arguments=each.arguments)
             )

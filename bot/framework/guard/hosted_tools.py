@@ -7,7 +7,7 @@ from agent_framework import ChatContext, ChatResponse, Content, Message
 from agent_framework.exceptions import ToolException
 
 from bot.framework.adapt import (
-    history,
+    call_pairing,
     input_requests,
     provider_errors,
     tool_arguments,
@@ -26,7 +26,7 @@ _SHOWN_AS = "nodgate_call_id"
 def answers_in(messages: Sequence[Message]) -> list[Content]:
     return [
         content
-        for content in history.contents_of(messages)
+        for content in call_pairing.contents_of(messages)
         if content.type == input_requests.RESPONSE and input_requests.host_of(content)
     ]
 
@@ -34,22 +34,24 @@ def answers_in(messages: Sequence[Message]) -> list[Content]:
 def without(messages: Sequence[Message], sent: set[str | None]) -> list[Message]:
     """A local history goes out whole with each call, and must not carry a yes twice."""
     answers = (input_requests.APPROVAL, input_requests.RESPONSE)
-    return history.keeping(messages, lambda each: each.type not in answers or each.id not in sent)
+    return call_pairing.keeping(
+        messages, lambda each: each.type not in answers or each.id not in sent
+    )
 
 
 def link_calls(response: ChatResponse[Any]) -> None:
     """Note the call that a hosted agent shows beside its request; its result will name that."""
     shown: list[Content] = []
-    contents = history.contents_of(response.messages)
+    contents = call_pairing.contents_of(response.messages)
     for content in contents:
-        if history.is_local_call(content):
+        if call_pairing.is_local_call(content):
             shown.append(content)
         elif content.type == "function_result":
             shown = [call for call in shown if call.call_id != content.call_id]
     for request in contents:
         if request.type == input_requests.APPROVAL and input_requests.host_of(request):
             asked = input_requests.call_of(request)
-            for call in filter(history.is_local_call, shown):
+            for call in filter(call_pairing.is_local_call, shown):
                 if (call.name, call.arguments) == (asked.name, asked.arguments):
                     call.informational_only = True
                     asked.additional_properties[_SHOWN_AS] = call.call_id
@@ -154,7 +156,7 @@ async def _failed(turn_context: TurnContext, keys: list[str], error: Exception) 
 def _results(response: ChatResponse[Any]) -> dict[str | None, str]:
     """The text of each result, by its call ID or by the ID of the request that approved it."""
     results: dict[str | None, str] = {}
-    for content in history.contents_of(response.messages):
+    for content in call_pairing.contents_of(response.messages):
         raw: Any = content.raw_representation
         if content.type == "function_result":
             results.setdefault(content.call_id, tool_results.text_of(content.items or []))

@@ -14,7 +14,7 @@ from agent_framework import (
     Role,
 )
 
-from bot.framework.adapt import history, input_requests
+from bot.framework.adapt import call_pairing, input_requests
 from bot.framework.guard.turn_context import TurnContext
 from bot.rules.argument_limits import parse
 from bot.runner import InvalidArgumentsError, ProviderError
@@ -74,7 +74,7 @@ def screen(turn_context: TurnContext, response: ChatResponse[Any]) -> None:
                     turn_context.provider_stuck or response.conversation_id is not None
                 )
                 message.contents.remove(content)
-            elif history.is_local_call(content):
+            elif call_pairing.is_local_call(content):
                 _screen_call(turn_context, content, call_ids)
             elif content.type == "function_result":
                 call_ids.discard(content.call_id)

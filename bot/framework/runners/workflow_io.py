@@ -5,7 +5,7 @@ from typing import Any
 
 from agent_framework import AgentResponse, Content, Message, Workflow, WorkflowEvent
 
-from bot.framework.adapt import files, history
+from bot.framework.adapt import call_pairing, files
 from bot.framework.adapt.tool_arguments import to_json
 from bot.rules.execution import canonical_json
 from bot.runner import Instruction
@@ -44,7 +44,7 @@ def result_of(call_id: str | None, events: Sequence[WorkflowEvent[Any]]) -> Cont
     """A call's result, if the custom executor passed on its agent's response."""
     for event in events:
         if event.type in ("output", "executor_completed"):
-            for content in history.contents_of(messages_in(event.data)):
+            for content in call_pairing.contents_of(messages_in(event.data)):
                 if content.type == "function_result" and content.call_id == call_id:
                     return content
     return None

@@ -14,7 +14,7 @@ from fastmcp.exceptions import NotFoundError
 from fastmcp.tools.base import InputRequiredToolResult, ToolResult
 from mcp import MCPError
 
-from nodgate.client import Approval, ClientError, NotApprovedError, threads
+from nodgate.client import Approval, ClientError, NotApprovedError, background
 from nodgate.client.approval import Ending
 from nodgate.client.client import request_body
 from nodgate.client.connection import Connection
@@ -97,11 +97,11 @@ class Call:
             fields, arguments = await prepare()
             body = request_body(fields | {"attended": True}, arguments.judged)
             self._approval = approval = Approval(self._connection, body)
-            if (await threads.run(approval.wait))["status"] == "approved":
+            if (await background.run(approval.wait))["status"] == "approved":
                 # Asking again tells the bot that we still hold the yes for our client.
                 while not await self._is_attended(_KEEP_OPEN_EVERY):
-                    await threads.run(partial(self._connection.call, "POST", "/requests", body))
-            await threads.run(approval.claim)
+                    await background.run(partial(self._connection.call, "POST", "/requests", body))
+            await background.run(approval.claim)
             await self._is_attended(None)  # The client may have left during the claim.
         except NotApprovedError as refusal:
             advice = "Do not repeat it, or work around it, unless a person asks you to."
@@ -115,7 +115,7 @@ class Call:
         else:
             self.started = True
             status, outcome = await self._forward(attempt, arguments.sent)
-            await threads.run(partial(approval.report, status, outcome))
+            await background.run(partial(approval.report, status, outcome))
 
     async def _is_attended(self, within: timedelta | None) -> bool:
         """Wait until a request of the client waits for this call."""
@@ -162,7 +162,7 @@ class Call:
     async def _take_back(self, reason: str) -> None:
         try:
             if self._approval:
-                await threads.run(partial(self._approval.withdraw, reason))
+                await background.run(partial(self._approval.withdraw, reason))
         except ClientError as error:  # The bot ends it too, since nobody reads it any more.
             log.warning("mcp.not_withdrawn", cause=str(error))
 

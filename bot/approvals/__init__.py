@@ -1,1 +1,0 @@
-"""Acting on requests: load the records, apply a rule, commit."""

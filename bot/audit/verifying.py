@@ -1,0 +1,238 @@
+"""Checking the audit trail against its seals."""
+
+from collections.abc import AsyncIterator, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+
+from bot.text.characters import visible
+from store import audit, seals
+from store.audit import BEGINNING, TRAIL, Row, millis, order
+from store.database import Store
+from store.errors import NodgateError
+from store.records.seals import Seal
+from store.seals import SignedSeal
+
+GRACE = timedelta(minutes=1)
+"""How long an event may stay unsealed before that is worth a word."""
+
+
+class BrokenTrailError(NodgateError):
+    """The trail is not what was sealed. The message names the first event that differs."""
+
+
+@dataclass
+class Verdict:
+    """What was found in a trail that matches its seals."""
+
+    head: SignedSeal | None = None
+    intact: int = 0
+    before_sealing: int = 0
+    """Events that an earlier release wrote, whose seals say nothing of the time before."""
+    unsealed: int = 0
+    sealed_late: int = 0
+    first_late: str = ""
+    expired_before: datetime | None = None
+    """Set if retention has deleted any sealed events."""
+
+
+async def verify(
+    store: Store, keys: Sequence[str], *, checkpoint: str = "", since: datetime | None = None
+) -> Verdict:
+    """Check the chain of seals and every event from `since` on. Raises BrokenTrailError."""
+    head = await seals.newest(store)
+    start, _ = await audit.id_range(store, since, None)
+    if checkpoint:
+        await _require_checkpoint(store, checkpoint)
+    verifier = _Verifier(store, head, start)
+    if head:
+        await verifier.check_chain(head, keys)
+    await verifier.check_tail()
+    await _require_seals(store, head)
+    return verifier.verdict
+
+
+async def require_whole(store: Store, since: datetime | None, until: datetime | None) -> None:
+    """Raise BrokenTrailError if events of that time are missing, changed or unreadable.
+
+    This is for whatever reads the trail. It has no key, so it finds damage, but no careful forgery.
+    """
+    head = await seals.newest(store)
+    start, last = await audit.id_range(store, since, until)
+    try:
+        await _require_seals(store, head)
+        await _Verifier(store, head, start).check_stretch(last)
+    except BrokenTrailError as error:
+        raise BrokenTrailError(
+            f"The audit trail is damaged, so this may be incomplete or wrong. {error}"
+        ) from error
+
+
+async def _require_seals(store: Store, head: SignedSeal | None) -> None:
+    if not head and await seals.has_begun(store) and not await seals.newest(store):
+        raise BrokenTrailError("A bot has sealed this trail, but it has no seals: they were wiped.")
+
+
+async def _require_checkpoint(store: Store, checkpoint: str) -> None:
+    async for signed in seals.walk(store):
+        if signed.checkpoint == checkpoint:
+            return
+    raise BrokenTrailError(
+        f"No seal matches the checkpoint {checkpoint}. Unless retention has deleted it, the end of "
+        "the trail was cut off or sealed anew. Try earlier checkpoints to see from when."
+    )
+
+
+class _Verifier:
+    def __init__(self, store: Store, head: SignedSeal | None, start: str) -> None:
+        self._store, self._start = store, start
+        self._head = head.seal if head else None
+        self.verdict = Verdict(head)
+
+    async def check_chain(self, head: SignedSeal, keys: Sequence[str]) -> None:
+        previous: SignedSeal | None = None
+        covered = BEGINNING
+        async for signed in seals.walk(self._store, last=head.id):
+            if signed == head or not self._is_before_start(signed):
+                if not signed.seal or not any(signed.is_signed(self._store, key) for key in keys):
+                    raise await self._broken(
+                        covered,
+                        "its seal was changed, or is signed with another key. After a change of "
+                        "key, give --old-keys",
+                    )
+                await self._check_link(signed.seal, previous, covered)
+                async for row in self._checked_events(signed.seal, covered):
+                    self._count(row, signed.seal)
+            previous, covered = signed, signed.seal.last if signed.seal else covered
+
+    async def check_stretch(self, last: str) -> None:
+        """Like `check_chain` and `check_tail`, but with no signatures, and only up to an ID."""
+        previous: SignedSeal | None = None
+        covered = BEGINNING
+        async for signed in seals.walk(self._store, after=self._start):
+            if not signed.seal:
+                raise await self._broken(covered, "its seal was changed")
+            await self._check_link(signed.seal, previous, covered)
+            async for _ in self._checked_events(signed.seal, covered):
+                pass
+            previous, covered = signed, signed.seal.last
+            if last != "+" and order(covered) >= order(last):
+                return
+        async for row in self._rows(covered, last):
+            _require_readable(row)
+
+    def _is_before_start(self, signed: SignedSeal) -> bool:
+        """Such a seal can go unchecked: were this not true of it, the next link would break."""
+        seal, start = signed.seal, order(self._start)[0]
+        return (max(order(seal.last)[0], millis(seal.at)) if seal else order(signed.id)[0]) < start
+
+    async def check_tail(self) -> None:
+        """Count the events that no seal covers yet, and refuse those that one should."""
+        overdue = millis(datetime.now(UTC) - GRACE)
+        async for row in self._rows(self._head.last if self._head else BEGINNING, "+"):
+            _require_readable(row)
+            if not self._head and _is_from_before_seals(row):
+                self.verdict.before_sealing += 1
+            elif not self._head:
+                raise BrokenTrailError(f"{_name(row)} has no seal: the seals were deleted.")
+            elif order(row[0])[0] < overdue:
+                raise BrokenTrailError(
+                    f"{_name(row)} is not sealed. It was put in or its seal was removed, unless no "
+                    "bot has run since it was written."
+                )
+            else:
+                self.verdict.unsealed += 1
+
+    async def _check_link(self, seal: Seal, previous: SignedSeal | None, covered: str) -> None:
+        if previous and (seal.previous, seal.after) != (previous.hash, covered):
+            raise await self._broken(covered, "its seal was removed or replaced")
+        if not previous and seal.after != BEGINNING and not self._may_be_gone(seal.after):
+            raise BrokenTrailError(
+                f"The start of the trail was cut off: the seals up to event {_dated(seal.after)} "
+                "were removed, though retention keeps them."
+            )
+        if seal.lost:
+            raise await self._broken(
+                seal.after,
+                f"at {seal.at:%Y-%m-%d %H:%M} UTC the bot found the seal {seal.lost} gone, and "
+                "sealed what was left. Seals were deleted, or Redis lost writes",
+            )
+        if seal.trimmed_at and seal.trimmed_at > self._store.clock() + GRACE:
+            raise BrokenTrailError(
+                f"Events before {seal.trimmed_before:%Y-%m-%d %H:%M} UTC were removed too early: "
+                "the clock in Redis had been put forward."
+            )
+
+    async def _checked_events(self, seal: Seal, covered: str) -> AsyncIterator[Row]:
+        waiting = list(reversed(seal.events))
+        async for row in self._rows(covered, seal.last):
+            while waiting and order(waiting[-1]) < order(row[0]):
+                self._missing(waiting.pop())
+            if not waiting or waiting[-1] != row[0]:
+                raise BrokenTrailError(f"{_name(row)} was put in.")
+            if seal.events[waiting.pop()] != seals.digest(row):
+                raise BrokenTrailError(f"{_name(row)} was changed.")
+            _require_readable(row)
+            yield row
+        for id in reversed(waiting):
+            self._missing(id)
+
+    def _count(self, row: Row, seal: Seal) -> None:
+        id, verdict = row[0], self.verdict
+        if order(id) <= order(seal.began_after):
+            if not _is_from_before_seals(row):
+                raise BrokenTrailError(
+                    f"{_name(row)} had lost its seal when sealing began anew, at "
+                    f"{seal.began_at:%Y-%m-%d %H:%M} UTC: the seals were deleted."
+                )
+            verdict.before_sealing += 1
+            return
+        verdict.intact += 1
+        if order(id)[0] < millis(seal.at - GRACE):
+            verdict.sealed_late += 1
+            verdict.first_late = verdict.first_late or _dated(id)
+
+    def _missing(self, id: str) -> None:
+        if not self._may_be_gone(id):
+            raise BrokenTrailError(f"Event {_dated(id)} was removed.")
+
+    def _may_be_gone(self, id: str) -> bool:
+        if order(id) <= order(self._start):
+            return True
+        if not self._head:
+            return False
+        self.verdict.expired_before = limit = self._head.kept_from(self._store.clock())
+        return order(id)[0] < millis(limit)
+
+    async def _rows(self, after: str, last: str) -> AsyncIterator[Row]:
+        after = max(after, self._start, key=order)
+        async for page in audit.pages(self._store, TRAIL, after=after, last=last):
+            for row in page:
+                yield row
+
+    async def _broken(self, after: str, why: str) -> BrokenTrailError:
+        rows = await audit.read(self._store, TRAIL, after=after, count=1)
+        subject = _name(rows[0]) if rows else f"What came after event {_dated(after)}"
+        return BrokenTrailError(f"{subject} cannot be proven: {why}.")
+
+
+def _require_readable(row: Row) -> None:
+    if not audit.parse(row[1]):
+        raise BrokenTrailError(f"Event {_dated(row[0])} cannot be read.")
+
+
+def _is_from_before_seals(row: Row) -> bool:
+    """Whether a release that did not seal wrote it. Later ones make a seal before they serve."""
+    return row[1].get("format", "1") == "1"
+
+
+def _name(row: Row) -> str:
+    event = audit.parse(row[1])
+    what = " of ".join(filter(None, (event.event, event.request))) if event else "unreadable"
+    return f"Event {_dated(row[0])}, {visible(what)},"
+
+
+def _dated(id: str) -> str:
+    try:
+        return f"{id} ({datetime.fromtimestamp(order(id)[0] / 1000, UTC):%Y-%m-%d %H:%M:%S} UTC)"
+    except (ValueError, OverflowError):
+        return id

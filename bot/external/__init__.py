@@ -1,1 +1,0 @@
-"""Approvals that an API caller asks for, with no agent behind them."""

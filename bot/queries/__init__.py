@@ -1,0 +1,1 @@
+"""Lists, history and past calls, as one person or command may read them."""

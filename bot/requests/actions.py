@@ -1,0 +1,141 @@
+"""Taking a person's action: judging it at once, or storing it for a worker to judge."""
+
+import secrets
+from contextlib import suppress
+
+from bot.directory import NotCachedError
+from bot.requests import absences, decisions, pause, revoke, vetoes
+from bot.requests.judging import Judging, Verdict
+from bot.requests.vetoes import UnjudgedError
+from bot.rules.roster import LookupFailedError
+from bot.rules.step import Refusal
+from bot.services import Services
+from store.change import Change, Lease
+from store.errors import DuplicateError
+from store.records.actions import (
+    AbsenceAction,
+    Action,
+    BatchAction,
+    PauseAction,
+    RequestAction,
+    RevokeAction,
+)
+from store.records.grants import Grant
+from store.records.notes import Note, note
+from store.records.outbox import PostEphemeral
+from store.records.requests import Batch
+from store.records.vetoes import EVERYTHING, PendingVeto
+from store.retries import retry_on_conflict
+
+QUEUED = note("Got it. I am checking that, and will tell you here.")
+
+
+async def submit(services: Services, action: Action, *, whisper: bool) -> Note | None:
+    """Judge an action now if that takes no look-up, or else store it for a worker.
+
+    Returns what to tell its author. With `whisper`, they are told through the outbox.
+    """
+    with suppress(DuplicateError):
+        if not _is_slow(action):
+            with suppress(NotCachedError, UnjudgedError, LookupFailedError):
+                return await _judge(services, action, None, whisper=whisper)
+        await retry_on_conflict(lambda: _store(services, action))
+        return QUEUED
+    return None
+
+
+async def apply_queued(services: Services, action: Action, lease: Lease) -> None:
+    """Judge a stored action, taking the time that it needs."""
+    await _judge(services, action, lease, whisper=True)
+
+
+async def _store(services: Services, action: Action) -> None:
+    change = Change(dedupe_key=action.nonce)
+    if action.verb in vetoes.NOES:
+        action = await _hold_back(Judging(services, services.rosters(), change), action)
+    change.push(action.evolve(queued_at=services.store.clock()))
+    await services.store.commit(change)
+
+
+def _is_slow(action: Action) -> bool:
+    """Whether it runs the user's code or looks a person up, for which an ack cannot wait."""
+    names_someone = isinstance(action, RequestAction) and action.whom is not None
+    return names_someone or action.verb in ("edit", "away")
+
+
+async def _judge(
+    services: Services, action: Action, lease: Lease | None, *, whisper: bool
+) -> Note | None:
+    rosters = services.rosters(cached_only=lease is None)
+
+    async def attempt() -> Note | None:
+        change = Change().finish(lease) if lease else Change(dedupe_key=action.nonce)
+        judging = Judging(services, rosters, change)
+        verdict = await _verdict(judging, action)
+        await _release(judging, action)
+        shown_in_list = action.refresh and action.verb != "edit"
+        if isinstance(verdict, Refusal):
+            judging.audit_refusal(action, verdict)
+            verdict = verdict.why
+        elif shown_in_list:
+            verdict = None  # A new message would move the list under their pointer.
+        if verdict and whisper:
+            told = PostEphemeral(user=action.by, note=verdict, place=action.place, url=action.url)
+            change.push(told)
+        if action.refresh:
+            change.push(action.refresh)
+        await services.store.commit(change)
+        return verdict
+
+    return await retry_on_conflict(attempt)
+
+
+async def _verdict(judging: Judging, action: Action) -> Verdict:
+    match action:
+        case RequestAction():
+            return await decisions.decide(judging, action)
+        case BatchAction():
+            return await decisions.decide_all(judging, action)
+        case PauseAction(verb="pause"):
+            return await pause.pause(judging, action)
+        case PauseAction():
+            return await pause.resume(judging, action)
+        case AbsenceAction(verb="away"):
+            return await absences.go_away(judging, action)
+        case AbsenceAction():
+            return await absences.come_back(judging, action)
+        case RevokeAction():
+            return await revoke.revoke_grant(judging, action)
+    raise TypeError(f"Nothing judges a {action.kind}.")
+
+
+async def _hold_back(judging: Judging, no: Action) -> Action:
+    """Mark what a no is about, and return it as it must be stored."""
+    ids, tag = await _subjects(judging, no), secrets.token_hex(8)
+    found = await judging.services.store.load(*((PendingVeto, id) for id in ids))
+    for id in ids:
+        mark = found.get(PendingVeto, id) or PendingVeto(id=id)
+        judging.change.save(mark.evolve(tags=(*mark.tags, tag)))
+    return no.evolve(tag=tag, holds=ids)
+
+
+async def _release(judging: Judging, no: Action) -> None:
+    """Take a no's marks off, in the change that judges it."""
+    for mark in await judging.services.store.get_many(PendingVeto, no.holds):
+        if others := tuple(tag for tag in mark.tags if tag != no.tag):
+            judging.change.save(mark.evolve(tags=others))
+        else:
+            judging.change.delete(mark)
+
+
+async def _subjects(judging: Judging, no: Action) -> tuple[str, ...]:
+    store = judging.services.store
+    if isinstance(no, PauseAction):
+        return (EVERYTHING,)
+    if isinstance(no, BatchAction):
+        batch = await store.get(Batch, no.subject)
+        return batch.requests if batch else ()
+    if isinstance(no, RevokeAction) and (grant := await store.get(Grant, no.subject)):
+        judging.change.expect(grant)
+        return tuple({grant.id, *(one.id for one in await judging.requests_in(grant.thread))})
+    return (no.subject,)

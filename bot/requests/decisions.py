@@ -1,0 +1,193 @@
+"""Applying a person's action to one request, or to all that a summary shows."""
+
+import asyncio
+from collections.abc import Callable
+from functools import partial
+
+from bot.directory import NotCachedError
+from bot.requests import notices, unread, vetoes
+from bot.requests.evaluate import current_denial, evaluate_again
+from bot.requests.judging import Judging, Verdict
+from bot.requests.on_call import ask_again
+from bot.requests.steps import not_found, redraw_pressed
+from bot.rules import admin, escalation, grants, on_call, votes
+from bot.rules.execution import canonical_json
+from bot.rules.roster import Roster
+from bot.rules.step import Context, Refusal, Step, refuse
+from bot.runner import InvalidArgumentsError
+from store.errors import ConflictError
+from store.records.actions import (
+    Action,
+    BatchAction,
+    CardAction,
+    RequestAction,
+)
+from store.records.grants import Grant
+from store.records.notes import note
+from store.records.requests import Batch, Request, Status
+
+Rule = Callable[[Step, RequestAction, Context], Step | Refusal]
+RULES: dict[str, Rule] = {
+    "approve": votes.approve,
+    "answer": votes.approve,
+    "deny": votes.deny,
+    "grant": grants.give,
+    "escalate": admin.escalate,
+    "reassign": admin.reassign,
+    "cancel": admin.cancel,
+    "override_approve": admin.override,
+    "override_deny": admin.override,
+    "mark_done": admin.mark,
+    "mark_failed": admin.mark,
+}
+_BY_ROTA = ("approve", "answer", "deny", "grant", "edit", "escalate")
+"""The verbs whose outcome depends on who is on call."""
+
+
+async def decide(judging: Judging, action: RequestAction) -> Verdict:
+    if refusal := await judging.check_member(action.whom):
+        return refusal
+    id = action.subject
+    found = await judging.services.store.load((Request, id), *vetoes.keys(id))
+    if not (request := found.get(Request, id)):
+        return not_found(id)
+    redraw_pressed(judging.change, action, Request.table)
+    if action.verb not in vetoes.NOES and request.status is Status.PENDING:
+        vetoes.check(found, judging.change, id)
+    await _follow_rota(judging, [request], action)
+    step = Step.of(request, found.now)
+    if uninformed := await unread.refusal(judging.services.store, action, [request]):
+        rule = _refusing(uninformed)
+    elif action.verb == "edit":
+        rule = await _rule_for_edit(judging, step, action)
+    else:
+        rule = RULES[action.verb]
+    verdict = await _apply(judging, step, rule, action)
+    for grant in [saved for saved in judging.change.saved if isinstance(saved, Grant)]:
+        await _use_on_others(judging, grant, action.evolve(pressed=None))
+    return verdict
+
+
+def _refusing(refusal: Refusal) -> Rule:
+    """A rule that refuses a yes so, unless it would not have counted for another reason."""
+
+    def rule(step: Step, action: RequestAction, context: Context) -> Refusal:
+        other = votes.check_yes(step.request, action, context)
+        return other if isinstance(other, Refusal) else refusal
+
+    return rule
+
+
+async def _use_on_others(judging: Judging, grant: Grant, action: RequestAction) -> None:
+    """Approve the other waiting requests that a new grant covers."""
+    ids = [other.id for other in await judging.requests_in(grant.thread) if other.id != grant.id]
+    found = await judging.services.store.load(*((Request, id) for id in ids), *vetoes.keys(*ids))
+    vetoes.check(found, judging.change, *ids)
+    await _follow_rota(judging, found.all(Request), action)
+    for other in found.all(Request):
+        await _apply(judging, Step.of(other, found.now), partial(grants.use, grant), action)
+
+
+async def decide_all(judging: Judging, action: BatchAction) -> Verdict:
+    store = judging.services.store
+    if not (batch := await store.get(Batch, action.subject)):
+        return not_found(action.subject)
+    ids = batch.requests
+    redraw_pressed(judging.change, action, Batch.table)
+    found = await store.load(*((Request, id) for id in ids), *vetoes.keys(*ids))
+    if action.verb not in vetoes.NOES:
+        vetoes.check(found, judging.change, *ids)
+    requests = on_summary(action, found.all(Request))
+    verb = action.verb.removesuffix("_all")
+    open_ones = (Status.PENDING, Status.APPROVED) if verb == "cancel" else (Status.PENDING,)
+    waiting = [request for request in requests if request.status in open_ones]
+    if not waiting:
+        return Refusal(note("None of those requests is waiting any more."))
+    # Since a no was stored, only other noes and timers can have changed what waits.
+    if verb != "cancel" and not action.tag and action.seen != votes.summary_version(waiting):
+        return Refusal(note("Those requests have changed. Read them again first."))
+    await _follow_rota(judging, waiting, action)
+    uninformed = await unread.refusal(store, action, waiting)
+    rule = _refusing(uninformed) if uninformed else RULES[verb]
+    refusals = []
+    for request in waiting:
+        one = RequestAction(
+            verb=verb,
+            by=action.by,
+            subject=request.id,
+            seen=votes.card_version(request),
+            queued_at=action.queued_at,
+        )
+        verdict = await _apply(judging, Step.of(request, found.now), rule, one)
+        if isinstance(verdict, Refusal):
+            refusals.append(verdict)
+    if len(refusals) == len(waiting):
+        return refusals[0]
+    for refusal in refusals:
+        judging.audit_refusal(action, refusal)
+    if verb == "cancel" and action.by in waiting[0].requesters:
+        await notices.drop_held_messages(judging, waiting[0], action.by)
+    text = "That counted for {counted} of {total} waiting requests."
+    return note(text, counted=len(waiting) - len(refusals), total=len(waiting))
+
+
+def on_summary(action: CardAction, requests: list[Request]) -> list[Request]:
+    """The requests that a pressed summary lists. One in a DM has only its reader's."""
+    in_dm = action.pressed and action.pressed.reader
+    return [request for request in requests if not in_dm or request.concerns(action.by)]
+
+
+async def _follow_rota(judging: Judging, requests: list[Request], action: Action) -> None:
+    """Renew old answers of `call:` functions. If there were any, the judging starts again."""
+    if action.verb.removesuffix("_all") not in _BY_ROTA:
+        return
+    now = judging.services.store.clock()
+    fresh_for = on_call.FRESH_FOR
+    if action.verb == "escalate":  # It opens a rung, so no answer from before it will do.
+        fresh_for = min(fresh_for, now - (action.queued_at or now))
+    if not (stale := [one for one in requests if on_call.stale_calls(one, now, fresh_for)]):
+        return
+    if judging.rosters.cached_only:
+        raise NotCachedError
+    await asyncio.gather(*(ask_again(judging.services, one, fresh_for) for one in stale))
+    raise ConflictError("Who is on call was looked up again.")
+
+
+async def _apply(judging: Judging, loaded: Step, rule: Rule, action: RequestAction) -> Verdict:
+    def judge(roster: Roster) -> tuple[Step, Step | Refusal]:
+        # Time first: a press is judged by the deadline, not by whether its timer has fired.
+        step = escalation.advance(loaded, roster)
+        if denial and step.request.status is Status.PENDING:
+            step = step.settle(Status.DENIED, "rule", reason=denial)
+        return step, rule(step, action, judging.context(roster))
+
+    request = loaded.request
+    denial = await current_denial(judging.services, request)
+    timed, result = await judging.rosters.apply(judge)
+    step = timed if isinstance(result, Refusal) else result
+    if step.request != request or step.events:
+        judging.add(step)
+    return result if isinstance(result, Refusal) else result.said
+
+
+async def _rule_for_edit(judging: Judging, loaded: Step, action: RequestAction) -> Rule:
+    """Validate the edited arguments and apply the policy to them, which no pure rule can."""
+    services, request = judging.services, loaded.request
+
+    def check(roster: Roster) -> Refusal | None:
+        timed = escalation.advance(loaded, roster).request
+        return votes.check_edit(timed, action, judging.context(roster))
+
+    # First, because the user's validators and preview must not run for just anyone.
+    if unfit := await judging.rosters.apply(check):
+        return lambda *_: unfit
+    try:
+        merged = request.ask.arguments | (action.arguments or {})
+        arguments = services.runner.validate(request.ask.tool, merged)
+    except InvalidArgumentsError:
+        refusal = refuse("The tool refuses those arguments, so {it} is unchanged.", request)
+        return lambda *_: refusal
+    if canonical_json(arguments) == canonical_json(request.ask.arguments):
+        return votes.approve
+    evaluation = await evaluate_again(services.policy, request, arguments)
+    return partial(votes.edit, evaluation=evaluation)

@@ -1,0 +1,64 @@
+"""What every kind of action is judged with."""
+
+from dataclasses import dataclass
+
+from bot.directory import RosterLoader
+from bot.requests.steps import add_step
+from bot.rules.roster import Roster
+from bot.rules.step import Context, Refusal, Step
+from bot.services import Services
+from store.change import Change
+from store.records.actions import Action
+from store.records.events import AuditEvent
+from store.records.notes import Note, note
+from store.records.requests import Request, open_in_session
+from store.records.threads import Thread
+
+Verdict = Note | Refusal | None
+"""What to tell the person who acted, or why their action does not count."""
+
+
+@dataclass(frozen=True)
+class Judging:
+    """One attempt at judging an action. All that follows from it goes into `change`."""
+
+    services: Services
+    rosters: RosterLoader
+    change: Change
+
+    def add(self, step: Step) -> None:
+        add_step(self.change, step, self.services.limits.retention)
+
+    def context(self, roster: Roster) -> Context:
+        return Context(roster, self.services.policy.admins)
+
+    async def is_admin(self, user: str) -> bool:
+        return await self.rosters.apply(lambda roster: self.context(roster).is_admin(user))
+
+    async def check_member(self, user: str | None) -> Refusal | None:
+        """Refuse to give requests to a guest, a bot, an outsider or someone who has left."""
+        if user is None:
+            return None
+        person = await self.services.directory.person(user)
+        if person and person.active and person.kind == "member":
+            return None
+        return Refusal(note("{who} is not an active, full member of this workspace.", who=[user]))
+
+    async def requests_in(self, scope: str) -> list[Request]:
+        """Load the requests that a thread or a session waits for."""
+        store = self.services.store
+        if thread := await store.get(Thread, scope):
+            return await store.get_many(Request, thread.batch)
+        return [request async for request in store.scan(Request, open_in_session(scope))]
+
+    def audit_refusal(self, action: Action, refusal: Refusal) -> None:
+        event = AuditEvent(
+            at=self.services.store.clock(),
+            event="action.refused",
+            by=action.by,
+            # Further lines may quote what people wrote in the thread.
+            details={"action": action.verb, "why": str(refusal.why).partition("\n")[0]},
+        )
+        if request := refusal.request:
+            event = event.evolve(request=request.id, thread=request.thread, tool=request.ask.tool)
+        self.change.events.append(event)

@@ -1,0 +1,39 @@
+"""Asking a request's `call:` functions again, in a commit of its own."""
+
+import asyncio
+from collections.abc import Sequence
+from datetime import timedelta
+from functools import partial
+
+from bot.requests.evaluate import current_answers
+from bot.requests.steps import add_step
+from bot.rules import on_call
+from bot.rules.step import Step
+from bot.services import Services
+from store.change import Change
+from store.records.requests import Request
+from store.retries import retry_on_conflict
+
+
+async def load_fresh(services: Services, ids: Sequence[str]) -> list[Request]:
+    """Load requests as a press would judge them, with no answer that is too old."""
+    requests = await services.store.get_many(Request, ids)
+    await asyncio.gather(*(ask_again(services, one, on_call.FRESH_FOR) for one in requests))
+    return await services.store.get_many(Request, ids)
+
+
+async def ask_again(services: Services, request: Request, fresh_for: timedelta) -> None:
+    """Renew the answers that are at least so old. It stands even if what follows has to wait."""
+    if not (calls := on_call.stale_calls(request, services.store.clock(), fresh_for)):
+        return
+    answers, rosters = await current_answers(services.policy, request, calls), services.rosters()
+
+    async def attempt() -> None:
+        found, change = await services.store.load((Request, request.id)), Change()
+        for current in found.all(Request):
+            if current.revision == request.revision:  # An edit has asked them anew.
+                take = partial(on_call.take_answers, Step.of(current, found.now), answers)
+                add_step(change, await rosters.apply(take), services.limits.retention)
+                await services.store.commit(change)
+
+    await retry_on_conflict(attempt)

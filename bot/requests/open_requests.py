@@ -1,0 +1,141 @@
+"""Opening the requests of one turn."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import datetime, timedelta
+
+from bot.directory import RosterLoader
+from bot.limits import BATCH_SIZE
+from bot.requests import recovery
+from bot.requests.steps import add_step, new_id
+from bot.rules import execution, grants, opening, remarks, repeated_calls
+from bot.rules.opening import Evaluation, Origin
+from bot.rules.step import Step
+from bot.services import Services
+from store.change import Change
+from store.records.activity import ThreadActivity
+from store.records.grants import Grant, grants_of
+from store.records.outbox import PostSummary
+from store.records.requests import Batch, Request, previewed_in
+from store.records.threads import Thread, thread_id
+from store.records.vetoes import PendingVeto
+from store.snapshot import LOSS
+
+BUNDLE_ABOVE = 5
+
+
+async def open_batch(
+    services: Services,
+    change: Change,
+    thread: Thread,
+    evaluations: Sequence[Evaluation],
+    now: datetime,
+    secrets: Sequence[str],
+) -> list[Request]:
+    """Add to the change a request for each ruling, and return them."""
+    if not evaluations:
+        return []
+    id = thread_id(thread.place)
+    activity = await services.store.get(ThreadActivity, id) or ThreadActivity(id=id)
+    change.expect(activity)  # Or a line could come too late for this, and too early for the card.
+    lines = remarks.made_during_turn(thread, activity)
+    ids = [new_id() for _ in evaluations]
+    objections = [
+        _objection(evaluation, thread, position) for position, evaluation in enumerate(evaluations)
+    ]
+    planned = list(zip(ids, evaluations, objections, strict=True))
+    # A summary shows arguments in the thread, so requests with a channel of their own stay out.
+    bundled = [
+        id
+        for id, evaluation, objection in planned
+        if not (objection or evaluation.terms.channel or _is_silent(evaluation))
+    ]
+    bundle = bundled[0] if len(bundled) > BUNDLE_ABOVE else None
+    if bundle:
+        change.save(Batch(id=bundle, requests=tuple(bundled)))
+        change.push(PostSummary(to=thread.place, batch=bundle))
+    origin = origin_of(services, thread)
+    rosters, requests = services.rosters(), []
+    for position, (id, evaluation, objection) in enumerate(planned):
+        # A microsecond apart, so that lists keep the model's order.
+        opened = now + timedelta(microseconds=position)
+        step = opening.draft(
+            id, evaluation, replace(origin, bundle=bundle if id in bundled else None), opened
+        )
+        for line in lines if evaluation.terms.action == "ask" and not objection else ():
+            if remarks.can_take(step.request, line.author):
+                step = remarks.add(step, line, secrets)
+        step = (
+            opening.return_to_model(step, objection)
+            if objection
+            else await open_request(services, change, step, rosters)
+        )
+        add_step(change, step, services.limits.retention)
+        requests.append(step.request)
+    return requests
+
+
+def origin_of(services: Services, thread: Thread) -> Origin:
+    return Origin(
+        place=thread.place,
+        requester=thread.requester,
+        thread=thread.id,
+        words=thread.words,
+        asked_ts=thread.asked_ts,
+        caller=thread.caller,
+        earlier=thread.earlier,
+        heard_from=thread.heard_from,
+        held_since=thread.held_since,
+        sender=thread.sender,
+        files=thread.files,
+        agent=services.runner.name,
+    )
+
+
+def _is_silent(evaluation: Evaluation) -> bool:
+    return evaluation.terms.quiet or evaluation.ask.auto_approved
+
+
+def _objection(evaluation: Evaluation, thread: Thread, position: int) -> str:
+    if evaluation.ask.invalid:
+        return evaluation.ask.invalid
+    if repeated_calls.is_refused(thread, evaluation.ask):
+        return "The same call was just refused. Do not repeat it until a person asks again."
+    if position >= BATCH_SIZE:
+        return f"One turn may ask for at most {BATCH_SIZE} calls. Ask for this one later."
+    return ""
+
+
+async def open_request(
+    services: Services, change: Change, step: Step, rosters: RosterLoader
+) -> Step:
+    """Open a drafted request, under a grant of its thread or session if one covers it."""
+    request, grant = step.request, None
+    if request.terms.grant and request.scope:
+        if request.preview and await _had_its_facts_move(services, request, request.scope):
+            step = step.set(needs_fresh_look=True)
+        given = await _grants_in_force(services, request.scope)
+        grant = await rosters.apply(
+            lambda roster: next((one for one in given if grants.covers(one, step, roster)), None)
+        )
+    if grant:
+        change.save(grant)  # Unchanged, so that a revocation which missed this use starts again.
+        change.expect(PendingVeto(id=grant.id))
+    return await rosters.apply(lambda roster: opening.begin(step, roster, grant))
+
+
+async def _grants_in_force(services: Services, scope: str) -> list[Grant]:
+    """A scope's grants, but for those whose revocation waits to be judged, or may be lost."""
+    given = [grant async for grant in services.store.scan(Grant, grants_of(scope))]
+    found = await services.store.load(LOSS, *((PendingVeto, grant.id) for grant in given))
+    sure = (grant for grant in given if recovery.is_sure_of(grant, found.loss))
+    return [grant for grant in sure if not found.get(PendingVeto, grant.id)]
+
+
+async def _had_its_facts_move(services: Services, request: Request, scope: str) -> bool:
+    """Whether the same call was stopped by moved facts, and no person has approved it since."""
+    async for earlier in services.store.scan(Request, previewed_in(scope)):
+        if repeated_calls.digest(earlier.ask) == repeated_calls.digest(request.ask):
+            unseen = earlier.needs_fresh_look and not earlier.is_approved_by_a_person
+            return unseen or earlier.outcome == execution.FACTS_MOVED
+    return False

@@ -1,0 +1,110 @@
+"""Dropping parked entries: on an operator's word, or after the retention period.
+
+A parked no holds back every yes, and nobody will now find out whether it counts. So it is taken to:
+what it was about is cancelled, revoked or paused, in the open, and people can go on from there.
+"""
+
+import asyncio
+import json
+from contextlib import suppress
+from datetime import timedelta
+from functools import partial
+
+import structlog
+
+from bot.requests.steps import add_step
+from bot.rules import admin, grants
+from bot.rules.step import Step
+from bot.services import Services
+from store import lanes
+from store.change import Change
+from store.database import Store
+from store.errors import StoreUnavailableError
+from store.lanes import Parked
+from store.records.base import Place
+from store.records.entries import DeleteThread, ResumeThread, TimerDue
+from store.records.events import AuditEvent
+from store.records.grants import Grant
+from store.records.notes import note
+from store.records.outbox import PostNote
+from store.records.requests import Request
+from store.records.vetoes import EVERYTHING, PendingVeto
+from store.retries import retry_on_conflict
+from store.snapshot import PAUSE, Snapshot
+
+log = structlog.get_logger()
+TICKS_A_LOOK = 120
+_NEEDED = (TimerDue.kind, ResumeThread.kind, DeleteThread.kind)
+"""These hold only IDs, and without them their record would never end. They are queued again."""
+_DROPPED = "Someone's denial or cancellation could not be judged. Ask again if it is needed."
+
+
+async def keep_retiring(services: Services) -> None:
+    store, limits = services.store, services.limits
+    while True:
+        try:
+            for one in await lanes.parked_longer_than(store, limits.retention):
+                await drop(store, one, limits.retention)
+        except StoreUnavailableError:
+            pass  # The lane runners report it.
+        except Exception:
+            log.exception("timers.failed")
+        await asyncio.sleep(limits.tick.total_seconds() * TICKS_A_LOOK)
+
+
+async def drop(store: Store, entry: Parked, retention: timedelta) -> None:
+    if entry.kind in _NEEDED:
+        await lanes.queue_again(store, entry)
+    else:
+        await retry_on_conflict(partial(_drop, store, entry, retention))
+
+
+async def _drop(store: Store, entry: Parked, retention: timedelta) -> None:
+    # Read loosely, because it may have been parked for not being a valid entry.
+    fields = {}
+    with suppress(ValueError, TypeError):
+        fields = dict(json.loads(entry.entry.split(" ", 2)[-1]))
+    ids, tag = fields.get("holds", ()), fields.get("tag")
+    keys = ((kind, id) for id in ids for kind in (PendingVeto, Request, Grant))
+    found = await store.load(PAUSE, *keys)
+    details = {"kind": entry.kind, "cause": entry.cause}
+    dropped = AuditEvent(at=found.now, event="entry.dropped", details=details)
+    change = Change(urgent=False, unparked=[entry.row], events=[dropped])
+    for mark in (mark for mark in found.all(PendingVeto) if tag in mark.tags):
+        if others := tuple(other for other in mark.tags if other != tag):
+            change.save(mark.evolve(tags=others))
+        else:
+            change.delete(mark)
+        if mark.id == EVERYTHING:
+            _pause(change, found, fields["by"])
+        elif fields.get("verb") == "revoke":
+            _revoke(change, found, fields["subject"], mark.id, retention)
+        else:
+            _cancel(change, found, mark.id, retention)
+    await store.commit(change)
+
+
+def _cancel(change: Change, found: Snapshot, id: str, retention: timedelta) -> None:
+    if request := found.get(Request, id):
+        step = admin.apply_cancel(Step.of(request, found.now), reason=_DROPPED, operator="nodgate")
+        if isinstance(step, Step):
+            add_step(change, step, retention)
+
+
+def _revoke(change: Change, found: Snapshot, grant_id: str, id: str, retention: timedelta) -> None:
+    """A revocation marks its grant, and each request that the grant may have approved."""
+    request, grant = found.get(Request, id), found.get(Grant, grant_id)
+    if grant and request and grants.was_used_for(grant, request):
+        _cancel(change, found, id, retention)
+    if grant and id == grant_id:
+        change.delete(grant)
+        revoked = AuditEvent(at=found.now, event="grant.revoked", details={"grant": id})
+        change.events.append(revoked.evolve(thread=grant.thread, tool=grant.tool))
+        text = "A revocation of grant {id} could not be judged, so its calls need approval again."
+        change.push(PostNote(to=Place(channel=grant.owner), note=note(text, id=id)))
+
+
+def _pause(change: Change, found: Snapshot, by: str) -> None:
+    if not found.pause.by:
+        change.save(found.pause.evolve(by=by, at=found.now))
+        change.events.append(AuditEvent(at=found.now, event="bot.paused", by=by))

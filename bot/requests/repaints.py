@@ -1,0 +1,160 @@
+"""Which copies of a request to redraw, in what order, and what is left afterwards.
+
+The pressed copy goes first, then the card in the thread, and the DMs when there is room. All that
+waits in the lane is merged, so a copy that lags skips the states that it has missed.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from datetime import timedelta
+
+from bot.outbox.priorities import Priority
+from bot.requests import posted_cards
+from bot.requests.posted_cards import Subject
+from store.change import Change, Lease
+from store.database import Store
+from store.errors import LeaseLostError
+from store.lanes import waiting_in
+from store.records.copies import DirectCopies, copies_of
+from store.records.events import AuditEvent
+from store.records.outbox import Press, UpdateCards
+from store.records.requests import LIVE, PostedCard, Status
+from store.retries import retry_while_down
+
+DMS_AT_A_TIME = 8
+URL_USES = 4
+URL_LIFE = timedelta(minutes=25)
+"""Slack allows a response URL five uses in 30 minutes."""
+
+
+@dataclass
+class Repaint:
+    """The work of one lease. Whoever draws a copy, or gives it up, calls `cross_off`."""
+
+    subject: Subject
+    presses: list[Press]
+    awaited: list[PostedCard]
+    later: list[PostedCard]
+    start: int | None
+    done: list[PostedCard]
+    advanced: bool
+    """Whether the lane's entries no longer say what is left."""
+    events: list[AuditEvent] = field(default_factory=list)
+    used: Press | None = None
+    """The last press whose URL worked."""
+
+    @property
+    def later_priority(self) -> Priority:
+        waits = all(request.status is Status.PENDING for request in self.subject.requests)
+        return Priority.SPARE if waits else Priority.CATCH_UP
+
+    def press_on(self, copy: PostedCard) -> Press | None:
+        return next((p for p in reversed(self.presses) if p.url and p.card.is_same(copy)), None)
+
+    def cross_off(self, copy: PostedCard) -> None:
+        if copy.reader and copy in self.awaited:
+            self.done.append(copy)
+        self.awaited, self.later = _without(self.awaited, [copy]), _without(self.later, [copy])
+        self.advanced = True
+
+
+async def plan(store: Store, head: UpdateCards, lease: Lease) -> Repaint | None:
+    """Merge a lane's entries. There is nothing to draw if their subject has been retired."""
+    entries = [e for e in await waiting_in(store, lease) if isinstance(e, UpdateCards)]
+    presses = [entry.press for entry in entries if entry.press]
+    if not (subject := await posted_cards.load(store, head.table, head.id)):
+        return None
+    for copy in (press.card for press in presses):
+        known = await posted_cards.copies_for(store, subject.owner, copy.reader or "")
+        if not any(map(copy.is_same, (*known, *subject.owner.copies))):
+            await posted_cards.track_found_card(store, head.table, head.id, copy, subject.state)
+    awaited = [copy for entry in entries for copy in entry.only or ()]
+    later = [copy for entry in entries for copy in entry.later]
+    done = [copy for entry in entries for copy in entry.done]
+    start = min((entry.start for entry in entries if entry.start is not None), default=None)
+    if everything := any(entry.only is None for entry in entries):
+        presses = presses or await _last_press(store, head)
+        awaited += [copy for copy in subject.owner.copies if not copy.reader]
+        later += [copy for copy in subject.owner.copies if copy.reader]
+        start, done = 0, []
+    awaited = _without([*(press.card for press in presses), *awaited], ())
+    if start is not None and len(later) < DMS_AT_A_TIME:
+        page, start = await _page(store, head, start)
+        later += _without(page, done)
+    usable = presses if lease.attempt == 1 else []  # Nobody knows how often it has been used.
+    advanced = everything or (lease.urgent and not awaited)
+    return Repaint(subject, usable, awaited, _without(later, awaited), start, done, advanced)
+
+
+async def conclude(store: Store, head: UpdateCards, lease: Lease, repaint: Repaint) -> None:
+    """Store what is left, which stays urgent only while someone looks at one of those copies."""
+    whole = UpdateCards(table=head.table, id=head.id)
+    change = Change(lease=lease)  # If nothing was drawn, it only asks whether the lease holds.
+    if repaint.advanced:
+        change = Change(urgent=lease.urgent and bool(repaint.awaited), events=repaint.events)
+        change.finish(lease, count=lease.length)
+        if repaint.awaited or repaint.later or repaint.start is not None:
+            left = {"only": repaint.awaited, "later": repaint.later, "done": repaint.done}
+            change.requeued.append(whole.evolve(start=repaint.start, **left))
+
+    async def commit() -> None:
+        if repaint.used:
+            await _remember(store, head, repaint.used, repaint.subject)
+        try:
+            await store.commit(change)
+        except LeaseLostError:
+            # What was just drawn, even by a call that failed, may have covered something newer.
+            again = Change()
+            again.push(whole)
+            await store.commit(again)
+
+    await retry_while_down(commit, posted_cards.PATIENCE)
+
+
+def give_up(store: Store, repaint: Repaint, copy: PostedCard, cause: str) -> None:
+    """Audit a copy that Slack will not let us change."""
+    request = repaint.subject.requests[0]
+    event = AuditEvent(
+        at=store.clock(),
+        event="card.not_updated",
+        request=request.id,
+        thread=request.thread,
+        tool=request.ask.tool,
+        details={"channel": copy.channel, "cause": cause},
+    )
+    repaint.events.append(event)
+    repaint.cross_off(copy)
+
+
+async def _page(store: Store, head: UpdateCards, start: int) -> tuple[list[PostedCard], int | None]:
+    rows = await store.page([copies_of(head.table, head.id)], start=start, count=DMS_AT_A_TIME + 1)
+    records = await store.get_many(DirectCopies, (id for id, _ in rows[:DMS_AT_A_TIME]))
+    following = rows[-1][1] if len(rows) > DMS_AT_A_TIME else None
+    return [copy for record in records for copy in record.copies], following
+
+
+async def _last_press(store: Store, head: UpdateCards) -> list[Press]:
+    """Find the press whose author may still be watching, as when a tool takes a while."""
+    text = await store.call("GET", _press_key(head))
+    return [Press.model_validate_json(text)] if text else []
+
+
+async def _remember(store: Store, head: UpdateCards, press: Press, subject: Subject) -> None:
+    used, key = press.evolve(uses=press.uses + 1), _press_key(head)
+    if used.uses < URL_USES and any(request.status in LIVE for request in subject.requests):
+        life = ("XX", "KEEPTTL") if press.uses else ("EX", int(URL_LIFE.total_seconds()))
+        await store.call("SET", key, used.model_dump_json(), *life)
+    else:
+        await store.call("DEL", key)
+
+
+def _press_key(head: UpdateCards) -> str:
+    return f"press:{head.table}:{head.id}"
+
+
+def _without(copies: Sequence[PostedCard], others: Iterable[PostedCard]) -> list[PostedCard]:
+    """Keep each message once, in order, unless it is among the others."""
+    kept = {(copy.channel, copy.ts): copy for copy in copies}
+    for other in others:
+        kept.pop((other.channel, other.ts), None)
+    return list(kept.values())

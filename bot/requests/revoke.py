@@ -1,0 +1,46 @@
+"""Revoking a grant. Its owner, its requester or an admin may."""
+
+from bot.requests.judging import Judging, Verdict
+from bot.rules import grants
+from bot.rules.step import Refusal, Step
+from bot.text.characters import visible
+from store.change import Change
+from store.records.actions import RevokeAction
+from store.records.base import Place
+from store.records.events import AuditEvent
+from store.records.grants import Grant
+from store.records.notes import note
+from store.records.outbox import PostNote
+from store.records.requests import Request, Status
+
+
+async def revoke_grant(judging: Judging, action: RevokeAction) -> Verdict:
+    """End the grant, and cancel what it approved that has not started."""
+    found = await judging.services.store.load((Grant, action.subject), (Request, action.subject))
+    by = action.by
+    if not (grant := found.get(Grant, action.subject)):
+        return Refusal(note("There is no grant {id}. See $command grants", id=action.subject))
+    if by not in (grant.owner, grant.requester) and not await judging.is_admin(by):
+        return Refusal(note("Only its owner, its requester or an admin can revoke a grant."))
+    judging.change.delete(grant)
+    for request in await judging.requests_in(grant.thread):
+        if grants.was_used_for(grant, request):
+            step, why = Step.of(request, found.now), f"The {grant.name} was revoked."
+            judging.add(step.settle(Status.CANCELLED, "cancel", by, reason=why))
+    revoked = AuditEvent(at=found.now, event="grant.revoked", by=by, details={"grant": grant.id})
+    judging.change.events.append(revoked.evolve(thread=grant.thread, tool=grant.tool))
+    _announce(judging.change, grant, found.get(Request, grant.id), by)
+    return note("Grant {id} is revoked. {tool} needs approval again.", id=grant.id, tool=grant.tool)
+
+
+def _announce(change: Change, grant: Grant, given_on: Request | None, by: str) -> None:
+    """Say it in the thread where the grant was announced, and to those whom it concerns."""
+    text = "{by} revoked grant {id}, so its calls need approval again."
+    if given_on:
+        told = note(text, by=[by], id=grant.id)
+        change.push(PostNote(to=given_on.place, note=told, about=given_on.id))
+    text = "{by} revoked grant {id}, which {owner} gave. {tool} needs approval again."
+    told = note(text, by=[by], id=grant.id, owner=[grant.owner], tool=visible(grant.tool))
+    for who in dict.fromkeys((grant.owner, grant.requester)):
+        if who and who != by:
+            change.push(PostNote(to=Place(channel=who), note=told))

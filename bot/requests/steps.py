@@ -1,0 +1,120 @@
+"""From a rule's step to a change, with all that follows from it in the same commit."""
+
+import random
+import secrets
+from collections.abc import Callable
+from datetime import timedelta
+
+from bot.requests import vetoes
+from bot.rules import claims, escalation, holders, waiting
+from bot.rules.step import Refusal, Step
+from store.change import Change
+from store.database import Store
+from store.records.actions import CardAction
+from store.records.entries import ResumeThread
+from store.records.notes import note
+from store.records.outbox import Callback, Press, UpdateCards
+from store.records.requests import HELD_SUFFIX, Request, Status
+from store.retries import retry_on_conflict
+
+UPDATE_DELAY = timedelta(milliseconds=300)
+"""Long enough for "approved", "running" and "done" to become one update when a tool is quick."""
+_ID_LETTERS = "23456789ABCDEFGHJKMNPQRSTVWXYZ"
+_UNSEEN = {
+    "copies", "wake_at", "remind_at", "reminders", "recheck_at", "claim", "wait", "version",
+    "listed",
+}  # fmt: skip
+_SEEN = [name for name in Request.model_fields if name not in _UNSEEN]
+
+
+def new_id() -> str:
+    """Short, and free of letters that people mistake. A commit refuses one that is taken."""
+    return "".join(secrets.choice(_ID_LETTERS) for _ in range(6))
+
+
+def derived_id(name: str) -> str:
+    """Like `new_id`, but always the same for the same name."""
+    return "".join(random.Random(name).choices(_ID_LETTERS, k=6))
+
+
+def looks_the_same(one: Request, other: Request) -> bool:
+    return all(getattr(one, name) == getattr(other, name) for name in _SEEN)
+
+
+def is_finished(request: Request) -> bool:
+    """Whether nothing more is certain to happen to it, so that it may be retired in time."""
+    if request.status is Status.APPROVED:
+        return not (request.has_agent or request.deadline or waiting.check_at(request))
+    if request.status is Status.UNKNOWN:
+        return request.terms.quiet
+    if request.ran_anyway:
+        return not request.recheck_at  # The admins are yet to be told.
+    return request.status not in (Status.PENDING, Status.RUNNING)
+
+
+def add_step(change: Change, step: Step, retention: timedelta) -> None:
+    """Save the request with its timer, and queue its repaint and its thread's wake-up."""
+    step = holders.audit_holders(step)
+    before, request = step.before, step.request
+    times = (claims.lapses_at(request), waiting.check_at(request), escalation.next_due(request))
+    due = min(filter(None, times), default=None)
+    wake_at = step.now + retention if is_finished(request) else due
+    change.save(request.evolve(wake_at=wake_at))
+    for extra in step.records:
+        change.save(extra)
+    for entry in step.entries:
+        change.push(entry)
+    change.events += step.events
+    if before.version and not looks_the_same(before, request):
+        if request.has_card or request.copies or before.asked:
+            queue_update(change, UpdateCards(table="request", id=request.id))
+        if request.bundle:
+            queue_update(change, UpdateCards(table="batch", id=request.bundle))
+    was_waited_for = before.status in (Status.PENDING, Status.APPROVED)
+    if request.thread and was_waited_for and request.status not in (before.status, Status.RUNNING):
+        change.push(ResumeThread(thread=request.thread, request=request.id))
+    if request.remarks and request.status is not before.status:
+        queue_update(change, UpdateCards(table="batch", id=request.id + HELD_SUFFIX))
+    if request.key and request.decision != before.decision:
+        # Whether the caller has a URL is left to delivery: an operator's command would not know.
+        change.push(Callback.of(request.caller, "request", request.id, step.now))
+
+
+def queue_update(change: Change, entry: UpdateCards) -> None:
+    change.push(entry, delay=UPDATE_DELAY)
+
+
+def redraw_pressed(change: Change, action: CardAction, table: str) -> None:
+    """Queue the pressed copy ahead of the others. If the press is refused, it may be behind."""
+    if action.pressed:
+        press = Press(card=action.pressed, url=action.press_url)
+        queue_update(change, UpdateCards(table=table, id=action.subject, only=(), press=press))
+
+
+def not_found(id: str) -> Refusal:
+    text = (
+        "There is no request {id}. It may have been retired, or two deployments share this Slack "
+        "app and the other one has it."
+    )
+    return Refusal(note(text, id=id))
+
+
+async def update_request(
+    store: Store, id: str, rule: Callable[[Step], Step | Refusal], retention: timedelta
+) -> Step | Refusal:
+    """Load a request, apply a rule that needs no roster, and commit."""
+
+    async def attempt() -> Step | Refusal:
+        found = await store.load((Request, id), *vetoes.keys(id))
+        if not (request := found.get(Request, id)):
+            return not_found(id)
+        step = rule(Step.of(request, found.now))
+        if isinstance(step, Step) and (step.request != request or step.events):
+            change = Change()
+            if request.status is Status.PENDING and step.request.status is Status.APPROVED:
+                vetoes.check(found, change, id)
+            add_step(change, step, retention)
+            await store.commit(change)
+        return step
+
+    return await retry_on_conflict(attempt)

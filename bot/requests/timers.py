@@ -1,0 +1,137 @@
+"""Stored deadlines coming due."""
+
+import asyncio
+from datetime import datetime, timedelta
+from functools import partial
+
+import structlog
+
+from bot.outbox import status_renewal
+from bot.requests import absences, posted_cards
+from bot.requests.on_call import ask_again
+from bot.requests.steps import add_step, is_finished
+from bot.rules import claims, escalation, waiting
+from bot.rules.step import Step
+from bot.services import Services
+from store.change import Change, Lease
+from store.errors import NewerFormatError, StoreUnavailableError
+from store.records.absences import Absence
+from store.records.activity import ThreadActivity
+from store.records.api import RequestKey, keyed
+from store.records.base import Record
+from store.records.entries import RecheckIndex, ResumeThread, TimerDue
+from store.records.grants import Grant
+from store.records.requests import HELD_SUFFIX, Batch, Request, Result, Status
+from store.records.screens import OpenScreen
+from store.records.status_lines import StatusLine
+from store.records.threads import Thread
+from store.records.vetoes import PendingVeto
+from store.retries import retry_on_conflict
+
+log = structlog.get_logger()
+PAGE = 100
+_EXPIRING: dict[str, type[Record]] = {
+    kind.table: kind for kind in (Absence, Grant, OpenScreen, ThreadActivity)
+}
+"""The records that end when their timer is due."""
+
+
+async def watch(services: Services) -> None:
+    """Queue a tick for each timer that is due. Replicas may queue one twice; that is harmless."""
+    while True:
+        due: list[TimerDue] = []
+        try:
+            if due := await services.store.due_timers(PAGE):
+                change = Change(urgent=False, fired=due)
+                for tick in due:
+                    change.push(tick)
+                await services.store.commit(change)
+        except StoreUnavailableError:
+            due = []  # The lane runners report it.
+        except Exception:
+            log.exception("timers.failed")
+            due = []
+        await asyncio.sleep(0 if len(due) == PAGE else services.limits.tick.total_seconds())
+
+
+async def work(services: Services, entry: TimerDue | RecheckIndex, lease: Lease) -> None:
+    if isinstance(entry, TimerDue) and entry.table == Request.table:
+        # A rung may open now, or a reminder go out, and must reach whoever is on call now.
+        for request in await services.store.get_many(Request, [entry.id]):
+            await ask_again(services, request, timedelta())
+
+    async def attempt() -> None:
+        change = Change(urgent=False).finish(lease)
+        if isinstance(entry, RecheckIndex):
+            await _sweep(services, change, entry)
+        elif entry.table == Request.table:
+            await _tick_request(services, change, entry.id)
+        elif entry.table == StatusLine.table:
+            await status_renewal.renew(services.store, change, entry.id)
+        elif entry.table in _EXPIRING:
+            await _expire(services, change, entry)
+        else:
+            raise NewerFormatError(f"Only a later nodgate knows a {entry.table}; upgrade it.")
+        await services.store.commit(change)
+
+    await retry_on_conflict(attempt)
+
+
+async def _tick_request(services: Services, change: Change, id: str) -> None:
+    found = await services.store.load((Request, id))
+    if not (request := found.get(Request, id)):
+        return
+    if await _may_retire(services, request, found.now):
+        ticket = (RequestKey, keyed(request.caller, request.key))
+        extras = await services.store.load(
+            (Result, id), (PendingVeto, id), (Batch, id), (Batch, id + HELD_SUFFIX), ticket
+        )
+        for record in (request, *extras.records.values()):
+            change.delete(record)
+            if isinstance(record, Request | Batch):
+                await posted_cards.retire(services.store, change, record)
+        return
+    step = waiting.check(claims.lapse(Step.of(request, found.now)))
+    add_step(
+        change,
+        await services.rosters().apply(lambda roster: escalation.advance(step, roster)),
+        services.limits.retention,
+    )
+
+
+async def _may_retire(services: Services, request: Request, now: datetime) -> bool:
+    if not (is_finished(request) and request.wake_at and now >= request.wake_at):
+        return False
+    thread = await services.store.get(Thread, request.thread) if request.thread else None
+    return not (thread and request.id in thread.batch)
+
+
+async def _expire(services: Services, change: Change, tick: TimerDue) -> None:
+    found = await services.store.load((_EXPIRING[tick.table], tick.id))
+    for record in found.records.values():
+        if record.wake_at and found.now < record.wake_at:
+            change.save(record)
+        elif isinstance(record, Absence):
+            absences.end_absence(change, record, found.now)
+        else:
+            change.delete(record)
+
+
+async def _sweep(services: Services, change: Change, sweep: RecheckIndex) -> None:
+    rows = await services.store.page([sweep.index], start=sweep.start, count=PAGE + 1)
+    if len(rows) > PAGE:
+        change.requeued.append(sweep.evolve(start=max(rows[-1][1], rows[0][1] + 1)))
+    found = await services.store.load(*((Request, id) for id, _ in rows[:PAGE]))
+    rosters = services.rosters()
+    for request in found.all(Request):
+        if request.status is Status.APPROVED and request.thread:
+            change.push(ResumeThread(thread=request.thread, request=request.id))
+        elif request.status is Status.APPROVED:
+            add_step(change, Step.of(request, found.now), services.limits.retention)  # Its timer.
+        elif request.status is Status.PENDING:
+            step = Step.of(request.evolve(recheck_at=found.now), found.now)
+            add_step(
+                change,
+                await rosters.apply(partial(escalation.advance, step)),
+                services.limits.retention,
+            )

@@ -1,1 +1,0 @@
-"""What follows from the audit trail: its seals, its index, history and reports."""

@@ -1,0 +1,72 @@
+"""`/approvals history`, and the buttons that open it from App Home and turn its pages."""
+
+from datetime import UTC, tzinfo
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+from bot.queries import history_query, history_search
+from bot.queries.history_pages import Cursor
+from bot.queries.lists import UserQueries
+from bot.requests import moved_rows
+from bot.rules.roster import LookupFailedError
+from handlers.slack.client import Payload
+from handlers.slack.context import SlackContext
+from handlers.views import history_page as views
+from handlers.views.blocks import Block, rich
+
+
+def is_command(body: Payload) -> bool:
+    return [word.lower() for word in body.get("text", "").split()[:1]] == ["history"]
+
+
+def is_press(body: Payload) -> bool:
+    return str(body["actions"][0]["action_id"]).startswith(f"{views.ACTION}_")
+
+
+async def on_command(context: SlackContext, body: Payload) -> Payload:
+    """Returns the ack's body, which only its sender sees."""
+    search = " ".join(body["text"].split()[1:])
+    return views.as_message(await _draw(context, body["user_id"], search, Cursor()))
+
+
+async def on_press(context: SlackContext, body: Payload) -> None:
+    blocks = await _draw(context, body["user"]["id"], *views.read_button(body["actions"][0]))
+    slack, view = context.slack, body.get("view")
+    if not view:
+        async with moved_rows.redrawing(context.store, body["user"]["id"], "history", moves=True):
+            await slack.respond(body["response_url"], views.as_message(blocks), replace=True)
+    elif view["type"] == "modal":
+        await slack.call_now("views.update", view_id=view["id"], view=views.as_modal(blocks))
+    else:
+        await slack.call_now(
+            "views.open", trigger_id=body["trigger_id"], view=views.as_modal(blocks)
+        )
+
+
+async def _draw(context: SlackContext, user: str, search: str, cursor: Cursor) -> list[Block]:
+    renderer = context.renderer
+    if len(search) > views.LONGEST_SEARCH:
+        return [rich(renderer.line(f"Search for at most {views.LONGEST_SEARCH} characters."))]
+    try:
+        wanted = history_query.parse(
+            _unescaped(search), now=context.store.clock(), zone=await _zone(context, user)
+        )
+    except history_query.QueryError as error:
+        return [rich(renderer.line(str(error)))]
+    is_admin = await UserQueries(context.services, user, cached_only=False).is_admin()
+    page = await history_search.search(
+        context.store, wanted, cursor, reader=None if is_admin else user
+    )
+    return views.page_blocks(page, search, renderer)
+
+
+def _unescaped(text: str) -> str:
+    return text.replace("&lt;", " ").replace("&gt;", " ").replace("&amp;", " ")
+
+
+async def _zone(context: SlackContext, user: str) -> tzinfo:
+    """Their time zone. The heading shows the times that were used, so UTC misleads nobody."""
+    try:
+        person = await context.directory.person(user)
+        return ZoneInfo(person.zone) if person else UTC
+    except (LookupFailedError, ZoneInfoNotFoundError, ValueError):
+        return UTC

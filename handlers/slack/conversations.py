@@ -1,0 +1,119 @@
+"""Reading threads and downloading files from Slack."""
+
+from dataclasses import replace
+from typing import Any
+
+import aiohttp
+from yarl import URL
+
+from bot.rules.roster import LookupFailedError
+from bot.runner import File
+from bot.thread_reader import Message, UnreadableError
+from handlers.slack.client import TOKEN_ERRORS, Payload, SlackClient, SlackError, SlackRefusedError
+from handlers.slack.message_text import read_message, shared_file
+from store.records.activity import order
+from store.records.base import Place
+from store.records.messages import SharedFile
+
+FILE_HOSTS = ("files.slack.com", "files.slack-gov.com")
+_PAGE = 500
+_MOST_REDIRECTS = 5
+_NO_SCOPE = "this Slack app lacks the files:read scope, which an admin can add"
+
+
+class SlackThreads:
+    """The `ThreadReader` for Slack."""
+
+    def __init__(self, slack: SlackClient) -> None:
+        self._slack = slack
+
+    async def read(self, place: Place, *, after: str, before: str) -> list[Message]:
+        found: dict[str, Message] = {}
+        cursor = None
+        while True:
+            page = await self._call(
+                "conversations.replies" if place.thread_ts else "conversations.history",
+                channel=place.channel,
+                ts=place.thread_ts,
+                oldest=after or None,
+                latest=before or None,
+                include_all_metadata=True,
+                limit=_PAGE,
+                cursor=cursor,
+            )
+            for payload in page["messages"]:
+                if payload.get("subtype") != "tombstone":
+                    found[payload["ts"]] = self._message(payload)
+            if not (cursor := (page.get("response_metadata") or {}).get("next_cursor")):
+                return sorted(found.values(), key=lambda message: order(message.ts))
+
+    async def describe(self, file: SharedFile) -> SharedFile:
+        scopes = self._slack.identity.scopes
+        if scopes is not None and "files:read" not in scopes:
+            raise UnreadableError(_NO_SCOPE)
+        if not file.name:
+            file = shared_file((await self._call("files.info", file=file.id))["file"])
+        return file
+
+    async def download(self, file: SharedFile, *, most: int) -> File:
+        try:
+            return File(file.name, file.media_type, await self._fetch(file, most))
+        except (aiohttp.ClientError, TimeoutError) as error:
+            raise LookupFailedError(f"A download failed: {type(error).__name__}") from error
+        except ValueError as error:
+            raise UnreadableError("Slack gave no usable address for it") from error
+
+    async def _fetch(self, file: SharedFile, most: int) -> bytes:
+        """Follow redirects by hand, because each host must be checked before it gets the token."""
+        client, url = self._slack.client, URL(file.url)
+        assert client.session
+        headers = {"Authorization": f"Bearer {client.token}"}
+        for _ in range(_MOST_REDIRECTS):
+            if not may_have_token(url, URL(client.base_url)):
+                raise UnreadableError("Slack did not serve it from its own file host")
+            async with client.session.get(
+                url, headers=headers, allow_redirects=False, proxy=client.proxy
+            ) as response:
+                if "Location" not in response.headers:
+                    return await _content(response, file, most)
+                url = url.join(URL(response.headers["Location"]))
+        raise UnreadableError("its download was redirected too often")
+
+    def _message(self, payload: Payload) -> Message:
+        message = read_message(payload, self._slack.identity)
+        label = (payload.get("metadata") or {}).get("event_payload") or {}
+        copy_of = (label["table"], label["id"]) if message.ours and label.get("reader") else None
+        return replace(message, label=label, copy_of=copy_of) if message.ours else message
+
+    async def _call(self, method: str, **arguments: Any) -> Payload:
+        try:
+            return await self._slack.call(method, **arguments)
+        except SlackRefusedError as error:
+            if error.code in TOKEN_ERRORS:  # It says nothing of the thread, and can be mended.
+                raise LookupFailedError(str(error)) from error
+            raise UnreadableError(f"Slack refused to show it ({error.code})") from error
+        except SlackError as error:
+            raise LookupFailedError(str(error)) from error
+
+
+def may_have_token(url: URL, api: URL) -> bool:
+    """Whether the URL is on Slack's file host, or on the server of SLACK_API_URL."""
+    trusted = [("https", host, 443) for host in FILE_HOSTS] + [(api.scheme, api.host, api.port)]
+    return (url.scheme, url.host, url.port) in trusted
+
+
+async def _content(response: aiohttp.ClientResponse, file: SharedFile, most: int) -> bytes:
+    if response.status >= 500 or response.status == 429:
+        raise LookupFailedError(f"A download failed with HTTP {response.status}.")
+    if response.status != 200:
+        raise UnreadableError(f"Slack refused the download (HTTP {response.status})")
+    data = bytearray()
+    async for chunk in response.content.iter_any():
+        data += chunk
+        if len(data) > most:
+            raise UnreadableError("it is larger than Slack said")
+    # Without access, Slack answers with its sign-in page and a status that says success.
+    is_the_file = file.media_type == "text/html" and len(data) == file.size
+    if response.content_type == "text/html" and not is_the_file:
+        raise UnreadableError("Slack gave the bot no access to it")
+    return bytes(data)
