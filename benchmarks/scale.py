@@ -3,6 +3,7 @@
 import asyncio
 import time
 from datetime import timedelta
+from functools import partial
 from statistics import median
 
 from benchmarks.bots import running
@@ -15,7 +16,6 @@ from store.database import Store
 from store.records.requests import Request, Status
 from store.records.threads import Session, Thread
 from store.redis.connection import Connection
-from store.retries import retry_on_conflict
 
 SAMPLES = 40
 
@@ -61,19 +61,18 @@ async def _fill(store, pending):
     opened = await anext(event async for event in audit.events(store) if event.request == id)
     fresh = {"version": 0, "listed": {}}
 
-    async def add(numbers):
-        change = Change()
+    async def add(numbers, change):
         for number in numbers:
             id, thread = new_id(), f"C1:1600000000.{number:06}"
             at = request.opened_at + timedelta(microseconds=number)
-            change.save(request.evolve(id=id, thread=thread, opened_at=at, **fresh))
+            origin = request.origin.evolve(thread=thread)
+            change.save(request.evolve(id=id, origin=origin, opened_at=at, **fresh))
             change.save(records[0].evolve(id=thread, batch=(id,), **fresh))
             change.save(records[1].evolve(id=thread, **fresh))
             change.events.append(opened.evolve(request=id, thread=thread))
-        await store.commit(change)
 
     for start in range(await store.count(Status.PENDING), pending, 100):
-        await retry_on_conflict(lambda start=start: add(range(start, start + 100)))
+        await store.transact(partial(add, range(start, start + 100)))
 
 
 async def _operations(workspace, bots):

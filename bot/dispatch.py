@@ -4,7 +4,7 @@ from datetime import timedelta
 
 from bot.conversation import inbox
 from bot.requests import actions, recovery, timers
-from bot.requests.vetoes import UncheckedError, UnjudgedError
+from bot.requests.vetoes import HeldError
 from bot.services import Services
 from bot.worker import Postpone
 from store.change import Lease
@@ -19,11 +19,9 @@ from store.records.threads import Thread
 async def dispatch(services: Services, entry: Entry, lease: Lease) -> None:
     try:
         await _route(services, entry, lease)
-    except UncheckedError as error:
-        await recovery.check(services, *error.ids)
-        raise Postpone(timedelta()) from error
-    except UnjudgedError as error:
-        raise Postpone(services.limits.backoff) from error
+    except HeldError as held:
+        await recovery.check(services, *held.unchecked)
+        raise Postpone(timedelta() if held.unchecked else services.limits.backoff) from held
 
 
 async def _route(services: Services, entry: Entry, lease: Lease) -> None:

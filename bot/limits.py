@@ -26,7 +26,6 @@ USER_CODE_TIME = timedelta(seconds=10)
 @dataclass(frozen=True)
 class Limits:
     lease: timedelta = timedelta(seconds=30)
-    retention: timedelta = timedelta(days=30)
     audit_retention: timedelta = timedelta(days=365)
     turns_per_minute: int = 60
     """For each person, and each API token."""

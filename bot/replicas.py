@@ -5,18 +5,13 @@ import secrets
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 
-from bot.rules.execution import OTHER_AGENT
 from bot.runner import identity_of
 from bot.services import Services
 from store import replicas
 from store.errors import NodgateError
+from store.records.causes import Cause
 from store.records.replicas import Replica
 from store.records.requests import Request, Status
-
-OTHER_CODE = (
-    "It was asked for by an agent without a name, and the one now running has another file name or "
-    "other code for this tool. Ask again; an agent with a name keeps its approvals."
-)
 
 
 @asynccontextmanager
@@ -53,16 +48,16 @@ async def suits_another(services: Services, requests: list[Request]) -> bool:
     return any(_shortfall(other, requests) < own for other in await replicas.live(services.store))
 
 
-def why_foreign(services: Services, request: Request) -> str:
-    """Why this replica's agent may not run what was approved, or "" if it is the one that asked."""
+def why_foreign(services: Services, request: Request) -> Cause | None:
+    """Why this replica's agent may not run what was approved, unless it is the one that asked."""
     return _why_foreign(_describe(services, ""), request)
 
 
-def _why_foreign(replica: Replica, request: Request) -> str:
-    if replica.agent is None or request.agent not in (None, replica.agent):
-        return OTHER_AGENT
+def _why_foreign(replica: Replica, request: Request) -> Cause | None:
+    if replica.agent is None or request.origin.agent not in (None, replica.agent):
+        return Cause.OTHER_AGENT
     asker, own = request.ask.identity, identity_of(request.ask.tool, replica.identities)
-    return OTHER_CODE if asker and own and asker != own else ""
+    return Cause.OTHER_CODE if asker and own and asker != own else None
 
 
 def _shortfall(replica: Replica, requests: list[Request]) -> tuple[int, int]:

@@ -17,6 +17,7 @@ from bot.policy.model import Policy
 from bot.text.decoding import decode
 from bot.text.durations import parse_duration
 from nodgate import api_settings
+from store.database import RETENTION
 from store.errors import NodgateError
 from store.records.notes import COMMAND
 
@@ -56,7 +57,7 @@ class Settings(BaseSettings):
     nodgate_lease: Duration = Limits.lease
     nodgate_model_timeout: Duration = timedelta(minutes=5)
     nodgate_tool_timeout: Duration | None = None
-    nodgate_retention: Duration = Limits.retention
+    nodgate_retention: Duration = RETENTION
     nodgate_audit_retention: Duration = Limits.audit_retention
     nodgate_turns_per_minute: int = Field(default=Limits.turns_per_minute, gt=0)
     nodgate_open_requests: int = Field(default=Limits.open_requests, gt=0)
@@ -95,7 +96,6 @@ class Settings(BaseSettings):
     def limits(self) -> Limits:
         return Limits(
             lease=self.nodgate_lease,
-            retention=self.nodgate_retention,
             audit_retention=self.nodgate_audit_retention,
             turns_per_minute=self.nodgate_turns_per_minute,
             open_requests=self.nodgate_open_requests,

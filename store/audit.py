@@ -10,6 +10,7 @@ from datetime import datetime, timedelta
 from store.database import Store
 from store.records.events import AuditEvent
 from store.redis.connection import Argument
+from store.upgrades import upgrade_event
 
 Fields = dict[str, str]
 Row = tuple[str, Fields]
@@ -85,8 +86,9 @@ async def clock_offset(store: Store) -> timedelta:
 def parse(fields: Fields) -> AuditEvent | None:
     """The event, or None for an entry that nodgate cannot have written."""
     try:
-        event = AuditEvent.model_validate_json(fields.get("json", ""))
-    except ValueError:
+        stored = upgrade_event(fields.get("format"), json.loads(fields.get("json", "")))
+        event = AuditEvent.model_validate(stored)
+    except (ValueError, AttributeError):
         return None
     return event if event.at.tzinfo else None
 

@@ -3,7 +3,7 @@
 import secrets
 import time
 from dataclasses import dataclass, field
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from store.records.base import Record
 from store.records.entries import Entry, TimerDue
@@ -34,6 +34,8 @@ class Change:
     id: str = field(default_factory=lambda: secrets.token_hex(8))
     expected: list[Record] = field(default_factory=list)
     saved: list[Record] = field(default_factory=list)
+    idle_since: dict[tuple[str, str], datetime | None] = field(default_factory=dict)
+    """For each saved record, by its table and ID."""
     deleted: list[Record] = field(default_factory=list)
     pushed: list[tuple[Entry, timedelta]] = field(default_factory=list)
     requeued: list[Entry] = field(default_factory=list)
@@ -51,12 +53,20 @@ class Change:
     run: str = ""
     """If set, what it expects counts as changed once Redis has another `run_id`."""
 
+    @property
+    def is_empty(self) -> bool:
+        records = self.saved or self.deleted
+        entries = self.pushed or self.popped or self.fired or self.unparked
+        return not (records or entries or self.events or self.dedupe_key)
+
     def expect(self, record: Record) -> None:
         """Fail if the record changed since it was loaded; version 0 expects that there is none."""
         self.expected.append(record)
 
-    def save(self, record: Record) -> None:
+    def save(self, record: Record, *, idle_since: datetime | None = None) -> None:
+        """The timer of a record that is idle comes due when the store's retention is over."""
         self.expect(record)
+        self.idle_since[record.table, record.id] = idle_since
         self.saved.append(record)
 
     def delete(self, record: Record) -> None:

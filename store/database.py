@@ -1,27 +1,34 @@
 """Reading records, and the one way to write them."""
 
 import asyncio
+import random
 import secrets
+import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from typing import Any, TypeVar
 
 from store import encoding
 from store.change import Change
-from store.errors import StoreUnavailableError
+from store.errors import ConflictError, StoreUnavailableError
 from store.records.base import FORMAT, Record, micros
 from store.records.entries import RecheckIndex, TimerDue
 from store.records.events import AuditEvent
-from store.records.requests import UNCLAIMED
+from store.records.requests import UNCLAIMED, Request
+from store.records.vetoes import EVERYTHING, PendingVeto
 from store.redis import scripts
 from store.redis.connection import Argument, Connection
-from store.snapshot import LOSS, Key, Snapshot
+from store.retries import retry_while_down
+from store.snapshot import LOSS, PAUSE, Key, Snapshot
 from store.upgrades import refuse_newer
 
 R = TypeVar("R", bound=Record)
 T = TypeVar("T")
 
+RETENTION = timedelta(days=30)
+CONFLICT_PATIENCE = timedelta(seconds=30)
 RESEND_PAUSES = (0.0, 0.1, 0.4)
 RESTART_PAUSES = (0.05,) * 40
 """While a load waits for the replicas to say whether Redis has lost writes."""
@@ -42,8 +49,12 @@ class WriteCount:
 
 
 class Store:
-    def __init__(self, connection: Connection, namespace: str = "nodgate") -> None:
+    def __init__(
+        self, connection: Connection, namespace: str = "nodgate", retention: timedelta = RETENTION
+    ) -> None:
         self.connection = connection
+        self.retention = retention
+        """For how long a finished request or an idle thread is kept."""
         self.prefix = f"{{{namespace}}}:"
         self.observers: list[Callable[[AuditEvent], None]] = []
         """Told of each audit event that this process commits."""
@@ -95,6 +106,11 @@ class Store:
             "Redis has restarted, and no bot has checked yet what it may have lost; start one."
         )
 
+    async def load_requests(self, *ids: str, also: Iterable[Key] = ()) -> Snapshot:
+        """Load requests with all that can hold them back: the pause, vetoes and lost writes."""
+        vetoes = ((PendingVeto, id) for id in (*ids, EVERYTHING))
+        return await self.load(*((Request, id) for id in ids), PAUSE, LOSS, *vetoes, *also)
+
     def _knows_of_losses(self, found: Snapshot) -> bool:
         has_restarted = found.run and found.loss.run not in ("", found.run)
         return not (has_restarted or self.is_new or (self.is_watched and self.writes.fell_short))
@@ -119,13 +135,39 @@ class Store:
         keys = [(kind, id) for id in ids]
         return (await self.load(*keys)).all(kind) if keys else []
 
+    async def transact(
+        self,
+        work: Callable[[Change], Awaitable[T]],
+        *,
+        urgent: bool = True,
+        resend_for: timedelta = timedelta(),
+    ) -> T:
+        """Let `work` load records and fill a change, and commit that, unless it stays empty.
+
+        It all starts again if anything that the change expects has moved. While Redis is away, the
+        very same change is resent, so that its receipt tells a lost reply from a rival's write.
+        """
+        give_up, pause = time.monotonic() + CONFLICT_PATIENCE.total_seconds(), 0.001
+        while True:
+            change = Change(urgent=urgent)
+            try:
+                result = await work(change)
+                if not change.is_empty:
+                    await retry_while_down(partial(self.commit, change), resend_for)
+                return result
+            except ConflictError:
+                if time.monotonic() > give_up:
+                    raise
+            await asyncio.sleep(random.uniform(0, pause))  # Or rivals would collide in step.
+            pause = min(pause * 2, 0.1)
+
     async def commit(self, change: Change) -> None:
         """Apply all of the change or none of it.
 
         Raises ConflictError, DuplicateError or LeaseLostError if a check fails.
         """
         writes, least = self.writes, self.writes.confirmed + 1
-        keys, plan = encoding.encode_change(self.prefix, writes.key, change)
+        keys, plan = encoding.encode_change(self.prefix, writes.key, change, self.retention)
         args = (plan, change.run)
         outcome = await _resending(
             lambda: self.connection.run(scripts.COMMIT, keys, args, durable=change.durable)

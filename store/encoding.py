@@ -58,8 +58,13 @@ def encode_entry(entry: Entry) -> str:
     return f"{FORMAT} {entry.kind} {entry.model_dump_json(exclude_defaults=True)}"
 
 
+def split_entry(text: str) -> list[str]:
+    """Its format, its kind and its JSON. What is missing is empty."""
+    return [*text.split(" ", 2), "", ""][:3]
+
+
 def decode_entry(text: str) -> Entry:
-    stored_format, kind, body = text.split(" ", 2)
+    stored_format, kind, body = split_entry(text)
     kind, fields = upgrade(stored_format, kind, json.loads(body))
     if kind not in KINDS:
         raise NewerFormatError(f"Only a later nodgate can work off a {kind} entry; upgrade it.")
@@ -87,10 +92,12 @@ def checks(change: Change) -> Iterator[Check]:
         yield key_of(record, record.id), "version", str(record.version), ConflictError
 
 
-def encode_change(prefix: str, counter: str, change: Change) -> tuple[list[str], str]:
+def encode_change(
+    prefix: str, counter: str, change: Change, retention: timedelta
+) -> tuple[list[str], str]:
     """The keys and the plan for the COMMIT script. Numbers go as text, which Lua cannot round."""
     checked = [(prefix + key, field, value) for key, field, value, _ in checks(change)]
-    writes = [(row[0], prefix + row[1], *row[2:]) for row in _writes(change)]
+    writes = [(row[0], prefix + row[1], *row[2:]) for row in _writes(change, retention)]
     # A pressed copy is redrawn through its URL, so it need not wait for the other copies' turn.
     eager = {entry.lane for entry, _ in change.pushed if isinstance(entry, UpdateCards)}
     lanes = [
@@ -103,14 +110,15 @@ def encode_change(prefix: str, counter: str, change: Change) -> tuple[list[str],
     return keys, to_json((checked, writes, lanes)).decode()
 
 
-def _writes(change: Change) -> Iterator[Write]:
+def _writes(change: Change, retention: timedelta) -> Iterator[Write]:
     if change.dedupe_key:
         yield "HSET", f"once:{change.dedupe_key}", "used", "1"
         yield "EXPIRE", f"once:{change.dedupe_key}", str(int(DEDUPE_FOR.total_seconds()))
     for tick in change.fired:
         yield "ZREM", "timers", f"{tick.table}:{tick.id}"
     for record in change.saved:
-        yield from _save(record)
+        since = change.idle_since[record.table, record.id]
+        yield from _save(record.evolve(wake_at=since + retention) if since else record)
     for event in change.events:
         text = event.model_dump_json(exclude_defaults=True)
         yield "XADD", "audit", "*", "format", str(FORMAT), "json", text

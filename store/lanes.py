@@ -6,11 +6,11 @@ import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import timedelta
-from typing import Literal
+from typing import Any, Literal
 
 from store.change import Lease
 from store.database import Store
-from store.encoding import HEAD_START_MS, decode_entry, group_of
+from store.encoding import HEAD_START_MS, decode_entry, group_of, split_entry
 from store.records.base import micros
 from store.records.entries import Entry
 from store.redis import scripts
@@ -81,7 +81,15 @@ class Parked:
 
     @property
     def kind(self) -> str:
-        return self.entry.partition(" ")[2].partition(" ")[0]
+        return split_entry(self.entry)[1]
+
+    @property
+    def fields(self) -> dict[str, Any]:
+        """As far as they can be read. It may have been parked for not being a valid entry."""
+        try:
+            return dict(json.loads(split_entry(self.entry)[2]))
+        except (ValueError, TypeError):
+            return {}
 
 
 async def parked(store: Store) -> list[Parked]:

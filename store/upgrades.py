@@ -1,4 +1,8 @@
-"""Reading what an earlier format stored. It is written in today's format when it next changes."""
+"""Reading what an earlier format stored. It is written in today's format when it next changes.
+
+No other module knows an earlier format. The names and sentences here are those that a release
+stored, so they never change.
+"""
 
 from collections.abc import Callable
 from typing import Any
@@ -6,10 +10,25 @@ from typing import Any
 from store.errors import NewerFormatError
 from store.records.actions import BY_VERB
 from store.records.base import FORMAT
+from store.records.causes import Cause
 
 Json = dict[str, Any]
 Upgrade = Callable[[str, Json], tuple[str, Json]]
-"""Takes and gives a record's table or an entry's kind, and its fields."""
+"""Takes and gives a record's table, an entry's kind or "event", and its fields."""
+
+_REQUEST_PARTS = {
+    "call": "ask requester",
+    "origin": "place thread key label words earlier asked_ts heard_from held_since agent session "
+    "link sender files bundle",
+    "ruling": "terms masked preview called needs_fresh_look edit revision",
+    "routing": "stage stage_opened_at assignee added self_named:self_assigned_admins rung "
+    "reached_at reminders remind_at recheck_at asked unasked:not_yet_pinged covered unreachable "
+    "admins_told_at stranded votes",
+    "run": "status decision reply claim outcome:detail ran_anyway marked_by facts_missing_since",
+}
+"""Where each field of format 2's request has gone. A new name follows a colon."""
+_FACTS_CHANGED = "The facts have changed since its card was posted."
+_PREVIEW_FAILED = "Its preview could not be made"
 
 
 def refuse_newer(stored_format: str | int) -> None:
@@ -28,6 +47,11 @@ def upgrade(stored_format: str, name: str, fields: Json) -> tuple[str, Json]:
     return name, fields
 
 
+def upgrade_event(stored_format: str | None, fields: Json) -> Json:
+    """The first format named none. A later one only adds to an event, so it is read as it is."""
+    return upgrade(str(min(int(stored_format or 1), FORMAT)), "event", fields)[1]
+
+
 def _from_format_1(name: str, fields: Json) -> tuple[str, Json]:
     if name == "action":
         kind = BY_VERB[fields["verb"]]
@@ -35,4 +59,46 @@ def _from_format_1(name: str, fields: Json) -> tuple[str, Json]:
     return name, fields
 
 
-_FROM: dict[int, Upgrade] = {1: _from_format_1}
+def _from_format_2(name: str, fields: Json) -> tuple[str, Json]:
+    match name:
+        case "request":
+            fields = _request_in_parts(fields)
+        case "thread":
+            fields = _with_caller(fields) | {"held": [*map(_with_caller, fields.get("held", ()))]}
+        case "said" | "stop":
+            fields = _with_caller(fields)
+        case "prompt":
+            fields["said"] = _with_caller(fields["said"])
+        case "repaint":
+            fields["dm_cursor"] = fields.pop("start", None)
+        case "event" if fields.get("details", {}).get("reason", "").startswith(_PREVIEW_FAILED):
+            fields["details"]["cause"] = Cause.PREVIEW_FAILED.value
+    return name, fields
+
+
+def _with_caller(fields: Json) -> Json:
+    return fields | {"caller": {"name": name} if (name := fields.get("caller")) else None}
+
+
+def _request_in_parts(fields: Json) -> Json:
+    fields = _with_caller(fields)
+    for part, names in _REQUEST_PARTS.items():
+        moves = (name.partition(":") for name in names.split())
+        fields[part] = {new or old: fields.pop(old) for old, _, new in moves if old in fields}
+    origin, run = fields["origin"], fields["run"]
+    fields["call"] |= {
+        "at": fields["opened_at"],
+        "channel": origin["place"]["channel"],
+        "caller": fields.pop("caller"),
+        "earlier": [one["user"] for one in origin.get("earlier", ())],
+    }
+    if run.get("detail") == _FACTS_CHANGED:
+        run |= {"cause": Cause.FACTS_CHANGED, "detail": ""}
+    if (decision := run.get("decision")) and decision["how"] == "grant":
+        decision["grant"] = decision["reason"].removeprefix("grant ")
+    if decision and decision.get("reason", "").startswith(_PREVIEW_FAILED):
+        fields["ruling"]["cause"] = Cause.PREVIEW_FAILED
+    return fields
+
+
+_FROM: dict[int, Upgrade] = {1: _from_format_1, 2: _from_format_2}

@@ -162,6 +162,6 @@ def _holders(event: AuditEvent) -> tuple[str, ...]:
 
 def _could_answer(request: Request) -> set[str]:
     """The principals of the stages that it reached, and whoever was sent its card."""
-    stages = map(request.stage_at, range(min(request.stage + 1, len(request.terms.stages))))
+    stages = map(request.stage_at, range(min(request.routing.stage + 1, len(request.terms.stages))))
     named = {who for stage in stages for who in (*stage.approvers, *stage.silent)}
     return named | {copy.reader for copy in request.copies if copy.reader}

@@ -6,7 +6,8 @@ from datetime import datetime
 
 from pydantic import JsonValue
 
-from store.records.asks import Arguments
+from store.records.asks import Arguments, Ask
+from store.records.calls import Call, Caller
 from store.records.events import AuditEvent
 
 OPENED = "request.opened"
@@ -52,6 +53,18 @@ class Summary:
     """The latest: an approved request may still be cancelled."""
     result: str = ""
     ended_at: datetime | None = None
+
+    @property
+    def call(self) -> Call:
+        """As far as the trail knows it, so with secrets masked."""
+        return Call(
+            ask=Ask(tool=self.tool, arguments=self.arguments),
+            at=self.opened_at,
+            channel=self.channel,
+            caller=Caller(name=self.caller) if self.caller else None,
+            requester=self.requesters[-1] if self.requesters else None,
+            earlier=self.requesters[:-1],
+        )
 
     @property
     def how(self) -> str:

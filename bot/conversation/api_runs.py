@@ -17,26 +17,28 @@ from bot.rules.step import Step
 from bot.rules.titles import caller_name
 from bot.runner import NO_AGENT
 from bot.services import Services
+from bot.text.causes import explain
 from store.change import Change, Lease
 from store.database import Store
 from store.records.api import ApiRun, ThreadAlias, keyed
 from store.records.base import Place
+from store.records.calls import Caller
+from store.records.causes import Cause
 from store.records.entries import DeleteThread
 from store.records.events import AuditEvent
 from store.records.messages import IncomingMessage
 from store.records.outbox import Callback, PostPrompt
 from store.records.requests import Request
 from store.records.threads import Thread, thread_id
-from store.retries import retry_on_conflict
 from store.text import storable
 
 REMEMBERED_MESSAGES = 1000
-_DELETED = "Its run was deleted."
+_DELETED = explain(Cause.RUN_DELETED)
 
 
 async def send(
     services: Services,
-    caller: str,
+    caller: Caller,
     key: str,
     text: str,
     channel: str,
@@ -46,14 +48,14 @@ async def send(
     """Queue a message for the run with this key. Returns False for a repeat, which is dropped."""
     if not services.has_agent:
         raise ApiError("not_found", NO_AGENT)
-    store, id = services.store, keyed(caller, key)
+    store, id = services.store, keyed(caller.name, key)
     digest = hashlib.sha256(json.dumps([text, requester, message_id]).encode()).hexdigest()[:20]
     counted = False
 
-    async def attempt() -> bool:
+    async def attempt(change: Change) -> bool:
         nonlocal counted
-        found, change = await store.load((ApiRun, id)), Change()
-        run = found.get(ApiRun, id) or _open(services, change, caller, key, channel, found.now)
+        found = await store.load((ApiRun, id))
+        run = found.get(ApiRun, id) or _open(change, caller.name, key, channel, found.now)
         if run.place.channel != channel:
             message = f"This key's thread is in {run.place.channel}. Use a new key."
             raise ApiError("conflict", message, "channel")
@@ -63,7 +65,7 @@ async def send(
             raise ApiError("too_many", f"{HELD_MESSAGES} messages wait in this run. Try later.")
         if (
             not counted
-            and await store.count_in_minute(f"api:{caller}") > services.limits.turns_per_minute
+            and await store.count_in_minute(f"api:{caller.name}") > services.limits.turns_per_minute
         ):
             most = services.limits.turns_per_minute
             raise ApiError("too_many", f"That is over {most} messages in a minute. Try later.")
@@ -77,19 +79,16 @@ async def send(
         said = IncomingMessage(thread=run.thread, place=run.place, by=who, text=text, caller=caller)
         change.push(PostPrompt(to=Place(channel=channel), run=id, said=said))
         change.events.append(_event("run.messaged", run, found.now).evolve(by=who))
-        await store.commit(change)
         return True
 
-    return await retry_on_conflict(attempt)
+    return await store.transact(attempt)
 
 
-def _open(
-    services: Services, change: Change, caller: str, key: str, channel: str, now: datetime
-) -> ApiRun:
+def _open(change: Change, caller: str, key: str, channel: str, now: datetime) -> ApiRun:
     # Not named after the key, which may be used again while a deleted run's thread winds down.
     thread, place = f"api:{caller}:{secrets.token_hex(6)}", Place(channel=channel)
     id = keyed(caller, key)
-    change.save(Thread(id=thread, place=place, run=id, wake_at=now + services.limits.retention))
+    change.save(Thread(id=thread, place=place, run=id), idle_since=now)
     return ApiRun(id=id, caller=caller, key=key, thread=thread, place=place, written_at=now)
 
 
@@ -108,17 +107,16 @@ async def current(store: Store, id: str, thread: str) -> ApiRun | None:
 async def record_prompt(store: Store, lease: Lease, prompt: PostPrompt, place: Place) -> None:
     """The message is in Slack, in the thread at `place`. Now the agent may have it."""
 
-    async def attempt() -> None:
-        change = Change().finish(lease)
+    async def attempt(change: Change) -> None:
+        change.finish(lease)
         if run := await current(store, prompt.run, prompt.said.thread):
             if not run.place.thread_ts:
                 change.save(ThreadAlias(id=thread_id(place), thread=run.thread))
             status = "in_progress" if run.status == "pending" else run.status
             change.save(run.evolve(place=place, status=status))
             change.push(prompt.said.evolve(place=place))
-        await store.commit(change)
 
-    await retry_on_conflict(attempt)
+    await store.transact(attempt)
 
 
 def note_turn(
@@ -147,17 +145,16 @@ def note_turn(
 async def delete(services: Services, caller: str, key: str) -> None:
     """Free the key and withdraw what waits at once. The inbox's worker forgets the rest."""
 
-    async def attempt() -> None:
-        run, change = await load(services.store, caller, key), Change()
+    async def attempt(change: Change) -> None:
+        run = await load(services.store, caller, key)
         await retire(services.store, change, run)
         # First, so that the withdrawals' wake-ups find no thread to resume.
         change.push(DeleteThread(thread=run.thread, caller=caller))
         if thread := await services.store.get(Thread, run.thread):
             await withdraw_batch(services, change, thread, caller)
         change.events.append(_event("run.deleted", run, services.store.clock()))
-        await services.store.commit(change)
 
-    await retry_on_conflict(attempt)
+    await services.store.transact(attempt)
 
 
 async def retire(store: Store, change: Change, run: ApiRun) -> None:
@@ -175,9 +172,9 @@ async def withdraw_batch(
         before = Step.of(request, found.now)
         step = admin.apply_cancel(before, reason=_DELETED, operator=caller_name(caller))
         if isinstance(step, Step):
-            add_step(change, step, services.limits.retention)
-        elif idle and (lost := execution.mark_unknown(before, _DELETED)) is not before:
-            add_step(change, lost, services.limits.retention)
+            add_step(change, step)
+        elif idle and (lost := execution.mark_unknown(before, Cause.RUN_DELETED)) is not before:
+            add_step(change, lost)
 
 
 def _event(name: str, run: ApiRun, now: datetime) -> AuditEvent:

@@ -47,7 +47,7 @@ async def pass_question_on(
     question = Question(by=asker, request=request.id, place=said.place, at=there.now)
     others = [other for other in there.activity.questions if other.by != asker]
     there.activity = there.activity.evolve(questions=[*others, question][-_KEPT:])
-    there.save(services, change)
+    there.save(change)
 
 
 async def pass_answer_back(

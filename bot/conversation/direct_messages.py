@@ -25,7 +25,7 @@ class Exchange(Frozen):
 
 async def note_thread(services: Services, place: Place) -> None:
     name = f"thread:{place.channel}"
-    await latest.put(services.store, name, place.thread_ts or "", services.limits.retention)
+    await latest.put(services.store, name, place.thread_ts or "", services.store.retention)
 
 
 async def thread_to_stop(services: Services, channel: str, user: str) -> Place | None:

@@ -1,6 +1,5 @@
 """A thread's inbox: its messages, the wake-ups of its settled requests, and its retirement."""
 
-from dataclasses import replace
 from datetime import datetime
 from functools import partial
 
@@ -21,6 +20,7 @@ from bot.services import Services
 from bot.worker import Postpone
 from store.change import Change, Lease
 from store.records.activity import ThreadActivity
+from store.records.causes import Cause
 from store.records.entries import DeleteThread, ResumeThread, TimerDue
 from store.records.messages import IncomingMessage
 from store.records.notes import note
@@ -28,8 +28,7 @@ from store.records.outbox import PostNote
 from store.records.requests import Request, Status
 from store.records.status_lines import ShowStatus
 from store.records.threads import Session, Thread, thread_id
-from store.retries import retry_on_conflict
-from store.snapshot import PAUSE, Key, Snapshot
+from store.snapshot import Snapshot
 
 
 async def work(
@@ -39,9 +38,9 @@ async def work(
 ) -> None:
     id = entry.id if isinstance(entry, TimerDue) else entry.thread
     in_slack = thread_id(entry.place) if isinstance(entry, IncomingMessage) else id
-    keys = (Thread, id), (Session, id), (ThreadActivity, in_slack), PAUSE
+    keys = (Thread, id), (Session, id), (ThreadActivity, in_slack)
     settled = (entry.request,) if isinstance(entry, ResumeThread) else ()
-    found = await services.store.load(*keys, *_request_keys(settled))
+    found = await services.store.load_requests(*settled, also=keys)
     thread, session = found.get(Thread, id), found.get(Session, id)
     activity = found.get(ThreadActivity, in_slack) or ThreadActivity(id=in_slack)
     pause = found.pause
@@ -64,14 +63,10 @@ async def work(
     elif thread and session and thread.batch:
         activity = await activity_of(services, thread.place) if thread.run else activity
         if thread.batch != settled:  # Most batches are of one request.
-            found = await services.store.load(*_request_keys(thread.batch), PAUSE)
+            found = await services.store.load_requests(*thread.batch)
         await _wake(services, lease, thread, session, activity, found)
     else:
         await services.store.commit(Change().finish(lease))
-
-
-def _request_keys(ids: tuple[str, ...]) -> list[Key]:
-    return [*((Request, id) for id in ids), *vetoes.keys(*ids)]
 
 
 async def _wake(
@@ -86,7 +81,7 @@ async def _wake(
     requests, pause = found.all(Request), found.pause
     approved = [request for request in requests if request.status is Status.APPROVED]
     if halt := await stops.halt_of_turn(services, thread, activity):
-        stops.withdraw(services, change, requests, halt, found.now)  # That wakes the thread again.
+        stops.withdraw(change, requests, halt, found.now)  # That wakes the thread again.
     if change.saved or any(request.status is Status.PENDING for request in requests):
         await services.store.commit(change)
         return
@@ -95,7 +90,7 @@ async def _wake(
     if foreign := [(one, why) for one in approved if (why := replicas.why_foreign(services, one))]:
         for request, why in foreign:  # Ending them wakes the thread again.
             step = execution.not_run(Step.of(request, found.now), why)
-            add_step(change, step, services.limits.retention)
+            add_step(change, step)
         await services.store.commit(change)
         return
     if approved:
@@ -121,13 +116,16 @@ async def _wake(
 
 async def _facts_moved(services: Services, request: Request) -> bool:
     """Fetch them again. While that fails the approval stands, and the turn is put off."""
-    if not request.preview:
+    if not request.ruling.preview:
         return False
     try:
-        return await current_fingerprint(services.policy, request) != request.preview.fingerprint
+        return (
+            await current_fingerprint(services.policy, request)
+            != request.ruling.preview.fingerprint
+        )
     except PreviewFailedError as error:
-        rule = partial(execution.wait_for_facts, cause=str(error))
-        await update_request(services.store, request.id, rule, services.limits.retention)
+        rule = partial(execution.wait_for_facts, problem=str(error))
+        await update_request(services.store, request.id, rule)
         raise Postpone(services.limits.postponement * 5) from error
 
 
@@ -137,19 +135,15 @@ async def _ask_again(
     """Replace approvals of outdated facts with new requests. The agent goes on waiting."""
     ruled = {}
     for old in moved:
-        evaluation = await evaluate_again(services.policy, old, old.ask.arguments)
-        ruled[old.id] = replace(evaluation, edit=old.edit, needs_fresh_look=True)
+        evaluation = await evaluate_again(services, old, old.ask.arguments)
+        ruled[old.id] = evaluation.ruled(edit=old.ruling.edit, needs_fresh_look=True)
 
-    async def attempt() -> None:
+    async def attempt(change: Change) -> None:
         found = await services.store.load(*((Request, id) for id in ruled))
         old = [request for request in found.all(Request) if request.status is Status.APPROVED]
-        change = Change().finish(lease)
+        change.finish(lease)
         for request in old:
-            add_step(
-                change,
-                execution.not_run(Step.of(request, found.now), execution.FACTS_MOVED),
-                services.limits.retention,
-            )
+            add_step(change, execution.not_run(Step.of(request, found.now), Cause.FACTS_CHANGED))
         again = [ruled[request.id] for request in old]
         new = await open_batch(services, change, thread, again, found.now, session.secrets)
         swapped = {gone.id: request.id for gone, request in zip(old, new, strict=True)}
@@ -159,9 +153,8 @@ async def _ask_again(
             api_runs.note_turn(change, run, found.now, opened=new)
         batch = tuple(swapped.get(id, id) for id in thread.batch)
         change.save(thread.evolve(batch=batch, automatic=automatic_after(thread, new)))
-        await services.store.commit(change)
 
-    await retry_on_conflict(attempt)
+    await services.store.transact(attempt)
 
 
 async def _retire(
@@ -171,7 +164,7 @@ async def _retire(
     run = await api_runs.current(services.store, thread.run, thread.id)
     if thread.batch or not thread.wake_at or now < thread.wake_at:
         change.save(thread)
-    elif run and now < (later := run.written_at + services.limits.retention):
+    elif run and now < (later := run.written_at + services.store.retention):
         change.save(
             thread.evolve(wake_at=later)
         )  # Its latest message has not come through Slack yet.

@@ -119,7 +119,7 @@ class Incoming:
         """Or the next message's event would store it, and so undo the commit of this turn."""
         if not self.thread.version:
             change = Change(lease=self.lease)
-            change.save(self.thread.evolve(wake_at=self.now + self.services.limits.retention))
+            change.save(self.thread, idle_since=self.now)
             await self.services.store.commit(change)
             self.thread = self.thread.evolve(version=1)
 
@@ -183,7 +183,7 @@ class Incoming:
         here.hint(self._change, self.said.by or "")
         if line := here.activity.line(self.said.given_ts):
             here.add(line.evolve(taken=False))
-        here.save(self.services, self._change)
+        here.save(self._change)
 
     def _stop_answering_bots(self) -> None:
         if self.thread.bot_turns == TURNS_FOR_BOTS:
@@ -199,8 +199,7 @@ class Incoming:
             )
         if await self._ends_batch(halt) or halt.mark_handled(thread) == thread:
             return
-        wake_at = None if thread.batch else self.now + self.services.limits.retention
-        self._change.save(halt.mark_handled(thread).evolve(wake_at=wake_at))
+        self._change.save(halt.mark_handled(thread), idle_since=None if thread.batch else self.now)
         self._change.push(PostNote(to=thread.place, note=replies.stop_note(halt.by)))
 
     async def _ends_batch(self, halt: stops.Halt) -> bool:
@@ -214,7 +213,7 @@ class Incoming:
             return
         if thread.batch and (halt := await stops.halt_of_turn(services, thread, self.activity)):
             requests = await services.store.get_many(Request, thread.batch)
-            stops.withdraw(services, self._change, requests, halt, self.now)
+            stops.withdraw(self._change, requests, halt, self.now)
             return
         held = [
             m for m in thread.held if not await stops.halt_of_message(services, m, self.activity)
@@ -272,9 +271,8 @@ class Incoming:
             asked_ts="",
             seen_ts=ts,
             reset_ts=ts,
-            wake_at=self.now + self.services.limits.retention,
         )
-        change.save(thread)
+        change.save(thread, idle_since=self.now)
         if self.session:
             change.delete(self.session)
         if said.direct:

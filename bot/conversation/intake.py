@@ -16,7 +16,6 @@ from store.records.activity import Line, Rewording, order
 from store.records.base import Place
 from store.records.entries import ResumeThread
 from store.records.messages import IncomingMessage, StopMessage
-from store.retries import retry_on_conflict
 
 
 @dataclass(frozen=True)
@@ -116,8 +115,8 @@ async def _update(
 ) -> None:
     """Change a thread's activity, unless the thread is none of our business."""
 
-    async def attempt() -> None:
-        change, here = Change(), await SlackThread.load(services, at or arrival.place)
+    async def attempt(change: Change) -> None:
+        here = await SlackThread.load(services, at or arrival.place)
         if not (here.is_known or arrival.addressed or arrival.under_our_post):
             return
         loaded, here.under_our_post = here.activity, arrival.under_our_post
@@ -125,15 +124,14 @@ async def _update(
         if arrival.public is not None:
             here.activity = here.activity.evolve(public=arrival.public)
         if here.activity != loaded:
-            here.save(services, change)
-            await services.store.commit(change)
+            here.save(change)
 
     try:
-        await retry_on_conflict(attempt)
+        await services.store.transact(attempt)
     except DuplicateError:
         # A mention's other event won the race, and only this one may say that the place is public.
         with suppress(DuplicateError):
-            await retry_on_conflict(attempt)
+            await services.store.transact(attempt)
 
 
 async def _sort(
@@ -156,7 +154,7 @@ async def _sort(
         # Stored whoever says it, because their instruction's event may still be on its way.
         await stops.receive(services, change, here, said, mentioned=message.mentions_bot)
         carded = await second_thoughts.with_only_a_card_here(services, here, line.author)
-        stops.withdraw(services, change, carded, stops.Halt.by_word_of(said), here.now)
+        stops.withdraw(change, carded, stops.Halt.by_word_of(said), here.now)
         if carded or for_us or here.has_asked(line.author):
             if not carded or here.is_busy:
                 change.push(StopMessage(**dict(said) | {"addressed": for_us}))
@@ -183,7 +181,7 @@ async def _queue(
     services: Services, change: Change, here: SlackThread, said: IncomingMessage
 ) -> None:
     if not here.thread.version:
-        change.save(here.thread.evolve(wake_at=here.now + services.limits.retention))
+        change.save(here.thread, idle_since=here.now)
     change.push(said)
     # Any other reply in a DM may stand under an approver's copy.
     if said.direct and (said.ts == said.place.thread_ts or here.thread.seen_ts):

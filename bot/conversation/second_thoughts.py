@@ -25,17 +25,17 @@ async def quote(services: Services, change: Change, here: SlackThread, line: Lin
     if line.ts in here.activity.deleted:
         return False
     change.expect(here.thread)  # Or its turn could open a request that misses this.
-    found = await services.store.load(*((Request, id) for id in here.thread.batch), PAUSE)
-    batch = found.all(Request)
+    batch = await services.store.get_many(Request, here.thread.batch)
     own = [request for request in batch if remarks.can_take(request, line.author)]
     others = await with_only_a_card_here(services, here, line.author)
     secrets = await secrets_around(services.store, [*own, *others])
-    is_held_up = found.pause.by or any(request.status is Status.PENDING for request in batch)
+    waits = any(request.status is Status.PENDING for request in batch)
+    is_held_up = waits or (own and (await services.store.load(PAUSE)).pause.by)
     for request in (*own, *others):
         step = remarks.add(Step.of(request, here.now), shortened(line), secrets)
         if is_held_up and request in own:
             step = remarks.ask_again(step)
-        add_step(change, step, services.limits.retention)
+        add_step(change, step)
     if not line.relayed_to:  # Who answers an approver's question knows that the request waits.
         for ids in [*([here.thread.batch] if own else []), *([one.id] for one in others)]:
             await notices.tell_once(services.store, change, ids, here.place, [line.author])

@@ -67,8 +67,8 @@ class SlackThread:
             self.activity = self.activity.evolve(hinted=(*self.activity.hinted, user))
             change.push(PostEphemeral(user=user, place=self.place, note=HINT))
 
-    def save(self, services: Services, change: Change) -> None:
-        change.save(self.activity.evolve(wake_at=self.now + services.limits.retention))
+    def save(self, change: Change) -> None:
+        change.save(self.activity, idle_since=self.now)
 
 
 async def activity_of(services: Services, place: Place) -> ThreadActivity:

@@ -3,39 +3,34 @@
 Such a call gets a warning, and the policy lets no call with a warning pass unasked.
 """
 
-from collections.abc import Sequence
-
 from bot.conversation import admission
 from bot.conversation.context import UNKNOWN_AUTHOR
 from bot.conversation.slack_threads import activity_of
 from bot.rules import remarks, requesters
 from bot.rules.roster import LookupFailedError, is_user_id
 from bot.services import Services
-from store.records.asks import Ask
-from store.records.terms import Terms
+from store.records.calls import Call
 from store.records.threads import Thread
 
 
-async def with_warnings(services: Services, thread: Thread, asks: Sequence[Ask]) -> list[Ask]:
-    return [await _with_warning(services, thread, ask) for ask in asks]
-
-
-async def _with_warning(services: Services, thread: Thread, ask: Ask) -> Ask:
-    terms = _terms(services, thread, ask, thread.requester, thread.requesters)
-    if ask.kind != "approval" or terms.action != "allow":
-        return ask
+async def with_warning(services: Services, thread: Thread, call: Call) -> Call:
+    terms = services.policy.decide(call)
+    if call.ask.kind != "approval" or terms.action != "allow":
+        return call
     allowed = f"The policy ({terms.rule}) would allow this, but "
     lines = (await activity_of(services, thread.place)).lines
     if any(remarks.is_unread_edit(line, thread) for line in lines if line.taken):
-        return ask.evolve(warning=allowed + "an instruction was changed after the agent read it.")
+        return call.with_ask(
+            warning=allowed + "an instruction was changed after the agent read it."
+        )
     for author in () if terms.trust_thread else requesters.authors(thread):
-        if author != thread.requester and (name := await _stranger(services, thread, ask, author)):
+        if author != thread.requester and (name := await _stranger(services, call, author)):
             why = f"the agent has read text from {name}, which may have steered it."
-            return ask.evolve(warning=allowed + why)
-    return ask
+            return call.with_ask(warning=allowed + why)
+    return call
 
 
-async def _stranger(services: Services, thread: Thread, ask: Ask, author: str) -> str:
+async def _stranger(services: Services, call: Call, author: str) -> str:
     """Name an author, unless the call would be allowed had they asked for it themselves."""
     if author == UNKNOWN_AUTHOR:
         return "a forward or a link's preview"
@@ -47,11 +42,5 @@ async def _stranger(services: Services, thread: Thread, ask: Ask, author: str) -
         except LookupFailedError:
             return "someone whom Slack did not name"
         user, name = author, person.name if person else "someone from outside"
-    return "" if may_talk and _terms(services, thread, ask, user).action == "allow" else name
-
-
-def _terms(
-    services: Services, thread: Thread, ask: Ask, requester: str | None, others: Sequence[str] = ()
-) -> Terms:
-    channel = thread.place.channel
-    return services.policy.terms_for(ask, requester=requester, channel=channel, requesters=others)
+    as_theirs = services.policy.decide(call.evolve(requester=user, earlier=()))
+    return "" if may_talk and as_theirs.action == "allow" else name

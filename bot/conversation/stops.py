@@ -31,7 +31,6 @@ from store.records.outbox import PostEphemeral
 from store.records.requests import Request, Status
 from store.records.threads import Thread
 
-WITHDRAWABLE = (Status.PENDING, Status.APPROVED)
 _DELETED = "Its thread was deleted."
 
 
@@ -70,14 +69,14 @@ async def receive(
             return
     except NotCachedError:
         # A stored cancellation holds back every yes until Slack says whether this is an admin.
-        for request in (one for one in requests if one.status in WITHDRAWABLE):
+        for request in (one for one in requests if one.is_open):
             nonce = f"stop:{stop.ts}:{request.id}"
             cancel = RequestAction(
                 verb="cancel", by=stop.by, subject=request.id, place=said.place, nonce=nonce
             )
             await submit(services, cancel, whisper=True)
         return
-    withdraw(services, change, requests, Halt((stop,)), here.now)
+    withdraw(change, requests, Halt((stop,)), here.now)
     if not mentioned and (started := [one for one in requests if one.status is Status.RUNNING]):
         text = (
             "{it} has started, so I will let it finish and then stop. To cut it off, mention me "
@@ -87,9 +86,7 @@ async def receive(
         change.push(PostEphemeral(user=stop.by, place=said.private_place, note=told))
 
 
-def withdraw(
-    services: Services, change: Change, requests: Iterable[Request], halt: Halt, now: datetime
-) -> None:
+def withdraw(change: Change, requests: Iterable[Request], halt: Halt, now: datetime) -> None:
     """Cancel those of the requests that have not started."""
     for request in requests:
         before = Step.of(request, now)
@@ -98,7 +95,7 @@ def withdraw(
         else:
             step = admin.apply_cancel(before, operator="the bot", reason=_DELETED)
         if isinstance(step, Step):
-            add_step(change, step, services.limits.retention)
+            add_step(change, step)
 
 
 async def halt_of_turn(services: Services, thread: Thread, activity: ThreadActivity) -> Halt | None:

@@ -7,7 +7,6 @@ from store.change import Change
 from store.records.base import Place
 from store.records.notes import note
 from store.records.outbox import PostEphemeral
-from store.retries import retry_on_conflict
 
 _TAKEN_BACK = note("Taken back. The agent will not read that message.")
 _TOO_LATE = note(
@@ -17,14 +16,13 @@ _TOO_LATE = note(
 
 
 async def take_back(services: Services, place: Place, by: str, ts: str) -> None:
-    async def attempt() -> None:
-        change, here = Change(), await SlackThread.load(services, place)
+    async def attempt(change: Change) -> None:
+        here = await SlackThread.load(services, place)
         if any((held.by, held.ts) == (by, ts) for held in here.thread.held):
             change.expect(here.thread)
             here.activity = without_line(here.activity, ts, here.now)
-            here.save(services, change)
+            here.save(change)
         told = _TAKEN_BACK if ts in here.activity.deleted else _TOO_LATE
         change.push(PostEphemeral(user=by, place=place, note=told))
-        await services.store.commit(change)
 
-    await retry_on_conflict(attempt)
+    await services.store.transact(attempt)

@@ -7,7 +7,6 @@ from datetime import datetime
 from bot.conversation import api_runs
 from bot.conversation.replies import Reply
 from bot.requests import notices
-from bot.requests.journal import INTERRUPTED
 from bot.requests.open_requests import open_batch
 from bot.requests.steps import add_step
 from bot.rules import execution, outcome_lines, remarks, repeated_calls, requesters
@@ -15,9 +14,11 @@ from bot.rules.opening import Evaluation
 from bot.rules.step import Step
 from bot.runner import TurnResult
 from bot.services import Services
+from bot.text.causes import explain
 from bot.text.redaction import scrub_and_clip
 from store.change import Change, Lease
 from store.database import Store
+from store.records.causes import Cause
 from store.records.events import AuditEvent
 from store.records.notes import Note
 from store.records.outbox import PostEphemeral, UpdateCards
@@ -43,16 +44,16 @@ class TurnEnd:
     """None if the thread was deleted."""
     notes: Sequence[Note]
     failure: str
-    unstarted: str
+    unstarted: Cause
     """Why an approved call that is still unstarted did not run."""
     pointers: Sequence[PostEphemeral]
 
-    async def commit(self) -> None:
-        """Raises ConflictError if a request changed meanwhile, and may then be called again."""
+    async def fill(self, change: Change) -> None:
+        """It is called again if a request changes before the commit."""
         services, thread = self.services, self.thread
         keys = [(kind, id) for id in thread.batch for kind in (Request, Result)]
         found = await services.store.load(*keys)
-        change = Change(urgent=self.lease.urgent).finish(self.lease)
+        change.finish(self.lease)
         waiting = set(self.turn.waiting) if self.turn and self.turn.asks else set()
         carried = [old for old in found.all(Request) if old.ask.key in waiting]
         ended = [self._end(change, old, found) for old in found.all(Request) if old not in carried]
@@ -63,9 +64,9 @@ class TurnEnd:
         for told in self.pointers:
             change.push(told)
         await self._report(change, new, found.now)
-        change.save(self._next_state(change, thread, carried, new, found.now))
+        thread = self._next_state(change, thread, carried, new, found.now)
+        change.save(thread, idle_since=None if new else found.now)
         self._save_session(change)
-        await services.store.commit(change)
 
     async def _renew_notices(self, change: Change, thread: Thread, batch: list[Request]) -> None:
         store, ids = self.services.store, [request.id for request in batch]
@@ -79,18 +80,16 @@ class TurnEnd:
     def _end(self, change: Change, request: Request, found: Snapshot) -> Request:
         """Leave no request approved or running once its turn is over."""
         step = Step.of(request, found.now)
-        if request.status is Status.RUNNING:
-            step = execution.mark_unknown(step, INTERRUPTED)
-        elif request.status is Status.APPROVED and request.ask.kind != "approval":
+        if request.status is Status.APPROVED and request.ask.kind != "approval":
             step = execution.finish(step, "", failed=False)
-        elif request.status is Status.APPROVED:
-            step = execution.not_run(step, self.unstarted)
         elif request.status is Status.PENDING:  # A remark took its yes back in mid-turn.
             step = step.settle(
-                Status.CANCELLED, "cancel", operator="the bot", reason=self.unstarted
+                Status.CANCELLED, "cancel", operator="the bot", reason=explain(self.unstarted)
             )
+        else:
+            step = execution.give_up(step, self.unstarted)
         if step.events:
-            add_step(change, step, self.services.limits.retention)
+            add_step(change, step)
         if result := found.get(Result, request.id):
             change.delete(result)
         return step.request
@@ -165,7 +164,6 @@ class TurnEnd:
             status="failed" if self.failure else "completed",
             batch=(),
             rested_at=now,
-            wake_at=now + self.services.limits.retention,
         )
 
     def _save_session(self, change: Change) -> None:

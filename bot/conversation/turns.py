@@ -25,9 +25,8 @@ from bot.conversation.turn_status import TurnStatus
 from bot.limits import AUTOMATIC_TURNS, FILES_PER_TURN, QUOTE_LENGTH, TURN_ATTEMPTS
 from bot.requests import inner_calls, recovery
 from bot.requests.evaluate import PreviewFailedError, evaluate_all
-from bot.requests.journal import INTERRUPTED, PausedError, StoredJournal
+from bot.requests.journal import PutOffError, StoredJournal
 from bot.requests.model_messages import answer_to
-from bot.requests.vetoes import UnjudgedError
 from bot.runner import ProviderError, TurnControls, TurnError, TurnResult
 from bot.services import Services
 from bot.text.redaction import scrub_and_clip, secrets_of
@@ -35,11 +34,11 @@ from bot.worker import Postpone, Retry
 from store.change import Lease
 from store.errors import LeaseLostError, NewerFormatError, StoreUnavailableError
 from store.records.activity import ThreadActivity, order
+from store.records.causes import Cause
 from store.records.notes import Note
 from store.records.pause import Pause
 from store.records.requests import Request, Status
 from store.records.threads import Session, Thread
-from store.retries import retry_on_conflict
 
 log = structlog.get_logger()
 CRASHES = 8
@@ -81,11 +80,11 @@ class TurnAttempt:
         with structlog.contextvars.bound_contextvars(thread=self.thread.id, secrets=self._secrets):
             log.debug("turn.started", entry=entry, requests=self.thread.batch)
             if self.lease.attempt > 1:
-                await inner_calls.mark_interrupted(self.services, self.thread, INTERRUPTED)
+                await inner_calls.mark_interrupted(self.services, self.thread)
             async with self._watcher.watching(self.activity), self._status.showing():
                 turn, failure = await self._attempt(entry)
             ending = await self._ending(turn, failure)
-            await retry_on_conflict(ending.commit)
+            await self.services.store.transact(ending.fill, urgent=self.lease.urgent)
 
     async def _attempt(self, entry: str) -> tuple[TurnResult | None, str]:
         """The agent's turn, or else what is left of the session and the cause of the failure."""
@@ -93,7 +92,7 @@ class TurnAttempt:
             return await self._ask_agent(), ""
         except _NOT_THE_AGENTS_FAULT:
             raise
-        except (PausedError, PreviewFailedError, UnjudgedError) as error:
+        except (PutOffError, PreviewFailedError) as error:
             raise Postpone(timedelta()) from error
         except Exception as error:
             log.warning("turn.failed", entry=entry, attempt=self.lease.attempt, exc_info=True)
@@ -165,7 +164,7 @@ class TurnAttempt:
             return TurnResult(self._state) if self._state else None
         if self.lease.attempt > CRASHES + 1:
             return None
-        self._journal.closing = "The agent's turn failed before it could start."
+        self._journal.closing = True
         try:
             turn = await self.services.runner.close(
                 self.thread.id, self._state, self._answers, self._journal
@@ -180,13 +179,11 @@ class TurnAttempt:
     async def _ending(self, turn: TurnResult | None, failure: str) -> TurnEnd:
         """Do all that the commit needs and that must not be repeated with it."""
         thread, halt, notes = self.thread, self._watcher.halt, list(self._notes)
-        ruled = await evaluate_all(
-            self.services.policy,
-            await steering.with_warnings(self.services, thread, turn.asks if turn else ()),
-            requester=thread.requester,
-            channel=thread.place.channel,
-            requesters=thread.requesters,
-        )
+        calls = [
+            thread.call_for(ask, self.services.store.clock()) for ask in (turn.asks if turn else ())
+        ]
+        calls = [await steering.with_warning(self.services, thread, call) for call in calls]
+        ruled = await evaluate_all(self.services.policy, calls)
         if turn and not failure:
             thread = thread.evolve(forgetful=turn.forgot)
         secrets = tuple(dict.fromkeys((*self._secrets, *(s for r in ruled for s in r.secrets))))
@@ -214,6 +211,6 @@ class TurnAttempt:
             reply=None if halt and not halt.stops else reply,
             notes=notes,
             failure=failure,
-            unstarted=self._journal.closing or "The agent went on without making the call.",
+            unstarted=Cause.TURN_FAILED if self._journal.closing else Cause.NOT_CALLED,
             pointers=await second_thoughts.pointers(self.services, said) if said else (),
         )

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Sequence
+from datetime import UTC, datetime
 
 import cel
 from pydantic import JsonValue
@@ -10,7 +10,8 @@ from pydantic import JsonValue
 from bot.policy.cel_functions import FUNCTIONS, UnreadableError, rewritten
 from bot.policy.condition_lint import VARIABLES, ConditionText
 from bot.policy.errors import ConditionError
-from store.records.asks import Arguments
+from store.records.asks import Arguments, Ask
+from store.records.calls import Call
 
 __all__ = ["Condition", "ConditionError"]
 
@@ -34,29 +35,21 @@ class Condition:
         """Whether it may read arguments that it does not name."""
         if checked and not set(self._program.variables()) & set(VARIABLES):
             try:
-                if not self.holds({}, tool="", requester="", channel=""):
+                if not self.holds(Call(ask=Ask(tool=""), at=datetime.now(UTC))):
                     raise ConditionError("it is false for every call")
             except ConditionError as error:
                 raise ConditionError(f"the condition can never work: {error}.") from error
 
-    def holds(
-        self,
-        arguments: Arguments,
-        *,
-        tool: str,
-        requester: str,
-        channel: str,
-        requesters: Sequence[str] = (),
-    ) -> bool:
+    def holds(self, call: Call) -> bool:
         """Evaluate it. Raises ConditionError unless the answer is plainly true or false."""
-        args = {k: v for k, v in arguments.items() if self.reads_all or k in self.arguments}
+        args = {k: v for k, v in call.arguments.items() if self.reads_all or k in self.arguments}
         self._check_values(args)
         variables = {
             "args": args,
-            "tool": tool,
-            "requester": requester,
-            "requesters": list(requesters),
-            "channel": channel,
+            "tool": call.tool,
+            "requester": call.requester or "",
+            "requesters": list(call.requesters),
+            "channel": call.channel,
         }
         try:
             result = self._program.execute(cel.Context(variables, FUNCTIONS))

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -14,6 +14,7 @@ from bot.policy.conditions import Condition, ConditionError
 from bot.policy.errors import PolicyError, choose_from, suggest
 from bot.runner import ToolInfo
 from store.records.asks import Arguments, Ask
+from store.records.calls import Call
 from store.records.terms import RuleAction, Terms
 
 CATCH_ALL = "*"
@@ -100,20 +101,14 @@ class Policy:
     def is_api_tool(self, name: str) -> bool:
         return any(name == pattern or fnmatchcase(name, pattern) for pattern in self.api_tools)
 
-    def terms_for(
-        self,
-        ask: Ask,
-        *,
-        requester: str | None,
-        channel: str,
-        requesters: Sequence[str] = (),
-    ) -> Terms:
+    def decide(self, call: Call) -> Terms:
         """The terms of the first rule that matches, or else of the defaults.
 
         A condition that cannot be evaluated denies. An ask with a warning is never allowed by a
         rule, and its terms offer no grant. Nor is a call that met a condition which seems to be
-        misspelt; `reason` then holds the warning. `requesters` defaults to the one requester.
+        misspelt; `reason` then holds the warning.
         """
+        ask = call.ask
         covering = [rule for rule in (*self.rules, self.defaults) if rule.covers(ask.tool)]
         redact = tuple(dict.fromkeys(name for rule in covering for name in rule.redact))
         is_unchecked, doubt = self.is_api_tool(ask.tool), ""
@@ -124,13 +119,7 @@ class Policy:
             if is_unchecked and not doubt:
                 doubt = next(rule.doubts(ask.arguments), "")
             try:
-                if rule.when and not rule.when.holds(
-                    ask.arguments,
-                    tool=ask.tool,
-                    requester=requester or "",
-                    channel=channel,
-                    requesters=all_requesters(requester, requesters),
-                ):
+                if rule.when and not rule.when.holds(call):
                     continue
             except ConditionError as error:
                 reason = f"The condition of {rule.asking.rule} cannot be evaluated: {error}."
@@ -228,11 +217,6 @@ class Policy:
                 if rule.action != "allow" and pattern != CATCH_ALL and fnmatchcase(tool, pattern):
                     return where
         return None
-
-
-def all_requesters(requester: str | None, requesters: Sequence[str]) -> list[str]:
-    """The requesters if they are given, or else the one requester, if there is one."""
-    return list(requesters or filter(None, [requester]))
 
 
 def _overlap(one: str, other: str) -> bool:

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import datetime
 
 from bot.policy.model import Policy, PolicyRule
 from bot.rules.execution import canonical_json
 from bot.text.redaction import MASK
-from store.records.asks import Arguments, Ask
+from store.records.asks import Arguments
+from store.records.calls import Call
 from store.records.terms import CALL_PREFIX, RuleAction, Stage, Terms
 
 _DROPPED = "It is no longer listed, so the API refuses it, unless it is a gated tool of the agent."
@@ -18,15 +18,12 @@ class PastRequest:
     """What is still known of a request. After an edit, it is the edited call."""
 
     id: str
-    at: datetime
-    ask: Ask
+    call: Call
+    """Its channel is empty if that was not recorded."""
     shown: Arguments
     """The arguments as people saw them."""
     is_retired: bool
-    """Only the audit trail is left, so `ask` holds masked arguments."""
-    requester: str | None
-    requesters: tuple[str, ...]
-    channel: str | None
+    """Only the audit trail is left, so `call` holds masked arguments."""
     policy: str
     rule: str
     action: RuleAction
@@ -55,18 +52,16 @@ def replay(
     `is_dropped` says that an API caller asked, about a tool that the policy `drops`.
     Raises NotJudgedError. Clocks, names and the order of rules count for nothing.
     """
-    terms = policy.terms_for(
-        past.ask, requester=past.requester, requesters=past.requesters, channel=past.channel or ""
-    )
+    terms = policy.decide(past.call)
     if is_dropped:
         terms = terms.evolve(action="deny", rule="api_tools", reason=_DROPPED, stages=())
         return terms, [] if past.action == "deny" else [f"{past.action} -> deny"]
     for rule in policy.rules:
-        if rule.covers(past.ask.tool):
+        if rule.covers(past.call.tool):
             _check_known(past, rule)
             if rule.asking.rule == terms.rule:
                 break
-    if past.ask.auto_approved and terms.action == "ask":
+    if past.call.ask.auto_approved and terms.action == "ask":
         terms = terms.evolve(action="allow", stages=())
     if terms.action != past.action:
         return terms, [f"{past.action} -> {terms.action}"]
@@ -83,7 +78,7 @@ def replay(
 def _check_known(past: PastRequest, rule: PolicyRule) -> None:
     if not (when := rule.when):
         return
-    if past.channel is None and when.text.mentions("channel"):
+    if not past.call.channel and when.text.mentions("channel"):
         raise NotJudgedError(f"it is retired, and {rule.asking.rule} reads its channel")
     for name, value in past.shown.items() if past.is_retired else ():
         if (when.reads_all or name in when.arguments) and MASK in canonical_json({name: value}):

@@ -19,7 +19,7 @@ class Row:
 
     @property
     def has_voted(self) -> bool:
-        return any(vote.by == self.viewer for vote in self.request.votes)
+        return any(vote.by == self.viewer for vote in self.request.routing.votes)
 
     @property
     def position(self) -> Position:

@@ -222,12 +222,12 @@ class UserQueries:
         }
 
     async def _row(self, request: Request) -> Row:
-        known = on_call.as_last_answered(request) if request.called else request
+        known = on_call.as_last_answered(request) if request.ruling.called else request
         try:
             seat = await self._rosters.apply(partial(votes.seat_of, known, self._user))
             may_answer = seat is not None
         except LookupFailedError:
-            may_answer = self._user in request.asked
+            may_answer = self._user in request.routing.asked
         is_admin, is_own = await self.is_admin(), self._user in request.requesters
         return Row(request, may_answer, is_own or is_admin, is_admin, self._user)
 

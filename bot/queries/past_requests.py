@@ -11,9 +11,11 @@ from bot.policy.replay import PastRequest
 from store import audit
 from store.database import Store
 from store.records.asks import Ask
+from store.records.calls import Call, Caller
+from store.records.causes import Cause
 from store.records.events import AuditEvent
 from store.records.policies import POLICY_VERSIONS, PolicyVersion
-from store.records.requests import Request, Status
+from store.records.requests import Request, Ruling, Status
 from store.records.terms import RuleAction, Terms
 
 _SETTLED = {
@@ -79,37 +81,40 @@ def _past(events: list[AuditEvent], request: Request | None, rules: Rules) -> Pa
     kind = request.ask.kind if request else call.get("kind", "approval")
     if kind != "approval" or decision.get("how") == "unasked":
         return None
-    recorded = Ask(
-        tool=opened.tool or "",
-        arguments=shown.get("arguments", {}),
-        warning=shown.get("warning", ""),
-        auto_approved=rule == "auto_approval_rules",
+    recorded = Call(
+        ask=Ask(
+            tool=opened.tool or "",
+            arguments=shown.get("arguments", {}),
+            details=shown.get("details", {}),
+            warning=shown.get("warning", ""),
+            auto_approved=rule == "auto_approval_rules",
+        ),
+        at=opened.at,
+        channel=call.get("channel", ""),
+        caller=Caller(name=call["caller"]) if call.get("caller") else None,
+        requester=opened.by,
+        earlier=[who for who in call.get("requesters", ()) if who != opened.by],
     )
     return PastRequest(
         id=opened.request or "",
-        at=opened.at,
-        ask=request.ask if request else recorded,
+        call=request.call.evolve(at=opened.at) if request else recorded,
         shown=request.shown if request else recorded.arguments,
         is_retired=request is None,
-        requester=request.requester if request else opened.by,
-        requesters=tuple(request.requesters if request else call.get("requesters", ())),
-        channel=request.place.channel if request else call.get("channel"),
         policy=policy,
         rule=rule,
-        action=_stored_action(request.terms) if request else _recorded_action(outcome, decision),
+        action=_stored_action(request.ruling) if request else _recorded_action(outcome, decision),
         terms=request.terms if request else rules.get((policy, rule)),
         outcome=outcome,
         denied_by_people=outcome == Status.DENIED and decision.get("how") in ("vote", "override"),
     )
 
 
-def _stored_action(terms: Terms) -> RuleAction:
-    """Terms that deny but have stages were an ask, whose preview failed."""
-    return "ask" if terms.stages else terms.action
+def _stored_action(ruling: Ruling) -> RuleAction:
+    return "ask" if ruling.cause is Cause.PREVIEW_FAILED else ruling.terms.action
 
 
 def _recorded_action(outcome: str, decision: dict[str, Any]) -> RuleAction:
     at_once = decision.get("how") == "rule" and not decision.get("waited")
-    if not at_once or decision.get("reason", "").startswith("Its preview could not be made"):
+    if not at_once or decision.get("cause") == Cause.PREVIEW_FAILED:
         return "ask"
     return "allow" if outcome == Status.APPROVED else "deny"

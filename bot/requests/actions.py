@@ -2,11 +2,12 @@
 
 import secrets
 from contextlib import suppress
+from functools import partial
 
 from bot.directory import NotCachedError
 from bot.requests import absences, decisions, pause, revoke, vetoes
 from bot.requests.judging import Judging, Verdict
-from bot.requests.vetoes import UnjudgedError
+from bot.requests.vetoes import HeldError
 from bot.rules.roster import LookupFailedError
 from bot.rules.step import Refusal
 from bot.services import Services
@@ -25,7 +26,6 @@ from store.records.notes import Note, note
 from store.records.outbox import PostEphemeral
 from store.records.requests import Batch
 from store.records.vetoes import EVERYTHING, PendingVeto
-from store.retries import retry_on_conflict
 
 QUEUED = note("Got it. I am checking that, and will tell you here.")
 
@@ -37,9 +37,9 @@ async def submit(services: Services, action: Action, *, whisper: bool) -> Note |
     """
     with suppress(DuplicateError):
         if not _is_slow(action):
-            with suppress(NotCachedError, UnjudgedError, LookupFailedError):
+            with suppress(NotCachedError, HeldError, LookupFailedError):
                 return await _judge(services, action, None, whisper=whisper)
-        await retry_on_conflict(lambda: _store(services, action))
+        await services.store.transact(partial(_store, services, action))
         return QUEUED
     return None
 
@@ -49,12 +49,11 @@ async def apply_queued(services: Services, action: Action, lease: Lease) -> None
     await _judge(services, action, lease, whisper=True)
 
 
-async def _store(services: Services, action: Action) -> None:
-    change = Change(dedupe_key=action.nonce)
+async def _store(services: Services, action: Action, change: Change) -> None:
+    change.dedupe_key = action.nonce
     if action.verb in vetoes.NOES:
         action = await _hold_back(Judging(services, services.rosters(), change), action)
     change.push(action.evolve(queued_at=services.store.clock()))
-    await services.store.commit(change)
 
 
 def _is_slow(action: Action) -> bool:
@@ -68,11 +67,15 @@ async def _judge(
 ) -> Note | None:
     rosters = services.rosters(cached_only=lease is None)
 
-    async def attempt() -> Note | None:
-        change = Change().finish(lease) if lease else Change(dedupe_key=action.nonce)
+    async def attempt(change: Change) -> Note | None:
+        if lease:
+            change.finish(lease)
+        else:
+            change.dedupe_key = action.nonce
         judging = Judging(services, rosters, change)
         verdict = await _verdict(judging, action)
-        await _release(judging, action)
+        for veto in await services.store.get_many(PendingVeto, action.holds):
+            vetoes.lift(change, veto, action.tag)
         shown_in_list = action.refresh and action.verb != "edit"
         if isinstance(verdict, Refusal):
             judging.audit_refusal(action, verdict)
@@ -84,10 +87,9 @@ async def _judge(
             change.push(told)
         if action.refresh:
             change.push(action.refresh)
-        await services.store.commit(change)
         return verdict
 
-    return await retry_on_conflict(attempt)
+    return await services.store.transact(attempt)
 
 
 async def _verdict(judging: Judging, action: Action) -> Verdict:
@@ -117,15 +119,6 @@ async def _hold_back(judging: Judging, no: Action) -> Action:
         mark = found.get(PendingVeto, id) or PendingVeto(id=id)
         judging.change.save(mark.evolve(tags=(*mark.tags, tag)))
     return no.evolve(tag=tag, holds=ids)
-
-
-async def _release(judging: Judging, no: Action) -> None:
-    """Take a no's marks off, in the change that judges it."""
-    for mark in await judging.services.store.get_many(PendingVeto, no.holds):
-        if others := tuple(tag for tag in mark.tags if tag != no.tag):
-            judging.change.save(mark.evolve(tags=others))
-        else:
-            judging.change.delete(mark)
 
 
 async def _subjects(judging: Judging, no: Action) -> tuple[str, ...]:

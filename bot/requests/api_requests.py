@@ -1,31 +1,31 @@
 """Requests that an API caller makes, with no agent behind them."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import timedelta
 from functools import partial
 
 from bot.policy.errors import suggest
-from bot.requests import vetoes
+from bot.requests import starting, vetoes
 from bot.requests.callers import ApiError, identify
-from bot.requests.evaluate import PreviewFailedError, current_denial, current_fingerprint, evaluate
+from bot.requests.evaluate import PreviewFailedError, current_denial, evaluate
 from bot.requests.open_requests import open_request
 from bot.requests.policy_versions import report_misspellings
 from bot.requests.steps import add_step, new_id, update_request
 from bot.rules import admin, claims, execution, opening, waiting
-from bot.rules.opening import Origin
-from bot.rules.step import Refusal, Step
+from bot.rules.step import Refusal, Step, refuse
 from bot.rules.titles import caller_name
 from bot.services import Services
+from bot.text.causes import explain
 from bot.text.redaction import scrub, secrets_of
 from store.change import Change
 from store.database import Store
 from store.records.api import RequestKey, keyed, session_id
 from store.records.asks import Ask
 from store.records.base import Place
-from store.records.pause import Pause
-from store.records.requests import Request, Requester, Status, of_caller, with_label
-from store.retries import retry_on_conflict
-from store.snapshot import PAUSE, Key, Snapshot
+from store.records.calls import Call, Caller
+from store.records.causes import Cause
+from store.records.requests import Origin, Request, Requester, Status, of_caller, with_label
+from store.snapshot import Snapshot
 from store.text import storable
 
 _TIES = 50
@@ -36,7 +36,7 @@ _TIES = 50
 class Submission:
     """A request as its caller wrote it."""
 
-    caller: str
+    caller: Caller
     key: str
     label: str
     ask: Ask
@@ -52,56 +52,54 @@ class Submission:
 
 async def ask(services: Services, given: Submission) -> tuple[str, bool]:
     """Find or open the request with this key. Returns its ID, and whether it is new."""
-    store, id = services.store, keyed(given.caller, given.key)
+    store, id = services.store, keyed(given.caller.name, given.key)
 
-    async def attempt() -> tuple[str, bool]:
+    async def attempt(change: Change) -> tuple[str, bool]:
         ticket = await store.get(RequestKey, id)
         if ticket and (known := await store.get(Request, ticket.request)):
             _check_same(known, ticket, given)
             rule = partial(waiting.expect, timeout=given.timeout, attended=given.attended)
-            await update_request(store, known.id, rule, services.limits.retention)
+            await update_request(store, known.id, rule)
             return known.id, False
         _check_tool(services, given.ask.tool)
         who = await identify(services.directory, given.requester)
         if not (channel := given.channel or who):
             raise ApiError("invalid", "Give a channel, or a requester for their DM.", "channel")
         latest = await identify(services.directory, given.retried_by) or who
-        people = list(dict.fromkeys(filter(None, (who, latest))))
-        evaluation = await evaluate(
-            services.policy, given.ask, requester=latest, requesters=people, channel=channel
+        call = Call(
+            ask=given.ask,
+            at=store.clock(),
+            channel=channel,
+            caller=given.caller,
+            requester=latest,
+            earlier=[who] if who and who != latest else [],
         )
+        evaluation = await evaluate(services.policy, call)
         await report_misspellings(services, given.ask)
         if not evaluation.terms.quiet:
-            await _check_room(services, given.caller)
+            await _check_room(services, given.caller.name)
         # The caller runs its own arguments, so an edit would approve something else.
-        evaluation = replace(evaluation, terms=evaluation.terms.evolve(edit=False))
-        origin = _origin(given, latest, channel, evaluation.secrets)
-        origin = replace(origin, earlier=tuple(Requester(user=one) for one in people[:-1]))
+        evaluation = evaluation.ruled(terms=evaluation.terms.evolve(edit=False))
+        origin = _origin(given, call, evaluation.secrets)
         step = opening.draft(new_id(), evaluation, origin, (await store.load()).now)
-        step = step.set(key=given.key, label=given.label)
         step = waiting.expect(step, given.timeout, attended=given.attended)
-        change = Change()
         change.save(RequestKey(id=id, request=step.request.id, requester=given.requester))
-        add_step(
-            change,
-            await open_request(services, change, step, services.rosters()),
-            services.limits.retention,
-        )
-        await store.commit(change)
+        add_step(change, await open_request(services, change, step, services.rosters()))
         return step.request.id, True
 
-    return await retry_on_conflict(attempt)
+    return await store.transact(attempt)
 
 
-def _origin(given: Submission, who: str | None, channel: str, secrets: tuple[str, ...]) -> Origin:
+def _origin(given: Submission, call: Call, secrets: tuple[str, ...]) -> Origin:
     if scrub(given.link, secrets) != given.link:
         raise ApiError("invalid", "It seems to hold a secret, which the card would show.", "link")
     return Origin(
-        Place(channel=channel),
-        who,
-        caller=given.caller,
+        place=Place(channel=call.channel),
+        key=given.key,
+        label=given.label,
+        earlier=[Requester(user=who) for who in call.earlier],
         words=scrub(storable(given.purpose), secrets).strip(),
-        session=given.session and session_id(given.caller, who, given.session),
+        session=given.session and session_id(given.caller.name, call.requester, given.session),
         link=given.link,
     )
 
@@ -138,13 +136,13 @@ async def _check_room(services: Services, caller: str) -> None:
         raise ApiError("too_many", f"This token has {most} requests waiting. Cancel some.")
 
 
-async def load(store: Store, caller: str, id: str) -> tuple[Request, Pause, Snapshot]:
+async def load(store: Store, caller: str, id: str) -> tuple[Request, Snapshot]:
     """Load a request of this caller's. Another's is as good as missing."""
-    found = await store.load((Request, id), PAUSE, *vetoes.keys(id))
+    found = await store.load_requests(id)
     request = found.get(Request, id)
     if not request or request.caller != caller:
         raise ApiError("not_found", "This token has no such request. It may be retired.", "id")
-    return request, found.pause, found
+    return request, found
 
 
 async def page(
@@ -161,10 +159,9 @@ async def page(
     listed = await store.page([index], start=start, count=count + _TIES)
     rows = [(score, id) for id, score in listed if not after or (score, id) > after]
     ids = [id for _, id in rows[:count]]
-    keys: list[Key] = [PAUSE, *((Request, id) for id in ids), *vetoes.keys(*ids)]
-    found = await store.load(*keys)
+    found = await store.load_requests(*ids)
     if any([await stop_if_denied(services, request) for request in found.all(Request)]):
-        found = await store.load(*keys)
+        found = await store.load_requests(*ids)
     return found, rows[count - 1] if len(rows) > count else None
 
 
@@ -176,7 +173,7 @@ async def stop_if_denied(services: Services, request: Request) -> bool:
     if not (denial := await current_denial(services, request)):
         return False
     rule = partial(execution.deny_unclaimed, denial=denial)
-    await update_request(services.store, request.id, rule, services.limits.retention)
+    await update_request(services.store, request.id, rule)
     return True
 
 
@@ -184,11 +181,11 @@ async def note_reader(services: Services, request: Request, stays: timedelta) ->
     """Keep an attended request open, since its caller reads it and `stays` for an answer."""
     if waiting.check_at(request):
         rule = partial(waiting.note_reader, stays=stays)
-        await update_request(services.store, request.id, rule, services.limits.retention)
+        await update_request(services.store, request.id, rule)
 
 
 async def cancel(services: Services, caller: str, id: str, reason: str) -> None:
-    request, _, _ = await load(services.store, caller, id)
+    request, _ = await load(services.store, caller, id)
     reason = scrub(reason, secrets_of(request))
 
     def rule(step: Step) -> Step | Refusal:
@@ -196,52 +193,47 @@ async def cancel(services: Services, caller: str, id: str, reason: str) -> None:
             return step
         return admin.apply_cancel(step, reason=reason, operator=caller_name(caller))
 
-    _raise_if_refused(await update_request(services.store, id, rule, services.limits.retention))
+    _raise_if_refused(await update_request(services.store, id, rule))
 
 
 async def claim(services: Services, caller: str, id: str, claimant: str, span: timedelta) -> None:
     """Take an approval. Returns only if this claimant, and nobody else, may act on it."""
 
-    async def attempt() -> None:
-        request, pause, found = await load(services.store, caller, id)
-        fingerprint = None
-        if request.status is Status.APPROVED and request.preview:
-            try:
-                fingerprint = await current_fingerprint(services.policy, request)
-            except PreviewFailedError as error:
-                raise ApiError("unavailable", f"{error} Claim it again shortly.") from error
-            found = await services.store.load()  # The user's function may have taken a while.
-        paused, before = bool(pause.by), Step.of(request, found.now)
-        denial = await current_denial(services, request)
-        step = claims.claim(before, claimant, span, fingerprint, paused=paused, denial=denial)
-        if isinstance(step, Refusal):
-            held = claims.standing(request, found.now, paused=paused) == claims.PAUSED
-            raise ApiError("paused" if held else "conflict", str(step.why))
-        await services.store.probe_replicas()  # Or a claim that nobody acts on would stand.
-        change = Change(durable=True)
-        change.expect(pause)
-        if request.status is Status.APPROVED:
-            try:
-                vetoes.check(await services.store.load(*vetoes.keys(id)), change, id)
-            except vetoes.UnjudgedError as error:
-                raise ApiError("unavailable", str(error)) from error
-        add_step(change, step, services.limits.retention)
-        await services.store.commit(change)
-        if step.request.status is not Status.RUNNING:
-            raise ApiError("conflict", f"{id} must not run. {step.request.outcome}")
-
+    request, _ = await load(services.store, caller, id)
+    if request.has_agent:
+        _raise_if_refused(refuse("{it} is run by the agent, and cannot be claimed.", request))
     try:
-        await retry_on_conflict(attempt)
-    except ApiError as error:
-        if error.code == "unavailable":  # Its caller goes on claiming, and reads nothing.
-            await note_reader(services, (await load(services.store, caller, id))[0], timedelta())
-        raise
+        attempt = await starting.start(services, id, starting.ByCaller(claimant, span))
+    except PreviewFailedError as error:
+        why = f"{explain(Cause.FACTS_UNAVAILABLE, str(error))} Claim it again shortly."
+    else:
+        if attempt.started:
+            return None
+        if not attempt.hold:
+            return await _renew(services.store, id, claimant, span)
+        why = vetoes.WHY_HELD[attempt.hold]
+        if attempt.hold is vetoes.Hold.PAUSE:
+            raise ApiError("paused", why)
+    await note_reader(services, request, timedelta())  # It goes on claiming, and reads nothing.
+    raise ApiError("unavailable", why)
+
+
+async def _renew(store: Store, id: str, claimant: str, span: timedelta) -> None:
+    """Give a claimant more time. It may act on this answer, if it never got that to its start."""
+
+    async def attempt(change: Change) -> None:
+        found = await store.load((Request, id))
+        step = claims.renew(Step.of(found.all(Request)[0], found.now), claimant, span)
+        change.durable = True
+        add_step(change, _raise_if_refused(step))
+
+    await store.transact(attempt)
 
 
 async def report(
     services: Services, caller: str, id: str, claimant: str, status: Status, outcome: str
 ) -> None:
-    request, _, _ = await load(services.store, caller, id)
+    request, _ = await load(services.store, caller, id)
     # What a quiet call gave is for nobody's eyes, and is often a file that was read.
     is_routine = request.terms.quiet and status is Status.DONE
     shown = "" if is_routine else scrub(outcome, secrets_of(request))
@@ -249,16 +241,15 @@ async def report(
     def rule(step: Step) -> Step | Refusal:
         return claims.report(step, claimant, status, shown)
 
-    _raise_if_refused(await update_request(services.store, id, rule, services.limits.retention))
+    _raise_if_refused(await update_request(services.store, id, rule))
 
 
 async def report_unapproved_run(services: Services, caller: str, id: str) -> None:
     await load(services.store, caller, id)
-    _raise_if_refused(
-        await update_request(services.store, id, claims.ran_anyway, services.limits.retention)
-    )
+    _raise_if_refused(await update_request(services.store, id, claims.ran_anyway))
 
 
-def _raise_if_refused(result: Step | Refusal) -> None:
+def _raise_if_refused(result: Step | Refusal) -> Step:
     if isinstance(result, Refusal):
         raise ApiError("conflict", str(result.why))
+    return result

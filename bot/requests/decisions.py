@@ -1,7 +1,7 @@
 """Applying a person's action to one request, or to all that a summary shows."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 
 from bot.directory import NotCachedError
@@ -15,16 +15,18 @@ from bot.rules.execution import canonical_json
 from bot.rules.roster import Roster
 from bot.rules.step import Context, Refusal, Step, refuse
 from bot.runner import InvalidArgumentsError
-from store.errors import ConflictError
+from bot.text.causes import explain
 from store.records.actions import (
     Action,
     BatchAction,
     CardAction,
     RequestAction,
 )
+from store.records.causes import Cause
 from store.records.grants import Grant
 from store.records.notes import note
 from store.records.requests import Batch, Request, Status
+from store.snapshot import Snapshot
 
 Rule = Callable[[Step, RequestAction, Context], Step | Refusal]
 RULES: dict[str, Rule] = {
@@ -48,13 +50,12 @@ async def decide(judging: Judging, action: RequestAction) -> Verdict:
     if refusal := await judging.check_member(action.whom):
         return refusal
     id = action.subject
-    found = await judging.services.store.load((Request, id), *vetoes.keys(id))
+    found = await _load(judging, action, [id])
     if not (request := found.get(Request, id)):
         return not_found(id)
     redraw_pressed(judging.change, action, Request.table)
     if action.verb not in vetoes.NOES and request.status is Status.PENDING:
         vetoes.check(found, judging.change, id)
-    await _follow_rota(judging, [request], action)
     step = Step.of(request, found.now)
     if uninformed := await unread.refusal(judging.services.store, action, [request]):
         rule = _refusing(uninformed)
@@ -81,9 +82,8 @@ def _refusing(refusal: Refusal) -> Rule:
 async def _use_on_others(judging: Judging, grant: Grant, action: RequestAction) -> None:
     """Approve the other waiting requests that a new grant covers."""
     ids = [other.id for other in await judging.requests_in(grant.thread) if other.id != grant.id]
-    found = await judging.services.store.load(*((Request, id) for id in ids), *vetoes.keys(*ids))
+    found = await _load(judging, action, ids)
     vetoes.check(found, judging.change, *ids)
-    await _follow_rota(judging, found.all(Request), action)
     for other in found.all(Request):
         await _apply(judging, Step.of(other, found.now), partial(grants.use, grant), action)
 
@@ -94,7 +94,7 @@ async def decide_all(judging: Judging, action: BatchAction) -> Verdict:
         return not_found(action.subject)
     ids = batch.requests
     redraw_pressed(judging.change, action, Batch.table)
-    found = await store.load(*((Request, id) for id in ids), *vetoes.keys(*ids))
+    found = await _load(judging, action, ids)
     if action.verb not in vetoes.NOES:
         vetoes.check(found, judging.change, *ids)
     requests = on_summary(action, found.all(Request))
@@ -106,7 +106,6 @@ async def decide_all(judging: Judging, action: BatchAction) -> Verdict:
     # Since a no was stored, only other noes and timers can have changed what waits.
     if verb != "cancel" and not action.tag and action.seen != votes.summary_version(waiting):
         return Refusal(note("Those requests have changed. Read them again first."))
-    await _follow_rota(judging, waiting, action)
     uninformed = await unread.refusal(store, action, waiting)
     rule = _refusing(uninformed) if uninformed else RULES[verb]
     refusals = []
@@ -137,20 +136,21 @@ def on_summary(action: CardAction, requests: list[Request]) -> list[Request]:
     return [request for request in requests if not in_dm or request.concerns(action.by)]
 
 
-async def _follow_rota(judging: Judging, requests: list[Request], action: Action) -> None:
-    """Renew old answers of `call:` functions. If there were any, the judging starts again."""
+async def _load(judging: Judging, action: Action, ids: Sequence[str]) -> Snapshot:
+    """Load requests, having renewed those answers of `call:` functions that are too old."""
+    services, fresh_for = judging.services, on_call.FRESH_FOR
+    found = await services.store.load_requests(*ids)
     if action.verb.removesuffix("_all") not in _BY_ROTA:
-        return
-    now = judging.services.store.clock()
-    fresh_for = on_call.FRESH_FOR
+        return found
     if action.verb == "escalate":  # It opens a rung, so no answer from before it will do.
-        fresh_for = min(fresh_for, now - (action.queued_at or now))
-    if not (stale := [one for one in requests if on_call.stale_calls(one, now, fresh_for)]):
-        return
+        fresh_for = min(fresh_for, found.now - (action.queued_at or found.now))
+    stale = [one for one in found.all(Request) if on_call.stale_calls(one, found.now, fresh_for)]
+    if not stale:
+        return found
     if judging.rosters.cached_only:
         raise NotCachedError
-    await asyncio.gather(*(ask_again(judging.services, one, fresh_for) for one in stale))
-    raise ConflictError("Who is on call was looked up again.")
+    await asyncio.gather(*(ask_again(services, one, fresh_for) for one in stale))
+    return await services.store.load_requests(*ids)
 
 
 async def _apply(judging: Judging, loaded: Step, rule: Rule, action: RequestAction) -> Verdict:
@@ -158,7 +158,12 @@ async def _apply(judging: Judging, loaded: Step, rule: Rule, action: RequestActi
         # Time first: a press is judged by the deadline, not by whether its timer has fired.
         step = escalation.advance(loaded, roster)
         if denial and step.request.status is Status.PENDING:
-            step = step.settle(Status.DENIED, "rule", reason=denial)
+            step = step.settle(
+                Status.DENIED,
+                "rule",
+                reason=explain(Cause.POLICY_CHANGED, denial),
+                cause=Cause.POLICY_CHANGED,
+            )
         return step, rule(step, action, judging.context(roster))
 
     request = loaded.request
@@ -189,5 +194,5 @@ async def _rule_for_edit(judging: Judging, loaded: Step, action: RequestAction) 
         return lambda *_: refusal
     if canonical_json(arguments) == canonical_json(request.ask.arguments):
         return votes.approve
-    evaluation = await evaluate_again(services.policy, request, arguments)
+    evaluation = await evaluate_again(services, request, arguments)
     return partial(votes.edit, evaluation=evaluation)

@@ -22,7 +22,7 @@ async def refusal_for(
 ) -> Refusal | None:
     """Say why the action would not count, and audit that. It is judged again when it is sent."""
     judging = Judging(services, services.rosters(), Change())
-    if request.called:
+    if request.ruling.called:
         request = next(iter(await load_fresh(services, [request.id])), request)
 
     def judge(roster: Roster) -> object:

@@ -10,6 +10,7 @@ from bot.rules import execution, opening
 from bot.services import Services
 from store.change import Change, Lease
 from store.records.asks import Ask
+from store.records.causes import Cause
 from store.records.requests import Request, Status
 from store.records.threads import Thread
 
@@ -28,37 +29,33 @@ def is_inner(ask: Ask) -> bool:
 
 async def find_or_open(services: Services, thread: Thread, lease: Lease, ask: Ask) -> Request:
     """Load the request that an earlier attempt opened for this ask, or else open it."""
-    for attempt in count():
-        id = derived_id(f"{ask.key} {attempt}")
-        found = await services.store.load((Request, id))
-        if not (known := found.get(Request, id)):
-            break
-        if known.ask.key == ask.key:
-            return known
-    evaluation = await evaluate(
-        services.policy,
-        ask,
-        requester=thread.requester,
-        channel=thread.place.channel,
-        requesters=thread.requesters,
-    )
-    # The thread's words are not yet masked in mid-turn.
-    earlier = [one.evolve(words="") for one in thread.earlier]
-    origin = origin_of(services, thread.evolve(words="", earlier=earlier))
-    change, draft = Change(lease=lease), opening.draft(id, evaluation, origin, found.now)
-    step = await open_request(services, change, draft, services.rosters())
-    add_step(change, step, services.limits.retention)
-    await services.store.commit(change)
-    return step.request
+
+    async def attempt(change: Change) -> Request:
+        for number in count():
+            id = derived_id(f"{ask.key} {number}")
+            found = await services.store.load((Request, id))
+            if not (known := found.get(Request, id)):
+                break
+            if known.ask.key == ask.key:
+                return known
+        evaluation = await evaluate(services.policy, thread.call_for(ask, found.now))
+        # The thread's words are not yet masked in mid-turn.
+        earlier = [one.evolve(words="") for one in thread.earlier]
+        origin = origin_of(services, thread.evolve(words="", earlier=earlier))
+        change.lease, draft = lease, opening.draft(id, evaluation, origin, found.now)
+        step = await open_request(services, change, draft, services.rosters())
+        add_step(change, step)
+        return step.request
+
+    return await services.store.transact(attempt)
 
 
-async def mark_interrupted(services: Services, thread: Thread, cause: str) -> None:
+async def mark_interrupted(services: Services, thread: Thread) -> None:
     """End the calls that an earlier attempt left running. This one may never make them again."""
     async for request in services.store.scan(Request, Status.RUNNING):
         if request.thread == thread.id and is_inner(request.ask):
             await update_request(
                 services.store,
                 request.id,
-                lambda step: execution.mark_unknown(step, cause),
-                services.limits.retention,
+                lambda step: execution.mark_unknown(step, Cause.INTERRUPTED),
             )

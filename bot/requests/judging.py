@@ -27,7 +27,7 @@ class Judging:
     change: Change
 
     def add(self, step: Step) -> None:
-        add_step(self.change, step, self.services.limits.retention)
+        add_step(self.change, step)
 
     def context(self, roster: Roster) -> Context:
         return Context(roster, self.services.policy.admins)

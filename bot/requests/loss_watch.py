@@ -24,7 +24,6 @@ from store.database import WriteCount
 from store.errors import ConflictError, NodgateError, StoreUnavailableError
 from store.records.events import AuditEvent
 from store.records.requests import Request, Status
-from store.retries import retry_on_conflict
 from store.snapshot import LOSS
 
 log = structlog.get_logger()
@@ -82,11 +81,11 @@ class _Watch:
         found = await store.load_at_once(LOSS)
         has_restarted = found.run != found.loss.run
         if store.writes.fell_short:
-            await retry_on_conflict(self._restore_steps)
-            await retry_on_conflict(partial(self._declare, proven=True))
+            await store.transact(self._restore_steps)
+            await store.transact(partial(self._declare, proven=True))
             store.writes = WriteCount()
         elif store.is_new and (has_restarted or not found.run) and not await self._has_witness():
-            await retry_on_conflict(partial(self._declare, proven=False))
+            await store.transact(partial(self._declare, proven=False))
         elif found.run and has_restarted:
             await asyncio.sleep(self._services.limits.tick.total_seconds() * TICKS_TO_OBJECT)
             change = Change()
@@ -107,16 +106,15 @@ class _Watch:
                     await asyncio.sleep(0.1)
         return False
 
-    async def _restore_steps(self) -> None:
-        steps, change = dict(self._steps), Change()
+    async def _restore_steps(self, change: Change) -> None:
+        steps = dict(self._steps)
         found = await self._store.load(*((Request, id) for id in steps))
         for request in found.all(Request):
             if (step := catch_up(Step.of(request, found.now), steps[request.id])).events:
-                add_step(change, step, self._services.limits.retention)
-        await self._store.commit(change)
+                add_step(change, step)
 
-    async def _declare(self, *, proven: bool) -> None:
-        store, change = self._store, Change()
+    async def _declare(self, change: Change, *, proven: bool) -> None:
+        store = self._store
         found = await store.load_at_once(LOSS)
         loss = found.loss.evolve(run=found.run)
         if proven and loss.is_proven_for(self._intact_at):
@@ -125,4 +123,3 @@ class _Watch:
             loss = loss.evolve(after=await store.last_beat(), before=found.now)
             await recovery.queue_checks(store, change)
             change.save(recovery.proven(change, loss, found.now) if proven else loss)
-            await store.commit(change)

@@ -3,6 +3,7 @@
 import json
 
 from bot.runner import Answer
+from bot.text.causes import outcome_of
 from store.records.requests import STARTED, Request, Status
 
 NOT_APPROVED = "This call was not approved, and did not run."
@@ -13,12 +14,14 @@ def answer_to(request: Request) -> Answer:
     if request.status is not Status.APPROVED and request.status not in STARTED:
         return Answer(request.ask, approved=False, message=for_the_model(request))
     message = ""
-    if request.edit:
+    if request.ruling.edit:
         arguments = json.dumps(request.shown, ensure_ascii=False)
         message = (
             f"An approver edited this call before approving it. Its arguments were: {arguments}"
         )
-    return Answer(request.ask, True, message, edited=bool(request.edit), reply=request.reply)
+    return Answer(
+        request.ask, True, message, edited=bool(request.ruling.edit), reply=request.run.reply
+    )
 
 
 def for_the_model(request: Request) -> str:
@@ -36,7 +39,7 @@ def for_the_model(request: Request) -> str:
         case Status.CANCELLED:
             return "The request was cancelled, so the call did not run."
         case Status.NOT_RUN:
-            return f"The call was approved but did not run. {request.outcome}"
+            return f"The call was approved but did not run. {outcome_of(request)}"
         case Status.DONE | Status.FAILED:
             return f"The call's result was lost. An admin checked, and marked it {request.status}."
         case Status.UNKNOWN:

@@ -12,7 +12,6 @@ from bot.rules.step import Step
 from bot.services import Services
 from store.change import Change
 from store.records.requests import Request
-from store.retries import retry_on_conflict
 
 
 async def load_fresh(services: Services, ids: Sequence[str]) -> list[Request]:
@@ -28,12 +27,11 @@ async def ask_again(services: Services, request: Request, fresh_for: timedelta) 
         return
     answers, rosters = await current_answers(services.policy, request, calls), services.rosters()
 
-    async def attempt() -> None:
-        found, change = await services.store.load((Request, request.id)), Change()
+    async def attempt(change: Change) -> None:
+        found = await services.store.load((Request, request.id))
         for current in found.all(Request):
-            if current.revision == request.revision:  # An edit has asked them anew.
+            if current.ruling.revision == request.ruling.revision:  # An edit has asked them anew.
                 take = partial(on_call.take_answers, Step.of(current, found.now), answers)
-                add_step(change, await rosters.apply(take), services.limits.retention)
-                await services.store.commit(change)
+                add_step(change, await rosters.apply(take))
 
-    await retry_on_conflict(attempt)
+    await services.store.transact(attempt)

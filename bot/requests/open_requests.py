@@ -1,22 +1,22 @@
 """Opening the requests of one turn."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from datetime import datetime, timedelta
 
 from bot.directory import RosterLoader
 from bot.limits import BATCH_SIZE
 from bot.requests import recovery
 from bot.requests.steps import add_step, new_id
-from bot.rules import execution, grants, opening, remarks, repeated_calls
-from bot.rules.opening import Evaluation, Origin
+from bot.rules import grants, opening, remarks, repeated_calls
+from bot.rules.opening import Evaluation
 from bot.rules.step import Step
 from bot.services import Services
 from store.change import Change
 from store.records.activity import ThreadActivity
+from store.records.causes import Cause
 from store.records.grants import Grant, grants_of
 from store.records.outbox import PostSummary
-from store.records.requests import Batch, Request, previewed_in
+from store.records.requests import Batch, Origin, Request, previewed_in
 from store.records.threads import Thread, thread_id
 from store.records.vetoes import PendingVeto
 from store.snapshot import LOSS
@@ -60,7 +60,7 @@ async def open_batch(
         # A microsecond apart, so that lists keep the model's order.
         opened = now + timedelta(microseconds=position)
         step = opening.draft(
-            id, evaluation, replace(origin, bundle=bundle if id in bundled else None), opened
+            id, evaluation, origin.evolve(bundle=bundle if id in bundled else None), opened
         )
         for line in lines if evaluation.terms.action == "ask" and not objection else ():
             if remarks.can_take(step.request, line.author):
@@ -70,7 +70,7 @@ async def open_batch(
             if objection
             else await open_request(services, change, step, rosters)
         )
-        add_step(change, step, services.limits.retention)
+        add_step(change, step)
         requests.append(step.request)
     return requests
 
@@ -78,11 +78,9 @@ async def open_batch(
 def origin_of(services: Services, thread: Thread) -> Origin:
     return Origin(
         place=thread.place,
-        requester=thread.requester,
         thread=thread.id,
         words=thread.words,
         asked_ts=thread.asked_ts,
-        caller=thread.caller,
         earlier=thread.earlier,
         heard_from=thread.heard_from,
         held_since=thread.held_since,
@@ -112,8 +110,8 @@ async def open_request(
     """Open a drafted request, under a grant of its thread or session if one covers it."""
     request, grant = step.request, None
     if request.terms.grant and request.scope:
-        if request.preview and await _had_its_facts_move(services, request, request.scope):
-            step = step.set(needs_fresh_look=True)
+        if request.ruling.preview and await _had_its_facts_move(services, request, request.scope):
+            step = step.set_ruling(needs_fresh_look=True)
         given = await _grants_in_force(services, request.scope)
         grant = await rosters.apply(
             lambda roster: next((one for one in given if grants.covers(one, step, roster)), None)
@@ -136,6 +134,6 @@ async def _had_its_facts_move(services: Services, request: Request, scope: str) 
     """Whether the same call was stopped by moved facts, and no person has approved it since."""
     async for earlier in services.store.scan(Request, previewed_in(scope)):
         if repeated_calls.digest(earlier.ask) == repeated_calls.digest(request.ask):
-            unseen = earlier.needs_fresh_look and not earlier.is_approved_by_a_person
-            return unseen or earlier.outcome == execution.FACTS_MOVED
+            unseen = earlier.ruling.needs_fresh_look and not earlier.is_approved_by_a_person
+            return unseen or earlier.run.cause is Cause.FACTS_CHANGED
     return False

@@ -5,13 +5,12 @@ what it was about is cancelled, revoked or paused, in the open, and people can g
 """
 
 import asyncio
-import json
-from contextlib import suppress
-from datetime import timedelta
 from functools import partial
 
 import structlog
 
+from bot.requests import vetoes
+from bot.requests.revoke import end_in_doubt
 from bot.requests.steps import add_step
 from bot.rules import admin, grants
 from bot.rules.step import Step
@@ -21,15 +20,11 @@ from store.change import Change
 from store.database import Store
 from store.errors import StoreUnavailableError
 from store.lanes import Parked
-from store.records.base import Place
 from store.records.entries import DeleteThread, ResumeThread, TimerDue
 from store.records.events import AuditEvent
 from store.records.grants import Grant
-from store.records.notes import note
-from store.records.outbox import PostNote
 from store.records.requests import Request
 from store.records.vetoes import EVERYTHING, PendingVeto
-from store.retries import retry_on_conflict
 from store.snapshot import PAUSE, Snapshot
 
 log = structlog.get_logger()
@@ -43,8 +38,8 @@ async def keep_retiring(services: Services) -> None:
     store, limits = services.store, services.limits
     while True:
         try:
-            for one in await lanes.parked_longer_than(store, limits.retention):
-                await drop(store, one, limits.retention)
+            for one in await lanes.parked_longer_than(store, store.retention):
+                await drop(store, one)
         except StoreUnavailableError:
             pass  # The lane runners report it.
         except Exception:
@@ -52,56 +47,46 @@ async def keep_retiring(services: Services) -> None:
         await asyncio.sleep(limits.tick.total_seconds() * TICKS_A_LOOK)
 
 
-async def drop(store: Store, entry: Parked, retention: timedelta) -> None:
+async def drop(store: Store, entry: Parked) -> None:
     if entry.kind in _NEEDED:
         await lanes.queue_again(store, entry)
     else:
-        await retry_on_conflict(partial(_drop, store, entry, retention))
+        await store.transact(partial(_drop, store, entry), urgent=False)
 
 
-async def _drop(store: Store, entry: Parked, retention: timedelta) -> None:
-    # Read loosely, because it may have been parked for not being a valid entry.
-    fields = {}
-    with suppress(ValueError, TypeError):
-        fields = dict(json.loads(entry.entry.split(" ", 2)[-1]))
-    ids, tag = fields.get("holds", ()), fields.get("tag")
+async def _drop(store: Store, entry: Parked, change: Change) -> None:
+    fields = entry.fields
+    ids, tag = fields.get("holds", ()), fields.get("tag", "")
     keys = ((kind, id) for id in ids for kind in (PendingVeto, Request, Grant))
     found = await store.load(PAUSE, *keys)
     details = {"kind": entry.kind, "cause": entry.cause}
     dropped = AuditEvent(at=found.now, event="entry.dropped", details=details)
-    change = Change(urgent=False, unparked=[entry.row], events=[dropped])
+    change.events.append(dropped)
+    change.unparked.append(entry.row)
     for mark in (mark for mark in found.all(PendingVeto) if tag in mark.tags):
-        if others := tuple(other for other in mark.tags if other != tag):
-            change.save(mark.evolve(tags=others))
-        else:
-            change.delete(mark)
+        vetoes.lift(change, mark, tag)
         if mark.id == EVERYTHING:
             _pause(change, found, fields["by"])
         elif fields.get("verb") == "revoke":
-            _revoke(change, found, fields["subject"], mark.id, retention)
+            _revoke(change, found, fields["subject"], mark.id)
         else:
-            _cancel(change, found, mark.id, retention)
-    await store.commit(change)
+            _cancel(change, found, mark.id)
 
 
-def _cancel(change: Change, found: Snapshot, id: str, retention: timedelta) -> None:
+def _cancel(change: Change, found: Snapshot, id: str) -> None:
     if request := found.get(Request, id):
         step = admin.apply_cancel(Step.of(request, found.now), reason=_DROPPED, operator="nodgate")
         if isinstance(step, Step):
-            add_step(change, step, retention)
+            add_step(change, step)
 
 
-def _revoke(change: Change, found: Snapshot, grant_id: str, id: str, retention: timedelta) -> None:
+def _revoke(change: Change, found: Snapshot, grant_id: str, id: str) -> None:
     """A revocation marks its grant, and each request that the grant may have approved."""
     request, grant = found.get(Request, id), found.get(Grant, grant_id)
     if grant and request and grants.was_used_for(grant, request):
-        _cancel(change, found, id, retention)
+        _cancel(change, found, id)
     if grant and id == grant_id:
-        change.delete(grant)
-        revoked = AuditEvent(at=found.now, event="grant.revoked", details={"grant": id})
-        change.events.append(revoked.evolve(thread=grant.thread, tool=grant.tool))
-        text = "A revocation of grant {id} could not be judged, so its calls need approval again."
-        change.push(PostNote(to=Place(channel=grant.owner), note=note(text, id=id)))
+        end_in_doubt(change, grant, found.now, "A revocation of grant {id} could not be judged")
 
 
 def _pause(change: Change, found: Snapshot, by: str) -> None:

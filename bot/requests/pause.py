@@ -1,12 +1,10 @@
 """Pausing: an admin keeps every gated tool from starting, while people can still decide.
 
-An approved request stays approved until the pause ends or its deadline passes. A tool starts in
-`journal.StoredJournal.start` or `api_requests.claim`. Each loads the pause, and expects it
-unchanged in the commit that records the start.
+An approved request stays approved until the pause ends or its deadline passes.
 """
 
 from bot.requests.judging import Judging, Verdict
-from bot.requests.vetoes import UnjudgedError
+from bot.requests.vetoes import HeldError, Hold
 from bot.rules.admin import ADMINS_ONLY
 from bot.rules.step import Refusal
 from store.records.actions import PauseAction
@@ -44,7 +42,7 @@ async def resume(judging: Judging, action: PauseAction) -> Verdict:
     if not action.queued_at and (mark := found.get(PendingVeto, EVERYTHING)):
         judging.change.delete(mark)  # This outranks the pauses that still wait to be judged.
     elif found.get(PendingVeto, EVERYTHING):
-        raise UnjudgedError
+        raise HeldError(Hold.VETO)
     elif not found.pause.by:
         return Refusal(note("Gated tools are not paused."))
     judging.change.save(found.pause.evolve(by=None))

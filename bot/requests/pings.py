@@ -20,7 +20,6 @@ from store.records.entries import Entry
 from store.records.outbox import PostCard, PostDigest
 from store.records.requests import Batch, Request, Status, waiting_for
 from store.redis import scripts
-from store.retries import retry_on_conflict
 
 MOST_CARDS = 5
 """A longer backlog for one person becomes a digest. A bundle counts as one card."""
@@ -30,13 +29,13 @@ OCCASION_LIFE = timedelta(days=1)
 def is_wanted(request: Request, entry: PostCard) -> bool:
     """Whether the request still waits for this DM's reader."""
     if entry.why == "unknown":
-        return request.status is Status.UNKNOWN or request.ran_anyway
-    return request.status is Status.PENDING and entry.reader in request.asked
+        return request.status is Status.UNKNOWN or request.run.ran_anyway
+    return request.status is Status.PENDING and entry.reader in request.routing.asked
 
 
 async def subject_of(store: Store, request: Request, entry: PostCard) -> Subject:
     """Load what a DM shows: the request, or the bundle that it pings with."""
-    bundle = _occasion(request, entry) and request.bundle
+    bundle = _occasion(request, entry) and request.origin.bundle
     bundled = await posted_cards.load(store, Batch.table, bundle) if bundle else None
     return bundled or Subject(request, [request])
 
@@ -53,8 +52,8 @@ async def note_sent(store: Store, request: Request, entry: PostCard) -> None:
 
 
 def _occasion(request: Request, entry: PostCard) -> str | None:
-    shared = request.bundle and entry.why != "unknown" and not request.edit
-    return f"ping:{request.bundle}:{entry.reader}:{entry.round}" if shared else None
+    shared = request.origin.bundle and entry.why != "unknown" and not request.ruling.edit
+    return f"ping:{request.origin.bundle}:{entry.reader}:{entry.round}" if shared else None
 
 
 async def shorten_backlog(store: Store, head: PostCard | PostDigest, lease: Lease) -> list[Entry]:
@@ -110,14 +109,13 @@ async def mark_unreachable(
     """Take these requests further, because their card cannot reach someone who was asked."""
     rosters = services.rosters()
 
-    async def attempt() -> None:
+    async def attempt(change: Change) -> None:
         found = await services.store.load(*((Request, id) for id in ids))
-        change = Change(urgent=lease.urgent).finish(lease)
+        change.finish(lease)
         for request in found.all(Request):
             before = Step.of(request, found.now)
             step = await rosters.apply(partial(escalation.lose_reader, before, reader, cause))
             if step is not before:
-                add_step(change, step, services.limits.retention)
-        await services.store.commit(change)
+                add_step(change, step)
 
-    await retry_on_conflict(attempt)
+    await services.store.transact(attempt, urgent=lease.urgent)

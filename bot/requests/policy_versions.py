@@ -20,7 +20,6 @@ from store.records.events import AuditEvent
 from store.records.notes import Note, note
 from store.records.outbox import PostNote
 from store.records.policies import PolicyState, PolicyVersion
-from store.retries import retry_on_conflict
 from store.text import clip, storable
 
 _STATE = (PolicyState, PolicyState().id)
@@ -54,9 +53,9 @@ async def is_behind(services: Services, hash: str) -> bool:
 async def record_version(store: Store, policy: Policy) -> None:
     """Store the policy's text, and audit it if another version was in force before."""
 
-    async def attempt() -> None:
+    async def attempt(change: Change) -> None:
         found = await store.load(_STATE, (PolicyVersion, policy.version))
-        before, change = found.get(*_STATE) or PolicyState(), Change(urgent=False)
+        before = found.get(*_STATE) or PolicyState()
         state = before.evolve(refused="", refusal="")
         if not found.get(PolicyVersion, policy.version):
             text, files = storable(policy.text), dict(policy.files)
@@ -76,9 +75,8 @@ async def record_version(store: Store, policy: Policy) -> None:
             change.events.append(changed)
         if state != before or change.saved:
             change.save(state)
-            await store.commit(change)
 
-    await retry_on_conflict(attempt)
+    await store.transact(attempt, urgent=False)
 
 
 async def report_refusal(services: Services, files: str, problem: str) -> None:
@@ -91,8 +89,8 @@ async def report_refusal(services: Services, files: str, problem: str) -> None:
         problem=problem,
     )
 
-    async def attempt() -> None:
-        state, change = await load_state(store), Change(urgent=False)
+    async def attempt(change: Change) -> None:
+        state = await load_state(store)
         if state.refused != files:
             change.save(state.evolve(refused=files, refusal=problem))
             refused = AuditEvent(
@@ -102,16 +100,15 @@ async def report_refusal(services: Services, files: str, problem: str) -> None:
             )
             change.events.append(refused)
             await _tell_admins(services, change, text)
-            await store.commit(change)
 
-    await retry_on_conflict(attempt)
+    await store.transact(attempt, urgent=False)
 
 
 async def report_gone(services: Services, problems: Mapping[str, str]) -> None:
     """Tell the admins, once for each, of the people and groups that Slack no longer has."""
 
-    async def attempt() -> None:
-        state, change = await load_state(services.store), Change(urgent=False)
+    async def attempt(change: Change) -> None:
+        state = await load_state(services.store)
         if new := [problem for who, problem in problems.items() if who not in state.gone]:
             text = note(
                 "The policy names someone who cannot answer. Their requests go to the other "
@@ -121,17 +118,16 @@ async def report_gone(services: Services, problems: Mapping[str, str]) -> None:
             await _tell_admins(services, change, text)
         if set(problems) != set(state.gone):
             change.save(state.evolve(gone=tuple(problems)))
-            await services.store.commit(change)
 
-    await retry_on_conflict(attempt)
+    await services.store.transact(attempt, urgent=False)
 
 
 async def report_misspellings(services: Services, ask: Ask) -> None:
     """Tell the admins, once for each, of the names that a rule for this call seems to misspell."""
     found = services.policy.misspelt_for(ask)
 
-    async def attempt() -> None:
-        state, change = await load_state(services.store), Change(urgent=False)
+    async def attempt(change: Change) -> None:
+        state = await load_state(services.store)
         if new := [key for key in found if key not in state.misspelt]:
             text = note(
                 "A call of {tool} suggests that the policy misspells an argument.\n{problems}",
@@ -140,11 +136,10 @@ async def report_misspellings(services: Services, ask: Ask) -> None:
             )
             await _tell_admins(services, change, text)
             change.save(state.evolve(misspelt=(*state.misspelt, *new)[-_MOST_MISSPELT:]))
-            await services.store.commit(change)
 
     if found:
         with suppress(LookupFailedError):  # The next such call tries again.
-            await retry_on_conflict(attempt)
+            await services.store.transact(attempt, urgent=False)
 
 
 async def _tell_admins(services: Services, change: Change, text: Note) -> None:

@@ -8,6 +8,7 @@ import hashlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
+from functools import partial
 
 from bot.requests.steps import looks_the_same
 from store.change import Change, Lease
@@ -16,7 +17,7 @@ from store.errors import LeaseLostError
 from store.records.copies import DirectCopies, copies_of
 from store.records.outbox import UpdateCards
 from store.records.requests import Batch, PostedCard, Request
-from store.retries import retry_on_conflict, retry_while_down
+from store.retries import retry_while_down
 
 PATIENCE = timedelta(minutes=10)
 """Seconds for which Redis may be away before a message that exists goes unrecorded."""
@@ -33,7 +34,10 @@ class Subject:
     @property
     def state(self) -> str:
         """A hash that differs once a message that shows this has stopped being true."""
-        states = [(r.id, r.status.value, r.stage, r.revision, len(r.votes)) for r in self.requests]
+        states = [
+            (r.id, r.status.value, r.routing.stage, r.ruling.revision, len(r.routing.votes))
+            for r in self.requests
+        ]
         return hashlib.sha256(repr(states).encode()).hexdigest()[:12]
 
 
@@ -61,18 +65,19 @@ async def record_copy(
     def is_true(now: Subject) -> bool:
         return not earlier and all(map(looks_the_same, drawn.requests, now.requests))
 
-    async def attempt(change: Change) -> None:
+    async def attempt(change: Change, *, finishing: bool) -> None:
+        if finishing:
+            change.finish(lease)
         if now := await load(store, drawn.owner.table, drawn.owner.id):
             await _add(store, change, now, copy)
             _redraw_unless(is_true, change, now, copy)
-        await store.commit(change)
 
     async def record() -> None:
         try:
-            await retry_on_conflict(lambda: attempt(Change(urgent=lease.urgent).finish(lease)))
+            await store.transact(partial(attempt, finishing=True), urgent=lease.urgent)
         except LeaseLostError:
-            # The lane's new holder may post a twin. This one exists all the same.
-            await retry_on_conflict(lambda: attempt(Change()))
+            # The lane's new holder may post it again. This one exists all the same.
+            await store.transact(partial(attempt, finishing=False))
 
     await retry_while_down(record, PATIENCE)
 
@@ -80,13 +85,11 @@ async def record_copy(
 async def track_found_card(store: Store, table: str, id: str, copy: PostedCard, shows: str) -> None:
     """Keep true a message of ours that its poster may never have heard of. It `shows` a state."""
 
-    async def attempt() -> None:
-        change = Change(urgent=False)
+    async def attempt(change: Change) -> None:
         if (now := await load(store, table, id)) and await _add(store, change, now, copy):
             _redraw_unless(lambda now: now.state == shows, change, now, copy)
-            await store.commit(change)
 
-    await retry_on_conflict(attempt)
+    await store.transact(attempt, urgent=False)
 
 
 async def retire(store: Store, change: Change, owner: Owner) -> None:

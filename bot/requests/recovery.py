@@ -12,6 +12,7 @@ from functools import partial
 from bot.outbox.pacing import sending_as
 from bot.outbox.priorities import Priority
 from bot.requests import vetoes
+from bot.requests.revoke import end_in_doubt
 from bot.requests.steps import add_step
 from bot.rules.recovery import catch_up, progress
 from bot.rules.roster import LookupFailedError, Roster
@@ -31,7 +32,6 @@ from store.records.notes import note
 from store.records.outbox import PostNote, UpdateCards
 from store.records.requests import STARTED, Request, Status
 from store.records.threads import Thread
-from store.retries import retry_on_conflict
 from store.snapshot import LOSS
 
 PAGE = 50
@@ -45,15 +45,15 @@ _REPEAT = (
 async def check(services: Services, *ids: str) -> None:
     """Check those of these requests that need it."""
     for id in ids:
-        await retry_on_conflict(partial(_check, services, id))
+        await services.store.transact(partial(_check, services, id))
 
 
-async def _check(services: Services, id: str) -> None:
+async def _check(services: Services, id: str, change: Change) -> None:
     found = await services.store.load(LOSS, (Request, id))
     loss, request = found.loss, found.get(Request, id)
     if not (request and _is_in_doubt(request, loss)):
         return
-    shown, change = await _status_on_cards(services, request, loss), Change()
+    shown = await _status_on_cards(services, request, loss)
     step = Step.of(request, found.now).set(checked_for=loss.before)
     is_proven = loss.is_proven_for(request.opened_at, request.checked_for)
     if shown and progress(shown) > progress(request.status):
@@ -69,10 +69,9 @@ async def _check(services: Services, id: str) -> None:
         change.push(UpdateCards(table=Request.table, id=id))  # It may show a lost vote or edit.
     change.expect(loss)
     if step.events:
-        add_step(change, step, services.limits.retention)
+        add_step(change, step)
     else:
         change.save(step.request)
-    await services.store.commit(change)
 
 
 def _is_in_doubt(request: Request, loss: Loss) -> bool:
@@ -179,24 +178,18 @@ def _given_at(grant: Grant) -> datetime:
     return grant.given_at or datetime.min.replace(tzinfo=UTC)
 
 
-async def _check_grant(services: Services, id: str) -> None:
+async def _check_grant(services: Services, id: str, change: Change) -> None:
     """End a grant that may have been revoked, which is announced where it was given."""
     found = await services.store.load(LOSS, (Grant, id), (Request, id))
     loss, grant, given_on = found.loss, found.get(Grant, id), found.get(Request, id)
     if not grant or is_sure_of(grant, loss):
         return
-    change = Change()
     change.expect(loss)
     is_proven = loss.is_proven_for(_given_at(grant), grant.checked_for)
     if given_on and not (is_proven or await _may_have_gone_on(services, given_on.place, loss)):
         change.save(grant.evolve(checked_for=loss.before))
     else:
-        change.delete(grant)
-        ended = AuditEvent(at=found.now, event="grant.revoked", details={"grant": id})
-        change.events.append(ended.evolve(thread=grant.thread, tool=grant.tool))
-        text = "Redis may have lost a revocation of grant {id}, so its calls need approval again."
-        change.push(PostNote(to=Place(channel=grant.owner), note=note(text, id=id)))
-    await services.store.commit(change)
+        end_in_doubt(change, grant, found.now, "Redis may have lost a revocation of grant {id}")
 
 
 async def sweep(services: Services, entry: CheckAfterLoss, lease: Lease) -> None:
@@ -205,7 +198,7 @@ async def sweep(services: Services, entry: CheckAfterLoss, lease: Lease) -> None
     check_one = _check_grant if entry.index == ALL_GRANTS else _check
     with sending_as(Priority.CATCH_UP if entry.index == "pending" else Priority.AWAITED):
         for id, _ in rows:
-            await retry_on_conflict(partial(check_one, services, id))
+            await services.store.transact(partial(check_one, services, id))
     change = Change(urgent=lease.urgent).finish(lease)
     if len(rows) > PAGE:
         change.requeued.append(entry.evolve(start=max(rows[-1][1], rows[0][1] + 1)))

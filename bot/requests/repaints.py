@@ -35,7 +35,7 @@ class Repaint:
     presses: list[Press]
     awaited: list[PostedCard]
     later: list[PostedCard]
-    start: int | None
+    dm_cursor: int | None
     done: list[PostedCard]
     advanced: bool
     """Whether the lane's entries no longer say what is left."""
@@ -71,7 +71,7 @@ async def plan(store: Store, head: UpdateCards, lease: Lease) -> Repaint | None:
     awaited = [copy for entry in entries for copy in entry.only or ()]
     later = [copy for entry in entries for copy in entry.later]
     done = [copy for entry in entries for copy in entry.done]
-    start = min((entry.start for entry in entries if entry.start is not None), default=None)
+    start = min((entry.dm_cursor for entry in entries if entry.dm_cursor is not None), default=None)
     if everything := any(entry.only is None for entry in entries):
         presses = presses or await _last_press(store, head)
         awaited += [copy for copy in subject.owner.copies if not copy.reader]
@@ -93,9 +93,9 @@ async def conclude(store: Store, head: UpdateCards, lease: Lease, repaint: Repai
     if repaint.advanced:
         change = Change(urgent=lease.urgent and bool(repaint.awaited), events=repaint.events)
         change.finish(lease, count=lease.length)
-        if repaint.awaited or repaint.later or repaint.start is not None:
+        if repaint.awaited or repaint.later or repaint.dm_cursor is not None:
             left = {"only": repaint.awaited, "later": repaint.later, "done": repaint.done}
-            change.requeued.append(whole.evolve(start=repaint.start, **left))
+            change.requeued.append(whole.evolve(dm_cursor=repaint.dm_cursor, **left))
 
     async def commit() -> None:
         if repaint.used:

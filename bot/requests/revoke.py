@@ -1,5 +1,7 @@
 """Revoking a grant. Its owner, its requester or an admin may."""
 
+from datetime import datetime
+
 from bot.requests.judging import Judging, Verdict
 from bot.rules import grants
 from bot.rules.step import Refusal, Step
@@ -22,15 +24,26 @@ async def revoke_grant(judging: Judging, action: RevokeAction) -> Verdict:
         return Refusal(note("There is no grant {id}. See $command grants", id=action.subject))
     if by not in (grant.owner, grant.requester) and not await judging.is_admin(by):
         return Refusal(note("Only its owner, its requester or an admin can revoke a grant."))
-    judging.change.delete(grant)
+    _end(judging.change, grant, found.now, by)
     for request in await judging.requests_in(grant.thread):
         if grants.was_used_for(grant, request):
             step, why = Step.of(request, found.now), f"The {grant.name} was revoked."
             judging.add(step.settle(Status.CANCELLED, "cancel", by, reason=why))
-    revoked = AuditEvent(at=found.now, event="grant.revoked", by=by, details={"grant": grant.id})
-    judging.change.events.append(revoked.evolve(thread=grant.thread, tool=grant.tool))
     _announce(judging.change, grant, found.get(Request, grant.id), by)
     return note("Grant {id} is revoked. {tool} needs approval again.", id=grant.id, tool=grant.tool)
+
+
+def end_in_doubt(change: Change, grant: Grant, now: datetime, why: str) -> None:
+    """End a grant that may have been revoked. `why` is a note's template, for its owner."""
+    _end(change, grant, now, None)
+    told = note(why + ", so its calls need approval again.", id=grant.id)
+    change.push(PostNote(to=Place(channel=grant.owner), note=told))
+
+
+def _end(change: Change, grant: Grant, now: datetime, by: str | None) -> None:
+    change.delete(grant)
+    revoked = AuditEvent(at=now, event="grant.revoked", by=by, details={"grant": grant.id})
+    change.events.append(revoked.evolve(thread=grant.thread, tool=grant.tool))
 
 
 def _announce(change: Change, grant: Grant, given_on: Request | None, by: str) -> None:

@@ -11,15 +11,15 @@ from store.records.requests import Request
 
 async def place_for(services: Services, request: Request, to: Place) -> Place:
     """Say where a post about this request belongs, if it was addressed `to` a channel."""
-    if not request.session or to.thread_ts:
+    if not request.origin.session or to.thread_ts:
         return to
     return to.evolve(thread_ts=await services.store.call("GET", _key(request, to)))
 
 
 async def remember(services: Services, request: Request, to: Place, ts: str) -> None:
     """Note that a card was posted at `to`, which starts its session's thread or keeps it alive."""
-    if request.session:
-        seconds = int(services.limits.retention.total_seconds())
+    if request.origin.session:
+        seconds = int(services.store.retention.total_seconds())
         await services.store.call("SET", _key(request, to), to.thread_ts or ts, "EX", seconds)
 
 
@@ -29,4 +29,4 @@ async def forget(services: Services, request: Request, to: Place) -> None:
 
 
 def _key(request: Request, to: Place) -> str:
-    return f"session-thread:{to.channel}:{request.session}"
+    return f"session-thread:{to.channel}:{request.origin.session}"

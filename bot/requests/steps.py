@@ -8,23 +8,17 @@ from datetime import timedelta
 from bot.requests import vetoes
 from bot.rules import claims, escalation, holders, waiting
 from bot.rules.step import Refusal, Step
-from store.change import Change
+from store.change import Change, Lease
 from store.database import Store
 from store.records.actions import CardAction
 from store.records.entries import ResumeThread
 from store.records.notes import note
 from store.records.outbox import Callback, Press, UpdateCards
 from store.records.requests import HELD_SUFFIX, Request, Status
-from store.retries import retry_on_conflict
 
 UPDATE_DELAY = timedelta(milliseconds=300)
 """Long enough for "approved", "running" and "done" to become one update when a tool is quick."""
 _ID_LETTERS = "23456789ABCDEFGHJKMNPQRSTVWXYZ"
-_UNSEEN = {
-    "copies", "wake_at", "remind_at", "reminders", "recheck_at", "claim", "wait", "version",
-    "listed",
-}  # fmt: skip
-_SEEN = [name for name in Request.model_fields if name not in _UNSEEN]
 
 
 def new_id() -> str:
@@ -38,7 +32,15 @@ def derived_id(name: str) -> str:
 
 
 def looks_the_same(one: Request, other: Request) -> bool:
-    return all(getattr(one, name) == getattr(other, name) for name in _SEEN)
+    return _as_cards_show_it(one) == _as_cards_show_it(other)
+
+
+def _as_cards_show_it(request: Request) -> Request:
+    routing = request.routing.evolve(remind_at=None, reminders=0, recheck_at=None)
+    run = request.run.evolve(claim=None)
+    return request.evolve(
+        routing=routing, run=run, copies=(), wake_at=None, wait=None, version=0, listed={}
+    )
 
 
 def is_finished(request: Request) -> bool:
@@ -47,35 +49,33 @@ def is_finished(request: Request) -> bool:
         return not (request.has_agent or request.deadline or waiting.check_at(request))
     if request.status is Status.UNKNOWN:
         return request.terms.quiet
-    if request.ran_anyway:
-        return not request.recheck_at  # The admins are yet to be told.
+    if request.run.ran_anyway:
+        return not request.routing.recheck_at  # The admins are yet to be told.
     return request.status not in (Status.PENDING, Status.RUNNING)
 
 
-def add_step(change: Change, step: Step, retention: timedelta) -> None:
+def add_step(change: Change, step: Step) -> None:
     """Save the request with its timer, and queue its repaint and its thread's wake-up."""
     step = holders.audit_holders(step)
     before, request = step.before, step.request
     times = (claims.lapses_at(request), waiting.check_at(request), escalation.next_due(request))
     due = min(filter(None, times), default=None)
-    wake_at = step.now + retention if is_finished(request) else due
-    change.save(request.evolve(wake_at=wake_at))
+    change.save(request.evolve(wake_at=due), idle_since=step.now if is_finished(request) else None)
     for extra in step.records:
         change.save(extra)
     for entry in step.entries:
         change.push(entry)
     change.events += step.events
     if before.version and not looks_the_same(before, request):
-        if request.has_card or request.copies or before.asked:
+        if request.has_card or request.copies or before.routing.asked:
             queue_update(change, UpdateCards(table="request", id=request.id))
-        if request.bundle:
-            queue_update(change, UpdateCards(table="batch", id=request.bundle))
-    was_waited_for = before.status in (Status.PENDING, Status.APPROVED)
-    if request.thread and was_waited_for and request.status not in (before.status, Status.RUNNING):
+        if request.origin.bundle:
+            queue_update(change, UpdateCards(table="batch", id=request.origin.bundle))
+    if request.thread and before.is_open and request.status not in (before.status, Status.RUNNING):
         change.push(ResumeThread(thread=request.thread, request=request.id))
     if request.remarks and request.status is not before.status:
         queue_update(change, UpdateCards(table="batch", id=request.id + HELD_SUFFIX))
-    if request.key and request.decision != before.decision:
+    if request.origin.key and request.decision != before.decision:
         # Whether the caller has a URL is left to delivery: an operator's command would not know.
         change.push(Callback.of(request.caller, "request", request.id, step.now))
 
@@ -100,21 +100,20 @@ def not_found(id: str) -> Refusal:
 
 
 async def update_request(
-    store: Store, id: str, rule: Callable[[Step], Step | Refusal], retention: timedelta
+    store: Store, id: str, rule: Callable[[Step], Step | Refusal], *, lease: Lease | None = None
 ) -> Step | Refusal:
-    """Load a request, apply a rule that needs no roster, and commit."""
+    """Load a request, apply a rule that needs no roster, and commit, while the `lease` holds."""
 
-    async def attempt() -> Step | Refusal:
-        found = await store.load((Request, id), *vetoes.keys(id))
+    async def attempt(change: Change) -> Step | Refusal:
+        found = await store.load((Request, id))
         if not (request := found.get(Request, id)):
             return not_found(id)
         step = rule(Step.of(request, found.now))
         if isinstance(step, Step) and (step.request != request or step.events):
-            change = Change()
             if request.status is Status.PENDING and step.request.status is Status.APPROVED:
-                vetoes.check(found, change, id)
-            add_step(change, step, retention)
-            await store.commit(change)
+                vetoes.check(await store.load_requests(id), change, id)
+            change.lease = lease
+            add_step(change, step)
         return step
 
-    return await retry_on_conflict(attempt)
+    return await store.transact(attempt)

@@ -26,7 +26,6 @@ from store.records.screens import OpenScreen
 from store.records.status_lines import StatusLine
 from store.records.threads import Thread
 from store.records.vetoes import PendingVeto
-from store.retries import retry_on_conflict
 
 log = structlog.get_logger()
 PAGE = 100
@@ -60,8 +59,8 @@ async def work(services: Services, entry: TimerDue | RecheckIndex, lease: Lease)
         for request in await services.store.get_many(Request, [entry.id]):
             await ask_again(services, request, timedelta())
 
-    async def attempt() -> None:
-        change = Change(urgent=False).finish(lease)
+    async def attempt(change: Change) -> None:
+        change.finish(lease)
         if isinstance(entry, RecheckIndex):
             await _sweep(services, change, entry)
         elif entry.table == Request.table:
@@ -72,9 +71,8 @@ async def work(services: Services, entry: TimerDue | RecheckIndex, lease: Lease)
             await _expire(services, change, entry)
         else:
             raise NewerFormatError(f"Only a later nodgate knows a {entry.table}; upgrade it.")
-        await services.store.commit(change)
 
-    await retry_on_conflict(attempt)
+    await services.store.transact(attempt, urgent=False)
 
 
 async def _tick_request(services: Services, change: Change, id: str) -> None:
@@ -82,7 +80,7 @@ async def _tick_request(services: Services, change: Change, id: str) -> None:
     if not (request := found.get(Request, id)):
         return
     if await _may_retire(services, request, found.now):
-        ticket = (RequestKey, keyed(request.caller, request.key))
+        ticket = (RequestKey, keyed(request.caller, request.origin.key))
         extras = await services.store.load(
             (Result, id), (PendingVeto, id), (Batch, id), (Batch, id + HELD_SUFFIX), ticket
         )
@@ -93,9 +91,7 @@ async def _tick_request(services: Services, change: Change, id: str) -> None:
         return
     step = waiting.check(claims.lapse(Step.of(request, found.now)))
     add_step(
-        change,
-        await services.rosters().apply(lambda roster: escalation.advance(step, roster)),
-        services.limits.retention,
+        change, await services.rosters().apply(lambda roster: escalation.advance(step, roster))
     )
 
 
@@ -127,11 +123,7 @@ async def _sweep(services: Services, change: Change, sweep: RecheckIndex) -> Non
         if request.status is Status.APPROVED and request.thread:
             change.push(ResumeThread(thread=request.thread, request=request.id))
         elif request.status is Status.APPROVED:
-            add_step(change, Step.of(request, found.now), services.limits.retention)  # Its timer.
+            add_step(change, Step.of(request, found.now))  # Its timer.
         elif request.status is Status.PENDING:
-            step = Step.of(request.evolve(recheck_at=found.now), found.now)
-            add_step(
-                change,
-                await rosters.apply(partial(escalation.advance, step)),
-                services.limits.retention,
-            )
+            step = Step.of(request.routed(recheck_at=found.now), found.now)
+            add_step(change, await rosters.apply(partial(escalation.advance, step)))

@@ -86,5 +86,5 @@ def _lines_since(request: Request, activity: ThreadActivity, reader: str) -> lis
         line
         for line in activity.lines
         if line.at and line.ts not in known and reader not in (line.author, *line.relayed_to)
-        if line.at > request.opened_at or order(line.ts) > order(request.asked_ts or line.ts)
+        if line.at > request.opened_at or order(line.ts) > order(request.origin.asked_ts or line.ts)
     ]

@@ -1,68 +1,91 @@
 """Keeping a yes from overtaking a no.
 
 A denial, cancellation, revocation or pause that needs a look-up is stored, acknowledged, and judged
-later. The commit that stores it also marks what it is about. Until it is judged, nothing that is
-marked can be approved, handed on or started, on any replica and whatever its cache holds.
+later. The commit that stores it also puts a `PendingVeto` on what it is about. Until it is judged,
+nothing that has one can be approved, handed on or started, on any replica.
 
 A no, or a start, may also be among writes that Redis has lost. So the same holds for a request that
 was open then, until `recovery` has checked it.
+
+Each snapshot here is one that `Store.load_requests` has made.
 """
+
+from collections.abc import Iterable
+from enum import Enum, auto
 
 from store.change import Change
 from store.errors import NodgateError
+from store.records.base import Record
 from store.records.losses import Loss
-from store.records.requests import Request, Status
+from store.records.requests import Request
 from store.records.vetoes import EVERYTHING, PendingVeto
-from store.snapshot import LOSS, Key, Snapshot
+from store.snapshot import Snapshot
 
 NOES = ("deny", "deny_all", "override_deny", "cancel", "cancel_all", "revoke", "pause")
 
 
-class UnjudgedError(NodgateError):
-    """An earlier no must be judged first."""
+class Hold(Enum):
+    """Why an approved request may not start for now."""
+
+    LOSS = auto()
+    VETO = auto()
+    PAUSE = auto()
 
 
-class UncheckedError(UnjudgedError):
-    """These requests must be checked against their cards first."""
+WHY_HELD = {
+    Hold.LOSS: "Redis may have lost writes, so the bot must first read the request's card in "
+    "Slack. Try again shortly.",
+    Hold.VETO: "Someone's denial, cancellation or pause came first, and waits for Slack to say "
+    "whether it counts. Try again shortly.",
+    Hold.PAUSE: "It is approved, but an admin has paused. Claim it later.",
+}
 
-    def __init__(self, ids: list[str]) -> None:
-        super().__init__(
-            "Redis may have lost writes, so the bot must first read the request's card in Slack. "
-            "Try again shortly."
-        )
-        self.ids = ids
+
+class HeldError(NodgateError):
+    """The work cannot go on for now. That ends by itself, or by checking the `unchecked`."""
+
+    def __init__(self, hold: Hold, unchecked: Iterable[str] = ()) -> None:
+        super().__init__(WHY_HELD[hold])
+        self.unchecked = tuple(unchecked)
 
 
 def is_unchecked(request: Request | None, loss: Loss) -> bool:
-    is_open = request and request.status in (Status.PENDING, Status.APPROVED)
-    return bool(request and is_open and loss.doubts(request.opened_at, request.checked_for))
+    return bool(request and request.is_open and loss.doubts(request.opened_at, request.checked_for))
 
 
-def keys(*ids: str) -> list[Key]:
-    """What to load beside these requests or grants, for `check`."""
-    return [LOSS, *((Request, id) for id in ids), *((PendingVeto, id) for id in (*ids, EVERYTHING))]
-
-
-def marks(found: Snapshot, id: str) -> list[PendingVeto]:
-    """The marks that bear on a request, as they were loaded. One that is missing has no tags."""
-    own, everyones = (
-        found.get(PendingVeto, each) or PendingVeto(id=each) for each in (id, EVERYTHING)
-    )
+def hold_on(found: Snapshot, id: str) -> Hold | None:
+    if found.pause.by:
+        return Hold.PAUSE
     if is_unchecked(found.get(Request, id), found.loss):
-        own = own.evolve(tags=(*own.tags, Loss.table))
-    return [own, everyones]
+        return Hold.LOSS
+    return Hold.VETO if any(veto.tags for veto in _on(found, id)) else None
+
+
+def behind_holds(found: Snapshot, id: str) -> list[Record]:
+    """The records whose change may lift a hold, as they were loaded."""
+    return [found.pause, *_on(found, id)]
 
 
 def check(found: Snapshot, change: Change, *ids: str) -> None:
-    """Raise UnjudgedError if a no waits, and make the change fail if one comes before it."""
+    """Raise HeldError if a no waits, and make the change fail if one comes before it."""
     if unchecked := [id for id in ids if is_unchecked(found.get(Request, id), found.loss)]:
-        raise UncheckedError(unchecked)
+        raise HeldError(Hold.LOSS, unchecked)
     change.expect(found.loss)
     change.run = found.run
-    for id in (*ids, EVERYTHING):
-        if found.get(PendingVeto, id):
-            raise UnjudgedError(
-                "Someone's denial, cancellation or pause came first, and waits for Slack to say "
-                "whether it counts. Try again shortly."
-            )
-        change.expect(PendingVeto(id=id))
+    for veto in _on(found, *ids):
+        if veto.tags:
+            raise HeldError(Hold.VETO)
+        change.expect(veto)
+
+
+def lift(change: Change, veto: PendingVeto, tag: str) -> None:
+    """Take off one no, in the change that judges or drops it."""
+    if others := tuple(other for other in veto.tags if other != tag):
+        change.save(veto.evolve(tags=others))
+    else:
+        change.delete(veto)
+
+
+def _on(found: Snapshot, *ids: str) -> list[PendingVeto]:
+    """One that is missing has no tags."""
+    return [found.get(PendingVeto, id) or PendingVeto(id=id) for id in (*ids, EVERYTHING)]

@@ -40,17 +40,19 @@ def _check(
 
 
 def _given_to(step: Step, whom: str, **staffing: Any) -> Step:
-    others = tuple(who for who in step.request.unreachable if who != whom)
-    return step.set(unreachable=others, **staffing)
+    others = tuple(who for who in step.request.routing.unreachable if who != whom)
+    return step.route(unreachable=others, **staffing)
 
 
 def _note_own_say(step: Step, before: Request, action: RequestAction, roster: Roster) -> Step:
     """Remember an admin who has just given themselves a say, by name, rung or delegation."""
-    named = [who for who in before.self_named if who == action.by or who != action.whom]
+    named = [
+        who for who in before.routing.self_assigned_admins if who == action.by or who != action.whom
+    ]
     had_a_say = votes.seat_of(before, action.by, roster)
     if not had_a_say and votes.seat_of(step.request, action.by, roster):
         named.append(action.by)
-    return step.set(self_named=named)
+    return step.route(self_assigned_admins=named)
 
 
 def escalate(step: Step, action: RequestAction, context: Context) -> Step | Refusal:
@@ -58,25 +60,25 @@ def escalate(step: Step, action: RequestAction, context: Context) -> Step | Refu
     request = step.request
     if refusal := _check(request, action, context, own=action.whom is None):
         return refusal
-    if action.whom in request.asked:
+    if action.whom in request.routing.asked:
         return refuse("{who} already has {it}, so nothing changed.", request, who=[action.whom])
     if action.whom:
-        step = _given_to(step, action.whom, added=(*request.added, action.whom))
+        step = _given_to(step, action.whom, added=(*request.routing.added, action.whom))
         step = step.audit("escalated", action.by, to=[action.whom], cause="an admin")
         step = escalation.notify_approvers(step, context.roster, "escalated")
-    elif request.rung >= len(escalation.rungs(request)):
+    elif request.routing.rung >= len(escalation.rungs(request)):
         text = "{it} is at the top of its ladder. To add a person: $command escalate {id} @someone"
         return refuse(text, request)
     else:
-        while step.request.rung < len(escalation.rungs(request)):
+        while step.request.routing.rung < len(escalation.rungs(request)):
             step = escalation.climb(step, cause="an admin", by=action.by)
             step = escalation.notify_approvers(step, context.roster, "escalated")
-            if set(step.request.asked) - set(request.asked):
+            if set(step.request.routing.asked) - set(request.routing.asked):
                 break
     step = _note_own_say(step, request, action, context.roster)
     if action.whom:
         text = "{by} escalated {it} to {whom}." + _absence(action.whom, context.roster)
-    elif set(step.request.asked) - set(request.asked):
+    elif set(step.request.routing.asked) - set(request.routing.asked):
         text = "{by} escalated {it}."
     else:
         text = "{by} escalated {it} to the top of its ladder, which adds nobody."
@@ -91,24 +93,28 @@ def reassign(step: Step, action: RequestAction, context: Context) -> Step | Refu
     if not action.whom:
         return refuse("Name the person who should answer {it}.", request)
     stage = request.current
-    if request.asked == stage.approvers == (action.whom,) and not (stage.silent or request.rung):
+    if request.routing.asked == stage.approvers == (action.whom,) and not (
+        stage.silent or request.routing.rung
+    ):
         text = "{who} alone already has {it}, so nothing changed."
         return refuse(text, request, who=[action.whom])
     step = _given_to(step, action.whom, assignee=action.whom, added=())
     step = step.audit("reassigned", action.by, to=action.whom)
     step = _without_second_cards(
-        escalation.open_stage(step, context.roster, request.stage), request
+        escalation.open_stage(step, context.roster, request.routing.stage), request
     )
     step = _note_own_say(step, request, action, context.roster)
     text = "{by} reassigned {it} to {whom}"
-    text += ", who had it already." if action.whom in request.asked else "."
+    text += ", who had it already." if action.whom in request.routing.asked else "."
     return _report(step, request, action, text + _absence(action.whom, context.roster))
 
 
 def _without_second_cards(step: Step, before: Request) -> Step:
     """Drop the pings to those who have its card already, which is kept true."""
     entries = [
-        e for e in step.entries if not (isinstance(e, PostCard) and e.reader in before.asked)
+        e
+        for e in step.entries
+        if not (isinstance(e, PostCard) and e.reader in before.routing.asked)
     ]
     return replace(step, entries=tuple(entries))
 
@@ -119,14 +125,14 @@ def _absence(whom: str, roster: Roster) -> str:
 
 def _report(step: Step, before: Request, action: RequestAction, text: str) -> Step:
     """Tell the admin and the thread where it really went, and tell whoever lost it."""
-    holders, whom = step.request.asked, [action.whom] if action.whom else []
+    holders, whom = step.request.routing.asked, [action.whom] if action.whom else []
     if not holders:
         text += " Nobody can answer it now."
     elif list(holders) != whom:
         text += " It is now with {holders}."
     told = note(text, by=[action.by], it=label(before), whom=whom, holders=holders)
     lost = told.evolve(template=f"{text} You no longer need to answer it.")
-    losers = [who for who in before.asked if who not in (*holders, action.by)]
+    losers = [who for who in before.routing.asked if who not in (*holders, action.by)]
     step = step.enqueue(*(PostNote(to=Place(channel=who), note=lost) for who in losers))
     return step.announce(told).tell_actor(told)
 
@@ -143,7 +149,7 @@ def apply_cancel(step: Step, *by: str, reason: str = "", operator: str = "") -> 
     request = step.request
     if request.status is Status.RUNNING:
         return refuse("{it} has started, and cannot be cancelled.", request)
-    if request.status not in (Status.PENDING, Status.APPROVED):
+    if not request.is_open:
         return too_late(request)
     step = step.settle(Status.CANCELLED, "cancel", *by, reason=reason, operator=operator)
     return step.tell_actor(note("{it} is cancelled.", it=label(request)))
@@ -161,10 +167,10 @@ def override(step: Step, action: RequestAction, context: Context) -> Step | Refu
 
 def check_read(request: Request, named: str | None, to_read: str, to_go_on: str) -> Refusal | None:
     """Refuse an override that does not name the revision, once there was an edit or a remark."""
-    revision = request.revision + request.remark_count
+    revision = request.ruling.revision + request.remark_count
     if int(named or 0) == revision:
         return None
-    what = "An approver has edited this to {it}." if request.revision else ""
+    what = "An approver has edited this to {it}." if request.ruling.revision else ""
     what += " Its requester has written since asking for {it}." if request.remarks else ""
     text = f"{what} Read it with {to_read}, and if you approve it as it now is: {to_go_on}"
     return refuse(text.lstrip(), request, revision=revision)
@@ -198,5 +204,7 @@ def mark(step: Step, action: RequestAction, context: Context) -> Step | Refusal:
         return refuse(text, request, status=request.status.replace("_", " "))
     status = Status.DONE if action.verb == "mark_done" else Status.FAILED
     told = note("{by} marked {it} as {status}.", by=[action.by], it=label(request), status=status)
-    step = step.set(status=status, marked_by=action.by, outcome="", recheck_at=None)
+    step = step.set_run(status=status, marked_by=action.by, cause=None, detail="").route(
+        recheck_at=None
+    )
     return step.audit("marked", action.by, status=status.value).announce(told).tell_actor(told)

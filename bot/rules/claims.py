@@ -2,14 +2,15 @@
 
 from datetime import datetime, timedelta
 
-from bot.rules import execution, waiting
+from bot.rules import execution
 from bot.rules.step import Refusal, Step, refuse
 from bot.rules.titles import caller_name, label
+from bot.text.causes import outcome_of
+from store.records.causes import Cause
 from store.records.notes import note
 from store.records.requests import STARTED, Claim, Request, Status
 
 PAUSED = "paused"
-SILENT = "Its caller claimed it, and then stopped reporting."
 
 
 def standing(request: Request, now: datetime, *, paused: bool) -> str:
@@ -21,30 +22,23 @@ def standing(request: Request, now: datetime, *, paused: bool) -> str:
     return PAUSED if paused else request.status.value
 
 
-def claim(
-    step: Step,
-    claimant: str,
-    timeout: timedelta,
-    fingerprint: str | None,
-    *,
-    paused: bool,
-    denial: str,
-) -> Step | Refusal:
-    """Start it, or give its claimant more time. The step is `not_run` if it is too late."""
+def hold(step: Step, claimant: str, timeout: timedelta) -> Step:
+    return step.set_run(claim=Claim(claimant=claimant, until=step.now + timeout))
+
+
+def renew(step: Step, claimant: str, timeout: timedelta) -> Step | Refusal:
+    """Judge a claim that has not started the request: only its holder gets more time."""
     request = step.request
-    held = Claim(claimant=claimant, until=step.now + timeout)
-    if request.has_agent:
-        return refuse("{it} is run by the agent, and cannot be claimed.", request)
     if request.status is Status.RUNNING and _holds(request, claimant):
-        return step.set(claim=held)
+        return hold(step, claimant, timeout)
     if request.status in STARTED:
         return refuse("{it} was claimed before, and must not run again.", request)
-    if request.status is not Status.APPROVED:
-        return refuse("{it} is {status}, so it must not run.", request, status=request.status)
-    if standing(request, step.now, paused=paused) == PAUSED:
-        return refuse("{it} is approved, but an admin has paused. Claim it later.", request)
-    step = execution.start(step, request.ask.arguments, fingerprint, denial)
-    return step.set(claim=held) if step.request.status is Status.RUNNING else step
+    text = (
+        "{it} is {status}, so it must not run. {why}"
+        if request.run.cause
+        else "{it} is {status}, so it must not run."
+    )
+    return refuse(text, request, status=request.status, why=outcome_of(request))
 
 
 def report(step: Step, claimant: str, status: Status, outcome: str) -> Step | Refusal:
@@ -53,8 +47,10 @@ def report(step: Step, claimant: str, status: Status, outcome: str) -> Step | Re
     if not _holds(request, claimant):
         return refuse('{it} is not held by this claimant. Report "running" first.', request)
     if status is Status.UNKNOWN:
-        return execution.mark_unknown(step, outcome or "Its caller cannot tell how it ended.")
-    if request.status in (Status.RUNNING, Status.UNKNOWN) or request.marked_by:
+        return execution.mark_unknown(
+            step, Cause.REPORTED if outcome else Cause.CALLER_UNSURE, outcome
+        )
+    if request.status in (Status.RUNNING, Status.UNKNOWN) or request.run.marked_by:
         return execution.finish(step, outcome, failed=status is Status.FAILED)
     if request.status is status:
         return step
@@ -66,23 +62,29 @@ def ran_anyway(step: Step) -> Step | Refusal:
     request = step.request
     if request.has_agent or request.status in STARTED:
         return refuse("{it} was started with its approval.", request)
-    if request.ran_anyway:
+    if request.run.ran_anyway:
         return step
-    if waiting.is_open(request):  # Or a yes could run it a second time.
+    if request.is_open:  # Or a yes could run it a second time.
         step = step.settle(Status.CANCELLED, "cancel", operator=caller_name(request.caller))
-    step = step.set(ran_anyway=True, outcome="", recheck_at=step.now).audit("ran_anyway")
+    step = (
+        step.set_run(ran_anyway=True, cause=None, detail="")
+        .route(recheck_at=step.now)
+        .audit("ran_anyway")
+    )
     text = "{it} had no go-ahead, and its caller ran it anyway. The admins are told."
     return step.announce(note(text, it=label(request)))
 
 
 def lapses_at(request: Request) -> datetime | None:
-    return request.claim.until if request.claim and request.status is Status.RUNNING else None
+    return (
+        request.run.claim.until if request.run.claim and request.status is Status.RUNNING else None
+    )
 
 
 def lapse(step: Step) -> Step:
     at = lapses_at(step.request)
-    return execution.mark_unknown(step, SILENT) if at and step.now >= at else step
+    return execution.mark_unknown(step, Cause.CALLER_SILENT) if at and step.now >= at else step
 
 
 def _holds(request: Request, claimant: str) -> bool:
-    return request.claim is not None and request.claim.claimant == claimant
+    return request.run.claim is not None and request.run.claim.claimant == claimant

@@ -29,7 +29,7 @@ def _ladder(request: Request) -> list[Rung]:
     stage, terms = request.current, request.terms
     ladder, gap = list(stage.ladder), ADMINS_AFTER
     if request.deadline:
-        left = working_hours.between(request.stage_opened_at, request.deadline, terms.hours)
+        left = working_hours.between(request.routing.stage_opened_at, request.deadline, terms.hours)
         ladder = [rung for rung in ladder if rung.after < left]
         gap = min(gap, (left - _last_after(ladder)) / 2)
     if not set(terms.admins) <= {*stage.approvers, *(who for rung in ladder for who in rung.to)}:
@@ -42,21 +42,21 @@ def _last_after(ladder: list[Rung]) -> timedelta:
 
 
 def next_rung_at(request: Request) -> datetime | None:
-    ahead = rungs(request)[request.rung :]
+    ahead = rungs(request)[request.routing.rung :]
     if not ahead:
         return None
-    return working_hours.after(request.stage_opened_at, ahead[0].after, request.terms.hours)
+    return working_hours.after(request.routing.stage_opened_at, ahead[0].after, request.terms.hours)
 
 
 def current_principals(request: Request) -> tuple[str, ...]:
     """The principals who are pinged at this point of the ladder."""
-    reached = rungs(request)[: request.rung] if request.rung else ()
+    reached = rungs(request)[: request.routing.rung] if request.routing.rung else ()
     return (*request.current.approvers, *(who for rung in reached for who in rung.to))
 
 
 def ineligible(request: Request) -> set[str]:
     """The people who cannot count towards this request, in person or through a delegate."""
-    people = {who for vote in request.votes for who in (vote.by, vote.seat)}
+    people = {who for vote in request.routing.votes for who in (vote.by, vote.seat)}
     if request.terms.self_approval == "earlier":
         return people | ({request.requester} if request.requester else set())
     return people if request.terms.self_approval else people.union(request.requesters)
@@ -74,9 +74,9 @@ def _stand_ins(request: Request, roster: Roster, people: set[str]) -> dict[str, 
 
 
 def _reach(request: Request, roster: Roster, now: datetime) -> waves.Reach:
-    tiers = [waves.Tier(request.current.approvers, request.stage_opened_at)]
-    times = chain(request.reached_at, repeat(request.stage_opened_at))
-    for rung, at in zip(rungs(request)[: request.rung], times, strict=False):
+    tiers = [waves.Tier(request.current.approvers, request.routing.stage_opened_at)]
+    times = chain(request.routing.reached_at, repeat(request.routing.stage_opened_at))
+    for rung, at in zip(rungs(request)[: request.routing.rung], times, strict=False):
         tiers.append(waves.Tier(rung.to, at))
     stand_ins = partial(_stand_ins, request, roster)
     return waves.reach(
@@ -87,16 +87,23 @@ def _reach(request: Request, roster: Roster, now: datetime) -> waves.Reach:
 def next_due(request: Request) -> datetime | None:
     """When time next changes something."""
     if request.status is Status.PENDING:
-        times = (request.deadline, next_rung_at(request), request.remind_at, request.recheck_at)
+        times = (
+            request.deadline,
+            next_rung_at(request),
+            request.routing.remind_at,
+            request.routing.recheck_at,
+        )
         return min((time for time in times if time), default=None)
     if request.status is Status.APPROVED:
         return request.deadline
-    return request.recheck_at
+    return request.routing.recheck_at
 
 
 def open_stage(step: Step, roster: Roster, stage: int) -> Step:
-    step = step.set(stage=stage, stage_opened_at=step.now, rung=0, reminders=0, asked=())
-    step = step.set(stranded=False, unasked=0, remind_at=next_reminder(step.request, step.now))
+    step = step.route(stage=stage, stage_opened_at=step.now, rung=0, reminders=0, asked=())
+    step = step.route(
+        stranded=False, not_yet_pinged=0, remind_at=next_reminder(step.request, step.now)
+    )
     return notify_approvers(step, roster, "asked")
 
 
@@ -114,29 +121,35 @@ def advance(step: Step, roster: Roster) -> Step:
     while (at := next_rung_at(step.request)) and now >= at:
         step = climb(step, cause="silence")
     queued = len(step.entries)
-    if reminding := request.remind_at and now >= request.remind_at:
-        step = step.set(reminders=request.reminders + 1)
-        step = step.set(remind_at=next_reminder(step.request, now))
-    step = notify_approvers(step, roster, "asked", since=request.rung)
-    if reminding and (readers := [who for who in step.request.asked if who in request.asked]):
+    if reminding := request.routing.remind_at and now >= request.routing.remind_at:
+        step = step.route(reminders=request.routing.reminders + 1)
+        step = step.route(remind_at=next_reminder(step.request, now))
+    step = notify_approvers(step, roster, "asked", since=request.routing.rung)
+    if reminding and (
+        readers := [who for who in step.request.routing.asked if who in request.routing.asked]
+    ):
         step = _ping(step, readers, "reminder").audit("reminded", to=list(readers))
-    if not request.asked and not step.request.rung:
+    if not request.routing.asked and not step.request.routing.rung:
         return step  # These are its first DMs, which a failed look-up had held up.
     timed = (e.evolve(timed=True) if isinstance(e, Post) else e for e in step.entries[queued:])
     return replace(step, entries=(*step.entries[:queued], *timed))
 
 
 def climb(step: Step, *, cause: str, by: str | None = None) -> Step:
-    rung = step.request.rung
+    rung = step.request.routing.rung
     to = rungs(step.request)[rung].to
-    step = step.set(rung=rung + 1, reached_at=(*step.request.reached_at[:rung], step.now))
+    step = step.route(rung=rung + 1, reached_at=(*step.request.routing.reached_at[:rung], step.now))
     return step.audit("escalated", by, rung=rung + 1, to=list(to), cause=cause)
 
 
 def as_of(request: Request, at: datetime | None) -> Request:
     """Without the rungs that were reached after that time."""
-    later = [reached for reached in request.reached_at[: request.rung] if at and reached > at]
-    return request.evolve(rung=request.rung - len(later)) if later else request
+    later = [
+        reached
+        for reached in request.routing.reached_at[: request.routing.rung]
+        if at and reached > at
+    ]
+    return request.routed(rung=request.routing.rung - len(later)) if later else request
 
 
 def notify_approvers(step: Step, roster: Roster, why: Why, *, since: int | None = None) -> Step:
@@ -150,41 +163,41 @@ def notify_approvers(step: Step, roster: Roster, why: Why, *, since: int | None 
         principals, out = current_principals(request), ineligible(request)
         reach = _reach(request, roster, step.now)
         stand_ins = reach.stand_ins
-        voters = {who for who in stand_ins.values() if who} - out - set(request.unreachable)
+        voters = {who for who in stand_ins.values() if who} - out - set(request.routing.unreachable)
         unsure = roster.incomplete(principals)
         short = not unsure and len(voters) < request.votes_needed
-        if not short or request.rung >= len(rungs(request)):
+        if not short or request.routing.rung >= len(rungs(request)):
             break
         all_away = bool(stand_ins) and not any(stand_ins.values())
         step = climb(
             step, cause="its approvers are away" if all_away else "it reached too few people"
         )
-    climbed = request.rung > (before.rung if since is None else since)
+    climbed = request.routing.rung > (before.routing.rung if since is None else since)
     away = [seat for seat, stand_in in stand_ins.items() if stand_in != seat]
     look_again = step.now + RECHECK_AFTER if unsure or request.awaits_rota else None
-    newcomers = sorted(voters - set(request.asked))
-    step = step.set(
-        asked=tuple(sorted(voters | set(request.asked) if unsure else voters)),
+    newcomers = sorted(voters - set(request.routing.asked))
+    step = step.route(
+        asked=tuple(sorted(voters | set(request.routing.asked) if unsure else voters)),
         covered=tuple(
             sorted({who for seat in away for who in roster.delegate_chain(seat, out)[:-1] if who})
         ),
         stranded=short,
-        unasked=reach.unasked,
+        not_yet_pinged=reach.not_yet_pinged,
         recheck_at=min(filter(None, (look_again, reach.next_at)), default=None),
     )
     risen = []
     for reader in newcomers:
         on_a_rung = reach.tier_of.get(reader, 0) > 0
-        risen += [reader] if on_a_rung or not before.unasked else []
-        escalated = on_a_rung or (climbed and not before.unasked)
+        risen += [reader] if on_a_rung or not before.routing.not_yet_pinged else []
+        escalated = on_a_rung or (climbed and not before.routing.not_yet_pinged)
         covering = stand_ins.get(reader) != reader
         step = _ping(step, [reader], "covering" if covering else "escalated" if escalated else why)
     if not request.current.escalates:
         step = _tell_admins(step, roster)
-    if short and not before.stranded:
+    if short and not before.routing.stranded:
         return _strand(step, roster)
     if climbed and risen:
-        too_few = request.rung > before.rung
+        too_few = request.routing.rung > before.routing.rung
         cause = "could not reach enough approvers" if too_few else "had no answer in time"
         cause = "has approvers who are all away" if all_away else cause
         text = "{it} {cause}, so it has gone up to {who}."
@@ -197,22 +210,29 @@ def _tell_admins(step: Step, roster: Roster) -> Step:
     request, admins = step.request, step.request.terms.admins
     if request.admins_know or not (unreached := _ladder(request)):
         return step
-    at = working_hours.after(request.stage_opened_at, unreached[-1].after, request.terms.hours)
-    if request.stranded or step.now >= at:
-        cause = "cannot reach enough approvers" if request.stranded else "has had no answer in time"
+    at = working_hours.after(
+        request.routing.stage_opened_at, unreached[-1].after, request.terms.hours
+    )
+    if request.routing.stranded or step.now >= at:
+        cause = (
+            "cannot reach enough approvers"
+            if request.routing.stranded
+            else "has had no answer in time"
+        )
         text = (
             "{it} {cause}, and its rule never escalates. To read it: $command show {id}\n"
             "To decide it all the same: $command override {id} approve|deny REASON"
         )
         told = note(text, it=label(request), cause=cause, id=request.id)
-        occasion = f"{request.bundle or request.id}:{request.stage}:{request.revision}"
-        for admin in sorted(roster.members(admins) - set(request.asked)):
+        subject = request.origin.bundle or request.id
+        occasion = f"{subject}:{request.routing.stage}:{request.ruling.revision}"
+        for admin in sorted(roster.members(admins) - set(request.routing.asked)):
             post = PostNote(to=Place(channel=admin), note=told, occasion=f"{occasion}:{admin}")
             step = step.enqueue(post)
         if not roster.incomplete(admins):
-            return step.set(admins_told_at=step.now).audit("admins_told")
+            return step.route(admins_told_at=step.now).audit("admins_told")
         at = step.now + RECHECK_AFTER
-    return step.set(recheck_at=min(at, request.recheck_at or at))
+    return step.route(recheck_at=min(at, request.routing.recheck_at or at))
 
 
 def _strand(step: Step, roster: Roster) -> Step:
@@ -232,10 +252,12 @@ def _strand(step: Step, roster: Roster) -> Step:
 
 def _ping(step: Step, readers: Iterable[str], why: Why) -> Step:
     request = step.request
-    opened = int(request.stage_opened_at.timestamp() // 60)
-    moment = f"{why}:{request.stage}:{opened}:{request.rung}:{request.reminders}"
+    opened = int(request.routing.stage_opened_at.timestamp() // 60)
+    moment = (
+        f"{why}:{request.routing.stage}:{opened}:{request.routing.rung}:{request.routing.reminders}"
+    )
     first = not any(isinstance(entry, PostCard) and entry.reader for entry in step.entries)
-    about = {"request": request.id, "bundle": request.bundle, "why": why, "round": moment}
+    about = {"request": request.id, "bundle": request.origin.bundle, "why": why, "round": moment}
     # The card in the thread mentions the requester, which is their first ping.
     mentioned = request.requester if why == "asked" and _only_in_thread(request) else None
     return step.enqueue(
@@ -247,7 +269,7 @@ def _ping(step: Step, readers: Iterable[str], why: Why) -> Step:
 
 
 def _only_in_thread(request: Request) -> bool:
-    unmentioned = request.terms.channel or request.bundle or request.copies
+    unmentioned = request.terms.channel or request.origin.bundle or request.copies
     return request.has_agent and not unmentioned
 
 
@@ -256,22 +278,22 @@ def next_reminder(request: Request, now: datetime) -> datetime | None:
     if not gaps:
         return None
     return working_hours.after(
-        now, gaps[min(request.reminders, len(gaps) - 1)], request.terms.hours
+        now, gaps[min(request.routing.reminders, len(gaps) - 1)], request.terms.hours
     )
 
 
 def _alert_admins(step: Step, roster: Roster) -> Step:
     request = step.request
     admins = roster.members(request.terms.admins)
-    step = _ping(step, sorted(admins - set(request.asked)), "unknown")
+    step = _ping(step, sorted(admins - set(request.routing.asked)), "unknown")
     again = step.now + RECHECK_AFTER if roster.incomplete(request.terms.admins) else None
-    return step.set(asked=tuple(sorted(admins | set(request.asked))), recheck_at=again)
+    return step.route(asked=tuple(sorted(admins | set(request.routing.asked))), recheck_at=again)
 
 
 def lose_reader(step: Step, reader: str, cause: str, roster: Roster) -> Step:
     """A card could not be delivered to this person."""
     request = step.request
-    if request.status is not Status.PENDING or reader in request.unreachable:
+    if request.status is not Status.PENDING or reader in request.routing.unreachable:
         return step
-    step = step.set(unreachable=(*request.unreachable, reader))
+    step = step.route(unreachable=(*request.routing.unreachable, reader))
     return notify_approvers(step.audit("undelivered", to=reader, cause=cause), roster, "asked")

@@ -33,7 +33,7 @@ def give(step: Step, action: RequestAction, context: Context) -> Step | Refusal:
         rule=request.terms.rule,
         policy=request.terms.policy,
         rule_hash=request.terms.rule_hash,
-        agent=request.agent,
+        agent=request.origin.agent,
         identity=request.ask.identity,
         given_at=step.now,
         call=only_call(request),
@@ -86,23 +86,23 @@ def _is_same_kind(grant: Grant, request: Request) -> bool:
         and (terms.action, request.ask.kind, request.ask.tool) == ("ask", "approval", grant.tool)
         and (grant.thread, grant.requester) == (request.scope, request.requester)
         and grant.call == only_call(request)
-        and grant.agent in (None, request.agent)
+        and grant.agent in (None, request.origin.agent)
         and grant.identity in ("", request.ask.identity)
     )
 
 
 def _needs_a_person(request: Request) -> bool:
-    handled = request.assignee or request.revision
+    handled = request.routing.assignee or request.ruling.revision
     warned = request.ask.warning or look_alike_in(request)
-    return bool(warned or request.needs_fresh_look or handled)
+    return bool(warned or request.ruling.needs_fresh_look or handled)
 
 
 def _read_only_trusted_authors(grant: Grant, request: Request) -> bool:
     """Whether the agent has read nothing that the grant's owner did not vouch for."""
-    held, given = request.held_since, grant.given_at
+    held, given = request.origin.held_since, grant.given_at
     if held and (not given or held < given):
         return False
-    return set(request.heard_from) <= {grant.requester, grant.owner}
+    return set(request.origin.heard_from) <= {grant.requester, grant.owner}
 
 
 def use(grant: Grant, step: Step, _: RequestAction, context: Context) -> Step:
@@ -112,14 +112,13 @@ def use(grant: Grant, step: Step, _: RequestAction, context: Context) -> Step:
 
 def was_used_for(grant: Grant, request: Request) -> bool:
     """Whether the request is approved on this grant's word alone, and has not started."""
-    decision = request.decision
-    by_grant = decision is not None and (decision.how, decision.reason) == ("grant", grant.name)
+    by_grant = request.decision is not None and request.decision.grant == grant.id
     return by_grant and request.status is Status.APPROVED
 
 
 def _is_named(request: Request, user: str, roster: Roster) -> bool:
     """Whether they may answer by the rule itself, not through a rung or an admin."""
     try:
-        return bool(votes.seat_of(request.evolve(rung=0, added=(), assignee=None), user, roster))
+        return bool(votes.seat_of(request.routed(rung=0, added=(), assignee=None), user, roster))
     except LookupFailedError:
         return False

@@ -17,17 +17,20 @@ _MOVES = tuple(
 def audit_holders(step: Step) -> Step:
     """Name them in the event that moved the request, or else in one of its own."""
     before, request = step.before, step.request
-    if not request.asked or (request.asked, request.covered) == (before.asked, before.covered):
+    if not request.routing.asked or (request.routing.asked, request.routing.covered) == (
+        before.routing.asked,
+        before.routing.covered,
+    ):
         return step
     moves = [index for index, event in enumerate(step.events) if event.event in _MOVES]
     if not moves:
         step = step.audit("passed")
         moves = [len(step.events) - 1]
-    holders: dict[str, JsonValue] = {"with": list(request.asked[:MOST_RECORDED])}
-    if len(request.asked) > MOST_RECORDED:
-        holders["with_more"] = len(request.asked) - MOST_RECORDED
-    if request.covered:
-        holders["away"] = list(request.covered[:MOST_RECORDED])
+    holders: dict[str, JsonValue] = {"with": list(request.routing.asked[:MOST_RECORDED])}
+    if len(request.routing.asked) > MOST_RECORDED:
+        holders["with_more"] = len(request.routing.asked) - MOST_RECORDED
+    if request.routing.covered:
+        holders["away"] = list(request.routing.covered[:MOST_RECORDED])
     events = list(step.events)
     events[moves[-1]] = events[moves[-1]].evolve(details=events[moves[-1]].details | holders)
     return replace(step, events=tuple(events))

@@ -18,10 +18,14 @@ def stale_calls(request: Request, now: datetime, fresh_for: timedelta) -> list[s
     """The functions to ask again: those of this stage and the next whose answer is too old."""
     if request.status is not Status.PENDING or request.is_past_deadline(now):
         return []
-    named = {who for stage in request.terms.stages[request.stage :][:2] for who in stage.principals}
+    named = {
+        who
+        for stage in request.terms.stages[request.routing.stage :][:2]
+        for who in stage.principals
+    }
     return [
         call
-        for call, answer in request.called.items()
+        for call, answer in request.ruling.called.items()
         if call in named and now - answer.asked_at >= fresh_for
     ]
 
@@ -31,7 +35,7 @@ def take_answers(step: Step, answers: Mapping[str, tuple[str, ...] | None], rost
     request = step.request
     if request.status is not Status.PENDING:
         return step
-    called = dict(request.called)
+    called = dict(request.ruling.called)
     for call in answers.keys() & called.keys():
         old, named = called[call], answers[call]
         called[call] = old.evolve(
@@ -46,10 +50,10 @@ def take_answers(step: Step, answers: Mapping[str, tuple[str, ...] | None], rost
             )
         elif named is not None and set(named) != set(old.principals):
             step = step.audit("handed_over", function=call, to=list(named))
-    return escalation.notify_approvers(step.set(called=called), roster, "asked")
+    return escalation.notify_approvers(step.set_ruling(called=called), roster, "asked")
 
 
 def as_last_answered(request: Request) -> Request:
     """The request as if its failing functions had repeated their last answers."""
-    called = {call: answer.evolve(failing=False) for call, answer in request.called.items()}
-    return request.evolve(called=called)
+    called = {call: answer.evolve(failing=False) for call, answer in request.ruling.called.items()}
+    return request.evolve(ruling=request.ruling.evolve(called=called))

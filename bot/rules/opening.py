@@ -1,7 +1,6 @@
 """Opening a request, once the policy has ruled on its ask."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 from bot.rules import escalation, working_hours
@@ -11,94 +10,71 @@ from bot.rules.titles import label
 from bot.text.redaction import shown_details
 from store.records.asks import Arguments, Ask
 from store.records.base import Place
+from store.records.calls import Call
 from store.records.grants import Grant
-from store.records.messages import SharedFile
 from store.records.notes import note
 from store.records.outbox import PostCard
-from store.records.requests import CallAnswer, Edit, Preview, Request, Requester, Status
+from store.records.requests import Origin, Request, Routing, Ruling, Status
 from store.records.terms import Terms
 
 
 @dataclass(frozen=True)
 class Evaluation:
-    """An ask with all that the policy, and the user's code that it names, said of it."""
+    """A call and its ruling, with what is needed only until its request is opened."""
 
-    ask: Ask
-    terms: Terms
-    masked: Arguments | None = None
+    call: Call
+    ruling: Ruling
     secrets: tuple[str, ...] = ()
-    preview: Preview | None = None
-    called: Mapping[str, tuple[str, ...] | None] = field(default_factory=dict)
-    """Whom each `call:` named; None where it failed."""
     problems: tuple[str, ...] = ()
     """The `call:` functions that failed."""
-    edit: Edit | None = None
-    """Set when the ask is that of an edited request, asked again."""
-    needs_fresh_look: bool = False
     version: str = ""
     """Of the policy, with the files of its functions."""
 
-    def answers(self, now: datetime) -> dict[str, CallAnswer]:
-        return {
-            call: CallAnswer(principals=named or (), asked_at=now, failing=named is None)
-            for call, named in self.called.items()
-        }
+    @property
+    def ask(self) -> Ask:
+        return self.call.ask
+
+    @property
+    def terms(self) -> Terms:
+        return self.ruling.terms
+
+    def ruled(self, **changes: object) -> "Evaluation":
+        return replace(self, ruling=self.ruling.evolve(**changes))
 
     def deadline(self, now: datetime) -> datetime | None:
         expire = self.terms.expire
         return working_hours.after(now, expire, self.terms.hours) if expire else None
 
 
-@dataclass(frozen=True)
-class Origin:
-    """Where a request comes from. Each field becomes the request's of that name."""
-
-    place: Place
-    requester: str | None
-    thread: str | None = None
-    words: str = ""
-    asked_ts: str = ""
-    caller: str = ""
-    bundle: str | None = None
-    earlier: tuple[Requester, ...] = ()
-    heard_from: tuple[str, ...] = ()
-    held_since: datetime | None = None
-    agent: str | None = None
-    session: str | None = None
-    link: str = ""
-    sender: str = ""
-    files: tuple[SharedFile, ...] = ()
-
-
 def draft(id: str, evaluation: Evaluation, origin: Origin, now: datetime) -> Step:
     request = Request(
         id=id,
-        **vars(origin),
-        needs_fresh_look=evaluation.needs_fresh_look,
-        ask=evaluation.ask,
-        masked=evaluation.masked,
-        terms=evaluation.terms,
-        called=evaluation.answers(now),
-        preview=evaluation.preview,
-        edit=evaluation.edit,
+        call=evaluation.call,
+        origin=origin,
+        ruling=evaluation.ruling,
+        routing=Routing(stage_opened_at=now),
         opened_at=now,
-        stage_opened_at=now,
         deadline=evaluation.deadline(now),
     )
-    return audit_shown(Step.of(request, now), "opened", origin.requester, evaluation)
+    return audit_shown(Step.of(request, now), "opened", request.requester, evaluation)
 
 
 def audit_shown(step: Step, what: str, by: str | None, evaluation: Evaluation) -> Step:
     request = step.request
-    shown: Arguments = {"arguments": request.shown, "words": request.words}
-    if request.earlier:
-        shown["earlier"] = [{"user": one.user, "words": one.words} for one in request.earlier]
+    shown: Arguments = {"arguments": request.shown, "words": request.origin.words}
+    if request.origin.earlier:
+        shown["earlier"] = [
+            {"user": one.user, "words": one.words} for one in request.origin.earlier
+        ]
     if request.ask.details:
         shown["details"] = shown_details(request)
-    if request.link:
-        shown["link"] = request.link
-    if request.preview:
-        shown["preview"] = {"title": request.preview.title, "facts": dict(request.preview.facts)}
+    if request.origin.link:
+        shown["link"] = request.origin.link
+    if request.ruling.preview:
+        shown["preview"] = {
+            "title": request.ruling.preview.title,
+            "facts": dict(request.ruling.preview.facts),
+        }
     if request.ask.warning:
         shown["warning"] = request.ask.warning
     terms, problems = request.terms, "; ".join(evaluation.problems)
@@ -123,7 +99,7 @@ def return_to_model(step: Step, reason: str) -> Step:
 
 
 def settle_by(step: Step, grant: Grant) -> Step:
-    return step.settle(Status.APPROVED, "grant", grant.owner, reason=grant.name)
+    return step.settle(Status.APPROVED, "grant", grant.owner, reason=grant.name, grant=grant.id)
 
 
 def begin(step: Step, roster: Roster, grant: Grant | None = None) -> Step:
@@ -136,7 +112,9 @@ def begin(step: Step, roster: Roster, grant: Grant | None = None) -> Step:
         text = "{it} has its card in a separate channel. The reply will come here."
         step = step.announce_once(note(text, it=label(request)))
     if request.terms.action == "deny":
-        return step.settle(Status.DENIED, "rule", reason=request.terms.reason)
+        return step.settle(
+            Status.DENIED, "rule", reason=request.terms.reason, cause=request.ruling.cause
+        )
     if request.terms.action == "allow":
         return step.settle(Status.APPROVED, "rule")
     if grant:

@@ -2,9 +2,9 @@
 
 from bot.rules import execution
 from bot.rules.step import Step
+from store.records.causes import Cause
 from store.records.requests import STARTED, How, Status
 
-LOST = "Redis may have lost the record of its start."
 _FORGOTTEN = "Redis lost the details of this decision."
 _ENDINGS: dict[Status, How] = {
     Status.DENIED: "vote",
@@ -29,12 +29,12 @@ def catch_up(step: Step, reached: Status) -> Step:
     if step.request.status is not Status.APPROVED:
         step = _decided(step, Status.APPROVED, "vote")
     if reached is Status.NOT_RUN:
-        return execution.not_run(step, "Redis lost the reason.")
-    return execution.mark_unknown(step.set(status=Status.RUNNING), LOST)
+        return execution.not_run(step, Cause.LOST_REASON)
+    return execution.mark_unknown(step.set_run(status=Status.RUNNING), Cause.LOST_START)
 
 
 def _decided(step: Step, status: Status, how: How) -> Step:
     step = step.settle(status, how, operator="someone", reason=_FORGOTTEN)
     decision = step.request.decision
     # Not now, or its turn would pass for one that a person has set going since the loss.
-    return step.set(decision=decision and decision.evolve(at=step.request.opened_at))
+    return step.set_run(decision=decision and decision.evolve(at=step.request.opened_at))

@@ -36,8 +36,7 @@ class Unread:
 
 def can_take(request: Request, author: str) -> bool:
     """Whether it is this person's request, and they could still withdraw it."""
-    is_open = request.status in (Status.PENDING, Status.APPROVED)
-    return is_open and request.ask.kind == "approval" and author in request.requesters
+    return request.is_open and request.ask.kind == "approval" and author in request.requesters
 
 
 def add(step: Step, line: Line, secrets: Sequence[str]) -> Step:
@@ -56,12 +55,14 @@ def ask_again(step: Step) -> Step:
     request = step.request
     if request.status is not Status.APPROVED or not request.terms.stages:
         return step
-    return step.set(
-        status=Status.PENDING,
-        decision=None,
-        votes=[vote for vote in request.votes if vote.stage < request.stage],
-        recheck_at=step.now,
-    ).announce_once(note(_ASKED_AGAIN, it=label(request)))
+    return (
+        step.set_run(status=Status.PENDING, decision=None)
+        .route(
+            votes=[vote for vote in request.routing.votes if vote.stage < request.routing.stage],
+            recheck_at=step.now,
+        )
+        .announce_once(note(_ASKED_AGAIN, it=label(request)))
+    )
 
 
 def made_during_turn(thread: Thread, activity: ThreadActivity) -> list[Line]:

@@ -27,7 +27,7 @@ def remember(thread: Thread, ended: Sequence[Request]) -> Thread:
     """Note which of these calls must not be repeated, both as edited and as the model made them."""
     refused = [request for request in ended if request.status in _NOT_TO_REPEAT]
     digests = [digest(one.ask) for one in refused] + [
-        one.edit.digest for one in refused if one.edit
+        one.ruling.edit.digest for one in refused if one.ruling.edit
     ]
     return thread.evolve(refused=tuple(dict.fromkeys((*thread.refused, *digests))))
 

@@ -27,10 +27,10 @@ def instructed(thread: Thread, by: str | None, words: str) -> Thread:
 
 
 def with_answers(thread: Thread, settled: Sequence[Request], stops: Sequence[Stop]) -> Thread:
-    """The thread with everyone as a requester who answered a text question in its form.
+    """Anyone who answers the agent's question in its form counts as a requester.
 
-    The run is still its `requester`'s, so nobody is replaced. A stop that someone wrote before
-    their answer made them a requester did not count, and must not now.
+    Nobody is replaced by that. A stop that someone wrote before they answered did not count,
+    and must not now.
     """
     for request in settled:
         if not (request.decision and (words := _text_answer(request))):
@@ -46,7 +46,7 @@ def with_answers(thread: Thread, settled: Sequence[Request], stops: Sequence[Sto
 
 
 def _text_answer(request: Request) -> str:
-    return str((request.reply or {}).get("answer") or "") if request.ask.takes_text else ""
+    return str((request.run.reply or {}).get("answer") or "") if request.ask.takes_text else ""
 
 
 def answered(thread: Thread, ended: Sequence[Request]) -> Thread:
@@ -55,9 +55,9 @@ def answered(thread: Thread, ended: Sequence[Request]) -> Thread:
     A reason, an answer or an edit is text that it reads, like any other. What an answer asks for
     has not been approved yet, so the list of requesters goes on past the next instruction.
     """
-    writers = [one.edit.by for one in ended if one.edit]
+    writers = [one.ruling.edit.by for one in ended if one.ruling.edit]
     for request in ended:
-        if request.decision and (request.decision.reason or request.reply):
+        if request.decision and (request.decision.reason or request.run.reply):
             writers += request.decision.by
     approved = thread.approved or any(one.is_approved_by_a_person for one in ended)
     return thread.evolve(

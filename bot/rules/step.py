@@ -11,6 +11,7 @@ from bot.rules.roster import Roster
 from bot.rules.titles import label
 from bot.text.redaction import scrub, secrets_of
 from store.records.base import Record
+from store.records.causes import Cause
 from store.records.entries import Entry
 from store.records.events import AuditEvent
 from store.records.notes import Note, note
@@ -52,6 +53,15 @@ class Step:
     def set(self, **changes: Any) -> "Step":
         return replace(self, request=self.request.evolve(**changes))
 
+    def route(self, **changes: Any) -> "Step":
+        return replace(self, request=self.request.routed(**changes))
+
+    def set_ruling(self, **changes: Any) -> "Step":
+        return self.set(ruling=self.request.ruling.evolve(**changes))
+
+    def set_run(self, **changes: Any) -> "Step":
+        return self.set(run=self.request.run.evolve(**changes))
+
     def enqueue(self, *entries: Entry) -> "Step":
         return replace(self, entries=self.entries + entries)
 
@@ -70,11 +80,11 @@ class Step:
     def announce_once(self, text: Note) -> "Step":
         """Like `announce`, but a bundle says it once for all its requests of that moment."""
         request = self.request
-        if not request.bundle:
+        if not request.origin.bundle:
             return self.announce(text)
         it = {"it": "At least one request of this turn"}
         text = text.evolve(texts=text.texts | it, outside=text.outside | it)
-        occasion = f"{request.bundle}:{self.minute}:{zlib.crc32(str(text).encode())}"
+        occasion = f"{request.origin.bundle}:{self.minute}:{zlib.crc32(str(text).encode())}"
         return self.enqueue(PostNote(to=request.place, note=text, occasion=occasion))
 
     @property
@@ -95,16 +105,33 @@ class Step:
         return replace(self, events=(*self.events, event))
 
     def settle(
-        self, status: Status, how: How, *by: str, reason: str = "", operator: str = ""
+        self,
+        status: Status,
+        how: How,
+        *by: str,
+        reason: str = "",
+        operator: str = "",
+        grant: str = "",
+        cause: Cause | None = None,
     ) -> "Step":
         reason = reason and scrub(reason, secrets_of(self.request))
-        decision = Decision(how=how, at=self.now, by=by, reason=reason, operator=operator)
+        decision = Decision(
+            how=how, at=self.now, by=by, reason=reason, operator=operator, grant=grant
+        )
         waited = round((self.now - self.request.opened_at).total_seconds(), 3)
-        settled = self.set(
-            status=status, decision=decision, asked=(), covered=(), remind_at=None, recheck_at=None
+        settled = self.set_run(status=status, decision=decision).route(
+            asked=(), covered=(), remind_at=None, recheck_at=None
         )
         who = by[-1] if by else None
-        return settled.audit(status, who, how=how, reason=reason, operator=operator, waited=waited)
+        return settled.audit(
+            status,
+            who,
+            how=how,
+            reason=reason,
+            operator=operator,
+            waited=waited,
+            cause=cause and cause.value,
+        )
 
 
 def refuse(template: str, request: Request, **values: Any) -> Refusal:

@@ -26,8 +26,8 @@ _COMMENT = re.compile(
 
 def title(request: Request) -> str:
     """The preview's title, or else the verb and the call's first values."""
-    if request.preview and request.preview.title:
-        return clip(visible(request.preview.title), 150)
+    if request.ruling.preview and request.ruling.preview.title:
+        return clip(visible(request.ruling.preview.title), 150)
     values = _first_values(request.shown, 3) + _first_values(shown_details(request), 2)
     rooms = chain([100], repeat(48))
     shortened = map(clip_middle, values, rooms)

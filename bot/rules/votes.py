@@ -15,7 +15,7 @@ from store.records.requests import Edit, Request, Status, Vote
 
 def card_version(request: Request) -> str:
     """What a button must have shown for its press to count."""
-    return f"{request.stage}.{request.revision}"
+    return f"{request.routing.stage}.{request.ruling.revision}"
 
 
 def summary_version(requests: Iterable[Request]) -> str:
@@ -25,7 +25,7 @@ def summary_version(requests: Iterable[Request]) -> str:
 
 
 def seat_of(request: Request, user: str, roster: Roster) -> str | None:
-    """Whose say this person may use now: their own, an absent approver's, or none."""
+    """The approver whose vote this user casts: their own, an absent one's, or None."""
     out = escalation.ineligible(request)
     if request.status is not Status.PENDING or user in out:
         return None
@@ -44,9 +44,9 @@ def check(request: Request, action: RequestAction, context: Context) -> str | Re
     """The seat that this press would use, or why it does not count."""
     if request.status is not Status.PENDING:
         return too_late(request)
-    if any(action.by == vote.by for vote in request.votes):
+    if any(action.by == vote.by for vote in request.routing.votes):
         return refuse("You have already approved {it}. One person counts once.", request)
-    if any(action.by == vote.seat for vote in request.votes):
+    if any(action.by == vote.seat for vote in request.routing.votes):
         return refuse("Your delegate has already approved {it} in your place.", request)
     if action.by == request.requester and action.by in escalation.ineligible(request):
         text = (
@@ -67,11 +67,11 @@ def check(request: Request, action: RequestAction, context: Context) -> str | Re
     if seat_of(request, action.by, context.roster):
         return refuse("{it} came to you only after you had pressed. Press again.", request)
     text = "You are not among those who may answer {it}, so your press did not count."
-    if request.asked:
+    if request.routing.asked:
         text += " It is with {who}."
     if action.by in context.roster.members(context.admins):
         text += " As an admin: $command override {id} approve|deny REASON"
-    return refuse(text, request, who=request.asked)
+    return refuse(text, request, who=request.routing.asked)
 
 
 def check_yes(request: Request, action: RequestAction, context: Context) -> str | Refusal:
@@ -87,7 +87,11 @@ def check_yes(request: Request, action: RequestAction, context: Context) -> str 
             "your press did not count. If you are now, press again later."
         )
         return refuse(text, request)
-    if isinstance(seat, str) and action.by in request.self_named and request.ask.kind == "approval":
+    if (
+        isinstance(seat, str)
+        and action.by in request.routing.self_assigned_admins
+        and request.ask.kind == "approval"
+    ):
         text = (
             "You brought {it} to yourself, so your yes is an override, and needs a reason: "
             "$command override {id} approve REASON"
@@ -105,13 +109,13 @@ def approve(step: Step, action: RequestAction, context: Context) -> Step | Refus
     if request.ask.kind == "consent" and action.by != request.requester:
         return refuse("Only the person who asked can give consent for {it}.", request)
     if request.ask.kind == "question":
-        step = step.set(reply=action.arguments)
+        step = step.set_run(reply=action.arguments)
     return _count(step, action.by, seat, context.roster)
 
 
 def _count(step: Step, by: str, seat: str, roster: Roster) -> Step:
-    stage = step.request.stage
-    step = step.set(votes=(*step.request.votes, Vote(by=by, seat=seat, stage=stage)))
+    stage = step.request.routing.stage
+    step = step.route(votes=(*step.request.routing.votes, Vote(by=by, seat=seat, stage=stage)))
     step = step.audit("voted", by, stage=stage + 1, covering=None if seat == by else seat)
     request = step.request
     if request.votes_needed > 0:
@@ -120,17 +124,18 @@ def _count(step: Step, by: str, seat: str, roster: Roster) -> Step:
         return escalation.notify_approvers(step, roster, "asked")
     if stage + 1 < len(request.terms.stages):
         text = "Your approval of {it} is counted. It now goes to the next stage."
-        step = step.tell_actor(note(text, it=label(request))).set(
-            assignee=None, added=(), self_named=()
+        step = step.tell_actor(note(text, it=label(request))).route(
+            assignee=None, added=(), self_assigned_admins=()
         )
         return escalation.open_stage(step, roster, stage + 1)
-    return step.settle(Status.APPROVED, "vote", *(vote.by for vote in request.votes))
+    return step.settle(Status.APPROVED, "vote", *(vote.by for vote in request.routing.votes))
 
 
 def deny(step: Step, action: RequestAction, context: Context) -> Step | Refusal:
     request = on_call.as_last_answered(step.request)
     second_thoughts = request.status is Status.PENDING and any(
-        (vote.by, vote.stage) == (action.by, request.stage) for vote in request.votes
+        (vote.by, vote.stage) == (action.by, request.routing.stage)
+        for vote in request.routing.votes
     )
     if not second_thoughts and isinstance(seat := check(request, action, context), Refusal):
         return seat
@@ -156,31 +161,26 @@ def edit(
     if terms.channel not in (None, old.terms.channel):
         text = "Those arguments belong in another channel, so {it} is unchanged. Ask anew instead."
         return refuse(text, old)
-    first = old.edit or Edit(by=action.by, before=old.shown, digest=repeated_calls.digest(old.ask))
-    if (terms.stages[:1], old.stage) != (old.terms.stages[:1], 0):
-        step = step.set(rung=0, assignee=None, added=(), self_named=())
-    step = step.set(
-        ask=evaluation.ask,
-        masked=evaluation.masked,
-        terms=terms,
-        called=evaluation.answers(step.now),
-        preview=evaluation.preview,
-        deadline=evaluation.deadline(step.now),
-        revision=old.revision + 1,
-        edit=first.evolve(by=action.by),
-        votes=(),
-        stage=0,
-        stage_opened_at=step.now,
-        asked=(),
+    first = old.ruling.edit or Edit(
+        by=action.by, before=old.shown, digest=repeated_calls.digest(old.ask)
     )
+    if (terms.stages[:1], old.routing.stage) != (old.terms.stages[:1], 0):
+        step = step.route(rung=0, assignee=None, added=(), self_assigned_admins=())
+    ruling = evaluation.ruling.evolve(
+        revision=old.ruling.revision + 1,
+        edit=first.evolve(by=action.by),
+        needs_fresh_look=old.ruling.needs_fresh_look,
+    )
+    step = step.set(call=evaluation.call, ruling=ruling, deadline=evaluation.deadline(step.now))
+    step = step.route(votes=(), stage=0, stage_opened_at=step.now, asked=())
     step = opening.audit_shown(step, "edited", action.by, evaluation)
     if terms.action == "allow":
         return step.settle(Status.APPROVED, "vote", action.by)
-    step = step.set(remind_at=escalation.next_reminder(step.request, step.now))
+    step = step.route(remind_at=escalation.next_reminder(step.request, step.now))
     text = "Your edit is saved. With those arguments, {it} needs other people's approval."
     if seat := seat_of(step.request, action.by, context.roster):
-        seen = old.preview and old.preview.fingerprint
-        if not evaluation.preview or evaluation.preview.fingerprint == seen:
+        seen = old.ruling.preview and old.ruling.preview.fingerprint
+        if not ruling.preview or ruling.preview.fingerprint == seen:
             return _count(step, action.by, seat, context.roster)
         text = "Your edit is saved. {it} now shows other facts: read them, then press Approve."
     return escalation.notify_approvers(

@@ -17,14 +17,10 @@ They are counted, not timed: while the bot is down nobody can read, but no check
 """
 
 
-def is_open(request: Request) -> bool:
-    return request.status in (Status.PENDING, Status.APPROVED)
-
-
 def expect(step: Step, timeout: timedelta | None, *, attended: bool) -> Step:
     """Fit the deadline, rungs and reminders to the caller's latest word on how it waits."""
     request = step.request
-    if not is_open(request) or request.is_past_deadline(step.now):
+    if not request.is_open or request.is_past_deadline(step.now):
         return step
     by_rule = request.wait.rule_deadline if request.wait else request.deadline
     deadline = min(filter(None, (by_rule, timeout and step.now + timeout)), default=None)
@@ -32,7 +28,9 @@ def expect(step: Step, timeout: timedelta | None, *, attended: bool) -> Step:
     if deadline and deadline != by_rule:
         fitted = _fitted(terms, request.opened_at, deadline - request.opened_at)
     wait = Wait(rule_deadline=by_rule, rule_terms=None if fitted == terms else terms)
-    step = step.set(wait=wait if timeout or attended else None, deadline=deadline, terms=fitted)
+    step = step.set(wait=wait if timeout or attended else None, deadline=deadline).set_ruling(
+        terms=fitted
+    )
     return _check_after(step, timedelta(0)) if attended else step
 
 
@@ -42,7 +40,7 @@ def is_cut_short(request: Request) -> bool:
 
 
 def check_at(request: Request) -> datetime | None:
-    return request.wait.check_at if request.wait and is_open(request) else None
+    return request.wait.check_at if request.wait and request.is_open else None
 
 
 def note_reader(step: Step, stays: timedelta) -> Step:

@@ -35,7 +35,7 @@ class Reach:
     """Each person whose turn has come, and who answers for them."""
     tier_of: dict[str, int]
     """The tier through which each of those stand-ins is asked."""
-    unasked: int
+    not_yet_pinged: int
     next_at: datetime | None
 
 
@@ -61,21 +61,25 @@ def reach(
         missing = len(waiting) if allowed is None else max(allowed, request.votes_needed)
         while waiting and missing > 0:
             some, waiting = stand_ins(set(waiting[:missing])), waiting[missing:]
-            voters = {who for who in some.values() if who} - out - set(request.unreachable)
+            voters = {who for who in some.values() if who} - out - set(request.routing.unreachable)
             missing -= len(voters - tier_of.keys())
             found, tier_of = found | some, dict.fromkeys(voters, number) | tier_of
         next_waves += [next_at] if waiting and next_at else []
     # Nobody loses a request because the group has changed around them.
-    had_it = everyone.intersection((*request.asked, *request.covered, *request.added))
+    had_it = everyone.intersection(
+        (*request.routing.asked, *request.routing.covered, *request.routing.added)
+    )
     found |= stand_ins(had_it - found.keys())
-    unasked = len(everyone - found.keys() - set(found.values()))
-    return Reach(found, tier_of, unasked, min(next_waves, default=None) if unasked else None)
+    not_yet_pinged = len(everyone - found.keys() - set(found.values()))
+    return Reach(
+        found, tier_of, not_yet_pinged, min(next_waves, default=None) if not_yet_pinged else None
+    )
 
 
 def _line_up(request: Request, tier: Tier, roster: Roster) -> list[str]:
     """Order a tier: those named in person first, and each part from where this request starts."""
     named = set(filter(is_user_id, tier.principals))
-    share = zlib.crc32((request.bundle or request.id).encode()) / 2**32
+    share = zlib.crc32((request.origin.bundle or request.id).encode()) / 2**32
     line: list[str] = []
     for people in (sorted(named), sorted(roster.members(tier.principals) - named)):
         start = int(share * len(people))
@@ -92,4 +96,4 @@ def _allowance(request: Request, tier: Tier, now: datetime) -> tuple[int | None,
     waves = max(working_hours.between(tier.since, now, hours) // GAP, 0) + 1
     if size * waves < most:
         return size * waves, working_hours.after(tier.since, GAP * waves, hours)
-    return most + (size * request.reminders if waves > 1 else 0), None
+    return most + (size * request.routing.reminders if waves > 1 else 0), None

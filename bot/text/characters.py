@@ -99,7 +99,7 @@ def look_alikes(text: str) -> Iterator[LookAlike]:
 
 def look_alike_in(request: Request) -> LookAlike | None:
     """Find the first such name in a request's call or its facts."""
-    facts = request.preview.facts if request.preview else {}
+    facts = request.ruling.preview.facts if request.ruling.preview else {}
     texts = _texts([request.ask.tool, request.shown, {**facts}, shown_details(request)])
     return next((found for text in texts for found in look_alikes(text)), None)
 

@@ -76,7 +76,11 @@ def named_values(arguments: Arguments, names: Iterable[str]) -> set[str]:
 
 def secrets_of(request: Request) -> tuple[str, ...]:
     """The values that were masked in the request's arguments."""
-    return () if request.masked is None else mask(request.ask.arguments, request.terms.redact)[1]
+    return (
+        ()
+        if request.ruling.masked is None
+        else mask(request.ask.arguments, request.terms.redact)[1]
+    )
 
 
 def shown_details(request: Request) -> Arguments:

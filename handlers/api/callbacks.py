@@ -11,7 +11,7 @@ from datetime import timedelta
 import aiohttp
 import structlog
 
-from bot.requests import api_requests, vetoes
+from bot.requests import api_requests
 from bot.services import Services
 from bot.worker import Postpone, Retry, park
 from handlers.api import outputs
@@ -19,7 +19,6 @@ from store.change import Change, Lease
 from store.records.api import ApiRun, keyed
 from store.records.outbox import Callback
 from store.records.requests import Request
-from store.snapshot import PAUSE
 
 log = structlog.get_logger()
 GIVE_UP_AFTER = timedelta(days=1)
@@ -73,7 +72,7 @@ class Callbacks:
                 return None  # It has a new message, whose end will be reported.
             event = outputs.RunFinished(type="run.finished", timestamp=entry.at, data=data)
         else:
-            found = await store.load((Request, entry.id), PAUSE, *vetoes.keys(entry.id))
+            found = await store.load_requests(entry.id)
             if not (request := found.get(Request, entry.id)):
                 return None
             if await api_requests.stop_if_denied(self._services, request):

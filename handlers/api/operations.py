@@ -12,6 +12,7 @@ from bot.services import Services
 from handlers.api import inputs, outputs
 from handlers.api.outputs import Output, RequestList, RequestState, RunState
 from store.records.asks import Ask
+from store.records.calls import Caller
 from store.records.requests import Request, Status
 from store.watching import Watch
 
@@ -19,10 +20,10 @@ Reply = tuple[int, Output | None]
 
 
 @dataclass(frozen=True)
-class Call:
+class ApiCall:
     services: Services
     watch: Watch
-    caller: str
+    caller: Caller
     subject: str
     """The ID or key in the path."""
 
@@ -31,7 +32,7 @@ class Call:
         return 0 if self.watch.closed else max(0, until - time.monotonic())
 
 
-async def create_request(call: Call, body: inputs.NewRequest) -> Reply:
+async def create_request(call: ApiCall, body: inputs.NewRequest) -> Reply:
     submission = api_requests.Submission(
         caller=call.caller,
         key=body.key,
@@ -50,42 +51,43 @@ async def create_request(call: Call, body: inputs.NewRequest) -> Reply:
     return 201 if new else 200, await _request(call, id)
 
 
-async def read_request(call: Call, query: inputs.Waiting) -> Reply:
+async def read_request(call: ApiCall, query: inputs.Waiting) -> Reply:
     return 200, await _request(call, call.subject, query.wait)
 
 
-async def list_requests(call: Call, query: inputs.Listing) -> Reply:
+async def list_requests(call: ApiCall, query: inputs.Listing) -> Reply:
     score, _, id = (query.after or "").partition(".")
     after = (int(score), id) if query.after else None
     found, last = await api_requests.page(
-        call.services, call.caller, query.status, query.label, after, query.limit
+        call.services, call.caller.name, query.status, query.label, after, query.limit
     )
     wanted = [
         request
         for request in found.all(Request)
-        if request.key.startswith(query.key_prefix) and query.status in (None, request.status)
+        if request.origin.key.startswith(query.key_prefix)
+        and query.status in (None, request.status)
     ]
     states = [outputs.request_state(request, found) for request in wanted]
     return 200, RequestList(requests=states, next=f"{last[0]}.{last[1]}" if last else None)
 
 
-async def cancel_request(call: Call, body: inputs.Cancellation) -> Reply:
-    await api_requests.cancel(call.services, call.caller, call.subject, body.reason)
+async def cancel_request(call: ApiCall, body: inputs.Cancellation) -> Reply:
+    await api_requests.cancel(call.services, call.caller.name, call.subject, body.reason)
     return 200, await _request(call, call.subject)
 
 
-async def report_outcome(call: Call, body: inputs.Outcome) -> Reply:
-    whose = (call.services, call.caller, call.subject, body.claimant)
+async def report_outcome(call: ApiCall, body: inputs.Outcome) -> Reply:
+    whose = (call.services, call.caller.name, call.subject, body.claimant)
     if body.status == "running":
         await api_requests.claim(*whose, timedelta(seconds=body.timeout))
     elif body.status == "ran_anyway":
-        await api_requests.report_unapproved_run(call.services, call.caller, call.subject)
+        await api_requests.report_unapproved_run(call.services, call.caller.name, call.subject)
     else:
         await api_requests.report(*whose, Status(body.status), body.outcome)
     return 200, await _request(call, call.subject)
 
 
-async def send_message(call: Call, body: inputs.NewMessage) -> Reply:
+async def send_message(call: ApiCall, body: inputs.NewMessage) -> Reply:
     new = await api_runs.send(
         call.services,
         call.caller,
@@ -98,19 +100,19 @@ async def send_message(call: Call, body: inputs.NewMessage) -> Reply:
     return 202 if new else 200, await _run(call, body.key)
 
 
-async def read_run(call: Call, query: inputs.Waiting) -> Reply:
+async def read_run(call: ApiCall, query: inputs.Waiting) -> Reply:
     return 200, await _run(call, call.subject, query.wait)
 
 
-async def delete_run(call: Call, _: inputs.Query) -> Reply:
-    await api_runs.delete(call.services, call.caller, call.subject)
+async def delete_run(call: ApiCall, _: inputs.Query) -> Reply:
+    await api_runs.delete(call.services, call.caller.name, call.subject)
     return 204, None
 
 
-async def _request(call: Call, id: str, wait: float = 0) -> RequestState:
+async def _request(call: ApiCall, id: str, wait: float = 0) -> RequestState:
     until = time.monotonic() + wait
     while True:
-        request, pause, found = await api_requests.load(call.services.store, call.caller, id)
+        request, found = await api_requests.load(call.services.store, call.caller.name, id)
         if await api_requests.stop_if_denied(call.services, request):
             continue
         state, left = outputs.request_state(request, found), call.may_wait(until)
@@ -118,13 +120,13 @@ async def _request(call: Call, id: str, wait: float = 0) -> RequestState:
             await api_requests.note_reader(call.services, request, timedelta(seconds=left))
         if not (state.waits and left):
             return state
-        await call.watch.change((request, pause, *vetoes.marks(found, id)), left)
+        await call.watch.change((request, *vetoes.behind_holds(found, id)), left)
 
 
-async def _run(call: Call, key: str, wait: float = 0) -> RunState:
+async def _run(call: ApiCall, key: str, wait: float = 0) -> RunState:
     until = time.monotonic() + wait
     while True:
-        run = await api_runs.load(call.services.store, call.caller, key)
+        run = await api_runs.load(call.services.store, call.caller.name, key)
         if not (run.unanswered and (left := call.may_wait(until))):
             return await outputs.run_state(call.services.store, run)
         await call.watch.change((run,), left)
@@ -135,7 +137,7 @@ class Operation:
     method: str
     path: str
     summary: str
-    handle: Callable[[Call, Any], Awaitable[Reply]]
+    handle: Callable[[ApiCall, Any], Awaitable[Reply]]
     takes: type[inputs.Body] | type[inputs.Query]
     gives: type[Output] | None
     successes: dict[int, str]

@@ -8,11 +8,12 @@ from pydantic import BaseModel, ConfigDict, Field
 from bot.requests import vetoes
 from bot.requests.callers import Code
 from bot.rules import claims
+from bot.text.causes import outcome_of
 from bot.text.redaction import scrub, secrets_of
 from store.database import Store
 from store.records.api import ApiRun
 from store.records.requests import How, Request, Status
-from store.snapshot import PAUSE, Snapshot
+from store.snapshot import Snapshot
 
 Standing = Literal[
     "pending", "paused", "approved", "running", "done", "failed", "unknown",
@@ -96,15 +97,15 @@ class RunFinished(Output):
 
 
 def request_state(request: Request, found: Snapshot) -> RequestState:
-    """`found` must have been loaded with the pause and `vetoes.keys`."""
+    """`found` is from `Store.load_requests`."""
     # A caller may go ahead on the word "approved", so a no that waits to be judged withholds it.
-    paused = bool(found.pause.by) or any(mark.tags for mark in vetoes.marks(found, request.id))
+    paused = bool(vetoes.hold_on(found, request.id))
     decision = request.decision
     if decision and decision.reason:
         decision = decision.evolve(reason=scrub(decision.reason, secrets_of(request)))
     return RequestState(
         id=request.id,
-        key=request.key or None,
+        key=request.origin.key or None,
         status=cast(Standing, claims.standing(request, found.now, paused=paused)),
         tool=request.ask.tool,
         arguments=request.shown,
@@ -114,15 +115,15 @@ def request_state(request: Request, found: Snapshot) -> RequestState:
         rule=request.terms.rule,
         opened_at=request.opened_at,
         expires_at=request.deadline,
-        waiting_for=list(request.asked) if request.status is Status.PENDING else [],
+        waiting_for=list(request.routing.asked) if request.status is Status.PENDING else [],
         decision=Decision(**decision.model_dump()) if decision else None,
-        outcome=request.outcome,
-        ran_anyway=request.ran_anyway,
+        outcome=outcome_of(request),
+        ran_anyway=request.run.ran_anyway,
     )
 
 
 async def run_state(store: Store, run: ApiRun) -> RunState:
-    found = await store.load(PAUSE, *((Request, id) for id in run.requests))
+    found = await store.load_requests(*run.requests)
     requests = [request_state(request, found) for request in found.all(Request)]
     resuming = run.status == "suspended" and not any(request.waits for request in requests)
     return RunState(

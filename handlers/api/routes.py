@@ -11,9 +11,10 @@ from bot.requests.callers import ApiError, Code
 from bot.services import Services
 from handlers.api import inputs
 from handlers.api.openapi import description
-from handlers.api.operations import OPERATIONS, Call, Operation, Reply
+from handlers.api.operations import OPERATIONS, ApiCall, Operation, Reply
 from handlers.api.outputs import Error, Problem
 from store.errors import ConflictError, NewerFormatError, StoreUnavailableError
+from store.records.calls import Caller
 from store.watching import Watch
 
 log = structlog.get_logger()
@@ -38,7 +39,7 @@ def routes(
 ) -> list[web.RouteDef]:
     """`tokens` are pairs of a name and a token. Without any, the API only says that it is off."""
     # Looked up by digest, so that the time taken tells nothing about a token.
-    callers = {_digest(token): name for name, token in tokens}
+    callers = {_digest(token): Caller(name=name) for name, token in tokens}
     if not callers:
         return [web.route("*", "/v1/{rest:.*}", _off)]
     found = [web.get("/v1/openapi.json", _describe)]
@@ -52,7 +53,7 @@ def routes(
 async def _serve(
     services: Services,
     watch: Watch,
-    callers: dict[bytes, str],
+    callers: dict[bytes, Caller],
     methods: dict[str, Operation],
     request: web.Request,
 ) -> web.Response:
@@ -64,8 +65,8 @@ async def _serve(
         response = _refusal(ApiError("method_not_allowed", f"Use {' or '.join(methods)}."))
         response.headers["Allow"] = ", ".join(methods)
         return response
-    call = Call(services, watch, caller, next(iter(request.match_info.values()), ""))
-    with structlog.contextvars.bound_contextvars(caller=caller):
+    call = ApiCall(services, watch, caller, next(iter(request.match_info.values()), ""))
+    with structlog.contextvars.bound_contextvars(caller=caller.name):
         try:
             return _response(await operation.handle(call, await _read(operation, request)))
         except ApiError as error:

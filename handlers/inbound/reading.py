@@ -72,5 +72,5 @@ async def _may_answer(context: SlackContext, user: str, requests: Sequence[Reque
         async with asyncio.timeout(LOOK_UP_TIME.total_seconds()):
             seats = [await rosters.apply(partial(votes.seat_of, r, user)) for r in requests]
     except (TimeoutError, LookupFailedError):
-        return any(user in request.asked for request in requests)
+        return any(user in request.routing.asked for request in requests)
     return any(seats)

@@ -22,7 +22,7 @@ async def post_prompt(context: SlackContext, entry: PostPrompt, lease: Lease) ->
     shown = note(
         "{who}, through {caller}, wrote:\n{text}" if said.by else "{caller} wrote:\n{text}",
         who=[said.by] if said.by else [],
-        caller=caller_name(said.caller),
+        caller=caller_name(said.caller.name if said.caller else ""),
         text=scrub_and_clip(said.text, SHOWN_LENGTH),
     )
     if await context.audience.has_outsiders(run.place.channel):

@@ -18,7 +18,7 @@ async def post_in_thread(
     if not (subject := await posted_cards.load(context.store, table, id)):
         return await finish(context.store, lease)
     again = lease.attempt > 1
-    if isinstance(subject.owner, Request) and subject.owner.session:
+    if isinstance(subject.owner, Request) and subject.owner.origin.session:
         copy, earlier = await _post_in_session(context, entry, subject, subject.owner, again=again)
     else:
         copy, earlier = await post(context, entry, subject, again=again)

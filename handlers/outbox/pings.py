@@ -66,7 +66,7 @@ async def _remind(
     context: SlackContext, entry: PostCard, lease: Lease, request: Request, subject: Subject
 ) -> None:
     renderer, reader = context.renderer, entry.to.channel
-    theirs = [one for one in subject.requests if reader in one.asked] or [request]
+    theirs = [one for one in subject.requests if reader in one.routing.asked] or [request]
     link = thread_link(theirs[0], renderer)
     if copies := await posted_cards.copies_for(context.store, subject.owner, reader):
         link = renderer.link("Open the card", copies[-1].channel, copies[-1].ts)

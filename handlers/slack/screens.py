@@ -108,7 +108,7 @@ async def _try_view(context: SlackContext, show: ShowScreen, *, must_send: bool)
             subject=show.subject,
             view=show.view,
             follows_until=found.now + FOLLOWS_FOR,
-            wake_at=found.now + context.services.limits.retention,
+            wake_at=found.now + context.services.store.retention,
         )
     windows = {section: Window(kept=ids) for section, ids in screen.rows.items()}
     if show.start is not None:

@@ -6,6 +6,7 @@ from datetime import timedelta
 from bot.rules import escalation, grants, titles
 from bot.rules.roster import is_user_id
 from bot.rules.votes import card_version
+from bot.text.causes import outcome_of
 from bot.text.characters import visible, visible_lines
 from bot.text.durations import format_duration
 from bot.text.redaction import shown_details
@@ -57,15 +58,15 @@ _WHY = {
 
 def named_on(request: Request) -> list[str]:
     """The people whom its card shows by name, because a mention would ping them once more."""
-    quiet = [request.requester] if request.bundle and request.requester else []
-    quiet += [one.user for one in request.earlier]
+    quiet = [request.requester] if request.origin.bundle and request.requester else []
+    quiet += [one.user for one in request.origin.earlier]
     granter = request.decision.by if request.decision and request.decision.how == "grant" else ()
-    return [*request.asked[:MOST_NAMED], *granter, *quiet, *mentioned_by(request)]
+    return [*request.routing.asked[:MOST_NAMED], *granter, *quiet, *mentioned_by(request)]
 
 
 def mentioned_by(request: Request) -> list[str]:
     """The people and groups that its requesters' words mention."""
-    words = [request.words, *(one.words for one in request.earlier[-MOST_NAMED:])]
+    words = [request.origin.words, *(one.words for one in request.origin.earlier[-MOST_NAMED:])]
     words += [remark.words for remark in request.remarks[-thread_words.MOST_ON_A_CARD :]]
     return [who for some in words for who in mentioned_in(some[:ARGUMENTS_ROOM])][:MOST_MENTIONS]
 
@@ -89,7 +90,11 @@ def card(
     buttons = _own_buttons(request, reader) if reader else decision_buttons(request)
     if why == "escalated":  # Only a rule's own approvers can approve in advance.
         buttons = [one for one in buttons if one["action_id"] != "grant"]
-    because = _why_asked(request, reader, why) if why and reader and reader in request.asked else ""
+    because = (
+        _why_asked(request, reader, why)
+        if why and reader and reader in request.routing.asked
+        else ""
+    )
     last = _way_to_thread(request, renderer, reader) if why or request.terms.channel else []
     if why:
         replies = where_replies_go(request, invite=request.has_agent, veiled=veiled)
@@ -112,8 +117,8 @@ def card_blocks(
         request = request.evolve(remarks=())  # They may hold a secret, and are no longer needed.
     body, cut = call_section(request, renderer, ARGUMENTS_ROOM)
     state = [renderer.line(*standing.status_line(request))]
-    if request.outcome:
-        state.append(quote(fit(request.outcome, 900)))
+    if outcome_of(request):
+        state.append(quote(fit(outcome_of(request), 900)))
     if request.status is Status.PENDING:
         state.append(renderer.line(because and f"{because} ", *standing.next_step_line(request)))
     if any(one["action_id"] == "grant" for one in buttons):
@@ -157,7 +162,7 @@ def _why_asked(request: Request, reader: str, why: str) -> str:
         return _WHY.get(why, "")
     approvers = request.current.approvers
     groups = [who for who in approvers if not is_user_id(who)]
-    if reader in (request.assignee, *request.added):
+    if reader in (request.routing.assignee, *request.routing.added):
         cause = "an admin gave it to you"
     elif reader not in approvers and len(groups) == 1 and groups[0].startswith("@"):
         cause = f"you are in {groups[0]}"
@@ -199,7 +204,7 @@ def _veiled(request: Request, renderer: Renderer) -> Block:
     is_open = pending or request.status is Status.UNKNOWN
     buttons = [button("Open details", "details", f"{request.id}:")] if is_open else []
     asked: list[Piece] = []
-    if request.requester and not request.bundle:  # This mention is their ping.
+    if request.requester and not request.origin.bundle:  # This mention is their ping.
         asked = [" · asked by ", {"type": "user", "user_id": request.requester}]
     blocks = [
         rich(renderer.line(bold(said), *asked)),
@@ -232,13 +237,13 @@ def call_section(request: Request, renderer: Renderer, room: int) -> tuple[list[
     if ask.server:
         server = fit(visible(ask.server), 100)
         elements.append(renderer.line(f"Runs on {server}, which fills in the rest."))
-    if request.edit:
-        before = {n: v for n, v in request.edit.before.items() if v != request.shown.get(n)}
+    if request.ruling.edit:
+        before = {n: v for n, v in request.ruling.edit.before.items() if v != request.shown.get(n)}
         was, _ = call_text.excerpt(call_text.lines(before), min(room, 400))
         elements.append(
-            renderer.line("✏️ Edited by ", (request.edit.by,), was and f". Before: {was}")
+            renderer.line("✏️ Edited by ", (request.ruling.edit.by,), was and f". Before: {was}")
         )
-    if request.preview and request.preview.facts:
+    if request.ruling.preview and request.ruling.preview.facts:
         facts, facts_cut = call_text.excerpt(fact_lines(request), min(room, FACTS_ROOM))
         elements.append(renderer.line(facts))
         cut |= facts_cut
@@ -252,7 +257,7 @@ def call_section(request: Request, renderer: Renderer, room: int) -> tuple[list[
 
 
 def fact_lines(request: Request) -> list[str]:
-    facts = request.preview.facts if request.preview else {}
+    facts = request.ruling.preview.facts if request.ruling.preview else {}
     return [f"• {visible(name)}: {visible(fact)}" for name, fact in facts.items()]
 
 
@@ -275,12 +280,12 @@ def decision_buttons(
         sign_in = button("Sign in", "open_consent", value)
         yes = [sign_in, button("Continue", "approve", value, "primary")]
         return noes if reader and reader != request.requester else [*yes, *noes]
-    if reader in request.self_named:
+    if reader in request.routing.self_assigned_admins:
         return noes
     buttons = [button("Approve", "approve", value, "primary"), *noes]
     if terms.edit and request.ask.form:
         buttons.append(button("Edit and approve…", "open_edit", value))
-    by_an_admin = reader and (request.assignee or reader in request.added)
+    by_an_admin = reader and (request.routing.assignee or reader in request.routing.added)
     if terms.grant and request.scope and not (request.ask.warning or brief or by_an_admin):
         buttons.append(button(_grant_label(request), "grant", value))
     return buttons
@@ -290,19 +295,27 @@ def may_answer(request: Request, reader: str) -> bool:
     """Whether this person may, or might: a card is drawn without looking anybody up."""
     if request.status is not Status.PENDING or reader in escalation.ineligible(request):
         return False
-    is_unsure = request.unasked or request.recheck_at or request.current.silent
-    return bool(is_unsure) or reader in (*request.asked, *request.covered, *request.unreachable)
+    is_unsure = (
+        request.routing.not_yet_pinged or request.routing.recheck_at or request.current.silent
+    )
+    return bool(is_unsure) or reader in (
+        *request.routing.asked,
+        *request.routing.covered,
+        *request.routing.unreachable,
+    )
 
 
 def _own_buttons(request: Request, reader: str) -> list[Block]:
     """Offer nothing that must refuse the one person who can see this copy."""
     if may_answer(request, reader) or (
-        request.status is Status.UNKNOWN and reader in request.asked
+        request.status is Status.UNKNOWN and reader in request.routing.asked
     ):
         return decision_buttons(request, reader=reader)
     if request.status is not Status.PENDING:
         return []
-    if any((vote.by, vote.stage) == (reader, request.stage) for vote in request.votes):
+    if any(
+        (vote.by, vote.stage) == (reader, request.routing.stage) for vote in request.routing.votes
+    ):
         return _deny_buttons(request)
     own = reader in request.requesters
     return [button("Cancel", "cancel", button_value(request))] if own else []
@@ -352,39 +365,39 @@ def asker(request: Request) -> list[Piece]:
     caller = request.caller and titles.caller_name(request.caller)
     if request.requester:
         return [(request.requester,), caller and f", through {caller},"]
-    if request.sender and not caller:
-        return [f"The workflow “{fit(visible(request.sender), 80)}”"]
+    if request.origin.sender and not caller:
+        return [f"The workflow “{fit(visible(request.origin.sender), 80)}”"]
     return [caller or "An API call"]
 
 
 def origin(request: Request, renderer: Renderer) -> list[Block]:
     """Who asked, each with their words."""
-    elements, room = [], 700 // min(len(request.earlier) + 1, 4)
-    unquoted, quoted = request.earlier[:-MOST_NAMED], request.earlier[-MOST_NAMED:]
+    elements, room = [], 700 // min(len(request.origin.earlier) + 1, 4)
+    unquoted, quoted = request.origin.earlier[:-MOST_NAMED], request.origin.earlier[-MOST_NAMED:]
     if unquoted:
         elements.append(renderer.line(tuple(one.user for one in unquoted), " asked earlier."))
     for one in quoted:
         elements.append(renderer.line((one.user,), " asked earlier:"))
         elements += [quoted_words(one.words, renderer, room)] if one.words else []
     elements.append(
-        renderer.line(*asker(request), " asked:" if request.words else " asked for this.")
+        renderer.line(*asker(request), " asked:" if request.origin.words else " asked for this.")
     )
-    elements += [quoted_words(request.words, renderer, room)] if request.words else []
+    elements += [quoted_words(request.origin.words, renderer, room)] if request.origin.words else []
     if not request.requester and request.ask.kind == "approval" and request.terms.stages:
         elements.append(renderer.line(text(_NO_REQUESTER, italic=True)))
-    if request.files:
+    if request.origin.files:
         elements.append(renderer.line("Files: ", *_files(request)))
-    if request.link:
-        elements.append(renderer.line({"type": "link", "url": request.link}))
+    if request.origin.link:
+        elements.append(renderer.line({"type": "link", "url": request.origin.link}))
     return elements
 
 
 def _files(request: Request) -> list[Piece]:
     """Name the last ones, which came with the latest instruction."""
     pieces: list[Piece] = []
-    for file in request.files[::-1][:MOST_FILES]:
+    for file in request.origin.files[::-1][:MOST_FILES]:
         name = fit(visible(file.name), 60) or "a file"
         is_linked = file.link.startswith(("https://", "http://")) and len(file.link) <= 200
         pieces += [", ", {"type": "link", "url": file.link, "text": name} if is_linked else name]
-    more = len(request.files) - MOST_FILES
+    more = len(request.origin.files) - MOST_FILES
     return [*pieces[1:], f" and {more} more" if more > 0 else ""]

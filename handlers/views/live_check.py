@@ -29,9 +29,10 @@ from handlers.views.policy_status import policy_status
 from store.records.actions import RequestAction
 from store.records.asks import Arguments, Ask
 from store.records.base import Place
+from store.records.calls import Call
 from store.records.notes import note
 from store.records.policies import PolicyState
-from store.records.requests import Batch, Preview, Status
+from store.records.requests import Batch, Origin, Preview, Ruling, Status
 
 BUTTON = "live_check"
 _FORM: Arguments = {
@@ -65,8 +66,8 @@ def sample_layouts(user: str, channel: str, now: datetime, renderer: Renderer) -
     policy = parse_policy(f"admins: {user}\ndefaults: {{edit: true, grant: 1h}}")
     opened = _sample_request(policy, user, channel, now)
     approved, request = opened.settle(Status.APPROVED, "vote", user), opened.request
-    done = approved.request.evolve(status=Status.DONE, outcome="Deployed.")
-    consent = request.evolve(ask=Ask(kind="consent", tool="deploy", link="https://example.com"))
+    done = approved.set_run(status=Status.DONE, detail="Deployed.").request
+    consent = request.evolve(call=request.call.with_ask(kind="consent", link="https://example.com"))
     row, card = Row(request, True, True), cards.card(request, renderer)
     page = Page([row], now, total=2, next=(1, request.id), paused_by=user)
     query = Query(words=("deploy",), since=now, people=(user,))
@@ -107,7 +108,8 @@ def sample_layouts(user: str, channel: str, now: datetime, renderer: Renderer) -
 def _sample_request(policy: Policy, user: str, channel: str, now: datetime) -> Step:
     arguments: Arguments = {"service": "api", "replicas": 2, "force": False, "region": "eu"}
     ask = Ask(tool="deploy", arguments=arguments, form=_FORM)
-    terms = policy.terms_for(ask, requester=user, channel=channel)
-    evaluation = opening.Evaluation(ask, terms, preview=Preview(facts={"Commit": "4f2a9c1"}))
-    origin = opening.Origin(Place(channel=channel), user, thread=channel, words="Deploy the API")
-    return opening.draft("SAMPLE", evaluation, origin, now).set(asked=(user,))
+    call = Call(ask=ask, at=now, requester=user, channel=channel)
+    ruling = Ruling(terms=policy.decide(call), preview=Preview(facts={"Commit": "4f2a9c1"}))
+    evaluation = opening.Evaluation(call, ruling)
+    origin = Origin(place=Place(channel=channel), thread=channel, words="Deploy the API")
+    return opening.draft("SAMPLE", evaluation, origin, now).route(asked=(user,))

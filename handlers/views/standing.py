@@ -20,7 +20,7 @@ _HEADLINES = {
 
 
 def headline(request: Request) -> str:
-    if request.ran_anyway:
+    if request.run.ran_anyway:
         return "🚨 Ran anyway"
     if request.status is Status.APPROVED and not request.has_agent:
         return "👍 Approved"
@@ -33,13 +33,13 @@ def status_line(request: Request) -> list[Piece]:
     """Who has it, or who decided and what came of it."""
     if request.status is Status.PENDING:
         return _waiting(request)
-    if request.ran_anyway:
+    if request.run.ran_anyway:
         return _ran_anyway(request)
     pieces: list[Piece] = [bold(headline(request)), *_decision(request)]
     if request.status is Status.EXPIRED and request.decision and request.decision.how != "timer":
         pieces.append(" Its caller did not claim it before the deadline, and no longer can.")
-    elif request.marked_by:
-        pieces += [" Marked so by ", (request.marked_by,), ", after an unknown outcome."]
+    elif request.run.marked_by:
+        pieces += [" Marked so by ", (request.run.marked_by,), ", after an unknown outcome."]
     elif request.status is Status.FAILED:
         pieces.append(" The tool raised an error, and may have taken effect in part.")
     elif request.status is Status.UNKNOWN:
@@ -58,7 +58,7 @@ def short_line(request: Request, *, lasting: bool = False) -> list[Piece]:
     if request.status is Status.PENDING:
         return _waiting(request)
     said = lasting_headline(request) if lasting else headline(request)
-    if request.ran_anyway or not (request.decision and request.decision.by):
+    if request.run.ran_anyway or not (request.decision and request.decision.by):
         return [bold(said)]
     names_decision = said.endswith(("Approved", "Denied", "Cancelled", "Answered"))
     return [bold(said), " by " if names_decision else " · Approved by ", request.decision.by]
@@ -68,7 +68,7 @@ def next_step_line(request: Request) -> list[Piece]:
     """What happens next if nobody answers."""
     pieces: list[Piece] = []
     if at := escalation.next_rung_at(request):
-        to_admins = escalation.rungs(request)[request.rung].to == request.terms.admins
+        to_admins = escalation.rungs(request)[request.routing.rung].to == request.terms.admins
         pieces += ["Goes to the admins " if to_admins else "Escalates ", at, ". "]
     if request.deadline and waiting.is_cut_short(request):
         return [*pieces, "Its caller stops waiting ", request.deadline, ", and it expires then."]
@@ -79,18 +79,18 @@ def next_step_line(request: Request) -> list[Piece]:
 
 def _waiting(request: Request) -> list[Piece]:
     pieces: list[Piece] = [bold(headline(request))]
-    pieces += [" for ", request.asked] if request.asked else []
-    if request.unasked:
-        pieces.append(f" · {request.unasked:,} more may answer")
+    pieces += [" for ", request.routing.asked] if request.routing.asked else []
+    if request.routing.not_yet_pinged:
+        pieces.append(f" · {request.routing.not_yet_pinged:,} more may answer")
     if len(request.terms.stages) > 1:
-        pieces.append(f" · stage {request.stage + 1} of {len(request.terms.stages)}")
+        pieces.append(f" · stage {request.routing.stage + 1} of {len(request.terms.stages)}")
     if (quorum := request.current.quorum) > 1:
         pieces.append(f" · {quorum - request.votes_needed} of {quorum} approvals")
-    if request.rung:
+    if request.routing.rung:
         pieces.append(" · escalated")
-    if request.votes:
-        pieces += [" · approved so far by ", tuple(vote.by for vote in request.votes)]
-    if request.stranded:
+    if request.routing.votes:
+        pieces += [" · approved so far by ", tuple(vote.by for vote in request.routing.votes)]
+    if request.routing.stranded:
         pieces.append(" · too few people can answer it")
     return pieces
 
@@ -126,7 +126,7 @@ def _decision(request: Request) -> list[Piece]:
             pieces = [did, who, ", overriding the policy."]
         case _:
             pieces = [did, who, "."]
-    for vote in request.votes:
+    for vote in request.routing.votes:
         if vote.seat != vote.by and not refused:
             pieces += [" ", (vote.by,), " stood in for ", (vote.seat,), "."]
             break

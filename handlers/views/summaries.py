@@ -34,7 +34,7 @@ _ROOM = 5500
 def named_on(requests: Sequence[Request]) -> list[str]:
     """The people whom a summary shows by name, as for a card."""
     pending = [request for request in requests if request.status is Status.PENDING]
-    earlier = [one.user for one in requests[0].earlier]
+    earlier = [one.user for one in requests[0].origin.earlier]
     return [*_asked(pending)[:MOST_NAMED], *earlier, *cards.mentioned_by(requests[0])]
 
 
@@ -120,7 +120,7 @@ def _state(
 
 
 def _asked(requests: Sequence[Request]) -> list[str]:
-    return sorted({who for request in requests for who in request.asked})
+    return sorted({who for request in requests for who in request.routing.asked})
 
 
 def body(requests: Sequence[Request], renderer: Renderer) -> tuple[list[Block], bool]:

@@ -127,8 +127,8 @@ def _refused(event: AuditEvent, people: set[str]) -> list[Piece]:
 
 def _people_in(request: Request, events: Sequence[AuditEvent]) -> set[str]:
     """Everyone whom a refusal may name. Other words, such as USD, only look like IDs."""
-    people = {*request.requesters, *request.asked, *request.covered}
-    people.update(vote.seat for vote in request.votes)
+    people = {*request.requesters, *request.routing.asked, *request.routing.covered}
+    people.update(vote.seat for vote in request.routing.votes)
     for event in events:
         people.update(actors(event), *(listed(event, key) for key in ("with", "to", "away")))
     return people

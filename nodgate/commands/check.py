@@ -200,7 +200,7 @@ def _unreachable_rungs(policy: Policy) -> Iterator[Finding]:
     for terms in policy.outlines():
         request = imagined(terms, datetime.now(UTC))
         for number, stage in enumerate(terms.stages):
-            reached = escalation.rungs(request.evolve(stage=number))
+            reached = escalation.rungs(request.routed(stage=number))
             for rung in stage.ladder:
                 if rung not in reached:
                     yield Finding(

@@ -21,7 +21,8 @@ from nodgate.settings import Settings
 from store.errors import NodgateError
 from store.records.asks import Arguments, Ask
 from store.records.base import Place
-from store.records.requests import Request
+from store.records.calls import Call
+from store.records.requests import Origin, Request, Ruling
 from store.records.terms import Terms
 
 
@@ -42,7 +43,8 @@ def print_explanation(
     terms = None
     if arguments is not None:
         ask = Ask(tool=tool, arguments=arguments)
-        terms = policy.terms_for(ask, requester=requester or None, channel=channel)
+        now = datetime.now(UTC)
+        terms = policy.decide(Call(ask=ask, at=now, requester=requester or None, channel=channel))
     if as_json:
         print(json.dumps(_as_json(tool, arguments, terms), indent=2))
     elif terms:
@@ -62,14 +64,14 @@ def _print_terms(arguments: Arguments | None, terms: Terms) -> None:
         quorum = terms.stages[stage].quorum
         after = ", counted from when the stage before is approved" if stage else ""
         print(f"\nStage {stage + 1} of {len(terms.stages)}: {quorum} must approve{after}\n")
-        print_table((), _timeline(request.evolve(stage=stage)))
+        print_table((), _timeline(request.routed(stage=stage)))
     print(*_other_terms(request), sep="\n")
 
 
 def imagined(terms: Terms, now: datetime) -> Request:
     """A request opened now under these terms."""
-    evaluation = opening.Evaluation(Ask(tool=""), terms)
-    return opening.draft("", evaluation, opening.Origin(Place(channel=""), None), now).request
+    evaluation = opening.Evaluation(Call(ask=Ask(tool=""), at=now), Ruling(terms=terms))
+    return opening.draft("", evaluation, Origin(place=Place(channel="")), now).request
 
 
 def _parsed(text: str) -> Arguments:
@@ -108,7 +110,7 @@ def _as_json(tool: str, arguments: Arguments | None, terms: Terms | None) -> dic
         | {
             "escalate": [
                 {"after": _seconds(rung.after), "to": rung.to}
-                for rung in escalation.rungs(request.evolve(stage=number))
+                for rung in escalation.rungs(request.routed(stage=number))
             ]
         }
         for number, stage in enumerate(terms.stages)

@@ -10,7 +10,6 @@ from bot.rules import admin
 from bot.rules.step import Refusal, Step, refuse
 from bot.text.redaction import scrub, secrets_of
 from nodgate.commands.terminal import printable
-from nodgate.settings import load_settings
 from store.database import Store
 from store.errors import NodgateError
 from store.records.requests import Status
@@ -43,7 +42,7 @@ async def decide(
             step, approve=verdict == "approve", reason=why, operator=operator
         )
 
-    result = await update_request(store, id, rule, load_settings().limits.retention)
+    result = await update_request(store, id, rule)
     if isinstance(result, Refusal):
         raise NodgateError(printable(str(result.why)))
     print(printable(str(result.said)))

@@ -56,9 +56,9 @@ async def build_report(settings: Settings, policy: Policy, since: str) -> Report
         dropped = await _of_dropped_tools(store, policy, start)
         async for past in past_requests(store, start):
             try:
-                terms, changes = replay(past, policy, is_dropped=(past.id, past.at) in dropped)
+                terms, changes = replay(past, policy, is_dropped=(past.id, past.call.at) in dropped)
             except NotJudgedError as error:
-                not_judged.append({"id": past.id, "tool": past.ask.tool, "why": str(error)})
+                not_judged.append({"id": past.id, "tool": past.call.tool, "why": str(error)})
                 continue
             if changes:
                 different.append(_difference(past, terms, changes))
@@ -112,11 +112,11 @@ def _difference(past: PastRequest, terms: Terms, changes: list[str]) -> dict[str
         kind = "denied_now_allowed"
     return {
         "id": past.id,
-        "at": past.at.isoformat(),
+        "at": past.call.at.isoformat(),
         "kind": kind,
-        "tool": past.ask.tool,
+        "tool": past.call.tool,
         "arguments": mask(past.shown, terms.redact)[0],
-        "requester": past.requester,
+        "requester": past.call.requester,
         "outcome": past.outcome,
         "was": {"action": past.action, "rule": past.rule},
         "now": {"action": terms.action, "rule": terms.rule, "reason": terms.reason},

@@ -63,13 +63,7 @@ class _Where:
         arguments, named = summary.arguments, self._condition.arguments
         self._never_seen -= arguments.keys()
         try:
-            if self._condition.holds(
-                arguments,
-                tool=summary.tool,
-                requester=summary.requesters[-1] if summary.requesters else "",
-                requesters=summary.requesters,
-                channel=summary.channel,
-            ):
+            if self._condition.holds(summary.call):
                 return True
             doubt = ""
         except ConditionError as error:

@@ -1,6 +1,7 @@
 """`nodgate test`: running cases against the policy. No `call:` or `preview:` function is run."""
 
 import asyncio
+from datetime import UTC, datetime
 from pathlib import Path
 
 from bot.policy.cases import Case, load_cases
@@ -12,6 +13,7 @@ from nodgate.commands.terminal import printable
 from nodgate.settings import Settings
 from store.errors import NodgateError
 from store.records.asks import Ask
+from store.records.calls import Call
 
 
 def run_cases(settings: Settings, file: Path) -> bool:
@@ -48,10 +50,12 @@ def _judge(case: Case, tools: Tools) -> tuple[str | None, list[str]]:
     if arguments is None:
         is_expected = case.action == "allow" and case.rule is None
         return None, [] if is_expected else ["it runs without approval, so no rule sees it."]
-    terms = tools.policy.terms_for(
-        Ask(tool=case.tool, arguments=arguments),
+    call = Call(
+        ask=Ask(tool=case.tool, arguments=arguments),
+        at=datetime.now(UTC),
         requester=case.requesters[-1] if case.requesters else None,
-        requesters=case.requesters,
+        earlier=case.requesters[:-1],
         channel=case.channel,
     )
+    terms = tools.policy.decide(call)
     return terms.rule, case.differences(terms)

@@ -11,6 +11,7 @@ from typing import Any
 from bot.audit.summary import listed
 from bot.requests.parked import drop as drop_parked
 from bot.rules import titles
+from bot.text.causes import outcome_of
 from bot.text.durations import format_duration
 from bot.text.redaction import shown_details
 from nodgate import logs
@@ -51,7 +52,7 @@ async def pending(store: Store, *, as_json: bool) -> None:
             request.id,
             clip(titles.title(request), 60),
             request.requester or request.caller,
-            clip(" ".join(request.asked), 40),
+            clip(" ".join(request.routing.asked), 40),
             _span(request.opened_at, now),
             _span(now, request.deadline) if request.deadline else "never",
         )
@@ -97,7 +98,7 @@ async def parked(store: Store, *, retry: bool, drop: bool, as_json: bool) -> Non
     entries = await lanes.parked(store)
     if drop:
         for one in entries:
-            await drop_parked(store, one, load_settings().limits.retention)
+            await drop_parked(store, one)
     if retry or drop:
         print(f"Dropped: {len(entries)}" if drop else f"Queued again: {await lanes.unpark(store)}")
         return
@@ -128,13 +129,13 @@ def _described(request: Request) -> dict[str, Any]:
         "rule": request.terms.rule,
         "opened_at": request.opened_at.isoformat(),
         "expires_at": request.deadline.isoformat() if request.deadline else None,
-        "waiting_for": list(request.asked) if request.status is Status.PENDING else [],
-        "away": list(request.covered),
-        "covered": {vote.by: vote.seat for vote in request.votes if vote.by != vote.seat},
-        "approvals": [vote.by for vote in request.votes],
+        "waiting_for": list(request.routing.asked) if request.status is Status.PENDING else [],
+        "away": list(request.routing.covered),
+        "covered": {vote.by: vote.seat for vote in request.routing.votes if vote.by != vote.seat},
+        "approvals": [vote.by for vote in request.routing.votes],
         "decided_by": list(decision.by) if decision else [],
         "reason": decision.reason if decision else "",
-        "outcome": request.outcome,
+        "outcome": outcome_of(request),
     }
 
 

@@ -33,12 +33,16 @@ async def tip(box: Sandbox, store: Store, idle: str, reader: str, thread: str | 
     While none waits, the tip is `idle`.
     """
     pending = [request async for request in store.scan(Request, Status.PENDING)]
-    asked = [each for each in pending if box.users_by_id.keys() & set(each.asked)]
+    asked = [each for each in pending if box.users_by_id.keys() & set(each.routing.asked)]
     if not asked:
         return Tip(idle)
     request = next((each for each in asked if each.place.thread_ts == thread), asked[-1])
-    people = [box.users_by_id[id] for id in request.asked if id in box.users_by_id]
-    bundled = sum(each.bundle == request.bundle for each in pending) if request.bundle else 1
+    people = [box.users_by_id[id] for id in request.routing.asked if id in box.users_by_id]
+    bundled = (
+        sum(each.origin.bundle == request.origin.bundle for each in pending)
+        if request.origin.bundle
+        else 1
+    )
     what = f"{bundled} requests" if bundled > 1 else f"“{title(request)}”"
     if question := _question_tip(box, request, reader):
         return question
@@ -47,7 +51,7 @@ async def tip(box: Sandbox, store: Store, idle: str, reader: str, thread: str | 
         return Tip(f"You are asked about {what}. Decide now, or restart the bot first{later}.")
     # Whoever was pinged last, so that an escalation points at the new rung.
     handles = {person.handle for person in people}
-    opened = request.stage_opened_at.timestamp()
+    opened = request.routing.stage_opened_at.timestamp()
     pings = [ping for ping in reversed(box.pings) if ping.person in handles]
     cards = (each for each in pings if _is_card(each.message, request))
     # Someone with a backlog gets one digest in place of the cards.
@@ -94,6 +98,8 @@ def _is_digest(message: Message) -> bool:
 
 
 def _is_card(message: Message, request: Request) -> bool:
-    wanted = "Approve all" if request.bundle else "Deny"
+    wanted = "Approve all" if request.origin.bundle else "Deny"
     # A bundle's summary may have no room to show every ID, but its buttons carry the bundle's.
-    return wanted in message.buttons and (request.bundle or request.id) in str(message.blocks)
+    return wanted in message.buttons and (request.origin.bundle or request.id) in str(
+        message.blocks
+    )

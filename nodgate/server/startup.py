@@ -38,7 +38,7 @@ async def open_store(settings: Settings) -> AsyncIterator[Store]:
         url = settings.redis_url or await stack.enter_async_context(embedded(DATA_FOLDER))
         connection = Connection.to(url)
         stack.push_async_callback(connection.close)
-        store = Store(connection, settings.nodgate_namespace)
+        store = Store(connection, settings.nodgate_namespace, settings.nodgate_retention)
         await store.open()
         yield store
 

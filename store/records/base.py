@@ -5,7 +5,7 @@ from typing import Any, ClassVar, Self
 
 from pydantic import BaseModel, ConfigDict, Field
 
-FORMAT = 2
+FORMAT = 3
 """The version of everything stored. Defaults are left out of the JSON, so they are part of it.
 
 A new field needs no new format, unless a replica that ignored it could approve or run too much.

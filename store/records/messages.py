@@ -3,6 +3,7 @@
 from datetime import datetime
 
 from store.records.base import Frozen, Place
+from store.records.calls import Caller
 from store.records.entries import Entry, inbox
 
 
@@ -40,8 +41,8 @@ class IncomingMessage(Entry, kind="said"):
     """False for a follow-up that does not mention the bot."""
     admitted: bool = False
     """Its author was already found to be allowed."""
-    caller: str = ""
-    """The name of the API token that sent it, if one did."""
+    caller: Caller | None = None
+    """The program that sent it through the API, if one did."""
     app: str = ""
     """The bot ID of the app, workflow or webhook that posted it, if one did."""
     sender: str = ""

@@ -171,8 +171,8 @@ class UpdateCards(Entry, kind="repaint"):
     press: Press | None = None
     later: tuple[PostedCard, ...] = ()
     """Copies that follow when there is room."""
-    start: int | None = None
-    """And after those the DMs, from this score in their index on."""
+    dm_cursor: int | None = None
+    """Where to resume redrawing DM copies, as a score in their index."""
     done: tuple[PostedCard, ...] = ()
     """The DMs among those that were drawn out of turn."""
 

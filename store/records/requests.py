@@ -6,6 +6,8 @@ from typing import Literal
 
 from store.records.asks import Arguments, Ask
 from store.records.base import Frozen, Place, Record, micros
+from store.records.calls import Call
+from store.records.causes import Cause
 from store.records.messages import SharedFile
 from store.records.terms import Stage, Terms
 
@@ -77,6 +79,8 @@ class Decision(Frozen):
     operator: str = ""
     """Who decided, when that was not done in Slack."""
     reason: str = ""
+    grant: str = ""
+    """The ID of the grant that approved it."""
 
 
 class Preview(Frozen):
@@ -164,71 +168,68 @@ def previewed_in(scope: str) -> str:
     return f"previewed:{scope}"
 
 
-class Request(Record):
-    table = "request"
+class Origin(Frozen):
+    """Where a request comes from."""
 
+    place: Place
     thread: str | None = None
     """None when no agent is behind it."""
-    caller: str = ""
-    """The name of the API token that asked, if one did."""
     key: str = ""
-    """The caller's name for it, when no agent is behind it."""
+    """An API caller's name for it, when no agent is behind it."""
     label: str = ""
     """What the caller lists it by. Unlike a key, several requests may share it."""
-    place: Place
-    requester: str | None = None
-    """Who gave the latest instruction."""
+    session: str | None = None
+    """The caller's session, unique to its token and requester."""
+    link: str = ""
+    """Where the caller says that more can be read."""
     words: str = ""
+    """The requester's."""
     earlier: tuple[Requester, ...] = ()
-    """The others who instructed the agent since a person last approved a call in the thread."""
+    """The other requesters, with their words."""
     asked_ts: str = ""
     """When the latest instruction was given, by Slack's clock."""
-    remarks: tuple[Remark, ...] = ()
-    """The latest ones, oldest first."""
-    remark_count: int = 0
-    """Counts every change to them. A yes names the count that its view showed."""
     heard_from: tuple[str, ...] = ()
-    """Whose text or files the agent has read in that time."""
+    """Whose text or files the agent has read since a person last approved a call in the thread."""
     held_since: datetime | None = None
     """When its instruction was written, if that had to wait for an earlier request."""
     agent: str | None = None
-    """The name of the agent that asked, which alone may run it. Format 1 kept none."""
-    session: str | None = None
-    """An API caller's session, unique to its token and requester."""
-    link: str = ""
-    """Where an API caller says that more can be read."""
+    """The name of the agent that asked, which alone may run it. None lets any."""
     sender: str = ""
     """The name of the workflow or webhook that asked, if one did."""
     files: tuple[SharedFile, ...] = ()
     """Those that the agent was given with the requesters' instructions."""
-    needs_fresh_look: bool = False
-    """The same call's facts moved after an approval, so no grant covers it."""
-    ask: Ask
-    masked: Arguments | None = None
-    """The arguments as people see them, where that differs."""
-    terms: Terms
-    called: dict[str, CallAnswer] = {}
-    """The answer for each `call:` in its terms."""
-    preview: Preview | None = None
-    facts_missing_since: datetime | None = None
-    """When its preview first failed after the approval."""
     bundle: str | None = None
     """The batch that pings for it, when its turn asked for many things."""
-    opened_at: datetime
-    deadline: datetime | None = None
-    wait: Wait | None = None
 
-    status: Status = Status.PENDING
+
+class Ruling(Frozen):
+    """What the policy, and the user's code that it names, said of a call."""
+
+    terms: Terms
+    masked: Arguments | None = None
+    """The arguments as people see them, where that differs."""
+    preview: Preview | None = None
+    called: dict[str, CallAnswer] = {}
+    """The answer for each `call:` in its terms."""
+    cause: Cause | None = None
+    """Why its terms deny it, if that is not by its rule."""
+    needs_fresh_look: bool = False
+    """The same call's facts moved after an approval, so no grant covers it."""
+    edit: Edit | None = None
     revision: int = 0
     """Counts edits. A press names the revision and the stage that its card showed."""
-    edit: Edit | None = None
+
+
+class Routing(Frozen):
+    """Who has a request, and who has said yes."""
+
     stage: int = 0
     stage_opened_at: datetime
     assignee: str | None = None
     """Whom an admin gave this stage to, in the place of its approvers."""
     added: tuple[str, ...] = ()
     """Whom an admin added to this stage."""
-    self_named: tuple[str, ...] = ()
+    self_assigned_admins: tuple[str, ...] = ()
     """The admins who have a say in this stage only by their own doing. Their yes is an override."""
     rung: int = 0
     """How many rungs of this stage's ladder have been reached."""
@@ -237,11 +238,11 @@ class Request(Record):
     reminders: int = 0
     remind_at: datetime | None = None
     recheck_at: datetime | None = None
-    """Set while a look-up of who to ask keeps failing."""
+    """When to look again at who must be told, as after a look-up that failed."""
     asked: tuple[str, ...] = ()
     """Who has it now."""
-    unasked: int = 0
-    """How many more may answer, and have not been pinged yet."""
+    not_yet_pinged: int = 0
+    """How many more may answer."""
     covered: tuple[str, ...] = ()
     """Who would have it, were they not away: approvers, and delegates who passed it on."""
     unreachable: tuple[str, ...] = ()
@@ -250,27 +251,103 @@ class Request(Record):
     stranded: bool = False
     """Too few people can answer, even at the top of the ladder."""
     votes: tuple[Vote, ...] = ()
-    reply: Arguments | None = None
 
+
+class Run(Frozen):
+    """How a request was decided, and what became of its tool."""
+
+    status: Status = Status.PENDING
     decision: Decision | None = None
+    reply: Arguments | None = None
+    """The answer to a question."""
+    facts_missing_since: datetime | None = None
+    """When its preview first failed after the approval."""
     claim: Claim | None = None
-    outcome: str = ""
+    cause: Cause | None = None
+    """Why its tool did not run, or has no known outcome."""
+    detail: str = ""
+    """What the tool returned, or what there is to add to the cause."""
     ran_anyway: bool = False
     """Its caller says that the call ran without a go-ahead. `status` stays what was decided."""
     marked_by: str | None = None
     """The admin who said how an unknown outcome ended."""
+
+
+class Request(Record):
+    table = "request"
+
+    call: Call
+    origin: Origin
+    ruling: Ruling
+    routing: Routing
+    run: Run = Run()
+
+    opened_at: datetime
+    deadline: datetime | None = None
+    wait: Wait | None = None
+    remarks: tuple[Remark, ...] = ()
+    """The latest ones, oldest first."""
+    remark_count: int = 0
+    """Counts every change to them. A yes names the count that its view showed."""
     copies: tuple[PostedCard, ...] = ()
 
     @property
+    def ask(self) -> Ask:
+        return self.call.ask
+
+    @property
+    def caller(self) -> str:
+        """The name of the API caller that asked, if one did."""
+        return self.call.caller.name if self.call.caller else ""
+
+    @property
+    def requester(self) -> str | None:
+        return self.call.requester
+
+    @property
+    def requesters(self) -> tuple[str, ...]:
+        return self.call.requesters
+
+    @property
+    def place(self) -> Place:
+        return self.origin.place
+
+    @property
+    def thread(self) -> str | None:
+        return self.origin.thread
+
+    @property
+    def terms(self) -> Terms:
+        return self.ruling.terms
+
+    @property
+    def status(self) -> Status:
+        return self.run.status
+
+    @property
+    def decision(self) -> Decision | None:
+        return self.run.decision
+
+    @property
+    def is_open(self) -> bool:
+        """Whether it can still be withdrawn."""
+        return self.status in (Status.PENDING, Status.APPROVED)
+
+    def routed(self, **changes: object) -> "Request":
+        return self.evolve(routing=self.routing.evolve(**changes))
+
+    @property
     def shown(self) -> Arguments:
-        return self.ask.arguments if self.masked is None else self.masked
+        return self.ask.arguments if self.ruling.masked is None else self.ruling.masked
 
     def stage_at(self, number: int) -> Stage:
         """A stage with each `call:` replaced by its answer. One that is failing names nobody."""
         stage = self.terms.stages[number]
-        if not self.called:
+        if not self.ruling.called:
             return stage
-        answers = {call: () if to.failing else to.principals for call, to in self.called.items()}
+        answers = {
+            call: () if to.failing else to.principals for call, to in self.ruling.called.items()
+        }
 
         def filled(principals: tuple[str, ...]) -> tuple[str, ...]:
             return tuple(who for each in principals for who in answers.get(each, (each,)))
@@ -284,10 +361,14 @@ class Request(Record):
     @property
     def current(self) -> Stage:
         """The stage as admins have left it."""
-        stage = self.stage_at(self.stage)
-        if self.assignee:
-            stage = stage.evolve(approvers=(self.assignee,), silent=())
-        return stage.evolve(approvers=stage.approvers + self.added) if self.added else stage
+        stage = self.stage_at(self.routing.stage)
+        if self.routing.assignee:
+            stage = stage.evolve(approvers=(self.routing.assignee,), silent=())
+        return (
+            stage.evolve(approvers=stage.approvers + self.routing.added)
+            if self.routing.added
+            else stage
+        )
 
     @property
     def has_agent(self) -> bool:
@@ -295,15 +376,9 @@ class Request(Record):
         return self.thread is not None
 
     @property
-    def requesters(self) -> tuple[str, ...]:
-        """Everyone who asked for it. `requester` is the last."""
-        earlier = tuple(one.user for one in self.earlier)
-        return (*earlier, self.requester) if self.requester else earlier
-
-    @property
     def scope(self) -> str | None:
         """What a grant that is given on its card would cover."""
-        return self.thread or self.session
+        return self.thread or self.origin.session
 
     @property
     def has_card(self) -> bool:
@@ -317,13 +392,18 @@ class Request(Record):
     @property
     def awaits_rota(self) -> bool:
         """Whether a `call:` of this stage that has named people before is failing now."""
-        named = self.terms.stages[self.stage].principals
-        return any(to.failing and to.principals and who in named for who, to in self.called.items())
+        named = self.terms.stages[self.routing.stage].principals
+        return any(
+            to.failing and to.principals and who in named for who, to in self.ruling.called.items()
+        )
 
     @property
     def admins_know(self) -> bool:
         """Whether the admins have been told that the current stage waits."""
-        return self.admins_told_at is not None and self.admins_told_at >= self.stage_opened_at
+        return (
+            self.routing.admins_told_at is not None
+            and self.routing.admins_told_at >= self.routing.stage_opened_at
+        )
 
     def is_past_deadline(self, now: datetime) -> bool:
         return self.deadline is not None and now >= self.deadline
@@ -331,40 +411,56 @@ class Request(Record):
     def concerns(self, user: str) -> bool:
         """Whether it is with this person, or they had a say in it."""
         deciders = self.decision.by if self.decision else ()
-        return user in (*self.asked, *deciders, *(vote.by for vote in self.votes))
+        return user in (*self.routing.asked, *deciders, *(vote.by for vote in self.routing.votes))
 
     @property
     def votes_needed(self) -> int:
-        return self.current.quorum - sum(vote.stage == self.stage for vote in self.votes)
+        return self.current.quorum - sum(
+            vote.stage == self.routing.stage for vote in self.routing.votes
+        )
 
     def indexes(self) -> dict[str, int]:
         names = [self.status.value] if self.status in LIVE else []
         if self.status is Status.UNKNOWN and self.terms.quiet:
             names = []  # No admin is to mark it.
-        if self.status in (Status.PENDING, Status.APPROVED) and self.terms.grant and self.session:
-            names.append(open_in_session(self.session))
+        if self.is_open and self.terms.grant and self.origin.session:
+            names.append(open_in_session(self.origin.session))
         if self.status is Status.APPROVED and self.has_agent:
             names += [asked_by(who) for who in self.requesters]
         if self.caller:
             names += [of_caller(self.caller), of_caller(self.caller, self.status)]
-        if self.label:
-            names.append(with_label(self.caller, self.label))
+        if self.origin.label:
+            names.append(with_label(self.caller, self.origin.label))
         if self.status is Status.APPROVED and not self.has_agent:
             names.append(UNCLAIMED)
         if self.status is Status.PENDING:
             stage = self.current
-            rungs = (who for rung in stage.ladder[: self.rung] for who in rung.to)
-            people = (*stage.approvers, *stage.silent, *rungs, *self.asked, *self.covered)
-            last_named = (who for to in self.called.values() if to.failing for who in to.principals)
+            rungs = (who for rung in stage.ladder[: self.routing.rung] for who in rung.to)
+            people = (
+                *stage.approvers,
+                *stage.silent,
+                *rungs,
+                *self.routing.asked,
+                *self.routing.covered,
+            )
+            last_named = (
+                who for to in self.ruling.called.values() if to.failing for who in to.principals
+            )
             names += [waiting_for(who) for who in (*people, *last_named)]
             names += [asked_by(who) for who in self.requesters]
-            names += [OVERDUE] if self.rung or self.stranded or self.admins_know else []
+            names += (
+                [OVERDUE] if self.routing.rung or self.routing.stranded or self.admins_know else []
+            )
         indexes = dict.fromkeys(names, micros(self.opened_at))
         if self.decision and self.decision.how != "unasked":
             newest_first = -micros(self.decision.at)
-            involved = (*self.requesters, *self.decision.by, *(vote.by for vote in self.votes))
+            involved = (
+                *self.requesters,
+                *self.decision.by,
+                *(vote.by for vote in self.routing.votes),
+            )
             indexes |= {decided_with(who): newest_first for who in involved if who}
-        if self.preview and self.terms.grant and self.scope:
+        if self.ruling.preview and self.terms.grant and self.scope:
             indexes[previewed_in(self.scope)] = -micros(self.opened_at)
         return indexes
 

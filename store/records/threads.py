@@ -3,7 +3,9 @@
 from datetime import datetime
 from typing import Literal
 
+from store.records.asks import Ask
 from store.records.base import Place, Record
+from store.records.calls import Call, Caller
 from store.records.messages import IncomingMessage, SharedFile
 from store.records.requests import Requester
 
@@ -18,8 +20,8 @@ class Thread(Record):
     """As its last turn left it. That a turn is in progress shows in the inbox's lease."""
     run: str = ""
     """The ID of its run, if it was started over the API."""
-    caller: str = ""
-    """The name of the token whose message began the turn, if it was not a person's."""
+    caller: Caller | None = None
+    """The API caller whose message began the turn, if it was not a person's."""
     requester: str | None = None
     words: str = ""
     earlier: tuple[Requester, ...] = ()
@@ -70,6 +72,17 @@ class Thread(Record):
     def requesters(self) -> tuple[str, ...]:
         earlier = tuple(one.user for one in self.earlier)
         return (*earlier, self.requester) if self.requester else earlier
+
+    def call_for(self, ask: Ask, now: datetime) -> Call:
+        """What the agent asks for here, as the policy sees it."""
+        return Call(
+            ask=ask,
+            at=now,
+            channel=self.place.channel,
+            caller=self.caller,
+            requester=self.requester,
+            earlier=[one.user for one in self.earlier],
+        )
 
 
 class Session(Record):

@@ -1,4 +1,4 @@
-"""Noes that were acknowledged, and wait in a lane to be judged."""
+"""A deny, cancel or pause that is stored but not yet authorised. It blocks approval."""
 
 from store.records.base import Record
 
@@ -10,5 +10,4 @@ class PendingVeto(Record):
     """Keyed by the request or grant that the noes are about. It exists only while there are any."""
 
     table = "unjudged"
-
     tags: tuple[str, ...] = ()

@@ -130,10 +130,10 @@ async def test_a_long_command_keeps_its_claim_until_it_is_killed(api, world, job
     running = await job(sys.executable, "-c", hasty, *ASK[3:], *command)
     await read_until(running.stdout, "started")
     card = await api.card()
-    first = (await world.request(card)).claim
+    first = (await world.request(card)).run.claim
 
     async def renewed():
-        return (await world.request(card)).claim.until > first.until
+        return (await world.request(card)).run.claim.until > first.until
 
     await world.eventually(renewed)
     os.killpg(running.pid, signal.SIGKILL)

@@ -6,6 +6,7 @@ import pytest
 
 from bot.policy.loader import parse_policy
 from store.records.asks import Ask
+from tests.support.calls import call_of
 
 IBAN = "DE89370400440532013000"
 START = "admins: UADA\napi_tools: [deploy, wire]\ndefaults: {approvers: UBEN}\nrules:\n"
@@ -17,7 +18,7 @@ def told(world):
 
 def terms(rules, **arguments):
     ask = Ask(tool="wire", arguments=arguments)
-    return parse_policy(START + rules).terms_for(ask, requester=None, channel="C1")
+    return parse_policy(START + rules).decide(call_of(ask))
 
 
 async def test_a_near_miss_is_masked_and_the_admins_hear_once(api, world):

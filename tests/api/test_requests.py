@@ -4,7 +4,8 @@ import asyncio
 import json
 from datetime import timedelta
 
-from bot.rules.execution import FACTS_MOVED
+from bot.text.causes import explain
+from store.records.causes import Cause
 from tests.api.kit import POLICY
 from tests.support.world import call, id_of
 
@@ -183,7 +184,7 @@ async def test_an_approval_is_of_no_use_once_its_facts_have_moved(api, world):
     first, second = await api.approved("1"), await api.approved("2")
     assert (await api.report(first, "running")).code == 200
     head.write_text("def")
-    assert FACTS_MOVED in (await api.report(second, "running"))["error"]["message"]
+    assert explain(Cause.FACTS_CHANGED) in (await api.report(second, "running"))["error"]["message"]
     assert (await api.read(second))["status"] == "not_run"
 
 

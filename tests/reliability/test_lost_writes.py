@@ -176,7 +176,7 @@ async def has_copies(world, card):
 
 async def test_a_start_that_was_judged_before_a_restart_is_judged_again(world, server):
     change = Change()
-    vetoes.check(await world.store.load(*vetoes.keys()), change)
+    vetoes.check(await world.store.load_requests(), change)
     await server.restart("running")
     with pytest.raises(ConflictError):
         await world.store.commit(change)

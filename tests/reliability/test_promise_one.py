@@ -327,8 +327,8 @@ async def test_a_yes_covers_only_what_was_seen(replicas):
     assert reasons.keys() >= {"votes", "rule"}, reasons
 
 
-def without_ordering(patch):
-    patch.setattr(vetoes, "check", lambda *_: None)
+def without_vetoes(patch):
+    patch.setattr(vetoes, "_on", lambda *_: [])
 
 
 def with_only_the_last_requester(patch):
@@ -368,7 +368,7 @@ def with_every_thread_trusted(patch):
 @pytest.mark.parametrize(
     ("break_it", "episode", "seed", "objection"),
     [
-        (without_ordering, Episode, 2, "a no came first"),
+        (without_vetoes, Episode, 2, "a no came first"),
         (with_only_the_last_requester, Episode, 0, "no yes that counts"),
         (with_chains_through_anyone, Episode, 0, "no yes that counts"),
         (with_grants_over_moved_facts, Episode, 3, "no yes that counts"),

@@ -22,7 +22,8 @@ from store.records.asks import Ask
 from store.records.base import Place
 from store.records.events import AuditEvent
 from store.records.notes import note
-from store.records.requests import Batch, Decision, Edit, Preview, Status
+from store.records.requests import Batch, Decision, Edit, Origin, Preview, Ruling, Run, Status
+from tests.support.calls import call_of
 
 NOW = datetime(2027, 1, 1, tzinfo=UTC)
 POLICY = parse_policy("admins: UADA\ndefaults: {edit: true, grant: 1h}")
@@ -78,17 +79,19 @@ def requests(draw):
         description=words,
         server=words,
     )
-    terms = POLICY.terms_for(Ask(tool="x"), requester=None, channel="COPS")
-    evaluation = opening.Evaluation(
-        ask, terms, preview=Preview(title=draw(texts), facts={words: words})
+    terms = POLICY.decide(call_of(Ask(tool="x")))
+    ruling = Ruling(
+        terms=terms,
+        preview=Preview(title=draw(texts), facts={words: words}),
+        edit=Edit(by="UANA", before={words: words}),
     )
-    origin = opening.Origin(Place(channel="COPS", thread_ts="1.2"), "UANA", "COPS:1.2", words)
-    request = opening.draft("ABC234", evaluation, origin, NOW).request
-    request = request.evolve(asked=("UADA",), edit=Edit(by="UANA", before={words: words}))
+    evaluation = opening.Evaluation(call_of(ask, requester="UANA"), ruling)
+    origin = Origin(place=Place(channel="COPS", thread_ts="1.2"), thread="COPS:1.2", words=words)
+    request = opening.draft("ABC234", evaluation, origin, NOW).request.routed(asked=("UADA",))
     if (status := draw(st.just(Status.PENDING) | st.sampled_from(Status))) is Status.PENDING:
         return request
     decision = Decision(how="override", at=NOW, operator=words, reason=words)
-    return request.evolve(status=status, decision=decision, outcome=words)
+    return request.evolve(run=Run(status=status, decision=decision, detail=words))
 
 
 def check_messages(*messages):
@@ -112,14 +115,16 @@ def test_any_request(request):
         [Row(one, True, True) for one in many], NOW, total=9, previous=(1, "A"), next=(2, "B")
     )
     events = [
-        AuditEvent(at=NOW, event="request.denied", by="UANA", details={"reason": request.words})
+        AuditEvent(
+            at=NOW, event="request.denied", by="UANA", details={"reason": request.origin.words}
+        )
     ] * 30
     box = check_messages(
         cards.card(request, LOOK, why="asked"),
         summaries.summary(Batch(id="ABC000", requests=()), many, LOOK),
         lists.listing(page, LOOK, what="list"),
         timeline.message_for(Page(page.rows[:1], NOW), events, LOOK),
-        LOOK.message(note("{a} and {b}", a=request.words, b=request.ask.tool)),
+        LOOK.message(note("{a} and {b}", a=request.origin.words, b=request.ask.tool)),
     )
     assert all(link.startswith(LOOK.url) for made in box.all_messages() for link in made.links)
     short = replace(page, rows=page.rows[:5])

@@ -15,4 +15,4 @@ async def test_a_delegate_keeps_a_request_when_the_group_changes(world):
         world.slack.add_person(handle)
     world.slack.groups["crowd"].members.extend(newcomers)
     await world.advance(minutes=3)
-    assert "UFIN" in (await world.request(card)).asked
+    assert "UFIN" in (await world.request(card)).routing.asked

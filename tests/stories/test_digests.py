@@ -6,7 +6,7 @@ from tests.support.world import id_of
 
 async def test_a_digest_counts_nothing_that_was_given_to_someone_else(world):
     async def is_reassigned():
-        return (await world.request(cards[-1])).assignee
+        return (await world.request(cards[-1])).routing.assignee
 
     await world.start()
     cards, mended = await hold_up_dms(world, asks=8)

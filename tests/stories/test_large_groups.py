@@ -66,7 +66,7 @@ async def test_whoever_cannot_be_reached_is_replaced_from_the_group(world):
         "chat.postMessage", "channel_not_found", times=2, when=lambda a: a["channel"][0] == "U"
     )
     card = await world.ask()
-    assert (len(world.copies(card)), (await world.request(card)).rung) == (6, 0)
+    assert (len(world.copies(card)), (await world.request(card)).routing.rung) == (6, 0)
 
 
 async def test_the_pressed_copy_and_the_card_go_first_and_the_rest_follow_once(world):

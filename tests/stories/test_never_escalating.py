@@ -25,7 +25,7 @@ async def test_after_silence_the_admins_are_told_once_and_can_only_override(worl
         [told] = notes(world, admin)
         assert f"override {id_of(card)} approve|deny" in told
         await world.press(admin, card, "Approve")
-    assert (world.effects, (await world.request(card)).votes) == ([], ())
+    assert (world.effects, (await world.request(card)).routing.votes) == ([], ())
     await world.command("ada", f"override {id_of(card)} approve Finance is at an offsite.")
     assert len(world.effects) == 1
 
@@ -57,7 +57,7 @@ async def test_an_admin_cannot_bring_anyone_else_in(world, command):
     await world.start(NEVER)
     card = await world.ask()
     assert "never escalates" in (await world.command("ada", command.format(id_of(card)))).shown
-    assert (await world.request(card)).asked == ("UFAY", "UFIN")
+    assert (await world.request(card)).routing.asked == ("UFAY", "UFIN")
 
 
 async def test_only_the_stage_that_says_never_is_closed_to_the_admins(world):

@@ -49,7 +49,7 @@ async def shifts(world, monkeypatch):
 async def test_after_a_handover_the_new_person_approves_and_the_old_one_cannot(world, shifts):
     await world.start(POLICY)
     card = await world.ask()
-    assert (await world.request(card)).asked == ("UBEN",)
+    assert (await world.request(card)).routing.asked == ("UBEN",)
     shifts[-1] = ("PDEPLOY", 1, "cy")
     await world.advance(minutes=3)
     await world.press("ben", card, "Approve")
@@ -62,11 +62,11 @@ async def test_the_second_level_is_the_backup(world, shifts):
     await world.start(POLICY)
     card = await world.ask()
     await world.advance(minutes=16)
-    assert set((await world.request(card)).asked) == {"UBEN", "ULEAD"}
+    assert set((await world.request(card)).routing.asked) == {"UBEN", "ULEAD"}
 
 
 async def test_a_refused_key_reaches_the_admins(world, shifts, monkeypatch):
     monkeypatch.setenv("PAGERDUTY_TOKEN", "revoked")
     await world.start(POLICY)
-    assert (await world.request(await world.ask())).asked == ("UADA",)
+    assert (await world.request(await world.ask())).routing.asked == ("UADA",)
     assert "401" in world.logs

@@ -75,12 +75,12 @@ async def test_a_refused_policy_changes_nothing_and_the_admins_hear_once(world):
     [said] = told(world)
     assert 'approvals.yaml:3: the agent has no tool "delete_brunch". Did you mean' in said
     assert in_force(world) == before
-    assert (await world.request(await world.ask())).asked == ("UBEN",)
+    assert (await world.request(await world.ask())).routing.asked == ("UBEN",)
     assert "nodgate_policy_refused 1.0" in (await world.get("/metrics"))[1]
 
     (world.folder / "approvals.yaml").write_text(ROTA)
     await taken_up(world, before)
-    assert (await world.request(await world.ask(name="other"))).asked == ("UZED",)
+    assert (await world.request(await world.ask(name="other"))).routing.asked == ("UZED",)
     assert "nodgate_policy_refused 0.0" in (await world.get("/metrics"))[1]
 
 
@@ -146,7 +146,7 @@ async def test_the_swap_of_a_symlink_brings_new_functions(world):
     (world.folder / "..tmp").symlink_to("two")
     (world.folder / "..tmp").rename(world.folder / "..data")
     await taken_up(world, before)
-    assert (await world.request(await world.ask())).asked == ("UZED",)
+    assert (await world.request(await world.ask())).routing.asked == ("UZED",)
 
 
 async def test_a_file_whose_writer_stalls_is_not_read(world):

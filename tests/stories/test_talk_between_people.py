@@ -230,7 +230,7 @@ async def test_the_person_is_told_of_each_file_that_is_not_read(world):
     assert "film.mp4: I read only text" in shown
     assert "sheet: it is stored outside Slack" in shown
     request = await world.request(world.cards(said)[0])
-    assert files[0].permalink in [file.link for file in request.files]
+    assert files[0].permalink in [file.link for file in request.origin.files]
     box.scopes.remove("files:read")
     late = await world.say("ana", "read", files=[box.add_file("b.txt", "b")])
     assert "b.txt: Slack gave the bot no access" in world.shown(late)

@@ -103,7 +103,9 @@ async def test_a_request_of_an_earlier_release_still_runs(world, stored):
     await deploy(world, "v1/agent.py", BILLING)
     card = await world.ask("pay", amount=5)
     request = await world.request(card)
-    old = request.evolve(agent=stored, ask=request.ask.evolve(identity=""))
+    old = request.evolve(
+        origin=request.origin.evolve(agent=stored), call=request.call.with_ask(identity="")
+    )
     change = Change()
     change.save(old)
     await world.store.commit(change)

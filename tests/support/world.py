@@ -144,6 +144,8 @@ class World:
         if isinstance(agent, str):
             replica = await Process().start(self, str(ROOT / agent), env)
         else:
+            if retention := limits.pop("retention", None):
+                env["NODGATE_RETENTION"] = f"{retention.days}d"
             settings = Settings(**{k.lower(): v for k, v in env.items()})
             agent = agent or test_agent.build(self.model)
             replica = await InProcess().start(self, settings, agent, Limits(**QUICK | limits))

@@ -14,6 +14,7 @@ from bot.policy.model import Talk
 from bot.runner import ToolInfo
 from store.records.asks import Ask
 from store.records.terms import Hours, Rung, Stage
+from tests.support.calls import call_of
 from tests.support.models import ScriptedModel
 
 HOUR = timedelta(hours=1)
@@ -30,7 +31,7 @@ def policy(text=""):
 
 def terms(text, tool="pay", warning="", **arguments):
     ask = Ask(tool=tool, arguments=arguments, warning=warning)
-    return policy(text).terms_for(ask, requester="U1", channel="C1")
+    return policy(text).decide(call_of(ask, requester="U1"))
 
 
 def when(condition, **arguments):
@@ -277,7 +278,7 @@ def test_no_call_slips_past_a_comparison_across_types(action, condition, value):
 
 def test_nobody_is_the_empty_requester():
     loaded = policy("""rules: {tool: pay, when: 'requester == ""', action: deny}""")
-    assert loaded.terms_for(Ask(tool="pay"), requester=None, channel="C1").action == "deny"
+    assert loaded.decide(call_of(Ask(tool="pay"))).action == "deny"
 
 
 def test_only_named_ask_and_deny_rules_guard():

@@ -3,13 +3,15 @@
 import pytest
 
 from bot.policy.conditions import Condition, ConditionError
+from store.records.asks import Ask
+from tests.support.calls import call_of
 
 LATE = "2027-12-31T23:30:15.250-05:00"
 """A Friday where it was written, and Saturday, 1 January 2028, in UTC."""
 
 
 def holds(source, value):
-    return Condition(source).holds({"a": value}, tool="", requester="", channel="")
+    return Condition(source).holds(call_of(Ask(tool="", arguments={"a": value})))
 
 
 @pytest.mark.parametrize(

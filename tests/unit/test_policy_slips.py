@@ -5,6 +5,7 @@ import pytest
 from bot.policy.errors import PolicyError
 from bot.policy.loader import parse_policy
 from store.records.asks import Ask
+from tests.support.calls import call_of
 
 START = "admins: UADA\napi_tools: [wire]\ndefaults: {approvers: UBEN}\nrules:\n"
 PAGE = "0a1b2c3d000040008000abcdef00abcd"
@@ -12,7 +13,7 @@ PAGE = "0a1b2c3d000040008000abcdef00abcd"
 
 def terms(rules, **arguments):
     ask = Ask(tool="wire", arguments=arguments)
-    return parse_policy(START + rules).terms_for(ask, requester=None, channel="C1")
+    return parse_policy(START + rules).decide(call_of(ask))
 
 
 def deny_or_allow(when):

@@ -10,6 +10,7 @@ from bot.policy.loader import parse_policy
 from bot.requests.evaluate import evaluate
 from bot.usercode import in_plain_words
 from store.records.asks import Ask
+from tests.support.calls import call_of
 
 
 def policy(text):
@@ -37,7 +38,7 @@ def test_a_quiet_rule_is_not_quiet_about_a_warning_or_a_failed_condition():
 
     def terms(n, **more):
         ask = Ask(tool="a", arguments={"n": n}, **more)
-        found = quiet.terms_for(ask, requester=None, channel="C1")
+        found = quiet.decide(call_of(ask))
         return found.action, found.quiet
 
     assert terms(1) == ("allow", True)
@@ -61,11 +62,9 @@ async def test_functions_and_conditions_get_all_requesters(tmp_path):
     (tmp_path / "who.py").write_text("def asked(request):\n    return request['requesters']")
     text = "rules: {tool: a, when: size(requesters) > 1, approvers: {call: 'who.py:asked'}}"
     loaded = parse_policy(f"admins: UADA\n{text}", folder=tmp_path)
-    both = await evaluate(
-        loaded, Ask(tool="a"), requester="UB", channel="C1", requesters=["UA", "UB"]
-    )
-    assert both.called == {"call:who.py:asked": ("UA", "UB")}
-    one = await evaluate(loaded, Ask(tool="a"), requester="UB", channel="C1")
+    both = await evaluate(loaded, call_of("a", requester="UB", earlier=["UA"]))
+    assert both.ruling.called["call:who.py:asked"].principals == ("UA", "UB")
+    one = await evaluate(loaded, call_of("a", requester="UB"))
     assert one.terms.rule == "defaults"
 
 
