@@ -14,9 +14,9 @@ from store import encoding
 from store.change import Change
 from store.errors import ConflictError, StoreUnavailableError
 from store.records.base import FORMAT, Record, micros
-from store.records.entries import RecheckIndex, TimerDue
+from store.records.entries import TimerDue
 from store.records.events import AuditEvent
-from store.records.requests import UNCLAIMED, Request
+from store.records.requests import Request
 from store.records.vetoes import EVERYTHING, PendingVeto
 from store.redis import scripts
 from store.redis.connection import Argument, Connection
@@ -70,17 +70,6 @@ class Store:
         refuse_newer(await self.call("GET", "format") or FORMAT)
         await _resending(self.connection.replicas_needed)
         await self.load()
-
-    async def declare_format(self) -> None:
-        """Keep releases that cannot read what this one writes from starting on this data."""
-        stored = int(await self.call("GET", "format") or 0)
-        if stored == 1:
-            # Its unclaimed approvals have no timer at their deadline. Saving one gives it that.
-            change = Change(urgent=False)
-            change.push(RecheckIndex(index=UNCLAIMED))
-            await self.commit(change)
-        if stored < FORMAT:
-            await self.call("SET", "format", FORMAT)
 
     async def probe(self) -> None:
         """Raise unless Redis takes writes."""

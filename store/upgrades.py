@@ -1,7 +1,7 @@
 """Reading what an earlier format stored. It is written in today's format when it next changes.
 
-No other module knows an earlier format. The names and sentences here are those that a release
-stored, so they never change.
+No other module knows an earlier format, but for the one step that needs the policy, in
+`bot.upgrades`. The names and sentences here are those that a release stored, so they never change.
 """
 
 from collections.abc import Callable
@@ -11,6 +11,7 @@ from store.errors import NewerFormatError
 from store.records.actions import BY_VERB
 from store.records.base import FORMAT
 from store.records.causes import Cause
+from store.records.terms import Terms
 
 Json = dict[str, Any]
 Upgrade = Callable[[str, Json], tuple[str, Json]]
@@ -52,6 +53,16 @@ def upgrade_event(stored_format: str | None, fields: Json) -> Json:
     return upgrade(str(min(int(stored_format or 1), FORMAT)), "event", fields)[1]
 
 
+def named_rule(policy: str, rule: str) -> str:
+    """What stands for a rule's hash in format 1, until `bot.upgrades` has found the rule."""
+    return f"{policy}/{rule}"
+
+
+def lacks_functions(terms: Terms) -> bool:
+    """Whether these are of format 1, which stored a `call:`'s answer in the place of its name."""
+    return "/" in terms.rule_hash
+
+
 def _from_format_1(name: str, fields: Json) -> tuple[str, Json]:
     if name == "action":
         kind = BY_VERB[fields["verb"]]
@@ -63,6 +74,8 @@ def _from_format_2(name: str, fields: Json) -> tuple[str, Json]:
     match name:
         case "request":
             fields = _request_in_parts(fields)
+        case "grant":
+            _name_rule(fields)
         case "thread":
             fields = _with_caller(fields) | {"held": [*map(_with_caller, fields.get("held", ()))]}
         case "said" | "stop":
@@ -76,12 +89,18 @@ def _from_format_2(name: str, fields: Json) -> tuple[str, Json]:
     return name, fields
 
 
+def _name_rule(fields: Json) -> None:
+    fields.setdefault("rule_hash", named_rule(fields["policy"], fields["rule"]))
+    fields.pop("former_policy", None)
+
+
 def _with_caller(fields: Json) -> Json:
     return fields | {"caller": {"name": name} if (name := fields.get("caller")) else None}
 
 
 def _request_in_parts(fields: Json) -> Json:
     fields = _with_caller(fields)
+    _name_rule(fields["terms"])
     for part, names in _REQUEST_PARTS.items():
         moves = (name.partition(":") for name in names.split())
         fields[part] = {new or old: fields.pop(old) for old, _, new in moves if old in fields}

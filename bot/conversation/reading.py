@@ -98,7 +98,7 @@ class Reading:
             if line.relayed or (not self._read and not line.taken)
         }
         found |= {each.ts: each for each in self._read}
-        if not seen:  # Neither format 1 nor a retired thread has kept the place of a reset.
+        if not seen:  # A retired thread has not kept the place of a reset.
             ours = self.thread.status != "pending" or any(each.ours for each in self._read)
             resets = (ts for ts in found if ours and is_reset(found[ts].text))
             seen = max(resets, key=order, default="")

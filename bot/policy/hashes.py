@@ -8,19 +8,15 @@ import json
 from collections.abc import Sequence
 from dataclasses import replace
 
-from bot.policy.format_one_hash import format_one_hash
 from bot.policy.model import AUDIENCES, Policy, PolicyRule
 
 
-def with_hashes(policy: Policy, *, as_before: Policy) -> Policy:
-    """Fill in the policy's hash, and the three hashes on each rule's terms.
-
-    `as_before` is the same text as format 1 read it.
-    """
-    digest, former = _policy_hash(policy), format_one_hash(as_before)
+def with_hashes(policy: Policy) -> Policy:
+    """Fill in the policy's hash, and the two hashes on each rule's terms."""
+    digest = _policy_hash(policy)
 
     def stamped(rule: PolicyRule) -> PolicyRule:
-        terms = rule.asking.evolve(policy=digest, rule_hash=_rule_hash(rule), former_policy=former)
+        terms = rule.asking.evolve(policy=digest, rule_hash=_rule_hash(rule))
         return replace(rule, asking=terms)
 
     rules = tuple(map(stamped, policy.rules))

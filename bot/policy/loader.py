@@ -38,9 +38,7 @@ def parse_policy(
     A `stored` one was once in force, and is read as earlier releases read it: without the checks
     that have come since, and with days of 24 hours on every clock.
     """
-    tree = read_tree(text, name)
-    policy = _read(tree, folder, text, stored=stored)
-    return with_hashes(policy, as_before=_read(tree, folder, text, stored=True))
+    return with_hashes(_read(read_tree(text, name), folder, text, stored=stored))
 
 
 def _read(tree: Node, folder: Path, text: str, *, stored: bool) -> Policy:

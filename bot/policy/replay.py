@@ -9,6 +9,7 @@ from bot.text.redaction import MASK
 from store.records.asks import Arguments
 from store.records.calls import Call
 from store.records.terms import CALL_PREFIX, RuleAction, Stage, Terms
+from store.upgrades import lacks_functions
 
 _DROPPED = "It is no longer listed, so the API refuses it, unless it is a gated tool of the agent."
 
@@ -65,12 +66,12 @@ def replay(
         terms = terms.evolve(action="allow", stages=())
     if terms.action != past.action:
         return terms, [f"{past.action} -> {terms.action}"]
-    if terms.action != "ask" or past.policy in (terms.policy, terms.former_policy):
+    if terms.action != "ask" or past.policy == terms.policy:
         return terms, []
     if not past.terms:
         raise NotJudgedError("it is retired, and who was to decide it is not stored")
     named = [who for stage in terms.stages for who in stage.principals]
-    if not past.terms.rule_hash and any(who.startswith(CALL_PREFIX) for who in named):
+    if lacks_functions(past.terms) and any(who.startswith(CALL_PREFIX) for who in named):
         raise NotJudgedError("it was stored with its functions' answers in place of their names")
     return terms, list(_changes(past.terms, terms))
 

@@ -2,12 +2,15 @@
 
 from collections.abc import AsyncIterator
 from contextlib import suppress
+from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
 from bot.policy.errors import PolicyError
 from bot.policy.loader import parse_policy
+from bot.policy.model import Policy
 from bot.policy.replay import PastRequest
+from bot.upgrades import former_hash
 from store import audit
 from store.database import Store
 from store.records.asks import Ask
@@ -16,20 +19,20 @@ from store.records.causes import Cause
 from store.records.events import AuditEvent
 from store.records.policies import POLICY_VERSIONS, PolicyVersion
 from store.records.requests import Request, Ruling, Status
-from store.records.terms import RuleAction, Terms
+from store.records.terms import RuleAction
 
 _SETTLED = {
     f"request.{status}"
     for status in (Status.APPROVED, Status.DENIED, Status.EXPIRED, Status.CANCELLED)
 }
 _PAGE = 200
-Rules = dict[tuple[str, str], Terms]
-"""The terms of each stored rule, by its policy's hash and its name."""
+Policies = dict[str, Policy]
+"""Those that have been in force, by each hash under which the trail may know them."""
 
 
 async def past_requests(store: Store, since: datetime) -> AsyncIterator[PastRequest]:
     """Yield the calls opened since then. Questions, and calls that no rule judged, are left out."""
-    rules = await _stored_rules(store)
+    policies = await stored_policies(store)
     unsettled: dict[str, list[AuditEvent]] = {}
     ready: list[list[AuditEvent]] = []
     async for _, event in audit.entries(store, since=since):
@@ -41,38 +44,39 @@ async def past_requests(store: Store, since: datetime) -> AsyncIterator[PastRequ
         elif id in unsettled and event.event in _SETTLED:
             ready.append([*unsettled.pop(id), event])
         if len(ready) == _PAGE:
-            for past in await _assemble(store, ready, rules):
+            for past in await _assemble(store, ready, policies):
                 yield past
             ready = []
     ready += unsettled.values()
     for start in range(0, len(ready), _PAGE):
-        for past in await _assemble(store, ready[start : start + _PAGE], rules):
+        for past in await _assemble(store, ready[start : start + _PAGE], policies):
             yield past
 
 
-async def _stored_rules(store: Store) -> Rules:
-    rules: Rules = {}
+async def stored_policies(store: Store) -> Policies:
+    policies = {}
     async for version in store.scan(PolicyVersion, POLICY_VERSIONS):
         with suppress(PolicyError):  # A later release may refuse what an earlier one took.
-            policy = parse_policy(version.text, stored=True)
-            for terms in (rule.asking for rule in (*policy.rules, policy.defaults)):
-                rules[version.hash, terms.rule] = rules[terms.former_policy, terms.rule] = terms
-    return rules
+            policy = replace(parse_policy(version.text, stored=True), hash=version.hash)
+            policies[version.hash] = policies[former_hash(version.text)] = policy
+    return policies
 
 
 async def _assemble(
-    store: Store, histories: list[list[AuditEvent]], rules: Rules
+    store: Store, histories: list[list[AuditEvent]], policies: Policies
 ) -> list[PastRequest]:
     ids = [events[0].request or "" for events in histories]
     stored = {(one.id, one.opened_at): one for one in await store.get_many(Request, ids)}
     found = [
-        _past(events, stored.get((id, events[0].at)), rules)
+        _past(events, stored.get((id, events[0].at)), policies)
         for id, events in zip(ids, histories, strict=True)
     ]
     return [past for past in found if past]
 
 
-def _past(events: list[AuditEvent], request: Request | None, rules: Rules) -> PastRequest | None:
+def _past(
+    events: list[AuditEvent], request: Request | None, policies: Policies
+) -> PastRequest | None:
     opened, settled = events[0], events[-1] if events[-1].event in _SETTLED else None
     call: dict[str, Any] = events[-2 if settled else -1].details
     decision: dict[str, Any] = settled.details if settled else {}
@@ -95,15 +99,17 @@ def _past(events: list[AuditEvent], request: Request | None, rules: Rules) -> Pa
         requester=opened.by,
         earlier=[who for who in call.get("requesters", ()) if who != opened.by],
     )
+    then = policies.get(policy)
+    asking = {one.asking.rule: one.asking for one in (*then.rules, then.defaults)} if then else {}
     return PastRequest(
         id=opened.request or "",
         call=request.call.evolve(at=opened.at) if request else recorded,
         shown=request.shown if request else recorded.arguments,
         is_retired=request is None,
-        policy=policy,
+        policy=then.hash if then else policy,
         rule=rule,
         action=_stored_action(request.ruling) if request else _recorded_action(outcome, decision),
-        terms=request.terms if request else rules.get((policy, rule)),
+        terms=request.terms if request else asking.get(rule),
         outcome=outcome,
         denied_by_people=outcome == Status.DENIED and decision.get("how") in ("vote", "override"),
     )

@@ -77,12 +77,8 @@ def covers(grant: Grant, step: Step, roster: Roster) -> bool:
 def _is_same_kind(grant: Grant, request: Request) -> bool:
     """Whether it is the same agent's call of the same tool, for the same person, place and rule."""
     terms = request.terms
-    if grant.rule_hash:
-        same_rule = grant.rule_hash == terms.rule_hash
-    else:
-        same_rule = grant.rule == terms.rule and grant.policy in (terms.policy, terms.former_policy)
     return (
-        same_rule
+        grant.rule_hash == terms.rule_hash
         and (terms.action, request.ask.kind, request.ask.tool) == ("ask", "approval", grant.tool)
         and (grant.thread, grant.requester) == (request.scope, request.requester)
         and grant.call == only_call(request)

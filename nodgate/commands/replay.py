@@ -3,17 +3,15 @@
 import asyncio
 import json
 from collections import Counter, defaultdict
-from contextlib import suppress
 from datetime import datetime
 from typing import Any
 
 from bot.audit.summary import OPENED, text_of
 from bot.audit.verifying import BrokenTrailError, require_whole
-from bot.policy.errors import PolicyError
-from bot.policy.loader import load_policy, parse_policy
+from bot.policy.loader import load_policy
 from bot.policy.model import Policy
 from bot.policy.replay import NotJudgedError, PastRequest, drops, replay
-from bot.queries.past_requests import past_requests
+from bot.queries.past_requests import past_requests, stored_policies
 from bot.text.redaction import mask
 from nodgate import logs
 from nodgate.commands.audit import parse_instant
@@ -22,7 +20,6 @@ from nodgate.server import startup
 from nodgate.settings import Settings
 from store import audit
 from store.database import Store
-from store.records.policies import POLICY_VERSIONS, PolicyVersion
 from store.records.terms import Terms
 from store.text import clip
 
@@ -86,12 +83,8 @@ async def _of_dropped_tools(
     store: Store, policy: Policy, since: datetime
 ) -> set[tuple[str, datetime]]:
     """Find the API callers' requests for tools that have left `api_tools`, by ID and opening."""
-    wider: dict[str, Policy] = {}
-    async for version in store.scan(PolicyVersion, POLICY_VERSIONS):
-        with suppress(PolicyError):  # A later release may refuse what an earlier one took.
-            old = parse_policy(version.text, stored=True)
-            if set(old.api_tools) - set(policy.api_tools):
-                wider[version.hash] = wider[old.defaults.asking.former_policy] = old
+    stored = await stored_policies(store)
+    wider = {hash: old for hash, old in stored.items() if {*old.api_tools} - {*policy.api_tools}}
     if not wider:
         return set()
     return {

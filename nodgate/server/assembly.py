@@ -22,6 +22,7 @@ from bot.policy.model import Policy
 from bot.requests import loss_watch, open_screens, parked, timers
 from bot.runner import NoAgentRunner, Runner
 from bot.services import Services
+from bot.upgrades import upgrade_store
 from bot.worker import Worker
 from handlers.api import routes as api
 from handlers.api.callbacks import Callbacks
@@ -104,7 +105,7 @@ async def serving(
         server.port = await listen(stack, routes, settings.host, settings.port)
         watch.start()
         stack.callback(watch.close)  # Before the port closes, so that long polls get an answer.
-        await store.declare_format()
+        await upgrade_store(store, context.services.policy)
         await stack.enter_async_context(reloader.running())
         await stack.enter_async_context(replicas.announced(context.services))
         await unpark(store, cause=delivery.BAD_TOKEN)

@@ -25,8 +25,8 @@ class Grant(Record):
     tool: str
     rule: str
     policy: str
-    rule_hash: str = ""
-    """It lives as long as its rule has this hash. One of format 1 has only its policy's."""
+    rule_hash: str
+    """It lives as long as its rule has this hash."""
     agent: str | None = None
     identity: str = ""
     """That of the ask, if the agent has no name."""

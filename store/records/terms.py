@@ -55,9 +55,7 @@ class Terms(Frozen):
     policy: str
     """A hash of the policy."""
     rule_hash: str = ""
-    """A hash of this rule alone, wherever it stands. Empty in terms of format 1."""
-    former_policy: str = ""
-    """The policy's hash as format 1 computed it, which is all that its grants hold."""
+    """A hash of this rule alone, wherever it stands."""
     admins: tuple[str, ...]
     stages: tuple[Stage, ...] = ()
     remind: tuple[timedelta, ...] = ()

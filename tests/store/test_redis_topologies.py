@@ -10,6 +10,7 @@ import pytest
 
 from store.database import Store
 from store.errors import NodgateError
+from store.records.base import FORMAT
 from store.redis.connection import Connection
 from store.redis.durability import examine
 from store.retries import retry_while_down
@@ -77,7 +78,7 @@ async def test_tls_and_a_password(keep, world_at, tmp_path):
         Connection.to(f"rediss+sentinel://{login}127.0.0.1:{sentinel_port}/main/2?{options}")
     )
     await store.open()
-    await store.declare_format()
+    await store.call("SET", "format", FORMAT)
     await store.connection.close()
     assert primary.ask("INFO", "keyspace")["db2"]["keys"] == 1
 

@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from bot.policy.loader import parse_policy
+from bot.upgrades import former_hash
 from tests.formats.record import POLICY as RECORDED
 
 PAY = "  - {tool: pay, when: args.amount > 5, approvers: UBEN, grant: 1h}\n"
@@ -21,9 +22,8 @@ def test_the_hashes_are_pinned():
 
 
 def test_the_hash_in_grants_of_format_one_is_still_known():
-    former = {terms.former_policy for terms in parse_policy(RECORDED).outlines()}
-    assert former == {"4de213c3a788141e"}
-    assert former.pop() in (Path(__file__).parents[1] / "formats/format-1.json").read_text()
+    assert former_hash(RECORDED) == "4de213c3a788141e"
+    assert "4de213c3a788141e" in (Path(__file__).parents[1] / "formats/format-1.json").read_text()
 
 
 def test_a_key_at_its_default_changes_no_hash():
