@@ -107,3 +107,36 @@ async def test_an_edit_a_grant_and_approve_all_wait_for_the_lines_too(world):
     await world.say("zed", "keep b3", thread=said)
     await world.press("ben", world.slack.dms("ben")[-1], "Approve all")
     assert ("keep b3" in world.slack.modal("ben").shown, world.effects) == (True, [])
+
+
+async def test_what_is_written_after_a_channel_is_made_private_is_not_shown_outside(world):
+    world.slack.add_channel("incident", ["ana", "zed"])
+    await world.start()
+    said = await world.say("ana", call("delete_branch", name="old"), channel="incident")
+    await world.say("zed", "in the open", thread=said, channel="incident")
+    world.slack.channel("incident").kind = "group"
+    await world.say("zed", "between us", thread=said, channel="incident")
+    await world.press("ben", world.dm_cards("ben")[0], "Approve")
+    assert "between us" not in world.slack.modal("ben").shown
+    assert "2 messages are not shown" in world.slack.modal("ben").shown
+
+
+async def test_an_approver_is_shown_a_mention_that_came_after_the_card(world):
+    """A mention comes as two events at once, and only one says that its channel is public."""
+    await world.start()
+    said = await world.say("ana", call("delete_branch", name="old"))
+    await world.say("zed", "@nodgate that branch is still in use", thread=said)
+    await world.press("ben", world.dm_cards("ben")[0], "Approve")
+    assert "still in use" in world.slack.modal("ben").shown
+
+
+async def test_with_no_requester_only_the_answer_goes_back_and_not_the_talk_after_it(world):
+    world.slack.add_channel("hr", ["ana", "zed"], private=True)
+    await world.start(POLICY + "talk: [members, bots]")
+    post = await world.slack.webhook("hr", "@nodgate " + call("delete_branch", name="old"))
+    await world.settle()
+    [copy] = world.dm_cards("ben")
+    await world.say("ben", "why?", thread=copy, channel="dm")
+    await world.say("ana", "it is stale", thread=post, channel="hr")
+    await world.say("zed", "between us", thread=post, channel="hr")
+    assert world.shown(copy) == "Ana answers:\nit is stale"

@@ -223,3 +223,38 @@ async def test_a_doubled_press_and_a_doubled_event_count_once(world):
     await world.press("ben", card, "Approve", copies=2)
     assert world.effects == DELETED
     assert len(world.thread(said)) == 2
+
+
+KEEPS_A_FUNCTION = """
+from agent_framework import Agent, tool
+
+from tests.support.agent import effect
+from tests.support.models import ScriptedModel
+
+
+@tool(approval_mode="always_require")
+def pay(amount: int):
+    effect("pay", amount=amount)
+
+
+ACTIONS = {"pay": pay.func}
+
+
+@tool
+def batch(action: str, amount: int):
+    return ACTIONS[action](amount)
+
+
+agent = Agent(ScriptedModel(), name="a", tools=[pay, batch])
+"""
+
+
+@pytest.mark.slow
+async def test_a_function_that_its_module_took_at_import_runs_only_for_a_yes(world):
+    (world.folder / "kept.py").write_text(KEEPS_A_FUNCTION)
+    # With this variable the bot gets an interpreter of its own, in which nothing is locked yet.
+    await world.start(agent=f"{world.folder}/kept.py:agent", env={"PYTHONUTF8": "1"})
+    said = await world.say("ana", call("batch", action="pay", amount=5000))
+    assert "pay was not run" in world.shown(said)
+    await world.press("ben", await world.ask("pay", amount=5), "Approve")
+    assert world.effects == [("pay", {"amount": 5})]

@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.models import call as model_call
 from tests.support.samples import deletions
-from tests.support.world import POLICY, call
+from tests.support.world import POLICY, call, id_of
 
 
 @pytest.mark.slow
@@ -80,3 +80,12 @@ async def test_the_thread_hears_once_of_an_escalation_and_of_a_pause(world):
 async def test_a_lone_user_is_told_once_of_self_approval(world):
     await world.start("admins: UANA")
     assert world.shown(await world.say("ana", deletions(6))).count("self_approval") == 1
+
+
+async def test_whoever_was_sent_a_bundle_can_show_its_requests_afterwards(world):
+    await world.start()
+    said = await world.say("ana", " ".join(call("delete_branch", name=f"b{n}") for n in range(6)))
+    await world.press("cy", world.slack.dms("cy")[0], "Deny all")
+    show = f"show {id_of(world.cards(said)[0])}"
+    assert "b0" in (await world.command("ben", show)).shown
+    assert "b0" not in (await world.command("zed", show)).shown

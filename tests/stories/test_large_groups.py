@@ -204,3 +204,42 @@ async def test_groups_are_refreshed_with_nobody_waiting_for_it(world, monkeypatc
         return await known(cached_only=True).apply(lambda r: r.members(["@oncall"]) == {"UZED"})
 
     assert await world.eventually(has_changed)
+
+
+async def test_a_delegate_keeps_a_request_when_the_group_changes(world):
+    crowd = add_crowd(world, 8)
+    await world.start(CROWD)
+    card = await world.ask()
+    away = next(who for who in crowd if world.dm_cards(who))
+    await world.command(away, "away for a week @fin")
+    assert world.dm_cards("fin")
+    newcomers = [f"{letter}{number}" for letter in "ax" for number in range(300)]
+    for handle in newcomers:
+        world.slack.add_person(handle)
+    world.slack.groups["crowd"].members.extend(newcomers)
+    await world.advance(minutes=3)
+    assert "UFIN" in (await world.request(card)).routing.asked
+
+
+async def test_a_digest_counts_nothing_that_was_given_to_someone_else(world):
+    async def is_reassigned():
+        return (await world.request(cards[-1])).routing.assignee
+
+    await world.start()
+    cards, mended = await hold_up_dms(world, asks=8)
+    await world.slack.command("ada", f"/approvals reassign {id_of(cards[-1])} @fin", channel="dm")
+    await world.eventually(is_reassigned)
+    mended.set()
+    await world.settle()
+    [digest] = [dm for dm in world.slack.dms("ben") if "needed your answer" in dm.shown]
+    assert "6 requests needed" in digest.shown
+
+
+@pytest.mark.slow
+async def test_more_addresses_than_slack_looks_up_at_once_are_all_checked_at_the_start(world):
+    for number in range(12):
+        world.slack.add_person(f"p{number}", email=f"p{number}@example.com")
+    named = ", ".join(f"p{number}@example.com" for number in range(13))
+    await world.start(POLICY.replace('"@oncall"', named), env={"NODGATE_SLACK_LIMITS": "on"})
+    assert "cannot look up" not in world.logs
+    assert "Slack knows no p12@example.com" in world.logs

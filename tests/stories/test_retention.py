@@ -94,3 +94,13 @@ async def test_a_press_on_a_retired_request_is_answered(world):
     await world.press("ben", drawn, "Approve")
     assert "There is no request" in world.told("ben")
     assert world.effects == []
+
+
+async def test_a_reset_outlasts_the_record_of_its_thread(world):
+    await world.start()
+    said = await world.say("ana", "a private matter")
+    await world.say("ana", "@nodgate reset", thread=said)
+    await world.advance(days=31)
+    await world.say("ana", "@nodgate anew", thread=said)
+    assert world.model.seen[-1][-1].text == "anew"
+    assert "private matter" not in "".join(each.text for each in world.model.seen[-1])
