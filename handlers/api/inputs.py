@@ -40,6 +40,9 @@ Requester = Annotated[
     Annotated[str, Field(pattern=_PERSON, max_length=254)] | None,
     Field(description="The user ID or e-mail address of the person for whom the caller asks."),
 ]
+ClaimTimeout = Annotated[
+    int, Field(ge=1, le=7 * 24 * 3600, description="Seconds until a claim without a report lapses.")
+]
 
 
 class Body(BaseModel):
@@ -83,6 +86,10 @@ class NewRequest(Body):
         default=False,
         description="The caller keeps reading it. It is cancelled once nobody does.",
     )
+    claimant: Name | None = Field(
+        default=None, description='Claims it too, if it is approved by now. See "claimed".'
+    )
+    claim_timeout: ClaimTimeout = 3600
 
 
 class Outcome(Body):
@@ -93,12 +100,7 @@ class Outcome(Body):
     )
     claimant: Name = Field(description="Random for each process that might act, and kept by it.")
     outcome: str = Field(default="", max_length=10_000, description="The card shows its start.")
-    timeout: int = Field(
-        default=3600,
-        ge=1,
-        le=7 * 24 * 3600,
-        description='With "running": seconds without a report until the outcome is unknown.',
-    )
+    timeout: ClaimTimeout = 3600
 
 
 class Cancellation(Body):

@@ -2,12 +2,14 @@
 
 import time
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
 
 from bot.conversation import api_runs
 from bot.requests import api_requests, vetoes
+from bot.requests.callers import ApiError
 from bot.services import Services
 from handlers.api import inputs, outputs
 from handlers.api.outputs import Output, RequestList, RequestState, RunState
@@ -48,7 +50,13 @@ async def create_request(call: ApiCall, body: inputs.NewRequest) -> Reply:
         attended=body.attended,
     )
     id, new = await api_requests.ask(call.services, submission)
-    return 201 if new else 200, await _request(call, id)
+    claimed = False
+    if body.claimant:
+        with suppress(ApiError):  # The status says why.
+            span = timedelta(seconds=body.claim_timeout)
+            await api_requests.claim(call.services, call.caller.name, id, body.claimant, span)
+            claimed = True
+    return 201 if new else 200, (await _request(call, id)).model_copy(update={"claimed": claimed})
 
 
 async def read_request(call: ApiCall, query: inputs.Waiting) -> Reply:
@@ -84,7 +92,8 @@ async def report_outcome(call: ApiCall, body: inputs.Outcome) -> Reply:
         await api_requests.report_unapproved_run(call.services, call.caller.name, call.subject)
     else:
         await api_requests.report(*whose, Status(body.status), body.outcome)
-    return 200, await _request(call, call.subject)
+    state = await _request(call, call.subject)
+    return 200, state.model_copy(update={"claimed": body.status == "running"})
 
 
 async def send_message(call: ApiCall, body: inputs.NewMessage) -> Reply:

@@ -49,6 +49,10 @@ class RequestState(Output):
     decision: Decision | None
     outcome: str
     ran_anyway: bool = Field(description="Its caller reported that it ran without a claim.")
+    needs_report: bool = Field(description="False for a quiet call, whose end nobody waits for.")
+    claimed: bool = Field(
+        default=False, description="The claim that this answers has succeeded, so go ahead."
+    )
 
     @property
     def waits(self) -> bool:
@@ -119,6 +123,7 @@ def request_state(request: Request, found: Snapshot) -> RequestState:
         decision=Decision(**decision.model_dump()) if decision else None,
         outcome=outcome_of(request),
         ran_anyway=request.run.ran_anyway,
+        needs_report=request.has_card,
     )
 
 
