@@ -89,10 +89,13 @@ def _is_decided_since(request: Request, loss: Loss) -> bool:
 async def _may_have_run(
     services: Services, request: Request, loss: Loss, *, has_card: bool, is_proven: bool
 ) -> bool:
-    """For a request whose card, if any can be read, shows nothing new. A card can lag."""
+    """For a request whose card, if any can be read, shows nothing new.
+
+    A card can lag, so one that waits only for its start may have started, whatever its card shows.
+    """
     if request.status is Status.PENDING:
         return is_proven and not has_card
-    if request.status is not Status.APPROVED or (has_card and not is_proven):
+    if request.status is not Status.APPROVED:
         return False
     # No tool of a turn starts while another of its requests waits for people.
     thread = await services.store.get(Thread, request.thread) if request.thread else None

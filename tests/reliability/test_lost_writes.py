@@ -299,19 +299,32 @@ async def test_after_a_restart_of_everything_what_the_cards_confirm_goes_on(worl
     await world.start(POLICY + "  grant: 1h\nrules: [{tool: pay, action: allow, quiet: true}]")
     granted = await world.ask(name="first")
     await world.press("ben", granted, "Approve for 1h in this thread")
-    await world.command("ada", "pause")
-    approved = await world.ask()
-    await world.press("ben", approved, "Approve")
     [beside_a_quiet_one] = world.cards(
         await world.say("ana", f"{PAY} {call('delete_branch', name='b')}")
     )
     await server.restart("stopped")
-    await world.command("ada", "resume")
     await world.press("ben", beside_a_quiet_one, "Approve")
     await world.say("ana", call("delete_branch", name="more"), thread=granted.thread_ts)
     ran = sorted(arguments.get("name", name) for name, arguments in world.effects)
-    assert ran == ["b", "first", "more", "old", "pay"]
+    assert ran == ["b", "first", "more", "pay"]
     assert await world.events("request.unknown") == await world.events("store.lost_writes") == []
+
+
+async def test_a_start_that_nobody_witnessed_is_not_repeated(world, server):
+    await world.start()
+    await world.command("ada", "pause")
+    card = await world.ask()
+    await world.press("ben", card, "Approve")
+    server.back_up()
+    for method in ("chat.update", "response_url"):
+        world.slack.fail(method, "cant_update_message", times=None)
+    await world.command("ada", "resume")
+    assert "not run yet" in card.shown
+    world.slack.heal()
+    await server.restore("stopped")
+    await world.command("ada", "resume")
+    assert len(world.effects) == 1
+    assert "Outcome unknown" in card.shown
 
 
 async def ran_after_the_backup(world, server):
