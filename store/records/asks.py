@@ -5,6 +5,7 @@ from typing import Literal
 from pydantic import JsonValue
 
 from store.records.base import Frozen
+from store.records.facts import Roles, Workspace
 
 Arguments = dict[str, JsonValue]
 
@@ -19,6 +20,9 @@ class Ask(Frozen):
     """What will run: validated, with the function's defaults filled in."""
     details: dict[str, str] = {}
     """What else an API caller says decides what runs, such as its folder or its command."""
+    roles: Roles | None = None
+    """Set for a shell or a file tool, by its caller or by the policy."""
+    workspace: Workspace | None = None
     secret: tuple[str, ...] = ()
     """The arguments, at any depth, that the tool itself declares to be secret."""
     server: str = ""

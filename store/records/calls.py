@@ -2,8 +2,11 @@
 
 from datetime import datetime
 
+from pydantic import Field, InstanceOf
+
 from store.records.asks import Arguments, Ask
 from store.records.base import Frozen
+from store.records.facts import Facts
 
 
 class Caller(Frozen):
@@ -25,6 +28,8 @@ class Call(Frozen):
     """Who gave the latest instruction."""
     earlier: tuple[str, ...] = ()
     """The others who instructed the agent since a person last approved a call in the thread."""
+    facts: InstanceOf[Facts] | None = Field(default=None, exclude=True)
+    """Filled in by `Policy.describe`, and never stored. Cards use `describers.shown_facts`."""
 
     @property
     def tool(self) -> str:
@@ -40,4 +45,4 @@ class Call(Frozen):
         return (*self.earlier, self.requester) if self.requester else self.earlier
 
     def with_ask(self, **changes: object) -> "Call":
-        return self.evolve(ask=self.ask.evolve(**changes))
+        return self.evolve(ask=self.ask.evolve(**changes), facts=None)

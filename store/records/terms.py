@@ -8,6 +8,7 @@ from datetime import date, timedelta
 from typing import Literal
 
 from store.records.base import Frozen
+from store.records.facts import Cover, Part
 
 CALL_PREFIX = "call:"
 RuleAction = Literal["ask", "allow", "deny"]
@@ -78,6 +79,10 @@ class Terms(Frozen):
     """A call is allowed whoever wrote what the agent has read."""
     quiet: bool = False
     """An allowed call leaves no line in the thread."""
+    parts: tuple[Part, ...] = ()
+    """For a shell or a file tool: the commands and paths that ask, or that are denied."""
+    covers: tuple[Cover, ...] = ()
+    """What a grant on such a call would cover, in its project."""
 
     def who_may_answer(self, stage: Stage) -> set[str]:
         """The principals whom a stage can come to ask."""

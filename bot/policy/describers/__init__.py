@@ -1,0 +1,1 @@
+"""From a call of a shell or a file tool to its facts."""

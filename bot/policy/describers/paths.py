@@ -1,0 +1,72 @@
+"""Where a path leads. Only the caller sees the disk, so this works from what it told."""
+
+import posixpath
+import re
+from fnmatch import fnmatchcase
+from typing import Literal
+
+from store.records.facts import Access, Span, Workspace
+
+UNKNOWN_ROOT, UNKNOWN_HOME = "/(unknown)/(project)", "/(unknown)/(home)"
+"""What stands for those that a caller does not name."""
+
+
+def absolute(path: str, folder: str) -> str:
+    """Join and normalise, as if there were no symlinks."""
+    return "/" + posixpath.normpath(posixpath.join(folder, path)).lstrip("/")
+
+
+def resolve(path: str, workspace: Workspace) -> str:
+    """Follow symlinks in an absolute path. A `..` after one starts from where that ends."""
+    if not workspace.links:
+        return absolute(path, "/")
+    reached = "/"
+    for name in path.split("/"):
+        reached = absolute(name, reached)
+        reached = workspace.links.get(reached, reached)
+    return reached
+
+
+def below(path: str, folder: str) -> str | None:
+    """The path relative to the folder, or None if it is outside."""
+    if path == folder:
+        return "."
+    start = folder.rstrip("/") + "/"
+    return path.removeprefix(start) if path.startswith(start) else None
+
+
+def in_project(path: str, workspace: Workspace) -> bool:
+    return below(resolve(path, workspace), resolve(workspace.root, workspace)) is not None
+
+
+def short(path: str, workspace: Workspace) -> str:
+    """An absolute path as people write it."""
+    if inside := below(path, workspace.root):
+        return f"./{inside}" if inside.startswith("~") else inside
+    if inside := below(path, workspace.home):
+        return posixpath.normpath(f"~/{inside}")
+    return re.sub(r"^/\(unknown\)", "..", path)
+
+
+def locate(
+    how: Literal["read", "write", "name"],
+    path: str,
+    workspace: Workspace,
+    folder: str = "",
+    span: Span = (0, 0),
+    *,
+    is_glob: bool = False,
+    is_deep: bool = False,
+) -> Access:
+    """Describe the use of a path, which starts from this folder or else from the call's."""
+    if path == "~" or path.startswith("~/"):
+        path = workspace.home + path[1:]
+    joined = posixpath.join(folder or workspace.folder, path)
+    ends = [absolute(joined, "/"), resolve(joined, workspace)]
+    names = ends[1].split("/")
+    for link, target in workspace.links.items() if is_glob else ():
+        steps = link.split("/")
+        if len(steps) <= len(names) and all(map(fnmatchcase, steps, names)):
+            ends.append(resolve("/".join([target, *names[len(steps) :]]), workspace))
+    shown = short(ends[0], workspace)
+    return Access(how, shown, tuple(dict.fromkeys(ends)), span, is_glob, is_deep)
