@@ -10,8 +10,8 @@ import cel
 from bot.policy.cel_functions import ADDED, FUNCTIONS, GETTERS, UnreadableError
 from bot.policy.cel_tokens import COMPARING, text_of, tokens_of
 from bot.policy.errors import ConditionError
+from bot.policy.variables import VARIABLES
 
-VARIABLES = ("args", "tool", "requester", "requesters", "channel")
 _TYPES = {"bool", "bytes", "double", "int", "list", "map", "null_type", "string", "type", "uint"}
 _LOOPS = {"all", "exists", "exists_one", "existsOne", "filter", "map"}
 _METHODS = {"contains", "endsWith", "matches", "size", "startsWith", *GETTERS, *_LOOPS, *ADDED}
@@ -199,9 +199,8 @@ def _check_comparison(operand: str, literal: str) -> None:
             f"{operand} and {literal} are both fixed values, so every call compares alike. "
             "An argument is written args.name, without quotes."
         )
-    is_text = operand in ("tool", *_IDS)
-    if operand in VARIABLES and not (is_text and _type_of(literal) == "string"):
-        kind = "text" if is_text else "map" if operand == "args" else "list"
+    kind = VARIABLES[operand].kind if operand in VARIABLES else None
+    if kind and _type_of(literal) != ("string" if kind == "text" else kind):
         raise ConditionError(f"{operand} is a {kind}, so it is never {literal}.")
     if operand in _IDS:
         _check_id(operand, literal)

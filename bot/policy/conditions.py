@@ -5,12 +5,12 @@ import re
 from datetime import UTC, datetime
 
 import cel
-from pydantic import JsonValue
 
 from bot.policy.cel_functions import FUNCTIONS, UnreadableError, rewritten
-from bot.policy.condition_lint import VARIABLES, ConditionText
+from bot.policy.condition_lint import ConditionText
 from bot.policy.errors import ConditionError
-from store.records.asks import Arguments, Ask
+from bot.policy.variables import VARIABLES
+from store.records.asks import Ask
 from store.records.calls import Call
 
 __all__ = ["Condition", "ConditionError"]
@@ -33,7 +33,9 @@ class Condition:
         """The arguments that it names."""
         self.reads_all = None in names
         """Whether it may read arguments that it does not name."""
-        if checked and not set(self._program.variables()) & set(VARIABLES):
+        self.variables = frozenset(self._program.variables()).intersection(VARIABLES)
+        """The variables that it reads."""
+        if checked and not self.variables:
             try:
                 if not self.holds(Call(ask=Ask(tool=""), at=datetime.now(UTC))):
                     raise ConditionError("it is false for every call")
@@ -42,15 +44,10 @@ class Condition:
 
     def holds(self, call: Call) -> bool:
         """Evaluate it. Raises ConditionError unless the answer is plainly true or false."""
-        args = {k: v for k, v in call.arguments.items() if self.reads_all or k in self.arguments}
-        self._check_values(args)
-        variables = {
-            "args": args,
-            "tool": call.tool,
-            "requester": call.requester or "",
-            "requesters": list(call.requesters),
-            "channel": call.channel,
-        }
+        variables = {name: VARIABLES[name].read(call) for name in self.variables}
+        if not self.reads_all:
+            variables["args"] = {k: v for k, v in call.arguments.items() if k in self.arguments}
+        self._check_values(variables)
         try:
             result = self._program.execute(cel.Context(variables, FUNCTIONS))
         except (KeyboardInterrupt, SystemExit):
@@ -62,9 +59,9 @@ class Condition:
             raise ConditionError("its result is neither true nor false")
         return result
 
-    def _check_values(self, args: Arguments) -> None:
+    def _check_values(self, variables: dict[str, object]) -> None:
         """Refuse what CEL would round, wrap around, or quietly find unequal to everything."""
-        waiting: list[JsonValue] = [args]
+        waiting = list(variables.values())
         items = 0
         while waiting:
             value = waiting.pop()

@@ -1,0 +1,24 @@
+"""The names that a condition can read, and where in the call each comes from."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
+
+from store.records.calls import Call
+
+
+@dataclass(frozen=True)
+class Variable:
+    kind: Literal["text", "number", "boolean", "timestamp", "list", "map"]
+    """Start-up refuses to compare it with a literal of another kind."""
+    read: Callable[[Call], object]
+    """Gives JSON values or an aware datetime. Only a condition that uses the name calls it."""
+
+
+VARIABLES = {
+    "args": Variable("map", lambda call: call.arguments),
+    "tool": Variable("text", lambda call: call.tool),
+    "requester": Variable("text", lambda call: call.requester or ""),
+    "requesters": Variable("list", lambda call: list(call.requesters)),
+    "channel": Variable("text", lambda call: call.channel),
+}
