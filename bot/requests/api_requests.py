@@ -111,6 +111,7 @@ def _check_same(known: Request, ticket: RequestKey, given: Submission) -> None:
         "arguments": execution.canonical_json(known.ask.arguments)
         == execution.canonical_json(given.ask.arguments),
         "details": known.ask.details == given.ask.details,
+        "workspace": _folder(known.ask) == _folder(given.ask),
         "channel": known.place.channel == (given.channel or next(iter(known.requesters), None)),
         "requester": ticket.requester == given.requester,
     }
@@ -118,6 +119,10 @@ def _check_same(known: Request, ticket: RequestKey, given: Submission) -> None:
         if not equal:
             message = f"This key belongs to {known.id}, which differs here. Use a new key."
             raise ApiError("conflict", message, field)
+
+
+def _folder(ask: Ask) -> str:
+    return ask.workspace.folder if ask.workspace else ""
 
 
 def _check_tool(services: Services, tool: str) -> None:

@@ -49,6 +49,41 @@ class Body(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True)
 
 
+Argument = Annotated[str, Field(max_length=200)]
+Folder = Annotated[str, Field(max_length=4096)]
+
+
+class Roles(Body):
+    """Which argument is what. The keys are those of a tool under the policy's `tools`."""
+
+    command: Argument = ""
+    script: Argument = ""
+    folder: Argument = ""
+    read: list[Argument] = Field(default=[], max_length=20)
+    search: list[Argument] = Field(default=[], max_length=20)
+    write: list[Argument] = Field(default=[], max_length=20)
+    content: Argument = ""
+    old: Argument = ""
+    new: Argument = ""
+    edits: Argument = ""
+    patch: Argument = ""
+
+
+class Workspace(Body):
+    """Where the call runs. Paths are absolute."""
+
+    folder: Folder = ""
+    root: Folder = Field(default="", description="That of the project. Default: the folder.")
+    home: Folder = ""
+    branch: Folder = ""
+    links: dict[Folder, Folder] = Field(
+        default={},
+        max_length=5000,
+        description="Each symlink that the call may pass through, and where it ends.",
+    )
+    description: str = Field(default="", max_length=2000, description="The agent's own words.")
+
+
 class NewRequest(Body):
     key: Name = Field(description="The same key always gives the same request.")
     label: Name | None = Field(default=None, description="To list it by. Requests may share one.")
@@ -62,6 +97,8 @@ class NewRequest(Body):
         max_length=20,
         description="What else decides what runs, such as its folder or command, for the card.",
     )
+    roles: Roles | None = Field(default=None, description="Makes it a shell or a file tool.")
+    workspace: Workspace | None = None
     channel: Channel | None = Field(default=None, description="Default: the requester's DM.")
     requester: Requester = None
     retried_by: Requester = Field(
