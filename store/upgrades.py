@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import Any
 
 from store.errors import NewerFormatError
-from store.records.actions import BY_VERB
+from store.records import actions
 from store.records.base import FORMAT
 from store.records.causes import Cause
 from store.records.terms import Terms
@@ -63,9 +63,18 @@ def lacks_functions(terms: Terms) -> bool:
     return "/" in terms.rule_hash
 
 
+_ACTIONS: dict[str, type[actions.Action]] = {
+    **dict.fromkeys(("approve_all", "deny_all", "cancel_all"), actions.BatchAction),
+    **dict.fromkeys(("pause", "resume"), actions.PauseAction),
+    **dict.fromkeys(("away", "back"), actions.AbsenceAction),
+    "revoke": actions.RevokeAction,
+}
+"""Format 1 stored all actions as one kind of entry."""
+
+
 def _from_format_1(name: str, fields: Json) -> tuple[str, Json]:
     if name == "action":
-        kind = BY_VERB[fields["verb"]]
+        kind = _ACTIONS.get(fields["verb"], actions.RequestAction)
         return kind.kind, {key: fields[key] for key in fields.keys() & kind.model_fields.keys()}
     return name, fields
 
