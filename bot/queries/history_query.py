@@ -1,27 +1,24 @@
 """A search of the history, as people type it: words, people, and a time."""
 
-import calendar
 import re
-from contextlib import suppress
 from dataclasses import dataclass
-from datetime import datetime, timedelta, tzinfo
+from datetime import datetime, tzinfo
 
 from bot.audit import words
+from bot.text.dates import MONTH, WEEKDAYS, DateError, read_period
 from store.errors import NodgateError
 
-Period = tuple[datetime, datetime | None]
-
-_WEEKDAYS = [name.lower() for name in calendar.day_name]
-_MONTH = "|".join(f"{name[:3]}(?:{name[3:]})?" for name in calendar.month_name[1:])
-_DAY_FORMATS = ("%Y-%m-%d", "%d.%m.%Y", "%d %b %Y", "%b %d %Y")
-_DAYS_IN = {"d": 1, "w": 7, "m": 31}
+_WEEKDAY = "|".join(WEEKDAYS)
 _PLAIN_TIME = (
-    r"today|yesterday|(?:this|last) (?:week|month|year)|\d{4}-\d\d(?:-\d\d)?"
-    r"|(?:last|past) \d{1,3} ?(?:d|days?|w|weeks?|months?)"
-    rf"|\d\d?\.\d\d?\.\d{{4}}|(?:\d\d? (?:{_MONTH})|(?:{_MONTH}) \d\d?)(?:,? \d{{4}})?"
+    rf"today|yesterday|(?:this|last) (?:week|month|year)|last (?:{_WEEKDAY})"
+    r"|(?:last|past) \d{1,3} ?(?:h|hours?|d|days?|w|weeks?|months?)|\d{4}-\d\d(?:-\d\d)?"
+    rf"|\d\d?\.\d\d?\.\d{{4}}|(?:\d\d? (?:{MONTH})|(?:{MONTH}) \d\d?)(?:,? \d{{4}})?"
 )
 # These are a time only after a word like "since": "May" is a name too, and "7d" an argument.
-_OTHER_TIME = rf"(?:{_MONTH})(?: \d{{4}})?|{'|'.join(_WEEKDAYS)}|\d{{1,3}}[dw]|\d+/\d+(?:/\d+)?"
+_OTHER_TIME = (
+    rf"(?:{MONTH})(?: \d{{4}})?|{_WEEKDAY}|(?:\d{{1,3}}[mhdw])+|\d+/\d+(?:/\d+)?"
+    r"|\d{4}-\d\d-\d\dT\S+"
+)
 _TOKEN = re.compile(
     r"[\"“„](?P<quoted>[^\"“”]*)[\"“”]|<@(?P<user>\w+)(?:\|[^<>]*)?>"
     r"|<(?:mailto[:;]|(?=http))(?P<link>[^|<>]*)(?:\|(?P<label>[^<>]*))?>"
@@ -51,7 +48,7 @@ def parse(text: str, *, now: datetime, zone: tzinfo) -> Query:
     since = until = None
     for token in _TOKEN.finditer(text):
         if token["time"]:
-            start, end = _period(token["time"].lower(), now.astimezone(zone))
+            start, end = _period(token["time"], now.astimezone(zone))
             match (token["edge"] or "").lower():
                 case "since" | "from":
                     since = start
@@ -75,41 +72,12 @@ def _as_words(token: re.Match[str]) -> str:
     return f" {token['quoted'] or token['user'] or token['label'] or token['link'] or ''} "
 
 
-def _period(text: str, now: datetime) -> Period:
-    today = now.replace(hour=0, minute=0, second=0, microsecond=0)
-    if age := re.fullmatch(r"(?:last |past )?(\d{1,3}) ?(d|w|mo)(?:ays?|eeks?|nths?)?", text):
-        return now - timedelta(days=int(age[1]) * _DAYS_IN[age[2][0]]), None
-    if text.startswith(("this ", "last ")):
-        start, end = _around(today, text[5:])
-        return (start, end) if text[:4] == "this" else _around(start - timedelta(days=1), text[5:])
-    if text in _WEEKDAYS:
-        return _around(today - timedelta(days=(today.weekday() - _WEEKDAYS.index(text)) % 7), "day")
-    if text in ("today", "yesterday"):
-        return _around(today - timedelta(days=text == "yesterday"), "day")
-    return _dated(text, today)
-
-
-def _dated(text: str, today: datetime) -> Period:
-    """A day or a month. Without a year, it is the latest that has begun."""
-    short = re.sub("([a-z]{3})[a-z]*", r"\1", text).replace(",", "")
-    formats = [*((one, "day") for one in _DAY_FORMATS), ("%Y-%m", "month"), ("%b %Y", "month")]
-    for year in ("", f" {today.year}", f" {today.year - 1}"):
-        for format, unit in formats:
-            with suppress(ValueError, OverflowError):
-                start = datetime.strptime(short + year, format).replace(tzinfo=today.tzinfo)
-                if start.year >= 1971 and (not year or start <= today):
-                    return _around(start, unit)
-    raise QueryError(
-        f"I cannot tell which day {text} is. Write it like 2027-01-31, or put it in quotes to "
-        "look for those words."
-    )
-
-
-def _around(day: datetime, unit: str) -> tuple[datetime, datetime]:
-    """The day, week, month or year that a day is in."""
-    if unit == "year":
-        return day.replace(month=1, day=1), day.replace(year=day.year + 1, month=1, day=1)
-    if unit == "month":
-        return day.replace(day=1), (day.replace(day=1) + timedelta(days=31)).replace(day=1)
-    start = day - timedelta(days=day.weekday() if unit == "week" else 0)
-    return start, start + timedelta(days=7 if unit == "week" else 1)
+def _period(text: str, now: datetime) -> tuple[datetime, datetime | None]:
+    in_quotes = "Put it in quotes to look for those words."
+    try:
+        period = read_period(text, now=now)
+    except DateError as error:
+        raise QueryError(f"{error} {in_quotes}") from error
+    if not 1970 < period.start.year < 3000:  # More likely an order's number, like 4711-03.
+        raise QueryError(f"I cannot tell when “{text}” is. {in_quotes}")
+    return period.start, period.end

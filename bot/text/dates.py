@@ -1,17 +1,24 @@
-"""The day that someone is back, as people type it."""
+"""Dates and periods, as people type them in Slack and in the terminal."""
 
+import calendar
 import re
+from contextlib import suppress
+from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
+from bot.text.durations import parse_duration
 from store.errors import NodgateError
 
 WEEKDAYS = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"]
+_MONTHS = [name.lower() for name in calendar.month_name[1:]]
+MONTH = "|".join(f"{name[:3]}(?:{name[3:]})?" for name in _MONTHS)
+"""A pattern for a month's name."""
 LONGEST_ABSENCE = timedelta(days=731)
 _LATELY = timedelta(days=7)
 """A date without a year that passed so recently is more likely a slip than a year's absence."""
 _WEEKDAY = re.compile(
-    r"(?:(?P<which>next|this|coming) )?(?:on )?"
+    r"(?:(?P<which>next|this|coming|last) )?(?:on )?"
     r"(?P<day>mon|tues?|wed(?:nes)?|thu(?:rs?)?|fri|sat(?:ur)?|sun)(?:day)?\b[.,]* ?(?:the )?"
 )
 _HOW = "Name the day you are back, within two years, like 2027-03-15, 15 March or Monday."
@@ -19,6 +26,74 @@ _HOW = "Name the day you are back, within two years, like 2027-03-15, 15 March o
 
 class DateError(NodgateError):
     """The text is no day, or could be two. The message says what to type."""
+
+
+@dataclass(frozen=True)
+class Period:
+    start: datetime
+    unit: str = ""
+    """A day, week, month or year. It is empty for an instant."""
+
+    @classmethod
+    def around(cls, day: datetime, unit: str) -> "Period":
+        """The day, week, month or year that a day is in."""
+        into = {"week": day.weekday(), "month": day.day - 1, "year": day.timetuple().tm_yday - 1}
+        midnight = datetime.combine(day, time(), day.tzinfo)
+        return cls(midnight - timedelta(days=into.get(unit, 0)), unit)
+
+    @property
+    def end(self) -> datetime | None:
+        """When the next one starts."""
+        longest = {"day": 1, "week": 7, "month": 31, "year": 366}.get(self.unit)
+        return self.around(self.start + timedelta(longest), self.unit).start if longest else None
+
+
+def read_period(text: str, *, now: datetime) -> Period:
+    """Read a time to look back to, in the zone of `now`. Without a year, it is the latest begun.
+
+    A day that is not in ISO loads dateparser, which is slow the first time. Raises DateError.
+    """
+    typed = " ".join(text.split())
+    text = typed.lower()
+    with suppress(ValueError):
+        return Period(datetime.combine(date.fromisoformat(typed), time(), now.tzinfo), "day")
+    with suppress(ValueError):
+        instant = datetime.fromisoformat(typed.upper())
+        return Period(instant.replace(tzinfo=instant.tzinfo or now.tzinfo))
+    with suppress(ValueError):
+        if period := _named_period(text, now):
+            return period
+        if not re.search(rf"{MONTH}|^\d+(/\d+|[./-]\d+[./-]\d+)$", text):
+            age = re.sub(r"(?i)^(last|past) | ago$", "", typed)
+            months = re.fullmatch(r"(?i)(\d{1,3}) ?months?", age)
+            return Period(now - (timedelta(31 * int(months[1])) if months else parse_duration(age)))
+        if day := _parse(text, now.replace(tzinfo=None), is_ahead=False):
+            return Period(day.replace(tzinfo=now.tzinfo), "day" if day.time() == time() else "")
+    raise DateError(
+        f"I cannot tell when “{typed}” is; write it like 2027-01-31, 2027-01, "
+        "2027-01-31T09:00+01:00, last month, last Wednesday or 7d."
+    )
+
+
+def _named_period(text: str, now: datetime) -> Period | None:
+    if text in ("today", "yesterday"):
+        return Period.around(now - timedelta(days=text == "yesterday"), "day")
+    if named := re.fullmatch("(this|last) (week|month|year)", text):
+        this = Period.around(now, named[2])
+        return this if named[1] == "this" else Period.around(this.start - timedelta(1), this.unit)
+    if (named := _WEEKDAY.fullmatch(text)) and named["which"] in (None, "last"):
+        ago = (now.weekday() - _number_of(named["day"], WEEKDAYS)) % 7
+        return Period.around(now - timedelta(days=ago or 7 * bool(named["which"])), "day")
+    if named := re.fullmatch(rf"({MONTH})(?: (\d{{4}}))?", text):
+        month = _number_of(named[1], _MONTHS) + 1
+        text = f"{named[2] or now.year - (month > now.month)}-{month:02}"
+    if named := re.fullmatch(r"(\d{4})-(\d\d)", text):
+        return Period(datetime(int(named[1]), int(named[2]), 1, tzinfo=now.tzinfo), "month")
+    return None
+
+
+def _number_of(name: str, names: list[str]) -> int:
+    return [one[:3] for one in names].index(name[:3])
 
 
 def read_return(text: str, *, now: datetime, zone: str) -> datetime:
@@ -33,22 +108,22 @@ def read_return(text: str, *, now: datetime, zone: str) -> datetime:
         local = UTC
     here = now.astimezone(local).replace(tzinfo=None)
     back = _local_time(re.sub(r"^for ", "in ", " ".join(text.lower().split())), here)
-    if back.date() == here.date() and back <= here:
+    if back and back.date() == here.date() and back <= here:
         raise DateError(f"That is today. {_HOW}")
-    if not here < back <= here + LONGEST_ABSENCE:
+    if not (back and here < back <= here + LONGEST_ABSENCE):
         raise DateError(_HOW)
     return back.replace(tzinfo=local).astimezone(UTC)
 
 
-def _local_time(text: str, now: datetime) -> datetime:
-    if not (named := _WEEKDAY.match(text)):
+def _local_time(text: str, now: datetime) -> datetime | None:
+    if not (named := _WEEKDAY.match(text)) or named["which"] == "last":
         return _parse(text, now)
-    weekday = [day[:3] for day in WEEKDAYS].index(named["day"][:3])
+    weekday = _number_of(named["day"], WEEKDAYS)
     coming = now.date() + timedelta(days=(weekday - now.weekday() - 1) % 7 + 1)
     rest = text[named.end() :]
     if rest and not re.fullmatch(r"(at )?\d\d?(:\d\d| ?[ap]m|:\d\d ?[ap]m)", rest):
         back = _parse(rest, now)
-        if back.weekday() != weekday:
+        if back and back.weekday() != weekday:
             raise DateError(f"{_in_words(back)} is not a {WEEKDAYS[weekday].title()}. {_HOW}")
         return back
     if named["which"] == "next" and weekday > now.weekday():
@@ -56,30 +131,35 @@ def _local_time(text: str, now: datetime) -> datetime:
     return _parse(f"{coming} {rest}", now)
 
 
-def _parse(text: str, now: datetime) -> datetime:
+def _parse(text: str, now: datetime, *, is_ahead: bool = True) -> datetime | None:
     """Read it day first and month first, and take it only if that makes no difference."""
+    if re.match(r"\d{4}[./-](1[3-9]|[2-9]\d)", text):  # The library would swap month and day.
+        return None
     orders = ["YMD"] if re.match(r"\d{4}\D", text) else ["DMY", "MDY"]
+    if not is_ahead and re.fullmatch(r"\d\d?\.\d\d?\.\d{4}", text):
+        orders = ["DMY"]
     if re.fullmatch(r"\d\d?[./]\d\d?\.?", text):  # The library takes 15.01 for a time of day.
         text = f"{text.rstrip('.').replace('.', '/')}/"
-        found = {_in_coming_year(text + str(now.year), order, now) for order in orders}
+        found = {_without_year(text + str(now.year), order, now, is_ahead) for order in orders}
     elif re.search(r"\d{4}|\d[./-]\d+[./-]\d", text):
         found = {_read(text, order, now) for order in orders}
     else:
-        found = {_in_coming_year(text, "DMY", now)}
+        found = {_without_year(text, "DMY", now, is_ahead)}
     readings = sorted(one for one in found if one)
     if len(readings) > 1:
         raise _either(text.rstrip("/"), *readings)
-    if not readings:
-        raise DateError(_HOW)
-    return readings[0]
+    return readings[0] if readings else None
 
 
-def _in_coming_year(text: str, order: str, now: datetime) -> datetime | None:
-    """Read a text that names no year."""
+def _without_year(text: str, order: str, now: datetime, is_ahead: bool) -> datetime | None:
+    """Read a text that names no year, as the next such day or as the latest."""
     found = _read(text, order, now)
-    if found and found < now - _LATELY and not re.search(r"ago|last", text):
-        return found.replace(year=found.year + 1) if (found.month, found.day) != (2, 29) else None
-    return found
+    if not found or re.search(r"ago|last", text):
+        return found
+    years = int(found < now - _LATELY) if is_ahead else -int(found > now)
+    if years and (found.month, found.day) == (2, 29):
+        return None
+    return found.replace(year=found.year + years)
 
 
 def _read(text: str, order: str, now: datetime) -> datetime | None:

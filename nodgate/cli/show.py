@@ -8,7 +8,7 @@ import typer
 from nodgate.cli.options import AsJson, RequestId
 
 Since = Annotated[
-    str | None, typer.Option(help="A date, an ISO time (UTC unless it says), or an age like 7d.")
+    str | None, typer.Option(help="A date, 'last month', 7d, or an ISO time (UTC unless it says).")
 ]
 Until = Annotated[str | None, typer.Option(help="Likewise; not included.")]
 Format = Annotated[Literal["jsonl", "csv"], typer.Option(help="The output format.")]

@@ -3,13 +3,13 @@
 import json
 from collections.abc import AsyncIterator
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime
+from datetime import datetime
 from fnmatch import fnmatchcase
 from typing import Any
 
 from bot.audit.verifying import require_whole
 from bot.rules.roster import is_user_id
-from bot.text.durations import parse_duration
+from bot.text.dates import DateError, read_period
 from nodgate.commands.spreadsheet import print_csv
 from nodgate.commands.terminal import print_list
 from store import audit
@@ -75,14 +75,8 @@ def _person(text: str | None) -> str | None:
 
 
 def parse_instant(option: str, text: str | None, now: datetime) -> datetime | None:
-    if not text:
-        return None
+    """When the time begins that an option names, in UTC unless it says otherwise."""
     try:
-        instant = datetime.fromisoformat(text)
-    except ValueError:
-        try:
-            return now - parse_duration(text)
-        except ValueError as error:
-            advice = "write it like 2027-01-31, 2027-01-31T09:00+01:00 or 7d"
-            raise NodgateError(f"{option} {text!r} is not a time; {advice}.") from error
-    return instant if instant.tzinfo else instant.replace(tzinfo=UTC)
+        return read_period(text, now=now).start if text else None
+    except DateError as error:
+        raise NodgateError(f"{option}: {error}") from error

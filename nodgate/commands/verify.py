@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from bot.audit.verifying import BrokenTrailError, Verdict, verify
+from bot.text.decoding import decode
 from bot.text.durations import format_duration
 from nodgate.commands.audit import time_range
 from nodgate.commands.terminal import printable
@@ -37,10 +38,12 @@ async def verify_trail(
 
 def _read_keys(path: Path) -> list[str]:
     try:
-        lines = path.read_text(encoding="utf-8-sig").splitlines()
-    except (OSError, UnicodeDecodeError) as error:
-        raise NodgateError(f"Cannot read {path} as UTF-8 text.") from error
-    return [line.strip() for line in lines if line.strip()]
+        file = decode(path.read_bytes())
+    except OSError as error:
+        raise NodgateError(f"Cannot read {path}: {error.strerror}.") from error
+    if not file or file.guess:
+        raise NodgateError(f"Cannot read {path} as text. Save it as UTF-8.")
+    return [line.strip() for line in file.text.splitlines() if line.strip()]
 
 
 def _findings(verdict: Verdict, checkpoint: str) -> Iterator[str]:

@@ -326,7 +326,7 @@ async def test_audit(world):
     assert len(rows) == 12
     assert json.loads(rows[5]["details"])["reason"] == "=1+1;=2"
     assert "must be a user ID" in (await world.cli("audit", "--person", "zed@example.com"))[2]
-    assert "write it like" in (await world.cli("audit", "--since", "01/02/2027"))[2]
+    assert "could be 2 Jan" in (await world.cli("audit", "--since", "01/02/2027"))[2]
 
 
 async def test_a_tool_name_stays_text_in_a_spreadsheet(world):

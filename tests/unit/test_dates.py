@@ -1,0 +1,82 @@
+"""The terminal and Slack take the same dates and periods."""
+
+from datetime import UTC, datetime
+
+import pytest
+
+from bot.queries.history_query import parse
+from bot.text.dates import DateError, read_return
+from nodgate.commands.audit import parse_instant
+from store.errors import NodgateError
+
+NOW = datetime(2027, 1, 6, 15, tzinfo=UTC)  # A Wednesday.
+
+
+def in_terminal(text):
+    return parse_instant("--since", text, NOW)
+
+
+def in_slack(text):
+    return parse(f"since {text}", now=NOW, zone=UTC).since
+
+
+@pytest.mark.parametrize("read", [in_terminal, in_slack])
+@pytest.mark.parametrize(
+    ("text", "start"),
+    [
+        ("last month", "2026-12-01"),
+        ("Last  Year", "2026-01-01"),
+        ("this week", "2027-01-04"),
+        ("2026-12", "2026-12-01"),
+        ("March", "2026-03-01"),
+        ("jan", "2027-01-01"),
+        ("May 2025", "2025-05-01"),
+        ("Wednesday", "2027-01-06"),
+        ("last wednesday", "2026-12-30"),
+        ("last Thursday", "2026-12-31"),
+        ("30d", "2026-12-07T15:00"),
+        ("1h30m", "2027-01-06T13:30"),
+        ("last 2 hours", "2027-01-06T13:00"),
+        ("past 2 months", "2026-11-05T15:00"),
+        ("2026-12-24", "2026-12-24"),
+        ("2026-12-24T09:00+01:00", "2026-12-24T08:00"),
+        ("01.02.2026", "2026-02-01"),
+        ("12/24/2026", "2026-12-24"),
+        ("24/12", "2026-12-24"),
+        ("Jan 31", "2026-01-31"),
+        ("6 January", "2027-01-06"),
+        ("Feb 29, 2024", "2024-02-29"),
+    ],
+)
+def test_a_time_starts_at_the_same_instant_in_both(read, text, start):
+    assert read(text) == datetime.fromisoformat(start).replace(tzinfo=UTC)
+
+
+@pytest.mark.parametrize("read", [in_terminal, in_slack])
+@pytest.mark.parametrize(
+    ("text", "advice"),
+    [
+        ("01/02/2026", "could be 2 January 2026 or 1 February 2026"),
+        *((text, "write it like") for text in ("2026-13", "2026-13-01", "30 Feb", "Feb 30", "3M")),
+        *((text, "write it like") for text in ("32.01.2026", "2026/13/01", "2026-12-24T25:00")),
+    ],
+)
+def test_an_unclear_time_is_refused_in_both(read, text, advice):
+    with pytest.raises(NodgateError, match=advice):
+        read(text)
+
+
+def test_the_terminal_takes_the_ends_of_the_calendar():
+    assert [in_terminal(text).year for text in ("1970-01-01", "9999-12-31")] == [1970, 9999]
+
+
+@pytest.mark.parametrize("text", ["4711-03", "9999-12-31"])
+def test_a_number_that_looks_like_a_date_is_not_searched_as_one(text):
+    with pytest.raises(NodgateError, match="in quotes"):
+        parse(text, now=NOW, zone=UTC)
+
+
+@pytest.mark.parametrize("text", ["last Monday", "2027-13-01"])
+def test_nobody_is_back_on_a_past_or_impossible_day(text):
+    with pytest.raises(DateError, match="Name the day"):
+        read_return(text, now=NOW, zone="UTC")
