@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from bot.outbox.replies import safe_reply
 from bot.rules import outcome_lines
 from bot.runner import File, TurnResult
+from bot.text.decoding import decode
 from bot.text.redaction import scrub, scrub_and_clip
 from store.change import Change
 from store.records.notes import Note, note
@@ -79,9 +80,9 @@ def _with_account(reply: PostReply, decided: Sequence[Request]) -> PostReply:
 
 def _upload(file: File, secrets: tuple[str, ...]) -> Upload:
     """A file of the reply. One that is text is masked like the reply itself."""
-    try:
-        is_text = file.media_type != "application/pdf" and b"\0" not in file.data
-        data = scrub(file.data.decode(), secrets).encode() if is_text else file.data
-    except UnicodeDecodeError:
-        data = file.data
+    data = file.data
+    read = decode(data) if file.media_type != "application/pdf" else None
+    if read and (masked := scrub(read.text, secrets)) != read.text:
+        # Excel needs the mark to see that it is UTF-8.
+        data = masked.encode("utf-8" if read.text.encode() == data else "utf-8-sig")
     return Upload.of(scrub_and_clip(file.name, 200, secrets), data)

@@ -1,5 +1,6 @@
 """`/approvals history`, and the buttons that open it from App Home and turn its pages."""
 
+import asyncio
 from datetime import UTC, tzinfo
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
@@ -46,9 +47,10 @@ async def _draw(context: SlackContext, user: str, search: str, cursor: Cursor) -
     renderer = context.renderer
     if len(search) > views.LONGEST_SEARCH:
         return [rich(renderer.line(f"Search for at most {views.LONGEST_SEARCH} characters."))]
+    now, zone = context.store.clock(), await _zone(context, user)
     try:
-        wanted = history_query.parse(
-            _unescaped(search), now=context.store.clock(), zone=await _zone(context, user)
+        wanted = await asyncio.to_thread(
+            history_query.parse, _unescaped(search), now=now, zone=zone
         )
     except history_query.QueryError as error:
         return [rich(renderer.line(str(error)))]
