@@ -1,5 +1,6 @@
 """Reading Slack's threads and files: the contract that `handlers` fulfils."""
 
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
@@ -61,6 +62,9 @@ class ThreadReader(Protocol):
 
         For a place that is no thread, the channel's own messages between them.
         """
+
+    def in_background(self) -> AbstractContextManager[None]:
+        """Let what is read in the block give way to what people wait for."""
 
     async def describe(self, file: SharedFile) -> SharedFile:
         """The file with its name, type and size, which some events leave out."""

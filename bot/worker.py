@@ -1,7 +1,7 @@
 """The lane runner: leases due lanes, works off their heads, retries and parks."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from datetime import timedelta
 
@@ -193,9 +193,8 @@ class Worker:
         await self._lanes.reschedule([lease], pause, "retry")
 
 
-async def finish(store: Store, lease: Lease, then: Iterable[Entry] = (), *, count: int = 1) -> None:
-    """Take entries that are worked off from their lane, and put what follows at its front."""
-    await store.commit(Change(urgent=lease.urgent, requeued=list(then)).finish(lease, count=count))
+async def finish(store: Store, lease: Lease) -> None:
+    await store.commit(Change(urgent=lease.urgent).finish(lease))
 
 
 async def park(store: Store, lease: Lease, cause: str, change: Change | None = None) -> None:

@@ -29,6 +29,7 @@ OPTIONAL_SCOPES = {
 EVENTS = (
     "app_home_opened",
     "app_mention",
+    "channel_shared",
     "message.channels",
     "message.groups",
     "message.im",

@@ -91,6 +91,9 @@ def _from_format_2(name: str, fields: Json) -> tuple[str, Json]:
             fields = _with_caller(fields)
         case "prompt":
             fields["said"] = _with_caller(fields["said"])
+        case "working":  # Add or remove 👀. Only a removal is still worth making.
+            ts = "" if fields["on"] else fields["ts"]
+            return "status", {"place": {"channel": fields["channel"]}, "ts": ts}
         case "repaint":
             fields["dm_cursor"] = fields.pop("start", None)
         case "event" if fields.get("details", {}).get("reason", "").startswith(_PREVIEW_FAILED):

@@ -18,7 +18,7 @@ from bot.rules.titles import caller_name
 from bot.runner import NO_AGENT
 from bot.services import Services
 from bot.text.causes import explain
-from store.change import Change, Lease
+from store.change import Change
 from store.database import Store
 from store.records.api import ApiRun, ThreadAlias, keyed
 from store.records.base import Place
@@ -102,21 +102,6 @@ async def current(store: Store, id: str, thread: str) -> ApiRun | None:
     """The thread's run, unless it has none or that was deleted."""
     run = await store.get(ApiRun, id) if id else None
     return run if run and run.thread == thread else None
-
-
-async def record_prompt(store: Store, lease: Lease, prompt: PostPrompt, place: Place) -> None:
-    """The message is in Slack, in the thread at `place`. Now the agent may have it."""
-
-    async def attempt(change: Change) -> None:
-        change.finish(lease)
-        if run := await current(store, prompt.run, prompt.said.thread):
-            if not run.place.thread_ts:
-                change.save(ThreadAlias(id=thread_id(place), thread=run.thread))
-            status = "in_progress" if run.status == "pending" else run.status
-            change.save(run.evolve(place=place, status=status))
-            change.push(prompt.said.evolve(place=place))
-
-    await store.transact(attempt)
 
 
 def note_turn(

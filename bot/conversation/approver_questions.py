@@ -1,12 +1,16 @@
 """An approver's reply under their DM copy, on its way to the thread, and the answer's way back."""
 
+from collections.abc import Sequence
+
 from bot.conversation.slack_threads import SlackThread
 from bot.requests.unread import conversation_of, secrets_around
+from bot.rules.roster import LookupFailedError, Roster
 from bot.rules.titles import label
 from bot.services import Services
 from bot.text.redaction import scrub_and_clip
 from store.change import Change
 from store.records.activity import Line, Question
+from store.records.base import Place
 from store.records.messages import IncomingMessage
 from store.records.notes import note
 from store.records.outbox import PostEphemeral, PostNote
@@ -15,6 +19,12 @@ from store.records.requests import Batch, Request, Status
 LENGTH = 2000
 _KEPT = 20
 _RETIRED = note("That request has been retired, so I could not pass your message on.")
+_ASKS = "{who} asks about {it}:\n{words}\nAn answer in its thread goes back to them."
+_AS_AN_ADMIN = "No requester can be sent this question, so it comes to you as an admin.\n"
+_NOBODY = note(
+    "Your question reached nobody. It is hidden in its thread, which outsiders may read, and "
+    "there is no requester or other admin of this organisation to send it to."
+)
 
 
 async def pass_question_on(
@@ -28,17 +38,15 @@ async def pass_question_on(
     there = await SlackThread.load(services, conversation_of(request))
     words = await _masked(services, request, said.text)
     notified = [who for who in request.requesters if who != asker]
-    text = "{who} asks about {it}:\n{words}\nAn answer in its thread goes back to them."
     asked = note(
-        "{them}: " + text if notified else text,
+        "{them}: " + _ASKS if notified else _ASKS,
         them=notified,
         who=[asker],
         it=label(request),
         words=words,
     )
-    change.push(
-        PostNote(to=there.place, note=asked, about=request.id, ping=notified, meant_for=notified)
-    )
+    post = PostNote(to=there.place, note=asked, about=request.id, asked_by=asker)
+    change.push(post.evolve(ping=notified, meant_for=notified))
     done = "I have passed that on, and will bring the answer here."
     if said.files or said.quotes:
         done += " Files and forwards are not passed on."
@@ -47,6 +55,36 @@ async def pass_question_on(
     question = Question(by=asker, request=request.id, place=said.place, at=there.now)
     others = [other for other in there.activity.questions if other.by != asker]
     there.activity = there.activity.evolve(questions=[*others, question][-_KEPT:])
+    there.save(change)
+
+
+async def admins(services: Services) -> list[str]:
+    def members(roster: Roster) -> list[str]:
+        people = roster.members(services.policy.admins)
+        if roster.incomplete(services.policy.admins):
+            raise LookupFailedError("Slack did not say who the admins are.")
+        return sorted(people)
+
+    return await services.rosters().apply(members)
+
+
+async def pass_to_admins(
+    services: Services, post: PostNote, admins: Sequence[str], change: Change
+) -> None:
+    """Send the admins a question that is hidden from all its requesters, and let them answer."""
+    others = [who for who in admins if who != post.asked_by]
+    if not others:
+        change.push(PostNote(to=Place(channel=post.asked_by), note=_NOBODY))
+        return
+    whole = post.note.evolve(template=_AS_AN_ADMIN + _ASKS)
+    for admin in others:
+        change.push(PostNote(to=Place(channel=admin), note=whole, link=post.to))
+    there = await SlackThread.load(services, post.to)
+    questions = [
+        question.evolve(passed_to=others) if question.by == post.asked_by else question
+        for question in there.activity.questions
+    ]
+    there.activity = there.activity.evolve(questions=questions)
     there.save(change)
 
 
@@ -82,7 +120,7 @@ def _answers(
     """
     if line.author == question.by or line.by_app:
         return False
-    if request.requesters and line.author not in request.requesters:
+    if request.requesters and line.author not in (*request.requesters, *question.passed_to):
         return False
     if request.status is Status.PENDING and (request.requesters or public):
         return True

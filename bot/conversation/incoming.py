@@ -29,7 +29,7 @@ from store.records.api import ApiRun
 from store.records.events import AuditEvent
 from store.records.messages import IncomingMessage, StopMessage
 from store.records.notes import Note, note
-from store.records.outbox import Offer, PostEphemeral, PostNote, SetReaction
+from store.records.outbox import Offer, PostEphemeral, PostNote
 from store.records.pause import Pause
 from store.records.requests import Request, Status
 from store.records.threads import Session, Thread
@@ -69,8 +69,6 @@ class Incoming:
 
     async def work(self) -> None:
         services, said = self.services, self.said
-        if said.ts and not said.received_at:  # Format 1 marked each message as it came.
-            await services.queue(SetReaction(channel=said.place.channel, ts=said.ts, on=False))
         if said.caller:
             self._run = await api_runs.current(services.store, self.thread.run, self.thread.id)
         if await self._needs_turn():

@@ -1,10 +1,9 @@
 """What a thread is told when a turn ends."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from bot.outbox.replies import safe_reply
 from bot.rules import outcome_lines
 from bot.runner import File, TurnResult
 from bot.text.decoding import decode
@@ -15,6 +14,9 @@ from store.records.outbox import PostNote, PostReply, Upload
 from store.records.requests import Request
 from store.records.threads import Thread
 
+LONGEST = 1_000_000
+"""Characters, of a reply that goes as a file."""
+_QUICK_TO_SCRUB = 5_000
 _NOTE_LENGTH = 2000
 _CUT_OFF = note("This reply was cut off at the model's token limit. Ask it to go on.")
 _SILENT = note("The agent finished without saying anything.")
@@ -57,6 +59,14 @@ class Reply:
             change.push(_with_account(reply, decided) if decided else reply)
         for told in notes:
             change.push(PostNote(to=place, note=told, meant_for=asker))
+
+
+async def safe_reply(text: str, secrets: Iterable[str] = ()) -> str:
+    """Scrub a reply of any size and cut it to what is kept, without blocking the event loop."""
+    if len(text) <= _QUICK_TO_SCRUB:
+        return scrub_and_clip(text, LONGEST, secrets)
+    kept = await asyncio.to_thread(scrub_and_clip, text, LONGEST, secrets)
+    return kept if len(text) <= LONGEST else f"{kept}\n\n[Cut after {LONGEST:,} characters.]"
 
 
 def failure_note(cause: str, *, forgot: bool) -> Note:

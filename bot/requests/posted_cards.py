@@ -1,26 +1,26 @@
 """Keeping track of the messages that show a request or a batch.
 
-The record itself lists the card in its thread, and any DM that format 1 listed there. Other DMs
-have records of their own, so that sending one never gets in the way of a press.
+A record lists some copies itself, such as the card in its thread. A new DM gets a record of its
+own, so that sending one never gets in the way of a press.
 """
 
 import hashlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from datetime import timedelta
 from functools import partial
 
-from bot.requests.steps import looks_the_same
-from store.change import Change, Lease
+from bot.requests.steps import add_step, looks_the_same
+from bot.rules import escalation
+from bot.rules.step import Step
+from bot.services import Services
+from store.change import Change
 from store.database import Store
-from store.errors import LeaseLostError
 from store.records.copies import DirectCopies, copies_of
-from store.records.outbox import UpdateCards
-from store.records.requests import Batch, PostedCard, Request
-from store.retries import retry_while_down
+from store.records.outbox import HideCards, UpdateCards
+from store.records.requests import HELD_SUFFIX, LIVE, Batch, PostedCard, Request
 
-PATIENCE = timedelta(minutes=10)
-"""Seconds for which Redis may be away before a message that exists goes unrecorded."""
+_SWEPT = ("timers", *(f"index:{status}" for status in LIVE))
+"""Each request that is kept is in one of these sorted sets."""
 Owner = Request | Batch
 
 
@@ -58,28 +58,16 @@ async def copies_for(store: Store, owner: Owner, reader: str) -> list[PostedCard
 
 
 async def record_copy(
-    store: Store, lease: Lease, drawn: Subject, copy: PostedCard, *, earlier: bool
+    store: Store, drawn: Subject, copy: PostedCard, change: Change, *, earlier: bool
 ) -> None:
-    """Finish a post, and keep it true from now on. What an `earlier` attempt drew is unknown."""
+    """Keep a new post true from now on. What an `earlier` attempt drew is unknown."""
 
     def is_true(now: Subject) -> bool:
         return not earlier and all(map(looks_the_same, drawn.requests, now.requests))
 
-    async def attempt(change: Change, *, finishing: bool) -> None:
-        if finishing:
-            change.finish(lease)
-        if now := await load(store, drawn.owner.table, drawn.owner.id):
-            await _add(store, change, now, copy)
-            _redraw_unless(is_true, change, now, copy)
-
-    async def record() -> None:
-        try:
-            await store.transact(partial(attempt, finishing=True), urgent=lease.urgent)
-        except LeaseLostError:
-            # The lane's new holder may post it again. This one exists all the same.
-            await store.transact(partial(attempt, finishing=False))
-
-    await retry_while_down(record, PATIENCE)
+    if now := await load(store, drawn.owner.table, drawn.owner.id):
+        await _add(store, change, now, copy)
+        _redraw_unless(is_true, change, now, copy)
 
 
 async def track_found_card(store: Store, table: str, id: str, copy: PostedCard, shows: str) -> None:
@@ -90,6 +78,41 @@ async def track_found_card(store: Store, table: str, id: str, copy: PostedCard, 
             _redraw_unless(lambda now: now.state == shows, change, now, copy)
 
     await store.transact(attempt, urgent=False)
+
+
+async def record_undelivered(
+    services: Services, ids: Sequence[str], reader: str, cause: str, change: Change
+) -> None:
+    """Take these requests further, because their card cannot reach someone who was asked."""
+    rosters, found = services.rosters(), await services.store.load(*((Request, id) for id in ids))
+    for request in found.all(Request):
+        before = Step.of(request, found.now)
+        step = await rosters.apply(partial(escalation.lose_reader, before, reader, cause))
+        if step is not before:
+            add_step(change, step)
+
+
+async def find_in_channel(
+    store: Store, sweep: HideCards
+) -> tuple[list[UpdateCards], list[HideCards]]:
+    """Return a redraw for each card of a channel among some requests, and the rest of the sweep.
+
+    A channel is seldom shared, so this reads every request, and no approval pays for an index.
+    """
+    cursor, rows = await store.call("ZSCAN", _SWEPT[sweep.source], sweep.cursor, "COUNT", 100)
+    ids = [name.removeprefix("request:") for name, _ in rows]
+    ids = [id for id in ids if ":" not in id]  # Or it is another record's timer.
+    batches = ((Batch, id + suffix) for id in ids for suffix in ("", HELD_SUFFIX))
+    found = await store.load(*((Request, id) for id in ids), *batches)
+    owners: list[Owner] = [*found.all(Request), *found.all(Batch)]
+    redraws = [
+        UpdateCards(table=owner.table, id=owner.id, only=there)
+        for owner in owners
+        if (there := [copy for copy in owner.copies if copy.channel == sweep.channel])
+        if not (sweep.source and owner.wake_at)  # It was found by its timer.
+    ]
+    rest = sweep.evolve(source=sweep.source + (not cursor), cursor=cursor)
+    return redraws, [rest] if rest.source < len(_SWEPT) else []
 
 
 async def retire(store: Store, change: Change, owner: Owner) -> None:

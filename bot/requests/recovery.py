@@ -6,11 +6,10 @@ And whatever we posted after the data's last sign of life shows that its thread 
 
 import asyncio
 from collections.abc import Sequence
+from contextlib import nullcontext
 from datetime import UTC, datetime, timedelta
 from functools import partial
 
-from bot.outbox.pacing import sending_as
-from bot.outbox.priorities import Priority
 from bot.requests import vetoes
 from bot.requests.revoke import end_in_doubt
 from bot.requests.steps import add_step
@@ -199,7 +198,7 @@ async def sweep(services: Services, entry: CheckAfterLoss, lease: Lease) -> None
     """Check a page. Whatever someone presses meanwhile is checked at once."""
     rows = await services.store.page([entry.index], start=entry.start, count=PAGE + 1)
     check_one = _check_grant if entry.index == ALL_GRANTS else _check
-    with sending_as(Priority.CATCH_UP if entry.index == "pending" else Priority.AWAITED):
+    with services.threads.in_background() if entry.index == "pending" else nullcontext():
         for id, _ in rows:
             await services.store.transact(partial(check_one, services, id))
     change = Change(urgent=lease.urgent).finish(lease)

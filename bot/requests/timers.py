@@ -6,7 +6,6 @@ from functools import partial
 
 import structlog
 
-from bot.outbox import status_renewal
 from bot.requests import absences, posted_cards
 from bot.requests.on_call import ask_again
 from bot.requests.steps import add_step, is_finished
@@ -23,7 +22,7 @@ from store.records.entries import RecheckIndex, ResumeThread, TimerDue
 from store.records.grants import Grant
 from store.records.requests import HELD_SUFFIX, Batch, Request, Result, Status
 from store.records.screens import OpenScreen
-from store.records.status_lines import StatusLine
+from store.records.status_lines import ShowStatus, StatusLine
 from store.records.threads import Thread
 from store.records.vetoes import PendingVeto
 
@@ -66,7 +65,8 @@ async def work(services: Services, entry: TimerDue | RecheckIndex, lease: Lease)
         elif entry.table == Request.table:
             await _tick_request(services, change, entry.id)
         elif entry.table == StatusLine.table:
-            await status_renewal.renew(services.store, change, entry.id)
+            if line := await services.store.get(StatusLine, entry.id):
+                change.push(ShowStatus(place=line.shown.place, renewal=True))
         elif entry.table in _EXPIRING:
             await _expire(services, change, entry)
         else:

@@ -69,6 +69,11 @@ def build_app(context: SlackContext, signing_secret: str | None) -> AsyncApp:
         if await _attempt(_take_home_opened, context, event) is _FAILED:
             raise _NotStoredError
 
+    @app.event("channel_shared")
+    async def on_channel_shared(body: Payload) -> None:
+        if await _attempt(_take_channel_shared, context, body) is _FAILED:
+            raise _NotStoredError
+
     @app.action(re.compile(""))
     async def on_press(ack: AsyncAck, body: Payload) -> None:
         if await _attempt(buttons.on_press, context, body) is _FAILED:
@@ -103,6 +108,11 @@ async def _take_message(context: SlackContext, body: Payload) -> None:
     await context.audience.hear(payloads.read(payloads.MessageEvent, event).channel, body)
     is_ours = event.get("bot_id") == context.slack.identity.bot
     await (cards.on_own_message if is_ours else messages.on_message)(context, event)
+
+
+async def _take_channel_shared(context: SlackContext, body: Payload) -> None:
+    channel = payloads.read(payloads.ChannelEvent, body["event"]).channel
+    await context.audience.hear(channel, body | {"is_ext_shared_channel": True})
 
 
 async def _take_home_opened(context: SlackContext, event: Payload) -> None:

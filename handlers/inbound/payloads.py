@@ -22,8 +22,11 @@ class User(BaseModel):
     team_id: str | None = None
 
 
-class MessageEvent(BaseModel):
+class ChannelEvent(BaseModel):
     channel: Id
+
+
+class MessageEvent(ChannelEvent):
     ts: Id
     thread_ts: str | None = None
     user: str | None = None

@@ -1,1 +1,1 @@
-"""Everything that is sent to Slack, and when."""
+"""All that is sent to Slack. `senders` picks a sender, and `delivery` stores its outcome."""

@@ -1,28 +1,33 @@
 """Posting cards and summaries."""
 
+from functools import partial
+
 from bot.requests import posted_cards, session_threads
 from bot.requests.posted_cards import Subject
-from bot.worker import finish
 from handlers.outbox import post_once
+from handlers.outbox.outcomes import Job, Sent
 from handlers.slack.client import Payload, SlackRefusedError
 from handlers.slack.context import SlackContext
 from handlers.views import cards, summaries
-from store.change import Lease
 from store.records.outbox import Post, UpdateCards
 from store.records.requests import PostedCard, Request
 
 
-async def post_in_thread(
-    context: SlackContext, entry: Post, lease: Lease, table: str, id: str
-) -> None:
+async def post_in_thread(context: SlackContext, entry: Post, job: Job, table: str, id: str) -> Sent:
     if not (subject := await posted_cards.load(context.store, table, id)):
-        return await finish(context.store, lease)
-    again = lease.attempt > 1
-    if isinstance(subject.owner, Request) and subject.owner.origin.session:
-        copy, earlier = await _post_in_session(context, entry, subject, subject.owner, again=again)
+        return Sent()
+    owner = subject.owner
+    if isinstance(owner, Request) and owner.origin.session:
+        copy, earlier = await _post_in_session(context, entry, subject, owner, again=job.again)
     else:
-        copy, earlier = await post(context, entry, subject, again=again)
-    return await posted_cards.record_copy(context.store, lease, subject, copy, earlier=earlier)
+        copy, earlier = await post(context, entry, subject, again=job.again)
+    return posted(context, subject, copy, earlier=earlier)
+
+
+def posted(context: SlackContext, subject: Subject, copy: PostedCard, *, earlier: bool) -> Sent:
+    """A worker that took over the lane may post it again. This copy exists all the same."""
+    record = partial(posted_cards.record_copy, context.store, subject, copy, earlier=earlier)
+    return Sent(record, if_overtaken=record)
 
 
 async def _post_in_session(

@@ -1,70 +1,84 @@
 """Sending the DMs that ask and remind people."""
 
 from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
 from functools import partial
 
 import structlog
 
-from bot.outbox.pacing import sending_as
-from bot.outbox.priorities import priority_of
-from bot.requests import pings, posted_cards
+from bot.requests import posted_cards
 from bot.requests.posted_cards import Subject
-from bot.worker import finish
-from handlers.outbox import cards, post_once
+from bot.rules.roster import LookupFailedError
+from handlers.outbox import backlog, cards, post_once
+from handlers.outbox.outcomes import Job, Sent
 from handlers.slack.client import TOKEN_ERRORS, SlackRefusedError
 from handlers.slack.context import SlackContext
 from handlers.views import pings as views
 from handlers.views.cards import thread_link
-from store.change import Lease
 from store.records.outbox import PostCard, PostDigest
-from store.records.requests import PostedCard, Request
+from store.records.requests import Batch, PostedCard, Request, Status
 
 log = structlog.get_logger()
 
 
-async def ping(context: SlackContext, entry: PostCard | PostDigest, lease: Lease) -> None:
-    backlog = await pings.shorten_backlog(context.store, entry, lease)
-    overtaken = len(backlog) == lease.length and backlog[0] != entry
-    if overtaken or (backlog != [entry] and len(backlog) < lease.length):
-        return await finish(context.store, lease, backlog, count=lease.length)
-    # What waits behind it lends it its priority.
-    with sending_as(min(priority_of(one, urgent=lease.urgent) for one in backlog)):
-        if isinstance(entry, PostDigest):
-            return await _digest(context, entry, lease)
-        return await _card(context, entry, lease)
+async def ping(context: SlackContext, entry: PostCard | PostDigest, job: Job) -> Sent:
+    length = len(job.entries)
+    if length > 1 and not job.again:  # After an attempt, the head may have been posted.
+        best = await backlog.shorten(context.store, entry.to.channel, job.entries)
+        if best[:1] != [entry] or 1 < len(best) < length:
+            return Sent(rest=best, count=length)
+    if isinstance(entry, PostDigest):
+        return await _digest(context, entry, job)
+    return await _card(context, entry, job)
 
 
-async def _card(context: SlackContext, entry: PostCard, lease: Lease) -> None:
+async def _card(context: SlackContext, entry: PostCard, job: Job) -> Sent:
     store, reader = context.store, entry.to.channel
     if not (request := await store.get(Request, entry.request)):
-        return await finish(store, lease)
-    if lease.attempt == 1 and await pings.is_repeat(store, request, entry):
-        return await finish(store, lease)
-    subject = await pings.subject_of(store, request, entry)
-    if pings.is_wanted(request, entry):
-        send = partial(_remind if entry.why == "reminder" else _ask, context, entry, lease)
-        ids = [one.id for one in subject.requests]
-        return await _if_reachable(context, lease, reader, ids, partial(send, request, subject))
+        return Sent()
+    occasion = _occasion(request, entry)
+    if not job.again and await post_once.has_passed(store, occasion):
+        return Sent()
+    bundle = occasion and request.origin.bundle
+    bundled = await posted_cards.load(store, Batch.table, bundle) if bundle else None
+    subject = bundled or Subject(request, [request])
+
+    async def send() -> Sent:
+        if entry.why == "reminder":
+            sent = await _remind(context, entry, job, request, subject)
+        else:
+            copy, earlier = await cards.post(
+                context, entry, subject, reader, entry.why, again=job.again
+            )
+            sent = cards.posted(context, subject, copy, earlier=earlier)
+        await post_once.mark_passed(store, occasion)
+        return sent
+
+    if _is_wanted(request, entry):
+        return await _if_reachable(context, reader, [one.id for one in subject.requests], send)
     # An earlier attempt may have posted it, with buttons that must come off.
-    if lease.attempt > 1 and entry.why != "reminder":  # noqa: SIM102
-        if found := await post_once.find(context.slack, entry):
-            copy = PostedCard(channel=found[0], ts=found[1], reader=reader, why=entry.why)
-            return await posted_cards.record_copy(store, lease, subject, copy, earlier=True)
-    return await finish(store, lease)
+    if job.again and entry.why != "reminder" and (at := await post_once.find(context.slack, entry)):
+        copy = PostedCard(channel=at[0], ts=at[1], reader=reader, why=entry.why)
+        return cards.posted(context, subject, copy, earlier=True)
+    return Sent()
 
 
-async def _ask(
-    context: SlackContext, entry: PostCard, lease: Lease, request: Request, subject: Subject
-) -> None:
-    again = lease.attempt > 1
-    copy, earlier = await cards.post(context, entry, subject, entry.reader, entry.why, again=again)
-    await pings.note_sent(context.store, request, entry)
-    await posted_cards.record_copy(context.store, lease, subject, copy, earlier=earlier)
+def _is_wanted(request: Request, entry: PostCard) -> bool:
+    """Whether the request still waits for this DM's reader."""
+    if entry.why == "unknown":
+        return request.status is Status.UNKNOWN or request.run.ran_anyway
+    return request.status is Status.PENDING and entry.reader in request.routing.asked
+
+
+def _occasion(request: Request, entry: PostCard) -> str | None:
+    """Name a DM that the requests of a bundle send only once between them."""
+    shared = request.origin.bundle and entry.why != "unknown" and not request.ruling.edit
+    return f"ping:{request.origin.bundle}:{entry.reader}:{entry.round}" if shared else None
 
 
 async def _remind(
-    context: SlackContext, entry: PostCard, lease: Lease, request: Request, subject: Subject
-) -> None:
+    context: SlackContext, entry: PostCard, job: Job, request: Request, subject: Subject
+) -> Sent:
     renderer, reader = context.renderer, entry.to.channel
     theirs = [one for one in subject.requests if reader in one.routing.asked] or [request]
     link = thread_link(theirs[0], renderer)
@@ -73,37 +87,42 @@ async def _remind(
     veiled = await cards.hides_details(context, subject, None)
     message = views.reminder(theirs, renderer, link, veiled=veiled)
     label = cards.label_for(subject, reader, "")
-    await post_once.post(context.slack, entry, message, again=lease.attempt > 1, label=label)
-    await pings.note_sent(context.store, request, entry)
-    await finish(context.store, lease)
+    await post_once.post(context.slack, entry, message, again=job.again, label=label)
+    return Sent()
 
 
-async def _digest(context: SlackContext, entry: PostDigest, lease: Lease) -> None:
-    store = context.store
-    if not (pending := await pings.still_waiting(store, entry.to.channel, entry.requests)):
-        return await finish(store, lease)
+async def _digest(context: SlackContext, entry: PostDigest, job: Job) -> Sent:
+    store, reader = context.store, entry.to.channel
+    if not (pending := await backlog.still_waiting(store, reader, entry.requests)):
+        return Sent()
 
-    async def send() -> None:
+    async def send() -> Sent:
         message = views.digest(len(pending), store.clock(), context.renderer)
-        await post_once.post(context.slack, entry, message, again=lease.attempt > 1)
-        await finish(store, lease)
+        await post_once.post(context.slack, entry, message, again=job.again)
+        return Sent()
 
-    return await _if_reachable(context, lease, entry.to.channel, pending, send)
+    return await _if_reachable(context, reader, pending, send)
 
 
 async def _if_reachable(
-    context: SlackContext,
-    lease: Lease,
-    reader: str,
-    requests: Sequence[str],
-    send: Callable[[], Awaitable[None]],
-) -> None:
-    if not (cause := await pings.why_unreachable(context.directory, reader)):
+    context: SlackContext, reader: str, ids: Sequence[str], send: Callable[[], Awaitable[Sent]]
+) -> Sent:
+    if not (cause := await _why_unreachable(context, reader)):
         try:
             return await send()
         except SlackRefusedError as error:
             if error.code in TOKEN_ERRORS:
                 raise
             cause = error.code
-    log.warning("card.undelivered", request=requests[0], reader=reader, cause=cause)
-    return await pings.mark_unreachable(context.services, lease, requests, reader, cause)
+    log.warning("card.undelivered", request=ids[0], reader=reader, cause=cause)
+    return Sent(partial(posted_cards.record_undelivered, context.services, ids, reader, cause))
+
+
+async def _why_unreachable(context: SlackContext, reader: str) -> str | None:
+    """Look a reader up first, since Slack takes a DM for a deactivated person without complaint."""
+    with suppress(LookupFailedError):
+        if not (person := await context.directory.person(reader)):
+            return "user_not_found"
+        if not person.active or person.kind == "bot":
+            return "user_disabled"
+    return None

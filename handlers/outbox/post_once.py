@@ -5,12 +5,14 @@ from datetime import timedelta
 
 from handlers.outbox import layout
 from handlers.slack.client import Payload, SlackClient, SlackError, SlackRefusedError
+from store.database import Store
 from store.records.base import Place
 from store.records.outbox import Post, PostPrompt
 
 THREAD_DELETED = "thread_not_found"
 _EVENT_TYPE = "nodgate_post"
 _CLOCK_SKEW = timedelta(minutes=10)
+_OCCASION_LIFE = timedelta(days=1)
 LITERAL = {"parse": "none", "unfurl_links": False, "unfurl_media": False, "mrkdwn": False}
 
 
@@ -33,6 +35,16 @@ async def post(
             await slack.call_now("chat.delete", channel=sent["channel"], ts=sent["ts"])
         raise SlackRefusedError("chat.postMessage", THREAD_DELETED)
     return sent["channel"], sent["ts"], False
+
+
+async def has_passed(store: Store, occasion: str | None) -> bool:
+    """Whether another entry has sent the one message that this occasion gets."""
+    return bool(occasion and await store.cooldown_left(occasion))
+
+
+async def mark_passed(store: Store, occasion: str | None) -> None:
+    if occasion:
+        await store.set_cooldown(occasion, _OCCASION_LIFE.total_seconds())
 
 
 async def check_thread(slack: SlackClient, place: Place) -> None:

@@ -1,14 +1,14 @@
 """Redrawing the copies of a request or a batch."""
 
+from dataclasses import replace
 from datetime import timedelta
 
 import structlog
 
-from bot.outbox.pacing import sending_as
-from bot.requests import recovery, repaints
-from bot.requests.repaints import Repaint
-from bot.worker import finish
-from handlers.outbox import cards, layout, post_once
+from bot.requests import recovery
+from handlers.outbox import cards, layout, post_once, repaint_plan
+from handlers.outbox.outcomes import Job, Outcome, Sent, outcome_of
+from handlers.outbox.repaint_plan import Repaint
 from handlers.slack.client import (
     TOKEN_ERRORS,
     Payload,
@@ -17,7 +17,8 @@ from handlers.slack.client import (
     SlackRefusedError,
 )
 from handlers.slack.context import SlackContext
-from store.change import Lease
+from handlers.slack.pacing import sending_as
+from store.change import Change
 from store.errors import NodgateError, StoreUnavailableError
 from store.records.outbox import UpdateCards
 from store.records.requests import PostedCard, Request
@@ -27,20 +28,23 @@ URLS_AVOIDED_FOR = timedelta(minutes=10)
 """After a 429, which shows that Slack counts response URLs against some limit after all."""
 
 
-async def repaint(context: SlackContext, entry: UpdateCards, lease: Lease) -> None:
+async def repaint(context: SlackContext, entry: UpdateCards, job: Job) -> Outcome:
     if entry.table == Request.table:
         await recovery.check(context.services, entry.id)  # Before we draw over what it showed.
-    if not (work := await repaints.plan(context.store, entry, lease)):
-        return await finish(context.store, lease, count=lease.length)
+    if not (work := await repaint_plan.plan(context.store, entry, job)):
+        return Sent(count=len(job.entries))
     failure = await _draw_each(context, work, list(work.awaited))
     if not isinstance(failure, SlackBusyError):
         with sending_as(work.later_priority):
             failure = await _draw_each(context, work, list(work.later)) or failure
-    work.advanced |= failure is None
-    await repaints.conclude(context.store, entry, lease, work)
+
+    async def draw_again(change: Change) -> None:
+        """What was just drawn, even by a call that failed, may have covered something newer."""
+        change.push(UpdateCards(table=entry.table, id=entry.id))
+
     if failure and not work.advanced:
-        raise failure
-    return None
+        return replace(outcome_of(failure), if_overtaken=draw_again)
+    return replace(repaint_plan.conclude(context.store, entry, job, work), if_overtaken=draw_again)
 
 
 async def _draw_each(
@@ -57,7 +61,7 @@ async def _draw_each(
         except (SlackError, StoreUnavailableError) as error:
             if isinstance(error, SlackRefusedError) and error.code not in TOKEN_ERRORS:
                 log.warning("slack.refused", channel=copy.channel, ts=copy.ts, cause=str(error))
-                repaints.give_up(context.store, work, copy, error.code)
+                repaint_plan.give_up(context.store, work, copy, error.code)
             else:
                 failure = error
     return failure

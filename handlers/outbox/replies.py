@@ -3,24 +3,52 @@
 import asyncio
 import html
 
-from bot.outbox.replies import MOST_MESSAGES
 from handlers.outbox import post_once
+from handlers.outbox.outcomes import Job, Sent
 from handlers.slack.client import TOKEN_ERRORS, SlackRefusedError
 from handlers.slack.context import SlackContext
 from handlers.views import markdown
 from handlers.views.blocks import Block, message, rich, text
+from store.records.base import Place
 from store.records.entries import Entry
 from store.records.notes import note
 from store.records.outbox import PostFile, PostNote, PostReply, Upload
 
+MOST_MESSAGES = 3
 _QUICK_TO_RENDER = 1000
 _RENDERED = 30_000
 """More characters than the most messages can hold."""
 _ATTACHED = "This is only the start. The whole reply follows as a file."
 _CUT = "This reply is cut. To attach the whole, this Slack app needs the files:write scope."
+_HIDDEN = "_Outsiders may read this channel, so the agent's reply is hidden here._"
+_BY_DM = " _It goes by DM to whoever asked._"
 
 
-async def post_reply(context: SlackContext, entry: PostReply, *, again: bool) -> list[Entry]:
+async def post_reply(context: SlackContext, entry: PostReply, job: Job) -> Sent:
+    entry, dms = await _for_readers(context, entry)
+    return Sent(rest=await _post_part(context, entry, again=job.again), queued=dms)
+
+
+async def _for_readers(context: SlackContext, entry: PostReply) -> tuple[PostReply, list[Entry]]:
+    """Return the reply as it may be posted, and the DMs that bring the whole of it."""
+    hides = entry.private and (entry.markdown or entry.files)
+    if not (hides or entry.note) or not await context.audience.has_outsiders(entry.to.channel):
+        return entry, []
+    entry = entry.evolve(note=entry.note and entry.note.for_outsiders())
+    if not hides:
+        return entry, []
+    dms: list[Entry] = []
+    thread = context.renderer.link("", entry.to.channel, entry.to.thread_ts or "")["url"]
+    whole = f"The reply in {thread}\n\n{entry.markdown}"
+    for who in await context.audience.colleagues(entry.meant_for):
+        # Unlike a message, a file cannot be sent to a user's ID.
+        dm = (await context.slack.call("conversations.open", users=who))["channel"]["id"]
+        dms.append(PostReply(to=Place(channel=dm), markdown=whole, files=entry.files))
+    said = _HIDDEN + (_BY_DM if dms else "")
+    return entry.evolve(markdown=said, files=(), part=0), dms
+
+
+async def _post_part(context: SlackContext, entry: PostReply, *, again: bool) -> list[Entry]:
     """Post the next message of a reply, and return the entries for the rest."""
     if not entry.part:
         mentioned = markdown.mentioned_users(entry.markdown[:_RENDERED])

@@ -1,6 +1,7 @@
 """Whether people of another organisation can read a channel. All that is sent to one asks here."""
 
 import asyncio
+from collections.abc import Iterable
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from weakref import WeakValueDictionary
@@ -8,12 +9,14 @@ from weakref import WeakValueDictionary
 import structlog
 
 from bot.directory import Directory
-from bot.outbox.pacing import is_awaited
 from bot.rules.roster import LookupFailedError, is_user_id
 from handlers.slack.client import Payload, SlackBusyError, SlackClient, SlackError
+from handlers.slack.pacing import is_awaited
 from store import latest
+from store.change import Change
 from store.database import Store
 from store.records.base import Frozen
+from store.records.outbox import HideCards
 
 log = structlog.get_logger()
 READ_SCOPES = frozenset({"channels:read", "groups:read", "im:read", "mpim:read"})
@@ -27,6 +30,8 @@ PATIENCE = timedelta(seconds=3)
 class _Known(Frozen):
     shared: bool
     at: datetime
+    swept: bool = False
+    """Whether the hiding of its earlier cards has been queued since it was shared."""
 
 
 class Audience:
@@ -70,6 +75,11 @@ class Audience:
                 return person.kind == "outsider"
         return True
 
+    async def colleagues(self, users: Iterable[str]) -> list[str]:
+        """Keep those who may be sent what a channel hides. Raises LookupFailedError."""
+        people = {who: await self._directory.person(who) for who in users}
+        return [who for who, one in people.items() if one and one.active and one.kind != "outsider"]
+
     async def hear(self, channel: str, body: Payload) -> None:
         """Learn from the envelope of an event in a channel."""
         shared, sent = body.get("is_ext_shared_channel"), body.get("event_time")
@@ -77,8 +87,8 @@ class Audience:
             return
         at = datetime.fromtimestamp(min(max(sent, 0), self._store.clock().timestamp()), UTC)
         known = await self._known(channel)
-        if not known or (shared and not known.shared) or at - known.at > RENEWED_AFTER:
-            await self._remember(channel, _Known(shared=shared, at=at))
+        if not known or (shared and not known.swept) or at - known.at > RENEWED_AFTER:
+            await self._learn(channel, known, _Known(shared=shared, at=at))
 
     async def _ask(self, channel: str, known: _Known | None) -> bool:
         at = self._store.clock()
@@ -92,9 +102,22 @@ class Audience:
                 return known.shared
             log.warning("audience.unknown", channel=channel, cause=str(error) or "No answer.")
             return True
-        shared = any(map(answer["channel"].get, ("is_ext_shared", "is_pending_ext_shared")))
-        await self._remember(channel, _Known(shared=shared, at=at))
-        return shared
+        # Events deny that a channel is shared until the invitation is accepted, so a sweep waits.
+        shared, invited = map(answer["channel"].get, ("is_ext_shared", "is_pending_ext_shared"))
+        if invited and not shared:
+            await self._remember(channel, _Known(shared=True, at=at))
+        else:
+            await self._learn(channel, known, _Known(shared=bool(shared), at=at))
+        return bool(shared or invited)
+
+    async def _learn(self, channel: str, before: _Known | None, now: _Known) -> None:
+        """Outsiders read a channel's history too, so the cards that are there must be hidden."""
+        if now.shared and not (before and before.swept) and not channel.startswith("D"):
+            await self._remember(channel, now)  # First, or they could be redrawn whole.
+            change = Change(urgent=False)
+            change.push(HideCards(channel=channel))
+            await self._store.commit(change)
+        await self._remember(channel, now.evolve(swept=now.shared))
 
     async def _known(self, channel: str) -> _Known | None:
         text = await latest.get(self._store, f"audience:{channel}")

@@ -13,8 +13,8 @@ from slack_sdk.errors import SlackApiError, SlackClientError
 from slack_sdk.web.async_client import AsyncWebClient
 from slack_sdk.webhook.async_client import AsyncWebhookClient
 
-from bot.outbox.pacing import Pacer
 from bot.text.redaction import scrub_and_clip
+from handlers.slack.pacing import Pacer
 from store.database import Store
 from store.errors import NodgateError
 

@@ -1,5 +1,6 @@
 """Reading threads and downloading files from Slack."""
 
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from typing import Any
 
@@ -11,6 +12,8 @@ from bot.runner import File
 from bot.thread_reader import Message, UnreadableError
 from handlers.slack.client import TOKEN_ERRORS, Payload, SlackClient, SlackError, SlackRefusedError
 from handlers.slack.message_text import read_message, shared_file
+from handlers.slack.pacing import sending_as
+from handlers.slack.schedule import Priority
 from store.records.activity import order
 from store.records.base import Place
 from store.records.messages import SharedFile
@@ -46,6 +49,9 @@ class SlackThreads:
                     found[payload["ts"]] = self._message(payload)
             if not (cursor := (page.get("response_metadata") or {}).get("next_cursor")):
                 return sorted(found.values(), key=lambda message: order(message.ts))
+
+    def in_background(self) -> AbstractContextManager[None]:
+        return sending_as(Priority.CATCH_UP)
 
     async def describe(self, file: SharedFile) -> SharedFile:
         scopes = self._slack.identity.scopes

@@ -47,7 +47,7 @@ _QUESTIONS = (
 _REPLIES = "A reply to this message is posted in the request's thread."
 _READ_OUTSIDE = (
     "People of another organisation may read this request's thread, so a reply to this message "
-    "goes only to the colleagues who asked."
+    "goes only to the colleagues who asked, or else to the admins."
 )
 _NO_REQUESTER = "No person is named, so whoever set this off is not kept from approving it."
 _WHY = {

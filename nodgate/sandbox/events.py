@@ -20,6 +20,7 @@ EVENT_SCOPES = {
     "message.mpim": "mpim:history",
     "app_mention": "app_mentions:read",
     "app_home_opened": None,
+    "channel_shared": None,
 }
 
 

@@ -61,6 +61,8 @@ class Question(Frozen):
     place: Place
     """The thread under their copy."""
     at: datetime
+    passed_to: tuple[str, ...] = ()
+    """The admins who got it in the place of its requesters, and may answer."""
     answered: bool = False
 
 

@@ -66,6 +66,8 @@ class PostNote(Post, kind="note"):
     """The people in the note who are mentioned. The others are named, which notifies nobody."""
     meant_for: tuple[str, ...] = ()
     """Who gets it whole by DM, if part of it is hidden from outsiders."""
+    asked_by: str = ""
+    """The approver whose question it is, which somebody must get whole."""
 
 
 class Upload(Frozen):
@@ -181,13 +183,14 @@ class UpdateCards(Entry, kind="repaint"):
         return f"outbox:repaint:{self.table}:{self.id}"
 
 
-class SetReaction(Entry, kind="working"):
-    """Add or remove 👀. Format 1 queued these; ShowStatus has taken their place."""
+class HideCards(Entry, kind="hide"):
+    """Redraw all the cards in a channel, because it has been shared with another organisation."""
 
     channel: str
-    ts: str
-    on: bool
+    source: int = 0
+    cursor: int = 0
+    """Where to resume: in which set of requests, and how far into it."""
 
     @property
     def lane(self) -> str:
-        return f"outbox:working:{self.channel}"
+        return f"outbox:hide:{self.channel}"

@@ -13,7 +13,7 @@ class ShowStatus(Entry, kind="status"):
     words: str = ""
     """What follows the bot's name, such as "is thinking…". Without any, the line is cleared."""
     ts: str = ""
-    """The message that gets 👀 where Slack refuses a status line."""
+    """The message that gets 👀 where Slack refuses a status line. Outside a thread, loses it."""
     renewal: bool = False
     """Show again whatever is shown, before Slack takes it down."""
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from bot.outbox import replies
+from bot.conversation import replies
 from store.change import Change
 from store.records.base import Place
 from store.records.notes import note

@@ -5,9 +5,9 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from bot.outbox import schedule
-from bot.outbox.priorities import Priority, priority_of
-from bot.outbox.schedule import Call
+from handlers.outbox.senders import priority_of
+from handlers.slack import schedule
+from handlers.slack.schedule import Call, Priority
 from nodgate.sandbox import RateLimits
 from store.records.base import Place
 from store.records.budgets import Budget

@@ -7,10 +7,36 @@ of its priority that wait already, so that a backlog comes back one by one.
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from enum import IntEnum
 
-from bot.outbox.priorities import KEPT_FREE, Priority
 from bot.rules.roster import is_user_id
 from store.records.budgets import Bucket, Budget
+
+
+class Priority(IntEnum):
+    AWAITED = 0
+    """A card, its first DM, a reply, an answer, the pressed copy and the thread's card."""
+    SOON = 1
+    """A request's other DMs, and the status line."""
+    UNATTENDED = 2
+    """What follows from a timer, such as an expired card and the reply to it."""
+    TIMED = 3
+    """Reminders, escalations and later waves."""
+    CATCH_UP = 4
+    """The other copies of a request that has been decided."""
+    SPARE = 5
+    """The other copies of one that still waits, and App Homes that follow changes."""
+
+
+KEPT_FREE = {
+    Priority.AWAITED: 0.0,
+    Priority.SOON: 0.35,
+    Priority.UNATTENDED: 0.5,
+    Priority.TIMED: 0.6,
+    Priority.CATCH_UP: 0.7,
+    Priority.SPARE: 0.85,
+}
+"""The share of each bucket that a priority leaves to those above it."""
 
 
 @dataclass(frozen=True)

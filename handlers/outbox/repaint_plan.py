@@ -8,18 +8,16 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
 
-from bot.outbox.priorities import Priority
 from bot.requests import posted_cards
 from bot.requests.posted_cards import Subject
-from store.change import Change, Lease
+from handlers.outbox.outcomes import Job, Sent
+from handlers.slack.schedule import Priority
+from store.change import Change
 from store.database import Store
-from store.errors import LeaseLostError
-from store.lanes import waiting_in
 from store.records.copies import DirectCopies, copies_of
 from store.records.events import AuditEvent
 from store.records.outbox import Press, UpdateCards
 from store.records.requests import LIVE, PostedCard, Status
-from store.retries import retry_while_down
 
 DMS_AT_A_TIME = 8
 URL_USES = 4
@@ -29,7 +27,7 @@ URL_LIFE = timedelta(minutes=25)
 
 @dataclass
 class Repaint:
-    """The work of one lease. Whoever draws a copy, or gives it up, calls `cross_off`."""
+    """The work of one attempt. Whoever draws a copy, or gives it up, calls `cross_off`."""
 
     subject: Subject
     presses: list[Press]
@@ -58,9 +56,9 @@ class Repaint:
         self.advanced = True
 
 
-async def plan(store: Store, head: UpdateCards, lease: Lease) -> Repaint | None:
+async def plan(store: Store, head: UpdateCards, job: Job) -> Repaint | None:
     """Merge a lane's entries. There is nothing to draw if their subject has been retired."""
-    entries = [e for e in await waiting_in(store, lease) if isinstance(e, UpdateCards)]
+    entries = [e for e in job.entries if isinstance(e, UpdateCards)]
     presses = [entry.press for entry in entries if entry.press]
     if not (subject := await posted_cards.load(store, head.table, head.id)):
         return None
@@ -81,34 +79,25 @@ async def plan(store: Store, head: UpdateCards, lease: Lease) -> Repaint | None:
     if start is not None and len(later) < DMS_AT_A_TIME:
         page, start = await _page(store, head, start)
         later += _without(page, done)
-    usable = presses if lease.attempt == 1 else []  # Nobody knows how often it has been used.
-    advanced = everything or (lease.urgent and not awaited)
+    usable = [] if job.again else presses  # Nobody knows how often it has been used.
+    advanced = everything or (job.urgent and not awaited)
     return Repaint(subject, usable, awaited, _without(later, awaited), start, done, advanced)
 
 
-async def conclude(store: Store, head: UpdateCards, lease: Lease, repaint: Repaint) -> None:
-    """Store what is left, which stays urgent only while someone looks at one of those copies."""
-    whole = UpdateCards(table=head.table, id=head.id)
-    change = Change(lease=lease)  # If nothing was drawn, it only asks whether the lease holds.
-    if repaint.advanced:
-        change = Change(urgent=lease.urgent and bool(repaint.awaited), events=repaint.events)
-        change.finish(lease, count=lease.length)
-        if repaint.awaited or repaint.later or repaint.dm_cursor is not None:
-            left = {"only": repaint.awaited, "later": repaint.later, "done": repaint.done}
-            change.requeued.append(whole.evolve(dm_cursor=repaint.dm_cursor, **left))
+def conclude(store: Store, head: UpdateCards, job: Job, repaint: Repaint) -> Sent:
+    """Say what is left, which stays urgent only while someone looks at one of those copies."""
 
-    async def commit() -> None:
+    async def record(change: Change) -> None:
+        change.urgent &= bool(repaint.awaited)
+        change.events += repaint.events
         if repaint.used:
             await _remember(store, head, repaint.used, repaint.subject)
-        try:
-            await store.commit(change)
-        except LeaseLostError:
-            # What was just drawn, even by a call that failed, may have covered something newer.
-            again = Change()
-            again.push(whole)
-            await store.commit(again)
 
-    await retry_while_down(commit, posted_cards.PATIENCE)
+    rest = []
+    if repaint.awaited or repaint.later or repaint.dm_cursor is not None:
+        left = {"only": repaint.awaited, "later": repaint.later, "done": repaint.done}
+        rest = [UpdateCards(table=head.table, id=head.id, dm_cursor=repaint.dm_cursor, **left)]
+    return Sent(record, count=len(job.entries), rest=rest)
 
 
 def give_up(store: Store, repaint: Repaint, copy: PostedCard, cause: str) -> None:

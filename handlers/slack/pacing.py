@@ -6,8 +6,8 @@ from contextvars import ContextVar
 from datetime import timedelta
 from functools import partial
 
-from bot.outbox import schedule
-from bot.outbox.priorities import Priority
+from handlers.slack import schedule
+from handlers.slack.schedule import Priority
 from store.budgets import Budgets
 from store.database import Store
 

@@ -1,1 +1,0 @@
-"""The rules for what is sent to Slack: in what order, how fast, and how much of it."""

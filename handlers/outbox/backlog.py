@@ -1,0 +1,46 @@
+"""What waits for one person's DM: what is still worth sending, and what becomes a digest."""
+
+from collections.abc import Sequence
+
+from store.database import Store
+from store.records.entries import Entry
+from store.records.outbox import PostCard, PostDigest
+from store.records.requests import waiting_for
+from store.redis import scripts
+
+MOST_CARDS = 5
+"""A longer backlog for one person becomes a digest. A bundle counts as one card."""
+
+
+async def shorten(store: Store, reader: str, entries: Sequence[Entry]) -> list[Entry]:
+    """Return a person's lane as it is best sent: without what has ended, or as one digest."""
+    named = {id for entry in entries for id in _requests_in(entry)}
+    pending = set(await still_waiting(store, reader, list(named)))
+    others = [entry for entry in entries if not _requests_in(entry)]
+    live = [entry for entry in entries if pending.intersection(_requests_in(entry))]
+    cards = {entry.bundle or entry.request for entry in live if isinstance(entry, PostCard)}
+    if len(cards) > MOST_CARDS or any(isinstance(entry, PostDigest) for entry in live):
+        same = live[0].model_dump(include={"to", "tag", "queued", "timed"})
+        return [PostDigest(requests=tuple(sorted(pending)), **same), *others]
+    kept, reminded = [], set()
+    for entry in entries:
+        if isinstance(entry, PostCard) and entry.why == "reminder":
+            if entry.request in reminded:
+                continue
+            reminded.add(entry.request)
+        if not _requests_in(entry) or pending.intersection(_requests_in(entry)):
+            kept.append(entry)
+    # A new card goes before the reminders of those that they have seen.
+    return sorted(kept, key=lambda entry: isinstance(entry, PostCard) and entry.why == "reminder")
+
+
+def _requests_in(entry: Entry) -> tuple[str, ...]:
+    if isinstance(entry, PostCard) and entry.reader and entry.why != "unknown":
+        return (entry.request,)
+    return entry.requests if isinstance(entry, PostDigest) else ()
+
+
+async def still_waiting(store: Store, reader: str, ids: Sequence[str]) -> list[str]:
+    """Keep those of these requests that have not ended or been taken from the reader."""
+    index = f"{store.prefix}index:{waiting_for(reader)}"
+    return list(await store.connection.run(scripts.LISTED, [index], ids))

@@ -1,0 +1,72 @@
+"""Posting our own sentences: notes, and answers that only one person sees."""
+
+from contextlib import suppress
+from functools import partial
+
+from bot.conversation import approver_questions
+from bot.requests import session_threads
+from handlers.outbox import layout, post_once
+from handlers.outbox.outcomes import Job, Sent
+from handlers.slack.client import SlackRefusedError
+from handlers.slack.context import SlackContext
+from handlers.views.pings import private_note
+from store.records.base import Place
+from store.records.outbox import PostEphemeral, PostNote
+from store.records.requests import Request, Status
+
+
+async def post_note(context: SlackContext, entry: PostNote, job: Job) -> Sent:
+    store, occasion = context.store, entry.occasion and f"note:{entry.occasion}"
+    if await post_once.has_passed(store, occasion):
+        return Sent()
+    request = await store.get(Request, entry.about) if entry.about else None
+    if entry.about and entry.timed and not (request and request.status is Status.PENDING):
+        return Sent()
+    if request and not entry.to.thread_ts:
+        entry = entry.evolve(to=await _under_its_card(context, request, entry.to))
+    sent, veiled = Sent(), entry.note.for_outsiders()
+    may_show = veiled == entry.note or (request and request.terms.show_in_shared_channels)
+    if not may_show and await context.audience.has_outsiders(entry.to.channel):
+        sent, entry = await _whole_by_dm(context, entry), entry.evolve(note=veiled)
+    renderer = await context.renderer_for(entry.note, entry.ping)
+    message = renderer.message(entry.note)
+    if (to := entry.link) and to.thread_ts:
+        link = renderer.link("Open the thread", to.channel, to.thread_ts)
+        message = renderer.message(entry.note, " ", link)
+    await post_once.post(context.slack, entry, message, again=job.again)
+    await post_once.mark_passed(store, occasion)
+    return sent
+
+
+async def _under_its_card(context: SlackContext, request: Request, to: Place) -> Place:
+    to = await session_threads.place_for(context.services, request, to)
+    cards = (copy.ts for copy in request.copies if copy.channel == to.channel)
+    return to.evolve(thread_ts=to.thread_ts or next(cards, None))
+
+
+async def _whole_by_dm(context: SlackContext, entry: PostNote) -> Sent:
+    """Bring a hidden note to the colleagues that it is meant for, or a question to the admins."""
+    audience, services = context.audience, context.services
+    readers = await audience.colleagues(entry.meant_for)
+    if readers or not entry.asked_by:
+        dms = [PostNote(to=Place(channel=who), note=entry.note, link=entry.to) for who in readers]
+        return Sent(queued=dms)
+    admins = await audience.colleagues(await approver_questions.admins(services))
+    return Sent(partial(approver_questions.pass_to_admins, services, entry, admins))
+
+
+async def whisper(context: SlackContext, entry: PostEphemeral) -> Sent:
+    """Answer where they acted, or failing that in their DM. Outsiders can press buttons too."""
+    veiled, place, user = entry.note.for_outsiders(), entry.place, entry.user
+    if veiled != entry.note and place and await context.audience.is_outsider(user, place.channel):
+        entry = entry.evolve(note=veiled)
+    body = private_note(entry, context.renderer)
+    with suppress(SlackRefusedError):
+        if entry.url:
+            await context.slack.respond(entry.url, body)
+            return Sent()
+        if place:
+            where = {"channel": place.channel, "thread_ts": place.thread_ts}
+            await layout.send(context.slack, "chat.postEphemeral", body, user=user, **where)
+            return Sent()
+    return Sent(queued=[PostNote(to=Place(channel=user), note=entry.note)])

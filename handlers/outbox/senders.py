@@ -1,0 +1,95 @@
+"""Which sender takes which entry, and what goes first when there is not room for everything."""
+
+from bot.requests import posted_cards
+from handlers.outbox import cards, notes, pings, repaint, replies, status_line
+from handlers.outbox.api_messages import post_prompt
+from handlers.outbox.outcomes import Job, Outcome, Sent, outcome_of
+from handlers.slack import screens
+from handlers.slack.client import SlackError
+from handlers.slack.context import SlackContext
+from handlers.slack.pacing import sending_as
+from handlers.slack.schedule import Priority
+from store.records.entries import Entry
+from store.records.outbox import (
+    HideCards,
+    Post,
+    PostCard,
+    PostDigest,
+    PostEphemeral,
+    PostFile,
+    PostNote,
+    PostPrompt,
+    PostReply,
+    PostSummary,
+    UpdateCards,
+)
+from store.records.requests import Batch, Request
+from store.records.screens import ShowScreen
+from store.records.status_lines import ShowStatus
+
+
+def priority_of(entry: Entry, *, urgent: bool) -> Priority:
+    """Rank an entry. `urgent` says that a person's action queued it, and no timer."""
+    match entry:
+        case ShowScreen(follows=True):
+            return Priority.SPARE
+        case Post(timed=True):
+            return Priority.TIMED
+        case _ if not urgent:
+            return Priority.UNATTENDED
+        case PostCard(reader=str(), first=False):
+            return Priority.SOON
+        case ShowStatus():
+            return Priority.SOON
+    return Priority.AWAITED
+
+
+def merges(entry: Entry) -> bool:
+    """Whether its sender deals with all that waits in its lane together."""
+    match entry:
+        case PostCard(reader=str()) | PostDigest() | ShowScreen(follows=True):
+            return True
+    return isinstance(entry, UpdateCards | ShowStatus)
+
+
+async def send(context: SlackContext, job: Job) -> Outcome:
+    try:
+        # What waits behind the head lends it its priority.
+        with sending_as(min(priority_of(entry, urgent=job.urgent) for entry in job.entries)):
+            return await _route(context, job)
+    except SlackError as error:
+        return outcome_of(error)
+
+
+async def _route(context: SlackContext, job: Job) -> Outcome:
+    outcome: Outcome
+    match entry := job.entries[0]:
+        case PostCard(reader=None):
+            outcome = await cards.post_in_thread(context, entry, job, Request.table, entry.request)
+        case PostSummary():
+            outcome = await cards.post_in_thread(context, entry, job, Batch.table, entry.batch)
+        case PostCard() | PostDigest():
+            outcome = await pings.ping(context, entry, job)
+        case UpdateCards():
+            outcome = await repaint.repaint(context, entry, job)
+        case HideCards():
+            redraws, rest = await posted_cards.find_in_channel(context.store, entry)
+            outcome = Sent(rest=rest, queued=redraws)
+        case PostPrompt():
+            outcome = await post_prompt(context, entry, job)
+        case PostReply():
+            outcome = await replies.post_reply(context, entry, job)
+        case PostFile():
+            outcome = Sent(rest=await replies.post_file(context, entry, again=job.again))
+        case PostNote():
+            outcome = await notes.post_note(context, entry, job)
+        case PostEphemeral():
+            outcome = await notes.whisper(context, entry)
+        case ShowScreen():
+            await screens.send(context, entry)
+            outcome = Sent(count=len(job.entries))
+        case ShowStatus():
+            outcome = await status_line.show_status(context, entry, job)
+        case _:
+            raise TypeError(f"A {entry.kind} entry does not belong in the outbox.")
+    return outcome

@@ -1,0 +1,16 @@
+"""The entries with which earlier formats added and removed 👀."""
+
+import json
+
+
+async def test_the_eyes_that_waited_to_be_removed_come_off(world):
+    first, second = [await world.slack.say("ana", text, channel="ops") for text in "ab"]
+    for said in (first, second):
+        said.reactions.append("eyes")
+    for stored, said, on in ((1, first, True), (1, first, False), (2, second, False)):
+        fields = json.dumps({"channel": "COPS", "ts": said.ts, "on": on})
+        await world.store.call("RPUSH", "lane:outbox:working:COPS", f"{stored} working {fields}")
+    await world.store.call("ZADD", "due:outbox", 0, "outbox:working:COPS")
+    await world.start()
+    await world.settle()
+    assert (first.reactions, second.reactions, await world.parked()) == ([], [], [])
