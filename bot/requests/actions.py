@@ -7,6 +7,7 @@ from functools import partial
 from bot.directory import NotCachedError
 from bot.requests import absences, decisions, pause, revoke, vetoes
 from bot.requests.judging import Judging, Verdict
+from bot.requests.verbs import VERBS
 from bot.requests.vetoes import HeldError
 from bot.rules.roster import LookupFailedError
 from bot.rules.step import Refusal
@@ -26,19 +27,23 @@ from store.records.notes import Note, note
 from store.records.outbox import PostEphemeral
 from store.records.requests import Batch
 from store.records.vetoes import EVERYTHING, PendingVeto
+from store.snapshot import Snapshot
 
 QUEUED = note("Got it. I am checking that, and will tell you here.")
 
 
-async def submit(services: Services, action: Action, *, whisper: bool) -> Note | None:
+async def submit(
+    services: Services, action: Action, *, whisper: bool, loaded: Snapshot | None = None
+) -> Note | None:
     """Judge an action now if that takes no look-up, or else store it for a worker.
 
     Returns what to tell its author. With `whisper`, they are told through the outbox.
     """
+    names_someone = isinstance(action, RequestAction) and action.whom is not None
     with suppress(DuplicateError):
-        if not _is_slow(action):
+        if not (names_someone or VERBS[action.verb].slow):
             with suppress(NotCachedError, HeldError, LookupFailedError):
-                return await _judge(services, action, None, whisper=whisper)
+                return await _judge(services, action, None, loaded, whisper=whisper)
         await services.store.transact(partial(_store, services, action))
         return QUEUED
     return None
@@ -46,33 +51,33 @@ async def submit(services: Services, action: Action, *, whisper: bool) -> Note |
 
 async def apply_queued(services: Services, action: Action, lease: Lease) -> None:
     """Judge a stored action, taking the time that it needs."""
-    await _judge(services, action, lease, whisper=True)
+    await _judge(services, action, lease, None, whisper=True)
 
 
 async def _store(services: Services, action: Action, change: Change) -> None:
     change.dedupe_key = action.nonce
-    if action.verb in vetoes.NOES:
+    if VERBS[action.verb].no:
         action = await _hold_back(Judging(services, services.rosters(), change), action)
     change.push(action.evolve(queued_at=services.store.clock()))
 
 
-def _is_slow(action: Action) -> bool:
-    """Whether it runs the user's code or looks a person up, for which an ack cannot wait."""
-    names_someone = isinstance(action, RequestAction) and action.whom is not None
-    return names_someone or action.verb in ("edit", "away")
-
-
 async def _judge(
-    services: Services, action: Action, lease: Lease | None, *, whisper: bool
+    services: Services,
+    action: Action,
+    lease: Lease | None,
+    loaded: Snapshot | None,
+    *,
+    whisper: bool,
 ) -> Note | None:
     rosters = services.rosters(cached_only=lease is None)
 
     async def attempt(change: Change) -> Note | None:
+        nonlocal loaded
         if lease:
             change.finish(lease)
         else:
             change.dedupe_key = action.nonce
-        judging = Judging(services, rosters, change)
+        judging, loaded = Judging(services, rosters, change, loaded), None  # A retry loads anew.
         verdict = await _verdict(judging, action)
         for veto in await services.store.get_many(PendingVeto, action.holds):
             vetoes.lift(change, veto, action.tag)

@@ -1,8 +1,9 @@
 """Applying a person's action to one request, or to all that a summary shows."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
+from typing import cast
 
 from bot.directory import NotCachedError
 from bot.requests import notices, unread, vetoes
@@ -10,105 +11,98 @@ from bot.requests.evaluate import current_denial, evaluate_again
 from bot.requests.judging import Judging, Verdict
 from bot.requests.on_call import ask_again
 from bot.requests.steps import not_found, redraw_pressed
-from bot.rules import admin, escalation, grants, on_call, votes
+from bot.requests.verbs import VERBS, Rule
+from bot.rules import escalation, grants, on_call, votes
 from bot.rules.execution import canonical_json
 from bot.rules.roster import Roster
 from bot.rules.step import Context, Refusal, Step, refuse
 from bot.runner import InvalidArgumentsError
 from bot.text.causes import explain
-from store.records.actions import (
-    Action,
-    BatchAction,
-    CardAction,
-    RequestAction,
-)
+from store.database import Store
+from store.records.actions import Action, BatchAction, CardAction, RequestAction
 from store.records.causes import Cause
 from store.records.grants import Grant
 from store.records.notes import note
 from store.records.requests import Batch, Request, Status
 from store.snapshot import Snapshot
 
-Rule = Callable[[Step, RequestAction, Context], Step | Refusal]
-RULES: dict[str, Rule] = {
-    "approve": votes.approve,
-    "answer": votes.approve,
-    "deny": votes.deny,
-    "grant": grants.give,
-    "escalate": admin.escalate,
-    "reassign": admin.reassign,
-    "cancel": admin.cancel,
-    "override_approve": admin.override,
-    "override_deny": admin.override,
-    "mark_done": admin.mark,
-    "mark_failed": admin.mark,
-}
-_BY_ROTA = ("approve", "answer", "deny", "grant", "edit", "escalate")
-"""The verbs whose outcome depends on who is on call."""
+
+async def load(store: Store, action: Action) -> Snapshot:
+    """Load the requests that an action is about, what holds them, and what a yes must have read."""
+    ids: tuple[str, ...] = (action.subject,)
+    if isinstance(action, BatchAction):
+        ids = batch.requests if (batch := await store.get(Batch, action.subject)) else ()
+    found = await store.load_requests(*ids)
+    if isinstance(action, CardAction) and (
+        threads := unread.threads_hidden_from(action, shown_to(action, found))
+    ):
+        return replace(found, records=found.records | (await store.load(*threads)).records)
+    return found
+
+
+def shown_to(action: CardAction, found: Snapshot) -> list[Request]:
+    """The requests that the pressed view showed. A summary in a DM has only its reader's."""
+    is_own = isinstance(action, BatchAction) and action.pressed and action.pressed.reader
+    return [one for one in found.all(Request) if not is_own or one.concerns(action.by)]
 
 
 async def decide(judging: Judging, action: RequestAction) -> Verdict:
     if refusal := await judging.check_member(action.whom):
         return refusal
     id = action.subject
-    found = await _load(judging, action, [id])
+    found = await _load_fresh(judging, action)
     if not (request := found.get(Request, id)):
         return not_found(id)
     redraw_pressed(judging.change, action, Request.table)
-    if action.verb not in vetoes.NOES and request.status is Status.PENDING:
+    if not VERBS[action.verb].no and request.status is Status.PENDING:
         vetoes.check(found, judging.change, id)
     step = Step.of(request, found.now)
-    if uninformed := await unread.refusal(judging.services.store, action, [request]):
-        rule = _refusing(uninformed)
-    elif action.verb == "edit":
-        rule = await _rule_for_edit(judging, step, action)
-    else:
-        rule = RULES[action.verb]
+    rule = _rule(found, action, [request]) or await _rule_for_edit(judging, step, action)
     verdict = await _apply(judging, step, rule, action)
     for grant in [saved for saved in judging.change.saved if isinstance(saved, Grant)]:
         await _use_on_others(judging, grant, action.evolve(pressed=None))
     return verdict
 
 
-def _refusing(refusal: Refusal) -> Rule:
-    """A rule that refuses a yes so, unless it would not have counted for another reason."""
+def _rule(found: Snapshot, action: CardAction, requests: list[Request]) -> Rule | None:
+    """The verb's own rule, unless this is a yes from a view that left something out."""
+    if not (uninformed := unread.refusal(found, action, requests)):
+        return VERBS[action.verb].rule
 
-    def rule(step: Step, action: RequestAction, context: Context) -> Refusal:
-        other = votes.check_yes(step.request, action, context)
-        return other if isinstance(other, Refusal) else refusal
+    def refuse_it(step: Step, yes: RequestAction, context: Context) -> Refusal:
+        other = votes.check_yes(step.request, yes, context)
+        return other if isinstance(other, Refusal) else uninformed
 
-    return rule
+    return refuse_it
 
 
 async def _use_on_others(judging: Judging, grant: Grant, action: RequestAction) -> None:
     """Approve the other waiting requests that a new grant covers."""
     ids = [other.id for other in await judging.requests_in(grant.thread) if other.id != grant.id]
-    found = await _load(judging, action, ids)
+    found = await judging.services.store.load_requests(*ids)
+    if await _renew_rota(judging, action, found):
+        found = await judging.services.store.load_requests(*ids)
     vetoes.check(found, judging.change, *ids)
     for other in found.all(Request):
         await _apply(judging, Step.of(other, found.now), partial(grants.use, grant), action)
 
 
 async def decide_all(judging: Judging, action: BatchAction) -> Verdict:
-    store = judging.services.store
-    if not (batch := await store.get(Batch, action.subject)):
+    found = await _load_fresh(judging, action)
+    if not (ids := [request.id for request in found.all(Request)]):
         return not_found(action.subject)
-    ids = batch.requests
     redraw_pressed(judging.change, action, Batch.table)
-    found = await _load(judging, action, ids)
-    if action.verb not in vetoes.NOES:
+    if not VERBS[action.verb].no:
         vetoes.check(found, judging.change, *ids)
-    requests = on_summary(action, found.all(Request))
     verb = action.verb.removesuffix("_all")
     open_ones = (Status.PENDING, Status.APPROVED) if verb == "cancel" else (Status.PENDING,)
-    waiting = [request for request in requests if request.status in open_ones]
+    waiting = [request for request in shown_to(action, found) if request.status in open_ones]
     if not waiting:
         return Refusal(note("None of those requests is waiting any more."))
     # Since a no was stored, only other noes and timers can have changed what waits.
     if verb != "cancel" and not action.tag and action.seen != votes.summary_version(waiting):
         return Refusal(note("Those requests have changed. Read them again first."))
-    uninformed = await unread.refusal(store, action, waiting)
-    rule = _refusing(uninformed) if uninformed else RULES[verb]
-    refusals = []
+    rule, refusals = cast(Rule, _rule(found, action, waiting)), []
     for request in waiting:
         one = RequestAction(
             verb=verb,
@@ -130,27 +124,23 @@ async def decide_all(judging: Judging, action: BatchAction) -> Verdict:
     return note(text, counted=len(waiting) - len(refusals), total=len(waiting))
 
 
-def on_summary(action: CardAction, requests: list[Request]) -> list[Request]:
-    """The requests that a pressed summary lists. One in a DM has only its reader's."""
-    in_dm = action.pressed and action.pressed.reader
-    return [request for request in requests if not in_dm or request.concerns(action.by)]
+async def _load_fresh(judging: Judging, action: Action) -> Snapshot:
+    store = judging.services.store
+    found = judging.loaded or await load(store, action)
+    return await load(store, action) if await _renew_rota(judging, action, found) else found
 
 
-async def _load(judging: Judging, action: Action, ids: Sequence[str]) -> Snapshot:
-    """Load requests, having renewed those answers of `call:` functions that are too old."""
-    services, fresh_for = judging.services, on_call.FRESH_FOR
-    found = await services.store.load_requests(*ids)
-    if action.verb.removesuffix("_all") not in _BY_ROTA:
-        return found
+async def _renew_rota(judging: Judging, action: Action, found: Snapshot) -> bool:
+    """Ask again those `call:` functions whose answers are too old, and say if there were any."""
+    fresh_for = on_call.FRESH_FOR
     if action.verb == "escalate":  # It opens a rung, so no answer from before it will do.
         fresh_for = min(fresh_for, found.now - (action.queued_at or found.now))
-    stale = [one for one in found.all(Request) if on_call.stale_calls(one, found.now, fresh_for)]
-    if not stale:
-        return found
-    if judging.rosters.cached_only:
+    requests = found.all(Request) if VERBS[action.verb].rota else []
+    stale = [one for one in requests if on_call.stale_calls(one, found.now, fresh_for)]
+    if stale and judging.rosters.cached_only:
         raise NotCachedError
-    await asyncio.gather(*(ask_again(services, one, fresh_for) for one in stale))
-    return await services.store.load_requests(*ids)
+    await asyncio.gather(*(ask_again(judging.services, one, fresh_for) for one in stale))
+    return bool(stale)
 
 
 async def _apply(judging: Judging, loaded: Step, rule: Rule, action: RequestAction) -> Verdict:

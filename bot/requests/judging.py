@@ -13,6 +13,7 @@ from store.records.events import AuditEvent
 from store.records.notes import Note, note
 from store.records.requests import Request, open_in_session
 from store.records.threads import Thread
+from store.snapshot import Snapshot
 
 Verdict = Note | Refusal | None
 """What to tell the person who acted, or why their action does not count."""
@@ -25,6 +26,8 @@ class Judging:
     services: Services
     rosters: RosterLoader
     change: Change
+    loaded: Snapshot | None = None
+    """What `decisions.load` has just given a listener, which saves a round trip."""
 
     def add(self, step: Step) -> None:
         add_step(self.change, step)

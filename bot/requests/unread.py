@@ -6,11 +6,12 @@ a DM copy, a list and the App Home all hide.
 
 from collections.abc import Sequence
 
+from bot.requests.verbs import VERBS
 from bot.rules import remarks
 from bot.rules.activity import KEPT
 from bot.rules.remarks import Unread
 from bot.rules.step import Refusal
-from bot.text.redaction import scrub, secrets_of
+from bot.text.redaction import secrets_of
 from store.database import Store
 from store.records.actions import CardAction
 from store.records.activity import Line, ThreadActivity, order
@@ -18,31 +19,35 @@ from store.records.base import Place
 from store.records.notes import note
 from store.records.requests import Request, Status
 from store.records.threads import Session, thread_id
+from store.snapshot import Key, Snapshot
 
-YESES = ("approve", "grant", "edit", "approve_all")
 _NOT_COUNTED = note(
     "Your approval has not counted, since there is more to read than you were shown. Press again, "
     "and I will show it."
 )
 
 
-async def find(store: Store, action: CardAction, requests: Sequence[Request]) -> Unread | None:
-    """Say what a yes to these requests, which share a thread, was not shown."""
-    waiting = [r for r in requests if r.status is Status.PENDING and r.ask.kind == "approval"]
-    if action.verb not in YESES or not waiting:
+def threads_hidden_from(action: CardAction, requests: Sequence[Request]) -> list[Key]:
+    """What `find` needs loaded for these requests, which share a thread."""
+    if not (waiting := _waiting(action, requests)):
+        return []
+    places = (place for place in conversations_of(waiting[0]) if place != action.place)
+    return [(ThreadActivity, id) for id in dict.fromkeys(map(thread_id, places))]
+
+
+def find(found: Snapshot, action: CardAction, requests: Sequence[Request]) -> Unread | None:
+    """Say what a yes to these requests was not shown. `found` is from `decisions.load`."""
+    if not (waiting := _waiting(action, requests)):
         return None
-    first = min(waiting, key=lambda request: request.opened_at)
-    elsewhere = [thread_id(place) for place in conversations_of(first) if place != action.place]
-    threads = await store.get_many(ThreadActivity, dict.fromkeys(elsewhere))
+    first, threads = waiting[0], found.all(ThreadActivity)
     unread = [(activity, _lines_since(first, activity, action.by)) for activity in threads]
     lines = [line for _, some in unread for line in some]
     latest = max((line.at for line in lines if line.at), default=action.read_until)
     informed = action.evolve(cut=False, remark_count=remarks.count(waiting), read_until=latest)
     if informed == action:
         return None
-    secrets = await secrets_around(store, waiting)
     readable = [
-        line.evolve(text=scrub(line.text, secrets))
+        line
         for activity, some in unread
         for line in some
         if line.author in first.requesters or _is_inside(activity, action.by)
@@ -51,9 +56,15 @@ async def find(store: Store, action: CardAction, requests: Sequence[Request]) ->
     return Unread(informed, readable, len(lines) - len(readable), overflows)
 
 
-async def refusal(store: Store, action: CardAction, requests: Sequence[Request]) -> Refusal | None:
+def refusal(found: Snapshot, action: CardAction, requests: Sequence[Request]) -> Refusal | None:
     """Refuse a yes that no dialog came before, or that a message has overtaken."""
-    return Refusal(_NOT_COUNTED, requests[0]) if await find(store, action, requests) else None
+    return Refusal(_NOT_COUNTED, requests[0]) if find(found, action, requests) else None
+
+
+def _waiting(action: CardAction, requests: Sequence[Request]) -> list[Request]:
+    """Those to which this is a yes, oldest first."""
+    waiting = [r for r in requests if r.status is Status.PENDING and r.ask.kind == "approval"]
+    return sorted(waiting, key=lambda one: one.opened_at) if VERBS[action.verb].yes else []
 
 
 def conversations_of(request: Request) -> list[Place]:

@@ -21,8 +21,6 @@ from store.records.requests import Request
 from store.records.vetoes import EVERYTHING, PendingVeto
 from store.snapshot import Snapshot
 
-NOES = ("deny", "deny_all", "override_deny", "cancel", "cancel_all", "revoke", "pause")
-
 
 class Hold(Enum):
     """Why an approved request may not start for now."""

@@ -27,7 +27,7 @@ class Unread:
     action: CardAction
     """The yes as it would be from a view that showed everything."""
     lines: Sequence[Line] = ()
-    """Other people's messages, masked."""
+    """Other people's messages."""
     hidden: int = 0
     """How many more there are, which this person may not read."""
     overflows: bool = False

@@ -17,6 +17,7 @@ from handlers.inbound import buttons, commands, messages, payloads
 from handlers.inbound.live_check import pass_on_live_checks
 from handlers.inbound.modals import take_submission
 from handlers.inbound.payloads import MalformedError
+from handlers.inbound.presses import Press
 from handlers.outbox import cards
 from handlers.slack.client import Payload, SlackError
 from handlers.slack.context import SlackContext
@@ -26,7 +27,6 @@ from store.records.notes import note
 
 log = structlog.get_logger()
 LISTENER_TIME = timedelta(seconds=2.2)
-"""What Bolt raises for a request that it cannot take apart."""
 APOLOGY_TIME = timedelta(seconds=5)
 TRY_AGAIN = note("I could not confirm that just now. Try again in a moment; it cannot count twice.")
 NOT_HEARD = note("I could not store that message. If I have not answered in 10 minutes, resend it.")
@@ -141,13 +141,13 @@ async def _apologise_for_message(context: SlackContext, event: Payload) -> None:
 async def _apologise(context: SlackContext, body: Payload) -> None:
     """Tell someone that their press was not stored."""
     apology = context.renderer.message(TRY_AGAIN)
-    press = payloads.read(payloads.ButtonPress, body)
-    user, place = press.user.id, buttons.place_of(press)
+    press = Press.read(body)
+    user, place, url = press.by, press.place, press.sent.response_url
     if place and place.thread_ts:  # What goes through the URL would land outside the thread.
         where = {"channel": place.channel, "thread_ts": place.thread_ts}
         await _briefly(context.slack.call_now("chat.postEphemeral", user=user, **where, **apology))
-    elif press.response_url:
-        await _briefly(context.slack.respond(press.response_url, apology))
+    elif url:
+        await _briefly(context.slack.respond(url, apology))
     else:
         await _briefly(context.slack.call_now("chat.postMessage", channel=user, **apology))
 

@@ -1,36 +1,26 @@
-"""Button presses.
+"""Button presses: those that decide, those that open a modal, and those that turn a page."""
 
-A button's value is `SUBJECT:SEEN`, with `~COUNT` once there are remarks. Its block's ID is
-`SURFACE:DETAIL:SUBJECT`. The detail is why a card was sent, which rows a list shows, or which part
-of Home or which bundle a row is in.
-"""
-
+import asyncio
 import re
-from typing import get_args
 
 from bot.conversation.take_back import take_back
-from bot.requests import moved_rows
+from bot.requests import decisions, moved_rows
 from bot.requests.actions import submit
 from bot.requests.steps import not_found
-from bot.requests.unread import YESES
-from handlers.inbound import history_command, payloads, reading
-from handlers.inbound.modals import modal_for, turn_page
-from handlers.inbound.payloads import ButtonPress, MalformedError
+from bot.requests.verbs import VERBS
+from handlers.inbound import history_command, reading
+from handlers.inbound.modals import details_for, modal_for, turn_page
+from handlers.inbound.presses import Press
 from handlers.slack.client import Payload
 from handlers.slack.context import SlackContext
 from handlers.views import lists, modals
 from handlers.views.blocks import Block
-from store.records.actions import Action, CardAction, RequestAction, action_of
-from store.records.base import Place
+from store.records.actions import CardAction
 from store.records.notes import note
 from store.records.outbox import PostEphemeral
-from store.records.requests import Batch, PostedCard, Request
-from store.records.screens import MODALS, Screen, ShowScreen
+from store.records.requests import Batch, Request
+from store.records.screens import MODALS, ShowScreen
 
-_VERBS = (
-    "approve", "deny", "grant", "cancel", "mark_done", "mark_failed", "revoke",
-    "approve_all", "deny_all", "cancel_all",
-)  # fmt: skip
 _NOT_COUNTED = note(
     "That press did not count: a list had just moved this under your pointer. "
     "If you meant it, press again."
@@ -39,141 +29,94 @@ _POSITION = re.compile(r"(?P<score>-?[0-9]{1,20})(?:\.(?P<id>\w*))?")
 
 
 async def on_press(context: SlackContext, body: Payload) -> None:
-    press = payloads.read(ButtonPress, body)
-    name, action = press.actions[0].action_id, _action(press)
-    surface = press.actions[0].block_id.partition(":")[0]
-    if history_command.is_press(body):
+    press = Press.read(body)
+    opens = press.name.startswith("open_")
+    if press.name in VERBS and VERBS[press.name].button:
+        await _decide(context, press)
+    elif history_command.is_press(body):
         await history_command.on_press(context, body)
-    elif name in _VERBS and await moved_rows.has_just_moved(context.store, action.by, surface):
-        # A row says it in place, since a new message would move the list once more.
-        await context.services.queue(
-            action.refresh.evolve(ignored=action.subject)
-            if action.refresh and surface != "request"
-            else PostEphemeral(user=action.by, note=_NOT_COUNTED, place=action.place)
-        )
-    elif name in _VERBS:
-        fields = {field: value for field, value in action if field != "verb"}
-        await _decide(context, press, surface, action_of(name, **fields))
-    elif name == "take_back" and action.place:
-        await take_back(context.services, action.place, action.by, action.subject)
-    elif name == modals.READ_ON:
-        view = await turn_page(context, press.view.private_metadata, action.seen or "")
-        await _show(context, press, surface, view)
-    elif name.startswith("open_") and await _is_by_outsider(context, press):
-        # The channel was shared after that was drawn. These screens check who may see them.
-        what: Screen = "bundle" if surface == "batch" else "details"
-        await _open_screen(context, press, what, action.subject)
-    elif name.startswith("open_"):
-        view = await modal_for(context, name, action.evolve(nonce=None))
-        await _show(context, press, surface, view)
-    elif action.refresh:
-        await context.services.queue(_turned(action.refresh, name, action))
-    elif surface == "batch":
-        await _open_screen(context, press, "bundle", action.subject)
-    elif name == "details":
-        await _open_screen(context, press, "details", action.subject)
+    elif press.name == "take_back" and press.place:
+        await take_back(context.services, press.place, press.by, press.subject)
+    elif press.name == modals.READ_ON:
+        await _show(context, press, await turn_page(context, press))
+    elif opens and not await _is_by_outsider(context, press):
+        await _open(context, press)
+    elif press.screen and not opens:
+        await context.services.queue(_turned(press.screen, press))
+    elif opens or press.name == "details" or press.surface == "batch":
+        await _open_screen(context, press)
     else:
-        await context.services.queue(
-            ShowScreen(user=action.by, what="list", url=press.response_url)
+        url = press.sent.response_url
+        await context.services.queue(ShowScreen(user=press.by, what="list", url=url))
+
+
+async def _decide(context: SlackContext, press: Press) -> None:
+    """Submit the action, unless it may be a stray click, or its author has more to read first."""
+    action = press.action(press.name)
+    has_moved, found = await asyncio.gather(  # They share a round trip.
+        moved_rows.has_just_moved(context.store, press.by, press.surface),
+        decisions.load(context.store, action),
+    )
+    if has_moved:
+        # A row says it in place, since a new message would move the list once more.
+        return await context.services.queue(
+            press.screen.evolve(ignored=press.subject)
+            if press.screen and press.surface not in ("request", "details")
+            else PostEphemeral(user=press.by, note=_NOT_COUNTED, place=press.place)
         )
-
-
-async def _decide(context: SlackContext, press: ButtonPress, surface: str, action: Action) -> None:
-    """Submit the action, unless it is a yes whose author has more to read first."""
-    if isinstance(action, CardAction) and action.verb in YESES:
-        requests = await reading.waiting_for(context, action)
-        action = action.evolve(cut=reading.is_cut(context, requests, surface))
-        if view := await reading.dialog(context, action.evolve(nonce=None), requests):
-            async with moved_rows.redrawing(
-                context.store, action.by, moved_rows.DIALOG, moves=True
-            ):
-                return await _show(context, press, surface, view)
-    await submit(context.services, action, whisper=True)
+    if isinstance(action, CardAction) and VERBS[action.verb].yes:
+        action = action.evolve(cut=reading.is_cut(context, press, action, found))
+        if view := await reading.dialog(context, action, found):
+            async with moved_rows.redrawing(context.store, press.by, moved_rows.DIALOG, moves=True):
+                return await _show(context, press, view)
+    action = action.evolve(nonce=press.sent.trigger_id)
+    await submit(context.services, action, whisper=True, loaded=found)
     return None
 
 
-async def _show(context: SlackContext, press: ButtonPress, surface: str, view: Block) -> None:
-    """Put a dialog where the press was made."""
-    if surface == "modal":
-        await context.slack.call_now("views.update", view_id=press.container.view_id, view=view)
+async def _open(context: SlackContext, press: Press) -> None:
+    if not press.name.endswith("_details"):
+        return await _show(context, press, await modal_for(context, press))
+    async with moved_rows.redrawing(context.store, press.by, "details", moves=True):
+        return await _show(context, press, await details_for(context, press))
+
+
+async def _show(context: SlackContext, press: Press, view: Block) -> None:
+    """Put a modal where the press was made."""
+    if press.surface == "modal" or (press.surface, press.name) == ("details", "open_details"):
+        view_id = press.sent.container.view_id
+        await context.slack.call_now("views.update", view_id=view_id, view=view)
     else:
-        method = "views.push" if surface in MODALS else "views.open"
-        await context.slack.call_now(method, trigger_id=press.trigger_id, view=view)
+        method = "views.push" if press.surface in MODALS else "views.open"
+        await context.slack.call_now(method, trigger_id=press.sent.trigger_id, view=view)
 
 
-def place_of(press: ButtonPress) -> Place | None:
-    """Where the person who pressed is looking; None in a modal or on Home."""
-    container = press.container
-    if not container.channel_id:
-        return None
-    thread_ts = container.thread_ts or (press.message.thread_ts if press.message else None)
-    # A card that has replies names itself as its thread, but they are looking at the channel.
-    is_top_level = thread_ts == container.message_ts
-    return Place(channel=container.channel_id, thread_ts=None if is_top_level else thread_ts)
-
-
-async def _is_by_outsider(context: SlackContext, press: ButtonPress) -> bool:
-    user, channel = press.user, press.container.channel_id
-    if not channel or user.team_id == context.slack.identity.team:
+async def _is_by_outsider(context: SlackContext, press: Press) -> bool:
+    """One can press a card that was drawn before its channel was shared."""
+    if not press.place or press.sent.user.team_id == context.slack.identity.team:
         return False
-    return await context.audience.is_outsider(user.id, channel)
+    return await context.audience.is_outsider(press.by, press.place.channel)
 
 
-def _action(press: ButtonPress) -> RequestAction:
-    """Say who pressed what, and where. The verb is a placeholder."""
-    button, container, by = press.actions[0], press.container, press.user.id
-    surface, detail, subject = button.block_id.split(":")
-    named, seen = button.value.split(":")
-    seen, _, remark_count = seen.partition("~")
-    if named != subject:
-        raise MalformedError("the button's value names another request than its block does")
-    place, copy = place_of(press), None
-    is_posted = container.message_ts and not container.is_ephemeral
-    if place and is_posted and surface in ("card", "batch"):
-        reader = by if detail else None
-        copy = PostedCard(channel=place.channel, ts=container.message_ts, reader=reader, why=detail)
-        copy = copy.evolve(thread_ts=place.thread_ts)
-    return RequestAction(
-        verb="deny",
-        by=by,
-        subject=subject,
-        seen=seen,
-        remark_count=int(remark_count or 0),
-        place=place,
-        pressed=copy,
-        press_url=press.response_url if copy else "",
-        refresh=_screen(press, surface, detail, subject) if surface in get_args(Screen) else None,
-        nonce=press.trigger_id,
-    )
-
-
-def _screen(press: ButtonPress, surface: str, detail: str, subject: str) -> ShowScreen:
-    """Say how to draw again, with every row in its place, the list that was pressed."""
-    show = ShowScreen(user=press.user.id, what=surface, replace=True)
-    if surface == "home":
-        return show.evolve(section=detail)
-    if surface in MODALS:
-        return show.evolve(section=detail, subject=detail or subject, view=press.container.view_id)
-    kept, paged = list(filter(None, detail.split(","))), detail.endswith(",")
-    return show.evolve(subject=subject, url=press.response_url, kept=kept, paged=paged)
-
-
-def _turned(show: ShowScreen, name: str, action: RequestAction) -> ShowScreen:
+def _turned(show: ShowScreen, press: Press) -> ShowScreen:
     """Go to the page that the button names, if it names one."""
-    if action.subject != "page" or not (at := _POSITION.fullmatch(action.seen or "")):
+    if press.subject != "page" or not (at := _POSITION.fullmatch(press.seen)):
         return show
-    backwards = name.endswith("_previous")
+    backwards = press.name.endswith("_previous")
     return show.evolve(start=int(at["score"]), start_id=at["id"] or "", backwards=backwards)
 
 
-async def _open_screen(context: SlackContext, press: ButtonPress, what: Screen, id: str) -> None:
-    """Open the modal at once, as its trigger lasts three seconds, and have the outbox fill it."""
-    if not await context.store.get(Batch if what == "bundle" else Request, id):
-        view = modals.notice(not_found(id).why, context.renderer)
-        await context.slack.call_now("views.open", trigger_id=press.trigger_id, view=view)
-        return
-    view = modals.loading(lists.BUNDLE_TITLE if what == "bundle" else "Approvals")
-    opened = await context.slack.call_now("views.open", trigger_id=press.trigger_id, view=view)
-    await context.services.queue(
-        ShowScreen(user=press.user.id, what=what, subject=id, view=opened["view"]["id"])
+async def _open_screen(context: SlackContext, press: Press) -> None:
+    """Open a modal at once, as its trigger lasts three seconds.
+
+    The outbox fills it, since it takes look-ups to learn what this person may see.
+    """
+    is_bundle, id = press.surface == "batch", press.subject
+    if not await context.store.get(Batch if is_bundle else Request, id):
+        return await _show(context, press, modals.notice(not_found(id).why, context.renderer))
+    view = modals.loading(lists.BUNDLE_TITLE if is_bundle else "Approvals")
+    opened = await context.slack.call_now("views.open", trigger_id=press.sent.trigger_id, view=view)
+    what = "bundle" if is_bundle else "details"
+    return await context.services.queue(
+        ShowScreen(user=press.by, what=what, subject=id, view=opened["view"]["id"])
     )

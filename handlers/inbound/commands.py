@@ -5,13 +5,14 @@ import re
 
 from bot.directory import NotCachedError
 from bot.requests.actions import submit
+from bot.requests.verbs import VERBS, action_of
 from handlers.inbound import history_command, payloads
 from handlers.slack import screens
 from handlers.slack.client import Payload
 from handlers.slack.context import SlackContext
 from handlers.slack.message_text import as_typed
 from handlers.views import usage
-from store.records.actions import Action, action_of
+from store.records.actions import Action
 from store.records.base import Place
 from store.records.notes import note
 from store.records.screens import ShowScreen
@@ -43,8 +44,10 @@ GRAMMAR = {
     ),
     "back": ("", ""),
 }
-"""For each word: the pattern of what follows it, and how to say that."""
-_SCREENS = {"list": "list", "all": "all", "grants": "grants", "policy": "policy", "show": "request"}
+"""For each word: the pattern of what follows it, and how to say that.
+
+A word is a verb, alone or with its `way`, or else it shows a screen.
+"""
 
 
 async def on_command(context: SlackContext, body: Payload) -> Payload:
@@ -84,10 +87,12 @@ def parse(typed: payloads.Command, command: str) -> Action | ShowScreen | str | 
         hint = " Pick the name from the list that Slack offers." if "@" in form else ""
         return f"Nothing was done. Write it like this: {command} {word}{form}{hint and '.' + hint}"
     subject = parts.get("subject", "").upper()
-    if word in _SCREENS:
-        return ShowScreen(user=user, what=_SCREENS[word], subject=subject, url=url)
+    verb = f"{word}_{parts['way'].lower()}" if "way" in parts else word
+    if verb not in VERBS:
+        what = "request" if word == "show" else word
+        return ShowScreen(user=user, what=what, subject=subject, url=url)
     return action_of(
-        f"{word}_{parts['way'].lower()}" if "way" in parts else word,
+        verb,
         by=user,
         subject=subject,
         seen=parts.get("seen"),

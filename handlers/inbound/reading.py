@@ -3,20 +3,24 @@
 import asyncio
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 
-from bot.requests import unread
-from bot.requests.decisions import on_summary
+from bot.requests import decisions, unread
 from bot.requests.form_checks import LOOK_UP_TIME
 from bot.rules import votes
 from bot.rules.remarks import Unread
 from bot.rules.roster import LookupFailedError
+from bot.text.redaction import scrub
+from handlers.inbound.presses import Press
 from handlers.slack.context import SlackContext
 from handlers.views import cards, modals, rows, summaries, timeline
-from handlers.views.blocks import Block
+from handlers.views.blocks import Block, Renderer
 from handlers.views.mentions import mentioned_in
+from handlers.views.pages import Page
 from store.records.actions import BatchAction, CardAction
-from store.records.requests import Batch, Request, Status
+from store.records.requests import Request, Status
+from store.snapshot import Snapshot
 
 _ROOMS = {
     "card": cards.ARGUMENTS_ROOM,
@@ -26,44 +30,49 @@ _ROOMS = {
 """How much of a call each surface shows. The others are lists."""
 
 
-async def waiting_for(context: SlackContext, action: CardAction) -> list[Request]:
+def waiting_for(action: CardAction, found: Snapshot) -> list[Request]:
     """The requests that a yes would decide; none if its view showed another version of them."""
+    waiting = [one for one in decisions.shown_to(action, found) if one.status is Status.PENDING]
     if isinstance(action, BatchAction):
-        batch = await context.store.get(Batch, action.subject)
-        found = await context.store.get_many(Request, batch.requests if batch else ())
-        waiting = [one for one in on_summary(action, found) if one.status is Status.PENDING]
         return waiting if action.seen == votes.summary_version(waiting) else []
-    request = await context.store.get(Request, action.subject)
-    is_open = request and request.status is Status.PENDING
-    return [request] if request and is_open and action.seen == votes.card_version(request) else []
+    return [one for one in waiting if action.seen == votes.card_version(one)]
 
 
-def is_cut(context: SlackContext, requests: Sequence[Request], surface: str) -> bool:
-    if surface == "batch":
-        return bool(requests) and not summaries.body(requests, context.renderer)[1]
-    room = _ROOMS.get(surface, rows.ROW_ROOM)
-    return any(cards.call_section(one, context.renderer, room)[1] for one in requests)
+def is_cut(context: SlackContext, press: Press, action: CardAction, found: Snapshot) -> bool:
+    requests = waiting_for(action, found)
+    if not requests or (press.surface, press.detail) == ("details", modals.WHOLE):
+        return False
+    if press.surface == "batch":
+        return not summaries.body(requests, context.renderer)[1]
+    room = _ROOMS.get(press.surface, rows.ROW_ROOM)
+    return cards.call_section(requests[0], context.renderer, room)[1]
 
 
-async def dialog(
-    context: SlackContext, action: CardAction, requests: Sequence[Request]
-) -> Block | None:
+async def dialog(context: SlackContext, action: CardAction, found: Snapshot) -> Block | None:
     """Draw it, unless there is nothing more to read, or this person's yes would be refused."""
-    found = await unread.find(context.store, action, requests)
-    if not (found and await _may_answer(context, action.by, requests)):
+    requests = waiting_for(action, found)
+    missed = unread.find(found, action, requests)
+    if not (missed and await _may_answer(context, action.by, requests)):
         return None
-    return await draw(context, requests, found)
+    secrets = await unread.secrets_around(context.store, requests)
+    lines = [line.evolve(text=scrub(line.text, secrets)) for line in missed.lines]
+    return await draw(context, requests, replace(missed, lines=lines))
 
 
 async def draw(
     context: SlackContext, requests: Sequence[Request], found: Unread, page: int = 0
 ) -> Block:
     named = mentioned_in(" ".join(line.text for line in found.lines))
-    renderer = context.renderer
+    renderer = await with_names(context, [*named, *cards.mentioned_by(requests[0])])
+    return modals.approval(Page(requests, page), found, renderer)
+
+
+async def with_names(context: SlackContext, people: Sequence[str]) -> Renderer:
+    """Look people up for as long as a modal can wait."""
     with suppress(TimeoutError):
         async with asyncio.timeout(LOOK_UP_TIME.total_seconds() / 2):
-            renderer = await context.with_names([*named, *cards.mentioned_by(requests[0])])
-    return modals.approval(requests, found, renderer, page)
+            return await context.with_names(people)
+    return context.renderer
 
 
 async def _may_answer(context: SlackContext, user: str, requests: Sequence[Request]) -> bool:

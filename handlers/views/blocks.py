@@ -2,6 +2,7 @@
 
 import html
 import json
+from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -102,9 +103,9 @@ def fit_ends(value: str, room: int) -> str:
 def head(value: str, room: int) -> str:
     """The longest start of the text that fits."""
     value = value[: max(room, 0)]
-    while (over := size(value) - room) > 0 and value:
-        value = value[: -max(1, over // 12)]
-    return value
+    if size(value) <= room:
+        return value
+    return value[: max(bisect_right(range(len(value)), room, key=lambda n: size(value[:n])) - 1, 0)]
 
 
 def text(value: str, **style: bool) -> Block:

@@ -116,6 +116,25 @@ def card_blocks(
     if request.status not in (Status.PENDING, Status.APPROVED):
         request = request.evolve(remarks=())  # They may hold a secret, and are no longer needed.
     body, cut = call_section(request, renderer, ARGUMENTS_ROOM)
+    buttons = buttons + ([details_button(request)] if cut else [])
+    below = bottom(request, renderer, buttons, block_id, because=because, last=last)
+    return [rich(*top(request, renderer), *body), *below]
+
+
+def top(request: Request, renderer: Renderer) -> list[Block]:
+    return [renderer.line(bold(fit(titles.title(request), 400))), *origin(request, renderer)]
+
+
+def bottom(
+    request: Request,
+    renderer: Renderer,
+    buttons: list[Block],
+    block_id: str,
+    *,
+    because: str = "",
+    last: Sequence[Block] = (),
+) -> list[Block]:
+    """Where the request stands, and its buttons."""
     state = [renderer.line(*standing.status_line(request))]
     if outcome_of(request):
         state.append(quote(fit(outcome_of(request), 900)))
@@ -123,11 +142,9 @@ def card_blocks(
         state.append(renderer.line(because and f"{because} ", *standing.next_step_line(request)))
     if any(one["action_id"] == "grant" for one in buttons):
         state.append(renderer.line(text(grant_cover(request), italic=True)))
-    title = renderer.line(bold(fit(titles.title(request), 400)))
     return [
-        rich(title, *origin(request, renderer), *body),
         rich(*state, *last),
-        *actions(f"{block_id}:{request.id}", buttons + ([details_button(request)] if cut else [])),
+        *actions(f"{block_id}:{request.id}", buttons),
         footer(f"{request.id} · {request.terms.rule}"),
     ]
 

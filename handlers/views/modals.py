@@ -1,33 +1,22 @@
 """Modals. Those with inputs carry, in `private_metadata`, the action that they will become."""
 
-from collections.abc import Sequence
 from datetime import timedelta
 
 from bot.queries.list_pages import Row
 from bot.rules import remarks, titles
 from bot.rules.remarks import Unread
-from bot.text.characters import visible, visible_lines
 from bot.text.durations import format_duration
-from handlers.views import call_text, cards, forms, thread_words
-from handlers.views.blocks import (
-    ELEMENT_SIZE,
-    Block,
-    Renderer,
-    actions,
-    bold,
-    button,
-    code,
-    head,
-    plain,
-    rich,
-)
+from handlers.views import cards, forms, thread_words
+from handlers.views.blocks import Block, Renderer, bold, plain, rich
+from handlers.views.pages import Page
 from store.records.actions import CardAction, RequestAction
 from store.records.notes import Note, note
 from store.records.requests import Request, Status
 
 SUBMISSION = "submission"
 READ_ON = "read_on"
-_CHUNKS_A_PAGE = 45
+WHOLE = "whole"
+"""In the block ID of buttons that come after all that there is to approve."""
 _EDITING = "The policy is applied anew to what you enter. Masked values stay."
 
 
@@ -52,18 +41,17 @@ def answer(request: Request, action: RequestAction, renderer: Renderer) -> Block
     return _form("Answer", "Send", [rich(*lead), *map(forms.block, forms.fields(request))], action)
 
 
-def approval(requests: Sequence[Request], unread: Unread, renderer: Renderer, page: int) -> Block:
+def approval(page: Page, unread: Unread, renderer: Renderer) -> Block:
     """Show all that a yes needs to have shown. The last page takes the yes, or the edit."""
-    action, first = unread.action, requests[0]
-    lead = _named(first, renderer) if len(requests) == 1 else []
-    if not page:
-        lead += thread_words.everything(remarks.of_all(requests), unread, renderer)
+    action, first = unread.action, page.requests[0]
+    lead = _named(first, renderer) if len(page.requests) == 1 else []
+    if page.number == 1:
+        lead += thread_words.everything(remarks.of_all(page.requests), unread, renderer)
     if action.verb == "grant":
         lead.append(renderer.line(cards.grant_cover(first)))
-    shown, pages = _page(requests, action.subject, page, READ_ON)
-    blocks = [rich(*lead), *shown] if lead else shown
-    if page + 1 < pages:
-        return _carrying(action, modal(f"Read first: {page + 1} of {pages}", blocks))
+    blocks = ([rich(*lead)] if lead else []) + page.blocks(READ_ON, action.subject)
+    if page.number < page.count:
+        return _carrying(action, modal(f"Read first: {page.number} of {page.count}", blocks))
     if action.verb != "edit":
         span = format_duration(first.terms.grant or timedelta())
         yes = {"grant": f"Approve for {span}", "approve_all": "Approve all"}
@@ -87,6 +75,23 @@ def card(row: Row | None, renderer: Renderer) -> Block:
     return modal("Approvals", cards.card_blocks(row.request, renderer, buttons, "details:"))
 
 
+def details(page: Page, action: str, subject: str, reader: str, renderer: Renderer) -> Block:
+    """Draw a card, or a summary's calls, with nothing cut. `action` turns the page."""
+    first = page.requests[0]
+    waiting = [request for request in page.requests if request.status is Status.PENDING]
+    lead = thread_words.everything(remarks.of_all(waiting), None, renderer)
+    blocks = page.blocks(action, subject)
+    if action == "open_details":
+        # The pages before may have shown the call as it was before an edit.
+        is_read = page.number == page.count and (page.count == 1 or not first.ruling.revision)
+        may_press = cards.may_answer(first, reader)
+        buttons = cards.decision_buttons(first, reader=reader) if may_press else []
+        lead = cards.top(first, renderer) + lead
+        blocks += cards.bottom(first, renderer, buttons, f"details:{WHOLE if is_read else ''}")
+    title = f"Page {page.number} of {page.count}" if page.count > 1 else "The whole call"
+    return modal(title, [rich(*lead), *blocks] if lead else blocks)
+
+
 def loading(title: str) -> Block:
     return modal(title, [{"type": "section", "text": plain("Loading…")}])
 
@@ -101,47 +106,6 @@ def consent(request: Request, renderer: Renderer) -> Block:
 
 def notice(note: Note, renderer: Renderer) -> Block:
     return modal("Approvals", [rich(renderer.line(note))])
-
-
-def details(
-    requests: Sequence[Request], subject: str, page: int, action: str, renderer: Renderer
-) -> Block:
-    """Everything that cards cut, a page at a time."""
-    blocks, pages = _page(requests, subject, page, action)
-    waiting = [request for request in requests if request.status is Status.PENDING]
-    said = thread_words.everything(remarks.of_all(waiting), None, renderer)
-    title = f"Page {page % pages + 1} of {pages}" if pages > 1 else "The whole call"
-    return modal(title, [rich(*said), *blocks] if said and not page else blocks)
-
-
-def _page(
-    requests: Sequence[Request], subject: str, page: int, action: str
-) -> tuple[list[Block], int]:
-    """One page of the calls, with the button to the next, and how many there are."""
-    chunks, rest = [], "\n\n".join(map(_whole, requests))
-    while rest:
-        chunk = head(rest, ELEMENT_SIZE)
-        if len(chunk) < len(rest) and (end := chunk.rfind("\n")) > len(chunk) // 2:
-            chunk = chunk[: end + 1]
-        chunks.append(chunk)
-        rest = rest[len(chunk) :]
-    pages = -(-len(chunks) // _CHUNKS_A_PAGE)
-    page %= pages
-    blocks = [rich(code(chunk)) for chunk in chunks[page * _CHUNKS_A_PAGE :][:_CHUNKS_A_PAGE]]
-    if pages > 1:
-        label = "Next page" if page + 1 < pages else "First page"
-        turn = button(label, action, f"{subject}:{(page + 1) % pages}")
-        blocks += actions(f"modal::{subject}", [turn])
-    return blocks, pages
-
-
-def _whole(request: Request) -> str:
-    warning = [f"WARNING: {found}"] if (found := call_text.warning(request)) else []
-    is_question = request.ask.kind != "approval" and request.ask.description
-    question = [visible_lines(request.ask.description)] if is_question else []
-    first = f"{visible(request.ask.tool)} ({request.id})"
-    call = [*call_text.lines(request.shown), *(f"• {it}" for it in call_text.detail_lines(request))]
-    return "\n".join([first, *warning, *question, *call, *cards.fact_lines(request)])
 
 
 def modal(title: str, blocks: list[Block]) -> Block:

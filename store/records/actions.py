@@ -1,7 +1,6 @@
 """What a person did with a button, a modal or a command."""
 
 from datetime import datetime
-from typing import Any, Literal, get_args
 
 from store.records.asks import Arguments
 from store.records.base import Place
@@ -14,6 +13,7 @@ class Action(Entry):
     """What all actions share. One is stored only when it cannot be judged at once."""
 
     verb: str
+    """One of `bot.requests.verbs.VERBS`."""
     by: str
     subject: str = ""
     """The ID of the request, batch or grant that it is about."""
@@ -54,10 +54,6 @@ class CardAction(Action):
 
 
 class RequestAction(CardAction, kind="request_action"):
-    verb: Literal[
-        "approve", "deny", "grant", "edit", "answer", "cancel",
-        "escalate", "reassign", "override_approve", "override_deny", "mark_done", "mark_failed",
-    ]  # fmt: skip
     reason: str = ""
     whom: str | None = None
     """Who is to have the request, for `escalate` and `reassign`."""
@@ -66,16 +62,14 @@ class RequestAction(CardAction, kind="request_action"):
 
 
 class BatchAction(CardAction, kind="batch_action"):
-    verb: Literal["approve_all", "deny_all", "cancel_all"]
+    """It is about all the requests that a summary shows."""
 
 
 class PauseAction(Action, kind="pause_action"):
-    verb: Literal["pause", "resume"]
     reason: str = ""
 
 
 class AbsenceAction(Action, kind="absence_action"):
-    verb: Literal["away", "back"]
     until: str = ""
     """A day, as they typed it."""
     whom: str | None = None
@@ -83,18 +77,4 @@ class AbsenceAction(Action, kind="absence_action"):
 
 
 class RevokeAction(Action, kind="revoke_action"):
-    verb: Literal["revoke"]
-
-
-BY_VERB: dict[str, type[Action]] = {
-    verb: kind
-    for kind in (RequestAction, BatchAction, PauseAction, AbsenceAction, RevokeAction)
-    for verb in get_args(kind.model_fields["verb"].annotation)
-}
-
-
-def action_of(verb: str, **known: Any) -> Action:
-    """Make the action for a verb, from as much of what is known as that verb uses."""
-    kind = BY_VERB[verb]
-    used = {name: value for name, value in known.items() if name in kind.model_fields}
-    return kind(verb=verb, **used)
+    """It is about a grant."""

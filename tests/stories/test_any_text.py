@@ -13,7 +13,7 @@ from bot.queries.list_pages import Home, Page, Row
 from bot.queries.lists import PAGE_SIZE
 from bot.rules import opening
 from bot.rules.remarks import Unread
-from handlers.views import cards, lists, markdown, modals, summaries, timeline
+from handlers.views import cards, lists, markdown, modals, pages, summaries, timeline
 from handlers.views.blocks import Renderer, message
 from nodgate.manifest import manifest
 from nodgate.sandbox import Sandbox, chat, views
@@ -135,8 +135,9 @@ def test_any_request(request):
         LOOK,
     )
     views.publish(box, {"user_id": "UANA", "view": home})
-    form = modals.approval([request], Unread(RequestAction(verb="edit", by="UANA")), LOOK, 0)
-    for modal in (form, modals.details([request], request.id, 0, "open_details", LOOK)):
+    whole = pages.Page([request])
+    form = modals.approval(whole, Unread(RequestAction(verb="edit", by="UANA")), LOOK)
+    for modal in (form, modals.details(whole, "open_details", request.id, "UBEN", LOOK)):
         views.checked_view(modal, "modal")
 
 

@@ -1,0 +1,59 @@
+"""All that there is to approve, uncut, a page at a time."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from bot.text.characters import visible, visible_lines
+from handlers.views import call_text, cards
+from handlers.views.blocks import ELEMENT_SIZE, Block, actions, button, code, head, rich
+from store.records.requests import Request
+
+_BLOCKS_A_PAGE = 45
+
+
+@dataclass(frozen=True)
+class Page:
+    requests: Sequence[Request]
+    wanted: int = 0
+
+    @cached_property
+    def _all(self) -> list[Block]:
+        calls = "\n\n".join(map(_whole, self.requests))
+        return [rich(code(chunk)) for chunk in _chunks(calls)]
+
+    @property
+    def count(self) -> int:
+        return -(-len(self._all) // _BLOCKS_A_PAGE)
+
+    @property
+    def number(self) -> int:
+        """The first is 1."""
+        return self.wanted % self.count + 1
+
+    def blocks(self, action: str, subject: str) -> list[Block]:
+        """Draw it. `action` and `subject` are those of the button to the next page."""
+        shown = self._all[(self.number - 1) * _BLOCKS_A_PAGE :][:_BLOCKS_A_PAGE]
+        label = "Next page" if self.number < self.count else "First page"
+        turn = button(label, action, f"{subject}:{self.number % self.count}")
+        return shown + actions(f"modal::{subject}", [turn] if self.count > 1 else [])
+
+
+def _whole(request: Request) -> str:
+    warning = [f"WARNING: {found}"] if (found := call_text.warning(request)) else []
+    is_question = request.ask.kind != "approval" and request.ask.description
+    question = [visible_lines(request.ask.description)] if is_question else []
+    first = f"{visible(request.ask.tool)} ({request.id})"
+    call = [*call_text.lines(request.shown), *(f"• {it}" for it in call_text.detail_lines(request))]
+    return "\n".join([first, *warning, *question, *call, *cards.fact_lines(request)])
+
+
+def _chunks(text: str) -> Iterator[str]:
+    """Part a text between its lines, unless one is very long."""
+    start = 0
+    while window := text[start : start + ELEMENT_SIZE]:
+        chunk = head(window, ELEMENT_SIZE)
+        if start + len(chunk) < len(text) and (end := chunk.rfind("\n")) > len(chunk) // 2:
+            chunk = chunk[: end + 1]
+        yield chunk
+        start += len(chunk)
