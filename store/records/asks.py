@@ -4,6 +4,7 @@ from typing import Literal
 
 from pydantic import JsonValue
 
+from store.records.attachments import Attachment
 from store.records.base import Frozen
 from store.records.facts import Roles, Workspace
 
@@ -23,6 +24,7 @@ class Ask(Frozen):
     roles: Roles | None = None
     """Set for a shell or a file tool, by its caller or by the policy."""
     workspace: Workspace | None = None
+    attachments: tuple[Attachment, ...] = ()
     secret: tuple[str, ...] = ()
     """The arguments, at any depth, that the tool itself declares to be secret."""
     server: str = ""
