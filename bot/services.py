@@ -6,6 +6,7 @@ from bot.directory import Directory, RosterLoader
 from bot.limits import Limits
 from bot.policy.live import LivePolicy
 from bot.policy.model import Policy
+from bot.rules.roster import LookupFailedError, Roster
 from bot.runner import NoAgentRunner, Runner
 from bot.thread_reader import ThreadReader
 from store.change import Change
@@ -33,6 +34,17 @@ class Services:
 
     def rosters(self, *, cached_only: bool = False) -> RosterLoader:
         return RosterLoader(self.store, self.directory, cached_only=cached_only)
+
+    async def admins(self) -> list[str]:
+        """Everyone who is an admin today. Raises LookupFailedError unless Slack names them all."""
+
+        def members(roster: Roster) -> list[str]:
+            people = roster.members(self.policy.admins)
+            if roster.incomplete(self.policy.admins):
+                raise LookupFailedError("Slack did not say who the admins are.")
+            return sorted(people)
+
+        return await self.rosters().apply(members)
 
     async def queue(self, entry: Entry) -> None:
         """Commit a change that only puts this entry in its lane."""

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 from bot.conversation.slack_threads import SlackThread
 from bot.requests.unread import conversation_of, secrets_around
-from bot.rules.roster import LookupFailedError, Roster
 from bot.rules.titles import label
 from bot.services import Services
 from bot.text.redaction import scrub_and_clip
@@ -56,16 +55,6 @@ async def pass_question_on(
     others = [other for other in there.activity.questions if other.by != asker]
     there.activity = there.activity.evolve(questions=[*others, question][-_KEPT:])
     there.save(change)
-
-
-async def admins(services: Services) -> list[str]:
-    def members(roster: Roster) -> list[str]:
-        people = roster.members(services.policy.admins)
-        if roster.incomplete(services.policy.admins):
-            raise LookupFailedError("Slack did not say who the admins are.")
-        return sorted(people)
-
-    return await services.rosters().apply(members)
 
 
 async def pass_to_admins(

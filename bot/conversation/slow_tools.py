@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from datetime import datetime, timedelta
 
-from bot.rules.roster import LookupFailedError, Roster
+from bot.rules.roster import LookupFailedError
 from bot.services import Services
 from bot.text.durations import format_duration
 from store.change import Change
@@ -69,13 +69,6 @@ async def _tell_requester(services: Services, thread: Thread, tool: str) -> None
 
 
 async def _tell_admins(services: Services, thread: Thread, tool: str) -> None:
-    def admins(roster: Roster) -> set[str]:
-        people = roster.members(services.policy.admins)
-        if roster.incomplete(services.policy.admins):
-            raise LookupFailedError("Slack did not say who the admins are.")
-        return people
-
-    people = await services.rosters().apply(admins)
     text = (
         "{tool} has been running for {span}, and holds up its thread. "
         "To cut it off, mention me there and write: stop"
@@ -83,6 +76,6 @@ async def _tell_admins(services: Services, thread: Thread, tool: str) -> None:
     told = note(text, tool=tool, span=format_duration(ADMINS_AFTER))
     slow = AuditEvent(at=services.store.clock(), event="tool.slow", thread=thread.id, tool=tool)
     change = Change(events=[slow])
-    for admin in sorted(people):
+    for admin in await services.admins():
         change.push(PostNote(to=Place(channel=admin), note=told, link=thread.place))
     await services.store.commit(change)

@@ -14,7 +14,7 @@ from bot.requests import vetoes
 from bot.requests.revoke import end_in_doubt
 from bot.requests.steps import add_step
 from bot.rules.recovery import catch_up, progress
-from bot.rules.roster import LookupFailedError, Roster
+from bot.rules.roster import LookupFailedError
 from bot.rules.step import Step
 from bot.runner import TurnError
 from bot.services import Services
@@ -222,17 +222,11 @@ def proven(change: Change, loss: Loss, now: datetime) -> Loss:
 
 
 async def tell_admins(services: Services, lease: Lease) -> None:
-    def admins(roster: Roster) -> set[str]:
-        people = roster.members(services.policy.admins)
-        if roster.incomplete(services.policy.admins):
-            raise LookupFailedError("Slack did not say who the admins are.")
-        return people
-
     told = note(
         "Redis has lost writes, or a backup was restored. I check each open request against its "
         "card, and send you those that may have run. If gated tools were paused, pause them again."
     )
     change = Change().finish(lease)
-    for admin in sorted(await services.rosters().apply(admins)):
+    for admin in await services.admins():
         change.push(PostNote(to=Place(channel=admin), note=told))
     await services.store.commit(change)

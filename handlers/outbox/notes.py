@@ -51,7 +51,7 @@ async def _whole_by_dm(context: SlackContext, entry: PostNote) -> Sent:
     if readers or not entry.asked_by:
         dms = [PostNote(to=Place(channel=who), note=entry.note, link=entry.to) for who in readers]
         return Sent(queued=dms)
-    admins = await audience.colleagues(await approver_questions.admins(services))
+    admins = await audience.colleagues(await services.admins())
     return Sent(partial(approver_questions.pass_to_admins, services, entry, admins))
 
 
