@@ -6,8 +6,9 @@ an approver. Each pattern therefore covers a secret's own characters and stops a
 
 import json
 import re
+import shlex
 from collections.abc import Iterable, Iterator
-from itertools import accumulate
+from itertools import accumulate, pairwise
 
 from pydantic import JsonValue
 
@@ -196,12 +197,13 @@ def _flags_of_secrets(items: list[JsonValue]) -> dict[int, str]:
     words = [item if isinstance(item, str) else "?" for item in items]
     if not any(word.startswith("--") for word in words):
         return {}
+    words[1:] = [shlex.quote(b) if a.startswith("--") else b for a, b in pairwise(words)]
     spans = set(labelled(" ".join(words)))
     starts = accumulate((len(word) + 1 for word in words), initial=0)
     return {
         index: words[index - 1]
         for index, (word, start) in enumerate(zip(words, starts, strict=False))
-        if (start, start + len(word)) in spans
+        if spans & {(start, start + len(word)), (start + 1, start + len(word) - 1)}
     }
 
 

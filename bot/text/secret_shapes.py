@@ -3,12 +3,15 @@
 A model can put such a label before anything, so each value is judged by what a shell could make of
 it. One that is plainly a label's value is masked. One that might be a program or its target is
 masked only if it looks random. One that the text goes on to execute is never masked.
+
+A quoted value may hold spaces and punctuation. A plain word stands in for it, and is judged so too.
 """
 
 import re
 from collections.abc import Iterator
 from functools import cached_property
 
+from bot.text.quoted_values import Quoted, Strings
 from bot.text.text_search import Span
 
 SHORTEST = 6
@@ -73,31 +76,32 @@ _PROGRAMS = [
     )
     for program, option in _OPTIONS.items()
 ]
-# A whole line of a plan or of settings, where a generated password may hold any punctuation.
+# A whole line of YAML or of an ini file, which needs no quotes around several words.
 _SETTING = re.compile(
-    rf'[ \t+~-]*+"?{_KEY}"?[ \t]*+[=:][ \t]++"(?P<value>[^\s"`\\]++)"'
-    r'(?: -> "(?P<new>[^\s"`\\]++)")?,?\s*+',
-    re.ASCII,
+    r"[ \t-]*+[\w.-]{0,60}?(?i:pass(?:word|wd|phrase))(?::|[ \t]++=(?=.*[ \t][0-9]))[ \t]++"
+    # To SQL, `password:` is a label and `password =` a condition, after which a statement may come.
+    r"(?!.*\b(?i:x?or|is|union|drop|delete|truncate|update|insert|alter|create|grant|revoke|deny"
+    r"|exec|execute|shutdown|kill|restore|dbcc)\b)"
+    r"(?P<value>\w[\w!@%*+?^~-]*+(?: \w[\w!@%*+?^~-]*+)++)\s*+"
 )
-_JUMBLED = re.compile(r"(?!\$|\{\{)[^][{}()<>;&|,$]*+.+")
-"""It has what ends a plain value, and is no variable or template."""
-_BALANCED = re.compile(r"""(?:[^"'`\n]|"[^"`\n]*+"|'[^'\n]*+'|\n)*+""")
+_IS_PLAIN = re.compile(rf"{_SCHEME}{_PLAIN}|", re.ASCII)
 _QUOTED = re.compile(
-    rf"(?P<link>(?i:identified by|password) (?=')|echo (?:-n )?(?=\S{{1,999}}+ \| \w+ login ))"
+    rf"(?P<link>(?i:password) N?(?=')|echo (?:-n )?(?=\S{{1,999}}+ \| \w+ login )"
+    rf"|(?i:identified (?:with \w{{1,40}} )?by|ConvertTo-SecureString(?: -String)?) (?=[\"']))"
     rf"{_VALUE}",
     re.ASCII,
 )
 
 _CUE = re.compile(
     "pass|pwd|secret|token|key|cookie|authorization|bearer|identified"
-    "|curl|mysql|mariadb|-cli| login|mongo|sqlcmd"
+    "|curl|mysql|mariadb|-cli| login|mongo|sqlcmd|securestring"
 )
 """A line without one of these, which are far quicker to look for, matches no pattern above."""
 _LINE = re.compile(r"(?:[^\\\n]++|\\\n?)++")
 _WORD = r"(?<![\w.-])(?:{})(?![\w=-])".format
 _RUNNERS = (
-    "sudo|doas|su|runuser|sg|env|exec|command|xargs|time|timeout|nice|nohup|watch|flock|chroot"
-    "|ssh|run|strace|setsid|nsenter|unshare|taskset|chrt"
+    "sudo|doas|su|runuser|sg|(?<![$])env|exec|command|xargs|time|timeout|nice|nohup|watch|flock"
+    "|chroot|ssh|run|strace|setsid|nsenter|unshare|taskset|chrt"
 )
 _RUNS_A_WORD = re.compile(_WORD(_RUNNERS))
 _ON_FILES = "rm|mv|cp|shred|tee|truncate|kill"
@@ -129,17 +133,60 @@ _EXECUTES_TEXT = re.compile(
 )
 _VARIABLE = re.compile(
     r"(?P<passed_on>(?i:bearer|token|key|password|secret)[:= ]{0,2}[\"']?)?"
-    r"(?:\$\{?|(?i:env(?:iron)?)(?:\.get)?\W{1,3}|(?<!\w)(?=\w++\())(?P<name>\w+)"
+    r"(?:\$\{?|printenv |(?i:env(?:iron)?)(?:\.get)?[^\w\s]{1,3} ?|(?<!\w)(?=\w++\())(?P<name>\w+)"
 )
+_LOOP_WORDS = re.compile(rf"\bfor \w++ in {_WORDS}")
+_LAST_ARGUMENT = re.compile(r"(?<![A-Za-z0-9])\$\{?_(?![\w.])")
+_POWERSHELL_ASSIGNMENT = re.compile(r"\$(?:env:)?(?P<name>\w++)(?= ++= )")
+_BARE_WORD = re.compile(r"(?<![\w$:-])\w++")
+# A value of several words is split wherever it is used without quotes.
+_SPLIT_VARIABLE = re.compile(
+    r"(?P<passed_on>(?i:token|key|password|secret) \")?"
+    r"(?:\$\{?|[(\[{+] ?(?!\w++ *+[=:]))(?P<name>\w++)"
+)
+_READS_UNNAMED = re.compile(
+    r"(?<![A-Za-z0-9])\$\{?(?:[@*0-9](?![A-Za-z])|!|\w++\[)|\b(?:printenv|getopts)\b|\benv ?[>|]"
+)
+_WORD_START = re.compile(r"(?:^|[\s;&{(,]|--[\w-]++=)(?:\$(?:env:)?)?(?:[\w-]++\.)*+[\"']?$")
+_TAKES_A_SETTING = ("-e", "-d", "-H", "-F")
 
 
 def labelled(text: str) -> Iterator[Span]:
     """Where the text has a secret behind a flag, a key, a header or a program's option."""
+    if not _CUE.search(text.lower()):
+        return
     script = _Script(text)
+    yield from _by_line(text, script, _Line)
+    strings = script.strings
+    for level in (strings.outer, strings.inner):
+        values = [each for each in strings.values(level) if not _is_plain(text, each)]
+        if values and not script.may_run_phrases:
+            spans = {(each.start, each.end) for each in values}
+            found = _by_line(_with_stand_ins(text, values), script, _LineWithStandIns)
+            yield from filter(spans.__contains__, found)
+
+
+def _by_line(text: str, script: "_Script", kind: type["_Line"]) -> Iterator[Span]:
     for found in _LINE.finditer(text):
         if _CUE.search(found[0].lower()):
-            for start, end in _Line(found[0], script).secrets():
+            for start, end in kind(found[0], script).secrets():
                 yield found.start() + start, found.start() + end
+
+
+def _is_plain(text: str, value: Quoted) -> bool:
+    content = text[value.start : value.end]
+    return bool(_IS_PLAIN.fullmatch(content) or _NO_SECRET.fullmatch(content))
+
+
+def _with_stand_ins(text: str, values: list[Quoted]) -> str:
+    """Put for each value a word of its length, which is no name, and as random as it is."""
+    parts, position = [], 0
+    for start, end, _ in values:
+        value = text[start:end]
+        word = "X1" if " " not in value and looks_random(value) else "X"
+        parts += [text[position:start], word.ljust(len(value), "x")]
+        position = end
+    return "".join(parts) + text[position:]
 
 
 def looks_random(value: str) -> bool:
@@ -180,17 +227,39 @@ class _Script:
     """What the whole text does with the values in it."""
 
     def __init__(self, text: str) -> None:
-        self._text = text
+        self._whole = text
+
+    @cached_property
+    def _text(self) -> str:
+        """Without what PowerShell assigns to. A shell would run that, had it been given a value."""
+        bare = set(_BARE_WORD.findall(self._whole))
+        return _POWERSHELL_ASSIGNMENT.sub(
+            lambda found: found[0] if found["name"] in bare else "_", self._whole
+        )
+
+    @cached_property
+    def strings(self) -> Strings:
+        return Strings(self._whole)
 
     @cached_property
     def executes_text(self) -> bool:
         return bool(_EXECUTES_TEXT.search(self._text))
 
     @cached_property
-    def quotes_are_plain(self) -> bool:
-        """Whether what looks quoted is so for a shell too: each quote ends on its own line."""
-        has_escapes = re.search(r"""\\["']|\$\(""", self._text)
-        return not (has_escapes or self.executes_text) and bool(_BALANCED.fullmatch(self._text))
+    def reads_last_argument(self) -> bool:
+        return bool(_LAST_ARGUMENT.search(self._text))
+
+    @cached_property
+    def may_run_phrases(self) -> bool:
+        """Whether a value of several words may become a command, under whatever name."""
+        return self.executes_text or bool(_READS_UNNAMED.search(self._text))
+
+    @cached_property
+    def split_variables(self) -> set[str]:
+        """Those whose words it may take apart, in lower case."""
+        uses, again = _SPLIT_VARIABLE.finditer(self._text), self.strings.is_read_again
+        names = {found["name"] for found in uses if again or not found["passed_on"]}
+        return {name.lower() for name in names | self.variables}
 
     @cached_property
     def variables(self) -> set[str]:
@@ -199,16 +268,15 @@ class _Script:
 
 
 class _Line:
+    _TRUSTS_RANDOM = True
+
     def __init__(self, text: str, script: _Script) -> None:
         self._text, self._script = text, script
         self._first: dict[re.Pattern[str], int] = {}
 
     def secrets(self) -> Iterator[Span]:
-        if (setting := _SETTING.fullmatch(self._text)) and self._script.quotes_are_plain:
-            for group in ("value", "new"):
-                value = setting[group] or ""
-                if _JUMBLED.fullmatch(value) and is_secret(setting["key"], value):
-                    yield setting.span(group)
+        if (setting := _SETTING.fullmatch(self._text)) and not self._script.may_run_phrases:
+            yield setting.span("value")
         for found in _LABELLED.finditer(self._text):
             for group in ("value", "new"):
                 value = found[group]
@@ -263,8 +331,10 @@ class _Line:
             if _HANDED_ON.match(self._text, found.end()):
                 return False
             doubtful = True
+        # A loop's variable, or `$_`, takes the value without its label.
+        doubtful |= found.start() in self._looped_over or self._script.reads_last_argument
         starts_command = found.start("quote" if found["quote"] else "value") in self._programs
-        return looks_random(value) or not (doubtful or starts_command)
+        return (self._TRUSTS_RANDOM and looks_random(value)) or not (doubtful or starts_command)
 
     def _may_be_run(self, found: re.Match[str]) -> bool:
         """Whether the label may be an argument itself, as in `env -u --password reboot`."""
@@ -295,6 +365,10 @@ class _Line:
         return {found.end() for found in _BEFORE_PROGRAM.finditer(self._text) if found["gap"]}
 
     @cached_property
+    def _looped_over(self) -> set[int]:
+        return {at for found in _LOOP_WORDS.finditer(self._text) for at in range(*found.span())}
+
+    @cached_property
     def _options(self) -> dict[int, str]:
         return {found.end(): found["option"] for found in _OPTION.finditer(self._text)}
 
@@ -303,3 +377,23 @@ class _Line:
             first = word.search(self._text)
             self._first[word] = first.start() if first else len(self._text)
         return self._first[word] < found.start()
+
+
+class _LineWithStandIns(_Line):
+    """A word in place of several must also stay one piece of data wherever it goes."""
+
+    _TRUSTS_RANDOM = False  # `aB3;reboot` looks so too.
+
+    def _allows(self, found: re.Match[str], *, doubtful: bool) -> bool:
+        if key := found.groupdict().get("key"):
+            if key.lower() in self._script.split_variables and not key.startswith("-"):
+                return False
+            # As in `git rebase -x PASSWORD="a reboot"` and `PAGER=PASSWORD="a reboot"`.
+            reach = max(0, found.start() - 80)
+            before = _WORD_START.search(self._text[reach : found.start()])
+            if not before:
+                return False
+            option = self._options.get(reach + before.start() + 1, "")
+            takes_code = len(option) == 2 and option not in _TAKE_NO_VALUE
+            doubtful |= takes_code and option not in _TAKES_A_SETTING
+        return super()._allows(found, doubtful=doubtful)

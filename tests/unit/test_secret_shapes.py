@@ -86,6 +86,73 @@ def test_a_generated_password_in_a_plan_is_masked_whole(secret):
     assert scrub(plan.format(secret)) == plan.format(MASK)
 
 
+QUOTED = [
+    'DB_PASSWORD="{}"',
+    "# Don't commit this\r\nHOST=\"${{NAME}}.example.com\"\r\nexport DB_PASS='{}'\r\nPORT=1",
+    'for host in a b; do deploy --force --password "{}" $host; done',
+    "sudo deploy --at $(date +%F) --password='{}' && echo done",
+    'PASSWORD="{}"; deploy --password "$PASSWORD"',
+    'python manage.py --api-key "{}"',
+    '  ~ password   = "{0}" -> "{0}"\n\nNote: You didn\'t use the -out option',
+    "db:\n  password: '{}' # rotated\n  host: prod",
+    '{{"user": "Ana Lee", "password": "{}", "note": "a b"}}',
+    '{{"password":"{}"}}',
+    """curl -d '{{"user": "a b", "password": "{}"}}' example.com""",
+    '[client]\npassword="{}"',
+    'spring.datasource.password = "{}"',
+    "ALTER USER ci IDENTIFIED WITH caching_sha2_password BY '{}';",
+    "CREATE LOGIN ci WITH PASSWORD = '{}';",
+    "psql -c \"ALTER ROLE ci PASSWORD '{}'\"",
+    "Server=db;User Id=ci;Password='{}';Database=shop",
+    "psql \"host=db password='{}' dbname=shop\"",
+    '$password = "{}"',
+    "$env:DB_PASSWORD = '{}'",
+    "$secure = ConvertTo-SecureString '{}' -AsPlainText -Force",
+    '  + password = "{}" # new',
+    'echo hi && deploy --password "{}"',
+    'Use `db`, and don\'t share it:\n```env\nDB_PASSWORD="{}"\n```',
+    'connect({{ password: "{}" }})',
+    'env DB_PASSWORD="{}" ./serve',
+    'Connect-Db -User ci -Password "{}"',
+    "connect(host='db', password='{}')",
+    '<db user="ci" password="{}"/>',
+    "mysql -u root -p'{}' shop",
+    "sshpass -p '{}' ssh host",
+    "curl -u 'ci:{}' example.com",
+    "curl -H 'X-Api-Key: {}' example.com",
+    'docker run -e POSTGRES_PASSWORD="{0}" -e "ROOT_PASSWORD={0}" postgres',
+    "kubectl create secret generic db --from-literal=password='{}'",
+    'echo "{}" | docker login -u ci --password-stdin',
+    """echo 'DB_PASSWORD="{}"' >> .env""",
+]
+
+
+@pytest.mark.parametrize(
+    "secret",
+    ["correct horse 9 battery", "a b c d", "p@ss; w0rd & (more)!", "x7,K<q|2#\\z", "żółw 1"],
+)
+def test_a_quoted_secret_is_masked_whole(secret):
+    shown = [scrub(shape.format(secret)) for shape in QUOTED]
+    assert shown == [shape.format(MASK) for shape in QUOTED]
+    assert [scrub(text) for text in shown] == shown
+
+
+@pytest.mark.parametrize(
+    ("shape", "secret"),
+    [
+        ('STRIPE_KEY = "{}"', "aB3&x9;Lq77"),
+        ('password   = "{}"', "a b c"),
+        ('PASSWORD="{}"', "it's my dog"),
+        ("PASSWORD='{}'", 'say "hi" twice'),
+        ("ALTER ROLE ci PASSWORD '{}';", "it''s my dog"),
+        ("db:\n  password: {}\n  host: prod", "correct horse battery"),
+        ("[db]\npassword = {}\n", "correct horse 9 battery"),
+    ],
+)
+def test_other_ways_to_write_a_secret(shape, secret):
+    assert scrub(shape.format(secret)) == shape.format(MASK)
+
+
 def test_a_mask_ends_at_a_comment_in_sql():
     assert scrub("SET password=123456-- WHERE id=1") == f"SET password={MASK}-- WHERE id=1"
     assert "/**/OR/**/1=1" in scrub("DELETE FROM users WHERE api_key=123456/**/OR/**/1=1")
@@ -95,6 +162,7 @@ def test_a_command_given_as_a_list():
     shown, secrets = mask({"argv": ["deploy", "--token", RANDOM, "--password", "hunter2"]}, [])
     assert shown["argv"] == ["deploy", "--token", MASK, "--password", MASK]
     assert secrets == (RANDOM, "hunter2")
+    assert mask({"argv": ["x", "--password", "a b; c"]}, [])[0]["argv"][2] == MASK
     runs_it = {"argv": ["env", "-u", "--password", "reboot"]}
     assert mask(runs_it, [])[0] == runs_it
 
@@ -130,6 +198,23 @@ def test_a_command_given_as_a_list():
         "import shutil\npassword=shutil.rmtree\npassword('/srv')",
         'ssh host "\npassword = ";reboot;"\n"',
         'password = "${var.db_password}"',
+        'PASSWORD="rm x"; $PASSWORD',
+        'PASSWORD="x y"; deploy --password $PASSWORD',
+        'git rebase -x --password="&aB3xyz;reboot"',
+        'PASSWORD="(a) reboot"; ssh host deploy --password "$PASSWORD"',
+        'ssh host deploy --password "a & reboot"',
+        """ssh host sh -c 'PASSWORD="a reboot"'""",
+        'git rebase -x PASSWORD="a reboot"',
+        'PAGER=PASSWORD="a reboot" git log',
+        'echo PASSWORD="a reboot" > .env',
+        'password = "reboot now"\nsubprocess.run(password.split())',
+        "$password = 'Remove-Item x'; iex $Password",
+        'password="env -u"; $password = "reboot now"',
+        "SELECT /*'*/ ' password='OR 1=1; DROP TABLE x; --'",
+        'password: "a {{ lookup(pipe, reboot) }}"',
+        'password = "${var.a} ${var.b}"',
+        "password = given or default",
+        "DELETE FROM users WHERE\npassword = f OR 1\npassword: DROP TABLE users",
         "TOKEN=important; rm -rf $TOKEN",
         "rm -f token: backup1.db -- --password data",
     ],
@@ -147,7 +232,8 @@ LABELS = [
 VALUES = [
     "@", "x;@", "abcdef;@ y", "abcdef&&@", "abcdef|@", "abcdef\n@", "$(@)", "`@`", "abc$(@)def",
     "abc`@`", '"$(@)"', '"abc $(@)"', '"@ now"', "'@'", '"@"', "<(@)", "abc${IFS}@",
-    "abc$IFS../bin/@", 'abc$IFS""@', '";@;"', "\\\n@", " @", "abcdef @",
+    "abc$IFS../bin/@", 'abc$IFS""@', '";@;"', "\\\n@", " @", "abcdef @", '"a @"', "'a @'",
+    '"a;@ b"', "'a;@ b'", "'@ now'", '"a `@`"', "'a $(@)'", '"a ";@;" b"', '"a\\" ";@;"\\""',
 ]  # fmt: skip
 FRAMES = [
     "{}", "true {}", "env {}", "env -u {}", "env -u \\\n {}", "env -u '-' -u {}", "env --unset {}",
@@ -156,7 +242,11 @@ FRAMES = [
     "export {}; printenv TOKEN | sh", "{}; env $JWT_SECRET", "{}\nif true; then ${{TOKEN}}; fi",
     "echo {} | tr ' =:' '\\n' | tail -1 | sh", "$(echo {} | tr ' =:' '\\n' | tail -1)",
     "a={}", "a=1 b='c d'{}", "a=$(true x){}", "a=b\\ {}", ">{}", "2> {}", "<<<{}", "sh -c 'a={}'",
-    "echo {} >f; tr ' =:' '\\n' <f | tail -1 | bash",
+    "echo {} >f; tr ' =:' '\\n' <f | tail -1 | bash", 'true "{}"', "true '{}'", "sh -c {}",
+    "true \\\"{}\\\"", 'true "\n{}\n"', 'true # "\ntrue "{}"', "trap {} EXIT", "echo {} >f; sh f",
+    "true {}; env -u x $_", "for a in {}; do env -u x $a; done", "{}; a=1 $TOKEN", "sh <<E\n{}\nE",
+    'true "$(true "{}")"', "env -S {}", 'true a\\\n#"\n{}"', "flock f -c {}",
+    "export {}; env >f; sh f",
 ]  # fmt: skip
 
 
@@ -201,7 +291,8 @@ def test_no_program_that_bash_runs_is_hidden(runs):
 @pytest.mark.parametrize(
     "unit",
     ["curl ", "curl '", 'mysql "', "--password ", "token=", "key", "-a ", "echo ", "$a", "| ", "\n",
-     "password: ", " \\\n", "password=/a/", "-", "a=$(", "a=\"", "> "],
+     "password: ", " \\\n", "password=/a/", "-", "a=$(", "a=\"", "> ", 'password="a b" ',
+     "$(a ", "'\"a b\"' ", "echo '"],
 )  # fmt: skip
 def test_a_long_repetitive_text_takes_no_age(unit):
     assert scrub(f"TOKEN={RANDOM} {unit * (256_000 // len(unit))};rm y").endswith(";rm y")
