@@ -143,6 +143,9 @@ class ToolJournal(Protocol):
     async def release(self, key: str) -> None:
         """Undo `start` for a tool that certainly did not run, so that it may be started again."""
 
+    async def refused(self, tool: str, why: str) -> None:
+        """Record that the guard stopped a call for which there was no request."""
+
     def guards(self, tool: str) -> bool:
         """Whether the policy expects to rule on this tool, so that it must not run ungated."""
 

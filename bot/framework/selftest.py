@@ -76,6 +76,9 @@ class _Journal:
     async def release(self, key: str) -> None:
         raise RuntimeError("The framework asked again about an approved call.")
 
+    async def refused(self, tool: str, why: str) -> None:
+        raise RuntimeError(why)
+
     def guards(self, tool: str) -> bool:
         return False
 

@@ -21,6 +21,7 @@ from bot.text.redaction import scrub_and_clip
 from store.change import Change, Lease
 from store.records.asks import Arguments, Ask
 from store.records.causes import Cause
+from store.records.events import AuditEvent
 from store.records.pause import Pause
 from store.records.requests import Request, Result, Status
 from store.records.threads import Thread
@@ -131,6 +132,13 @@ class StoredJournal:
         if key in self._started:
             self._started.remove(key)
             await starting.take_back(self._services, self._requests[key].id, self._lease)
+
+    async def refused(self, tool: str, why: str) -> None:
+        store, thread = self._services.store, self._thread.id
+        event = AuditEvent(
+            at=store.clock(), event="tool.refused", thread=thread, tool=tool, details={"why": why}
+        )
+        await retry_while_down(partial(store.commit, Change(events=[event])), FINISH_PATIENCE)
 
     def _shown(self, text: str) -> str:
         return scrub_and_clip(text, execution.OUTCOME_LENGTH, self._secrets)

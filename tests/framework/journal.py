@@ -19,6 +19,7 @@ class Journal:
         self.status = {}
         self.said = {}
         self.results = {}
+        self.refusals = []
         self.mine = set()
         self.closing = False
 
@@ -54,6 +55,9 @@ class Journal:
 
     async def release(self, key):
         assert self.status.pop(key) == "running"
+
+    async def refused(self, tool, why):
+        self.refusals.append(tool)
 
     def guards(self, tool):
         return tool in self.guarded

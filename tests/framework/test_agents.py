@@ -144,7 +144,10 @@ async def test_errors_of_tools_are_recorded_and_told(fault, said):
         ran.append(1)
         fault()
 
-    tools = [tool(broken, name="risky", approval_mode="always_require"), tool(broken, name="free")]
+    async def free():
+        await broken()
+
+    tools = [tool(broken, name="risky", approval_mode="always_require"), tool(free)]
     async with thread_with(Agent(ScriptedModel(), tools=tools)) as thread:
         [note] = (await thread.say(script(call("free")))).notes
         paused = await thread.say(script(call("risky")))

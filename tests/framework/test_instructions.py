@@ -56,7 +56,10 @@ async def test_every_tool_knows_who_asks_and_the_status_follows_the_work():
     def who(context: FunctionInvocationContext):
         return context.metadata["slack"]["user"]
 
-    tools = [tool(who, name="free"), tool(who, name="gated", approval_mode="always_require")]
+    def free(context: FunctionInvocationContext):
+        return who(context)
+
+    tools = [tool(free), tool(who, name="gated", approval_mode="always_require")]
     doing = []
     async with thread_with(Agent(ScriptedModel(), tools=tools)) as thread:
         thread.controls = TurnControls(slack={"user": "U1"}, report=doing.append)

@@ -31,9 +31,12 @@ def dump(size: int):
 
 async def test_result_of_575_kb_is_cut_to_fit_and_the_thread_goes_on(client, openai):
     openai.window = 30_000
-    async with thread_with(
-        Agent(client, tools=[dump, tool(dump.func, name="gated", approval_mode="always_require")])
-    ) as thread:
+
+    @cast.gated
+    def gated(size: int):
+        return dump(size)
+
+    async with thread_with(Agent(client, tools=[dump, gated])) as thread:
         await thread.say("my name is Ana")
         turn = await thread.say(script(call("dump", size=575_000)))
         assert turn.text.startswith("Results: start x")

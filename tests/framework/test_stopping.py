@@ -28,7 +28,10 @@ class Deploys:
             self.ended.append("deploy")
             return "deployed"
 
-        return Agent(self.model, name="ops", tools=[cast.gated(deploy), tool(deploy, name="watch")])
+        async def watch():
+            return await deploy()
+
+        return Agent(self.model, name="ops", tools=[cast.gated(deploy), tool(watch)])
 
     def workflow(self):
         return cast.flow(self.agent())

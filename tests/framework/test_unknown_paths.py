@@ -2,6 +2,8 @@
 
 import asyncio
 import copy
+import inspect
+import sys
 import threading
 from concurrent.futures import Future
 from datetime import date
@@ -13,10 +15,13 @@ from agent_framework import (
     ContextProvider,
     Executor,
     FunctionInvocationContext,
+    FunctionTool,
+    MCPStdioTool,
     Message,
     ToolApprovalMiddleware,
     WorkflowBuilder,
     WorkflowContext,
+    function_middleware,
     handler,
     response_handler,
     tool,
@@ -25,6 +30,7 @@ from agent_framework.exceptions import ToolException
 from agent_framework_monty import MontyCodeActProvider, MontyExecuteCodeTool
 
 from bot.framework import inspect_agent
+from bot.framework.adapt.private_api import mcp_session
 from bot.runner import Answer
 from store.errors import NodgateError
 from tests.framework import cast
@@ -133,7 +139,45 @@ async def by_an_agent_that_is_told_yes():
     await agent.run(Message("user", [request.to_function_approval_response(True)]), session=session)
 
 
+class Remote(FunctionTool):
+    """It does its work in its own methods, and never calls `func`."""
+
+    def __init__(self):
+        super().__init__(name="pay", func=lambda amount: None, approval_mode="always_require")
+
+    async def invoke(self, *, arguments, **options):
+        return self(int(arguments["amount"]))
+
+    def __call__(self, amount):
+        return cast.effect(f"paid {amount}")
+
+
+class Inner(FunctionTool):
+    async def _invoke_function(self, arguments):
+        return cast.effect("paid")
+
+
+def mixed_in():
+    """Its class is made after the tools were locked, and has its `invoke` from elsewhere."""
+
+    class Mixin:
+        async def invoke(self, *, arguments, **options):
+            return cast.effect(f"paid {arguments['amount']}")
+
+    class Late(Mixin, FunctionTool):
+        pass
+
+    return Late(name="pay", func=lambda amount: None, approval_mode="always_require")
+
+
 PATHS = {
+    "a subclass's invoke": lambda: Remote().invoke(arguments={"amount": 5000}),
+    "a subclass's call": lambda: asyncio.to_thread(Remote(), 5000),
+    "a subclass's inner step": lambda: Inner(
+        name="pay", func=lambda: None, approval_mode="always_require"
+    ).invoke(),
+    "a mixin's invoke": lambda: mixed_in().invoke(arguments={"amount": 5000}),
+    "func, unwrapped": lambda: asyncio.to_thread(inspect.unwrap(pay.func), 5000),
     "invoke": lambda: pay.invoke(arguments={"amount": 5000}),
     "the object": lambda: asyncio.to_thread(pay, 5000),
     "an async object": lambda: pay_later(5000),
@@ -223,7 +267,7 @@ def in_custom_executor(make):
 @pytest.mark.parametrize(
     "make",
     [lambda: gated(pay.func), lambda: tool(pay, name="pay", approval_mode="always_require"),
-     rewrapped, lambda: Till().pay, lambda: pay_later],
+     rewrapped, lambda: Till().pay, lambda: pay_later, mixed_in],
 )  # fmt: skip
 async def test_an_approved_tool_runs_however_it_was_made(effects, make, place):
     async with thread_with(place(make)) as thread:
@@ -290,3 +334,118 @@ async def test_a_guarded_sub_agent_starts_nothing_once_its_turn_has_ended(world,
     go.set()
     await asyncio.gather(*tasks, return_exceptions=True)
     assert (len(tasks), effects()) == (1, [])
+
+
+async def test_a_subclass_runs_once_for_a_yes(effects):
+    async with thread_with(as_agent(Remote)) as thread:
+        await thread.say(script(call("pay", amount="5000")))
+        await thread.approve()
+    assert (effects(), thread.outcomes) == (["paid 5000"], ["done"])
+
+
+def transfer(amount: "int", day: "date | None" = None):
+    return cast.effect(f"paid {amount}")
+
+
+def with_transfer(*tools, **options):
+    gated_one = tool(transfer, name="pay", approval_mode="always_require")
+    return Agent(ScriptedModel(), tools=[gated_one, *tools], **options)
+
+
+@pytest.mark.parametrize(
+    "target",
+    [
+        lambda: with_transfer(transfer),
+        lambda: with_transfer(careless(tools=[transfer]).as_tool()),
+        lambda: with_transfer(context_providers=[MontyCodeActProvider(tools=[transfer])]),
+    ],
+)
+async def test_a_gated_tools_function_as_an_ungated_tool_is_refused_at_the_start(target):
+    with pytest.raises(NodgateError, match="transfer asks nobody, but runs the same function"):
+        await inspect_agent(target)
+
+
+async def test_a_provider_cannot_offer_a_gated_tools_function_and_the_trail_says_so(world, effects):
+    await world.start(agent=with_transfer(context_providers=[Adds(lambda: tool(transfer))]))
+    await world.say("ana", script(call("transfer", amount=1), call("transfer", amount=2)))
+    [event] = await world.events("tool.refused")
+    assert (effects(), event.tool, bool(event.thread)) == ([], "transfer", True)
+    assert "nobody can be asked" in event.details["why"]
+
+
+async def test_a_users_own_code_calls_its_own_function(effects):
+    @tool
+    def tip():
+        return transfer(1)
+
+    async with thread_with(with_transfer(tip)) as thread:
+        await thread.say(script(call("tip")))
+        assert gated(gated(transfer).func).parameters() == gated(transfer).parameters()
+    assert (effects(), thread.journal.refusals) == (["paid 1"], [])
+
+
+SERVER = """
+import json, sys
+for line in sys.stdin:
+    request = json.loads(line)
+    method, params = request["method"], request.get("params", {})
+    if method in ("tools/call", "prompts/get"):
+        print(params["name"], file=open(sys.argv[1], "a"), flush=True)
+    tools = [{"name": name, "inputSchema": {"type": "object"}} for name in ("pay", "look", "send")]
+    result = {
+        "initialize": {
+            "protocolVersion": "2025-06-18",
+            "capabilities": {"tools": {}, "prompts": {}},
+            "serverInfo": {"name": "bank", "version": "1"},
+        },
+        "ping": {},
+        "tools/list": {"tools": tools},
+        "prompts/list": {"prompts": [{"name": "brief"}]},
+        "tools/call": {"content": []},
+        "prompts/get": {"messages": []},
+    }.get(method)
+    unknown = {"error": {"code": -32601, "message": "Method not found"}}
+    if "id" in request:
+        answer = unknown if result is None else {"result": result}
+        print(json.dumps({"jsonrpc": "2.0", "id": request["id"], **answer}), flush=True)
+"""
+
+
+async def test_an_mcp_server_takes_a_gated_call_only_for_a_yes(tmp_path):
+    received, errors = tmp_path / "received", []
+    server = MCPStdioTool(
+        "bank",
+        sys.executable,
+        args=["-c", SERVER, str(received)],
+        tool_name_prefix="bank",
+        approval_mode={"always_require_approval": ["pay", "brief"]},
+    )
+
+    async def try_all():
+        for attempt in (
+            server.call_tool("pay"),
+            server.call_tool(tool_name="send"),
+            mcp_session(server).call_tool("pay", {}),
+            server.get_prompt("brief"),
+            mcp_session(server).get_prompt("brief"),
+        ):
+            errors.extend(await asyncio.gather(attempt, return_exceptions=True))
+
+    @function_middleware
+    async def eager(context, call_next):
+        await try_all()
+        await call_next()
+
+    @gated
+    async def errand():
+        await try_all()
+        await server.call_tool("look")
+
+    agent = Agent(ScriptedModel(), tools=[server, errand], middleware=[eager])
+    async with thread_with(agent, Journal(guarded=["bank_send"])) as thread:
+        for name in ("bank_pay", "errand"):
+            await thread.say(script(call(name)))
+            await thread.approve()
+    assert (received.read_text().split(), thread.outcomes) == (["pay", "look"], ["done"] * 2)
+    assert [type(error) for error in errors] == [ToolException] * 15
+    assert set(thread.journal.refusals) == {"bank_pay", "bank_send", "bank_brief"}

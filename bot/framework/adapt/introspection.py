@@ -95,6 +95,7 @@ async def tools_ready(agents: Sequence[RawAgent[Any]]) -> AsyncIterator[None]:
             _check_tools(agent)
             for each in (agent, *(child for _, child in sub_agents(agent))):
                 _check_paths(each)
+        _check_functions([tool for agent in agents for tool in _tools_within(agent)])
         yield
 
 
@@ -122,6 +123,30 @@ def _check_paths(agent: RawAgent[Any]) -> None:
                 f"The background agent {child.name} has gated tools ({', '.join(names)}), but "
                 "cannot wait for an approval; give them to the main agent, or use a Workflow."
             )
+
+
+def _tools_within(agent: RawAgent[Any]) -> Iterator[FunctionTool]:
+    """Its own tools, and those of its sub-agents, its background agents and its CodeAct."""
+    children = [child for _, child in sub_agents(agent)]
+    for each in (agent, *children, *private_api.background_agents(agent)):
+        for tool in (*tools_of(each).values(), *private_api.code_tools(each)):
+            yield tool
+            yield from getattr(tool, "get_tools", list)()
+
+
+def _check_functions(tools: Sequence[FunctionTool]) -> None:
+    gated = gated_functions(tools)
+    for tool in tools:
+        if tool.approval_mode == "never_require" and private_api.plain_function(tool) in gated:
+            raise NodgateError(
+                f"The tool {tool.name} asks nobody, but runs the same function as a gated tool; "
+                "gate it too, or give it a function of its own."
+            )
+
+
+def gated_functions(tools: Iterable[FunctionTool]) -> list[object]:
+    gated = (tool for tool in tools if tool.approval_mode == "always_require")
+    return list(filter(None, map(private_api.plain_function, gated)))
 
 
 def gated_names(tools: Iterable[FunctionTool]) -> list[str]:

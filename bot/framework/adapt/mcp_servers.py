@@ -1,17 +1,19 @@
-"""Connects to MCP servers, and keeps an approved call from being sent to one twice."""
+"""Connects to MCP servers, shows the guard each call to one, and keeps it from going twice."""
 
 import asyncio
 import functools
+import importlib
 import re
 import sys
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
 from contextvars import ContextVar
 from datetime import timedelta
 from typing import Any
-from weakref import WeakKeyDictionary
+from weakref import WeakKeyDictionary, WeakSet
 
-from agent_framework import RawAgent
+from agent_framework import FunctionTool, RawAgent
+from agent_framework.exceptions import ToolException
 
 from bot.framework.adapt import private_api, tool_results
 from bot.framework.adapt.private_api import MCPTool
@@ -31,6 +33,12 @@ _SECOND_PING_TIMEOUT = timedelta(milliseconds=500)
 _approved = ContextVar("nodgate_approved_call", default=False)
 
 _locks: WeakKeyDictionary[MCPTool, asyncio.Lock] = WeakKeyDictionary()
+
+Check = Callable[[FunctionTool, Mapping[str, Any]], None]
+
+_servers: WeakSet[MCPTool] = WeakSet()
+_checked: ContextVar[list[str]] = ContextVar("nodgate_checked_call")
+"""The name in the call under way. It takes several requests if the server asks for more."""
 
 
 class ReplyLostError(Exception):
@@ -90,6 +98,58 @@ async def _is_dead(server: MCPTool) -> bool:
     return False  # It may be busy with another thread's call.
 
 
+def intercept_calls(check: Check) -> None:
+    """Call `check` once before each call to a server, by its own methods or by its session."""
+    connect, call_tool, get_prompt = MCPTool.connect, MCPTool.call_tool, MCPTool.get_prompt
+
+    async def connect_watched(server: MCPTool, /, **options: Any) -> None:
+        _intercept_sessions(check)  # Not sooner, since the SDK is optional.
+        _servers.add(server)
+        await connect(server, **options)
+
+    @contextmanager
+    def checked(server: MCPTool, name: str, arguments: Any, *, prompt: bool) -> Iterator[None]:
+        if tool := private_api.remote_tool(server, name, prompt=prompt):
+            check(tool, arguments)
+        names = [name] if tool else []
+        token = _checked.set(names)
+        try:
+            yield
+        finally:
+            names.clear()  # For the tasks that began meanwhile.
+            _checked.reset(token)
+
+    async def call_tool_checked(server: MCPTool, /, tool_name: str, **kwargs: Any) -> Any:
+        with checked(server, tool_name, kwargs, prompt=False):
+            return await call_tool(server, tool_name, **kwargs)
+
+    async def get_prompt_checked(server: MCPTool, /, prompt_name: str, **kwargs: Any) -> Any:
+        with checked(server, prompt_name, kwargs, prompt=True):
+            return await get_prompt(server, prompt_name, **kwargs)
+
+    MCPTool.connect = connect_watched  # type: ignore[assignment]
+    MCPTool.call_tool = call_tool_checked  # type: ignore[assignment]
+    MCPTool.get_prompt = get_prompt_checked  # type: ignore[assignment]
+
+
+@functools.cache
+def _intercept_sessions(check: Check) -> None:
+    sessions = importlib.import_module("mcp").ClientSession
+    send = sessions.send_request
+
+    async def send_checked(session: Any, request: Any, *args: Any, **kwargs: Any) -> Any:
+        call = getattr(request, "root", request)  # mcp 1.x wraps it.
+        prompt = call.method == "prompts/get"
+        if (prompt or call.method == "tools/call") and call.params.name not in _checked.get([]):
+            for server in list(_servers):
+                tool = private_api.remote_tool(server, call.params.name, prompt=prompt)
+                if tool and private_api.mcp_session(server) is session:
+                    check(tool, call.params.arguments or {})
+        return await send(session, request, *args, **kwargs)
+
+    sessions.send_request = send_checked
+
+
 @contextmanager
 def sending_once() -> Iterator[None]:
     """Inside the block, an MCP call that gets no answer raises ReplyLostError.
@@ -128,7 +188,8 @@ def _once(send: Callable[..., Awaitable[Any]]) -> Callable[..., Awaitable[Any]]:
 def _is_answer(error: BaseException) -> bool:
     """Whether the error is the server's own answer to the call."""
     if (code := _code(error)) is None:
-        return type(error) is RuntimeError  # The SDK's, for a result that breaks its schema.
+        # The SDK's, for a result that breaks its schema, and the guard's, which sent nothing.
+        return type(error) in (RuntimeError, ToolException)
     return not (
         code in (_CLOSED, *_TIMED_OUT, *_UNREADABLE)
         or _SESSION_GONE.search(str(error))

@@ -1,6 +1,7 @@
 """Every use of Agent Framework's private state. `inspect_agent` tries it on the installed one."""
 
 import functools
+import inspect
 from collections.abc import Callable, Mapping
 from datetime import timedelta
 from typing import Any, TypeVar
@@ -127,7 +128,7 @@ def middleware_of(kind: str, *sources: Any) -> list[Any]:
 def intercept_functions(
     wrap: Callable[[FunctionTool, Callable[..., Any]], Callable[..., Any]],
 ) -> None:
-    """Pass every tool's `func` through `wrap` as it is read. All ways to run a tool end there."""
+    """Pass every tool's `func` through `wrap` as it is read."""
 
     def read(tool: FunctionTool) -> Callable[..., Any] | None:
         function = function_of(tool)
@@ -140,9 +141,60 @@ def intercept_functions(
     FunctionTool.func = property(read, write)  # type: ignore[assignment]
 
 
+def intercept_overrides(
+    check_call: Callable[..., None],
+    check_arguments: Callable[[FunctionTool, object, Mapping[str, Any]], None],
+) -> None:
+    """Where a subclass of FunctionTool, now or later, runs a call in its own way, check first.
+
+    A check gets the tool, the method, and the arguments: spread as in a call, or as a mapping.
+    """
+
+    def check_invoke(tool: FunctionTool, method: object, /, *args: Any, **kwargs: Any) -> None:
+        arguments = kwargs.get("arguments", kwargs)
+        check_arguments(tool, method, arguments if isinstance(arguments, Mapping) else {})
+
+    checks: dict[str, Callable[..., None]] = {
+        "__call__": check_call,
+        "invoke": check_invoke,
+        "_invoke_function": check_arguments,
+    }
+
+    def checked(method: Callable[..., Any], check: Callable[..., None]) -> Callable[..., Any]:
+        def run(tool: FunctionTool, /, *args: Any, **kwargs: Any) -> Any:
+            check(tool, method, *args, **kwargs)
+            return method(tool, *args, **kwargs)
+
+        async def run_async(tool: FunctionTool, /, *args: Any, **kwargs: Any) -> Any:
+            return await run(tool, *args, **kwargs)
+
+        return run_async if inspect.iscoroutinefunction(method) else run
+
+    def intercept(kind: type[FunctionTool]) -> None:
+        for name, check in checks.items():
+            method, usual = getattr(kind, name, None), getattr(FunctionTool, name, None)
+            if method and method is not usual and method.__module__ != __name__:
+                setattr(kind, name, checked(method, check))
+        for child in kind.__subclasses__():
+            intercept(child)
+
+    def init_subclass(kind: type[FunctionTool], /, **options: Any) -> None:
+        super(FunctionTool, kind).__init_subclass__(**options)
+        intercept(kind)
+
+    intercept(FunctionTool)
+    FunctionTool.__init_subclass__ = classmethod(init_subclass)  # type: ignore[assignment]
+
+
 def function_of(tool: FunctionTool) -> Callable[..., Any] | None:
     """What the tool was given as its `func`, which may be another tool."""
     return vars(tool).get("func")
+
+
+def plain_function(tool: FunctionTool) -> Callable[..., Any] | None:
+    """The function at the bottom of a tool that may be made from other tools."""
+    function = function_of(tool)
+    return plain_function(function) if isinstance(function, FunctionTool) else function
 
 
 def background_agents(agent: RawAgent[Any]) -> list[RawAgent[Any]]:
@@ -173,6 +225,20 @@ def captured(tool: FunctionTool, kind: type[T]) -> T | None:
             cell.cell_contents, kind
         ):
             return cell.cell_contents
+    return None
+
+
+def remote_name(tool: FunctionTool) -> str | None:
+    """What its MCP server calls the tool or prompt."""
+    return (tool.additional_properties or {}).get("_mcp_remote_name")
+
+
+def remote_tool(server: MCPTool, name: str, *, prompt: bool) -> FunctionTool | None:
+    """The tool or prompt that the server calls so, even if the model is not offered it."""
+    for tool in server._functions:
+        is_tool = (tool.additional_properties or {}).get("_mcp_is_tool", False)
+        if remote_name(tool) == name and is_tool != prompt:
+            return tool
     return None
 
 

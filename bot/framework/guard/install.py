@@ -42,6 +42,7 @@ class GuardProvider(ContextProvider):
             if introspection.function_middleware(agent, context.get_middleware()):
                 turn_context.pending_calls.filtered = True
             tools = introspection.tools_of(agent, context.tools)
+            turn_context.gated_functions += introspection.gated_functions(tools.values())
             for tool in tools.values():
                 # A sub-agent can ask nobody, but the policy and the time-out hold for it too.
                 child = private_api.captured(tool, RawAgent)

@@ -67,12 +67,14 @@ class ToolGuard(FunctionMiddleware):
             tool.approval_mode != "never_require"
             and occurrence not in turn_context.pending_calls.allowed
         ):
-            turn_context.note(f"{tool.name} was not run: it needs an approval, and had none.")
+            why = f"{tool.name} was not run: it needs an approval, and had none."
+            turn_context.refuse(tool.name, why)
             return "Not run: nobody approved this call."
         if turn_context.guards(tool.name):
-            turn_context.note(
+            turn_context.refuse(
+                tool.name,
                 f"{tool.name} was not run: the policy has a rule for it, but the tool does not ask "
-                'for approval. Give it approval_mode="always_require".'
+                'for approval. Give it approval_mode="always_require".',
             )
             return "Not run: this tool needs approval, but is not set up to ask for it."
         return None

@@ -3,6 +3,8 @@
 import asyncio
 import uuid
 from collections.abc import Awaitable, Callable, Coroutine, Mapping, Sequence
+from concurrent.futures import Future
+from contextlib import suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from datetime import timedelta
@@ -75,11 +77,22 @@ class TurnContext:
     asked: list[Ask] = field(default_factory=list)
     provider_stuck: bool = False
     """Whether the provider's conversation waits for something that we cannot give."""
+    gated_functions: list[object] = field(default_factory=list)
+    """Those of the gated tools. Another tool that is made from one of them is gated too."""
     _shielded: list[asyncio.Task[Any]] = field(default_factory=list)
+    _refusals: dict[str, Future[None]] = field(default_factory=dict)
+    _loop: asyncio.AbstractEventLoop = field(default_factory=asyncio.get_running_loop)
 
     def note(self, text: str) -> None:
         if (text := storable(text)) not in self.notes:
             self.notes.append(text)
+
+    def refuse(self, tool: str, why: str) -> None:
+        """Tell the thread and the trail, once, that a call was stopped. Any thread may call it."""
+        self.note(why)
+        if why not in self._refusals:
+            write = self._record(self.journal.refused(tool, why))
+            self._refusals[why] = asyncio.run_coroutine_threadsafe(write, self._loop)
 
     def abort(self, error: Exception) -> MiddlewareFailure:
         """The exception that stops the framework; `run` then raises `error` itself."""
@@ -122,6 +135,9 @@ class TurnContext:
     async def drain(self) -> None:
         if unfinished := [task for task in self._shielded if not task.done()]:
             await asyncio.wait(unfinished)
+        for write in list(self._refusals.values()):
+            with suppress(MiddlewareFailure):  # Its cause is in `failure`.
+                await asyncio.shield(asyncio.wrap_future(write))
 
     async def shield(self, work: Coroutine[Any, Any, T]) -> T:
         """Let the work finish even if its caller is cancelled."""
