@@ -5,7 +5,7 @@ import asyncio
 from functools import partial
 from pathlib import Path
 
-from benchmarks import limits, load
+from benchmarks import commands, limits, load
 from benchmarks.hook import hook
 from benchmarks.race import race
 from benchmarks.scale import scale
@@ -33,6 +33,8 @@ async def main():
         "thread": load.long_thread,
         "memory": load.memory,
         "cost": load.cost,
+        "commands": commands.approval,
+        "quiet": commands.quiet,
         "trail": trail,
         "hook": hook,
         "start": load.start_up,

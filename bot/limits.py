@@ -27,6 +27,8 @@ USER_CODE_TIME = timedelta(seconds=10)
 class Limits:
     lease: timedelta = timedelta(seconds=30)
     audit_retention: timedelta = timedelta(days=365)
+    quiet_retention: timedelta | None = None
+    """For the events of callers' quiet calls, if they are to go sooner than the others."""
     turns_per_minute: int = 60
     """For each person, and each API token."""
     open_requests: int = 500

@@ -59,6 +59,7 @@ class Settings(BaseSettings):
     nodgate_tool_timeout: Duration | None = None
     nodgate_retention: Duration = RETENTION
     nodgate_audit_retention: Duration = Limits.audit_retention
+    nodgate_quiet_retention: Duration | None = None
     nodgate_turns_per_minute: int = Field(default=Limits.turns_per_minute, gt=0)
     nodgate_open_requests: int = Field(default=Limits.open_requests, gt=0)
     nodgate_api_tokens: str = Field(default="", repr=False)
@@ -97,6 +98,7 @@ class Settings(BaseSettings):
         return Limits(
             lease=self.nodgate_lease,
             audit_retention=self.nodgate_audit_retention,
+            quiet_retention=self.nodgate_quiet_retention,
             turns_per_minute=self.nodgate_turns_per_minute,
             open_requests=self.nodgate_open_requests,
         )

@@ -1,15 +1,19 @@
 """Reading and trimming the audit trail. Commits write it.
 
-It is one Redis stream, so an event's ID is the millisecond of its commit and a serial number.
+It is one Redis stream of envelopes, so an event's ID is the millisecond of its commit and a serial
+number. An envelope names the hash of its payload, which has a key of its own. One that names none
+is the whole event.
 """
 
 import json
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Iterable
+from dataclasses import dataclass
 from datetime import datetime, timedelta
+from functools import cached_property
+from typing import Any
 
 from store.database import Store
-from store.records.events import AuditEvent
-from store.redis.connection import Argument
+from store.records.events import AuditEvent, payload_key
 from store.upgrades import upgrade_event
 
 Fields = dict[str, str]
@@ -18,18 +22,59 @@ Row = tuple[str, Fields]
 
 TRAIL = "audit"
 PAGE = 500
+_LOOK_BACK = 50
 BEGINNING = "0-0"
 """An ID before all others."""
 _CLOCK_ERROR = timedelta(minutes=1)
 _LONGEST_COMMIT = timedelta(hours=1)
 """How long after its own time an event may reach the stream, as when Redis was down."""
+_QUIET_TRIMMED = "audit:quiet_trimmed"
 
-_WRITE_IF = """
-if (redis.call('GET', KEYS[1]) or '') ~= ARGV[1] then return 0 end
-redis.call('SET', KEYS[1], ARGV[2])
-for _, write in ipairs(cjson.decode(ARGV[3])) do redis.call(unpack(write)) end
-return 1
-"""
+
+@dataclass(frozen=True)
+class Stored:
+    """An entry of the trail, with its payload."""
+
+    id: str
+    fields: Fields
+    payload: str | None = None
+
+    @cached_property
+    def envelope(self) -> dict[str, Any]:
+        """Empty if it cannot be read."""
+        try:
+            return dict(json.loads(self.fields.get("json", "")))
+        except (ValueError, TypeError):
+            return {}
+
+    @property
+    def hash(self) -> str:
+        """The one that its payload must have, if it has a payload."""
+        return str(self.envelope.get("payload", ""))
+
+    @cached_property
+    def event(self) -> AuditEvent | None:
+        """None if nodgate cannot have written it. Only its envelope, if its payload is gone."""
+        try:
+            whole = json.loads(self.payload or "{}") | self.envelope
+            whole.pop("salt", None)
+            whole.pop("payload", None)
+            event = AuditEvent.model_validate(upgrade_event(self.fields.get("format"), whole))
+        except (ValueError, TypeError, AttributeError):
+            return None
+        return event if event.at.tzinfo else None
+
+
+def is_quiet(fields: Fields) -> bool:
+    """Whether an entry is an event of a caller's quiet call."""
+    return "quiet" in fields
+
+
+async def with_payloads(store: Store, rows: Iterable[Row]) -> list[Stored]:
+    entries = [Stored(*row) for row in rows]
+    keys = [payload_key(entry.hash) for entry in entries if entry.hash]
+    found = iter(await store.call_with("MGET", keys) if keys else ())
+    return [Stored(one.id, one.fields, next(found)) if one.hash else one for one in entries]
 
 
 def millis(instant: datetime) -> int:
@@ -52,6 +97,12 @@ async def read(
 async def newest(store: Store, stream: str) -> Row | None:
     rows = await store.call("XREVRANGE", stream, "+", "-", "COUNT", 1)
     return rows[0] if rows else None
+
+
+async def last_change(store: Store) -> str:
+    """A value that moves with all that people can see, and with quiet calls only in a flood."""
+    rows = await store.call("XREVRANGE", TRAIL, "+", "-", "COUNT", _LOOK_BACK)
+    return next((id for id, fields in rows if not is_quiet(fields)), rows[0][0] if rows else "")
 
 
 async def find(store: Store, stream: str, id: str) -> Fields | None:
@@ -83,16 +134,6 @@ async def clock_offset(store: Store) -> timedelta:
     return timedelta(seconds=int(await store.call("GET", "clock") or 0))
 
 
-def parse(fields: Fields) -> AuditEvent | None:
-    """The event, or None for an entry that nodgate cannot have written."""
-    try:
-        stored = upgrade_event(fields.get("format"), json.loads(fields.get("json", "")))
-        event = AuditEvent.model_validate(stored)
-    except (ValueError, AttributeError):
-        return None
-    return event if event.at.tzinfo else None
-
-
 async def events(store: Store) -> AsyncIterator[AuditEvent]:
     async for _, event in entries(store):
         yield event
@@ -104,9 +145,9 @@ async def entries(
     """The events from `since` and before `until`, oldest first, each with its ID."""
     after, last = await id_range(store, since, until)
     async for page in pages(store, TRAIL, after=after, last=last):
-        for id, fields in page:
-            if (event := parse(fields)) and is_within(event.at, since, until):
-                yield id, event
+        for entry in await with_payloads(store, page):
+            if entry.event and is_within(entry.event.at, since, until):
+                yield entry.id, entry.event
 
 
 def is_within(instant: datetime, since: datetime | None, until: datetime | None) -> bool:
@@ -115,23 +156,43 @@ def is_within(instant: datetime, since: datetime | None, until: datetime | None)
 
 async def history(store: Store, request: str) -> list[AuditEvent]:
     """The latest events of a request that has not been retired, without its arguments."""
-    rows = await store.call("LRANGE", f"history:{request}", 0, -1)
-    return [AuditEvent.model_validate_json(row) for row in rows]
+    envelopes = await store.call("LRANGE", f"history:{request}", 0, -1)
+    entries = await with_payloads(store, (("", {"json": text}) for text in envelopes))
+    events = [entry.event for entry in entries if entry.event]
+    for event in events:
+        event.details.pop("shown", None)
+    return events
 
 
 async def trim(store: Store, *, before: datetime) -> int:
-    """Delete the older events, and say how many there were."""
-    return int(await store.call("XTRIM", TRAIL, "MINID", millis(before)))
+    """Delete a page of the older events, and say how many there were.
 
-
-async def write_if(
-    store: Store, key: str, *, old: str, new: str, writes: Sequence[Sequence[Argument]]
-) -> bool:
-    """Change a key from `old` to `new` and run some commands, all or nothing.
-
-    It is how replicas follow the trail without a lock: of two that try the same step, one wins.
+    Payloads go first, so that none is ever left without the envelope that leads to it.
     """
-    commands = [[name, f"{store.prefix}{on}", *map(str, rest)] for name, on, *rest in writes]
-    keys = [store.prefix + key, *{str(command[1]) for command in commands}]
-    plan = json.dumps(commands, ensure_ascii=False)
-    return bool(await store.connection.run(_WRITE_IF, keys, [old, new, plan]))
+    rows = await read(store, TRAIL, after=BEGINNING, last=_last_before(before))
+    if rows:
+        await _delete_payloads(store, rows)
+        millisecond, serial = order(rows[-1][0])
+        await store.call("XTRIM", TRAIL, "MINID", f"{millisecond}-{serial + 1}")
+    return len(rows)
+
+
+async def trim_quiet(store: Store, *, before: datetime) -> int:
+    """Delete the quiet calls' events in the next page of older ones. Returns that page's length."""
+    after = await store.call("GET", _QUIET_TRIMMED) or BEGINNING
+    rows = await read(store, TRAIL, after=after, last=_last_before(before))
+    if quiet := [row for row in rows if is_quiet(row[1])]:
+        await _delete_payloads(store, quiet)
+        await store.call("XDEL", TRAIL, *(id for id, _ in quiet))
+    if rows:
+        await store.call("SET", _QUIET_TRIMMED, rows[-1][0])
+    return len(rows)
+
+
+def _last_before(instant: datetime) -> str:
+    return str(max(0, millis(instant) - 1))
+
+
+async def _delete_payloads(store: Store, rows: list[Row]) -> None:
+    if keys := [payload_key(hash) for row in rows if (hash := Stored(*row).hash)]:
+        await store.call_with("DEL", keys)

@@ -27,6 +27,8 @@ from store.redis.connection import Argument
 
 SEGMENT_SIZE = 500
 _SEGMENTS_AT_ONCE = 50
+_MOST_ARGUMENTS = 2000
+"""Of one command in a script."""
 _STATE, _REQUESTS, _OPENED = "audit:index", "audit:requests", "audit:opened"
 _NEWEST, _SEGMENTS, _GROUPS = "audit:newest", "audit:segments", "audit:groups"
 _EVERY = "*"
@@ -109,18 +111,20 @@ class IndexUpdate:
         """Apply the changes, and note that the trail is indexed up to that event."""
         for segment, added in self._places.items():
             known = await self._store.call("HMGET", _segment(segment), *added)
+            fields: list[str] = []
             for (term, places), old in zip(added.items(), known, strict=True):
-                joined = " ".join([old, *places] if old else places)
-                self._writes.append(("HSET", _segment(segment), term, joined))
+                fields += (term, " ".join([old, *places] if old else places))
+            for start in range(0, len(fields), _MOST_ARGUMENTS):
+                some = fields[start : start + _MOST_ARGUMENTS]
+                self._writes.append(("HSET", _segment(segment), *some))
         for members, term in self._groups.items():
             if not await self._store.call("EXISTS", f"audit:{term}"):
                 self._writes += [("SADD", f"audit:{term}", member) for member in members]
             self._writes.append(("ZADD", _GROUPS, audit.order(last)[0], term))
         state = _State(last=last, listed=self._listed, nonce=secrets.token_hex(8))
         state = state.evolve(unreadable=self.unreadable)
-        return await audit.write_if(
-            self._store, _STATE, old=self._stored, new=state.model_dump_json(), writes=self._writes
-        )
+        old, new = self._stored, state.model_dump_json()
+        return await self._store.swap(_STATE, old=old, new=new, writes=self._writes) == old
 
     async def forget(self, *, before: datetime) -> bool:
         """Take out a page of the requests opened before then. Returns whether there were any."""

@@ -8,7 +8,6 @@ from typing import TypeVar
 
 from store.database import Store
 from store.records.budgets import Budget
-from store.redis import scripts
 
 T = TypeVar("T")
 KEPT_FOR = timedelta(days=1)
@@ -27,13 +26,14 @@ class Budgets:
 
     async def update(self, method: str, rule: Callable[[Budget, datetime], tuple[Budget, T]]) -> T:
         """Apply a rule to a budget, again if another replica got in between."""
-        key, seconds = f"{self._store.prefix}budget:{method}", int(KEPT_FOR.total_seconds())
         async with self._locks[method]:
             while True:
                 seen = self._seen.get(method, "")
                 budget, result = rule(_decode(seen), self._store.clock())
                 text = budget.model_dump_json(exclude_defaults=True)
-                found = await self._store.connection.run(scripts.SWAP, [key], (seen, text, seconds))
+                found = await self._store.swap(
+                    f"budget:{method}", old=seen, new=text, keep=KEPT_FOR
+                )
                 self._seen[method] = text if found == seen else found
                 if found == seen:
                     return result

@@ -52,6 +52,10 @@ class Change:
     """Rows to take off the list of parked entries."""
     run: str = ""
     """If set, what it expects counts as changed once Redis has another `run_id`."""
+    writes: int = 0
+    """And likewise unless Redis has counted so many writes of this process."""
+    has_receipt: bool = True
+    """Without one, a resend finds its own write a conflict. Its maker must then know it again."""
 
     @property
     def is_empty(self) -> bool:

@@ -1,22 +1,25 @@
 """Reading records, and the one way to write them."""
 
 import asyncio
+import json
 import random
 import secrets
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
 from functools import partial
 from typing import Any, TypeVar
 
-from store import encoding
+from store import encoding, quiet_calls
 from store.change import Change
 from store.errors import ConflictError, StoreUnavailableError
 from store.records.base import FORMAT, Record, micros
 from store.records.entries import TimerDue
-from store.records.events import AuditEvent
+from store.records.events import AuditEvent, payload_key
+from store.records.quiet_calls import is_quiet_id
 from store.records.requests import Request
+from store.records.screens import Position
 from store.records.vetoes import EVERYTHING, PendingVeto
 from store.redis import scripts
 from store.redis.connection import Argument, Connection
@@ -32,6 +35,8 @@ CONFLICT_PATIENCE = timedelta(seconds=30)
 RESEND_PAUSES = (0.0, 0.1, 0.4)
 RESTART_PAUSES = (0.05,) * 40
 """While a load waits for the replicas to say whether Redis has lost writes."""
+_HOLDS = (PAUSE, LOSS, (PendingVeto, EVERYTHING))
+_USUAL_TIES = 20
 
 
 @dataclass
@@ -64,6 +69,7 @@ class Store:
         self.is_new = False
         """Set while a replica that has started does not know what became of earlier writes."""
         self._skew = timedelta()
+        self._holds: Snapshot | None = None
 
     async def open(self) -> None:
         """Reach Redis, and refuse data of a newer format."""
@@ -84,6 +90,10 @@ class Store:
         """One command that is safe to resend, on one of our keys."""
         return await _resending(lambda: self.connection.call(command, self.prefix + key, *args))
 
+    async def call_with(self, command: str, keys: Sequence[str]) -> Any:
+        """Likewise, on several keys."""
+        return await self.call(command, keys[0], *(self.prefix + key for key in keys[1:]))
+
     async def load(self, *keys: Key) -> Snapshot:
         """Load records. With LOSS among them, wait until that record is up to date."""
         for pause in RESTART_PAUSES:
@@ -98,7 +108,19 @@ class Store:
     async def load_requests(self, *ids: str, also: Iterable[Key] = ()) -> Snapshot:
         """Load requests with all that can hold them back: the pause, vetoes and lost writes."""
         vetoes = ((PendingVeto, id) for id in (*ids, EVERYTHING))
-        return await self.load(*((Request, id) for id in ids), PAUSE, LOSS, *vetoes, *also)
+        found = await self.load(*((Request, id) for id in ids), PAUSE, LOSS, *vetoes, *also)
+        holds = {key: found.records[key] for key in _HOLDS if key in found.records}
+        self._holds = Snapshot(found.now, holds, found.run)
+        return found
+
+    def last_holds(self) -> Snapshot | None:
+        """What held back every request when one was last loaded, without a round trip.
+
+        It is a guess. A change that rests on it must expect its records, and this count of writes.
+        """
+        if not (self._holds and self._knows_of_losses(self._holds)):
+            return None
+        return replace(self._holds, now=self.clock())
 
     def _knows_of_losses(self, found: Snapshot) -> bool:
         has_restarted = found.run and found.loss.run not in ("", found.run)
@@ -115,6 +137,11 @@ class Store:
         self._skew = now - datetime.now(UTC)
         found = zip(keys, rows, strict=True)
         records = {key: encoding.decode_record(key[0], *row) for key, row in found if row[0]}
+        for kind, id in keys:
+            may_be_quiet = kind is Request and is_quiet_id(id) and (kind, id) not in records
+            if may_be_quiet and (text := await self.call("GET", quiet_calls.key(id))):
+                payload = await self.call("GET", payload_key(quiet_calls.parse(text).payload))
+                records[kind, id] = quiet_calls.decode(id, text, payload)
         return Snapshot(now, records, run)
 
     async def get(self, kind: type[R], id: str) -> R | None:
@@ -157,18 +184,38 @@ class Store:
         """
         writes, least = self.writes, self.writes.confirmed + 1
         keys, plan = encoding.encode_change(self.prefix, writes.key, change, self.retention)
-        args = (plan, change.run)
+        args = (plan, change.run, change.writes, int(change.has_receipt))
         outcome = await _resending(
             lambda: self.connection.run(scripts.COMMIT, keys, args, durable=change.durable)
         )
         if outcome < 0:
             writes.compare(-outcome, least=least)
         if outcome > 0:
-            key, _, _, error = list(encoding.checks(change))[outcome - 1]
+            key, _, _, error = encoding.checks(change)[outcome - 1]
             raise error(f"{key} changed meanwhile; try again.")
         for event in change.events:
             for observer in self.observers:
                 observer(event)
+
+    async def swap(
+        self,
+        key: str,
+        *,
+        old: str,
+        new: str,
+        keep: timedelta | None = None,
+        writes: Iterable[Sequence[Argument]] = (),
+    ) -> str:
+        """If a key is `old`, make it `new` and run some commands. Returns what it was.
+
+        It is how replicas share what is no record, without a lock: of two that try, one wins.
+        """
+        first = ("SET", key, new, *(("PX", keep // timedelta(milliseconds=1)) if keep else ()))
+        plan = [
+            [name, f"{self.prefix}{on}", *map(str, rest)] for name, on, *rest in (first, *writes)
+        ]
+        keys = list(dict.fromkeys(str(command[1]) for command in plan))
+        return str(await self.connection.run(scripts.SWAP, keys, [old, json.dumps(plan)]))
 
     async def beat(self) -> None:
         """Write a sign of life, so that data which goes back in time lacks a write of ours."""
@@ -191,30 +238,43 @@ class Store:
         await self.load()
 
     async def page(
-        self, indexes: Sequence[str], *, start: int | None = None, count: int
+        self,
+        indexes: Sequence[str],
+        *,
+        start: int | Position | None = None,
+        count: int,
+        backwards: bool = False,
     ) -> list[tuple[str, int]]:
-        """The first IDs and scores, from `start` on, in the union of some indexes."""
-        window = ("-inf" if start is None else start, "+inf", "WITHSCORES", "LIMIT", 0, count)
-        scores: dict[str, int] = {}
+        """IDs and scores in the union of some indexes, the nearest to `start` first.
+
+        They are those from that score or row on or, `backwards`, those before it.
+        """
+        row = (start, "") if isinstance(start, int) else start
+        command, end = ("ZREVRANGEBYSCORE", "-inf") if backwards else ("ZRANGEBYSCORE", "+inf")
+        window = (row[0] if row else "-inf", end, "WITHSCORES", "LIMIT")
+        found: set[Position] = set()
         for index in indexes:
-            flat = await self.call("ZRANGEBYSCORE", f"index:{index}", *window)
-            scores |= {id: int(float(at)) for id, at in zip(flat[::2], flat[1::2], strict=True)}
-        return sorted(scores.items(), key=lambda item: (item[1], item[0]))[:count]
+            own: list[Position] = []
+            skipped, size = 0, count + _USUAL_TIES
+            while len(own) < count:
+                flat = await self.call(command, f"index:{index}", *window, skipped, size)
+                rows = [(int(float(at)), id) for id, at in zip(flat[::2], flat[1::2], strict=True)]
+                own += nearest(rows, row, backwards=backwards)
+                if len(rows) < size:
+                    break
+                skipped += size
+            found.update(own)
+        return [(id, score) for score, id in sorted(found, reverse=backwards)[:count]]
 
     async def scan(self, kind: type[R], *indexes: str) -> AsyncIterator[R]:
         """Every record in some indexes, in order, without holding them all."""
         start, size = None, 200
-        seen: set[str] = set()
-        while fresh := [
-            row
-            for row in await self.page(indexes, start=start, count=size + len(seen))
-            if row[0] not in seen
-        ]:
-            for record in await self.get_many(kind, (id for id, _ in fresh)):
+        while rows := await self.page(indexes, start=start, count=size):
+            for record in await self.get_many(kind, (id for id, _ in rows)):
                 yield record
-            last = fresh[-1][1]
-            seen = {id for id, score in fresh if score == last} | (seen if last == start else set())
-            start = last
+            if len(rows) < size:
+                return
+            start = just_after((rows[-1][1], rows[-1][0]))
 
     async def count(self, index: str) -> int:
         return int(await self.call("ZCARD", f"index:{index}"))
@@ -238,6 +298,17 @@ class Store:
 
     async def cooldown_left(self, name: str) -> float:
         return max(0, int(await self.call("PTTL", f"hold:{name}"))) / 1000
+
+
+def nearest(rows: Iterable[Position], start: Position | None, *, backwards: bool) -> list[Position]:
+    """Order the rows as `Store.page` does, and drop those on the other side of `start`."""
+    wanted = (row for row in rows if start is None or (row < start) == backwards)
+    return sorted(wanted, reverse=backwards)
+
+
+def just_after(row: Position) -> Position:
+    """The first position that a later row can have."""
+    return row[0], row[1] + "0"
 
 
 async def _resending(send: Callable[[], Awaitable[T]]) -> T:

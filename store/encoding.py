@@ -7,19 +7,25 @@ Every key starts with `{NAMESPACE}:`, so that Cluster keeps a namespace on one s
     timers         sorted set of TABLE:ID, by when each is due
     lane:LANE      list of entries; lease:LANE holds its token and attempt
     due:GROUP      sorted set of lanes, by when each may be taken; wake:GROUP rouses a worker
-    audit          stream of events; history:ID repeats one request's, without its arguments
+    audit          stream of events' envelopes; history:ID repeats one request's
+    payload:HASH   the rest of an event, with a salt
+    quiet:ID       a quiet call's format and JSON, with a TTL
     parked         list of entries that could not be worked off; parked:since says from when
     alive          the time at which a replica last wrote its sign of life
     once:, receipt:, tally:, hold:, budget:, press:, latest:, writes:   short-lived, with a TTL
 """
 
+import hashlib
 import json
+import secrets
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from datetime import timedelta
 from typing import TypeVar
 
 from pydantic_core import to_json
 
+from store import quiet_calls
 from store.change import Change, Lease
 from store.errors import (
     ConflictError,
@@ -30,7 +36,9 @@ from store.errors import (
 )
 from store.records.base import FORMAT, Record, micros
 from store.records.entries import KINDS, Entry
+from store.records.events import ALLOWED, ENVELOPE, AuditEvent, payload_key
 from store.records.outbox import UpdateCards
+from store.records.quiet_calls import is_quiet_id
 from store.records.requests import Request
 from store.snapshot import Key
 from store.upgrades import upgrade
@@ -49,9 +57,15 @@ _MILLISECOND = timedelta(milliseconds=1)
 
 
 def decode_record(kind: type[R], version: str, stored_format: str, text: str) -> R:
-    _, fields = upgrade(stored_format, kind.table, json.loads(text))
-    record = kind.model_validate(fields)
-    return record.evolve(version=int(version), listed=record.indexes())
+    if int(stored_format) == FORMAT:
+        record = kind.model_validate_json(text)
+    else:
+        record = kind.model_validate(upgrade(stored_format, kind.table, json.loads(text))[1])
+    return record.model_copy(update={"version": int(version), "listed": record.indexes()})
+
+
+def payload_hash(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:32]
 
 
 def encode_entry(entry: Entry) -> str:
@@ -83,13 +97,20 @@ def load_keys(prefix: str, counter: str, keys: Sequence[Key]) -> list[str]:
     return [f"{prefix}clock", prefix + counter, *(prefix + key_of(*key) for key in keys)]
 
 
-def checks(change: Change) -> Iterator[Check]:
+def checks(change: Change) -> list[Check]:
+    return list(dict.fromkeys(_checks(change)))
+
+
+def _checks(change: Change) -> Iterator[Check]:
     if change.lease:
         yield f"lease:{change.lease.lane}", "token", change.lease.token, LeaseLostError
     if change.dedupe_key:
         yield f"once:{change.dedupe_key}", "used", "0", DuplicateError
     for record in change.expected:
-        yield key_of(record, record.id), "version", str(record.version), ConflictError
+        if isinstance(record, Request) and record.brief is not None:
+            yield quiet_calls.key(record.id), "", record.brief or "0", ConflictError
+        else:
+            yield key_of(record, record.id), "version", str(record.version), ConflictError
 
 
 def encode_change(
@@ -100,14 +121,22 @@ def encode_change(
     writes = [(row[0], prefix + row[1], *row[2:]) for row in _writes(change, retention)]
     # A pressed copy is redrawn through its URL, so it need not wait for the other copies' turn.
     eager = {entry.lane for entry, _ in change.pushed if isinstance(entry, UpdateCards)}
-    lanes = [
-        (*(prefix + key for key in keys), lane, str(offset), str(int(lane in eager)))
-        for keys, lane, offset in _schedules(change)
-    ]
+    finished = change.lease.lane if change.lease and change.popped else None
     touched = {row[0] for row in checked} | {row[1] for row in writes}
-    keys = [f"{prefix}receipt:{change.id}", prefix + counter]
-    keys += touched.union(*(row[:4] for row in lanes))
-    return keys, to_json((checked, writes, lanes)).decode()
+    lanes = []
+    for lane, offset in _schedules(change).items():
+        group = group_of(lane)
+        keys = {
+            "list": f"{prefix}lane:{lane}",
+            "lease": f"{prefix}lease:{lane}",
+            "due": f"{prefix}due:{group}",
+            "wake": f"{prefix}wake:{group}",
+        }
+        touched.update(keys.values())
+        flags = {"eager": lane in eager, "finished": lane == finished}
+        lanes.append({"name": lane, "offset": str(offset), **keys, **flags})
+    plan = to_json((checked, writes, lanes)).decode()
+    return [f"{prefix}receipt:{change.id}", prefix + counter, *touched], plan
 
 
 def _writes(change: Change, retention: timedelta) -> Iterator[Write]:
@@ -116,18 +145,25 @@ def _writes(change: Change, retention: timedelta) -> Iterator[Write]:
         yield "EXPIRE", f"once:{change.dedupe_key}", str(int(DEDUPE_FOR.total_seconds()))
     for tick in change.fired:
         yield "ZREM", "timers", f"{tick.table}:{tick.id}"
+    stored = [(event, *_split(event)) for event in change.events]
     for record in change.saved:
-        since = change.idle_since[record.table, record.id]
-        yield from _save(record.evolve(wake_at=since + retention) if since else record)
-    for event in change.events:
-        text = event.model_dump_json(exclude_defaults=True)
-        yield "XADD", "audit", "*", "format", str(FORMAT), "json", text
-        if event.request:
-            details = {name: value for name, value in event.details.items() if name != "shown"}
-            brief = event.evolve(details=details, request=None, thread=None, tool=None)
-            history = f"history:{event.request}"
-            yield "RPUSH", history, brief.model_dump_json(exclude_defaults=True)
-            yield "LTRIM", history, str(-HISTORY_LENGTH), "-1"
+        if isinstance(record, Request) and record.brief is not None:
+            own = (hash for e, _, hash, _ in stored if (e.event, e.request) == (ALLOWED, record.id))
+            yield quiet_calls.encode(record, next(own, ""), retention)
+        else:
+            since = change.idle_since[record.table, record.id]
+            yield from _save(record.evolve(wake_at=since + retention) if since else record)
+    histories = defaultdict(list)
+    for event, envelope, hash, payload in stored:
+        if payload:
+            yield "SET", payload_key(hash), payload
+        mark = ("quiet", "1") if is_quiet_id(event.request) else ()
+        yield "XADD", "audit", "*", "format", str(FORMAT), "json", envelope, *mark
+        if event.request and not mark:
+            histories[f"history:{event.request}"].append(envelope)
+    for history, envelopes in histories.items():
+        yield "RPUSH", history, *envelopes
+        yield "LTRIM", history, str(-HISTORY_LENGTH), "-1"
     for record in change.deleted:
         yield from _delete(record)
     if change.lease and change.popped:
@@ -138,13 +174,26 @@ def _writes(change: Change, retention: timedelta) -> Iterator[Write]:
         yield "RPUSH", f"lane:{entry.lane}", encode_entry(entry)
 
 
+def _split(event: AuditEvent) -> tuple[str, str, str]:
+    """An event's envelope, its payload's hash, and that payload. The last two may be empty.
+
+    The salt goes with the payload, so that no guess at one that is erased can be checked.
+    """
+    envelope = event.model_dump(mode="json", include=ENVELOPE, exclude_defaults=True)
+    if not (rest := event.model_dump(mode="json", exclude=ENVELOPE, exclude_defaults=True)):
+        return to_json(envelope).decode(), "", ""
+    payload = to_json({"salt": secrets.token_urlsafe(16), **rest}).decode()
+    hash = payload_hash(payload)
+    return to_json(envelope | {"payload": hash}).decode(), hash, payload
+
+
 def _save(record: Record) -> Iterator[Write]:
     key = key_of(record, record.id)
     text = record.model_dump_json(exclude_defaults=True)
     yield "HSET", key, "version", str(record.version + 1), "format", str(FORMAT), "json", text
     if record.wake_at:
         yield "ZADD", "timers", str(micros(record.wake_at)), key
-    else:
+    elif record.version:
         yield "ZREM", "timers", key
     indexes = record.indexes()
     for name in record.listed.keys() - indexes.keys():
@@ -175,12 +224,10 @@ def _finish(change: Change, lease: Lease) -> Iterator[Write]:
         yield "RPUSH", "parked", json.dumps(parked)
 
 
-def _schedules(change: Change) -> Iterator[tuple[list[str], str, int]]:
-    """For each lane that may have come due: its keys, its name, and in how many ms."""
+def _schedules(change: Change) -> dict[str, int]:
+    """Each lane that may have come due, and in how many ms."""
     at_once = -HEAD_START_MS if change.urgent else 0
     due = {change.lease.lane: at_once} if change.lease and change.popped else {}
     for entry, delay in change.pushed:
         due.setdefault(entry.lane, at_once + delay // _MILLISECOND)
-    for lane, offset in due.items():
-        group = group_of(lane)
-        yield [f"lane:{lane}", f"due:{group}", f"wake:{group}", f"lease:{lane}"], lane, offset
+    return due

@@ -13,6 +13,8 @@ from store.database import Store
 from store.records.seals import Seal
 
 SEALS = "audit:seals"
+QUIET = "q"
+"""Starts the digest of a quiet call's event, which retention may delete sooner."""
 _TURN = "audit:sealing"
 
 
@@ -57,8 +59,9 @@ class SignedSeal:
 
 
 def digest(row: audit.Row) -> str:
-    """Stands for an event: its ID and every stored byte."""
-    return hashlib.sha256(json.dumps(row, sort_keys=True).encode()).hexdigest()[:32]
+    """Stands for an event: its ID and every byte of its envelope, and so its payload's hash."""
+    hash = hashlib.sha256(json.dumps(row, sort_keys=True).encode()).hexdigest()[:32]
+    return QUIET + hash if audit.is_quiet(row[1]) else hash
 
 
 async def newest(store: Store) -> SignedSeal | None:
@@ -94,7 +97,7 @@ async def append(store: Store, seal: Seal, *, key: str, turn: str) -> bool:
     """Sign and store the seal, unless another replica has stored one since `turn` was read."""
     text = seal.model_dump_json(exclude_defaults=True)
     write = ("XADD", SEALS, "*", "json", text, "signature", _sign(store, key, text))
-    return await audit.write_if(store, _TURN, old=turn, new=secrets.token_hex(8), writes=[write])
+    return await store.swap(_TURN, old=turn, new=secrets.token_hex(8), writes=[write]) == turn
 
 
 async def trim(store: Store, *, before: int) -> None:

@@ -28,19 +28,18 @@ async def following(services: Services, *, key: str) -> AsyncIterator[None]:
     The index has a loop of its own, so that sealing never waits for Slack.
     """
     store, limits = services.store, services.limits
-    sealer = Sealer(store, key=key, retention=limits.audit_retention)
+    sealer = Sealer(
+        store, key=key, retention=limits.audit_retention, quiet_retention=limits.quiet_retention
+    )
 
-    async def trim() -> None:
-        await sealer.trim(before=store.clock() - limits.audit_retention)
-
-    async def forget() -> None:
-        await indexing.forget(store, before=store.clock() - limits.audit_retention)
+    async def forget() -> bool:
+        return await indexing.forget(store, before=store.clock() - limits.audit_retention)
 
     index = partial(indexing.index_page, store, services.directory)
     with suppress(NodgateError):
         await sealer.seal()  # Every event of this release must come after the first seal.
     tasks = [
-        asyncio.create_task(_follow(sealer.seal, trim, limits.tick * TICKS_A_SEAL)),
+        asyncio.create_task(_follow(sealer.seal, sealer.trim, limits.tick * TICKS_A_SEAL)),
         asyncio.create_task(_follow(index, forget, limits.tick)),
     ]
     try:
@@ -54,17 +53,16 @@ async def following(services: Services, *, key: str) -> AsyncIterator[None]:
 
 
 async def _follow(
-    step: Callable[[], Awaitable[bool]], trim: Callable[[], Awaitable[None]], pause: timedelta
+    step: Callable[[], Awaitable[bool]], trim: Callable[[], Awaitable[bool]], pause: timedelta
 ) -> None:
-    """Take the step again and again, at once while it says that more waits, and trim hourly."""
+    """Take the step again and again, and trim hourly. Each says whether more waits."""
     next_trim = 0.0
     while True:
         more = False
         try:
-            if time.monotonic() >= next_trim:
-                await trim()
+            if time.monotonic() >= next_trim and not await trim():
                 next_trim = time.monotonic() + TRIM_EVERY.total_seconds()
-            more = await step()
+            more = await step() or time.monotonic() >= next_trim
         except (StoreUnavailableError, LookupFailedError):
             pass  # The workers and the directory report these.
         except Exception:

@@ -9,13 +9,13 @@ import structlog
 
 from bot.audit import words
 from bot.audit.summaries import Events, events_of, request_events
-from bot.audit.summary import DECISIONS, OPENED, actors, listed, status_after, summarise, text_of
+from bot.audit.summary import DECISIONS, actors, listed, status_after, summarise, text_of
 from bot.directory import Directory, RosterLoader
 from bot.rules.roster import LookupFailedError, Roster, is_user_id
 from store import audit, audit_index
 from store.audit_index import IndexedRequest, IndexUpdate
 from store.database import Store
-from store.records.events import AuditEvent
+from store.records.events import OPENED, AuditEvent
 from store.records.requests import Request
 
 log = structlog.get_logger()
@@ -38,8 +38,9 @@ async def index_page(store: Store, directory: Directory) -> bool:
     update = await IndexUpdate.begin(store)
     if not (rows := await audit.read(store, audit.TRAIL, after=update.last)):
         return False
-    events = request_events(rows)
-    for id in (id for id, fields in rows if id not in events and not audit.parse(fields)):
+    stored = await audit.with_payloads(store, (row for row in rows if not audit.is_quiet(row[1])))
+    events = request_events(stored)
+    for id in (entry.id for entry in stored if not entry.event):
         log.error("audit.unreadable", id=id)
         update.unreadable = id
     names = await _names(directory, events, store.clock())
@@ -58,10 +59,12 @@ async def index_page(store: Store, directory: Directory) -> bool:
     return not await update.commit(last=rows[-1][0]) or len(rows) == audit.PAGE
 
 
-async def forget(store: Store, *, before: datetime) -> None:
-    """Take the requests that were opened before then out of the index, with their words."""
-    while await (update := await IndexUpdate.begin(store)).forget(before=before):
+async def forget(store: Store, *, before: datetime) -> bool:
+    """Take a page of the requests opened before then out of the index. Says if there were any."""
+    update = await IndexUpdate.begin(store)
+    if found := await update.forget(before=before):
         await update.commit(last=update.last)
+    return found
 
 
 async def _names(directory: Directory, events: Events, now: datetime) -> dict[str, str]:

@@ -14,13 +14,24 @@ _NEEDED = {name for name, field in Seal.model_fields.items() if field.is_require
 
 
 class Sealer:
-    def __init__(self, store: Store, *, key: str, retention: timedelta) -> None:
-        self._store, self._key, self._retention = store, key, retention
+    def __init__(
+        self,
+        store: Store,
+        *,
+        key: str,
+        retention: timedelta,
+        quiet_retention: timedelta | None = None,
+    ) -> None:
+        self._store, self._key = store, key
+        self._retention, self._quiet_retention = retention, quiet_retention
         self._seen: SignedSeal | None = None
         """The newest seal so far. Only this memory, and the log, can tell that it has gone."""
 
-    async def seal(self, *, trimmed_before: datetime | None = None) -> bool:
-        """Seal the next page of events, if there are any. Returns whether more may wait."""
+    async def seal(self, **trimmed: datetime) -> bool:
+        """Seal the next page of events, if there are any. Returns whether more may wait.
+
+        `trimmed` has the seal's fields that say how far retention has deleted by now.
+        """
         store = self._store
         turn = await seals.current_turn(store)
         head = await seals.newest(store)
@@ -31,12 +42,12 @@ class Sealer:
         if not (head or lost) and await seals.has_begun(store):
             lost = "1"  # Every seal was wiped.
         rows = await audit.read(store, audit.TRAIL, after=seal.after)
-        if not (rows or lost or trimmed_before or seal.number == 1):
+        if not (rows or lost or trimmed or seal.number == 1):
             return False
         seal = seal.evolve(events={row[0]: seals.digest(row) for row in rows}, lost=lost)
-        if trimmed_before:
-            latest = max(trimmed_before, seal.trimmed_before or trimmed_before)
-            seal = seal.evolve(trimmed_before=latest, trimmed_at=store.clock())
+        for name, before in trimmed.items():
+            latest = max(before, getattr(seal, name) or before)
+            seal = seal.evolve(**{name: latest}, trimmed_at=store.clock())
         if not await seals.append(store, seal, key=self._key, turn=turn):
             return True
         if lost:
@@ -44,11 +55,23 @@ class Sealer:
         self._remember(await seals.newest(store))
         return len(rows) == audit.PAGE
 
-    async def trim(self, *, before: datetime) -> None:
-        """Delete old events and their seals, and seal the fact that it was retention that did."""
-        if await audit.trim(self._store, before=before):
+    async def trim(self) -> bool:
+        """Delete a page of old events, and seal the fact that it was retention that did.
+
+        Returns whether more may wait.
+        """
+        store, before = self._store, self._store.clock() - self._retention
+        if count := await audit.trim(store, before=before):
             await self.seal(trimmed_before=before)
-        await seals.trim(self._store, before=audit.millis(before))
+        if count == audit.PAGE:
+            return True
+        await seals.trim(store, before=audit.millis(before))
+        if not self._quiet_retention:
+            return False
+        before = store.clock() - self._quiet_retention
+        if count := await audit.trim_quiet(store, before=before):
+            await self.seal(quiet_trimmed_before=before)
+        return count == audit.PAGE
 
     async def _follower_of(self, head: SignedSeal | None) -> Seal:
         """The next seal, as yet without events."""
@@ -63,6 +86,7 @@ class Sealer:
                 at=now,
                 after=seal.last,
                 retention=self._retention,
+                quiet_retention=self._quiet_retention,
             )
         last = await audit.newest(self._store, audit.TRAIL)
         return Seal(
@@ -74,6 +98,7 @@ class Sealer:
             began_at=now,
             began_after=last[0] if last else audit.BEGINNING,
             retention=self._retention,
+            quiet_retention=self._quiet_retention,
         )
 
     async def _lost_checkpoint(self, head: SignedSeal | None) -> str:

@@ -8,9 +8,8 @@ from pydantic import JsonValue
 
 from store.records.asks import Arguments, Ask
 from store.records.calls import Call, Caller
-from store.records.events import AuditEvent
+from store.records.events import ALLOWED, OPENINGS, AuditEvent
 
-OPENED = "request.opened"
 DECISIONS = {f"request.{what}" for what in ("approved", "denied", "expired", "cancelled")}
 _STATUS_AFTER = {
     **{name: name.removeprefix("request.") for name in DECISIONS},
@@ -114,10 +113,12 @@ def _apply(summary: Summary, event: AuditEvent) -> None:
         summary.rule = text_of(event, "rule") or summary.rule
         summary.policy = text_of(event, "policy") or summary.policy
         summary.version = text_of(event, "version")
-        if event.event != OPENED:
+        if event.event not in OPENINGS:
             summary.approvals = []  # They were given for something else.
             summary.status, summary.decision, summary.ended_at = "pending", None, None
-    if event.event == "request.edited" and event.by:
+    if event.event == ALLOWED:
+        summary.status, summary.decision = "approved", as_approval(event)
+    elif event.event == "request.edited" and event.by:
         summary.edited_by.append(event.by)
     elif event.event == "request.voted" and event.by:
         summary.approvals.append(Approval(event.by, event.at, text_of(event, "covering")))
@@ -126,6 +127,11 @@ def _apply(summary: Summary, event: AuditEvent) -> None:
         summary.decision = event if event.event in DECISIONS else summary.decision
         summary.result = text_of(event, "outcome")
         summary.ended_at = None if status in ("approved", "running", "unknown") else event.at
+
+
+def as_approval(allowed: AuditEvent) -> AuditEvent:
+    """The decision that a quiet call's first event stands for too."""
+    return allowed.evolve(event="request.approved", by=None, details={"how": "rule"})
 
 
 def status_after(event: AuditEvent) -> str | None:

@@ -6,8 +6,9 @@ from datetime import UTC, datetime, timedelta
 
 from bot.text.characters import visible
 from store import audit, seals
-from store.audit import BEGINNING, TRAIL, Row, millis, order
+from store.audit import BEGINNING, TRAIL, Stored, millis, order
 from store.database import Store
+from store.encoding import payload_hash
 from store.errors import NodgateError
 from store.records.seals import Seal
 from store.seals import SignedSeal
@@ -118,7 +119,7 @@ class _Verifier:
             if last != "+" and order(covered) >= order(last):
                 return
         async for row in self._rows(covered, last):
-            _require_readable(row)
+            self._require_intact(row)
 
     def _is_before_start(self, signed: SignedSeal) -> bool:
         """Such a seal can go unchecked: were this not true of it, the next link would break."""
@@ -129,12 +130,12 @@ class _Verifier:
         """Count the events that no seal covers yet, and refuse those that one should."""
         overdue = millis(datetime.now(UTC) - GRACE)
         async for row in self._rows(self._head.last if self._head else BEGINNING, "+"):
-            _require_readable(row)
+            self._require_intact(row)
             if not self._head and _is_from_before_seals(row):
                 self.verdict.before_sealing += 1
             elif not self._head:
                 raise BrokenTrailError(f"{_name(row)} has no seal: the seals were deleted.")
-            elif order(row[0])[0] < overdue:
+            elif order(row.id)[0] < overdue:
                 raise BrokenTrailError(
                     f"{_name(row)} is not sealed. It was put in or its seal was removed, unless no "
                     "bot has run since it was written."
@@ -157,27 +158,28 @@ class _Verifier:
                 "sealed what was left. Seals were deleted, or Redis lost writes",
             )
         if seal.trimmed_at and seal.trimmed_at > self._store.clock() + GRACE:
+            before = seal.trimmed_before or seal.quiet_trimmed_before
             raise BrokenTrailError(
-                f"Events before {seal.trimmed_before:%Y-%m-%d %H:%M} UTC were removed too early: "
+                f"Events before {before:%Y-%m-%d %H:%M} UTC were removed too early: "
                 "the clock in Redis had been put forward."
             )
 
-    async def _checked_events(self, seal: Seal, covered: str) -> AsyncIterator[Row]:
+    async def _checked_events(self, seal: Seal, covered: str) -> AsyncIterator[Stored]:
         waiting = list(reversed(seal.events))
         async for row in self._rows(covered, seal.last):
-            while waiting and order(waiting[-1]) < order(row[0]):
-                self._missing(waiting.pop())
-            if not waiting or waiting[-1] != row[0]:
+            while waiting and order(waiting[-1]) < order(row.id):
+                self._missing(waiting.pop(), seal)
+            if not waiting or waiting[-1] != row.id:
                 raise BrokenTrailError(f"{_name(row)} was put in.")
-            if seal.events[waiting.pop()] != seals.digest(row):
+            if seal.events[waiting.pop()] != seals.digest((row.id, row.fields)):
                 raise BrokenTrailError(f"{_name(row)} was changed.")
-            _require_readable(row)
+            self._require_intact(row)
             yield row
         for id in reversed(waiting):
-            self._missing(id)
+            self._missing(id, seal)
 
-    def _count(self, row: Row, seal: Seal) -> None:
-        id, verdict = row[0], self.verdict
+    def _count(self, row: Stored, seal: Seal) -> None:
+        id, verdict = row.id, self.verdict
         if order(id) <= order(seal.began_after):
             if not _is_from_before_seals(row):
                 raise BrokenTrailError(
@@ -191,44 +193,50 @@ class _Verifier:
             verdict.sealed_late += 1
             verdict.first_late = verdict.first_late or _dated(id)
 
-    def _missing(self, id: str) -> None:
-        if not self._may_be_gone(id):
+    def _require_intact(self, row: Stored) -> None:
+        if row.hash and row.payload is None:
+            if not self._may_be_gone(row.id, quiet=audit.is_quiet(row.fields)):
+                raise BrokenTrailError(f"{_name(row)} has lost its payload.")
+        elif row.payload is not None and payload_hash(row.payload) != row.hash:
+            raise BrokenTrailError(f"{_name(row)} was changed.")
+        if not row.event:
+            raise BrokenTrailError(f"Event {_dated(row.id)} cannot be read.")
+
+    def _missing(self, id: str, seal: Seal) -> None:
+        if not self._may_be_gone(id, quiet=seal.events[id].startswith(seals.QUIET)):
             raise BrokenTrailError(f"Event {_dated(id)} was removed.")
 
-    def _may_be_gone(self, id: str) -> bool:
+    def _may_be_gone(self, id: str, *, quiet: bool = False) -> bool:
         if order(id) <= order(self._start):
             return True
         if not self._head:
             return False
-        self.verdict.expired_before = limit = self._head.kept_from(self._store.clock())
+        limit = self._head.kept_from(self._store.clock(), quiet=quiet)
+        if not quiet:
+            self.verdict.expired_before = limit
         return order(id)[0] < millis(limit)
 
-    async def _rows(self, after: str, last: str) -> AsyncIterator[Row]:
+    async def _rows(self, after: str, last: str) -> AsyncIterator[Stored]:
         after = max(after, self._start, key=order)
         async for page in audit.pages(self._store, TRAIL, after=after, last=last):
-            for row in page:
+            for row in await audit.with_payloads(self._store, page):
                 yield row
 
     async def _broken(self, after: str, why: str) -> BrokenTrailError:
         rows = await audit.read(self._store, TRAIL, after=after, count=1)
-        subject = _name(rows[0]) if rows else f"What came after event {_dated(after)}"
+        subject = _name(Stored(*rows[0])) if rows else f"What came after event {_dated(after)}"
         return BrokenTrailError(f"{subject} cannot be proven: {why}.")
 
 
-def _require_readable(row: Row) -> None:
-    if not audit.parse(row[1]):
-        raise BrokenTrailError(f"Event {_dated(row[0])} cannot be read.")
-
-
-def _is_from_before_seals(row: Row) -> bool:
+def _is_from_before_seals(row: Stored) -> bool:
     """Whether a release that did not seal wrote it. Later ones make a seal before they serve."""
-    return row[1].get("format", "1") == "1"
+    return row.fields.get("format", "1") == "1"
 
 
-def _name(row: Row) -> str:
-    event = audit.parse(row[1])
+def _name(row: Stored) -> str:
+    event = row.event
     what = " of ".join(filter(None, (event.event, event.request))) if event else "unreadable"
-    return f"Event {_dated(row[0])}, {visible(what)},"
+    return f"Event {_dated(row.id)}, {visible(what)},"
 
 
 def _dated(id: str) -> str:

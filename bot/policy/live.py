@@ -1,6 +1,6 @@
 """The policy that is in force on this replica."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from bot.policy.model import Policy
 
@@ -12,3 +12,5 @@ class LivePolicy:
     current: Policy
     recorded: str = ""
     """The last version of which this replica has told Redis."""
+    reported: set[str] = field(default_factory=set)
+    """The misspellings of which this replica knows that the admins were told."""

@@ -17,8 +17,9 @@ from bot.rules.admin import ADMINS_ONLY
 from bot.rules.roster import LookupFailedError, Roster, is_user_id
 from bot.rules.titles import title
 from bot.services import Services
-from store import audit, paging
+from store import audit
 from store.change import Change
+from store.database import just_after, nearest
 from store.records.absences import Absence
 from store.records.base import micros
 from store.records.events import AuditEvent
@@ -175,7 +176,7 @@ class UserQueries:
 
     async def grants(self, window: Window) -> GrantPage:
         index = ALL_GRANTS if await self.is_admin() else grants_of(self._user)
-        walk = partial(paging.positions, self._store, [index])
+        walk = partial(self._positions, [index])
         found = await walk(window.start, backwards=window.backwards, count=PAGE_SIZE)
         ids = window.kept or [id for _, id in sorted(found)]
         records = await self._store.load(*((kind, id) for id in ids for kind in (Grant, Request)))
@@ -183,7 +184,7 @@ class UserQueries:
         ends = [(micros(grant.until), grant.id) for grant in records.all(Grant)]
         first = min(ends, default=window.start)
         before = await walk(first, backwards=True, count=1) if first else []
-        after = await walk(_after(max(ends)) if ends else first, backwards=False, count=1)
+        after = await walk(just_after(max(ends)) if ends else first, backwards=False, count=1)
         return GrantPage(
             rows=[row for row in rows if row],
             total=await self._store.count(index),
@@ -262,7 +263,9 @@ class UserQueries:
         if not rows and window.backwards:
             rows = (await self._find(listing, window.start, size, backwards=True))[0][::-1]
             rows = rows if len(rows) == size else []
-        start = _after(rows[-1].position) if rows else None if window.backwards else window.start
+        start = (
+            just_after(rows[-1].position) if rows else None if window.backwards else window.start
+        )
         room = size - len(rows) if fill or not rows else 0
         more, following = await self._find(listing, start, room)
         if not (rows := rows + more) and start:  # All that was on it has gone meanwhile.
@@ -286,10 +289,8 @@ class UserQueries:
         rows: list[Row] = []
         indexes, step = [*listing.whole, *listing.sifted], 2 * PAGE_SIZE
         for _ in range(0, MOST_READ, step):
-            found = await paging.positions(
-                self._store, indexes, start, backwards=backwards, count=step
-            )
-            found = paging.nearest({*found, *listing.given}, start, backwards=backwards)[:step]
+            found = await self._positions(indexes, start, backwards=backwards, count=step)
+            found = nearest({*found, *listing.given}, start, backwards=backwards)[:step]
             for row in await self._load([id for _, id in found]):
                 if listing.has_whole(row) or listing.keep(row):
                     if len(rows) == count:
@@ -297,8 +298,14 @@ class UserQueries:
                     rows.append(row)
             if len(found) < step:
                 return rows, None
-            start = found[-1] if backwards else _after(found[-1])
+            start = found[-1] if backwards else just_after(found[-1])
         return rows, start
+
+    async def _positions(
+        self, indexes: Sequence[str], start: Position | None, *, backwards: bool, count: int
+    ) -> list[Position]:
+        rows = await self._store.page(indexes, start=start, count=count, backwards=backwards)
+        return [(score, id) for id, score in rows]
 
     async def _count(self, listing: _Listing) -> tuple[int, bool]:
         """Count a list's requests, and say whether some were counted without being read."""
@@ -311,11 +318,6 @@ class UserQueries:
             return total, False
         largest = max([await self._store.count(index) for index in listing.sifted])
         return total + max(largest - MOST_READ, 1), True
-
-
-def _after(position: Position) -> Position:
-    """The first position that a later row can have."""
-    return position[0], position[1] + "0"
 
 
 def _grant_row(grant: Grant | None, given_on: Request | None) -> GrantRow | None:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
+from bot.audit.summary import as_approval
 from bot.policy.errors import PolicyError
 from bot.policy.loader import parse_policy
 from bot.policy.model import Policy
@@ -16,8 +17,9 @@ from store.database import Store
 from store.records.asks import Ask
 from store.records.calls import Call, Caller
 from store.records.causes import Cause
-from store.records.events import AuditEvent
+from store.records.events import ALLOWED, OPENED, AuditEvent
 from store.records.policies import POLICY_VERSIONS, PolicyVersion
+from store.records.quiet_calls import is_quiet_id
 from store.records.requests import Request, Ruling, Status
 from store.records.terms import RuleAction
 
@@ -37,7 +39,9 @@ async def past_requests(store: Store, since: datetime) -> AsyncIterator[PastRequ
     ready: list[list[AuditEvent]] = []
     async for _, event in audit.entries(store, since=since):
         id = event.request or ""
-        if event.event == "request.opened":
+        if event.event == ALLOWED:
+            ready.append([event, as_approval(event)])
+        elif event.event == OPENED:
             unsettled[id] = [event]
         elif id in unsettled and event.event == "request.edited":
             unsettled[id].append(event)
@@ -66,7 +70,8 @@ async def _assemble(
     store: Store, histories: list[list[AuditEvent]], policies: Policies
 ) -> list[PastRequest]:
     ids = [events[0].request or "" for events in histories]
-    stored = {(one.id, one.opened_at): one for one in await store.get_many(Request, ids)}
+    requests = await store.get_many(Request, (id for id in ids if not is_quiet_id(id)))
+    stored = {(one.id, one.opened_at): one for one in requests}
     found = [
         _past(events, stored.get((id, events[0].at)), policies)
         for id, events in zip(ids, histories, strict=True)
@@ -90,6 +95,8 @@ def _past(
             tool=opened.tool or "",
             arguments=shown.get("arguments", {}),
             details=shown.get("details", {}),
+            roles=call.get("roles"),
+            workspace=shown.get("workspace"),
             warning=shown.get("warning", ""),
             auto_approved=rule == "auto_approval_rules",
         ),
@@ -105,7 +112,7 @@ def _past(
         id=opened.request or "",
         call=request.call.evolve(at=opened.at) if request else recorded,
         shown=request.shown if request else recorded.arguments,
-        is_retired=request is None,
+        is_retired=request is None or bool(request.origin.digests),
         policy=then.hash if then else policy,
         rule=rule,
         action=_stored_action(request.ruling) if request else _recorded_action(outcome, decision),

@@ -1,144 +1,23 @@
-"""Requests that an API caller makes, with no agent behind them."""
+"""What an API caller does with a request of its own, once it has asked."""
 
-from dataclasses import dataclass
 from datetime import timedelta
 from functools import partial
 
-from bot.policy.errors import suggest
-from bot.requests import starting, vetoes
-from bot.requests.callers import ApiError, identify
-from bot.requests.evaluate import PreviewFailedError, current_denial, evaluate
-from bot.requests.open_requests import open_request
-from bot.requests.policy_versions import report_misspellings
-from bot.requests.steps import add_step, new_id, update_request
-from bot.rules import admin, claims, execution, opening, waiting
+from bot.requests import quiet_calls, starting, vetoes
+from bot.requests.callers import ApiError
+from bot.requests.evaluate import PreviewFailedError
+from bot.requests.steps import add_step, update_request
+from bot.rules import admin, claims, execution, waiting
 from bot.rules.step import Refusal, Step, refuse
 from bot.rules.titles import caller_name
 from bot.services import Services
 from bot.text.causes import explain
 from bot.text.redaction import scrub, secrets_of
 from store.change import Change
-from store.database import Store
-from store.records.api import RequestKey, keyed, session_id
-from store.records.asks import Ask
-from store.records.base import Place
-from store.records.calls import Call, Caller
+from store.database import Store, just_after
 from store.records.causes import Cause
-from store.records.requests import Origin, Request, Requester, Status, of_caller, with_label
+from store.records.requests import Request, Status, of_caller, with_label
 from store.snapshot import Snapshot
-from store.text import storable
-
-_TIES = 50
-"""More requests than one caller can open within a microsecond."""
-
-
-@dataclass(frozen=True)
-class Submission:
-    """A request as its caller wrote it."""
-
-    caller: Caller
-    key: str
-    label: str
-    ask: Ask
-    channel: str | None
-    requester: str | None
-    retried_by: str | None
-    session: str | None
-    purpose: str
-    link: str
-    timeout: timedelta | None
-    attended: bool
-
-
-async def ask(services: Services, given: Submission) -> tuple[str, bool]:
-    """Find or open the request with this key. Returns its ID, and whether it is new."""
-    store, id = services.store, keyed(given.caller.name, given.key)
-
-    async def attempt(change: Change) -> tuple[str, bool]:
-        ticket = await store.get(RequestKey, id)
-        if ticket and (known := await store.get(Request, ticket.request)):
-            _check_same(known, ticket, given)
-            rule = partial(waiting.expect, timeout=given.timeout, attended=given.attended)
-            await update_request(store, known.id, rule)
-            return known.id, False
-        _check_tool(services, given.ask.tool)
-        who = await identify(services.directory, given.requester)
-        if not (channel := given.channel or who):
-            raise ApiError("invalid", "Give a channel, or a requester for their DM.", "channel")
-        latest = await identify(services.directory, given.retried_by) or who
-        call = Call(
-            ask=given.ask,
-            at=store.clock(),
-            channel=channel,
-            caller=given.caller,
-            requester=latest,
-            earlier=[who] if who and who != latest else [],
-        )
-        evaluation = await evaluate(services.policy, call)
-        await report_misspellings(services, given.ask)
-        if not evaluation.terms.quiet:
-            await _check_room(services, given.caller.name)
-        # The caller runs its own arguments, so an edit would approve something else.
-        evaluation = evaluation.ruled(terms=evaluation.terms.evolve(edit=False))
-        origin = _origin(given, call, evaluation.secrets)
-        step = opening.draft(new_id(), evaluation, origin, (await store.load()).now)
-        step = waiting.expect(step, given.timeout, attended=given.attended)
-        change.save(RequestKey(id=id, request=step.request.id, requester=given.requester))
-        add_step(change, await open_request(services, change, step, services.rosters()))
-        return step.request.id, True
-
-    return await store.transact(attempt)
-
-
-def _origin(given: Submission, call: Call, secrets: tuple[str, ...]) -> Origin:
-    if scrub(given.link, secrets) != given.link:
-        raise ApiError("invalid", "It seems to hold a secret, which the card would show.", "link")
-    return Origin(
-        place=Place(channel=call.channel),
-        key=given.key,
-        label=given.label,
-        earlier=[Requester(user=who) for who in call.earlier],
-        words=scrub(storable(given.purpose), secrets).strip(),
-        session=given.session and session_id(given.caller.name, call.requester, given.session),
-        link=given.link,
-    )
-
-
-def _check_same(known: Request, ticket: RequestKey, given: Submission) -> None:
-    """Refuse a key that is reused for another call. Its session, purpose and wait may differ."""
-    same = {
-        "tool": known.ask.tool == given.ask.tool,
-        "arguments": execution.canonical_json(known.ask.arguments)
-        == execution.canonical_json(given.ask.arguments),
-        "details": known.ask.details == given.ask.details,
-        "workspace": _folder(known.ask) == _folder(given.ask),
-        "channel": known.place.channel == (given.channel or next(iter(known.requesters), None)),
-        "requester": ticket.requester == given.requester,
-    }
-    for field, equal in same.items():
-        if not equal:
-            message = f"This key belongs to {known.id}, which differs here. Use a new key."
-            raise ApiError("conflict", message, field)
-
-
-def _folder(ask: Ask) -> str:
-    return ask.workspace.folder if ask.workspace else ""
-
-
-def _check_tool(services: Services, tool: str) -> None:
-    """Refuse a tool that the policy does not know. A misspelt one would slip past its rule."""
-    policy = services.policy
-    gated = [one.name for one in services.runner.tools.values() if one.gated]
-    if not (tool in gated or policy.is_api_tool(tool) or policy.guards(tool)):
-        known = [*policy.api_tools, *gated]
-        advice = suggest(tool, known, "List it under api_tools.")
-        raise ApiError("invalid", f'The policy knows no tool "{tool}". {advice}', "tool")
-
-
-async def _check_room(services: Services, caller: str) -> None:
-    most = services.limits.open_requests
-    if await services.store.count(of_caller(caller, Status.PENDING)) >= most:
-        raise ApiError("too_many", f"This token has {most} requests waiting. Cancel some.")
 
 
 async def load(store: Store, caller: str, id: str) -> tuple[Request, Snapshot]:
@@ -147,6 +26,10 @@ async def load(store: Store, caller: str, id: str) -> tuple[Request, Snapshot]:
     request = found.get(Request, id)
     if not request or request.caller != caller:
         raise ApiError("not_found", "This token has no such request. It may be retired.", "id")
+    overdue = partial(quiet_calls.overdue, found.loss)
+    if request.brief and overdue(Step.of(request, found.now)).events:
+        await update_request(store, id, overdue)
+        return await load(store, caller, id)
     return request, found
 
 
@@ -159,10 +42,9 @@ async def page(
     count: int,
 ) -> tuple[Snapshot, tuple[int, str] | None]:
     """Load the caller's next requests, oldest first, and the pause; and say where more begin."""
-    store, start = services.store, after[0] if after else None
+    store, start = services.store, after and just_after(after)
     index = with_label(caller, label) if label else of_caller(caller, status)
-    listed = await store.page([index], start=start, count=count + _TIES)
-    rows = [(score, id) for id, score in listed if not after or (score, id) > after]
+    rows = [(score, id) for id, score in await store.page([index], start=start, count=count + 1)]
     ids = [id for _, id in rows[:count]]
     found = await store.load_requests(*ids)
     if any([await stop_if_denied(services, request) for request in found.all(Request)]):
@@ -175,7 +57,7 @@ async def stop_if_denied(services: Services, request: Request) -> bool:
     is_open = request.status is Status.APPROVED and not request.has_agent
     if not is_open or request.is_past_deadline(services.store.clock()):
         return False
-    if not (denial := await current_denial(services, request)):
+    if not (denial := await starting.denial_of(services, request)):
         return False
     rule = partial(execution.deny_unclaimed, denial=denial)
     await update_request(services.store, request.id, rule)
@@ -191,7 +73,7 @@ async def note_reader(services: Services, request: Request, stays: timedelta) ->
 
 async def cancel(services: Services, caller: str, id: str, reason: str) -> None:
     request, _ = await load(services.store, caller, id)
-    reason = scrub(reason, secrets_of(request))
+    reason = "" if request.origin.had_secrets else scrub(reason, secrets_of(request))
 
     def rule(step: Step) -> Step | Refusal:
         if step.request.status is Status.CANCELLED:
@@ -241,7 +123,7 @@ async def report(
     request, _ = await load(services.store, caller, id)
     # What a quiet call gave is for nobody's eyes, and is often a file that was read.
     is_routine = request.terms.quiet and status is Status.DONE
-    shown = "" if is_routine else scrub(outcome, secrets_of(request))
+    shown = "" if is_routine or request.origin.had_secrets else scrub(outcome, secrets_of(request))
 
     def rule(step: Step) -> Step | Refusal:
         return claims.report(step, claimant, status, shown)
@@ -250,8 +132,17 @@ async def report(
 
 
 async def report_unapproved_run(services: Services, caller: str, id: str) -> None:
-    await load(services.store, caller, id)
-    _raise_if_refused(await update_request(services.store, id, claims.ran_anyway))
+    async def attempt(change: Change) -> None:
+        request, found = await load(services.store, caller, id)
+        step = _raise_if_refused(claims.ran_anyway(Step.of(request, found.now)))
+        if step.events and request.brief:  # Only a whole request has a timer to tell the admins.
+            change.save(step.request)
+            terms = request.terms.evolve(admins=services.policy.admins)
+            step = step.set(brief=None).set_ruling(terms=terms)
+        if step.events:
+            add_step(change, step)
+
+    await services.store.transact(attempt)
 
 
 def _raise_if_refused(result: Step | Refusal) -> Step:

@@ -10,10 +10,10 @@ from datetime import timedelta
 import structlog
 
 from bot.services import Services
+from store import audit
 from store.change import Change
 from store.database import Store
 from store.errors import StoreUnavailableError
-from store.paging import last_event
 from store.records.base import micros
 from store.records.screens import OPEN_SCREENS, ShowScreen
 
@@ -45,7 +45,7 @@ async def _queue_redraws(store: Store, seen: object) -> object:
         return seen
     screens = await store.page([OPEN_SCREENS], start=micros(store.clock()), count=MOST_FOLLOWED)
     # A screen that has just been opened may have been drawn a moment before the last event.
-    if not screens or (state := (await last_event(store), screens)) == seen:
+    if not screens or (state := (await audit.last_change(store), screens)) == seen:
         return seen
     await store.set_cooldown(_COOLDOWN, (PAUSE_PER_SCREEN * len(screens)).total_seconds())
     change = Change(urgent=False)

@@ -99,7 +99,7 @@ async def report_refusal(services: Services, files: str, problem: str) -> None:
                 details={"version": version, "problem": problem},
             )
             change.events.append(refused)
-            await _tell_admins(services, change, text)
+            await tell_admins(services, change, text)
 
     await store.transact(attempt, urgent=False)
 
@@ -115,7 +115,7 @@ async def report_gone(services: Services, problems: Mapping[str, str]) -> None:
                 "approvers, or escalate.\n{problems}",
                 problems=clip("\n".join(new), 2500),
             )
-            await _tell_admins(services, change, text)
+            await tell_admins(services, change, text)
         if set(problems) != set(state.gone):
             change.save(state.evolve(gone=tuple(problems)))
 
@@ -134,15 +134,16 @@ async def report_misspellings(services: Services, ask: Ask) -> None:
                 tool=ask.tool,
                 problems=clip(storable("\n".join(found[key] for key in new)), 2500),
             )
-            await _tell_admins(services, change, text)
+            await tell_admins(services, change, text)
             change.save(state.evolve(misspelt=(*state.misspelt, *new)[-_MOST_MISSPELT:]))
 
-    if found:
+    if found.keys() - services.live.reported:
         with suppress(LookupFailedError):  # The next such call tries again.
             await services.store.transact(attempt, urgent=False)
+            services.live.reported.update(found)
 
 
-async def _tell_admins(services: Services, change: Change, text: Note) -> None:
+async def tell_admins(services: Services, change: Change, text: Note) -> None:
     """Queue a DM to each admin. Raises LookupFailedError if Slack does not say who they are."""
     admins: set[str] = set()
     for who in services.policy.admins:

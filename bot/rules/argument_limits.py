@@ -29,6 +29,11 @@ def check(value: object, depth: int = 1) -> None:
             check(item, depth + 1)
 
 
+def is_oversize(raw: str | Mapping[str, Any]) -> bool:
+    text = raw if isinstance(raw, str) else json.dumps(raw, ensure_ascii=False, default=str)
+    return len(storable(text).encode()) > MAX_BYTES
+
+
 def parse(raw: str | Mapping[str, Any] | None) -> dict[str, Any]:
     """A call's arguments as they were sent. Raises InvalidArgumentsError."""
     try:
@@ -40,7 +45,6 @@ def parse(raw: str | Mapping[str, Any] | None) -> dict[str, Any]:
     if not isinstance(value, dict):
         raise invalid("not a JSON object")
     check(value)
-    text = raw if isinstance(raw, str) else json.dumps(value, ensure_ascii=False, default=str)
-    if len(storable(text).encode()) > MAX_BYTES:
+    if is_oversize(raw if isinstance(raw, str) else value):
         raise invalid(f"larger than {MAX_BYTES // 1000} kB")
     return value

@@ -12,6 +12,7 @@ import aiohttp
 import structlog
 
 from bot.requests import api_requests
+from bot.requests.callers import ApiError
 from bot.services import Services
 from bot.worker import Postpone, Retry, park
 from handlers.api import outputs
@@ -72,8 +73,9 @@ class Callbacks:
                 return None  # It has a new message, whose end will be reported.
             event = outputs.RunFinished(type="run.finished", timestamp=entry.at, data=data)
         else:
-            found = await store.load_requests(entry.id)
-            if not (request := found.get(Request, entry.id)):
+            try:
+                request, found = await api_requests.load(store, entry.caller, entry.id)
+            except ApiError:
                 return None
             if await api_requests.stop_if_denied(self._services, request):
                 return await self._body(entry)

@@ -88,7 +88,9 @@ class NewRequest(Body):
     key: Name = Field(description="The same key always gives the same request.")
     label: Name | None = Field(default=None, description="To list it by. Requests may share one.")
     tool: str = Field(pattern=_TOOL, max_length=200)
-    arguments: dict[str, Any] = Field(default={}, description="At most 256 kB and 32 levels deep.")
+    arguments: dict[str, Any] = Field(
+        default={}, description="At most 32 levels deep, and 256 kB unless a rule allows the call."
+    )
     details: dict[
         Annotated[str, Field(min_length=1, max_length=100)],
         Annotated[str, Field(max_length=32_000)],
@@ -192,7 +194,7 @@ def from_json(model: type[M], raw: bytes) -> M:
     body = from_fields(model, value)
     if isinstance(body, NewRequest):
         try:
-            argument_limits.parse(body.arguments)
+            argument_limits.check(body.arguments)
         except InvalidArgumentsError as error:
             problem = error.problems["arguments"]
             raise ApiError("invalid", f"{problem[0].upper()}{problem[1:]}.", "arguments") from None

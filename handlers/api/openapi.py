@@ -19,7 +19,7 @@ _ERRORS = {
     401: "No token, or an unknown one.",
     404: "This token has no such thing.",
     409: "It clashes with what is already so.",
-    413: "The body is over 2 MB.",
+    413: "The body is over 8 MB.",
     422: "A field is not usable.",
     429: "This token is over a limit.",
     500: "A fault in the bot.",

@@ -8,7 +8,7 @@ from datetime import timedelta
 from typing import Any
 
 from bot.conversation import api_runs
-from bot.requests import api_requests, vetoes
+from bot.requests import api_requests, asking, starting, vetoes
 from bot.requests.callers import ApiError
 from bot.services import Services
 from handlers.api import inputs, outputs
@@ -16,6 +16,7 @@ from handlers.api.outputs import Output, RequestList, RequestState, RunState
 from store.records.asks import Ask
 from store.records.calls import Caller
 from store.records.requests import Request, Status
+from store.snapshot import Snapshot
 from store.watching import Watch
 
 Reply = tuple[int, Output | None]
@@ -28,6 +29,8 @@ class ApiCall:
     caller: Caller
     subject: str
     """The ID or key in the path."""
+    calls_back: bool
+    is_big: bool
 
     def may_wait(self, until: float) -> float:
         """For how many more seconds."""
@@ -35,7 +38,8 @@ class ApiCall:
 
 
 async def create_request(call: ApiCall, body: inputs.NewRequest) -> Reply:
-    submission = api_requests.Submission(
+    span = timedelta(seconds=body.claim_timeout)
+    submission = asking.Submission(
         caller=call.caller,
         key=body.key,
         label=body.label or "",
@@ -54,15 +58,20 @@ async def create_request(call: ApiCall, body: inputs.NewRequest) -> Reply:
         link=body.link or "",
         timeout=timedelta(seconds=body.timeout) if body.timeout else None,
         attended=body.attended,
+        claim=starting.ByCaller(body.claimant, span) if body.claimant else None,
+        calls_back=call.calls_back,
+        is_big=call.is_big,
     )
-    id, new = await api_requests.ask(call.services, submission)
-    claimed = False
+    asked, claimed = await asking.ask(call.services, submission), False
+    if asked.quiet:  # Its commit has shown that nothing holds it back.
+        state = outputs.request_state(asked.quiet, Snapshot(asked.quiet.opened_at, {}))
+        return 201, state.model_copy(update={"claimed": asked.quiet.status is Status.RUNNING})
     if body.claimant:
         with suppress(ApiError):  # The status says why.
-            span = timedelta(seconds=body.claim_timeout)
-            await api_requests.claim(call.services, call.caller.name, id, body.claimant, span)
+            await api_requests.claim(call.services, call.caller.name, asked.id, body.claimant, span)
             claimed = True
-    return 201 if new else 200, (await _request(call, id)).model_copy(update={"claimed": claimed})
+    state = await _request(call, asked.id)
+    return 201 if asked.is_new else 200, state.model_copy(update={"claimed": claimed})
 
 
 async def read_request(call: ApiCall, query: inputs.Waiting) -> Reply:

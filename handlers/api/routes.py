@@ -1,7 +1,9 @@
 """HTTP for the operations: tokens in, JSON out, errors included."""
 
+import asyncio
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field
 from functools import partial
 
 import structlog
@@ -32,43 +34,55 @@ STATUSES: dict[Code, int] = {
     "unavailable": 503,
 }
 _HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "2"}}
+LARGEST_BODY = 2**23
+BIG_BODY = 2**15
+"""Above this, calls take turns and are read in a thread, so that presses never wait for them."""
+
+
+@dataclass(frozen=True)
+class _Api:
+    services: Services
+    watch: Watch
+    callers: dict[bytes, Caller]
+    called_back: Collection[str]
+    big_turn: asyncio.Lock = field(default_factory=asyncio.Lock)
 
 
 def routes(
-    services: Services, watch: Watch, tokens: Iterable[tuple[str, str]]
+    services: Services,
+    watch: Watch,
+    tokens: Iterable[tuple[str, str]],
+    called_back: Collection[str],
 ) -> list[web.RouteDef]:
-    """`tokens` are pairs of a name and a token. Without any, the API only says that it is off."""
+    """`tokens` are pairs of a name and a token. Without any, the API only says that it is off.
+
+    `called_back` are the names that have a URL for callbacks.
+    """
     # Looked up by digest, so that the time taken tells nothing about a token.
     callers = {_digest(token): Caller(name=name) for name, token in tokens}
     if not callers:
         return [web.route("*", "/v1/{rest:.*}", _off)]
+    api = _Api(services, watch, callers, called_back)
     found = [web.get("/v1/openapi.json", _describe)]
     for path in dict.fromkeys(operation.path for operation in OPERATIONS):
         methods = {op.method: op for op in OPERATIONS if op.path == path}
         pattern = path.replace("{key}", "{key:.+}")
-        found.append(web.route("*", pattern, partial(_serve, services, watch, callers, methods)))
+        found.append(web.route("*", pattern, partial(_serve, api, methods)))
     return [*found, web.route("*", "/v1/{rest:.*}", _unknown)]
 
 
-async def _serve(
-    services: Services,
-    watch: Watch,
-    callers: dict[bytes, Caller],
-    methods: dict[str, Operation],
-    request: web.Request,
-) -> web.Response:
+async def _serve(api: _Api, methods: dict[str, Operation], request: web.Request) -> web.Response:
     scheme, _, token = request.headers.get("Authorization", "").partition(" ")
-    if scheme.lower() != "bearer" or not (caller := callers.get(_digest(token.strip()))):
+    if scheme.lower() != "bearer" or not (caller := api.callers.get(_digest(token.strip()))):
         advice = 'Send "Authorization: Bearer TOKEN", with a token from NODGATE_API_TOKENS.'
         return _refusal(ApiError("unauthorized", advice))
     if not (operation := methods.get(request.method)):
         response = _refusal(ApiError("method_not_allowed", f"Use {' or '.join(methods)}."))
         response.headers["Allow"] = ", ".join(methods)
         return response
-    call = ApiCall(services, watch, caller, next(iter(request.match_info.values()), ""))
     with structlog.contextvars.bound_contextvars(caller=caller.name):
         try:
-            return _response(await operation.handle(call, await _read(operation, request)))
+            return _response(await _handle(api, caller, operation, request))
         except ApiError as error:
             log.info("api.refused", path=operation.path, code=error.code, field=error.field)
             return _refusal(error)
@@ -80,18 +94,31 @@ async def _serve(
             return _refusal(ApiError("internal", "The bot failed; its log says why."))
 
 
-async def _read(operation: Operation, request: web.Request) -> inputs.Body | inputs.Query:
+async def _handle(api: _Api, caller: Caller, operation: Operation, request: web.Request) -> Reply:
+    subject = next(iter(request.match_info.values()), "")
+    call = partial(
+        ApiCall, api.services, api.watch, caller, subject, caller.name in api.called_back
+    )
     query = inputs.unique(list(request.query.items()))
     if issubclass(operation.takes, inputs.Query):
-        return inputs.from_fields(operation.takes, query)
+        return await operation.handle(
+            call(is_big=False), inputs.from_fields(operation.takes, query)
+        )
     inputs.from_fields(inputs.Query, query)
+    if len(raw := await _body(request)) <= BIG_BODY:
+        return await operation.handle(call(is_big=False), inputs.from_json(operation.takes, raw))
+    async with api.big_turn:
+        body = await asyncio.to_thread(inputs.from_json, operation.takes, raw)
+        return await operation.handle(call(is_big=True), body)
+
+
+async def _body(request: web.Request) -> bytes:
     try:
-        raw = await request.read()
+        return await request.clone(client_max_size=LARGEST_BODY).read()
     except web.HTTPRequestEntityTooLarge:
-        raise ApiError("too_large", "The body is too large; arguments may have 256 kB.") from None
+        raise ApiError("too_large", "The body is larger than 8 MB.") from None
     except (web.RequestPayloadError, ConnectionError):
         raise ApiError("malformed", "The body was cut off, or is wrongly encoded.") from None
-    return inputs.from_json(operation.takes, raw)
 
 
 async def _describe(_: web.Request) -> web.Response:

@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from datetime import datetime
 from typing import Any
 
-from bot.audit.summary import OPENED, text_of
+from bot.audit.summary import text_of
 from bot.audit.verifying import BrokenTrailError, require_whole
 from bot.policy.loader import load_policy
 from bot.policy.model import Policy
@@ -20,6 +20,7 @@ from nodgate.server import startup
 from nodgate.settings import Settings
 from store import audit
 from store.database import Store
+from store.records.events import OPENINGS
 from store.records.terms import Terms
 from store.text import clip
 
@@ -90,7 +91,7 @@ async def _of_dropped_tools(
     return {
         (event.request or "", event.at)
         async for _, event in audit.entries(store, since=since)
-        if event.event == OPENED
+        if event.event in OPENINGS
         and not event.thread  # What has a thread is the agent's own call.
         and (then := wider.get(text_of(event, "policy")))
         and drops(then, policy, event.tool or "")

@@ -9,6 +9,7 @@ from bot.audit.summaries import are_still_kept, opened_between
 from bot.audit.summary import Summary
 from bot.audit.verifying import require_whole
 from bot.policy.conditions import Condition, ConditionError
+from bot.text.abridging import REST, is_abridged
 from bot.text.redaction import MASK
 from nodgate.commands.audit import time_range
 from nodgate.commands.spreadsheet import print_csv
@@ -71,6 +72,8 @@ class _Where:
             doubt = str(error) if arguments.keys() >= set(named) else ""
         if any(MASK in str(arguments.get(name)) for name in named):
             doubt = "a value is masked"
+        if is_abridged([arguments.get(name, arguments.get(REST)) for name in named]):
+            doubt = "only a digest of a value is kept"
         if doubt:
             self._unjudged += 1
             self._examples = [*self._examples, f"{summary.id} ({doubt})"][:_MOST_NAMED]

@@ -19,7 +19,7 @@ from bot.limits import Limits
 from bot.policy.functions import with_file_hashes
 from bot.policy.live import LivePolicy
 from bot.policy.model import Policy
-from bot.requests import loss_watch, open_screens, parked, timers
+from bot.requests import loss_watch, memory_watch, open_screens, parked, timers
 from bot.runner import NoAgentRunner, Runner
 from bot.services import Services
 from bot.upgrades import upgrade_store
@@ -100,7 +100,7 @@ async def serving(
         )
         routes += [
             metrics.route(server.why_not_ready),
-            *api.routes(context.services, watch, settings.api_tokens),
+            *api.routes(context.services, watch, settings.api_tokens, settings.receivers),
         ]
         server.port = await listen(stack, routes, settings.host, settings.port)
         watch.start()
@@ -196,12 +196,14 @@ def _start_workers(stack: AsyncExitStack, server: Server, callbacks: Callbacks) 
         worker.start()
     watching = asyncio.create_task(timers.watch(services))
     retiring = asyncio.create_task(parked.keep_retiring(services))
+    measuring = asyncio.create_task(memory_watch.keep_watching(services))
     refreshing = asyncio.create_task(context.directory.keep_fresh())
     following = asyncio.create_task(open_screens.follow_changes(services))
 
     async def drain() -> None:
         watching.cancel()
         retiring.cancel()
+        measuring.cancel()
         refreshing.cancel()
         following.cancel()
         hanging_up = [server.socket.close()] if server.socket else []

@@ -74,6 +74,9 @@ class Metrics:
             self._outcomes.labels(name).inc()
         elif name == "opened":
             self._opened.inc()
+        elif name == "allowed":
+            self._opened.inc()
+            self._decisions.labels(Status.APPROVED).inc()
         elif name == "escalated":
             self._escalations.inc()
         elif name == "turn.failed":

@@ -6,6 +6,14 @@ from pydantic import JsonValue
 
 from store.records.base import Frozen
 
+ENVELOPE = {"at", "event", "request", "tool"}
+"""The fields that are sealed as they are. People, their words and arguments are in the others,
+the payload, which lies apart so that it can be erased."""
+OPENED = "request.opened"
+ALLOWED = "request.allowed"
+"""A quiet call's first event, and often its only one: it is opened and approved in one."""
+OPENINGS = (OPENED, ALLOWED)
+
 
 class AuditEvent(Frozen):
     """One line of the audit trail. Its details hold only what a card may show."""
@@ -17,3 +25,7 @@ class AuditEvent(Frozen):
     thread: str | None = None
     tool: str | None = None
     details: dict[str, JsonValue] = {}
+
+
+def payload_key(hash: str) -> str:
+    return f"payload:{hash}"

@@ -4,6 +4,8 @@ from datetime import datetime
 from enum import StrEnum
 from typing import Literal
 
+from pydantic import Field
+
 from store.records.asks import Arguments, Ask
 from store.records.base import Frozen, Place, Record, micros
 from store.records.calls import Call
@@ -176,6 +178,12 @@ class Origin(Frozen):
     """None when no agent is behind it."""
     key: str = ""
     """An API caller's name for it, when no agent is behind it."""
+    digests: str = ""
+    """Set if the call is not stored as it was given: by these, a retry is known for the same."""
+    had_secrets: bool = False
+    """They are not stored, so nothing that its caller says later can be masked, or be shown."""
+    calls_back: bool = True
+    """False if its caller is known to have no URL for callbacks."""
     label: str = ""
     """What the caller lists it by. Unlike a key, several requests may share it."""
     session: str | None = None
@@ -290,6 +298,8 @@ class Request(Record):
     remark_count: int = 0
     """Counts every change to them. A yes names the count that its view showed."""
     copies: tuple[PostedCard, ...] = ()
+    brief: str | None = Field(default=None, exclude=True)
+    """For a quiet call, which is stored in place of this: that as it was loaded, or empty."""
 
     @property
     def ask(self) -> Ask:
@@ -452,7 +462,7 @@ class Request(Record):
                 [OVERDUE] if self.routing.rung or self.routing.stranded or self.admins_know else []
             )
         indexes = dict.fromkeys(names, micros(self.opened_at))
-        if self.decision and self.decision.how != "unasked":
+        if self.decision and self.decision.how != "unasked" and not self.terms.quiet:
             newest_first = -micros(self.decision.at)
             involved = (
                 *self.requesters,

@@ -24,14 +24,19 @@ class Seal(Frozen):
     retention: timedelta
     trimmed_before: datetime | None = None
     """Retention has deleted the events before this."""
+    quiet_retention: timedelta | None = None
+    quiet_trimmed_before: datetime | None = None
+    """The same two for the events of quiet calls, where those go sooner."""
     trimmed_at: datetime | None = None
     lost: str = ""
     """The checkpoint of a seal that a replica had seen, and that was then gone from Redis."""
 
-    def kept_from(self, now: datetime) -> datetime:
+    def kept_from(self, now: datetime, *, quiet: bool = False) -> datetime:
         """Retention may have deleted the events before this."""
-        limit = now - self.retention
-        return max(limit, self.trimmed_before or limit)
+        limits = [now - self.retention, self.trimmed_before]
+        if quiet:
+            limits += [now - (self.quiet_retention or self.retention), self.quiet_trimmed_before]
+        return max(filter(None, limits))
 
     @property
     def last(self) -> str:

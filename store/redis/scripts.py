@@ -13,19 +13,14 @@ local function run()
 end
 """
 
-_COUNT = """
-local function count(key)
-  local written = redis.call('INCR', key)
-  redis.call('EXPIRE', key, 7 * 24 * 3600)
-  return written
-end
-"""
+_COUNTED_FOR = 7 * 24 * 3600
+"""Seconds for which the count of a process's writes outlives its first write, or its last beat."""
 
 LOAD = (
     _RUN
     + """
-local found = {redis.call('TIME'), redis.call('GET', KEYS[1]) or '0'}
-found[3], found[4] = redis.call('GET', KEYS[2]) or '0', ARGV[1] == '1' and run() or ''
+local offset, written = unpack(redis.call('MGET', KEYS[1], KEYS[2]))
+local found = {redis.call('TIME'), offset or '0', written or '0', ARGV[1] == '1' and run() or ''}
 for i = 3, #KEYS do
   found[#found + 1] = redis.call('HMGET', KEYS[i], 'version', 'format', 'json')
 end
@@ -34,7 +29,12 @@ return found
 )
 """KEYS: the clock's offset, the count of our writes, then records. ARGV: 1 to get the `run_id`."""
 
-BEAT = _COUNT + "redis.call('SET', KEYS[1], ARGV[1]) return count(KEYS[2])"
+BEAT = f"""
+redis.call('SET', KEYS[1], ARGV[1])
+local written = redis.call('INCR', KEYS[2])
+redis.call('EXPIRE', KEYS[2], {_COUNTED_FOR})
+return written
+"""
 """KEYS: the last sign of life, the count of our writes. ARGV: the time."""
 
 VERSIONS = """
@@ -44,9 +44,8 @@ return found
 """
 
 COMMIT = (
-    _NOW
-    + _RUN
-    + _COUNT
+    _RUN
+    + f"local counted_for = {_COUNTED_FOR}"
     + """
 local receipt = redis.call('GET', KEYS[1])
 if receipt == 'begun' then return redis.error_reply('ERR this change was written only in part') end
@@ -55,60 +54,83 @@ if receipt then
   return 0
 end
 local checks, writes, lanes = unpack(cjson.decode(ARGV[1]))
+local is_fit = {}
 for number, check in ipairs(checks) do
-  if (redis.call('HGET', check[1], check[2]) or '0') ~= check[3] then return number end
+  local key, field, value = unpack(check)
+  local found
+  if field == '' then found = redis.call('GET', key) else found = redis.call('HGET', key, field) end
+  if (found or '0') ~= value then return number end
+  is_fit[key] = true
 end
 if ARGV[2] ~= '' and ARGV[2] ~= run() then return #checks end
+if ARGV[3] ~= '0' and tonumber(redis.call('GET', KEYS[2]) or 0) < tonumber(ARGV[3]) then
+  return #checks
+end
 -- Lua does not roll back, so look first for what could make a write fail.
 local types = {H = 'hash', Z = 'zset', X = 'stream', L = 'list', R = 'list'}
 local function unfit(command, key, ...)
   if redis.acl_check_cmd and not redis.acl_check_cmd(command, key, ...) then
     return 'NOPERM this user may not ' .. command .. ' ' .. key
   end
-  local wanted, found = types[command:sub(1, 1)], redis.call('TYPE', key).ok
+  local wanted = not is_fit[key] and types[command:sub(1, 1)]
+  local found = wanted and redis.call('TYPE', key).ok
   if wanted and found ~= 'none' and found ~= wanted then
     return 'WRONGTYPE ' .. key .. ' is a ' .. found .. ', and must be a ' .. wanted
   end
+  is_fit[key] = true
 end
 for _, write in ipairs(writes) do
   local problem = unfit(unpack(write))
   if problem then return redis.error_reply(problem) end
 end
-for _, row in ipairs(lanes) do
-  local problem = unfit('ZADD', row[2], 0, row[4]) or unfit('LPUSH', row[3], 0)
+for _, lane in ipairs(lanes) do
+  local problem = unfit('ZADD', lane.due, 0, lane.name) or unfit('LPUSH', lane.wake, 0)
   if problem then return redis.error_reply(problem) end
+  lane.held = redis.call('HMGET', lane.lease, 'token', 'attempt', 'hurried')
 end
-for _, row in ipairs(lanes) do row[8] = redis.call('HGET', row[4], 'hurried') end
 -- A full Redis refuses only a script's first write, so the first must be one that it refuses.
-redis.call('SET', KEYS[1], 'begun', 'EX', 120)
-for _, write in ipairs(writes) do redis.call(unpack(write)) end
-for _, row in ipairs(lanes) do
-  local list, due, wake, lease, lane, offset, eager, hurried = unpack(row)
-  offset = math.min(offset, hurried or offset)
-  local token, attempt = unpack(redis.call('HMGET', lease, 'token', 'attempt'))
-  local score = tonumber(redis.call('ZSCORE', due, lane))
-  local overtakes = score and offset < 0 and score > now + offset / (eager == '1' and 1 or 2)
-  if token then
-    if offset < 0 then redis.call('HSET', lease, 'hurried', string.format('%d', offset)) end
-  elseif (not score or (overtakes and (attempt or '0') == '0'))
-      and redis.call('EXISTS', list) == 1 then
-    redis.call('ZADD', due, now + offset, lane)
-    redis.call('LPUSH', wake, 0)
-    redis.call('LTRIM', wake, 0, 0)
+if ARGV[4] == '1' then redis.call('SET', KEYS[1], 'done', 'EX', 120) end
+for _, write in ipairs(writes) do
+  local reply = redis.pcall(unpack(write))
+  if type(reply) == 'table' and reply.err then
+    redis.call('SET', KEYS[1], 'begun', 'EX', 120)
+    return reply
   end
 end
-redis.call('SET', KEYS[1], 'done', 'EX', 120)
-return -count(KEYS[2])
+local time, is_woken = #lanes > 0 and redis.call('TIME'), {}
+for _, lane in ipairs(lanes) do
+  local now = time[1] * 1000 + math.floor(time[2] / 1000)
+  local token, attempt, hurried = unpack(lane.held)
+  local offset, is_due = math.min(lane.offset, hurried or lane.offset), false
+  if lane.finished then
+    is_due = redis.call('EXISTS', lane.list) == 1
+  elseif token then
+    if offset < 0 then redis.call('HSET', lane.lease, 'hurried', string.format('%d', offset)) end
+  else
+    local score = tonumber(redis.call('ZSCORE', lane.due, lane.name))
+    local overtakes = score and offset < 0 and score > now + offset / (lane.eager and 1 or 2)
+    is_due = not score or (overtakes and (attempt or '0') == '0')
+  end
+  if is_due then redis.call('ZADD', lane.due, now + offset, lane.name) end
+  if is_due and not is_woken[lane.wake] then
+    if redis.call('LPUSH', lane.wake, 0) > 1 then redis.call('LTRIM', lane.wake, 0, 0) end
+    is_woken[lane.wake] = true
+  end
+end
+local written = redis.call('INCR', KEYS[2])
+if written == 1 then redis.call('EXPIRE', KEYS[2], counted_for) end
+return -written
 """
 )
-"""Applies a change. Returns the number of the check that failed, which after a restart is the
-last; or the count of our writes, below zero; or 0 if the change was applied before.
+"""Applies a change. Returns the number of the check that failed, which after a loss of writes is
+the last; or the count of our writes, below zero; or 0 if the change was applied before.
 
 KEYS: a receipt, the count of our writes, then every key of the plan.
-ARGV: the plan, as JSON; the `run_id` that Redis must have, if any.
+ARGV: the plan, as JSON; the `run_id` that Redis must have, if any; how many of our writes it must
+have counted; 1 to leave the receipt.
 
-The plan holds the checks (key, field, value), the writes (whole commands) and the lanes.
-A lane that was idle is scheduled, and rouses a worker. An urgent entry, whose offset is
+The plan holds the checks (key, field if it is a hash, value), the writes (whole commands) and the
+lanes. A lane that was idle is scheduled, and rouses a worker. An urgent entry, whose offset is
 below zero, makes urgent a lane that was not: at once, or if it is leased, when that lease ends.
 An eager one also brings forward an urgent lane that was postponed.
 """
@@ -193,10 +215,12 @@ return redis.call('ZCOUNT', KEYS[1], '-inf', ARGV[1]) + redis.call('EXISTS', unp
 
 SWAP = """
 local found = redis.call('GET', KEYS[1]) or ''
-if found == ARGV[1] then redis.call('SET', KEYS[1], ARGV[2], 'EX', ARGV[3]) end
+if found == ARGV[1] then
+  for _, write in ipairs(cjson.decode(ARGV[2])) do redis.call(unpack(write)) end
+end
 return found
 """
-"""Replaces a value if it is the expected one, and returns what it was. ARGV: old, new, seconds."""
+"""Runs some commands if a key has the expected value, and returns the value that it had."""
 
 LISTED = """
 local found = {}

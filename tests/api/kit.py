@@ -141,7 +141,9 @@ class Api:
         lasting = [n for n in names if await store.connection.call("TTL", n) == -1]
         kinds = {name.removeprefix(store.prefix) for name in lasting}
         kept = ("wake:", "audit:", "policy_", "index:policy_versions", "replicas", "alive", "loss:")
-        return {k for k in kinds - {"audit", "clock", "format"} if not k.startswith(kept)}
+        return {
+            k for k in kinds - {"audit", "clock", "format"} if not k.startswith((*kept, "payload:"))
+        }
 
 
 class Receiver:

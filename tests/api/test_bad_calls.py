@@ -66,7 +66,7 @@ async def test_a_bad_body_opens_nothing(api, world):
     for body, code, field in bodies:
         answer = await api.call("POST", "/v1/requests", body)
         assert (answer.code, answer.error[2]) == (code, field), body[:100]
-    huge = with_arguments(json.dumps({"a": "x" * 2**21})).decode()
+    huge = with_arguments(json.dumps({"a": "x" * 2**23})).decode()
     assert (await api.call("POST", "/v1/requests", huge)).code == 413
     fields = [
         ("key", "", "Use letters"),

@@ -116,5 +116,6 @@ async def test_a_quiet_call_is_audited_and_troubles_nobody(api, world):
         if ending:
             assert (await api.report(quiet, ending))["status"] == ending
     await world.advance(minutes=2)
+    assert (await api.ask("silent", **LS))["status"] == "unknown"
     assert len(world.slack.all_messages()) == before
     assert [event.tool for event in await world.events("request.unknown")] == ["Read"] * 2

@@ -19,7 +19,7 @@ from tests.support.world import ROOT
 
 def pausing(store):
     change = Change(events=[AuditEvent(at=store.clock(), event="bot.paused")])
-    change.save(Pause(by="UADA"))
+    change.save(Pause(by="UADA", wake_at=store.clock()))
     change.push(ResumeThread(thread="one", request="ABC234"))
     return change
 

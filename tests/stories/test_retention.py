@@ -36,7 +36,8 @@ async def test_no_key_leaks(world, redis_server):
     fixed |= {"alive", "loss:latest"}
     left = lasting_keys(world, redis_server) - fixed
     # The policy in force is stored for as long as it is in force.
-    assert {key for key in left if not key.startswith("audit") and "policy" not in key} == set()
+    trail = ("audit", "payload:")
+    assert {key for key in left if not key.startswith(trail) and "policy" not in key} == set()
     assert len(await world.events("request.opened")) == 9
 
     await followed(world)
@@ -45,7 +46,7 @@ async def test_no_key_leaks(world, redis_server):
     bare = {"audit", "audit:index", "audit:seals", "audit:sealing"}
 
     async def forgotten():
-        return {key for key in lasting_keys(world, redis_server) if "audit" in key} == bare
+        return {key for key in lasting_keys(world, redis_server) if key.startswith(trail)} == bare
 
     await world.eventually(forgotten)
 

@@ -11,7 +11,8 @@ from bot.audit.sealing import Sealer
 from bot.audit.verifying import BrokenTrailError, verify
 from store import audit, seals
 from store.change import Change
-from store.records.events import AuditEvent
+from store.records.events import ALLOWED, AuditEvent
+from store.records.quiet_calls import quiet_id
 from tests.formats import dumps
 from tests.support.trail import followed
 
@@ -43,7 +44,7 @@ class Trail:
 
     def change(self, position):
         rows = self.rows()
-        rows[position][1]["json"] = rows[position][1]["json"].replace("2400", "240")
+        rows[position][1]["json"] = rows[position][1]["json"].replace('"at":"2', '"at":"1')
         self.rewrite(rows)
         return rows[position][0]
 
@@ -77,6 +78,35 @@ async def test_a_removed_event_is_named(trail, position):
     id, _ = rows.pop(position)
     trail.rewrite(rows)
     assert re.fullmatch(rf"Event {id} .* was removed.", await trail.fault())
+
+
+async def test_a_payload_lies_apart_and_cannot_be_changed_or_removed_unnoticed(trail):
+    id, fields = trail.rows()[2]
+    key = f"{trail.store.prefix}payload:{json.loads(fields['json'])['payload']}"
+    payload = trail.redis.get(key)
+    assert ('"amount":2400' in payload, "amount" in fields["json"]) == (True, False)
+    assert len(trail.redis.keys(f"{trail.store.prefix}payload:*")) == 6  # Each has its own salt.
+    trail.redis.set(key, payload.replace(":2400", ":240"))
+    assert re.fullmatch(rf"Event {id} .* was changed.", await trail.fault())
+    trail.redis.delete(key)
+    assert re.fullmatch(rf"Event {id} .* has lost its payload.", await trail.fault())
+
+
+async def test_only_quiet_events_may_go_after_their_shorter_retention(trail):
+    trail.sealer = Sealer(trail.store, key=KEY, retention=YEAR, quiet_retention=YEAR / 12)
+    quiet = AuditEvent(at=trail.store.clock(), event=ALLOWED, request=quiet_id("k"), by="UANA")
+    await trail.store.commit(Change(events=[quiet]))
+    await trail.sealer.seal()
+    rows = trail.rows()
+    trail.rewrite(rows[:-1])
+    assert "was removed" in await trail.fault()
+    trail.rewrite(rows)
+    await trail.store.advance(YEAR / 6)
+    await trail.sealer.trim()
+    assert (await verify(trail.store, [KEY])).intact == len(trail.rows()) == 6
+    assert len(trail.redis.keys(f"{trail.store.prefix}payload:*")) == 6
+    trail.rewrite(rows[1:-1])
+    assert "was removed" in await trail.fault()
 
 
 async def test_an_event_that_was_put_in_is_named(trail):
@@ -161,7 +191,7 @@ async def test_a_forged_seal_cannot_have_the_bot_excuse_deletions(trail):
 
 async def test_retention_is_no_fault_unless_the_clock_was_moved_for_it(trail):
     await trail.store.advance(YEAR + timedelta(days=1))
-    await trail.sealer.trim(before=trail.store.clock() - YEAR)
+    await trail.sealer.trim()
     await trail.add()
     await trail.sealer.seal()
     assert len(trail.rows(seals.SEALS)) == 2

@@ -1,0 +1,276 @@
+"""Opening the request that an API caller asks for, with no agent behind it."""
+
+import asyncio
+import hashlib
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from datetime import timedelta
+from functools import partial
+
+from bot.policy.errors import suggest
+from bot.policy.model import Policy
+from bot.requests import quiet_calls, starting, vetoes
+from bot.requests.callers import ApiError, identify
+from bot.requests.evaluate import evaluate
+from bot.requests.open_requests import open_request
+from bot.requests.policy_versions import report_misspellings
+from bot.requests.steps import add_step, new_id, update_request
+from bot.rules import argument_limits, execution, opening, waiting
+from bot.rules.opening import Evaluation
+from bot.services import Services
+from bot.text.abridging import abridged
+from bot.text.redaction import mask, named_values, scrub
+from store.change import Change
+from store.errors import ConflictError
+from store.records.api import RequestKey, keyed, session_id
+from store.records.asks import Arguments, Ask
+from store.records.base import Place
+from store.records.calls import Call, Caller
+from store.records.quiet_calls import quiet_id
+from store.records.requests import Origin, Request, Requester, Ruling, Status, of_caller
+from store.records.terms import Terms
+from store.snapshot import Snapshot
+from store.text import clip, storable
+
+QUIET_ROOM, CARD_ROOM = 300, 20_000
+"""Bytes that are kept of a quiet call's arguments, and of those that are too large for a card."""
+_DIGEST_LENGTH = 8
+
+
+@dataclass(frozen=True)
+class Submission:
+    """A request as its caller wrote it."""
+
+    caller: Caller
+    key: str
+    label: str
+    ask: Ask
+    channel: str | None
+    requester: str | None
+    retried_by: str | None
+    session: str | None
+    purpose: str
+    link: str
+    timeout: timedelta | None
+    attended: bool
+    claim: starting.ByCaller | None
+    calls_back: bool
+    """Whether the caller has a URL for callbacks."""
+    is_big: bool
+    """Whether work on it must be kept off the event loop."""
+
+    @property
+    def ticket(self) -> RequestKey:
+        """As it is while the key is unused."""
+        return RequestKey(
+            id=keyed(self.caller.name, self.key), request="", requester=self.requester
+        )
+
+
+@dataclass(frozen=True)
+class Asked:
+    id: str
+    is_new: bool = True
+    quiet: Request | None = None
+    """A new quiet call as it was committed, and so already claimed if it had a claimant."""
+
+
+@dataclass(frozen=True)
+class _Judged:
+    call: Call
+    is_oversize: bool
+    short: Evaluation | None = None
+    """For a call that a rule allows, and of which only digests need be kept."""
+    digests: str = ""
+
+
+async def ask(services: Services, given: Submission) -> Asked:
+    """Find or open the request with this key. A new quiet call takes one round trip."""
+    store = services.store
+    also = [(RequestKey, given.ticket.id)]
+    load = partial(store.load_requests, quiet_id(given.ticket.id), also=also)
+    try:
+        judged = await _judge(services, given)
+    except ApiError:  # A retry is answered, whatever has become of its tool or its requester.
+        if known := await _known(services, given, await load()):
+            return known
+        raise
+    if (guess := store.last_holds()) and _is_quiet(judged, guess):
+        with suppress(ConflictError):
+            asked = await _open(services, given, judged, guess, change := Change())
+            await store.commit(change)
+            return asked
+
+    async def attempt(change: Change) -> Asked:
+        found = await load()
+        known = await _known(services, given, found)
+        return known or await _open(services, given, judged, found, change)
+
+    return await store.transact(attempt)
+
+
+async def _judge(services: Services, given: Submission) -> _Judged:
+    _check_tool(services, given.ask.tool)
+    who = await identify(services.directory, given.requester)
+    if not (channel := given.channel or who):
+        raise ApiError("invalid", "Give a channel, or a requester for their DM.", "channel")
+    latest = await identify(services.directory, given.retried_by) or who
+    call = Call(
+        ask=given.ask,
+        at=services.store.clock(),
+        channel=channel,
+        caller=given.caller,
+        requester=latest,
+        earlier=[who] if who and who != latest else [],
+    )
+    await report_misspellings(services, given.ask)
+    apply = partial(_apply, services.policy, given, call)
+    return await asyncio.to_thread(apply) if given.is_big else apply()
+
+
+def _apply(policy: Policy, given: Submission, call: Call) -> _Judged:
+    terms = policy.decide(call)
+    is_oversize = given.is_big and argument_limits.is_oversize(call.arguments)
+    if is_oversize and terms.action != "allow":
+        most = argument_limits.MAX_BYTES // 1000
+        message = f"Larger than {most} kB, which only a call that a rule allows may be."
+        raise ApiError("invalid", message, "arguments")
+    if not (terms.action == "allow" and (terms.quiet or is_oversize)):
+        return _Judged(call, is_oversize)
+    digests = _digests(given.ask, given.channel, given.requester).values()
+    short = _shortened(call, terms, QUIET_ROOM if terms.quiet else CARD_ROOM)
+    brief = "".join(digest[:_DIGEST_LENGTH] for digest in digests)
+    return _Judged(call, is_oversize, replace(short, version=policy.version), brief)
+
+
+def _shortened(call: Call, terms: Terms, room: int) -> Evaluation:
+    """The call as people may see it, in about so many bytes, and half as many for its details."""
+    ask = call.ask
+    arguments, secrets = mask(ask.arguments, terms.redact)
+    around: Arguments = dict(ask.details)
+    if around:
+        beside = named_values(ask.arguments, terms.redact)
+        around, more = mask(around, terms.redact, beside=beside)
+        secrets += more
+    workspace = ask.workspace and abridged(
+        ask.workspace.model_dump(include={"folder", "root", "home"}, exclude_defaults=True),
+        room // 2,
+    )
+    short = call.with_ask(
+        arguments=abridged(arguments, room),
+        details=abridged(around, room // 2),
+        workspace=workspace,
+    )
+    return Evaluation(short, Ruling(terms=terms), secrets)
+
+
+def _is_quiet(judged: _Judged, found: Snapshot) -> bool:
+    """One that must wait is an ordinary request, with its timers and its place in lists."""
+    return bool(judged.short and judged.short.terms.quiet and not vetoes.hold_on(found, ""))
+
+
+async def _open(
+    services: Services, given: Submission, judged: _Judged, found: Snapshot, change: Change
+) -> Asked:
+    ticket, is_quiet = given.ticket, _is_quiet(judged, found)
+    if judged.short and (is_quiet or judged.is_oversize):
+        evaluation = judged.short
+        origin = _origin(given, evaluation).evolve(
+            digests=judged.digests, had_secrets=bool(evaluation.secrets)
+        )
+    else:
+        evaluation = await evaluate(services.policy, judged.call)
+        # The caller runs its own arguments, so an edit would approve something else.
+        evaluation = evaluation.ruled(terms=evaluation.terms.evolve(edit=False))
+        origin = _origin(given, evaluation)
+    if is_quiet:
+        origin = origin.evolve(
+            words=clip(origin.words, QUIET_ROOM // 3), calls_back=given.calls_back
+        )
+        step = opening.draft(quiet_id(ticket.id), evaluation, origin, found.now)
+        step = waiting.expect(step, given.timeout, attended=False)
+        change.expect(ticket)
+        request = await quiet_calls.add(services, change, found, step, given.claim)
+        return Asked(request.id, quiet=request)
+    if not evaluation.terms.quiet:
+        await _check_room(services, given.caller.name)
+    step = opening.draft(new_id(), evaluation, origin, (await services.store.load()).now)
+    step = waiting.expect(step, given.timeout, attended=given.attended)
+    change.save(ticket.evolve(request=step.request.id))
+    change.expect(step.request.evolve(id=quiet_id(ticket.id), brief=""))  # Nor has the key that.
+    add_step(change, await open_request(services, change, step, services.rosters()))
+    return Asked(step.request.id)
+
+
+def _origin(given: Submission, evaluation: Evaluation) -> Origin:
+    call, secrets = evaluation.call, evaluation.secrets
+    if scrub(given.link, secrets) != given.link:
+        raise ApiError("invalid", "It seems to hold a secret, which the card would show.", "link")
+    return Origin(
+        place=Place(channel=call.channel),
+        key=given.key,
+        label=given.label,
+        earlier=[Requester(user=who) for who in call.earlier],
+        words=scrub(storable(given.purpose), secrets).strip(),
+        session=given.session and session_id(given.caller.name, call.requester, given.session),
+        link=given.link,
+    )
+
+
+async def _known(services: Services, given: Submission, found: Snapshot) -> Asked | None:
+    """The request that the key has, with the caller's latest word on how it waits."""
+    store, ticket = services.store, found.get(RequestKey, given.ticket.id)
+    known = await store.get(Request, ticket.request) if ticket else None
+    if not (known := known or next(iter(found.all(Request)), None)):
+        return None
+    _check_same(known, ticket.requester if ticket else None, given)
+    attended = given.attended and not known.brief
+    rule = partial(waiting.expect, timeout=given.timeout, attended=attended)
+    await update_request(store, known.id, rule)
+    return Asked(known.id, is_new=False)
+
+
+def _check_same(known: Request, requester: str | None, given: Submission) -> None:
+    """Refuse a key that is reused for another call. Its session, purpose and wait may differ."""
+    if stored := known.origin.digests:
+        digests = [stored[at : at + _DIGEST_LENGTH] for at in range(0, len(stored), _DIGEST_LENGTH)]
+    else:
+        is_dm = known.place.channel in known.requesters
+        digests = [*_digests(known.ask, None if is_dm else known.place.channel, requester).values()]
+    own = _digests(given.ask, given.channel, given.requester)
+    for (field, digest), start in zip(own.items(), digests, strict=False):
+        if not digest.startswith(start):
+            message = f"This key belongs to {known.id}, which differs here. Use a new key."
+            raise ApiError("conflict", message, field)
+
+
+def _digests(ask: Ask, channel: str | None, requester: str | None) -> dict[str, str]:
+    """Of each field that belongs to a key. They are stored by position, so add one at the end."""
+    fields = {
+        "tool": ask.tool,
+        "arguments": ask.arguments,
+        "details": ask.details,
+        "workspace": ask.workspace.folder if ask.workspace else "",
+        "channel": channel,
+        "requester": requester,
+    }
+    return {
+        name: hashlib.sha256(execution.canonical_json(value).encode()).hexdigest()
+        for name, value in fields.items()
+    }
+
+
+def _check_tool(services: Services, tool: str) -> None:
+    """Refuse a tool that the policy does not know. A misspelt one would slip past its rule."""
+    policy = services.policy
+    gated = [one.name for one in services.runner.tools.values() if one.gated]
+    if not (tool in gated or policy.is_api_tool(tool) or policy.guards(tool)):
+        known = [*policy.api_tools, *gated]
+        advice = suggest(tool, known, "List it under api_tools.")
+        raise ApiError("invalid", f'The policy knows no tool "{tool}". {advice}', "tool")
+
+
+async def _check_room(services: Services, caller: str) -> None:
+    most = services.limits.open_requests
+    if await services.store.count(of_caller(caller, Status.PENDING)) >= most:
+        raise ApiError("too_many", f"This token has {most} requests waiting. Cancel some.")

@@ -1,0 +1,77 @@
+"""Opening and ending a caller's quiet calls, which `store.records.quiet_calls` describes."""
+
+from dataclasses import replace
+from typing import Any
+
+from bot.requests import starting, vetoes
+from bot.requests.steps import add_step
+from bot.rules import claims, execution
+from bot.rules.recovery import catch_up
+from bot.rules.step import Step
+from bot.services import Services
+from store.change import Change
+from store.records.events import ALLOWED, AuditEvent
+from store.records.losses import Loss
+from store.records.requests import Request, Status
+from store.snapshot import Snapshot
+
+
+async def add(
+    services: Services, change: Change, found: Snapshot, step: Step, by: starting.ByCaller | None
+) -> Request:
+    """Put a drafted quiet call into a change, started if it has a claimant.
+
+    `found` has the holds, of which none may be in force. It may be a guess.
+    """
+    step = replace(step.set(brief="").settle(Status.APPROVED, "rule"), events=())
+    change.expect(found.pause)
+    vetoes.check(found, change)
+    change.writes, change.has_receipt = services.store.writes.confirmed, False
+    if by:
+        request = (await starting.add_start(services, change, found, step, by)).request
+    else:
+        add_step(change, step)
+        request = step.request
+    change.events = [_event(request)]
+    return request
+
+
+def _event(request: Request) -> AuditEvent:
+    ask, origin = request.ask, request.origin
+    shown: dict[str, Any] = {
+        "arguments": ask.arguments,
+        "details": dict(ask.details),
+        "words": origin.words,
+        "workspace": ask.workspace and ask.workspace.model_dump(exclude_defaults=True),
+    }
+    details: dict[str, Any] = {
+        "shown": {name: value for name, value in shown.items() if value or name == "arguments"},
+        "roles": ask.roles and ask.roles.model_dump(mode="json", exclude_defaults=True),
+        "key": origin.key,
+        "rule": request.terms.rule,
+        "policy": request.terms.policy,
+        "caller": request.caller,
+        "channel": request.place.channel,
+        "requesters": list(request.requesters) if request.call.earlier else None,
+        "claimed": request.status is Status.RUNNING,
+        "masked": origin.had_secrets,
+        "calls_back": origin.calls_back,
+    }
+    return AuditEvent(
+        at=request.opened_at,
+        event=ALLOWED,
+        by=request.requester,
+        request=request.id,
+        tool=ask.tool,
+        details={name: value for name, value in details.items() if value},
+    )
+
+
+def overdue(loss: Loss, step: Step) -> Step:
+    """Do for a quiet call, when it is read, what a timer or a check does for other requests."""
+    request = step.request
+    if vetoes.is_unchecked(request, loss):
+        return catch_up(step, Status.RUNNING)  # No card can tell whether it has started.
+    if request.status is Status.APPROVED and request.is_past_deadline(step.now):
+        return execution.miss_deadline(step)
+    return claims.lapse(step)

@@ -1,0 +1,85 @@
+"""From a quiet call's request to the little that is stored of it, and back."""
+
+import json
+from datetime import timedelta
+from typing import Any
+
+from store.records.asks import Ask
+from store.records.base import FORMAT, Place
+from store.records.calls import Call, Caller
+from store.records.quiet_calls import QuietCall
+from store.records.requests import Decision, Origin, Request, Routing, Ruling, Wait
+from store.records.terms import Terms
+from store.upgrades import upgrade
+
+
+def key(id: str) -> str:
+    return f"quiet:{id}"
+
+
+def parse(text: str) -> QuietCall:
+    stored_format, _, body = text.partition(" ")
+    return QuietCall.model_validate(upgrade(stored_format, "quiet", json.loads(body))[1])
+
+
+def encode(request: Request, payload: str, retention: timedelta) -> tuple[str, ...]:
+    """The command that stores it. `payload` is needed only the first time."""
+    run, claim = request.run, request.run.claim
+    if run.decision and run.decision.how == "rule":
+        run = run.evolve(decision=None)
+    call = QuietCall(
+        payload=parse(request.brief).payload if request.brief else payload,
+        at=request.opened_at,
+        caller=request.caller,
+        tool=request.ask.tool,
+        digests=request.origin.digests,
+        run=run,
+    )
+    if request.is_open:
+        by_rule = request.wait.rule_deadline if request.wait else request.deadline
+        call = call.evolve(deadline=request.deadline, rule_deadline=by_rule)
+    text = f"{FORMAT} {call.model_dump_json(exclude_defaults=True)}"
+    kept = retention + (claim.until - request.opened_at if claim else timedelta())
+    return "SET", key(request.id), text, "PX", str(kept // timedelta(milliseconds=1))
+
+
+def decode(id: str, text: str, payload: str | None) -> Request:
+    """Without its payload, which may be erased or past retention, it has no arguments or people."""
+    call, fields = parse(text), json.loads(payload or "{}")
+    details: dict[str, Any] = fields.get("details", {})
+    shown, channel, by = details.get("shown", {}), details.get("channel", ""), fields.get("by")
+    ask = Ask(
+        tool=call.tool,
+        arguments=shown.get("arguments", {}),
+        details=shown.get("details", {}),
+        roles=details.get("roles"),
+        workspace=shown.get("workspace"),
+    )
+    rule, policy = details.get("rule", ""), details.get("policy", "")
+    return Request(
+        id=id,
+        brief=text,
+        call=Call(
+            ask=ask,
+            at=call.at,
+            channel=channel,
+            caller=Caller(name=call.caller),
+            requester=by,
+            earlier=[who for who in details.get("requesters", ()) if who != by],
+        ),
+        origin=Origin(
+            place=Place(channel=channel),
+            key=details.get("key", ""),
+            digests=call.digests,
+            had_secrets=details.get("masked", not payload),
+            calls_back=details.get("calls_back", False),
+        ),
+        ruling=Ruling(terms=Terms(action="allow", quiet=True, rule=rule, policy=policy, admins=())),
+        routing=Routing(stage_opened_at=call.at),
+        run=call.run.evolve(decision=call.run.decision or Decision(how="rule", at=call.at)),
+        opened_at=call.at,
+        deadline=call.deadline,
+        wait=None
+        if call.deadline == call.rule_deadline
+        else Wait(rule_deadline=call.rule_deadline),
+    )
