@@ -85,7 +85,7 @@ async def test_one_takes_one_round_trip_25_commands_and_about_a_kilobyte(own):
         assert (answer.code, answer["claimed"], answer["needs_report"]) == (201, True, False)
 
         def used():
-            return sum(redis.memory_usage(key, samples=0) or 0 for key in redis.keys())
+            return sum(redis.memory_usage(key, samples=0) or 0 for key in redis.scan_iter())
 
         before = used()
         for number in range(100):
