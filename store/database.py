@@ -292,13 +292,6 @@ class Store:
         await self.call("SET", key, 0, "NX", "EX", 120)
         return int(await self.call("INCR", key))
 
-    async def set_cooldown(self, name: str, seconds: float) -> None:
-        """Ask every replica to leave something alone for a while."""
-        await self.call("SET", f"hold:{name}", "", "PX", max(1, int(seconds * 1000)))
-
-    async def cooldown_left(self, name: str) -> float:
-        return max(0, int(await self.call("PTTL", f"hold:{name}"))) / 1000
-
 
 def nearest(rows: Iterable[Position], start: Position | None, *, backwards: bool) -> list[Position]:
     """Order the rows as `Store.page` does, and drop those on the other side of `start`."""

@@ -1,4 +1,4 @@
-"""Values of which only the latest matters, and only for a while.
+"""Values of which only the latest matters, and only for a while. `kind` starts their keys.
 
 They are overwritten without a check of versions, so nothing that a promise needs belongs here.
 """
@@ -7,14 +7,16 @@ from datetime import timedelta
 
 from store.database import Store
 
-
-async def put(store: Store, name: str, value: str, keep: timedelta) -> None:
-    await store.call("SET", f"latest:{name}", value, "EX", int(keep.total_seconds()))
+_MILLISECOND = timedelta(milliseconds=1)
 
 
-async def get(store: Store, name: str) -> str:
-    return str(await store.call("GET", f"latest:{name}") or "")
+async def put(store: Store, name: str, value: str, keep: timedelta, kind: str = "latest") -> None:
+    await store.call("SET", f"{kind}:{name}", value, "PX", max(1, keep // _MILLISECOND))
 
 
-async def drop(store: Store, name: str) -> None:
-    await store.call("DEL", f"latest:{name}")
+async def get(store: Store, name: str, kind: str = "latest") -> str:
+    return str(await store.call("GET", f"{kind}:{name}") or "")
+
+
+async def drop(store: Store, name: str, kind: str = "latest") -> None:
+    await store.call("DEL", f"{kind}:{name}")

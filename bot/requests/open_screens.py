@@ -10,7 +10,7 @@ from datetime import timedelta
 import structlog
 
 from bot.services import Services
-from store import audit
+from store import audit, latest
 from store.change import Change
 from store.database import Store
 from store.errors import StoreUnavailableError
@@ -41,13 +41,13 @@ async def follow_changes(services: Services) -> None:
 
 async def _queue_redraws(store: Store, seen: object) -> object:
     """Queue them unless all is as it was `seen`, and return what is seen now."""
-    if await store.cooldown_left(_COOLDOWN):
+    if await latest.get(store, _COOLDOWN):
         return seen
     screens = await store.page([OPEN_SCREENS], start=micros(store.clock()), count=MOST_FOLLOWED)
     # A screen that has just been opened may have been drawn a moment before the last event.
     if not screens or (state := (await audit.last_change(store), screens)) == seen:
         return seen
-    await store.set_cooldown(_COOLDOWN, (PAUSE_PER_SCREEN * len(screens)).total_seconds())
+    await latest.put(store, _COOLDOWN, "1", PAUSE_PER_SCREEN * len(screens))
     change = Change(urgent=False)
     for id, _until in screens:
         user, _, what = id.partition(":")

@@ -5,28 +5,31 @@ time, so of two cards that were asked for at once, the second finds the first.
 """
 
 from bot.services import Services
+from store import latest
 from store.records.base import Place
 from store.records.requests import Request
+
+_KIND = "session-thread"
 
 
 async def place_for(services: Services, request: Request, to: Place) -> Place:
     """Say where a post about this request belongs, if it was addressed `to` a channel."""
     if not request.origin.session or to.thread_ts:
         return to
-    return to.evolve(thread_ts=await services.store.call("GET", _key(request, to)))
+    return to.evolve(thread_ts=await latest.get(services.store, _key(request, to), _KIND) or None)
 
 
 async def remember(services: Services, request: Request, to: Place, ts: str) -> None:
     """Note that a card was posted at `to`, which starts its session's thread or keeps it alive."""
     if request.origin.session:
-        seconds = int(services.store.retention.total_seconds())
-        await services.store.call("SET", _key(request, to), to.thread_ts or ts, "EX", seconds)
+        store = services.store
+        await latest.put(store, _key(request, to), to.thread_ts or ts, store.retention, _KIND)
 
 
 async def forget(services: Services, request: Request, to: Place) -> None:
     """Let the session's next card start a new thread, because the old one was deleted."""
-    await services.store.call("DEL", _key(request, to))
+    await latest.drop(services.store, _key(request, to), _KIND)
 
 
 def _key(request: Request, to: Place) -> str:
-    return f"session-thread:{to.channel}:{request.origin.session}"
+    return f"{to.channel}:{request.origin.session}"

@@ -5,6 +5,7 @@ from datetime import timedelta
 
 from handlers.outbox import layout
 from handlers.slack.client import Payload, SlackClient, SlackError, SlackRefusedError
+from store import latest
 from store.database import Store
 from store.records.base import Place
 from store.records.outbox import Post, PostPrompt
@@ -39,12 +40,12 @@ async def post(
 
 async def has_passed(store: Store, occasion: str | None) -> bool:
     """Whether another entry has sent the one message that this occasion gets."""
-    return bool(occasion and await store.cooldown_left(occasion))
+    return bool(occasion and await latest.get(store, occasion))
 
 
 async def mark_passed(store: Store, occasion: str | None) -> None:
     if occasion:
-        await store.set_cooldown(occasion, _OCCASION_LIFE.total_seconds())
+        await latest.put(store, occasion, "1", _OCCASION_LIFE)
 
 
 async def check_thread(slack: SlackClient, place: Place) -> None:

@@ -18,6 +18,7 @@ from handlers.slack.client import (
 )
 from handlers.slack.context import SlackContext
 from handlers.slack.pacing import sending_as
+from store import latest
 from store.change import Change
 from store.errors import NodgateError, StoreUnavailableError
 from store.records.outbox import UpdateCards
@@ -77,7 +78,7 @@ async def _draw(context: SlackContext, work: Repaint, copy: PostedCard) -> None:
 
 async def _replace(context: SlackContext, work: Repaint, copy: PostedCard, drawn: Payload) -> bool:
     """Redraw a pressed copy through its response URL, which spares a `chat.update`."""
-    if not (press := work.press_on(copy)) or await context.store.cooldown_left("response_url"):
+    if not (press := work.press_on(copy)) or await latest.get(context.store, "response_url"):
         return False
     work.used, work.advanced = press, True
     try:
@@ -85,6 +86,6 @@ async def _replace(context: SlackContext, work: Repaint, copy: PostedCard, drawn
     except SlackError as error:
         log.warning("slack.url_failed", channel=copy.channel, ts=copy.ts, cause=str(error))
         if isinstance(error, SlackBusyError):
-            await context.store.set_cooldown("response_url", URLS_AVOIDED_FOR.total_seconds())
+            await latest.put(context.store, "response_url", "avoided", URLS_AVOIDED_FOR)
         return False
     return True
