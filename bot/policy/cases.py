@@ -14,11 +14,12 @@ from bot.policy.text_files import read_text
 from bot.policy.yaml_tree import Node, check_needs_no_guess, read_tree
 from bot.rules.roster import is_user_id
 from store.records.asks import Arguments
+from store.records.facts import Workspace
 from store.records.terms import CALL_PREFIX, RuleAction, Terms
 
 _KEYS = (
     *("tool", "args", "expect", "rule", "approvers", "quorum"),
-    *("requester", "requesters", "channel", "name"),
+    *("requester", "requesters", "channel", "folder", "branch", "name"),
 )
 _START = "Write each case like: - {tool: deploy, args: {env: prod}, expect: ask}"
 _NUMBER = r"-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][+-]?[0-9]{1,2})?"
@@ -33,6 +34,7 @@ class Case:
     requesters: tuple[str, ...]
     """The last is the requester."""
     channel: str
+    workspace: Workspace | None
     action: RuleAction
     rule: str | None
     approvers: frozenset[str] | None
@@ -92,6 +94,7 @@ def _read_case(node: Node) -> Case:
         last = _read_user(fields["requester"])
         people = [*(who for who in people if who != last), last]
     approvers = frozenset(map(_read_approver, listed("approvers")))
+    place = {key: fields[key].word() for key in ("folder", "branch") if key in fields}
     return Case(
         where=node.where,
         name=fields["name"].text() if "name" in fields else "",
@@ -99,6 +102,7 @@ def _read_case(node: Node) -> Case:
         arguments=arguments,
         requesters=tuple(people),
         channel=_read_channel(fields["channel"]) if "channel" in fields else "",
+        workspace=Workspace.model_validate(place) if place else None,
         action=action,
         rule=" ".join(fields["rule"].word().split()) if "rule" in fields else None,
         approvers=approvers if "approvers" in fields else None,

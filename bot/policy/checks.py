@@ -9,7 +9,8 @@ from itertools import pairwise
 from bot.policy import keys, values
 from bot.policy.errors import PolicyError
 from bot.policy.forms import fields_of
-from bot.policy.model import CATCH_ALL, PolicyRule
+from bot.policy.model import CATCH_ALL
+from bot.policy.rule import PolicyRule
 from bot.policy.yaml_tree import Fields, Node
 from bot.rules.working_hours import clock_of
 from bot.text.durations import LONGEST, format_duration
@@ -45,6 +46,8 @@ def check_stages(layers: list[Fields], own: Fields) -> None:
 def check_reached(rule: PolicyRule, earlier: list[PolicyRule], node: Node) -> None:
     def hides(other: PolicyRule, pattern: str) -> bool:
         if other.when and other.when.source != (rule.when and rule.when.source):
+            return False
+        if other.has_patterns and not (rule.has_patterns and {*rule.patterns} <= {*other.patterns}):
             return False
         if not re.search(r"[*?\[]", pattern):
             return other.covers(pattern)

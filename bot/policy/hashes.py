@@ -8,7 +8,9 @@ import json
 from collections.abc import Sequence
 from dataclasses import replace
 
-from bot.policy.model import AUDIENCES, Policy, PolicyRule
+from bot.policy.describers import usage
+from bot.policy.model import AUDIENCES, Policy
+from bot.policy.rule import PolicyRule
 
 
 def with_hashes(policy: Policy) -> Policy:
@@ -26,7 +28,8 @@ def with_hashes(policy: Policy) -> Policy:
 def _rule_hash(rule: PolicyRule) -> str:
     """Hash what a rule does. Its name is left out, since an unnamed rule's is its position."""
     terms = rule.asking.model_dump(mode="json", exclude_defaults=True, exclude={"rule", "policy"})
-    return digest_of([sorted(rule.tools), rule.when and rule.when.source, rule.action, terms])
+    meaning = [sorted(rule.tools), rule.when and rule.when.source, rule.action, terms]
+    return digest_of([*meaning, *rule.patterns])
 
 
 def _policy_hash(policy: Policy) -> str:
@@ -37,6 +40,12 @@ def _policy_hash(policy: Policy) -> str:
         ],
         "talk": sorted([*(k for k in AUDIENCES if getattr(policy.talk, k)), *policy.talk.people]),
         "api_tools": sorted(policy.api_tools),
+        "tools": [[name, r.model_dump(exclude_defaults=True)] for name, r in policy.tools.items()],
+        "read_only": {
+            " ".join(name): [one.is_read_only, one.flags, one.operands, sorted(one.marks)]
+            for name, one in (policy.read_only or {}).items()
+            if one != usage.built_in().get(name)
+        },
         "listen": policy.listen if policy.listen != Policy.listen else None,
         "context": policy.context if policy.context != Policy.context else None,
     }

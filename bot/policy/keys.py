@@ -11,6 +11,7 @@ from store.records.terms import RuleAction
 
 ACTIONS: tuple[RuleAction, ...] = get_args(RuleAction)
 _TOOLS = one_or_list(text("A name, or a pattern with * or ?."))
+_PATHS = one_or_list(text("A pattern such as .env*, ./src/** or ~/.ssh/**."))
 _LIMIT = word_or("never", ref("duration"))
 
 
@@ -75,9 +76,16 @@ DEFAULTS: Keys = {
 }
 """A key with a reader fills the field of `Terms` that has its name."""
 RULE: Keys = {
-    "tool": Key("The tools that it covers.", _TOOLS, required=True, actions=ACTIONS),
+    "tool": Key("The tools that it covers.", _TOOLS, actions=ACTIONS),
+    "run": Key(
+        "The commands that it covers.",
+        one_or_list(text("A command's first words, or read-only.")),
+        actions=ACTIONS,
+    ),
+    "read": Key("The paths whose reading it covers.", _PATHS, actions=ACTIONS),
+    "write": Key("The paths whose writing it covers.", _PATHS, actions=ACTIONS),
     "when": Key(
-        "A CEL condition over args, tool, requester, requesters and channel.",
+        "A CEL condition over args, tool, requester, requesters, channel and facts.",
         {"type": ["string", "boolean"]},
         actions=ACTIONS,
     ),
@@ -100,6 +108,26 @@ RULE: Keys = {
     ),
     **DEFAULTS,
 }
+ROLES: Keys = {
+    "command": Key("The argument with a command for bash.", text()),
+    "script": Key("The argument with a command for another shell.", text()),
+    "folder": Key("The argument with the folder that it runs in.", text()),
+    "read": Key("The arguments with paths that are read.", one_or_list(text())),
+    "search": Key("The arguments with folders that are read whole.", one_or_list(text())),
+    "write": Key("The arguments with paths that are written.", one_or_list(text())),
+    "content": Key("The argument with all that the file will hold.", text()),
+    "old": Key("The argument with the text that is replaced.", text()),
+    "new": Key("The argument with what replaces it.", text()),
+    "edits": Key("The argument with a list of edits, each with old and new.", text()),
+    "patch": Key("The argument with a unified diff.", text()),
+}
+READ_ONLY: Keys = {
+    "add": Key(
+        "Commands, each with the flags and operands that may follow it.",
+        one_or_list({"type": ["string", "object"]}),
+    ),
+    "remove": Key("Commands, or a command with one of its flags.", one_or_list(text())),
+}
 TOP: Keys = {
     "admins": Key(
         "Who administers nodgate, and is asked last.", one_or_list(ref("principal")), required=True
@@ -116,6 +144,11 @@ TOP: Keys = {
         get_args(ThreadContext),
     ),
     "api_tools": Key("Tools that only the HTTP API asks about.", _TOOLS),
+    "tools": Key(
+        "Declares shell and file tools, by name or pattern.",
+        {"type": "object", "additionalProperties": ref("roles")},
+    ),
+    "read_only": Key("Changes the table behind run: read-only.", ref("read_only")),
     "defaults": Key("Fills in rules, and serves calls that no rule matches.", ref("defaults")),
     "rules": Key("The first rule that matches a call decides.", one_or_list(ref("rule"))),
 }

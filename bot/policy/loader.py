@@ -6,11 +6,12 @@ from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
 
-from bot.policy import checks, keys, values
+from bot.policy import checks, keys, pattern_keys, values
 from bot.policy.conditions import Condition, ConditionError
 from bot.policy.forms import fields_of, read_values
 from bot.policy.hashes import with_hashes
-from bot.policy.model import AUDIENCES, CATCH_ALL, Policy, PolicyRule, Talk
+from bot.policy.model import AUDIENCES, CATCH_ALL, Policy, Talk
+from bot.policy.rule import PolicyRule
 from bot.policy.text_files import read_text
 from bot.policy.yaml_tree import Fields, Node, check_needs_no_guess, read_tree
 from bot.rules.working_hours import clock_of
@@ -53,6 +54,7 @@ def _read(tree: Node, folder: Path, text: str, *, stored: bool) -> Policy:
     reader = _Reader(top["admins"], stored)
     talk = reader.talk(top["talk"]) if "talk" in top else Talk()
     api_tools = tuple(_names(top["api_tools"])) if "api_tools" in top else ()
+    declared = pattern_keys.declared_tools(top["tools"]) if "tools" in top else {}
     defaults = reader.defaults(top.get("defaults"))
     rules: list[PolicyRule] = []
     for node in top["rules"].items() if "rules" in top else ():
@@ -65,7 +67,9 @@ def _read(tree: Node, folder: Path, text: str, *, stored: bool) -> Policy:
         rules=tuple(rules),
         defaults=defaults,
         api_tools=api_tools,
-        places=reader.places,
+        tools={name: pattern_keys.read_roles(node) for name, node in declared.items()},
+        read_only=pattern_keys.read_table(top["read_only"]) if "read_only" in top else None,
+        places=reader.places | {"tools": {name: node.where for name, node in declared.items()}},
         text=text,
         **read_values(top, keys.TOP),
     )
@@ -104,7 +108,10 @@ class _Reader:
             taken = {rule.asking.rule.casefold() for rule in earlier}
             if name.casefold() in taken or re.fullmatch(r"defaults|rule \d+", name.casefold()):
                 raise own["name"].error(f'the name "{name}" is taken. Choose another.')
-        tools = _names(own["tool"])
+        subject = next((own[key] for key in ("tool", "run", "read", "write") if key in own), None)
+        if not subject:
+            raise node.error(f'"tool" is missing from {name}. Add it, or run, read or write.')
+        tools = _names(own["tool"]) if "tool" in own else {CATCH_ALL: subject.where}
         if not tools:
             raise own["tool"].error('tool is empty. Name a tool, or write "*" for every gated one.')
         action = values.read_choice(own["action"], keys.ACTIONS) if "action" in own else "ask"
@@ -119,9 +126,12 @@ class _Reader:
             reason if action == "deny" else "",
             self._condition(own["when"]) if "when" in own else None,
             {key: node.where for key, node in own.items()},
+            pattern_keys.read_commands(own["run"]) if "run" in own else None,
+            pattern_keys.read_paths(own["read"]) if "read" in own else None,
+            pattern_keys.read_paths(own["write"]) if "write" in own else None,
         )
         if not self._stored:
-            checks.check_reached(rule, earlier, own["tool"])
+            checks.check_reached(rule, earlier, subject)
             checks.check_compared_tools(rule)
         return rule
 

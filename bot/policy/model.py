@@ -3,27 +3,29 @@
 import hashlib
 import json
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Literal
 
-from bot.policy import misspellings
-from bot.policy.conditions import Condition, ConditionError
+from bot.policy import misspellings, parts
+from bot.policy.conditions import ConditionError
+from bot.policy.describers import usage
+from bot.policy.describers.calls import describe
 from bot.policy.errors import PolicyError, choose_from, suggest
+from bot.policy.rule import Places, PolicyRule, settled
 from bot.runner import ToolInfo
-from store.records.asks import Arguments, Ask
+from store.records.agent_tools import ROLES
+from store.records.asks import Ask
 from store.records.calls import Call
-from store.records.terms import RuleAction, Terms
+from store.records.facts import Roles
+from store.records.terms import Terms
 
 CATCH_ALL = "*"
 AUDIENCES = ("members", "guests", "outsiders", "bots")
 Listen = Literal["auto", "everything", "mentions"]
 ThreadContext = Literal["thread", "none"]
-
-Places = Mapping[str, str]
-"""Names, each with the "file:line" where it is first written."""
 
 
 @dataclass(frozen=True)
@@ -36,35 +38,6 @@ class Talk:
     bots: bool = False
     people: tuple[str, ...] = ()
     """These principals may, whatever kind of account they have."""
-
-
-@dataclass(frozen=True)
-class PolicyRule:
-    tools: Places
-    asking: Terms
-    """The terms if people are asked, which a warning brings about even under `allow`."""
-    redact: Places
-    action: RuleAction = "ask"
-    reason: str = ""
-    when: Condition | None = None
-    keys: Places = field(default_factory=dict)
-    """Those that it sets itself."""
-
-    def covers(self, tool: str) -> bool:
-        return any(fnmatchcase(tool, pattern) for pattern in self.tools)
-
-    def doubts(self, arguments: Arguments) -> Iterator[str]:
-        """A sentence for each name that its condition seems to misspell."""
-        for one in misspellings.in_condition(self.when, arguments) if self.when else ():
-            yield (
-                f'The condition of {self.asking.rule} reads "{one.written}", but the call has '
-                f'"{one.near[0]}", so the rule may not have worked.'
-            )
-
-    def terms(self) -> Terms:
-        if self.action == "ask":
-            return self.asking
-        return _settled(self.asking, self.action, self.reason)
 
 
 @dataclass(frozen=True)
@@ -85,6 +58,10 @@ class Policy:
     """Which messages in its threads the bot answers."""
     context: ThreadContext = "thread"
     """Whether the agent also reads the thread's messages that were not addressed to it."""
+    tools: Mapping[str, Roles] = field(default_factory=dict)
+    """The shell and file tools that it declares, by name or pattern."""
+    read_only: usage.Table | None = None
+    """The table of programs, if it changes that."""
     text: str = ""
     """As it was written."""
     path: Path | None = None
@@ -101,33 +78,58 @@ class Policy:
     def is_api_tool(self, name: str) -> bool:
         return any(name == pattern or fnmatchcase(name, pattern) for pattern in self.api_tools)
 
+    def describe(self, call: Call) -> Call:
+        """The call with its facts, if it is one of a shell or a file tool."""
+        if call.facts or call.ask.kind != "approval":
+            return call
+        roles = self._declared(call.tool) or call.ask.roles
+        # Or a caller that names no roles would slip past the rules for commands and paths.
+        if not roles and call.caller and call.tool in ROLES and self._pattern_rules():
+            roles = Roles(**ROLES[call.tool])
+        if not roles:
+            return call
+        ask = call.ask.model_copy(update={"roles": roles})
+        return call.model_copy(update={"ask": ask, "facts": describe(ask, self.read_only)})
+
     def decide(self, call: Call) -> Terms:
         """The terms of the first rule that matches, or else of the defaults.
 
-        A condition that cannot be evaluated denies. An ask with a warning is never allowed by a
+        Each command and path of a call finds its own rule, and the strictest answer wins. A
+        condition that cannot be evaluated denies. An ask with a warning is never allowed by a
         rule, and its terms offer no grant. Nor is a call that met a condition which seems to be
         misspelt; `reason` then holds the warning.
         """
+        call = self.describe(call)
         ask = call.ask
         covering = [rule for rule in (*self.rules, self.defaults) if rule.covers(ask.tool)]
         redact = tuple(dict.fromkeys(name for rule in covering for name in rule.redact))
-        is_unchecked, doubt = self.is_api_tool(ask.tool), ""
-        if is_unchecked:
+        if is_unchecked := self.is_api_tool(ask.tool):
             missed = misspellings.in_redact(redact, ask.arguments)
             redact += tuple(name for one in missed for name in one.near)
-        for rule in covering:
-            if is_unchecked and not doubt:
-                doubt = next(rule.doubts(ask.arguments), "")
-            try:
-                if rule.when and not rule.when.holds(call):
-                    continue
-            except ConditionError as error:
-                reason = f"The condition of {rule.asking.rule} cannot be evaluated: {error}."
-                return _settled(rule.asking, "deny", reason).evolve(redact=redact, quiet=False)
-            break
-        if (ask.warning or doubt) and rule.action != "deny":
-            return rule.asking.evolve(redact=redact, grant=None, quiet=False, reason=doubt)
-        return rule.terms().evolve(redact=redact)
+        tried: dict[int, bool] = {}
+        rule, doubts = self.defaults, list[str]()
+
+        def applies(candidate: PolicyRule) -> bool:
+            nonlocal rule
+            if candidate.when and id(candidate) not in tried:
+                rule = candidate
+                doubts.extend(candidate.doubts(ask.arguments) if is_unchecked else ())
+                tried[id(candidate)] = candidate.when.holds(call)
+            return tried.get(id(candidate), True)
+
+        try:
+            answers = parts.Judge(call.facts, covering, applies).answers() if call.facts else []
+            if not answers:
+                whole = next(one for one in covering if not one.has_patterns and applies(one))
+                answers = [parts.Answer(whole)]
+        except ConditionError as error:
+            reason = f"The condition of {rule.asking.rule} cannot be evaluated: {error}."
+            return settled(rule.asking, "deny", reason).evolve(redact=redact, quiet=False)
+        is_warned = bool(ask.warning or doubts)
+        terms = parts.add_up(answers, covering, call, may_allow=not is_warned)
+        if is_warned and terms.action != "deny":
+            terms = terms.evolve(grant=None, covers=(), quiet=False, reason=next(iter(doubts), ""))
+        return terms if terms.redact == redact else terms.evolve(redact=redact)
 
     def misspelt_for(self, ask: Ask) -> dict[str, str]:
         """What seems misspelt in the rules for a call of `api_tools`, each under a lasting key."""
@@ -158,6 +160,7 @@ class Policy:
     def check_tools(self, tools: Mapping[str, ToolInfo], *, more_tools: bool) -> None:
         """Raise PolicyError for a rule that would not do what it says with these tools."""
         known = [*tools, *self.api_tools]
+        self._check_declared(tools, more_tools=more_tools)
         for rule in self.rules:
             for pattern, where in rule.tools.items():
                 found = pattern == CATCH_ALL or any(fnmatchcase(name, pattern) for name in tools)
@@ -205,6 +208,33 @@ class Policy:
         """The terms of each rule in order, and last those of the defaults."""
         return [rule.terms() for rule in (*self.rules, self.defaults)]
 
+    def _declared(self, tool: str) -> Roles | None:
+        return next((roles for name, roles in self.tools.items() if fnmatchcase(tool, name)), None)
+
+    def _pattern_rules(self) -> list[PolicyRule]:
+        return [rule for rule in self.rules if rule.has_patterns]
+
+    def _check_declared(self, tools: Mapping[str, ToolInfo], *, more_tools: bool) -> None:
+        for pattern, roles in self.tools.items():
+            where = self.places["tools"][pattern]
+            found = [tool for name, tool in tools.items() if fnmatchcase(name, pattern)]
+            if not (found or more_tools or self._may_be_api_tool(pattern)):
+                hint = suggest(pattern, tools, "If it is the API's, list it under api_tools.")
+                raise PolicyError(f'{where}: the agent has no tool "{pattern}". {hint}')
+            for tool in found:
+                for name in sorted(roles.arguments - set(tool.parameters)):
+                    hint = suggest(name, tool.parameters)
+                    raise PolicyError(f'{where}: {tool.name} has no argument "{name}". {hint}')
+        for rule in self._pattern_rules():
+            for pattern, where in rule.tools.items():
+                is_declared = any(_overlap(pattern, name) for name in self.tools)
+                if not (is_declared or self._may_be_api_tool(pattern, besides=tools)):
+                    raise PolicyError(
+                        f"{where}: {rule.asking.rule} is about commands or paths, but covers no "
+                        "shell or file tool. Declare yours under tools, or for a coding agent "
+                        'write api_tools: "*".'
+                    )
+
     def _may_be_api_tool(self, pattern: str, besides: Collection[str] = ()) -> bool:
         """Whether a rule's pattern can match one of `api_tools` that is not among `besides`."""
         return pattern not in besides and any(
@@ -214,7 +244,8 @@ class Policy:
     def _guarded_at(self, tool: str) -> str | None:
         for rule in self.rules:
             for pattern, where in rule.tools.items():
-                if rule.action != "allow" and pattern != CATCH_ALL and fnmatchcase(tool, pattern):
+                is_named = pattern != CATCH_ALL or (rule.has_patterns and self._declared(tool))
+                if rule.action != "allow" and is_named and fnmatchcase(tool, pattern):
                     return where
         return None
 
@@ -226,13 +257,6 @@ def _overlap(one: str, other: str) -> bool:
         return fnmatchcase(one, other) if len(first) == 1 else fnmatchcase(other, one)
     starts = first[0].startswith(second[0]) or second[0].startswith(first[0])
     return starts and (first[-1].endswith(second[-1]) or second[-1].endswith(first[-1]))
-
-
-def _settled(terms: Terms, action: RuleAction, reason: str) -> Terms:
-    """The terms of a call that nobody is asked about."""
-    return terms.evolve(
-        action=action, reason=reason, stages=(), remind=(), preview=None, edit=False, grant=None
-    )
 
 
 def _check_arguments(rule: PolicyRule, tools: Mapping[str, ToolInfo]) -> None:

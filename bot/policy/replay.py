@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from bot.policy.model import Policy, PolicyRule
+from bot.policy.model import Policy
+from bot.policy.rule import PolicyRule
 from bot.rules.execution import canonical_json
 from bot.text.redaction import MASK
 from store.records.asks import Arguments
@@ -53,14 +54,14 @@ def replay(
     `is_dropped` says that an API caller asked, about a tool that the policy `drops`.
     Raises NotJudgedError. Clocks, names and the order of rules count for nothing.
     """
-    terms = policy.decide(past.call)
+    terms = policy.decide(call := policy.describe(past.call))
     if is_dropped:
         terms = terms.evolve(action="deny", rule="api_tools", reason=_DROPPED, stages=())
         return terms, [] if past.action == "deny" else [f"{past.action} -> deny"]
     for rule in policy.rules:
-        if rule.covers(past.call.tool):
+        if rule.covers(past.call.tool) and (call.facts or not rule.has_patterns):
             _check_known(past, rule)
-            if rule.asking.rule == terms.rule:
+            if rule.asking.rule == terms.rule and not rule.has_patterns:
                 break
     if past.call.ask.auto_approved and terms.action == "ask":
         terms = terms.evolve(action="allow", stages=())
@@ -77,6 +78,8 @@ def replay(
 
 
 def _check_known(past: PastRequest, rule: PolicyRule) -> None:
+    if rule.has_patterns and past.is_retired and MASK in canonical_json(past.shown):
+        raise NotJudgedError(f"it is retired, and {rule.asking.rule} may read a masked value")
     if not (when := rule.when):
         return
     if not past.call.channel and when.text.mentions("channel"):

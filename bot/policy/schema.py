@@ -8,13 +8,16 @@ from bot.policy.hours import HOURS
 def policy_schema() -> Schema:
     """Build what docs/policy.schema.json holds."""
     not_both = {"not": {"required": ["approvers", "stages"]}}
+    about_something = {"anyOf": [{"required": [key]} for key in ("tool", "run", "read", "write")]}
     return {
         "$schema": "http://json-schema.org/draft-07/schema#",
         "title": "nodgate policy",
         **_object(keys.TOP),
         "definitions": {
             "defaults": _object(keys.DEFAULTS) | not_both,
-            "rule": _object(keys.RULE) | not_both,
+            "rule": _object(keys.RULE) | not_both | about_something,
+            "roles": _object(keys.ROLES),
+            "read_only": _object(keys.READ_ONLY),
             "stage": _object(keys.STAGE),
             "rung": _object(keys.RUNG),
             "hours": _object(HOURS),

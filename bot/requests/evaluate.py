@@ -9,6 +9,8 @@ from typing import Any
 import structlog
 
 from bot import usercode
+from bot.policy.describers.plain import plain_facts
+from bot.policy.describers.shown import masked_terms
 from bot.policy.model import Policy
 from bot.requests.policy_versions import is_behind
 from bot.rules.opening import Evaluation
@@ -48,14 +50,16 @@ def _terms(policy: Policy, call: Call) -> Terms:
 
 
 async def evaluate(policy: Policy, call: Call, *, beside: Iterable[str] = ()) -> Evaluation:
-    ask, terms = call.ask, _terms(policy, call)
+    described = policy.describe(call)
+    ask, terms = described.ask, _terms(policy, described)
     masked, secrets = mask(ask.arguments, terms.redact, beside=beside)
+    terms = masked_terms(terms, ask, masked, secrets)
     if ask.kind != "approval":
         terms = _for_one_answer(terms, policy, call)
     elif ask.auto_approved and terms.action == "ask":
         terms = terms.evolve(action="allow", rule="auto_approval_rules", stages=(), grant=None)
     doubt = terms.reason if terms.action == "ask" else ""
-    call = call.with_ask(
+    call = described.with_ask(
         form=ask.form if terms.edit or ask.kind == "question" else None,
         description=clip(scrub(ask.description, secrets), 300),
         warning=scrub(ask.warning or doubt, secrets),
@@ -143,6 +147,7 @@ async def _call(policy: Policy, target: str, call: Call) -> Any:
         "requester": call.requester,
         "requesters": list(call.requesters),
         "channel": call.channel,
+        "facts": plain_facts(policy.describe(call)),
     }
     return await usercode.call(usercode.load(target, policy.folder), described)
 

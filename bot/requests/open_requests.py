@@ -108,18 +108,16 @@ async def open_request(
     services: Services, change: Change, step: Step, rosters: RosterLoader
 ) -> Step:
     """Open a drafted request, under a grant of its thread or session if one covers it."""
-    request, grant = step.request, None
+    request, used = step.request, []
     if request.terms.grant and request.scope:
         if request.ruling.preview and await _had_its_facts_move(services, request, request.scope):
             step = step.set_ruling(needs_fresh_look=True)
         given = await _grants_in_force(services, request.scope)
-        grant = await rosters.apply(
-            lambda roster: next((one for one in given if grants.covers(one, step, roster)), None)
-        )
-    if grant:
+        used = await rosters.apply(lambda roster: grants.covering(given, step, roster))
+    for grant in used:
         change.save(grant)  # Unchanged, so that a revocation which missed this use starts again.
         change.expect(PendingVeto(id=grant.id))
-    return await rosters.apply(lambda roster: opening.begin(step, roster, grant))
+    return await rosters.apply(lambda roster: opening.begin(step, roster, *used[:1]))
 
 
 async def _grants_in_force(services: Services, scope: str) -> list[Grant]:

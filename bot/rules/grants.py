@@ -1,10 +1,13 @@
 """Approval in advance, which never reaches further than its owner's own press would."""
 
+from collections.abc import Sequence
+
 from bot.rules import opening, repeated_calls, votes
 from bot.rules.roster import LookupFailedError, Roster
 from bot.rules.step import Context, Refusal, Step, refuse
-from bot.text.characters import look_alike_in
+from bot.text.characters import look_alike_in, visible
 from store.records.actions import RequestAction
+from store.records.facts import Cover
 from store.records.grants import Grant
 from store.records.notes import note
 from store.records.requests import Request, Status
@@ -37,17 +40,22 @@ def give(step: Step, action: RequestAction, context: Context) -> Step | Refusal:
         identity=request.ask.identity,
         given_at=step.now,
         call=only_call(request),
+        covers=request.terms.covers,
         remarks=tuple(remark.at for remark in request.remarks),
     )
     calls = "repeats of this very call" if given.call else "further {tool} calls ({rule})"
+    calls = "further calls of {what}" if given.covers else calls
     text = (
         "{who} approved " + calls + " by the same person in this thread, until "
         "{until}. To end that: $command revoke {id}"
     )
-    told = note(text, who=[action.by], tool=given.tool, rule=given.rule, until=until, id=given.id)
+    what = visible(", ".join(cover.text for cover in given.covers))
+    told = note(
+        text, who=[action.by], tool=given.tool, rule=given.rule, what=what, until=until, id=given.id
+    )
     return (
         approved.also_save(given)
-        .audit("granted", action.by, until=until.isoformat())
+        .audit("granted", action.by, until=until.isoformat(), covers=what)
         .announce(told)
     )
 
@@ -55,13 +63,36 @@ def give(step: Step, action: RequestAction, context: Context) -> Step | Refusal:
 def only_call(request: Request) -> str:
     """The one call that a grant on this card would cover; empty if it covers any arguments.
 
-    A caller gives details, such as a folder, where the tool's name says little of what runs.
+    A caller gives details, such as a folder, where the tool's name says little of what runs. It is
+    empty too if the terms list what a grant covers.
     """
-    return repeated_calls.digest(request.ask) if request.ask.details else ""
+    is_placed = request.ask.details or request.ask.workspace
+    return repeated_calls.digest(request.ask) if is_placed and not request.terms.covers else ""
 
 
 def covers(grant: Grant, step: Step, roster: Roster) -> bool:
-    """Whether the grant approves this request."""
+    """Whether the grant approves this request by itself."""
+    return bool(covering([grant], step, roster))
+
+
+def covering(given: Sequence[Grant], step: Step, roster: Roster) -> list[Grant]:
+    """The grants that together approve this request, each of its parts by one; or else none."""
+    missing, used = _keys(step.request.terms.covers), []
+    for grant in given:
+        is_needed = not missing or missing & _keys(grant.covers)
+        if is_needed and _holds(grant, step, roster):
+            missing -= _keys(grant.covers)
+            used.append(grant)
+            if not missing:
+                return used
+    return []
+
+
+def _keys(covers: Sequence[Cover]) -> set[str]:
+    return {cover.key for cover in covers}
+
+
+def _holds(grant: Grant, step: Step, roster: Roster) -> bool:
     request = step.request
     return (
         step.now < grant.until
@@ -78,7 +109,8 @@ def _is_same_kind(grant: Grant, request: Request) -> bool:
     """Whether it is the same agent's call of the same tool, for the same person, place and rule."""
     terms = request.terms
     return (
-        grant.rule_hash == terms.rule_hash
+        bool(grant.covers) == bool(terms.covers)
+        and (bool(grant.covers) or grant.rule_hash == terms.rule_hash)  # A cover names its rule.
         and (terms.action, request.ask.kind, request.ask.tool) == ("ask", "approval", grant.tool)
         and (grant.thread, grant.requester) == (request.scope, request.requester)
         and grant.call == only_call(request)
@@ -107,8 +139,10 @@ def use(grant: Grant, step: Step, _: RequestAction, context: Context) -> Step:
 
 
 def was_used_for(grant: Grant, request: Request) -> bool:
-    """Whether the request is approved on this grant's word alone, and has not started."""
-    by_grant = request.decision is not None and request.decision.grant == grant.id
+    """Whether the request is approved on this grant's word, and has not started."""
+    named = request.decision.grant if request.decision else ""
+    shares = named and _keys(grant.covers) & _keys(request.terms.covers)
+    by_grant = bool(named == grant.id or shares)
     return by_grant and request.status is Status.APPROVED
 
 

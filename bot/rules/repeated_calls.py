@@ -18,8 +18,9 @@ _NOT_TO_REPEAT = (Status.DENIED, Status.EXPIRED, Status.CANCELLED, Status.UNKNOW
 def digest(ask: Ask) -> str:
     """A name that is equal for the same tool with the same arguments and details."""
     call = f"{ask.tool} {canonical_json(ask.arguments)}"
-    if ask.details:  # A grant rests on this one, so it is too long to find a twin for.
-        return hashlib.sha256(f"{call} {canonical_json(ask.details)}".encode()).hexdigest()
+    details = ask.details | ({"folder": ask.workspace.folder} if ask.workspace else {})
+    if details:  # A grant rests on this one, so it is too long to find a twin for.
+        return hashlib.sha256(f"{call} {canonical_json(details)}".encode()).hexdigest()
     return hashlib.sha256(call.encode()).hexdigest()[:16]
 
 

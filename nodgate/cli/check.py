@@ -42,10 +42,14 @@ def check(
 
 
 def explain(
-    tool: str,
+    tool: Annotated[str, typer.Argument(help="The tool, unless --events is given.")] = "",
     args: Annotated[str, typer.Option(metavar="JSON", help="The call's arguments.")] = "{}",
     requester: Annotated[str, typer.Option(help="The user ID of who asks.")] = "",
     channel: Annotated[str, typer.Option(help="The ID of the channel.")] = "",
+    events: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="A coding agent's hook events, one a line; - for stdin."),
+    ] = None,
     policy: PolicyFile = None,
     as_json: AsJson = False,
 ) -> None:
@@ -53,9 +57,10 @@ def explain(
     from nodgate.commands.explain import print_explanation
     from nodgate.settings import load_settings
 
-    print_explanation(
-        load_settings(nodgate_policy=policy), tool, args, requester, channel, as_json=as_json
-    )
+    if bool(tool) == bool(events):
+        raise typer.BadParameter("Give either a tool or --events.")
+    settings = load_settings(nodgate_policy=policy)
+    print_explanation(settings, events or tool, args, requester, channel, as_json=as_json)
 
 
 def test(

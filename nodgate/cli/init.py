@@ -11,12 +11,17 @@ def init(
         str | None,
         typer.Option(help="Your server's public address, for signed HTTP instead of Socket Mode."),
     ] = None,
+    coding: Annotated[
+        bool, typer.Option("--coding", help="A policy for coding agents, and no agent of your own.")
+    ] = False,
 ) -> None:
     """Write a starter agent, policy, .env and Slack manifest here. Nothing is overwritten."""
     from nodgate.commands.init import write_project
     from nodgate.settings import load_settings
 
-    write_project(load_settings(), url, ask=sys.stdin.isatty() and sys.stdout.isatty())
+    write_project(
+        load_settings(), url, ask=sys.stdin.isatty() and sys.stdout.isatty(), coding=coding
+    )
 
 
 COMMANDS = (init,)

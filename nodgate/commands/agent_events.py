@@ -1,7 +1,7 @@
 """From a coding agent's hook event to the fields of a request.
 
-It knows each agent's tools, and looks up what only the agent's machine can tell. The hook starts
-for each call, so this imports only the standard library.
+It looks up what only the agent's machine can tell. The hook starts for each call, so this imports
+no library.
 """
 
 import glob
@@ -12,43 +12,13 @@ import shlex
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from itertools import islice, pairwise
+from pathlib import Path
 from typing import Any
+
+from store.records.agent_tools import ROLES
 
 Json = dict[str, Any]
 
-_FILE = ["file_path", "path", "absolute_path"]
-_EDIT = {"write": _FILE, "old": "old_string", "new": "new_string"}
-ROLES: dict[str, Json] = {
-    # Claude Code. Codex calls its shell Bash too, and Cursor shares the file tools' names.
-    "Bash": {"command": "command"},
-    "Monitor": {"command": "command"},
-    "PowerShell": {"script": "command"},
-    "Read": {"read": _FILE},
-    "LS": {"read": ["path"]},
-    "Glob": {"read": ["path"]},
-    "Grep": {"search": ["path", "file_path", "glob"]},
-    "Edit": _EDIT,
-    "MultiEdit": _EDIT | {"edits": "edits"},
-    "Write": {"write": _FILE, "content": "content"},
-    "NotebookEdit": {"write": ["notebook_path"]},
-    # Codex
-    "apply_patch": {"patch": "command"},
-    "view_image": {"read": ["path"]},
-    # Gemini CLI
-    "run_shell_command": {"command": "command", "folder": "dir_path"},
-    "read_file": {"read": _FILE},
-    "read_many_files": {"search": ["include", "paths"]},
-    "list_directory": {"read": ["dir_path", "path"]},
-    "glob": {"read": ["dir_path", "path"]},
-    "grep_search": {"search": ["dir_path", "path", "include", "include_pattern"]},
-    "replace": _EDIT,
-    "write_file": {"write": _FILE, "content": "content"},
-    # Cursor
-    "Shell": {"command": "command", "folder": "working_directory"},
-    "StrReplace": _EDIT,
-    "Delete": {"write": _FILE},
-}
-"""Which argument of each tool is what. `store.records.facts.Roles` says what the keys mean."""
 SHELLS = tuple(tool for tool, roles in ROLES.items() if roles.keys() & {"command", "script"})
 QUESTIONS = ("AskUserQuestion", "ExitPlanMode", "request_user_input", "ask_user", "exit_plan_mode")
 """They ask the developer something, so the agent's own prompt is their whole point."""
@@ -61,7 +31,14 @@ HOUSEKEEPING = (
 )
 """They touch only the agent's own state. A subagent's calls come to the hook one by one."""
 
-_MOST_MATCHES = 5000
+_MOST_MATCHES = 2000
+_MOST_MOVES = 16
+_GIT_PROGRAM = re.compile(
+    "fsmonitor|pager|program|command|textconv|external|filter|include|promisor|partialclone"
+    "|worktreeconfig",
+    re.IGNORECASE,
+)
+"""What a setting is called that names a program, or that leads git to further settings."""
 
 
 def request_fields(event: Json, environ: Mapping[str, str] = os.environ) -> Json:
@@ -79,10 +56,13 @@ def request_fields(event: Json, environ: Mapping[str, str] = os.environ) -> Json
         workspace["description"] = str(arguments.pop("description", None) or "")[:2000]
     if not (roles := ROLES.get(tool)):
         return fields
-    if os.name == "nt" and "command" in roles and tool != "Bash":
-        roles = {"script": roles["command"]}
     start = os.path.join(folder, str(arguments.get(roles.get("folder", "")) or ""))
-    workspace["links"] = _links([root, home, start, *_paths(arguments, roles, start)])
+    words = _words(arguments, roles)
+    folders = _folders(words, start)
+    workspace["links"] = _links([root, home, *folders, *_paths(words, folders)])
+    if "git" in words:
+        real = map(os.path.realpath, folders)
+        workspace["repositories"] = {one: _runs_nothing(one, root) for one in real}
     return fields | {"roles": roles}
 
 
@@ -103,61 +83,74 @@ def _roots(event: Json, environ: Mapping[str, str]) -> Iterator[str]:
             yield root
 
 
-def _repository(folder: str) -> str | None:
-    while not os.path.exists(os.path.join(folder, ".git")):
+def _repository(folder: str, marks: tuple[str, ...] = (".git",)) -> str | None:
+    while not any(os.path.exists(os.path.join(folder, mark)) for mark in marks):
         if folder == (folder := os.path.dirname(folder)):
             return None
     return folder
 
 
-def _branch(folder: str) -> str:
+def _git_file(repository: str, name: str) -> str:
     """Read from git's files, since starting git would take longer than all the rest."""
-    if not (repository := _repository(folder)):
-        return ""
     git = os.path.join(repository, ".git")
+    if os.path.isfile(git):  # A worktree, or a submodule.
+        git = os.path.join(repository, Path(git).read_text("utf-8").removeprefix("gitdir:").strip())
+    return Path(git, name).read_text("utf-8")
+
+
+def _branch(folder: str) -> str:
     with suppress(OSError, ValueError):
-        if os.path.isfile(git):  # A worktree, or a submodule.
-            git = os.path.join(repository, _first_line(git).removeprefix("gitdir: "))
-        head = _first_line(os.path.join(git, "HEAD"))
+        head = _git_file(_repository(folder) or folder, "HEAD").strip()[:1000]
         return head.removeprefix("ref: refs/heads/") if head.startswith("ref: ") else head[:12]
     return ""
 
 
-def _first_line(path: str) -> str:
-    with open(path, encoding="utf-8") as file:
-        return file.readline(1000).strip()
+def _runs_nothing(folder: str, root: str) -> bool:
+    """Whether git, in this folder, finds the project's own settings or harmless ones."""
+    found = _repository(folder, (".git", "HEAD"))  # A bare repository is only its files.
+    if found in (None, _repository(os.path.realpath(root))):
+        return True
+    with suppress(OSError, ValueError):
+        is_bare = os.path.exists(os.path.join(str(found), "HEAD"))
+        return not (is_bare or _GIT_PROGRAM.search(_git_file(str(found), "config")))
+    return False
 
 
-def _paths(arguments: Json, roles: Json, folder: str) -> Iterator[str]:
+def _words(arguments: Json, roles: Json) -> list[str]:
     """All that might be a path. The server, which parses the call, picks out those that are."""
-    words = []
-    for name in (*roles.get("read", ()), *roles.get("search", ()), *roles.get("write", ())):
-        value = arguments.get(name, [])
-        words += map(str, value if isinstance(value, list) else [value])
-    patch = str(arguments.get(roles.get("patch", ""), ""))
-    words += (path.strip() for path in re.findall(r"\*\*\* [A-Z]\w+ \w+:(.+)", patch))
-    words += _words(str(arguments.get(roles.get("command", ""), "")))
-    folders = [folder]
-    for word, after in pairwise(word for word in words if word not in ("--", "-P", "-L")):
-        if word in ("cd", "pushd", "-C") and len(folders) < 64:
-            moved = (os.path.join(one, os.path.expanduser(after)) for one in folders)
-            folders = list(dict.fromkeys([*folders, *filter(os.path.isdir, moved)]))
-    for word in dict.fromkeys(words):
-        for path in {os.path.join(one, os.path.expanduser(word)) for one in folders}:
-            yield path
-            if glob.has_magic(word):
-                yield from islice(glob.iglob(path), _MOST_MATCHES)
-
-
-def _words(command: str) -> list[str]:
-    """Split with regard to quotes, and again without, since this is no parser of bash."""
+    command = str(arguments.get(roles.get("command", ""), ""))
+    # Split with regard to quotes, and again without, since this is no parser of bash.
     words = re.split(r"[\s;&|<>()`'\"]+", command)
     lexer = shlex.shlex(command[:20_000], posix=True, punctuation_chars=True)
     lexer.whitespace_split, lexer.commenters = True, ""
     with suppress(ValueError):
         words.extend(lexer)
-    words += [word.partition("=")[2] for word in words]
-    return [word.replace("$HOME", "~") for word in words if word and "\0" not in word]
+    words += [re.split("[=@:]", word)[-1] for word in words if re.search("[=@:]", word)]
+    words = [word.replace("$HOME", "~") for word in words]
+    for name in (*roles.get("read", ()), *roles.get("search", ()), *roles.get("write", ())):
+        value = arguments.get(name, [])
+        words += map(str, value if isinstance(value, list) else [value])
+    patch = str(arguments.get(roles.get("patch", ""), ""))
+    words += (path.strip() for path in re.findall(r"\*\*\* [A-Z]\w+ \w+:(.+)", patch))
+    return [word for word in words if word.isprintable() and word not in ("", "--", "-P", "-L")]
+
+
+def _folders(words: list[str], start: str) -> list[str]:
+    """Those that a command may move to."""
+    folders = dict.fromkeys([start])
+    targets = (after for word, after in pairwise(words) if word in ("cd", "pushd", "-C"))
+    for target in islice(dict.fromkeys(targets), _MOST_MOVES):
+        moved = [os.path.join(one, os.path.expanduser(target)) for one in folders]
+        folders |= dict.fromkeys(moved[:1] + [one for one in moved if os.path.isdir(one)][:16])
+    return list(folders)
+
+
+def _paths(words: list[str], folders: list[str]) -> Iterator[str]:
+    for word in dict.fromkeys(words):
+        for path in {os.path.join(one, os.path.expanduser(word)) for one in folders}:
+            yield path
+            if glob.has_magic(word):
+                yield from islice(glob.iglob(path), _MOST_MATCHES)
 
 
 def _links(paths: list[str]) -> dict[str, str]:

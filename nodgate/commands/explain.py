@@ -6,8 +6,10 @@ import re
 import sys
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 from typing import Any
 
+from bot.policy.describers.plain import plain_facts, plain_parts
 from bot.policy.loader import load_policy
 from bot.policy.model import Policy
 from bot.rules import escalation, opening, working_hours
@@ -15,10 +17,13 @@ from bot.rules.roster import is_user_id
 from bot.text.characters import visible
 from bot.text.durations import format_duration
 from nodgate import logs
+from nodgate.commands.agent_events import request_fields
+from nodgate.commands.explain_events import print_events
 from nodgate.commands.offline_agent import UNCHECKED, open_tools
 from nodgate.commands.terminal import print_table
 from nodgate.settings import Settings
 from store.errors import NodgateError
+from store.records.agent_tools import ROLES
 from store.records.asks import Arguments, Ask
 from store.records.base import Place
 from store.records.calls import Call
@@ -27,8 +32,15 @@ from store.records.terms import Terms
 
 
 def print_explanation(
-    settings: Settings, tool: str, args: str, requester: str, channel: str, *, as_json: bool = False
+    settings: Settings,
+    tool: str | Path,
+    args: str,
+    requester: str,
+    channel: str,
+    *,
+    as_json: bool = False,
 ) -> None:
+    """Explain a call of a tool, or each call in a file of hook events."""
     logs.configure("error")
     if requester and not is_user_id(requester):
         raise NodgateError("--requester must be a user ID, like U024BE7LH, as conditions see it.")
@@ -37,16 +49,24 @@ def print_explanation(
             "--channel must be a channel's ID, like C024BE91L, as conditions see it."
         )
     policy = load_policy(settings.nodgate_policy)
+    if isinstance(tool, Path):
+        print_events(policy, tool, requester, channel, as_json=as_json)
+        return
     arguments, problem = asyncio.run(_as_they_would_run(settings, policy, tool, _parsed(args)))
     if problem:
         print(f"{problem}\n{UNCHECKED}\n", file=sys.stderr if as_json else sys.stdout)
-    terms = None
+    terms, more = None, {}
     if arguments is not None:
         ask = Ask(tool=tool, arguments=arguments)
-        now = datetime.now(UTC)
-        terms = policy.decide(Call(ask=ask, at=now, requester=requester or None, channel=channel))
+        if policy.is_api_tool(tool) and tool in ROLES:  # As from a coding agent in this folder.
+            ask = Ask(**request_fields({"tool_name": tool, "tool_input": arguments}, environ={}))
+        call = Call(ask=ask, at=datetime.now(UTC), requester=requester or None, channel=channel)
+        terms = policy.decide(call := policy.describe(call))
+        if call.facts:
+            covers = [cover.text for cover in terms.covers]
+            more = {"facts": plain_facts(call), "parts": plain_parts(terms), "covers": covers}
     if as_json:
-        print(json.dumps(_as_json(tool, arguments, terms), indent=2))
+        print(json.dumps(_as_json(tool, arguments, terms) | more, indent=2))
     elif terms:
         _print_terms(arguments, terms)
     else:
@@ -56,6 +76,8 @@ def print_explanation(
 def _print_terms(arguments: Arguments | None, terms: Terms) -> None:
     print(f"Arguments: {visible(json.dumps(arguments, ensure_ascii=False))}")
     print(f"Rule: {terms.rule}")
+    for part in plain_parts(terms):
+        print(visible("  {how} {text} ({rule}) {why}".format(**part).rstrip()))
     if terms.action != "ask":
         print("Allowed at once." if terms.action == "allow" else f"Denied. {terms.reason}")
         return
@@ -170,3 +192,5 @@ def _other_terms(request: Request) -> Iterator[str]:
         yield "Approvers may edit the arguments."
     if terms.grant:
         yield f"Approvers may approve for {format_duration(terms.grant)} in the thread."
+    if terms.covers:
+        yield visible(f"That covers: {', '.join(cover.text for cover in terms.covers)}")

@@ -26,9 +26,16 @@ _SET_KEY = (
     "replace that. If the bot has run before, use the token that it has now; otherwise a long "
     "random text, as from: openssl rand -base64 32"
 )
+_CODING_STEPS = (
+    "In approvals.yaml, put in your own admins and approvers.",
+    "nodgate run",
+    "Where the agent runs, set NODGATE_URL, and NODGATE_TOKEN to what follows coding: in .env.",
+    "nodgate hook install claude, or codex, gemini or cursor",
+)
+_FOLDER = Path(__file__).parent.parent / "starter"
 
 
-def write_project(settings: Settings, url: str | None, *, ask: bool) -> None:
+def write_project(settings: Settings, url: str | None, *, ask: bool, coding: bool = False) -> None:
     """Write each file that is missing. With `ask`, first ask for what they need."""
     if url and not url.startswith("https://"):
         raise NodgateError("--url must start with https://, because Slack calls nothing else.")
@@ -53,6 +60,8 @@ def write_project(settings: Settings, url: str | None, *, ask: bool) -> None:
     is_new = not (has_policy or has_env)
     key = settings.nodgate_signing_key or (secrets.token_urlsafe(32) if is_new else "")
     files = _starters(admin, env | {"NODGATE_SIGNING_KEY": key}, is_alone=is_alone)
+    if coding:
+        files = _for_coding_agents(files, admin, is_alone=is_alone)
     if "nodgate_command" in settings.model_fields_set:
         command = settings.nodgate_command
         files[".env"] += f"\n# As in slack-manifest.json\nNODGATE_COMMAND={command}\n"
@@ -63,7 +72,13 @@ def write_project(settings: Settings, url: str | None, *, ask: bool) -> None:
     for advice in deployment_advice(Path.cwd()):
         print(f"\n{advice}")
     first = ["" if ask and not has_env else create_app, "" if key else _SET_KEY]
-    _print_next_steps(first, [name for name in env if not env[name]], admin, is_alone=is_alone)
+    unset = [name for name in env if not env[name]]
+    if coding:
+        _print_steps(
+            [*first, f"In .env, fill in {' and '.join(unset)}." if unset else "", *_CODING_STEPS]
+        )
+    else:
+        _print_next_steps(first, unset, admin, is_alone=is_alone)
 
 
 def _link_to_create(app: dict[str, Any]) -> str:
@@ -72,8 +87,7 @@ def _link_to_create(app: dict[str, Any]) -> str:
 
 
 def _starters(admin: str, env: dict[str, str], *, is_alone: bool) -> dict[str, str]:
-    folder = Path(__file__).parent.parent / "starter"
-    files = {name: (folder / source).read_text("utf-8") for name, source in _STARTERS.items()}
+    files = {name: (_FOLDER / source).read_text("utf-8") for name, source in _STARTERS.items()}
     policy = files["approvals.yaml"].replace(_SOMEONE, admin or _SOMEONE)
     if is_alone:
         policy = policy.replace("self_approval: false", "self_approval: true ")
@@ -81,6 +95,19 @@ def _starters(admin: str, env: dict[str, str], *, is_alone: bool) -> dict[str, s
         files[".env"] = files[".env"].replace(f"\n{name}=\n", f"\n{name}={value}\n")
     ignored = "".join(f"{name}\n" for name in _PRIVATE)
     return files | {"approvals.yaml": policy, ".gitignore": ignored}
+
+
+def _for_coding_agents(files: dict[str, str], admin: str, *, is_alone: bool) -> dict[str, str]:
+    policy = (_FOLDER / "coding.yaml").read_text("utf-8")
+    policy = policy.replace("ada@example.com", admin or _SOMEONE)
+    if is_alone:
+        policy = policy.replace('approvers: "@oncall"', "self_approval: true")
+    token = f"\n# For `nodgate hook`\nNODGATE_API_TOKENS=coding:{secrets.token_hex(24)}\n"
+    return {
+        "approvals.yaml": policy,
+        ".env": files[".env"] + token,
+        ".gitignore": files[".gitignore"],
+    }
 
 
 def _write(files: dict[str, bytes]) -> None:
@@ -120,7 +147,12 @@ def _print_next_steps(first: list[str], unset: list[str], admin: str, *, is_alon
         "nodgate run",
         "In Slack, invite @nodgate to a channel and mention it.",
     ]
+    _print_steps(steps)
+    print("\nTo gate a coding agent, start in a new folder with: nodgate init --coding")
+    print("With the model's key alone, you can try it without Slack: nodgate demo agent.py:agent")
+
+
+def _print_steps(steps: list[str]) -> None:
     print("\nNext:")
     for number, step in enumerate(filter(None, steps), 1):
         print(f"  {number}. {step}")
-    print("\nWith the model's key alone, you can try it without Slack: nodgate demo agent.py:agent")

@@ -12,8 +12,10 @@ from nodgate.commands.offline_agent import Tools, open_tools
 from nodgate.commands.terminal import printable
 from nodgate.settings import Settings
 from store.errors import NodgateError
+from store.records.agent_tools import ROLES
 from store.records.asks import Ask
 from store.records.calls import Call
+from store.records.facts import Roles
 
 
 def run_cases(settings: Settings, file: Path) -> bool:
@@ -50,8 +52,10 @@ def _judge(case: Case, tools: Tools) -> tuple[str | None, list[str]]:
     if arguments is None:
         is_expected = case.action == "allow" and case.rule is None
         return None, [] if is_expected else ["it runs without approval, so no rule sees it."]
+    is_agents = tools.runner and case.tool in tools.runner.tools
+    roles = Roles(**ROLES[case.tool]) if case.tool in ROLES and not is_agents else None
     call = Call(
-        ask=Ask(tool=case.tool, arguments=arguments),
+        ask=Ask(tool=case.tool, arguments=arguments, roles=roles, workspace=case.workspace),
         at=datetime.now(UTC),
         requester=case.requesters[-1] if case.requesters else None,
         earlier=case.requesters[:-1],

@@ -12,7 +12,8 @@ import aiohttp
 import structlog
 
 from bot import usercode
-from bot.policy.model import Places, Policy
+from bot.policy.model import Policy
+from bot.policy.rule import Places
 from bot.requests import policy_versions
 from bot.rules.roster import LookupFailedError, is_user_id
 from handlers.slack.client import SlackBusyError, SlackClient, SlackRefusedError

@@ -34,6 +34,13 @@ class Roles(Frozen):
     patch: str = ""
     """A unified diff, or a patch in Codex's form."""
 
+    @property
+    def arguments(self) -> set[str]:
+        """Those that have a role."""
+        single = {self.command, self.script, self.folder, self.content, self.edits, self.patch}
+        edit = set() if self.edits else {self.old, self.new}
+        return {*single, *edit, *self.read, *self.search, *self.write} - {""}
+
 
 class Workspace(Frozen):
     """Where a call runs, as its caller sees it. Paths are absolute."""
@@ -45,6 +52,8 @@ class Workspace(Frozen):
     branch: str = ""
     links: dict[str, str] = {}
     """Each symlink that the call may pass through, and where it ends."""
+    repositories: dict[str, bool] = {}
+    """Folders that a command may move to, each with whether git's settings there run nothing."""
     description: str = ""
     """What the agent says that the call is for. Nothing checks it."""
 

@@ -3,6 +3,7 @@
 from datetime import datetime
 
 from store.records.base import Record, micros
+from store.records.facts import Cover
 
 ALL_GRANTS = "grants"
 
@@ -33,6 +34,8 @@ class Grant(Record):
     given_at: datetime | None = None
     call: str = ""
     """The digest of the one call that it covers. Without one, it covers any arguments."""
+    covers: tuple[Cover, ...] = ()
+    """For a shell or a file tool: the commands and paths that it covers, in place of `call`."""
     remarks: tuple[datetime, ...] = ()
     """When each remark was made that its owner had read."""
 

@@ -5,8 +5,11 @@ import re
 from fnmatch import fnmatchcase
 from typing import Literal
 
-from store.records.facts import Access, Span, Workspace
+from store.records.facts import Access, Span, Why, Workspace
 
+How = Literal["read", "write", "name"]
+
+LONGEST = 4096
 UNKNOWN_ROOT, UNKNOWN_HOME = "/(unknown)/(project)", "/(unknown)/(home)"
 """What stands for those that a caller does not name."""
 
@@ -49,7 +52,7 @@ def short(path: str, workspace: Workspace) -> str:
 
 
 def locate(
-    how: Literal["read", "write", "name"],
+    how: How,
     path: str,
     workspace: Workspace,
     folder: str = "",
@@ -59,6 +62,10 @@ def locate(
     is_deep: bool = False,
 ) -> Access:
     """Describe the use of a path, which starts from this folder or else from the call's."""
+    if len(path) + len(folder) > LONGEST:
+        return Access(how, "?", span=span, unclear=Why.TOO_BIG)
+    if is_glob and re.search(r"(?:^|/)\.(?:\.?\*+|\?\**|\.?\[[^/]*)/|[*?\[].*/\.\./", f"{path}/"):
+        return Access(how, path, span=span, unclear=Why.EXPANSION)  # It may climb out of anywhere.
     if path == "~" or path.startswith("~/"):
         path = workspace.home + path[1:]
     joined = posixpath.join(folder or workspace.folder, path)

@@ -2,13 +2,18 @@
 
 from dataclasses import replace
 
-from bot.policy.describers.calls import describe
+from bot.policy.describers.calls import command_of, describe
 from bot.policy.describers.diffs import diff_of
 from bot.policy.describers.paths import locate
-from bot.text.redaction import scrub, secrets_of
+from bot.text.redaction import MASK, scrub, scrub_and_clip, secrets_of
+from store.records.asks import Arguments, Ask
 from store.records.facts import Facts, FileDiff, Part, Why
 from store.records.requests import Request
+from store.records.terms import Terms
+from store.text import clip, storable
 
+_MOST_PARTS = 20
+_LONGEST = 300
 _WHY = {
     Why.SYNTAX: "It uses shell syntax that nodgate does not understand.",
     Why.EXPANSION: "It depends on a value that is known only when it runs.",
@@ -24,6 +29,40 @@ _WHY = {
 def why_asked(part: Part) -> str:
     """A sentence; empty if it is asked about simply because its rule says so."""
     return _WHY[part.why].format(rule=part.rule) if part.why else ""
+
+
+def masked_terms(terms: Terms, ask: Ask, shown: Arguments, secrets: tuple[str, ...]) -> Terms:
+    """The terms as a request keeps them: with little of the call's text, and no secret."""
+    if not (ask.roles and terms.parts):
+        return terms
+    text, masked = (command_of(one, ask.roles) or "" for one in (ask.arguments, shown))
+
+    def fit(words: str) -> str:
+        # What is masked in the arguments need not look like a secret here.
+        return MASK if masked == MASK else scrub_and_clip(words, _LONGEST, secrets)
+
+    def moved(part: Part) -> Part:
+        start, end = (_position_in(masked, text, position) for position in part.span)
+        words = storable(clip(masked[start:end], _LONGEST)) if part.how == "run" else ""
+        return part.evolve(text=words or fit(part.text), span=(start, end))
+
+    return terms.evolve(
+        parts=[moved(part) for part in terms.parts[:_MOST_PARTS]],
+        covers=[cover.evolve(text=fit(cover.text)) for cover in terms.covers],
+    )
+
+
+def _position_in(masked: str, text: str, position: int) -> int:
+    """Where a position in the text has gone with the masking."""
+    here = there = 0
+    pieces = masked.split(MASK)
+    for number, piece in enumerate(pieces, 1):
+        is_last = number == len(pieces)
+        there = len(text) - len(piece) if is_last else max(there, text.find(piece, there))
+        if position <= there + len(piece):
+            return here + max(0, position - there) if position else 0
+        here, there = here + len(piece) + len(MASK), there + len(piece)
+    return len(masked)
 
 
 def shown_facts(request: Request) -> Facts | None:

@@ -1,0 +1,233 @@
+# What nodgate knows of programs. Each entry is a command, and all that may follow it:
+#
+#   --all  -[abc]   flags without a value; the second stands for -a, -b and -c
+#   -n=             a flag with a value; -f=FILE says what kind of value
+#   --color[=]      a flag whose value is optional, and so must be attached
+#   -NUMBER         such as -20
+#   TEXT  FILE      one operand: any text, or a path that is read
+#   TREE            a path that is read with all that is under it; "." if there is none
+#   FILE...         any number of them
+#   *               no flag of this program writes or runs anything, so a word such as *.py, which
+#                   could expand to a flag, may stand anywhere
+#   UNJOINED        its short flags must stand one by one
+#   ANYTHING        it has no flags that matter, and reads no file
+#
+# The other kinds of operand are in usage.py. A flag that is not listed makes the command ask.
+
+read-only:
+  # The shell's own
+  cd: TEXT
+  pwd: -[LP]
+  echo: ANYTHING
+  printf: PRINTF TEXT...
+  "true": ANYTHING
+  "false": ANYTHING
+  ":": ANYTHING
+  exit: TEXT
+  set -e: ""
+  sleep: TEXT
+  test: &test UNJOINED -[defhLnrswxzao] -eq -ne -lt -le -gt -ge FILE...
+  "[": *test
+  type: -[apPt] TEXT...
+  command -v: TEXT...
+  which: -[as] TEXT...
+
+  # Files
+  cat: "* -[AbeEnstTuv] --number --show-all FILE..."
+  head: "* -NUMBER -[qv] -n= -c= --lines= --bytes= FILE..."
+  tail: "* -NUMBER -[fFqrv] -n= -c= --lines= --bytes= FILE..."
+  nl: "* -b= -n= -s= -v= -w= -i= FILE..."
+  tac: "* FILE..."
+  rev: "* FILE..."
+  wc: "* -[clLmw] --lines --words --bytes --chars FILE..."
+  ls: >-
+    * -[1aAbBcCdfFgGhHiklLmnopqrRsStuUvxX] --all --almost-all --color[=] --full-time --recursive
+    --group-directories-first --human-readable --sort= --time-style= FILE...
+  tree: UNJOINED -[adfFhiCps] -L= -I= -P= --dirsfirst --gitignore --noreport --prune FILE...
+  stat: "* -[fLtx] -c= --format= --printf= FILE..."
+  file: -[biIL] --brief --mime --mime-type FILE...
+  du: "* -[achkmsx] -d= --max-depth= --apparent-size --exclude= FILE..."
+  df: "* -[hHiklPT] FILE..."
+  realpath: "* -[emqs] --relative-to= FILE..."
+  readlink: "* -[efmn] FILE..."
+  basename: TEXT...
+  dirname: TEXT...
+  diff: >-
+    -[abBiNpqrsuwy] -U= -x= --brief --color[=] --exclude= --recursive --side-by-side --unified[=]
+    TREE...
+  cmp: "* -[bls] FILE..."
+  comm: "* -[123] FILE..."
+  od: "* -[abcdhovx] -A= -j= -N= -t= FILE..."
+  hexdump: "* -[bcCdovx] -n= -s= FILE..."
+  xxd: UNJOINED -[bpu] -c= -g= -l= -s= FILE
+  strings: "* -a -n= FILE..."
+  base64: -[dD] -w= --decode FILE
+  md5sum: "* FILE..."
+  sha1sum: "* FILE..."
+  sha256sum: "* FILE..."
+  shasum: "* -a= FILE..."
+
+  # Searching
+  grep: &grep >-
+    * -NUMBER -[abcEFGhHiIlLnoPqrRsvwxzZ] -A= -B= -C= -m= -e=PATTERN --regexp=PATTERN --include=FILE
+    --exclude= --exclude-dir= --color[=] --colour[=] --after-context= --before-context=
+    --context[=] --max-count= --binary-files= --count --extended-regexp --files-with-matches
+    --files-without-match --fixed-strings --ignore-case --invert-match --line-buffered
+    --line-number --no-filename --null --only-matching --perl-regexp --quiet --recursive --text
+    --with-filename --word-regexp PATTERN TREE...
+  egrep: *grep
+  fgrep: *grep
+  rg: >-
+    -[0acFHiIlLnNopPqsSuUvwx] -A= -B= -C= -m= -M= -r= -t= -T= -g=FILE --glob=FILE --iglob=FILE
+    -e=PATTERN --regexp=PATTERN --type= --type-not= --color= --context= --after-context=
+    --before-context= --max-count= --max-columns= --max-depth= --replace= --sort= --case-sensitive
+    --column --count --count-matches --files --files-with-matches --files-without-match
+    --fixed-strings --follow --heading --hidden --ignore-case --invert-match --json --line-number
+    --multiline --multiline-dotall --no-filename --no-heading --no-ignore --no-line-number
+    --no-messages --only-matching --pcre2 --quiet --smart-case --stats --trim --vimgrep
+    --with-filename --word-regexp PATTERN TREE...
+  find: >-
+    UNJOINED -[HLPao] -name= -iname= -path= -ipath= -wholename= -regex= -iregex= -regextype= -type=
+    -size= -maxdepth= -mindepth= -mtime= -mmin= -ctime= -cmin= -atime= -newer= -newermt=
+    -perm= -user= -group= -printf= -and -or -not -depth -empty -executable -readable -ls -print
+    -print0 -prune -quit -xdev FILE...
+
+  # Filters
+  sed: -[nErsuz] --quiet --regexp-extended -e=SED --expression=SED SED FILE...
+  awk: -F= -v= AWK FILE...
+  jq: >-
+    * -[acCejMnrRsS] --arg= --argjson= --indent= --compact-output --exit-status --null-input
+    --raw-input --raw-output --slurp --sort-keys --tab TEXT FILE...
+  sort: >-
+    -[bdfghMnrsuVz] -k= -t= --key= --field-separator= --human-numeric-sort --numeric-sort --reverse
+    --stable --unique --version-sort FILE...
+  uniq: -[cdiu] -f= -s= -w= --count --repeated --unique FILE
+  cut: "* -s -b= -c= -d= -f= --complement --delimiter= --fields= FILE..."
+  tr: "* -[cCds] TEXT..."
+  paste: "* -s -d= FILE..."
+  column: "* -[tx] -c= -s= FILE..."
+  fold: "* -[bs] -w= FILE..."
+  seq: -w -s= TEXT...
+
+  # The machine
+  date: -[uR] -I[=] --utc --iso-8601[=] DATE
+  whoami: ""
+  id: -[gGnu] TEXT
+  hostname: -[fs]
+  uname: -[amnoprsv]
+  uptime: ""
+  nproc: ""
+  ps: -[Aafuwx] -o= -p=
+  ps aux: ""
+  ps -ef: ""
+  pgrep: -[aflx] TEXT
+
+  # Languages and their tools
+  gofmt: UNJOINED -[dels] FILE...
+  pip list: &packages -v --format= --not-required
+  pip3 list: *packages
+  pip freeze: ""
+  pip show: -f --files TEXT...
+  node -v: ""
+  git --version: ""
+  gh --version: ""
+  node --version: ""
+  python --version: ""
+  python2 --version: ""
+  python3 --version: ""
+  pip --version: ""
+  uv --version: ""
+  ruff --version: ""
+  mypy --version: ""
+  sphinx-build --version: ""
+  ruby --version: ""
+  gcc --version: ""
+  make --version: ""
+  docker --version: ""
+  docker ps: -[aq] --all -f= --filter= --format=
+  docker images: -[aq] --format= TEXT
+  docker logs: -[ft] -n= --tail= --since= TEXT
+
+  # git, which may also have -C and --no-pager in front
+  git status: >-
+    -[bsvz] -u[=] --branch --ignored[=] --long --porcelain[=] --short --untracked-files[=] FILE...
+  git diff: &history >-
+    -NUMBER -[abEiPpRrsuwWz] -n= -S= -G= -L=REVISION -U[=] -M[=] -C[=] --abbrev[=] --abbrev-commit
+    --after= --all --ancestry-path --author= --before= --branches[=] --cached --check --cherry-pick
+    --color[=] --color-words[=] --compact-summary --count --date= --date-order --decorate[=]
+    --diff-filter= --dirstat[=] --exit-code --find-renames[=] --first-parent --follow --format[=]
+    --full-history --function-context --graph --grep= --ignore-all-space --ignore-space-change
+    --left-right --max-count= --merge-base --merges --name-only --name-status --no-color
+    --no-commit-id --no-decorate --no-ext-diff --no-merges --no-patch --no-renames --not --numstat
+    --oneline --patch --pretty[=] --quiet --raw --relative[=] --remotes[=] --reverse --shortstat
+    --since= --skip= --source --staged --stat[=] --summary --tags[=] --topo-order --unified[=]
+    --until= --word-diff[=] REVISION...
+  git log: *history
+  git show: *history
+  git diff-tree: *history
+  git rev-list: *history
+  git reflog show: *history
+  git stash list: *history
+  git stash show: *history
+  git reflog: -NUMBER --all --date[=] --oneline
+  git shortlog: -[ens] --all --no-merges --since= REVISION...
+  git blame: -[CelMsw] -L= --date= --line-porcelain --porcelain REVISION...
+  git grep: >-
+    -[cEFhHiIlLnoPqvw] -A= -B= -C= -e=PATTERN --cached --count --ignore-case --line-number
+    --name-only --untracked PATTERN TREE...
+  git ls-files: >-
+    -[cdimosz] --cached --deleted --error-unmatch --exclude-standard --ignored --modified --others
+    --stage FILE...
+  git ls-tree: -[dlrtz] --full-tree --long --name-only REVISION...
+  git cat-file: -[epst] REVISION...
+  git rev-parse: >-
+    -q --abbrev-ref[=] --git-common-dir --git-dir --is-inside-work-tree --quiet --short[=]
+    --show-prefix --show-toplevel --symbolic-full-name --verify TEXT...
+  git merge-base: --all --fork-point --is-ancestor TEXT...
+  git describe: --abbrev[=] --all --always --contains --exact-match --long --tags TEXT...
+  git show-ref: --heads --tags --verify --quiet TEXT...
+  git for-each-ref: --contains= --count= --format= --sort= TEXT...
+  git check-ignore: -[qv] TEXT...
+  git branch: >-
+    -[arv] --all --contains= --format= --merged= --no-color --no-merged= --remotes --show-current
+    --sort= --verbose
+  git branch --list: -[arv] --all --sort= TEXT...
+  git tag: --contains= --points-at= --sort=
+  git tag -l: &tags --sort= TEXT...
+  git tag --list: *tags
+  git remote: -v --verbose
+  git remote get-url: TEXT
+  git config --get: TEXT
+  git worktree list: --porcelain
+
+  # GitHub. Without -f, -F and --input, `gh api` only gets.
+  gh api: -X=GET --method=GET --paginate --slurp -q= --jq= ENDPOINT
+  gh pr view: &view -c --comments --json= -q= --jq= -R= --repo= TEXT
+  gh issue view: *view
+  gh repo view: *view
+  gh pr checks: *view
+  gh pr status: *view
+  gh pr diff: --name-only --patch -R= --repo= TEXT
+  gh run view: -v --log --log-failed --job= --json= -q= --jq= -R= --repo= TEXT
+  gh pr list: &list >-
+    -L= --limit= -s= --state= --author= --assignee= --base= --branch= --head= --label= --search=
+    --status= --workflow= --json= -q= --jq= -R= --repo=
+  gh issue list: *list
+  gh run list: *list
+
+# These are never read-only. They are here so that `write` rules see their paths.
+writing:
+  mkdir: -[pv] --parents WRITTEN...
+  touch: -[acm] WRITTEN...
+  tee: -a --append WRITTEN...
+  truncate: -s= WRITTEN...
+  rm: -[dfirRv] --force --recursive --verbose REMOVED...
+  rmdir: -v WRITTEN...
+  unlink: WRITTEN
+  cp: -[afinprRv] --force --recursive TREE... TARGET
+  mv: -[finv] --force MOVED... TARGET
+  ln: -[fnsv] TREE... TARGET
+  chmod: -[Rv] TEXT REMOVED...
+  git mv: -[fkv] MOVED... TARGET
+  git rm: -[fqr] --cached REMOVED...
+  sed -i: -[nErsuz] --regexp-extended -e=SED --expression=SED SED EDITED...

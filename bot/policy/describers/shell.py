@@ -1,0 +1,287 @@
+"""The facts of a shell command: what it runs, in which folders, and the paths that it touches."""
+
+import posixpath
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from itertools import zip_longest
+
+from bot.policy.describers import covers, paths, syntax, usage, wrappers
+from bot.policy.describers.paths import How
+from bot.policy.describers.wrappers import Words
+from store.records.facts import Access, Command, Facts, Span, Why, Word, Workspace
+
+LONGEST = 100_000
+"""In characters, with the scripts inside it, such as that of `bash -c`, counted again."""
+MOST_PARTS = 1000
+DEEPEST = 8
+_MOST_FOLDERS = 16
+_NO_FILE = re.compile(r"/dev/(?:null|stdin|stdout|stderr|tty|fd/[012])")
+_CONNECTION = re.compile(r"/(?:dev|inet[46]?)/(?:tcp|udp)/")
+"""bash and awk take these for addresses on the network."""
+_HISTORY_ONLY = ("log", "show", "ls-tree", "cat-file", "rev-parse", "rev-list", "branch", "remote")
+"""git's other commands enter submodules, whose settings nobody has looked at."""
+_USES: dict[str, tuple[tuple[How, ...], bool]] = {
+    "FILE": (("read",), False),
+    "REVISION": (("read",), False),
+    "TREE": (("read",), True),
+    "WRITTEN": (("write",), False),
+    "TARGET": (("write",), False),
+    "EDITED": (("read", "write"), False),
+    "REMOVED": (("write",), True),
+    "MOVED": (("read", "write"), True),
+}
+"""What is done with each kind of operand, and whether with all that is under it."""
+
+Folders = frozenset[str | None]
+"""Each folder that the shell may be in. None stands for one that is not known."""
+
+
+class _TooBigError(Exception):
+    pass
+
+
+@dataclass(frozen=True)
+class _Place:
+    """What a command has from the text around it."""
+
+    folders: Folders
+    span: Span = (0, 0)
+    source: str = ""
+    """As it is written, with what is piped into it and its heredoc."""
+    is_fed: bool = False
+    input: str | None = None
+    is_inner: bool = False
+    depth: int = 0
+
+    def inside(self, *, is_inner: bool = True) -> "_Place":
+        if self.depth >= DEEPEST:
+            raise _TooBigError
+        return replace(self, is_inner=is_inner, depth=self.depth + 1)
+
+
+def describe_command(text: str, workspace: Workspace, table: usage.Table) -> Facts:
+    found = _Describer(workspace, table)
+    try:
+        found.script(text, _Place(frozenset([workspace.folder])), 0)
+    except _TooBigError:
+        found.commands.append(Command((0, len(text)), (), unclear=Why.TOO_BIG))
+    used = tuple(dict.fromkeys(found.paths))
+    return Facts(workspace, text, tuple(found.commands), used, found.is_interactive)
+
+
+class _Describer:
+    def __init__(self, workspace: Workspace, table: usage.Table) -> None:
+        self.commands: list[Command] = []
+        self.paths: list[Access] = []
+        self.is_interactive = False
+        self._workspace = workspace
+        self._table = table
+        self._visited: Folders = frozenset([workspace.folder])
+        self._read = 0
+
+    def script(self, text: str, around: _Place, offset: int | None) -> None:
+        """`offset` is where the text stands in the call's; None if it is not written out there."""
+
+        def span(start: int, end: int) -> Span:
+            return around.span if offset is None else (offset + start, offset + end)
+
+        self._spend(len(text))
+        simples, unclear = syntax.parse(text)
+        if unclear:
+            self.commands.append(Command(span(0, len(text)), (), unclear=unclear))
+        folders, start, fed = around.folders, 0, ""
+        for simple, following in zip_longest(simples, simples[1:]):
+            if not (is_piped := simple.after in ("|", "|&")):
+                start, fed = simple.start, ""
+            # A `cd` may fail or be skipped, so only && says that it has taken effect.
+            if not (is_piped or simple.after == "&&" or simple is simples[0]):
+                folders = self._visited
+            if not simple.end:
+                continue
+            fed += "" if simple.input is None else f"\n{simple.input}"
+            is_read = any(operator == "<" for operator, _, _ in simple.redirections)
+            place = replace(
+                around,
+                folders=folders,
+                span=span(simple.start, simple.end),
+                source=text[start : simple.end] + fed,
+                is_fed=around.is_fed or is_piped or is_read or simple.input is not None,
+                input=simple.input,
+            )
+            for first, last in simple.substitutions:
+                inner = place.inside(is_inner=place.is_inner)
+                self.script(text[first:last], inner, None if offset is None else offset + first)
+            if simple.words or simple.variables:
+                moved = self._command(simple.words, simple.variables, place)
+                is_sure = simple.after in (";", "&&", "(") and simple.words[:1] == [Word("cd")]
+                is_awaited = following and following.after == "&&"
+                folders = moved if is_sure and is_awaited else folders | moved
+            for operator, word, where in simple.redirections:
+                how: How = "read" if operator.startswith("<") else "write"
+                self._use(how, word, replace(place, span=span(*where)))
+
+    def _spend(self, characters: int = 0) -> None:
+        self._read += characters
+        if self._read > LONGEST or len(self.commands) + len(self.paths) > MOST_PARTS:
+            raise _TooBigError
+
+    def _command(self, words: Words, variables: Words, place: _Place) -> Folders:
+        """Note the command with its paths and what it runs, and return the folders after it."""
+        self._spend(len(words))
+        if rest := wrappers.without_harmless_wrapper(words):
+            self.commands.append(Command(place.span, tuple(words), is_inner=True))
+            return self._command(rest, variables, place.inside(is_inner=place.is_inner))
+        program = wrappers.program_of(words)
+        if not self._note(words, variables, place).read_only:
+            self._look_inside(words, place)
+        if program not in ("cd", "pushd", "popd"):
+            return self._visited if program in ("eval", "builtin", "command") else place.folders
+        operands = [word for word in words[1:] if word.text not in ("--", "-L", "-P")]
+        moved = self._moved(place.folders, operands or [Word("~" if program == "cd" else "-")])
+        self._visited = _few(self._visited | moved)
+        return moved
+
+    def _note(self, words: Words, variables: Words, place: _Place) -> Command:
+        program = wrappers.program_of(words)
+        bare, place = (
+            self._without_git_options(words, place) if program == "git" else (words, place)
+        )
+        # `./sed` is not sed, but its operands are likely to mean the same.
+        own = usage.read(bare, self._table)
+        reading = own or usage.read([Word(program), *bare[1:]], self._table)
+        texts = (variable.text for variable in variables)
+        kept = tuple(text for text in texts if not (words and wrappers.is_harmless_variable(text)))
+        known = own if own and own.fits and not kept else None
+        unclear = _unclear([*variables, *words], program, place)
+        if reading and not reading.fits and reading.usage.writes:
+            unclear = unclear or Why.ARGUMENTS
+        is_waiting = wrappers.reads_code_from_input(words) and not place.is_fed
+        self.is_interactive |= is_waiting
+        prefix = (
+            None if kept else covers.prefix_of_known(known) if reading else covers.prefix_of(bare)
+        )
+        elsewhere = self._elsewhere(place.folders)
+        where = elsewhere if prefix else self._named(place.folders)
+        cover = (prefix or place.source) + ("" if where in ("", ".") else f" (in {where})")
+        is_harmless = bool(known and known.usage.is_read_only)
+        if known and program == "git":
+            is_harmless &= all(self._is_safe_for_git(one, known.name) for one in place.folders)
+        command = Command(
+            place.span,
+            tuple(words),
+            kept,
+            elsewhere,
+            read_only=is_harmless and not unclear,
+            is_inner=place.is_inner,
+            unclear=unclear,
+            cover="" if unclear or is_waiting else cover,
+            is_exact=not prefix,
+        )
+        self.commands.append(command)
+        if reading:
+            self._use_operands(reading, place)
+        if not known:
+            self._name([*variables, *words[words[:1] == [Word(program)] :]], place)
+        return command
+
+    def _look_inside(self, words: Words, place: _Place) -> None:
+        for inner in wrappers.inner_commands(words):
+            if isinstance(inner, str):
+                self.script(inner, place.inside(), None)
+            elif inner:
+                self._command(inner, (), place.inside())
+        is_shell = wrappers.SHELL.fullmatch(wrappers.program_of(words))
+        takes_input = is_shell and wrappers.reads_code_from_input(words)
+        if takes_input and place.input is not None:
+            self.script(place.input, place.inside(), None)
+        elif takes_input or wrappers.gives_new_names(words):
+            self.commands.append(Command(place.span, (), unclear=Why.ARGUMENTS))
+
+    def _without_git_options(self, words: Words, place: _Place) -> tuple[Words, _Place]:
+        start = 1
+        while start + 1 < len(words) and words[start].text in ("-C", "--no-pager", "-P"):
+            if words[start].text == "-C":
+                start += 1
+                place = replace(place, folders=self._moved(place.folders, [words[start]]))
+            start += 1
+        return [words[0], *words[start:]], place
+
+    def _is_safe_for_git(self, folder: str | None, name: tuple[str, ...]) -> bool:
+        """Another repository's settings can name programs for git to run."""
+        if not folder:
+            return False
+        is_plain = self._workspace.repositories.get(paths.resolve(folder, self._workspace))
+        if paths.in_project(folder, self._workspace):
+            return is_plain is not False
+        return bool(is_plain) and name[-1] in _HISTORY_ONLY
+
+    def _moved(self, folders: Folders, operands: Words) -> Folders:
+        target, moved = operands[0], set[str | None]()
+        if len(operands) > 1 or target.kind != "plain" or target.text.startswith(("-", "+")):
+            return frozenset([None])
+        for folder in folders:
+            found = self._locate("read", target, folder, (0, 0), is_deep=False)
+            moved.update(found.ends or [None])
+        return _few(frozenset(moved))
+
+    def _elsewhere(self, folders: Folders) -> str:
+        return self._named(f for f in folders if not (f and paths.in_project(f, self._workspace)))
+
+    def _named(self, folders: Iterable[str | None]) -> str:
+        names = (paths.short(one, self._workspace) if one else "?" for one in folders)
+        return " or ".join(sorted(names))
+
+    def _use_operands(self, reading: usage.Reading, place: _Place) -> None:
+        values = list(reading.values)
+        is_recursive = not place.is_fed or reading.flags & {"-r", "-R", "--recursive"}
+        has_tree = any(kind == "TREE" for kind, _ in values)
+        if "TREE..." in reading.usage.operands and is_recursive and not has_tree:
+            values.append(("TREE", Word(".")))
+        target = next((word for kind, word in values if kind == "TARGET"), None)
+        for kind, word in values:
+            hows, is_deep = _USES.get(kind, ((), False))
+            if kind == "REVISION":
+                word = replace(word, text=word.text.rpartition(":")[2] or ".")
+            for how in hows if word.text != "-" or "write" in hows else ():
+                self._use(how, word, place, is_deep=is_deep)
+            if target and is_deep and "unknown" not in (word.kind, target.kind):
+                # The target may be a folder, which then gets a file of this name.
+                name = posixpath.basename(word.text.rstrip("/"))
+                landed = Word(f"{target.text}/{name}", min(word.kind, target.kind))
+                self._use("name", landed, place, is_deep=True)
+
+    def _name(self, words: Words, place: _Place) -> None:
+        """Note what may be paths, as in `tool a`, `--file=a`, `-d @a` and `HEAD:a`."""
+        for word in words:
+            if word.kind != "unknown" and not re.search(r"\s|://", word.text):
+                for text in dict.fromkeys([word.text, re.split("[=@:]", word.text)[-1]]):
+                    if text and not text.startswith("-") and len(text) < paths.LONGEST:
+                        self._use("name", replace(word, text=text), place)
+
+    def _use(self, how: How, word: Word, place: _Place, *, is_deep: bool = False) -> None:
+        for folder in () if _NO_FILE.fullmatch(word.text) else sorted(place.folders, key=str):
+            self.paths.append(self._locate(how, word, folder, place.span, is_deep=is_deep))
+        self._spend()
+
+    def _locate(
+        self, how: How, word: Word, folder: str | None, span: Span, *, is_deep: bool
+    ) -> Access:
+        if word.kind == "unknown" or _CONNECTION.match(word.text):
+            return Access(how, word.text, span=span, unclear=Why.EXPANSION)
+        if not folder and not re.match(r"/|~(/|$)", word.text):
+            return Access(how, word.text, span=span, unclear=Why.FOLDER)
+        is_glob = word.kind == "glob"
+        return paths.locate(
+            how, word.text, self._workspace, folder or "/", span, is_glob=is_glob, is_deep=is_deep
+        )
+
+
+def _few(folders: Folders) -> Folders:
+    return folders if len(folders) <= _MOST_FOLDERS else frozenset([None])
+
+
+def _unclear(words: Words, program: str, place: _Place) -> Why | None:
+    if any(word.kind == "unknown" for word in words) or re.search(r"[*?]|\[.", program):
+        return Why.EXPANSION
+    return Why.FOLDER if None in place.folders else None

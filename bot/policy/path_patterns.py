@@ -1,0 +1,150 @@
+"""The patterns of `read` and `write` rules, which are like those of .gitignore."""
+
+import re
+from collections.abc import Iterator, Sequence
+from enum import IntEnum
+from fnmatch import fnmatchcase
+from functools import cache
+from unicodedata import normalize
+
+from bot.policy.describers import paths
+from store.records.facts import Access, Workspace
+
+_ANY_HOME = re.compile(r"/(?:root|home/[^/]+|Users/[^/]+)(?=/|$)")
+
+
+class Match(IntEnum):
+    NO = 0
+    MAYBE = 1
+    YES = 2
+
+
+class PathPatterns:
+    def __init__(self, patterns: Sequence[str]) -> None:
+        self.written = tuple(patterns)
+        self._steps: dict[str, list[list[str]]] = {}
+        for pattern in patterns:
+            anchor, steps = _split(pattern)
+            self._steps.setdefault(anchor, []).append(steps)
+        either = {at: "|".join(map(_regex, listed)) for at, listed in self._steps.items()}
+        self._narrow = {at: re.compile(regex) for at, regex in either.items()}
+        self._wide = {at: re.compile(f"(?i:{regex})(?:/|$)") for at, regex in either.items()}
+
+    def allow(self, end: str, workspace: Workspace) -> bool:
+        """Whether the path itself matches. A pattern without a folder holds in the project only."""
+        return any(
+            self._narrow[anchor].fullmatch(rest)
+            for anchor, rest in _seen_from(end, workspace, is_wide=False)
+            if anchor in self._narrow
+        )
+
+    def guard(self, end: str, access: Access, workspace: Workspace) -> Match:
+        """Whether it or a folder above it matches, in any letter case; or something in it may."""
+        found = Match.NO
+        for anchor, rest in _seen_from(normalize("NFC", end), workspace, is_wide=True):
+            if anchor in self._wide and self._wide[anchor].match(rest):
+                return Match.YES
+            # Any folder may hold a .env, so asking about each search would teach people to say yes.
+            is_deep = access.is_deep and anchor != "anywhere"
+            for steps in self._steps.get(anchor, ()) if is_deep or access.is_glob else ():
+                if _may_meet(steps, rest.split("/")[1:], access.is_glob, is_deep):
+                    found = Match.MAYBE
+        for anchor, folder in ((".", workspace.root), ("~", workspace.home)):
+            if anchor in self._steps and (access.is_deep or access.is_glob):
+                for steps in self._steps[anchor]:  # It may start above the pattern's own folder.
+                    whole = [*folder.split("/")[1:], *steps]
+                    names = end.rstrip("/").split("/")[1:]
+                    if _may_meet(whole, names, access.is_glob, access.is_deep):
+                        found = Match.MAYBE
+        return found
+
+
+def _split(pattern: str) -> tuple[str, list[str]]:
+    steps = [step for step in pattern.split("/") if step not in ("", ".")]
+    if pattern.endswith("/"):
+        steps.append("**")
+    if pattern.startswith("/"):
+        return "/", steps
+    if steps[:1] == ["~"]:
+        return "~", steps[1:]
+    if pattern.startswith("**") or not ("/" in pattern.rstrip("/") or pattern in (".", "./")):
+        return "anywhere", ["**", *steps] if steps[0] != "**" else steps
+    return ".", steps
+
+
+def _regex(steps: list[str]) -> str:
+    def piece(found: re.Match[str]) -> str:
+        text = found[0]
+        if len(text) > 2 and text.startswith("["):
+            inside = re.sub(r"^!", "^/", text[1:-1].replace("\\", r"\\").replace("[", r"\["))
+            return f"[{inside}]"
+        return "[^/]*" if text.startswith("*") else "[^/]" if text == "?" else re.escape(text)
+
+    return "".join(
+        "(?:/[^/]+)*" if step == "**" else "/" + re.sub(r"\*+|\[[^\]]+\]|.", piece, step)
+        for step in steps
+    )
+
+
+def _seen_from(end: str, workspace: Workspace, *, is_wide: bool) -> Iterator[tuple[str, str]]:
+    """The path from each folder that a pattern can start at, with a slash before each name."""
+    yield "/", end.rstrip("/")
+    is_inside = False
+    for anchor, folder in ((".", workspace.root), ("~", workspace.home)):
+        for start in {folder, paths.resolve(folder, workspace)}:
+            if paths.below(end, start):
+                yield anchor, (rest := end.removeprefix(start.rstrip("/")).rstrip("/"))
+                if anchor == ".":
+                    is_inside = True
+                    yield "anywhere", rest
+    if is_wide and (home := _ANY_HOME.match(end)):
+        yield "~", end[home.end() :]
+    if is_wide and not is_inside:
+        yield "anywhere", end
+        if workspace.root == paths.UNKNOWN_ROOT:  # Any folder on its way may be the project's.
+            yield from ((".", end[slash.start() :]) for slash in re.finditer("/", end))
+
+
+def _may_meet(steps: list[str], names: list[str], is_glob: bool, is_deep: bool) -> bool:
+    """Whether a path that these names stand for can match the steps, or be under a match."""
+
+    def with_skips(places: set[int]) -> set[int]:
+        for place, step in enumerate(steps):
+            places |= {place + 1} if step == "**" and place in places else set()
+        return places
+
+    reached = with_skips({0})
+    for name in names:
+        if len(steps) in reached:
+            return True
+        after = set()
+        for place in reached:
+            if steps[place] == "**":
+                after.add(place)
+            elif _may_equal(steps[place].casefold(), name.casefold(), is_glob):
+                after.add(place + 1)
+        if is_glob and name == "**":
+            after |= set(range(min(reached, default=len(steps)), len(steps)))
+        reached = with_skips(after)
+    return len(steps) in reached or (is_deep and bool(reached))
+
+
+def _may_equal(step: str, name: str, is_glob: bool) -> bool:
+    start, end = _fixed_ends(name) if is_glob else (name, name)
+    if start == name:
+        return fnmatchcase(name, step)
+    if step.startswith(".") and name[0] in "*?":  # A shell's wildcard leaves out hidden files.
+        return False
+    first, last = _fixed_ends_of_step(step)
+    if first == step:
+        return step.startswith(start) and step.endswith(end)
+    starts = start.startswith(first) or first.startswith(start)
+    return starts and (end.endswith(last) or last.endswith(end))
+
+
+def _fixed_ends(pattern: str) -> tuple[str, str]:
+    pieces = re.split(r"[*?\[\]{}]", pattern)
+    return pieces[0], pieces[-1]
+
+
+_fixed_ends_of_step = cache(_fixed_ends)

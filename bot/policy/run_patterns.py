@@ -1,0 +1,86 @@
+"""The patterns of `run` rules: the first words of a command, or `read-only`."""
+
+import re
+import shlex
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+
+from bot.policy.describers.wrappers import program_of
+from bot.policy.path_patterns import Match
+from store.records.facts import Command, Word
+
+READ_ONLY = "read-only"
+
+
+class RunPatterns:
+    def __init__(self, patterns: Sequence[str]) -> None:
+        self.written = tuple(patterns)
+        self._read_only = READ_ONLY in patterns
+        self._words = [shlex.split(pattern) for pattern in patterns if pattern != READ_ONLY]
+
+    def allow(self, command: Command) -> bool:
+        """Whether it starts with these words, with nothing in front, and runs in the project."""
+        if self._read_only and command.read_only:
+            return True
+        if command.unclear or command.variables or command.elsewhere:
+            return False
+        texts = [word.text for word in command.words]
+        return any(
+            len(wanted) <= len(texts) and all(map(fnmatchcase, texts, wanted))
+            for wanted in self._words
+        )
+
+    def guard(self, command: Command) -> Match:
+        """Whether it has these words, wherever its flags stand and whatever the program's path."""
+        if self._read_only and command.read_only:
+            return Match.YES
+        if not command.words:
+            return Match.NO
+        if command.words[0].kind != "plain":
+            return Match.MAYBE
+        program, rest = program_of(command.words), command.words[1:]
+        return max(
+            (
+                _has(wanted[1:], rest)
+                for wanted in self._words
+                if fnmatchcase(program, program_of([Word(wanted[0])]))
+            ),
+            default=Match.NO,
+        )
+
+
+def _has(wanted: list[str], words: Sequence[Word]) -> Match:
+    flags = [word.text for word in words if word.text.startswith("-")]
+    operands = [one for one in wanted if not one.startswith("-")]
+    # A subcommand comes first, but for flags and their values: `git stash push` is no `git push`.
+    is_first, may_be_value = bool(operands and re.fullmatch(r"[a-z][\w-]*", operands[0])), False
+    is_open = False
+    for word in words:
+        is_open |= word.kind == "unknown" or (word.kind == "glob" and _may_become(word, wanted))
+        if operands and fnmatchcase(word.text, operands[0]):
+            operands, is_first = operands[1:], False
+        elif word.text.startswith(("-", "+")):
+            may_be_value = word.text.startswith("-") and "=" not in word.text
+        elif is_first and not may_be_value and not is_open:
+            return Match.NO
+        else:
+            may_be_value = False
+    if not operands and all(_has_flag(one, flags) for one in wanted if one.startswith("-")):
+        return Match.YES
+    return Match.MAYBE if is_open else Match.NO
+
+
+def _may_become(glob: Word, wanted: list[str]) -> bool:
+    start = re.split(r"[*?\[]", glob.text)[0]
+    return any(one.startswith(start) for one in wanted)
+
+
+def _has_flag(wanted: str, flags: list[str]) -> bool:
+    """Short flags count in any order and grouping, and long ones cut short or with more to them."""
+    names = [flag.partition("=")[0] for flag in flags]
+    if any(fnmatchcase(flag, wanted) for flag in (*flags, *names)):
+        return True
+    if wanted.startswith("--"):
+        long = (name for name in names if len(name) > 3)
+        return "=" not in wanted and any(wanted.startswith(n) or n.startswith(wanted) for n in long)
+    return set(wanted[1:]) <= {letter for n in names if not n.startswith("--") for letter in n}

@@ -1,0 +1,37 @@
+"""The shell and file tools of coding agents. The hook reads this too, so it imports nothing."""
+
+from typing import Any
+
+_FILE = ["file_path", "path", "absolute_path"]
+_EDIT = {"write": _FILE, "old": "old_string", "new": "new_string"}
+ROLES: dict[str, dict[str, Any]] = {
+    # Claude Code. Codex calls its shell Bash too, and Cursor shares the file tools' names.
+    "Bash": {"command": "command"},
+    "Monitor": {"command": "command"},
+    "PowerShell": {"script": "command"},
+    "Read": {"read": _FILE},
+    "LS": {"read": ["path"]},
+    "Glob": {"read": ["path"]},
+    "Grep": {"search": ["path", "file_path", "glob"]},
+    "Edit": _EDIT,
+    "MultiEdit": _EDIT | {"edits": "edits"},
+    "Write": {"write": _FILE, "content": "content"},
+    "NotebookEdit": {"write": ["notebook_path"]},
+    # Codex
+    "apply_patch": {"patch": "command"},
+    "view_image": {"read": ["path"]},
+    # Gemini CLI
+    "run_shell_command": {"command": "command", "folder": "dir_path"},
+    "read_file": {"read": _FILE},
+    "read_many_files": {"search": ["include", "paths"]},
+    "list_directory": {"read": ["dir_path", "path"]},
+    "glob": {"read": ["dir_path", "path"]},
+    "grep_search": {"search": ["dir_path", "path", "include", "include_pattern"]},
+    "replace": _EDIT,
+    "write_file": {"write": _FILE, "content": "content"},
+    # Cursor
+    "Shell": {"command": "command", "folder": "working_directory"},
+    "StrReplace": _EDIT,
+    "Delete": {"write": _FILE},
+}
+"""Which argument of each tool is what. `facts.Roles` says what the keys mean."""
