@@ -1,7 +1,7 @@
 """Looking people up, and feeding rules the facts that they turn out to need."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal, Protocol, TypeVar
@@ -38,6 +38,9 @@ class Directory(Protocol):
         """The user IDs behind a group or an e-mail address; none if there is no such thing."""
 
     async def person(self, user: str) -> Person | None: ...
+
+    async def names(self, users: Iterable[str]) -> dict[str, str]:
+        """What to call people. An ID stands in for a name that cannot be found."""
 
 
 class NotCachedError(Exception):

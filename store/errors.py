@@ -1,15 +1,5 @@
 """The base of every error that nodgate raises, and the store's own."""
 
-from dataclasses import dataclass
-
-
-@dataclass(frozen=True)
-class Finding:
-    """A problem that start-up or `nodgate check` found. A fatal one stops the start."""
-
-    problem: str
-    fatal: bool = False
-
 
 class NodgateError(Exception):
     """A failure whose message is one line that names the cause and what to do next."""

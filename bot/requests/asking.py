@@ -9,7 +9,7 @@ from functools import partial
 
 from bot.policy.errors import suggest
 from bot.policy.model import Policy
-from bot.requests import quiet_calls, starting, vetoes
+from bot.requests import agent_hooks, quiet_calls, starting, vetoes
 from bot.requests.callers import ApiError, identify
 from bot.requests.evaluate import evaluate
 from bot.requests.open_requests import open_request
@@ -53,6 +53,10 @@ class Submission:
     link: str
     timeout: timedelta | None
     attended: bool
+    supervised: bool
+    prompted: bool
+    housekeeping: bool
+    gated_as: str | None
     claim: starting.ByCaller | None
     calls_back: bool
     """Whether the caller has a URL for callbacks."""
@@ -110,7 +114,9 @@ async def ask(services: Services, given: Submission) -> Asked:
 
 
 async def _judge(services: Services, given: Submission) -> _Judged:
-    _check_tool(services, given.ask.tool)
+    if given.housekeeping:
+        agent_hooks.pass_housekeeping(services.policy, given.ask.tool)
+    _check_tool(services, given.gated_as or given.ask.tool)
     who = await identify(services.directory, given.requester)
     if not (channel := given.channel or who):
         raise ApiError("invalid", "Give a channel, or a requester for their DM.", "channel")
@@ -130,6 +136,10 @@ async def _judge(services: Services, given: Submission) -> _Judged:
 
 def _apply(policy: Policy, given: Submission, call: Call) -> _Judged:
     terms = policy.decide(call)
+    if given.gated_as:
+        agent_hooks.leave_to_gate(policy, call, terms, given.gated_as)
+    if given.prompted:
+        terms = agent_hooks.for_prompt(terms, call)
     is_oversize = given.is_big and argument_limits.is_oversize(call.arguments)
     if is_oversize and terms.action != "allow":
         most = argument_limits.MAX_BYTES // 1000
@@ -180,6 +190,10 @@ async def _open(
         )
     else:
         evaluation = await evaluate(services.policy, judged.call)
+        if given.prompted:
+            evaluation = evaluation.ruled(
+                terms=agent_hooks.for_prompt(evaluation.terms, judged.call)
+            )
         # The caller runs its own arguments, so an edit would approve something else.
         evaluation = evaluation.ruled(terms=evaluation.terms.evolve(edit=False))
         origin = _origin(given, evaluation)
@@ -214,6 +228,7 @@ def _origin(given: Submission, evaluation: Evaluation) -> Origin:
         words=scrub(storable(given.purpose), secrets).strip(),
         session=given.session and session_id(given.caller.name, call.requester, given.session),
         link=given.link,
+        supervised=given.supervised,
     )
 
 

@@ -48,7 +48,7 @@ def is_finished(request: Request) -> bool:
     if request.status is Status.APPROVED:
         return not (request.has_agent or request.deadline or waiting.check_at(request))
     if request.status is Status.UNKNOWN:
-        return request.terms.quiet
+        return not request.awaits_mark
     if request.run.ran_anyway:
         return not request.routing.recheck_at  # The admins are yet to be told.
     return request.status not in (Status.PENDING, Status.RUNNING)

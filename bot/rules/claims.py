@@ -51,6 +51,8 @@ def report(step: Step, claimant: str, status: Status, outcome: str) -> Step | Re
             step, Cause.REPORTED if outcome else Cause.CALLER_UNSURE, outcome
         )
     if request.status in (Status.RUNNING, Status.UNKNOWN) or request.run.marked_by:
+        if status is Status.NOT_RUN:
+            return execution.not_run(step, Cause.REPORTED, outcome or "Its caller left it.")
         return execution.finish(step, outcome, failed=status is Status.FAILED)
     if request.status is status:
         return step

@@ -106,7 +106,7 @@ def mark_unknown(step: Step, cause: Cause, detail: str = "") -> Step:
     if step.request.status is not Status.RUNNING:
         return step
     step = _end(step, Status.UNKNOWN, cause, detail)
-    if step.request.terms.quiet:
+    if not step.request.awaits_mark:
         return step
     text = "The outcome of {it} is unknown. {cause} It will not run again; the admins are told."
     told = note(text, it=label(step.request), cause=outcome_of(step.request))

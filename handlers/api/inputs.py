@@ -125,6 +125,21 @@ class NewRequest(Body):
         default=False,
         description="The caller keeps reading it. It is cancelled once nobody does.",
     )
+    supervised: bool = Field(
+        default=False, description="A person watches the caller: an unknown outcome alerts nobody."
+    )
+    prompted: bool = Field(
+        default=False,
+        description="A coding agent wants its user's consent, so what a rule allows goes to them.",
+    )
+    housekeeping: bool = Field(
+        default=False,
+        description='It touches only the agent itself, and is "needless" unless a rule guards it.',
+    )
+    gated_as: Annotated[str, Field(pattern=_TOOL, max_length=200)] | None = Field(
+        default=None,
+        description='A gate will ask about it under this name, which may make this "needless".',
+    )
     claimant: Name | None = Field(
         default=None, description='Claims it too, if it is approved by now. See "claimed".'
     )
@@ -132,9 +147,10 @@ class NewRequest(Body):
 
 
 class Outcome(Body):
-    status: Literal["running", "done", "failed", "unknown", "ran_anyway"] = Field(
+    status: Literal["running", "done", "failed", "unknown", "not_run", "ran_anyway"] = Field(
         description='"running" claims the approval, and succeeds for one claimant only. "unknown" '
-        "says that the claimant cannot tell whether the call took effect. "
+        "says that the claimant cannot tell whether the call took effect, and "
+        '"not_run" that it never started. '
         '"ran_anyway" says that it ran without a claim, and alerts the admins.'
     )
     claimant: Name = Field(description="Random for each process that might act, and kept by it.")

@@ -58,6 +58,10 @@ async def create_request(call: ApiCall, body: inputs.NewRequest) -> Reply:
         link=body.link or "",
         timeout=timedelta(seconds=body.timeout) if body.timeout else None,
         attended=body.attended,
+        supervised=body.supervised,
+        prompted=body.prompted,
+        housekeeping=body.housekeeping,
+        gated_as=body.gated_as,
         claim=starting.ByCaller(body.claimant, span) if body.claimant else None,
         calls_back=call.calls_back,
         is_big=call.is_big,
@@ -143,7 +147,7 @@ async def _request(call: ApiCall, id: str, wait: float = 0) -> RequestState:
         if state.waits:
             await api_requests.note_reader(call.services, request, timedelta(seconds=left))
         if not (state.waits and left):
-            return state
+            return await outputs.with_names(state, call.services.directory)
         await call.watch.change((request, *vetoes.behind_holds(found, id)), left)
 
 
@@ -152,7 +156,11 @@ async def _run(call: ApiCall, key: str, wait: float = 0) -> RunState:
     while True:
         run = await api_runs.load(call.services.store, call.caller.name, key)
         if not (run.unanswered and (left := call.may_wait(until))):
-            return await outputs.run_state(call.services.store, run)
+            state = await outputs.run_state(call.services.store, run)
+            named = [
+                await outputs.with_names(one, call.services.directory) for one in state.requests
+            ]
+            return state.model_copy(update={"requests": named})
         await call.watch.change((run,), left)
 
 

@@ -1,10 +1,13 @@
 """What callers are told. It holds only what a card may show."""
 
-from datetime import datetime
+import asyncio
+from contextlib import suppress
+from datetime import datetime, timedelta
 from typing import Any, Literal, cast
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from bot.directory import Directory
 from bot.requests import vetoes
 from bot.requests.callers import Code
 from bot.rules import claims
@@ -15,6 +18,7 @@ from store.records.api import ApiRun
 from store.records.requests import How, Request, Status
 from store.snapshot import Snapshot
 
+_NAMES_TIMEOUT = timedelta(milliseconds=500)
 Standing = Literal[
     "pending", "paused", "approved", "running", "done", "failed", "unknown",
     "not_run", "denied", "expired", "cancelled",
@@ -50,6 +54,10 @@ class RequestState(Output):
     outcome: str
     ran_anyway: bool = Field(description="Its caller reported that it ran without a claim.")
     needs_report: bool = Field(description="False for a quiet call, whose end nobody waits for.")
+    names: dict[str, str] = Field(
+        default={},
+        description="Those of the users who decide, by ID. Empty in lists and callbacks.",
+    )
     claimed: bool = Field(
         default=False, description="The claim that this answers has succeeded, so go ahead."
     )
@@ -125,6 +133,15 @@ def request_state(request: Request, found: Snapshot) -> RequestState:
         ran_anyway=request.run.ran_anyway,
         needs_report=request.has_card,
     )
+
+
+async def with_names(state: RequestState, directory: Directory) -> RequestState:
+    """Add the names of those who decide. No answer waits long for Slack to tell them."""
+    users = [*state.waiting_for, *(state.decision.by if state.decision else ())]
+    with suppress(TimeoutError):
+        names = await asyncio.wait_for(directory.names(users), _NAMES_TIMEOUT.total_seconds())
+        return state.model_copy(update={"names": names})
+    return state
 
 
 async def run_state(store: Store, run: ApiRun) -> RunState:

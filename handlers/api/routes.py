@@ -27,6 +27,7 @@ STATUSES: dict[Code, int] = {
     "method_not_allowed": 405,
     "conflict": 409,
     "paused": 409,
+    "needless": 409,
     "too_large": 413,
     "invalid": 422,
     "too_many": 429,

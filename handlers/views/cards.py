@@ -218,7 +218,7 @@ def _veiled(request: Request, renderer: Renderer) -> Block:
     """Draw the card of a channel that outsiders can read."""
     pending = request.status is Status.PENDING
     said = "🕐 An approval is waiting" if pending else standing.headline(request)
-    is_open = pending or request.status is Status.UNKNOWN
+    is_open = pending or request.awaits_mark
     buttons = [button("Open details", "details", f"{request.id}:")] if is_open else []
     asked: list[Piece] = []
     if request.requester and not request.origin.bundle:  # This mention is their ping.
@@ -283,7 +283,7 @@ def decision_buttons(
 ) -> list[Block]:
     """Offer the ways to answer. A `reader` may answer, and gets only those that are theirs."""
     value, terms = button_value(request), request.terms
-    if request.status is Status.UNKNOWN:
+    if request.awaits_mark:
         return [
             button("Mark done", "mark_done", value),
             button("Mark failed", "mark_failed", value),
@@ -324,9 +324,7 @@ def may_answer(request: Request, reader: str) -> bool:
 
 def _own_buttons(request: Request, reader: str) -> list[Block]:
     """Offer nothing that must refuse the one person who can see this copy."""
-    if may_answer(request, reader) or (
-        request.status is Status.UNKNOWN and reader in request.routing.asked
-    ):
+    if may_answer(request, reader) or (request.awaits_mark and reader in request.routing.asked):
         return decision_buttons(request, reader=reader)
     if request.status is not Status.PENDING:
         return []

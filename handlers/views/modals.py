@@ -70,7 +70,7 @@ def card(row: Row | None, renderer: Renderer) -> Block:
     """Draw the card that a shared channel does not show. `row` is None for an onlooker."""
     if not row:
         return notice(note("Only those who may answer this request can see it."), renderer)
-    may_press = row.may_answer or (row.may_mark and row.request.status is Status.UNKNOWN)
+    may_press = row.may_answer or (row.may_mark and row.request.awaits_mark)
     buttons = cards.decision_buttons(row.request, reader=row.viewer) if may_press else []
     return modal("Approvals", cards.card_blocks(row.request, renderer, buttons, "details:"))
 

@@ -65,7 +65,7 @@ def buttons(row: Row, *, cut: bool, lasting: bool = False) -> list[Block]:
     """Offer what this person may do. Where Approve or Cancel was, the result comes."""
     request, value = row.request, cards.button_value(row.request)
     details = [cards.details_button(request)] if cut else []
-    if row.may_answer or (row.may_mark and request.status is Status.UNKNOWN):
+    if row.may_answer or (row.may_mark and request.awaits_mark):
         return [*cards.decision_buttons(request, reader=row.viewer, brief=True), *details]
     may_cancel = row.may_cancel and request.status in (Status.PENDING, Status.APPROVED)
     cancel = [button("Cancel", "cancel", value)] if may_cancel else []

@@ -42,7 +42,7 @@ def status_line(request: Request) -> list[Piece]:
         pieces += [" Marked so by ", (request.run.marked_by,), ", after an unknown outcome."]
     elif request.status is Status.FAILED:
         pieces.append(" The tool raised an error, and may have taken effect in part.")
-    elif request.status is Status.UNKNOWN:
+    elif request.awaits_mark:
         pieces.append(" It may or may not have taken effect. An admin should check and mark it.")
     return pieces
 

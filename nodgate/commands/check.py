@@ -24,7 +24,8 @@ from nodgate.manifest import OPTIONAL_SCOPES
 from nodgate.server import startup
 from nodgate.settings import MissingModelError, Settings
 from store.database import Store
-from store.errors import Finding, NodgateError
+from store.errors import NodgateError
+from store.findings import Finding
 from store.records.requests import Request, Status
 from store.records.terms import CALL_PREFIX
 from store.redis import durability

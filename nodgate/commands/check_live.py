@@ -25,7 +25,8 @@ from nodgate.server.process import secrets_in
 from nodgate.settings import Settings
 from store import live_checks, replicas
 from store.database import Store
-from store.errors import Finding, NodgateError
+from store.errors import NodgateError
+from store.findings import Finding
 from store.records.notes import note
 
 POLL = timedelta(milliseconds=200)

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from store.errors import Finding, NodgateError
+from store.errors import NodgateError
+from store.findings import Finding
 
 
 class Report:

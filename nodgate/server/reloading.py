@@ -22,7 +22,8 @@ from bot.rules.roster import LookupFailedError
 from handlers.slack.context import SlackContext
 from handlers.slack.directory import SlackDirectory
 from nodgate.server import startup
-from store.errors import Finding, NodgateError, StoreUnavailableError
+from store.errors import NodgateError, StoreUnavailableError
+from store.findings import Finding
 
 log = structlog.get_logger()
 RETRY_AFTER = timedelta(minutes=1)

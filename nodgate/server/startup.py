@@ -21,7 +21,8 @@ from handlers.slack.directory import SlackDirectory
 from nodgate.manifest import SCOPES
 from nodgate.settings import Settings
 from store.database import Store
-from store.errors import Finding, NodgateError
+from store.errors import NodgateError
+from store.findings import Finding
 from store.records.terms import CALL_PREFIX
 from store.redis.connection import Connection
 from store.redis.embedded import embedded

@@ -188,6 +188,8 @@ class Origin(Frozen):
     """What the caller lists it by. Unlike a key, several requests may share it."""
     session: str | None = None
     """The caller's session, unique to its token and requester."""
+    supervised: bool = False
+    """A person watches its caller, and sees how the call ends."""
     link: str = ""
     """Where the caller says that more can be read."""
     words: str = ""
@@ -395,6 +397,11 @@ class Request(Record):
         return not (self.terms.action == "allow" and (self.terms.quiet or self.ask.auto_approved))
 
     @property
+    def awaits_mark(self) -> bool:
+        """Whether its outcome is unknown, and an admin is to find it out."""
+        return self.status is Status.UNKNOWN and not (self.terms.quiet or self.origin.supervised)
+
+    @property
     def is_approved_by_a_person(self) -> bool:
         by_hand = self.decision is not None and self.decision.how in ("vote", "override")
         return by_hand and self.ask.kind == "approval" and self.status is not Status.DENIED
@@ -431,8 +438,8 @@ class Request(Record):
 
     def indexes(self) -> dict[str, int]:
         names = [self.status.value] if self.status in LIVE else []
-        if self.status is Status.UNKNOWN and self.terms.quiet:
-            names = []  # No admin is to mark it.
+        if self.status is Status.UNKNOWN and not self.awaits_mark:
+            names = []
         if self.is_open and self.terms.grant and self.origin.session:
             names.append(open_in_session(self.origin.session))
         if self.status is Status.APPROVED and self.has_agent:

@@ -1,6 +1,7 @@
 """Whether this Redis keeps what it is given, on which every promise rests."""
 
-from store.errors import CommandRefusedError, Finding
+from store.errors import CommandRefusedError
+from store.findings import Finding
 from store.redis.connection import Connection
 
 _HOSTED = (
