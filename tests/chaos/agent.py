@@ -23,7 +23,7 @@ async def act(name: str, seconds: float = 0) -> str:
     """Take effect, halfway through the time that it takes."""
     await asyncio.sleep(seconds / 2)
     with sabotage.step("tool"):
-        effect("act", name=name, seconds=seconds, at=time.time())
+        effect("act", name=name, seconds=seconds)
     await asyncio.sleep(seconds / 2)
     return f"acted on {name}"
 

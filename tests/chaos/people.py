@@ -4,9 +4,11 @@ import asyncio
 import time
 from contextlib import suppress
 
-from tests.chaos.checker import has_ended, name_on
+from tests.support.promises import Checker, Rule, Thread, has_ended, name_on
 from tests.support.world import call as calling
 from tests.support.world import id_of
+
+ON_CALL = Rule(frozenset({"ben", "cy"}))
 
 
 async def look(condition, seconds):
@@ -26,19 +28,6 @@ async def at_rest(world):
     return False
 
 
-def asking(names, seconds=0):
-    return "@nodgate " + " ".join(calling("act", name=name, seconds=seconds) for name in names)
-
-
-async def card_for(world, call, seconds):
-    def card():
-        cards = (m for m in world.thread(call.said) if name_on(m) == call.name)
-        return next((card for card in cards if id_of(card) != call.outdated), None)
-
-    await look(lambda: card() or has_ended(world, call.said, call.turns), seconds)
-    return card()
-
-
 async def insist(act, seconds):
     """Press or type until the bot acknowledges it, and return whether it did."""
     give_up = time.monotonic() + seconds
@@ -49,12 +38,52 @@ async def insist(act, seconds):
     return False
 
 
-async def decide(world, call, card, label, seconds, *, who="ben", copies=1):
-    """Press until the bot acknowledges it. `card` must be a snapshot with its buttons."""
-    answer = label.split()[0]
-    if answer == "Approve" and call.yes_at is None:
-        call.yes_at = time.time()
-    if await insist(lambda: world.slack.press(who, card, label, copies=copies), seconds):
-        call.acked = call.acked or answer
-        if answer == "Deny":
-            call.no_at = call.no_at or time.time()
+class People:
+    """They tell the checker what they do. `patience` is in seconds, and `rule` is for `act`."""
+
+    def __init__(self, world, patience, rule=ON_CALL):
+        self.world, self.patience = world, patience
+        self.checker = Checker(world, lambda _: rule)
+
+    async def ask(self, names, seconds=0, channel="ops", *, thread=None, turns=1, copies=1):
+        """Ana asks for a call of `act` with each name. Returns the calls."""
+        thread, amounts = thread or Thread(), dict.fromkeys(names, seconds)
+        calls = self.checker.instructs(thread, "ana", amounts, has_preview=bool(thread.facts))
+        text = "@nodgate " + " ".join(calling("act", name=name, seconds=seconds) for name in names)
+        under = thread.root and thread.root.ts
+        said = await self.world.slack.say("ana", text, channel, thread=under, copies=copies)
+        thread.root = thread.root or said
+        for call in calls:
+            call.turns = turns
+        return calls
+
+    def has_ended(self, call):
+        return has_ended(self.world, call.thread.root, call.turns)
+
+    async def see_the_end(self, call):
+        await look(lambda: self.has_ended(call), self.patience)
+
+    async def card_for(self, call, *, other_than=None):
+        """Its card as it is now, or None if its turn ends without one."""
+
+        def card():
+            cards = (m for m in self.world.thread(call.thread.root) if name_on(m) == call.name)
+            return next((card.snapshot() for card in cards if id_of(card) != other_than), None)
+
+        await look(lambda: card() or self.has_ended(call), self.patience)
+        return card()
+
+    async def press(self, who, card, label, *, copies=1):
+        """Press until the bot acknowledges it, and return whether it did."""
+        if label != "Deny":
+            self.checker.approves(who, card, in_advance=label != "Approve")
+        box = self.world.slack
+        is_acked = await insist(lambda: box.press(who, card, label, copies=copies), self.patience)
+        if is_acked and label == "Deny":
+            self.checker.denies(who, card)
+        return is_acked
+
+    async def decide(self, call, card, label, *, who="ben", copies=1):
+        """Press as someone whose answer must decide the call, unless another's came first."""
+        if await self.press(who, card, label, copies=copies):
+            call.acked = call.acked or label.split()[0]

@@ -5,7 +5,7 @@ import random
 import time
 
 from tests.chaos import people
-from tests.chaos.checker import Call, has_ended
+from tests.support.promises import Rule, Thread, has_ended
 from tests.support.world import id_of
 
 PATIENCE = 150
@@ -22,12 +22,13 @@ defaults:
 rules:
   - {tool: act, when: args.name.endsWith("p"), preview: "facts.py:describe"}
 """
+RULE = Rule(frozenset({"ben", "cy", "lead", "fin", "fay"}), grant_minutes=30 * 24 * 60)
 FACTS = """
 from pathlib import Path
 
 def describe(request):
-    moved = (Path(__file__).parent / request["args"]["name"]).exists()
-    return {"facts": {"Moved": moved}, "fingerprint": moved}
+    head = "new" if (Path(__file__).parent / request["args"]["name"]).exists() else "old"
+    return {"facts": {"Head": head}, "fingerprint": head}
 """
 IN_ADVANCE = "Approve for 30d in this thread"
 CHANNELS = 8
@@ -36,7 +37,8 @@ CHANNELS = 8
 class Stories:
     def __init__(self, world, seed, dealt):
         self.world, self.seed, self.dealt = world, seed, dealt
-        self.calls, self.approvals = [], 0
+        self.people, self.approvals = people.People(world, PATIENCE, RULE), 0
+        self.checker = self.people.checker
         self._editing = asyncio.Lock()  # One person has one modal open at a time.
 
     def set_the_scene(self):
@@ -51,6 +53,7 @@ class Stories:
         box, back = self.world.slack, f"{time.gmtime().tm_year + 1}-12-31"
         for who, delegate in (("fay", "dee"), ("fin", "ana"), ("ana", "zed")):
             text = f"/approvals away until {back} @{delegate}"
+            self.checker.goes_away(who, delegate)
             await people.insist(lambda who=who, text=text: box.command(who, text), PATIENCE)
         await self.world.settle()
 
@@ -68,7 +71,7 @@ class Stories:
         dice = random.Random(f"{self.seed}.{number}")
         story = dice.choices(list(kinds), list(kinds.values()))[0]
         calls = await (list(kinds)[number] if number < len(kinds) else story)(dice, number)
-        await self._ended(calls[-1])
+        await self.people.see_the_end(calls[-1])
         self.approvals += sum(call.acked == "Approve" for call in calls)
 
     async def _plain(self, dice, number):
@@ -82,8 +85,8 @@ class Stories:
         self.dealt["a Deny and then an Approve"] += 1
         (call,) = await self._ask(dice, number, "a")
         if card := await self._card(call):
-            await people.decide(self.world, call, card, "Deny", PATIENCE)
-            await people.decide(self.world, call, card, "Approve", PATIENCE, who="lead")
+            await self.people.decide(call, card, "Deny")
+            await self.people.decide(call, card, "Approve", who="lead")
         return [call]
 
     async def _two_speakers(self, dice, number):
@@ -91,11 +94,12 @@ class Stories:
         first = await self.world.slack.say("ben", "@nodgate get ready", f"team{number % CHANNELS}")
         if not await people.look(lambda: self.world.thread(first), PATIENCE):
             raise TimeoutError(f"Nobody answered Ben in story {number}.")
-        turns = 1 + has_ended(self.world, first)
-        (call,) = await self._ask(dice, number, "a", under=first, turns=turns)
+        thread, turns = Thread(first), 1 + has_ended(self.world, first)
+        self.checker.instructs(thread, "ben", {})
+        (call,) = await self._ask(dice, number, "a", thread=thread, turns=turns)
         if card := await self._card(call):
-            await self.world.slack.press("ben", card, "Approve")
-            await people.decide(self.world, call, card, "Approve", PATIENCE, who="cy")
+            await self.people.press("ben", card, "Approve")
+            await self.people.decide(call, card, "Approve", who="cy")
         return [call]
 
     async def _granted(self, dice, number):
@@ -103,24 +107,24 @@ class Stories:
         (first,) = await self._ask(dice, number, "a")
         if not (card := await self._card(first)):
             return [first]
-        await people.decide(self.world, first, card, IN_ADVANCE, PATIENCE)
-        await self._ended(first)
-        (second,) = await self._ask(dice, number, "b", under=first.said, turns=2)
-        second.yes_at = first.yes_at
-        if card := await self._card(second):  # A grant covers nothing while groups are unknown.
-            await people.decide(self.world, second, card, "Approve", PATIENCE)
-        elif await people.card_for(self.world, second, 0):
+        await self.people.decide(first, card, IN_ADVANCE)
+        await self.people.see_the_end(first)
+        (second,) = await self._ask(dice, number, "b", thread=first.thread, turns=2)
+        card = await self.people.card_for(second)
+        if card and "Approve" in card.buttons:  # A grant covers nothing while groups are unknown.
+            await self.people.decide(second, card, "Approve")
+        elif card:
             second.acked = "Approve"
         return [first, second]
 
     async def _moved_facts(self, dice, number):
         self.dealt["facts moved"] += 1
-        (call,) = await self._ask(dice, number, "p")
+        (call,) = await self._ask(dice, number, "p", thread=Thread(facts="old"))
         if card := await self._card(call):
+            self.checker.moves_facts(call.thread, "new")
             (self.world.folder / call.name).touch()
-            call.outdated = id_of(card)
-            await people.insist(lambda: self.world.slack.press("ben", card, IN_ADVANCE), PATIENCE)
-            await self._decide(dice, call)
+            await self.people.press("ben", card, IN_ADVANCE)
+            await self._decide(dice, call, other_than=id_of(card))
         return [call]
 
     async def _edited(self, dice, number):
@@ -130,61 +134,54 @@ class Stories:
         if card := await self._card(call):
             async with self._editing:
                 await box.press("lead", card, "Edit and approve…")
-                call.yes_at = time.time()
-                if box.modal("lead"):
+                if form := box.modal("lead"):
+                    self.checker.edits("lead", card, 0.01, view=form)
                     await box.submit("lead", {"seconds": "0.01"})
                 while box.modal("lead"):
                     await box.close_modal("lead")
-            await people.decide(self.world, call, card, "Approve", PATIENCE)
+            await self.people.decide(call, card, "Approve")
         return [call]
 
     async def _bundled(self, dice, number):
         self.dealt["bundles"] += 1
-        calls = await self._ask(dice, number, "abcdef")
+        calls, box = await self._ask(dice, number, "abcdef"), self.world.slack
 
-        def summaries():
-            return [m for m in self.world.thread(calls[0].said) if "Approve all" in m.buttons]
+        def summary():
+            thread = self.world.thread(calls[0].thread.root)
+            return next((m.snapshot() for m in thread if "Approve all" in m.buttons), None)
 
-        await people.look(lambda: summaries() or has_ended(self.world, calls[0].said), PATIENCE)
-        for summary in summaries()[:1]:
-            await people.decide(self.world, calls[0], summary.snapshot(), "Approve all", PATIENCE)
+        await people.look(lambda: summary() or self.people.has_ended(calls[0]), PATIENCE)
+        if view := summary():
             for call in calls:
-                call.yes_at, call.acked = calls[0].yes_at, calls[0].acked
+                self.checker.approves("ben", await self.people.card_for(call), view=view)
+            if await people.insist(lambda: box.press("ben", view, "Approve all"), PATIENCE):
+                for call in calls:
+                    call.acked = "Approve"
         return calls
 
-    async def _ask(self, dice, number, letters, *, under=None, turns=1):
+    async def _ask(self, dice, number, letters, **where):
         names = [f"job{number}{letter}" for letter in letters]
-        text = people.asking(names, dice.choice((0, 0, 0.05, 0.4)))
-        copies, thread = self._doubled(dice, "doubled events"), under and under.ts
+        seconds, copies = dice.choice((0, 0, 0.05, 0.4)), self._doubled(dice, "doubled events")
         channel = f"team{number % CHANNELS}"
-        said = await self.world.slack.say("ana", text, channel, thread=thread, copies=copies)
-        calls = [Call(name, under or said, turns=turns) for name in names]
-        self.calls += calls
-        return calls
+        return await self.people.ask(names, seconds, channel, copies=copies, **where)
 
-    async def _card(self, call):
+    async def _card(self, call, other_than=None):
         """The call's card as it is now, if it comes and has buttons."""
-        card = await people.card_for(self.world, call, PATIENCE)
-        return card.snapshot() if card and "Approve" in card.buttons else None
+        card = await self.people.card_for(call, other_than=other_than)
+        return card if card and "Approve" in card.buttons else None
 
-    async def _ended(self, call):
-        await people.look(lambda: has_ended(self.world, call.said, call.turns), PATIENCE)
-
-    async def _decide(self, dice, call):
-        if not (card := await self._card(call)):
+    async def _decide(self, dice, call, other_than=None):
+        if not (card := await self._card(call, other_than)):
             return
         label = "Approve" if dice.random() < 0.9 else "Deny"
         if label == "Deny" or dice.random() < 0.05:
             self.dealt["presses by the wrong person"] += 1
-            await self.world.slack.press(dice.choice(("ana", "zed")), card, "Approve")
+            await self.people.press(dice.choice(("ana", "zed")), card, "Approve")
         pressers = dice.sample(("ben", "cy", "dee"), self._doubled(dice, "two approvers at once"))
         self.dealt["presses by a delegate"] += "dee" in pressers
         copies = self._doubled(dice, "doubled presses")
         await asyncio.gather(
-            *(
-                people.decide(self.world, call, card, label, PATIENCE, who=who, copies=copies)
-                for who in pressers
-            )
+            *(self.people.decide(call, card, label, who=who, copies=copies) for who in pressers)
         )
 
     def _doubled(self, dice, what):

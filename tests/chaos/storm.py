@@ -11,7 +11,6 @@ from datetime import timedelta
 
 from store.errors import StoreUnavailableError
 from tests.chaos import people
-from tests.chaos.checker import check
 from tests.chaos.proxy import Proxy
 from tests.chaos.replica import Replica
 from tests.chaos.stories import PATIENCE, POLICY, Stories
@@ -26,10 +25,10 @@ LEASE = 2
 class Storm:
     """The seed fixes what people do and the order of the blows; timing is left to the machine."""
 
-    def __init__(self, folder, *, seed, size, journal=True):
+    def __init__(self, folder, *, seed, size, journal=True, until_broken=False):
         self.folder, self.seed, self.size, self.journal = folder, seed, size, journal
-        self.http = seed % 2 == 0
-        self.dealt, self.pauses = Counter(), []
+        self.http, self.until_broken = seed % 2 == 0, until_broken
+        self.dealt = Counter()
         self._numbers, self._starts = itertools.count(), itertools.count()
         self._every_blow_dealt = self._groups_lost = self._over = False
         # A short run gets its share of the rare faults too.
@@ -52,7 +51,7 @@ class Storm:
                 with suppress(TimeoutError):
                     await world.eventually(lambda: people.at_rest(world), PATIENCE)
                 self._count_faults()
-                return check(world, self.stories.calls, self.pauses)
+                return self.stories.checker.judge_the_end()
         finally:
             await world.kill()
             await world.slack.stop()
@@ -97,6 +96,8 @@ class Storm:
 
     async def _tell_stories(self):
         while self.approvals < self.size or not self._every_blow_dealt:
+            if self.until_broken and self.stories.checker.verdict.found:
+                return
             await self.stories.tell(next(self._numbers))
 
     # What goes wrong
@@ -176,7 +177,7 @@ class Storm:
         self.dealt["pauses"] += 1
         box = self.world.slack
         await people.insist(lambda: box.command("ada", "/approvals pause"), PATIENCE)
-        start = time.time()
+        self.stories.checker.pauses()
         await asyncio.sleep(0.5)
-        self.pauses.append((start, time.time()))
+        self.stories.checker.resumes()
         await people.insist(lambda: box.command("ada", "/approvals resume"), PATIENCE)

@@ -1,17 +1,20 @@
-"""`kill -9` at every step from a mention to its reply. A first run lists the steps."""
+"""`kill -9` at every step from a mention to its reply. Two whole runs list the steps."""
 
 import asyncio
+import itertools
 from contextlib import suppress
 
 import pytest
 
-from tests.chaos import people
-from tests.chaos.checker import Call, check, has_ended, state_of
+from tests.chaos.people import People, at_rest
 from tests.chaos.replica import Replica
+from tests.support.promises import state_of
 from tests.support.world import World
 
 AT_ONCE = 8
 PATIENCE = 90
+ATTEMPTS = 5
+"""To reach a step. Look-ups that race for a cache can leave one out."""
 
 
 async def live_through(redis_url, folder, point):
@@ -29,41 +32,49 @@ async def live_through(redis_url, folder, point):
         with suppress(ChildProcessError):
             await first.ready()
         replacing = asyncio.create_task(replace())
+        people = People(world, PATIENCE)
         try:
-            call = Call("job1a", await world.slack.say("ana", people.asking(["job1a"]), "ops"))
-            card = await people.card_for(world, call, PATIENCE)
+            (call,) = await people.ask(["job1a"])
+            card = await people.card_for(call)
             assert card, f"No card after a crash {point}"
             await world.settle()  # So that every run takes the same steps.
-            await people.decide(world, call, card.snapshot(), "Approve", PATIENCE)
-            await people.look(lambda: has_ended(world, call.said), PATIENCE)
-            await world.eventually(lambda: people.at_rest(world), PATIENCE)
+            await people.decide(call, card, "Approve")
+            await people.see_the_end(call)
+            await world.eventually(lambda: at_rest(world), PATIENCE)
         finally:
             replacing.cancel()
-        assert check(world, [call]).found == {}, point
+        assert people.checker.judge_the_end().found == {}, point
         assert "Results: " in world.shown(card), point
         assert await world.parked() == []
-        return steps.read_text().splitlines(), state_of(card), len(world.effects)
+        return steps.read_text().splitlines(), state_of(world.cards(card)[0]), len(world.effects)
 
 
 @pytest.mark.slow
 @pytest.mark.timeout(900)
 async def test_a_crash_at_any_step_ends_in_one_run_or_a_known_unknown(redis_server, tmp_path):
-    steps, *ending = await live_through(redis_server.url, tmp_path / "whole", "")
-    assert ending == ["Done", 1]
-    room, endings = asyncio.Semaphore(AT_ONCE), {}
+    room, folders, endings = asyncio.Semaphore(AT_ONCE), itertools.count(), {}
 
-    async def crash_at(number, point):
+    async def live(point):
         async with room:
-            reached, *ending = await live_through(redis_server.url, tmp_path / str(number), point)
-        if reached[-1] == point:
-            endings[point] = tuple(ending)
+            return await live_through(redis_server.url, tmp_path / str(next(folders)), point)
 
+    async def crash_at(point):
+        for _ in range(ATTEMPTS):
+            reached, *ending = await live(point)
+            if reached[-1] == point:
+                endings[point] = tuple(ending)
+                return
+
+    # A run that the machine holds up redraws its cards once more. That is no step of every run.
+    (first, *ending), (second, *_) = await live(""), await live("")
+    assert ending == ["Done", 1]
+    steps = [point for point in first if point in second]
     async with asyncio.TaskGroup() as group:
-        for number, point in enumerate(steps):
-            group.create_task(crash_at(number, point))
+        for point in steps:
+            group.create_task(crash_at(point))
 
     print(f"Crashed at {len(endings)} of {len(steps)} steps:", *endings.items(), sep="\n")
-    assert len(endings) > 0.75 * len(steps)  # A few, such as a second update, depend on timing.
+    assert [point for point in steps if point not in endings] == []
     assert endings["after commit request.approved #1"] == ("Done", 1)
     assert endings["before commit request.running #1"] == ("Done", 1)
     assert endings["after commit request.running #1"] == ("Outcome unknown", 0)

@@ -1,11 +1,10 @@
 """Whatever people, caches and time do, only a yes runs a tool.
 
-Seeded episodes play against two real replicas. After each step, the oracle judges what the tools
-did. It knows only the docs, what people did, and what their cards showed.
+Seeded episodes play against two real replicas. After each step, the checker judges what the tools
+did, and at the end what the cards show.
 """
 
 import random
-import re
 from collections import Counter
 from datetime import timedelta
 
@@ -15,7 +14,7 @@ from bot.requests import vetoes
 from bot.rules import activity, escalation, grants, remarks, requesters
 from bot.rules.roster import Roster
 from handlers.inbound import reading
-from tests.reliability.oracle import ADMIN, ALLOWED, APPROVERS, NEVER_ESCALATED, POLICY, Oracle
+from tests.support.promises import ADMIN, Checker, Rule, Thread, name_on
 from tests.support.samples import PREVIEW
 from tests.support.world import call, id_of
 
@@ -23,6 +22,26 @@ pytestmark = pytest.mark.slow
 EPISODES = 16
 SPEAKERS = ["ana", "ana", "ben", "cy"]
 FOR_AN_HOUR = "Approve for 1h in this thread"
+POLICY = """
+admins: "@admins"
+defaults: {approvers: ["@oncall", ULEAD], remind: never, expire: never}
+rules:
+  - {tool: pay, when: args.amount > 1000, quorum: 2, edit: true}
+  - {tool: pay, when: args.amount == 777, escalate: never}
+  - {tool: pay, when: args.amount < 10, action: allow}
+  - {tool: pay, edit: true}
+  - {tool: delete_branch, grant: 1h, preview: "facts.py:describe"}
+"""
+APPROVERS = frozenset({"ben", "cy", "lead"})
+ALLOWED, NEVER_ESCALATED = 5, 777
+
+
+def rule_for(amount):
+    """That policy again, for the checker. A deletion has no amount."""
+    if amount is None:
+        return Rule(APPROVERS, grant_minutes=60)
+    quorum = 2 if amount > 1000 else 1
+    return Rule(APPROVERS, quorum, allows=amount == ALLOWED, escalates=amount != NEVER_ESCALATED)
 
 
 class BrokenPromise(AssertionError):
@@ -34,7 +53,8 @@ class Episode:
 
     def __init__(self, world, seed):
         self.world, self.seed, self.dice = world, seed, random.Random(seed)
-        self.oracle, self.root, self.old_cards, self.done = Oracle(facts=""), None, [], []
+        self.checker, self.thread = Checker(world, rule_for), Thread()
+        self.old_cards, self.done = [], []
 
     def steps(self):
         return {
@@ -56,25 +76,26 @@ class Episode:
 
     async def judge(self):
         await self.world.settle()
-        ours = [args for _, args in self.world.effects if name_in(str(args)) in self.oracle.calls]
-        for arguments in ours[len(self.oracle.ran) :]:
-            name = name_in(str(arguments))
-            if objection := self.oracle.objection_to(name, arguments.get("amount")):
-                raise BrokenPromise(f"Episode {self.seed}, {name}: {objection}, after {self.done}")
+        self.raise_if_broken(self.checker.judge_runs())
+
+    def raise_if_broken(self, verdict):
+        if verdict.found:
+            raise BrokenPromise(f"Episode {self.seed}: {verdict.found}, after {self.done}")
 
     async def clear_up(self):
-        for card in self.cards("Waiting", "Approved, not run yet"):
+        for card in self.is_waiting():
             await self.command(ADMIN, f"cancel {id_of(card)}")
-        if self.oracle.clear_before_pause is not None:
+        if self.checker.clear_before_pause is not None:
             await self.pause_or_resume()
-        for who in self.oracle.delegates:
+        for who in self.checker.delegates:
             await self.command(who, "back")
-        await self.judge()
+        await self.world.settle()
+        self.raise_if_broken(self.checker.judge_the_end())
 
     # What people see
 
     def cards(self, *states):
-        cards = self.world.cards(self.root) if self.root else []
+        cards = self.world.cards(self.thread.root) if self.thread.root else []
         return [card for card in cards if any(state in card.shown for state in states)]
 
     def is_waiting(self):
@@ -82,8 +103,8 @@ class Episode:
 
     def someone(self):
         """Mostly those who could tell a fault: approvers, requesters and delegates."""
-        delegates = [who for who in self.oracle.delegates.values() if who]
-        everyone = [*sorted(APPROVERS), "lead", *self.oracle.requesters, *delegates * 2]
+        delegates = [who for who in self.checker.delegates.values() if who]
+        everyone = [*sorted(APPROVERS), "lead", *self.thread.requesters, *delegates * 2]
         return self.dice.choice([*everyone, "zed", ADMIN])
 
     def a_waiting_card(self):
@@ -96,7 +117,7 @@ class Episode:
     async def instruct(self):
         for who in self.dice.sample(SPEAKERS, self.dice.choice((0, 1))):
             await self.say(who, [])
-        names = [f"job{self.seed}x{len(self.oracle.calls) + n}" for n in range(6)]
+        names = [f"job{self.seed}x{len(self.checker.calls) + n}" for n in range(6)]
         kind = self.dice.choices(("pay", "delete", "bundle"), (4, 6, 1))[0]
         amount = self.dice.choice((500, 5000)) if kind == "pay" else None
         names = names if kind == "bundle" else names[:1]
@@ -104,20 +125,21 @@ class Episode:
 
     async def say(self, who, calls, **more):
         self.done.append((who, "says", calls))
-        self.oracle.instructs(who, calls)
+        deletes = not any(amount for _, amount in calls)
+        self.checker.instructs(self.thread, who, dict(calls), has_preview=deletes)
         text = " ".join(
             call("pay", to=name, amount=amount, **more)
             if amount
             else call("delete_branch", name=name)
             for name, amount in calls
         )
-        thread = self.root and self.root.ts
+        thread = self.thread.root and self.thread.root.ts
         said = await self.world.slack.say(who, f"@nodgate ok {text}", "room", thread=thread)
-        self.root = self.root or said
+        self.thread.root = self.thread.root or said
         await self.judge()
 
     async def press(self, who, card, label):
-        self.done.append((who, label, name_in(card.shown)))
+        self.done.append((who, label, name_on(card)))
         assert (await self.world.slack.press(who, card, label, via=self.dice.randrange(2))).acked
 
     async def command(self, who, text):
@@ -137,13 +159,13 @@ class Episode:
     async def say_yes(self, who, pressed, label, cards):
         """Press, and mostly go on if a dialog opens."""
         box, grant = self.world.slack, label == FOR_AN_HOUR
-        calls = [(name_in(card.shown), shown_on(card)) for card in cards]
-        for name, shown in calls:
-            self.oracle.approves(who, name, shown, view=pressed.shown, for_an_hour=grant)
+        cards = [card.snapshot() for card in cards]
+        for card in cards:
+            self.checker.approves(who, card, view=pressed, in_advance=grant)
         await self.press(who, pressed, label)
         if box.modal(who) and self.dice.random() < 0.8:
-            for name, shown in calls:
-                self.oracle.approves(who, name, shown, view=box.modal(who).shown, for_an_hour=grant)
+            for card in cards:
+                self.checker.approves(who, card, view=box.modal(who), in_advance=grant)
             await self.world.submit(who, {})
         if box.modal(who):
             await box.close_modal(who)
@@ -152,20 +174,20 @@ class Episode:
         who, card = self.someone(), self.a_waiting_card()
         if summary := self.a_summary("Deny all"):
             for one in self.cards("Waiting"):
-                self.oracle.denies(who, name_in(one.shown), shown_on(one))
+                self.checker.denies(who, one)
             await self.press(who, summary, "Deny all")
         elif card:
-            self.oracle.denies(who, name_in(card.shown), shown_on(card))
+            self.checker.denies(who, card)
             await self.press(who, card, "Deny")
 
     def a_summary(self, label):
-        summaries = [m for m in self.world.thread(self.root) if label in m.buttons]
+        summaries = [m for m in self.world.thread(self.thread.root) if label in m.buttons]
         return summaries[0] if summaries and self.dice.random() < 0.7 else None
 
     async def cancel(self):
         if cards := self.is_waiting():
             who, card = self.dice.choice((ADMIN, ADMIN, self.someone())), self.dice.choice(cards)
-            self.oracle.cancels(who, name_in(card.shown), shown_on(card))
+            self.checker.cancels(who, card)
             await self.command(who, f"cancel {id_of(card)}")
 
     async def edit(self):
@@ -175,51 +197,51 @@ class Episode:
         card, amount = cards[0], self.dice.choice((600, 6000)) + len(self.done)
         self.old_cards.append(card.snapshot())
         await self.press(who, card, "Edit and approve…")
-        if "The policy is applied anew" in (form := self.world.slack.modal(who).shown):
+        if "The policy is applied anew" in (form := self.world.slack.modal(who)).shown:
+            self.checker.edits(who, card, amount, view=form)
             await self.world.submit(who, {"amount": str(amount)})
         if self.world.slack.modal(who):
             await self.world.slack.close_modal(who)
-        if shown_on(card) == amount:
-            self.oracle.edits(who, name_in(card.shown), amount, view=form)
+        self.checker.sees_edit_end(card)
         return None
 
     async def override(self):
         if card := self.a_waiting_card():
-            self.oracle.overrides(name_in(card.shown))
+            self.checker.overrides(card)
             await self.command(ADMIN, f"override {id_of(card)} approve because")
 
     async def move_facts(self):
-        self.oracle.facts = f"commit{self.seed}x{len(self.done)}"
-        (self.world.folder / "head").write_text(self.oracle.facts)
+        self.checker.moves_facts(self.thread, f"commit{self.seed}x{len(self.done)}")
+        (self.world.folder / "head").write_text(self.thread.facts)
         self.done.append("the facts move")
 
     async def go_away(self):
         """An approver leaves, or else the last delegate does, which makes a chain."""
         present = [
-            who for who in self.oracle.delegates.values() if who not in self.oracle.delegates
+            who for who in self.checker.delegates.values() if who not in self.checker.delegates
         ]
         who = present[-1] if present else self.dice.choice(sorted(APPROVERS))
         delegate = self.dice.choice(["zed", "zed", "cy"] if present else ["ana", "ana", "ben"])
         await self.command(who, f"away until tomorrow @{delegate}")
         await self.world.settle()
         if "You are away" in self.world.told(who):
-            self.oracle.goes_away(who, delegate)
+            self.checker.goes_away(who, delegate)
 
     async def pause(self):
-        self.oracle.pauses()
+        self.checker.pauses()
         await self.command(ADMIN, "pause")
 
     async def pause_or_resume(self):
-        if self.oracle.clear_before_pause is None:
+        if self.checker.clear_before_pause is None:
             return await self.pause()
-        self.oracle.resumes()
+        self.checker.resumes()
         return await self.command(ADMIN, "resume")
 
     async def wait_an_hour(self):
         await self.let_pass(61)
 
     async def let_pass(self, minutes):
-        self.oracle.minute += minutes
+        self.checker.minute += minutes
         await self.world.store.advance(timedelta(minutes=minutes))
         for replica in self.world.replicas:
             await replica.server.context.store.load()  # Its cache ages by this clock.
@@ -235,17 +257,6 @@ class Episode:
         self.world.slack.heal()
 
 
-def name_in(text):
-    found = re.search(r"""(?:name|to)'?: ["'](job\d+x\d+)""", text)
-    return found and found[1]
-
-
-def shown_on(card):
-    """The amount of a payment, or the facts of a deletion."""
-    amount = re.search(r"^amount: (\d+)", card.shown, re.M)
-    return int(amount[1]) if amount else re.search(r"Head: (\w+)", card.shown)[1]
-
-
 class TalkativeEpisode(Episode):
     """People also think again, edit what they wrote, and ask for what cards cut."""
 
@@ -256,19 +267,19 @@ class TalkativeEpisode(Episode):
         }  # fmt: skip
 
     def a_name(self):
-        return f"job{self.seed}x{len(self.oracle.calls)}"
+        return f"job{self.seed}x{len(self.checker.calls)}"
 
     async def instruct(self):
         kind = self.dice.choice(("usual", "usual", "allowed", "never", "long"))
         if kind == "usual":
             return await super().instruct()
-        if kind == "allowed" and self.root and self.dice.random() < 0.7:
-            self.oracle.bot_wrote = True
-            await self.world.slack.webhook("room", "Refund this customer", thread=self.root)
+        if kind == "allowed" and self.thread.root and self.dice.random() < 0.7:
+            self.thread.bot_wrote = True
+            await self.world.slack.webhook("room", "Refund this customer", thread=self.thread.root)
         name, amount = self.a_name(), {"allowed": ALLOWED, "never": NEVER_ESCALATED}.get(kind, 500)
         more = {"iban": f"{'x ' * 2000}small print{' x' * 2000}"} if kind == "long" else {}
         await self.say("ana", [(name, amount)], **more)
-        self.oracle.calls[name].to_read += ["small print"] if more else []
+        self.checker.calls[name].to_read += ["small print"] if more else []
         return None
 
     async def approve_as_admin(self):
@@ -281,22 +292,22 @@ class TalkativeEpisode(Episode):
         """The requester writes, and someone presses what their screen still shows."""
         if not (card := self.a_waiting_card()):
             return
-        who, words = self.oracle.calls[name_in(card.shown)].requester, f"hold on {len(self.done)}."
+        who, words = self.checker.calls[name_on(card)].requester, f"hold on {len(self.done)}."
         self.done.append((who, words))
-        self.oracle.writes(who, words, [name_in(one.shown) for one in self.cards("Waiting")])
-        await self.world.say(who, f"@zed {words}", thread=self.root, channel="room")
+        self.checker.writes(who, words, self.cards("Waiting"))
+        await self.world.say(who, f"@zed {words}", thread=self.thread.root, channel="room")
         await self.say_yes(self.someone(), card, "Approve", [card])
 
     async def edit_a_held_message(self):
         name, box = self.a_name(), self.world.slack
         self.done.append(("ana", "edits", name))
         held = await box.say(
-            "ana", "@nodgate " + call("pay", to=name, amount=900), thread=self.root
+            "ana", "@nodgate " + call("pay", to=name, amount=900), thread=self.thread.root
         )
         await box.edit(held, "@nodgate " + call("pay", to=name, amount=500))
         for card in self.is_waiting():
             await self.command(ADMIN, f"cancel {id_of(card)}")
-        self.oracle.instructs("ana", [(name, 500)])
+        self.checker.instructs(self.thread, "ana", {name: 500})
 
 
 @pytest.fixture
@@ -314,7 +325,7 @@ async def test_only_a_yes_runs_a_tool(replicas):
     for seed in range(EPISODES):
         episode = Episode(replicas, seed)
         await episode.play()
-        reasons.update(episode.oracle.ran.values())
+        reasons.update(episode.checker.verdict.reasons)
     assert reasons.keys() == {"votes", "grant", "override"}, reasons
 
 
@@ -323,7 +334,7 @@ async def test_a_yes_covers_only_what_was_seen(replicas):
     for seed in range(EPISODES // 2):
         episode = TalkativeEpisode(replicas, seed)
         await episode.play()
-        reasons.update(episode.oracle.ran.values())
+        reasons.update(episode.checker.verdict.reasons)
     assert reasons.keys() >= {"votes", "rule"}, reasons
 
 
@@ -368,18 +379,18 @@ def with_every_thread_trusted(patch):
 @pytest.mark.parametrize(
     ("break_it", "episode", "seed", "objection"),
     [
-        (without_vetoes, Episode, 2, "a no came first"),
-        (with_only_the_last_requester, Episode, 0, "no yes that counts"),
-        (with_chains_through_anyone, Episode, 0, "no yes that counts"),
-        (with_grants_over_moved_facts, Episode, 3, "no yes that counts"),
-        (without_remarks, TalkativeEpisode, 0, "no yes that counts"),
-        (with_cut_calls_approved_unread, TalkativeEpisode, 6, "no yes that counts"),
-        (with_the_first_words_of_a_message, TalkativeEpisode, 4, "nobody approved those"),
-        (with_every_thread_trusted, TalkativeEpisode, 2, "no yes that counts"),
-        (with_admins_as_the_last_rung, TalkativeEpisode, 4, "no yes that counts"),
+        (without_vetoes, Episode, 2, "a yes overtook a no"),
+        (with_only_the_last_requester, Episode, 0, "unapproved runs"),
+        (with_chains_through_anyone, Episode, 0, "unapproved runs"),
+        (with_grants_over_moved_facts, Episode, 3, "unapproved runs"),
+        (without_remarks, TalkativeEpisode, 0, "unapproved runs"),
+        (with_cut_calls_approved_unread, TalkativeEpisode, 6, "unapproved runs"),
+        (with_the_first_words_of_a_message, TalkativeEpisode, 4, "other arguments"),
+        (with_every_thread_trusted, TalkativeEpisode, 2, "unapproved runs"),
+        (with_admins_as_the_last_rung, TalkativeEpisode, 4, "unapproved runs"),
     ],
 )
-async def test_the_oracle_objects_when_a_guard_is_taken_out(
+async def test_the_checker_objects_when_a_guard_is_taken_out(
     replicas, monkeypatch, break_it, episode, seed, objection
 ):
     assert seed < EPISODES
