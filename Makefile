@@ -5,10 +5,11 @@ BIN := $(VENV)/bin
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 # The tests start many processes, each of which would otherwise compile all that it imports.
 unexport PYTHONDONTWRITEBYTECODE
-# One more than there are cores, since the tests often wait.
-WORKERS ?= $(shell expr $$(getconf _NPROCESSORS_ONLN) + 1)
+# Two more than there are cores, since the tests often wait.
+WORKERS ?= $(shell expr $$(getconf _NPROCESSORS_ONLN) + 2)
+PYTEST = $(BIN)/pytest -n $(WORKERS) --dist worksteal
 
-.PHONY: demo test quick lint lock chaos bench frameworks installs
+.PHONY: demo test test-slow programs lint lock chaos bench frameworks
 
 demo: $(VENV)/.has-requirements-run
 	@scripts/need git
@@ -16,16 +17,19 @@ demo: $(VENV)/.has-requirements-run
 	$(BIN)/nodgate demo $(ARGS)
 
 test: $(VENV)/.has-requirements-dev
-	@scripts/need git redis chromium promtool
+	@scripts/need git redis
+	$(PYTEST) -m "not slow" $(ARGS)
+
+test-slow: programs
+	$(PYTEST) -m slow $(ARGS)
+
+# What the slow tests drive. Those whose program is missing are skipped, or fail if CI is set.
+programs: $(VENV)/.has-requirements-dev
+	@scripts/need git redis curl chromium promtool
 	@scripts/need valkey || echo "Going on without Valkey."
 	@scripts/need actionlint || echo "Going on without actionlint."
 	@scripts/need mcp-inspector || echo "Going on without the MCP Inspector."
 	@scripts/need coding-agents || echo "Going on without Claude Code, Codex and Gemini CLI."
-	$(BIN)/pytest -n $(WORKERS) --dist worksteal $(ARGS)
-
-quick: $(VENV)/.has-requirements-dev
-	@scripts/need redis
-	$(BIN)/pytest -n $(WORKERS) -m "not slow" $(ARGS)
 
 lint: $(VENV)/.has-requirements-dev
 	$(BIN)/ruff check .
@@ -37,11 +41,6 @@ lint: $(VENV)/.has-requirements-dev
 frameworks: | $(BIN)/uv
 	@scripts/need git redis
 	scripts/frameworks $(PYTHON) $(ARGS)
-
-# Real installs into new venvs: at the lowest versions, and as a buildpack does.
-installs: $(VENV)/.has-requirements-dev
-	@scripts/need git redis
-	$(BIN)/pytest -n auto tests/installs/real_installs.py $(ARGS)
 
 chaos: $(VENV)/.has-requirements-dev
 	@scripts/need redis

@@ -1,3 +1,4 @@
+import gc
 import os
 import secrets
 from contextlib import AsyncExitStack, ExitStack
@@ -20,6 +21,37 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 _OURS = ("SLACK_", "NODGATE_", "REDIS_URL", "OPENAI_", "AZURE_OPENAI_", "HOST", "PORT")
+
+
+def pytest_configure():
+    """Collect garbage less often. Imports make millions of objects that never become any."""
+    gc.set_threshold(50_000)
+
+
+def pytest_collection_finish():
+    gc.freeze()
+
+
+def pytest_itemcollected(item):
+    if "page" in item.fixturenames:  # A browser.
+        item.add_marker("slow")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report():
+    return _unskipped((yield))
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_runtest_makereport():
+    return _unskipped((yield))
+
+
+def _unskipped(report):
+    """Under CI a skip is a failure, so that a missing program cannot pass in silence."""
+    if os.environ.get("CI") and report.skipped and not hasattr(report, "wasxfail"):
+        report.outcome, report.longrepr = "failed", f"CI skips nothing. {report.longrepr[-1]}"
+    return report
 
 
 def _is_proxy(name):

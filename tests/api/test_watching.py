@@ -168,6 +168,7 @@ def test_each_alert_fires_for_its_own_trouble_alone(tmp_path):
     promtool("test", "rules", tmp_path / "cases.yaml")
 
 
+@pytest.mark.slow
 @needs_promtool
 async def test_promtool_accepts_the_metrics(api, world):
     await api.start()

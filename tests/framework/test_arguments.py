@@ -4,7 +4,6 @@ import enum
 from datetime import date
 from pathlib import Path
 
-import agent_framework
 import pytest
 from agent_framework import Agent, tool
 from pydantic import BaseModel
@@ -54,10 +53,7 @@ class Size(enum.Enum):
     BIG = 1
 
 
-@pytest.mark.skipif(
-    agent_framework.__version__.startswith(("1.20.", "1.21.")),
-    reason="this framework itself refuses to pass such values to a tool",
-)
+@pytest.mark.newer_framework  # An older one itself refuses to pass such values to a tool.
 async def test_arguments_that_are_not_json_are_shown_and_run():
     ran = []
 

@@ -1,6 +1,5 @@
 """The framework's ready-made workflows, which talk with people between their steps."""
 
-import agent_framework
 import pytest
 
 from bot.runner import Answer
@@ -17,10 +16,7 @@ async def reply(thread, text):
     return await thread.answer(Answer(question, True, reply={"answer": text} if text else {}))
 
 
-@pytest.mark.skipif(
-    agent_framework.__version__.startswith(("1.20.", "1.21.")),
-    reason="these load a handoff agent's history after the guard has checked the messages",
-)
+@pytest.mark.newer_framework  # An older one loads the agent's history after the guard's check.
 async def test_handoff_talks_hands_over_and_asks_for_approval(bank):
     first = ScriptedModel("How can I help?", call("handoff_to_billing"))
     second = ScriptedModel("How much?")

@@ -1,6 +1,7 @@
 """A `nodgate` command as a real process, forked from a parent that has done the slow imports."""
 
 import asyncio
+import gc
 import multiprocessing
 import os
 import signal
@@ -52,6 +53,7 @@ class Forked:
 def _run(arguments, folder, env, out, err):
     from nodgate.cli import main
 
+    gc.freeze()  # Or a collection would walk, and so copy, all that the parent has imported.
     os.chdir(folder)
     os.environ.clear()
     os.environ.update(env)

@@ -1,4 +1,4 @@
-"""Installs that fetch packages, and so run in `make installs` rather than `make test`."""
+"""Real installs, which fetch packages: at the lowest versions, and as a buildpack does."""
 
 import asyncio
 import os
@@ -11,7 +11,7 @@ import pytest
 from tests.support.redis_server import free_port
 from tests.support.world import ROOT
 
-pytestmark = pytest.mark.timeout(600)
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(600)]
 MCP_SERVER = """
 from fastmcp import FastMCP
 
