@@ -45,11 +45,11 @@ async def serving(process, sign):
 
 
 async def test_the_readme_connects_a_workspace(world, shell, openai):  # noqa: F811
-    """From after its `pip install`, which tests/installs does. Without a terminal, `init` asks
-    nothing, so the editor names the admin too."""
+    """From after its `pip install`, which tests/installs does."""
     script = "mkdir" + recipe("README.md", "nodgate init").partition("mkdir")[2]
-    env = world.environment() | {"OPENAI_BASE_URL": openai.env["OPENAI_BASE_URL"]}
+    env = world.environment() | {"OPENAI_BASE_URL": f"{openai.url}/v1", "PORT": str(free_port())}
     del env["NODGATE_POLICY"]
+    # Without a terminal `init` asks nothing, so the editor names the admin too.
     editor = """fill_in() {
         printf 'OPENAI_API_KEY=test\nOPENAI_MODEL=m\n' >> "$1"
         echo 'admins: UADA' > approvals.yaml
