@@ -112,7 +112,7 @@ async def test_session_that_ends_after_the_effect_is_unknown_and_the_next_call_w
     assert (server.paid, thread.outcomes) == ([5, 5], ["unknown", "done"])
 
 
-@pytest.mark.skipif(not hasattr(private_api.MCPTool, "_invoke_tool"), reason="needs mcp 2")
+@pytest.mark.newer_framework  # It needs mcp 2.
 async def test_gateway_that_times_out_is_unknown_and_not_failed():
     async with (
         payments() as (server, tool),
