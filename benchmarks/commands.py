@@ -18,7 +18,7 @@ api_tools: [Write, import_rows]
 rules: [{{tool: Write, action: allow, quiet: true}}]
 """
 APPROVALS, CALLS, CALLERS = 10, 3000, 50
-ROWS = [{"n": number, "sku": f"A{number % 97}"} for number in range(9600)]
+ROWS = [{"n": number, "sku": f"A{number % 9}"} for number in range(9600)]
 
 
 class Meter:

@@ -12,6 +12,7 @@ R = TypeVar("R", bound=Record)
 Key = tuple[type[Record], str]
 PAUSE: Key = (Pause, Pause().id)
 LOSS: Key = (Loss, Loss().id)
+_NO_PAUSE, _NO_LOSS = Pause(), Loss()
 
 
 @dataclass(frozen=True)
@@ -24,12 +25,12 @@ class Snapshot:
     @property
     def loss(self) -> Loss:
         """For a snapshot that was loaded with LOSS."""
-        return self.get(Loss, LOSS[1]) or Loss()
+        return self.get(Loss, LOSS[1]) or _NO_LOSS
 
     @property
     def pause(self) -> Pause:
         """For a snapshot that was loaded with PAUSE."""
-        return self.get(Pause, PAUSE[1]) or Pause()
+        return self.get(Pause, PAUSE[1]) or _NO_PAUSE
 
     def get(self, kind: type[R], id: str) -> R | None:
         record = self.records.get((kind, id))

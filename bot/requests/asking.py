@@ -1,15 +1,14 @@
 """Opening the request that an API caller asks for, with no agent behind it."""
 
-import asyncio
 import hashlib
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import timedelta
-from functools import partial
+from functools import cached_property, partial
 
 from bot.policy.errors import suggest
 from bot.policy.model import Policy
-from bot.requests import agent_hooks, quiet_calls, starting, vetoes
+from bot.requests import agent_hooks, big_calls, quiet_calls, starting, vetoes
 from bot.requests.callers import ApiError, identify
 from bot.requests.evaluate import evaluate
 from bot.requests.open_requests import open_request
@@ -29,6 +28,7 @@ from store.records.calls import Call, Caller
 from store.records.quiet_calls import quiet_id
 from store.records.requests import Origin, Request, Requester, Ruling, Status, of_caller
 from store.records.terms import Terms
+from store.records.vetoes import EVERYTHING
 from store.snapshot import Snapshot
 from store.text import clip, storable
 
@@ -63,7 +63,7 @@ class Submission:
     is_big: bool
     """Whether work on it must be kept off the event loop."""
 
-    @property
+    @cached_property
     def ticket(self) -> RequestKey:
         """As it is while the key is unused."""
         return RequestKey(
@@ -80,12 +80,18 @@ class Asked:
 
 
 @dataclass(frozen=True)
+class _Short:
+    """What is kept of a call that a rule allows, if it is quiet or too large for a card."""
+
+    evaluation: Evaluation
+    origin: Origin
+
+
+@dataclass(frozen=True)
 class _Judged:
     call: Call
     is_oversize: bool
-    short: Evaluation | None = None
-    """For a call that a rule allows, and of which only digests need be kept."""
-    digests: str = ""
+    short: _Short | None = None
 
 
 async def ask(services: Services, given: Submission) -> Asked:
@@ -99,16 +105,19 @@ async def ask(services: Services, given: Submission) -> Asked:
         if known := await _known(services, given, await load()):
             return known
         raise
-    if (guess := store.last_holds()) and _is_quiet(judged, guess):
+    if (guess := store.last_holds()) and (quiet := _if_quiet(judged, guess)):
         with suppress(ConflictError):
-            asked = await _open(services, given, judged, guess, change := Change())
+            asked = await _open_quiet(services, given, quiet, guess, change := Change())
             await store.commit(change)
             return asked
 
     async def attempt(change: Change) -> Asked:
         found = await load()
-        known = await _known(services, given, found)
-        return known or await _open(services, given, judged, found, change)
+        if known := await _known(services, given, found):
+            return known
+        if quiet := _if_quiet(judged, found):
+            return await _open_quiet(services, given, quiet, found, change)
+        return await _open(services, given, judged, change)
 
     return await store.transact(attempt)
 
@@ -131,7 +140,7 @@ async def _judge(services: Services, given: Submission) -> _Judged:
     )
     await report_misspellings(services, given.ask)
     apply = partial(_apply, services.policy, given, call)
-    return await asyncio.to_thread(apply) if given.is_big else apply()
+    return await big_calls.aside(apply) if given.is_big else apply()
 
 
 def _apply(policy: Policy, given: Submission, call: Call) -> _Judged:
@@ -147,77 +156,79 @@ def _apply(policy: Policy, given: Submission, call: Call) -> _Judged:
         raise ApiError("invalid", message, "arguments")
     if not (terms.action == "allow" and (terms.quiet or is_oversize)):
         return _Judged(call, is_oversize)
+    short, secrets = _shortened(call, terms, QUIET_ROOM if terms.quiet else CARD_ROOM)
     digests = _digests(given.ask, given.channel, given.requester).values()
-    short = _shortened(call, terms, QUIET_ROOM if terms.quiet else CARD_ROOM)
-    brief = "".join(digest[:_DIGEST_LENGTH] for digest in digests)
-    return _Judged(call, is_oversize, replace(short, version=policy.version), brief)
+    origin = _origin(given, call, secrets)
+    origin = origin.evolve(
+        words=clip(origin.words, QUIET_ROOM // 3) if terms.quiet else origin.words,
+        digests="".join(digest[:_DIGEST_LENGTH] for digest in digests),
+        had_secrets=bool(secrets),
+        calls_back=given.calls_back,
+    )
+    evaluation = Evaluation(short, Ruling(terms=terms), version=policy.version)
+    return _Judged(call, is_oversize, _Short(evaluation, origin))
 
 
-def _shortened(call: Call, terms: Terms, room: int) -> Evaluation:
-    """The call as people may see it, in about so many bytes, and half as many for its details."""
+def _shortened(call: Call, terms: Terms, room: int) -> tuple[Call, tuple[str, ...]]:
+    """The call as people may see it, with its arguments in about so many bytes; and its secrets."""
     ask = call.ask
     arguments, secrets = mask(ask.arguments, terms.redact)
-    around: Arguments = dict(ask.details)
-    if around:
+    details: Arguments = {}
+    if ask.details:
         beside = named_values(ask.arguments, terms.redact)
-        around, more = mask(around, terms.redact, beside=beside)
+        details, more = mask({**ask.details}, terms.redact, beside=beside)
         secrets += more
-    workspace = ask.workspace and abridged(
-        ask.workspace.model_dump(include={"folder", "root", "home"}, exclude_defaults=True),
-        room // 2,
-    )
+    folders = {"folder", "root", "home"}
+    workspace = ask.workspace and ask.workspace.model_dump(include=folders, exclude_defaults=True)
     short = call.with_ask(
         arguments=abridged(arguments, room),
-        details=abridged(around, room // 2),
-        workspace=workspace,
+        details=abridged(details, room // 2),
+        workspace=abridged(workspace, room // 2) if isinstance(workspace, dict) else None,
     )
-    return Evaluation(short, Ruling(terms=terms), secrets)
+    return short, secrets
 
 
-def _is_quiet(judged: _Judged, found: Snapshot) -> bool:
+def _if_quiet(judged: _Judged, found: Snapshot) -> _Short | None:
     """One that must wait is an ordinary request, with its timers and its place in lists."""
-    return bool(judged.short and judged.short.terms.quiet and not vetoes.hold_on(found, ""))
+    is_quiet = judged.short and judged.short.evaluation.terms.quiet
+    return judged.short if is_quiet and not vetoes.hold_on(found, EVERYTHING) else None
 
 
-async def _open(
-    services: Services, given: Submission, judged: _Judged, found: Snapshot, change: Change
+async def _open_quiet(
+    services: Services, given: Submission, short: _Short, found: Snapshot, change: Change
 ) -> Asked:
-    ticket, is_quiet = given.ticket, _is_quiet(judged, found)
-    if judged.short and (is_quiet or judged.is_oversize):
-        evaluation = judged.short
-        origin = _origin(given, evaluation).evolve(
-            digests=judged.digests, had_secrets=bool(evaluation.secrets)
-        )
+    step = quiet_calls.allowed(quiet_id(given.ticket.id), short.evaluation, short.origin, found.now)
+    if not given.claim:
+        step = waiting.expect(step, given.timeout, attended=False)
+    change.expect(given.ticket)
+    request = await quiet_calls.add(services, change, found, step, given.claim)
+    return Asked(request.id, quiet=request)
+
+
+async def _open(services: Services, given: Submission, judged: _Judged, change: Change) -> Asked:
+    ticket = given.ticket
+    if judged.short and judged.is_oversize:
+        evaluation, origin = judged.short.evaluation, judged.short.origin
     else:
         evaluation = await evaluate(services.policy, judged.call)
+        terms = evaluation.terms
         if given.prompted:
-            evaluation = evaluation.ruled(
-                terms=agent_hooks.for_prompt(evaluation.terms, judged.call)
-            )
+            terms = agent_hooks.for_prompt(terms, judged.call)
         # The caller runs its own arguments, so an edit would approve something else.
-        evaluation = evaluation.ruled(terms=evaluation.terms.evolve(edit=False))
-        origin = _origin(given, evaluation)
-    if is_quiet:
-        origin = origin.evolve(
-            words=clip(origin.words, QUIET_ROOM // 3), calls_back=given.calls_back
-        )
-        step = opening.draft(quiet_id(ticket.id), evaluation, origin, found.now)
-        step = waiting.expect(step, given.timeout, attended=False)
-        change.expect(ticket)
-        request = await quiet_calls.add(services, change, found, step, given.claim)
-        return Asked(request.id, quiet=request)
+        evaluation = evaluation.ruled(terms=terms.evolve(edit=False))
+        origin = _origin(given, judged.call, evaluation.secrets)
     if not evaluation.terms.quiet:
         await _check_room(services, given.caller.name)
     step = opening.draft(new_id(), evaluation, origin, (await services.store.load()).now)
     step = waiting.expect(step, given.timeout, attended=given.attended)
     change.save(ticket.evolve(request=step.request.id))
-    change.expect(step.request.evolve(id=quiet_id(ticket.id), brief=""))  # Nor has the key that.
+    # Or the key could become a quiet call's at the same time, on a replica with another policy.
+    change.expect(step.request.evolve(id=quiet_id(ticket.id), brief=""))
     add_step(change, await open_request(services, change, step, services.rosters()))
     return Asked(step.request.id)
 
 
-def _origin(given: Submission, evaluation: Evaluation) -> Origin:
-    call, secrets = evaluation.call, evaluation.secrets
+def _origin(given: Submission, call: Call, secrets: tuple[str, ...]) -> Origin:
     if scrub(given.link, secrets) != given.link:
         raise ApiError("invalid", "It seems to hold a secret, which the card would show.", "link")
     return Origin(

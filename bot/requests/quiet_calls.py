@@ -1,38 +1,57 @@
 """Opening and ending a caller's quiet calls, which `store.records.quiet_calls` describes."""
 
-from dataclasses import replace
+from datetime import datetime
 from typing import Any
 
 from bot.requests import starting, vetoes
 from bot.requests.steps import add_step
 from bot.rules import claims, execution
+from bot.rules.opening import Evaluation
 from bot.rules.recovery import catch_up
 from bot.rules.step import Step
 from bot.services import Services
 from store.change import Change
 from store.records.events import ALLOWED, AuditEvent
 from store.records.losses import Loss
-from store.records.requests import Request, Status
+from store.records.outbox import Callback
+from store.records.requests import Decision, Origin, Request, Routing, Run, Status
 from store.snapshot import Snapshot
+
+
+def allowed(id: str, evaluation: Evaluation, origin: Origin, now: datetime) -> Step:
+    request = Request(
+        id=id,
+        brief="",
+        call=evaluation.call,
+        origin=origin,
+        ruling=evaluation.ruling,
+        routing=Routing(stage_opened_at=now),
+        run=Run(status=Status.APPROVED, decision=Decision(how="rule", at=now)),
+        opened_at=now,
+        deadline=evaluation.deadline(now),
+    )
+    return Step.of(request, now)
 
 
 async def add(
     services: Services, change: Change, found: Snapshot, step: Step, by: starting.ByCaller | None
 ) -> Request:
-    """Put a drafted quiet call into a change, started if it has a claimant.
+    """Put a new quiet call into a change, started if it has a claimant.
 
     `found` has the holds, of which none may be in force. It may be a guess.
+    A resend knows the call again by its key, so the change needs no receipt.
     """
-    step = replace(step.set(brief="").settle(Status.APPROVED, "rule"), events=())
-    change.expect(found.pause)
-    vetoes.check(found, change)
     change.writes, change.has_receipt = services.store.writes.confirmed, False
     if by:
         request = (await starting.add_start(services, change, found, step, by)).request
     else:
+        change.expect(found.pause)
+        vetoes.check(found, change)
         add_step(change, step)
         request = step.request
     change.events = [_event(request)]
+    if request.origin.calls_back:
+        change.push(Callback.of(request.caller, "request", request.id, step.now))
     return request
 
 

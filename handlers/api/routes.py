@@ -9,6 +9,7 @@ from functools import partial
 import structlog
 from aiohttp import web
 
+from bot.requests import big_calls
 from bot.requests.callers import ApiError, Code
 from bot.services import Services
 from handlers.api import inputs
@@ -36,8 +37,6 @@ STATUSES: dict[Code, int] = {
 }
 _HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "2"}}
 LARGEST_BODY = 2**23
-BIG_BODY = 2**15
-"""Above this, calls take turns and are read in a thread, so that presses never wait for them."""
 
 
 @dataclass(frozen=True)
@@ -47,6 +46,7 @@ class _Api:
     callers: dict[bytes, Caller]
     called_back: Collection[str]
     big_turn: asyncio.Lock = field(default_factory=asyncio.Lock)
+    """Big calls take turns, or the loop would have a step of each to do before every press."""
 
 
 def routes(
@@ -106,10 +106,10 @@ async def _handle(api: _Api, caller: Caller, operation: Operation, request: web.
             call(is_big=False), inputs.from_fields(operation.takes, query)
         )
     inputs.from_fields(inputs.Query, query)
-    if len(raw := await _body(request)) <= BIG_BODY:
+    if len(raw := await _body(request)) <= big_calls.BIG:
         return await operation.handle(call(is_big=False), inputs.from_json(operation.takes, raw))
     async with api.big_turn:
-        body = await asyncio.to_thread(inputs.from_json, operation.takes, raw)
+        body = await big_calls.aside(partial(inputs.from_json, operation.takes, raw))
         return await operation.handle(call(is_big=True), body)
 
 

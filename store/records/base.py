@@ -36,7 +36,7 @@ class Record(Frozen):
     checked_for: datetime | None = None
     """The latest possible loss of writes, by its `before`, that it has been checked for."""
     version: int = Field(default=0, exclude=True)
-    listed: dict[str, int] = Field(default={}, exclude=True)
+    listed: dict[str, int] = Field(default_factory=dict, exclude=True)
     """Its indexes when it was loaded."""
 
     def indexes(self) -> dict[str, int]:

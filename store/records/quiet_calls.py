@@ -4,7 +4,6 @@ What it was is in its event, and how far it got is in a `QuietCall`. The store m
 the two, so that the same rules start and end it. It has no timer, and is in no index.
 """
 
-import base64
 import hashlib
 from datetime import datetime
 
@@ -16,7 +15,7 @@ _ID_LENGTH = 20
 
 def quiet_id(key: str) -> str:
     """The ID follows from the caller's key, so that one value answers for both."""
-    return base64.b32encode(hashlib.sha256(key.encode()).digest())[:_ID_LENGTH].decode()
+    return hashlib.sha256(key.encode()).hexdigest()[:_ID_LENGTH].upper()
 
 
 def is_quiet_id(id: str | None) -> bool:

@@ -219,7 +219,7 @@ class Ruling(Frozen):
     masked: Arguments | None = None
     """The arguments as people see them, where that differs."""
     preview: Preview | None = None
-    called: dict[str, CallAnswer] = {}
+    called: dict[str, CallAnswer] = Field(default_factory=dict)
     """The answer for each `call:` in its terms."""
     cause: Cause | None = None
     """Why its terms deny it, if that is not by its rule."""
