@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from bot.policy.model import Policy
 from bot.policy.rule import PolicyRule
 from bot.rules.execution import canonical_json
+from bot.text.abridging import REST, is_abridged
 from bot.text.redaction import MASK
 from store.records.asks import Arguments
 from store.records.calls import Call
@@ -61,6 +62,7 @@ def replay(
     for rule in policy.rules:
         if rule.covers(past.call.tool) and (call.facts or not rule.has_patterns):
             _check_known(past, rule)
+            _check_whole(call, rule)
             if rule.asking.rule == terms.rule and not rule.has_patterns:
                 break
     if past.call.ask.auto_approved and terms.action == "ask":
@@ -87,6 +89,17 @@ def _check_known(past: PastRequest, rule: PolicyRule) -> None:
     for name, value in past.shown.items() if past.is_retired else ():
         if (when.reads_all or name in when.arguments) and MASK in canonical_json({name: value}):
             raise NotJudgedError(f"it is retired, and {rule.asking.rule} reads a masked value")
+
+
+def _check_whole(call: Call, rule: PolicyRule) -> None:
+    """Of a quiet or very large call, only digests of the long values are kept."""
+    read = {*rule.when.arguments} if rule.when else set()
+    if rule.has_patterns and (roles := call.ask.roles):
+        read |= {roles.command, roles.script, roles.folder, roles.patch}
+        read |= {*roles.read, *roles.search, *roles.write}
+    values = [call.arguments.get(name, call.arguments.get(REST)) for name in read if name]
+    if is_abridged(call.arguments if rule.when and rule.when.reads_all else values):
+        raise NotJudgedError(f"{rule.asking.rule} reads a value of which only a digest is kept")
 
 
 def _changes(old: Terms, new: Terms) -> Iterator[str]:

@@ -4,6 +4,7 @@ import copy
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import structlog
@@ -12,6 +13,7 @@ from bot import usercode
 from bot.policy.describers.plain import plain_facts
 from bot.policy.describers.shown import masked_terms
 from bot.policy.model import Policy
+from bot.requests import big_calls
 from bot.requests.policy_versions import is_behind
 from bot.rules.opening import Evaluation
 from bot.services import Services
@@ -49,7 +51,7 @@ def _terms(policy: Policy, call: Call) -> Terms:
     return terms.evolve(redact=terms.redact + call.ask.secret)
 
 
-async def evaluate(policy: Policy, call: Call, *, beside: Iterable[str] = ()) -> Evaluation:
+def _rule_on(policy: Policy, call: Call, beside: Iterable[str]) -> Evaluation:
     described = policy.describe(call)
     ask, terms = described.ask, _terms(policy, described)
     masked, secrets = mask(ask.arguments, terms.redact, beside=beside)
@@ -66,7 +68,13 @@ async def evaluate(policy: Policy, call: Call, *, beside: Iterable[str] = ()) ->
         invalid=scrub(ask.invalid, secrets),
     )
     ruling = Ruling(terms=terms, masked=masked if secrets or masked != ask.arguments else None)
-    evaluation = Evaluation(call, ruling, secrets, version=policy.version)
+    return Evaluation(call, ruling, secrets, version=policy.version)
+
+
+async def evaluate(policy: Policy, call: Call, *, beside: Iterable[str] = ()) -> Evaluation:
+    evaluation = await big_calls.work_on(call.ask, partial(_rule_on, policy, call, beside))
+    call, ruling, secrets = evaluation.call, evaluation.ruling, evaluation.secrets
+    ask, terms = call.ask, ruling.terms
     if ask.invalid or terms.action != "ask":
         return evaluation
     if terms.preview:

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from bot.requests import posted_cards, session_threads
+from bot.requests import big_calls, posted_cards, session_threads
 from bot.requests.posted_cards import Subject
 from handlers.outbox import post_once
 from handlers.outbox.outcomes import Job, Sent
@@ -112,6 +112,7 @@ async def _draw(
     owner, requests = subject.owner, subject.requests
     if isinstance(owner, Request):
         renderer = await context.with_names(cards.named_on(owner))
-        return cards.card(owner, renderer, reader=reader, why=why, veiled=veiled)
+        draw = partial(cards.card, owner, renderer, reader=reader, why=why, veiled=veiled)
+        return await big_calls.work_on(owner.ask, draw)
     renderer = await context.with_names(summaries.named_on(requests))
     return summaries.summary(owner, requests, renderer, reader=reader, why=why, veiled=veiled)

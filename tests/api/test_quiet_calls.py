@@ -9,7 +9,7 @@ import pytest
 
 from bot.audit.verifying import verify
 from bot.policy.loader import parse_policy
-from bot.policy.replay import replay
+from bot.policy.replay import NotJudgedError, replay
 from bot.queries.past_requests import past_requests
 from bot.text.abridging import abridged
 from tests.api.kit import Api, session
@@ -129,8 +129,10 @@ async def test_it_is_in_no_list_but_in_the_report_and_the_replay(api, world, cap
     assert (rows[0]["arguments"]["content"], rows[0]["requesters"][0]["id"]) == ("hello!", "UANA")
     rows, warning = await report_of(world, capsys, where='args.content.endsWith("!")')
     assert (len(rows), "only a digest" in warning) == (1, True)
-    first, _ = [past async for past in past_requests(world.store, None)]
+    first, long = [past async for past in past_requests(world.store, None)]
     assert replay(first, parse_policy(DENYING))[1] == ["allow -> deny"]
+    with pytest.raises(NotJudgedError, match="only a digest"):
+        replay(long, parse_policy(DENYING))
 
 
 async def test_the_steps_work_one_by_one(api, world, receiver):
