@@ -1,4 +1,4 @@
-"""The Slack app manifest: the scopes that the bot needs, and two optional ones for files."""
+"""The Slack app manifest: the scopes that the bot needs, and some optional ones."""
 
 from typing import Any
 
@@ -23,10 +23,12 @@ SCOPES = (
 )
 # An app that lacks one of these works without what it adds.
 OPTIONAL_SCOPES = {
+    "assistant:write": "comes with Slack's agent feature, for the status and the Stop button",
     "files:read": "lets the agent read the files that people attach",
     "files:write": "lets the bot upload long replies and the agent's files",
 }
 EVENTS = (
+    "agent_session_stopped",
     "app_home_opened",
     "app_mention",
     "channel_shared",
@@ -37,15 +39,24 @@ EVENTS = (
 )
 
 
-def manifest(*, command: str = "/approvals", url: str | None = None) -> dict[str, Any]:
-    """The manifest for Socket Mode, or for signed HTTP when Slack is given a `url` to call."""
+def manifest(
+    *, command: str = "/approvals", url: str | None = None, guests: bool = False
+) -> dict[str, Any]:
+    """The manifest for Socket Mode, or for signed HTTP when Slack is given a `url` to call.
+
+    Slack keeps guests from using an agent, so an app for `guests` is not declared as one.
+    """
+    description = "Asks a person before your agent acts."
+    agent = {} if guests else {"agent_view": {"agent_description": description}}
+    left_out = {"assistant:write", "agent_session_stopped"} if guests else set()
     request_url = {"request_url": url} if url else {}
     return {
         "display_information": {
             "name": "nodgate",
-            "description": "Asks a person before your agent acts.",
+            "description": description,
         },
         "features": {
+            **agent,
             "bot_user": {"display_name": "nodgate", "always_online": True},
             "app_home": {
                 "home_tab_enabled": True,
@@ -62,9 +73,9 @@ def manifest(*, command: str = "/approvals", url: str | None = None) -> dict[str
                 }
             ],
         },
-        "oauth_config": {"scopes": {"bot": sorted([*SCOPES, *OPTIONAL_SCOPES])}},
+        "oauth_config": {"scopes": {"bot": sorted({*SCOPES, *OPTIONAL_SCOPES} - left_out)}},
         "settings": {
-            "event_subscriptions": {"bot_events": list(EVENTS), **request_url},
+            "event_subscriptions": {"bot_events": sorted({*EVENTS} - left_out), **request_url},
             "interactivity": {"is_enabled": True, **request_url},
             "socket_mode_enabled": url is None,
             "org_deploy_enabled": False,

@@ -8,6 +8,7 @@ from bot.conversation import api_runs, late_mentions, stops
 from bot.conversation.incoming import Incoming
 from bot.conversation.slack_threads import activity_of
 from bot.conversation.turn_end import automatic_after, clear_notices
+from bot.conversation.turn_status import status_of
 from bot.conversation.turns import TurnAttempt
 from bot.limits import AUTOMATIC_TURNS
 from bot.requests import vetoes
@@ -26,7 +27,6 @@ from store.records.messages import IncomingMessage
 from store.records.notes import note
 from store.records.outbox import PostNote
 from store.records.requests import Request, Status
-from store.records.status_lines import ShowStatus
 from store.records.threads import Session, Thread, thread_id
 from store.snapshot import Snapshot
 
@@ -44,8 +44,6 @@ async def work(
     thread, session = found.get(Thread, id), found.get(Session, id)
     activity = found.get(ThreadActivity, in_slack) or ThreadActivity(id=in_slack)
     pause = found.pause
-    if thread and thread.place.thread_ts and lease.attempt > 1:
-        await services.queue(ShowStatus(place=thread.place))  # The last attempt may have left one.
     if isinstance(entry, IncomingMessage):
         thread = thread or Thread(id=id, place=entry.place)
         thread = thread.evolve(place=entry.place) if thread.run else thread
@@ -102,6 +100,7 @@ async def _wake(
         text = "This is approved, but {who} has paused gated tools. It runs when they are resumed."
         occasion = f"{thread.batch[0]}:paused:{pause.version}"
         change.push(PostNote(to=thread.place, note=note(text, who=[pause.by]), occasion=occasion))
+        change.push(status_of(thread))
         await services.store.commit(change)
     elif thread.automatic <= AUTOMATIC_TURNS and (
         moved := [one for one in approved if await _facts_moved(services, one)]
@@ -183,6 +182,7 @@ async def _forget(
     change = Change().finish(lease)
     await api_runs.withdraw_batch(services, change, thread, caller, idle=True)
     await clear_notices(services.store, change, thread)
+    change.push(status_of(thread))
     change.delete(thread)
     if session:
         change.delete(session)

@@ -111,7 +111,8 @@ class Incoming:
         thread, came_at = self.thread, stop.received_at or _LONG_AGO
         found_work = thread.batch or came_at < (thread.rested_at or came_at)
         has_acted = stop.ts in thread.spent_stops
-        return bool(stop.addressed and self.session and not (found_work or has_acted))
+        is_reply = stop.addressed and self.session and not stop.pressed
+        return bool(is_reply and not (found_work or has_acted))
 
     async def _store_new_thread(self) -> None:
         """Or the next message's event would store it, and so undo the commit of this turn."""

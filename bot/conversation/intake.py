@@ -6,13 +6,14 @@ from dataclasses import dataclass
 
 from bot.conversation import approver_questions, direct_messages, second_thoughts, stops
 from bot.conversation.slack_threads import SlackThread
+from bot.conversation.turn_status import status_of
 from bot.rules import activity as activity_rules
 from bot.rules.listening import is_instruction, is_stop
 from bot.services import Services
 from bot.thread_reader import Message
 from store.change import Change
 from store.errors import DuplicateError
-from store.records.activity import Line, Rewording, order
+from store.records.activity import Line, Rewording, Stop, order
 from store.records.base import Place
 from store.records.entries import ResumeThread
 from store.records.messages import IncomingMessage, StopMessage
@@ -106,6 +107,24 @@ async def receive_deletion(services: Services, arrival: Arrival, *, thread_gone:
     await _update(services, arrival, note_it)
 
 
+async def receive_stop_press(services: Services, place: Place, *, by: str, ts: str) -> None:
+    """Act on Slack's Stop button as on a typed stop. It leaves no line in the thread."""
+
+    async def attempt(change: Change) -> None:
+        here = await SlackThread.load(services, place)
+        change.dedupe_key = f"{place.channel}:{ts}:stopped"
+        said = StopMessage(
+            thread=here.thread.id, place=place, by=by, text="stop", ts=ts, pressed=True
+        )
+        await stops.receive(services, change, here, said, Stop(by=by, ts=ts, pressed=True))
+        here.save(change)
+        change.push(said)
+        change.push(status_of(here.thread).evolve(unsure=True))
+
+    with suppress(DuplicateError):
+        await services.store.transact(attempt)
+
+
 async def _update(
     services: Services,
     arrival: Arrival,
@@ -152,7 +171,8 @@ async def _sort(
     )
     if _says_stop(message):
         # Stored whoever says it, because their instruction's event may still be on its way.
-        await stops.receive(services, change, here, said, mentioned=message.mentions_bot)
+        stop = Stop(by=said.by or "", ts=said.given_ts, mentioned=message.mentions_bot)
+        await stops.receive(services, change, here, said, stop)
         carded = await second_thoughts.with_only_a_card_here(services, here, line.author)
         stops.withdraw(change, carded, stops.Halt.by_word_of(said), here.now)
         if carded or for_us or here.has_asked(line.author):

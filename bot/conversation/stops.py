@@ -55,10 +55,9 @@ class Halt:
 
 
 async def receive(
-    services: Services, change: Change, here: SlackThread, said: IncomingMessage, *, mentioned: bool
+    services: Services, change: Change, here: SlackThread, said: IncomingMessage, stop: Stop
 ) -> None:
     """Add a stop to the change, with the withdrawal of all that its author may withdraw."""
-    stop = Stop(by=said.by or "", ts=said.given_ts, mentioned=mentioned)
     here.activity = activity_rules.with_stop(here.activity, stop)
     if order(stop.ts) < order(here.thread.asked_ts):
         return
@@ -77,7 +76,8 @@ async def receive(
             await submit(services, cancel, whisper=True)
         return
     withdraw(change, requests, Halt((stop,)), here.now)
-    if not mentioned and (started := [one for one in requests if one.status is Status.RUNNING]):
+    started = [one for one in requests if one.status is Status.RUNNING]
+    if started and not stop.mentioned:
         text = (
             "{it} has started, so I will let it finish and then stop. To cut it off, mention me "
             "with stop; nobody can then tell whether it took effect."
@@ -131,7 +131,7 @@ async def _reaches(
     services: Services, stop: Stop, owners: tuple[str | None, ...], *, cached_only: bool = False
 ) -> bool:
     """Whether its author may stop these people's work: as one of them, or as an admin."""
-    if stop.by in owners or not stop.mentioned:
+    if stop.by in owners or not (stop.mentioned or stop.pressed):
         return stop.by in owners
     rosters = services.rosters(cached_only=cached_only)
     return await rosters.apply(lambda roster: roster.includes(services.policy.admins, stop.by))

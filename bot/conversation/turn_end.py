@@ -6,6 +6,7 @@ from datetime import datetime
 
 from bot.conversation import api_runs
 from bot.conversation.replies import Reply
+from bot.conversation.turn_status import status_of
 from bot.requests import notices
 from bot.requests.open_requests import open_batch
 from bot.requests.steps import add_step
@@ -46,6 +47,8 @@ class TurnEnd:
     failure: str
     unstarted: Cause
     """Why an approved call that is still unstarted did not run."""
+    has_status: bool
+    """Whether the thread may be showing that this turn runs."""
     pointers: Sequence[PostEphemeral]
 
     async def fill(self, change: Change) -> None:
@@ -64,9 +67,17 @@ class TurnEnd:
         for told in self.pointers:
             change.push(told)
         await self._report(change, new, found.now)
+        self._update_status(change, [*carried, *new])
         thread = self._next_state(change, thread, carried, new, found.now)
         change.save(thread, idle_since=None if new else found.now)
         self._save_session(change)
+
+    def _update_status(self, change: Change, batch: list[Request]) -> None:
+        """A batch that waits for nobody goes straight into the next turn, and the status stays."""
+        waits = any(request.status is Status.PENDING for request in batch)
+        rests = not batch and (self.has_status or self.thread.batch)
+        if self.thread.place.thread_ts and (waits or rests):
+            change.push(status_of(self.thread))
 
     async def _renew_notices(self, change: Change, thread: Thread, batch: list[Request]) -> None:
         store, ids = self.services.store, [request.id for request in batch]

@@ -1,4 +1,4 @@
-"""Saying under a thread what its turn is doing."""
+"""Showing under a thread that its turn is running."""
 
 import asyncio
 from collections.abc import AsyncIterator
@@ -6,54 +6,40 @@ from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 
 from bot.services import Services
-from bot.text.characters import visible
-from store.change import Change
+from store.change import Change, Lease
 from store.errors import StoreUnavailableError
-from store.records.base import Place
 from store.records.status_lines import ShowStatus
-from store.text import clip
+from store.records.threads import Thread
 
 
 @dataclass
 class TurnStatus:
-    """Shows the latest report once a tick, so a turn that is over by then costs Slack no call."""
+    """Waits for a tick, so a turn that is over by then costs Slack no call."""
 
     services: Services
-    place: Place
+    lease: Lease
+    thread: Thread
     ts: str
-    """The message that gets 👀 where Slack refuses a status line."""
-    urgent: bool
-    tool: str = ""
-
-    def report(self, tool: str) -> None:
-        self.tool = tool
+    """The message that gets 👀 where Slack refuses a status."""
+    is_announced: bool = False
 
     @asynccontextmanager
     async def showing(self) -> AsyncIterator[None]:
-        """If the turn is cancelled the line stays, and whoever takes its entry next clears it."""
-        done = asyncio.Event()
-        task = asyncio.create_task(self._follow(done))
+        """The status is tied to the lease, so it ends however the turn does."""
+        task = asyncio.create_task(self._announce())
         try:
             yield
-        except asyncio.CancelledError:
-            task.cancel()
-            raise
         finally:
-            done.set()
-            await asyncio.wait([task])
+            task.cancel()
 
-    async def _follow(self, done: asyncio.Event) -> None:
-        shown = ""
-        while not done.is_set():
-            with suppress(TimeoutError):
-                await asyncio.wait_for(done.wait(), self.services.limits.tick.total_seconds())
-            words = "" if done.is_set() else self._words()
-            if words != shown:
-                change = Change(urgent=self.urgent)
-                change.push(ShowStatus(place=self.place, ts=self.ts, words=words))
-                shown = words
-                with suppress(StoreUnavailableError):
-                    await self.services.store.commit(change)
+    async def _announce(self) -> None:
+        await asyncio.sleep(self.services.limits.tick.total_seconds())
+        self.is_announced = True
+        change = Change(urgent=self.lease.urgent)
+        change.push(status_of(self.thread).evolve(turn=self.lease.token, ts=self.ts))
+        with suppress(StoreUnavailableError):
+            await self.services.store.commit(change)
 
-    def _words(self) -> str:
-        return f"is running {clip(visible(self.tool), 60)}…" if self.tool else "is thinking…"
+
+def status_of(thread: Thread) -> ShowStatus:
+    return ShowStatus(place=thread.place, thread=thread.id)

@@ -72,7 +72,7 @@ class TurnAttempt:
         self._answers = [answer_to(request) for request in self.requests]
         self._watcher = StopWatcher(services, thread)
         marked = (self.reading.said.ts if self.reading else thread.asked_ts) or ""
-        self._status = TurnStatus(services, thread.place, marked, self.lease.urgent)
+        self._status = TurnStatus(services, self.lease, thread, marked)
         self._notes: list[Note] = []
 
     async def run(self) -> None:
@@ -115,12 +115,7 @@ class TurnAttempt:
             raise TurnError("The bot stopped again and again while it worked on this.")
         said = self.reading.said if self.reading else None
         await recovery.refuse_repeat(self.services, self.thread.place, said, self.requests)
-        async with slow_tools.watching(self.services, self.thread) as watch_tool:
-
-            def report(tool: str) -> None:
-                self._status.report(tool)
-                watch_tool(tool)
-
+        async with slow_tools.watching(self.services, self.thread) as report:
             slack = await context.for_tools(self.services, self.thread)
             controls = TurnControls(
                 slack=slack, report=report, stop=self._watcher.stop, cut_off=self._watcher.cut_off
@@ -212,5 +207,6 @@ class TurnAttempt:
             notes=notes,
             failure=failure,
             unstarted=Cause.TURN_FAILED if self._journal.closing else Cause.NOT_CALLED,
+            has_status=self._status.is_announced or self.lease.attempt > 1,
             pointers=await second_thoughts.pointers(self.services, said) if said else (),
         )

@@ -22,7 +22,7 @@ from store.records.entries import RecheckIndex, ResumeThread, TimerDue
 from store.records.grants import Grant
 from store.records.requests import HELD_SUFFIX, Batch, Request, Result, Status
 from store.records.screens import OpenScreen
-from store.records.status_lines import ShowStatus, StatusLine
+from store.records.status_lines import StatusLine
 from store.records.threads import Thread
 from store.records.vetoes import PendingVeto
 
@@ -66,7 +66,7 @@ async def work(services: Services, entry: TimerDue | RecheckIndex, lease: Lease)
             await _tick_request(services, change, entry.id)
         elif entry.table == StatusLine.table:
             if line := await services.store.get(StatusLine, entry.id):
-                change.push(ShowStatus(place=line.shown.place, renewal=True))
+                change.push(line.about)
         elif entry.table in _EXPIRING:
             await _expire(services, change, entry)
         else:

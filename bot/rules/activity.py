@@ -37,9 +37,9 @@ def without_line(activity: ThreadActivity, ts: str, now: datetime) -> ThreadActi
 
 
 def with_stop(activity: ThreadActivity, stop: Stop) -> ThreadActivity:
-    """Add a stop. Each person's latest is kept, with a mention and without."""
+    """Add a stop. Each person's latest of each kind is kept."""
     stops = sorted([*activity.stops, stop], key=lambda each: order(each.ts))
-    latest = {(each.by, each.mentioned): each for each in stops}
+    latest = {(each.by, each.mentioned, each.pressed): each for each in stops}
     return activity.evolve(stops=list(latest.values())[-KEPT:])
 
 

@@ -64,6 +64,11 @@ def build_app(context: SlackContext, signing_secret: str | None) -> AsyncApp:
                 await _apologise_for_message(context, event)
             raise _NotStoredError
 
+    @app.event("agent_session_stopped")
+    async def on_stop_pressed(event: Payload) -> None:
+        if await _attempt(messages.on_stop_pressed, context, event) is _FAILED:
+            raise _NotStoredError
+
     @app.event("app_home_opened")
     async def on_home_opened(event: Payload) -> None:
         if await _attempt(_take_home_opened, context, event) is _FAILED:

@@ -2,6 +2,7 @@
 
 from bot.conversation import intake
 from bot.conversation.intake import Arrival
+from handlers.inbound import payloads
 from handlers.slack.client import Payload
 from handlers.slack.context import SlackContext
 from handlers.slack.message_text import read_message
@@ -26,6 +27,12 @@ async def on_message(context: SlackContext, event: Payload) -> None:
     # An edit may also come as `app_mention`, which does not say whether the mention is new.
     elif not event.get("edited") and (new := _arrival(context, event, event)):
         await intake.receive_message(services, new)
+
+
+async def on_stop_pressed(context: SlackContext, event: Payload) -> None:
+    stop = payloads.read(payloads.StopEvent, event)
+    place = Place(channel=stop.channel, thread_ts=stop.thread_ts)
+    await intake.receive_stop_press(context.services, place, by=stop.user, ts=stop.event_ts)
 
 
 async def on_home_opened(context: SlackContext, event: Payload) -> None:

@@ -33,6 +33,12 @@ class MessageEvent(ChannelEvent):
     text: str | None = None
 
 
+class StopEvent(ChannelEvent):
+    user: Id
+    thread_ts: Id
+    event_ts: Annotated[str, Field(pattern=r"^[0-9]{1,12}\.[0-9]{1,9}$")]
+
+
 class HomeEvent(BaseModel):
     user: Id
 

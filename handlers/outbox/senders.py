@@ -39,8 +39,6 @@ def priority_of(entry: Entry, *, urgent: bool) -> Priority:
             return Priority.UNATTENDED
         case PostCard(reader=str(), first=False):
             return Priority.SOON
-        case ShowStatus():
-            return Priority.SOON
     return Priority.AWAITED
 
 

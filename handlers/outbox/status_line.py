@@ -1,96 +1,134 @@
-"""Showing that the agent works: a status line under the thread, or else 👀 on the message."""
+"""Showing that the agent works or waits: the status of Slack's agent session, or else 👀.
+
+Slack ends neither by itself when we reply. So the status is worked out from the store each time,
+and looked at again on a timer, which mends whatever a crash or an entry out of order has left.
+"""
 
 from contextlib import suppress
+from dataclasses import dataclass
 from datetime import timedelta
 
 from handlers.outbox.outcomes import Job, Sent
 from handlers.slack.client import SlackBusyError, SlackClient, SlackRefusedError
 from handlers.slack.context import SlackContext
+from handlers.slack.pacing import sending_as
+from handlers.slack.schedule import Priority
 from store.change import Change
-from store.records.status_lines import ShowStatus, StatusLine
-from store.records.threads import thread_id
-from store.text import clip
+from store.database import Store
+from store.records.entries import inbox
+from store.records.requests import Request, Status
+from store.records.status_lines import ShowStatus, State, StatusLine
+from store.records.threads import Thread, thread_id
 
-RENEW_AFTER = timedelta(seconds=90)
-"""Slack takes a status line down after two minutes."""
-LONGEST = timedelta(hours=6)
-"""A line that nothing has cleared by then belongs to a turn that will never end."""
-_LENGTH = 100
-_FOR_OUTSIDERS = "is working…"
+RENEW_AFTER = timedelta(minutes=45)
+"""Slack ends `processing` after an hour."""
+LOOK_AGAIN = {
+    ("processing", True): timedelta(seconds=10),
+    ("processing", False): timedelta(seconds=5),
+    ("suspended", True): timedelta(days=1),
+    ("suspended", False): timedelta(minutes=1),
+}
+"""By the state that is wanted, and whether it is shown."""
 
 
 async def show_status(context: SlackContext, head: ShowStatus, job: Job) -> Sent:
-    """Show what the last of the waiting entries says, and store the time to renew it."""
     store, id = context.store, thread_id(head.place)
     entries = [entry for entry in job.entries if isinstance(entry, ShowStatus)]
-    before, wanted = await store.get(StatusLine, id), ShowStatus(place=head.place)
-    if given := [entry for entry in entries if not entry.renewal]:
-        wanted = given[-1]
-    elif before and store.clock() - before.since < LONGEST:
-        wanted = before.shown.evolve(renewal=True)
-    # An earlier attempt may have shown more than it recorded.
-    in_thread = bool(head.place.thread_ts)
-    has_line = in_thread and (job.again or bool(before and not before.as_reaction))
-    with_eyes = {e.ts for e in entries if e.ts and (not in_thread or (job.again and e.words))}
-    if before and before.as_reaction:
-        with_eyes.add(before.shown.ts)
-    as_reaction = await _show(context, wanted, with_eyes, has_line=has_line)
+    before = await store.get(StatusLine, id) or StatusLine(id=id, about=head, since=store.clock())
+    wanted, about = await _look_up(store, [before.about, *entries])
+    if wanted == "suspended" and not context.slack.has_sessions:
+        wanted = "active"
+    unsure = job.again or any(entry.unsure for entry in entries)
+    line = before.evolve(about=about.evolve(unsure=False))
+    lapsing = wanted == "processing" and store.clock() - before.since > RENEW_AFTER
+    moved = bool(before.eyes) and before.eyes != about.ts
+    if unsure or lapsing or moved or wanted != before.state or not head.place.thread_ts:
+        maybe_eyes = {one.ts for one in entries if unsure or not one.place.thread_ts}
+        with suppress(_NoRoomError):
+            shown = await _Update(context.slack, line, wanted, unsure).send(maybe_eyes)
+            line = shown.evolve(state=wanted, since=store.clock())
 
     async def record(change: Change) -> None:
-        now = store.clock()
-        if wanted.words:
-            line = StatusLine(
-                id=id,
-                version=before.version if before else 0,
-                shown=wanted,
-                since=before.since if before and wanted.renewal else now,
-                as_reaction=as_reaction,
-                wake_at=now + RENEW_AFTER,
-            )
-            change.save(line)
-        elif before:
+        if wanted != "active":
+            again = LOOK_AGAIN[wanted, line.state == wanted]
+            change.save(line.evolve(wake_at=store.clock() + again))
+        elif before.version:
             change.delete(before)
 
-    return Sent(record, count=len(job.entries))
+    async def look_again(change: Change) -> None:
+        change.push(about.evolve(unsure=True))
+
+    return Sent(record, count=len(job.entries), if_overtaken=look_again)
 
 
-async def _show(
-    context: SlackContext, wanted: ShowStatus, with_eyes: set[str], *, has_line: bool
-) -> bool:
-    """Replace what the thread may be showing, and say whether 👀 had to stand in."""
-    slack, channel = context.slack, wanted.place.channel
-    hides_details = wanted.words and await context.audience.has_outsiders(channel)
-    line = wanted.evolve(words=_FOR_OUTSIDERS) if hides_details else wanted
-    refused = bool(wanted.words or has_line) and not await _set_line(slack, line)
-    as_reaction = bool(refused and wanted.words and wanted.ts)
-    for ts in with_eyes - ({wanted.ts} if as_reaction else set()):
-        await _set_reaction(slack, channel, ts, on=False)
-    if as_reaction and wanted.ts not in with_eyes:
-        return await _set_reaction(slack, channel, wanted.ts, on=True)
-    return as_reaction
+async def _look_up(store: Store, known: list[ShowStatus]) -> tuple[State, ShowStatus]:
+    """The thread's state, and the entry by which to find it again."""
+    latest = known[-1]
+    if token := await store.call("HGET", f"lease:{inbox(latest.thread)}", "token"):
+        for one in known:
+            if one.turn == token:
+                return "processing", one
+    thread = await store.get(Thread, latest.thread)
+    requests = await store.get_many(Request, thread.batch if thread else ())
+    waits = any(request.status is Status.PENDING for request in requests)
+    return "suspended" if waits else "active", latest
 
 
-async def _set_reaction(slack: SlackClient, channel: str, ts: str, *, on: bool) -> bool:
-    """Add or remove 👀, and say whether that was tried. Only a removal waits for a rate limit."""
-    method = "reactions.add" if on else "reactions.remove"
-    try:
-        with suppress(SlackRefusedError):
-            await slack.call(method, channel=channel, timestamp=ts, name="eyes")
-    except SlackBusyError:
-        if on:
+class _NoRoomError(Exception):
+    """A status can wait for its timer. Its lane must not, or its end would wait behind it."""
+
+
+@dataclass
+class _Update:
+    slack: SlackClient
+    line: StatusLine
+    wanted: State
+    unsure: bool
+
+    @property
+    def priority(self) -> Priority:
+        """A new status leaves half of the budget free, so that there is room to end each one."""
+        if self.unsure or self.line.state == "processing":
+            return Priority.AWAITED
+        return Priority.SOON if self.wanted == "active" else Priority.UNATTENDED
+
+    async def send(self, maybe_eyes: set[str]) -> StatusLine:
+        """What may have to wait goes first, so that nothing is shown and then not recorded."""
+        line = self.line
+        eyes = line.about.ts if self.wanted == "processing" else ""
+        with sending_as(Priority.AWAITED):
+            for ts in {line.eyes, *maybe_eyes} - {eyes, ""}:
+                await self._react("reactions.remove", ts)
+        try:
+            with sending_as(self.priority):
+                as_session = await self._set_session()
+                if eyes and eyes != line.eyes and not as_session:
+                    await self._react("reactions.add", eyes)
+        except SlackBusyError as busy:
+            if self.priority is Priority.UNATTENDED:
+                raise _NoRoomError from busy
+            raise
+        has_eyes = not as_session or eyes == line.eyes
+        return line.evolve(as_session=as_session, eyes=eyes if has_eyes else "")
+
+    async def _set_session(self) -> bool:
+        place = self.line.about.place
+        if not (place.thread_ts and (self.slack.has_sessions or self.line.as_session)):
             return False
-        raise
-    return True
+        try:
+            await self.slack.call(
+                "agents.sessions.setStatus",
+                channel_id=place.channel,
+                thread_ts=place.thread_ts,
+                status=self.wanted,
+            )
+        except SlackRefusedError as error:
+            self.slack.has_sessions &= error.code != "feature_disabled"
+            return False
+        return True
 
-
-async def _set_line(slack: SlackClient, wanted: ShowStatus) -> bool:
-    try:
-        await slack.call(
-            "assistant.threads.setStatus",
-            channel_id=wanted.place.channel,
-            thread_ts=wanted.place.thread_ts,
-            status=clip(wanted.words, _LENGTH).replace("<", "‹").replace(">", "›"),  # noqa: RUF001
-        )
-    except SlackRefusedError:
-        return False
-    return True
+    async def _react(self, method: str, ts: str) -> None:
+        with suppress(SlackRefusedError):
+            await self.slack.call(
+                method, channel=self.line.about.place.channel, timestamp=ts, name="eyes"
+            )

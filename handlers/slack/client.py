@@ -1,7 +1,6 @@
 """Slack's Web API, with its failures sorted by what can be done about them."""
 
 import io
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import timedelta
@@ -82,8 +81,8 @@ class SlackClient:
         self._pacer, self._session = Pacer(store, paced=paced), session
         # No retry handlers: the default one would post a message twice.
         self.client = AsyncWebClient(token, base_url=api_url, session=session, retry_handlers=[])
-        # Its successor needs an app that guests cannot use, and shows no words of ours.
-        warnings.filterwarnings("ignore", "assistant.threads.setStatus is deprecated")
+        self.has_sessions = True
+        """Whether Slack shows the app as an agent, as far as we know."""
         self.token_refused = False
         self.on_error: Callable[[str, str], None] = lambda method, code: None
 
@@ -111,6 +110,8 @@ class SlackClient:
             url=response["url"],
             scopes=frozenset(scopes.replace(",", " ").split()) if scopes else None,
         )
+        # Declaring an agent adds this scope.
+        self.has_sessions = not self.identity.scopes or "assistant:write" in self.identity.scopes
 
     async def call(self, method: str, **arguments: Any) -> Payload:
         """Call a method once, if the budgets have room for it. Raises SlackBusyError if not."""

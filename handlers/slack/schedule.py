@@ -17,9 +17,9 @@ class Priority(IntEnum):
     AWAITED = 0
     """A card, its first DM, a reply, an answer, the pressed copy and the thread's card."""
     SOON = 1
-    """A request's other DMs, and the status line."""
+    """A request's other DMs."""
     UNATTENDED = 2
-    """What follows from a timer, such as an expired card and the reply to it."""
+    """What follows from a timer, such as an expired card and the reply to it; a new status."""
     TIMED = 3
     """Reminders, escalations and later waves."""
     CATCH_UP = 4
@@ -53,16 +53,17 @@ def _per_minute(calls: int) -> Limit:
 
 POST = "chat.postMessage"
 LIMITS = {
-    "assistant.threads.setStatus": _per_minute(600),
+    "agents.sessions.setStatus": _per_minute(50),
     POST: _per_minute(300),
     **dict.fromkeys(("chat.postEphemeral", "users.info", "files.info"), _per_minute(100)),
     **dict.fromkeys(("views.publish", "views.update"), _per_minute(100)),
     "files.getUploadURLExternal": _per_minute(100),
     "files.completeUploadExternal": _per_minute(100),
-    **dict.fromkeys(("chat.update", "reactions.add", "users.lookupByEmail"), _per_minute(50)),
+    **dict.fromkeys(("chat.update", "users.lookupByEmail"), _per_minute(50)),
     **dict.fromkeys(("conversations.history", "conversations.replies"), _per_minute(50)),
     **dict.fromkeys(("conversations.open", "conversations.info", "bots.info"), _per_minute(50)),
     **dict.fromkeys(("users.list", "usergroups.list", "reactions.remove"), _per_minute(20)),
+    "reactions.add": _per_minute(20),  # Slack allows 50, but each 👀 must come off again.
 }
 """For the workspace. A method that is not listed waits only after a 429."""
 POSTS_IN_A_CHANNEL = Limit(timedelta(seconds=1), 4)

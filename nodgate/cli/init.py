@@ -11,6 +11,10 @@ def init(
         str | None,
         typer.Option(help="Your server's public address, for signed HTTP instead of Socket Mode."),
     ] = None,
+    guests: Annotated[
+        bool,
+        typer.Option("--guests", help="An app that Slack guests can use. It has no Stop button."),
+    ] = False,
     coding: Annotated[
         bool, typer.Option("--coding", help="A policy for coding agents, and no agent of your own.")
     ] = False,
@@ -19,9 +23,8 @@ def init(
     from nodgate.commands.init import write_project
     from nodgate.settings import load_settings
 
-    write_project(
-        load_settings(), url, ask=sys.stdin.isatty() and sys.stdout.isatty(), coding=coding
-    )
+    ask = sys.stdin.isatty() and sys.stdout.isatty()
+    write_project(load_settings(), url, ask=ask, coding=coding, guests=guests)
 
 
 COMMANDS = (init,)

@@ -35,12 +35,14 @@ _CODING_STEPS = (
 _FOLDER = Path(__file__).parent.parent / "starter"
 
 
-def write_project(settings: Settings, url: str | None, *, ask: bool, coding: bool = False) -> None:
+def write_project(
+    settings: Settings, url: str | None, *, ask: bool, coding: bool = False, guests: bool = False
+) -> None:
     """Write each file that is missing. With `ask`, first ask for what they need."""
     if url and not url.startswith("https://"):
         raise NodgateError("--url must start with https://, because Slack calls nothing else.")
     events = url and url.rstrip("/").removesuffix("/slack/events") + "/slack/events"
-    app = manifest(command=settings.nodgate_command, url=events)
+    app = manifest(command=settings.nodgate_command, url=events, guests=guests)
     create_app = (
         "Create the Slack app with this link, which fills in slack-manifest.json, and install it "
         f"to your workspace:\n\n{_link_to_create(app)}\n"

@@ -19,6 +19,7 @@ EVENT_SCOPES = {
     **{event: HISTORY_SCOPES[kind] for kind, event in MESSAGE_EVENTS.items()},
     "message.mpim": "mpim:history",
     "app_mention": "app_mentions:read",
+    "agent_session_stopped": None,
     "app_home_opened": None,
     "channel_shared": None,
 }

@@ -7,6 +7,7 @@ from datetime import datetime, timedelta
 MINUTE = timedelta(minutes=1)
 PER_MINUTE = {
     "assistant.threads.setStatus": 600,
+    "agents.sessions.setStatus": 50,
     "chat.postMessage": 300,
     **dict.fromkeys(("chat.postEphemeral", "users.info", "files.info"), 100),
     **dict.fromkeys(("files.getUploadURLExternal", "files.completeUploadExternal"), 100),
@@ -20,7 +21,6 @@ PER_MINUTE = {
     # The sandbox does not stream, but a test or a benchmark may add these to `methods`.
     "chat.appendStream": 100,
     **dict.fromkeys(("chat.startStream", "chat.stopStream"), 20),
-    "agents.sessions.setStatus": 50,
 }
 BURST_SHARE = 0.25
 CHANNEL_POSTS_PER_MINUTE = 60

@@ -69,6 +69,12 @@ def web_methods(box: Integrations) -> dict[str, Method]:
             "channel_id thread_ts",
             "status loading_messages",
         ),
+        "agents.sessions.setStatus": Method(
+            partial(thread_status.set_session_status, box),
+            "chat:write",
+            "channel_id status",
+            "thread_ts title initiator_user_id",
+        ),
         "blocks.validate": Method(blocks.validate, None, "", "blocks message view"),
         "files.info": Method(partial(files.info, box), "files:read", "file"),
         "files.getUploadURLExternal": Method(

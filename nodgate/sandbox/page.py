@@ -79,6 +79,7 @@ class Page(WebApi):
             "type": self._type,
             "suggest": self._suggest,
             "press": self._press,
+            "stop": self._press_stop,
             "submit": self._submit,
             "close": self._close,
             "home": self._home,
@@ -162,6 +163,12 @@ class Page(WebApi):
         label = act.button[-1]
         nth = [key for key in keys if key[-1] == label].index(act.button)
         return _acked(await self.press(act.person, on, label, nth))
+
+    async def _press_stop(self, act: Act) -> Json:
+        if not (root := self.channel(act.channel, act.person).by_ts.get(act.thread or "")):
+            raise SandboxError("That thread has just gone.")
+        await self.press_stop(act.person, root)
+        return {}
 
     async def _submit(self, act: Act) -> Json:
         reply = await self.submit(act.person, dict(act.entered))

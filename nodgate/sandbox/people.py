@@ -158,6 +158,21 @@ class People(EventSource):
         ack = await self._interact("interactive", payload, via, copies)
         return Reply(ack.failure is None, ack.seconds)
 
+    def has_stop_button(self, channel: str, thread_ts: str) -> bool:
+        is_working = self.statuses().get((channel, thread_ts)) == "processing"
+        return is_working and "agent_session_stopped" in self.subscribed
+
+    async def press_stop(
+        self, person: str, thread: Message, via: int | None = None, copies: int = 1
+    ) -> None:
+        """Press Slack's own Stop button. Anyone there may, and only the app ends the status."""
+        presser, channel = self._enter(person, thread.channel)
+        if not self.has_stop_button(channel.id, root_ts(thread)):
+            raise SandboxError("That thread shows no Stop button.")
+        event: Json = {"type": "agent_session_stopped", "channel": channel.id, "user": presser.id}
+        event |= {"thread_ts": root_ts(thread), "streaming_message_ts": []}
+        await self.send_events([event | {"event_ts": self.next_ts()}], via, copies)
+
     def _seen(self, person: str, on: Message | View) -> Json:
         """Where a press happens, as its payload says it, if the person can see that place."""
         if isinstance(on, View):

@@ -62,6 +62,7 @@ class Screens:
             "thread": thread,
             "replies": [self._message(each, 0) for each in replies],
             "status": box.statuses().get((channel.id, thread or ""), ""),
+            "canStop": box.has_stop_button(channel.id, thread or ""),
             "home": self._view(box.home(me.handle)),
             "modal": self._view(box.modal(me.handle)),
         }

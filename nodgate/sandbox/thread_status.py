@@ -1,4 +1,4 @@
-"""The status line that an app shows under a thread while it works."""
+"""What an app shows under a thread: an agent session's status, or the older line of text."""
 
 from nodgate.sandbox import chat
 from nodgate.sandbox.errors import RefusedError, ViolationError
@@ -7,6 +7,8 @@ from nodgate.sandbox.layout import Json
 from nodgate.sandbox.model import Status
 
 LOADING_MESSAGES = 10
+TITLE = 200
+STATES = ("active", "processing", "suspended", "closed")
 
 
 def set_status(box: EventSource, args: Json) -> Json:
@@ -21,3 +23,23 @@ def set_status(box: EventSource, args: Json) -> Json:
     else:
         box.thread_statuses.pop((channel.id, ts), None)
     return {}
+
+
+def set_session_status(box: EventSource, args: Json) -> Json:
+    if "agent_view" not in box.features or "assistant:write" not in box.scopes:
+        raise RefusedError("feature_disabled")
+    channel = box.channels_by_id.get(args["channel_id"])
+    if channel is None or (channel.kind == "group" and not channel.with_bot):
+        raise RefusedError("channel_not_found")
+    if not channel.with_bot:
+        raise RefusedError("not_authorized")
+    if (state := args["status"]) not in STATES:
+        raise ViolationError("invalid_status", f"status is one of {', '.join(STATES)}")
+    if not (ts := args.get("thread_ts")):
+        raise ViolationError("thread_ts_required", "this is no session channel")
+    if len(args.get("title", "")) > TITLE:
+        raise ViolationError("invalid_arguments", f"title takes {TITLE} characters")
+    if args.get("initiator_user_id", box.bot.id) not in box.users_by_id:
+        raise RefusedError("user_not_found")
+    box.sessions[channel.id, ts] = Status(state, box.now())
+    return {"status": state, "agent_status": state}

@@ -19,6 +19,7 @@ from nodgate.sandbox.model import Call, Channel, File, Group, Message, Person, P
 
 T = TypeVar("T")
 STATUS_LIFETIME = timedelta(minutes=2)
+PROCESSING_LIFETIME = timedelta(hours=1)
 SLACKBOT = Person("USLACKBOT", "slackbot", "Slackbot", system=True)
 
 
@@ -47,6 +48,7 @@ class Workspace:
         self.views_by_id: dict[str, View] = {}
         self.files: dict[str, File] = {}
         self.thread_statuses: dict[tuple[str, str], Status] = {}
+        self.sessions: dict[tuple[str, str], Status] = {}
         self.pings: list[Ping] = []
         self.calls: list[Call] = []
         self.violations: list[str] = []
@@ -249,12 +251,18 @@ class Workspace:
         return self.messages(message.channel, message)
 
     def statuses(self) -> dict[tuple[str, str], str]:
-        """Every status line that shows now, by the channel's ID and the thread's ts."""
-        oldest = self.now() - STATUS_LIFETIME
-        return {key: each.text for key, each in self.thread_statuses.items() if each.since > oldest}
+        """Each line of text, "processing" or "suspended" that shows, by channel ID and thread."""
+        now = self.now()
+        lines = self.thread_statuses.items()
+        return {key: one.text for key, one in lines if now - one.since < STATUS_LIFETIME} | {
+            key: one.text
+            for key, one in self.sessions.items()
+            if one.text == "suspended"
+            or (one.text == "processing" and now - one.since < PROCESSING_LIFETIME)
+        }
 
     def status(self, message: Message) -> str:
-        """The status line under the thread that `message` began or belongs to, or ""."""
+        """The status under the thread that `message` began or belongs to, or ""."""
         return self.statuses().get((message.channel, root_ts(message)), "")
 
     def dms(self, person: str) -> list[Message]:

@@ -51,6 +51,8 @@ class Stop(Frozen):
     by: str
     ts: str
     mentioned: bool = False
+    pressed: bool = False
+    """It was Slack's Stop button, which is meant for us as a mention is, but cuts no tool off."""
 
 
 class Question(Frozen):

@@ -75,3 +75,6 @@ class IncomingMessage(Entry, kind="said"):
 
 class StopMessage(IncomingMessage, kind="stop"):
     """A word to stop, which has already acted. This entry tidies up and answers its author."""
+
+    pressed: bool = False
+    """It was Slack's Stop button, and no message."""

@@ -1,21 +1,26 @@
-"""The line under a thread that says what the agent is doing."""
+"""The status under a thread, which says whether the agent works or waits."""
 
 from datetime import datetime
+from typing import Literal
 
 from store.records.base import Place, Record
 from store.records.entries import Entry
 
+State = Literal["active", "processing", "suspended"]
+"""Slack's words for an agent that rests, works, or waits for a person."""
+
 
 class ShowStatus(Entry, kind="status"):
-    """Set a thread's status line, or clear it. Of those that wait together, the last counts."""
+    """Bring a thread's status up to date. The sender looks up what that is."""
 
     place: Place
-    words: str = ""
-    """What follows the bot's name, such as "is thinking…". Without any, the line is cleared."""
+    thread: str = ""
+    turn: str = ""
+    """The token of a turn's lease. The agent works for as long as that holds."""
     ts: str = ""
-    """The message that gets 👀 where Slack refuses a status line. Outside a thread, loses it."""
-    renewal: bool = False
-    """Show again whatever is shown, before Slack takes it down."""
+    """The message that gets 👀 where Slack refuses a status. Outside a thread, loses it."""
+    unsure: bool = False
+    """Slack may show something other than what is recorded."""
 
     @property
     def lane(self) -> str:
@@ -23,10 +28,14 @@ class ShowStatus(Entry, kind="status"):
 
 
 class StatusLine(Record):
-    """What a thread shows now. There is none while it shows nothing."""
+    """What a thread shows. There is none while it shows nothing, and should show nothing."""
 
     table = "status"
 
-    shown: ShowStatus
+    about: ShowStatus
+    """What its timer queues."""
+    state: State = "active"
     since: datetime
-    as_reaction: bool = False
+    as_session: bool = False
+    eyes: str = ""
+    """The message that has 👀 instead."""

@@ -1,4 +1,4 @@
-"""What the outbox does with a reply's note and files, a long reply, and the status line."""
+"""What the outbox does with a reply's note and files, and a long reply."""
 
 import pytest
 
@@ -7,7 +7,6 @@ from store.change import Change
 from store.records.base import Place
 from store.records.notes import note
 from store.records.outbox import PostReply, Upload
-from store.records.status_lines import ShowStatus
 
 LONG = "\n\n".join(f"Paragraph {number}. " + "word " * 200 for number in range(100))
 
@@ -95,25 +94,3 @@ async def test_a_thread_that_outlives_its_first_message_gets_its_reply(world, ro
     world.slack.delete(root)
     await send(world, PostReply(to=place(root), markdown="Two"))
     assert world.shown(root) == "One\nTwo"
-
-
-async def test_a_status_is_renewed_until_it_is_cleared(world, root):
-    await world.start()
-    await send(world, ShowStatus(place=place(root), ts=root.ts, words="is thinking…"))
-    for _ in range(2):
-        await world.advance(seconds=100)
-    assert (world.slack.status(root), root.reactions) == ("is thinking…", [])
-    world.slack.fail("assistant.threads.setStatus", status=429, retry_after=0.05)
-    await send(world, ShowStatus(place=place(root)))
-    await world.advance(seconds=100)
-    assert not world.slack.status(root)
-
-
-async def test_eyes_stand_in_for_a_refused_status_and_outlast_no_rate_limit(world, root):
-    await world.start()
-    world.slack.fail("assistant.threads.setStatus", "feature_disabled", times=None)
-    await send(world, ShowStatus(place=place(root), ts=root.ts, words="is thinking…"))
-    assert root.reactions == ["eyes"]
-    world.slack.fail("reactions.remove", status=429, retry_after=0.05, times=2)
-    await send(world, ShowStatus(place=place(root)))
-    assert root.reactions == []

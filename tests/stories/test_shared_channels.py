@@ -146,7 +146,7 @@ async def test_a_question_a_reason_and_the_running_tool_are_hidden(world):
     await world.say("ana", "it is", thread=said, channel="joint")
     assert world.thread(copy)[-1].shown == "Ana answers:\nit is"
     await world.slack.command("ada", f"/approvals override {id_of(copy)}.1 approve audit due")
-    await world.until(lambda: world.effects and world.slack.status(said) == "is working…")
+    await world.until(lambda: world.effects and world.slack.status(said) == "processing")
     (world.folder / "effects.go").touch()
     await world.settle()
     assert "Ada overrode the policy and approved Request" in world.shown(said)

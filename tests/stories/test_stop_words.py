@@ -62,7 +62,7 @@ async def test_a_started_tool_is_cut_off_only_with_a_mention(world):
     await world.start()
     card = await world.ask("migrate", name="db")
     await world.slack.press("ben", card, "Approve")
-    await world.until(lambda: world.slack.status(card) == "is running migrate…")
+    await world.until(lambda: world.effects)
     await world.slack.say("ana", "stop", thread=card)
     await world.until(lambda: world.slack.ephemerals("ana"))
     assert "mention me with stop" in world.told("ana")

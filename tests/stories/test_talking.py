@@ -32,7 +32,7 @@ async def test_other_talk_and_edits_are_no_turns(world):
 async def test_people_see_that_it_is_working(world, has_status_line):
     await world.start()
     if not has_status_line:
-        world.slack.fail("assistant.threads.setStatus", "feature_disabled", times=None)
+        world.slack.fail("agents.sessions.setStatus", "feature_disabled", times=None)
     thinking = asyncio.Event()
 
     async def slowly(_):
@@ -41,7 +41,7 @@ async def test_people_see_that_it_is_working(world, has_status_line):
 
     world.model.replies.append(slowly)
     said = await world.slack.say("ana", "@nodgate think")
-    sign = ("is thinking…", []) if has_status_line else ("", ["eyes"])
+    sign = ("processing", []) if has_status_line else ("", ["eyes"])
     await world.until(lambda: (world.slack.status(said), list(said.reactions)) == sign)
     thinking.set()
     await world.settle()

@@ -5,6 +5,7 @@ import { clock, day, time, weekday } from "./dates.js";
 import { showModal } from "./dialogs.js";
 import { $, avatar, badge, h, sync, whileBusy } from "./dom.js";
 
+const SESSION_WORDS = new Map([["processing", "is working…"], ["suspended", "is waiting for a person"]]);
 const placeName = ({ kind, name }) => (kind === "im" ? name : `#${name}`);
 const unreadNote = (count) => (count ? `${count} unread` : "");
 
@@ -147,7 +148,10 @@ function drawThread(screen, acts) {
     message.ts === screen.thread && message.replies
       ? [message, { rule: countReplies(message.replies) }]
       : [message]);
-  $("status").textContent = screen.status && `${screen.bot.name} ${screen.status}`;
+  const status = SESSION_WORDS.get(screen.status) ?? screen.status;
+  $("status").textContent = status && `${screen.bot.name} ${status}`;
+  $("stop").hidden = !screen.canStop;
+  $("stop").onclick = () => acts.send("stop", { channel: screen.channel.id, thread: screen.thread });
   $("thread-place").textContent = placeName(screen.channel);
   drawLog($("replies"), `${screen.me} ${screen.thread}`, items, (item) =>
     drawMessage(item, {
