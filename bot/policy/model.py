@@ -206,7 +206,7 @@ class Policy:
 
     def outlines(self) -> list[Terms]:
         """The terms of each rule in order, and last those of the defaults."""
-        return [rule.terms() for rule in (*self.rules, self.defaults)]
+        return [rule.terms for rule in (*self.rules, self.defaults)]
 
     def _declared(self, tool: str) -> Roles | None:
         return next((roles for name, roles in self.tools.items() if fnmatchcase(tool, name)), None)

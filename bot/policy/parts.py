@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from bot.policy.describers import paths
-from bot.policy.path_patterns import Match, PathPatterns
+from bot.policy.path_patterns import End, Match, PathPatterns
 from bot.policy.rule import PolicyRule
 from store.records.calls import Call
 from store.records.facts import Access, Command, Cover, Facts, Part, Why
@@ -57,7 +57,8 @@ class Judge:
     def answers(self) -> list[Answer]:
         found = [answer for one in self._facts.commands for answer in self._command(one)]
         for access in self._facts.paths:
-            for end in access.ends or ("",):
+            ends = [End(path, access, self._facts.workspace) for path in access.ends]
+            for end in ends or [None]:
                 found += self._path(access, end)
         return found
 
@@ -102,23 +103,21 @@ class Judge:
         elif not command.is_inner:
             yield Answer(rule)
 
-    def _path(self, access: Access, end: str) -> Iterator[Answer]:
-        workspace = self._facts.workspace
-        text = paths.short(end, workspace) if end else access.path
+    def _path(self, access: Access, end: End | None) -> Iterator[Answer]:
         for how in ("read", "write") if access.how == "name" else (access.how,):
 
             def match(rule: PolicyRule, how: str = how) -> Match:
                 if not (patterns := rule.read if how == "read" else rule.write):
                     return Match.NO
                 if rule.action == "allow":
-                    return Match.YES if end and patterns.allow(end, workspace) else Match.NO
-                found = patterns.guard(end, access, workspace) if end else Match.MAYBE
+                    return Match.YES if end and patterns.allow(end) else Match.NO
+                found = patterns.guard(end) if end else Match.MAYBE
                 is_guess = access.how == "name" and rule.action == "deny"
                 return min(found, Match.MAYBE) if is_guess else found
 
             rule, possible = self._walk(match, not end)
             why = access.unclear
-            if how == "write" and end and self._is_protected(access, end, rule):
+            if how == "write" and end and self._is_protected(end, rule):
                 why = Why.PROTECTED
             # What a command reads or merely names goes with it, unless a rule is about it.
             is_operand = how == "read" and access.span != (0, 0)
@@ -130,6 +129,7 @@ class Judge:
             else:
                 asked.append((rule, why if rule.action == "ask" else None))
             for one, reason in asked:
+                text = paths.short(end.path, self._facts.workspace) if end else access.path
                 part = Part(how=how, text=text, span=access.span, rule=one.asking.rule, why=reason)
                 is_sure = not reason or (reason is Why.MAY_MATCH and one.action == "ask")
                 whole = "/**" if access.is_deep else ""
@@ -138,15 +138,15 @@ class Judge:
     def _asker(self, rule: PolicyRule) -> PolicyRule:
         return rule if rule.action == "ask" else self._rules[-1]
 
-    def _is_protected(self, access: Access, end: str, rule: PolicyRule) -> bool:
+    def _is_protected(self, end: End, rule: PolicyRule) -> bool:
         """A rule lifts the protection with a pattern that itself names a protected path."""
         workspace = self._facts.workspace
-        if not PROTECTED.guard(end, access, workspace):
+        if not PROTECTED.guard(end):
             return False
         for pattern in rule.write.written if rule.write and rule.action == "allow" else ():
             named = paths.locate("write", pattern, workspace, workspace.root)
-            is_named = any(PROTECTED.guard(one, named, workspace) for one in named.ends)
-            if is_named and PathPatterns([pattern]).allow(end, workspace):
+            is_named = any(PROTECTED.guard(End(one, named, workspace)) for one in named.ends)
+            if is_named and PathPatterns([pattern]).allow(end):
                 return False
         return True
 
@@ -161,9 +161,9 @@ def add_up(
     rules = [rule for rule in order if id(rule) in named]
     parts = tuple(dict.fromkeys(answer.part for answer in asked if answer.part))
     if denied:
-        return rules[0].terms().evolve(parts=parts)
+        return rules[0].terms.evolve(parts=parts)
     if not asked and may_allow:
-        terms = next((rule for rule in rules if not rule.asking.quiet), rules[0]).terms()
+        terms = next((rule for rule in rules if not rule.asking.quiet), rules[0]).terms
         is_trusted = all(rule.asking.trust_thread for rule in rules)
         return terms.evolve(trust_thread=is_trusted) if terms.trust_thread else terms
     # A deny rule that only may match has no people of its own.

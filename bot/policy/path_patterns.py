@@ -1,10 +1,9 @@
 """The patterns of `read` and `write` rules, which are like those of .gitignore."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from enum import IntEnum
 from fnmatch import fnmatchcase
-from functools import cache
 from unicodedata import normalize
 
 from bot.policy.describers import paths
@@ -19,6 +18,31 @@ class Match(IntEnum):
     YES = 2
 
 
+class End:
+    """One end of a path, as seen from each folder that a pattern can start at."""
+
+    def __init__(self, path: str, access: Access, workspace: Workspace) -> None:
+        self.path, self.access = path, access
+        self.anchors = dict.fromkeys(
+            (anchor, start)
+            for anchor, folder in ((".", workspace.root), ("~", workspace.home))
+            for start in (folder, paths.resolve(folder, workspace) if workspace.links else folder)
+        )
+        self.narrow = [("/", path.rstrip("/"))]
+        for anchor, start in self.anchors:
+            if paths.below(path, start):
+                rest = path.removeprefix(start.rstrip("/")).rstrip("/")
+                self.narrow += [(anchor, rest), *([("anywhere", rest)] if anchor == "." else [])]
+        wide = list(self.narrow)
+        if home := _ANY_HOME.match(path):
+            wide.append(("~", path[home.end() :]))
+        if all(anchor != "." for anchor, _ in wide):
+            wide.append(("anywhere", path))
+            if workspace.root == paths.UNKNOWN_ROOT:  # Any folder on its way may be the project's.
+                wide += [(".", path[slash.start() :]) for slash in re.finditer("/", path)]
+        self.wide = dict.fromkeys((anchor, normalize("NFC", rest)) for anchor, rest in wide)
+
+
 class PathPatterns:
     def __init__(self, patterns: Sequence[str]) -> None:
         self.written = tuple(patterns)
@@ -30,33 +54,35 @@ class PathPatterns:
         self._narrow = {at: re.compile(regex) for at, regex in either.items()}
         self._wide = {at: re.compile(f"(?i:{regex})(?:/|$)") for at, regex in either.items()}
 
-    def allow(self, end: str, workspace: Workspace) -> bool:
+    def allow(self, end: End) -> bool:
         """Whether the path itself matches. A pattern without a folder holds in the project only."""
         return any(
             self._narrow[anchor].fullmatch(rest)
-            for anchor, rest in _seen_from(end, workspace, is_wide=False)
+            for anchor, rest in end.narrow
             if anchor in self._narrow
         )
 
-    def guard(self, end: str, access: Access, workspace: Workspace) -> Match:
+    def guard(self, end: End) -> Match:
         """Whether it or a folder above it matches, in any letter case; or something in it may."""
-        found = Match.NO
-        for anchor, rest in _seen_from(normalize("NFC", end), workspace, is_wide=True):
+        for anchor, rest in end.wide:
             if anchor in self._wide and self._wide[anchor].match(rest):
                 return Match.YES
+        is_glob, is_deep = end.access.is_glob, end.access.is_deep
+        if not (is_glob or is_deep):
+            return Match.NO
+        for anchor, rest in end.wide:
             # Any folder may hold a .env, so asking about each search would teach people to say yes.
-            is_deep = access.is_deep and anchor != "anywhere"
-            for steps in self._steps.get(anchor, ()) if is_deep or access.is_glob else ():
-                if _may_meet(steps, rest.split("/")[1:], access.is_glob, is_deep):
-                    found = Match.MAYBE
-        for anchor, folder in ((".", workspace.root), ("~", workspace.home)):
-            if anchor in self._steps and (access.is_deep or access.is_glob):
-                for steps in self._steps[anchor]:  # It may start above the pattern's own folder.
-                    whole = [*folder.split("/")[1:], *steps]
-                    names = end.rstrip("/").split("/")[1:]
-                    if _may_meet(whole, names, access.is_glob, access.is_deep):
-                        found = Match.MAYBE
-        return found
+            holds_it = is_deep and anchor != "anywhere"
+            for steps in self._steps.get(anchor, ()) if holds_it or is_glob else ():
+                if _may_meet(steps, rest.split("/")[1:], is_glob, holds_it):
+                    return Match.MAYBE
+        names = end.path.rstrip("/").split("/")[1:]
+        for anchor, folder in end.anchors:  # It may start above a pattern's own folder.
+            is_above = is_glob or paths.below(folder, end.path)
+            for steps in self._steps.get(anchor, ()) if is_above else ():
+                if _may_meet([*folder.split("/")[1:], *steps], names, is_glob, is_deep):
+                    return Match.MAYBE
+        return Match.NO
 
 
 def _split(pattern: str) -> tuple[str, list[str]]:
@@ -86,25 +112,6 @@ def _regex(steps: list[str]) -> str:
     )
 
 
-def _seen_from(end: str, workspace: Workspace, *, is_wide: bool) -> Iterator[tuple[str, str]]:
-    """The path from each folder that a pattern can start at, with a slash before each name."""
-    yield "/", end.rstrip("/")
-    is_inside = False
-    for anchor, folder in ((".", workspace.root), ("~", workspace.home)):
-        for start in {folder, paths.resolve(folder, workspace)}:
-            if paths.below(end, start):
-                yield anchor, (rest := end.removeprefix(start.rstrip("/")).rstrip("/"))
-                if anchor == ".":
-                    is_inside = True
-                    yield "anywhere", rest
-    if is_wide and (home := _ANY_HOME.match(end)):
-        yield "~", end[home.end() :]
-    if is_wide and not is_inside:
-        yield "anywhere", end
-        if workspace.root == paths.UNKNOWN_ROOT:  # Any folder on its way may be the project's.
-            yield from ((".", end[slash.start() :]) for slash in re.finditer("/", end))
-
-
 def _may_meet(steps: list[str], names: list[str], is_glob: bool, is_deep: bool) -> bool:
     """Whether a path that these names stand for can match the steps, or be under a match."""
 
@@ -115,8 +122,8 @@ def _may_meet(steps: list[str], names: list[str], is_glob: bool, is_deep: bool) 
 
     reached = with_skips({0})
     for name in names:
-        if len(steps) in reached:
-            return True
+        if not reached or len(steps) in reached:
+            break
         after = set()
         for place in reached:
             if steps[place] == "**":
@@ -124,7 +131,7 @@ def _may_meet(steps: list[str], names: list[str], is_glob: bool, is_deep: bool) 
             elif _may_equal(steps[place].casefold(), name.casefold(), is_glob):
                 after.add(place + 1)
         if is_glob and name == "**":
-            after |= set(range(min(reached, default=len(steps)), len(steps)))
+            after |= set(range(min(reached), len(steps)))
         reached = with_skips(after)
     return len(steps) in reached or (is_deep and bool(reached))
 
@@ -135,7 +142,7 @@ def _may_equal(step: str, name: str, is_glob: bool) -> bool:
         return fnmatchcase(name, step)
     if step.startswith(".") and name[0] in "*?":  # A shell's wildcard leaves out hidden files.
         return False
-    first, last = _fixed_ends_of_step(step)
+    first, last = _fixed_ends(step)
     if first == step:
         return step.startswith(start) and step.endswith(end)
     starts = start.startswith(first) or first.startswith(start)
@@ -145,6 +152,3 @@ def _may_equal(step: str, name: str, is_glob: bool) -> bool:
 def _fixed_ends(pattern: str) -> tuple[str, str]:
     pieces = re.split(r"[*?\[\]{}]", pattern)
     return pieces[0], pieces[-1]
-
-
-_fixed_ends_of_step = cache(_fixed_ends)

@@ -1,8 +1,10 @@
 """One rule of a policy."""
 
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from fnmatch import fnmatchcase
+from fnmatch import translate
+from functools import cached_property
 
 from bot.policy import misspellings
 from bot.policy.conditions import Condition
@@ -30,7 +32,7 @@ class PolicyRule:
     read: PathPatterns | None = None
     write: PathPatterns | None = None
 
-    @property
+    @cached_property
     def has_patterns(self) -> bool:
         """Whether it is about commands or paths, and not about whole calls."""
         return bool(self.run or self.read or self.write)
@@ -42,7 +44,11 @@ class PolicyRule:
         return sorted((key, one) for key, some in keyed.items() if some for one in some.written)
 
     def covers(self, tool: str) -> bool:
-        return any(fnmatchcase(tool, pattern) for pattern in self.tools)
+        return bool(self._tools.match(tool))
+
+    @cached_property
+    def _tools(self) -> re.Pattern[str]:
+        return re.compile("|".join(map(translate, self.tools)))
 
     def doubts(self, arguments: Arguments) -> Iterator[str]:
         """A sentence for each name that its condition seems to misspell."""
@@ -52,6 +58,7 @@ class PolicyRule:
                 f'"{one.near[0]}", so the rule may not have worked.'
             )
 
+    @cached_property
     def terms(self) -> Terms:
         if self.action == "ask":
             return self.asking

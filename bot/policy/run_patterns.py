@@ -3,7 +3,7 @@
 import re
 import shlex
 from collections.abc import Sequence
-from fnmatch import fnmatchcase
+from fnmatch import fnmatchcase, translate
 
 from bot.policy.describers.wrappers import program_of
 from bot.policy.path_patterns import Match
@@ -17,12 +17,17 @@ class RunPatterns:
         self.written = tuple(patterns)
         self._read_only = READ_ONLY in patterns
         self._words = [shlex.split(pattern) for pattern in patterns if pattern != READ_ONLY]
+        self._programs = [program_of([Word(words[0])]) for words in self._words]
+        # Most commands are of none of its programs, which this tells at one go.
+        self._any_program = re.compile("|".join(map(translate, self._programs)))
 
     def allow(self, command: Command) -> bool:
         """Whether it starts with these words, with nothing in front, and runs in the project."""
         if self._read_only and command.read_only:
             return True
         if command.unclear or command.variables or command.elsewhere:
+            return False
+        if not self._any_program.match(program_of(command.words)):
             return False
         texts = [word.text for word in command.words]
         return any(
@@ -39,11 +44,13 @@ class RunPatterns:
         if command.words[0].kind != "plain":
             return Match.MAYBE
         program, rest = program_of(command.words), command.words[1:]
+        if not self._any_program.match(program):
+            return Match.NO
         return max(
             (
                 _has(wanted[1:], rest)
-                for wanted in self._words
-                if fnmatchcase(program, program_of([Word(wanted[0])]))
+                for name, wanted in zip(self._programs, self._words, strict=True)
+                if fnmatchcase(program, name)
             ),
             default=Match.NO,
         )

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
+from bot.policy.describers.plain import plain_facts
 from store.records.calls import Call
 
 
@@ -21,4 +22,5 @@ VARIABLES = {
     "requester": Variable("text", lambda call: call.requester or ""),
     "requesters": Variable("list", lambda call: list(call.requesters)),
     "channel": Variable("text", lambda call: call.channel),
+    "facts": Variable("map", plain_facts),
 }

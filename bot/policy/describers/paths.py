@@ -16,7 +16,7 @@ UNKNOWN_ROOT, UNKNOWN_HOME = "/(unknown)/(project)", "/(unknown)/(home)"
 
 def absolute(path: str, folder: str) -> str:
     """Join and normalise, as if there were no symlinks."""
-    return "/" + posixpath.normpath(posixpath.join(folder, path)).lstrip("/")
+    return "/" + posixpath.normpath(path if path[:1] == "/" else f"{folder}/{path}").lstrip("/")
 
 
 def resolve(path: str, workspace: Workspace) -> str:

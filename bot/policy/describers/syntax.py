@@ -16,6 +16,10 @@ from bot.policy.describers.words import read_word
 from store.records.facts import Span, Why, Word
 
 _BASH = Language(tree_sitter_bash.language())
+_MOST_PIPES = 1000
+_MOST_NODES = 10_000
+_MOST_PASSES = 20
+_CHUNK = 256
 _GROUPS = frozenset(
     """program list pipeline command command_name redirected_statement file_redirect
     heredoc_redirect herestring_redirect subshell compound_statement negated_command if_statement
@@ -63,13 +67,30 @@ class _Token:
 
 def parse(text: str) -> tuple[list[Simple], Why | None]:
     """The commands, and why they may not be all that runs."""
-    # With one byte for each character, the tree's offsets are those of the text.
-    root = Parser(_BASH).parse(re.sub(r"[^\x01-\x7f]", "x", text).encode()).root_node
+    if not (root := _tree(text)):
+        return [], Why.TOO_BIG
     reader = _Reader(text, is_clear=not root.has_error and "\0" not in text)
     for token in reader.tokens(root):
         reader.take(token)
     reader.take(_Token(len(text), len(text), "end"))
     return reader.commands, None if reader.is_clear else Why.SYNTAX
+
+
+def _tree(text: str) -> Node | None:
+    """None for too many tokens, or for a text on which the parser would take quadratic time."""
+    if text.count("|") > _MOST_PIPES:
+        return None
+    # With one byte for each character, the tree's offsets are those of the text.
+    source = re.sub(r"[^\x01-\x7f]", "x", text).encode()
+    reads_left = 100 + _MOST_PASSES * len(source) // _CHUNK
+
+    def read(offset: int, _: object) -> bytes:
+        nonlocal reads_left
+        reads_left -= 1
+        return source[offset : offset + _CHUNK] if reads_left > 0 else b""
+
+    root = Parser(_BASH).parse(read).root_node
+    return root if reads_left > 0 and root.descendant_count <= _MOST_NODES else None
 
 
 class _Reader:

@@ -13,6 +13,7 @@ _PIECE = re.compile(
     |(?P<dollar>\$\?|\$(?=/|\Z))""",
     re.VERBOSE | re.DOTALL | re.ASCII,
 )
+_PLAIN = re.compile(r"[\w./=:,+-]+")
 _HOME = re.compile(r'("?)\$HOME(?=["/]|\Z)')
 _QUOTED_TEXT = re.compile(
     r""""\$\(cat <<'(\w+)'\n((?:(?!\1)[^\n]*+\n)*+)\1\n\s*+\)\"""", flags=re.ASCII
@@ -22,6 +23,8 @@ _QUOTED_TEXT = re.compile(
 
 def read_word(source: str) -> Word | None:
     """None unless this is one whole word, with nothing in it that a variable or a command fills."""
+    if _PLAIN.fullmatch(source):
+        return Word(source)
     if quoted := _QUOTED_TEXT.fullmatch(source):
         return Word(quoted[2].rstrip("\n"))
     home = _HOME.match(source)

@@ -1,0 +1,359 @@
+"""What rules about commands and paths make of a call."""
+
+import pytest
+
+from bot.policy.describers.diffs import diff_of
+from bot.policy.describers.plain import plain_facts
+from bot.policy.errors import PolicyError
+from bot.policy.loader import load_policy, parse_policy
+from bot.runner import ToolInfo
+from nodgate.commands.agent_events import HOUSEKEEPING
+from store.records.agent_tools import ROLES
+from store.records.asks import Ask
+from store.records.facts import Roles, Why, Workspace
+from tests.support.calls import call_of
+from tests.support.world import ROOT
+
+SHOP = Workspace(folder="/home/ana/shop", root="/home/ana/shop", home="/home/ana")
+
+
+def policy_of(*rules, top=""):
+    listed = "".join(f"\n  - {rule}" for rule in rules)
+    start = 'admins: UADA\napi_tools: "*"\ndefaults: {approvers: UBEN, grant: 1h}\n'
+    return parse_policy(f"{start}{top}\nrules:{listed}")
+
+
+GUARDS = (
+    '{read: [".env*", "~/.ssh/**", ./vault/**], action: deny}',
+    "{write: ./locked/**, action: deny}",
+    '{run: ["rm -rf", "kubectl delete"], action: deny}',
+    '{run: "git push", approvers: ULEAD}',
+    '{run: "terraform apply", approvers: UOPS}',
+)
+LOOKING = "{run: read-only, action: allow}"
+READ_ONLY = policy_of(LOOKING)
+NARROW = policy_of(
+    *GUARDS,
+    LOOKING,
+    '{run: [npm test, cp, "sed -i"], action: allow}',
+    "{write: ./**, action: allow}",
+)
+OPEN = policy_of(*GUARDS, '{tool: "*", action: allow}')
+RECIPE = load_policy(ROOT / "examples/coding/approvals.yaml")
+
+
+def call(tool, workspace=SHOP, **arguments):
+    return call_of(Ask(tool=tool, arguments=arguments, roles=ROLES.get(tool), workspace=workspace))
+
+
+def run(policy, command, workspace=SHOP, **more):
+    return policy.decide(call("Bash", workspace, command=command, **more))
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "ls -la src 2>/dev/null | head -20 && git status --short; wc -l *.py",
+        "cd src && grep -rn 'a\\|b' --include=*.go . || echo \"none: $?\"",
+        "find . \\( -name '*.py' -o -name \"ü*\" \\) -mtime -1 -type f | sort | uniq -c",
+        "nl -ba a.py | sed -n '10,20p;/x/,/y/{s/[[:space:]]*$//g;p}'",
+        "awk -F: 'NR>=2 && NR<9 {print $1}' a",
+        "git -C sub --no-pager log --oneline -5 HEAD~2..HEAD@{1} -- a.py",
+        'timeout 5 cat "$HOME/a" ~/b < c',
+        "LC_ALL=C sort -k2,2 a # > b",
+        "if [ -f a ]; then cat a; else echo '$(no)'; fi",
+        "cat <<'EOF' | wc -l\n`text` $(only)\nEOF\nls \\\n  -l",
+        "(cd src; ls) 2>&1; { pwd; } >&2",
+        'echo "=== a ===" && echo === b ===',
+    ],
+)
+def test_what_only_reads_passes(command):
+    assert run(READ_ONLY, command).action == "allow"
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        *(r"find . -de\lete", "find . {-delete,}", "find . -del\\\nete", "find . >&2 -delete"),
+        *("find * -name a", "find . -exec ls {} +", "find . -fprint a", "find . -name a -delete"),
+        *("uniq a b", "uniq a*", "uniq -- a b", "sort -o a b", "sort -uoa b", "xxd -ps a b"),
+        *("git diff --output=a", "git diff --outp a", "git log --grep -- --output=a", "git tag a"),
+        *("git -c core.pager=x log", "PAGER=x git log", "git branch a", "git reflog expire"),
+        *("git grep -Ox a", "cd /tmp && git status", "git -C /tmp log", "git config a.b c"),
+        *("rg --pre x a", "tree -Lo 1 a", "date 0101", "hostname a", "ls --frobnicate"),
+        *("sed -i s/a/b/ f", "sed 'w a' f", "sed s/a/b/e f", "sed -e p -e '1e x' f", "sed -f a"),
+        *("sed 's/[/]/w a/' f", "sed -ni p f", "sed 's/a/b/;W a' f", "sed -n p f --in-pl"),
+        *("awk 'BEGIN{system(\"x\")}'", "awk '{print > \"a\"}' f", "awk '{print | \"x\"}' f"),
+        *("printf -v PATH x", "printf %n PATH", "test -v 'a[$(x)]'", "[[ 'a[$(x)]' -eq 1 ]]"),
+        *("cat <<EOF\n`x`\nEOF", "echo ${a:-`x`}", "ls\n\\\nx", "echo $(x)", "cat <(x)", "ls `x`"),
+        *("cat <<EOF\nEOF \n'\nEOF\nx\n'", 'echo "$\\\n(x)"', "echo ${a@P}", "echo $((a))"),
+        *("./ls", "/tmp/ls", "PATH=. ls", "PATH=.; ls", "ls() { x; }; ls", "ls {PATH}>&2"),
+        *("for PATH in .; do ls; done", "ls *(e:x:)", "ls\rx", "ls \0", "ls #\nx", "ls a#; x"),
+        *("echo a > b", "ls >& b", "ls &>> b", "ls 3<> b", "> b", "cat < /dev/tcp/a/80"),
+        *("sudo ls", "bash -c ls", "xargs ls", "gh api -X DELETE a", "gh api a -f b=c", "cat $A"),
+    ],
+)
+def test_what_may_write_or_run_is_not_read_only(command):
+    assert run(READ_ONLY, command).action == "ask"
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        *("ls && rm -rf a", "rm -fr a", "rm a -r -f", "/bin/rm -rf a", "A=1 \\rm -rf a"),
+        *("sudo -u root rm -rf a", "env -i A=1 nice -n 5 rm -rf a", "timeout -k 1 5 rm -rf a"),
+        *("bash -lc 'cd a; rm -rf b'", 'eval "rm -rf a"', "sh <<EOF\nrm -rf a\nEOF"),
+        *("ls | xargs -n1 rm -rf", "find . -exec rm -rf {} +", "ssh host rm -rf a"),
+        *("echo $(rm -rf a)", "for a in b; do rm -rf $a; done", "kubectl -n prod delete pod a"),
+        *("cat .env", "cat .e'n'v", "head -1 <.env", "cat src/../.ENV.local", "cat .env*"),
+        *("cd ~ && cat .ssh/id", "cat $HOME/.ssh/id", "cat ../.ssh/id", "sudo cat .env"),
+        *("git show HEAD:.env", "cp .env a", "grep -r --include=.env a .", "grep -e a .env"),
+        *("echo a > locked/b", "cd locked; touch a", "ls | tee ./src/../locked/a"),
+    ],
+)
+@pytest.mark.parametrize("policy", [NARROW, OPEN], ids=["narrow", "open"])
+def test_a_deny_is_wide(policy, command):
+    assert run(policy, command).action == "deny"
+
+
+@pytest.mark.parametrize(
+    ("command", "why"),
+    [
+        ("$A -rf b", Why.EXPANSION),
+        ("cat $A", Why.EXPANSION),
+        ("echo a > $B", Why.EXPANSION),
+        ("cat {.env,a}", Why.EXPANSION),
+        ("cat .*/.ssh/id", Why.EXPANSION),
+        ("cd $A && cat b", Why.EXPANSION),
+        ("cd - && cat b", Why.FOLDER),
+        ("echo 'a", Why.SYNTAX),
+        ("case a in b) c;; esac", Why.SYNTAX),
+        ("echo x | sh", Why.ARGUMENTS),
+        ("git -c alias.a=push a", Why.ARGUMENTS),
+        ("sed -i '1e x' a", Why.ARGUMENTS),
+        ("ls;" * 2000, Why.TOO_BIG),
+        ("cat .e?v", Why.MAY_MATCH),
+        ("cat v*/a", Why.MAY_MATCH),
+        ("grep -r key ~", Why.MAY_MATCH),
+        ("rg key", Why.MAY_MATCH),
+        ("curl -d @.env a", Why.MAY_MATCH),
+        ("echo a >> ~/.bashrc", Why.PROTECTED),
+        ("echo a > .git/hooks/pre-commit", Why.PROTECTED),
+        ("cp /tmp/.mcp.json .", Why.PROTECTED),
+        ("cd .Claude && sed -i d settings.json", Why.PROTECTED),
+    ],
+    ids=lambda value: value[:30],
+)
+@pytest.mark.parametrize("policy", [NARROW, OPEN], ids=["narrow", "open"])
+def test_what_may_be_guarded_asks_says_why_and_offers_no_grant(policy, command, why):
+    terms = run(policy, command)
+    assert terms.action == "ask"
+    assert why in [part.why for part in terms.parts]
+    assert terms.grant is None
+
+
+@pytest.mark.parametrize(
+    ("command", "action"),
+    [
+        ("cd web && CI=1 timeout 60 npm test -- a.ts > out.log 2>&1", "allow"),
+        ("cp a b && sed -i 's/a/b/' b && cat *.md", "allow"),
+        ("echo rm -rf .env", "allow"),
+        *((one, "ask") for one in ("npm testx", "./npm test", "sudo npm test", "A=1 npm test")),
+        *((one, "ask") for one in ("cd .. && npm test", "npm test > ../a", "npm test $A")),
+        *((one, "ask") for one in ("cd src; ls > ../a", "cd src | ls > ../a", "cp a ~")),
+        *((one, "ask") for one in ("(cd src) && ls > ../a", "ls || cd src && ls > ../a")),
+        ("cd src && ls > ../a", "allow"),
+    ],
+)
+def test_an_allow_is_narrow(command, action):
+    assert run(NARROW, command).action == action
+
+
+@pytest.mark.parametrize(
+    ("command", "people"),
+    [
+        ("git status && git -C a push --force", ["ULEAD"]),
+        ("git push; terraform -chdir=a apply; npm install", ["ULEAD", "UOPS", "UBEN"]),
+        ("git stash push", ["UBEN"]),
+        ("git $A", ["ULEAD", "UBEN"]),
+    ],
+)
+def test_each_part_brings_its_own_people(command, people):
+    terms = run(NARROW, command)
+    assert [who for stage in terms.stages for who in stage.approvers] == people
+    assert bool(terms.grant) == (len(people) == 1)
+
+
+def test_rules_with_the_same_people_ask_them_once_on_the_stricter_terms():
+    policy = policy_of(
+        "{run: a, approvers: '@ops', self_approval: true, expire: 1d}",
+        "{run: b, approvers: '@ops', quorum: 2, expire: 1h}",
+    )
+    terms = run(policy, "a && b")
+    assert [stage.quorum for stage in terms.stages] == [2]
+    assert not terms.self_approval
+    assert terms.expire.total_seconds() == 3600
+
+
+@pytest.mark.parametrize(
+    ("given", "later", "is_covered"),
+    [
+        ("npm install a", "cd web && npm install -D b | tail", True),
+        ("npm run e2e", "npm run e2e -- -t a", True),
+        ("npx jest a", "npx jest b", True),
+        ("python a.py", "ls; python a.py", True),
+        ("npm install", "npm uninstall a", False),
+        ("npm run e2e", "npm run deploy", False),
+        ("npm install", "cd /opt && npm install", False),
+        ("npm install", "NODE_OPTIONS=a npm install", False),
+        ("npm install", "npm install > /etc/a", False),
+        ("gh pr create", "gh pr close 1", False),
+        ("make", "make deploy", False),
+        ("python a.py", "python b.py", False),
+        ("python a.py", "cd web && python a.py", False),
+        ("uv run python a.py", "uv run python b.py", False),
+        ("echo 1 | python", "echo 2 | python", False),
+        ("python <<A\n1\nA", "python <<A\n2\nA", False),
+        ("rm a", "rm b", False),
+        ("curl a", "curl b", False),
+        ("git push", "git push -f", False),
+        ("git branch a", "git branch -D a", False),
+        ("kubectl -n a get b", "kubectl -n a drain b", False),
+    ],
+)
+def test_a_grant_covers_a_program_and_its_subcommand(given, later, is_covered):
+    first, second = ({one.key for one in run(NARROW, text).covers} for text in (given, later))
+    assert first
+    assert second
+    assert (second <= first) == is_covered
+
+
+def test_a_grant_is_bound_to_the_project_and_to_arguments_that_matter():
+    def key(workspace=SHOP, **more):
+        return run(NARROW, "npm install", workspace, **more).covers
+
+    assert key(timeout=5) == key()
+    assert key(host="prod") != key()
+    assert key(Workspace(folder="/src/other")) != key()
+
+
+@pytest.mark.parametrize(
+    ("command", "is_interactive"),
+    [("bash", True), ("sudo zsh -l", True), ("python3", True), ("bash a.sh", False)],
+)
+def test_a_shell_that_waits_for_input_is_known_and_never_granted(command, is_interactive):
+    described = NARROW.describe(call("Bash", command=command))
+    assert described.facts.is_interactive == is_interactive
+    assert bool(NARROW.decide(described).grant) != is_interactive
+
+
+PATCH = "*** Begin Patch\n*** Update File: a.py\n{}@@\n-a\n+b\n+c\n*** End Patch\n"
+
+
+@pytest.mark.parametrize(
+    ("tool", "arguments", "action"),
+    [
+        ("Read", {"file_path": "/home/ana/shop/a.py"}, "allow"),
+        ("Read", {"file_path": "/home/ana/shop/../other/a.py"}, "ask"),
+        ("Read", {"file_path": "/home/ana/shop-old/a.py"}, "ask"),
+        ("Read", {"file_path": ".env.example"}, "allow"),
+        ("read_file", {"file_path": "web/.env"}, "deny"),
+        ("Grep", {"pattern": "a"}, "allow"),
+        ("Grep", {"pattern": "a", "glob": "**/.env"}, "deny"),
+        ("Write", {"file_path": "~/shop/a.py", "content": ""}, "allow"),
+        ("Write", {"file_path": "approvals.yaml", "content": ""}, "ask"),
+        ("Write", {"file_path": " /etc/a", "content": ""}, "ask"),
+        ("Write", {"file_path": "C:\\a", "content": ""}, "ask"),
+        ("Write", {"content": ""}, "ask"),
+        ("Edit", {"file_path": ".claude/settings.json"}, "ask"),
+        ("apply_patch", {"command": PATCH.format("")}, "allow"),
+        ("apply_patch", {"command": PATCH.format("*** Move to: ../a.py\n")}, "ask"),
+        ("apply_patch", {"command": PATCH.format("  *** Delete File: .git/config\n")}, "ask"),
+        ("apply_patch", {"command": PATCH.format("*** Run: a\n")}, "ask"),
+        ("run_shell_command", {"command": "ls > a", "dir_path": "../other"}, "ask"),
+        ("PowerShell", {"command": "ls"}, "ask"),
+        ("Bash", {"command": 5}, "ask"),
+        ("Bash", {"command": "git add . && git commit -m \"$(cat <<'EOF'\n`a`\nEOF\n)\""}, "allow"),
+        ("Bash", {"command": "rm -rf build"}, "ask"),
+        ("Bash", {"command": "mv .git a"}, "ask"),
+        ("WebFetch", {"url": "https://example.com"}, "ask"),
+        *((tool, {}, "allow") for tool in HOUSEKEEPING),
+    ],
+)
+def test_the_recipe(tool, arguments, action):
+    assert RECIPE.decide(call(tool, **arguments)).action == action
+
+
+def test_a_rule_that_names_a_protected_path_lifts_its_protection():
+    policy = policy_of("{write: [./**, .husky/**], action: allow}")
+    assert policy.decide(call("Write", file_path=".husky/a")).action == "allow"
+    assert policy.decide(call("Write", file_path=".git/a")).action == "ask"
+
+
+@pytest.mark.parametrize(
+    ("tool", "arguments", "path", "lines"),
+    [
+        ("Write", {"file_path": "a", "content": "x\ny\n"}, "a", ("+x", "+y")),
+        (
+            "Edit",
+            {"file_path": "a", "old_string": "x\ny", "new_string": "x\nz"},
+            "a",
+            ("@@", " x", "-y", "+z"),
+        ),
+        ("apply_patch", {"command": PATCH.format("")}, "a.py", ("@@", "-a", "+b", "+c")),
+        (
+            "apply_patch",
+            {"command": "--- a/b\n+++ b/b\n@@ -1 +1 @@\n--- x\n+++ y\n"},
+            "b",
+            ("@@ -1 +1 @@", "--- x", "+++ y"),
+        ),
+    ],
+)
+def test_edits_writes_and_patches_are_diffs(tool, arguments, path, lines):
+    (file,) = diff_of(arguments, Roles(**ROLES[tool]))
+    assert (file.path, file.lines) == (path, lines)
+
+
+def test_a_policy_adds_to_the_read_only_table_and_takes_from_it():
+    top = "read_only: {add: {kubectl get: -n= TEXT..., ls: -Z}, remove: [git log, tail -f, cat]}"
+    policy = policy_of(GUARDS[0], LOOKING, top=top)
+    allowed = ("kubectl get -n a pods", "ls -lZ", "git diff", "tail a")
+    assert {run(policy, one).action for one in allowed} == {"allow"}
+    asked = ("kubectl get --raw a", "git log", "tail -f a", "cat a")
+    assert {run(policy, one).action for one in asked} == {"ask"}
+    assert run(policy, "cat .env").action == "deny"
+    assert policy.hash != policy_of(GUARDS[0], LOOKING).hash
+
+
+def test_a_condition_reads_the_facts():
+    when = 'facts.branch == "main" && "git" in facts.programs && facts.writes.exists(p, p == "a")'
+    policy = policy_of(f"{{tool: Bash, when: '{when}', action: deny}}")
+    assert run(policy, "git log > ./a", SHOP.evolve(branch="main")).action == "deny"
+    assert run(policy, "git log > ./a").action == "ask"
+    facts = plain_facts(policy.describe(call("apply_patch", command=PATCH.format(""))))
+    assert (facts["writes"], facts["added"], facts["removed"]) == (["a.py"], 2, 1)
+
+
+@pytest.mark.parametrize(
+    ("text", "fault"),
+    [
+        ("rules: {action: allow}", '"tool" is missing'),
+        ('rules: {run: "a && b"}', "more than the start of one command"),
+        ('rules: {run: "npm test:*"}', 'Did you mean "npm test"'),
+        ("rules: {run: []}", "run is empty"),
+        ("rules: {read: ../a}", "no pattern for a path"),
+        ("rules: [{run: [a, b]}, {run: a}]", "rule 2 is never reached"),
+        ("rules: [{tool: '*'}, {run: a}]", "rule 2 is never reached"),
+        ("read_only: {remove: gti log}", 'Did you mean "git log"'),
+        ("read_only: {add: {a: FILES}}", 'Did you mean "FILE"'),
+        ("read_only: {add: rm}", "cannot be read-only"),
+        ("tools: {sh: {folder: a}}", "needs one of command"),
+        ("tools: {shh: {command: cmd}}", 'Did you mean "sh"'),
+        ("tools: {sh: {command: cmdd}}", 'Did you mean "cmd"'),
+        ("rules: {tool: sh, run: ls, action: deny}", "covers no shell or file tool"),
+    ],
+)
+def test_a_rule_that_could_not_work_is_refused(text, fault):
+    tools = {"sh": ToolInfo(name="sh", gated=True, parameters=("cmd",))}
+    with pytest.raises(PolicyError, match=fault):
+        parse_policy(f"admins: UADA\n{text}").check_tools(tools, more_tools=False)
