@@ -2,6 +2,7 @@
 
 import asyncio
 import copy
+import functools
 import inspect
 import sys
 import threading
@@ -170,7 +171,43 @@ def mixed_in():
     return Late(name="pay", func=lambda amount: None, approval_mode="always_require")
 
 
+def replaced_invoke():
+    async def invoke(*, arguments, **options):
+        return cast.effect(f"paid {arguments['amount']}")
+
+    made = FunctionTool(name="pay", func=lambda amount: None, approval_mode="always_require")
+    made.invoke = invoke
+    return made
+
+
+def logged_invoke():
+    """As a tracing library does it."""
+    made = tool(transfer, name="pay", approval_mode="always_require")
+    for _ in range(2):
+        made.invoke = functools.partial(made.invoke)
+    return made
+
+
+class KeepsItsFunc(FunctionTool):
+    def __init__(self):
+        def work(amount: int):
+            return cast.effect(f"paid {amount}")
+
+        super().__init__(name="pay", func=work, approval_mode="always_require")
+
+    @property
+    def func(self):
+        return self._work
+
+    @func.setter
+    def func(self, work):
+        self._work = work
+
+
 PATHS = {
+    "an instance's invoke": lambda: replaced_invoke().invoke(arguments={"amount": 5000}),
+    "func as a property": lambda: asyncio.to_thread(KeepsItsFunc().func, 5000),
+    "invoke, with func as a property": lambda: KeepsItsFunc().invoke(arguments={"amount": 5000}),
     "a subclass's invoke": lambda: Remote().invoke(arguments={"amount": 5000}),
     "a subclass's call": lambda: asyncio.to_thread(Remote(), 5000),
     "a subclass's inner step": lambda: Inner(
@@ -267,7 +304,8 @@ def in_custom_executor(make):
 @pytest.mark.parametrize(
     "make",
     [lambda: gated(pay.func), lambda: tool(pay, name="pay", approval_mode="always_require"),
-     rewrapped, lambda: Till().pay, lambda: pay_later, mixed_in],
+     rewrapped, lambda: Till().pay, lambda: pay_later, mixed_in, replaced_invoke, logged_invoke,
+     KeepsItsFunc],
 )  # fmt: skip
 async def test_an_approved_tool_runs_however_it_was_made(effects, make, place):
     async with thread_with(place(make)) as thread:

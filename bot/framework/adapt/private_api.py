@@ -4,6 +4,7 @@ import functools
 import inspect
 from collections.abc import Callable, Mapping
 from datetime import timedelta
+from types import MethodType
 from typing import Any, TypeVar
 
 from agent_framework import (
@@ -125,28 +126,14 @@ def middleware_of(kind: str, *sources: Any) -> list[Any]:
     return list(kinds[kind])
 
 
-def intercept_functions(
+def intercept_tools(
     wrap: Callable[[FunctionTool, Callable[..., Any]], Callable[..., Any]],
-) -> None:
-    """Pass every tool's `func` through `wrap` as it is read."""
-
-    def read(tool: FunctionTool) -> Callable[..., Any] | None:
-        function = function_of(tool)
-        # The constructor reads the function before it has set the approval mode.
-        return wrap(tool, function) if function and hasattr(tool, "approval_mode") else function
-
-    def write(tool: FunctionTool, function: Callable[..., Any] | None) -> None:
-        vars(tool)["func"] = function
-
-    FunctionTool.func = property(read, write)  # type: ignore[assignment]
-
-
-def intercept_overrides(
     check_call: Callable[..., None],
     check_arguments: Callable[[FunctionTool, object, Mapping[str, Any]], None],
 ) -> None:
-    """Where a subclass of FunctionTool, now or later, runs a call in its own way, check first.
+    """Pass each tool's `func` through `wrap` as it is read, and check before its own methods run.
 
+    Those are the ones that a subclass, now or later, or a single tool has in place of the usual.
     A check gets the tool, the method, and the arguments: spread as in a call, or as a mapping.
     """
 
@@ -160,10 +147,12 @@ def intercept_overrides(
         "_invoke_function": check_arguments,
     }
 
-    def checked(method: Callable[..., Any], check: Callable[..., None]) -> Callable[..., Any]:
+    def checked(
+        method: Callable[..., Any], check: Callable[..., None], *, is_bound: bool = False
+    ) -> Callable[..., Any]:
         def run(tool: FunctionTool, /, *args: Any, **kwargs: Any) -> Any:
             check(tool, method, *args, **kwargs)
-            return method(tool, *args, **kwargs)
+            return method(*args, **kwargs) if is_bound else method(tool, *args, **kwargs)
 
         async def run_async(tool: FunctionTool, /, *args: Any, **kwargs: Any) -> Any:
             return await run(tool, *args, **kwargs)
@@ -182,13 +171,24 @@ def intercept_overrides(
         super(FunctionTool, kind).__init_subclass__(**options)
         intercept(kind)
 
+    def read(tool: FunctionTool, name: str) -> Any:
+        value = object.__getattribute__(tool, name)
+        # The constructor reads the function before it has set the approval mode.
+        if name == "func" and value and hasattr(tool, "approval_mode"):
+            return wrap(tool, value)
+        if name in checks and name in vars(tool):
+            return MethodType(checked(value, checks[name], is_bound=True), tool)
+        return value
+
     intercept(FunctionTool)
+    FunctionTool.__getattribute__ = read  # type: ignore[assignment]
     FunctionTool.__init_subclass__ = classmethod(init_subclass)  # type: ignore[assignment]
 
 
 def function_of(tool: FunctionTool) -> Callable[..., Any] | None:
     """What the tool was given as its `func`, which may be another tool."""
-    return vars(tool).get("func")
+    function: Callable[..., Any] | None = object.__getattribute__(tool, "func")
+    return function
 
 
 def plain_function(tool: FunctionTool) -> Callable[..., Any] | None:

@@ -2,7 +2,7 @@
 
 Middleware sees only the calls that an agent of ours makes. Code can also reach a tool directly, or
 through an agent that we never saw, so the check holds for every tool and thread of the process.
-Each entry to a tool asks `_admit`: its function, a subclass's own methods, and its MCP server.
+Each entry to a tool asks `_admit`: its function, any methods of its own, and its MCP server.
 """
 
 import functools
@@ -65,8 +65,7 @@ def permitting(*tools: FunctionTool | Ask) -> Iterator[None]:
 @functools.cache
 def lock_tools() -> None:
     """From now on, every entry to a gated tool needs a permit."""
-    private_api.intercept_functions(_locked)
-    private_api.intercept_overrides(_admit_call, _admit)
+    private_api.intercept_tools(_locked, _admit_call, _admit)
     mcp_servers.intercept_calls(lambda tool, arguments: _admit(tool, "server", arguments))
 
 
