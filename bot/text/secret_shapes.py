@@ -135,6 +135,10 @@ _VARIABLE = re.compile(
     r"(?P<passed_on>(?i:bearer|token|key|password|secret)[:= ]{0,2}[\"']?)?"
     r"(?:\$\{?|printenv |(?i:env(?:iron)?)(?:\.get)?[^\w\s]{1,3} ?|(?<!\w)(?=\w++\())(?P<name>\w+)"
 )
+_RUN_BY_NAME = re.compile(
+    r"(?:\b(?:run|run-script|task|yarn|pnpm|composer)(?: -[\w-]++){0,9}+ [\"']?|(?<!\S):)([\w-]++)"
+)
+"""A package's script, or a variable that psql puts into a statement as it is."""
 _LOOP_WORDS = re.compile(rf"\bfor \w++ in {_WORDS}")
 _LAST_ARGUMENT = re.compile(r"(?<![A-Za-z0-9])\$\{?_(?![\w.])")
 _POWERSHELL_ASSIGNMENT = re.compile(r"\$(?:env:)?(?P<name>\w++)(?= ++= )")
@@ -246,6 +250,10 @@ class _Script:
         return bool(_EXECUTES_TEXT.search(self._text))
 
     @cached_property
+    def run_by_name(self) -> set[str]:
+        return set(_RUN_BY_NAME.findall(self._text))
+
+    @cached_property
     def reads_last_argument(self) -> bool:
         return bool(_LAST_ARGUMENT.search(self._text))
 
@@ -298,6 +306,8 @@ class _Line:
         key, link, script = found["key"], found["link"], self._script
         if value == key:
             return False  # As in `WHERE api_key=api_key`, which holds for every row.
+        if key in script.run_by_name and not (self._TRUSTS_RANDOM and looks_random(value)):
+            return False  # As in `npm pkg set scripts.token=reboot; npm run token`.
         if _IN_ADDRESS.search(self._text, max(0, found.start() - 300), found.start()):
             return False  # The value would take the host with it. A URL has a pattern of its own.
         is_tag = link == ":" and not key.lower().startswith("x-")
