@@ -48,7 +48,7 @@ chaos: $(VENV)/.has-requirements-dev
 
 bench: $(VENV)/.has-requirements-dev .venv-agno/.has-agno
 	@scripts/need redis
-	$(BIN)/python -m benchmarks --peer .venv-agno/bin/python $(ARGS)
+	$(BIN)/python -m benchmarks --peer .venv-agno/bin/python $(if $(CALLS),--calls "$(CALLS)") $(ARGS)
 
 .venv-agno/.has-agno: | $(BIN)/uv
 	$(BIN)/uv venv --quiet --allow-existing --python $(PYTHON) .venv-agno

@@ -5,7 +5,7 @@ import asyncio
 from functools import partial
 from pathlib import Path
 
-from benchmarks import commands, limits, load
+from benchmarks import asks, commands, limits, load
 from benchmarks.hook import hook
 from benchmarks.race import race
 from benchmarks.scale import scale
@@ -18,6 +18,7 @@ async def main():
     parser.add_argument(
         "--peer", type=Path, help="a Python that has Agno; without it, Agno is left out"
     )
+    parser.add_argument("--calls", type=Path, help="a file of coding agents' calls, for asks")
     parser.add_argument("parts", nargs="*", help="as in docs/performance.md; all by default")
     options = parser.parse_args()
     peer = {"peer_python": options.peer and options.peer.absolute()}
@@ -37,6 +38,7 @@ async def main():
         "quiet": commands.quiet,
         "trail": trail,
         "hook": hook,
+        "asks": partial(asks.shares, file=options.calls),
         "start": load.start_up,
     }
     if unknown := set(options.parts) - parts.keys():

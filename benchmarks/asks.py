@@ -1,10 +1,9 @@
-"""How often a coding agent would be asked: `python -m benchmarks.asks [CALLS.jsonl]`.
+"""How often a coding agent would be asked.
 
 Each line of the file has a `run`, a `cwd`, a `tool` and its `input`. Nothing in it is executed.
 """
 
 import json
-import sys
 import time
 from collections import defaultdict
 from pathlib import Path
@@ -37,6 +36,10 @@ def _judge(policy: Policy, tool: str, given: dict[str, Any], cwd: str) -> dict[s
     return judge_event(policy, {"tool_name": tool, "tool_input": given, "cwd": cwd})
 
 
+def _read(file: Path) -> list[dict[str, Any]]:
+    return [json.loads(line) for line in file.read_bytes().splitlines() if line.strip()]
+
+
 def passed(policy: Policy, calls: list[dict[str, Any]]) -> tuple[int, int]:
     """How many commands a rule allows, and how many more pass if each ask in a run is granted."""
     granted: dict[str, set[str]] = defaultdict(set)
@@ -51,7 +54,7 @@ def passed(policy: Policy, calls: list[dict[str, Any]]) -> tuple[int, int]:
     return by_rule, by_grant
 
 
-def report(file: Path | None) -> None:
+async def shares(_workspace, file: Path | None):
     alone, recipe = parse_policy(READ_ONLY), load_policy(RECIPE)
     slipped = sum(
         any(
@@ -60,11 +63,11 @@ def report(file: Path | None) -> None:
         )
         for command in DISGUISED
     )
-    print(f"Disguised commands that pass: {slipped} of {len(DISGUISED)}")
+    yield "Disguised commands that pass", f"{slipped} of {len(DISGUISED)}"
     if not file:
-        print("For the shares, name a file of calls: make bench CALLS=FILE")
+        yield "Commands that pass", "not measured; give CALLS=FILE"
         return
-    calls = [json.loads(line) for line in file.read_bytes().splitlines() if line.strip()]
+    calls = _read(file)
     total, began = sum(call["tool"] == "Bash" for call in calls), time.process_time()
     by_rule, by_grant = passed(recipe, calls)
     each = (time.process_time() - began) / len(calls)
@@ -73,9 +76,5 @@ def report(file: Path | None) -> None:
         ("the recipe", by_rule),
         ("the recipe, if each first ask is granted", by_rule + by_grant),
     ):
-        print(f"Commands that pass with {name}: {count / total:.1%} ({count} of {total})")
-    print(f"CPU time to describe and judge a call: {each * 1000:.2f} ms")
-
-
-if __name__ == "__main__":
-    report(Path(sys.argv[1]) if sys.argv[1:] else None)
+        yield f"Commands that pass with {name}", f"{count / total:.1%} ({count} of {total})"
+    yield "CPU time to look up, describe and judge a call", f"{each * 1000:.2f} ms"

@@ -325,6 +325,7 @@ def _grant_row(grant: Grant | None, given_on: Request | None) -> GrantRow | None
     place = given_on.place if given_on else None
     if grant:
         what = f"repeats of “{title(given_on)}”" if grant.call and given_on else grant.tool
+        what = ", ".join(cover.text for cover in grant.covers) or what
         return GrantRow(grant.id, what, grant.owner, grant.requester, place, grant.until)
     if given_on and given_on.decision and given_on.decision.by:
         owner = given_on.decision.by[-1]

@@ -178,7 +178,7 @@ def _shortened(call: Call, terms: Terms, room: int) -> tuple[Call, tuple[str, ..
         beside = named_values(ask.arguments, terms.redact)
         details, more = mask({**ask.details}, terms.redact, beside=beside)
         secrets += more
-    folders = {"folder", "root", "home"}
+    folders = {"folder", "root", "home", "branch"}
     workspace = ask.workspace and ask.workspace.model_dump(include=folders, exclude_defaults=True)
     short = call.with_ask(
         arguments=abridged(arguments, room),

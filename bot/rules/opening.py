@@ -7,7 +7,7 @@ from bot.rules import escalation, working_hours
 from bot.rules.roster import Roster
 from bot.rules.step import Step
 from bot.rules.titles import label
-from bot.text.redaction import shown_details
+from bot.text.redaction import mask, shown_details
 from store.records.asks import Arguments, Ask
 from store.records.base import Place
 from store.records.calls import Call
@@ -68,6 +68,9 @@ def audit_shown(step: Step, what: str, by: str | None, evaluation: Evaluation) -
         ]
     if request.ask.details:
         shown["details"] = shown_details(request)
+    if workspace := request.ask.workspace:
+        told = workspace.model_dump(exclude_defaults=True)
+        shown["workspace"] = mask(told, (), beside=evaluation.secrets)[0]
     if request.origin.link:
         shown["link"] = request.origin.link
     if request.ruling.preview:
@@ -82,6 +85,8 @@ def audit_shown(step: Step, what: str, by: str | None, evaluation: Evaluation) -
         what,
         by,
         shown=shown,
+        roles=request.ask.roles
+        and request.ask.roles.model_dump(mode="json", exclude_defaults=True),
         rule=terms.rule,
         policy=terms.policy,
         version=evaluation.version if evaluation.version != terms.policy else "",

@@ -81,6 +81,12 @@ class Workspace(Body):
         max_length=5000,
         description="Each symlink that the call may pass through, and where it ends.",
     )
+    repositories: dict[Folder, bool] = Field(
+        default={},
+        max_length=500,
+        description="Folders that a command may move to, each with whether git's settings there "
+        "name no program.",
+    )
     description: str = Field(default="", max_length=2000, description="The agent's own words.")
 
 
