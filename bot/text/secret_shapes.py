@@ -136,7 +136,8 @@ _VARIABLE = re.compile(
     r"(?:\$\{?|printenv |(?i:env(?:iron)?)(?:\.get)?[^\w\s]{1,3} ?|(?<!\w)(?=\w++\())(?P<name>\w+)"
 )
 _RUN_BY_NAME = re.compile(
-    r"(?:\b(?:run|run-script|task|yarn|pnpm|composer)(?: -[\w-]++){0,9}+ [\"']?|(?<!\S):)([\w-]++)"
+    r"(?:\b(?:run|run-script|task|yarn|pnpm|composer)(?: -[\w-]++){0,9}+ [\"']?|(?<!\S):)"
+    r"([\w-]++)(?![=:])"
 )
 """A package's script, or a variable that psql puts into a statement as it is."""
 _LOOP_WORDS = re.compile(rf"\bfor \w++ in {_WORDS}")
