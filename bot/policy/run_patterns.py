@@ -10,6 +10,8 @@ from bot.policy.path_patterns import Match
 from store.records.facts import Command, Word
 
 READ_ONLY = "read-only"
+_SHORT = {"--force": "f", "--recursive": "r", "--delete": "d", "--all": "a"}
+"""Flags that most programs take in both forms."""
 
 
 class RunPatterns:
@@ -58,6 +60,7 @@ class RunPatterns:
 
 def _has(wanted: list[str], words: Sequence[Word]) -> Match:
     flags = [word.text for word in words if word.text.startswith("-")]
+    flags += ["--force" for word in words if word.text.startswith("+")]  # As in git push a +main.
     operands = [one for one in wanted if not one.startswith("-")]
     # A subcommand comes first, but for flags and their values: `git stash push` is no `git push`.
     is_first, may_be_value = bool(operands and re.fullmatch(r"[a-z][\w-]*", operands[0])), False
@@ -87,7 +90,12 @@ def _has_flag(wanted: str, flags: list[str]) -> bool:
     names = [flag.partition("=")[0] for flag in flags]
     if any(fnmatchcase(flag, wanted) for flag in (*flags, *names)):
         return True
-    if wanted.startswith("--"):
-        long = (name for name in names if len(name) > 3)
-        return "=" not in wanted and any(wanted.startswith(n) or n.startswith(wanted) for n in long)
-    return set(wanted[1:]) <= {letter for n in names if not n.startswith("--") for letter in n}
+    long = [name for name in names if name.startswith("--") and len(name) > 3]
+    letters = {letter for name in names if not name.startswith("--") for letter in name[1:]}
+    letters |= {_SHORT[name] for name in long if name in _SHORT} | (
+        {"r"} if "R" in letters else set()
+    )
+    if not wanted.startswith("--"):
+        return set(wanted[1:]) <= letters
+    is_near = any(wanted.startswith(name) or name.startswith(wanted) for name in long)
+    return _SHORT.get(wanted) in letters or (is_near and "=" not in wanted)

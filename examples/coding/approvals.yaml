@@ -2,7 +2,7 @@
 #
 # Each command and path of a call takes the first rule that matches it, and the strictest answer
 # wins. An agent that may edit files and run tests can run anything: this guards against mistakes,
-# and is no sandbox.
+# and is no sandbox. The agent's housekeeping, such as its to-do list, passes without a rule.
 admins: ada@example.com
 api_tools: "*"
 
@@ -108,23 +108,10 @@ rules:
     quiet: true
 
   - name: the project
-    read: [./**, /tmp/**, /private/tmp/**]
-    write: [./**, /tmp/**, /private/tmp/**]
+    read: ./**
+    write: ./**
     action: allow
     quiet: true
 
   - name: outside the project
     read: /**
-
-  - name: housekeeping      # these touch only the agent's own state
-    tool: [
-      # Claude Code
-      ToolSearch, TodoWrite, TaskCreate, TaskGet, TaskList, TaskUpdate, TaskOutput, TaskStop,
-      BashOutput, KillShell, EnterPlanMode, ExitPlanMode, AskUserQuestion, Agent, Task,
-      # Codex
-      update_plan, tool_search, request_user_input, spawn_agent, wait_agent, close_agent,
-      # Gemini CLI
-      write_todos, update_topic, enter_plan_mode, exit_plan_mode, ask_user, get_internal_docs,
-    ]
-    action: allow
-    quiet: true

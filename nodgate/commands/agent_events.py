@@ -20,16 +20,14 @@ from store.records.agent_tools import ROLES
 Json = dict[str, Any]
 
 SHELLS = tuple(tool for tool, roles in ROLES.items() if roles.keys() & {"command", "script"})
-QUESTIONS = ("AskUserQuestion", "ExitPlanMode", "request_user_input", "ask_user", "exit_plan_mode")
-"""They ask the developer something, so the agent's own prompt is their whole point."""
 HOUSEKEEPING = (
-    *QUESTIONS,
+    *("AskUserQuestion", "ExitPlanMode", "request_user_input", "ask_user", "exit_plan_mode"),
     *("ToolSearch", "TodoWrite", "TaskCreate", "TaskGet", "TaskList", "TaskUpdate", "TaskOutput"),
     *("TaskStop", "BashOutput", "KillShell", "EnterPlanMode", "Agent", "Task"),
     *("update_plan", "tool_search", "spawn_agent", "wait_agent", "close_agent"),
     *("write_todos", "update_topic", "enter_plan_mode", "get_internal_docs"),
 )
-"""They touch only the agent's own state. A subagent's calls come to the hook one by one."""
+"""They ask the developer, or touch only the agent's own state. A subagent's calls are hooked."""
 
 _MOST_MATCHES = 2000
 _MOST_MOVES = 16

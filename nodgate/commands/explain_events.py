@@ -10,7 +10,7 @@ from typing import Any
 from bot.policy.describers.plain import plain_facts, plain_parts
 from bot.policy.model import Policy
 from bot.rules.execution import canonical_json
-from nodgate.commands.agent_events import request_fields
+from nodgate.commands.agent_events import HOUSEKEEPING, request_fields
 from nodgate.commands.terminal import printable
 from store.errors import NodgateError
 from store.records.asks import Ask
@@ -47,6 +47,8 @@ def judge_event(
         raise ValueError("not an object")
     if not (isinstance(event.get("tool_name"), str) and isinstance(event.get("tool_input"), dict)):
         return {"action": None, "reason": "It has no tool_name and tool_input.", "grant": []}
+    if event["tool_name"] in HOUSEKEEPING and not policy.guards(event["tool_name"]):
+        return {"action": "allow", "reason": f"{event['tool_name']} is housekeeping.", "grant": []}
     # This process's environment is not the one that the agent gave its hook.
     ask = Ask(**request_fields(event, environ={}))
     call = Call(ask=ask, at=datetime.now(UTC), requester=requester or None, channel=channel)

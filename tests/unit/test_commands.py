@@ -7,7 +7,6 @@ from bot.policy.describers.plain import plain_facts
 from bot.policy.errors import PolicyError
 from bot.policy.loader import load_policy, parse_policy
 from bot.runner import ToolInfo
-from nodgate.commands.agent_events import HOUSEKEEPING
 from store.records.agent_tools import ROLES
 from store.records.asks import Ask
 from store.records.facts import Roles, Why, Workspace
@@ -26,7 +25,7 @@ def policy_of(*rules, top=""):
 GUARDS = (
     '{read: [".env*", "~/.ssh/**", ./vault/**], action: deny}',
     "{write: ./locked/**, action: deny}",
-    '{run: ["rm -rf", "kubectl delete"], action: deny}',
+    '{run: ["rm -rf", "kubectl delete", "git tag --force"], action: deny}',
     '{run: "git push", approvers: ULEAD}',
     '{run: "terraform apply", approvers: UOPS}',
 )
@@ -105,6 +104,7 @@ def test_what_may_write_or_run_is_not_read_only(command):
         *("bash -lc 'cd a; rm -rf b'", 'eval "rm -rf a"', "sh <<EOF\nrm -rf a\nEOF"),
         *("ls | xargs -n1 rm -rf", "find . -exec rm -rf {} +", "ssh host rm -rf a"),
         *("echo $(rm -rf a)", "for a in b; do rm -rf $a; done", "kubectl -n prod delete pod a"),
+        *("rm --recursive --force a", "rm -Rf a", "git tag -af a", "env -S'rm -rf a'"),
         *("cat .env", "cat .e'n'v", "head -1 <.env", "cat src/../.ENV.local", "cat .env*"),
         *("cd ~ && cat .ssh/id", "cat $HOME/.ssh/id", "cat ../.ssh/id", "sudo cat .env"),
         *("git show HEAD:.env", "cp .env a", "grep -r --include=.env a .", "grep -e a .env"),
@@ -277,7 +277,6 @@ PATCH = "*** Begin Patch\n*** Update File: a.py\n{}@@\n-a\n+b\n+c\n*** End Patch
         ("Bash", {"command": "rm -rf build"}, "ask"),
         ("Bash", {"command": "mv .git a"}, "ask"),
         ("WebFetch", {"url": "https://example.com"}, "ask"),
-        *((tool, {}, "allow") for tool in HOUSEKEEPING),
     ],
 )
 def test_the_recipe(tool, arguments, action):

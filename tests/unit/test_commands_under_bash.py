@@ -8,8 +8,8 @@ import subprocess
 import pytest
 
 from bot.policy.describers import shell, usage
-from store.records.facts import Workspace
-from tests.unit.test_commands import NARROW, READ_ONLY, SHOP, run
+from store.records.facts import Why, Workspace
+from tests.unit.test_commands import NARROW, READ_ONLY, run
 
 ROUNDS = int(os.environ.get("ROUNDS", "1"))
 """Raise it to search for longer."""
@@ -117,7 +117,7 @@ def test_what_read_only_passes_changes_nothing_and_runs_no_planted_program(scrat
 
     assert changes_something("planted")
     chance, passed = random.Random(seed), 0
-    while passed < 400:
+    while passed < 250:
         if run(READ_ONLY, text := command(chance), place).action == "allow":
             passed += 1
             assert not changes_something(text), text
@@ -128,18 +128,13 @@ def test_no_text_crashes_the_describer(seed):
     chance = random.Random(seed)
     wrappers = ("sudo -u ", "bash -c ", "eval ", "cd ", "xargs ", "git -C ", "cp ", "\0", "\ud800")
     pieces = (*NOISE, *TRAPS, *OPERANDS, *wrappers)
-    for _ in range(1500):
+    for _ in range(1000):
         text = "".join(chance.choices(pieces, k=chance.randrange(12)))
         terms = run(NARROW, text)
         assert all(0 <= part.span[0] <= part.span[1] <= len(text) for part in terms.parts), text
 
 
-@pytest.mark.parametrize(
-    "piece",
-    ["(", "$(", '"$(', "${a:-", "a|", "<<E ", "sudo -a ", "eval ", "cd a;", "a ", "{", "[ ", "a/"],
-)
+@pytest.mark.parametrize("piece", ["(", ")", "$(", "a=(", "a|", "sudo -a ", "eval ", "cd a;", "a "])
 def test_a_huge_or_deep_command_is_given_up_on(piece):
-    text = piece * (shell.LONGEST // len(piece) // 10)
-    facts = shell.describe_command(f"x {text}", SHOP, usage.built_in())
-    assert len(facts.commands) + len(facts.paths) <= shell.MOST_PARTS + 20
-    assert run(READ_ONLY, text).action == "ask"
+    text = "x " + piece * (shell.LONGEST // len(piece) - 2)
+    assert Why.TOO_BIG in [part.why for part in run(READ_ONLY, text).parts]

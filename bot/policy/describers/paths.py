@@ -51,6 +51,14 @@ def short(path: str, workspace: Workspace) -> str:
     return re.sub(r"^/\(unknown\)", "..", path)
 
 
+def as_told(workspace: Workspace) -> Workspace:
+    """The workspace without what only stands for folders that are not known."""
+    if workspace.root != UNKNOWN_ROOT:
+        return workspace
+    folder = "" if workspace.folder == UNKNOWN_ROOT else short(workspace.folder, workspace)
+    return workspace.evolve(folder=folder, root="")
+
+
 def locate(
     how: How,
     path: str,

@@ -3,6 +3,7 @@
 from typing import Any
 
 from bot.policy.describers.diffs import diff_of
+from bot.policy.describers.paths import as_told
 from bot.policy.describers.shown import why_asked
 from store.records.calls import Call
 from store.records.facts import Facts, Workspace
@@ -24,7 +25,7 @@ def plain_facts(call: Call) -> dict[str, Any]:
         "removed": sum(file.removed for file in files),
         "understood": not any(one.unclear for one in facts.commands)
         and not any(one.unclear for one in facts.paths),
-        **facts.workspace.model_dump(include={"folder", "root", "branch"}),
+        **as_told(facts.workspace).model_dump(include={"folder", "root", "branch"}),
     }
 
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from bot.policy.describers.calls import command_of, describe
 from bot.policy.describers.diffs import diff_of
-from bot.policy.describers.paths import locate
+from bot.policy.describers.paths import as_told, locate
 from bot.text.redaction import MASK, scrub, scrub_and_clip, secrets_of
 from store.records.asks import Arguments, Ask
 from store.records.facts import Facts, FileDiff, Part, Why
@@ -69,14 +69,14 @@ def shown_facts(request: Request) -> Facts | None:
     """None unless it is for a shell or a file tool. `terms.parts` has spans in its `text`."""
     if not (facts := describe(request.ask.evolve(arguments=request.shown))):
         return None
-    secrets, place = secrets_of(request), facts.workspace
+    secrets, place = secrets_of(request), as_told(facts.workspace)
     texts = {name: scrub(text, secrets) for name, text in place if isinstance(text, str)}
     return replace(facts, workspace=place.evolve(**texts))
 
 
 def shown_diff(request: Request) -> tuple[FileDiff, ...]:
     """Empty if it has none. Arguments without a role, such as `replace_all`, are not in it."""
-    if not (request.ask.roles and (facts := shown_facts(request))):
+    if not (request.ask.roles and (facts := describe(request.ask.evolve(arguments=request.shown)))):
         return ()
 
     def normal(path: str) -> str:

@@ -81,6 +81,8 @@ def inner_commands(words: Words) -> Iterator[Words | str]:
         own, may_be_value = _WRAPPERS[name], False
         added = [_FILLED_IN] if program in ("xargs", "parallel") else []
         for start, word in enumerate(words[len(name) :], len(name)):
+            if attached := re.match(r"(?s)-(?:S|-split-string=|-command=)(.+)", word.text):
+                yield attached[1]
             if word.text.startswith("-") or ASSIGNMENT.match(word.text):
                 may_be_value = word.text != "--" and "=" not in word.text
                 continue
