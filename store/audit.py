@@ -60,7 +60,7 @@ class Stored:
             whole.pop("salt", None)
             whole.pop("payload", None)
             event = AuditEvent.model_validate(upgrade_event(self.fields.get("format"), whole))
-        except (ValueError, TypeError, AttributeError):
+        except (ValueError, TypeError, AttributeError, KeyError):
             return None
         return event if event.at.tzinfo else None
 

@@ -94,6 +94,11 @@ def _from_format_2(name: str, fields: Json) -> tuple[str, Json]:
         case "working":  # Add or remove 👀. Only a removal is still worth making.
             ts = "" if fields["on"] else fields["ts"]
             return "status", {"place": {"channel": fields["channel"]}, "ts": ts}
+        case "status" if "shown" in fields:  # The record, which has the name of its entry.
+            shown = fields.pop("shown")
+            eyes = shown.get("ts", "") if fields.pop("as_reaction", False) else ""
+            about = {"place": shown["place"], "thread": fields["id"]}
+            fields |= {"about": about, "state": "processing", "eyes": eyes}
         case "repaint":
             fields["dm_cursor"] = fields.pop("start", None)
         case "event" if fields.get("details", {}).get("reason", "").startswith(_PREVIEW_FAILED):
