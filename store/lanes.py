@@ -4,6 +4,7 @@ import hashlib
 import json
 import secrets
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any, Literal
@@ -11,6 +12,7 @@ from typing import Any, Literal
 from store.change import Lease
 from store.database import Store
 from store.encoding import HEAD_START_MS, decode_entry, group_of, split_entry
+from store.errors import LeaseLostError, NewerFormatError
 from store.records.base import micros
 from store.records.entries import Entry
 from store.redis import scripts
@@ -57,11 +59,19 @@ class Lanes:
 
 
 async def waiting_in(store: Store, lease: Lease) -> list[Entry]:
-    """Read the entries that a lane held when it was leased, its head first."""
-    if lease.length == 1:
-        return [decode_entry(lease.head)]
-    rows = await store.call("LRANGE", f"lane:{lease.lane}", 0, lease.length - 1)
-    return [decode_entry(row) for row in rows]
+    """Read the entries that a lane held when it was leased, up to the first that cannot be read.
+
+    Raises LeaseLostError if the lane has moved on, since what is there now is another worker's.
+    """
+    entries = [decode_entry(lease.head)]
+    if lease.length > 1:
+        rows = await store.call("LRANGE", f"lane:{lease.lane}", 0, lease.length - 1)
+        if rows[:1] != [lease.head]:
+            raise LeaseLostError(f"{lease.lane} has moved on.")
+        with suppress(ValueError, NewerFormatError):  # That is dealt with once it is the head.
+            for row in rows[1:]:
+                entries.append(decode_entry(row))
+    return entries
 
 
 async def is_at_rest(store: Store) -> bool:
@@ -110,9 +120,9 @@ async def parked_longer_than(store: Store, span: timedelta) -> list[Parked]:
     return [one for name, one in entries.items() if int(since.get(name, now)) < latest]
 
 
-async def unpark(store: Store, *, cause: str = "") -> int:
-    """Queue again the parked entries whose cause starts so. Returns their number."""
-    wanted = [one for one in await parked(store) if one.cause.startswith(cause)]
+async def unpark(store: Store, *, codes: tuple[str, ...] = ()) -> int:
+    """Queue again all that is parked, or what failed with one of Slack's `codes`, and count it."""
+    wanted = [one for one in await parked(store) if not codes or one.cause.endswith(codes)]
     return sum([await queue_again(store, one) for one in wanted])
 
 

@@ -14,9 +14,8 @@ import structlog
 from bot.requests import api_requests
 from bot.requests.callers import ApiError
 from bot.services import Services
-from bot.worker import Postpone, Retry, park
 from handlers.api import outputs
-from store.change import Change, Lease
+from handlers.outbox.outcomes import Later, Outcome, Refused, Sent
 from store.records.api import ApiRun, keyed
 from store.records.outbox import Callback
 from store.records.requests import Request
@@ -45,43 +44,44 @@ class Callbacks:
         )
         self._room: dict[str, asyncio.Semaphore] = defaultdict(lambda: asyncio.Semaphore(AT_ONCE))
 
-    async def deliver(self, entry: Callback, lease: Lease) -> None:
-        store = self._services.store
-        if entry.caller in self._receivers and (body := await self._body(entry)):
-            if self._room[entry.caller].locked():
-                raise Postpone(self._services.limits.postponement)
-            async with self._room[entry.caller]:
-                failure = await self._post(entry, body)
-            if failure:
-                self._on_error(entry.caller)
-                about = {"request": entry.id} if entry.table == Request.table else {}
-                log.warning("callback.failed", caller=entry.caller, cause=failure, **about)
-                if store.clock() - entry.at < GIVE_UP_AFTER:
-                    raise Retry
-                return await park(store, lease, f"The callback to {entry.caller} failed: {failure}")
-        return await store.commit(Change(urgent=False).finish(lease))
+    async def send(self, entry: Callback) -> Outcome:
+        if entry.caller not in self._receivers:
+            return Sent()
+        if isinstance(body := await self._body(entry), Outcome):
+            return body
+        if self._room[entry.caller].locked():
+            return Later(self._services.limits.postponement)
+        async with self._room[entry.caller]:
+            if not (failure := await self._post(entry, body)):
+                return Sent()
+        self._on_error(entry.caller)
+        about = {"request": entry.id} if entry.table == Request.table else {}
+        log.warning("callback.failed", caller=entry.caller, cause=failure, **about)
+        if self._services.store.clock() - entry.at < GIVE_UP_AFTER:
+            return Later()
+        return Refused(f"The callback to {entry.caller} failed: {failure}")
 
-    async def _body(self, entry: Callback) -> bytes | None:
+    async def _body(self, entry: Callback) -> bytes | Outcome:
         """The state as of now, so that a late callback cannot pass on an approval that is gone."""
         store = self._services.store
         event: outputs.Output
         if entry.table == ApiRun.table:
             if not (run := await store.get(ApiRun, keyed(entry.caller, entry.id))):
-                return None
+                return Sent()
             data = await outputs.run_state(store, run)
             if data.waits:
-                return None  # It has a new message, whose end will be reported.
+                return Sent()  # It has a new message, whose end will be reported.
             event = outputs.RunFinished(type="run.finished", timestamp=entry.at, data=data)
         else:
             try:
                 request, found = await api_requests.load(store, entry.caller, entry.id)
             except ApiError:
-                return None
+                return Sent()
             if await api_requests.stop_if_denied(self._services, request):
                 return await self._body(entry)
             state = outputs.request_state(request, found)
             if state.waits:
-                raise Postpone(self._services.limits.postponement)
+                return Later(self._services.limits.postponement)
             event = outputs.RequestDecided(type="request.decided", timestamp=entry.at, data=state)
         return event.model_dump_json().encode()
 

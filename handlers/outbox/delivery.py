@@ -1,5 +1,6 @@
 """The outbox's worker. It alone holds a lease, and stores what a sender's outcome leads to."""
 
+from collections.abc import Awaitable, Callable
 from datetime import timedelta
 from functools import partial
 
@@ -8,8 +9,7 @@ import structlog
 from bot.worker import Postpone, Retry, finish, park
 from handlers.outbox import post_once, senders
 from handlers.outbox.outcomes import Job, Later, Outcome, Refused, Sent
-from handlers.slack.client import TOKEN_ERRORS, SlackRefusedError
-from handlers.slack.context import SlackContext
+from handlers.slack.client import TOKEN_ERRORS
 from store.change import Change, Lease
 from store.database import Store
 from store.errors import LeaseLostError
@@ -26,18 +26,16 @@ from store.records.threads import Thread, thread_id
 from store.retries import retry_while_down
 
 log = structlog.get_logger()
-BAD_TOKEN = "The Slack token was refused"
-"""Entries parked with this cause are queued again when the bot starts with a good token."""
 PATIENCE = timedelta(minutes=10)
 """For how long Redis may be away before a message that exists goes unrecorded."""
 _PRIVATE_ATTEMPTS = 4
 
 
-async def deliver(context: SlackContext, entry: Entry, lease: Lease) -> None:
-    store = context.store
+async def deliver(
+    store: Store, send: Callable[[Job], Awaitable[Outcome]], entry: Entry, lease: Lease
+) -> None:
     entries = await waiting_in(store, lease) if senders.merges(entry) else [entry]
-    job = Job(entries, again=lease.attempt > 1, urgent=lease.urgent)
-    outcome = await senders.send(context, job)
+    outcome = await send(Job(entries, again=lease.attempt > 1, urgent=lease.urgent))
     try:
         await retry_while_down(partial(_settle, store, entry, lease, outcome), PATIENCE)
     except LeaseLostError:
@@ -50,14 +48,15 @@ async def _settle(store: Store, entry: Entry, lease: Lease, outcome: Outcome) ->
     match outcome:
         case Sent():
             await store.transact(partial(_record, lease, outcome), urgent=lease.urgent)
-        case Refused(error):
-            await _give_up(store, entry, lease, error)
+        case Refused():
+            await _give_up(store, entry, lease, outcome)
         case Later(wait, cause):
             if outcome.if_overtaken:
                 await store.commit(Change(lease=lease))  # It only asks whether the lease holds.
             if wait is not None:
                 raise Postpone(wait)
-            log.warning("slack.unavailable", lane=lease.lane, cause=cause)
+            if cause:
+                log.warning("slack.unavailable", lane=lease.lane, cause=cause)
             is_private = isinstance(entry, PostEphemeral | ShowScreen)
             if not is_private or lease.attempt < _PRIVATE_ATTEMPTS:
                 raise Retry
@@ -73,19 +72,20 @@ async def _record(lease: Lease, sent: Sent, change: Change) -> None:
         await sent.record(change)
 
 
-async def _give_up(store: Store, entry: Entry, lease: Lease, error: SlackRefusedError) -> None:
+async def _give_up(store: Store, entry: Entry, lease: Lease, refused: Refused) -> None:
     """Park an entry and tell whoever waits for it, unless it has nowhere to go any more."""
-    if error.code in TOKEN_ERRORS:
-        return await park(store, lease, f"{BAD_TOKEN}: {error.code}")
-    failed, waiter = await _describe(store, entry, error.code)
-    if error.code == post_once.THREAD_DELETED:
+    code = refused.code
+    if not code or code in TOKEN_ERRORS:
+        return await park(store, lease, refused.cause)
+    failed, waiter = await _describe(store, entry, code)
+    if code == post_once.THREAD_DELETED:
         return await store.commit(Change(urgent=lease.urgent, events=[failed]).finish(lease))
     change = Change(events=[failed])
     if waiter:
         text = "Slack would not let me post {what} for you ({code}). See $command for what waits."
         what = "a card" if isinstance(entry, PostCard) else "a reply"
-        change.push(PostNote(to=Place(channel=waiter), note=note(text, what=what, code=error.code)))
-    return await park(store, lease, str(error), change)
+        change.push(PostNote(to=Place(channel=waiter), note=note(text, what=what, code=code)))
+    return await park(store, lease, refused.cause, change)
 
 
 async def _describe(store: Store, entry: Entry, code: str) -> tuple[AuditEvent, str | None]:

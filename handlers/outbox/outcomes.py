@@ -45,18 +45,21 @@ class Sent(Outcome):
 @dataclass(frozen=True)
 class Later(Outcome):
     wait: timedelta | None = None
-    """Until Slack has room. None after a failure, which counts as an attempt."""
+    """Until there is room. None after a failure, which counts as an attempt."""
     cause: str = ""
+    """How Slack failed, for the log."""
 
 
 @dataclass(frozen=True)
 class Refused(Outcome):
-    error: SlackRefusedError
+    cause: str
+    code: str = ""
+    """Slack's, if it was Slack that refused."""
 
 
 def outcome_of(error: NodgateError) -> Later | Refused:
     if isinstance(error, SlackRefusedError):
-        return Refused(error)
+        return Refused(str(error), error.code)
     if isinstance(error, SlackBusyError):
         return Later(error.wait)
     return Later(cause=str(error))

@@ -28,8 +28,10 @@ from handlers.api import routes as api
 from handlers.api.callbacks import Callbacks
 from handlers.inbound.app import build_app
 from handlers.inbound.transports import SocketConnection, http_route
-from handlers.outbox import delivery
+from handlers.outbox import delivery, senders
+from handlers.outbox.outcomes import Job, Outcome
 from handlers.slack.audience import Audience
+from handlers.slack.client import TOKEN_ERRORS
 from handlers.slack.context import SlackContext
 from handlers.slack.conversations import SlackThreads
 from handlers.slack.directory import SlackDirectory
@@ -40,11 +42,9 @@ from nodgate.server.http import listen
 from nodgate.server.metrics import Metrics
 from nodgate.server.reloading import Reloader
 from nodgate.settings import Settings
-from store.change import Lease
 from store.database import Store
 from store.errors import StoreUnavailableError
 from store.lanes import unpark
-from store.records.entries import Entry
 from store.records.events import AuditEvent
 from store.records.outbox import Callback
 from store.watching import Watch
@@ -108,7 +108,7 @@ async def serving(
         await upgrade_store(store, context.services.policy)
         await stack.enter_async_context(reloader.running())
         await stack.enter_async_context(replicas.announced(context.services))
-        await unpark(store, cause=delivery.BAD_TOKEN)
+        await unpark(store, codes=TOKEN_ERRORS)  # This replica's token is good.
         http = await stack.enter_async_context(
             aiohttp.ClientSession(cookie_jar=aiohttp.DummyCookieJar())
         )
@@ -182,12 +182,12 @@ def _observe(stack: AsyncExitStack, store: Store, observer: Callable[[AuditEvent
 def _start_workers(stack: AsyncExitStack, server: Server, callbacks: Callbacks) -> None:
     context, services = server.context, server.context.services
 
-    async def deliver(entry: Entry, lease: Lease) -> None:
-        if isinstance(entry, Callback):
-            await callbacks.deliver(entry, lease)
-        else:
-            await delivery.deliver(context, entry, lease)
+    async def send(job: Job) -> Outcome:
+        if isinstance(entry := job.entries[0], Callback):
+            return await callbacks.send(entry)
+        return await senders.send(context, job)
 
+    deliver = partial(delivery.deliver, services.store, send)
     working = partial(dispatch, services)
     turns = Worker(services.store, "work", working, services.limits, urgent=1000, others=16)
     ticks = Worker(services.store, "timers", working, services.limits, urgent=4, others=4)

@@ -22,7 +22,7 @@ async def test_a_decision_is_signed_and_retried_but_never_redirected(api, world,
     _, headers, body = receiver.calls[-1]
     event = Webhook(SECRET).verify(body, headers)
     conforms(event, OPENAPI["webhooks"][event["type"]]["post"]["requestBody"])
-    assert event["data"] == (await api.read(request)).body
+    assert event["data"] == (await api.read(request)).body | {"names": {}}
     assert b"hunter2" not in body
     with pytest.raises(WebhookVerificationError):
         Webhook(NEW_SECRET).verify(body, headers)
