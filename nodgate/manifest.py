@@ -31,6 +31,7 @@ EVENTS = (
     "agent_session_stopped",
     "app_home_opened",
     "app_mention",
+    "channel_id_changed",
     "channel_shared",
     "message.channels",
     "message.groups",

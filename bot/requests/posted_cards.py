@@ -92,10 +92,8 @@ async def record_undelivered(
             add_step(change, step)
 
 
-async def find_in_channel(
-    store: Store, sweep: HideCards
-) -> tuple[list[UpdateCards], list[HideCards]]:
-    """Return a redraw for each card of a channel among some requests, and the rest of the sweep.
+async def hide_in_channel(store: Store, sweep: HideCards, change: Change) -> None:
+    """Queue a redraw for each card of a channel among some requests, and the rest of the sweep.
 
     A channel is seldom shared, so this reads every request, and no approval pays for an index.
     """
@@ -105,14 +103,18 @@ async def find_in_channel(
     batches = ((Batch, id + suffix) for id in ids for suffix in ("", HELD_SUFFIX))
     found = await store.load(*((Request, id) for id in ids), *batches)
     owners: list[Owner] = [*found.all(Request), *found.all(Batch)]
-    redraws = [
-        UpdateCards(table=owner.table, id=owner.id, only=there)
-        for owner in owners
-        if (there := [copy for copy in owner.copies if copy.channel == sweep.channel])
-        if not (sweep.source and owner.wake_at)  # It was found by its timer.
-    ]
+    for owner in owners:
+        copies = tuple(
+            copy.evolve(channel=sweep.channel) if copy.channel == sweep.former else copy
+            for copy in owner.copies
+        )
+        if copies != owner.copies:
+            change.save(owner.evolve(copies=copies))
+        if there := [copy for copy in copies if copy.channel == sweep.channel]:
+            change.push(UpdateCards(table=owner.table, id=owner.id, only=there))
     rest = sweep.evolve(source=sweep.source + (not cursor), cursor=cursor)
-    return redraws, [rest] if rest.source < len(_SWEPT) else []
+    if rest.source < len(_SWEPT):
+        change.requeued.append(rest)
 
 
 async def retire(store: Store, change: Change, owner: Owner) -> None:

@@ -75,6 +75,7 @@ def build_app(context: SlackContext, signing_secret: str | None) -> AsyncApp:
             raise _NotStoredError
 
     @app.event("channel_shared")
+    @app.event("channel_id_changed")
     async def on_channel_shared(body: Payload) -> None:
         if await _attempt(_take_channel_shared, context, body) is _FAILED:
             raise _NotStoredError
@@ -116,8 +117,12 @@ async def _take_message(context: SlackContext, body: Payload) -> None:
 
 
 async def _take_channel_shared(context: SlackContext, body: Payload) -> None:
-    channel = payloads.read(payloads.ChannelEvent, body["event"]).channel
-    await context.audience.hear(channel, body | {"is_ext_shared_channel": True})
+    if body["event"]["type"] == "channel_id_changed":
+        ids = payloads.read(payloads.ChannelIdChanged, body["event"])
+        await context.audience.hear_of_new_id(ids.old_channel_id, ids.new_channel_id)
+    else:
+        channel = payloads.read(payloads.ChannelEvent, body["event"]).channel
+        await context.audience.hear(channel, body | {"is_ext_shared_channel": True})
 
 
 async def _take_home_opened(context: SlackContext, event: Payload) -> None:

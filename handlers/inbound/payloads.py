@@ -26,6 +26,11 @@ class ChannelEvent(BaseModel):
     channel: Id
 
 
+class ChannelIdChanged(BaseModel):
+    old_channel_id: Id
+    new_channel_id: Id
+
+
 class MessageEvent(ChannelEvent):
     ts: Id
     thread_ts: str | None = None

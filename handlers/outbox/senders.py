@@ -1,5 +1,7 @@
 """Which sender takes which entry, and what goes first when there is not room for everything."""
 
+from functools import partial
+
 from bot.requests import posted_cards
 from handlers.outbox import cards, notes, pings, repaint, replies, status_line
 from handlers.outbox.api_messages import post_prompt
@@ -71,8 +73,7 @@ async def _route(context: SlackContext, job: Job) -> Outcome:
         case UpdateCards():
             outcome = await repaint.repaint(context, entry, job)
         case HideCards():
-            redraws, rest = await posted_cards.find_in_channel(context.store, entry)
-            outcome = Sent(rest=rest, queued=redraws)
+            outcome = Sent(partial(posted_cards.hide_in_channel, context.store, entry))
         case PostPrompt():
             outcome = await post_prompt(context, entry, job)
         case PostReply():

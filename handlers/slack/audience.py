@@ -90,6 +90,10 @@ class Audience:
         if not known or (shared and not known.swept) or at - known.at > RENEWED_AFTER:
             await self._learn(channel, known, _Known(shared=shared, at=at))
 
+    async def hear_of_new_id(self, former: str, channel: str) -> None:
+        """Slack gives a private channel a new ID when someone begins to share it."""
+        await self._hide(channel, _Known(shared=True, at=self._store.clock()), former)
+
     async def _ask(self, channel: str, known: _Known | None) -> bool:
         at = self._store.clock()
         try:
@@ -113,11 +117,14 @@ class Audience:
     async def _learn(self, channel: str, before: _Known | None, now: _Known) -> None:
         """Outsiders read a channel's history too, so the cards that are there must be hidden."""
         if now.shared and not (before and before.swept) and not channel.startswith("D"):
-            await self._remember(channel, now)  # First, or they could be redrawn whole.
-            change = Change(urgent=False)
-            change.push(HideCards(channel=channel))
-            await self._store.commit(change)
+            await self._hide(channel, now)
         await self._remember(channel, now.evolve(swept=now.shared))
+
+    async def _hide(self, channel: str, now: _Known, former: str = "") -> None:
+        await self._remember(channel, now)  # First, or they could be redrawn whole.
+        change = Change(urgent=False)
+        change.push(HideCards(channel=channel, former=former))
+        await self._store.commit(change)
 
     async def _known(self, channel: str) -> _Known | None:
         text = await latest.get(self._store, f"audience:{channel}")

@@ -21,6 +21,7 @@ EVENT_SCOPES = {
     "app_mention": "app_mentions:read",
     "agent_session_stopped": None,
     "app_home_opened": None,
+    "channel_id_changed": None,
     "channel_shared": None,
 }
 
@@ -93,7 +94,8 @@ class EventSource(Workspace):
         """Return after the first attempt at each event; resends follow in the background."""
         sends = []
         for event in events:
-            shared = self.is_shared(self.channels_by_id[event["channel"]])
+            channel = event.get("new_channel_id") or event["channel"]
+            shared = self.is_shared(self.channels_by_id[channel])
             id = f"Ev{secrets.token_hex(8).upper()}"
             time = int(self.now().timestamp())
             payload = payloads.event_callback(event, id, time, self.bot, shared=shared)

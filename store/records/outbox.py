@@ -187,6 +187,8 @@ class HideCards(Entry, kind="hide"):
     """Redraw all the cards in a channel, because it has been shared with another organisation."""
 
     channel: str
+    former: str = ""
+    """Its ID until then, if sharing has changed that. Its cards are moved to the new one."""
     source: int = 0
     cursor: int = 0
     """Where to resume: in which set of requests, and how far into it."""

@@ -66,6 +66,33 @@ async def test_a_summary_and_a_card_without_a_timer_are_found_among_many_records
     assert "secret" not in world.shown(said) + untimed.shown
 
 
+async def test_a_card_whose_timer_has_just_fired_is_hidden(world):
+    await world.start()
+    card = await world.ask(name="secret")
+    await world.store.call("ZREM", "timers", f"request:{id_of(card)}")
+    world.slack.channels["ops"].shared = True
+    await slack_says_so(world)
+    await world.settle()
+    assert "secret" not in card.shown
+
+
+async def test_cards_follow_a_private_channel_to_the_id_that_sharing_gives_it(world):
+    await world.start()
+    finished = await world.ask(name="secret-a")
+    await world.press("ben", finished, "Approve")
+    waiting = await world.ask(name="secret-b")
+    channel = world.slack.channels_by_id["CNEW"] = world.slack.channels_by_id.pop("COPS")
+    channel.id, channel.shared = "CNEW", True
+    for message in channel.by_ts.values():
+        message.channel = "CNEW"
+    ids = {"old_channel_id": "COPS", "new_channel_id": "CNEW"}
+    await world.slack.send_events([{"type": "channel_id_changed", **ids}])
+    await world.settle()
+    assert "secret" not in finished.shown + waiting.shown
+    await world.press("ben", world.dm_cards("ben")[1], "Deny")
+    assert "Denied" in waiting.shown
+
+
 async def ask_a_question(world, requester, policy=OUTSIDERS_TALK, *, has_left=False):
     world.slack.add_channel("joint", ["ana", "ada", "eve"], shared=True)
     await world.start(policy)
