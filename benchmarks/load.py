@@ -86,7 +86,8 @@ async def cost(workspace):
 
     def spent(bot):
         with bot.redis.client() as redis:
-            info, audit = redis.info(), redis.memory_usage("{nodgate}:audit", samples=0)
+            info, keys = redis.info(), ["{nodgate}:audit", *redis.keys("{nodgate}:payload:*")]
+            audit = sum(redis.memory_usage(key, samples=0) for key in keys)
         cpu = info["used_cpu_sys"] + info["used_cpu_user"]
         return bot.cpu_seconds(), cpu, info["used_memory"] - audit, audit
 

@@ -1,7 +1,6 @@
 """History, reports and seals with 1,000,000 events in the audit trail."""
 
 import asyncio
-import json
 import os
 import sys
 import tempfile
@@ -23,7 +22,9 @@ from handlers.views.history_page import page_blocks
 from nodgate import logs
 from store import audit
 from store.database import Store
+from store.encoding import split_event
 from store.records.base import FORMAT
+from store.records.events import AuditEvent, payload_key
 from store.redis.connection import Connection
 from tests.support.redis_server import RedisServer
 
@@ -72,7 +73,7 @@ async def _follow(store, redis):
     await sealer.seal()
     with redis.client() as client:
         sizes = [client.info("memory")["used_memory"]]
-        await asyncio.to_thread(_fill, client, store.prefix + audit.TRAIL)
+        await asyncio.to_thread(_fill, client, store.prefix)
         sizes.append(client.info("memory")["used_memory"])
         for what, step in (
             ("Sealing", sealer.seal),
@@ -87,13 +88,16 @@ async def _follow(store, redis):
     yield "Redis for 1,000,000 events / their seals / their index", " / ".join(grown) + " MB"
 
 
-def _fill(client, stream):
+def _fill(client, prefix):
     start, pipeline = datetime.now(UTC) - SPAN, client.pipeline(transaction=False)
     for number in range(REQUESTS):
         at = start + SPAN * number / REQUESTS
         for serial, event in enumerate(_events(number, at)):
-            fields = {"format": FORMAT, "json": json.dumps(event, separators=(",", ":"))}
-            pipeline.xadd(stream, fields, f"{audit.millis(at)}-{serial}")
+            envelope, hash, payload = split_event(AuditEvent.model_validate(event))
+            if payload:
+                pipeline.set(prefix + payload_key(hash), payload)
+            fields = {"format": FORMAT, "json": envelope}
+            pipeline.xadd(prefix + audit.TRAIL, fields, f"{audit.millis(at)}-{serial}")
         if number % 500 == 0:
             pipeline.execute()
     pipeline.execute()

@@ -145,7 +145,7 @@ def _writes(change: Change, retention: timedelta) -> Iterator[Write]:
         yield "EXPIRE", f"once:{change.dedupe_key}", str(int(DEDUPE_FOR.total_seconds()))
     for tick in change.fired:
         yield "ZREM", "timers", f"{tick.table}:{tick.id}"
-    stored = [(event, *_split(event)) for event in change.events]
+    stored = [(event, *split_event(event)) for event in change.events]
     for record in change.saved:
         if isinstance(record, Request) and record.brief is not None:
             own = (hash for e, _, hash, _ in stored if (e.event, e.request) == (ALLOWED, record.id))
@@ -174,7 +174,7 @@ def _writes(change: Change, retention: timedelta) -> Iterator[Write]:
         yield "RPUSH", f"lane:{entry.lane}", encode_entry(entry)
 
 
-def _split(event: AuditEvent) -> tuple[str, str, str]:
+def split_event(event: AuditEvent) -> tuple[str, str, str]:
     """An event's envelope, its payload's hash, and that payload. The last two may be empty.
 
     The salt goes with the payload, so that no guess at one that is erased can be checked.

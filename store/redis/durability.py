@@ -23,7 +23,7 @@ async def examine(connection: Connection) -> list[Finding]:
         )
         findings.append(Finding(problem, fatal=True))
     elif eviction.startswith("volatile"):
-        problem = f"A full Redis may forget which events it has seen ({eviction}); "
+        problem = f"A full Redis may forget which events and quiet calls it has seen ({eviction}); "
         findings.append(Finding(problem + "set maxmemory-policy noeviction."))
     if not info.get("aof_enabled"):
         problem = (

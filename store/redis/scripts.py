@@ -79,6 +79,9 @@ local function unfit(command, key, ...)
   end
   is_fit[key] = true
 end
+for _, lane in ipairs(lanes) do
+  if lane.finished then is_fit[lane.list], is_fit[lane.due] = true, true end  -- We took it there.
+end
 for _, write in ipairs(writes) do
   local problem = unfit(unpack(write))
   if problem then return redis.error_reply(problem) end
