@@ -178,12 +178,14 @@ def _shortened(call: Call, terms: Terms, room: int) -> tuple[Call, tuple[str, ..
         beside = named_values(ask.arguments, terms.redact)
         details, more = mask({**ask.details}, terms.redact, beside=beside)
         secrets += more
-    folders = {"folder", "root", "home", "branch"}
-    workspace = ask.workspace and ask.workspace.model_dump(include=folders, exclude_defaults=True)
+    workspace = None
+    if where := ask.workspace:
+        kept = {"folder", "home", "branch"} | (set() if where.root == where.folder else {"root"})
+        workspace = abridged(where.model_dump(include=kept, exclude_defaults=True), room)
     short = call.with_ask(
         arguments=abridged(arguments, room),
         details=abridged(details, room // 2),
-        workspace=abridged(workspace, room // 2) if isinstance(workspace, dict) else None,
+        workspace=workspace,
     )
     return short, secrets
 

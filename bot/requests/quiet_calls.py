@@ -11,7 +11,9 @@ from bot.rules.recovery import catch_up
 from bot.rules.step import Step
 from bot.services import Services
 from store.change import Change
+from store.records.agent_tools import ROLES
 from store.records.events import ALLOWED, AuditEvent
+from store.records.facts import Roles
 from store.records.losses import Loss
 from store.records.outbox import Callback
 from store.records.requests import Decision, Origin, Request, Routing, Run, Status
@@ -56,7 +58,8 @@ async def add(
 
 
 def _event(request: Request) -> AuditEvent:
-    ask, origin = request.ask, request.origin
+    ask, roles, origin = request.ask, request.ask.roles, request.origin
+    is_usual = ask.tool in ROLES and roles == Roles(**ROLES[ask.tool])  # The policy knows those.
     shown: dict[str, Any] = {
         "arguments": ask.arguments,
         "details": dict(ask.details),
@@ -65,7 +68,7 @@ def _event(request: Request) -> AuditEvent:
     }
     details: dict[str, Any] = {
         "shown": {name: value for name, value in shown.items() if value or name == "arguments"},
-        "roles": ask.roles and ask.roles.model_dump(mode="json", exclude_defaults=True),
+        "roles": roles and not is_usual and roles.model_dump(mode="json", exclude_defaults=True),
         "key": origin.key,
         "rule": request.terms.rule,
         "policy": request.terms.policy,
