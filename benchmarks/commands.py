@@ -18,6 +18,7 @@ api_tools: [Write, import_rows]
 rules: [{{tool: Write, action: allow, quiet: true}}]
 """
 APPROVALS, CALLS, CALLERS = 10, 3000, 50
+WHERE = {"folder": "/src/shop", "root": "/src/shop", "home": "/home/ana", "branch": "main"}
 ROWS = [{"n": number, "sku": f"A{number % 9}"} for number in range(9600)]
 
 
@@ -70,7 +71,7 @@ async def quiet(workspace):
         async def call(count, arguments, tool="Write"):
             for _ in range(count):
                 names = {"key": secrets.token_hex(16), "claimant": secrets.token_hex(12)}
-                body = json.dumps(names | {"tool": tool, "requester": "UANA"})
+                body = json.dumps(names | {"tool": tool, "requester": "UANA", "workspace": WHERE})
                 body = f'{body[:-1]}, "arguments": {arguments}}}'
                 async with http.post(f"{bot.url}/v1/requests", data=body) as answer:
                     assert answer.status == 201, await answer.text()
