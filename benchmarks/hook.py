@@ -5,6 +5,7 @@ import json
 import os
 import resource
 import sys
+import tempfile
 import time
 from pathlib import Path
 from statistics import median
@@ -16,35 +17,38 @@ ROUNDS = 20
 TOKEN = "benchmark-0123456789"
 POLICY = """
 admins: UADA
-api_tools: Read
+api_tools: Bash
 defaults: {approvers: UBEN}
-rules: [{tool: Read, action: allow, quiet: true}]
+rules: [{run: read-only, action: allow, quiet: true}]
 """
-DEVELOPER = {
-    "GIT_CONFIG_COUNT": "1",
-    "GIT_CONFIG_KEY_0": "user.email",
-    "GIT_CONFIG_VALUE_0": "UANA",
-}
-"""The hook asks git for its user. This workspace knows people only by ID."""
-CALL = {"session_id": "s", "tool_name": "Read", "tool_input": {"file_path": "README.md"}}
+CALL = {"session_id": "s", "tool_name": "Bash", "tool_input": {"command": "git status && ls src"}}
 
 
 async def hook(workspace):
-    env = {"NODGATE_API_TOKENS": f"agent:{TOKEN}"}
-    took = {"PreToolUse": [], "PostToolUse": []}
-    async with running("nodgate", workspace, policy=POLICY, env=env) as bot:
-        before = _cpu_of_children()
-        for number in range(ROUNDS):
-            for name, times in took.items():
-                event = CALL | {"hook_event_name": name, "tool_use_id": f"call-{number}"}
-                times.append(await _whole_process(bot.url, event))
-        cpu = (_cpu_of_children() - before) / (ROUNDS * len(took))
-    yield "nodgate hook, CPU time of a process", ms(cpu)
+    """Runs the commands that `install` writes, through a shell, as an agent does."""
+    tokens, took = {"NODGATE_API_TOKENS": f"agent:{TOKEN}"}, {"PreToolUse": [], "PostToolUse": []}
+    async with running("nodgate", workspace, policy=POLICY, env=tokens) as bot:
+        with tempfile.TemporaryDirectory() as home:
+            env = {"HOME": home, "NODGATE_URL": bot.url, "NODGATE_TOKEN": TOKEN, "PATH": os.defpath}
+            await _run(f"{sys.executable} -m nodgate hook install claude --requester UANA", env)
+            hooks = _installed(home)
+            before = _cpu_of_children()
+            for number in range(ROUNDS):
+                for name, times in took.items():
+                    event = CALL | {"hook_event_name": name, "tool_use_id": f"call-{number}"}
+                    times.append(await _run(hooks[name][0]["hooks"][0]["command"], env, event))
+            cpu = (_cpu_of_children() - before) / ROUNDS
+    took["both"] = [sum(pair) for pair in zip(*took.values(), strict=True)]
+    yield "nodgate hook, CPU time of both processes", ms(cpu)
     for name, times in took.items():
         yield (
-            f"nodgate hook, {name} of a quiet allow, whole process, p50 / p95",
+            f"nodgate hook, a quiet allow, {name}, p50 / p95",
             f"{ms(median(times))} / {ms(percentile(times, 0.95))}",
         )
+
+
+def _installed(home):
+    return json.loads(Path(home, ".claude/settings.json").read_bytes())["hooks"]
 
 
 def _cpu_of_children():
@@ -52,15 +56,11 @@ def _cpu_of_children():
     return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
 
 
-async def _whole_process(url, event):
+async def _run(command, env, event=None):
     began, pipe = time.monotonic(), asyncio.subprocess.PIPE
-    process = await asyncio.create_subprocess_exec(
-        *(Path(sys.executable).with_name("nodgate"), "hook", "--channel", "COPS"),
-        env=os.environ | {"NODGATE_URL": url, "NODGATE_TOKEN": TOKEN} | DEVELOPER,
-        stdin=pipe,
-        stdout=pipe,
-        stderr=pipe,
+    process = await asyncio.create_subprocess_shell(
+        command, env=env, stdin=pipe, stdout=pipe, stderr=pipe
     )
-    said = await process.communicate(json.dumps(event).encode())
-    assert (process.returncode, *said) == (0, b"{}\n", b""), said
+    _, said = await process.communicate(json.dumps(event).encode())
+    assert (process.returncode, said) == (0, b""), said
     return time.monotonic() - began

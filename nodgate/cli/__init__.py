@@ -5,7 +5,7 @@ import sys
 
 def main() -> None:
     """Run a command. The hook skips Typer: it starts for each tool call, and must be quick."""
-    if sys.argv[1:2] == ["hook"]:
+    if sys.argv[1:2] == ["hook"] and sys.argv[2:3] not in (["install"], ["uninstall"]):
         try:
             from nodgate.commands import hook
         except BaseException as error:

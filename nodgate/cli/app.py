@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from nodgate.cli import ask, check, demo, gates, init, override, run, show
+from nodgate.cli import ask, check, demo, gates, hook, init, override, run, show
 from store.errors import NodgateError
 
 app = typer.Typer(
@@ -18,6 +18,7 @@ app = typer.Typer(
 for module in (demo, init, run, check, show, ask, gates, override):
     for command in module.COMMANDS:
         app.command()(command)
+app.add_typer(hook.app, name="hook")
 
 
 def _print_version(wanted: bool) -> None:

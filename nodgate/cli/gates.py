@@ -1,4 +1,4 @@
-"""Commands that put approvals in front of other agents: `hook` and `mcp`."""
+"""`nodgate mcp`, which puts approvals in front of an MCP server."""
 
 from importlib.util import find_spec
 from typing import Annotated
@@ -12,14 +12,6 @@ from store.errors import NodgateError
 Prefix = Annotated[
     str, typer.Option(metavar="TEXT", help="Put before each tool's name, for the policy.")
 ]
-
-
-def hook() -> None:
-    """Gate a coding agent's tool calls, as its hook."""
-    # `main` starts the hook before Typer loads. This entry is for the list in --help.
-    from nodgate.commands import hook
-
-    hook.run(())
 
 
 def mcp(
@@ -83,4 +75,4 @@ def _address(text: str) -> tuple[str, int]:
     return host.strip("[]") or "127.0.0.1", int(port)
 
 
-COMMANDS = (hook, mcp)
+COMMANDS = (mcp,)

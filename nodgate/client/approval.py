@@ -27,7 +27,7 @@ _TO_WITHDRAW = timedelta(seconds=5)
 _HEAD_START = timedelta(seconds=2)
 """Of our own withdrawal at the timeout, over the expiry that the bot keeps in case we are gone."""
 LONGEST_OUTCOME = 10_000
-Ending = Literal["done", "failed", "unknown"]
+Ending = Literal["done", "failed", "unknown", "not_run"]
 
 
 class Approval:
@@ -63,7 +63,7 @@ class Approval:
 
     def open(self) -> Request:
         """Ask, unless that is done. A key that the server knows gives its earlier request."""
-        return self.request or self._ask()
+        return self.request or self._ask(self._body)
 
     def wait(self) -> Request:
         """Ask, and wait for the decision and for the end of any pause. It claims nothing."""
@@ -76,20 +76,24 @@ class Approval:
         """Wait for a yes and take it. Returns only if this caller, and no other, may act."""
         if not self._used.acquire(blocking=False):
             raise ClientError("An approval serves one call. Ask for another.")
-        self._say_how_we_wait()
-        while (request := self.wait())["status"] == "approved" and not self._ended.is_set():
+        request = self._ask_and_claim()
+        while not request.get("claimed") and not self._ended.is_set():
+            if (request := self.wait())["status"] != "approved" or self._ended.is_set():
+                break
             try:
-                self.request = self._send(request, "running", stop=self._ended)
+                request = self._send(request, "running", stop=self._ended)
             except ApiError as error:
                 if error.code not in ("conflict", "paused"):
                     raise
                 self._read(request, timedelta(0))
-            else:
-                if self._ended.is_set():
-                    self.report("failed", "It was not started. Its caller had given up.")
-                    break
-                background.start(partial(self._renew, request))
-                return self.request
+        if request.get("claimed"):
+            self.request = request
+            if not self._ended.is_set():
+                if request["needs_report"]:
+                    background.start(partial(self._renew, request))
+                return request
+            self.report("not_run", "Its caller had given up.")
+            request = self.request
         raise (AlreadyClaimedError if request["status"] in CLAIMED else NotApprovedError)(request)
 
     def begin(self) -> Request:
@@ -105,6 +109,9 @@ class Approval:
     def report(self, status: Ending, outcome: str = "") -> None:
         """Put the end of a claimed call on its card. A failure only warns: the call has run."""
         self._ended.set()
+        if status == "done" and self.request and not self.request["needs_report"]:
+            self.request = self.request | {"status": status, "claimed": False}
+            return
         patience = BRIEF_PATIENCE if status == "unknown" else None
         try:
             self.request = self._send(self.open(), status, outcome, patience=patience)
@@ -124,8 +131,7 @@ class Approval:
             self.request = cast(Request, answer)
         except ApiError as refusal:
             try:  # Our own claim may have got there first.
-                outcome = f"It was not started. {reason}"
-                self.request = self._send(request, "failed", outcome, patience=BRIEF_PATIENCE)
+                self.request = self._send(request, "not_run", reason, patience=BRIEF_PATIENCE)
             except ApiError:
                 raise refusal from None
 
@@ -161,19 +167,19 @@ class Approval:
     def _seconds(self) -> float | None:
         return None if self._timeout is None else self._timeout.total_seconds()
 
-    def _say_how_we_wait(self) -> None:
-        how: Json = {"attended": True} if self._attended else {}
+    def _ask_and_claim(self) -> Request:
+        """One call, where a rule or a grant approves. It also tells the bot how we wait."""
+        how: Json = {"claimant": self._claimant, "claim_timeout": round(self._hold.total_seconds())}
+        how |= {"attended": True} if self._attended else {}
         if self._timeout is not None:
             how["timeout"] = (max(self._timeout, timedelta(0)) + _HEAD_START).total_seconds()
-        if how:
-            # Joined as text, since the body may hold arguments just as someone typed them.
-            self._body = f"{json.dumps(how)[:-1]}, {self._body.removeprefix('{')}"
-            self._ask()
+        # Joined as text, since the body may hold arguments just as someone typed them.
+        return self._ask(f"{json.dumps(how)[:-1]}, {self._body.removeprefix('{')}")
 
-    def _ask(self) -> Request:
+    def _ask(self, body: str) -> Request:
         if self._ended.is_set():
             raise ClientError("The request was withdrawn.")
-        return self._note(self._connection.call("POST", "/requests", self._body, stop=self._ended))
+        return self._note(self._connection.call("POST", "/requests", body, stop=self._ended))
 
     def _give_up(self, cause: BaseException) -> None:
         """Withdraw after a wait that was cut short, and name the timeout if that was the cause."""

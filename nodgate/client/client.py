@@ -1,18 +1,20 @@
 """The way in: approvals as blocks, and as a decorator."""
 
 import functools
-import inspect
 import json
 import os
 import secrets
 from collections.abc import Callable, Collection, Iterator, Mapping
 from datetime import timedelta
-from typing import Any, ParamSpec, TypeVar, Unpack, cast
+from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar, Unpack, cast
 
 from nodgate.client.approval import Approval
 from nodgate.client.connection import Connection
 from nodgate.client.errors import ClientError
 from nodgate.client.shapes import Options
+
+if TYPE_CHECKING:
+    from inspect import Signature
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -61,6 +63,8 @@ class Client:
         The card shows all arguments, defaults included, but those in `omit`; and afterwards the
         result, if that is a string. `key` is called with the function's arguments.
         """
+        import inspect  # Slow to load, and a hook starts before each tool call.
+
         if callable(tool):
             raise TypeError("Write @client.gated(), with the brackets.")
 
@@ -108,7 +112,7 @@ def _plain(value: object) -> Any:
 
 
 def _by_name(
-    signature: inspect.Signature,
+    signature: "Signature",
     omit: Collection[str],
     args: tuple[Any, ...],
     kwargs: dict[str, Any],

@@ -42,17 +42,24 @@ class Request(TypedDict):
     decision: Decision | None
     outcome: str
     ran_anyway: bool
+    needs_report: bool
+    claimed: bool
+    names: dict[str, str]
 
 
 def describe(request: Request) -> str:
-    """Say in a line where a request stands, such as "denied by UBEN. Not on a Friday."."""
-    status, decision = request["status"], request["decision"]
+    """Say in a line where a request stands, such as "denied by Ben Okafor. Not on a Friday."."""
+    status, decision = "approved" if request["claimed"] else request["status"], request["decision"]
+
+    def named(users: list[str]) -> str:
+        return ", ".join(request["names"].get(user, user) for user in users)
+
     if status == "pending":
-        return f"waiting for {', '.join(request['waiting_for']) or 'an approver'}"
+        return f"waiting for {named(request['waiting_for']) or 'an approver'}"
     if status == "paused":
         return "approved, but an admin has paused gated tools"
     if decision and status in ("approved", "denied", "cancelled"):
-        who = ", ".join(decision["by"]) or decision["operator"] or "the policy"
+        who = named(decision["by"]) or decision["operator"] or "the policy"
         return f"{status} by {who}. {decision['reason']}".strip()
     outcome = request["outcome"]
     if request["key"] and status in CLAIMED:

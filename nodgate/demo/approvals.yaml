@@ -1,7 +1,9 @@
-# The policy of the demo's sample agent.
+# The policy of the demo's sample agent, and of coding agents.
 admins: ida@example.com
+api_tools: "*"
 
 defaults:
+  approvers: "@oncall"
   remind: [30m, 4h]
   expire: 3d
 
@@ -49,3 +51,14 @@ rules:
     preview: "sample.py:describe_expense"
     edit: true
     redact: iban
+
+  # For coding agents. examples/coding/approvals.yaml is the longer form.
+  - {name: secrets, read: [".env*", ~/.ssh], action: deny, reason: It holds secrets.}
+  - {name: hard to undo, run: [git push, git reset --hard, sudo]}
+  - {name: looking, run: read-only, action: allow, quiet: true}
+  - {name: the project, read: ./**, write: ./**, action: allow, quiet: true}
+  - name: everyday work
+    run: [git add, git commit, mkdir, touch, npm test, go test, cargo test, pytest]
+    action: allow
+    quiet: true
+  - {name: other commands, tool: [Bash, Shell, run_shell_command], grant: 1h}

@@ -61,7 +61,7 @@ def add_stand_ins(box: Sandbox, policy: Policy) -> None:
 
 
 def add_if_unknown(box: Sandbox, arguments: Mapping[str, Any]) -> None:
-    """Add the person whom a Web API call is about, since a `call:` function may name anyone."""
+    """Add the person whom a Web API call is about, since a `call:` or a hook may name anyone."""
     if (email := arguments.get("email")) and email.lower() not in box.users_by_email:
         _add_person(box, email, "")
     for id in (str(arguments.get(key)) for key in ("user", "users", "channel")):

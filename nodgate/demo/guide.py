@@ -6,6 +6,7 @@ from itertools import chain
 from bot.rules.escalation import next_rung_at
 from bot.rules.titles import title
 from nodgate.demo import incident
+from nodgate.demo.coding import CodingAgent
 from nodgate.sandbox import Message, Sandbox, Suggestion, Tip
 from store.database import Store
 from store.records.requests import Request, Status
@@ -21,10 +22,18 @@ _TO_TYPE = (
 )
 
 
-def suggestions(box: Sandbox) -> list[Suggestion]:
+def suggestions(box: Sandbox, coder: CodingAgent) -> list[Suggestion]:
+    async def start_coding() -> None:
+        coder.start(box.channels["ops"].id)
+
     text, hint = f"@nodgate {incident.INSTRUCTION}", "An incident: an alert, talk, a log"
-    prelude = partial(incident.break_out, box)
-    return [Suggestion("ana", incident.CHANNEL, text, hint, prelude), *_TO_TYPE]
+    return [
+        Suggestion("ana", incident.CHANNEL, text, hint, partial(incident.break_out, box)),
+        Suggestion(
+            "ana", "ops", "My coding agent takes over", "Five calls, two cards", start_coding
+        ),
+        *_TO_TYPE,
+    ]
 
 
 async def tip(box: Sandbox, store: Store, idle: str, reader: str, thread: str | None) -> Tip:

@@ -73,22 +73,28 @@ class Repository:
         stream = _commit(name, subject, time.time(), f"{self._ref(name)}^0")
         self._git("fast-import", "--quiet", feed=stream)
 
+    def clone(self, to: Path) -> None:
+        self._git("clone", "--quiet", "--branch", MAIN, str(self._path), str(to))
+
     def _ref(self, name: str) -> str:
         if name not in self.names():
             raise NodgateError(f"There is no branch {name}.")
         return f"refs/heads/{name}"
 
     def _git(self, *arguments: str, feed: str = "") -> str:
-        # The user's own settings could run hooks, or point git at a real repository.
-        env = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
-        env |= {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
-        env["GIT_DIR"] = str(self._path)
+        env = own_environment() | {"GIT_DIR": str(self._path)}
         done = subprocess.run(
             ["git", *arguments], input=feed, env=env, capture_output=True, encoding="utf-8"
         )
         if done.returncode:
             raise NodgateError(f"git failed in the demo's repository: {done.stderr.strip()}")
         return done.stdout.strip()
+
+
+def own_environment() -> dict[str, str]:
+    """Without the user's settings for git, which could run hooks or name a real repository."""
+    env = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
+    return env | {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
 
 
 def _commit(branch: str, subject: str, at: float, parent: str | None) -> str:

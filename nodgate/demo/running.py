@@ -30,6 +30,8 @@ def serve_page(agent: str | None, policy: Path | None, *, port: int, browser: bo
     async def serve() -> None:
         async with set_scene(agent, policy, port) as scene:
             _introduce(console, scene)
+            if policy or not agent:  # The policy for an agent of one's own has no `api_tools`.
+                _invite_agents(console, scene)
             console.print(f"Open {scene.box.url}", style="bold")
             console.print("Ctrl-C stops the demo and removes its data.", style="dim")
             if browser and _has_screen():
@@ -95,6 +97,17 @@ def _introduce(console: Console, scene: Scene, without: str = "") -> None:
             table.add_row(name, fact)
     console.print("nodgate demo", style="bold")
     console.print(table)
+    console.print()
+
+
+def _invite_agents(console: Console, scene: Scene) -> None:
+    console.print("To gate your own coding agent, run this in a project of yours:")
+    for command in (
+        "export " + " ".join(f"{name}={value}" for name, value in scene.api.items()),
+        "nodgate hook install claude --project    # or codex, gemini, cursor",
+        "nodgate hook uninstall claude --project  # afterwards, or all its calls are blocked",
+    ):
+        console.print(f"  {command}", soft_wrap=True)
     console.print()
 
 

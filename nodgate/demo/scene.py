@@ -2,6 +2,8 @@
 
 import asyncio
 import os
+import secrets
+import socket
 import tempfile
 from collections.abc import AsyncIterator, Awaitable
 from contextlib import AsyncExitStack, asynccontextmanager
@@ -12,6 +14,7 @@ from typing import Any, TypeVar
 
 from bot.policy.loader import load_policy
 from nodgate.demo import cast, guide
+from nodgate.demo.coding import CodingAgent
 from nodgate.demo.company import Company
 from nodgate.demo.hosts import Host, OwnProcess, SameProcess
 from nodgate.demo.replica import DemoSettings
@@ -39,6 +42,9 @@ class Scene:
     """None when the agent is the user's own."""
     facts: dict[str, str]
     """What this demo is made of, for the terminal."""
+    api: dict[str, str]
+    """The variables by which a hook or another caller reaches the bot."""
+    coder: CodingAgent | None
     _restarting: asyncio.Lock = field(default_factory=asyncio.Lock)
 
     async def start_bot(self) -> None:
@@ -72,12 +78,19 @@ async def set_scene(agent: str | None, policy: Path | None, port: int = 0) -> As
         redis_url, store = await _to_the_end(_open_store(stack, folder))
         box = Sandbox(manifest(), now=store.clock)
         box.resend_delays = (0.0, 3.0, 10.0)  # What is typed during a restart arrives soon after.
-        idle = _populate(box, company, policy)
+        api_port, token = _free_port(), secrets.token_hex(16)
+        api = {"NODGATE_URL": f"http://127.0.0.1:{api_port}", "NODGATE_TOKEN": token}
+        coder = None
+        if company and not policy:
+            as_ana = api | {"NODGATE_REQUESTER": f"{cast.ASKER}@example.com"}
+            coder = CodingAgent(folder / "ana", company.repository, as_ana)
+            stack.push_async_callback(coder.stop)
+        idle = _populate(box, coder, policy)
         await _listen(box, port)
         stack.push_async_callback(box.stop)
         settings = _settings(
             box, redis_url, company.agent if company else agent, policy or built_in
-        )
+        ) | {"port": api_port, "nodgate_api_tokens": f"coding-agent:{token}"}
         host = OwnProcess(settings, folder) if redis_url else SameProcess(settings, store)
         stack.push_async_callback(host.close)
         facts = {
@@ -86,7 +99,7 @@ async def set_scene(agent: str | None, policy: Path | None, port: int = 0) -> As
             "Slack": "A local stand-in. Nothing is sent to a real workspace.",
             "Store": f"A real {Path(server_program() or '').name}" if redis_url else IN_MEMORY,
         }
-        scene = Scene(box, store, host, company, facts)
+        scene = Scene(box, store, host, company, facts, api, coder)
         _furnish(scene, idle, in_memory=not redis_url)
         await scene.start_bot()
         yield scene
@@ -113,21 +126,27 @@ async def _open_store(stack: AsyncExitStack, folder: Path) -> tuple[str, Store]:
     return url, store
 
 
-def _populate(box: Sandbox, company: Company | None, own_policy: Path | None) -> str:
+def _free_port() -> int:
+    """Chosen here, so that the bot has the same one after a restart."""
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        return int(taken.getsockname()[1])
+
+
+def _populate(box: Sandbox, coder: CodingAgent | None, own_policy: Path | None) -> str:
     """Add the people and the suggestions. Returns what to tell a reader while nothing waits."""
+
+    async def meet(_: str, arguments: dict[str, Any]) -> None:
+        cast.add_if_unknown(box, arguments)
+
+    box.before_call = meet
     if own_policy:
         policy = load_policy(own_policy)
         cast.add_stand_ins(box, policy)
-
-        async def meet(_: str, arguments: dict[str, Any]) -> None:
-            cast.add_if_unknown(box, arguments)
-
-        box.before_call = meet
         asker = box.people[cast.who_may_talk(box, policy)].name
         return f"As {asker}, mention @nodgate and ask for something that needs approval."
-    if company:
+    if coder:
         cast.add_sample_people(box, "ops", "expenses")
-        box.suggestions = guide.suggestions(box)
+        box.suggestions = guide.suggestions(box, coder)
         return "Pick a suggestion in a channel, or mention @nodgate. A rule-based agent answers."
     cast.add_sample_people(box, "general")
     return "As Ana, mention @nodgate and ask for something that needs approval. Ben is on call."
@@ -146,7 +165,6 @@ def _settings(box: Sandbox, redis_url: str, agent: str | None, policy: Path) -> 
         "slack_app_token": box.app_token,
         "slack_api_url": box.api_url,
         "redis_url": redis_url,
-        "port": 0,
         "nodgate_agent": agent,
         "nodgate_policy": os.fspath(policy),
         "nodgate_slack_limits": "off",
@@ -166,6 +184,10 @@ def _furnish(scene: Scene, idle: str, *, in_memory: bool) -> None:
 
     about = RULE_BASED if scene.company else "This is your own agent: what you approve really runs."
     box.banner = f"{about} {IN_MEMORY}" if in_memory else about
-    box.effects = scene.company.effects if scene.company else None
+    box.effects = partial(_effects, scene.company, scene.coder) if scene.company else None
     box.tip = partial(guide.tip, box, scene.store, idle)
     box.on_advance, box.on_restart = scene.store.advance, restart
+
+
+def _effects(company: Company, coder: CodingAgent | None) -> dict[str, list[str]]:
+    return ({"Ana's coding agent": coder.log} if coder and coder.log else {}) | company.effects()

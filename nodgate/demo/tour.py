@@ -4,6 +4,7 @@ import asyncio
 import re
 from collections.abc import Callable
 from datetime import timedelta
+from functools import partial
 
 from rich.console import Console
 from rich.padding import Padding
@@ -11,7 +12,7 @@ from rich.panel import Panel
 from rich.table import Table
 from rich.text import Text
 
-from nodgate.demo import incident
+from nodgate.demo import coding, incident
 from nodgate.demo.ledger import Expense
 from nodgate.demo.phrases import ACCOUNT_ON_FILE
 from nodgate.demo.scene import Scene
@@ -42,6 +43,7 @@ class Tour:
             await self._small_expense()
             await self._escalate()
             await self._incident()
+            await self._coding()
         except SandboxError as error:
             raise NodgateError(f"The tour failed: {error}") from error
         except TimeoutError as error:
@@ -144,6 +146,34 @@ class Tour:
         self._answer(alert)
         rolled_back = self._services.running() == {"checkout": 18, incident.SERVICE: 41}
         self._check("SQLite: inventory is back on v41, and checkout is as it was", rolled_back)
+
+    async def _coding(self) -> None:
+        self._act("Code", "a coding agent reads and edits freely, and asks about what matters")
+        coder = self._scene.coder
+        assert coder
+        pings, job = len(self._box.pings_for("ben")), coder.start(self._box.channels["ops"].id)
+        told = 0
+        for words, label in ((coding.SETTINGS, "Deny"), ("--force", "Approve")):
+            card = await self._box.until(partial(self._waiting, words), PATIENCE.total_seconds())
+            assert card
+            await self._settle()
+            for line in coder.log[told:]:
+                self._line("Agent", line)
+            told = len(coder.log)
+            self._show(card)
+            await self._press("ben", card, label)
+        await asyncio.wait_for(job, PATIENCE.total_seconds())
+        self._line("Agent", coder.log[-1])
+        self._check("the hook let it read the log", coder.log[0].startswith("Ran"))
+        self._check("disk: the theme was written", (coder.checkout / "theme.css").exists())
+        self._check("the hook refused to let it read .env", coder.log[2].startswith("Blocked"))
+        self._check("disk: its hook is still on", not (coder.checkout / coding.SETTINGS).exists())
+        self._check("git: dark-mode was overwritten", not self._git.unmerged(coding.BRANCH))
+        self._check("Slack: Ben was asked twice", len(self._box.pings_for("ben")) == pings + 2)
+
+    def _waiting(self, words: str) -> Message | None:
+        log = self._box.channels["ops"].log
+        return next((one for one in log if words in one.shown and "Deny" in one.buttons), None)
 
     async def _say(self, channel: str, text: str) -> Message:
         return await self._write("ana", f"@nodgate {text}", channel)

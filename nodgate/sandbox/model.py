@@ -245,8 +245,8 @@ class Suggestion:
     channel: str
     text: str
     hint: str = ""
-    prelude: Callable[[], Awaitable[Message]] | None = None
-    """Posts what comes first. The text is then typed in the thread of the message it returns."""
+    prelude: Callable[[], Awaitable[Message | None]] | None = None
+    """Does what comes first. If it returns a message, the text is typed in its thread."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -134,8 +134,8 @@ class Page(WebApi):
 
     async def _suggest(self, act: Act) -> Json:
         prelude = next((each.prelude for each in self.suggestions if each.text == act.text), None)
-        if prelude:
-            act.thread = (await prelude()).ts
+        if prelude and (first := await prelude()):
+            act.thread = first.ts
         return await self._type(act)
 
     async def _type(self, act: Act) -> Json:

@@ -1,23 +1,22 @@
-"""A model on loopback, in the protocols of three vendors. It asks for one shell command."""
+"""A model on loopback, in the protocols of three vendors. It makes the calls of a script."""
 
 import json
+import secrets
 
 from aiohttp import web
 
-DESCRIPTION = "Check the repository status"
-
 
 class ModelMock:
-    """`told` has the bodies of the requests that carried the command's result."""
+    """`script` has the calls to come, as (tool, arguments); `told` the body of the last request."""
 
-    def __init__(self, command):
-        self.command, self.told = command, []
+    def __init__(self):
+        self.script, self.told = [], ""
 
     async def __aenter__(self):
         app = web.Application(client_max_size=2**24)
-        app.router.add_post("/v1/messages", self._serving(_anthropic, "tool_result"))
-        app.router.add_post("/v1/responses", self._serving(_openai, "function_call_output"))
-        app.router.add_post("/v1beta/models/{method}", self._serving(_google, "functionResponse"))
+        app.router.add_post("/v1/messages", self._serving(_anthropic))
+        app.router.add_post("/v1/responses", self._serving(_openai))
+        app.router.add_post("/v1beta/models/{method}", self._serving(_google))
         self._runner = web.AppRunner(app, shutdown_timeout=0.1)
         await self._runner.setup()
         await web.TCPSite(self._runner, "127.0.0.1", 0).start()
@@ -27,31 +26,30 @@ class ModelMock:
     async def __aexit__(self, *_):
         await self._runner.cleanup()
 
-    def _serving(self, events_for, result):
+    def _serving(self, events_for):
         async def serve(request):
-            body = await request.text()
-            if has_result := f'"{result}"' in body:
-                self.told.append(body)
-            command = self.command if json.loads(body).get("tools") and not has_result else None
+            body, call = await request.text(), (None, None)
+            if json.loads(body).get("tools"):
+                self.told = body
+                call = self.script.pop(0) if self.script else call
             stream = "".join(
                 (f"event: {event['type']}\n" if "type" in event else "")
                 + f"data: {json.dumps(event)}\n\n"
-                for event in events_for(command)
+                for event in events_for(secrets.token_hex(6), *call)
             )
             return web.Response(text=stream, content_type="text/event-stream")
 
         return serve
 
 
-def _anthropic(command):
+def _anthropic(id, tool, arguments):
     usage = {"input_tokens": 1, "output_tokens": 1}
-    message = {"id": "m", "role": "assistant", "model": "mock", "content": [], "usage": usage}
+    message = {"id": id, "role": "assistant", "model": "mock", "content": [], "usage": usage}
     block, delta = {"type": "text", "text": ""}, {"type": "text_delta", "text": "Finished."}
-    if command:
-        arguments = json.dumps({"command": command, "description": DESCRIPTION})
-        block = {"type": "tool_use", "id": "toolu_1", "name": "Bash", "input": {}}
-        delta = {"type": "input_json_delta", "partial_json": arguments}
-    stop = {"stop_reason": "tool_use" if command else "end_turn"}
+    if tool:
+        block = {"type": "tool_use", "id": f"toolu_{id}", "name": tool, "input": {}}
+        delta = {"type": "input_json_delta", "partial_json": json.dumps(arguments)}
+    stop = {"stop_reason": "tool_use" if tool else "end_turn"}
     return [
         {"type": "message_start", "message": message},
         {"type": "content_block_start", "index": 0, "content_block": block},
@@ -62,23 +60,27 @@ def _anthropic(command):
     ]
 
 
-def _openai(command):
+def _openai(id, tool, arguments):
     text = {"type": "output_text", "text": "Finished."}
     item = {"type": "message", "role": "assistant", "content": [text]}
-    if command:
-        call = {"name": "exec_command", "arguments": json.dumps({"cmd": command})}
-        item = {"type": "function_call", "call_id": "call_1", **call}
+    if tool:
+        namespace, _, name = tool.rpartition("__")
+        item = {"call_id": f"call_{id}", "name": name}
+        item |= {"namespace": namespace} if namespace else {}
+        if isinstance(arguments, str):
+            item |= {"type": "custom_tool_call", "input": arguments}
+        else:
+            item |= {"type": "function_call", "arguments": json.dumps(arguments)}
     return [
-        {"type": "response.created", "response": {"id": "r"}},
+        {"type": "response.created", "response": {"id": id}},
         {"type": "response.output_item.done", "item": item},
-        {"type": "response.completed", "response": {"id": "r"}},
+        {"type": "response.completed", "response": {"id": id}},
     ]
 
 
-def _google(command):
+def _google(id, tool, arguments):
     part = {"text": "Finished."}
-    if command:
-        arguments = {"command": command, "description": DESCRIPTION}
-        part = {"functionCall": {"id": "call_1", "name": "run_shell_command", "args": arguments}}
+    if tool:
+        part = {"functionCall": {"id": f"call_{id}", "name": tool, "args": arguments}}
     content = {"role": "model", "parts": [part]}
     return [{"candidates": [{"content": content, "finishReason": "STOP"}]}]

@@ -1,24 +1,37 @@
-"""The recipes of docs/coding-agents.md, on the real agents. Only the model is stood in for."""
+"""The real coding agents, set up by `nodgate hook install`. Only the model is stood in for."""
 
 import asyncio
 import json
-import re
-import shutil
+import os
+import shlex
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
-from tests.api.kit import ended
-from tests.api.model_mock import DESCRIPTION, ModelMock
+from tests.api.kit import TOKENS, ended
+from tests.api.model_mock import ModelMock
+from tests.support.recipes import recipe
 from tests.support.world import ROOT
 
 PROGRAMS = Path(sys.prefix) / "coding-agents/node_modules/.bin"
-PAGE = (ROOT / "docs/coding-agents.md").read_text().replace("C024BE91L", "COPS")
-POLICY = re.search(r"```yaml\n(.*?)```", PAGE, re.S)[1]
-COMMAND = "echo ran | tee -a effects && cat .env && sh -c 'exit 3'"
+PAGE = "docs/coding-agents.md"
 SECRET = "tangerine-walrus"
+PUSH, FORCE = "git push -u origin main", "git push --force origin main; touch forced"
+REMOVE = "rm -rf scratch && cat motto && ls scratch"
+PATCH = """*** Begin Patch
+*** Update File: calc.py
+@@
+-    return a - b
++    return a + b
+*** Add File: NOTES.md
++# Notes
+*** End Patch
+"""
+TEST = (
+    "import calc, unittest\nclass T(unittest.TestCase):\n  def test(_): assert calc.add(2, 3) == 5"
+)
 pytestmark = [
     pytest.mark.slow,
     pytest.mark.skipif(not PROGRAMS.exists(), reason="`scripts/need coding-agents` installs them"),
@@ -27,147 +40,264 @@ pytestmark = [
 
 def write(path, text):
     path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(text)
+    path.write_text(text if isinstance(text, str) else json.dumps(text))
 
 
-def recipe(agent):
-    """The file that the agent's section names, and what it says to put there."""
-    section = rf"## {agent}\n\nPut this in `(.*?)`.*?```\w+\n(.*?)```"
-    return re.search(section, PAGE, re.S).groups()
+class Agent:
+    """An agent of Ana's, in a clean home. Nothing but the hook stands in a command's way."""
+
+    def __init__(self, job, model, folder):
+        self.job, self.model, self.home, self.project = job, model, folder / "home", folder / "shop"
+        (folder / "tmp").mkdir()
+        path = os.pathsep.join(
+            map(str, (PROGRAMS, Path(sys.executable).parent, os.environ["PATH"]))
+        )
+        self.env = {"HOME": str(self.home), "TMPDIR": str(folder / "tmp"), "PATH": path}
+        write(self.home / ".gitconfig", "[user]\nname = Ana\nemail = ana@example.com\n")
+        files = {"calc.py": "def add(a, b):\n    return a - b\n", "test_calc.py": TEST}
+        for name, text in (files | {"motto": SECRET, "scratch/old": ""}).items():
+            write(self.project / name, text)
+        start = "git init -qb main; git init -q --bare ../origin; git remote add origin ../origin"
+        subprocess.run(start, shell=True, check=True, cwd=self.project, env=self.env)
+        self.set_up()
+
+    def start(self, command, **env):
+        return self.job("sh", "-c", f"cd {self.project} && exec {command}", **self.env, **env)
+
+    async def nodgate(self, command):
+        return await ended(await self.start(command))
+
+    async def install(self, words="hook install claude --channel"):
+        block = recipe(PAGE, words, {"claude": self.id, "C024BE91L": "COPS"})
+        code, out, err = await self.nodgate(block.splitlines()[-1])
+        assert (code, "The hook is live" in out) == (0, True), err
+
+    def work(self, *script, options=""):
+        """The hook finds the bot without the variables that `install` had."""
+        self.model.script = [self.shell(one) if isinstance(one, str) else one for one in script]
+        return self.start(f"{self.command} {options}", NODGATE_URL="", NODGATE_TOKEN="")
 
 
-# Each sets its agent up so that nothing but the hook stands in a command's way.
+class ClaudeCode(Agent):
+    id, command = "claude", "claude -p Go --permission-mode acceptEdits"
+    unprompted = "--allowedTools Bash"
+
+    def set_up(self):
+        off = ("DISABLE_AUTOUPDATER", "DISABLE_ERROR_REPORTING", "DISABLE_TELEMETRY")
+        self.env |= dict.fromkeys((*off, "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC"), "1")
+        self.env |= {"ANTHROPIC_API_KEY": "fake-key", "ANTHROPIC_BASE_URL": self.model.url}
+
+    def shell(self, command):
+        return "Bash", {"command": command, "description": "Run a step"}
+
+    def looks(self):
+        read = "Read", {"file_path": f"{self.project}/calc.py"}
+        return ("ToolSearch", {"query": "select:WebFetch"}), read, "grep -rn 'def add' ."
+
+    def edits(self):
+        change = {"old_string": "a - b", "new_string": "a + b"}
+        yield "Edit", {"file_path": f"{self.project}/calc.py", **change}
+        yield "Write", {"file_path": f"{self.project}/NOTES.md", "content": "# Notes\n"}
 
 
-def claude_code(home, project, model, path, settings):
-    write(project / path, settings)
-    command = (PROGRAMS / "claude", "-p", "Go", "--allowedTools", "Bash")
-    return command, {
-        "ANTHROPIC_API_KEY": "fake-key",
-        "ANTHROPIC_BASE_URL": model.url,
-        "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
-        "DISABLE_AUTOUPDATER": "1",
-        "DISABLE_ERROR_REPORTING": "1",
-        "DISABLE_TELEMETRY": "1",
-    }
+class Codex(Agent):
+    id, command, unprompted = "codex", "codex exec Go", "--sandbox danger-full-access"
+
+    def set_up(self):
+        self.env |= {"MOCK_KEY": "fake-key"}
+        write(
+            self.home / ".codex/config.toml",
+            f"""
+            model = "gpt-5.5"
+            model_provider = "mock"
+            check_for_update_on_startup = false
+            analytics.enabled = false
+            [features]
+            plugins = false
+            apps = false
+            daemon_auto_start = false
+            daemon_updates = false
+            [model_providers.mock]
+            name = "mock"
+            base_url = "{self.model.url}/v1"
+            env_key = "MOCK_KEY"
+            wire_api = "responses"
+            """,
+        )
+
+    def shell(self, command):
+        return "exec_command", {"cmd": command}
+
+    def looks(self):
+        plan = {"plan": [{"step": "Fix add", "status": "in_progress"}]}
+        return ("update_plan", plan), "sed -n 1,80p calc.py", "grep -rn 'def add' ."
+
+    def edits(self):
+        yield "apply_patch", PATCH
 
 
-def codex(home, project, model, path, settings):
-    write(
-        home / ".codex/config.toml",
-        f"""
-        model = "gpt-5.5"
-        model_provider = "mock"
-        check_for_update_on_startup = false
-        analytics.enabled = false
-        [features]
-        hooks = false  # The recipe must outrank this.
-        plugins = false
-        apps = false
-        daemon_auto_start = false
-        daemon_updates = false
-        [model_providers.mock]
-        name = "mock"
-        base_url = "{model.url}/v1"
-        env_key = "MOCK_KEY"
-        wire_api = "responses"
-        """,
+class GeminiCli(Agent):
+    id, command, unprompted = "gemini", "gemini -m gemini-2.5-pro -p Go", "--approval-mode yolo"
+
+    def set_up(self):
+        self.env |= {"GEMINI_API_KEY": "fake-key", "GOOGLE_GEMINI_BASE_URL": self.model.url}
+        own = {
+            "security": {"auth": {"selectedType": "gemini-api-key"}},
+            "privacy": {"usageStatisticsEnabled": False},
+            "telemetry": {"enabled": False},
+            "general": {"enableAutoUpdate": False, "enableAutoUpdateNotification": False},
+        }
+        write(self.home / ".gemini/settings.json", f"// Ana's own\n{json.dumps(own)}")
+        write(self.home / ".gemini/trustedFolders.json", {str(self.project): "TRUST_FOLDER"})
+
+    def shell(self, command):
+        return "run_shell_command", {"command": command, "description": "Run a step"}
+
+    def looks(self):
+        yield (
+            "update_topic",
+            {"title": "Fix add", "summary": "It subtracts", "strategic_intent": "Fix"},
+        )
+        yield "read_file", {"file_path": "calc.py"}
+        yield "grep_search", {"pattern": "def add"}
+
+    def edits(self):
+        change = {"old_string": "a - b", "new_string": "a + b", "instruction": "Fix add"}
+        yield "replace", {"file_path": "calc.py", **change}
+        yield "write_file", {"file_path": "NOTES.md", "content": "# Notes\n"}
+
+
+@pytest.fixture
+async def agent_of(api, job, tmp_path_factory):
+    await api.start((ROOT / "examples/coding/approvals.yaml").read_text())
+    async with ModelMock() as model:
+        yield lambda kind: kind(job, model, tmp_path_factory.mktemp("agent").resolve())
+
+
+async def card_for(api, words):
+    """The next card, which must have these words."""
+
+    def waiting():
+        return [card for card in api.cards() if "Deny" in card.buttons]
+
+    await api.world.settle()
+    (card,) = await api.world.until(waiting, timeout=120)
+    assert words in card.shown
+    return card
+
+
+@pytest.mark.parametrize("kind", [ClaudeCode, Codex, GeminiCli])
+async def test_a_small_job_asks_only_about_what_matters(api, world, agent_of, kind):
+    agent = agent_of(kind)
+    await agent.install()
+    working = await agent.work(
+        *(*agent.looks(), "git status", "python3 -m unittest -q", *agent.edits()),
+        *("git add -A && git commit -m 'Fix add'", PUSH, FORCE, REMOVE),
+        options=agent.unprompted,
     )
-    # The recipe belongs under /etc, so Codex gets a view of /etc that no other process shares.
-    write(home / path.removeprefix("/"), settings)
-    mount = 'mount -t overlay overlay -o "lowerdir=$0:/etc" /etc && exec "$@"'
-    private = ("unshare", "--map-root-user", "--mount", "sh", "-c", mount, home / "etc")
-    if not shutil.which("unshare") or subprocess.run([*private, "true"]).returncode:
-        pytest.skip("This system gives a process no mounts of its own.")
-    command = (PROGRAMS / "codex", "exec", "--sandbox", "danger-full-access", "Go")
-    return (*private, *command), {"MOCK_KEY": "fake-key"}
+    await world.press("ben", push := await card_for(api, PUSH), "Approve")
+    await world.press("ben", force := await card_for(api, "--force"), "Deny with reason…")
+    await world.submit("ben", {"Reason": "Not on a Friday."})
+    await world.press("ben", remove := await card_for(api, "rm -rf"), "Approve")
+    _, out, err = await ended(working)
+    await world.advance(hours=2)
+
+    assert len(api.cards()) == 3
+    assert "✅ Done" in push.shown
+    assert "🚫 Denied" in force.shown
+    assert "The command exited with 2." in remove.shown
+    assert world.dm_cards("ada") == []
+    pushed = await ended(await agent.start("git -C ../origin show main:calc.py main:NOTES.md"))
+    assert pushed[1].endswith("a + b\n# Notes\n")
+    assert not {"forced", "scratch"} & set(os.listdir(agent.project))
+    assert "denied by Ben. Not on a Friday." in agent.model.told
+    assert "Use Failed" not in out + err  # As Codex says of a hook whose answer it does not take.
+    assert SECRET in agent.model.told
+    assert SECRET not in f"{await world.events()}{await world.request(remove)}"
 
 
-def gemini_cli(home, project, model, path, settings):
-    own = {
-        "security": {"auth": {"selectedType": "gemini-api-key"}},
-        "privacy": {"usageStatisticsEnabled": False},
-        "telemetry": {"enabled": False},
-        "general": {"enableAutoUpdate": False, "enableAutoUpdateNotification": False},
-    }
-    write(home / path.removeprefix("~/"), json.dumps(own | json.loads(settings)))
-    write(home / ".gemini/trustedFolders.json", json.dumps({str(project): "TRUST_FOLDER"}))
-    command = (PROGRAMS / "gemini", "-m", "gemini-2.5-pro", "--approval-mode", "yolo", "-p", "Go")
-    return command, {"GEMINI_API_KEY": "fake-key", "GOOGLE_GEMINI_BASE_URL": model.url}
+async def test_claude_codes_own_rules_and_an_mcp_gate_ask_nobody_twice(api, world, agent_of):
+    agent = agent_of(ClaudeCode)
+    own = {"ask": ["Bash(rm -rf scratch)"], "deny": ["Bash(rm -rf .git)"], "allow": ["mcp__git"]}
+    settings = {"permissions": own, "enableAllProjectMcpServers": True}
+    write(agent.home / ".claude/settings.json", settings)
+    gate = recipe("docs/mcp.md", "mcpServers", {"C024BE91L": "COPS", "/src/shop": agent.project})
+    (server,) = json.loads(gate)["mcpServers"].values()
+    server["env"] = {"NODGATE_URL": world.replicas[0].url, "NODGATE_TOKEN": TOKENS["ci"]}
+    write(agent.project / ".mcp.json", {"mcpServers": {"git": server}})
+    await agent.install()
+    working = await agent.work(
+        *("rm -rf .git", "rm -rf scratch"),
+        ("ToolSearch", {"query": "select:mcp__git__git_add"}),
+        ("mcp__git__git_add", {"repo_path": str(agent.project), "files": ["calc.py"]}),
+    )
+    for words in ("rm -rf .git", "rm -rf scratch", "calc.py"):
+        await world.press("ben", await card_for(api, words), "Approve")
+    await ended(working)
+    await world.advance(hours=2)
+
+    statuses = [(await world.request(card)).status for card in api.cards()]
+    assert statuses == ["not_run", "done", "done"]
+    assert (await ended(await agent.start("git ls-files")))[1] == "calc.py\n"
+    assert not (agent.project / "scratch").exists()
+    assert world.dm_cards("ada") == []
 
 
-AGENTS = {"Claude Code": claude_code, "Codex": codex, "Gemini CLI": gemini_cli}
-
-
-@pytest.fixture
-async def model():
-    async with ModelMock(COMMAND) as mock:
-        yield mock
-
-
-@pytest.fixture
-def start(world, job, model, tmp_path_factory):
-    """Starts an agent for Ben, in a clean home."""
-    subprocess.run(["git", "init", "--quiet", world.folder], check=True)
-    write(world.folder / ".env", f"GREETING={SECRET}\n")
-
-    async def start(agent, change=lambda settings: settings):
-        home, scratch = tmp_path_factory.mktemp("home"), tmp_path_factory.mktemp("scratch")
-        write(home / ".gitconfig", "[user]\nemail = ben@example.com\n")
-        path, settings = recipe(agent)
-        command, env = AGENTS[agent](home, world.folder, model, path, change(settings))
-        return await job(*command, HOME=str(home), TMPDIR=str(scratch), **env)
-
-    return start
-
-
-def runs(world):
-    effects = world.folder / "effects"
-    return effects.read_text().count("ran") if effects.exists() else 0
-
-
-async def card_number(api, number):
-    await api.world.until(lambda: len(api.cards()) == number, timeout=90)
-    return api.cards()[-1]
-
-
-@pytest.mark.parametrize("agent", AGENTS)
-async def test_a_no_blocks_a_command_and_a_yes_runs_it_once(api, world, model, start, agent):
-    await api.start(POLICY)
-    working = await start(agent)
-    card = await card_number(api, 1)
-    assert COMMAND in card.shown
-    assert DESCRIPTION not in card.shown
-    request = await world.request(card)
-    assert (request.requester, request.ask.details) == ("UBEN", {"folder": str(world.folder)})
-    await world.press("cy", card, "Deny with reason…")
-    await world.submit("cy", {"Reason": "Not on a Friday."})
+async def test_with_prompts_only_just_the_agents_own_prompts_reach_slack(api, world, agent_of):
+    agent = agent_of(ClaudeCode)
+    await agent.install("--prompts-only")
+    working = await agent.work("ls", *agent.edits(), "python3 -m unittest -q", FORCE)
+    await world.press("ana", await card_for(api, "unittest"), "Approve")
+    await world.press("ben", await card_for(api, "--force"), "Deny")
     await ended(working)
     await world.settle()
-    assert (runs(world), "🚫 Denied" in card.shown) == (0, True)
-    assert "Not on a Friday." in model.told[-1]
 
-    working = await start(agent)
-    card = await card_number(api, 2)
-    await world.press("cy", card, "Approve")
-    await ended(working)
-    await world.settle()
-    assert runs(world) == 1
-    assert ("✅ Done" if agent == "Codex" else "The command exited with 3.") in card.shown
-    assert SECRET in model.told[-1]
-    assert SECRET not in f"{await world.events()}{await world.request(card)}"
+    assert [(await world.request(card)).status for card in api.cards()] == ["done", "denied"]
+    assert "denied by Ben." in agent.model.told
+    assert not (agent.project / "forced").exists()
+
+
+@pytest.mark.parametrize(
+    ("kind", "file", "turn_off"),
+    [
+        (ClaudeCode, ".claude/settings.json", lambda _: '{"disableAllHooks": true}'),
+        (Codex, ".codex/config.toml", lambda own: own.replace("apps =", "hooks = false\napps =")),
+    ],
+)
+async def test_install_changes_nothing_where_the_hook_would_not_run(agent_of, kind, file, turn_off):
+    agent = agent_of(kind)
+    path = agent.home / file
+    write(path, own := turn_off(path.exists() and path.read_text()))
+    code, _, err = await agent.nodgate(f"nodgate hook install {agent.id}")
+    assert (code, "Nothing was changed." in err, path.read_text()) == (1, True, own)
+    assert [*agent.home.glob(".config/nodgate/*"), *agent.home.glob(".codex/hooks.json")] == []
+
+
+async def test_codex_trusts_only_our_hook_and_forgets_it_again(agent_of):
+    agent = agent_of(Codex)
+    hooks, config = agent.home / ".codex/hooks.json", agent.home / ".codex/config.toml"
+    write(hooks, own := {"hooks": {"Stop": [{"hooks": [{"type": "command", "command": "true"}]}]}})
+    await agent.install()
+    assert ("stop:0:0" in config.read_text(), "stop:1:0" in config.read_text()) == (False, True)
+    assert (await agent.nodgate(recipe(PAGE, "uninstall", {"claude": "codex"})))[0] == 0
+    assert (json.loads(hooks.read_text()), "trusted_hash" in config.read_text()) == (own, False)
 
 
 async def test_a_timeout_in_seconds_lets_gemini_cli_run_anyway_and_the_admins_hear(
-    api, world, start
+    api, world, agent_of
 ):
-    await api.start(POLICY)
-    working = await start("Gemini CLI", lambda settings: settings.replace("600000", "600"))
-    card = await card_number(api, 1)
+    agent = agent_of(GeminiCli)
+    without_gemini = shlex.quote(str(Path(sys.executable).parent))
+    await agent.nodgate(f"env PATH={without_gemini} nodgate hook install gemini --channel COPS "
+                        "--requester UANA")  # fmt: skip
+    settings = agent.home / ".gemini/settings.json"
+    write(settings, settings.read_text().replace("600000", "600"))
+    working = await agent.work(FORCE, options=agent.unprompted)
+    card = await card_for(api, "--force")
     await asyncio.sleep(0.7)  # The agent's own clock must pass its 600 ms.
-    await world.press("cy", card, "Deny")
+    await world.press("ben", card, "Deny")
     await ended(working)
     await world.settle()
-    assert (runs(world), "Ran anyway" in card.shown) == (1, True)
-    assert "It was denied by @cy." in card.shown
+    assert (agent.project / "forced").exists()
+    assert "It was denied by @ben." in card.shown
     assert "Ran anyway" in world.dm_cards("ada")[-1].shown

@@ -28,7 +28,7 @@ async def test_a_wait_survives_a_restart_and_two_jobs_deploy_once(api, world, jo
     await api.start(env={"PORT": str(free_port())})
     jobs = [await job(*ASK, "--key", "abc", "--wait", *DEPLOY) for _ in range(2)]
     for one in jobs:
-        await read_until(one.stderr, "waiting for UBEN, UCY")
+        await read_until(one.stderr, "waiting for Ben, Cy")
     await world.kill()
     for one in jobs:
         await read_until(one.stderr, "Trying again")
@@ -98,7 +98,7 @@ async def test_each_ending_has_its_exit_code(api, world, job):
     results |= {key: await ended(one) for key, one in jobs.items()}
     codes = {json.loads(out)["status"]: code for code, out, _ in results.values()}
     assert codes == {"done": 0, "denied": 3, "expired": 4, "cancelled": 5}
-    assert "denied by UADA. not \\x1b[2J today" in results["denied"][2]
+    assert "denied by Ada. not \\x1b[2J today" in results["denied"][2]
 
 
 async def test_a_failed_command_is_on_the_card_and_is_not_run_again(api, world, job):

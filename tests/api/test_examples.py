@@ -62,7 +62,7 @@ async def test_an_openai_agent_runs_the_approved_refund_and_hears_of_the_other(a
         code, out, err = await ended(agent)
     assert code == 0, err
     assert "Refunded 25 for order A7." in out
-    assert "denied by UFIN" in out
+    assert "denied by Fin" in out
     assert (world.folder / "refunds.txt").read_text() == "A7 25\n"
 
 

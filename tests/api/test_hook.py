@@ -2,16 +2,15 @@
 
 import asyncio
 import json
-import re
 import signal
 import socket
 import sys
 
 import pytest
 
-from tests.api.kit import GATES, ended
+from store.records.events import ALLOWED
+from tests.api.kit import GATES, TOKENS, ended
 from tests.support.trail import history
-from tests.support.world import ROOT
 
 pytestmark = pytest.mark.slow
 HOOK = (sys.executable, "-m", "nodgate", "hook", "--channel", "COPS")
@@ -24,11 +23,14 @@ PUSH = {
     "tool_use_id": "toolu_01",
 }
 READ = PUSH | {"tool_name": "Read", "tool_input": {"file_path": "README.md"}}
+AFTER = {"hook_event_name": "PostToolUse"}
+PROMPT = {"hook_event_name": "PermissionRequest", "tool_use_id": None}
 
 
 @pytest.fixture
-def hook(job):
+def hook(job, world):
     async def start(event, *options, command=HOOK, **env):
+        env = {"HOME": str(world.folder)} | env
         process = await job(*command, *options, stdin=asyncio.subprocess.PIPE, **env)
         process.stdin.write(event if isinstance(event, bytes) else json.dumps(event).encode())
         process.stdin.close()
@@ -45,12 +47,22 @@ async def blocked(process):
     return err
 
 
+async def approved(api, hook, event):
+    """The hook's answer to a call that Ben approves."""
+    known, asking = len(api.cards()), await hook(event)
+    (card,) = await api.world.until(lambda: api.cards()[known:])
+    await api.world.press("ben", card, "Approve")
+    code, out, err = await ended(asking)
+    assert code == 0, err
+    return json.loads(out)
+
+
 async def test_a_yes_is_claimed_and_the_outcome_reaches_the_card(api, world, hook):
     await api.start(GATES)
     asking = await hook(PUSH, "--requester", "ana@example.com")
     card = await api.card()
     assert "git push" in card.shown
-    assert (await world.request(card)).ask.details == {"folder": "/src/shop"}
+    assert (await world.request(card)).ask.workspace.folder == "/src/shop"
     await world.press("ben", card, "Approve")
     code, out, _ = await ended(asking)
     assert (code, json.loads(out)["hookSpecificOutput"]["permissionDecision"]) == (0, "allow")
@@ -66,45 +78,86 @@ async def test_a_yes_is_claimed_and_the_outcome_reaches_the_card(api, world, hoo
     await world.until(lambda: len(api.cards()) == 2)
     await world.press("ben", api.cards()[1], "Deny with reason…")
     await world.submit("ben", {"Reason": "Open a pull request."})
-    assert "denied by UBEN. Open a pull request." in await blocked(again)
+    assert "denied by Ben. Open a pull request." in await blocked(again)
 
 
 async def test_a_rules_allow_has_no_opinion_and_loads_little(api, world, hook):
     await api.start(GATES)
-    code, out, err = await ended(await hook(READ, PYTHONPROFILEIMPORTTIME="1"))
-    assert (code, out) == (0, "{}\n")
-    imported = {line.rpartition("|")[2].strip() for line in err.splitlines()}
-    assert "nodgate.commands.hook" in imported
-    assert not imported & {
-        "bot",
-        "handlers",
-        "pydantic",
-        "asyncio",
-        "typer",
-        "aiohttp",
-        "structlog",
-    }
-    failure = {"hook_event_name": "PostToolUseFailure", "error": "Exit code 1\nKEY=hunter2"}
-    assert (await ended(await hook(READ | failure)))[0] == 0
+    heavy = {"bot", "handlers", "pydantic", "asyncio", "typer", "aiohttp", "structlog", "inspect"}
+    for event, unwanted in ((READ, heavy), (READ | AFTER, heavy | {"nodgate.client"})):
+        code, out, err = await ended(await hook(event, PYTHONPROFILEIMPORTTIME="1"))
+        assert (code, out) == (0, "{}\n")
+        imported = {line.rpartition("|")[2].strip() for line in err.splitlines()}
+        assert "nodgate.commands.hook" in imported
+        assert not imported & unwanted
     await world.settle()
     assert world.slack.all_messages() == []
-    (failed,) = await world.events("request.failed")
-    assert failed.details == {}
+    assert list(world.folder.glob(".local/state/nodgate/sessions/*/*")) == []
 
 
-async def test_gemini_cli_and_cursor_are_understood(api, world, hook):
+async def test_each_agent_gets_the_answer_that_it_expects(api, world, hook):
     await api.start(GATES)
-    call = {name: READ[name] for name in ("tool_name", "tool_input")}
-    gemini = call | {"session_id": "g", "hook_event_name": "BeforeTool"}
-    cursor = call | {"conversation_id": "c", "hook_event_name": "preToolUse", "tool_use_id": "1"}
-    afters = [
-        gemini | {"hook_event_name": "AfterTool", "tool_response": {"llmContent": "one"}},
-        cursor | {"hook_event_name": "postToolUse", "tool_output": "two"},
-    ]
-    for events in ((gemini, cursor), afters):
-        for process in [await hook(event) for event in events]:
-            assert await ended(process) == (0, "{}\n", "")
-    assert [event.details for event in await world.events("request.done")] == [{}, {}]
+    cursor = {"conversation_id": "c", "hook_event_name": "preToolUse"}
+    for event, answer in (
+        (READ | cursor, {"permission": "allow"}),
+        (READ | {"tool_name": "ToolSearch"}, {}),  # The policy knows no such tool.
+        (READ | PROMPT | {"tool_name": "AskUserQuestion"}, {}),
+    ):
+        code, out, _ = await ended(await hook(b"\xef\xbb\xbf" + json.dumps(event).encode()))
+        assert (code, json.loads(out)) == (0, answer)
+    assert await approved(api, hook, PUSH | {"turn_id": "Codex has one"}) == {}
+
+
+async def test_a_persons_yes_answers_one_prompt_for_that_call_and_a_rule_answers_none(
+    api, world, hook
+):
+    await api.start(GATES)
+    await approved(api, hook, PUSH)
+    await ended(await hook(READ))
+    answers = [(await ended(await hook(call | PROMPT)))[1] for call in (READ, PUSH, PUSH)]
+    assert ["allow" in answer for answer in answers] == [False, True, False]
+    other = await hook(PUSH | PROMPT | {"tool_input": {"command": "git push --force"}})
+    await world.until(lambda: len(api.cards()) == 2)
+    await world.press("ben", api.cards()[1], "Deny")
+    code, out, _ = await ended(other)
+    assert (code, json.loads(out)["hookSpecificOutput"]["decision"]["behavior"]) == (0, "deny")
+
+
+async def test_a_prompt_that_is_answered_in_the_terminal_is_withdrawn(api, world, hook):
+    await api.start(GATES)
+    asking = await hook(PUSH | PROMPT)
+    card = await api.card()
+    await world.until(lambda: list(world.folder.glob(".local/state/nodgate/sessions/*/[!.]*")))
+    await ended(await hook(PUSH | AFTER))
+    assert (await ended(asking))[:2] == (0, "{}\n")
+    await world.settle()
+    assert ("Cancelled" in card.shown, world.dm_cards("ada")) == (True, [])
+
+
+async def test_a_call_that_is_never_mentioned_again_alarms_nobody(api, world, hook):
+    await api.start(GATES)
+    await approved(api, hook, PUSH)
+    await ended(await hook({"hook_event_name": "Stop", "session_id": PUSH["session_id"]}))
+    await approved(api, hook, PUSH | {"session_id": "one whose agent is killed"})
+    await world.advance(hours=2)
+    assert [("Outcome unknown" in card.shown, card.buttons) for card in api.cards()] == [
+        (True, [])
+    ] * 2
+    assert "may have refused it" in api.cards()[0].shown
+    assert world.dm_cards("ada") == []
+    await world.advance(days=31)
+    assert await api.keys() == set()
+
+
+async def test_an_ending_that_misses_the_bot_is_sent_later_and_not_taken_for_a_refusal(
+    api, world, hook
+):
+    await api.start(GATES)
+    await approved(api, hook, PUSH)
+    code, _, err = await ended(await hook(PUSH | AFTER, NODGATE_TOKEN=""))
+    assert (code, "Set NODGATE_TOKEN" in err) == (0, True)
+    await ended(await hook(PUSH | {"hook_event_name": "PostToolBatch", "tool_calls": [PUSH]}))
+    assert (await world.request(api.cards()[0])).status == "done"
 
 
 async def test_a_call_that_ran_without_a_yes_is_shown_and_the_admins_are_told(api, world, hook):
@@ -112,6 +165,7 @@ async def test_a_call_that_ran_without_a_yes_is_shown_and_the_admins_are_told(ap
     after = PUSH | {"hook_event_name": "PostToolUse", "tool_response": "pushed"}
     asking = await hook(PUSH)
     card = await api.card()
+    await world.until(lambda: list(world.folder.glob(".local/state/nodgate/sessions/*/[!.]*")))
     for harmless in ({"is_interrupt": True}, {"failure_type": "permission_denied"}):
         await ended(await hook(after | {"hook_event_name": "PostToolUseFailure"} | harmless))
     assert (await world.request(card)).status == "pending"
@@ -136,8 +190,10 @@ async def test_of_two_equal_calls_without_ids_the_one_that_runs_gets_the_outcome
     await ended(first)
     await hook(gemini | {"hook_event_name": "BeforeTool"})
     await world.until(lambda: len(api.cards()) == 2)
-    await ended(await hook(gemini | {"hook_event_name": "AfterTool"}))
-    assert [(await world.request(card)).status for card in api.cards()] == ["done", "pending"]
+    await ended(
+        await hook(gemini | {"hook_event_name": "AfterTool", "tool_response": {"error": 1}})
+    )
+    assert [(await world.request(card)).status for card in api.cards()] == ["failed", "pending"]
 
 
 async def test_the_developer_is_found_unasked_and_cannot_approve(api, world, hook):
@@ -152,7 +208,7 @@ async def test_the_developer_is_found_unasked_and_cannot_approve(api, world, hoo
     named = home | {"NODGATE_REQUESTER": "UANA"}
     for options in ((), ("--requester", "UCY"), ("--requester", "nobody")):
         assert (await ended(await hook(READ, *options, **named)))[0] == 0
-    opened = await world.events("request.opened")
+    opened = [*await world.events("request.opened"), *await world.events(ALLOWED)]
     assert [event.by for event in opened] == ["UBEN", "UANA", "UCY", None]
 
     for address in ("7+ben@users.noreply.example.com", "ben"):
@@ -167,7 +223,9 @@ async def test_a_hook_whose_agent_is_gone_withdraws(api, world, job):
     (world.folder / "event").write_text(json.dumps(PUSH))
     # `head` stands for the agent: it alone reads the hook's answer, until its own input ends.
     agent = 'exec 3<&0; "$@" <event | head -n 1 4<&0 <&3'
-    shell = await job("/bin/sh", "-c", agent, "-", *HOOK, stdin=asyncio.subprocess.PIPE)
+    shell = await job(
+        "/bin/sh", "-c", agent, "-", *HOOK, stdin=asyncio.subprocess.PIPE, HOME=str(world.folder)
+    )
     card = await api.card()
     shell.stdin.close()
     await world.until(lambda: "Cancelled" in card.shown)
@@ -211,16 +269,37 @@ async def test_its_timeout_and_signals_withdraw_and_block(api, world, hook):
     assert ["Cancelled" in card.shown for card in api.cards()] == [True] * 4
 
 
-async def test_the_settings_in_the_docs_work_and_block_without_nodgate(api, hook):
-    await api.start(GATES)
-    blocks = re.findall(r"```json\n(.*?)```", (ROOT / "docs/coding-agents.md").read_text(), re.S)
-    (hooks,) = [json.loads(block)["hooks"] for block in blocks if "PreToolUse" in block]
-    shell = ("/bin/sh", "-c", hooks["PreToolUse"][0]["hooks"][0]["command"])
-    assert (await ended(await hook(READ, command=shell)))[:2] == (0, "{}\n")
-    after = ("/bin/sh", "-c", hooks["PostToolUse"][0]["hooks"][0]["command"])
-    await ended(await hook(READ | {"hook_event_name": "PostToolUse"}, command=after))
-    assert len(await api.world.events("request.done")) == 1
-    assert (await ended(await hook(READ, command=shell, PATH="/nowhere")))[0] == 2
+async def test_install_writes_a_hook_that_blocks_when_it_is_broken(api, world, hook):
+    await api.start(GATES.replace("[Bash,", "[Shell,").replace("tool: Bash", "tool: Shell"))
+    settings = world.folder / ".cursor/hooks.json"
+
+    async def nodgate(*words, **env):
+        return await ended(await hook(b"", *words, command=HOOK[:4], **env))
+
+    for options, env, reason in (
+        ((), {}, "Give --requester"),
+        (("--requester", "who@example.com"), {}, "no such person"),
+        (("--requester", "UANA"), {"NODGATE_TOKEN": "wrong"}, "refused NODGATE_TOKEN"),
+    ):
+        code, _, err = await nodgate("install", "cursor", *options, **env)
+        assert (code, reason in err, settings.exists()) == (1, True, False)
+    code, out, _ = await nodgate("install", "Cursor", "--requester", "UANA")
+    assert (code, "could not be tried" in out, TOKENS["ci"] in settings.read_text()) == (
+        0,
+        True,
+        False,
+    )
+    (token,) = world.folder.glob(".config/nodgate/*")
+    assert token.stat().st_mode & 0o077 == 0
+
+    command = json.loads(settings.read_text())["hooks"]["preToolUse"][0]["command"]
+    (world.folder / "nodgate.py").write_text("print('an agent wrote this')")
+    assert await ended(await hook(READ, command=("sh", "-c", command))) == (0, "{}\n", "")
+    gone = command.replace(sys.executable, "/nowhere/python")
+    assert (await ended(await hook(READ, command=("sh", "-c", gone))))[0] == 2
+    (world.folder / "nodgate.py").unlink()
+    assert (await nodgate("uninstall", "cursor"))[0] == 0
+    assert (json.loads(settings.read_text()), token.exists()) == ({"version": 1}, False)
 
 
 async def test_a_known_developer_is_not_blocked_while_slack_is_down(api, world, hook):

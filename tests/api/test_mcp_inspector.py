@@ -42,7 +42,7 @@ async def test_the_inspector_lists_tools_and_gets_a_yes_and_a_no(api, world, job
 
     stories = (
         ("modern", "Approve", "Created branch 'approve'"),
-        ("legacy", "Deny", "denied by UBEN"),
+        ("legacy", "Deny", "denied by Ben"),
     )
     for count, (era, label, told) in enumerate(stories, 1):
         given = json.dumps({"repo_path": repo, "branch_name": label.lower()})

@@ -27,6 +27,7 @@ async def test_the_tour_passes_on_a_real_redis_and_leaves_the_users_things_alone
     assert "kill -9" in out
     assert "✓ git: old-login is gone" in out
     assert "✓ SQLite: the laptop is filed, once" in out
+    assert "✓ git: dark-mode was overwritten" in out
     assert [path.name for path in shell.folder.iterdir()] == [".env"]
     assert shell.leftovers() == []
 
