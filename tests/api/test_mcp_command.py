@@ -55,7 +55,7 @@ async def test_mcp_server_git_over_stdio(api, world, era):
         assert api.cards() == []
         for count, label in enumerate(("Approve", "Deny"), 1):
             calling = branch(label.lower())
-            while "waiting for UBEN (" not in (await asyncio.wait_for(progress.get(), 30))[2]:
+            while "waiting for Ben (" not in (await asyncio.wait_for(progress.get(), 30))[2]:
                 pass
             await world.until(lambda: len(api.cards()) == count)  # noqa: B023
             await world.press("ben", api.cards()[-1], label)

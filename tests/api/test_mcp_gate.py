@@ -153,7 +153,7 @@ async def test_retries_join_one_call_until_its_result_is_delivered(api, world, b
             await world.until(lambda: len(api.cards()) == count)  # noqa: B023
             await world.press("ben", api.cards()[-1], "Deny")
             refusal = await answer(client, *PAY)
-            assert (refusal.is_error, "denied by UBEN" in text(refusal)) == (True, True)
+            assert (refusal.is_error, "denied by Ben" in text(refusal)) == (True, True)
     assert bank.paid == [5]
 
 
