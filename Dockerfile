@@ -6,6 +6,8 @@ RUN /opt/nodgate/bin/pip install --no-cache-dir -r /src/requirements-run.txt
 COPY . /src
 # What your agent imports, such as its model's provider.
 ARG PACKAGES=agent-framework-openai
+# The commit, for the version, since .git stays outside.
+ARG SOURCE_VERSION
 RUN /opt/nodgate/bin/pip install --no-cache-dir -c /src/requirements-run.txt /src $PACKAGES
 
 FROM python:3.12-slim

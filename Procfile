@@ -1,1 +1,2 @@
 web: HOST=${HOST:-0.0.0.0} exec nodgate run
+worker: exec nodgate run

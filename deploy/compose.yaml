@@ -9,6 +9,7 @@ services:
       context: ..
       args:
         PACKAGES: ${PACKAGES:-agent-framework-openai}
+        SOURCE_VERSION: ${SOURCE_VERSION:-}
     env_file: ${APP:?Set APP to the folder with your approvals.yaml and .env}/.env
     environment:
       REDIS_URL: redis://redis:6379/0

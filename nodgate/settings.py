@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 from datetime import timedelta
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -189,7 +190,7 @@ def load_env_file(*, strict: bool) -> None:
 
 
 def read_env_file(path: Path, *, strict: bool = False) -> dict[str, str | None]:
-    """`strict` refuses a line that would be skipped, such as a mistyped REDIS_URL."""
+    """`strict` refuses a line that would be skipped, such as a mistyped or repeated REDIS_URL."""
     try:
         data = path.read_bytes()
     except (FileNotFoundError, IsADirectoryError):
@@ -199,10 +200,19 @@ def read_env_file(path: Path, *, strict: bool = False) -> dict[str, str | None]:
     if not (decoded := decode(data)):
         raise NodgateError(f"{path} is not plain text; save it as UTF-8.")
     text = decoded.text
+    earlier: dict[str, tuple[int, str]] = {}
     for binding in parse_stream(io.StringIO(text, newline=None)) if strict else ():
+        source, name, value = binding.original.string, binding.key or "", binding.value or ""
+        line = binding.original.line + source[: -len(source.lstrip())].count("\n")
         # "NAME:VALUE" parses as a name without a value.
-        if binding.error or (binding.key and ":" in binding.key):
-            source = binding.original.string
-            line = binding.original.line + source[: -len(source.lstrip())].count("\n")
+        if binding.error or ":" in name:
             raise NodgateError(f"{path}:{line}: write it as NAME=VALUE, and close any quotes.")
+        first, before = earlier.get(name.lower(), (0, value))
+        if before != value and not re.search(rf"\$\{{{re.escape(name)}[:}}]", value):
+            raise NodgateError(
+                f"{path}:{line}: {name} is set on line {first} too, which would be lost; keep one "
+                "line, with commas between the items of a list."
+            )
+        if value and name.lower() in Settings.model_fields:
+            earlier[name.lower()] = line, value
     return dotenv_values(stream=io.StringIO(text, newline=None))

@@ -29,7 +29,7 @@ def in_redact(names: Collection[str], arguments: Arguments) -> Iterator[Misspell
         parts = name.casefold().split(".")
         ends = {tuple(path[-len(parts) :]) for path in paths if len(path) >= len(parts)}
         if tuple(parts) not in ends:
-            near = (".".join(end) for end in ends if all(map(_is_near, parts, end)))
+            near = (".".join(end) for end in ends if all(map(is_near, parts, end)))
             yield Misspelling(name, tuple(sorted(near)))
 
 
@@ -39,7 +39,7 @@ def in_condition(when: Condition, arguments: Arguments) -> Iterator[Misspelling]
     inner = {path[-1] for path in _paths(read)}
     for names, keys in ((when.arguments, set(arguments)), (when.text.fields(), inner)):
         for name in names:
-            near = sorted(key for key in keys.difference(names) if _is_near(name, key))
+            near = sorted(key for key in keys.difference(names) if is_near(name, key))
             if near and name not in keys:
                 yield Misspelling(name, tuple(near))
 
@@ -54,7 +54,7 @@ def _paths(value: JsonValue, path: tuple[str, ...] = ()) -> Iterator[tuple[str, 
             yield from _paths(item, path)
 
 
-def _is_near(name: str, key: str) -> bool:
+def is_near(name: str, key: str) -> bool:
     """Whether they differ by one slip of the keyboard, or two if long, beside case and dashes.
 
     difflib is too generous for this: "comment" would mask "command", and "account" "amount". And

@@ -6,6 +6,7 @@ import re
 from bot.directory import NotCachedError
 from bot.requests.actions import submit
 from bot.requests.verbs import VERBS, action_of
+from bot.version import version
 from handlers.inbound import history_command, payloads
 from handlers.slack import screens
 from handlers.slack.client import Payload
@@ -57,7 +58,7 @@ async def on_command(context: SlackContext, body: Payload) -> Payload:
         return await history_command.on_command(context, body)
     wanted = parse(typed, context.renderer.command)
     if wanted is None:
-        return usage.help_message(context.renderer)
+        return usage.help_message(context.renderer, version())
     if isinstance(wanted, str):
         return context.renderer.message(note("{mistake}", mistake=wanted))
     if isinstance(wanted, Action):

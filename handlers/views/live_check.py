@@ -89,7 +89,7 @@ def sample_layouts(user: str, channel: str, now: datetime, renderer: Renderer) -
         "bundle": summaries.summary(Batch(id=request.id, requests=()), [request], renderer),
         "reply": message("Done", markdown.render(_REPLY)[0]),
         "note": renderer.message(note("{who} is away until {at}.", who=[user], at=now)),
-        "help": usage.help_message(renderer),
+        "help": usage.help_message(renderer, "1.0"),
         "list": lists.listing(page, renderer, what="list"),
         "grants": grants.listing(GrantPage([grant], 1, None), renderer),
         "request's history": timeline.message_for(page, approved.events, renderer),

@@ -25,7 +25,7 @@ $command policy                  which version of the policy is in force
 In a thread, mention me with "reset" to make the agent forget it."""
 
 
-def help_message(renderer: Renderer) -> Block:
+def help_message(renderer: Renderer, version: str) -> Block:
     lead = "Here is what I can do."
     commands = code(HELP.replace("$command", renderer.command))
-    return message(lead, [rich(renderer.line(lead), commands)])
+    return message(lead, [rich(renderer.line(lead), commands, renderer.line(f"nodgate {version}"))])

@@ -23,9 +23,9 @@ app.add_typer(hook.app, name="hook")
 
 def _print_version(wanted: bool) -> None:
     if wanted:
-        from importlib.metadata import version
+        from bot.version import version
 
-        print(f"nodgate {version('nodgate')}")
+        print(f"nodgate {version()}")
         raise typer.Exit
 
 

@@ -21,7 +21,7 @@ from nodgate.commands.explain import imagined
 from nodgate.commands.findings import Report
 from nodgate.commands.offline_agent import load_without_model
 from nodgate.manifest import OPTIONAL_SCOPES
-from nodgate.server import startup
+from nodgate.server import environment, startup
 from nodgate.settings import MissingModelError, Settings
 from store.database import Store
 from store.errors import NodgateError
@@ -39,6 +39,7 @@ def run_checks(settings: Settings, *, offline: bool = False, live: timedelta | N
     """
     logs.configure("error")
     report, target, policy = Report(), None, None
+    report.add(*environment.findings(settings))
     with report.trying():
         policy = load_policy(settings.nodgate_policy)
         report.ok(f"Policy: {settings.nodgate_policy}, {_count(len(policy.rules), 'rule')}")
@@ -90,8 +91,8 @@ async def _check(
     if offline or not (settings.redis_url or settings.nodgate_policy.exists()):
         return
     with report.trying():
-        async with startup.open_store(settings) as store:
-            report.ok("Redis answers")
+        async with startup.open_store(settings, to_serve=True) as store:
+            report.ok("Redis answers, and takes every command that nodgate needs")
             report.add(*await durability.examine(store.connection))
             if agent:
                 report.add(*await _orphans(store, agent))

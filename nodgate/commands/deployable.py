@@ -10,14 +10,15 @@ from importlib.metadata import distribution
 from pathlib import Path
 
 from bot.text.decoding import decode
+from bot.version import own_files, version
 
-_PACKAGES = ("bot", "handlers", "nodgate", "store")
-_HOME = Path(__file__).parents[2]
 _WHEEL = "Wheel-Version: 1.0\nGenerator: nodgate\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
-_PROCESS = "web: HOST=${HOST:-0.0.0.0} exec nodgate run"
+_WEB = "web: HOST=${HOST:-0.0.0.0} exec nodgate run"
+_WORKER = "worker: exec nodgate run"
+"""For a bot that nothing calls over HTTP, without which a web dyno may be put to sleep."""
 
 
-def deployment_files(folder: Path) -> dict[str, bytes]:
+def deployment_files(folder: Path, *, is_called: bool) -> dict[str, bytes]:
     """The files by their paths in the folder. A clone of nodgate has its own, and gets none.
 
     nodgate goes in as a wheel, because a package of that name in a registry would be a stranger's.
@@ -25,22 +26,28 @@ def deployment_files(folder: Path) -> dict[str, bytes]:
     if _is_clone(folder):
         return {}
     return {
-        "Procfile": f"{_PROCESS}\n".encode(),
+        "Procfile": f"{_WEB if is_called else _WORKER}\n".encode(),
         ".python-version": b"3.11\n",
         "requirements.txt": f"{_requirement()}\n# Add what your agent imports.\n".encode(),
         _wheel_path(): _own_wheel(),
     }
 
 
-def deployment_advice(folder: Path) -> Iterator[str]:
-    """Say what to add to each file that was kept, and that would not install or start nodgate."""
+def deployment_advice(folder: Path, *, is_called: bool) -> Iterator[str]:
+    """Say what to change in each file that was kept, and that would not run this nodgate."""
     if _is_clone(folder):
         return
-    for name, line in (("requirements.txt", _requirement()), ("Procfile", _PROCESS)):
-        if not _names_nodgate(folder / name):
+    process = _WEB if is_called else _WORKER
+    for name, line in (("requirements.txt", _requirement()), ("Procfile", process)):
+        if not (named := _line_of_nodgate(folder / name)):
             yield (
                 f"Your {name} does not name nodgate, so this folder may not deploy as it is. "
                 f"It needs a line like this:\n  {line}"
+            )
+        elif (old := re.search(r"vendor/nodgate-\S+\.whl", named)) and old[0] != _wheel_path():
+            yield (
+                f"Your {name} installs another nodgate. To deploy this one, delete {old[0]}, and "
+                f"name this wheel in its place:\n  ./{_wheel_path()}"
             )
 
 
@@ -48,16 +55,17 @@ def _is_clone(folder: Path) -> bool:
     return (folder / "nodgate" / "__main__.py").exists()
 
 
-def _names_nodgate(path: Path) -> bool:
+def _line_of_nodgate(path: Path) -> str:
     try:
         file = decode(path.read_bytes())
     except OSError:
-        return False
-    return bool(file and re.search(r"^[^#\n]*nodgate", file.text, re.MULTILINE | re.IGNORECASE))
+        return ""
+    found = file and re.search(r"^[^#\n]*nodgate.*", file.text, re.MULTILINE | re.IGNORECASE)
+    return found[0] if found else ""
 
 
 def _wheel_path() -> str:
-    return f"vendor/nodgate-{distribution('nodgate').version}-py3-none-any.whl"
+    return f"vendor/nodgate-{version()}-py3-none-any.whl"
 
 
 def _requirement() -> str:
@@ -67,16 +75,11 @@ def _requirement() -> str:
 def _own_wheel() -> bytes:
     """Pack the running nodgate up again, however it was installed."""
     installed = distribution("nodgate")
-    about = f"nodgate-{installed.version}.dist-info"
-    files = {
-        path.relative_to(_HOME).as_posix(): path.read_bytes()
-        for package in _PACKAGES
-        for path in sorted((_HOME / package).rglob("*"))
-        if path.is_file() and "__pycache__" not in path.parts
-    }
+    about, files = f"nodgate-{version()}.dist-info", own_files()
     files[f"{about}/WHEEL"] = _WHEEL.encode()
     for name in ("METADATA", "entry_points.txt"):
-        files[f"{about}/{name}"] = (installed.read_text(name) or "").encode()
+        text = re.sub(r"(?m)^Version: .*", f"Version: {version()}", installed.read_text(name) or "")
+        files[f"{about}/{name}"] = text.encode()
     rows = [f"{name},sha256={_digest(data)},{len(data)}\n" for name, data in files.items()]
     files[f"{about}/RECORD"] = "".join([*rows, f"{about}/RECORD,,\n"]).encode()
     packed = io.BytesIO()

@@ -68,10 +68,12 @@ def write_project(
         command = settings.nodgate_command
         files[".env"] += f"\n# As in slack-manifest.json\nNODGATE_COMMAND={command}\n"
     files["slack-manifest.json"] = json.dumps(app, indent=2) + "\n"
-    _write({name: text.encode() for name, text in files.items()} | deployment_files(Path.cwd()))
+    is_called = bool(url or coding or settings.nodgate_api_tokens)
+    deployment = deployment_files(Path.cwd(), is_called=is_called)
+    _write({name: text.encode() for name, text in files.items()} | deployment)
     if missing := _not_ignored():
         print(f"\nAdd {' and '.join(missing)} to your .gitignore, to keep secrets out of git.")
-    for advice in deployment_advice(Path.cwd()):
+    for advice in deployment_advice(Path.cwd(), is_called=is_called):
         print(f"\n{advice}")
     first = ["" if ask and not has_env else create_app, "" if key else _SET_KEY]
     unset = [name for name in env if not env[name]]

@@ -35,7 +35,6 @@ class EventSource(Workspace):
         self.transport = Transport(self.signing_secret)
         self.resend_delays: tuple[float, ...] = (0.0, 60.0, 300.0)
         self.echo = True
-        self.subscribed = self.settings.get("event_subscriptions", {}).get("bot_events", [])
         for event in self.subscribed:
             if event not in EVENT_SCOPES:
                 raise SandboxError(f"The sandbox does not know the manifest's event {event}.")

@@ -158,10 +158,6 @@ class People(EventSource):
         ack = await self._interact("interactive", payload, via, copies)
         return Reply(ack.failure is None, ack.seconds)
 
-    def has_stop_button(self, channel: str, thread_ts: str) -> bool:
-        is_working = self.statuses().get((channel, thread_ts)) == "processing"
-        return is_working and "agent_session_stopped" in self.subscribed
-
     async def press_stop(
         self, person: str, thread: Message, via: int | None = None, copies: int = 1
     ) -> None:

@@ -36,6 +36,7 @@ class Workspace:
         """Whether the app is installed for a whole Enterprise organisation."""
         self.features: Json = manifest.get("features", {})
         self.settings: Json = manifest.get("settings", {})
+        self.subscribed = self.settings.get("event_subscriptions", {}).get("bot_events", [])
         self.names = Names()
         self.people: dict[str, Person] = {}
         self.groups: dict[str, Group] = {}
@@ -264,6 +265,10 @@ class Workspace:
     def status(self, message: Message) -> str:
         """The status under the thread that `message` began or belongs to, or ""."""
         return self.statuses().get((message.channel, root_ts(message)), "")
+
+    def has_stop_button(self, channel: str, thread_ts: str) -> bool:
+        is_working = self.statuses().get((channel, thread_ts)) == "processing"
+        return is_working and "agent_session_stopped" in self.subscribed
 
     def dms(self, person: str) -> list[Message]:
         return list(self.channel("dm", person).log)

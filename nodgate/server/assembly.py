@@ -23,6 +23,7 @@ from bot.requests import loss_watch, memory_watch, open_screens, parked, timers
 from bot.runner import NoAgentRunner, Runner
 from bot.services import Services
 from bot.upgrades import upgrade_store
+from bot.version import version
 from bot.worker import Worker
 from handlers.api import routes as api
 from handlers.api.callbacks import Callbacks
@@ -120,6 +121,7 @@ async def serving(
         server.state = "serving"
         log.info(
             "server.ready",
+            version=version(),
             port=server.port,
             socket_mode=bool(server.socket),
             policy=context.services.policy.version,

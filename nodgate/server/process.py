@@ -13,7 +13,7 @@ import structlog
 
 from bot.policy.loader import load_policy
 from nodgate import logs
-from nodgate.server import startup
+from nodgate.server import environment, startup
 from nodgate.settings import Settings
 from store.errors import NodgateError
 from store.redis import durability
@@ -33,13 +33,14 @@ def run_server(settings: Settings) -> None:
     settings.require_slack()
     logs.configure(settings.nodgate_log_level, secrets=secrets_in(settings))
     structlog.configure(cache_logger_on_first_use=True)
+    startup.raise_or_warn([*environment.findings(settings)])
     policy = load_policy(settings.nodgate_policy)
     agent = settings.agent_for(policy)
     from nodgate.server.assembly import serving
 
     async def serve() -> None:
         stop = stop_signal(exit_after=EXIT_TIME.total_seconds())
-        async with startup.open_store(settings) as store:
+        async with startup.open_store(settings, to_serve=True) as store:
             startup.raise_or_warn(await durability.examine(store.connection))
             patience = asyncio.timeout(None)
             try:

@@ -24,6 +24,7 @@ from store.database import Store
 from store.errors import NodgateError
 from store.findings import Finding
 from store.records.terms import CALL_PREFIX
+from store.redis import commands
 from store.redis.connection import Connection
 from store.redis.embedded import embedded
 
@@ -35,12 +36,15 @@ SLACK_TIME = timedelta(seconds=15)
 
 
 @asynccontextmanager
-async def open_store(settings: Settings) -> AsyncIterator[Store]:
+async def open_store(settings: Settings, *, to_serve: bool = False) -> AsyncIterator[Store]:
+    """With `to_serve`, first try every command that the bot needs."""
     async with AsyncExitStack() as stack:
         url = settings.redis_url or await stack.enter_async_context(embedded(DATA_FOLDER))
         connection = Connection.to(url)
         stack.push_async_callback(connection.close)
         store = Store(connection, settings.nodgate_namespace, settings.nodgate_retention)
+        if to_serve:
+            await commands.require_all(connection, store.prefix)
         await store.open()
         yield store
 

@@ -106,6 +106,10 @@ class Connection:
                 raise
         return await self.call("EVAL", script, len(keys), *keys, *args)
 
+    @property
+    def may_need_replicas(self) -> bool:
+        return self._min_replicas != 0
+
     async def replicas_needed(self) -> int:
         """As REDIS_URL says; otherwise one, from the time that the server is seen to have any."""
         if self._min_replicas is None and time.monotonic() >= self._alone_until:

@@ -11,6 +11,23 @@ _HOSTED = (
 
 
 async def examine(connection: Connection) -> list[Finding]:
+    return [*await _about_wait(connection), *await _about_settings(connection)]
+
+
+async def _about_wait(connection: Connection) -> list[Finding]:
+    try:
+        if connection.may_need_replicas:
+            await connection.call_alone("WAIT", 0, 1)
+    except CommandRefusedError:
+        problem = (
+            "Redis refuses WAIT, so no tool starts while it has a replica. Allow WAIT, or set "
+            "min_replicas=0 in REDIS_URL; a failover can then repeat a tool."
+        )
+        return [Finding(problem, fatal=bool(await connection.replicas_needed()))]
+    return []
+
+
+async def _about_settings(connection: Connection) -> list[Finding]:
     try:
         info = await connection.call("INFO")
     except CommandRefusedError:

@@ -45,7 +45,7 @@ async def test_the_procfile_serves_the_api_alone_on_port_with_tls_redis(api, wor
     port = free_port()
     env = world.environment() | ENV | {"HOST": "127.0.0.1", "PORT": str(port)}
     env["REDIS_URL"] = f"{tls_redis}?ssl_cert_reqs=none"
-    honcho = await job("honcho", "-d", world.folder, "-f", ROOT / "Procfile", "start", **env)
+    honcho = await job("honcho", "-d", world.folder, "-f", ROOT / "Procfile", "start", "web", **env)
     try:
         assert '"agent": false' in await read_until(honcho.stdout, "server.ready")
         url = f"http://127.0.0.1:{port}"

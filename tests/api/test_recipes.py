@@ -67,8 +67,8 @@ async def test_a_bot_is_set_up_for_the_api_and_the_readmes_job_asks_it(api, worl
     (world.folder / "approvals.yaml").write_text(recipe(API, "api_tools: deploy"))
     env = world.environment() | {"PORT": port}
     (world.folder / ".env").write_text("\n".join(f"{name}={value}" for name, value in env.items()))
-    async with serving(await shell(recipe(API, "NODGATE_API_TOKENS=ci:%s")), "server.ready"):
-        token = (world.folder / ".env").read_text().partition("=ci:")[2].strip()
+    async with serving(await shell(recipe(API, "ci:%s")), "server.ready"):
+        token = (world.folder / ".env").read_text().partition(",ci:")[2].strip()
         caller = {"NODGATE_TOKEN": token, "NODGATE_URL": f"http://127.0.0.1:{port}", "RUN_ID": "7"}
         asking = await shell(recipe("README.md", "nodgate ask deploy", OPS), **caller)
         await world.slack.press("ben", await api.card(), "Approve")
@@ -152,7 +152,7 @@ async def test_the_mcp_gate_on_another_machine(api, shell, shop):
 
 async def test_herokus_procfile(world, shell, tls_redis):  # noqa: F811
     (world.folder / "approvals.yaml").write_text(POLICY)
-    line = recipe(OPERATIONS, "web: ", {"web: ": "", "0.0.0.0": "127.0.0.1"})
+    line = recipe(OPERATIONS, "worker: ", {"worker: ": ""})
     env = world.environment() | {"REDIS_URL": tls_redis, "NODGATE_API_TOKENS": f"ci:{TOKENS['ci']}"}
     async with serving(await shell(line, **env), "server.ready"):
         await world.until(lambda: world.slack.connections)

@@ -5,10 +5,10 @@ import io
 import json
 import os
 import signal
-import tomllib
 
 import pytest
 
+from bot.version import version
 from nodgate.manifest import OPTIONAL_SCOPES, SCOPES
 from tests.support.models import call as model_call
 from tests.support.redis_server import RedisServer, free_port
@@ -149,8 +149,10 @@ async def test_help_cuts_no_summary_short(world):
 
 
 async def test_version(world):
-    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
-    assert await world.cli("--version") == (0, f"nodgate {project['version']}\n", "")
+    assert await world.cli("--version") == (0, f"nodgate {version()}\n", "")
+    await world.start()
+    assert f'"version": "{version()}"' in world.logs
+    assert (await world.command("ana", "help")).shown.endswith(f"nodgate {version()}")
 
 
 async def test_check_names_a_missing_signing_key_and_missing_optional_scopes(project):

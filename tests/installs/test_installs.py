@@ -103,7 +103,7 @@ async def test_a_buildpack_can_start_what_init_leaves(world, tmp_path_factory, s
     }
     env = world.environment() | model | {"HOST": "127.0.0.1", "PORT": str(free_port())}
     env["PATH"] = f"{home / 'bin'}:{os.defpath}"
-    command = (app / "Procfile").read_text().removeprefix("web: ")
+    command = (app / "Procfile").read_text().partition("worker: ")[2]
     dyno = await asyncio.create_subprocess_shell(command, cwd=app, env=env, stderr=subprocess.PIPE)
     try:
         said = ""

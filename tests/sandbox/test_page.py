@@ -159,6 +159,13 @@ async def test_a_busy_thread_on_a_phone(box, slack, page, tmp_path):
     await expect(thread.get_by_role("group", name="Forwarded message")).to_contain_text("the disk")
     await expect(thread.get_by_role("cell")).to_have_text(["Host", "Free", "db1", "0%"])
     await expect(thread).to_contain_text("nodgate is reading…")
+    await slack.agents_sessions_setStatus(
+        channel_id="COPS", thread_ts=alert.ts, status="processing"
+    )
+    await expect(thread).to_contain_text("nodgate is working…")
+    async with page.expect_response("**/page/stop") as pressed:
+        await click("Stop")
+    assert await (await pressed.value).json() == {}
 
     (tmp_path / "db1.html").write_text("<b>disk full</b>")
     await reply.fill("My log")

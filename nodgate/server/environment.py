@@ -1,0 +1,40 @@
+"""Slips in the environment and `.env` that the settings alone would pass over."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from bot.policy.misspellings import is_near
+from nodgate.settings import Settings, read_env_file
+from store.findings import Finding
+
+PREFIX = "NODGATE_"
+OF_THE_BOT = tuple(name.upper() for name in Settings.model_fields)
+OF_CALLERS = ("NODGATE_URL", "NODGATE_TOKEN", "NODGATE_REQUESTER", "NODGATE_MCP_TOKENS")
+_SLEEPS = (
+    "An Eco web dyno sleeps after 30 minutes without HTTP, and Socket Mode brings none. Put "
+    "`worker: exec nodgate run` in the Procfile, and run: heroku ps:scale web=0 worker=1"
+)
+
+
+def findings(settings: Settings) -> Iterator[Finding]:
+    in_file = {name.upper() for name, value in read_env_file(Path(".env")).items() if value}
+    given = {name.upper() for name, value in os.environ.items() if value}
+    ours = {name for name in given if name.startswith(PREFIX)}
+    for name in sorted((in_file | ours) - {*OF_THE_BOT, *OF_CALLERS}):
+        # Kubernetes sets NODGATE_PORT and more for a service of our name.
+        among = [one for one in OF_THE_BOT if name in in_file or one.startswith(PREFIX)]
+        if meant := next((one for one in among if one not in given and _means(name, one)), None):
+            problem = f"nodgate reads no {name}, and {meant} is not set; rename it."
+            yield Finding(problem, fatal=name.startswith(PREFIX) or meant.startswith(PREFIX))
+        elif name in in_file & ours:
+            yield Finding(f"nodgate reads no {name}; correct it, unless your own code reads it.")
+    needs_port = settings.slack_signing_secret and not settings.slack_app_token
+    if os.environ.get("DYNO", "").startswith("web.") and not (needs_port or settings.api_tokens):
+        yield Finding(_SLEEPS)
+
+
+def _means(name: str, known: str) -> bool:
+    if name.startswith(PREFIX):
+        return is_near(name.removeprefix(PREFIX), known.removeprefix(PREFIX))
+    return is_near(name, known)
