@@ -72,10 +72,11 @@ class Agent:
         code, out, err = await self.nodgate(block.splitlines()[-1])
         assert (code, "The hook is live" in out) == (0, True), err
 
-    def work(self, *script, options=""):
+    async def work(self, *script, options=""):
         """The hook finds the bot without the variables that `install` had."""
         self.model.script = [self.shell(one) if isinstance(one, str) else one for one in script]
-        return self.start(f"{self.command} {options}", NODGATE_URL="", NODGATE_TOKEN="")
+        command = f"{self.command} {options}"
+        self.working = await self.start(command, NODGATE_URL="", NODGATE_TOKEN="")
 
 
 class ClaudeCode(Agent):
@@ -174,10 +175,11 @@ async def agent_of(api, job, tmp_path_factory):
         yield lambda kind: kind(job, model, tmp_path_factory.mktemp("agent").resolve())
 
 
-async def card_for(api, words):
+async def card_for(api, agent, words):
     """The next card, which must have these words."""
 
     def waiting():
+        assert agent.working.returncode is None, agent.model.told[-2000:]
         return [card for card in api.cards() if "Deny" in card.buttons]
 
     await api.world.settle()
@@ -190,16 +192,16 @@ async def card_for(api, words):
 async def test_a_small_job_asks_only_about_what_matters(api, world, agent_of, kind):
     agent = agent_of(kind)
     await agent.install()
-    working = await agent.work(
+    await agent.work(
         *(*agent.looks(), "git status", "python3 -m unittest -q", *agent.edits()),
         *("git add -A && git commit -m 'Fix add'", PUSH, FORCE, REMOVE),
         options=agent.unprompted,
     )
-    await world.press("ben", push := await card_for(api, PUSH), "Approve")
-    await world.press("ben", force := await card_for(api, "--force"), "Deny with reason…")
+    await world.press("ben", push := await card_for(api, agent, PUSH), "Approve")
+    await world.press("ben", force := await card_for(api, agent, "--force"), "Deny with reason…")
     await world.submit("ben", {"Reason": "Not on a Friday."})
-    await world.press("ben", remove := await card_for(api, "rm -rf"), "Approve")
-    _, out, err = await ended(working)
+    await world.press("ben", remove := await card_for(api, agent, "rm -rf"), "Approve")
+    _, out, err = await ended(agent.working)
     await world.advance(hours=2)
 
     assert len(api.cards()) == 3
@@ -224,16 +226,17 @@ async def test_claude_codes_own_rules_and_an_mcp_gate_ask_nobody_twice(api, worl
     gate = recipe("docs/mcp.md", "mcpServers", {"C024BE91L": "COPS", "/src/shop": agent.project})
     (server,) = json.loads(gate)["mcpServers"].values()
     server["env"] = {"NODGATE_URL": world.replicas[0].url, "NODGATE_TOKEN": TOKENS["ci"]}
+    server["alwaysLoad"] = True  # Or the script may get to its tool before the server is up.
+    agent.env |= dict.fromkeys(("MCP_TIMEOUT", "MCP_CONNECT_TIMEOUT_MS"), "90000")
     write(agent.project / ".mcp.json", {"mcpServers": {"git": server}})
     await agent.install()
-    working = await agent.work(
+    await agent.work(
         *("rm -rf .git", "rm -rf scratch"),
-        ("ToolSearch", {"query": "select:mcp__git__git_add"}),
         ("mcp__git__git_add", {"repo_path": str(agent.project), "files": ["calc.py"]}),
     )
     for words in ("rm -rf .git", "rm -rf scratch", "calc.py"):
-        await world.press("ben", await card_for(api, words), "Approve")
-    await ended(working)
+        await world.press("ben", await card_for(api, agent, words), "Approve")
+    await ended(agent.working)
     await world.advance(hours=2)
 
     statuses = [(await world.request(card)).status for card in api.cards()]
@@ -246,10 +249,10 @@ async def test_claude_codes_own_rules_and_an_mcp_gate_ask_nobody_twice(api, worl
 async def test_with_prompts_only_just_the_agents_own_prompts_reach_slack(api, world, agent_of):
     agent = agent_of(ClaudeCode)
     await agent.install("--prompts-only")
-    working = await agent.work("ls", *agent.edits(), "python3 -m unittest -q", FORCE)
-    await world.press("ana", await card_for(api, "unittest"), "Approve")
-    await world.press("ben", await card_for(api, "--force"), "Deny")
-    await ended(working)
+    await agent.work("ls", *agent.edits(), "python3 -m unittest -q", FORCE)
+    await world.press("ana", await card_for(api, agent, "unittest"), "Approve")
+    await world.press("ben", await card_for(api, agent, "--force"), "Deny")
+    await ended(agent.working)
     await world.settle()
 
     assert [(await world.request(card)).status for card in api.cards()] == ["done", "denied"]
@@ -292,11 +295,11 @@ async def test_a_timeout_in_seconds_lets_gemini_cli_run_anyway_and_the_admins_he
                         "--requester UANA")  # fmt: skip
     settings = agent.home / ".gemini/settings.json"
     write(settings, settings.read_text().replace("600000", "600"))
-    working = await agent.work(FORCE, options=agent.unprompted)
-    card = await card_for(api, "--force")
+    await agent.work(FORCE, options=agent.unprompted)
+    card = await card_for(api, agent, "--force")
     await asyncio.sleep(0.7)  # The agent's own clock must pass its 600 ms.
     await world.press("ben", card, "Deny")
-    await ended(working)
+    await ended(agent.working)
     await world.settle()
     assert (agent.project / "forced").exists()
     assert "It was denied by @ben." in card.shown
