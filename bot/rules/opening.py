@@ -71,6 +71,8 @@ def audit_shown(step: Step, what: str, by: str | None, evaluation: Evaluation) -
     if workspace := request.ask.workspace:
         told = workspace.model_dump(exclude_defaults=True)
         shown["workspace"] = mask(told, (), beside=evaluation.secrets)[0]
+    if request.ask.attachments:
+        shown["attachments"] = [one.in_brief() for one in request.ask.attachments]
     if request.origin.link:
         shown["link"] = request.origin.link
     if request.ruling.preview:

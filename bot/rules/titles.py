@@ -9,6 +9,7 @@ from pydantic import JsonValue
 from bot.text.characters import visible
 from bot.text.redaction import shown_details
 from store.records.asks import Arguments
+from store.records.facts import Part, Workspace
 from store.records.notes import Public
 from store.records.requests import Request
 from store.text import clip, clip_middle
@@ -28,13 +29,48 @@ def title(request: Request) -> str:
     """The preview's title, or else the verb and the call's first values."""
     if request.ruling.preview and request.ruling.preview.title:
         return clip(visible(request.ruling.preview.title), 150)
-    values = _first_values(request.shown, 3) + _first_values(shown_details(request), 2)
+    values = _of_code(request) or _first_values(request.shown, 3)
+    values += _first_values(shown_details(request), 2)
+    values += [one.name for one in request.ask.attachments[:1]]
     rooms = chain([100], repeat(48))
     shortened = map(clip_middle, values, rooms)
     short = " · ".join(shortened).replace("\n", " ⏎ ")
     words = request.ask.tool.replace("_", " ") or "request"
     whole = words[0].upper() + words[1:] + (short and f": {_CURRENCY_AFTER_AMOUNT.sub(' ', short)}")
     return clip(visible(whole), 150)
+
+
+def _of_code(request: Request) -> list[str]:
+    """The command of a shell, or of a long one the parts that ask; or else a file tool's paths."""
+    if not (roles := request.ask.roles):
+        return []
+    parts, shown = asking_parts(request), request.shown
+    if command := _text(shown.get(roles.command or roles.script)):
+        is_partial = parts and all(0 < len(part.text) < 100 < len(command) for part in parts)
+        return [f"… {' … '.join(map(part_words, parts))} …" if is_partial else command]
+    place = request.ask.workspace or Workspace()
+    root = (place.root or place.folder).rstrip("/")
+    paths = [_text(shown.get(name)) for name in (*roles.write, *roles.read)]
+    paths = [path.removeprefix(f"{root}/") if root else path for path in paths if path]
+    return paths or [part.text for part in parts[:3] if roles.patch]
+
+
+def asking_parts(request: Request) -> list[Part]:
+    """What asks, but for the paths of a command that asks anyway. Those with a reason lead."""
+    parts = request.terms.parts
+    commands = [part.span for part in parts if part.how == "run"]
+    own = (
+        part
+        for part in parts
+        if part.why
+        or part.how == "run"
+        or not any(start <= part.span[0] < end for start, end in commands)
+    )
+    return sorted(own, key=lambda part: not part.why)
+
+
+def part_words(part: Part) -> str:
+    return part.text if part.how == "run" else f"{part.how} {part.text}"
 
 
 def _first_values(arguments: Arguments, count: int) -> list[str]:

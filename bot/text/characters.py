@@ -66,6 +66,11 @@ def visible_lines(text: str) -> str:
     return "\n".join(map(visible, text.split("\n")))
 
 
+def as_code(line: str) -> str:
+    """Like `visible`, for a line of a file, where tabs and a Windows line end are ordinary."""
+    return visible(line.removesuffix("\r").replace("\t", "    "))
+
+
 @dataclass(frozen=True)
 class LookAlike:
     name: str

@@ -27,6 +27,9 @@ inputs:
   purpose:
     description: A sentence on why, for the card.
     default: ""
+  attach:
+    description: Files that the approver reads whole, such as a plan or a diff. One path a line.
+    default: ""
   key:
     description: The same key runs once. By default, it stands for this step of this run.
     default: ""
@@ -53,6 +56,7 @@ runs:
         GATE_CHANNEL: ${{ inputs.channel }}
         GATE_PEOPLE: ${{ inputs.people }}
         GATE_PURPOSE: ${{ inputs.purpose }}
+        GATE_ATTACH: ${{ inputs.attach }}
         GATE_KEY: ${{ inputs.key }}
         GATE_TIMEOUT: ${{ inputs.timeout }}
         GATE_MATRIX: ${{ toJSON(matrix) }}

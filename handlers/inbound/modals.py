@@ -21,7 +21,6 @@ from handlers.slack.client import Payload
 from handlers.slack.context import SlackContext
 from handlers.views import cards, forms, modals
 from handlers.views.blocks import Block, bold, rich
-from handlers.views.pages import Page
 from store.change import Change
 from store.records.actions import CardAction, RequestAction
 from store.records.notes import note
@@ -65,7 +64,8 @@ async def details_for(context: SlackContext, press: Press) -> Block:
     if not requests:
         return modals.notice(not_found(press.subject).why, context.renderer)
     renderer = await reading.with_names(context, cards.mentioned_by(requests[0]))
-    return modals.details(Page(requests, press.page), name, press.subject, press.by, renderer)
+    page = await reading.page_of(context, requests, press.page)
+    return modals.details(page, name, press.subject, press.by, renderer)
 
 
 async def _form(context: SlackContext, request: Request, action: RequestAction) -> Block:

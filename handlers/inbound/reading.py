@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
-from bot.requests import decisions, unread
+from bot.requests import attachments, decisions, unread
 from bot.requests.form_checks import LOOK_UP_TIME
 from bot.rules import votes
 from bot.rules.remarks import Unread
@@ -64,7 +64,11 @@ async def draw(
 ) -> Block:
     named = mentioned_in(" ".join(line.text for line in found.lines))
     renderer = await with_names(context, [*named, *cards.mentioned_by(requests[0])])
-    return modals.approval(Page(requests, page), found, renderer)
+    return modals.approval(await page_of(context, requests, page), found, renderer)
+
+
+async def page_of(context: SlackContext, requests: Sequence[Request], number: int) -> Page:
+    return Page(requests, await attachments.load(context.store, requests[0]), number)
 
 
 async def with_names(context: SlackContext, people: Sequence[str]) -> Renderer:

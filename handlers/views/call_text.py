@@ -4,12 +4,15 @@ import json
 import re
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import lru_cache
 
 from pydantic import JsonValue
 
+from bot.policy.describers.shown import shown_facts
 from bot.text.characters import look_alike_in, visible
 from bot.text.redaction import shown_details
 from handlers.views.blocks import fit_ends, head, size
+from store.records.facts import Facts
 from store.records.requests import Request
 from store.text import clip
 
@@ -17,6 +20,10 @@ _PLAIN_NAME = re.compile(r"[\w.\- ]+")
 _CUT = " (cut)"
 _BREAK = "\n  │ "
 _LEAST_ROOM = 60
+_INTERACTIVE = (
+    "This starts an interactive shell. The agent may type anything into it later, and nobody "
+    "will be asked."
+)
 
 
 def lines(values: Mapping[str, JsonValue]) -> list[str]:
@@ -24,21 +31,36 @@ def lines(values: Mapping[str, JsonValue]) -> list[str]:
 
 
 def warning(request: Request) -> str:
-    """What an approver should know first: a name that passes for another, and the ask's warning."""
+    """What an approver should know first, such as that a name passes for another."""
     first = look_alike_in(request)
     warnings = [str(replace(first, name=clip(first.name, 60)))] if first else []
+    if (facts := facts_of(request)) and facts.is_interactive:
+        warnings.append(_INTERACTIVE)
     return "\n".join(map(visible, [*warnings, *request.ask.warning.splitlines()]))
+
+
+def facts_of(request: Request) -> Facts | None:
+    """Drawing a card asks several times, and a long command takes a while to parse."""
+    return _facts(request.model_dump_json(exclude_defaults=True)) if request.ask.roles else None
+
+
+@lru_cache(maxsize=16)
+def _facts(request: str) -> Facts | None:
+    return shown_facts(Request.model_validate_json(request))
 
 
 def detail_lines(request: Request) -> list[str]:
     return lines(shown_details(request))
 
 
-def excerpt(all_lines: list[str], room: int) -> tuple[str, bool]:
+def excerpt(all_lines: list[str], room: int, *, most: int = 0) -> tuple[str, bool]:
     """The lines within `room`, and whether any is cut. Long ones give way, so short ones stay.
 
     Whatever is cut keeps its end, where a plan has its summary and a command its last part.
     """
+    # More lines than usual, up to `most`, are shown only if none of them has to be cut.
+    if len(all_lines) <= most and size(whole := "\n".join(all_lines)) <= room:
+        return whole, False
     most = max(2, room // _LEAST_ROOM)
     kept = all_lines
     if len(kept) > most:

@@ -1,16 +1,13 @@
 """The card of one request, drawn from its record alone."""
 
 from collections.abc import Sequence
-from datetime import timedelta
 
-from bot.rules import escalation, grants, titles
+from bot.rules import escalation, titles
 from bot.rules.roster import is_user_id
 from bot.rules.votes import card_version
 from bot.text.causes import outcome_of
 from bot.text.characters import visible, visible_lines
-from bot.text.durations import format_duration
-from bot.text.redaction import shown_details
-from handlers.views import call_text, standing, thread_words
+from handlers.views import attachments, call_text, grant_words, standing, thread_words
 from handlers.views.blocks import (
     MOST_NAMED,
     SPOKEN_ROOM,
@@ -29,6 +26,7 @@ from handlers.views.blocks import (
     size,
     text,
 )
+from handlers.views.code import Code, call_lines
 from handlers.views.mentions import MOST_MENTIONS, mentioned_in, quoted_words
 from store.records.base import Place
 from store.records.requests import Request, Status
@@ -141,30 +139,12 @@ def bottom(
     if request.status is Status.PENDING:
         state.append(renderer.line(because and f"{because} ", *standing.next_step_line(request)))
     if any(one["action_id"] == "grant" for one in buttons):
-        state.append(renderer.line(text(grant_cover(request), italic=True)))
+        state.append(renderer.line(text(grant_words.cover(request), italic=True)))
     return [
         rich(*state, *last),
         *actions(f"{block_id}:{request.id}", buttons),
         footer(f"{request.id} · {request.terms.rule}"),
     ]
-
-
-def grant_cover(request: Request) -> str:
-    """Say what its grant button would approve besides this request."""
-    lead = f"“{_grant_label(request)}” also approves"
-    if grants.only_call(request):
-        same = fit(visible(" and ".join(shown_details(request))), 80)
-        return f"{lead} repeats of this very call, with the same {same}, and nothing else."
-    tool = fit(visible(request.ask.tool), 80)
-    return (
-        f"{lead} every {tool} call for the same requester that falls under {request.terms.rule}, "
-        "whatever its arguments."
-    )
-
-
-def _grant_label(request: Request) -> str:
-    span = format_duration(request.terms.grant or timedelta())
-    return f"Approve for {span} in this {'thread' if request.has_agent else 'session'}"
 
 
 def where_replies_go(request: Request, *, invite: bool, veiled: bool) -> str:
@@ -201,7 +181,8 @@ def _spoken(request: Request, renderer: Renderer) -> str:
     lead = "Approval needed" if pending else standing.headline(request)
     warning = call_text.warning(request)
     state = renderer.as_text(*standing.short_line(request)) if pending else ""
-    arguments = [*call_text.lines(request.shown), *call_text.detail_lines(request)]
+    attached = map(attachments.heading, request.ask.attachments)
+    arguments = [*attached, *call_lines(request), *call_text.detail_lines(request)]
     call = ", ".join([visible(request.ask.tool), *arguments])
     remarks = request.remarks[-1:] if pending else ()
     parts = [
@@ -242,15 +223,18 @@ def call_section(request: Request, renderer: Renderer, room: int) -> tuple[list[
         question = visible_lines(ask.description)
         elements.append(renderer.line(fit(question, min(room, 600))))
         cut |= size(question) > min(room, 600)
-    call, call_cut = call_text.excerpt(call_text.lines(request.shown), room)
-    tool = fit(visible(ask.tool), 200)
-    elements.append(code(f"{tool}\n{call}".rstrip("\n") or "?"))
+    call, call_cut = _call(request, renderer, room // 2 if ask.attachments else room)
+    elements += call
     if ask.details:
         details, too_long = call_text.excerpt(
             call_text.detail_lines(request), min(room, DETAILS_ROOM)
         )
         elements.append(code(details))
         cut |= too_long
+    if ask.attachments:
+        attached, has_more = attachments.section(request, renderer, room // 2)
+        elements += attached
+        cut |= has_more
     if ask.server:
         server = fit(visible(ask.server), 100)
         elements.append(renderer.line(f"Runs on {server}, which fills in the rest."))
@@ -271,6 +255,14 @@ def call_section(request: Request, renderer: Renderer, room: int) -> tuple[list[
             renderer.line(text("This is cut. Press Show all to read it whole.", italic=True))
         )
     return elements, cut
+
+
+def _call(request: Request, renderer: Renderer, room: int) -> tuple[list[Block], bool]:
+    if as_code := Code.of(request):
+        return as_code.draw(renderer, room)
+    arguments, cut = call_text.excerpt(call_text.lines(request.shown), room)
+    tool = fit(visible(request.ask.tool), 200)
+    return [code(f"{tool}\n{arguments}".rstrip("\n") or "?")], cut
 
 
 def fact_lines(request: Request) -> list[str]:
@@ -304,7 +296,7 @@ def decision_buttons(
         buttons.append(button("Edit and approve…", "open_edit", value))
     by_an_admin = reader and (request.routing.assignee or reader in request.routing.added)
     if terms.grant and request.scope and not (request.ask.warning or brief or by_an_admin):
-        buttons.append(button(_grant_label(request), "grant", value))
+        buttons.append(button(grant_words.label(request), "grant", value))
     return buttons
 
 

@@ -6,7 +6,7 @@ from bot.queries.list_pages import Row
 from bot.rules import remarks, titles
 from bot.rules.remarks import Unread
 from bot.text.durations import format_duration
-from handlers.views import cards, forms, thread_words
+from handlers.views import cards, forms, grant_words, thread_words
 from handlers.views.blocks import Block, Renderer, bold, plain, rich
 from handlers.views.pages import Page
 from store.records.actions import CardAction, RequestAction
@@ -48,7 +48,7 @@ def approval(page: Page, unread: Unread, renderer: Renderer) -> Block:
     if page.number == 1:
         lead += thread_words.everything(remarks.of_all(page.requests), unread, renderer)
     if action.verb == "grant":
-        lead.append(renderer.line(cards.grant_cover(first)))
+        lead.append(renderer.line(grant_words.cover(first)))
     blocks = ([rich(*lead)] if lead else []) + page.blocks(READ_ON, action.subject)
     if page.number < page.count:
         return _carrying(action, modal(f"Read first: {page.number} of {page.count}", blocks))

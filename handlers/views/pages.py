@@ -5,8 +5,19 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from bot.text.characters import visible, visible_lines
-from handlers.views import call_text, cards
-from handlers.views.blocks import ELEMENT_SIZE, Block, actions, button, code, head, rich
+from handlers.views import attachments, call_text, cards
+from handlers.views.blocks import (
+    ELEMENT_SIZE,
+    Block,
+    Renderer,
+    actions,
+    bold,
+    button,
+    code,
+    head,
+    rich,
+)
+from handlers.views.code import call_lines
 from store.records.requests import Request
 
 _BLOCKS_A_PAGE = 45
@@ -15,12 +26,18 @@ _BLOCKS_A_PAGE = 45
 @dataclass(frozen=True)
 class Page:
     requests: Sequence[Request]
+    attached: Sequence[str] = ()
+    """The texts of the first request's attachments. No request of a summary has any."""
     wanted: int = 0
 
     @cached_property
     def _all(self) -> list[Block]:
         calls = "\n\n".join(map(_whole, self.requests))
-        return [rich(code(chunk)) for chunk in _chunks(calls)]
+        blocks = [rich(code(chunk)) for chunk in _chunks(calls)]
+        for one, text in zip(self.requests[0].ask.attachments, self.attached, strict=True):
+            blocks.append(rich(Renderer().line(bold(attachments.heading(one)))))
+            blocks += [rich(code(chunk)) for chunk in _chunks("\n".join(attachments.lines(text)))]
+        return blocks
 
     @property
     def count(self) -> int:
@@ -44,7 +61,7 @@ def _whole(request: Request) -> str:
     is_question = request.ask.kind != "approval" and request.ask.description
     question = [visible_lines(request.ask.description)] if is_question else []
     first = f"{visible(request.ask.tool)} ({request.id})"
-    call = [*call_text.lines(request.shown), *(f"• {it}" for it in call_text.detail_lines(request))]
+    call = [*call_lines(request), *(f"• {it}" for it in call_text.detail_lines(request))]
     return "\n".join([first, *warning, *question, *call, *cards.fact_lines(request)])
 
 

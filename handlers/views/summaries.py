@@ -25,6 +25,7 @@ from handlers.views.blocks import (
     size,
     text,
 )
+from handlers.views.code import call_lines
 from store.records.requests import HELD_SUFFIX, Batch, Request, Status
 from store.text import clip
 
@@ -156,7 +157,8 @@ def _item(request: Request, renderer: Renderer) -> list[Block]:
 
 def _details(request: Request) -> str:
     warning = (warning := call_text.warning(request)) and f"⚠️ {warning}"
-    parts = [", ".join(call_text.lines(request.shown)), *cards.fact_lines(request), warning]
+    call = ("\n" if request.ask.roles else ", ").join(call_lines(request))
+    parts = [call, *cards.fact_lines(request), warning]
     return "\n".join(filter(None, parts))
 
 

@@ -3,6 +3,7 @@
 import secrets
 import shlex
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -55,6 +56,10 @@ def ask(
         list[str] | None,
         typer.Option(metavar="NAME=TEXT", help="What else decides what runs, for the card."),
     ] = None,
+    attach: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="FILE", help="A plan or a diff, which the approver reads whole."),
+    ] = None,
     timeout: Annotated[
         str | None, typer.Option(metavar="SECONDS", help="How long to wait for a yes.")
     ] = None,
@@ -85,7 +90,7 @@ def ask(
         "timeout": None if timeout is None else parse_seconds(timeout).total_seconds(),
         "attended": wait and key is None,  # Without a key, no retry could find it.
     }
-    raise typer.Exit(ask.ask(fields, args, command or (), wait=wait, as_json=as_json))
+    raise typer.Exit(ask.ask(fields, args, command or (), attach or (), wait=wait, as_json=as_json))
 
 
 def start(

@@ -1,5 +1,6 @@
 """`nodgate ask` and `nodgate start`: send, wait, and say how it ended by the exit code."""
 
+import base64
 import json
 import os
 import shutil
@@ -9,6 +10,7 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from enum import IntEnum
+from pathlib import Path
 from urllib.parse import quote
 
 from nodgate.client import Approval, ClientError, NotApprovedError, Request
@@ -38,15 +40,30 @@ _EXITS = {
 }
 _ANSWERED = ("completed", "failed")
 _OPEN = ("approved", *WAITING)
+_MOST_ATTACHED = 1_000_000
 _TAKEN = "Its caller took the approval. What it then ran is not reported."
 
 
-def ask(fields: Json, arguments: str, command: Sequence[str], *, wait: bool, as_json: bool) -> Exit:
+def ask(
+    fields: Json,
+    arguments: str,
+    command: Sequence[str],
+    files: Sequence[Path],
+    *,
+    wait: bool,
+    as_json: bool,
+) -> Exit:
+    attached = {file: _read(file) for file in files}
     with _connected() as connection:
         if command and wait and not shutil.which(command[0]):
             raise NodgateError(f"Cannot run {command[0]}: it is not on PATH, or not executable.")
         # The arguments go as typed, so that the server sees a duplicate key and refuses it.
         given = {name: value for name, value in fields.items() if value is not None}
+        if attached:
+            given["attachments"] = [
+                {"name": file.name, "base64": base64.b64encode(data).decode()}
+                for file, data in attached.items()
+            ]
         body = f'{json.dumps(given)[:-1]}, "arguments": {_one_object(arguments)}}}'
         approval = Approval(connection, body, on_change=_Progress())
         try:
@@ -55,6 +72,11 @@ def ask(fields: Json, arguments: str, command: Sequence[str], *, wait: bool, as_
         except NotApprovedError as refusal:
             request, code = refusal.request, _refused(refusal.request)
         else:
+            if wait and (changed := [file for file in attached if _differs(file, attached[file])]):
+                outcome = f"Nothing was run, since {changed[0].name} changed after it was attached."
+                say(f"{request['id']}: {outcome}")
+                approval.report("failed", outcome)
+                return Exit.EXPIRED
             if wait and command:
                 return _run(approval, request["id"], command)
             if wait:
@@ -88,6 +110,25 @@ def start(fields: Json, *, wait: bool, as_json: bool) -> Exit:
     ends = _EXITS | {"done": Exit.OK, "failed": Exit.FAILED, "unknown": Exit.FAILED}
     faults = filter(None, (ends.get(status, Exit.ERROR) for status in statuses))
     return next(faults, Exit.CLAIMED if wait and is_repeat else Exit.OK)
+
+
+def _read(file: Path) -> bytes:
+    try:
+        with file.open("rb") as opened:
+            data = opened.read(_MOST_ATTACHED + 1)
+    except OSError as error:
+        raise NodgateError(f"Cannot attach {file}: {error.strerror}.") from error
+    if len(data) > _MOST_ATTACHED:
+        raise NodgateError(f"Cannot attach {file}: it has over {_MOST_ATTACHED // 1000:,} kB.")
+    return data
+
+
+def _differs(file: Path, attached: bytes) -> bool:
+    """Whether a file no longer holds what was approved. A pipe cannot be read again."""
+    try:
+        return file.is_file() and _read(file) != attached
+    except NodgateError:
+        return True
 
 
 def _one_object(arguments: str) -> str:

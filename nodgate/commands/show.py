@@ -9,13 +9,15 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from bot.audit.summary import listed
+from bot.policy.describers.shown import shown_facts
+from bot.requests import attachments
 from bot.requests.parked import drop as drop_parked
 from bot.rules import titles
 from bot.text.causes import outcome_of
 from bot.text.durations import format_duration
 from bot.text.redaction import shown_details
 from nodgate import logs
-from nodgate.commands.terminal import print_list, print_table
+from nodgate.commands.terminal import print_list, print_table, printable
 from nodgate.server import startup
 from nodgate.settings import load_settings
 from store import audit, lanes
@@ -70,7 +72,10 @@ async def show(store: Store, *, id: str, as_json: bool) -> None:
             f"There is no request {id}; for a retired one: nodgate audit --request {id}"
         )
     described, history = _described(request), await audit.history(store, id)
+    texts = await attachments.load(store, request)
     if as_json:
+        for attachment, text in zip(described["attachments"], texts, strict=True):
+            attachment["text"] = text
         events = [
             event.model_dump(mode="json", include={"at", "event", "by", "details"})
             for event in history
@@ -79,6 +84,8 @@ async def show(store: Store, *, id: str, as_json: bool) -> None:
         return
     print_table((), [(name, _cell(value)) for name, value in described.items() if value])
     print_table(("UTC", "Event", "By", "With", "Details"), map(_history_line, history))
+    for attachment, text in zip(request.ask.attachments, texts, strict=True):
+        print(printable(f"\n{attachment.name}:\n{text}"))
 
 
 def _history_line(event: AuditEvent) -> tuple[str, ...]:
@@ -113,13 +120,16 @@ async def parked(store: Store, *, retry: bool, drop: bool, as_json: bool) -> Non
 
 
 def _described(request: Request) -> dict[str, Any]:
-    decision = request.decision
+    decision, facts = request.decision, shown_facts(request)
     return {
         "id": request.id,
         "status": request.status.value,
         "tool": request.ask.tool,
         "arguments": request.shown,
         "details": shown_details(request),
+        "workspace": facts.workspace.model_dump(exclude={"links"}) if facts else None,
+        "asks_about": [titles.part_words(part) for part in request.terms.parts],
+        "attachments": [one.in_brief() for one in request.ask.attachments],
         "remarks": [remark.model_dump(mode="json") for remark in request.remarks],
         "requester": request.requester,
         "requesters": list(request.requesters),

@@ -1,5 +1,7 @@
 """Plans, diffs and other texts that a caller attaches to a request."""
 
+from typing import Any
+
 from store.records.base import Frozen, Record
 
 
@@ -17,6 +19,10 @@ class Attachment(Frozen):
     """The excerpt is all of it."""
     guess: str = ""
     """Its encoding, if that was only guessed."""
+
+    def in_brief(self) -> dict[str, Any]:
+        """What names it in the audit trail."""
+        return self.model_dump(include={"name", "sha256", "lines", "summary"})
 
 
 class AttachedTexts(Record):

@@ -19,8 +19,10 @@ from nodgate.manifest import manifest
 from nodgate.sandbox import Sandbox, chat, views
 from store.records.actions import RequestAction
 from store.records.asks import Ask
+from store.records.attachments import Attachment
 from store.records.base import Place
 from store.records.events import AuditEvent
+from store.records.facts import Cover, Part, Roles, Why, Workspace
 from store.records.notes import note
 from store.records.requests import Batch, Decision, Edit, Origin, Preview, Ruling, Run, Status
 from tests.support.calls import call_of
@@ -65,6 +67,20 @@ argument_sets = st.dictionaries(texts, values, max_size=5) | st.builds(
 )
 
 
+def as_code(ask, terms, text, count):
+    """Make it a command and an edit at once, with parts that ask and with attachments."""
+    part = Part(how="run", text=text, span=(1, 9), rule=text[:100], why=Why.MAY_MATCH)
+    attached = Attachment(name=text[:100], sha256="0", summary=text[:100], excerpt=text[:900])
+    ask = ask.evolve(
+        arguments=ask.arguments
+        | {"run": text[:3000], "path": text, "old": ask.warning, "new": text},
+        roles=Roles(command="run", write=["path"], old="old", new="new"),
+        workspace=Workspace(folder=text, branch=text, description=text),
+        attachments=[attached] * count if len(text) % 2 else [],
+    )
+    return ask, terms.evolve(parts=[part] * count, covers=[Cover(key="k", text=text)] * count)
+
+
 @st.composite
 def requests(draw):
     arguments, words = draw(argument_sets), draw(texts)
@@ -80,6 +96,8 @@ def requests(draw):
         server=words,
     )
     terms = POLICY.decide(call_of(Ask(tool="x")))
+    if kind == "approval" and draw(st.booleans()):
+        ask, terms = as_code(ask, terms, draw(texts), draw(st.sampled_from([1, 5])))
     ruling = Ruling(
         terms=terms,
         preview=Preview(title=draw(texts), facts={words: words}),
@@ -135,7 +153,7 @@ def test_any_request(request):
         LOOK,
     )
     views.publish(box, {"user_id": "UANA", "view": home})
-    whole = pages.Page([request])
+    whole = pages.Page([request], [one.excerpt for one in request.ask.attachments])
     form = modals.approval(whole, Unread(RequestAction(verb="edit", by="UANA")), LOOK)
     for modal in (form, modals.details(whole, "open_details", request.id, "UBEN", LOOK)):
         views.checked_view(modal, "modal")
