@@ -8,7 +8,7 @@ from functools import cached_property, partial
 
 from bot.policy.errors import suggest
 from bot.policy.model import Policy
-from bot.requests import agent_hooks, big_calls, quiet_calls, starting, vetoes
+from bot.requests import agent_hooks, attachments, big_calls, quiet_calls, starting, vetoes
 from bot.requests.callers import ApiError, identify
 from bot.requests.evaluate import evaluate
 from bot.requests.open_requests import open_request
@@ -23,6 +23,7 @@ from store.change import Change
 from store.errors import ConflictError
 from store.records.api import RequestKey, keyed, session_id
 from store.records.asks import Arguments, Ask
+from store.records.attachments import AttachedTexts
 from store.records.base import Place
 from store.records.calls import Call, Caller
 from store.records.quiet_calls import quiet_id
@@ -45,6 +46,7 @@ class Submission:
     key: str
     label: str
     ask: Ask
+    files: tuple[attachments.File, ...]
     channel: str | None
     requester: str | None
     retried_by: str | None
@@ -193,7 +195,8 @@ def _shortened(call: Call, terms: Terms, room: int) -> tuple[Call, tuple[str, ..
 def _if_quiet(judged: _Judged, found: Snapshot) -> _Short | None:
     """One that must wait is an ordinary request, with its timers and its place in lists."""
     is_quiet = judged.short and judged.short.evaluation.terms.quiet
-    return judged.short if is_quiet and not vetoes.hold_on(found, EVERYTHING) else None
+    is_light = is_quiet and not judged.call.ask.attachments
+    return judged.short if is_light and not vetoes.hold_on(found, EVERYTHING) else None
 
 
 async def _open_quiet(
@@ -221,7 +224,12 @@ async def _open(services: Services, given: Submission, judged: _Judged, change: 
         origin = _origin(given, judged.call, evaluation.secrets)
     if not evaluation.terms.quiet:
         await _check_room(services, given.caller.name)
-    step = opening.draft(new_id(), evaluation, origin, (await services.store.load()).now)
+    id = new_id()
+    if given.files:
+        work = partial(attachments.masked, evaluation, given.ask.arguments, given.files)
+        evaluation, texts = await big_calls.aside(work)
+        change.save(AttachedTexts(id=id, texts=texts))
+    step = opening.draft(id, evaluation, origin, (await services.store.load()).now)
     step = waiting.expect(step, given.timeout, attended=given.attended)
     change.save(ticket.evolve(request=step.request.id))
     # Or the key could become a quiet call's at the same time, on a replica with another policy.
@@ -281,6 +289,7 @@ def _digests(ask: Ask, channel: str | None, requester: str | None) -> dict[str, 
         "workspace": ask.workspace.folder if ask.workspace else "",
         "channel": channel,
         "requester": requester,
+        "attachments": [[one.name, one.sha256] for one in ask.attachments],
     }
     return {
         name: hashlib.sha256(execution.canonical_json(value).encode()).hexdigest()

@@ -17,6 +17,7 @@ from store.errors import NewerFormatError, StoreUnavailableError
 from store.records.absences import Absence
 from store.records.activity import ThreadActivity
 from store.records.api import RequestKey, keyed
+from store.records.attachments import AttachedTexts
 from store.records.base import Record
 from store.records.entries import RecheckIndex, ResumeThread, TimerDue
 from store.records.grants import Grant
@@ -81,9 +82,8 @@ async def _tick_request(services: Services, change: Change, id: str) -> None:
         return
     if await _may_retire(services, request, found.now):
         ticket = (RequestKey, keyed(request.caller, request.origin.key))
-        extras = await services.store.load(
-            (Result, id), (PendingVeto, id), (Batch, id), (Batch, id + HELD_SUFFIX), ticket
-        )
+        own = ((kind, id) for kind in (Result, PendingVeto, Batch, AttachedTexts))
+        extras = await services.store.load(*own, (Batch, id + HELD_SUFFIX), ticket)
         for record in (request, *extras.records.values()):
             change.delete(record)
             if isinstance(record, Request | Batch):

@@ -1,6 +1,8 @@
 """What callers send, and how a fault in it is named."""
 
+import base64
 import json
+from contextlib import suppress
 from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
@@ -90,6 +92,22 @@ class Workspace(Body):
     description: str = Field(default="", max_length=2000, description="The agent's own words.")
 
 
+class Attachment(Body):
+    """A plan, a diff or another text that the approver reads. Give `text` or `base64`."""
+
+    name: str = Field(min_length=1, max_length=100)
+    text: str | None = None
+    base64: str | None = Field(default=None, description="A text file's bytes, in any encoding.")
+
+    def content(self) -> bytes:
+        if self.base64 is None and self.text is not None:
+            return storable(self.text).encode()
+        if self.text is None and self.base64 is not None:
+            with suppress(ValueError):
+                return base64.b64decode("".join(self.base64.split()), validate=True)
+        raise ApiError("invalid", "Give each either text or base64, well formed.", "attachments")
+
+
 class NewRequest(Body):
     key: Name = Field(description="The same key always gives the same request.")
     label: Name | None = Field(default=None, description="To list it by. Requests may share one.")
@@ -105,6 +123,7 @@ class NewRequest(Body):
         max_length=20,
         description="What else decides what runs, such as its folder or command, for the card.",
     )
+    attachments: list[Attachment] = Field(default=[], max_length=5, description="1,000 kB in all.")
     roles: Roles | None = Field(default=None, description="Makes it a shell or a file tool.")
     workspace: Workspace | None = None
     channel: Channel | None = Field(default=None, description="Default: the requester's DM.")

@@ -5,10 +5,11 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import timedelta
+from functools import partial
 from typing import Any
 
 from bot.conversation import api_runs
-from bot.requests import api_requests, asking, starting, vetoes
+from bot.requests import api_requests, asking, attachments, big_calls, starting, vetoes
 from bot.requests.callers import ApiError
 from bot.services import Services
 from handlers.api import inputs, outputs
@@ -39,6 +40,8 @@ class ApiCall:
 
 async def create_request(call: ApiCall, body: inputs.NewRequest) -> Reply:
     span = timedelta(seconds=body.claim_timeout)
+    sent = [(one.name, one.content()) for one in body.attachments]
+    files = await big_calls.aside(partial(attachments.read, sent)) if sent else ()
     submission = asking.Submission(
         caller=call.caller,
         key=body.key,
@@ -47,9 +50,11 @@ async def create_request(call: ApiCall, body: inputs.NewRequest) -> Reply:
             tool=body.tool,
             arguments=body.arguments,
             details=body.details,
+            attachments=[file.attachment for file in files],
             roles=body.roles and body.roles.model_dump(),
             workspace=body.workspace and body.workspace.model_dump(),
         ),
+        files=files,
         channel=body.channel,
         requester=body.requester,
         retried_by=body.retried_by,

@@ -1,5 +1,6 @@
 """The way in: approvals as blocks, and as a decorator."""
 
+import base64
 import functools
 import json
 import os
@@ -95,11 +96,22 @@ class Client:
 def request_body(fields: Mapping[str, Any], arguments: Mapping[str, Any]) -> str:
     """Write a request as JSON, without the fields that are None. It gets a key if it has none."""
     given = {name: value for name, value in fields.items() if value is not None}
+    if attached := given.pop("attachments", None):
+        given["attachments"] = [_attachment(*one) for one in attached.items()]
     body = {"key": secrets.token_hex(8), **given, "arguments": dict(arguments)}
     try:
         return json.dumps(body, default=_plain, allow_nan=False)
     except (TypeError, ValueError, RecursionError) as error:
         raise ClientError(f"A card cannot show these arguments: {error}") from error
+
+
+def _attachment(name: str, content: str | bytes | os.PathLike[str]) -> dict[str, str]:
+    if isinstance(content, str):
+        return {"name": name, "text": content}
+    if isinstance(content, os.PathLike):
+        with open(content, "rb") as file:
+            content = file.read()
+    return {"name": name, "base64": base64.b64encode(content).decode()}
 
 
 def _plain(value: object) -> Any:

@@ -1,6 +1,7 @@
 """What the API takes and gives, as plain dictionaries."""
 
 from collections.abc import Mapping
+from os import PathLike
 from typing import Any, TypedDict
 
 Json = dict[str, Any]
@@ -17,6 +18,8 @@ class Options(TypedDict, total=False):
     purpose: str | None
     link: str | None
     details: Mapping[str, str] | None
+    attachments: Mapping[str, str | bytes | PathLike[str]] | None
+    """By name: a text, the bytes of a text file, or its path."""
 
 
 class Decision(TypedDict):

@@ -187,3 +187,14 @@ def test_actionlint_accepts_the_action_and_knows_its_inputs(tmp_path):
     done = lint(WORKFLOW.read_text())
     assert done.returncode == 0, done.stdout + done.stderr
     assert 'missing input "tool"' in lint(WORKFLOW.read_text().replace("tool:", "tol:")).stdout
+
+
+async def test_the_files_to_attach_are_named_one_a_line(api, world, run):
+    for name in ("plan.txt", "my notes.txt"):
+        (world.folder / name).write_text(f"This is {name}.")
+    asking = await run(attach="plan.txt\n my notes.txt \n")
+    card = await api.card()
+    assert "This is plan.txt." in card.shown
+    assert "This is my notes.txt." in card.shown
+    await world.press("ben", card, "Approve")
+    assert (await ended(asking))[:2] == (0, "shipped\n")
