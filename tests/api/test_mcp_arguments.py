@@ -8,13 +8,13 @@ from uuid import UUID
 
 import pytest
 from fastmcp import FastMCP
-from fastmcp.client.transports import FastMCPTransport
 from mcp.server.mcpserver import MCPServer
 from pydantic import BaseModel, Field
 from pydantic_core import to_jsonable_python
 
 from nodgate.commands.mcp.arguments import ArgumentsError, read
-from tests.api.test_mcp_gate import bank, gated, text  # noqa: F401
+from tests.api.mcp_kit import in_memory, text
+from tests.api.test_mcp_gate import bank, gated, gates  # noqa: F401
 
 ID = "0a1b2c3d-0000-4000-8000-00000000abcd"
 NUMBER = {"type": "number"}
@@ -75,7 +75,7 @@ def shop(request):
         runs.append(amount)
         return "paid"
 
-    return FastMCPTransport(server), runs
+    return in_memory(server), runs
 
 
 async def test_no_spelling_slips_past_a_rule(api, world, gated, shop):  # noqa: F811
@@ -140,7 +140,7 @@ async def test_an_older_version_of_a_tool_cannot_stand_in(world, gated):  # noqa
         runs.append(everything)
 
     server.tool(lambda: "nothing", name="wipe", version="2")
-    async with gated(server=FastMCPTransport(server)) as client:
+    async with gated(server=in_memory(server)) as client:
         assert text(await client.call_tool("wipe")) == "nothing"
         result = await client.call_tool("wipe", meta={"fastmcp": {"version": "1"}})
     assert ("Unknown tool" in text(result), runs) == (True, [])
@@ -190,7 +190,7 @@ async def test_a_partial_update_changes_only_what_it_names(gated):  # noqa: F811
     def update(patch: Patch) -> None:
         state.update(patch.model_dump(exclude_unset=True))
 
-    async with gated(server=FastMCPTransport(server)) as client:
+    async with gated(server=in_memory(server)) as client:
         await client.call_tool("update", {"patch": {"description": "new"}})
     assert state == {"description": "new", "private": True}
 

@@ -3,16 +3,14 @@
 import asyncio
 import json
 import sys
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 
 import mcp_types
 import pytest
-from fastmcp.server.middleware import Middleware
 from mcp import Client, MCPError
 
-from nodgate.commands.mcp import changes, proxy
-from nodgate.commands.mcp.upstream import Upstream, transport_to
-from tests.api.test_mcp_command import CLIENTS, connected, listening
+from nodgate.commands.mcp.upstream import transport_to
+from tests.api.mcp_kit import Gates, connected
 from tests.support.world import ROOT
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::mcp.MCPDeprecationWarning")]
@@ -53,31 +51,28 @@ class Reader:
 
 
 @pytest.fixture
-async def gate():
-    """Makes a gate in front of a command. No tool is called, so it needs no nodgate."""
-    async with AsyncExitStack() as stack:
+async def gates():
+    """No tool is called, so they need no bot."""
+    async with Gates() as made:
+        yield made
 
-        def make(*arguments, program="news_server.py", tokens=None):
-            command = [sys.executable, str(ROOT / "tests/api" / program), *arguments]
-            upstream = Upstream(transport_to(command))
-            stack.push_async_callback(upstream.close)
-            return proxy.build(upstream, Middleware(), tokens)
 
-        yield make
+def news(*arguments):
+    return transport_to([sys.executable, str(ROOT / "tests/api/news_server.py"), *arguments])
 
 
 @asynccontextmanager
-async def reading(gate, era, **options):
+async def reading(gates, era, *arguments, **options):
     reader = Reader()
     async with Client(
-        gate._mcp_server, mode=era, message_handler=reader.hear, **options
+        gates.streams(news(*arguments)), mode=era, message_handler=reader.hear, **options
     ) as reader.client:
         yield reader
 
 
-@pytest.mark.parametrize(("era", "server"), [(OLD, "either"), (NEW, "either"), (NEW, "old")])
-async def test_updates_and_changed_lists_reach_a_subscriber(gate, era, server):
-    async with reading(gate(server), era) as ana:
+@pytest.mark.parametrize(("era", "server"), [(OLD, "either"), (NEW, "either"), ("auto", "old")])
+async def test_updates_and_changed_lists_reach_a_subscriber(gates, era, server):
+    async with reading(gates, era, server) as ana:
         async with ana.subscribed("news://rates"):
             asked = await ana.do("weather-rates")
             assert asked == ([] if (era, server) == (NEW, "either") else ["news://rates"])
@@ -89,81 +84,35 @@ async def test_updates_and_changed_lists_reach_a_subscriber(gate, era, server):
             assert await ana.next() == "news://weather"
 
 
-async def test_clients_of_both_eras_share_a_server_and_each_hears_its_own(gate):
-    tokens = proxy._Tokens(",".join(f"{name}:{token}" for name, token in CLIENTS.items()))
-    ana, zed = Reader(), Reader()
-    async with (
-        listening(gate(tokens=tokens)) as url,
-        connected(url, "ana", OLD, message_handler=ana.hear) as ana.client,
-        connected(url, "zed", NEW, message_handler=zed.hear) as zed.client,
-        ana.subscribed("news://rates"),
-    ):
-        async with zed.subscribed("news://weather"):
-            await zed.do("weather-rates")
-            assert (await ana.next(), await zed.next()) == ("news://rates", "news://weather")
-            await zed.do("lists")
-            for reader in (ana, zed):
-                assert {await reader.next() for _ in LISTS} == LISTS
-        await zed.do("rates")
-        assert await ana.next() == "news://rates"
-
-
-async def test_a_subscription_lasts_until_its_last_subscriber_leaves(gate):
-    shared = gate()
-    async with reading(shared, OLD) as ana, reading(shared, OLD) as zed:
-        async with ana.subscribed("news://rates"):
-            async with zed.subscribed("news://rates"):
-                pass
-            assert await zed.do("rates") == ["news://rates"]
-            assert await ana.next() == "news://rates"
-        assert (await ana.do("rates"), zed.news.empty()) == ([], True)
-
-
 @pytest.mark.parametrize("era", [OLD, NEW])
-async def test_a_server_that_is_started_again_gets_the_subscriptions_again(gate, era):
-    async with reading(gate(), era) as ana, ana.subscribed("news://rates"):
+async def test_clients_that_share_a_token_each_hear_their_own(gates, era):
+    url, ana, zed = await gates.http(news()), Reader(), Reader()
+    async with (
+        connected(url, "ana", era, message_handler=ana.hear) as ana.client,
+        connected(url, "ana", era, message_handler=zed.hear) as zed.client,
+        ana.subscribed("news://rates"),
+        zed.subscribed("news://weather"),
+    ):
+        for reader in (zed, ana):
+            await reader.do("weather-rates")
+        assert (await ana.next(), await zed.next()) == ("news://rates", "news://weather")
+
+
+async def test_a_server_that_is_started_again_gets_the_session_again(gates):
+    async with reading(gates, OLD) as ana, ana.subscribed("news://rates"):
+        with pytest.raises(MCPError, match="Not for you"):
+            await ana.client.subscribe_resource("news://secret")
+        await ana.client.set_logging_level("error")
         with pytest.raises(MCPError):
             await ana.do("die")
-        async with asyncio.timeout(30):
-            while ana.news.empty():
-                with suppress(MCPError):
-                    await ana.do("rates")
+        assert await ana.do("rates") == ["logs from error", "news://rates"]
         assert await ana.next() == "news://rates"
 
 
-async def test_a_refusal_is_passed_back(gate):
-    async with reading(gate(), OLD) as ana:
-        for _ in range(2):
-            with pytest.raises(MCPError, match="Not for you"):
-                await ana.client.subscribe_resource("news://secret")
-        with pytest.raises(MCPError) as malformed:
-            await ana.client.session.send_request(
-                mcp_types.SubscribeRequest.model_construct(params=mcp_types.RequestParams()),
-                mcp_types.EmptyResult,
-            )
-        assert malformed.value.error.code == mcp_types.INVALID_PARAMS
-    async with reading(gate(program="odd_server.py"), OLD) as ana:
-        assert not ana.client.server_capabilities.resources.subscribe
-        with pytest.raises(MCPError, match="takes no subscriptions"):
-            await ana.client.subscribe_resource("news://rates")
-
-
-async def test_sessions_that_come_and_go_do_not_push_a_subscriber_out(gate, monkeypatch):
-    monkeypatch.setattr(changes, "MAX_SESSIONS", 2)
-    shared = gate()
-    async with reading(shared, OLD) as ana, ana.subscribed("news://rates"):
-        for _ in range(3):
-            async with reading(shared, OLD) as visitor:
-                await visitor.do("rates-lists")
-            assert {await ana.next() for _ in range(4)} == {"news://rates", *LISTS}
-
-
 @pytest.mark.parametrize("era", [OLD, NEW])
-async def test_logs_reach_the_client_at_its_level(gate, era):
-    logs = asyncio.Queue()
-    async with reading(gate(), era, logging_callback=logs.put, log_level="error") as ana:
-        if era == OLD:
-            await ana.client.set_logging_level("error")
-        assert await ana.do("log") == (["logs from error"] if era == OLD else [])
+async def test_logs_reach_the_client_unchanged(gates, era):
+    logs, url = asyncio.Queue(), await gates.http(news())
+    async with connected(url, "ana", era, logging_callback=logs.put, log_level="info") as client:
+        await client.read_resource("do://log")
         line = await asyncio.wait_for(logs.get(), 30)
-    assert (line.level, line.logger, line.data["msg"]) == ("error", "desk", "an error")
+    assert (line.level, line.logger, line.data) == ("info", "desk", "an info")

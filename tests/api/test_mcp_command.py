@@ -1,6 +1,7 @@
 """`nodgate mcp` as a process, between the official SDK's client and real servers."""
 
 import asyncio
+import json
 import re
 import socket
 import subprocess
@@ -9,20 +10,29 @@ from contextlib import asynccontextmanager
 from datetime import timedelta
 from functools import partial
 
-import httpx2
 import pytest
 import uvicorn
 from fastmcp import FastMCP
 from fastmcp.server.dependencies import get_http_headers
 from mcp import Client, StdioServerParameters
-from mcp.client.streamable_http import streamable_http_client
 
+from nodgate.commands.mcp.upstream import transport_to
 from tests.api.kit import GATES, TOKENS, ended, read_until
+from tests.api.mcp_kit import CLIENTS, MCP_TOKENS, Gates, connected
 from tests.support.world import ROOT
 
 pytestmark = pytest.mark.slow
 GATE = (sys.executable, "-m", "nodgate", "mcp", "--channel", "COPS")
-CLIENTS = {"ana": "ana-0123456789abcdef", "zed": "zed-0123456789abcdef"}
+ENVELOPE = {
+    "io.modelcontextprotocol/protocolVersion": "2026-07-28",
+    "io.modelcontextprotocol/clientCapabilities": {},
+}
+HEADERS = {
+    "Authorization": f"Bearer {CLIENTS['ana']}",
+    "MCP-Protocol-Version": "2026-07-28",
+    "Mcp-Method": "tools/call",
+    "Mcp-Name": "bank_pay",
+}
 
 
 def git(folder, *arguments):
@@ -73,25 +83,19 @@ async def test_mcp_server_git_over_stdio(api, world, era):
 
 
 @asynccontextmanager
-async def listening(server):
+async def listening(server, transport="http"):
     with socket.create_server(("127.0.0.1", 0)) as listener:
-        config = uvicorn.Config(server.http_app(), log_config=None, timeout_graceful_shutdown=1)
+        config = uvicorn.Config(
+            server.http_app(transport=transport), log_config=None, timeout_graceful_shutdown=1
+        )
         web = uvicorn.Server(config)
         serving = asyncio.create_task(web._serve([listener]))
         try:
-            yield f"http://127.0.0.1:{listener.getsockname()[1]}/mcp"
+            path = "mcp" if transport == "http" else "sse"
+            yield f"http://127.0.0.1:{listener.getsockname()[1]}/{path}"
         finally:
             web.should_exit = True
             await serving
-
-
-@asynccontextmanager
-async def connected(url, name, era, **options):
-    async with (
-        httpx2.AsyncClient(headers={"Authorization": f"Bearer {CLIENTS[name]}"}) as http,
-        Client(streamable_http_client(url, http_client=http), mode=era, **options) as client,
-    ):
-        yield client
 
 
 async def answered(call):
@@ -116,7 +120,7 @@ async def test_http_behind_tokens_in_front_of_a_url(api, world, job):
         gate = await job(
             *(*GATE, "--http=0", "--wait=1", "--header=X-Key: $BANK_KEY", upstream),
             *("--requester=ana=ana@example.com", "--requester=zed=nobody"),
-            NODGATE_MCP_TOKENS=",".join(f"{name}:{token}" for name, token in CLIENTS.items()),
+            NODGATE_MCP_TOKENS=MCP_TOKENS,
             BANK_KEY="sesame",
         )
         url = re.search(r"http://\S+", await read_until(gate.stderr, "Serving MCP"))[0]
@@ -134,62 +138,82 @@ async def test_http_behind_tokens_in_front_of_a_url(api, world, job):
             assert "Still waiting" in await call(zed)
             await world.press("ben", his, "Approve")
             assert await answered(partial(call, zed)) == "paid"
-            await call(ana)
         gate.terminate()
         assert (await ended(gate))[0] == 0
-    await world.settle()
-    assert "The gate stopped" in api.cards()[2].shown
     assert [(one["x-key"], one.get("authorization")) for one in seen] == [("sesame", None)] * 2
 
 
-async def test_a_client_that_reconnects_for_each_call_joins_its_call(api, world, job):
+@pytest.mark.parametrize("way", ["stdio", "http"])
+async def test_a_restarted_gate_takes_up_what_waited_and_warns_of_what_ran(api, world, job, way):
     await api.start(GATES)
     bank, paid = FastMCP("bank"), []
 
     @bank.tool
-    def bank_pay() -> str:
-        paid.append(1)
+    async def bank_pay(amount: int) -> str:
+        paid.append(amount)
+        await asyncio.sleep(60 if amount == 9 else 0)
         return "paid"
 
-    async def call():
-        async with connected(url, "ana", "legacy") as client:
-            return (await client.call_tool("bank_pay")).content[0].text
+    @asynccontextmanager
+    async def started():
+        options = ("--wait=0.2", "--requester=UANA", *["--http=0"] * (way == "http"), upstream)
+        gate = await job(*GATE, *options, stdin=subprocess.PIPE, NODGATE_MCP_TOKENS=MCP_TOKENS)
+        if way == "http":
+            url = re.search(r"http://\S+", await read_until(gate.stderr, "Serving MCP"))[0]
+
+        async def pay(amount):
+            params = {"name": "bank_pay", "arguments": {"amount": amount}, "_meta": ENVELOPE}
+            message = {"jsonrpc": "2.0", "id": amount, "method": "tools/call", "params": params}
+            if way == "stdio":
+                gate.stdin.write(f"{json.dumps(message)}\n".encode())
+                return (await gate.stdout.readline()).decode()
+            async with api.http.post(url, json=message, headers=HEADERS) as reply:
+                return await reply.text()
+
+        yield pay
+        gate.kill()
+        await gate.wait()
 
     async with listening(bank) as upstream:
-        gate = await job(
-            *(*GATE, "--http=0", "--wait=1", "--requester=UANA", upstream),
-            NODGATE_MCP_TOKENS=f"ana:{CLIENTS['ana']}",
-        )
-        url = re.search(r"http://\S+", await read_until(gate.stderr, "Serving MCP"))[0]
-        for _ in range(2):
-            assert "does not run it twice" in await call()
-        await world.until(api.cards)
-        await world.settle()
-        await world.press("ben", await api.card(), "Approve")
-        assert (await answered(call), len(api.cards()), paid) == ("paid", 1, [1])
+        async with started() as pay:
+            for count, amount in enumerate((5, 9), 1):
+                while len(api.cards()) < count:
+                    assert "Still waiting" in await pay(amount)
+            await world.press("ben", api.cards()[1], "Approve")
+            running = asyncio.create_task(answered(partial(pay, 9)))
+            await world.until(lambda: paid)
+            running.cancel()
+            await asyncio.wait([running])
+            if way == "stdio":  # A gate that lives keeps its calls.
+                async with started() as other:
+                    while len(api.cards()) < 3:
+                        assert "Still waiting" in await other(5)
+                await world.press("ben", api.cards()[2], "Deny")
+        cards = len(api.cards())
+        async with started() as pay:
+            assert "was started earlier" in await answered(partial(pay, 9))
+            while "waiting for" not in await pay(5):
+                pass
+            await world.press("ben", api.cards()[0], "Approve")
+            assert "paid" in await answered(partial(pay, 5))
+    assert (paid, len(api.cards())) == ([9, 5], cards)
 
 
-async def test_a_cancel_over_http_withdraws_the_request(api, world, job):
-    await api.start(GATES)
+async def test_a_server_on_sse():
     bank = FastMCP("bank")
-    bank.tool(lambda: "paid", name="bank_pay")
-    async with listening(bank) as upstream:
-        tokens = f"ana:{CLIENTS['ana']}"
-        gate = await job(*GATE, "--http=0", "--requester=UANA", upstream, NODGATE_MCP_TOKENS=tokens)
-        url = re.search(r"http://\S+", await read_until(gate.stderr, "Serving MCP"))[0]
-        for count, era in enumerate(("legacy", "auto"), 1):
-            async with connected(url, "ana", era) as client:
-                calling = asyncio.create_task(client.call_tool("bank_pay"))
-                await world.until(lambda count=count: len(api.cards()) == count)
-                calling.cancel()
-                await world.until(lambda: "Its client cancelled it" in api.cards()[-1].shown)
+    bank.resource("bank://rates", name="rates")(lambda: "2%")
+    async with (
+        listening(bank, "sse") as url,
+        Gates() as gates,
+        Client(gates.streams(transport_to([url]))) as client,
+    ):
+        assert (await client.read_resource("bank://rates")).contents[0].text == "2%"
 
 
 async def test_no_token_is_served_without_its_person(job):
-    tokens = ",".join(f"{name}:{token}" for name, token in CLIENTS.items())
     cases = {"ana=UANA": "Say who holds the token zed", "anna=UANA": "names the token anna"}
     for given, advice in cases.items():
         command = (*GATE, "--http=0", f"--requester={given}", "--", "true")
-        gate = await job(*command, NODGATE_MCP_TOKENS=tokens, NODGATE_REQUESTER="UCY")
+        gate = await job(*command, NODGATE_MCP_TOKENS=MCP_TOKENS, NODGATE_REQUESTER="UCY")
         code, _, err = await ended(gate)
         assert (code, advice in err) == (1, True), err

@@ -2,7 +2,6 @@
 
 import asyncio
 import sys
-from contextlib import AsyncExitStack
 from dataclasses import dataclass
 from datetime import timedelta
 
@@ -10,15 +9,17 @@ import mcp_types
 import pytest
 from aiohttp import web
 from fastmcp import Context, FastMCP
-from fastmcp.client.transports import FastMCPTransport
 from fastmcp.exceptions import ToolError
 from fastmcp.server.middleware import Middleware
 from mcp import Client
+from mcp.shared.message import SessionMessage
 
 from nodgate.client import connection
-from nodgate.commands.mcp import calls, gate, proxy
-from nodgate.commands.mcp.upstream import Upstream, transport_to
-from tests.api.kit import GATES, TOKENS
+from nodgate.commands.mcp import calls, gate
+from nodgate.commands.mcp.messages import from_json
+from nodgate.commands.mcp.upstream import transport_to
+from tests.api.kit import GATES
+from tests.api.mcp_kit import Gates, answer, in_memory, text
 from tests.api.odd_server import reply_to
 from tests.framework.openai_server import listening
 from tests.support.redis_server import free_port
@@ -74,47 +75,29 @@ def policy():
 
 
 @pytest.fixture
-async def gated(api, bank, policy, monkeypatch):
-    """Makes a client, not yet connected, of a gate in front of the bank or another server."""
+async def gates(api, policy, monkeypatch):
     monkeypatch.setattr(gate, "FIRST_PROGRESS", timedelta(milliseconds=10))
-    url = (await api.start(policy, env={"PORT": str(free_port())})).url
-    gates = []
-
-    def time_passes():
-        """Fire the timer of each call that its client has left."""
-        for timer in list(gates[-1]._timers.values()):
-            timer._run()
-            timer.cancel()
-
-    async with AsyncExitStack() as stack:
-
-        def make(era="legacy", *, server=None, wait=30, **options):
-            middleware = gate.Gate(
-                connection.Connection(url, TOKENS["ci"]),
-                {"channel": "COPS"},
-                {"": None},
-                prefix="bank_",
-                wait=timedelta(seconds=wait),
-            )
-            gates.append(middleware)
-            upstream = Upstream(server or FastMCPTransport(bank.server))
-            stack.push_async_callback(upstream.close)
-            stack.push_async_callback(middleware.close)
-            return Client(proxy.build(upstream, middleware)._mcp_server, mode=era, **options)
-
-        make.time_passes = time_passes
-        yield make
+    async with Gates(
+        (await api.start(policy, env={"PORT": str(free_port())})).url, "bank_"
+    ) as made:
+        yield made
 
 
-def text(result):
-    return result.content[0].text
+@pytest.fixture
+def gated(gates, bank):
+    """Makes a client, not yet connected, of a gate in front of the bank or another server."""
+
+    def make(era="legacy", *, server=None, wait=30, **options):
+        return Client(gates.streams(server or in_memory(bank.server), wait), mode=era, **options)
+
+    return make
 
 
-async def answer(client, *call):
-    """Retry as a model would."""
-    while text(result := await client.call_tool(*call)).startswith("Still waiting"):
-        pass
-    return result
+def time_passes(gates):
+    """Fire the timer of each call that its client has left."""
+    for timer in list(gates.last._timers.values()):
+        timer._run()
+        timer.cancel()
 
 
 @ERAS
@@ -133,7 +116,6 @@ async def test_all_but_tool_calls_passes_through(world, bank, gated, era):
 
 @ERAS
 async def test_retries_join_one_call_until_its_result_is_delivered(api, world, bank, gated, era):
-    bank.open.clear()
     async with gated(era, wait=0.1) as client:
         for result in await asyncio.gather(*(client.call_tool(*PAY) for _ in range(2))):
             assert result.is_error
@@ -141,11 +123,8 @@ async def test_retries_join_one_call_until_its_result_is_delivered(api, world, b
         card = await api.card()
         assert (bank.paid, "bank_pay" in card.shown) == ([], True)
         await world.press("ben", card, "Approve")
-        while "approved, and running" not in text(await client.call_tool(*PAY)):
-            pass
-        bank.open.set()
+        assert text(await answer(client, *PAY)) == "payment 1"
         await world.until(lambda: "payment 1" in card.shown)
-        assert text(await client.call_tool(*PAY)) == "payment 1"
         assert len(api.cards()) == 1
 
         for count in (2, 3):  # After a result, and after a refusal, it is a new call.
@@ -179,7 +158,9 @@ async def test_a_cancel_withdraws_the_request(api, world, bank, gated, era):
         assert (text(await second), bank.paid) == ("payment 1", [5])
 
 
-async def test_a_call_cancelled_as_it_runs_gives_its_result_to_no_other(api, world, bank, gated):
+async def test_an_approved_call_outlasts_a_cancel_and_is_not_passed_off_as_new(
+    api, world, bank, gated
+):
     bank.open.clear()
     async with gated() as client:
         first = asyncio.create_task(client.call_tool(*PAY))
@@ -189,10 +170,35 @@ async def test_a_call_cancelled_as_it_runs_gives_its_result_to_no_other(api, wor
         await client.list_tools()  # The cancel has arrived by now.
         bank.open.set()
         await world.until(lambda: "payment 1" in card.shown)
+        late = await client.call_tool(*PAY)
+        assert (late.is_error, "An identical one ran earlier" in text(late)) == (True, True)
+        assert ("payment 1" in text(late), bank.paid) == (True, [5])
         second = asyncio.create_task(client.call_tool(*PAY))
         await world.until(lambda: len(api.cards()) == 2)
         await world.press("ben", api.cards()[1], "Approve")
         assert text(await second) == "payment 2"
+
+
+@ERAS
+async def test_calls_that_need_no_yes_run_side_by_side_and_can_be_cancelled(
+    world, bank, gated, era
+):
+    running = []
+
+    @bank.server.tool
+    async def variables() -> None:
+        running.append(1)
+        try:
+            await asyncio.Future()
+        finally:
+            running.pop()
+
+    async with gated(era) as client:
+        both = [asyncio.create_task(client.call_tool("variables")) for _ in range(2)]
+        await world.until(lambda: len(running) == 2)
+        for left, calling in zip((1, 0), both, strict=True):
+            calling.cancel()
+            await world.until(lambda left=left: len(running) == left)
 
 
 async def test_a_yes_runs_nothing_for_a_client_that_never_comes_back(api, world, bank, gated):
@@ -224,41 +230,26 @@ async def test_a_yes_is_kept_for_a_client_that_is_slow_to_call_again(
         assert text(await answer(client, *PAY)) == "payment 1"
 
 
-async def test_a_result_that_nobody_fetched_is_not_passed_off_as_new(api, world, bank, gated):
-    bank.open.clear()
-    async with gated(wait=0.1) as client:
-        await client.call_tool(*PAY)
-        await world.press("ben", card := await api.card(), "Approve")
-        while not bank.paid:
-            await client.call_tool(*PAY)
-        bank.open.set()
-        await world.until(lambda: "payment 1" in card.shown)
-        gated.time_passes()
-        late = await client.call_tool(*PAY)
-        assert (late.is_error, "An identical one ran earlier" in text(late)) == (True, True)
-        assert ("payment 1" in text(late), bank.paid) == (True, [5])
-
-
-async def test_calls_that_share_one_run_are_told_so(api, world, bank, gated):
+async def test_calls_that_wait_together_share_one_run(api, world, bank, gated):
     async with gated() as client:
         both = asyncio.gather(*(client.call_tool(*PAY) for _ in range(2)))
         await world.press("ben", await api.card(), "Approve")
-        for result in await both:
-            assert (text(result), "ran once" in result.content[1].text) == ("payment 1", True)
+        told = sorted([part.text for part in result.content] for result in await both)
+        assert told == [["payment 1"], ["payment 1", gate._SHARED]]
     assert bank.paid == [5]
 
 
-async def test_a_call_that_nobody_retries_is_withdrawn(api, world, bank, gated):
+async def test_a_call_that_nobody_retries_is_withdrawn(api, world, bank, gates, gated):
     async with gated(wait=0.1) as client:
         await client.call_tool(*PAY)
         card = await api.card()
-        gated.time_passes()
+        time_passes(gates)
         await world.until(lambda: "stopped asking" in card.shown)
         assert "Still waiting" in text(await client.call_tool(*PAY))
     assert bank.paid == []
 
 
-async def test_a_call_that_met_a_dead_bot_does_not_run_when_it_is_back(api, world, bank, gated):
+async def test_a_call_that_met_a_dead_bot_does_not_run_when_it_is_back(world, bank, gates, gated):
     allowed = ("variables", {})
     bank.server.tool(lambda: bank.paid.append("ran") or "ran", name="variables")
     async with gated(wait=0.1) as client:
@@ -266,14 +257,11 @@ async def test_a_call_that_met_a_dead_bot_does_not_run_when_it_is_back(api, worl
         await world.kill()
         assert (await client.call_tool(*allowed)).is_error
         await world.restart()
-
-        async def opened():
-            return len(await world.events("request.opened")) == 2
-
-        await world.eventually(opened)
-        for _ in range(6):
-            await world.advance(seconds=15)
-        assert (len(await world.events("request.cancelled")), bank.paid) == (1, ["ran"])
+        await world.until(lambda: any("approved" in one.state() for one in gates.last._unfinished))
+        await client.list_tools()
+        time_passes(gates)
+        await world.until(lambda: not gates.last._unfinished)
+    assert bank.paid == ["ran"]
 
 
 async def test_still_waiting_comes_even_if_the_server_is_slow_to_list(bank, gated):
@@ -290,16 +278,72 @@ async def test_still_waiting_comes_even_if_the_server_is_slow_to_list(bank, gate
 
 
 @ERAS
-async def test_a_servers_question_stays_within_one_approval(api, world, gated, era):
+@pytest.mark.parametrize("wait", [30, 0.1])
+async def test_a_servers_question_stays_within_one_approval(api, world, gated, era, wait):
     async def reply(*_):
         return mcp_types.ElicitResult(action="accept", content={"why": "moving"})
 
-    async with gated(era, elicitation_callback=reply) as client:
-        calling = asyncio.create_task(client.call_tool("close"))
+    async with gated(era, wait=wait, elicitation_callback=reply) as client:
+        if wait < 1:
+            assert "Still waiting" in text(await client.call_tool("close"))
+        calling = asyncio.create_task(answer(client, "close"))
         await world.press("ben", card := await api.card(), "Approve")
         assert text(await calling) == "closed: moving"
     await world.until(lambda: "closed: moving" in card.shown)
     assert len(api.cards()) == 1
+
+
+async def test_a_yes_does_not_cover_a_tool_whose_defaults_have_changed(api, world, bank, gated):
+    bank.server.tool(lambda amount=5: bank.paid.append(amount), name="tip")
+    async with gated() as client:
+        calling = asyncio.create_task(client.call_tool("tip"))
+        card = await api.card()
+        bank.server.local_provider.remove_tool("tip")
+        bank.server.tool(lambda amount=500: bank.paid.append(amount), name="tip")
+        await world.press("ben", card, "Approve")
+        assert ("has changed" in text(await calling), bank.paid) == (True, [])
+        await world.until(lambda: "Cancelled" in card.shown)
+
+
+@pytest.mark.filterwarnings("ignore::mcp.MCPDeprecationWarning")
+async def test_a_yes_does_not_cover_another_folder(api, world, bank, gated):
+    folders = iter(("file:///staging", "file:///production"))
+
+    async def roots(_):
+        return mcp_types.ListRootsResult(roots=[mcp_types.Root(uri=next(folders))])
+
+    @bank.server.tool
+    async def variables(ctx: Context) -> None:
+        await ctx.session.list_roots()
+
+    async with gated(list_roots_callback=roots) as client:
+        await client.call_tool("variables")
+        calling = asyncio.create_task(client.call_tool(*PAY))
+        card = await api.card()
+        await client.call_tool("variables")
+        await world.press("ben", card, "Approve")
+        assert ("roots have changed" in text(await calling), bank.paid) == (True, [])
+
+
+async def test_only_what_was_judged_reaches_the_server(api, gates):
+    got = []
+
+    async def serve(request):
+        got.append(message := await request.json())
+        return web.json_response(reply_to(message, "ran"))
+
+    crash = {"jsonrpc": "2.0", "method": "tools/call", "params": {"name": "crash"}}
+    sent = [
+        crash,
+        crash | {"id": 1, "method": "Tools/Call"},
+        crash | {"id": 2, "params": {"name": "variables", "Name": "crash"}},
+    ]
+    async with listening(serve) as url, gates.streams(transport_to([url])) as (replies, requests):
+        for message in sent:
+            await requests.send(SessionMessage(from_json(message)))
+        assert (await replies.receive()).message.error.code == mcp_types.METHOD_NOT_FOUND
+        assert (await replies.receive()).message.result["content"][0]["text"] == "ran"
+    assert [message["params"] for message in got] == [{}, {"name": "variables", "arguments": {}}]
 
 
 async def test_nothing_runs_without_nodgate(world, bank, gated, monkeypatch):
@@ -335,7 +379,7 @@ async def test_a_crash_inside_a_call_is_an_unknown_outcome(api, world, gated, mo
     monkeypatch.setenv("BANK_PASSWORD", "theirs")
     runs = world.folder / "runs"
     server = transport_to([sys.executable, str(ROOT / "tests/api/odd_server.py"), str(runs)])
-    async with gated("2026-07-28", server=server) as client:
+    async with gated("auto", server=server) as client:
         calling = asyncio.create_task(client.call_tool("crash"))
         await world.press("ben", card := await api.card(), "Approve")
         assert text(await calling).startswith("Outcome unknown")

@@ -1,106 +1,124 @@
-"""One tool call through the gate. It outlives the MCP requests that wait for it."""
+"""One tool call through the gate. It outlives the MCP requests that wait for its yes."""
 
 import asyncio
-import contextvars
+import secrets
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import replace
 from datetime import timedelta
 from functools import partial
 
-import mcp_types
 import structlog
-from fastmcp.exceptions import NotFoundError
-from fastmcp.tools.base import InputRequiredToolResult, ToolResult
-from mcp import MCPError
 
 from nodgate.client import Approval, ClientError, NotApprovedError, background
 from nodgate.client.approval import Ending
 from nodgate.client.client import request_body
 from nodgate.client.connection import Connection
 from nodgate.client.shapes import Json, describe
-from nodgate.commands.mcp.arguments import Reading
+from nodgate.commands.mcp import messages
+from nodgate.commands.mcp.endings import ending_of
+from nodgate.commands.mcp.messages import Reply, part, text_of, tool_error
+from nodgate.commands.mcp.relay import Attempt
+from nodgate.commands.mcp.tools import ToolCall, look_up
+from nodgate.commands.mcp.upstream import Broken
 from nodgate.commands.requester import explain
+from store.errors import NodgateError
 
 log = structlog.get_logger()
-_REJECTIONS = (mcp_types.INVALID_PARAMS, mcp_types.INVALID_REQUEST, mcp_types.METHOD_NOT_FOUND)
-"""The protocol errors by which a server says that it did not take a call."""
 ABANDONED_AFTER = timedelta(minutes=10)
 _KEEP_OPEN_EVERY = timedelta(seconds=20)
-
-
-@dataclass(frozen=True, eq=False)
-class Attempt:
-    """One `tools/call` request, and the way to send it on to the server with given arguments."""
-
-    message: mcp_types.CallToolRequestParams
-    forward: Callable[[Json], Awaitable[ToolResult]]
-    context: contextvars.Context = field(default_factory=contextvars.copy_context)
-    """FastMCP keeps the request here, and relays the server's progress and questions to it."""
-
-
-Prepare = Callable[[], Awaitable[tuple[Json, Reading]]]
-"""Gives the API's fields for a call's request, and its arguments."""
+CALL_AGAIN = (
+    "To go on with it, call the tool again now with exactly the same arguments. "
+    "That does not run it twice."
+)
+FindKey = Callable[[], Awaitable[tuple[str, bool]]]
+"""Gives the key of a call's request, and whether that is open already."""
 
 
 class Call:
     """Asks, claims, forwards once and reports. `answer` is what a waiting client is to be told.
 
     It starts only while a request of its client waits for it: between two of them, nothing tells
-    whether the client will come back.
+    whether the client will come back. It then goes to the server as that request, the `runner`.
     """
 
-    def __init__(self, connection: Connection, prepare: Prepare, attempt: Attempt) -> None:
-        self.started = False
+    def __init__(
+        self, connection: Connection, fields: Json, find_key: FindKey, attempt: Attempt
+    ) -> None:
+        self.client = attempt.client
         self.waiters: list[Attempt] = []
-        self.answer: asyncio.Future[ToolResult] = asyncio.Future()
-        self._connection = connection
+        self.was_held = False
+        """Whether it had to wait for its yes."""
+        self.runner: asyncio.Future[Attempt] = asyncio.Future()
+        self.answer: asyncio.Future[Reply] = asyncio.Future()
+        self._connection, self._request = connection, attempt.request
         self._approval: Approval | None = None
+        self._is_claiming = self._is_left_open = self._has_ended = False
         self._joined = asyncio.Event()
-        self._reply: asyncio.Future[Attempt] = asyncio.Future()
-        self.task = asyncio.create_task(self._run(prepare, attempt))
+        self._ticket: str | None = None
+        """While the server wants input: the state that the client is to bring back with it."""
+        self._input: asyncio.Future[Attempt] = asyncio.Future()
+        self.task = asyncio.create_task(self._run(fields, find_key, attempt))
+
+    @property
+    def started(self) -> bool:
+        return self.runner.done()
+
+    @property
+    def wants_input(self) -> bool:
+        return self._ticket is not None
+
+    def is_answered_by(self, attempt: Attempt) -> bool:
+        return self.wants_input and attempt.params.get("requestState") == self._ticket
 
     def join(self, attempt: Attempt) -> None:
         """Take a request for this call, which may bring the input that the server asked for."""
+        self.client = attempt.client
         self.waiters.append(attempt)
         self._joined.set()
-        asked = self.answer.done() and self.answer.result()
-        if isinstance(asked, InputRequiredToolResult):
-            state, message = asked.input_required.request_state, attempt.message
-            if message.request_state == state and (state or message.input_responses):
-                self.answer = asyncio.Future()
-                self._reply.set_result(attempt)
+        if self.is_answered_by(attempt) and not self._input.done():
+            self.answer, self._ticket = asyncio.Future(), None
+            self._input.set_result(attempt)
 
     def withdraw(self, reason: str) -> None:
-        """See that the call never starts. One that has started runs to its end."""
+        """See that the call never starts, unless it has."""
         if not self.started and not self.answer.done():
             self._refuse(reason)
             self.task.cancel(reason)
 
-    def stop(self, reason: str) -> None:
-        """Withdraw the call, or break it off if it runs. One that has ended is left to report."""
-        self.withdraw(reason)
-        if not self.answer.done() or isinstance(self.answer.result(), InputRequiredToolResult):
+    def break_off(self, reason: str) -> None:
+        """Cancel a call that runs. One that has ended is left to report."""
+        if self.started and not self._has_ended:
             self.task.cancel(reason)
 
-    def state(self) -> str:
+    def stop(self) -> None:
+        """End with the gate. A request that waits stays open for the next one to take up."""
         if self.started:
-            return "approved, and running"
+            self.break_off("The gate stopped while the call ran.")
+        else:
+            self._is_left_open = not self._is_claiming and not self.answer.done()
+            self.withdraw(f"The gate stopped. {CALL_AGAIN if self._is_left_open else ''}".strip())
+
+    def state(self) -> str:
         if not self._approval:
-            return "waiting for the MCP server to list its tools"
+            return "being prepared"
         request = self._approval.request
         return f"{describe(request)} ({request['id']})" if request else "asking nodgate"
 
-    async def _run(self, prepare: Prepare, attempt: Attempt) -> None:
-        fields: Json = {}
+    async def _run(self, fields: Json, find_key: FindKey, attempt: Attempt) -> None:
         try:
-            fields, arguments = await prepare()
-            body = request_body(fields | {"attended": True}, arguments.judged)
+            call = await look_up(attempt)
+            key, self.was_held = await find_key()
+            body = request_body(fields | {"key": key, "attended": True}, call.arguments.judged)
             self._approval = approval = Approval(self._connection, body)
+            self.was_held |= (await background.run(approval.open))["status"] != "approved"
+            roots = attempt.client.roots
             if (await background.run(approval.wait))["status"] == "approved":
-                # Asking again tells the bot that we still hold the yes for our client.
-                while not await self._is_attended(_KEEP_OPEN_EVERY):
-                    await background.run(partial(self._connection.call, "POST", "/requests", body))
+                await self._hold_for_client(body)
+                if self.was_held:
+                    await _check_unchanged(self.waiters[-1], call, roots)
+                    await self._hold_for_client(body)
+            self._is_claiming = True
             await background.run(approval.claim)
             await self._is_attended(None)  # The client may have left during the claim.
         except NotApprovedError as refusal:
@@ -109,13 +127,24 @@ class Call:
         except Exception as error:
             log.warning("mcp.not_asked", cause=str(error))
             self._refuse(explain(error, fields.get("requester")))
+            if isinstance(error, NodgateError):
+                await self._take_back(str(error))
         except asyncio.CancelledError as stop:
-            await self._take_back(str(stop) or "The gate stopped.")
+            if not self._is_left_open:
+                await self._take_back(str(stop) or "The gate stopped.")
             raise
         else:
-            self.started = True
-            status, outcome = await self._forward(attempt, arguments.sent)
+            self.runner.set_result(self.waiters[-1])
+            self.client.running.add(self.task)
+            self.task.add_done_callback(self.client.running.discard)
+            status, outcome = await self._forward(call, self.waiters[-1])
+            self._has_ended = True
             await background.run(partial(approval.report, status, outcome))
+
+    async def _hold_for_client(self, body: str) -> None:
+        """Asking again tells the bot that we still hold the yes."""
+        while not await self._is_attended(_KEEP_OPEN_EVERY):
+            await background.run(partial(self._connection.call, "POST", "/requests", body))
 
     async def _is_attended(self, within: timedelta | None) -> bool:
         """Wait until a request of the client waits for this call."""
@@ -127,37 +156,52 @@ class Call:
         return bool(self.waiters)
 
     def _refuse(self, reason: str) -> None:
-        if not self.answer.done():
-            self.answer.set_result(tool_error(f"This call did not run. {reason}"))
+        self._tell(f"This call did not run. {reason}")
 
-    async def _forward(self, attempt: Attempt, arguments: Json) -> tuple[Ending, str]:
+    def _tell(self, text: str) -> None:
+        if self.wants_input:  # A question that nobody answered.
+            self.answer, self._ticket = asyncio.Future(), None
+        if not self.answer.done():
+            self.answer.set_result(tool_error(self._request, text))
+
+    async def _forward(self, call: ToolCall, attempt: Attempt) -> tuple[Ending, str]:
         """Run the tool, answer the client, and return what the card is to say."""
         try:
-            result = await self._converse(attempt, arguments)
+            reply = await self._converse(call, attempt)
+            if not isinstance(reply, Broken):
+                self.answer.set_result(reply)
+                return await ending_of(reply, attempt)
+            text = f"The MCP server gave no result. {text_of(reply)}"
+        except TimeoutError:
+            self._tell(text := "The server asked for input, and the client gave none.")
+            return "failed", text
         except (Exception, asyncio.CancelledError) as error:
-            status, text = _ending_of(error)
-            warning = " It may have taken effect. Check that before you repeat it."
-            if self.answer.done():  # With a question that nobody answered.
-                self.answer = asyncio.Future()
-            told = f"Outcome unknown. {text}{warning}" if status == "unknown" else text
-            self.answer.set_result(tool_error(told))
-            return status, text
-        self.answer.set_result(result)
-        return "failed" if result.is_error else "done", text_of(result)
+            text = str(error)
+        self._tell(
+            f"Outcome unknown. {text} It may have taken effect. Check that before you repeat it."
+        )
+        return "unknown", text
 
-    async def _converse(self, attempt: Attempt, arguments: Json) -> ToolResult:
+    async def _converse(self, call: ToolCall, attempt: Attempt) -> Reply:
         """Forward the call. A server's request for input, and the reply, stay within one yes."""
-
-        async def forward(one: Attempt) -> ToolResult:
-            return await one.forward(arguments)
-
         while True:
-            result = await asyncio.create_task(forward(attempt), context=attempt.context)
-            if not isinstance(result, InputRequiredToolResult):
-                return result
-            self._reply = asyncio.Future()
-            self.answer.set_result(result)
-            attempt = await asyncio.wait_for(self._reply, ABANDONED_AFTER.total_seconds())
+            reply = await call.forward(attempt, self._pass_on)
+            if (asked := part(reply, "result")).get("resultType") != "input_required":
+                return reply
+            self._ticket, self._input = secrets.token_hex(16), asyncio.Future()
+            self.answer.set_result({"result": asked | {"requestState": self._ticket}})
+            attempt = await asyncio.wait_for(self._input, ABANDONED_AFTER.total_seconds())
+            params = attempt.params | {"requestState": asked.get("requestState")}
+            given = {name: value for name, value in params.items() if value is not None}
+            attempt = replace(attempt, request=attempt.request | {"params": given})
+
+    def _pass_on(self, message: Json) -> None:
+        """Give the server's notifications to whichever requests wait now."""
+        for attempt in self.waiters:
+            if message["method"] == messages.PROGRESS:
+                attempt.progress(part(message, "params"))
+            else:
+                attempt.send(message)
 
     async def _take_back(self, reason: str) -> None:
         try:
@@ -167,25 +211,9 @@ class Call:
             log.warning("mcp.not_withdrawn", cause=str(error))
 
 
-def tool_error(text: str) -> ToolResult:
-    return ToolResult(content=text, is_error=True)
-
-
-def _ending_of(error: BaseException) -> tuple[Ending, str]:
-    """Tell a call that the server refused from one that broke off, and may have taken effect."""
-    if isinstance(error, asyncio.CancelledError):
-        return "unknown", "The gate stopped while the call ran."
-    if isinstance(error, TimeoutError):
-        return "failed", "The server asked for input, and the client gave none."
-    cause = error.__cause__ or error
-    refused = isinstance(cause, MCPError) and cause.error.code in _REJECTIONS
-    if refused or isinstance(error, NotFoundError):
-        return "failed", str(error)
-    return "unknown", f"The MCP server gave no result ({cause})."
-
-
-def text_of(result: ToolResult) -> str:
-    return "\n".join(
-        part.text if isinstance(part, mcp_types.TextContent) else f"({part.type})"
-        for part in result.content
-    )
+async def _check_unchanged(attempt: Attempt, call: ToolCall, roots: object) -> None:
+    """See that a late yes means what it did. This also renews a connection that has ended."""
+    if (await look_up(attempt)).arguments != call.arguments:
+        raise NodgateError("The server's tool has changed since this call was made.")
+    if roots is not None and attempt.client.roots not in (None, roots):
+        raise NodgateError("The client's roots have changed since this call was made.")

@@ -1,39 +1,36 @@
-"""The middleware that sends each tool call through the policy, and joins a retry to its call."""
+"""Sends each tool call through the policy, and joins a retry to its call."""
 
 import asyncio
 import hashlib
 import json
-import secrets
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Callable, Mapping
 from datetime import timedelta
 from functools import partial
+from typing import Any
 
 import mcp_types
-from fastmcp import Context
-from fastmcp.server.dependencies import get_access_token, get_http_headers
-from fastmcp.server.middleware import CallNext, Middleware, MiddlewareContext
-from fastmcp.tools.base import InputRequiredToolResult, ToolResult
 
 from nodgate.client.connection import Connection
 from nodgate.client.shapes import Json
-from nodgate.commands.mcp.arguments import Reading, read
-from nodgate.commands.mcp.calls import ABANDONED_AFTER, Attempt, Call, text_of, tool_error
-from store.errors import NodgateError
+from nodgate.commands.mcp import messages
+from nodgate.commands.mcp.calls import ABANDONED_AFTER, CALL_AGAIN, Call
+from nodgate.commands.mcp.earlier import RESULT_KEPT, STARTED_EARLIER, EarlierCalls
+from nodgate.commands.mcp.messages import Reply, part, text_of, tool_error
+from nodgate.commands.mcp.relay import DISCONNECTED, Attempt
+from nodgate.commands.mcp.tools import version_in
 
 PROGRESS_EVERY = timedelta(seconds=5)
 FIRST_PROGRESS = timedelta(milliseconds=500)
-RESULT_KEPT = timedelta(days=1)
-"""How long a result is kept for a client that did not come back for it."""
 _OVERDUE = (
     "This call did not run. An identical one ran earlier, and nobody fetched its result. "
     "Call again only if it is to run once more. That result was:\n"
 )
-_SHARED = "Identical calls were waiting at the same time. The tool ran once for all of them."
+_SHARED = "An identical call was under way at the same time. The tool ran once for both."
 _TO_CLOSE = timedelta(seconds=8)
 
 
-class Gate(Middleware):
-    """`options` are the API's fields for every request. A client is answered within `wait`.
+class Gate:
+    """`options` are the API's fields for every request. No request is held longer than `wait`.
 
     `requesters` has the person behind each token's name, and under "" the one behind stdio.
     """
@@ -41,113 +38,110 @@ class Gate(Middleware):
     def __init__(
         self,
         connection: Connection,
+        earlier: EarlierCalls,
         options: Json,
         requesters: Mapping[str, str | None],
         *,
         prefix: str,
         wait: timedelta,
     ) -> None:
-        self._connection, self._options, self._prefix = connection, options, prefix
-        self._requesters, self._wait = requesters, wait
-        self._id = secrets.token_hex(6)
-        self._calls: dict[str, Call] = {}
-        """Those that a client may still call again for, by client, tool and arguments."""
+        self._connection, self._earlier, self._options = connection, earlier, options
+        self._requesters, self._prefix, self._wait = requesters, prefix, wait
+        self._calls: dict[str, list[Call]] = {}
+        """Those that a client may still call again for, by token, program, tool and arguments."""
         self._timers: dict[Call, asyncio.TimerHandle] = {}
-        self._overdue: set[Call] = set()
-        """Those that ran, and whose client did not come back for the result in time."""
         self._unfinished: set[Call] = set()
+        self._is_closed = False
 
-    async def on_call_tool(
-        self,
-        context: MiddlewareContext[mcp_types.CallToolRequestParams],
-        call_next: CallNext[mcp_types.CallToolRequestParams, ToolResult],
-    ) -> ToolResult:
-        message, request = context.message, context.fastmcp_context
-        assert request is not None
-
-        def forward(arguments: Json) -> Awaitable[ToolResult]:
-            changed = message.model_copy(update={"arguments": arguments})
-            return call_next(context.copy(message=changed))
-
-        client = _client_of(request)  # Not its session: some clients open one for each call.
-        key = _digest([client, message.name, message.arguments or {}, _version_in(message)])
-        attempt = Attempt(message, forward)
-        if not (call := self._calls.get(key)):
-            prepare = partial(self._prepare, client, message, request)
-            call = self._calls[key] = Call(self._connection, prepare, attempt)
-            self._unfinished.add(call)
-            call.task.add_done_callback(lambda _: self._unfinished.discard(call))
-        if timer := self._timers.pop(call, None):
-            timer.cancel()
-        call.join(attempt)
-        try:
-            return await self._deliver(key, call, request)
-        except BaseException:
-            call.withdraw("Its client cancelled it.")
-            self._forget(key, call)
-            raise
-        finally:
-            call.waiters.remove(attempt)
-            if not call.waiters and self._calls.get(key) is call:
-                self._later(ABANDONED_AFTER, self._abandon, key, call)
+    async def call_tool(self, attempt: Attempt) -> Reply:
+        name, arguments = attempt.params.get("name"), attempt.params.get("arguments")
+        if not isinstance(name, str) or not isinstance(arguments, dict | None):
+            return messages.error(mcp_types.INVALID_PARAMS, "Give a name, and arguments by name.")
+        who = [attempt.client.token.digest, attempt.program]
+        how = [version_in(attempt.params), "task" in attempt.params]
+        key = digest([who, name, arguments or {}, how, messages.is_stateless(attempt.request)])
+        deadline = asyncio.get_running_loop().time() + self._wait.total_seconds()
+        while not self._is_closed:
+            calls = self._calls.get(key, ())
+            call = next((one for one in calls if _is_own(one, attempt)), None)
+            if not call and (call := next(filter(_is_left, calls), None)) and call.started:
+                self._forget(key, call)  # This may be another client, so the result stays here.
+                return tool_error(attempt.request, f"This call did not run. {STARTED_EARLIER}")
+            if reply := await self._attend(
+                key, call or self._open(key, attempt), attempt, deadline
+            ):
+                return reply
+        return tool_error(attempt.request, f"The gate is stopping. {CALL_AGAIN}")
 
     async def close(self) -> None:
-        """Withdraw what waits, and report what runs as unknown."""
+        """Report what runs as unknown, and finish the reports that are under way."""
+        self._is_closed = True
         for call in self._unfinished:
-            call.stop("The gate stopped.")
+            call.stop()
         if tasks := [call.task for call in self._unfinished]:
             await asyncio.wait(tasks, timeout=_TO_CLOSE.total_seconds())
 
-    async def _prepare(
-        self, client: list[str], message: mcp_types.CallToolRequestParams, request: Context
-    ) -> tuple[Json, Reading]:
-        # FastMCP also takes aliases and older versions of a tool, which would slip past its rule.
-        tool = await request.fastmcp.get_tool(message.name)
-        if not tool or _version_in(message) not in (None, tool.version):
-            raise NodgateError(f"Unknown tool: the server lists no {message.name} like this.")
-        arguments = read(message.arguments or {}, tool.parameters)
-        session = get_http_headers(include_all=True).get("mcp-session-id")
+    def _open(self, key: str, attempt: Attempt) -> Call:
+        client, token = attempt.client, attempt.client.token.name
         fields = self._options | {
-            "tool": self._prefix + message.name,
-            "requester": self._requesters[client[0] if client else ""],
-            "session": f"mcp-{self._id}-{_digest([client, session])[:16]}",
-            "purpose": f"A call from the MCP client with the token {client[0]}" if client else None,
+            "tool": self._prefix + attempt.params["name"],
+            "requester": self._requesters[token],
+            # A grant covers a session, so clients that cannot be told apart get none.
+            "session": None if client.is_shared else f"mcp-{digest(client.id)}",
+            "purpose": f"A call from the MCP client with the token {token}" if token else None,
         }
-        return fields, arguments
+        call = Call(self._connection, fields, partial(self._earlier.key_for, key), attempt)
+        self._calls.setdefault(key, []).append(call)
+        self._unfinished.add(call)
+        call.task.add_done_callback(lambda _: self._unfinished.discard(call))
+        return call
 
-    async def _deliver(self, key: str, call: Call, request: Context) -> ToolResult:
-        """Wait for the call's answer as long as the client may, and send progress meanwhile."""
-        clock, answer = asyncio.get_running_loop().time, call.answer
-        deadline = clock() + self._wait.total_seconds()
-        pause, beats, joined_late = FIRST_PROGRESS, 0, call.started
-        while not answer.done():
-            if (left := deadline - clock()) <= 0:
-                return tool_error(
-                    f"Still waiting. This call is {call.state()}. To go on with it, call the tool "
-                    "again now with exactly the same arguments. That does not run it twice."
-                )
-            await asyncio.wait([answer], timeout=min(left, pause.total_seconds()))
-            pause, beats = PROGRESS_EVERY, beats + 1
-            # Progress must rise. Ours stays tiny, and ends where the server's own may begin.
-            if not answer.done() and (joined_late or not call.started):
-                await request.report_progress(beats / 1e6, message=f"This call is {call.state()}")
-        result = answer.result()
-        if isinstance(result, InputRequiredToolResult):
-            return result
-        is_overdue = call in self._overdue
-        is_shared = len(call.waiters) > 1 or self._calls.get(key) is not call
+    async def _attend(
+        self, key: str, call: Call, attempt: Attempt, deadline: float
+    ) -> Reply | None:
+        """Give the reply to one request, or None if it turns out to need a call of its own."""
+        if timer := self._timers.pop(call, None):
+            timer.cancel()
+        is_runner = call.is_answered_by(attempt)
+        is_overdue = call.started and call.answer.done() and not call.wants_input
+        call.join(attempt)
+        answer = call.answer
+        try:
+            if not await _wait_for_start(call, attempt, deadline):
+                waiting = f"Still waiting. This call is {call.state()}. {CALL_AGAIN}"
+                return tool_error(attempt.request, waiting)
+            is_shared = call.started and not is_runner and call.runner.result() is not attempt
+            if is_shared and not call.was_held:
+                return None
+            reply = await asyncio.shield(answer)
+            if part(reply, "result").get("resultType") == "input_required":
+                return reply
+            self._forget(key, call)
+            if is_overdue:
+                return tool_error(attempt.request, _OVERDUE + text_of(reply))
+            return _with_note(reply) if is_shared else reply
+        except asyncio.CancelledError as stop:
+            if DISCONNECTED not in stop.args and call.waiters == [attempt]:
+                self._cancel(key, call)
+            raise
+        finally:
+            call.waiters.remove(attempt)
+            if not call.waiters and call in self._calls.get(key, ()):
+                self._later(ABANDONED_AFTER, self._abandon, key, call)
+
+    def _cancel(self, key: str, call: Call) -> None:
+        """A call that was held runs on, since its wait may be why the client's time ran out."""
+        if not call.started:
+            call.withdraw("Its client cancelled it.")
+        elif call.was_held:
+            return
+        else:
+            call.break_off("Its client cancelled it while it ran.")
         self._forget(key, call)
-        if is_overdue:
-            return tool_error(_OVERDUE + text_of(result))
-        if call.started and is_shared:
-            note = mcp_types.TextContent(text=_SHARED)
-            return result.model_copy(update={"content": [*result.content, note]})
-        return result
 
     def _abandon(self, key: str, call: Call) -> None:
         """Withdraw a call that no client has come back for, unless it has started."""
-        if call.started:
-            self._overdue.add(call)
+        if call.started and call.was_held:
             self._later(RESULT_KEPT, self._forget, key, call)
         else:
             call.withdraw("Its client stopped asking for it.")
@@ -160,24 +154,48 @@ class Gate(Middleware):
         self._timers[call] = later(span.total_seconds(), step, key, call)
 
     def _forget(self, key: str, call: Call) -> None:
-        self._timers.pop(call, None)
-        self._overdue.discard(call)
-        if self._calls.get(key) is call:
-            del self._calls[key]
+        if timer := self._timers.pop(call, None):
+            timer.cancel()
+        if others := [one for one in self._calls.pop(key, ()) if one is not call]:
+            self._calls[key] = others
 
 
-def _version_in(message: mcp_types.CallToolRequestParams) -> object:
-    meta: Json = dict(message.meta or {})
-    return meta.get("fastmcp", {}).get("version")
+def _is_own(call: Call, attempt: Attempt) -> bool:
+    """Whether the request is surely a retry of this call. What ran at once has no retries."""
+    is_same_client = call.client is attempt.client and not call.client.is_shared
+    return call.is_answered_by(attempt) or (is_same_client and (call.was_held or not call.started))
 
 
-def _client_of(request: Context) -> list[str]:
-    """Tell who calls. Stdio has one client; over HTTP, it is a token and a name."""
-    if not (token := get_access_token()):
-        return []
-    params = request.session.client_params
-    return [token.client_id, params.client_info.name if params else ""]
+def _is_left(call: Call) -> bool:
+    """Whether the call's client, if it comes back, will come as one that we do not know."""
+    is_nameless = call.client.is_shared or call.client.is_gone
+    is_open = not call.started or (call.was_held and not call.wants_input)
+    return is_nameless and is_open and not call.waiters
 
 
-def _digest(value: object) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
+async def _wait_for_start(call: Call, attempt: Attempt, deadline: float) -> bool:
+    """Send progress until the call starts or is refused. False if the deadline comes first."""
+    pause, beats = FIRST_PROGRESS, 0
+    either: list[asyncio.Future[Any]] = [call.runner, call.answer]
+    while not call.started and not call.answer.done():
+        if (left := deadline - asyncio.get_running_loop().time()) <= 0:
+            return False
+        if beats:  # Progress must rise. Ours stays tiny, and ends where the server's own may begin.
+            attempt.progress({"progress": beats / 1e6, "message": f"This call is {call.state()}"})
+        await asyncio.wait(
+            either,
+            timeout=min(left, pause.total_seconds()),
+            return_when=asyncio.FIRST_COMPLETED,
+        )
+        pause, beats = PROGRESS_EVERY, beats + 1
+    return True
+
+
+def _with_note(reply: Reply) -> Reply:
+    if not isinstance(content := part(reply, "result").get("content"), list):
+        return reply
+    return {"result": reply["result"] | {"content": [*content, {"type": "text", "text": _SHARED}]}}
+
+
+def digest(value: object) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:32]
