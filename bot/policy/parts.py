@@ -58,8 +58,9 @@ class Judge:
         found = [answer for one in self._facts.commands for answer in self._command(one)]
         for access in self._facts.paths:
             ends = [End(path, access, self._facts.workspace) for path in access.ends]
-            for end in ends or [None]:
+            for end in ends:
                 found += self._path(access, end)
+            found += [] if ends else self._path(access, None)
         return found
 
     def _walk(
@@ -122,7 +123,9 @@ class Judge:
             # What a command reads or merely names goes with it, unless a rule is about it.
             is_operand = how == "read" and access.span != (0, 0)
             goes_along = end and (access.how == "name" or is_operand)
-            asked = [(one, access.unclear or Why.MAY_MATCH) for one in possible]
+            asked: list[tuple[PolicyRule, Why | None]] = [
+                (one, access.unclear or Why.MAY_MATCH) for one in possible
+            ]
             if rule.action == "allow" or (goes_along and not rule.has_patterns):
                 asked += [(self._asker(rule), why)] if why is Why.PROTECTED else []
                 yield from [] if goes_along else [Answer(rule)]

@@ -76,6 +76,7 @@ def test_what_only_reads_passes(command):
         *(r"find . -de\lete", "find . {-delete,}", "find . -del\\\nete", "find . >&2 -delete"),
         *("find * -name a", "find . -exec ls {} +", "find . -fprint a", "find . -name a -delete"),
         *("uniq a b", "uniq a*", "uniq -- a b", "sort -o a b", "sort -uoa b", "xxd -ps a b"),
+        *("xxd a -c", "uniq a -c", "sed 'w a' -e p"),
         *("git diff --output=a", "git diff --outp a", "git log --grep -- --output=a", "git tag a"),
         *("git -c core.pager=x log", "PAGER=x git log", "git branch a", "git reflog expire"),
         *("git grep -Ox a", "cd /tmp && git status", "git -C /tmp log", "git config a.b c"),

@@ -170,6 +170,8 @@ def _read(name: tuple[str, ...], usage: Usage, words: Sequence[Word]) -> Reading
                 flags.add(flag)
                 kind = usage.flags.get(flag)
                 fits &= kind is not None and bool(kind or attached is None)
+                # Some programs stop taking flags at the first operand: `uniq a -c` then writes -c.
+                fits &= not (operands and (usage.operands[-1:] == ("FILE",) or kind == "SED"))
                 if kind and attached is not None:
                     values.append((kind, replace(word, text=attached)))
                 elif kind and kind != _OPTIONAL and (value := next(rest, None)):
