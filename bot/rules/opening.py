@@ -82,13 +82,13 @@ def audit_shown(step: Step, what: str, by: str | None, evaluation: Evaluation) -
         }
     if request.ask.warning:
         shown["warning"] = request.ask.warning
+    roles = request.ask.roles
     terms, problems = request.terms, "; ".join(evaluation.problems)
     return step.audit(
         what,
         by,
         shown=shown,
-        roles=request.ask.roles
-        and request.ask.roles.model_dump(mode="json", exclude_defaults=True),
+        roles=roles.model_dump(mode="json", exclude_defaults=True) if roles else None,
         rule=terms.rule,
         policy=terms.policy,
         version=evaluation.version if evaluation.version != terms.policy else "",
