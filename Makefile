@@ -29,6 +29,7 @@ programs: $(VENV)/.has-requirements-dev
 	@scripts/need valkey || echo "Going on without Valkey."
 	@scripts/need actionlint || echo "Going on without actionlint."
 	@scripts/need mcp-inspector || echo "Going on without the MCP Inspector."
+	@scripts/need mcp-peers || echo "Going on without the MCP reference servers."
 	@scripts/need coding-agents || echo "Going on without Claude Code, Codex and Gemini CLI."
 
 lint: $(VENV)/.has-requirements-dev

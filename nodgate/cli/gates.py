@@ -53,7 +53,7 @@ def mcp(
     """Gate the tools of an MCP server. Calls NODGATE_URL with NODGATE_TOKEN."""
     options = {"channel": channel, "timeout": parse_seconds(timeout).total_seconds()}
     address = None if http is None else _address(http)
-    if not find_spec("fastmcp"):
+    if not find_spec("mcp"):
         raise NodgateError("This needs the mcp extra. In nodgate's folder: pip install '.[mcp]'")
     from nodgate.commands.mcp import proxy
 

@@ -13,11 +13,11 @@ from tests.support.world import ROOT
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(600)]
 MCP_SERVER = """
-from fastmcp import FastMCP
+from mcp.server.mcpserver import MCPServer
 
-server = FastMCP("shop")
-server.tool(lambda: "Refunded.", name="refund")
-server.run(show_banner=False)
+server = MCPServer("shop")
+server.add_tool(lambda: "Refunded.", name="refund")
+server.run()
 """
 MCP_AGENT = """
 import sys
