@@ -3,6 +3,7 @@
 import asyncio
 import json
 import re
+import shlex
 import sys
 from contextlib import asynccontextmanager
 from pathlib import Path
@@ -12,10 +13,10 @@ import pytest
 from mcp import Client, MCPError
 
 from nodgate.commands.mcp.upstream import transport_to
-from tests.api import model_mock
 from tests.api.kit import TOKENS, ended
 from tests.api.mcp_kit import CLIENTS, Gates, over_http
-from tests.api.test_coding_agents import PROGRAMS, claude_code
+from tests.api.model_mock import ModelMock
+from tests.api.test_coding_agents import PROGRAMS, ClaudeCode
 from tests.api.test_mcp_command import GATE
 from tests.support.world import ROOT
 
@@ -223,26 +224,15 @@ async def test_a_client_sees_the_same_as_without_the_gate(api, world, job, gates
 
 
 @pytest.mark.skipif(not PROGRAMS.exists(), reason="`scripts/need coding-agents` installs them")
-async def test_claude_codes_folder_reaches_the_file_server(
-    world, job, gates, tmp_path_factory, monkeypatch
-):
-    asks_for_a_command = model_mock._anthropic
-
-    def asks_for_the_folders(command):
-        start, block, delta, *rest = asks_for_a_command(command)
-        if command:
-            block["content_block"]["name"], delta["delta"]["partial_json"] = command, "{}"
-        return [start, block, delta, *rest]
-
-    monkeypatch.setattr(model_mock, "_anthropic", asks_for_the_folders)
+async def test_claude_codes_folder_reaches_the_file_server(world, job, gates, tmp_path_factory):
     tool, server = "mcp__fs__list_allowed_directories", command(*filesystem(world.folder)[0])
     at_url = {"type": "http", "url": await gates.http(transport_to(server)), "headers": BEARER}
-    for entry in (gate_process(gates, server), at_url):
-        async with model_mock.ModelMock(tool) as model:
-            home = tmp_path_factory.mktemp("home")
-            start, env = claude_code(home, world.folder, model, ".claude/settings.json", "{}")
-            servers = json.dumps({"mcpServers": {"fs": entry}})
-            options = (tool, "--mcp-config", servers)
-            await ended(await job(*start, *options, HOME=str(home), TMPDIR=str(home), **env))
-        folders = re.findall(r"Allowed directories:\\+n([^\\\"]*)", model.told[-1])
-        assert set(folders) == {str(world.folder)}, model.told[-1][-3000:]
+    async with ModelMock() as model:
+        agent = ClaudeCode(job, model, tmp_path_factory.mktemp("ana"))
+        agent.env |= dict.fromkeys(("MCP_TIMEOUT", "MCP_CONNECT_TIMEOUT_MS"), "90000")
+        for entry in (gate_process(gates, server), at_url):
+            servers = shlex.quote(json.dumps({"mcpServers": {"fs": entry | {"alwaysLoad": True}}}))
+            await agent.work((tool, {}), options=f"--allowedTools {tool} --mcp-config {servers}")
+            await ended(agent.working)
+            folders = re.findall(r'Allowed directories:\\+n([^\\"]*)', model.told)
+            assert set(folders) == {str(agent.project)}
