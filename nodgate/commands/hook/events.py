@@ -7,7 +7,6 @@ import threading
 from enum import Enum, auto
 from typing import Any
 
-from nodgate.commands.agent_events import SHELLS
 from store.errors import NodgateError
 
 Json = dict[str, Any]
@@ -75,6 +74,8 @@ class Event:
     @property
     def call_digest(self) -> str:
         """The same in each event of a call. A command's `description` is not."""
+        from nodgate.commands.agent_events import SHELLS  # Most events after a call do without.
+
         arguments = self.arguments | ({"description": ""} if self.tool in SHELLS else {})
         return digest([self.tool, arguments])
 

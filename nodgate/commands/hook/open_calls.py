@@ -56,9 +56,12 @@ def find(event: Event) -> list[OpenCall]:
     folder, found = os.path.join(_folder(), digest(event.session)), []
     rows = [name.split("-") for name in _names(folder) if not name.startswith(".")]
     if event.moment not in (Moment.TURN_END, Moment.SESSION_END):
-        same_id = [row for row in rows if event.call_id and row[1] == digest(event.call_id)]
-        call, no_id = event.call_digest, digest("")
-        rows = same_id or [r for r in rows if r[0] == call and (not event.call_id or r[1] == no_id)]
+        id, no_id = digest(event.call_id), digest("")
+        if event.call_id and any(row[1] == id for row in rows):
+            rows = [row for row in rows if row[1] == id]
+        else:  # A prompt has no ID, and neither has its note.
+            call = event.call_digest
+            rows = [row for row in rows if row[0] == call and no_id in (id, row[1])]
     for row in sorted(rows, key=lambda row: row[2], reverse=True):
         with suppress(FileNotFoundError), open(os.path.join(folder, "-".join(row))) as file:
             found.append(OpenCall(**json.load(file)))
