@@ -1,7 +1,6 @@
 """For whom a gate on a developer's machine asks. A requester cannot approve their own call."""
 
 import os
-import subprocess
 from contextlib import suppress
 
 from nodgate.client import ApiError
@@ -28,6 +27,8 @@ def explain(error: Exception, requester: str | None) -> str:
 
 
 def _git_address() -> str | None:
+    import subprocess  # An installed hook names its requester, and need not load this.
+
     with suppress(OSError):  # There is no git.
         command = ("git", "config", "user.email")
         found = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True)
