@@ -3,9 +3,10 @@
 import secrets
 from contextlib import suppress
 from functools import partial
+from typing import cast
 
 from bot.directory import NotCachedError
-from bot.requests import absences, decisions, pause, revoke, vetoes
+from bot.requests import decisions, vetoes
 from bot.requests.judging import Judging, Verdict
 from bot.requests.verbs import VERBS
 from bot.requests.vetoes import HeldError
@@ -14,14 +15,7 @@ from bot.rules.step import Refusal
 from bot.services import Services
 from store.change import Change, Lease
 from store.errors import DuplicateError
-from store.records.actions import (
-    AbsenceAction,
-    Action,
-    BatchAction,
-    PauseAction,
-    RequestAction,
-    RevokeAction,
-)
+from store.records.actions import Action, BatchAction, PauseAction, RequestAction, RevokeAction
 from store.records.grants import Grant
 from store.records.notes import Note, note
 from store.records.outbox import PostEphemeral
@@ -98,22 +92,11 @@ async def _judge(
 
 
 async def _verdict(judging: Judging, action: Action) -> Verdict:
-    match action:
-        case RequestAction():
-            return await decisions.decide(judging, action)
-        case BatchAction():
-            return await decisions.decide_all(judging, action)
-        case PauseAction(verb="pause"):
-            return await pause.pause(judging, action)
-        case PauseAction():
-            return await pause.resume(judging, action)
-        case AbsenceAction(verb="away"):
-            return await absences.go_away(judging, action)
-        case AbsenceAction():
-            return await absences.come_back(judging, action)
-        case RevokeAction():
-            return await revoke.revoke_grant(judging, action)
-    raise TypeError(f"Nothing judges a {action.kind}.")
+    if judge := VERBS[action.verb].judge:
+        return await judge(judging, action)
+    if isinstance(action, BatchAction):
+        return await decisions.decide_all(judging, action)
+    return await decisions.decide(judging, cast(RequestAction, action))
 
 
 async def _hold_back(judging: Judging, no: Action) -> Action:

@@ -1,9 +1,11 @@
 """All that people can do with a button, a form or a command."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
+from bot.requests import absences, pause, revoke
+from bot.requests.judging import Judging, Verdict
 from bot.rules import admin, grants, votes
 from bot.rules.step import Context, Refusal, Step
 from store.records.actions import (
@@ -22,8 +24,10 @@ Rule = Callable[[Step, RequestAction, Context], Step | Refusal]
 class Verb:
     kind: type[Action]
     rule: Rule | None = None
-    """What it does to a request. A verb without one has code of its own."""
+    """What it does to a request. That of an edit is made anew each time."""
     _: KW_ONLY
+    judge: Callable[[Judging, Any], Awaitable[Verdict]] | None = None
+    """What it does, if it is about something else."""
     button: bool = False
     """A button whose action ID is the verb does it."""
     form: bool = False
@@ -54,11 +58,11 @@ VERBS = {
     "approve_all": Verb(BatchAction, votes.approve, button=True, yes=True, rota=True),
     "deny_all": Verb(BatchAction, votes.deny, button=True, no=True, rota=True),
     "cancel_all": Verb(BatchAction, admin.cancel, button=True, no=True),
-    "revoke": Verb(RevokeAction, button=True, no=True),
-    "pause": Verb(PauseAction, no=True),
-    "resume": Verb(PauseAction),
-    "away": Verb(AbsenceAction, slow=True),
-    "back": Verb(AbsenceAction),
+    "revoke": Verb(RevokeAction, judge=revoke.revoke_grant, button=True, no=True),
+    "pause": Verb(PauseAction, judge=pause.pause, no=True),
+    "resume": Verb(PauseAction, judge=pause.resume),
+    "away": Verb(AbsenceAction, judge=absences.go_away, slow=True),
+    "back": Verb(AbsenceAction, judge=absences.come_back),
 }
 
 

@@ -13,7 +13,7 @@ from handlers.inbound.modals import details_for, modal_for, turn_page
 from handlers.inbound.presses import Press
 from handlers.slack.client import Payload
 from handlers.slack.context import SlackContext
-from handlers.views import lists, modals
+from handlers.views import history_page, lists, modals
 from handlers.views.blocks import Block
 from store.records.actions import CardAction
 from store.records.notes import note
@@ -33,7 +33,7 @@ async def on_press(context: SlackContext, body: Payload) -> None:
     opens = press.name.startswith("open_")
     if press.name in VERBS and VERBS[press.name].button:
         await _decide(context, press)
-    elif history_command.is_press(body):
+    elif press.name.startswith(f"{history_page.ACTION}_"):
         await history_command.on_press(context, body)
     elif press.name == "take_back" and press.place:
         await take_back(context.services, press.place, press.by, press.subject)

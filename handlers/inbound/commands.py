@@ -54,8 +54,9 @@ A word is a verb, alone or with its `way`, or else it shows a screen.
 async def on_command(context: SlackContext, body: Payload) -> Payload:
     """Return the ack's body, which only its sender sees."""
     typed = payloads.read(payloads.Command, body)
-    if history_command.is_command(body):
-        return await history_command.on_command(context, body)
+    word, _, search = " ".join(typed.text.split()).partition(" ")
+    if word.lower() == "history":
+        return await history_command.on_command(context, typed.user_id, search)
     wanted = parse(typed, context.renderer.command)
     if wanted is None:
         return usage.help_message(context.renderer, version())

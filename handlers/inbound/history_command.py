@@ -15,18 +15,9 @@ from handlers.views import history_page as views
 from handlers.views.blocks import Block, rich
 
 
-def is_command(body: Payload) -> bool:
-    return [word.lower() for word in body.get("text", "").split()[:1]] == ["history"]
-
-
-def is_press(body: Payload) -> bool:
-    return str(body["actions"][0]["action_id"]).startswith(f"{views.ACTION}_")
-
-
-async def on_command(context: SlackContext, body: Payload) -> Payload:
+async def on_command(context: SlackContext, user: str, search: str) -> Payload:
     """Returns the ack's body, which only its sender sees."""
-    search = " ".join(body["text"].split()[1:])
-    return views.as_message(await _draw(context, body["user_id"], search, Cursor()))
+    return views.as_message(await _draw(context, user, search, Cursor()))
 
 
 async def on_press(context: SlackContext, body: Payload) -> None:

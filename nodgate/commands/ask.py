@@ -75,7 +75,7 @@ def ask(
             if wait and (changed := [file for file in attached if _differs(file, attached[file])]):
                 outcome = f"Nothing was run, since {changed[0].name} changed after it was attached."
                 say(f"{request['id']}: {outcome}")
-                approval.report("failed", outcome)
+                approval.report("not_run", outcome)
                 return Exit.EXPIRED
             if wait and command:
                 return _run(approval, request["id"], command)

@@ -140,4 +140,5 @@ async def test_the_recipe_runs_only_while_the_file_is_what_was_read(api, world, 
         await world.press("ben", api.cards()[-1], "Approve")
         assert (await ended(asking))[:2] == expected
     _, out, _ = await world.cli("show", id_of(api.cards()[-1]), "--json")
-    assert json.loads(out)["attachments"][0]["text"] == "keep"
+    shown = json.loads(out)
+    assert (shown["status"], shown["attachments"][0]["text"]) == ("not_run", "keep")

@@ -73,7 +73,7 @@ def as_code(ask, terms, text, count):
     attached = Attachment(name=text[:100], sha256="0", summary=text[:100], excerpt=text[:900])
     ask = ask.evolve(
         arguments=ask.arguments
-        | {"run": text[:3000], "path": text, "old": ask.warning, "new": text},
+        | {"run": text[:1500], "path": text, "old": ask.warning, "new": text},
         roles=Roles(command="run", write=["path"], old="old", new="new"),
         workspace=Workspace(folder=text, branch=text, description=text),
         attachments=[attached] * count if len(text) % 2 else [],
