@@ -71,8 +71,8 @@ async def tip(box: Sandbox, store: Store, idle: str, reader: str, thread: str | 
     if ping is None:
         return Tip(f"Sending {what} to {people[0].name}.")
     # The card in the thread, if they can see it, because the agent answers there.
-    place = box.channels_by_id[request.place.channel]
-    seen = place.log if ping.person in place.members else []
+    place = box.channels_by_id.get(request.place.channel)  # None for a requester's DM.
+    seen = place.log if place and ping.person in place.members else []
     card = next((each for each in seen if _is_card(each, request)), ping.message)
     name = box.people[ping.person].name.split()[0]
     text = f"{name} is asked about {what}."
@@ -81,9 +81,9 @@ async def tip(box: Sandbox, store: Store, idle: str, reader: str, thread: str | 
 
 def _question_tip(box: Sandbox, request: Request, reader: str) -> Tip | None:
     """Lead through the incident's question and its answer, while those are still to come."""
-    place = box.channels_by_id[request.place.channel]
-    root = place.by_ts.get(request.place.thread_ts or "")
-    if root is None or not root.author.webhook:
+    place = box.channels_by_id.get(request.place.channel)
+    root = place.by_ts.get(request.place.thread_ts or "") if place else None
+    if place is None or root is None or not root.author.webhook:
         return None
     copy = next((each for each in box.dms("ben") if _is_card(each, request)), None)
     if copy is None:

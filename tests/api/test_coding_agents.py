@@ -67,9 +67,9 @@ class Agent:
     async def nodgate(self, command):
         return await ended(await self.start(command))
 
-    async def install(self, words="hook install claude --channel"):
+    async def install(self, words="hook install claude --channel", options=""):
         block = recipe(PAGE, words, {"claude": self.id, "C024BE91L": "COPS"})
-        code, out, err = await self.nodgate(block.splitlines()[-1])
+        code, out, err = await self.nodgate(f"{block.splitlines()[-1]} {options}")
         assert (code, "The hook is live" in out) == (0, True), err
 
     async def work(self, *script, options=""):
@@ -248,7 +248,7 @@ async def test_claude_codes_own_rules_and_an_mcp_gate_ask_nobody_twice(api, worl
 
 async def test_with_prompts_only_just_the_agents_own_prompts_reach_slack(api, world, agent_of):
     agent = agent_of(ClaudeCode)
-    await agent.install("--prompts-only")
+    await agent.install("--prompts-only", "--project")
     await agent.work("ls", *agent.edits(), "python3 -m unittest -q", FORCE)
     await world.press("ana", await card_for(api, agent, "unittest"), "Approve")
     await world.press("ben", await card_for(api, agent, "--force"), "Deny")

@@ -10,7 +10,7 @@ from tests.demo.conftest import Demo
 pytestmark = pytest.mark.slow
 
 
-async def test_the_printed_url_and_token_take_a_strangers_hook(shell):
+async def test_the_printed_url_and_token_take_a_strangers_hook_and_the_page_has_a_scene(shell):
     process, said = await shell.start("--no-browser"), ""
     while "Open " not in said:
         said += (await process.stdout.readuntil()).decode()
@@ -26,3 +26,9 @@ async def test_the_printed_url_and_token_take_a_strangers_hook(shell):
     demo = Demo(process, lines["Open"].split()[1])
     await demo.approve_as_told({"person": "ana", "channel": "ops"})
     assert "approved by Ben Okafor" in (await hook.communicate())[0].decode()
+
+    ops = {"person": "ana", "channel": "ops"}
+    await demo.act("suggest", text="My coding agent takes over", **ops)
+    await demo.see(lambda screen: "Ran: theme.css" in str(screen["effects"]), **ops)
+    assert await demo.stop() == (0, "")
+    assert shell.leftovers() == []

@@ -15,7 +15,7 @@ def report(ended: Sequence[tuple[OpenCall, Event]], options: Options) -> None:
     """Raises if the bot is away. A later event then sends what this one has told."""
     for call, event in ended:
         if call.may_run and not call.ending:
-            ending = endings.ending_of(event, call.call_id)
+            ending = endings.ending_of(event, call.call_id or event.call_id)
             if ending != endings.UNMENTIONED:
                 call.save(ending=ending)
     connection = options.connect(lambda _: None)
