@@ -148,11 +148,11 @@ async def test_each_leg_of_a_matrix_has_a_card_that_shows_it_and_the_command(api
 
 async def test_whoever_started_the_run_or_started_it_again_is_not_asked(run):
     for run_id, actor, again_by, asked in (
-        ("1", "Cy", None, "UBEN\n"),
-        ("2", "ana", "Cy", "UBEN\n"),
-        ("3", "Cy", "ana", "UBEN\n"),
-        ("4", "dependabot[bot]", "Cy", "UBEN\n"),
-        ("5", "dependabot[bot]", None, "UBEN, UCY\n"),
+        ("1", "Cy", None, "Ben\n"),
+        ("2", "ana", "Cy", "Ben\n"),
+        ("3", "Cy", "ana", "Ben\n"),
+        ("4", "dependabot[bot]", "Cy", "Ben\n"),
+        ("5", "dependabot[bot]", None, "Ben, Cy\n"),
     ):
         asking = await run(run_id, actor, again_by)
         assert (await read_until(asking.stderr, "waiting for")).endswith(f"waiting for {asked}")

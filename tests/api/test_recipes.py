@@ -96,7 +96,7 @@ async def test_the_python_client(api, world, job):
         await world.until(lambda: len(api.cards()) == count)  # noqa: B023
         await world.press("ben", api.cards()[-1], label)
     _, out, err = await ended(program)
-    assert out == f"deploy ({id_of(api.cards()[0])}): denied by UBEN.\nrefunded\n", err
+    assert out == f"deploy ({id_of(api.cards()[0])}): denied by Ben.\nrefunded\n", err
 
 
 async def test_callbacks(api, shell, receiver):
