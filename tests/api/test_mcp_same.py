@@ -213,12 +213,12 @@ async def test_a_client_sees_the_same_as_without_the_gate(api, world, job, gates
 
     direct = await play(None)
     assert [word for word in words if word not in "".join(direct)] == []
-    assert await play("stdio") == direct
-    assert await play("stdio", late=True) == direct
-    assert await play("http", late=True) == direct
+    # Between them, the two clients try each way with each kind of yes.
+    assert await play("stdio", late=client is python) == direct
+    assert await play("http", late=client is typescript) == direct
 
     async def all_reported():
-        return [(await world.request(card)).status.value for card in api.cards()] == endings * 3
+        return [(await world.request(card)).status.value for card in api.cards()] == endings * 2
 
     await world.eventually(all_reported)
 
