@@ -9,6 +9,7 @@ unequal, but cannot be compared.
 
 import math
 import re
+from calendar import monthrange
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from decimal import Decimal
@@ -48,6 +49,7 @@ _TIMESTAMP_PARTS: dict[str, Callable[[datetime], int]] = {
     "getDate": lambda at: at.day,
     "getDayOfMonth": lambda at: at.day - 1,
     "getDayOfWeek": lambda at: at.isoweekday() % 7,
+    "getDaysLeftInMonth": lambda at: monthrange(at.year, at.month)[1] - at.day,
     "getDayOfYear": lambda at: at.timetuple().tm_yday - 1,
     "getHours": lambda at: at.hour,
     "getMinutes": lambda at: at.minute,
@@ -148,10 +150,10 @@ def _equal(one: Any, other: Any) -> bool:
         return len(one) == len(other) and all(map(_equal, one, other))
     if isinstance(one, dict) and isinstance(other, dict):
         return one.keys() == other.keys() and all(_equal(one[key], other[key]) for key in one)
-    return bool(_plain(one) == _plain(other))
+    return bool(plain_uuid(one) == plain_uuid(other))
 
 
-def _plain(value: object) -> object:
+def plain_uuid(value: object) -> object:
     """A UUID has several spellings, and whoever runs the call takes them all."""
     is_uuid = isinstance(value, str) and _UUID.fullmatch(value)
     return str(value).replace("-", "").lower() if is_uuid else value

@@ -45,6 +45,8 @@ def check_stages(layers: list[Fields], own: Fields) -> None:
 
 def check_reached(rule: PolicyRule, earlier: list[PolicyRule], node: Node) -> None:
     def hides(other: PolicyRule, pattern: str) -> bool:
+        if other.limits:
+            return False
         if other.when and other.when.source != (rule.when and rule.when.source):
             return False
         if other.has_patterns and not (rule.has_patterns and {*rule.patterns} <= {*other.patterns}):

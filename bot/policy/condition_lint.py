@@ -34,6 +34,13 @@ _SLIPS = {
     **dict.fromkeys("\"'", 'Close the quote; if it holds " #", quote the whole condition too.'),
     "\xa0": "Retype its spaces: one is a no-break space.",
 }
+_RANGES = {
+    "getDayOfWeek": (0, 6, "Sunday is 0, and Saturday 6"),
+    "getMonth": (0, 11, "January is 0, and December 11"),
+    "getDayOfMonth": (0, 30, "it counts from 0, and getDate() from 1"),
+    "getDate": (1, 31, "it counts from 1"),
+    "getHours": (0, 23, "midnight is 0"),
+}
 _ALIASES = {"True": "true", "False": "false", "None": "null", "len": "size", "user": "requester"}
 
 
@@ -57,6 +64,7 @@ class ConditionText:
         """Raise ConditionError for bad syntax, an unknown name, or a literal that cannot work."""
         self._check_names(self._compile())
         self._check_literals()
+        self._check_clock()
 
     def arguments(self) -> list[str | None]:
         """The argument that each `args` names, or None where that could be any."""
@@ -146,6 +154,25 @@ class ConditionText:
                 _check_id("requester", tokens[i - 2] if tokens[i - 3] in _EDGES else "")
             for literal in filter(_type_of, self._compared_with(i, i)):
                 _check_comparison(token, literal)
+
+    def _check_clock(self) -> None:
+        """Refuse what would make a freeze hold at other times than its author meant, or never."""
+        tokens = self._tokens
+        for i in range(len(tokens) - 4):
+            if not self._is(i, "now") or "now" in self._bound or tokens[i + 2] not in GETTERS:
+                continue
+            getter, last = tokens[i + 2], i + 5
+            if tokens[i + 4] == ")":
+                raise ConditionError(
+                    f'now.{getter}() needs a time zone. Write now.{getter}("Europe/Berlin"), '
+                    "with your own zone or UTC."
+                )
+            if getter in _RANGES and tokens[last] == ")":
+                least, most, hint = _RANGES[getter]
+                is_bound = {"<", "<=", ">", ">="} & {tokens[i - 1], tokens[last + 1]}
+                for literal in filter(str.isdecimal, self._compared_with(i, last)):
+                    if not least <= int(literal) <= most + bool(is_bound):
+                        raise ConditionError(f"now.{getter}() is never {literal}: {hint}.")
 
     def compared_tools(self) -> list[str]:
         """The texts that `tool` is compared with."""

@@ -13,14 +13,14 @@ from bot.policy.variables import VARIABLES
 from store.records.asks import Ask
 from store.records.calls import Call
 
-__all__ = ["Condition", "ConditionError"]
+__all__ = ["Condition", "ConditionError", "Expression"]
 
 LONGEST_LOOP = 2000
 """The most items that a looping condition is given: CEL's `map` and `filter` are quadratic."""
 
 
-class Condition:
-    """A compiled condition. If `checked`, a fault that shows without any arguments is raised."""
+class Expression:
+    """Compiled CEL. If `checked`, a fault that shows without any arguments is raised."""
 
     def __init__(self, source: str, *, checked: bool = True) -> None:
         self.source = source
@@ -35,29 +35,20 @@ class Condition:
         """Whether it may read arguments that it does not name."""
         self.variables = frozenset(self._program.variables()).intersection(VARIABLES)
         """The variables that it reads."""
-        if checked and not self.variables:
-            try:
-                if not self.holds(Call(ask=Ask(tool=""), at=datetime.now(UTC))):
-                    raise ConditionError("it is false for every call")
-            except ConditionError as error:
-                raise ConditionError(f"the condition can never work: {error}.") from error
 
-    def holds(self, call: Call) -> bool:
-        """Evaluate it. Raises ConditionError unless the answer is plainly true or false."""
+    def value(self, call: Call) -> object:
+        """Evaluate it. Raises ConditionError."""
         variables = {name: VARIABLES[name].read(call) for name in self.variables}
         if not self.reads_all:
             variables["args"] = {k: v for k, v in call.arguments.items() if k in self.arguments}
         self._check_values(variables)
         try:
-            result = self._program.execute(cel.Context(variables, FUNCTIONS))
+            return self._program.execute(cel.Context(variables, FUNCTIONS))
         except (KeyboardInterrupt, SystemExit):
             raise
         except BaseException as error:  # A panic in the Rust extension is not an Exception.
             # The cause is dropped, because its message may quote an argument.
             raise ConditionError(self._explain(error)) from None
-        if not isinstance(result, bool):
-            raise ConditionError("its result is neither true nor false")
-        return result
 
     def _check_values(self, variables: dict[str, object]) -> None:
         """Refuse what CEL would round, wrap around, or quietly find unequal to everything."""
@@ -91,3 +82,20 @@ class Condition:
         if ours := re.search(rf"{UnreadableError.__name__}: (.+?)(\. |$)", str(error)):
             return ours[1]
         return "a function was given a value that it cannot use"
+
+
+class Condition(Expression):
+    def __init__(self, source: str, *, checked: bool = True) -> None:
+        super().__init__(source, checked=checked)
+        if checked and not self.variables:
+            try:
+                if not self.holds(Call(ask=Ask(tool=""), at=datetime.now(UTC))):
+                    raise ConditionError("it is false for every call")
+            except ConditionError as error:
+                raise ConditionError(f"the condition can never work: {error}.") from error
+
+    def holds(self, call: Call) -> bool:
+        """Evaluate it. Raises ConditionError unless the answer is plainly true or false."""
+        if not isinstance(result := self.value(call), bool):
+            raise ConditionError("its result is neither true nor false")
+        return result

@@ -29,7 +29,11 @@ def _rule_hash(rule: PolicyRule) -> str:
     """Hash what a rule does. Its name is left out, since an unnamed rule's is its position."""
     terms = rule.asking.model_dump(mode="json", exclude_defaults=True, exclude={"rule", "policy"})
     meaning = [sorted(rule.tools), rule.when and rule.when.source, rule.action, terms]
-    return digest_of([*meaning, *rule.patterns])
+    limits = [
+        [one.name, one.blank("").model_dump(mode="json", include={"most", "per", "sum", "by"})]
+        for one in rule.limits
+    ]
+    return digest_of([*meaning, *rule.patterns, *limits])
 
 
 def _policy_hash(policy: Policy) -> str:

@@ -85,7 +85,7 @@ RULE: Keys = {
     "read": Key("The paths whose reading it covers.", _PATHS, actions=ACTIONS),
     "write": Key("The paths whose writing it covers.", _PATHS, actions=ACTIONS),
     "when": Key(
-        "A CEL condition over args, tool, requester, requesters, channel and facts.",
+        "A CEL condition over args, tool, requester, requesters, channel, now and facts.",
         {"type": ["string", "boolean"]},
         actions=ACTIONS,
     ),
@@ -93,6 +93,11 @@ RULE: Keys = {
     "name": Key("What cards and the audit trail call this rule.", text(), actions=ACTIONS),
     "reason": Key(
         "Why a deny rule denies, for the model and the thread.", text(), actions=("deny",)
+    ),
+    "limits": Key(
+        "How much it may approve. A call that would pass one goes on to the next rule.",
+        one_or_list(ref("limit")),
+        actions=("allow", "ask"),
     ),
     "quiet": Key(
         "Whether an allow rule leaves no line in the thread.",

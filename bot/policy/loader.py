@@ -6,7 +6,7 @@ from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
 
-from bot.policy import checks, keys, pattern_keys, values
+from bot.policy import checks, keys, limits, pattern_keys, values
 from bot.policy.conditions import Condition, ConditionError
 from bot.policy.forms import fields_of, read_values
 from bot.policy.hashes import with_hashes
@@ -59,6 +59,13 @@ def _read(tree: Node, folder: Path, text: str, *, stored: bool) -> Policy:
     rules: list[PolicyRule] = []
     for node in top["rules"].items() if "rules" in top else ():
         rules.append(reader.rule(node, rules))
+    named = limits.with_ids(
+        [
+            ([sorted(r.tools), r.patterns, r.action], r.when.source if r.when else "", r.limits)
+            for r in rules
+        ]
+    )
+    rules = [replace(rule, limits=own) for rule, own in zip(rules, named, strict=True)]
     return Policy(
         admins=reader.admins,
         hash="",
@@ -129,6 +136,7 @@ class _Reader:
             pattern_keys.read_commands(own["run"]) if "run" in own else None,
             pattern_keys.read_paths(own["read"]) if "read" in own else None,
             pattern_keys.read_paths(own["write"]) if "write" in own else None,
+            limits.read_limits(own["limits"]) if "limits" in own else (),
         )
         if not self._stored:
             checks.check_reached(rule, earlier, subject)

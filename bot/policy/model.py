@@ -3,24 +3,27 @@
 import hashlib
 import json
 import re
-from collections.abc import Collection, Mapping
+from collections import Counter
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Literal
 
-from bot.policy import misspellings, parts
-from bot.policy.conditions import ConditionError
+from bot.policy import limits, misspellings, parts
+from bot.policy.conditions import Condition, ConditionError
 from bot.policy.describers import usage
 from bot.policy.describers.calls import describe
 from bot.policy.errors import PolicyError, choose_from, suggest
 from bot.policy.rule import Places, PolicyRule, settled
 from bot.runner import ToolInfo
+from bot.text.charges import why_over
 from store.records.agent_tools import ROLES
 from store.records.asks import Ask
 from store.records.calls import Call
 from store.records.facts import Roles
 from store.records.terms import Terms
+from store.records.totals import Charge
 
 CATCH_ALL = "*"
 AUDIENCES = ("members", "guests", "outsiders", "bots")
@@ -91,13 +94,16 @@ class Policy:
         ask = call.ask.model_copy(update={"roles": roles})
         return call.model_copy(update={"ask": ask, "facts": describe(ask, self.read_only)})
 
-    def decide(self, call: Call) -> Terms:
+    def decide(self, call: Call, totals: limits.Totals | None = None) -> Terms:
         """The terms of the first rule that matches, or else of the defaults.
 
         Each command and path of a call finds its own rule, and the strictest answer wins. A
         condition that cannot be evaluated denies. An ask with a warning is never allowed by a
         rule, and its terms offer no grant. Nor is a call that met a condition which seems to be
         misspelt; `reason` then holds the warning.
+
+        A rule is passed over if the call would take it beyond a limit. If that rule asks, nothing
+        after it lets the call pass unasked.
         """
         call = self.describe(call)
         ask = call.ask
@@ -117,19 +123,36 @@ class Policy:
                 tried[id(candidate)] = candidate.when.holds(call)
             return tried.get(id(candidate), True)
 
+        left, over, needs_a_person = covering, list[Charge](), False
         try:
-            answers = parts.Judge(call.facts, covering, applies).answers() if call.facts else []
-            if not answers:
-                whole = next(one for one in covering if not one.has_patterns and applies(one))
-                answers = [parts.Answer(whole)]
+            while True:
+                answers = _answers(call, left, applies)
+                charges = _charges(call, left, answers, totals or {})
+                if not (full := {one.rule for one in charges if not one.fits}):
+                    break
+                over += [one for one in charges if not one.fits]
+                needs_a_person |= any(r.action == "ask" for r in left if r.asking.rule in full)
+                left = [one for one in left if one.asking.rule not in full]
         except ConditionError as error:
             reason = f"The condition of {rule.asking.rule} cannot be evaluated: {error}."
             return settled(rule.asking, "deny", reason).evolve(redact=redact, quiet=False)
-        is_warned = bool(ask.warning or doubts)
+        is_warned = bool(ask.warning or doubts or needs_a_person)
         terms = parts.add_up(answers, covering, call, may_allow=not is_warned)
         if is_warned and terms.action != "deny":
             terms = terms.evolve(grant=None, covers=(), quiet=False, reason=next(iter(doubts), ""))
+        if charges or over:
+            terms = terms.evolve(charges=charges, over=over)
+        if over and terms.action == "deny":
+            terms = terms.evolve(reason=f"{terms.reason} {why_over(over[0])}")
         return terms if terms.redact == redact else terms.evolve(redact=redact)
+
+    def has_limits(self, tool: str) -> bool:
+        return any(rule.limits and rule.covers(tool) for rule in self.rules)
+
+    def clocks(self, tool: str) -> list[Condition]:
+        """The conditions that read `now`, among the rules for a tool."""
+        timed = (rule for rule in self.rules if rule.when and "now" in rule.when.variables)
+        return [rule.when for rule in timed if rule.when and rule.covers(tool)]
 
     def misspelt_for(self, ask: Ask) -> dict[str, str]:
         """What seems misspelt in the rules for a call of `api_tools`, each under a lasting key."""
@@ -250,6 +273,30 @@ class Policy:
         return None
 
 
+def _answers(
+    call: Call, rules: Sequence[PolicyRule], applies: Callable[[PolicyRule], bool]
+) -> list[parts.Answer]:
+    answers = parts.Judge(call.facts, rules, applies).answers() if call.facts else []
+    return answers or [parts.Answer(next(r for r in rules if not r.has_patterns and applies(r)))]
+
+
+def _charges(
+    call: Call, rules: Sequence[PolicyRule], answers: Sequence[parts.Answer], totals: limits.Totals
+) -> list[Charge]:
+    """A rule about commands or paths counts each that it covers, or a compound would be one."""
+    if not any(one.rule.limits for one in answers) or any(one.denies for one in answers):
+        return []
+    covered = Counter(one.rule.asking.rule for one in answers)
+    return limits.merged(
+        [
+            limit.charge(name, call, covered[name] if rule.has_patterns else 1, totals)
+            for rule in rules
+            if covered[(name := rule.asking.rule)]
+            for limit in rule.limits
+        ]
+    )
+
+
 def _overlap(one: str, other: str) -> bool:
     """Whether some name could match both. Two patterns are compared by their fixed ends."""
     first, second = (re.split(r"[*?]|\[.+?]", pattern) for pattern in (one, other))
@@ -268,9 +315,10 @@ def _check_arguments(rule: PolicyRule, tools: Mapping[str, ToolInfo]) -> None:
         hint = suggest(name, parameters, f"{choices} {advice}")
         return PolicyError(f'{where}: {owner} argument "{name}". {hint}')
 
-    for name in rule.when.arguments if rule.when else ():
-        if name not in parameters:
-            raise refuse(name, rule.keys["when"])
+    for expression, where in rule.expressions:
+        for name in expression.arguments:
+            if name not in parameters:
+                raise refuse(name, where)
     # Such a comparison is never equal, so a strict rule would silently not apply.
     for name, literal, kind in rule.when.text.comparisons() if rule.when else ():
         types = {tool.types.get(name) for tool in tools.values() if name in tool.parameters}

@@ -7,7 +7,8 @@ from fnmatch import translate
 from functools import cached_property
 
 from bot.policy import misspellings
-from bot.policy.conditions import Condition
+from bot.policy.conditions import Condition, Expression
+from bot.policy.limits import Limit
 from bot.policy.path_patterns import PathPatterns
 from bot.policy.run_patterns import RunPatterns
 from store.records.asks import Arguments
@@ -31,6 +32,13 @@ class PolicyRule:
     run: RunPatterns | None = None
     read: PathPatterns | None = None
     write: PathPatterns | None = None
+    limits: tuple[Limit, ...] = ()
+
+    @property
+    def expressions(self) -> list[tuple[Expression, str]]:
+        """Its condition and what its limits read, each with its "file:line"."""
+        own = [(self.when, self.keys["when"])] if self.when else []
+        return [*own, *((one, limit.where) for limit in self.limits for one in limit.expressions)]
 
     @cached_property
     def has_patterns(self) -> bool:

@@ -3,6 +3,7 @@
 from bot.policy import keys
 from bot.policy.forms import Keys, Schema, one_or_list, ref, text
 from bot.policy.hours import HOURS
+from bot.policy.limits import LIMIT
 
 
 def policy_schema() -> Schema:
@@ -20,6 +21,7 @@ def policy_schema() -> Schema:
             "read_only": _object(keys.READ_ONLY),
             "stage": _object(keys.STAGE),
             "rung": _object(keys.RUNG),
+            "limit": _object(LIMIT),
             "hours": _object(HOURS),
             "people": one_or_list({"anyOf": [ref("principal"), _object(keys.CALL)]}),
             "principal": text(

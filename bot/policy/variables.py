@@ -22,5 +22,6 @@ VARIABLES = {
     "requester": Variable("text", lambda call: call.requester or ""),
     "requesters": Variable("list", lambda call: list(call.requesters)),
     "channel": Variable("text", lambda call: call.channel),
+    "now": Variable("timestamp", lambda call: call.at),
     "facts": Variable("map", plain_facts),
 }

@@ -9,6 +9,7 @@ from typing import Literal
 
 from store.records.base import Frozen
 from store.records.facts import Cover, Part
+from store.records.totals import Charge
 
 CALL_PREFIX = "call:"
 RuleAction = Literal["ask", "allow", "deny"]
@@ -83,6 +84,10 @@ class Terms(Frozen):
     """For a shell or a file tool: the commands and paths that ask, or that are denied."""
     covers: tuple[Cover, ...] = ()
     """What a grant on such a call would cover, in its project."""
+    charges: tuple[Charge, ...] = ()
+    """What its approval counts against the limits of its rules."""
+    over: tuple[Charge, ...] = ()
+    """The limits that it would have passed, so that their rules did not cover it."""
 
     def who_may_answer(self, stage: Stage) -> set[str]:
         """The principals whom a stage can come to ask."""

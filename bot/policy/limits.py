@@ -1,0 +1,169 @@
+"""A rule's `limits`: reading them, and what a call counts against each."""
+
+import hashlib
+import json
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import timedelta
+from decimal import ROUND_CEILING, Decimal
+from unicodedata import normalize
+
+from bot.policy.cel_functions import plain_uuid
+from bot.policy.conditions import ConditionError, Expression
+from bot.policy.forms import Key, Keys, fields_of, one_or_list, ref, text
+from bot.policy.values import read_duration
+from bot.policy.yaml_tree import Node
+from bot.text.durations import WALL_CLOCK
+from store.records.calls import Call
+from store.records.totals import Charge
+
+Totals = Mapping[str, Decimal | None]
+"""How much is used of each total; None if that is unknown. One that is missing is empty."""
+LARGEST, FINEST = Decimal(10**18), Decimal("1e-9")
+"""Between these, sums need no more digits than a decimal has."""
+LIMIT: Keys = {
+    "max": Key("The most in any window.", {"type": "number", "exclusiveMinimum": 0}, required=True),
+    "per": Key("The length of the window, which rolls.", ref("duration"), required=True),
+    "sum": Key("What is added up, such as args.amount. Without it, calls are counted.", text()),
+    "by": Key("Each value of this, such as requester, has a total.", one_or_list(text())),
+    "name": Key("Limits with one name and window share their totals.", text()),
+}
+
+
+@dataclass(frozen=True)
+class Limit:
+    most: Decimal
+    per: timedelta
+    sum: Expression | None
+    by: tuple[Expression, ...]
+    name: str
+    where: str
+    id: str = ""
+    """Of its totals. It outlasts most changes of the policy."""
+
+    @property
+    def expressions(self) -> tuple[Expression, ...]:
+        return (self.sum, *self.by) if self.sum else self.by
+
+    def blank(self, rule: str) -> Charge:
+        """The charge of no call in particular."""
+        return Charge(
+            total=self.id,
+            rule=rule,
+            most=self.most,
+            per=self.per,
+            sum=self.sum.source if self.sum else "",
+            by=" and ".join(one.source for one in self.by),
+        )
+
+    def charge(self, rule: str, call: Call, count: int, totals: Totals) -> Charge:
+        """`count` says how many of the call's commands and paths the rule covers."""
+        try:
+            amount = _amount(self.sum.value(call)) if self.sum else Decimal(count)
+            values = [_spelling(one.value(call)) for one in self.by]
+        except ConditionError:
+            return self.blank(rule)
+        total = f"{self.id}:{_digest([self.id, values])}" if values else self.id
+        used = totals.get(total, Decimal(0))
+        return self.blank(rule).evolve(total=total, amount=amount, used=used)
+
+
+def merged(charges: Sequence[Charge]) -> list[Charge]:
+    """Where limits share a total, the call's amount counts once, and its parts add up."""
+    by_rule: dict[str, dict[str, Decimal]] = {}
+    for one in charges:
+        amounts = by_rule.setdefault(one.total, {})
+        rule = "" if one.sum else one.rule
+        amounts[rule] = max(amounts.get(rule, Decimal(0)), one.amount or Decimal(0))
+    return [
+        one if one.amount is None else one.evolve(amount=sum(by_rule[one.total].values()))
+        for one in charges
+    ]
+
+
+def _number(value: object) -> Decimal | None:
+    if isinstance(value, float):  # Fifteen digits undo a float's error, as in 3 * 0.1.
+        return Decimal(f"{value:.15g}") if value < 10**12 else Decimal(repr(value))
+    if isinstance(value, str) and re.fullmatch(r"[+-]?[0-9]{1,40}(\.[0-9]{1,40})?", value.strip()):
+        return Decimal(value)
+    return Decimal(value) if type(value) is int else None
+
+
+def _amount(value: object) -> Decimal:
+    number = _number(value)
+    if number is None or not number.is_finite() or number < 0:
+        raise ConditionError("it is no amount")
+    return min(number, LARGEST).quantize(FINEST, ROUND_CEILING).normalize()
+
+
+def _spelling(value: object) -> object:
+    """One form for the spellings that a tool may take for the same, or each would have room."""
+    if value is None:
+        raise ConditionError("it is null")
+    if isinstance(value, list):
+        return sorted(map(_spelling, value), key=str)
+    if isinstance(value, dict):
+        return {str(key): item is None or _spelling(item) for key, item in value.items()}
+    if (number := _number(value)) is not None:
+        return number.as_integer_ratio() if number.is_finite() else ""
+    return plain_uuid(" ".join(normalize("NFKC", str(value)).casefold().split()))
+
+
+def _digest(parts: object) -> str:
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:20]
+
+
+def read_limits(node: Node) -> tuple[Limit, ...]:
+    return tuple(_read_limit(replace(item, key="a limit")) for item in node.items())
+
+
+def _read_limit(node: Node) -> Limit:
+    fields = fields_of(node, LIMIT)
+    most, form = fields["max"].word(), r"[0-9]{1,18}" + r"(\.[0-9]{1,9})?" * ("sum" in fields)
+    is_ambiguous = re.fullmatch(r"[1-9][0-9]{0,2}\.[0-9]00", most)
+    if is_ambiguous or not (re.fullmatch(form, most) and Decimal(most)):
+        like = "1200.50, with no unit or grouping" if "sum" in fields else "3 calls, or add sum"
+        raise fields["max"].error(f'max cannot be "{most}". Give a number above 0, like {like}.')
+    return Limit(
+        most=Decimal(most),
+        per=read_duration(fields["per"], WALL_CLOCK),
+        sum=_read_expression(fields["sum"]) if "sum" in fields else None,
+        by=tuple(map(_read_expression, fields["by"].items())) if "by" in fields else (),
+        name=fields["name"].word().casefold() if "name" in fields else "",
+        where=node.where,
+    )
+
+
+def _read_expression(node: Node) -> Expression:
+    try:
+        expression = Expression(node.text())
+    except ConditionError as error:
+        raise node.error(f"{node.key}: {error}") from error
+    if not expression.variables:
+        raise node.error(f"{node.key} is the same for every call. Write it like args.amount.")
+    return expression
+
+
+def with_ids(rules: Sequence[tuple[object, str, Sequence[Limit]]]) -> list[tuple[Limit, ...]]:
+    """Name the totals of each rule, which is given as its subject, its condition and its limits.
+
+    A name leaves out all that it can, so that moving or tuning a rule resets nothing. Only rules
+    that would otherwise share a total are told apart by their conditions.
+    """
+
+    def id_of(limit: Limit, subject: object) -> str:
+        what = [subject, [one.source for one in limit.by], limit.sum and limit.sum.source]
+        return _digest([limit.name or what, limit.per.total_seconds()])
+
+    taken = Counter(id for subject, _, own in rules for id in {id_of(one, subject) for one in own})
+    return [
+        tuple(
+            replace(
+                one, id=id_of(one, [subject, when] if taken[id_of(one, subject)] > 1 else subject)
+            )
+            for one in own
+        )
+        for subject, when, own in rules
+    ]
