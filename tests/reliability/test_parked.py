@@ -4,6 +4,7 @@ from datetime import timedelta
 
 import pytest
 
+from bot.directory import NotCachedError
 from bot.requests import actions
 from store.change import Change
 from store.lanes import Lanes
@@ -20,8 +21,11 @@ async def park_the_next_action(world, monkeypatch):
         async def fail(*_):
             raise RuntimeError("a fault")
 
+        async def needs_a_look_up(*_, **__):
+            raise NotCachedError
+
         with monkeypatch.context() as patch:
-            patch.setattr(actions, "_is_slow", lambda _: True)
+            patch.setattr(actions, "_judge", needs_a_look_up)
             patch.setattr(actions, "apply_queued", fail)
             patch.setattr("bot.worker.PARK_AFTER", 1)
             await acting

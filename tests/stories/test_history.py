@@ -80,7 +80,7 @@ async def test_a_retired_request_is_found_by_word_person_tool_and_time(world):
     }.items():
         assert ids(await history(world, "ana", search)) == found, search
     assert "“pay” involving @fin" in (await history(world, "ana", "pay by @fin")).shown
-    assert "Write it like 2027-01-31" in (await history(world, "ana", "since 01/02/2027")).shown
+    assert "Write it as 2027-01-02" in (await history(world, "ana", "since 01/02/2027")).shown
 
 
 async def test_people_see_what_they_could_answer_at_the_time(world):
