@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from functools import partial
 from itertools import chain, repeat
 
-from bot.rules import execution, waves, working_hours
+from bot.rules import execution, reasons, waves, working_hours
 from bot.rules.roster import Roster
 from bot.rules.step import Step
 from bot.rules.titles import label
@@ -185,6 +185,12 @@ def notify_approvers(step: Step, roster: Roster, why: Why, *, since: int | None 
         not_yet_pinged=reach.not_yet_pinged,
         recheck_at=min(filter(None, (look_again, reach.next_at)), default=None),
     )
+    if newcomers:
+        reached = (rung.to for rung in rungs(request)[: request.routing.rung])
+        tiers = [request.current.approvers, *reached]
+        step = step.route(
+            reasons=reasons.with_newcomers(request, newcomers, stand_ins, tiers, roster)
+        )
     risen = []
     for reader in newcomers:
         on_a_rung = reach.tier_of.get(reader, 0) > 0

@@ -11,6 +11,7 @@ from store.records.base import Frozen, Place, Record, micros
 from store.records.calls import Call
 from store.records.causes import Cause
 from store.records.messages import SharedFile
+from store.records.reasons import Reason
 from store.records.terms import Stage, Terms
 
 
@@ -251,6 +252,8 @@ class Routing(Frozen):
     """When to look again at who must be told, as after a look-up that failed."""
     asked: tuple[str, ...] = ()
     """Who has it now."""
+    reasons: tuple[Reason, ...] = ()
+    """Why each person who has had it was asked."""
     not_yet_pinged: int = 0
     """How many more may answer."""
     covered: tuple[str, ...] = ()
