@@ -33,7 +33,8 @@ def _rule_hash(rule: PolicyRule) -> str:
         [one.name, one.blank("").model_dump(mode="json", include={"most", "per", "sum", "by"})]
         for one in rule.limits
     ]
-    return digest_of([*meaning, *rule.patterns, *limits])
+    supersedes = [one.source for one in rule.supersedes]
+    return digest_of([*meaning, *rule.patterns, *limits, *supersedes])
 
 
 def _policy_hash(policy: Policy) -> str:

@@ -99,6 +99,11 @@ RULE: Keys = {
         one_or_list(ref("limit")),
         actions=("allow", "ask"),
     ),
+    "supersedes": Key(
+        "A new request withdraws the older ones with the same value of this, such as args.env.",
+        one_or_list(text()),
+        actions=("allow", "ask"),
+    ),
     "quiet": Key(
         "Whether an allow rule leaves no line in the thread.",
         FLAG,

@@ -111,6 +111,11 @@ def _spelling(value: object) -> object:
     return plain_uuid(" ".join(normalize("NFKC", str(value)).casefold().split()))
 
 
+def digest_of_values(expressions: Sequence[Expression], call: Call) -> str:
+    """A name that calls share if these give the same for them. Raises ConditionError."""
+    return _digest([[one.source, _spelling(one.value(call))] for one in expressions])
+
+
 def _digest(parts: object) -> str:
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:20]
 
@@ -129,14 +134,14 @@ def _read_limit(node: Node) -> Limit:
     return Limit(
         most=Decimal(most),
         per=read_duration(fields["per"], WALL_CLOCK),
-        sum=_read_expression(fields["sum"]) if "sum" in fields else None,
-        by=tuple(map(_read_expression, fields["by"].items())) if "by" in fields else (),
+        sum=read_expression(fields["sum"]) if "sum" in fields else None,
+        by=tuple(map(read_expression, fields["by"].items())) if "by" in fields else (),
         name=fields["name"].word().casefold() if "name" in fields else "",
         where=node.where,
     )
 
 
-def _read_expression(node: Node) -> Expression:
+def read_expression(node: Node) -> Expression:
     try:
         expression = Expression(node.text())
     except ConditionError as error:

@@ -125,6 +125,7 @@ class _Reader:
         if not self._stored:
             checks.check_keys(own, action)
         reason = own["reason"].text() if "reason" in own else f"The policy forbids it ({name})."
+        supersedes = own["supersedes"].items() if "supersedes" in own else ()
         rule = PolicyRule(
             tools,
             self._terms(own, name, asks=action == "ask"),
@@ -137,6 +138,7 @@ class _Reader:
             pattern_keys.read_paths(own["read"]) if "read" in own else None,
             pattern_keys.read_paths(own["write"]) if "write" in own else None,
             limits.read_limits(own["limits"]) if "limits" in own else (),
+            tuple(map(limits.read_expression, supersedes)),
         )
         if not self._stored:
             checks.check_reached(rule, earlier, subject)

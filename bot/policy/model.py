@@ -22,7 +22,7 @@ from store.records.agent_tools import ROLES
 from store.records.asks import Ask
 from store.records.calls import Call
 from store.records.facts import Roles
-from store.records.terms import Terms
+from store.records.terms import Supersedes, Terms
 from store.records.totals import Charge
 
 CATCH_ALL = "*"
@@ -140,6 +140,8 @@ class Policy:
         terms = parts.add_up(answers, covering, call, may_allow=not is_warned)
         if is_warned and terms.action != "deny":
             terms = terms.evolve(grant=None, covers=(), quiet=False, reason=next(iter(doubts), ""))
+        if terms.action != "deny":
+            terms = _superseding(terms, call, answers)
         if charges or over:
             terms = terms.evolve(charges=charges, over=over)
         if over and terms.action == "deny":
@@ -295,6 +297,18 @@ def _charges(
             for limit in rule.limits
         ]
     )
+
+
+def _superseding(terms: Terms, call: Call, answers: Sequence[parts.Answer]) -> Terms:
+    """A call without the value is denied, since nothing could ever withdraw it."""
+    if not (rule := next((one.rule for one in answers if one.rule.supersedes), None)):
+        return terms
+    try:
+        value = limits.digest_of_values(rule.supersedes, call)
+    except ConditionError as error:
+        reason = f"What {rule.asking.rule} supersedes cannot be evaluated: {error}."
+        return settled(rule.asking, "deny", reason).evolve(quiet=False)
+    return terms.evolve(supersedes=Supersedes(value=value, tools=tuple(rule.tools)))
 
 
 def _overlap(one: str, other: str) -> bool:

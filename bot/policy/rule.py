@@ -33,11 +33,13 @@ class PolicyRule:
     read: PathPatterns | None = None
     write: PathPatterns | None = None
     limits: tuple[Limit, ...] = ()
+    supersedes: tuple[Expression, ...] = ()
 
     @property
     def expressions(self) -> list[tuple[Expression, str]]:
-        """Its condition and what its limits read, each with its "file:line"."""
+        """All the CEL that it has, each with its "file:line"."""
         own = [(self.when, self.keys["when"])] if self.when else []
+        own += [(one, self.keys["supersedes"]) for one in self.supersedes]
         return [*own, *((one, limit.where) for limit in self.limits for one in limit.expressions)]
 
     @cached_property

@@ -48,6 +48,15 @@ class Stage(Frozen):
         return (*self.approvers, *self.silent, *(who for rung in self.ladder for who in rung.to))
 
 
+class Supersedes(Frozen):
+    """Which older requests one withdraws."""
+
+    value: str
+    """A digest, since the value may be masked."""
+    tools: tuple[str, ...]
+    """The names and patterns of its rule."""
+
+
 class Terms(Frozen):
     action: RuleAction = "ask"
     rule: str
@@ -88,6 +97,7 @@ class Terms(Frozen):
     """What its approval counts against the limits of its rules."""
     over: tuple[Charge, ...] = ()
     """The limits that it would have passed, so that their rules did not cover it."""
+    supersedes: Supersedes | None = None
 
     def who_may_answer(self, stage: Stage) -> set[str]:
         """The principals whom a stage can come to ask."""
