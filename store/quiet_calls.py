@@ -63,7 +63,7 @@ def decode(id: str, text: str, payload: str | None) -> Request:
             ask=ask,
             at=call.at,
             channel=channel,
-            caller=Caller(name=call.caller),
+            caller=Caller.recorded(call.caller, details),
             requester=by,
             earlier=[who for who in details.get("requesters", ()) if who != by],
         ),

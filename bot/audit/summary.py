@@ -35,6 +35,7 @@ class Summary:
     names: Mapping[str, str]
     requesters: tuple[str, ...] = ()
     caller: str = ""
+    job: Arguments = field(default_factory=dict)
     channel: str = ""
     arguments: Arguments = field(default_factory=dict)
     """As the card last showed them, so with secrets masked."""
@@ -60,7 +61,7 @@ class Summary:
             ask=Ask(tool=self.tool, arguments=self.arguments),
             at=self.opened_at,
             channel=self.channel,
-            caller=Caller(name=self.caller) if self.caller else None,
+            caller=Caller(name=self.caller, job=self.job) if self.caller else None,
             requester=self.requesters[-1] if self.requesters else None,
             earlier=self.requesters[:-1],
         )
@@ -98,6 +99,7 @@ def summarise(events: Sequence[AuditEvent], names: Mapping[str, str]) -> Summary
         names=names,
         requesters=listed(opened, "requesters") or ((opened.by,) if opened.by else ()),
         caller=text_of(opened, "caller"),
+        job=_object(opened.details.get("job")),
         channel=text_of(opened, "channel") or thread.partition(":")[0].removeprefix("api"),
     )
     for event in events:

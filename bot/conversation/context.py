@@ -64,9 +64,10 @@ async def speaker_of(services: Services, user: str | None) -> dict[str, str]:
 
 async def for_tools(services: Services, thread: Thread) -> Arguments:
     """What tools find in `context.metadata["slack"]`. What is not known is None."""
-    speaker = thread.speaker or await speaker_of(services, thread.requester)
+    user = None if thread.is_merely_named else thread.requester
+    speaker = (thread.speaker or await speaker_of(services, user)) if user else {}
     return {
-        "user": thread.requester,
+        "user": user,
         "name": speaker.get("name") or thread.sender or None,
         "email": speaker.get("email") or None,
         "time_zone": speaker.get("time_zone"),
@@ -130,6 +131,8 @@ class _Builder:
 
     async def _speaker(self) -> str:
         said, now = self.reading.said, self.reading.services.store.clock()
+        if said.caller and not said.verified_by:  # Or the model would pass the name on to tools.
+            return ""
         if said.by and (person := await self._person(said.by)):
             with suppress(ZoneInfoNotFoundError, ValueError):
                 self.zone = ZoneInfo(person.zone)

@@ -126,11 +126,11 @@ class Incoming:
         """The thread with this message as its latest instruction."""
         said = self.said
         thread = requesters.instructed(self.thread, said.by, said.text)
-        heard = (said.app,) if said.sender else ()
+        heard = (said.caller.author,) if said.caller else (said.app,) if said.sender else ()
         return thread.evolve(
             caller=said.caller,
             sender=said.sender,
-            speaker=await context.speaker_of(self.services, said.by),
+            speaker=await context.speaker_of(self.services, said.verified_by),
             heard_from=tuple(dict.fromkeys((*thread.heard_from, *heard))),
             held_since=(said.received_at or _LONG_AGO) if said.admitted else None,
             asked_ts=said.given_ts or latest_ts(self.activity),

@@ -8,8 +8,9 @@ from bot.conversation.context import UNKNOWN_AUTHOR
 from bot.conversation.slack_threads import activity_of
 from bot.rules import remarks, requesters
 from bot.rules.roster import LookupFailedError, is_user_id
+from bot.rules.titles import caller_name
 from bot.services import Services
-from store.records.calls import Call
+from store.records.calls import AUTHOR_PREFIX, Call, Caller
 from store.records.threads import Thread
 
 
@@ -23,8 +24,9 @@ async def with_warning(services: Services, thread: Thread, call: Call) -> Call:
         return call.with_ask(
             warning=allowed + "an instruction was changed after the agent read it."
         )
+    own = (thread.requester, thread.caller and thread.caller.author)
     for author in () if terms.trust_thread else requesters.authors(thread):
-        if author != thread.requester and (name := await _stranger(services, call, author)):
+        if author not in own and (name := await _stranger(services, call, author)):
             why = f"the agent has read text from {name}, which may have steered it."
             return call.with_ask(warning=allowed + why)
     return call
@@ -35,12 +37,15 @@ async def _stranger(services: Services, call: Call, author: str) -> str:
     if author == UNKNOWN_AUTHOR:
         return "a forward or a link's preview"
     user, name, may_talk = None, "a bot", services.policy.talk.bots
-    if is_user_id(author):
+    if author.startswith(AUTHOR_PREFIX):
+        caller = Caller(name=author.removeprefix(AUTHOR_PREFIX))
+        call, name, may_talk = call.evolve(caller=caller), caller_name(caller.name), True
+    elif is_user_id(author):
         try:
             person = await services.directory.person(author)
             may_talk = await admission.may_talk(services, author)
         except LookupFailedError:
             return "someone whom Slack did not name"
         user, name = author, person.name if person else "someone from outside"
-    as_theirs = services.policy.decide(call.evolve(requester=user, earlier=()))
+    as_theirs = services.policy.decide(call.evolve(requester=user, earlier=(), named_earlier=()))
     return "" if may_talk and as_theirs.action == "allow" else name

@@ -14,12 +14,13 @@ from bot.policy.text_files import read_text
 from bot.policy.yaml_tree import Node, check_needs_no_guess, read_tree
 from bot.rules.roster import is_user_id
 from store.records.asks import Arguments
+from store.records.calls import JOB
 from store.records.facts import Workspace
 from store.records.terms import CALL_PREFIX, RuleAction, Terms
 
 _KEYS = (
     *("tool", "args", "expect", "rule", "approvers", "quorum"),
-    *("requester", "requesters", "channel", "folder", "branch", "name"),
+    *("requester", "requesters", "channel", "caller", "job", "folder", "branch", "name"),
 )
 _START = "Write each case like: - {tool: deploy, args: {env: prod}, expect: ask}"
 _NUMBER = r"-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][+-]?[0-9]{1,2})?"
@@ -34,6 +35,8 @@ class Case:
     requesters: tuple[str, ...]
     """The last is the requester."""
     channel: str
+    caller: str
+    job: dict[str, str]
     workspace: Workspace | None
     action: RuleAction
     rule: str | None
@@ -95,6 +98,9 @@ def _read_case(node: Node) -> Case:
         people = [*(who for who in people if who != last), last]
     approvers = frozenset(map(_read_approver, listed("approvers")))
     place = {key: fields[key].word() for key in ("folder", "branch") if key in fields}
+    job = fields["job"].fields(JOB) if "job" in fields else {}
+    if job and "caller" not in fields:
+        raise fields["job"].error("a job belongs to a caller. Add its name, like caller: deploys.")
     return Case(
         where=node.where,
         name=fields["name"].text() if "name" in fields else "",
@@ -102,6 +108,8 @@ def _read_case(node: Node) -> Case:
         arguments=arguments,
         requesters=tuple(people),
         channel=_read_channel(fields["channel"]) if "channel" in fields else "",
+        caller=fields["caller"].word() if "caller" in fields else "",
+        job={name: item.word() for name, item in job.items()},
         workspace=Workspace.model_validate(place) if place else None,
         action=action,
         rule=" ".join(fields["rule"].word().split()) if "rule" in fields else None,

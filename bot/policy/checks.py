@@ -27,7 +27,7 @@ def check_keys(own: Fields, action: RuleAction) -> None:
 
 
 def check_compared_tools(rule: PolicyRule) -> None:
-    for tool in rule.when.text.compared_tools() if rule.when else ():
+    for tool in rule.when.text.compared_texts("tool") if rule.when else ():
         if not rule.covers(tool):
             raise PolicyError(
                 f'{rule.keys["when"]}: tool is never "{tool}" in this rule, which covers only '

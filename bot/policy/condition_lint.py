@@ -174,9 +174,9 @@ class ConditionText:
                     if not least <= int(literal) <= most + bool(is_bound):
                         raise ConditionError(f"now.{getter}() is never {literal}: {hint}.")
 
-    def compared_tools(self) -> list[str]:
-        """The texts that `tool` is compared with."""
-        places = (i for i, token in enumerate(self._tokens) if token == "tool")
+    def compared_texts(self, variable: str) -> list[str]:
+        """The texts that a variable is compared with."""
+        places = (i for i in range(len(self._tokens)) if self._is(i, variable))
         literals = (text_of(literal) for i in places for literal in self._compared_with(i, i))
         return [text for text in literals if text is not None]
 

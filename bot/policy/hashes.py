@@ -6,7 +6,7 @@ A setting at its default is left out, so a key that a later release adds changes
 import hashlib
 import json
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 
 from bot.policy.describers import usage
 from bot.policy.model import AUDIENCES, Policy
@@ -45,6 +45,7 @@ def _policy_hash(policy: Policy) -> str:
         ],
         "talk": sorted([*(k for k in AUDIENCES if getattr(policy.talk, k)), *policy.talk.people]),
         "api_tools": sorted(policy.api_tools),
+        "callers": {name: asdict(rule) for name, rule in policy.callers.items()},
         "tools": [[name, r.model_dump(exclude_defaults=True)] for name, r in policy.tools.items()],
         "read_only": {
             " ".join(name): [one.is_read_only, one.flags, one.operands, sorted(one.marks)]

@@ -47,6 +47,7 @@ DEFAULTS: Keys = {
         word_or("earlier", FLAG),
         values.read_self_approval,
     ),
+    "strict": Key("Whether only the people whom it names can say yes, and no admin.", FLAG),
     "ping": Key(
         "How many of a group are pinged at a time.", word_or("all", COUNT), values.read_ping
     ),
@@ -85,7 +86,7 @@ RULE: Keys = {
     "read": Key("The paths whose reading it covers.", _PATHS, actions=ACTIONS),
     "write": Key("The paths whose writing it covers.", _PATHS, actions=ACTIONS),
     "when": Key(
-        "A CEL condition over args, tool, requester, requesters, channel, now and facts.",
+        "A CEL condition over args, tool, requester(s), caller, job, channel, now and facts.",
         {"type": ["string", "boolean"]},
         actions=ACTIONS,
     ),
@@ -154,6 +155,10 @@ TOP: Keys = {
         get_args(ThreadContext),
     ),
     "api_tools": Key("Tools that only the HTTP API asks about.", _TOOLS),
+    "callers": Key(
+        "Who may use the HTTP API, what for, where and for whom.",
+        {"type": "object", "additionalProperties": {"anyOf": [ref("caller"), {"type": "null"}]}},
+    ),
     "tools": Key(
         "Declares shell and file tools, by name or pattern.",
         {"type": "object", "additionalProperties": ref("roles")},

@@ -6,7 +6,7 @@ from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
 
-from bot.policy import checks, keys, limits, pattern_keys, values
+from bot.policy import callers, checks, keys, limits, pattern_keys, values
 from bot.policy.conditions import Condition, ConditionError
 from bot.policy.forms import fields_of, read_values
 from bot.policy.hashes import with_hashes
@@ -66,6 +66,9 @@ def _read(tree: Node, folder: Path, text: str, *, stored: bool) -> Policy:
         ]
     )
     rules = [replace(rule, limits=own) for rule, own in zip(rules, named, strict=True)]
+    listed = callers.read_callers(top["callers"], reader.listed) if "callers" in top else {}
+    if not stored:
+        callers.check_compared_callers(listed, rules)
     return Policy(
         admins=reader.admins,
         hash="",
@@ -74,6 +77,7 @@ def _read(tree: Node, folder: Path, text: str, *, stored: bool) -> Policy:
         rules=tuple(rules),
         defaults=defaults,
         api_tools=api_tools,
+        callers=listed,
         tools={name: pattern_keys.read_roles(node) for name, node in declared.items()},
         read_only=pattern_keys.read_table(top["read_only"]) if "read_only" in top else None,
         places=reader.places | {"tools": {name: node.where for name, node in declared.items()}},
@@ -100,6 +104,10 @@ class _Reader:
             elif item.word().lower() not in AUDIENCES:
                 people.append(self._principal(item, (*AUDIENCES, "admins")))
         return Talk(**kinds, people=_once(people))
+
+    def listed(self, node: Node) -> tuple[str, ...]:
+        """A principal, or the admins."""
+        return self.admins if node.says("admins") else (self._principal(node, ("admins",)),)
 
     def defaults(self, node: Node | None) -> PolicyRule:
         own = fields_of(node, keys.DEFAULTS) if node else {}
@@ -171,6 +179,11 @@ class _Reader:
             expire=values.read_limit(expire, clock) if expire else EXPIRE_DAYS * clock.day,
             **settings,
         )
+        if terms.is_strict:
+            for key in ("grant", "edit"):
+                if key in own and getattr(terms, key):
+                    raise own[key].error(f"a strict rule allows no {key}. Remove one of the two.")
+            terms = terms.evolve(grant=None, edit=False)
         if terms.grant and (len(terms.stages) > 1 or terms.stages[0].quorum > 1):
             if "grant" in own:
                 raise own["grant"].error(
@@ -194,6 +207,8 @@ class _Reader:
         if "approvers" in own or "stages" in own:
             inherited.pop("silent", None)
             inherited.pop("stages", None)
+        if "strict" in own and values.read_flag(own["strict"]):
+            inherited.pop("escalate", None)  # Those are not people whom this rule names.
         listed = (inherited | own).get("stages")
         if listed is None:
             return [inherited | own]
@@ -216,6 +231,7 @@ class _Reader:
             quorum=values.read_quorum(fields["quorum"]) if "quorum" in fields else 1,
             ladder=tuple(self._rung(rung, clock) for rung in rungs),
             escalates=not never,
+            strict="strict" in fields and values.read_flag(fields["strict"]),
         )
 
     def _rung(self, node: Node, clock: Clock) -> Rung:
@@ -239,7 +255,7 @@ class _Reader:
         if isinstance(node.value, dict):
             call = fields_of(node, keys.CALL)["call"]
             return (CALL_PREFIX + self._function(call),)
-        return self.admins if node.says("admins") else (self._principal(node, ("admins",)),)
+        return self.listed(node)
 
     def _principal(self, node: Node, words: tuple[str, ...] = ()) -> str:
         return self._note("principals", values.read_principal(node, words), node)

@@ -10,7 +10,8 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Literal
 
-from bot.policy import limits, misspellings, parts
+from bot.policy import callers, limits, misspellings, parts
+from bot.policy.callers import Callers
 from bot.policy.conditions import Condition, ConditionError
 from bot.policy.describers import usage
 from bot.policy.describers.calls import describe
@@ -61,6 +62,7 @@ class Policy:
     """Which messages in its threads the bot answers."""
     context: ThreadContext = "thread"
     """Whether the agent also reads the thread's messages that were not addressed to it."""
+    callers: Callers = field(default_factory=dict)
     tools: Mapping[str, Roles] = field(default_factory=dict)
     """The shell and file tools that it declares, by name or pattern."""
     read_only: usage.Table | None = None
@@ -104,8 +106,26 @@ class Policy:
 
         A rule is passed over if the call would take it beyond a limit. If that rule asks, nothing
         after it lets the call pass unasked.
+
+        What its caller may not ask for is denied. A requester who is merely named earns no allow:
+        the call must be allowed without that name too, or else people are asked.
         """
-        call = self.describe(call)
+        terms = self._decide(call := self.describe(call), totals)
+        if why := callers.denial(self.callers, call):
+            return settled(terms, "deny", why).evolve(rule="callers", quiet=False, charges=())
+        if terms.action == "allow" and call.merely_named and self._reads_people(call.tool):
+            terms = self._decide(call.verified_only(), totals)
+            if terms.action == "deny":
+                return self._decide(call, totals, needs_a_person=True)
+        return terms
+
+    def _reads_people(self, tool: str) -> bool:
+        read = (one for rule in self.rules if rule.covers(tool) for one, _ in rule.expressions)
+        return any(one.variables & {"requester", "requesters"} for one in read)
+
+    def _decide(
+        self, call: Call, totals: limits.Totals | None, *, needs_a_person: bool = False
+    ) -> Terms:
         ask = call.ask
         covering = [rule for rule in (*self.rules, self.defaults) if rule.covers(ask.tool)]
         redact = tuple(dict.fromkeys(name for rule in covering for name in rule.redact))
@@ -123,7 +143,7 @@ class Policy:
                 tried[id(candidate)] = candidate.when.holds(call)
             return tried.get(id(candidate), True)
 
-        left, over, needs_a_person = covering, list[Charge](), False
+        left, over = covering, list[Charge]()
         try:
             while True:
                 answers = _answers(call, left, applies)

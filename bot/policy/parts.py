@@ -192,6 +192,14 @@ def add_up(
     return terms.evolve(parts=parts, covers=tuple(dict.fromkeys(covers)))
 
 
+def _merged(*both: Stage) -> Stage:
+    """One stage for two that ask the same people. A strict one gains no rung by it."""
+    closer = min(both, key=lambda one: (one.escalates, len(one.ladder)))
+    strict = [one for one in both if one.strict]
+    ladder = [rung for rung in closer.ladder if all(rung in one.ladder for one in strict)]
+    return closer.evolve(quorum=max(one.quorum for one in both), ladder=ladder, strict=bool(strict))
+
+
 def _strictest(asking: Sequence[Terms]) -> Terms:
     if len(asking) == 1:
         return asking[0]
@@ -204,9 +212,7 @@ def _strictest(asking: Sequence[Terms]) -> Terms:
             if (number := next(same, None)) is None:
                 stages.append(stage)
             else:
-                both = shared.pop(number), stage
-                closer = min(both, key=lambda one: (one.escalates, len(one.ladder)))
-                stages[number] = closer.evolve(quorum=max(one.quorum for one in both))
+                stages[number] = _merged(shared.pop(number), stage)
     is_one_say = len(stages) == 1 and stages[0].quorum == 1
     grants = [terms.grant for terms in asking if terms.grant]
     return asking[0].evolve(

@@ -65,7 +65,7 @@ def replay(
             _check_whole(call, rule)
             if rule.asking.rule == terms.rule and not rule.has_patterns:
                 break
-    if past.call.ask.auto_approved and terms.action == "ask":
+    if past.call.ask.auto_approved and terms.action == "ask" and not terms.is_strict:
         terms = terms.evolve(action="allow", stages=())
     if terms.action != past.action:
         return terms, [f"{past.action} -> {terms.action}"]
@@ -124,6 +124,5 @@ def _deciders(stage: Stage) -> dict[str, str]:
         "escalate": tuple(who for rung in stage.ladder for who in rung.to),
     }
     listed = {key: ", ".join(sorted(set(who))) or "nobody" for key, who in people.items()}
-    return (
-        listed | {"quorum": str(stage.quorum)} | ({} if stage.escalates else {"escalate": "never"})
-    )
+    listed |= {"quorum": str(stage.quorum), "strict": str(stage.strict).lower()}
+    return listed | ({} if stage.escalates else {"escalate": "never"})

@@ -1,6 +1,7 @@
 """The policy's keys as a JSON Schema, for editors."""
 
 from bot.policy import keys
+from bot.policy.callers import CALLER
 from bot.policy.forms import Keys, Schema, one_or_list, ref, text
 from bot.policy.hours import HOURS
 from bot.policy.limits import LIMIT
@@ -19,6 +20,7 @@ def policy_schema() -> Schema:
             "rule": _object(keys.RULE) | not_both | about_something,
             "roles": _object(keys.ROLES),
             "read_only": _object(keys.READ_ONLY),
+            "caller": _object(CALLER),
             "stage": _object(keys.STAGE),
             "rung": _object(keys.RUNG),
             "limit": _object(LIMIT),

@@ -102,7 +102,7 @@ def _past(
         ),
         at=opened.at,
         channel=call.get("channel", ""),
-        caller=Caller(name=call["caller"]) if call.get("caller") else None,
+        caller=Caller.recorded(call["caller"], call) if call.get("caller") else None,
         requester=opened.by,
         earlier=[who for who in call.get("requesters", ()) if who != opened.by],
     )

@@ -128,7 +128,7 @@ async def _judge(services: Services, given: Submission) -> _Judged:
     if given.housekeeping:
         agent_hooks.pass_housekeeping(services.policy, given.ask.tool)
     _check_tool(services, given.gated_as or given.ask.tool)
-    who = await identify(services.directory, given.requester)
+    who = given.caller.person or await identify(services.directory, given.requester)
     if not (channel := given.channel or who):
         raise ApiError("invalid", "Give a channel, or a requester for their DM.", "channel")
     latest = await identify(services.directory, given.retried_by) or who

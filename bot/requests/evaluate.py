@@ -13,6 +13,7 @@ from bot import usercode
 from bot.policy.describers.plain import plain_facts
 from bot.policy.describers.shown import masked_terms
 from bot.policy.model import Policy
+from bot.policy.variables import plain_job
 from bot.requests import big_calls
 from bot.requests.policy_versions import is_behind
 from bot.rules.opening import Evaluation
@@ -56,9 +57,10 @@ def _rule_on(policy: Policy, call: Call, beside: Iterable[str]) -> Evaluation:
     ask, terms = described.ask, _terms(policy, described)
     masked, secrets = mask(ask.arguments, terms.redact, beside=beside)
     terms = masked_terms(terms, ask, masked, secrets)
+    passes_unasked = ask.auto_approved and not terms.is_strict
     if ask.kind != "approval":
         terms = _for_one_answer(terms, policy, call)
-    elif ask.auto_approved and terms.action == "ask":
+    elif passes_unasked and terms.action == "ask":
         terms = terms.evolve(action="allow", rule="auto_approval_rules", stages=(), grant=None)
     doubt = terms.reason if terms.action == "ask" else ""
     call = described.with_ask(
@@ -66,6 +68,7 @@ def _rule_on(policy: Policy, call: Call, beside: Iterable[str]) -> Evaluation:
         description=clip(scrub(ask.description, secrets), 300),
         warning=scrub(ask.warning or doubt, secrets),
         invalid=scrub(ask.invalid, secrets),
+        auto_approved=passes_unasked,
     )
     ruling = Ruling(terms=terms, masked=masked if secrets or masked != ask.arguments else None)
     return Evaluation(call, ruling, secrets, version=policy.version)
@@ -154,6 +157,9 @@ async def _call(policy: Policy, target: str, call: Call) -> Any:
         "args": copy.deepcopy(call.arguments),  # Or the user's code could change what cards show.
         "requester": call.requester,
         "requesters": list(call.requesters),
+        "verified": not call.merely_named,
+        "caller": call.caller.listed_as if call.caller else "",
+        "job": plain_job(call),
         "channel": call.channel,
         "facts": plain_facts(policy.describe(call)),
     }

@@ -153,11 +153,11 @@ class StoredJournal:
 
 
 def _approval(request: Request) -> Arguments:
-    decision = request.decision
+    decision, named = request.decision, request.call.merely_named
     return {
         "request": request.id,
-        "requester": request.requester,
-        "requesters": list(request.requesters),
+        "requester": None if request.requester in named else request.requester,
+        "requesters": [who for who in request.requesters if who not in named],
         "approvers": list(decision.by) if decision else [],
         "how": decision.how if decision else None,
         "idempotency_key": f"nodgate-{request.id}-{int(request.opened_at.timestamp())}",

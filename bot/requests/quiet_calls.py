@@ -73,6 +73,7 @@ def _event(request: Request) -> AuditEvent:
         "rule": request.terms.rule,
         "policy": request.terms.policy,
         "caller": request.caller,
+        **request.call.provenance(),
         "channel": request.place.channel,
         "requesters": list(request.requesters) if request.call.earlier else None,
         "claimed": request.status is Status.RUNNING,

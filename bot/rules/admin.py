@@ -15,6 +15,10 @@ from store.records.outbox import PostCard, PostNote
 from store.records.requests import Request, Status
 
 ADMINS_ONLY = "Only an admin can do that."
+_STRICT = (
+    "The rule for {it} is strict, so only those whom it names can approve it. It can still be "
+    "denied or cancelled. To remind them: $command escalate {id}"
+)
 
 
 def _check(
@@ -27,16 +31,21 @@ def _check(
         return too_late(request)
     if not own and action.by in request.requesters:
         return refuse("You asked for {it}, so another admin must do that.", request)
-    if action.verb in ("escalate", "reassign") and not request.current.escalates:
+    if action.verb in ("escalate", "reassign") and not (
+        request.current.reaches_admins or _only_chases(request, action)
+    ):
         text = (
-            "The rule for {it} never escalates, so nobody else can be asked. To decide it all the "
-            "same: $command override {id} approve|deny REASON"
+            f"The rule for {{it}} {escalation.why_closed(request)}, so nobody else can be asked. "
         )
-        return refuse(text, request)
+        return refuse(text + escalation.ways_left(request), request)
     if action.whom in escalation.ineligible(request):
         text = "{who} asked for {it} or has already approved it, and would not count."
         return refuse(text, request, who=[action.whom])
     return None
+
+
+def _only_chases(request: Request, action: RequestAction) -> bool:
+    return request.current.strict and action.verb == "escalate" and not action.whom
 
 
 def _given_to(step: Step, whom: str, **staffing: Any) -> Step:
@@ -56,10 +65,13 @@ def _note_own_say(step: Step, before: Request, action: RequestAction, roster: Ro
 
 
 def escalate(step: Step, action: RequestAction, context: Context) -> Step | Refusal:
-    """Go to the next rung that adds someone, or add one person."""
+    """Go to the next rung that adds someone, or add one person. Under `strict`, only remind."""
     request = step.request
     if refusal := _check(request, action, context, own=action.whom is None):
         return refusal
+    if _only_chases(request, action):
+        step = escalation.chase(step, context.roster, action.by)
+        return _report(step, request, action, "{by} chased {it}, whose rule adds nobody.")
     if action.whom in request.routing.asked:
         return refuse("{who} already has {it}, so nothing changed.", request, who=[action.whom])
     if action.whom:
@@ -183,6 +195,8 @@ def apply_override(
     request, reason = step.request, scrub(reason.strip(), secrets_of(step.request))
     if request.status is not Status.PENDING:
         return too_late(request)
+    if approve and request.terms.is_strict:
+        return refuse(_STRICT, request)
     if not reason:
         return refuse("An override needs a reason.", request)
     if approve and request.ask.kind != "approval":

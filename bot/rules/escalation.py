@@ -22,17 +22,19 @@ RECHECK_AFTER = timedelta(seconds=30)
 
 def rungs(request: Request) -> list[Rung]:
     """The current stage's rungs that come before expiry, with the admins as the last."""
-    return _ladder(request) if request.current.escalates else []
+    stage = request.current
+    return _ladder(request, with_admins=not stage.strict) if stage.escalates else []
 
 
-def _ladder(request: Request) -> list[Rung]:
+def _ladder(request: Request, *, with_admins: bool = True) -> list[Rung]:
     stage, terms = request.current, request.terms
     ladder, gap = list(stage.ladder), ADMINS_AFTER
     if request.deadline:
         left = working_hours.between(request.routing.stage_opened_at, request.deadline, terms.hours)
         ladder = [rung for rung in ladder if rung.after < left]
         gap = min(gap, (left - _last_after(ladder)) / 2)
-    if not set(terms.admins) <= {*stage.approvers, *(who for rung in ladder for who in rung.to)}:
+    named = {*stage.approvers, *(who for rung in ladder for who in rung.to)}
+    if with_admins and not set(terms.admins) <= named:
         ladder.append(Rung(after=_last_after(ladder) + gap, to=terms.admins))
     return ladder
 
@@ -70,7 +72,10 @@ def seats(request: Request, principals: tuple[str, ...], roster: Roster) -> dict
 def _stand_ins(request: Request, roster: Roster, people: set[str]) -> dict[str, str | None]:
     if request.ask.kind == "consent":  # Nobody can sign in for somebody else.
         return {who: who for who in people}
-    return roster.stand_ins(people, barred=ineligible(request))
+    found = roster.stand_ins(people, barred=ineligible(request))
+    if request.current.strict:  # Whoever is away may still answer, but nobody does for them.
+        return {who: who if stand_in == who else None for who, stand_in in found.items()}
+    return found
 
 
 def _reach(request: Request, roster: Roster, now: datetime) -> waves.Reach:
@@ -133,6 +138,26 @@ def advance(step: Step, roster: Roster) -> Step:
         return step  # These are its first DMs, which a failed look-up had held up.
     timed = (e.evolve(timed=True) if isinstance(e, Post) else e for e in step.entries[queued:])
     return replace(step, entries=(*step.entries[:queued], *timed))
+
+
+def chase(step: Step, roster: Roster, by: str) -> Step:
+    """Remind those who have it, ahead of time."""
+    before = step.request.routing
+    step = notify_approvers(step.route(reminders=before.reminders + 1), roster, "asked")
+    readers = [who for who in step.request.routing.asked if who in before.asked]
+    return _ping(step, readers, "reminder").audit("reminded", by, to=list(readers))
+
+
+def ways_left(request: Request) -> str:
+    """What an admin can do about a stage that does not reach them, as a note's template."""
+    if request.terms.is_strict:
+        return "An admin can still deny it: $command override {id} deny REASON"
+    return "To decide it all the same: $command override {id} approve|deny REASON"
+
+
+def why_closed(request: Request) -> str:
+    is_strict = request.current.strict
+    return "lets only those whom it names approve" if is_strict else "never escalates"
 
 
 def climb(step: Step, *, cause: str, by: str | None = None) -> Step:
@@ -198,7 +223,7 @@ def notify_approvers(step: Step, roster: Roster, why: Why, *, since: int | None 
         escalated = on_a_rung or (climbed and not before.routing.not_yet_pinged)
         covering = stand_ins.get(reader) != reader
         step = _ping(step, [reader], "covering" if covering else "escalated" if escalated else why)
-    if not request.current.escalates:
+    if not request.current.reaches_admins:
         step = _tell_admins(step, roster)
     if short and not before.routing.stranded:
         return _strand(step, roster)
@@ -212,7 +237,7 @@ def notify_approvers(step: Step, roster: Roster, why: Why, *, since: int | None 
 
 
 def _tell_admins(step: Step, roster: Roster) -> Step:
-    """Under `escalate: never`, the admins get a note when their rung would have been reached."""
+    """Where the admins have no rung, they get a note when it would have been reached."""
     request, admins = step.request, step.request.terms.admins
     if request.admins_know or not (unreached := _ladder(request)):
         return step
@@ -225,10 +250,8 @@ def _tell_admins(step: Step, roster: Roster) -> Step:
             if request.routing.stranded
             else "has had no answer in time"
         )
-        text = (
-            "{it} {cause}, and its rule never escalates. To read it: $command show {id}\n"
-            "To decide it all the same: $command override {id} approve|deny REASON"
-        )
+        text = "{it} {cause}, and its rule " + why_closed(request)
+        text += ". To read it: $command show {id}\n" + ways_left(request)
         told = note(text, it=label(request), cause=cause, id=request.id)
         subject = request.origin.bundle or request.id
         occasion = f"{subject}:{request.routing.stage}:{request.ruling.revision}"
@@ -242,16 +265,16 @@ def _tell_admins(step: Step, roster: Roster) -> Step:
 
 
 def _strand(step: Step, roster: Roster) -> Step:
-    request, escalates = step.request, step.request.current.escalates
+    request, escalates = step.request, step.request.current.reaches_admins
     text = "{it} cannot reach enough people who may approve it, "
-    text += "not even among the admins." if escalates else "and its rule never escalates."
+    text += "not even among the admins." if escalates else f"and its rule {why_closed(request)}."
     barred = ineligible(request).intersection(request.requesters)
     if barred & roster.members(current_principals(request)):
         text += (
             " The person who asked does not count. To approve your own requests, set"
             " self_approval: true in the policy and ask again."
         )
-    else:
+    elif not request.terms.is_strict:
         text += f" An admin can {'reassign or ' if escalates else ''}override it."
     return step.audit("stranded").announce_once(note(text, it=label(request)))
 

@@ -130,7 +130,8 @@ def _read_only_trusted_authors(grant: Grant, request: Request) -> bool:
     held, given = request.origin.held_since, grant.given_at
     if held and (not given or held < given):
         return False
-    return set(request.origin.heard_from) <= {grant.requester, grant.owner}
+    caller = request.call.caller and request.call.caller.author
+    return set(request.origin.heard_from) <= {grant.requester, grant.owner, caller}
 
 
 def use(grant: Grant, step: Step, _: RequestAction, context: Context) -> Step:

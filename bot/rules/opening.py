@@ -93,6 +93,7 @@ def audit_shown(step: Step, what: str, by: str | None, evaluation: Evaluation) -
         policy=terms.policy,
         version=evaluation.version if evaluation.version != terms.policy else "",
         caller=request.caller,
+        **request.call.provenance(),
         requesters=list(request.requesters),
         channel=request.place.channel,
         kind=request.ask.kind if request.ask.kind != "approval" else "",

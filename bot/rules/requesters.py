@@ -17,7 +17,8 @@ def instructed(thread: Thread, by: str | None, words: str) -> Thread:
         thread = forgotten(thread).evolve(authors=authors(thread))
     known = list(thread.earlier)
     if thread.requester:
-        known.append(Requester(user=thread.requester, words=thread.words))
+        last = Requester(user=thread.requester, words=thread.words)
+        known.append(last.evolve(is_merely_named=thread.is_merely_named))
     return thread.evolve(
         requester=by,
         words=words,

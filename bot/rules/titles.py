@@ -9,6 +9,7 @@ from pydantic import JsonValue
 from bot.text.characters import visible
 from bot.text.redaction import shown_details
 from store.records.asks import Arguments
+from store.records.calls import Caller
 from store.records.facts import Part, Workspace
 from store.records.notes import Public
 from store.records.requests import Request
@@ -117,4 +118,4 @@ def label(request: Request) -> Public:
 
 def caller_name(caller: str) -> str:
     """How cards and the audit trail name a token."""
-    return f"{caller} (API)"
+    return f"{Caller(name=caller).listed_as} (API)"

@@ -70,7 +70,8 @@ def check(request: Request, action: RequestAction, context: Context) -> str | Re
     if request.routing.asked:
         text += " It is with {who}."
     if action.by in context.roster.members(context.admins):
-        text += " As an admin: $command override {id} approve|deny REASON"
+        ways = "deny" if request.terms.is_strict else "approve|deny"
+        text += f" As an admin: $command override {{id}} {ways} REASON"
     return refuse(text, request, who=request.routing.asked)
 
 

@@ -20,8 +20,9 @@ async def post_prompt(context: SlackContext, entry: PostPrompt, job: Job) -> Sen
     store, said = context.store, entry.said
     if not (run := await api_runs.current(store, entry.run, said.thread)):
         return Sent()
+    author = "{who}, through {caller}," if said.verified_by else "{caller}, naming {who},"
     shown = note(
-        "{who}, through {caller}, wrote:\n{text}" if said.by else "{caller} wrote:\n{text}",
+        (author if said.by else "{caller}") + " wrote:\n{text}",
         who=[said.by] if said.by else [],
         caller=caller_name(said.caller.name if said.caller else ""),
         text=scrub_and_clip(said.text, SHOWN_LENGTH),

@@ -7,7 +7,7 @@ from bot.rules.roster import is_user_id
 from bot.rules.votes import card_version
 from bot.text.causes import outcome_of
 from bot.text.characters import visible, visible_lines
-from handlers.views import attachments, call_text, grant_words, standing, thread_words
+from handlers.views import attachments, call_text, grant_words, provenance, standing, thread_words
 from handlers.views.blocks import (
     MOST_NAMED,
     SPOKEN_ROOM,
@@ -392,6 +392,7 @@ def origin(request: Request, renderer: Renderer) -> list[Block]:
     elements += [quoted_words(request.origin.words, renderer, room)] if request.origin.words else []
     if not request.requester and request.ask.kind == "approval" and request.terms.stages:
         elements.append(renderer.line(text(_NO_REQUESTER, italic=True)))
+    elements += provenance.lines(request.call, renderer)
     if request.origin.files:
         elements.append(renderer.line("Files: ", *_files(request)))
     if request.origin.link:

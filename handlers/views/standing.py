@@ -129,5 +129,4 @@ def _decision(request: Request) -> list[Piece]:
     for vote in request.routing.votes:
         if vote.seat != vote.by and not refused:
             pieces += [" ", (vote.by,), " stood in for ", (vote.seat,), "."]
-            break
     return [*pieces, f" Reason: {fit(decision.reason, 700)}" if decision.reason else ""]

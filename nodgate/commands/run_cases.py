@@ -4,6 +4,7 @@ import asyncio
 from datetime import UTC, datetime
 from pathlib import Path
 
+from bot.policy import callers
 from bot.policy.cases import Case, load_cases
 from bot.policy.loader import load_policy
 from bot.policy.model import Policy
@@ -54,10 +55,12 @@ def _judge(case: Case, tools: Tools) -> tuple[str | None, list[str]]:
         return None, [] if is_expected else ["it runs without approval, so no rule sees it."]
     is_agents = tools.runner and case.tool in tools.runner.tools
     roles = Roles(**ROLES[case.tool]) if case.tool in ROLES and not is_agents else None
+    requester = case.requesters[-1] if case.requesters else None
     call = Call(
         ask=Ask(tool=case.tool, arguments=arguments, roles=roles, workspace=case.workspace),
         at=datetime.now(UTC),
-        requester=case.requesters[-1] if case.requesters else None,
+        caller=callers.imagined(tools.policy.callers, case.caller, requester, case.job),
+        requester=requester,
         earlier=case.requesters[:-1],
         channel=case.channel,
     )

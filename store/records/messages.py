@@ -3,7 +3,7 @@
 from datetime import datetime
 
 from store.records.base import Frozen, Place
-from store.records.calls import Caller
+from store.records.calls import Caller, is_merely_named
 from store.records.entries import Entry, inbox
 
 
@@ -60,6 +60,11 @@ class IncomingMessage(Entry, kind="said"):
     @property
     def lane(self) -> str:
         return inbox(self.thread)
+
+    @property
+    def verified_by(self) -> str | None:
+        """Its author, unless a caller merely named them."""
+        return None if is_merely_named(self.by, self.caller) else self.by
 
     @property
     def private_place(self) -> Place:

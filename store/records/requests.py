@@ -42,6 +42,7 @@ class Requester(Frozen):
 
     user: str
     words: str = ""
+    is_merely_named: bool = False
 
 
 class Remark(Frozen):

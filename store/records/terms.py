@@ -41,6 +41,12 @@ class Stage(Frozen):
     """The written rungs, in order of time. The admins' unwritten rung is not among them."""
     escalates: bool = True
     """False under `escalate: never`: nobody is ever added, and the admins are only told."""
+    strict: bool = False
+    """Only its principals can say yes: no admin, no delegate and nobody who is added."""
+
+    @property
+    def reaches_admins(self) -> bool:
+        return self.escalates and not self.strict
 
     @property
     def principals(self) -> tuple[str, ...]:
@@ -99,6 +105,10 @@ class Terms(Frozen):
     """The limits that it would have passed, so that their rules did not cover it."""
     supersedes: Supersedes | None = None
 
+    @property
+    def is_strict(self) -> bool:
+        return any(stage.strict for stage in self.stages)
+
     def who_may_answer(self, stage: Stage) -> set[str]:
         """The principals whom a stage can come to ask."""
-        return {*stage.principals, *(self.admins if stage.escalates else ())}
+        return {*stage.principals, *(self.admins if stage.reaches_admins else ())}

@@ -5,7 +5,7 @@ from typing import Literal
 
 from store.records.asks import Ask
 from store.records.base import Place, Record
-from store.records.calls import Call, Caller
+from store.records.calls import Call, Caller, is_merely_named
 from store.records.messages import IncomingMessage, SharedFile
 from store.records.requests import Requester
 
@@ -73,6 +73,10 @@ class Thread(Record):
         earlier = tuple(one.user for one in self.earlier)
         return (*earlier, self.requester) if self.requester else earlier
 
+    @property
+    def is_merely_named(self) -> bool:
+        return is_merely_named(self.requester, self.caller)
+
     def call_for(self, ask: Ask, now: datetime) -> Call:
         """What the agent asks for here, as the policy sees it."""
         return Call(
@@ -82,6 +86,7 @@ class Thread(Record):
             caller=self.caller,
             requester=self.requester,
             earlier=[one.user for one in self.earlier],
+            named_earlier=[one.user for one in self.earlier if one.is_merely_named],
         )
 
 

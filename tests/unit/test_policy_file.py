@@ -218,7 +218,7 @@ FAULTS = [
     (*rule("expire: 1h\n    action: deny"), "it is for ask and allow rules"),
     (*rule("remind: 2h\n    expire: 1h"), "the reminder at 2h is never reached"),
     (*rule("quorum: 2\n    stages: {approvers: U2, quorum: 1}"), "each stage sets its own"),
-    (*rule('when: caller == "ci"'), "Did you mean args.caller? A condition sees only args,"),
+    (*rule('when: sender == "ci"'), "Did you mean args.sender? A condition sees only args,"),
     (*rule("when: args.env == prod"), 'args.prod or "prod"?'),
     (*rule("""when: '"caller" == "ci"'"""), "both fixed values"),
     (*rule("""when: 'args.a > 1 && "env" in ["prod", "live"]'"""), "both fixed values"),
