@@ -1,5 +1,5 @@
 # The policy that the demo gives an agent of your own, unless you name one.
-admins: ida@example.com
+admins: [ida@example.com, kei@example.com]
 
 defaults:
   approvers: "@oncall"

@@ -1,5 +1,5 @@
 # The policy of the demo's sample agent, and of coding agents.
-admins: ida@example.com
+admins: [ida@example.com, kei@example.com]
 api_tools: "*"
 
 defaults:

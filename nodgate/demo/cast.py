@@ -17,13 +17,15 @@ _PEOPLE = {
     "omar": ("Omar Haddad", "Director"),
     "fay": ("Fay Lindgren", "Finance"),
     "ida": ("Ida Novak", "Admin"),
+    "kei": ("Kei Sato", "Admin"),
 }
+_ZONES = {"fay": "America/New_York", "kei": "Asia/Tokyo"}
 _QUOTED_ID = re.compile(r"""["']([UWCG](?=[A-Z]*\d)[A-Z0-9]{6,})["']""")
 
 
 def add_sample_people(box: Sandbox, *channels: str) -> None:
     for handle, (name, title) in _PEOPLE.items():
-        box.add_person(handle, name, title)
+        box.add_person(handle, name, title, time_zone=_ZONES.get(handle, "UTC"))
     box.add_group("oncall", ["ben"])
     box.add_group("finance", ["fay"])
     for channel in channels:

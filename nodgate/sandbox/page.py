@@ -10,8 +10,10 @@ from aiohttp import web
 from pydantic import Base64Bytes, BaseModel, Field, ValidationError
 
 from nodgate.sandbox.api import WebApi
+from nodgate.sandbox.chat import POST_TEXT
 from nodgate.sandbox.errors import SandboxError
 from nodgate.sandbox.layout import Json
+from nodgate.sandbox.markup import Mrkdwn
 from nodgate.sandbox.model import Message, Reply, Suggestion, Tip, View
 from nodgate.sandbox.screen import IMAGE_TYPES, Screens, button_key, is_text
 
@@ -78,6 +80,9 @@ class Page(WebApi):
             "look": self._look,
             "type": self._type,
             "suggest": self._suggest,
+            "typed": self._typed,
+            "edit": self._edit,
+            "delete": self._delete,
             "press": self._press,
             "stop": self._press_stop,
             "submit": self._submit,
@@ -120,6 +125,7 @@ class Page(WebApi):
             screen["tip"] = asdict(await self.tip(screen["me"], screen["thread"]))
         return screen | {
             "now": self.now().timestamp(),
+            "zone": self.people[screen["me"]].time_zone if screen["me"] else "UTC",
             "online": bool(self.transport.http_targets or self.transport.connections),
             "banner": self.banner,
             "commands": list(self.commands),
@@ -149,6 +155,27 @@ class Page(WebApi):
         direct = self.channels_by_id[message.channel].kind == "im"
         to_bot = direct or f"<@{self.bot.id}>" in message.text
         return {"thread": act.thread or (message.ts if to_bot else None)}
+
+    def _own_message(self, act: Act) -> Message:
+        person, channel = self._enter(act.person, act.channel)
+        message = channel.by_ts.get(act.message)
+        if message is None or message.author is not person:
+            raise SandboxError("That is no message of yours, or it has just gone.")
+        return message
+
+    async def _typed(self, act: Act) -> Json:
+        reader = Mrkdwn(self.names, bare_names=False, bare_urls=False, styled=False)
+        return {"text": reader.read(self._own_message(act).text)[0].shown}
+
+    async def _edit(self, act: Act) -> Json:
+        if not 0 < len(act.text.strip()) <= POST_TEXT:
+            raise SandboxError(f"A message has 1 to {POST_TEXT:,} characters.")
+        await self.edit(self._own_message(act), act.text)
+        return {}
+
+    async def _delete(self, act: Act) -> Json:
+        self.delete(self._own_message(act))
+        return {}
 
     async def _press(self, act: Act) -> Json:
         on: Message | View | None = self.views_by_id.get(act.view)

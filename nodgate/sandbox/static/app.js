@@ -2,7 +2,7 @@
 
 import { isSafeLink } from "./blocks.js";
 import { Composer } from "./composer.js";
-import { askToConfirm } from "./dialogs.js";
+import { askToConfirm, askToEdit } from "./dialogs.js";
 import { $, toast, whileBusy } from "./dom.js";
 import { draw, showNewest } from "./draw.js";
 
@@ -126,12 +126,23 @@ async function type(message, act = "type") {
   return answer;
 }
 
+async function edit(message) {
+  const before = await send("typed", message);
+  const text = before ? await askToEdit(before.text) : null;
+  if (text !== null && text !== before.text) await send("edit", { ...message, text });
+}
+
+async function remove(message) {
+  const sure = { title: "Delete this message?", text: [], confirm: "Delete", deny: "Cancel", style: "danger" };
+  if (await askToConfirm(sure)) await send("delete", message);
+}
+
 async function suggest({ person, channel, text }) {
   await go({ person, channel, thread: null, tab: "messages" });
   await type({ person, channel, text }, "suggest");
 }
 
-const acts = { go, follow, become, press, send, suggest };
+const acts = { go, follow, become, press, send, suggest, edit, remove };
 
 const composers = { say: new Composer($("say"), type), reply: new Composer($("reply"), type) };
 

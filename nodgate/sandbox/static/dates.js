@@ -1,9 +1,11 @@
 // Slack's date tokens, in the reader's time zone and counted from the workspace's clock.
 
-export const clock = { now: 0 };
+export const clock = { now: 0, zone: "UTC" };
 
-const format = (seconds, options) => new Date(seconds * 1000).toLocaleString("en-US", options);
-const midnight = (seconds) => new Date(seconds * 1000).setHours(0, 0, 0, 0);
+const format = (seconds, options) =>
+  new Date(seconds * 1000).toLocaleString("en-US", { ...options, timeZone: clock.zone });
+const isoDay = (seconds) => new Date(seconds * 1000).toLocaleDateString("sv", { timeZone: clock.zone });
+const midnight = (seconds) => Date.parse(isoDay(seconds));
 
 export const time = (seconds) => format(seconds, { hour: "numeric", minute: "2-digit" });
 export const weekday = (seconds) => format(seconds, { weekday: "short" });
@@ -24,7 +26,7 @@ function ago(seconds) {
 }
 
 const TOKENS = {
-  date_num: (seconds) => new Date(seconds * 1000).toLocaleDateString("sv"),
+  date_num: isoDay,
   date: (seconds) => format(seconds, { dateStyle: "long" }),
   date_short: (seconds) => format(seconds, { dateStyle: "medium" }),
   date_long: (seconds) => format(seconds, { dateStyle: "full" }),

@@ -19,6 +19,24 @@ export function askToConfirm({ title, text, confirm, deny, style }) {
   });
 }
 
+// Resolves to the new text, or to null if they cancel.
+export function askToEdit(text) {
+  const dialog = $("confirm");
+  const box = h("textarea", { "aria-label": "Your message" }, text);
+  dialog.ariaLabel = "Edit message";
+  dialog.returnValue = "";
+  dialog.replaceChildren(
+    h("header", {}, h("h2", {}, "Edit message")),
+    h("div.content.input", {}, box),
+    h("footer", {},
+      h("button.button", { onclick: () => dialog.close() }, "Cancel"),
+      h("button.button.primary", { onclick: () => dialog.close("yes") }, "Save")));
+  dialog.showModal();
+  return new Promise((resolve) => {
+    dialog.onclose = () => resolve(dialog.returnValue === "yes" ? box.value : null);
+  });
+}
+
 function valueOf(field) {
   const control = field.querySelector("[id]");
   if (control.matches("select")) return control.selectedIndex > 0 ? control.value : "";

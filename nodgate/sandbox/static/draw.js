@@ -27,6 +27,7 @@ function drawTop(screen, acts) {
   }
   $("weekday").textContent = weekday(screen.now);
   $("time").textContent = time(screen.now);
+  $("clock").title = `Time zone: ${screen.zone}`;
   $("advance").hidden = !screen.canAdvance;
   $("restart").hidden = !screen.canRestart;
 }
@@ -92,6 +93,18 @@ export function showNewest(log) {
   if (newest && !newest.querySelector(".actions")) log.scrollTop += Math.min(0, topOf(newest));
 }
 
+// A message, which its author can edit and delete.
+function drawInChannel(screen, item, acts, openThread) {
+  const message = { channel: screen.channel.id, message: item.ts };
+  const drawn = drawMessage(item, { press: (button) => acts.press(button, message), openThread });
+  if (item.author.handle === screen.me) {
+    drawn.querySelector(".byline").append(
+      h("button.own", { "aria-label": "Edit message", onclick: () => acts.edit(message) }, "Edit"),
+      h("button.own", { "aria-label": "Delete message", onclick: () => acts.remove(message) }, "Delete"));
+  }
+  return drawn;
+}
+
 function drawIntro({ channel, bot, commands }) {
   const how = channel.kind === "im" ? `Write to ${bot.name} here` : `Mention @${bot.handle} here`;
   return h("div.intro", {},
@@ -137,10 +150,7 @@ function drawMain(screen, tab, acts) {
     items.push({ ...message, current: message.ts === screen.thread });
   }
   drawLog($("messages"), `${screen.me} ${channel.id} ${tab} ${Boolean(screen.thread)}`, items, (item) =>
-    item.intro ? drawIntro(screen) : drawMessage(item, {
-      press: (button) => acts.press(button, { channel: channel.id, message: item.ts }),
-      openThread: () => acts.go({ thread: item.ts }),
-    }));
+    item.intro ? drawIntro(screen) : drawInChannel(screen, item, acts, () => acts.go({ thread: item.ts })));
 }
 
 function drawThread(screen, acts) {
@@ -153,14 +163,11 @@ function drawThread(screen, acts) {
   $("stop").hidden = !screen.canStop;
   $("stop").onclick = () => acts.send("stop", { channel: screen.channel.id, thread: screen.thread });
   $("thread-place").textContent = placeName(screen.channel);
-  drawLog($("replies"), `${screen.me} ${screen.thread}`, items, (item) =>
-    drawMessage(item, {
-      press: (button) => acts.press(button, { channel: screen.channel.id, message: item.ts }),
-    }));
+  drawLog($("replies"), `${screen.me} ${screen.thread}`, items, (item) => drawInChannel(screen, item, acts));
 }
 
 export function draw(screen, tab, acts) {
-  clock.now = screen.now;
+  Object.assign(clock, { now: screen.now, zone: screen.zone });
   $("thread").hidden = !screen.thread;
   drawTop(screen, acts);
   drawTip(screen, acts);
