@@ -1,6 +1,7 @@
 """Block Kit's shapes and limits, for the blocks that the sandbox knows. It refuses all others."""
 
 import json
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable
 from typing import Any
@@ -57,6 +58,12 @@ def _flag(value: Any, path: str) -> None:
 def _choice(*choices: str) -> Check:
     problem = f"must be one of {', '.join(choices)}"
     return lambda value, path: _require(value in choices, path, problem)
+
+
+def _shaped(pattern: str, example: str) -> Check:
+    return lambda value, path: _require(
+        isinstance(value, str) and re.fullmatch(pattern, value), path, f"must be like {example}"
+    )
 
 
 def _list(item: Check, most: int | None = None, least: int = 1) -> Check:
@@ -195,7 +202,23 @@ _OPTION = _object({"text": _text(75), "value": _string(150)}, description=_text(
 _CHECKBOX = _object(
     {"text": _text(75, mrkdwn=True), "value": _string(150)}, description=_text(75, mrkdwn=True)
 )
+PICKERS = {
+    "datepicker": ("date", r"\d{4}-(0[1-9]|1[0-2])-(0[1-9]|[12]\d|3[01])", "2027-01-31"),
+    "timepicker": ("time", r"([01]\d|2[0-3]):[0-5]\d", "22:25"),
+    "users_select": ("user", r"[UW][A-Z0-9]+", "U024BE7LH"),
+}
+"""What each has as `initial_…` and gives as `selected_…`, with its pattern and an example."""
 _FIELD = _typed(
+    **{
+        kind: _object(
+            {},
+            action_id=_ID,
+            placeholder=_text(150),
+            focus_on_load=_flag,
+            **{f"initial_{what}": _shaped(pattern, example)},
+        )
+        for kind, (what, pattern, example) in PICKERS.items()
+    },
     plain_text_input=_object(
         {},
         action_id=_ID,

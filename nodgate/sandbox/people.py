@@ -217,7 +217,10 @@ class People(EventSource):
     async def submit(
         self, person: str, entered: Json | None = None, via: int | None = None, copies: int = 1
     ) -> Reply:
-        """Submit the open modal. Give text, an option's label, or a list of labels to tick."""
+        """Submit the open modal. Give text, an option's label, or a list of labels to tick.
+
+        A picker takes a day as `2027-01-31`, a time as `22:25`, or a person's handle.
+        """
         author, view = self._active(person), self._open_modal(person)
         if "submit" not in view.content:
             raise SandboxError(f"There is no submit button on {view!r}.")

@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 from rich.emoji import Emoji
 from rich.filesize import decimal
 
-from nodgate.sandbox.blocks import initial_options
+from nodgate.sandbox.blocks import PICKERS, initial_options
 from nodgate.sandbox.layout import Block, Json, read_text
 from nodgate.sandbox.markup import Paragraph
 from nodgate.sandbox.model import Channel, File, Message, Person, View
@@ -174,6 +174,17 @@ class Screens:
 
     def _input(self, block: Json) -> Json:
         element = block["element"]
+        what = PICKERS[element["type"]][0] if element["type"] in PICKERS else "value"
+        initial = element.get(f"initial_{what}", "")
+        if what == "user":
+            options = [
+                {"value": person.id, "text": {"type": "plain_text", "text": person.name}}
+                for person in self._box.people.values()
+                if not (person.deleted or person.system or person.webhook)
+            ]
+            chosen = [option for option in options if option["value"] == initial]
+            element = element | {"type": "static_select", "options": options}
+            element["initial_options"] = chosen
         return {
             "type": element["type"],
             "label": _label(block["label"]),
@@ -181,7 +192,7 @@ class Screens:
             "optional": block.get("optional", False),
             "placeholder": _label(element.get("placeholder")),
             "multiline": element.get("multiline", False),
-            "text": element.get("initial_value", ""),
+            "text": initial,
             "chosen": [option["value"] for option in initial_options(element)],
             "options": [
                 {

@@ -1,5 +1,6 @@
 """Modals and the Home tab: the Web API's methods for them, and filling in a modal's inputs."""
 
+import re
 import secrets
 import time
 from collections.abc import Mapping
@@ -7,7 +8,7 @@ from datetime import timedelta
 from typing import Any
 
 from nodgate.sandbox import payloads
-from nodgate.sandbox.blocks import checked_view, initial_options
+from nodgate.sandbox.blocks import PICKERS, checked_view, initial_options
 from nodgate.sandbox.errors import RefusedError, SandboxError, ViolationError
 from nodgate.sandbox.layout import Json
 from nodgate.sandbox.model import Trigger, View
@@ -124,6 +125,13 @@ def fill(view: View, entered: Json) -> tuple[Json, dict[str, str]]:
             least, most = element.get("min_length", 0), element.get("max_length", 3000)
             if value and not least <= len(value) <= most:
                 errors[id] = f"Enter between {least} and {most} characters."
+        elif element["type"] in PICKERS:
+            what, pattern, example = PICKERS[element["type"]]
+            key, value = f"selected_{what}", given.get(id, element.get(f"initial_{what}")) or None
+            if what == "user" and (person := view.names.find(f"@{value}")):
+                value = person.target
+            if value and not re.fullmatch(pattern, str(value)):
+                raise SandboxError(f"{value!r} is no {what} that could be picked, like {example}.")
         else:
             chosen = _choose(element, given[id]) if id in given else initial_options(element)
             key, value = "selected_options", chosen

@@ -45,6 +45,8 @@ function drawButton(button, press) {
 
 function drawControl(id, input) {
   const named = { id, "aria-describedby": `${id}-error` };
+  const type = { datepicker: "date", timepicker: "time" }[input.type];
+  if (type) return h("input", { ...named, type, value: input.text });
   if (input.type === "plain_text_input") {
     const control = h(input.multiline ? "textarea" : "input", {
       ...named,
