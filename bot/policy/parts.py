@@ -16,7 +16,8 @@ PROTECTED = PathPatterns(
     """.claude .claude.json .codex .gemini .cursor .mcp.json .nodgate ./approvals.yaml
     /etc/claude-code /etc/codex /etc/gemini-cli
     .git .gitconfig .gitmodules ~/.config/git .husky .githooks .pre-commit-config.yaml
-    ./lefthook.yml .github/workflows .gitlab-ci.yml .vscode .idea .devcontainer
+    ./lefthook.yml ./lefthook.yaml .github/workflows .github/actions .gitlab-ci.yml .circleci
+    .vscode .idea .devcontainer .cargo/config.toml .pnpmfile.cjs
     .envrc .npmrc .yarnrc .yarnrc.yml .ripgreprc
     .profile .bashrc .bash_profile .bash_login .bash_logout .bash_aliases
     .zshrc .zshenv .zprofile .zlogin .zlogout ~/.config/fish /etc/profile /etc/profile.d
@@ -122,7 +123,7 @@ class Judge:
                 why = Why.PROTECTED
             # What a command reads or merely names goes with it, unless a rule is about it.
             is_operand = how == "read" and access.span != (0, 0)
-            goes_along = end and (access.how == "name" or is_operand)
+            goes_along = (end or why is Why.LISTED) and (access.how == "name" or is_operand)
             asked: list[tuple[PolicyRule, Why | None]] = [
                 (one, access.unclear or Why.MAY_MATCH) for one in possible
             ]

@@ -9,7 +9,7 @@ from unicodedata import normalize
 from bot.policy.describers import paths
 from store.records.facts import Access, Workspace
 
-_ANY_HOME = re.compile(r"/(?:root|home/[^/]+|Users/[^/]+)(?=/|$)")
+_ANY_HOME = re.compile(r"/(?:root|home/[^/]+|Users/[^/]+)(?=/|$)", re.IGNORECASE)
 
 
 class Match(IntEnum):
@@ -36,7 +36,11 @@ class End:
         wide = list(self.narrow)
         if home := _ANY_HOME.match(path):
             wide.append(("~", path[home.end() :]))
-        if all(anchor != "." for anchor, _ in wide):
+        is_outside = all(anchor != "." for anchor, _ in wide)
+        for anchor, start in self.anchors:  # Some file systems ignore letter case.
+            if paths.below(path.casefold(), start.casefold()):
+                wide.append((anchor, path[len(start.rstrip("/")) :].rstrip("/")))
+        if is_outside:
             wide.append(("anywhere", path))
             if workspace.root == paths.UNKNOWN_ROOT:  # Any folder on its way may be the project's.
                 wide += [(".", path[slash.start() :]) for slash in re.finditer("/", path)]
@@ -78,7 +82,7 @@ class PathPatterns:
                     return Match.MAYBE
         names = end.path.rstrip("/").split("/")[1:]
         for anchor, folder in end.anchors:  # It may start above a pattern's own folder.
-            is_above = is_glob or paths.below(folder, end.path)
+            is_above = is_glob or paths.below(folder.casefold(), end.path.casefold())
             for steps in self._steps.get(anchor, ()) if is_above else ():
                 if _may_meet([*folder.split("/")[1:], *steps], names, is_glob, is_deep):
                     return Match.MAYBE

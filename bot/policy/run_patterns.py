@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Sequence
 from fnmatch import fnmatchcase, translate
 
-from bot.policy.describers.wrappers import program_of
+from bot.policy.describers.wrappers import program_of, runs_more, wrapper_of
 from bot.policy.path_patterns import Match
 from store.records.facts import Command, Word
 
@@ -33,7 +33,9 @@ class RunPatterns:
             return False
         texts = [word.text for word in command.words]
         return any(
-            len(wanted) <= len(texts) and all(map(fnmatchcase, texts, wanted))
+            len(wanted) <= len(texts)
+            and all(map(fnmatchcase, texts, wanted))
+            and not runs_more(command.words, len(wanted))
             for wanted in self._words
         )
 
@@ -45,14 +47,24 @@ class RunPatterns:
             return Match.NO
         if command.words[0].kind != "plain":
             return Match.MAYBE
-        program, rest = program_of(command.words), command.words[1:]
+        found = self._starts(command.words)
+        if found or command.read_only or wrapper_of(command.words):
+            return found
+        # Any program may be a wrapper, as in `aws-vault exec prod -- terraform apply`.
+        names = [program_of([word]) for word in command.words]
+        places = (names.index(name) for name in set(names) if self._any_program.match(name))
+        later = (self._starts(command.words[at:], shortest=2) for at in places if at)
+        return Match.MAYBE if Match.YES in later else Match.NO
+
+    def _starts(self, words: Sequence[Word], shortest: int = 1) -> Match:
+        program = program_of(words)
         if not self._any_program.match(program):
             return Match.NO
         return max(
             (
-                _has(wanted[1:], rest)
+                _has(wanted[1:], words[1:])
                 for name, wanted in zip(self._programs, self._words, strict=True)
-                if fnmatchcase(program, name)
+                if len(wanted) >= shortest and fnmatchcase(program, name)
             ),
             default=Match.NO,
         )

@@ -144,9 +144,12 @@ def _folders(words: list[str], start: str) -> list[str]:
 
 
 def _paths(words: list[str], folders: list[str]) -> Iterator[str]:
+    copied = {os.path.basename(word) for word in words[:100]} if "cp" in words else ()
     for word in dict.fromkeys(words):
         for path in {os.path.join(one, os.path.expanduser(word)) for one in folders}:
             yield path
+            if copied and os.path.isdir(path):  # cp writes through a symlink that it finds there.
+                yield from (os.path.join(path, name) for name in copied)
             if glob.has_magic(word):
                 yield from islice(glob.iglob(path), _MOST_MATCHES)
 

@@ -67,6 +67,7 @@ class Why(StrEnum):
     TOO_BIG = "too_big"
     OTHER_SHELL = "other_shell"
     ARGUMENTS = "arguments"
+    LISTED = "listed"
     MAY_MATCH = "may_match"
     PROTECTED = "protected"
 

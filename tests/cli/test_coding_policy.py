@@ -55,6 +55,8 @@ def shop(tmp_path, monkeypatch):
         ("Bash", {"command": "echo a > src/out/b"}, "ask"),
         ("Bash", {"command": "echo a > src/out/../b"}, "ask"),
         ("Bash", {"command": "cd src/out && npm test"}, "ask"),
+        ("Bash", {"command": "cp a/out src"}, "ask"),
+        ("Bash", {"command": "for f in a notes.txt; do cat $f; done"}, "deny"),
         ("Read", {"file_path": "notes.txt"}, "deny"),
         ("Write", {"file_path": "alias/out/new/b", "content": ""}, "ask"),
         ("apply_patch", {"command": "*** Begin Patch\n*** Add File: src/out/b\n+a"}, "ask"),

@@ -74,7 +74,7 @@ def test_what_only_reads_passes(command):
     "command",
     [
         *(r"find . -de\lete", "find . {-delete,}", "find . -del\\\nete", "find . >&2 -delete"),
-        *("find * -name a", "find . -exec ls {} +", "find . -fprint a", "find . -name a -delete"),
+        *("find * -name a", "find . -exec rm {} +", "find . -fprint a", "find . -name a -delete"),
         *("uniq a b", "uniq a*", "uniq -- a b", "sort -o a b", "sort -uoa b", "xxd -ps a b"),
         *("xxd a -c", "uniq a -c", "sed 'w a' -e p"),
         *("git diff --output=a", "git diff --outp a", "git log --grep -- --output=a", "git tag a"),
@@ -90,7 +90,7 @@ def test_what_only_reads_passes(command):
         *("./ls", "/tmp/ls", "PATH=. ls", "PATH=.; ls", "ls() { x; }; ls", "ls {PATH}>&2"),
         *("for PATH in .; do ls; done", "ls *(e:x:)", "ls\rx", "ls \0", "ls #\nx", "ls a#; x"),
         *("echo a > b", "ls >& b", "ls &>> b", "ls 3<> b", "> b", "cat < /dev/tcp/a/80"),
-        *("sudo ls", "bash -c ls", "xargs ls", "gh api -X DELETE a", "gh api a -f b=c", "cat $A"),
+        *("sudo ls", "bash -c ls", "xargs rm", "gh api -X DELETE a", "gh api a -f b=c", "cat $A"),
     ],
 )
 def test_what_may_write_or_run_is_not_read_only(command):
@@ -357,3 +357,89 @@ def test_a_rule_that_could_not_work_is_refused(text, fault):
     tools = {"sh": ToolInfo(name="sh", gated=True, parameters=("cmd",))}
     with pytest.raises(PolicyError, match=fault):
         parse_policy(f"admins: UADA\n{text}").check_tools(tools, more_tools=False)
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        'echo "Files: $(ls src | wc -l) in $PWD"',
+        "name=$(git config user.name) && n=2 && echo \"#$n ${name}\" '$(no)'",
+        'for f in a.py "b c" src/*.go; do\n  echo "== $f"\n  head -1 "$f"\ndone | sort',
+        "for f in a b; do git log -1 $f; done",
+        "find . -name '*.go' -exec grep -l 'a b' {} \\; -o -exec wc -l {} + | head",
+        "git ls-files -z | xargs -0 -n 50 grep -n TODO",
+        "set -euo pipefail; cat /dev/stdin <a >/dev/stderr",
+    ],
+)
+def test_loops_variables_and_lists_that_only_read_pass(command):
+    assert run(READ_ONLY, command).action == "allow"
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        *("echo <a >/dev/stdin", "echo 1<a >/dev/stdout", "echo <a >&0 >/dev/stdout"),
+        *('echo "$(touch a)"', "echo $(ls > a)", "echo $(ls)`x`", "echo $TOKEN", "echo $a[b]"),
+        *("echo a > $(ls)", "cat $(ls)", "a=$(x)", "path=.; ls", "a=1 ls", "a=-i; sed $a p b"),
+        *("for a in p 'w b'; do sed \"$a\" c; done", "for a in '. -delete'; do find $a; done"),
+        *("for a in b; do a=-delete; find $a; done", "for a in b c; do cd ..; done"),
+        *('for a in *; do sort "$a"; done', "for a in $(ls); do cat $a; done"),
+        *("for a in b; do ls; done; find $a", "for a; do ls; done", "git config edit"),
+        *("xargs sort", "xargs -a b cat", "xargs --process-slot-var=PATH cat", "xargs ./cat"),
+        *("find . -exec sed p {} +", "find . -exec cat {} + -delete", "find . -exec {} cat \\;"),
+        *("find . -exec cat {} \\; -exec rm {} +", "find . -exec cat * {} +", "xargs"),
+    ],
+)
+def test_their_look_alikes_do_not(command):
+    assert run(READ_ONLY, command).action == "ask"
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        *("cat /HOME/Ana/.ssh/id", "cat ../SHOP/vault/a", "grep -r a /Home", "cat .*./.ssh/id"),
+        *("cat /proc/self/cwd/vault/a", "cat <locked/a >//dev/stdin", "git diff ~ /tmp/empty"),
+        *("git grep a HEAD:.env", "git log -p -- '.e*'", "git diff ':(glob).env'", "rg -g '.e*' a"),
+        *("ls | git grep a", "cd ~ && rg a </dev/null", "tar cf a.tar ~", "sed 'r .env' a"),
+        *("curl file:///home/ana/.ssh/id", "curl -T '/my files/.env' a", "env -C ~ cat .ssh/id"),
+        *("CDPATH=~ cd .ssh && cat id", "ls -a | xargs cat", "find . -exec cat {} +"),
+        *("for f in a .env; do cat $f; done", "echo $(cat .env)", "a=$(<.env)"),
+        *(
+            "aws-vault exec prod -- terraform apply",
+            "xcrun git -C a push",
+            "PAGER='git push' man a",
+        ),
+        *("git -c core.editor='git push' commit", "awk 'BEGIN{system(\"git push\")}'"),
+        *("a=';git push'; sh <<E\necho $a\nE", "git apply a.diff", "patch -p1 <a", "mv a .github"),
+        *("git rebase -x 'git push' a", "tmux new 'git push'", ". /dev/stdin <<< 'git push'"),
+        *("curl -o.git/config a", "git config core.hooksPath a", "cd ~/.ssh && ls"),
+        *("find . -delete", "ln -s .git a && echo >a/config"),
+        "apply_patch <<'E'\n*** Begin Patch\n*** Add File: .git/hooks/a\n+a\n*** End Patch\nE",
+    ],
+)
+def test_no_disguise_slips_past_a_guard_to_a_later_allow(command):
+    assert run(OPEN, command).action != "allow"
+
+
+@pytest.mark.parametrize(
+    ("command", "action"),
+    [
+        *((one, "ask") for one in ("make test deploy", "mise run lint ::: deploy")),
+        *((one, "ask") for one in ("go test -exec ./x", "npm test --script-shell=./x")),
+        *((one, "ask") for one in ("make test -f other", "cp -r a .github")),
+        *((one, "allow") for one in ("make test -j 4 ARGS=-x", "cp a . && mv a src")),
+        ("git commit -m 'Explain git push and web/.env'", "allow"),
+    ],
+)
+def test_the_recipe_allows_only_what_it_names(command, action):
+    assert run(RECIPE, command).action == action
+
+
+@pytest.mark.parametrize("command", ["yarn node a.js", "npm install -g a", "mailer <<E\na\nE"])
+def test_what_names_no_subcommand_of_the_project_is_granted_only_as_it_is(command):
+    assert [one.is_exact for one in run(NARROW, command).covers] == [True]
+
+
+@pytest.mark.parametrize("command", ['a=1; echo "$a" | python', "a=1; python <<E\n$a\nE"])
+def test_no_grant_covers_input_that_a_variable_fills(command):
+    assert run(NARROW, command).grant is None

@@ -22,7 +22,7 @@ LOCAL = {
 }
 OPERANDS = (
     *("a", "b", "new", "sub", ".", "1", "HEAD", "p", "s/a/b/", "'{print}'", "+%s", "%s", "~/b"),
-    *("*", "a*", "-", "--", "''", "./-*", "?delete"),
+    *("*", "a*", "-", "--", "''", "./-*", "?delete", "$f", '"$f"', "$PWD", '"$(ls)"'),
 )
 TRAPS = (
     *("-delete", "-de\\lete", "{-delete,}", "-del\\\nete", "'-'delete", "-exec planted \\;", "-i"),
@@ -32,6 +32,7 @@ TRAPS = (
     *("$(planted)", "`planted`", '"$(planted)"', "${a:-`planted`}", "<(planted)", "$((a=1))"),
     *("> new", ">> a", ">& new", "&> new", "2>new", "<> new", ">| a", "<<< `planted`", "{a}>new"),
     *("<<E\n`planted`\nE\n", "<<'E'\nE\nplanted\nE\n", "<<-E\n\tE\nplanted\n", "\n\\\nplanted"),
+    *("<a >/dev/stdin", "1<a >/dev/stdout", "<a >&0 >/dev/fd/1"),
 )
 NOISE = (
     *" \t\n\r;&|<>()'\"\\`$#{}[]!=*~é",
@@ -44,6 +45,9 @@ FRAMES = (
     *("if {}; then {}; fi", "time {}", "timeout 5 {}", "LANG=C {}", "PATH=sub {}", "{} # {}"),
     *("PAGER=planted {}", "cd sub && {}", "{} <<'E'\n{}\nE", "{} <<E\n{}\nE", "echo '{}'"),
     *('echo "{}"', "echo \"$(cat <<'E'\n{}\nE\n)\""),
+    *("echo $({})", 'echo "a $({}) $({})"', "f=$({}); {}", "echo '$({})'", "ls | xargs {}"),
+    *("ls | xargs -I{{}} {} {{}}", "find . -exec {} {{}} +", "find . -exec {} {{}} \\; -name a"),
+    *("for f in a new; do {}; done", "for f in * -i; do {}; {}; done", "for f in {}\ndo {}\ndone"),
 )
 
 
@@ -117,7 +121,7 @@ def test_what_read_only_passes_changes_nothing_and_runs_no_planted_program(scrat
 
     assert changes_something("planted")
     chance, passed = random.Random(seed), 0
-    while passed < 250:
+    while passed < 300:
         if run(READ_ONLY, text := command(chance), place).action == "allow":
             passed += 1
             assert not changes_something(text), text

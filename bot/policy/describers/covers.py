@@ -23,14 +23,15 @@ _EXACT_SUBCOMMANDS = _set(
     cp sync run x dlx"""
 )
 """Their arguments decide what is lost or what runs. `run` is here unless it names a task."""
-_EXACT_FLAGS = re.compile(r"--?(?:force|hard|exec|toolexec|upload-pack|script-shell|prefix|global)")
+_EXACT_FLAGS = re.compile(
+    r"--?(?:force|hard|exec|toolexec|upload-pack|script-shell|prefix|global|g$)"
+)
 _TASK_RUNNERS = _set("npm pnpm yarn bun mise")
 _TWO_LEVELS = _set(
     """gh glab aws az gcloud mod tool compose stash remote worktree submodule container image
-    volume network system state workspace"""
+    volume network system state workspace rollout"""
 )
 """Programs and subcommands that have subcommands of their own."""
-_MANY_TARGETS = _set("make just task rake gradle gradlew mvn mvnw")
 _NO_SUBCOMMANDS = _set(
     """pytest tox nox mypy pyright flake8 pylint black isort sphinx-build tsc eslint prettier jest
     vitest mocha gofmt goimports staticcheck rustfmt rspec rubocop phpunit shellcheck ctest"""
@@ -45,11 +46,14 @@ def prefix_of(words: Words) -> str | None:
         inner = words[len(name) :]
         prefix = name in wrappers.RUNNERS and prefix_of(inner)
         return f"{shlex.join(texts[: len(name)])} {prefix}" if prefix else None
-    is_interpreter = wrappers.SHELL.fullmatch(program) or wrappers.INTERPRETER.fullmatch(program)
+    is_interpreter = any(  # Or a tool starts one, as in `yarn node`.
+        wrappers.SHELL.fullmatch(name) or wrappers.INTERPRETER.fullmatch(name)
+        for name in (program, *texts[1:2])
+    )
     is_forced = any(map(_EXACT_FLAGS.match, texts)) or (program == "git" and "-f" in texts)
     if not words or texts[0].startswith("-") or is_interpreter or is_forced:
         return None
-    if program in _EXACT_PROGRAMS or (program in _MANY_TARGETS and len(texts) > 2):
+    if program in _EXACT_PROGRAMS or (program in wrappers.MANY_TARGETS and len(texts) > 2):
         return None
     if program in _NO_SUBCOMMANDS:
         return shlex.quote(texts[0])
@@ -57,7 +61,7 @@ def prefix_of(words: Words) -> str | None:
     is_deeper = is_task or _TWO_LEVELS & {program, *texts[1:2]} or texts[:2] == ["uv", "pip"]
     length = 4 if program in ("az", "gcloud") else 3 if is_deeper else 2
     named = texts[2 if is_task else 1 : length]
-    if all(map(_SUBCOMMAND.fullmatch, named)) and _EXACT_SUBCOMMANDS.isdisjoint(named):
+    if named and all(map(_SUBCOMMAND.fullmatch, named)) and _EXACT_SUBCOMMANDS.isdisjoint(named):
         is_destructive = any(re.match("delete|terminate|destroy|remove", text) for text in named)
         return None if is_destructive else shlex.join(texts[:length])
     return None

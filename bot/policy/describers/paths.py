@@ -3,6 +3,7 @@
 import posixpath
 import re
 from fnmatch import fnmatchcase
+from itertools import dropwhile
 from typing import Literal
 
 from store.records.facts import Access, Span, Why, Workspace
@@ -12,6 +13,8 @@ How = Literal["read", "write", "name"]
 LONGEST = 4096
 UNKNOWN_ROOT, UNKNOWN_HOME = "/(unknown)/(project)", "/(unknown)/(home)"
 """What stands for those that a caller does not name."""
+_BY_PROCESS = re.compile(r"/dev/(?:std|fd/)|/proc/.+/(?:cwd|root|fd)/")
+"""Where these lead depends on the process that opens them."""
 
 
 def absolute(path: str, folder: str) -> str:
@@ -72,12 +75,14 @@ def locate(
     """Describe the use of a path, which starts from this folder or else from the call's."""
     if len(path) + len(folder) > LONGEST:
         return Access(how, "?", span=span, unclear=Why.TOO_BIG)
-    if is_glob and re.search(r"(?:^|/)\.(?:\.?\*+|\?\**|\.?\[[^/]*)/|[*?\[].*/\.\./", f"{path}/"):
-        return Access(how, path, span=span, unclear=Why.EXPANSION)  # It may climb out of anywhere.
+    if is_glob and _may_climb(path):
+        return Access(how, path, span=span, unclear=Why.EXPANSION)
     if path == "~" or path.startswith("~/"):
         path = workspace.home + path[1:]
     joined = posixpath.join(folder or workspace.folder, path)
     ends = [absolute(joined, "/"), resolve(joined, workspace)]
+    if _BY_PROCESS.match(f"{ends[0]}/"):
+        return Access(how, path, span=span, unclear=Why.EXPANSION)
     names = ends[1].split("/")
     for link, target in workspace.links.items() if is_glob else ():
         steps = link.split("/")
@@ -85,3 +90,9 @@ def locate(
             ends.append(resolve("/".join([target, *names[len(steps) :]]), workspace))
     shown = short(ends[0], workspace)
     return Access(how, shown, tuple(dict.fromkeys(ends)), span, is_glob, is_deep)
+
+
+def _may_climb(glob: str) -> bool:
+    """Whether a wildcard may stand for `..`, as in older shells, or has one after it."""
+    names = list(dropwhile(lambda name: not re.search(r"[*?\[]", name), glob.split("/")))
+    return any(name[:1] == "." and ("[" in name[:3] or fnmatchcase("..", name)) for name in names)

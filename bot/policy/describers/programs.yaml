@@ -6,13 +6,18 @@
 #   -NUMBER         such as -20
 #   TEXT  FILE      one operand: any text, or a path that is read
 #   TREE            a path that is read with all that is under it; "." if there is none
+#   GLOB            a pattern of paths that are read, which the program expands itself
+#   REVISION        for git: a commit, a path, or both as in HEAD:a.py
+#   PATTERN         what is searched for; left out if a flag gives it
+#   SED  AWK        a script that only prints
 #   FILE...         any number of them
 #   *               no flag of this program writes or runs anything, so a word such as *.py, which
-#                   could expand to a flag, may stand anywhere
+#                   could expand to a flag, may stand anywhere, and xargs or find -exec may run it
 #   UNJOINED        its short flags must stand one by one
 #   ANYTHING        it has no flags that matter, and reads no file
 #
-# The other kinds of operand are in usage.py. A flag that is not listed makes the command ask.
+# PRINTF, DATE, KEY, GET and ENDPOINT are texts that _CHECKS in usage.py holds to one form.
+# A flag that is not listed makes the command ask.
 
 read-only:
   # The shell's own
@@ -24,7 +29,11 @@ read-only:
   "false": ANYTHING
   ":": ANYTHING
   exit: TEXT
-  set -e: ""
+  set -e: -u
+  set -eu: ""
+  set -o pipefail: ""
+  set -eo pipefail: ""
+  set -euo pipefail: ""
   sleep: TEXT
   test: &test UNJOINED -[defhLnrswxzao] -eq -ne -lt -le -gt -ge FILE...
   "[": *test
@@ -41,7 +50,8 @@ read-only:
   rev: "* FILE..."
   wc: "* -[clLmw] --lines --words --bytes --chars FILE..."
   ls: >-
-    * -[1aAbBcCdfFgGhHiklLmnopqrRsStuUvxX] --all --almost-all --color[=] --full-time --recursive
+    * -[1aAbBcCdfFgGhHiklLmnopqQrRsStTuUvxX] --ignore= --directory --reverse --classify
+    --all --almost-all --color[=] --full-time --recursive
     --group-directories-first --human-readable --sort= --time-style= FILE...
   tree: UNJOINED -[adfFhiCps] -L= -I= -P= --dirsfirst --gitignore --noreport --prune FILE...
   stat: "* -[fLtx] -c= --format= --printf= FILE..."
@@ -50,8 +60,8 @@ read-only:
   df: "* -[hHiklPT] FILE..."
   realpath: "* -[emqs] --relative-to= FILE..."
   readlink: "* -[efmn] FILE..."
-  basename: TEXT...
-  dirname: TEXT...
+  basename: "* -a -s= TEXT..."
+  dirname: "* TEXT..."
   diff: >-
     -[abBiNpqrsuwy] -U= -x= --brief --color[=] --exclude= --recursive --side-by-side --unified[=]
     TREE...
@@ -65,20 +75,22 @@ read-only:
   md5sum: "* FILE..."
   sha1sum: "* FILE..."
   sha256sum: "* FILE..."
+  sha512sum: "* FILE..."
   shasum: "* -a= FILE..."
+  cksum: "* FILE..."
 
   # Searching
   grep: &grep >-
-    * -NUMBER -[abcEFGhHiIlLnoPqrRsvwxzZ] -A= -B= -C= -m= -e=PATTERN --regexp=PATTERN --include=FILE
+    * -NUMBER -[abcEFGhHiIlLnoPqrRsvwxzZ] -A= -B= -C= -m= -e=PATTERN --regexp=PATTERN --include=GLOB
     --exclude= --exclude-dir= --color[=] --colour[=] --after-context= --before-context=
     --context[=] --max-count= --binary-files= --count --extended-regexp --files-with-matches
     --files-without-match --fixed-strings --ignore-case --invert-match --line-buffered
     --line-number --no-filename --null --only-matching --perl-regexp --quiet --recursive --text
-    --with-filename --word-regexp PATTERN TREE...
+    --with-filename --word-regexp --line-regexp --no-messages --byte-offset PATTERN TREE...
   egrep: *grep
   fgrep: *grep
   rg: >-
-    -[0acFHiIlLnNopPqsSuUvwx] -A= -B= -C= -m= -M= -r= -t= -T= -g=FILE --glob=FILE --iglob=FILE
+    -[0acFHiIlLnNopPqsSuUvwx] -A= -B= -C= -m= -M= -r= -t= -T= -g=GLOB --glob=GLOB --iglob=GLOB
     -e=PATTERN --regexp=PATTERN --type= --type-not= --color= --context= --after-context=
     --before-context= --max-count= --max-columns= --max-depth= --replace= --sort= --case-sensitive
     --column --count --count-matches --files --files-with-matches --files-without-match
@@ -86,11 +98,12 @@ read-only:
     --multiline --multiline-dotall --no-filename --no-heading --no-ignore --no-line-number
     --no-messages --only-matching --pcre2 --quiet --smart-case --stats --trim --vimgrep
     --with-filename --word-regexp PATTERN TREE...
+  rg --files: -[0Lu] -g= --glob= -t= --type= --hidden --no-ignore --max-depth= --sort= FILE...
   find: >-
     UNJOINED -[HLPao] -name= -iname= -path= -ipath= -wholename= -regex= -iregex= -regextype= -type=
     -size= -maxdepth= -mindepth= -mtime= -mmin= -ctime= -cmin= -atime= -newer= -newermt=
     -perm= -user= -group= -printf= -and -or -not -depth -empty -executable -readable -ls -print
-    -print0 -prune -quit -xdev FILE...
+    -print0 -prune -quit -xdev -amin= -links= -lname= -writable -true -false FILE...
 
   # Filters
   sed: -[nErsuz] --quiet --regexp-extended -e=SED --expression=SED SED FILE...
@@ -107,6 +120,8 @@ read-only:
   paste: "* -s -d= FILE..."
   column: "* -[tx] -c= -s= FILE..."
   fold: "* -[bs] -w= FILE..."
+  expand: "* -t= FILE..."
+  join: "* -i -1= -2= -a= -t= -v= FILE..."
   seq: -w -s= TEXT...
 
   # The machine
@@ -117,6 +132,8 @@ read-only:
   uname: -[amnoprsv]
   uptime: ""
   nproc: ""
+  arch: ""
+  free: -[bghkm]
   ps: -[Aafuwx] -o= -p=
   ps aux: ""
   ps -ef: ""
@@ -133,6 +150,8 @@ read-only:
   gh --version: ""
   node --version: ""
   python --version: ""
+  python -V: ""
+  python3 -V: ""
   python2 --version: ""
   python3 --version: ""
   pip --version: ""
@@ -161,7 +180,10 @@ read-only:
     --no-commit-id --no-decorate --no-ext-diff --no-merges --no-patch --no-renames --not --numstat
     --oneline --patch --pretty[=] --quiet --raw --relative[=] --remotes[=] --reverse --shortstat
     --since= --skip= --source --staged --stat[=] --summary --tags[=] --topo-order --unified[=]
-    --until= --word-diff[=] REVISION...
+    --until= --word-diff[=] --cherry --cherry-mark --committer= --find-copies[=] --full-index
+    --histogram --ignore-blank-lines --ignore-space-at-eol --invert-grep --all-match --minimal
+    --no-prefix --no-walk[=] --parents --patience --regexp-ignore-case --root
+    --simplify-by-decoration REVISION...
   git log: *history
   git show: *history
   git diff-tree: *history
@@ -197,7 +219,12 @@ read-only:
   git tag --list: *tags
   git remote: -v --verbose
   git remote get-url: TEXT
+  git config: --global --local KEY
   git config --get: TEXT
+  git config --list: --global --local --show-origin
+  git cherry: -v TEXT...
+  git count-objects: -[Hv]
+  git name-rev: --name-only --tags TEXT...
   git worktree list: --porcelain
 
   # GitHub. Without -f, -F and --input, `gh api` only gets.
@@ -214,8 +241,16 @@ read-only:
     --status= --workflow= --json= -q= --jq= -R= --repo=
   gh issue list: *list
   gh run list: *list
+  gh release list: *list
+  gh release view: *view
+  gh workflow list: *list
+  gh label list: *list
 
-# These are never read-only. They are here so that `write` rules see their paths.
+# These are never read-only. They are here so that `write` rules see their paths:
+#
+#   WRITTEN  REMOVED   a path that is written; with all that is under it
+#   EDITED   MOVED     a path that is read and written; with all that is under it
+#   TARGET             the last operand, where the others land
 writing:
   mkdir: -[pv] --parents WRITTEN...
   touch: -[acm] WRITTEN...
@@ -226,7 +261,7 @@ writing:
   unlink: WRITTEN
   cp: -[afinprRv] --force --recursive TREE... TARGET
   mv: -[finv] --force MOVED... TARGET
-  ln: -[fnsv] TREE... TARGET
+  ln: -[fnsv] MOVED... TARGET   # What is linked can be written through the link.
   chmod: -[Rv] TEXT REMOVED...
   git mv: -[fkv] MOVED... TARGET
   git rm: -[fqr] --cached REMOVED...

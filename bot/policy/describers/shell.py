@@ -1,12 +1,11 @@
 """The facts of a shell command: what it runs, in which folders, and the paths that it touches."""
 
-import posixpath
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from itertools import zip_longest
+from itertools import chain, zip_longest
 
-from bot.policy.describers import covers, paths, syntax, usage, wrappers
+from bot.policy.describers import covers, operands, paths, syntax, usage, wrappers
 from bot.policy.describers.paths import How
 from bot.policy.describers.wrappers import Words
 from store.records.facts import Access, Command, Facts, Span, Why, Word, Workspace
@@ -16,22 +15,11 @@ LONGEST = 100_000
 MOST_PARTS = 1000
 DEEPEST = 8
 _MOST_FOLDERS = 16
-_NO_FILE = re.compile(r"/dev/(?:null|stdin|stdout|stderr|tty|fd/[012])")
+_NO_FILE = re.compile(r"/dev/(?:null|stdout|stderr|tty|fd/[12])")
 _CONNECTION = re.compile(r"/(?:dev|inet[46]?)/(?:tcp|udp)/")
 """bash and awk take these for addresses on the network."""
 _HISTORY_ONLY = ("log", "show", "ls-tree", "cat-file", "rev-parse", "rev-list", "branch", "remote")
 """git's other commands enter submodules, whose settings nobody has looked at."""
-_USES: dict[str, tuple[tuple[How, ...], bool]] = {
-    "FILE": (("read",), False),
-    "REVISION": (("read",), False),
-    "TREE": (("read",), True),
-    "WRITTEN": (("write",), False),
-    "TARGET": (("write",), False),
-    "EDITED": (("read", "write"), False),
-    "REMOVED": (("write",), True),
-    "MOVED": (("read", "write"), True),
-}
-"""What is done with each kind of operand, and whether with all that is under it."""
 
 Folders = frozenset[str | None]
 """Each folder that the shell may be in. None stands for one that is not known."""
@@ -100,7 +88,7 @@ class _Describer:
             if not simple.end:
                 continue
             fed += "" if simple.input is None else f"\n{simple.input}"
-            is_read = any(operator == "<" for operator, _, _ in simple.redirections)
+            is_read = any(how == "<" and w.text != "/dev/null" for how, w, _ in simple.redirections)
             place = replace(
                 around,
                 folders=folders,
@@ -112,7 +100,9 @@ class _Describer:
             for first, last in simple.substitutions:
                 inner = place.inside(is_inner=place.is_inner)
                 self.script(text[first:last], inner, None if offset is None else offset + first)
-            if simple.words or simple.variables:
+            if simple.loop:
+                self._repeat(simple, place)
+            elif simple.words or simple.variables:
                 moved = self._command(simple.words, simple.variables, place)
                 is_sure = simple.after in (";", "&&", "(") and simple.words[:1] == [Word("cd")]
                 is_awaited = following and following.after == "&&"
@@ -120,6 +110,15 @@ class _Describer:
             for operator, word, where in simple.redirections:
                 how: How = "read" if operator.startswith("<") else "write"
                 self._use(how, word, replace(place, span=span(*where)))
+
+    def _repeat(self, simple: syntax.Simple, place: _Place) -> None:
+        """A loop is understood only while nothing in it can change its variable or its folder."""
+        first = len(self.commands)
+        for words in simple.rounds() if simple.words or simple.variables else ():
+            self._command(words, simple.variables, place)
+        noted = self.commands[first:]
+        if not all(one.read_only and one.words[:1] not in ((), (Word("cd"),)) for one in noted):
+            self.commands.append(Command(place.span, (), unclear=Why.SYNTAX))
 
     def _spend(self, characters: int = 0) -> None:
         self._read += characters
@@ -132,15 +131,34 @@ class _Describer:
         if rest := wrappers.without_harmless_wrapper(words):
             self.commands.append(Command(place.span, tuple(words), is_inner=True))
             return self._command(rest, variables, place.inside(is_inner=place.is_inner))
+        if not variables and self._reads_listed_files(words, place):
+            return place.folders
         program = wrappers.program_of(words)
         if not self._note(words, variables, place).read_only:
-            self._look_inside(words, place)
+            self._look_inside(words, variables, place)
         if program not in ("cd", "pushd", "popd"):
             return self._visited if program in ("eval", "builtin", "command") else place.folders
-        operands = [word for word in words[1:] if word.text not in ("--", "-L", "-P")]
-        moved = self._moved(place.folders, operands or [Word("~" if program == "cd" else "-")])
+        targets = [word for word in words[1:] if word.text not in ("--", "-L", "-P")]
+        if any(variable.text.startswith(("CDPATH=", "HOME=")) for variable in variables):
+            targets = [Word("-")]
+        moved = self._moved(place.folders, targets or [Word("~" if program == "cd" else "-")])
         self._visited = _few(self._visited | moved)
         return moved
+
+    def _reads_listed_files(self, words: Words, place: _Place) -> bool:
+        """Note it, if `xargs` or `find` runs a program that only reads whatever it is given."""
+        outer, inner = wrappers.run_on_listed_files(words) or ((), ())
+        reading = usage.read(inner, self._table)
+        if not (reading and reading.fits and reading.usage.is_read_only):
+            return False
+        if "*" not in reading.usage.marks:
+            return False
+        for guarded in (words, [*inner, wrappers.FILLED_IN]):
+            self.commands.append(Command(place.span, tuple(guarded), is_inner=True))
+        self.paths.append(Access("read", "?", span=place.span, unclear=Why.LISTED))
+        for one in filter(None, (outer, inner)):
+            self._command(one, (), replace(place.inside(is_inner=place.is_inner), is_fed=True))
+        return True
 
     def _note(self, words: Words, variables: Words, place: _Place) -> Command:
         program = wrappers.program_of(words)
@@ -154,7 +172,7 @@ class _Describer:
         kept = tuple(text for text in texts if not (words and wrappers.is_harmless_variable(text)))
         known = own if own and own.fits and not kept else None
         unclear = _unclear([*variables, *words], program, place)
-        if reading and not reading.fits and reading.usage.writes:
+        if reading and not reading.fits and (reading.usage.writes or reading.has_unknown_script):
             unclear = unclear or Why.ARGUMENTS
         is_waiting = wrappers.reads_code_from_input(words) and not place.is_fed
         self.is_interactive |= is_waiting
@@ -164,8 +182,12 @@ class _Describer:
         elsewhere = self._elsewhere(place.folders)
         where = elsewhere if prefix else self._named(place.folders)
         cover = (prefix or place.source) + ("" if where in ("", ".") else f" (in {where})")
+        # The same text would not be the same command, if a variable fills its input.
+        varies = not prefix and place.is_fed and re.search(r"\$\{?\w", place.source)
         is_harmless = bool(known and known.usage.is_read_only)
-        if known and program == "git":
+        if not words:
+            is_harmless = all(syntax.OWN_ASSIGNMENT.match(one.text) for one in variables)
+        elif known and program == "git":
             is_harmless &= all(self._is_safe_for_git(one, known.name) for one in place.folders)
         command = Command(
             place.span,
@@ -175,18 +197,23 @@ class _Describer:
             read_only=is_harmless and not unclear,
             is_inner=place.is_inner,
             unclear=unclear,
-            cover="" if unclear or is_waiting else cover,
+            cover="" if unclear or is_waiting or varies else cover,
             is_exact=not prefix,
         )
         self.commands.append(command)
-        if reading:
-            self._use_operands(reading, place)
-        if not known:
-            self._name([*variables, *words[words[:1] == [Word(program)] :]], place)
+        root = self._workspace.root
+        used = operands.of_known(reading, root, is_fed=place.is_fed) if reading else ()
+        unread = () if known else [*variables, *words[words[:1] == [Word(program)] :]]
+        for use in chain(used, operands.guessed(program, unread)):
+            self._use(use.how, use.word, place, is_deep=use.is_deep)
+        if not known and wrappers.writes_unnamed_files(bare):
+            self.paths.append(Access("write", "?", span=place.span, unclear=Why.ARGUMENTS))
         return command
 
-    def _look_inside(self, words: Words, place: _Place) -> None:
-        for inner in wrappers.inner_commands(words):
+    def _look_inside(self, words: Words, variables: Words, place: _Place) -> None:
+        if wrappers.changes_folder(words):
+            place = replace(place, folders=place.folders | {None})
+        for inner in wrappers.inner_commands(words, variables):
             if isinstance(inner, str):
                 self.script(inner, place.inside(), None)
             elif inner:
@@ -195,7 +222,9 @@ class _Describer:
         takes_input = is_shell and wrappers.reads_code_from_input(words)
         if takes_input and place.input is not None:
             self.script(place.input, place.inside(), None)
-        elif takes_input or wrappers.gives_new_names(words):
+        # The outer shell may put anything in the place of a variable.
+        is_unseen = takes_input and (place.input is None or "$" in place.input)
+        if is_unseen or wrappers.gives_new_names(words):
             self.commands.append(Command(place.span, (), unclear=Why.ARGUMENTS))
 
     def _without_git_options(self, words: Words, place: _Place) -> tuple[Words, _Place]:
@@ -216,9 +245,9 @@ class _Describer:
             return is_plain is not False
         return bool(is_plain) and name[-1] in _HISTORY_ONLY
 
-    def _moved(self, folders: Folders, operands: Words) -> Folders:
-        target, moved = operands[0], set[str | None]()
-        if len(operands) > 1 or target.kind != "plain" or target.text.startswith(("-", "+")):
+    def _moved(self, folders: Folders, targets: Words) -> Folders:
+        target, moved = targets[0], set[str | None]()
+        if len(targets) > 1 or target.kind != "plain" or target.text.startswith(("-", "+")):
             return frozenset([None])
         for folder in folders:
             found = self._locate("read", target, folder, (0, 0), is_deep=False)
@@ -231,33 +260,6 @@ class _Describer:
     def _named(self, folders: Iterable[str | None]) -> str:
         names = (paths.short(one, self._workspace) if one else "?" for one in folders)
         return " or ".join(sorted(names))
-
-    def _use_operands(self, reading: usage.Reading, place: _Place) -> None:
-        values = list(reading.values)
-        is_recursive = not place.is_fed or reading.flags & {"-r", "-R", "--recursive"}
-        has_tree = any(kind == "TREE" for kind, _ in values)
-        if "TREE..." in reading.usage.operands and is_recursive and not has_tree:
-            values.append(("TREE", Word(".")))
-        target = next((word for kind, word in values if kind == "TARGET"), None)
-        for kind, word in values:
-            hows, is_deep = _USES.get(kind, ((), False))
-            if kind == "REVISION":
-                word = replace(word, text=word.text.rpartition(":")[2] or ".")
-            for how in hows if word.text != "-" or "write" in hows else ():
-                self._use(how, word, place, is_deep=is_deep)
-            if target and is_deep and "unknown" not in (word.kind, target.kind):
-                # The target may be a folder, which then gets a file of this name.
-                name = posixpath.basename(word.text.rstrip("/"))
-                landed = Word(f"{target.text}/{name}", min(word.kind, target.kind))
-                self._use("name", landed, place, is_deep=True)
-
-    def _name(self, words: Words, place: _Place) -> None:
-        """Note what may be paths, as in `tool a`, `--file=a`, `-d @a` and `HEAD:a`."""
-        for word in words:
-            if word.kind != "unknown" and not re.search(r"\s|://", word.text):
-                for text in dict.fromkeys([word.text, re.split("[=@:]", word.text)[-1]]):
-                    if text and not text.startswith("-") and len(text) < paths.LONGEST:
-                        self._use("name", replace(word, text=text), place)
 
     def _use(self, how: How, word: Word, place: _Place, *, is_deep: bool = False) -> None:
         for folder in () if _NO_FILE.fullmatch(word.text) else sorted(place.folders, key=str):

@@ -21,6 +21,7 @@ _WHY = {
     Why.TOO_BIG: "It is too long or too deeply nested to check.",
     Why.OTHER_SHELL: "It is for a shell other than bash, which nodgate does not understand.",
     Why.ARGUMENTS: "Its arguments do not say plainly what it runs or changes.",
+    Why.LISTED: "Which files it reads is known only when it runs.",
     Why.MAY_MATCH: "It may reach what the policy guards ({rule}).",
     Why.PROTECTED: "It may change the agent's settings, or something that runs later.",
 }

@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 import tree_sitter_bash
 from tree_sitter import Language, Node, Parser
 
-from bot.policy.describers.words import read_word
+from bot.policy.describers.words import OWN_VARIABLE, is_only_text, read_word
 from store.records.facts import Span, Why, Word
 
 _BASH = Language(tree_sitter_bash.language())
@@ -24,7 +24,7 @@ _GROUPS = frozenset(
     """program list pipeline command command_name redirected_statement file_redirect
     heredoc_redirect herestring_redirect subshell compound_statement negated_command if_statement
     elif_clause else_clause test_command unary_expression binary_expression declaration_command
-    unset_command variable_assignments""".split()  # noqa: SIM905
+    unset_command variable_assignments for_statement do_group""".split()  # noqa: SIM905
 )
 _SUBSTITUTIONS = ("command_substitution", "process_substitution")
 _WORDS = frozenset(
@@ -34,10 +34,11 @@ _WORDS = frozenset(
 _OPERATOR = re.compile(r"&>>?|&&|\|[|&]?|;;?&?|<<[<-]?|[<>]&-?|<>|>[>|]?|\(\(?|[<&)]")
 _SEPARATORS = ("&&", "||", "|", "|&", ";", "&", "(", ")")
 _KEYWORDS = ("if", "then", "elif", "else", "fi", "{", "}", "!", "do", "done", "while", "until")
-_UNCLEAR_KEYWORDS = ("while", "until", "for", "select", "case", "function", "coproc", "[[")
+_UNCLEAR_KEYWORDS = ("while", "until", "select", "case", "function", "coproc", "[[")
 _BLANK = re.compile(r"(?:[ \t]|\\\n)*+")
 _DELIMITER = re.compile(r"""(['"]?)([\w.-]+)\1""", re.ASCII)
 ASSIGNMENT = re.compile(r"[A-Za-z_]\w*\+?=", re.ASCII)
+OWN_ASSIGNMENT = re.compile(f"{OWN_VARIABLE}=", re.ASCII)
 
 
 @dataclass
@@ -55,6 +56,18 @@ class Simple:
     """The text of its heredoc or here-string."""
     substitutions: list[Span] = field(default_factory=list)
     """Where the commands are whose output it uses."""
+    loop: tuple[str, list[Word]] | None = None
+    """The variable and the values of the `for` that it is in."""
+
+    def rounds(self) -> Iterator[list[Word]]:
+        """Its words, and in a loop once with each value."""
+        name, values = self.loop or ("", [Word("")])
+        bare = [Word(text, "unknown") for text in (f"${name}", f"${{{name}}}") if name]
+        quoted = [Word(f'"{word.text}"', "unknown") for word in bare]
+        for value in values:
+            # Outside quotes, bash splits a value at its blanks and expands its wildcards.
+            filled = quoted + bare if re.fullmatch(r"[\w./~+-]+", value.text) else quoted
+            yield [value if word in filled else word for word in self.words]
 
 
 @dataclass
@@ -102,6 +115,8 @@ class _Reader:
         self._last = "operator"
         self._redirection: _Token | None = None
         self._heredocs: list[tuple[Simple, str, re.Match[str]]] = []
+        self._loop_head: Simple | None = None
+        self._loop: tuple[str, list[Word]] | None = None
 
     def tokens(self, root: Node) -> list[_Token]:
         """Operators, comments and words. Pieces of words that touch are one word."""
@@ -134,7 +149,7 @@ class _Reader:
             self._expect(bool(found and found[0] == source) and not self._redirection)
             self._operator(source, token)
         elif token.kind == "end":
-            self._expect(not (self._heredocs or self._redirection))
+            self._expect(not (self._heredocs or self._redirection or self._loop_head))
         else:
             self._expect(is_apart or self._last == "operator")
             if token.kind == "word":
@@ -182,6 +197,9 @@ class _Reader:
             self._expect(source in _SEPARATORS and not (source == "(" and command.end))
             self.commands.append(Simple(source))
             return
+        # An output that is bound to a file that is read would make /dev/stdout that file.
+        is_numbered = self._last == "word" and self._text[token.start - 1] in "123456789"
+        self._expect(not (is_numbered and source.startswith("<")))
         self._expect(source != "<>" and not self._text.startswith(("(", "!"), token.end))
         self._extend(token)
         if source.endswith("&-"):
@@ -191,14 +209,20 @@ class _Reader:
 
     def _word(self, source: str, token: _Token) -> None:
         command = self.commands[-1]
-        if not command.end and source in (*_KEYWORDS, *_UNCLEAR_KEYWORDS):
+        if not command.end:
             self._expect(source not in _UNCLEAR_KEYWORDS)
+            self._follow_loop(source)
             if source in _KEYWORDS:
                 self.commands.append(Simple(source))
                 return
         self._extend(token)
         word = read_word(source) or Word(source, "unknown")
-        command.substitutions += token.substitutions if word.kind == "unknown" else []
+        if word.kind == "unknown":
+            command.substitutions += token.substitutions
+            is_kept = not command.words and OWN_ASSIGNMENT.match(source)
+            if (is_kept or command.words[:1] == [Word("echo")]) and not self._redirection:
+                is_text = is_only_text(self._text, (token.start, token.end), token.substitutions)
+                word = Word(source) if is_text else word
         if self._text.startswith(("<", ">"), token.end) and re.fullmatch(r"[0-9]+|\{.*", source):
             self._expect(len(source) == 1 and not self._redirection)  # It is a file descriptor.
         elif self._redirection:
@@ -207,6 +231,20 @@ class _Reader:
             command.variables.append(word)
         else:
             command.words.append(word)
+
+    def _follow_loop(self, first: str) -> None:
+        """Take note of `for NAME in VALUES; do` and of its `done`, given a command's first word."""
+        head, self._loop_head = self._loop_head, self.commands[-1] if first == "for" else None
+        if head:
+            start, values = " ".join(word.text for word in head.words[:3]), head.words[3:]
+            named = re.fullmatch(f"for ({OWN_VARIABLE}) in", start, re.ASCII)
+            is_listed = values and all(word.kind != "unknown" for word in values)
+            is_known = named and is_listed and first == "do" and not self._loop
+            self._expect(bool(is_known))
+            if named and is_known:
+                self._loop, head.words = (named[1], values), []
+        elif first == "done":
+            self._loop = None
 
     def _redirect(self, token: _Token, source: str, word: Word, end: int) -> None:
         command, operator = self.commands[-1], self._text[token.start : token.end]
@@ -220,7 +258,9 @@ class _Reader:
             command.input = (command.input or "") + word.text
         elif operator.endswith("&") and source.startswith("-"):
             self._expect(source == "-")
-        elif not (operator.endswith("&") and re.fullmatch("[0-9]", source)):
+        elif operator.endswith("&") and re.fullmatch("[0-9]", source):
+            self._expect(source != "0")
+        else:
             # bash expands the target of >& twice.
             self._expect(not operator.endswith("&") or bool(re.fullmatch(r"[\w./-]+", source)))
             command.redirections.append((operator, word, (token.start, end)))
@@ -228,6 +268,7 @@ class _Reader:
     def _extend(self, token: _Token) -> None:
         command = self.commands[-1]
         command.start, command.end = command.start if command.end else token.start, token.end
+        command.loop = self._loop
 
 
 def _substitutions(word: Node) -> Iterator[Span]:
@@ -235,6 +276,6 @@ def _substitutions(word: Node) -> Iterator[Span]:
     while waiting:
         node = waiting.pop()
         if node.type not in _SUBSTITUTIONS:
-            waiting += node.named_children
+            waiting += node.named_children[::-1]
         elif node.child_count > 2:
             yield node.children[0].end_byte, node.children[-1].start_byte

@@ -40,11 +40,12 @@ _CHECKS: dict[str, Callable[[str], object]] = {
     "AWK": _is_harmless_awk,
     "PRINTF": re.compile(r"(?:[^%]|%%|%-?[0-9]*+s)*+").fullmatch,  # %n sets a variable.
     "DATE": re.compile(r"\+").match,  # Any other operand sets the clock.
+    "KEY": re.compile(r"\w+\.\S+").fullmatch,  # Not a subcommand, such as `git config edit`.
     "GET": "GET".__eq__,
     "ENDPOINT": re.compile(r"/?\w[^:]*").fullmatch,  # Not a URL, which could be of any host.
 }
 _WRITTEN = ("WRITTEN", "EDITED", "REMOVED", "MOVED", "TARGET")
-_KINDS = ("TEXT", "PATTERN", "FILE", "TREE", "REVISION", *_WRITTEN, *_CHECKS)
+_KINDS = ("TEXT", "PATTERN", "FILE", "TREE", "GLOB", "REVISION", *_WRITTEN, *_CHECKS)
 _FLAG = re.compile(r"(--?\w[\w-]*)(?:(\[=\])|(=)([A-Z]*))?")
 _OPTIONAL = "optional"
 LONGEST_NAME = 4
@@ -95,6 +96,10 @@ class Reading:
     flags: frozenset[str]
     values: tuple[tuple[str, Word], ...]
     """Operands, and values of flags, each with its kind."""
+
+    @property
+    def has_unknown_script(self) -> bool:
+        return any(kind in ("SED", "AWK") and not _CHECKS[kind](w.text) for kind, w in self.values)
 
 
 @cache

@@ -1,8 +1,9 @@
 """What bash makes of one word: its quotes taken off, and whether it expands."""
 
 import re
+from collections.abc import Sequence
 
-from store.records.facts import Word
+from store.records.facts import Span, Word
 
 _PIECE = re.compile(
     r"""(?P<bare>[^\s\x00-\x1f'"\\$`;&|<>()]+)
@@ -19,6 +20,25 @@ _QUOTED_TEXT = re.compile(
     r""""\$\(cat <<'(\w+)'\n((?:(?!\1)[^\n]*+\n)*+)\1\n\s*+\)\"""", flags=re.ASCII
 )
 """How agents pass several lines, such as a commit's message. It expands to just those."""
+OWN_VARIABLE = r"(?!\w*(?:path|proxy)|npm_)[a-z][a-z0-9_]*+"
+"""A name that means nothing to a shell or a program. zsh has `path` for PATH."""
+_NAME = rf"(?:{OWN_VARIABLE}|HOME|PATH|PWD|USER|SHELL|GOPATH|PYTHONPATH|VIRTUAL_ENV)"
+_NO_SECRET = re.compile(rf"\$(?:{_NAME}(?![\w\[])|\{{{_NAME}\}})", re.ASCII)
+_FLAT_SUBSTITUTION = re.compile(
+    r"""(?<![\\$])\$\((?:[^()'"`\\$#\n]|\$\w|'[^'\n]*+'|"(?:[^"`\\$\n]|\$\w)*+")++\)"""
+)
+"""It has nothing in it that could make bash end it in another place."""
+
+
+def is_only_text(text: str, word: Span, substitutions: Sequence[Span]) -> bool:
+    """Whether expanding the word runs just those commands, sets nothing and shows no secret."""
+    pieces, position = [], word[0]
+    for start, end in substitutions:
+        if start - 2 < position or not _FLAT_SUBSTITUTION.fullmatch(text, start - 2, end + 1):
+            return False
+        pieces.append(text[position : start - 2])
+        position = end + 1
+    return bool(read_word(_NO_SECRET.sub(".", ".".join([*pieces, text[position : word[1]]]))))
 
 
 def read_word(source: str) -> Word | None:

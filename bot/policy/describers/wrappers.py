@@ -22,10 +22,11 @@ RUNNERS = frozenset(tuple(name.split()) for name in _RUNNERS.split(","))
 """They run one of the project's tools."""
 _OTHERS = (
     "sudo,doas,env,command,builtin,exec,eval,trap,time,nice,ionice,nohup,setsid,stdbuf,xargs,"
-    "parallel,watch,strace,ltrace,busybox,caffeinate,unshare,noglob,coproc,git submodule foreach"
+    "parallel,watch,strace,ltrace,busybox,caffeinate,unshare,noglob,coproc,script,screen,"
+    "nix-shell,git submodule foreach,git bisect run,git rebase"
 )
 _WITH_OPERAND = (
-    "timeout,gtimeout,flock,chroot,taskset,ssh,direnv exec,docker exec,docker run,podman exec,"
+    "timeout,gtimeout,flock,chroot,taskset,ssh,tmux,direnv exec,docker exec,docker run,podman exec,"
     "podman run,kubectl exec,docker compose exec,docker compose run"
 )
 _WRAPPERS = (
@@ -39,7 +40,19 @@ _HARMLESS_VARIABLE = re.compile(
     r"(?:LANG|LC_[A-Z]+|TZ|TERM|COLUMNS|CI|NO_COLOR|FORCE_COLOR|NODE_ENV|GOOS|GOARCH|CGO_ENABLED"
     r"|RUST_LOG|RUST_BACKTRACE|PYTHONUNBUFFERED|PYTHONDONTWRITEBYTECODE)=[\w.-]*|(?:GIT_)?PAGER=cat"
 )
-_FILLED_IN = Word("{}", "unknown")
+FILLED_IN = Word("{}", "unknown")
+_XARGS = re.compile(r"xargs (?:(?:-[0r]|-[nL] ?[0-9]+|-I ?\{\}) )*")
+_NAMES_A_COMMAND = re.compile(
+    r"(?is)(?:[\w.]*(?:pager|editor|[._]command|sshcommand|fsmonitor|external(?:_diff)?)"
+    r"|--?(?:exec|toolexec|pre))=(.+)"
+)
+"""A variable, a setting of git or a flag whose value is run."""
+_REDIRECTING = re.compile(
+    r"--?(?:exec|toolexec|vettool|upload-pack|script-shell|node-options|eval|prefix|cwd"
+    r"|manifest-path)(?:=|$)|:::$|SHELL="
+)
+"""These make a tool run another program or task, or work on another project."""
+MANY_TARGETS = ("make", "just", "task", "rake", "gradle", "gradlew", "mvn", "mvnw")
 
 
 def program_of(words: Words) -> str:
@@ -59,27 +72,52 @@ def without_harmless_wrapper(words: Words) -> Words | None:
     return rest if rest and re.fullmatch(r"[\w./][\w./+-]*", rest[0].text) else None
 
 
+def run_on_listed_files(words: Words) -> tuple[Words, Words] | None:
+    """For a plain `xargs` or `find -exec`: what is left of it, and the command that gets files."""
+    texts = [word.text if word.kind == "plain" and " " not in word.text else "" for word in words]
+    if found := _XARGS.match(" ".join(texts[:8]) + " "):
+        return (), words[found[0].count(" ") :]
+    if texts[:1] != ["find"] or "-exec" not in texts:
+        return None
+    start = texts.index("-exec")
+    end = next((at for at in range(start, len(texts)) if texts[at] in (";", "+")), 0)
+    inner = words[start + 1 : end]
+    if not end or texts[end - 1] != "{}" or any(word.kind != "plain" for word in inner):
+        return None
+    return [*words[:start], Word("-print"), *words[end + 1 :]], inner[:-1]
+
+
+def runs_more(words: Words, named: int) -> bool:
+    """Whether what follows the first words makes it run more than they say: `make test deploy`."""
+    rest = [word.text for word in words[named:]]
+    has_targets = named > 1 and program_of(words) in MANY_TARGETS
+    is_another = has_targets and any(not re.match(r"-|[0-9]+$|\w+=", text) for text in rest)
+    return is_another or any(map(_REDIRECTING.match, rest))
+
+
 def wrapper_of(words: Words) -> tuple[str, ...]:
     name = (program_of(words), *(word.text for word in words[1:3]))
     return next((name[:length] for length in (3, 2, 1) if name[:length] in _WRAPPERS), ())
 
 
-def inner_commands(words: Words) -> Iterator[Words | str]:
+def inner_commands(words: Words, variables: Words) -> Iterator[Words | str]:
     """All that the command may run, as words or as a script.
 
     The flags of wrappers are not known, so a word after one may be its value or the program.
     """
     program = program_of(words)
+    named = (_NAMES_A_COMMAND.fullmatch(word.text) for word in (*variables, *words))
+    yield from (found[1] for found in named if found)
     if SHELL.fullmatch(program) and any(re.fullmatch(r"-\w*c\w*", word.text) for word in words):
         yield from (word.text for word in words[1:] if not word.text.startswith("-"))
     elif program == "find":
         for start, word in enumerate(words, 1):
             if word.text in ("-exec", "-execdir", "-ok", "-okdir"):
                 inner = takewhile(lambda one: one.text not in (";", "+"), words[start:])
-                yield [_FILLED_IN if "{}" in one.text else one for one in inner]
+                yield [FILLED_IN if "{}" in one.text else one for one in inner]
     elif name := wrapper_of(words):
         own, may_be_value = _WRAPPERS[name], False
-        added = [_FILLED_IN] if program in ("xargs", "parallel") else []
+        added = [FILLED_IN] if program in ("xargs", "parallel") else []
         for start, word in enumerate(words[len(name) :], len(name)):
             if attached := re.match(r"(?s)-(?:S|-split-string=|-command=)(.+)", word.text):
                 yield attached[1]
@@ -93,6 +131,22 @@ def inner_commands(words: Words) -> Iterator[Words | str]:
             if not may_be_value and (own := own - 1) < 0:
                 return
             may_be_value = False
+
+
+def changes_folder(words: Words) -> bool:
+    """Whether it may run its command in another folder."""
+    program, texts = program_of(words), [word.text for word in words]
+    if program == "find":
+        return "-execdir" in texts or "-okdir" in texts
+    return program in ("env", "sudo") and any(re.match(r"-\w*[CD]|--ch", one) for one in texts[:4])
+
+
+def writes_unnamed_files(words: Words) -> bool:
+    """Whether it applies a patch, or changes git's settings."""
+    program = program_of(words)
+    if program == "git":
+        return any(word.text in ("apply", "am", "config") for word in words[1:2])
+    return program in ("patch", "apply_patch")
 
 
 def gives_new_names(words: Words) -> bool:
