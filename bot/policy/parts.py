@@ -216,12 +216,14 @@ def _strictest(asking: Sequence[Terms]) -> Terms:
                 stages[number] = _merged(shared.pop(number), stage)
     is_one_say = len(stages) == 1 and stages[0].quorum == 1
     grants = [terms.grant for terms in asking if terms.grant]
+    previews = tuple(dict.fromkeys(terms.preview for terms in asking if terms.preview))
     return asking[0].evolve(
         stages=stages,
         expire=min((terms.expire for terms in asking if terms.expire), default=None),
         self_approval=min((t.self_approval for t in asking), key=(False, "earlier", True).index),
         channel=next((terms.channel for terms in asking if terms.channel), None),
-        preview=next((terms.preview for terms in asking if terms.preview), None),
+        preview=next(iter(previews), None),
+        other_previews=previews[1:],
         show_in_shared_channels=all(terms.show_in_shared_channels for terms in asking),
         edit=all(terms.edit for terms in asking),
         grant=min(grants) if is_one_say and len(grants) == len(asking) else None,

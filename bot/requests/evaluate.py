@@ -80,11 +80,13 @@ async def evaluate(policy: Policy, call: Call, *, beside: Iterable[str] = ()) ->
     ask, terms = call.ask, ruling.terms
     if ask.invalid or terms.action != "ask":
         return evaluation
-    if terms.preview:
+    previews = []
+    for target in (terms.preview, *terms.other_previews) if terms.preview else ():
         try:
-            ruling = ruling.evolve(preview=await _preview(policy, terms.preview, call, secrets))
+            previews.append(await _preview(policy, target, call, secrets))
+            ruling = ruling.evolve(preview=_joined(previews))
         except Exception as error:
-            _report(terms.preview, error, secrets)
+            _report(target, error, secrets)
             reason = explain(Cause.PREVIEW_FAILED, _in_plain_words(error, secrets))
             denied = terms.evolve(action="deny", reason=reason)
             return evaluation.ruled(terms=denied, cause=Cause.PREVIEW_FAILED)
@@ -129,8 +131,11 @@ async def current_fingerprint(policy: Policy, request: Request) -> str | None:
     """
     if not (request.ruling.preview and (target := request.terms.preview)):
         return None
+    previews, targets = [], (target, *request.terms.other_previews)
     try:
-        return (await _preview(policy, target, request.call, ())).fingerprint
+        for target in targets:
+            previews.append(await _preview(policy, target, request.call, ()))
+        return _joined(previews).fingerprint
     except Exception as error:
         _report(target, error, secrets := secrets_of(request))
         if usercode.means_not_found(error):
@@ -171,6 +176,18 @@ def _report(target: str, error: Exception, secrets: tuple[str, ...]) -> str:
     cause = clip(storable(scrub(cause, secrets)), 300)
     log.warning("policy.function_failed", function=target, cause=cause)
     return f"{target} failed: {cause}"
+
+
+def _joined(previews: Sequence[Preview]) -> Preview:
+    """One preview with the facts of all, whose fingerprint moves when any of theirs does."""
+    facts: dict[str, str] = {}
+    for number, preview in enumerate(previews, 1):
+        facts |= {f"{k} ({number})" if k in facts else k: v for k, v in preview.facts.items()}
+    if len(facts) > PREVIEW_FACTS:
+        raise ValueError(f"together, the rules' previews have more than {PREVIEW_FACTS} facts")
+    title = clip("; ".join(one.title for one in previews if one.title), 150)
+    fingerprint = " ".join(one.fingerprint for one in previews)
+    return Preview(title=title, facts=facts, fingerprint=fingerprint)
 
 
 async def _preview(policy: Policy, target: str, call: Call, secrets: tuple[str, ...]) -> Preview:

@@ -187,7 +187,7 @@ def _other_terms(request: Request) -> Iterator[str]:
     if terms.redact:
         yield f"Masked: {', '.join(terms.redact)}."
     if terms.preview:
-        yield f"The card shows facts from {terms.preview}."
+        yield f"The card shows facts from {' and '.join([terms.preview, *terms.other_previews])}."
     if terms.edit:
         yield "Approvers may edit the arguments."
     if terms.grant:

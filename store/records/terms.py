@@ -87,6 +87,8 @@ class Terms(Frozen):
     """The whole card is shown in a Slack Connect channel too, where outsiders read it."""
     redact: tuple[str, ...] = ()
     preview: str | None = None
+    other_previews: tuple[str, ...] = ()
+    """Those of the further rules that ask about parts of the call."""
     edit: bool = False
     grant: timedelta | None = None
     ping: int | None = 5

@@ -108,3 +108,27 @@ async def test_the_bots_own_agent_has_a_shell_and_a_file_tool(world):
     assert [name for name, _ in world.effects] == ["run_command", "save_file"]
     assert "Approve" in card.buttons
     assert "unknown" not in card.shown
+
+
+async def test_each_rule_that_asks_brings_its_preview(api, world):
+    plan = world.folder / "plan"
+    plan.write_text("3 to add")
+    (world.folder / "facts.py").write_text(
+        "def push(_):\n    return {'facts': {'Change': '2 commits'}}\n"
+        f"def apply(_):\n    plan = open({str(plan)!r}).read()\n"
+        "    return {'facts': {'Change': plan}, 'fingerprint': plan}\n"
+    )
+    await api.start(
+        POLICY + "  - {run: hg push, preview: 'facts.py:push'}\n"
+        "  - {run: terraform apply, preview: 'facts.py:apply'}\n"
+    )
+    asked = [await api.ask(key, **shell(f"hg push {key} && terraform apply")) for key in "ab"]
+    for request in asked:
+        card = await api.card(request)
+        assert "2 commits" in card.shown
+        assert "3 to add" in card.shown
+        await world.press("ben", card, "Approve")
+    assert (await api.report(asked[0], "running")).code == 200
+    plan.write_text("9 to destroy")
+    await api.report(asked[1], "running")
+    assert (await api.read(asked[1]))["status"] == "not_run"
