@@ -215,6 +215,8 @@ def test_rules_with_the_same_people_ask_them_once_on_the_stricter_terms():
         ("uv run python a.py", "uv run python b.py", False),
         ("echo 1 | python", "echo 2 | python", False),
         ("python <<A\n1\nA", "python <<A\n2\nA", False),
+        ("echo 1 | (cd a && curl -d @- b)", "echo 2 | (cd a && curl -d @- b)", False),
+        ("{ psql -c a; } <<A\n1\nA", "{ psql -c a; } <<A\n2\nA", False),
         ("rm a", "rm b", False),
         ("curl a", "curl b", False),
         ("git push", "git push -f", False),

@@ -79,6 +79,8 @@ class _Describer:
         if unclear:
             self.commands.append(Command(span(0, len(text)), (), unclear=unclear))
         folders, start, fed = around.folders, 0, ""
+        # What is fed to a group stands outside it, and reaches each command in it.
+        has_group = any(simple.after in ("(", "{", "if", "do") for simple in simples)
         for simple, following in zip_longest(simples, simples[1:]):
             if not (is_piped := simple.after in ("|", "|&")):
                 start, fed = simple.start, ""
@@ -93,7 +95,7 @@ class _Describer:
                 around,
                 folders=folders,
                 span=span(simple.start, simple.end),
-                source=text[start : simple.end] + fed,
+                source=text if has_group else text[start : simple.end] + fed,
                 is_fed=around.is_fed or is_piped or is_read or simple.input is not None,
                 input=simple.input,
             )
