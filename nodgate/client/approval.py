@@ -16,6 +16,7 @@ from nodgate.client.errors import (
     ApiError,
     ClientError,
     NotApprovedError,
+    UnreachableError,
     WaitTimeoutError,
 )
 from nodgate.client.shapes import CLAIMED, WAITING, Json, Request
@@ -189,6 +190,8 @@ class Approval:
             background.start(partial(self.withdraw, reason)).result(_TO_WITHDRAW.total_seconds())
         except (ClientError, TimeoutError) as error:
             self._connection.warn(f"Not withdrawn. {error}")
+            if isinstance(error, UnreachableError):
+                reason += f" {error}"
         if late:
             raise WaitTimeoutError(reason) from None
 
@@ -198,8 +201,8 @@ class Approval:
                 self._send(request, "running", patience=self._hold / 10)
 
     def _read(self, request: Request, wait: timedelta) -> Request:
-        path = f"/requests/{request['id']}?wait={wait.total_seconds():g}"
-        return self._note(self._connection.call("GET", path, stop=self._ended))
+        path = f"/requests/{request['id']}"
+        return self._note(self._connection.call("GET", path, stop=self._ended, wait=wait))
 
     def _note(self, answer: Json) -> Request:
         request = cast(Request, answer)

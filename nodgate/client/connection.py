@@ -4,16 +4,16 @@ import json
 import logging
 import threading
 import time
-import urllib.error
-import urllib.request
 from collections.abc import Callable
+from contextlib import closing, suppress
 from datetime import timedelta
-from http.client import HTTPException
-from typing import Any
 from urllib.parse import urlsplit
 
+from nodgate.client import answers
+from nodgate.client.answers import Failure, Reply
 from nodgate.client.errors import ApiError, ClientError, UnreachableError
 from nodgate.client.shapes import Json
+from nodgate.client.transport import Exchange, Route
 
 log = logging.getLogger("nodgate.client")
 DEFAULT_URL = "http://127.0.0.1:3000"
@@ -23,14 +23,13 @@ PATIENCE = timedelta(minutes=15)
 """How long a server that has answered before may be away."""
 BRIEF_PATIENCE = timedelta(seconds=3)
 """For the last call of a program that is being stopped."""
-_ANSWER_TIMEOUT = timedelta(seconds=45)
-
-
-class _NoRedirects(urllib.request.HTTPRedirectHandler):
-    """Follows no redirect, because urllib would hand the token to wherever it points."""
-
-    def redirect_request(self, *_: Any, **__: Any) -> None:
-        return None
+ANSWER_TIMEOUT = timedelta(seconds=45)
+"""For one try, from looking up the name to the last byte."""
+POLL_MARGIN = timedelta(seconds=15)
+"""Beyond a long poll's wait. One that is lost must be replaced before the bot thinks us gone."""
+_LONGEST_PAUSE = 30
+_UPLOAD_SPEED = 100_000
+"""Bytes a second. A try gets that much longer for its body."""
 
 
 class Connection:
@@ -50,8 +49,7 @@ class Connection:
         if not _is_base(url):
             raise ClientError("NODGATE_URL must look like https://HOST or http://HOST:PORT.")
         self.warn = warn
-        self._url, self._token = url.rstrip("/").removesuffix("/v1"), token
-        self._opener = urllib.request.build_opener(_NoRedirects)
+        self._route, self._token = Route(url.rstrip("/").removesuffix("/v1")), token
         self._has_answered = False
 
     def call(
@@ -62,72 +60,90 @@ class Connection:
         *,
         patience: timedelta | None = None,
         stop: threading.Event | None = None,
+        wait: timedelta | None = None,
     ) -> Json:
         """Send a call until it is answered, or until `stop` is set.
 
-        `patience` replaces the usual time to keep trying.
+        `patience` replaces the usual time to keep trying, and bounds the whole call. `wait` makes
+        it a long poll.
         """
         stop = stop or threading.Event()
         text = json.dumps(body) if isinstance(body, dict) else body
-        timeout = patience or _ANSWER_TIMEOUT
-        patience = patience or (PATIENCE if self._has_answered else FIRST_PATIENCE)
-        pause, give_up = 0.2, None
-        while isinstance(answer := self._send(method, path, text, timeout), str):
-            if give_up is None:
-                give_up = time.monotonic() + patience.total_seconds()
-                self.warn(f"No answer from {self._url} ({answer}). Trying again.")
-            if time.monotonic() >= give_up or stop.wait(pause):
-                raise UnreachableError(f"Cannot reach {self._url} ({answer}); check NODGATE_URL.")
-            pause = min(pause * 1.5, 3)
-        self._has_answered = True
-        return answer
-
-    def _send(self, method: str, path: str, text: str | None, timeout: timedelta) -> Json | str:
-        """Try once. Returns the answer, or why another try is worth it."""
-        headers = {"Authorization": f"Bearer {self._token}", "Content-Type": "application/json"}
         data = text.encode(errors="surrogateescape") if text else None
-        request = urllib.request.Request(f"{self._url}/v1{path}", data, headers, method=method)
+        if wait:
+            poll, limit = f"{path}?wait={wait.total_seconds():g}", wait + POLL_MARGIN
+            polled = self._try(method, poll, data, limit.total_seconds())
+            if isinstance(polled, dict):
+                return polled
+            # A gateway may cut each long poll, so only a short one shows that the bot is away.
+            stop.wait(min(max(polled.retry_after, 0.2), _LONGEST_PAUSE))
+        is_first = not (patience or self._has_answered)
+        seconds = (patience or (FIRST_PATIENCE if is_first else PATIENCE)).total_seconds()
+        began, pause, failure = time.monotonic(), 0.2, None
+        while True:
+            left = min(began + seconds - time.monotonic(), ANSWER_TIMEOUT.total_seconds())
+            answer = self._try(method, path, data, left, may_be_slow=is_first)
+            if isinstance(answer, dict):
+                self._has_answered = True
+                return answer
+            if answer.lasting and not self._has_answered:
+                raise self._unreachable(answer)
+            if answer.lasting and data:  # A firewall may mind this very body.
+                seconds = min(seconds, FIRST_PATIENCE.total_seconds())
+            if failure is None:
+                self.warn(f"{self._unreachable(answer)} Trying again.")
+            if failure is None or time.monotonic() < began + seconds:
+                failure = answer  # A last try that we cut short says less than the one before.
+            rest = min(max(pause, answer.retry_after), _LONGEST_PAUSE)
+            if time.monotonic() + rest >= began + seconds or stop.wait(rest):
+                raise self._unreachable(failure)
+            pause = min(pause * 1.5, 3)
+
+    def _try(
+        self, method: str, path: str, data: bytes | None, limit: float, *, may_be_slow: bool = False
+    ) -> Json | Failure:
+        """With `may_be_slow`, a bot that proves to be there gets the usual time to answer."""
+        began, upload = time.monotonic(), len(data or b"") / _UPLOAD_SPEED
+        headers = {
+            "Authorization": f"Bearer {self._token}",
+            "Content-Type": "application/json",
+            "Accept": "application/json",
+            "Cache-Control": "no-cache, no-store",
+            "User-Agent": "nodgate",
+        }
+        with closing(Exchange(self._route, method, f"/v1{path}", headers, data)) as exchange:
+            if may_be_slow and not _reply(exchange, limit / 2) and self._is_there(limit / 2):
+                limit = ANSWER_TIMEOUT.total_seconds()
+            reply = _reply(exchange, began + limit + upload - time.monotonic())
+            if reply is None:
+                return Failure(f"Timed out after {limit + upload:.0f} s while {exchange.step}")
+        return answers.read(reply, method) if isinstance(reply, Reply) else reply
+
+    def _is_there(self, limit: float) -> bool:
+        """Ask for a route that does not exist, which the bot refuses with no work."""
         try:
-            try:
-                response = self._opener.open(request, timeout=timeout.total_seconds())
-            except urllib.error.HTTPError as error:
-                response = error
-            with response:
-                status, raw = response.status, response.read()
-        except (OSError, HTTPException) as error:
-            return str(getattr(error, "reason", error))
-        answer = _object(raw)
-        if status == 204 or (status < 300 and answer.keys() & {"status", "requests"}):
-            return answer
-        problem = answer.get("error")
-        if isinstance(problem, dict) and {"code", "message", "field"} <= problem.keys():
-            message = ": ".join(filter(None, (problem["field"], problem["message"])))
-            if status == 503:
-                return message
-            if status == 401:
-                message = (
-                    "The server refused NODGATE_TOKEN; it must be in NODGATE_API_TOKENS. "
-                    "Leave out the name and the colon before it."
-                )
-            raise ApiError(message, problem["code"], problem["field"])
-        # A proxy's own answer while the server behind it restarts.
-        if status >= 500 or (status in (404, 408, 429) and self._has_answered):
-            return f"HTTP {status}"
-        raise ClientError(f"{self._url} is not nodgate's API (HTTP {status}); check NODGATE_URL.")
+            self._try("GET", "/", None, limit)
+        except ApiError:
+            return True
+        return False
+
+    def _unreachable(self, failure: Failure) -> UnreachableError:
+        if failure.from_bot:
+            return UnreachableError(f"{self._route} is up, but cannot serve. {failure.cause}.")
+        return UnreachableError(f"Cannot reach {self._route}. {failure.cause}.")
 
 
-def _object(raw: bytes) -> Json:
-    try:
-        value = json.loads(raw)
-    except ValueError:
-        return {}
-    return value if isinstance(value, dict) else {}
+def _reply(exchange: Exchange, seconds: float) -> Reply | Failure | None:
+    with suppress(TimeoutError):
+        return exchange.reply.result(max(seconds, 0))
+    return None
 
 
 def _is_base(url: str) -> bool:
     try:
         parts = urlsplit(url)
-        usable = parts.hostname and parts.port != 0 and not (parts.username or parts.query)
+        usable = parts.hostname and parts.port != 0 and "@" not in parts.netloc
     except ValueError:
         return False
-    return bool(usable) and parts.scheme in ("http", "https") and url.isascii() and " " not in url
+    is_plain = url.isascii() and url.isprintable() and not set(url) & set(" ?#")
+    return bool(usable) and parts.scheme in ("http", "https") and is_plain
