@@ -54,6 +54,8 @@ class Approval:
     ) -> None:
         self.request: Request | None = None
         """As it was last seen. None until it is opened."""
+        self.receipt: str | None = None
+        """The signed proof of its claim, which is renewed with that."""
         self.outcome = ""
         """Set this in the block, for the card to show."""
         self._connection, self._body = connection, body
@@ -88,7 +90,7 @@ class Approval:
                     raise
                 self._read(request, timedelta(0))
         if request.get("claimed"):
-            self.request = request
+            self.request, self.receipt = request, request.get("receipt")
             if not self._ended.is_set():
                 if request["needs_report"]:
                     background.start(partial(self._renew, request))
@@ -198,7 +200,8 @@ class Approval:
     def _renew(self, request: Request) -> None:
         while not self._ended.wait(self._hold.total_seconds() / 5):
             with suppress(ClientError):
-                self._send(request, "running", patience=self._hold / 10)
+                renewed = self._send(request, "running", patience=self._hold / 10)
+                self.receipt = renewed.get("receipt")
 
     def _read(self, request: Request, wait: timedelta) -> Request:
         path = f"/requests/{request['id']}"

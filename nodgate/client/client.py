@@ -98,9 +98,12 @@ def request_body(fields: Mapping[str, Any], arguments: Mapping[str, Any]) -> str
     given = {name: value for name, value in fields.items() if value is not None}
     if attached := given.pop("attachments", None):
         given["attachments"] = [_attachment(*one) for one in attached.items()]
-    body = {"key": secrets.token_hex(8), **given, "arguments": dict(arguments)}
+    return as_json({"key": secrets.token_hex(8), **given, "arguments": dict(arguments)})
+
+
+def as_json(value: object) -> str:
     try:
-        return json.dumps(body, default=_plain, allow_nan=False)
+        return json.dumps(value, default=_plain, allow_nan=False)
     except (TypeError, ValueError, RecursionError) as error:
         raise ClientError(f"A card cannot show these arguments: {error}") from error
 

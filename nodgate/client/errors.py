@@ -19,6 +19,10 @@ class ApiError(ClientError):
         self.code, self.field = code, field
 
 
+class ReceiptError(ClientError):
+    """A receipt is forged, expired or for another call, so the call must not run."""
+
+
 class WaitTimeoutError(ClientError):
     """There was no yes within the caller's `timeout`."""
 

@@ -20,6 +20,8 @@ class Options(TypedDict, total=False):
     details: Mapping[str, str] | None
     attachments: Mapping[str, str | bytes | PathLike[str]] | None
     """By name: a text, the bytes of a text file, or its path."""
+    receipt: bool | None
+    """Get one even for a quiet call."""
 
 
 class Decision(TypedDict):
@@ -47,6 +49,7 @@ class Request(TypedDict):
     ran_anyway: bool
     needs_report: bool
     claimed: bool
+    receipt: str | None
     names: dict[str, str]
 
 
