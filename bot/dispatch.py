@@ -14,6 +14,7 @@ from store.records.losses import CheckAfterLoss, ReportLoss
 from store.records.messages import IncomingMessage
 from store.records.requests import Request
 from store.records.threads import Thread
+from store.records.totals import GiveBack
 
 
 async def dispatch(services: Services, entry: Entry, lease: Lease) -> None:
@@ -35,7 +36,7 @@ async def _route(services: Services, entry: Entry, lease: Lease) -> None:
         case TimerDue(table=Request.table):
             await recovery.check(services, entry.id)  # Nobody is reminded of what has ended.
             await timers.work(services, entry, lease)
-        case TimerDue() | RecheckIndex():
+        case TimerDue() | RecheckIndex() | GiveBack():
             await timers.work(services, entry, lease)
         case Action():
             await actions.apply_queued(services, entry, lease)

@@ -56,6 +56,8 @@ class Change:
     """And likewise unless Redis has counted so many writes of this process."""
     has_receipt: bool = True
     """Without one, a resend finds its own write a conflict. Its maker must then know it again."""
+    failed_on: str = ""
+    """The key whose check failed, once a commit has been refused."""
 
     @property
     def is_empty(self) -> bool:

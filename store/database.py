@@ -6,10 +6,12 @@ import random
 import secrets
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
 from functools import partial
 from typing import Any, TypeVar
+from weakref import WeakValueDictionary
 
 from store import encoding, quiet_calls
 from store.change import Change
@@ -32,6 +34,8 @@ T = TypeVar("T")
 
 RETENTION = timedelta(days=30)
 CONFLICT_PATIENCE = timedelta(seconds=30)
+LONGEST_TURN = timedelta(milliseconds=250)
+"""An attempt that takes longer, as with a slow look-up, no longer holds up those behind it."""
 RESEND_PAUSES = (0.0, 0.1, 0.4)
 RESTART_PAUSES = (0.05,) * 40
 """While a load waits for the replicas to say whether Redis has lost writes."""
@@ -70,6 +74,7 @@ class Store:
         """Set while a replica that has started does not know what became of earlier writes."""
         self._skew = timedelta()
         self._holds: Snapshot | None = None
+        self._queues: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
     async def open(self) -> None:
         """Reach Redis, and refuse data of a newer format."""
@@ -162,20 +167,37 @@ class Store:
 
         It all starts again if anything that the change expects has moved. While Redis is away, the
         very same change is resent, so that its receipt tells a lost reply from a rival's write.
+
+        Those who lost on the same key take turns, so that only replicas contend for a busy record.
         """
         give_up, pause = time.monotonic() + CONFLICT_PATIENCE.total_seconds(), 0.001
-        while True:
-            change = Change(urgent=urgent)
-            try:
-                result = await work(change)
-                if not change.is_empty:
-                    await retry_while_down(partial(self.commit, change), resend_for)
-                return result
-            except ConflictError:
-                if time.monotonic() > give_up:
-                    raise
-            await asyncio.sleep(random.uniform(0, pause))  # Or rivals would collide in step.
-            pause = min(pause * 2, 0.1)
+        with ExitStack() as turn:
+            turn_ends = 0.0
+            while True:
+                change = Change(urgent=urgent)
+                try:
+                    result = await work(change)
+                    if not change.is_empty:
+                        await retry_while_down(partial(self.commit, change), resend_for)
+                    return result
+                except ConflictError:
+                    if time.monotonic() > give_up:
+                        raise
+                await asyncio.sleep(random.uniform(0, pause))  # Or rivals would collide in step.
+                pause = min(pause * 2, 0.1)
+                if change.failed_on and (queued := time.monotonic()) > turn_ends:
+                    await self._await_turn(change.failed_on, turn)
+                    give_up += time.monotonic() - queued
+                    turn_ends, pause = time.monotonic() + LONGEST_TURN.total_seconds(), 0.001
+
+    async def _await_turn(self, key: str, turn: ExitStack) -> None:
+        """The turn ends when the stack is closed, which a timer does at the latest."""
+        turn.close()
+        queue = self._queues.setdefault(key, asyncio.Lock())
+        await queue.acquire()
+        turn.callback(queue.release)
+        timer = asyncio.get_running_loop().call_later(LONGEST_TURN.total_seconds(), turn.close)
+        turn.callback(timer.cancel)
 
     async def commit(self, change: Change) -> None:
         """Apply all of the change or none of it.
@@ -192,6 +214,7 @@ class Store:
             writes.compare(-outcome, least=least)
         if outcome > 0:
             key, _, _, error = encoding.checks(change)[outcome - 1]
+            change.failed_on = key
             raise error(f"{key} changed meanwhile; try again.")
         for event in change.events:
             for observer in self.observers:

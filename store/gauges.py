@@ -57,5 +57,5 @@ async def read(store: Store) -> Gauges:
         timer_lag=max(await age_of_first("timers"), lane_lag["timers"]),
         lane_lag=lane_lag,
         parked=int(await store.call("LLEN", "parked")),
-        paused=bool(found.pause.by),
+        paused=bool(found.pause.in_force(found.now)),
     )

@@ -99,6 +99,8 @@ def _from_format_2(name: str, fields: Json) -> tuple[str, Json]:
             eyes = shown.get("ts", "") if fields.pop("as_reaction", False) else ""
             about = {"place": shown["place"], "thread": fields["id"]}
             fields |= {"about": about, "state": "processing", "eyes": eyes}
+        case "pause" if by := fields.pop("by", None):
+            fields["pauses"] = [{"by": by}]
         case "repaint":
             fields["dm_cursor"] = fields.pop("start", None)
         case "event" if fields.get("details", {}).get("reason", "").startswith(_PREVIEW_FAILED):

@@ -18,13 +18,13 @@ from bot.requests.steps import add_step, update_request
 from bot.rules import execution, requesters
 from bot.rules.step import Step
 from bot.services import Services
+from bot.text import pauses
 from bot.worker import Postpone
 from store.change import Change, Lease
 from store.records.activity import ThreadActivity
 from store.records.causes import Cause
 from store.records.entries import DeleteThread, ResumeThread, TimerDue
 from store.records.messages import IncomingMessage
-from store.records.notes import note
 from store.records.outbox import PostNote
 from store.records.requests import Request, Status
 from store.records.threads import Session, Thread, thread_id
@@ -95,11 +95,11 @@ async def _wake(
         vetoes.check(found, change, *ids)
         # While no start could be confirmed, a turn would only repeat previews and ungated calls.
         await services.store.probe_replicas()
-    if pause.by and approved:
+    if paused := next(filter(None, (pause.on(one.ask.tool, found.now) for one in approved)), None):
         change.expect(pause)
-        text = "This is approved, but {who} has paused gated tools. It runs when they are resumed."
+        told = pauses.notice(paused, "This is approved, but ", " It runs when the pause ends.")
         occasion = f"{thread.batch[0]}:paused:{pause.version}"
-        change.push(PostNote(to=thread.place, note=note(text, who=[pause.by]), occasion=occasion))
+        change.push(PostNote(to=thread.place, note=told, occasion=occasion))
         change.push(status_of(thread))
         await services.store.commit(change)
     elif thread.automatic <= AUTOMATIC_TURNS and (

@@ -249,7 +249,8 @@ class Incoming:
         said, thread, change = self.said, self.thread, self._change
         held = said.evolve(admitted=True, received_at=said.received_at or self.now)
         change.save(thread.evolve(held=(*thread.held, held)))
-        waiting = (Status.PENDING, Status.APPROVED) if self.pause.by else (Status.PENDING,)
+        is_paused = any(self.pause.on(one.ask.tool, self.now) for one in requests)
+        waiting = (Status.PENDING, Status.APPROVED) if is_paused else (Status.PENDING,)
         if said.admitted or all(request.status not in waiting for request in requests):
             return
         if said.by and said.ts and said.by not in thread.requesters:

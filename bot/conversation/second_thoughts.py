@@ -30,7 +30,8 @@ async def quote(services: Services, change: Change, here: SlackThread, line: Lin
     others = await with_only_a_card_here(services, here, line.author)
     secrets = await secrets_around(services.store, [*own, *others])
     waits = any(request.status is Status.PENDING for request in batch)
-    is_held_up = waits or (own and (await services.store.load(PAUSE)).pause.by)
+    pause = (await services.store.load(PAUSE)).pause if own and not waits else None
+    is_held_up = waits or (pause and any(pause.on(one.ask.tool, here.now) for one in batch))
     for request in (*own, *others):
         step = remarks.add(Step.of(request, here.now), shortened(line), secrets)
         if is_held_up and request in own:

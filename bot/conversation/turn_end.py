@@ -126,7 +126,9 @@ class TurnEnd:
         if not self.reply:
             return thread
         terms = [one.terms for one in (*earlier, *ended) if one.has_card]
-        terms += [one.terms for one in self.ruled if one.terms.action != "allow"]
+        terms += [
+            one.terms for one in self.ruled if one.terms.action != "allow" or one.terms.charges
+        ]
         if thread.caller or not all(one.show_in_shared_channels for one in terms):
             thread = thread.evolve(is_private=True)
         if self.ruled and all(self._comes_straight_back(thread, one) for one in self.ruled):
@@ -137,7 +139,8 @@ class TurnEnd:
 
     def _comes_straight_back(self, thread: Thread, ruled: Evaluation) -> bool:
         repeated = repeated_calls.is_refused(thread, ruled.ask)
-        ruled_on = ruled.terms.action != "ask" or ruled.ask.auto_approved
+        is_sure = ruled.terms.action != "ask" and not ruled.terms.charges
+        ruled_on = is_sure or ruled.ask.auto_approved
         return ruled_on or repeated or bool(ruled.ask.invalid)
 
     async def _report(self, change: Change, new: Sequence[Request], now: datetime) -> None:

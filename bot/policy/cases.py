@@ -3,6 +3,7 @@
 import json
 import re
 from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
 
 from pydantic import JsonValue
@@ -13,6 +14,7 @@ from bot.policy.keys import ACTIONS
 from bot.policy.text_files import read_text
 from bot.policy.yaml_tree import Node, check_needs_no_guess, read_tree
 from bot.rules.roster import is_user_id
+from bot.text.dates import DateError, read_instant
 from store.records.asks import Arguments
 from store.records.calls import JOB
 from store.records.facts import Workspace
@@ -20,7 +22,7 @@ from store.records.terms import CALL_PREFIX, RuleAction, Terms
 
 _KEYS = (
     *("tool", "args", "expect", "rule", "approvers", "quorum"),
-    *("requester", "requesters", "channel", "caller", "job", "folder", "branch", "name"),
+    *("requester", "requesters", "channel", "caller", "job", "folder", "branch", "now", "name"),
 )
 _START = "Write each case like: - {tool: deploy, args: {env: prod}, expect: ask}"
 _NUMBER = r"-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][+-]?[0-9]{1,2})?"
@@ -38,6 +40,7 @@ class Case:
     caller: str
     job: dict[str, str]
     workspace: Workspace | None
+    now: datetime | None
     action: RuleAction
     rule: str | None
     approvers: frozenset[str] | None
@@ -111,6 +114,7 @@ def _read_case(node: Node) -> Case:
         caller=fields["caller"].word() if "caller" in fields else "",
         job={name: item.word() for name, item in job.items()},
         workspace=Workspace.model_validate(place) if place else None,
+        now=_read_now(fields["now"]) if "now" in fields else None,
         action=action,
         rule=" ".join(fields["rule"].word().split()) if "rule" in fields else None,
         approvers=approvers if "approvers" in fields else None,
@@ -136,6 +140,13 @@ def _read_json(node: Node) -> JsonValue:
         number_or_flag: JsonValue = json.loads(node.value[:400].lower())
         return number_or_flag
     return node.word()
+
+
+def _read_now(node: Node) -> datetime:
+    try:
+        return read_instant(node.word())
+    except DateError as error:
+        raise node.error(f"now: {error}") from error
 
 
 def _read_user(node: Node) -> str:

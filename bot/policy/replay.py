@@ -1,8 +1,13 @@
 """Whether a new policy would have treated a past request differently."""
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from datetime import datetime
+from decimal import Decimal
+from heapq import heappop, heappush
 
+from bot.policy.limits import Totals
 from bot.policy.model import Policy
 from bot.policy.rule import PolicyRule
 from bot.rules.execution import canonical_json
@@ -36,10 +41,36 @@ class PastRequest:
     outcome: str
     """Its status when it was settled, or "pending"."""
     denied_by_people: bool
+    approved_at: datetime | None = None
+    """When people or a grant approved it under its rule."""
 
 
 class NotJudgedError(Exception):
     """Too little of a request is left. The message says what is missing."""
+
+
+class PastTotals:
+    """The totals that a policy would have had. Give it the requests in the order of their calls."""
+
+    def __init__(self, unrun: Mapping[str, datetime]) -> None:
+        """`unrun` says when it became certain of a request that its tool had not run."""
+        self._unrun = unrun
+        self._used: defaultdict[str, Decimal] = defaultdict(Decimal)
+        self._changes: list[tuple[datetime, str, Decimal]] = []
+
+    def at(self, now: datetime) -> Totals:
+        while self._changes and self._changes[0][0] <= now:
+            _, total, amount = heappop(self._changes)
+            self._used[total] += amount
+        return self._used
+
+    def count(self, past: PastRequest, terms: Terms) -> None:
+        start = past.call.at if terms.action == "allow" else past.approved_at
+        for one in {one.total: one for one in terms.charges}.values():
+            if start and one.amount:
+                end = min(start + one.per, self._unrun.get(past.id, start + one.per))
+                heappush(self._changes, (start, one.total, one.amount))
+                heappush(self._changes, (max(start, end), one.total, -one.amount))
 
 
 def drops(old: Policy, new: Policy, tool: str) -> bool:
@@ -48,14 +79,14 @@ def drops(old: Policy, new: Policy, tool: str) -> bool:
 
 
 def replay(
-    past: PastRequest, policy: Policy, *, is_dropped: bool = False
+    past: PastRequest, policy: Policy, used: Totals | None = None, *, is_dropped: bool = False
 ) -> tuple[Terms, list[str]]:
     """Find the new terms, and what they change in the action or in who decides.
 
     `is_dropped` says that an API caller asked, about a tool that the policy `drops`.
     Raises NotJudgedError. Clocks, names and the order of rules count for nothing.
     """
-    terms = policy.decide(call := policy.describe(past.call))
+    terms = policy.decide(call := policy.describe(past.call), used)
     if is_dropped:
         terms = terms.evolve(action="deny", rule="api_tools", reason=_DROPPED, stages=())
         return terms, [] if past.action == "deny" else [f"{past.action} -> deny"]
@@ -82,23 +113,22 @@ def replay(
 def _check_known(past: PastRequest, rule: PolicyRule) -> None:
     if rule.has_patterns and past.is_retired and MASK in canonical_json(past.shown):
         raise NotJudgedError(f"it is retired, and {rule.asking.rule} may read a masked value")
-    if not (when := rule.when):
-        return
-    if not past.call.channel and when.text.mentions("channel"):
-        raise NotJudgedError(f"it is retired, and {rule.asking.rule} reads its channel")
-    for name, value in past.shown.items() if past.is_retired else ():
-        if (when.reads_all or name in when.arguments) and MASK in canonical_json({name: value}):
-            raise NotJudgedError(f"it is retired, and {rule.asking.rule} reads a masked value")
+    for one, _ in rule.expressions:
+        if not past.call.channel and one.text.mentions("channel"):
+            raise NotJudgedError(f"it is retired, and {rule.asking.rule} reads its channel")
+        for name, value in past.shown.items() if past.is_retired else ():
+            if (one.reads_all or name in one.arguments) and MASK in canonical_json({name: value}):
+                raise NotJudgedError(f"it is retired, and {rule.asking.rule} reads a masked value")
 
 
 def _check_whole(call: Call, rule: PolicyRule) -> None:
     """Of a quiet or very large call, only digests of the long values are kept."""
-    read = {*rule.when.arguments} if rule.when else set()
+    read = {name for one, _ in rule.expressions for name in one.arguments}
     if rule.has_patterns and (roles := call.ask.roles):
         read |= {roles.command, roles.script, roles.folder, roles.patch}
         read |= {*roles.read, *roles.search, *roles.write}
     values = [call.arguments.get(name, call.arguments.get(REST)) for name in read if name]
-    if is_abridged(call.arguments if rule.when and rule.when.reads_all else values):
+    if is_abridged(call.arguments if any(one.reads_all for one, _ in rule.expressions) else values):
         raise NotJudgedError(f"{rule.asking.rule} reads a value of which only a digest is kept")
 
 

@@ -5,6 +5,7 @@ from datetime import datetime
 
 from store.records.absences import Absence
 from store.records.base import Place, micros
+from store.records.pause import Paused
 from store.records.requests import Request
 from store.records.screens import Position
 
@@ -51,13 +52,13 @@ class Page(Paging):
     total: int | None = None
     """Of all its pages. A row that is kept only for its place does not count."""
     is_estimate: bool = False
-    paused_by: str | None = None
+    pauses: tuple[Paused, ...] = ()
 
 
 @dataclass(frozen=True)
 class Home:
     sections: dict[str, Page]
-    paused_by: str | None
+    pauses: tuple[Paused, ...]
     away: Absence | None
 
 
@@ -76,4 +77,4 @@ class GrantRow:
 class GrantPage(Paging):
     rows: list[GrantRow]
     total: int
-    paused_by: str | None
+    pauses: tuple[Paused, ...]

@@ -24,6 +24,7 @@ from store.records.absences import Absence
 from store.records.base import micros
 from store.records.events import AuditEvent
 from store.records.grants import ALL_GRANTS, Grant, grants_of
+from store.records.pause import Paused
 from store.records.requests import (
     LIVE,
     OVERDUE,
@@ -89,8 +90,9 @@ class UserQueries:
             self._is_admin = await self._rosters.apply(partial(self._among, admins))
         return self._is_admin
 
-    async def paused_by(self) -> str | None:
-        return (await self._store.load(PAUSE)).pause.by
+    async def pauses(self) -> tuple[Paused, ...]:
+        found = await self._store.load(PAUSE)
+        return found.pause.in_force(found.now)
 
     async def pending(self, window: Window) -> Page:
         """List what waits for this person or an admin, and their own that has not started."""
@@ -148,7 +150,7 @@ class UserQueries:
         decided = [row for row in decided if elsewhere.isdisjoint(row.request.listed)]
         found = await self._store.load(PAUSE, (Absence, self._user))
         sections["decided"] = Page(decided[:HOME_SIZE], found.now)
-        return Home(sections, found.pause.by, found.get(Absence, self._user))
+        return Home(sections, found.pause.in_force(found.now), found.get(Absence, self._user))
 
     async def request(self, id: str) -> tuple[Row, list[AuditEvent]] | None:
         """Load a request with its history, if it exists and this person has a part in it."""
@@ -190,7 +192,7 @@ class UserQueries:
             total=await self._store.count(index),
             previous=first if before else None,
             next=after[0] if after else None,
-            paused_by=await self.paused_by(),
+            pauses=await self.pauses(),
         )
 
     def _among(self, principals: tuple[str, ...], roster: Roster) -> bool:
@@ -212,7 +214,7 @@ class UserQueries:
 
         At other times these are not listed, since a caller may act on one without a word.
         """
-        if not await self.paused_by():
+        if not (pauses := await self.pauses()):
             return set()
         recent = await self._store.page([decided_with(self._user)], count=MOST_READ)
         return {
@@ -220,6 +222,7 @@ class UserQueries:
             for row in await self._load([id for id, _ in recent])
             if UNCLAIMED in row.request.listed and row.request.is_approved_by_a_person
             if self._user in row.request.requesters
+            if any(one.covers(row.request.ask.tool) for one in pauses)
         }
 
     async def _row(self, request: Request) -> Row:
@@ -279,7 +282,7 @@ class UserQueries:
             is_estimate=is_estimate,
             previous=rows[0].position if earlier else None,
             next=following,
-            paused_by=await self.paused_by(),
+            pauses=await self.pauses(),
         )
 
     async def _find(

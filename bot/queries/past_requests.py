@@ -16,7 +16,7 @@ from store import audit
 from store.database import Store
 from store.records.asks import Ask
 from store.records.calls import Call, Caller
-from store.records.causes import Cause
+from store.records.causes import UNSURE, Cause
 from store.records.events import ALLOWED, OPENED, AuditEvent
 from store.records.policies import POLICY_VERSIONS, PolicyVersion
 from store.records.quiet_calls import is_quiet_id
@@ -55,6 +55,16 @@ async def past_requests(store: Store, since: datetime) -> AsyncIterator[PastRequ
     for start in range(0, len(ready), _PAGE):
         for past in await _assemble(store, ready[start : start + _PAGE], policies):
             yield past
+
+
+async def unrun_since(store: Store, since: datetime) -> dict[str, datetime]:
+    """When it became certain of each request that its tool had not run, as for a total."""
+    return {
+        event.request or "": event.at
+        async for _, event in audit.entries(store, since=since)
+        if (event.event == "request.not_run" and event.details.get("cause") not in UNSURE)
+        or (event.event == "request.cancelled" and event.thread)
+    }
 
 
 async def stored_policies(store: Store) -> Policies:
@@ -106,6 +116,7 @@ def _past(
         requester=opened.by,
         earlier=[who for who in call.get("requesters", ()) if who != opened.by],
     )
+    is_counted = outcome == Status.APPROVED and decision.get("how") != "override"
     then = policies.get(policy)
     asking = {one.asking.rule: one.asking for one in (*then.rules, then.defaults)} if then else {}
     return PastRequest(
@@ -119,6 +130,7 @@ def _past(
         terms=request.terms if request else asking.get(rule),
         outcome=outcome,
         denied_by_people=outcome == Status.DENIED and decision.get("how") in ("vote", "override"),
+        approved_at=settled.at if settled and is_counted else None,
     )
 
 

@@ -20,6 +20,8 @@ def leave_to_gate(policy: Policy, call: Call, terms: Terms, gated_as: str) -> No
     if terms.action != "ask":
         return
     later = policy.decide(call.with_ask(tool=gated_as))
+    if terms.charges or terms.over:  # The gate's request would not count against these.
+        return
     is_guarded = any(part.why for part in terms.parts)
     has_no_rule = terms.rule == policy.defaults.asking.rule and not is_guarded
     is_as_strict = later.action == "ask" and _who(later) == _who(terms)

@@ -12,6 +12,7 @@ from bot.rules.step import Refusal, Step, refuse
 from bot.rules.titles import caller_name
 from bot.services import Services
 from bot.text.causes import explain
+from bot.text.pauses import for_callers
 from bot.text.redaction import scrub, secrets_of
 from store.change import Change
 from store.database import Store, just_after
@@ -98,9 +99,9 @@ async def claim(services: Services, caller: str, id: str, claimant: str, span: t
             return None
         if not attempt.hold:
             return await _renew(services.store, id, claimant, span)
+        if attempt.pause:
+            raise ApiError("paused", f"Claim it later: {for_callers(attempt.pause)}")
         why = vetoes.WHY_HELD[attempt.hold]
-        if attempt.hold is vetoes.Hold.PAUSE:
-            raise ApiError("paused", why)
     await note_reader(services, request, timedelta())  # It goes on claiming, and reads nothing.
     raise ApiError("unavailable", why)
 

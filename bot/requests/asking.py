@@ -2,13 +2,14 @@
 
 import hashlib
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import timedelta
 from functools import cached_property, partial
 
 from bot.policy.errors import suggest
+from bot.policy.limits import Totals
 from bot.policy.model import Policy
-from bot.requests import agent_hooks, attachments, big_calls, quiet_calls, starting, vetoes
+from bot.requests import agent_hooks, attachments, big_calls, quiet_calls, starting, totals, vetoes
 from bot.requests.callers import ApiError, identify
 from bot.requests.evaluate import evaluate
 from bot.requests.open_requests import open_request
@@ -93,7 +94,9 @@ class _Short:
 class _Judged:
     call: Call
     is_oversize: bool
+    is_limited: bool
     short: _Short | None = None
+    used: Totals | None = None
 
 
 async def ask(services: Services, given: Submission) -> Asked:
@@ -117,9 +120,10 @@ async def ask(services: Services, given: Submission) -> Asked:
         found = await load()
         if known := await _known(services, given, found):
             return known
-        if quiet := _if_quiet(judged, found):
+        latest = await _judge(services, given) if judged.is_limited else judged
+        if quiet := _if_quiet(latest, found):
             return await _open_quiet(services, given, quiet, found, change)
-        return await _open(services, given, judged, change)
+        return await _open(services, given, latest, change)
 
     return await store.transact(attempt)
 
@@ -141,12 +145,21 @@ async def _judge(services: Services, given: Submission) -> _Judged:
         earlier=[who] if who and who != latest else [],
     )
     await report_misspellings(services, given.ask)
-    apply = partial(_apply, services.policy, given, call)
-    return await big_calls.aside(apply) if given.is_big else apply()
+    policy = services.policy
+
+    async def under(used: Totals) -> _Judged:
+        apply = partial(_apply, policy, given, call, used)
+        return await big_calls.aside(apply) if given.is_big else apply()
+
+    if not (judged := await under({})).is_limited:
+        return judged
+    used = await totals.read(services.store, policy, call, Change())
+    return replace(await under(used), used=used)
 
 
-def _apply(policy: Policy, given: Submission, call: Call) -> _Judged:
-    terms = policy.decide(call)
+def _apply(policy: Policy, given: Submission, call: Call, used: Totals) -> _Judged:
+    terms = policy.decide(call, used)
+    is_limited = bool(terms.charges or terms.over)
     if given.gated_as:
         agent_hooks.leave_to_gate(policy, call, terms, given.gated_as)
     if given.prompted:
@@ -157,7 +170,7 @@ def _apply(policy: Policy, given: Submission, call: Call) -> _Judged:
         message = f"Larger than {most} kB, which only a call that a rule allows may be."
         raise ApiError("invalid", message, "arguments")
     if not (terms.action == "allow" and (terms.quiet or is_oversize)):
-        return _Judged(call, is_oversize)
+        return _Judged(call, is_oversize, is_limited)
     short, secrets = _shortened(call, terms, QUIET_ROOM if terms.quiet else CARD_ROOM)
     digests = _digests(given.ask, given.channel, given.requester).values()
     origin = _origin(given, call, secrets)
@@ -168,7 +181,7 @@ def _apply(policy: Policy, given: Submission, call: Call) -> _Judged:
         calls_back=given.calls_back,
     )
     evaluation = Evaluation(short, Ruling(terms=terms), version=policy.version)
-    return _Judged(call, is_oversize, _Short(evaluation, origin))
+    return _Judged(call, is_oversize, is_limited, _Short(evaluation, origin))
 
 
 def _shortened(call: Call, terms: Terms, room: int) -> tuple[Call, tuple[str, ...]]:
@@ -196,7 +209,8 @@ def _if_quiet(judged: _Judged, found: Snapshot) -> _Short | None:
     """One that must wait is an ordinary request, with its timers and its place in lists."""
     is_quiet = judged.short and judged.short.evaluation.terms.quiet
     is_light = is_quiet and not judged.call.ask.attachments
-    return judged.short if is_light and not vetoes.hold_on(found, EVERYTHING) else None
+    is_held = vetoes.hold_on(found, EVERYTHING, judged.call.tool)
+    return judged.short if is_light and not is_held else None
 
 
 async def _open_quiet(
@@ -215,7 +229,7 @@ async def _open(services: Services, given: Submission, judged: _Judged, change: 
     if judged.short and judged.is_oversize:
         evaluation, origin = judged.short.evaluation, judged.short.origin
     else:
-        evaluation = await evaluate(services.policy, judged.call)
+        evaluation = await evaluate(services.policy, judged.call, used=judged.used)
         terms = evaluation.terms
         if given.prompted:
             terms = agent_hooks.for_prompt(terms, judged.call)

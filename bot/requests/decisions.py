@@ -6,13 +6,13 @@ from functools import partial
 from typing import cast
 
 from bot.directory import NotCachedError
-from bot.requests import notices, unread, vetoes
+from bot.requests import notices, totals, unread, vetoes
 from bot.requests.evaluate import current_denial, evaluate_again
 from bot.requests.judging import Judging, Verdict
 from bot.requests.on_call import ask_again
 from bot.requests.steps import not_found, redraw_pressed
 from bot.requests.verbs import VERBS, Rule
-from bot.rules import escalation, grants, on_call, votes
+from bot.rules import escalation, grants, on_call, opening, votes
 from bot.rules.execution import canonical_json
 from bot.rules.roster import Roster
 from bot.rules.step import Context, Refusal, Step, refuse
@@ -160,9 +160,33 @@ async def _apply(judging: Judging, loaded: Step, rule: Rule, action: RequestActi
     denial = await current_denial(judging.services, request)
     timed, result = await judging.rosters.apply(judge)
     step = timed if isinstance(result, Refusal) else result
+    if _is_approved_under_limits(request, step.request):
+        store, change, is_edit = judging.services.store, judging.change, action.verb == "edit"
+        if not (is_edit or await totals.have_room(store, change, step.request.terms.charges)):
+            step, result = await _pass_on(judging, timed)
+        step = await totals.count(store, change, step)
     if step.request != request or step.events:
         judging.add(step)
     return result if isinstance(result, Refusal) else result.said
+
+
+def _is_approved_under_limits(before: Request, after: Request) -> bool:
+    """An override skips the policy, and so its limits."""
+    is_new = before.status is Status.PENDING and after.status is Status.APPROVED
+    return bool(
+        is_new and after.terms.charges and after.decision and after.decision.how != "override"
+    )
+
+
+async def _pass_on(judging: Judging, waiting: Step) -> tuple[Step, Refusal]:
+    """Hand a request to the next rule, since others have used its room while it waited."""
+    if judging.rosters.cached_only:  # That rule may call the user's code.
+        raise NotCachedError
+    request = waiting.request
+    ruled = await evaluate_again(judging.services, request, request.ask.arguments, judging.change)
+    step = await judging.rosters.apply(partial(opening.pass_on, waiting, ruled))
+    text = "That did not count: a limit had no room left for {it}, so it now falls under {rule}."
+    return step, refuse(text, step.request, rule=step.request.terms.rule)
 
 
 async def _rule_for_edit(judging: Judging, loaded: Step, action: RequestAction) -> Rule:
@@ -184,5 +208,5 @@ async def _rule_for_edit(judging: Judging, loaded: Step, action: RequestAction) 
         return lambda *_: refusal
     if canonical_json(arguments) == canonical_json(request.ask.arguments):
         return votes.approve
-    evaluation = await evaluate_again(services, request, arguments)
+    evaluation = await evaluate_again(services, request, arguments, judging.change)
     return partial(votes.edit, evaluation=evaluation)

@@ -12,14 +12,16 @@ import structlog
 from bot import usercode
 from bot.policy.describers.plain import plain_facts
 from bot.policy.describers.shown import masked_terms
+from bot.policy.limits import Totals
 from bot.policy.model import Policy
 from bot.policy.variables import plain_job
-from bot.requests import big_calls
+from bot.requests import big_calls, totals
 from bot.requests.policy_versions import is_behind
 from bot.rules.opening import Evaluation
 from bot.services import Services
 from bot.text.causes import explain
 from bot.text.redaction import mask, named_values, scrub, secrets_of
+from store.change import Change
 from store.errors import NodgateError
 from store.records.asks import Arguments
 from store.records.calls import Call
@@ -47,17 +49,19 @@ async def evaluate_all(policy: Policy, calls: Sequence[Call]) -> list[Evaluation
     return [await evaluate(policy, call, beside=beside) for call in calls]
 
 
-def _terms(policy: Policy, call: Call) -> Terms:
-    terms = policy.decide(call)
+def _terms(policy: Policy, call: Call, used: Totals | None = None) -> Terms:
+    terms = policy.decide(call, used)
     return terms.evolve(redact=terms.redact + call.ask.secret)
 
 
-def _rule_on(policy: Policy, call: Call, beside: Iterable[str]) -> Evaluation:
-    described = policy.describe(call)
-    ask, terms = described.ask, _terms(policy, described)
+def _rule_on(
+    policy: Policy, call: Call, beside: tuple[str, ...], used: Totals | None
+) -> Evaluation:
+    given, described = call, policy.describe(call)
+    ask, terms = described.ask, _terms(policy, described, used)
     masked, secrets = mask(ask.arguments, terms.redact, beside=beside)
     terms = masked_terms(terms, ask, masked, secrets)
-    passes_unasked = ask.auto_approved and not terms.is_strict
+    passes_unasked = ask.auto_approved and not (terms.is_strict or terms.over)
     if ask.kind != "approval":
         terms = _for_one_answer(terms, policy, call)
     elif passes_unasked and terms.action == "ask":
@@ -71,11 +75,15 @@ def _rule_on(policy: Policy, call: Call, beside: Iterable[str]) -> Evaluation:
         auto_approved=passes_unasked,
     )
     ruling = Ruling(terms=terms, masked=masked if secrets or masked != ask.arguments else None)
-    return Evaluation(call, ruling, secrets, version=policy.version)
+    return Evaluation(call, ruling, secrets, version=policy.version, given=given, beside=beside)
 
 
-async def evaluate(policy: Policy, call: Call, *, beside: Iterable[str] = ()) -> Evaluation:
-    evaluation = await big_calls.work_on(call.ask, partial(_rule_on, policy, call, beside))
+async def evaluate(
+    policy: Policy, call: Call, *, beside: Iterable[str] = (), used: Totals | None = None
+) -> Evaluation:
+    """Without the totals that are `used`, every limit is taken to be empty."""
+    rule_on = partial(_rule_on, policy, call, tuple(beside), used)
+    evaluation = await big_calls.work_on(call.ask, rule_on)
     call, ruling, secrets = evaluation.call, evaluation.ruling, evaluation.secrets
     ask, terms = call.ask, ruling.terms
     if ask.invalid or terms.action != "ask":
@@ -99,10 +107,26 @@ async def evaluate(policy: Policy, call: Call, *, beside: Iterable[str] = ()) ->
     return replace(evaluation, ruling=ruling.evolve(called=called), problems=problems)
 
 
-async def evaluate_again(services: Services, request: Request, arguments: Arguments) -> Evaluation:
+async def within_limits(services: Services, change: Change, evaluation: Evaluation) -> Evaluation:
+    """The evaluation as it must be under the totals of now, and what this change adds to them."""
+    policy, terms, call = services.policy, evaluation.terms, evaluation.given
+    if not (call and (terms.charges or terms.over)):
+        return evaluation
+    used = await totals.read(services.store, policy, call, change)
+    fresh = await big_calls.work_on(call.ask, partial(policy.decide, call, used))
+    if (fresh.policy, fresh.over) == (terms.policy, terms.over):
+        return evaluation
+    again = await evaluate(policy, call, beside=evaluation.beside, used=used)
+    return again.ruled(**evaluation.ruling.model_dump(include={"edit", "needs_fresh_look"}))
+
+
+async def evaluate_again(
+    services: Services, request: Request, arguments: Arguments, change: Change | None = None
+) -> Evaluation:
     """Apply today's policy to a request's call with these arguments, for the same people."""
     call = request.call.with_ask(arguments=arguments).evolve(at=services.store.clock())
-    return await evaluate(services.policy, call)
+    used = await totals.read(services.store, services.policy, call, change) if change else None
+    return await evaluate(services.policy, call, used=used)
 
 
 async def current_answers(policy: Policy, request: Request, calls: Iterable[str]) -> Answers:
@@ -111,15 +135,20 @@ async def current_answers(policy: Policy, request: Request, calls: Iterable[str]
 
 
 async def current_denial(services: Services, request: Request) -> str:
-    """The rule of today's policy that denies a request which an earlier one let wait, and why.
+    """The rule that now denies a request, since the policy or the time has changed, and why.
 
     In a rolling deploy it may be this replica's policy that is the earlier one.
     """
-    policy = services.policy
-    if request.ask.kind != "approval" or request.terms.policy == policy.hash:
+    policy, is_same = services.policy, request.terms.policy == services.policy.hash
+    if request.ask.kind != "approval" or (is_same and not policy.clocks(request.ask.tool)):
         return ""
-    terms = policy.decide(request.call)
-    if terms.action != "deny" or await is_behind(services, request.terms.policy):
+    # Its own amount may be in the totals by now, so they are taken as it found them.
+    used = {one.total: one.used for one in request.terms.over}
+    terms = policy.decide(request.call.evolve(at=services.store.clock()), used)
+    if terms.action != "deny":
+        return ""
+    was_denied = not is_same and policy.decide(request.call, used).action == "deny"
+    if was_denied and await is_behind(services, request.terms.policy):
         return ""
     return f"({terms.rule}). {terms.reason}"
 
@@ -149,7 +178,7 @@ def _in_plain_words(error: Exception, secrets: tuple[str, ...]) -> str:
 
 def _for_one_answer(terms: Terms, policy: Policy, call: Call) -> Terms:
     """A question takes one answer: the requester's, unless a rule names it. Consent is theirs."""
-    terms = terms.evolve(edit=False, grant=None, preview=None, quiet=False)
+    terms = terms.evolve(edit=False, grant=None, preview=None, quiet=False, charges=(), over=())
     if call.ask.kind == "question" and policy.guards(call.tool) and terms.action != "allow":
         return terms.evolve(stages=tuple(stage.evolve(quorum=1) for stage in terms.stages[:1]))
     stage = Stage(approvers=(call.requester,) if call.requester else terms.admins)

@@ -3,7 +3,7 @@
 import hashlib
 from itertools import count
 
-from bot.requests.evaluate import evaluate
+from bot.requests.evaluate import evaluate, within_limits
 from bot.requests.open_requests import open_request, origin_of
 from bot.requests.steps import add_step, derived_id, update_request
 from bot.rules import execution, opening
@@ -39,6 +39,7 @@ async def find_or_open(services: Services, thread: Thread, lease: Lease, ask: As
             if known.ask.key == ask.key:
                 return known
         evaluation = await evaluate(services.policy, thread.call_for(ask, found.now))
+        evaluation = await within_limits(services, change, evaluation)
         # The thread's words are not yet masked in mid-turn.
         earlier = [one.evolve(words="") for one in thread.earlier]
         origin = origin_of(services, thread.evolve(words="", earlier=earlier))

@@ -60,7 +60,8 @@ class StoredJournal:
     def overrules(self, tool: str) -> bool:
         rules = self._services.policy.rules
         may_deny = any(rule.action == "deny" and rule.covers(tool) for rule in rules)
-        return bool(self._pause.by) or may_deny or self.guards(tool)
+        is_paused = self._pause.on(tool, self._services.store.clock())
+        return bool(is_paused) or may_deny or self.guards(tool)
 
     async def open_inner(self, ask: Ask) -> str:
         services, thread, call = self._services, self._thread, digest(ask)

@@ -5,7 +5,8 @@ from datetime import datetime, timedelta
 
 from bot.directory import RosterLoader
 from bot.limits import BATCH_SIZE
-from bot.requests import recovery
+from bot.requests import recovery, totals
+from bot.requests.evaluate import within_limits
 from bot.requests.steps import add_step, new_id
 from bot.rules import grants, opening, remarks, repeated_calls
 from bot.rules.opening import Evaluation
@@ -18,6 +19,7 @@ from store.records.grants import Grant, grants_of
 from store.records.outbox import PostSummary
 from store.records.requests import Batch, Origin, Request, previewed_in
 from store.records.threads import Thread, thread_id
+from store.records.totals import GiveBack
 from store.records.vetoes import PendingVeto
 from store.snapshot import LOSS
 
@@ -43,6 +45,7 @@ async def open_batch(
     objections = [
         _objection(evaluation, thread, position) for position, evaluation in enumerate(evaluations)
     ]
+    evaluations = await _under_limits(services, change, evaluations, objections)
     planned = list(zip(ids, evaluations, objections, strict=True))
     # A summary shows arguments in the thread, so requests with a channel of their own stay out.
     bundled = [
@@ -52,11 +55,14 @@ async def open_batch(
     ]
     bundle = bundled[0] if len(bundled) > BUNDLE_ABOVE else None
     if bundle:
-        change.save(Batch(id=bundle, requests=tuple(bundled)))
         change.push(PostSummary(to=thread.place, batch=bundle))
     origin = origin_of(services, thread)
     rosters, requests = services.rosters(), []
     for position, (id, evaluation, objection) in enumerate(planned):
+        if not objection:  # A grant may have taken more room.
+            evaluation = await within_limits(services, change, evaluation)
+        if evaluation.terms.channel and id in bundled:
+            bundled.remove(id)
         # A microsecond apart, so that lists keep the model's order.
         opened = now + timedelta(microseconds=position)
         step = opening.draft(
@@ -72,7 +78,27 @@ async def open_batch(
         )
         add_step(change, step)
         requests.append(step.request)
+    if bundle:
+        change.save(Batch(id=bundle, requests=tuple(bundled)))
     return requests
+
+
+async def _under_limits(
+    services: Services, change: Change, evaluations: Sequence[Evaluation], objections: list[str]
+) -> list[Evaluation]:
+    """Rule on each call with the room that rules give to those before it taken. Nothing is counted.
+
+    What this change withdraws gives its room back first, for it may be the same call.
+    """
+    for entry, _ in change.pushed:
+        if isinstance(entry, GiveBack):
+            await totals.give_back(services.store, change, entry)
+    trial, ruled = Change(saved=list(change.saved)), []
+    for evaluation, objection in zip(evaluations, objections, strict=True):
+        ruled.append(one := await within_limits(services, trial, evaluation))
+        if one.terms.charges and one.terms.action == "allow" and not objection:
+            await totals.add(services.store, trial, "", one.terms.charges)
+    return ruled
 
 
 def origin_of(services: Services, thread: Thread) -> Origin:
@@ -117,7 +143,8 @@ async def open_request(
     for grant in used:
         change.save(grant)  # Unchanged, so that a revocation which missed this use starts again.
         change.expect(PendingVeto(id=grant.id))
-    return await rosters.apply(lambda roster: opening.begin(step, roster, *used[:1]))
+    opened = await rosters.apply(lambda roster: opening.begin(step, roster, *used[:1]))
+    return await totals.count(services.store, change, opened)
 
 
 async def _grants_in_force(services: Services, scope: str) -> list[Grant]:

@@ -9,7 +9,7 @@ from functools import partial
 
 import structlog
 
-from bot.requests import vetoes
+from bot.requests import pause, vetoes
 from bot.requests.revoke import end_in_doubt
 from bot.requests.steps import add_step
 from bot.rules import admin, grants
@@ -23,6 +23,7 @@ from store.lanes import Parked
 from store.records.entries import DeleteThread, ResumeThread, TimerDue
 from store.records.events import AuditEvent
 from store.records.grants import Grant
+from store.records.pause import Paused
 from store.records.requests import Request
 from store.records.vetoes import EVERYTHING, PendingVeto
 from store.snapshot import PAUSE, Snapshot
@@ -90,6 +91,7 @@ def _revoke(change: Change, found: Snapshot, grant_id: str, id: str) -> None:
 
 
 def _pause(change: Change, found: Snapshot, by: str) -> None:
-    if not found.pause.by:
-        change.save(found.pause.evolve(by=by, at=found.now))
-        change.events.append(AuditEvent(at=found.now, event="bot.paused", by=by))
+    """What it was to hold has not been read, so it holds everything."""
+    wanted = Paused(by=by)
+    if not any(one.includes(wanted) for one in found.pause.pauses):
+        pause.begin(change, found.pause.evolve(at=found.now), wanted, found.now)

@@ -1,51 +1,140 @@
-"""Pausing: an admin keeps every gated tool from starting, while people can still decide.
+"""Pausing: an admin keeps some or all gated tools from starting, while people can still decide.
 
 An approved request stays approved until the pause ends or its deadline passes.
 """
 
+import asyncio
+from datetime import datetime
+from fnmatch import fnmatchcase
+from functools import partial
+
+from bot.directory import NotCachedError
 from bot.requests.judging import Judging, Verdict
 from bot.requests.vetoes import HeldError, Hold
 from bot.rules.admin import ADMINS_ONLY
 from bot.rules.step import Refusal
+from bot.services import Services
+from bot.text import pauses
+from bot.text.redaction import scrub
+from store.change import Change
+from store.database import Store
 from store.records.actions import PauseAction
+from store.records.agent_tools import ROLES
 from store.records.entries import RecheckIndex
 from store.records.events import AuditEvent
 from store.records.notes import note
+from store.records.pause import Pause, Paused
 from store.records.requests import Status
 from store.records.vetoes import EVERYTHING, PendingVeto
-from store.snapshot import PAUSE
+from store.snapshot import LOSS, PAUSE
 
 
 async def pause(judging: Judging, action: PauseAction) -> Verdict:
     if not await judging.is_admin(action.by):
         return Refusal(note(ADMINS_ONLY))
+    wanted = await _read(judging, action)
     found = await judging.services.store.load(PAUSE, (PendingVeto, EVERYTHING))
     mark = found.get(PendingVeto, EVERYTHING)
     if action.tag and not (mark and action.tag in mark.tags):
         return Refusal(note("An admin resumed after you had paused. Pause again if you must."))
-    at = action.queued_at or found.now
-    judging.change.save(found.pause.evolve(by=found.pause.by or action.by, at=at))
-    if found.pause.by:
-        return Refusal(note("{who} has already paused gated tools.", who=[found.pause.by]))
-    paused = AuditEvent(at=found.now, event="bot.paused", by=action.by)
-    details = {"reason": action.reason} if action.reason else {}
-    judging.change.events.append(paused.evolve(details=details))
-    return note("Paused. People can still decide, but no gated tool starts until $command resume")
+    record = found.pause.evolve(at=action.queued_at or found.now)
+    if wider := next((one for one in record.in_force(found.now) if one.includes(wanted)), None):
+        judging.change.save(record)
+        return Refusal(pauses.notice(wider, "That is already paused: "))
+    begin(judging.change, record, wanted, found.now)
+    ends = "" if wanted.until else " It lasts until $command resume."
+    if not wanted.until and pauses.needs_zone(wanted.reason):
+        ends += " To give it an end, resume, and write it like: $command pause until 17:00: REASON"
+    return pauses.notice(wanted, after=f" People can still decide.{ends}")
+
+
+def begin(change: Change, record: Pause, new: Paused, now: datetime) -> None:
+    change.save(record.having(*(one for one in record.pauses if not new.includes(one)), new))
+    details = new.model_dump(mode="json", exclude={"by"}, exclude_defaults=True)
+    change.events.append(AuditEvent(at=now, event="bot.paused", by=new.by, details=details))
+
+
+async def _read(judging: Judging, action: PauseAction) -> Paused:
+    services, now = judging.services, action.queued_at or judging.services.store.clock()
+    tools, rest = pauses.read_tools(action.reason, partial(_is_tool, services))
+    if pauses.needs_zone(rest):
+        if judging.rosters.cached_only:  # Its veto holds every tool while the time is read.
+            raise NotCachedError
+        person = await services.directory.person(action.by)
+        zone = person.zone if person else "UTC"
+        until, reason = await asyncio.to_thread(pauses.read_end, rest, now=now, zone=zone)
+    else:
+        until, reason = pauses.read_end(rest, now=now, zone="UTC")
+    return Paused(by=action.by, tools=tools, until=until, reason=scrub(reason))
+
+
+def _is_tool(services: Services, name: str, is_meant_as_one: bool) -> bool:
+    """Under `api_tools: "*"` any word could be one, so there it must be meant or look so."""
+    policy = services.policy
+    known = [one.name for one in services.runner.tools.values() if one.gated]
+    known += [*policy.api_tools, *(tool for rule in policy.rules for tool in rule.tools)]
+    may_be_one = is_meant_as_one or name in ROLES or "_" in name
+    return any(fnmatchcase(tool, name) for tool in known) or (
+        may_be_one and (policy.is_api_tool(name) or policy.guards(name))
+    )
 
 
 async def resume(judging: Judging, action: PauseAction) -> Verdict:
     if not await judging.is_admin(action.by):
         return Refusal(note(ADMINS_ONLY))
+    if action.reason.lower() == "limits":
+        return await _resume_limits(judging, action)
     found = await judging.services.store.load(PAUSE, (PendingVeto, EVERYTHING))
     if action.queued_at and found.pause.at and action.queued_at < found.pause.at:
         return Refusal(note("Someone paused again after you had resumed. Resume once more."))
-    if not action.queued_at and (mark := found.get(PendingVeto, EVERYTHING)):
-        judging.change.delete(mark)  # This outranks the pauses that still wait to be judged.
-    elif found.get(PendingVeto, EVERYTHING):
+    mark, before = found.get(PendingVeto, EVERYTHING), found.pause.in_force(found.now)
+    if mark and (action.queued_at or action.reason):
         raise HeldError(Hold.VETO)
-    elif not found.pause.by:
+    if mark:
+        judging.change.delete(mark)  # This outranks the pauses that still wait to be judged.
+    elif not before:
         return Refusal(note("Gated tools are not paused."))
-    judging.change.save(found.pause.evolve(by=None))
-    judging.change.push(RecheckIndex(index=Status.APPROVED))
-    judging.change.events.append(AuditEvent(at=found.now, event="bot.resumed", by=action.by))
+    tools, rest = pauses.read_tools(action.reason, lambda *_: True)
+    named = {tool for one in before for tool in one.tools}
+    if rest or not named.issuperset(tools):
+        text = "Nothing was resumed. Paused by name: {named}. To end every pause: $command resume"
+        return Refusal(note(text, named=", ".join(sorted(named)) or "no tool"))
+    left = [
+        one.evolve(tools=others)
+        for one in (before if tools else ())
+        if (others := [tool for tool in one.tools if tool not in tools]) or not one.tools
+    ]
+    _end(judging.change, found.pause.having(*left), found.now, action.by, tools)
+    if left:
+        return pauses.notice(left[0], "Resumed, but ")
     return note("Resumed. What was approved meanwhile runs now.")
+
+
+async def tick(store: Store, change: Change) -> None:
+    """End the pauses whose time is over."""
+    found = await store.load(PAUSE)
+    record = found.pause.having(*found.pause.in_force(found.now))
+    if ended := [one for one in found.pause.pauses if one not in record.pauses]:
+        tools = [tool for one in ended for tool in one.tools]
+        _end(change, record, found.now, None, tuple(tools if all(p.tools for p in ended) else ()))
+    else:
+        change.save(record)
+
+
+def _end(
+    change: Change, record: Pause, now: datetime, by: str | None, tools: tuple[str, ...]
+) -> None:
+    change.save(record)
+    change.push(RecheckIndex(index=Status.APPROVED))
+    resumed = AuditEvent(at=now, event="bot.resumed", by=by)
+    change.events.append(resumed.evolve(details={"tools": list(tools)} if tools else {}))
+
+
+async def _resume_limits(judging: Judging, action: PauseAction) -> Verdict:
+    """Accept the totals that Redis has, although it has lost writes."""
+    found = await judging.services.store.load(LOSS)
+    if not found.loss.totals_doubted_since:
+        return Refusal(note("Limits are not closed, since Redis has lost no writes."))
+    judging.change.save(found.loss.evolve(checked_for=found.loss.proven_before))
+    judging.change.events.append(AuditEvent(at=found.now, event="limits.resumed", by=action.by))
+    return note("Limits go on from the totals that Redis has. What it lost is not counted.")

@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Any
 
-from bot.requests import starting, vetoes
+from bot.requests import starting, totals, vetoes
 from bot.requests.steps import add_step
 from bot.rules import claims, execution
 from bot.rules.opening import Evaluation
@@ -44,6 +44,7 @@ async def add(
     A resend knows the call again by its key, so the change needs no receipt.
     """
     change.writes, change.has_receipt = services.store.writes.confirmed, False
+    step = await totals.count(services.store, change, step)
     if by:
         request = (await starting.add_start(services, change, found, step, by)).request
     else:

@@ -224,7 +224,8 @@ def proven(change: Change, loss: Loss, now: datetime) -> Loss:
 async def tell_admins(services: Services, lease: Lease) -> None:
     told = note(
         "Redis has lost writes, or a backup was restored. I check each open request against its "
-        "card, and send you those that may have run. If gated tools were paused, pause them again."
+        "card, and send you those that may have run. If gated tools were paused, pause them again. "
+        "Each limit in the policy counts as full for its window, or until $command resume limits"
     )
     change = Change().finish(lease)
     for admin in await services.admins():

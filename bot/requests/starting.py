@@ -6,8 +6,9 @@ request.
 """
 
 from dataclasses import dataclass, replace
-from datetime import timedelta
+from datetime import datetime, timedelta
 
+from bot.policy.conditions import Condition, ConditionError
 from bot.requests import vetoes
 from bot.requests.evaluate import current_denial, current_fingerprint
 from bot.requests.policy_versions import is_behind
@@ -15,10 +16,13 @@ from bot.requests.steps import add_step, update_request
 from bot.rules import claims, execution
 from bot.rules.step import Step
 from bot.services import Services
-from bot.text.abridging import is_abridged
+from bot.text.abridging import REST, is_abridged
+from bot.text.redaction import MASK
 from store.change import Change, Lease
 from store.errors import StoreUnavailableError
 from store.records.asks import Arguments
+from store.records.calls import Call
+from store.records.pause import Paused
 from store.records.requests import Request, Status
 from store.retries import retry_while_down
 from store.snapshot import Snapshot
@@ -51,6 +55,7 @@ class Attempt:
     """Whether this attempt, and no earlier one, has started it."""
     hold: vetoes.Hold | None = None
     """Why it stays approved for now."""
+    pause: Paused | None = None
 
 
 async def start(services: Services, id: str, by: ByAgent | ByCaller) -> Attempt:
@@ -85,13 +90,15 @@ async def add_start(
     request = step.request
     if request.status is not Status.APPROVED:
         return Attempt(request)
-    if hold := vetoes.hold_on(found, request.id):
-        return Attempt(request, hold=hold)
+    if hold := vetoes.hold_on(found, request.id, request.ask.tool):
+        return Attempt(request, hold=hold, pause=found.pause.on(request.ask.tool, found.now))
     fingerprint = await current_fingerprint(services.policy, request)
     if request.ruling.preview:  # The user's function may have taken a while.
         step = replace(step, now=(await services.store.load()).now)
     arguments = by.arguments if isinstance(by, ByAgent) else request.ask.arguments
-    step = execution.start(step, arguments, fingerprint, await denial_of(services, request))
+    is_just_ruled = request.brief == "" and request.terms.policy == services.policy.hash
+    denial = "" if is_just_ruled else await denial_of(services, request)
+    step = execution.start(step, arguments, fingerprint, denial)
     if started := step.request.status is Status.RUNNING:
         change.expect(found.pause)
         vetoes.check(found, change, request.id)
@@ -109,16 +116,40 @@ async def add_start(
 async def denial_of(services: Services, request: Request) -> str:
     """Why today's policy denies a request. If too little is kept of it, "may deny" is enough."""
     policy, ask, origin = services.policy, request.ask, request.origin
-    if not origin.digests or request.terms.policy == policy.hash:
+    is_same = request.terms.policy == policy.hash
+    if not origin.digests or (is_same and not policy.clocks(ask.tool)):
         return await current_denial(services, request)
-    if not (origin.had_secrets or ask.workspace or is_abridged([ask.arguments, {**ask.details}])):
+    is_cut = origin.had_secrets or ask.workspace or is_abridged([ask.arguments, {**ask.details}])
+    if not (is_cut or policy.has_limits(ask.tool)):  # Which of those were full is not kept.
         return await current_denial(services, request)
+    now = services.store.clock()
+    if is_same and all(_holds_as_before(one, request.call, now) for one in policy.clocks(ask.tool)):
+        return ""
     for rule in (*policy.rules, policy.defaults):
         if rule.action == "deny" and rule.covers(ask.tool):
             why = "Too little is kept of the call to be sure. Ask again, with a new key."
-            is_older = await is_behind(services, request.terms.policy)
+            is_older = not is_same and await is_behind(services, request.terms.policy)
             return "" if is_older else f"or calls like it ({rule.asking.rule}). {why}"
     return ""
+
+
+def _holds_as_before(condition: Condition, call: Call, now: datetime) -> bool:
+    """Whether what is kept of a call shows that time has not changed a condition's answer."""
+    read = {
+        name: value
+        for name, value in call.arguments.items()
+        if condition.reads_all or name in (*condition.arguments, REST)
+    }
+    if (
+        "facts" in condition.variables
+        or is_abridged(read)
+        or MASK in execution.canonical_json(read)
+    ):
+        return False
+    try:
+        return condition.holds(call) == condition.holds(call.evolve(at=now))
+    except ConditionError:
+        return False
 
 
 async def take_back(services: Services, id: str, lease: Lease) -> None:

@@ -5,7 +5,7 @@ import secrets
 from collections.abc import Callable
 from datetime import timedelta
 
-from bot.requests import vetoes
+from bot.requests import totals, vetoes
 from bot.rules import claims, escalation, holders, waiting
 from bot.rules.step import Refusal, Step
 from store.change import Change, Lease
@@ -57,7 +57,7 @@ def is_finished(request: Request) -> bool:
 def add_step(change: Change, step: Step) -> None:
     """Save the request with its timer, and queue its repaint and its thread's wake-up."""
     step = holders.audit_holders(step)
-    before, request = step.before, step.request
+    before, request = step.before, totals.release(change, step.request)
     times = (claims.lapses_at(request), waiting.check_at(request), escalation.next_due(request))
     due = min(filter(None, times), default=None)
     change.save(request.evolve(wake_at=due), idle_since=step.now if is_finished(request) else None)

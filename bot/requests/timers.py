@@ -6,7 +6,7 @@ from functools import partial
 
 import structlog
 
-from bot.requests import absences, posted_cards
+from bot.requests import absences, pause, posted_cards, totals
 from bot.requests.on_call import ask_again
 from bot.requests.steps import add_step, is_finished
 from bot.rules import claims, escalation, waiting
@@ -21,10 +21,12 @@ from store.records.attachments import AttachedTexts
 from store.records.base import Record
 from store.records.entries import RecheckIndex, ResumeThread, TimerDue
 from store.records.grants import Grant
+from store.records.pause import Pause
 from store.records.requests import HELD_SUFFIX, Batch, Request, Result, Status
 from store.records.screens import OpenScreen
 from store.records.status_lines import StatusLine
 from store.records.threads import Thread
+from store.records.totals import GiveBack, Total
 from store.records.vetoes import PendingVeto
 
 log = structlog.get_logger()
@@ -53,7 +55,7 @@ async def watch(services: Services) -> None:
         await asyncio.sleep(0 if len(due) == PAGE else services.limits.tick.total_seconds())
 
 
-async def work(services: Services, entry: TimerDue | RecheckIndex, lease: Lease) -> None:
+async def work(services: Services, entry: TimerDue | RecheckIndex | GiveBack, lease: Lease) -> None:
     if isinstance(entry, TimerDue) and entry.table == Request.table:
         # A rung may open now, or a reminder go out, and must reach whoever is on call now.
         for request in await services.store.get_many(Request, [entry.id]):
@@ -63,6 +65,12 @@ async def work(services: Services, entry: TimerDue | RecheckIndex, lease: Lease)
         change.finish(lease)
         if isinstance(entry, RecheckIndex):
             await _sweep(services, change, entry)
+        elif isinstance(entry, GiveBack):
+            await totals.give_back(services.store, change, entry)
+        elif entry.table == Total.table:
+            await totals.tick(services.store, change, entry.id)
+        elif entry.table == Pause.table:
+            await pause.tick(services.store, change)
         elif entry.table == Request.table:
             await _tick_request(services, change, entry.id)
         elif entry.table == StatusLine.table:

@@ -4,20 +4,22 @@ A total is saved in the commit that approves, so of two approvals that saw the s
 again. Only uses that have left the window are ever read, and each once.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
 from decimal import Decimal
+from functools import partial
 
 from bot.policy.limits import Totals
 from bot.policy.model import Policy
+from bot.requests import big_calls
 from bot.rules.step import Step
 from store.change import Change
 from store.database import Store
 from store.errors import ConflictError
 from store.records.base import micros
 from store.records.calls import Call
-from store.records.losses import Loss
-from store.records.requests import Status
+from store.records.causes import UNSURE
+from store.records.requests import STARTED, Request, Status
 from store.records.totals import Charge, GiveBack, Total, Use, totals_of, uses_of
 from store.snapshot import LOSS, Snapshot
 
@@ -27,20 +29,20 @@ IDLE_FOR = timedelta(days=1)
 """An empty total is kept so long, since its version starts again once it is retired."""
 
 
-async def read(store: Store, policy: Policy, call: Call, change: Change | None = None) -> Totals:
+async def read(store: Store, policy: Policy, call: Call, change: Change) -> Totals:
     """The totals that bear on a call, with what the change has counted so far."""
     known: dict[str, Decimal | None] = {}
     while policy.has_limits(call.tool):
-        terms = policy.decide(call, known)
+        terms = await big_calls.work_on(call.ask, partial(policy.decide, call, known))
         if not (new := [one for one in (*terms.over, *terms.charges) if one.total not in known]):
             break
-        found, totals = await _load(store, new, change or Change())
+        found, totals = await _load(store, (one.total for one in new), change)
         known |= {one.total: _used(totals[one.total][0], one, found) for one in new}
     return known
 
 
-async def have_room(store: Store, change: Change, charges: Iterable[Charge]) -> bool:
-    return _fit(charges := tuple(charges), *await _load(store, charges, change))
+async def have_room(store: Store, change: Change, charges: Sequence[Charge]) -> bool:
+    return _fit(charges, *await _load(store, (one.total for one in charges), change))
 
 
 async def count(store: Store, change: Change, step: Step) -> Step:
@@ -51,9 +53,9 @@ async def count(store: Store, change: Change, step: Step) -> Step:
     return step.set_run(counted=await add(store, change, request.id, request.terms.charges))
 
 
-async def add(store: Store, change: Change, request: str, charges: Iterable[Charge]) -> list[str]:
+async def add(store: Store, change: Change, request: str, charges: Sequence[Charge]) -> list[str]:
     """Put the charges on their totals, and return the IDs of the uses."""
-    found, totals = await _load(store, charges := tuple(charges), change)
+    found, totals = await _load(store, (one.total for one in charges), change)
     if not _fit(charges, found, totals):
         raise ConflictError("A total has moved; try again.")
     change.expect(found.loss)
@@ -71,12 +73,28 @@ async def add(store: Store, change: Change, request: str, charges: Iterable[Char
     return uses
 
 
+def release(change: Change, request: Request) -> Request:
+    """Queue the giving back of what a request has counted, if its tool certainly did not run.
+
+    A caller may act on an approval without a claim, so its withdrawal or lapse proves nothing.
+    """
+    is_withdrawn = request.has_agent and request.status not in (Status.APPROVED, *STARTED)
+    if not request.run.counted or request.run.cause in UNSURE:
+        return request
+    if not (is_withdrawn or request.status is Status.NOT_RUN):
+        return request
+    change.push(GiveBack(request=request.id, uses=request.run.counted))
+    return request.evolve(run=request.run.evolve(counted=()))
+
+
 async def give_back(store: Store, change: Change, entry: GiveBack) -> None:
-    ids = [(Use, id) for id in entry.uses], [(Total, id.rpartition(":")[0]) for id in entry.uses]
-    found = await store.load(*ids[0], *ids[1])
-    for use in found.all(Use):
-        if use.request == entry.request and (total := found.get(Total, use.total)):
-            _save(change, total.evolve(used=total.used - use.amount), [use])
+    """Doing it twice is harmless."""
+    for use in await store.get_many(Use, entry.uses):
+        found, totals = await _load(store, [use.total], change)
+        total, gone = totals[use.total]
+        if use.request == entry.request and use not in (*gone, *change.deleted):
+            total = total.evolve(used=total.used - use.amount, wake_at=total.wake_at or found.now)
+            _save(change, total, [*gone, use])
 
 
 async def tick(store: Store, change: Change, id: str) -> None:
@@ -103,13 +121,8 @@ async def fullness(store: Store, policy: Policy) -> list[Charge]:
             fullest = await store.page([totals_of(limit.id)], count=1)
             total = fullest[0][0] if fullest else limit.id
             limits.append(limit.blank(rule.asking.rule).evolve(total=total))
-    found, totals = await _load(store, limits, Change())
+    found, totals = await _load(store, (one.total for one in limits), Change())
     return [one.evolve(used=_used(totals[one.total][0], one, found)) for one in limits]
-
-
-def in_doubt_since(loss: Loss) -> datetime | None:
-    """When Redis last lost writes for certain, unless an admin has since accepted the totals."""
-    return None if loss.checked_for == loss.proven_before else loss.proven_before
 
 
 Rolled = tuple[Total, list[Use]]
@@ -117,9 +130,9 @@ Rolled = tuple[Total, list[Use]]
 
 
 async def _load(
-    store: Store, charges: Iterable[Charge], change: Change
+    store: Store, wanted: Iterable[str], change: Change
 ) -> tuple[Snapshot, dict[str, Rolled]]:
-    ids = {one.total for one in charges}
+    ids = set(wanted)
     found = await store.load(LOSS, *((Total, id) for id in ids))
     totals: dict[str, Rolled] = {
         one.id: (one, []) for one in change.saved if isinstance(one, Total) and one.id in ids
@@ -149,7 +162,7 @@ def _save(change: Change, total: Total, gone: Iterable[Use]) -> None:
 
 
 def _used(total: Total, charge: Charge, found: Snapshot) -> Decimal | None:
-    lost = in_doubt_since(found.loss)
+    lost = found.loss.totals_doubted_since
     return None if lost and found.now < lost + charge.per else total.used
 
 

@@ -35,7 +35,6 @@ WHY_HELD = {
     "Slack. Try again shortly.",
     Hold.VETO: "Someone's denial, cancellation or pause came first, and waits for Slack to say "
     "whether it counts. Try again shortly.",
-    Hold.PAUSE: "It is approved, but an admin has paused. Claim it later.",
 }
 
 
@@ -51,8 +50,8 @@ def is_unchecked(request: Request | None, loss: Loss) -> bool:
     return bool(request and request.is_open and loss.doubts(request.opened_at, request.checked_for))
 
 
-def hold_on(found: Snapshot, id: str) -> Hold | None:
-    if found.pause.by:
+def hold_on(found: Snapshot, id: str, tool: str) -> Hold | None:
+    if found.pause.on(tool, found.now):
         return Hold.PAUSE
     if is_unchecked(found.get(Request, id), found.loss):
         return Hold.LOSS

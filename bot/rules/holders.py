@@ -10,7 +10,7 @@ MOST_RECORDED = 6
 """So that an event does not grow with the size of a group."""
 _MOVES = tuple(
     f"request.{what}"
-    for what in ("opened", "escalated", "reassigned", "voted", "edited", "undelivered")
+    for what in ("opened", "escalated", "reassigned", "voted", "edited", "passed_on", "undelivered")
 )
 
 

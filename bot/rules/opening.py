@@ -7,6 +7,7 @@ from bot.rules import escalation, working_hours
 from bot.rules.roster import Roster
 from bot.rules.step import Step
 from bot.rules.titles import label
+from bot.text.charges import why_over
 from bot.text.redaction import mask, shown_details
 from store.records.asks import Arguments, Ask
 from store.records.base import Place
@@ -29,6 +30,9 @@ class Evaluation:
     """The `call:` functions that failed."""
     version: str = ""
     """Of the policy, with the files of its functions."""
+    given: Call | None = None
+    beside: tuple[str, ...] = ()
+    """What it was made from, if it must be made again once a total has moved."""
 
     @property
     def ask(self) -> Ask:
@@ -98,7 +102,24 @@ def audit_shown(step: Step, what: str, by: str | None, evaluation: Evaluation) -
         channel=request.place.channel,
         kind=request.ask.kind if request.ask.kind != "approval" else "",
         problems=problems,
+        over=" ".join(map(why_over, terms.over)),
     )
+
+
+def pass_on(step: Step, evaluation: Evaluation, roster: Roster) -> Step:
+    """Start a waiting request over under other terms, as a limit of its own has no room left."""
+    old = step.request
+    # Its card stays where it is, and a caller's request still takes no edits.
+    terms = evaluation.terms
+    terms = terms.evolve(channel=old.terms.channel, edit=terms.edit and old.terms.edit, quiet=False)
+    kept = old.ruling.model_dump(include={"edit", "needs_fresh_look"})
+    step = step.set(
+        call=evaluation.call,
+        ruling=evaluation.ruling.evolve(terms=terms, revision=old.ruling.revision + 1, **kept),
+        wait=old.wait and old.wait.evolve(rule_terms=None),
+    )
+    step = step.route(votes=(), stage=0, assignee=None, added=(), self_assigned_admins=())
+    return _settle_or_ask(audit_shown(step, "passed_on", None, evaluation), roster)
 
 
 def return_to_model(step: Step, reason: str) -> Step:
@@ -119,6 +140,11 @@ def begin(step: Step, roster: Roster, grant: Grant | None = None) -> Step:
     if request.has_card and request.terms.channel and request.has_agent:
         text = "{it} has its card in a separate channel. The reply will come here."
         step = step.announce_once(note(text, it=label(request)))
+    return _settle_or_ask(step, roster, grant)
+
+
+def _settle_or_ask(step: Step, roster: Roster, grant: Grant | None = None) -> Step:
+    request = step.request
     if request.terms.action == "deny":
         return step.settle(
             Status.DENIED, "rule", reason=request.terms.reason, cause=request.ruling.cause

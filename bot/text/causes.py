@@ -9,16 +9,16 @@ _SENTENCES = {
     Cause.ARGUMENTS_CHANGED: "The arguments about to run differ from those on its card.",
     Cause.FACTS_CHANGED: "The facts have changed since its card was posted.",
     Cause.FACTS_UNAVAILABLE: "Its facts could not be checked:",
-    Cause.POLICY_CHANGED: "The policy has changed, and now denies it",
+    Cause.POLICY_CHANGED: "The policy now denies it",
     Cause.POLICY_CHANGED_UNCLAIMED: (
-        "Never claimed, and no longer to be used. The policy has changed, and now denies it"
+        "Never claimed, and no longer to be used. The policy now denies it"
     ),
     Cause.OTHER_AGENT: "The agent that asked for it is no longer running.",
     Cause.OTHER_CODE: (
         "It was asked for by an agent without a name, and the one now running has another file "
         "name or other code for this tool. Ask again; an agent with a name keeps its approvals."
     ),
-    Cause.CANNOT_WAIT: "Gated tools are paused, and a sub-agent cannot wait.",
+    Cause.CANNOT_WAIT: "It is paused, and a sub-agent cannot wait.",
     Cause.TURN_FAILED: "The agent's turn failed before it could start.",
     Cause.NOT_CALLED: "The agent went on without making the call.",
     Cause.LOST_REASON: "Redis lost the reason.",

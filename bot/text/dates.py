@@ -75,6 +75,18 @@ def read_period(text: str, *, now: datetime) -> Period:
     )
 
 
+def read_instant(text: str) -> datetime:
+    """Read a date and time with its offset or its zone. Raises DateError."""
+    with suppress(ValueError, ZoneInfoNotFoundError, OSError):
+        parts = re.fullmatch(r"([\d:.T Z+-]+?)(?: ([A-Za-z][\w/+-]+))?", " ".join(text.split()))
+        if parts and bool((at := datetime.fromisoformat(parts[1])).tzinfo) != bool(parts[2]):
+            return at.replace(tzinfo=at.tzinfo or ZoneInfo(parts[2])).astimezone(UTC)
+    raise DateError(
+        f"“{text}” is no time with a zone; write it like 2027-01-09 10:00 Europe/Berlin, or "
+        "2027-01-09T09:00Z."
+    )
+
+
 def _named_period(text: str, now: datetime) -> Period | None:
     if text in ("today", "yesterday"):
         return Period.around(now - timedelta(days=text == "yesterday"), "day")

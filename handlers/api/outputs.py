@@ -12,6 +12,7 @@ from bot.requests import vetoes
 from bot.requests.callers import Code
 from bot.rules import claims
 from bot.text.causes import outcome_of
+from bot.text.pauses import for_callers
 from bot.text.redaction import scrub, secrets_of
 from store.database import Store
 from store.records.api import ApiRun
@@ -111,7 +112,8 @@ class RunFinished(Output):
 def request_state(request: Request, found: Snapshot) -> RequestState:
     """`found` is from `Store.load_requests`."""
     # A caller may go ahead on the word "approved", so a no that waits to be judged withholds it.
-    paused = bool(vetoes.hold_on(found, request.id))
+    paused = bool(vetoes.hold_on(found, request.id, request.ask.tool))
+    pause = request.status is Status.APPROVED and found.pause.on(request.ask.tool, found.now)
     decision = request.decision
     if decision and decision.reason:
         decision = decision.evolve(reason=scrub(decision.reason, secrets_of(request)))
@@ -129,7 +131,7 @@ def request_state(request: Request, found: Snapshot) -> RequestState:
         expires_at=request.deadline,
         waiting_for=list(request.routing.asked) if request.status is Status.PENDING else [],
         decision=Decision(**decision.model_dump()) if decision else None,
-        outcome=outcome_of(request),
+        outcome=for_callers(pause) if pause else outcome_of(request),
         ran_anyway=request.run.ran_anyway,
         needs_report=request.has_card,
     )

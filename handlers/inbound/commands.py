@@ -36,8 +36,8 @@ GRAMMAR = {
     ),
     "mark": (rf"{_ID} (?P<way>done|failed)", " ID done|failed"),
     "revoke": (_ID, " ID"),
-    "pause": (r"(?: (?P<reason>.+))?", " [REASON]"),
-    "resume": ("", ""),
+    "pause": (r"(?: (?P<reason>.+))?", " [TOOLS] [until TIME][: REASON]"),
+    "resume": (r"(?: (?P<reason>.+))?", " [TOOLS]"),
     "away": (
         rf"(?:(?: with| to)?{_WHOM},?)?(?: until| till?)? (?P<until>[^<>@]+?)"
         rf"(?:,?(?: with| to)?{_WHOM.replace('whom', 'whom_last')})?",

@@ -66,7 +66,7 @@ async def draw(context: SlackContext, show: ShowScreen, *, cached_only: bool) ->
                 "There is no request {id} that you may see. For an old one: $command history {id}"
             )
             return renderer.message(note(text, id=show.subject))
-        page = Page([found[0]], context.store.clock(), paused_by=await viewer.paused_by())
+        page = Page([found[0]], context.store.clock(), pauses=await viewer.pauses())
         return timeline.message_for(page, found[1], renderer)
     listed = await (viewer.live if show.what == "all" else viewer.pending)(window)
     if listed is None:
@@ -161,7 +161,7 @@ async def _gather(context: SlackContext, screen: OpenScreen, windows: Mapping[st
         page = await viewer.details(screen.subject)
     else:
         page = await viewer.bundle(screen.subject, windows.get(screen.subject, Window()))
-    return Home({screen.subject: page}, page.paused_by, None)
+    return Home({screen.subject: page}, page.pauses, None)
 
 
 async def _view(context: SlackContext, screen: OpenScreen, content: Home, now: datetime) -> Block:

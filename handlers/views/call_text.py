@@ -10,6 +10,7 @@ from pydantic import JsonValue
 
 from bot.policy.describers.shown import shown_facts
 from bot.text.characters import look_alike_in, visible
+from bot.text.charges import why_over
 from bot.text.redaction import shown_details
 from handlers.views.blocks import fit_ends, head, size
 from store.records.facts import Facts
@@ -36,6 +37,8 @@ def warning(request: Request) -> str:
     warnings = [str(replace(first, name=clip(first.name, 60)))] if first else []
     if (facts := facts_of(request)) and facts.is_interactive:
         warnings.append(_INTERACTIVE)
+    if request.terms.action == "ask":
+        warnings += map(why_over, request.terms.over)
     return "\n".join(map(visible, [*warnings, *request.ask.warning.splitlines()]))
 
 

@@ -7,7 +7,7 @@ from handlers.views.blocks import Block, Piece, Renderer, actions, bold, button,
 
 
 def listing(page: GrantPage, renderer: Renderer) -> Block:
-    blocks = rows.pause_notice(page.paused_by, renderer)
+    blocks = rows.pause_notice(page.pauses, renderer)
     title = f"Approvals given in advance: {page.total:,}"
     if not (page.rows or page.total):
         title = "No approvals have been given in advance."

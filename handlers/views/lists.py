@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from bot.queries.list_pages import Home, Page
 from bot.rules import titles
+from bot.text import pauses
 from handlers.views import history_page, modals, rows, standing
 from handlers.views.blocks import (
     MESSAGE_SIZE,
@@ -44,7 +45,7 @@ def listing(
             page = replace(page, rows=page.rows[:-1], next=page.rows[-1].position)
         blocks = _listing_blocks(page, renderer, what, kept=kept)
     spoken = [f"{standing.headline(row.request)}: {titles.title(row.request)}" for row in page.rows]
-    paused = ["Gated tools are paused."] if page.paused_by else []
+    paused = [renderer.as_text(*pauses.notice(one).parts()) for one in page.pauses]
     return message("\n".join([*paused, _title(page, what), *spoken]), blocks, room=SPOKEN_ROOM)
 
 
@@ -58,7 +59,7 @@ def _total(page: Page) -> str:
 
 
 def _listing_blocks(page: Page, renderer: Renderer, what: str, *, kept: bool) -> list[Block]:
-    blocks = rows.pause_notice(page.paused_by, renderer)
+    blocks = rows.pause_notice(page.pauses, renderer)
     if page.rows or page.next:
         blocks.append(rich(renderer.line(bold(_title(page, what)), ", oldest first")))
     else:
@@ -79,7 +80,7 @@ def _listing_blocks(page: Page, renderer: Renderer, what: str, *, kept: bool) ->
 
 
 def home(view: Home, renderer: Renderer) -> Block:
-    blocks = rows.pause_notice(view.paused_by, renderer)
+    blocks = rows.pause_notice(view.pauses, renderer)
     if away := view.away:
         cover: list[Piece] = (
             [", and ", (away.delegate,), " answers for you"] if away.delegate else []
@@ -100,7 +101,7 @@ def home(view: Home, renderer: Renderer) -> Block:
 def bundle(id: str, page: Page, renderer: Renderer) -> Block:
     """Draw a turn's requests as a modal, which unlike a private message can be kept true."""
     lead = f"Still waiting: {_total(page)}" if page.rows else "None of these waits for you."
-    blocks = [*rows.pause_notice(page.paused_by, renderer), rich(renderer.line(bold(lead)))]
+    blocks = [*rows.pause_notice(page.pauses, renderer), rich(renderer.line(bold(lead)))]
     return modals.modal(BUNDLE_TITLE, blocks + _section(page, renderer, "bundle", id))
 
 

@@ -32,6 +32,7 @@ from store.records.asks import Arguments, Ask
 from store.records.base import Place
 from store.records.calls import Call
 from store.records.notes import note
+from store.records.pause import Paused
 from store.records.policies import PolicyState
 from store.records.requests import Batch, Origin, Preview, Ruling, Status
 
@@ -70,7 +71,7 @@ def sample_layouts(user: str, channel: str, now: datetime, renderer: Renderer) -
     done = approved.set_run(status=Status.DONE, detail="Deployed.").request
     consent = request.evolve(call=request.call.with_ask(kind="consent", link="https://example.com"))
     row, card = Row(request, True, True), cards.card(request, renderer)
-    page = Page([row], now, total=2, next=(1, request.id), paused_by=user)
+    page = Page([row], now, total=2, next=(1, request.id), pauses=(Paused(by=user),))
     query = Query(words=("deploy",), since=now, people=(user,))
     found = HistoryPage(query, [summarise(approved.events, {})], Cursor(1), Cursor(1), False)
     decided = history_page.page_blocks(found, "deploy", renderer)
@@ -91,13 +92,13 @@ def sample_layouts(user: str, channel: str, now: datetime, renderer: Renderer) -
         "note": renderer.message(note("{who} is away until {at}.", who=[user], at=now)),
         "help": usage.help_message(renderer, "1.0"),
         "list": lists.listing(page, renderer, what="list"),
-        "grants": grants.listing(GrantPage([grant], 1, None), renderer),
+        "grants": grants.listing(GrantPage([grant], 1, ()), renderer),
         "request's history": timeline.message_for(page, approved.events, renderer),
         "history": history_page.as_message(decided),
         "history in a modal": history_page.as_modal(decided),
         "policy status": policy_status(policy, {}, in_force, renderer),
         "One by one": lists.bundle(request.id, page, renderer),
-        "Home": lists.home(Home({"waiting": page}, None, None), renderer),
+        "Home": lists.home(Home({"waiting": page}, (), None), renderer),
         "Deny form": modals.deny(request, action.evolve(verb="deny"), renderer),
         "Edit form": modals.approval(Paged([request]), Unread(action), renderer),
         "details": modals.details(Paged([request]), "open_details", request.id, user, renderer),

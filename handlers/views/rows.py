@@ -3,17 +3,20 @@
 A row has the same parts before and after it is decided, so a second click meets the same row.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
 
 from bot.queries.list_pages import Paging, Row
 from bot.rules import titles
 from bot.text.durations import format_duration
+from bot.text.pauses import notice
 from handlers.views import cards, standing
 from handlers.views.blocks import Block, Piece, Renderer, actions, bold, button, fit, footer, rich
+from store.records.pause import Paused
 from store.records.requests import LIVE, Status
 
 ROW_ROOM = 240
+MOST_PAUSES = 5
 REFRESH = "refresh"
 """The action of a button that shows a result. Pressing it only draws the list again."""
 NOT_COUNTED = "⚠️ Not counted: the list had just moved."
@@ -77,11 +80,15 @@ def buttons(row: Row, *, cut: bool, lasting: bool = False) -> list[Block]:
     return [*(cancel or [button(standing.headline(request), REFRESH, value)]), *details]
 
 
-def pause_notice(paused_by: str | None, renderer: Renderer) -> list[Block]:
-    if not paused_by:
+def pause_notice(pauses: Sequence[Paused], renderer: Renderer) -> list[Block]:
+    if not pauses:
         return []
-    paused = bold("⏸ Gated tools are paused")
-    return [rich(renderer.line(paused, " by ", (paused_by,), ". What is approved waits."))]
+    which = "Some gated tools" if all(one.tools for one in pauses) else "Gated tools"
+    title = renderer.line(bold(f"⏸ {which} are paused."), " What is approved waits.")
+    shown = (one.evolve(reason=fit(one.reason, 300)) for one in pauses[-MOST_PAUSES:])
+    more = len(pauses) - MOST_PAUSES
+    earlier = [renderer.line(f"{more} earlier pauses hold too.")] if more > 0 else []
+    return [rich(title, *(renderer.line(notice(one)) for one in shown), *earlier)]
 
 
 def layout_of(ids: Iterable[str], *, paged: bool) -> str:

@@ -63,7 +63,7 @@ def message_for(page: Page, events: Sequence[AuditEvent], renderer: Renderer) ->
     body, cut = cards.call_section(request, renderer, CALL_ROOM)
     state = renderer.line(*standing.status_line(request))
     blocks = [
-        *rows.pause_notice(page.paused_by, renderer),
+        *rows.pause_notice(page.pauses, renderer),
         rich(*rows.heading(row, page.now, renderer), *body, state),
         *actions(f"request::{request.id}", rows.buttons(row, cut=cut)),
     ]

@@ -19,7 +19,8 @@ $command reassign ID @name       give it to someone else
 $command override ID approve|deny REASON
 $command mark ID done|failed     settle an unknown outcome
 $command pause [REASON]          start no gated tool
-$command resume
+$command pause TOOLS until TIME  or: TOOLS for 2h: REASON
+$command resume [TOOLS]
 $command policy                  which version of the policy is in force
 
 In a thread, mention me with "reset" to make the agent forget it."""

@@ -46,6 +46,9 @@ def explain(
     args: Annotated[str, typer.Option(metavar="JSON", help="The call's arguments.")] = "{}",
     requester: Annotated[str, typer.Option(help="The user ID of who asks.")] = "",
     channel: Annotated[str, typer.Option(help="The ID of the channel.")] = "",
+    at: Annotated[
+        str, typer.Option(metavar="TIME", help='When, like "2027-01-09 10:00 Europe/Berlin".')
+    ] = "",
     events: Annotated[
         Path | None,
         typer.Option(metavar="FILE", help="A coding agent's hook events, one a line; - for stdin."),
@@ -60,7 +63,7 @@ def explain(
     if bool(tool) == bool(events):
         raise typer.BadParameter("Give either a tool or --events.")
     settings = load_settings(nodgate_policy=policy)
-    print_explanation(settings, events or tool, args, requester, channel, as_json=as_json)
+    print_explanation(settings, events or tool, args, requester, channel, at=at, as_json=as_json)
 
 
 def test(

@@ -63,7 +63,7 @@ def describe(request: Request) -> str:
     if status == "pending":
         return f"waiting for {named(request['waiting_for']) or 'an approver'}"
     if status == "paused":
-        return "approved, but an admin has paused gated tools"
+        return f"approved, but {request['outcome'] or 'it is held for now'}"
     if decision and status in ("approved", "denied", "cancelled"):
         who = named(decision["by"]) or decision["operator"] or "the policy"
         return f"{status} by {who}. {decision['reason']}".strip()

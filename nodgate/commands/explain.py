@@ -15,6 +15,8 @@ from bot.policy.model import Policy
 from bot.rules import escalation, opening, working_hours
 from bot.rules.roster import is_user_id
 from bot.text.characters import visible
+from bot.text.charges import in_words, why_over
+from bot.text.dates import read_instant
 from bot.text.durations import format_duration
 from nodgate import logs
 from nodgate.commands.agent_events import request_fields
@@ -38,6 +40,7 @@ def print_explanation(
     requester: str,
     channel: str,
     *,
+    at: str = "",
     as_json: bool = False,
 ) -> None:
     """Explain a call of a tool, or each call in a file of hook events."""
@@ -48,9 +51,10 @@ def print_explanation(
         raise NodgateError(
             "--channel must be a channel's ID, like C024BE91L, as conditions see it."
         )
+    now = read_instant(at) if at else datetime.now(UTC)
     policy = load_policy(settings.nodgate_policy)
     if isinstance(tool, Path):
-        print_events(policy, tool, requester, channel, as_json=as_json)
+        print_events(policy, tool, requester, channel, now, as_json=as_json)
         return
     arguments, problem = asyncio.run(_as_they_would_run(settings, policy, tool, _parsed(args)))
     if problem:
@@ -60,7 +64,7 @@ def print_explanation(
         ask = Ask(tool=tool, arguments=arguments)
         if policy.is_api_tool(tool) and tool in ROLES:  # As from a coding agent in this folder.
             ask = Ask(**request_fields({"tool_name": tool, "tool_input": arguments}, environ={}))
-        call = Call(ask=ask, at=datetime.now(UTC), requester=requester or None, channel=channel)
+        call = Call(ask=ask, at=now, requester=requester or None, channel=channel)
         terms = policy.decide(call := policy.describe(call))
         if call.facts:
             covers = [cover.text for cover in terms.covers]
@@ -68,20 +72,24 @@ def print_explanation(
     if as_json:
         print(json.dumps(_as_json(tool, arguments, terms) | more, indent=2))
     elif terms:
-        _print_terms(arguments, terms)
+        _print_terms(arguments, terms, now)
     else:
         print(f"{tool} needs no approval, so the policy never sees it.")
 
 
-def _print_terms(arguments: Arguments | None, terms: Terms) -> None:
+def _print_terms(arguments: Arguments | None, terms: Terms, now: datetime) -> None:
     print(f"Arguments: {visible(json.dumps(arguments, ensure_ascii=False))}")
     print(f"Rule: {terms.rule}")
     for part in plain_parts(terms):
         print(visible("  {how} {text} ({rule}) {why}".format(**part).rstrip()))
+    for charge in terms.over:
+        print(visible(why_over(charge)))
+    for charge in terms.charges:
+        print(visible(f"That is while its limit has room: {in_words(charge)}."))
     if terms.action != "ask":
         print("Allowed at once." if terms.action == "allow" else f"Denied. {terms.reason}")
         return
-    request = imagined(terms, datetime.now(UTC))
+    request = imagined(terms, now)
     for stage in range(len(terms.stages)):
         quorum = terms.stages[stage].quorum
         after = ", counted from when the stage before is approved" if stage else ""
@@ -124,6 +132,7 @@ def _as_json(tool: str, arguments: Arguments | None, terms: Terms | None) -> dic
         return {"tool": tool, "gated": False, "action": "allow", "rule": None}
     described: dict[str, Any] = {"tool": tool, "gated": True, "arguments": arguments}
     described |= terms.model_dump(mode="json", include={"action", "rule", "reason", "policy"})
+    described |= terms.model_dump(mode="json", include={"charges", "over"}, exclude_defaults=True)
     if terms.action != "ask":
         return described
     request = imagined(terms, datetime.now(UTC))

@@ -18,7 +18,7 @@ from store.records.calls import Call
 
 
 def print_events(
-    policy: Policy, file: Path, requester: str, channel: str, *, as_json: bool
+    policy: Policy, file: Path, requester: str, channel: str, now: datetime, *, as_json: bool
 ) -> None:
     """Print a line for each event. Raises at the end if some were no events of a tool."""
     try:
@@ -30,7 +30,7 @@ def print_events(
         if not line.strip():
             continue
         try:
-            found = judge_event(policy, json.loads(line), requester, channel)
+            found = judge_event(policy, json.loads(line), requester, channel, now)
         except (ValueError, RecursionError):
             faults.append(number)
             found = {"action": "deny", "reason": "It is not a JSON object.", "grant": []}
@@ -40,7 +40,7 @@ def print_events(
 
 
 def judge_event(
-    policy: Policy, event: Any, requester: str = "", channel: str = ""
+    policy: Policy, event: Any, requester: str = "", channel: str = "", now: datetime | None = None
 ) -> dict[str, Any]:
     """Judge it as the bot would behind the hook. Its `action` is None if it is about no call."""
     if not isinstance(event, dict):
@@ -51,7 +51,7 @@ def judge_event(
         return {"action": "allow", "reason": f"{event['tool_name']} is housekeeping.", "grant": []}
     # This process's environment is not the one that the agent gave its hook.
     ask = Ask(**request_fields(event, environ={}))
-    call = Call(ask=ask, at=datetime.now(UTC), requester=requester or None, channel=channel)
+    call = Call(ask=ask, at=now or datetime.now(UTC), requester=requester or None, channel=channel)
     terms = policy.decide(call := policy.describe(call))
     covered = [cover.text for cover in terms.covers] or [
         f"{ask.tool} {canonical_json(ask.arguments)}"

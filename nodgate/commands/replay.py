@@ -3,15 +3,17 @@
 import asyncio
 import json
 from collections import Counter, defaultdict
-from datetime import datetime
+from collections.abc import AsyncIterator
+from datetime import datetime, timedelta
 from typing import Any
 
 from bot.audit.summary import text_of
 from bot.audit.verifying import BrokenTrailError, require_whole
 from bot.policy.loader import load_policy
 from bot.policy.model import Policy
-from bot.policy.replay import NotJudgedError, PastRequest, drops, replay
-from bot.queries.past_requests import past_requests, stored_policies
+from bot.policy.replay import NotJudgedError, PastRequest, PastTotals, drops, replay
+from bot.queries.past_requests import past_requests, stored_policies, unrun_since
+from bot.text.charges import why_over
 from bot.text.redaction import mask
 from nodgate import logs
 from nodgate.commands.audit import parse_instant
@@ -52,11 +54,20 @@ async def build_report(settings: Settings, policy: Policy, since: str) -> Report
         start = parse_instant("--since", since or "30d", store.clock())
         assert start
         dropped = await _of_dropped_tools(store, policy, start)
-        async for past in past_requests(store, start):
+        # What came a window earlier fills the totals.
+        windows = [limit.per for rule in policy.rules for limit in rule.limits]
+        first = start - max(windows, default=timedelta())
+        totals = PastTotals(await unrun_since(store, first) if windows else {})
+        async for past in _in_order(past_requests(store, first), policy):
+            used, is_dropped = totals.at(past.call.at), (past.id, past.call.at) in dropped
             try:
-                terms, changes = replay(past, policy, is_dropped=(past.id, past.call.at) in dropped)
+                terms, changes = replay(past, policy, used, is_dropped=is_dropped)
             except NotJudgedError as error:
-                not_judged.append({"id": past.id, "tool": past.call.tool, "why": str(error)})
+                if past.call.at >= start:
+                    not_judged.append({"id": past.id, "tool": past.call.tool, "why": str(error)})
+                continue
+            totals.count(past, terms)
+            if past.call.at < start:
                 continue
             if changes:
                 different.append(_difference(past, terms, changes))
@@ -78,6 +89,20 @@ async def build_report(settings: Settings, policy: Policy, since: str) -> Report
         "not_judged": not_judged,
         "damage": damage,
     }
+
+
+async def _in_order(
+    found: AsyncIterator[PastRequest], policy: Policy
+) -> AsyncIterator[PastRequest]:
+    """Those under a limit come last, by the time of their calls. Only they must be held for it."""
+    limited = []
+    async for past in found:
+        if policy.has_limits(past.call.tool):
+            limited.append(past)
+        else:
+            yield past
+    for past in sorted(limited, key=lambda one: one.call.at):
+        yield past
 
 
 async def _of_dropped_tools(
@@ -104,6 +129,7 @@ def _difference(past: PastRequest, terms: Terms, changes: list[str]) -> dict[str
         kind = "other_deciders"
     elif terms.action == "allow" and past.denied_by_people:
         kind = "denied_now_allowed"
+    reason = terms.reason or " ".join(map(why_over, terms.over))
     return {
         "id": past.id,
         "at": past.call.at.isoformat(),
@@ -113,7 +139,7 @@ def _difference(past: PastRequest, terms: Terms, changes: list[str]) -> dict[str
         "requester": past.call.requester,
         "outcome": past.outcome,
         "was": {"action": past.action, "rule": past.rule},
-        "now": {"action": terms.action, "rule": terms.rule, "reason": terms.reason},
+        "now": {"action": terms.action, "rule": terms.rule, "reason": reason},
         "changes": changes,
     }
 

@@ -34,6 +34,8 @@ async def _run(settings: Settings, policy: Policy, cases: list[Case]) -> bool:
     for case, (_, differences) in zip(cases, results, strict=True):
         for difference in differences:
             print(printable(f"FAIL  {case.where}: {case.name or case.tool}: {difference}"))
+        if not case.now and policy.clocks(case.tool):
+            print(printable(f"note  {case.where}: a rule for it reads the time, so give it a now."))
     reached = {rule for rule, _ in results}
     for rule in policy.rules:
         if rule.asking.rule not in reached:
@@ -58,7 +60,7 @@ def _judge(case: Case, tools: Tools) -> tuple[str | None, list[str]]:
     requester = case.requesters[-1] if case.requesters else None
     call = Call(
         ask=Ask(tool=case.tool, arguments=arguments, roles=roles, workspace=case.workspace),
-        at=datetime.now(UTC),
+        at=case.now or datetime.now(UTC),
         caller=callers.imagined(tools.policy.callers, case.caller, requester, case.job),
         requester=requester,
         earlier=case.requesters[:-1],

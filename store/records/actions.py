@@ -67,6 +67,7 @@ class BatchAction(CardAction, kind="batch_action"):
 
 class PauseAction(Action, kind="pause_action"):
     reason: str = ""
+    """All that was typed after the verb, which may begin with tools and an end."""
 
 
 class AbsenceAction(Action, kind="absence_action"):

@@ -30,3 +30,7 @@ class Cause(StrEnum):
 
     REPORTED = "reported"
     """Whoever ran the tool has said why, in words of their own."""
+
+
+UNSURE = (Cause.POLICY_CHANGED_UNCLAIMED, Cause.LOST_REASON)
+"""Though its request is "not run", a caller may have gone ahead without a claim."""

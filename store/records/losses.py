@@ -20,6 +20,11 @@ class Loss(Record):
     proven_before: datetime | None = None
     """The same, for the latest loss that is certain."""
 
+    @property
+    def totals_doubted_since(self) -> datetime | None:
+        """A certain loss, unless an admin has accepted the totals for it, as `checked_for` says."""
+        return None if self.checked_for == self.proven_before else self.proven_before
+
     def doubts(self, began: datetime, checked: datetime | None = None) -> bool:
         """Whether something has yet to be checked against Slack."""
         return self.before is not None and (checked or began) < self.before

@@ -285,6 +285,8 @@ class Run(Frozen):
     """Its caller says that the call ran without a go-ahead. `status` stays what was decided."""
     marked_by: str | None = None
     """The admin who said how an unknown outcome ended."""
+    counted: tuple[str, ...] = ()
+    """The uses that its approval put on totals, until they are given back."""
 
 
 class Request(Record):

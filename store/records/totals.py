@@ -80,4 +80,4 @@ class GiveBack(Entry, kind="give_back"):
 
     @property
     def lane(self) -> str:
-        return f"work:give_back:{self.request}"
+        return f"timers:give_back:{self.request}"

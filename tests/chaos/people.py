@@ -39,11 +39,11 @@ async def insist(act, seconds):
 
 
 class People:
-    """They tell the checker what they do. `patience` is in seconds, and `rule` is for `act`."""
+    """They tell the checker what they do. `patience` is in seconds, and `rule_for` is for `act`."""
 
-    def __init__(self, world, patience, rule=ON_CALL):
+    def __init__(self, world, patience, rule_for=lambda _: ON_CALL):
         self.world, self.patience = world, patience
-        self.checker = Checker(world, lambda _: rule)
+        self.checker = Checker(world, rule_for)
 
     async def ask(self, names, seconds=0, channel="ops", *, thread=None, turns=1, copies=1):
         """Ana asks for a call of `act` with each name. Returns the calls."""

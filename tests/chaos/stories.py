@@ -3,6 +3,7 @@
 import asyncio
 import random
 import time
+from decimal import Decimal
 
 from tests.chaos import people
 from tests.support.promises import Rule, Thread, has_ended
@@ -21,6 +22,10 @@ defaults:
   grant: 30d
 rules:
   - {tool: act, when: args.name.endsWith("p"), preview: "facts.py:describe"}
+  - tool: act
+    when: args.seconds > 0.012 && args.seconds < 0.017
+    action: allow
+    limits: {sum: args.seconds, max: 0.035, per: 30d, by: args.seconds}
 """
 RULE = Rule(frozenset({"ben", "cy", "lead", "fin", "fay"}), grant_minutes=30 * 24 * 60)
 FACTS = """
@@ -34,10 +39,16 @@ IN_ADVANCE = "Approve for 30d in this thread"
 CHANNELS = 8
 
 
+def rule_for(seconds):
+    if seconds and 0.012 < seconds < 0.017:
+        return Rule(RULE.approvers, allows=True, most=Decimal("0.035"), by=seconds)
+    return RULE
+
+
 class Stories:
     def __init__(self, world, seed, dealt):
         self.world, self.seed, self.dealt = world, seed, dealt
-        self.people, self.approvals = people.People(world, PATIENCE, RULE), 0
+        self.people, self.approvals = people.People(world, PATIENCE, rule_for), 0
         self.checker = self.people.checker
         self._editing = asyncio.Lock()  # One person has one modal open at a time.
 
@@ -67,6 +78,7 @@ class Stories:
             self._moved_facts: 1,
             self._edited: 1,
             self._bundled: 0.3,
+            self._limited: 1,
         }
         dice = random.Random(f"{self.seed}.{number}")
         story = dice.choices(list(kinds), list(kinds.values()))[0]
@@ -157,6 +169,20 @@ class Stories:
             if await people.insist(lambda: box.press("ben", view, "Approve all"), PATIENCE):
                 for call in calls:
                     call.acked = "Approve"
+        return calls
+
+    async def _limited(self, dice, number):
+        """Five calls in four threads at once, of which the story's own total has room for two."""
+        seconds, channel = round(0.013 + number * 1e-7, 7), f"team{number % CHANNELS}"
+        turns = [[f"job{number}{letter}" for letter in some] for some in ("ab", "c", "d", "e")]
+        asked = await asyncio.gather(*(self.people.ask(one, seconds, channel) for one in turns))
+        calls = [call for turn in asked for call in turn]
+        for call in calls:
+            if card := await self._card(call):
+                self.dealt["calls over a limit"] += 1
+                await self.people.decide(call, card, "Approve")
+        for call in calls:
+            await self.people.see_the_end(call)
         return calls
 
     async def _ask(self, dice, number, letters, **where):

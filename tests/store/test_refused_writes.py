@@ -19,7 +19,7 @@ from tests.support.world import ROOT
 
 def pausing(store):
     change = Change(events=[AuditEvent(at=store.clock(), event="bot.paused")])
-    change.save(Pause(by="UADA", wake_at=store.clock()))
+    change.save(Pause(pauses=[{"by": "UADA"}], wake_at=store.clock()))
     change.push(ResumeThread(thread="one", request="ABC234"))
     return change
 
@@ -36,7 +36,7 @@ async def test_a_key_of_the_wrong_type_fails_the_whole_commit_each_time(store, k
     assert await store.get(Pause, "all") is None
     await store.call("DEL", key)
     await store.commit(change)
-    assert (await store.get(Pause, "all")).by == "UADA"
+    assert (await store.get(Pause, "all")).pauses[0].by == "UADA"
 
 
 async def test_a_commit_that_fails_halfway_never_reports_success(store):
@@ -81,9 +81,12 @@ async def test_start_up_says_what_is_off_without_info(without):
 async def test_a_field_of_a_later_release_survives_a_change(store):
     await store.call("HSET", "pause:all", "version", 1, "format", 2, "json", '{"why":{"a":[1]}}')
     change = Change()
-    change.save((await store.get(Pause, "all")).evolve(by="UADA"))
+    change.save((await store.get(Pause, "all")).evolve(at="2027-01-01T00:00Z"))
     await store.commit(change)
-    assert await store.call("HGET", "pause:all", "json") == '{"by":"UADA","why":{"a":[1]}}'
+    assert (
+        await store.call("HGET", "pause:all", "json")
+        == '{"at":"2027-01-01T00:00:00Z","why":{"a":[1]}}'
+    )
 
 
 def test_an_entry_of_a_later_release_is_left_to_it():
@@ -95,7 +98,7 @@ def test_a_copy_with_changes_refuses_a_misspelt_field_and_a_wrong_type():
     with pytest.raises(TypeError, match="no field 'bye'"):
         Pause().evolve(bye="UADA")
     with pytest.raises(ValueError, match="valid string"):
-        Pause().evolve(by=["UADA"])
+        Pause().evolve(id=["UADA"])
 
 
 @pytest.mark.slow

@@ -10,6 +10,7 @@ import json
 import re
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
+from decimal import Decimal
 from functools import wraps
 from itertools import permutations
 
@@ -21,6 +22,7 @@ FAULTS = (
     "runs with other arguments",
     "double runs",
     "a yes overtook a no",
+    "limits passed",
     "acknowledged decisions lost",
     "cards left live",
     "cards that lie",
@@ -45,6 +47,10 @@ class Rule:
     allows: bool = False
     escalates: bool = True
     grant_minutes: int = 0
+    most: Decimal | None = None
+    """The sum of the amounts that it allows, in a window longer than the test."""
+    by: object = None
+    """Equal rules share a total, and this tells them apart."""
 
 
 @dataclass
@@ -120,6 +126,7 @@ class Checker:
     def __init__(self, world, rule_for):
         self.world, self.rule_for, self.verdict = world, rule_for, Verdict()
         self.minute, self.calls, self.delegates = 0, {}, {}
+        self.totals = Counter()
         self.clear_before_pause = None
         """While paused: the calls that may have started before it."""
         self._effects = world.folder / "effects"
@@ -239,6 +246,10 @@ class Checker:
         if not (reason := self._why_it_may_run(call, amount)):
             return "unapproved runs"
         self.verdict.reasons[reason] += 1
+        if reason == "rule" and (rule := self.rule_for(amount)).most and not call.yeses:
+            self.totals[rule] += Decimal(str(amount))
+            if self.totals[rule] > rule.most:
+                return "limits passed"
         return None
 
     def _may_run(self, call):

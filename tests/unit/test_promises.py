@@ -30,7 +30,7 @@ async def test_a_bot_that_does_nothing_about_a_deny_and_runs_what_it_likes(world
     checker.approves("cy", card)
     for name in ("job1a", "job1a", "job2a"):
         run(name)
-    unseen = {"runs with other arguments", "unknown outcomes untold"}
+    unseen = {"runs with other arguments", "unknown outcomes untold", "limits passed"}
     assert checker.judge_the_end().found.keys() == set(FAULTS) - unseen
 
 
