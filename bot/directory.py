@@ -85,4 +85,5 @@ class RosterLoader:
 
 
 def _current(away: Absence | None, now: datetime) -> Absence | None:
-    return away if away and now < away.until else None
+    span = away.at(now) if away else None
+    return Absence(id=away.id, until=span.until, delegate=span.delegate) if away and span else None

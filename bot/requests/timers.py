@@ -34,7 +34,7 @@ PAGE = 100
 _EXPIRING: dict[str, type[Record]] = {
     kind.table: kind for kind in (Absence, Grant, OpenScreen, ThreadActivity)
 }
-"""The records that end when their timer is due."""
+"""The records that end, or move on, when their timer is due."""
 
 
 async def watch(services: Services) -> None:
@@ -116,7 +116,7 @@ async def _expire(services: Services, change: Change, tick: TimerDue) -> None:
         if record.wake_at and found.now < record.wake_at:
             change.save(record)
         elif isinstance(record, Absence):
-            absences.end_absence(change, record, found.now)
+            absences.move_on(change, record, found.now)
         else:
             change.delete(record)
 

@@ -4,7 +4,7 @@ import calendar
 import re
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import UTC, date, datetime, time, timedelta, tzinfo
+from datetime import MAXYEAR, UTC, date, datetime, time, timedelta, tzinfo
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from bot.text.durations import parse_duration
@@ -21,6 +21,7 @@ _WEEKDAY = re.compile(
     r"(?:(?P<which>next|this|coming|last) )?(?:on )?"
     r"(?P<day>mon|tues?|wed(?:nes)?|thu(?:rs?)?|fri|sat(?:ur)?|sun)(?:day)?\b[.,]* ?(?:the )?"
 )
+_CLOCK = r"\d(:\d\d| ?[ap]m)"
 _HOW = "Name the day you are back, within two years, like 2027-03-15, 15 March or Monday."
 
 
@@ -113,18 +114,35 @@ def read_return(text: str, *, now: datetime, zone: str) -> datetime:
 
     The first call is slow, because it loads dateparser. Raises DateError.
     """
-    local: tzinfo
-    try:
-        local = ZoneInfo(zone)
-    except (ZoneInfoNotFoundError, ValueError):
-        local = UTC
+    local = zone_named(zone)
     here = now.astimezone(local).replace(tzinfo=None)
-    back = _local_time(re.sub(r"^for ", "in ", " ".join(text.lower().split())), here)
+    named = read_coming(re.sub(r"^for ", "in ", " ".join(text.lower().split())), here)
+    back = named.start if named else None
     if back and back.date() == here.date() and back <= here:
         raise DateError(f"That is today. {_HOW}")
     if not (back and here < back <= here + LONGEST_ABSENCE):
         raise DateError(_HOW)
     return back.replace(tzinfo=local).astimezone(UTC)
+
+
+def zone_named(name: str) -> tzinfo:
+    try:
+        return ZoneInfo(name)
+    except (ZoneInfoNotFoundError, ValueError):
+        return UTC
+
+
+def read_coming(text: str, now: datetime) -> Period | None:
+    """Read a time to come, in lower case, on a wall clock. Raises DateError if it could be two."""
+    if named := re.fullmatch("(this|next) (week|month)", text):
+        this = Period.around(now, named[2])
+        return this if named[1] == "this" else Period(this.end or now, this.unit)
+    if named := re.fullmatch(r"(?:the )?(\d\d?)(?:st|nd|rd|th)", text):
+        days = (Period.around(now + timedelta(ahead), "day") for ahead in range(62))
+        return next((day for day in days if day.start.day == int(named[1])), None)
+    if not (found := _local_time(text, now)) or found.year == MAXYEAR:
+        return None
+    return Period(found, "day" if found.time() == time() and not re.search(_CLOCK, text) else "")
 
 
 def _local_time(text: str, now: datetime) -> datetime | None:
@@ -136,7 +154,7 @@ def _local_time(text: str, now: datetime) -> datetime | None:
     if rest and not re.fullmatch(r"(at )?\d\d?(:\d\d| ?[ap]m|:\d\d ?[ap]m)", rest):
         back = _parse(rest, now)
         if back and back.weekday() != weekday:
-            raise DateError(f"{_in_words(back)} is not a {WEEKDAYS[weekday].title()}. {_HOW}")
+            raise DateError(f"{_in_words(back)} is not a {WEEKDAYS[weekday].title()}.")
         return back
     if named["which"] == "next" and weekday > now.weekday():
         raise _either(text, coming, coming + timedelta(days=7))
@@ -185,7 +203,7 @@ def _read(text: str, order: str, now: datetime) -> datetime | None:
             "TIMEZONE": "UTC",
             "RETURN_AS_TIMEZONE_AWARE": False,
             "RETURN_TIME_AS_PERIOD": True,
-            "REQUIRE_PARTS": [] if re.search(r"\d(:\d\d| ?[ap]m)", text) else ["day", "month"],
+            "REQUIRE_PARTS": [] if re.search(_CLOCK, text) else ["day", "month"],
             "PARSERS": ["relative-time", "absolute-time"],
         },
     )
@@ -195,7 +213,7 @@ def _read(text: str, order: str, now: datetime) -> datetime | None:
         return None
     if not found.date_obj:
         return None
-    has_time = found.period == "time" or re.search(r"hour|min|\dh\b", text)
+    has_time = found.period == "time" or re.search(rf"hour|min|\dh\b|{_CLOCK}", text)
     return found.date_obj if has_time else datetime.combine(found.date_obj, time())
 
 

@@ -13,7 +13,7 @@ from slack_bolt.async_app import AsyncAck, AsyncApp, AsyncBoltRequest
 from slack_bolt.authorization import AuthorizeResult
 from slack_bolt.response import BoltResponse
 
-from handlers.inbound import buttons, commands, messages, payloads
+from handlers.inbound import buttons, command_forms, commands, messages, payloads
 from handlers.inbound.live_check import pass_on_live_checks
 from handlers.inbound.modals import take_submission
 from handlers.inbound.payloads import MalformedError
@@ -22,6 +22,7 @@ from handlers.outbox import cards
 from handlers.slack.client import Payload, SlackError
 from handlers.slack.context import SlackContext
 from handlers.views import modals
+from handlers.views.command_forms import SUBMISSION as COMMAND_FORM
 from store.errors import NodgateError
 from store.records.notes import note
 
@@ -87,9 +88,11 @@ def build_app(context: SlackContext, signing_secret: str | None) -> AsyncApp:
             raise _NotStoredError
         await ack()
 
-    @app.view(modals.SUBMISSION)
+    takers = {modals.SUBMISSION: take_submission, COMMAND_FORM: command_forms.take_submission}
+
+    @app.view(re.compile(f"^({'|'.join(takers)})$"))
     async def on_submission(ack: AsyncAck, body: Payload) -> None:
-        answer = await _attempt(take_submission, context, body)
+        answer = await _attempt(takers[body["view"]["callback_id"]], context, body)
         await ack(**(_keep_open(context, body) if answer is _FAILED else answer or {}))
 
     @app.command(re.compile(""))

@@ -8,13 +8,14 @@ from bot.requests import decisions, moved_rows
 from bot.requests.actions import submit
 from bot.requests.steps import not_found
 from bot.requests.verbs import VERBS
-from handlers.inbound import history_command, reading
+from handlers.inbound import command_forms, history_command, reading
 from handlers.inbound.modals import details_for, modal_for, turn_page
 from handlers.inbound.presses import Press
 from handlers.slack.client import Payload
 from handlers.slack.context import SlackContext
 from handlers.views import history_page, lists, modals
 from handlers.views.blocks import Block
+from handlers.views.command_forms import OPEN
 from store.records.actions import CardAction
 from store.records.notes import note
 from store.records.outbox import PostEphemeral
@@ -35,6 +36,8 @@ async def on_press(context: SlackContext, body: Payload) -> None:
         await _decide(context, press)
     elif press.name.startswith(f"{history_page.ACTION}_"):
         await history_command.on_press(context, body)
+    elif press.name.startswith(OPEN):
+        await command_forms.on_press(context, press)
     elif press.name == "take_back" and press.place:
         await take_back(context.services, press.place, press.by, press.subject)
     elif press.name == modals.READ_ON:

@@ -7,7 +7,7 @@ from bot.directory import NotCachedError
 from bot.requests.actions import submit
 from bot.requests.verbs import VERBS, action_of
 from bot.version import version
-from handlers.inbound import history_command, payloads
+from handlers.inbound import command_forms, history_command, payloads
 from handlers.slack import screens
 from handlers.slack.client import Payload
 from handlers.slack.context import SlackContext
@@ -38,12 +38,6 @@ GRAMMAR = {
     "revoke": (_ID, " ID"),
     "pause": (r"(?: (?P<reason>.+))?", " [TOOLS] [until TIME][: REASON]"),
     "resume": (r"(?: (?P<reason>.+))?", " [TOOLS]"),
-    "away": (
-        rf"(?:(?: with| to)?{_WHOM},?)?(?: until| till?)? (?P<until>[^<>@]+?)"
-        rf"(?:,?(?: with| to)?{_WHOM.replace('whom', 'whom_last')})?",
-        " until DATE @name",
-    ),
-    "back": ("", ""),
 }
 """For each word: the pattern of what follows it, and how to say that.
 
@@ -57,6 +51,8 @@ async def on_command(context: SlackContext, body: Payload) -> Payload:
     word, _, search = " ".join(typed.text.split()).partition(" ")
     if word.lower() == "history":
         return await history_command.on_command(context, typed.user_id, search)
+    if word.lower() in command_forms.FORMS:
+        return await command_forms.on_command(context, typed, word.lower(), search)
     wanted = parse(typed, context.renderer.command)
     if wanted is None:
         return usage.help_message(context.renderer, version())
@@ -79,13 +75,15 @@ def parse(typed: payloads.Command, command: str) -> Action | ShowScreen | str | 
     if word in ("help", "?"):
         return None
     if word not in GRAMMAR:
-        close = difflib.get_close_matches(word[:30], [*GRAMMAR, "history"], n=1)
+        close = difflib.get_close_matches(
+            word[:30], [*GRAMMAR, *command_forms.FORMS, "history"], n=1
+        )
         guess = "".join(f" Did you mean {one}?" for one in close)
         return f"I do not know that command.{guess} See {command} help"
     pattern, form = GRAMMAR[word]
     found = re.fullmatch(pattern, "".join(f" {w}" for w in rest)[:4000], re.IGNORECASE)
     parts = {name: value for name, value in (found.groupdict() if found else {}).items() if value}
-    if not found or {"whom", "whom_last"} <= parts.keys():
+    if not found:
         hint = " Pick the name from the list that Slack offers." if "@" in form else ""
         return f"Nothing was done. Write it like this: {command} {word}{form}{hint and '.' + hint}"
     subject = parts.get("subject", "").upper()
@@ -99,8 +97,7 @@ def parse(typed: payloads.Command, command: str) -> Action | ShowScreen | str | 
         subject=subject,
         seen=parts.get("seen"),
         reason=clip(as_typed(parts.get("reason", "")), 1000),
-        whom=(parts.get("whom") or parts.get("whom_last", "")).upper() or None,
-        until=as_typed(parts.get("until", ""))[:50],
+        whom=parts.get("whom", "").upper() or None,
         place=Place(channel=typed.channel_id),
         url=url,
         nonce=typed.trigger_id,

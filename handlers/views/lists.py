@@ -6,12 +6,11 @@ from dataclasses import replace
 from bot.queries.list_pages import Home, Page
 from bot.rules import titles
 from bot.text import pauses
-from handlers.views import history_page, modals, rows, standing
+from handlers.views import absences, history_page, modals, rows, standing
 from handlers.views.blocks import (
     MESSAGE_SIZE,
     SPOKEN_ROOM,
     Block,
-    Piece,
     Renderer,
     bold,
     footer,
@@ -80,12 +79,7 @@ def _listing_blocks(page: Page, renderer: Renderer, what: str, *, kept: bool) ->
 
 
 def home(view: Home, renderer: Renderer) -> Block:
-    blocks = rows.pause_notice(view.pauses, renderer)
-    if away := view.away:
-        cover: list[Piece] = (
-            [", and ", (away.delegate,), " answers for you"] if away.delegate else []
-        )
-        blocks.append(rich(renderer.line("You are away until ", away.until, *cover, ".")))
+    blocks = rows.pause_notice(view.pauses, renderer) + absences.on_home(view.away, renderer)
     for section, page in view.sections.items():
         count = "" if page.total is None else f": {_total(page)}"
         blocks.append({"type": "header", "text": plain(_HEADINGS[section] + count)})

@@ -71,8 +71,10 @@ class PauseAction(Action, kind="pause_action"):
 
 
 class AbsenceAction(Action, kind="absence_action"):
+    days: str = ""
+    """When they are away, in words."""
     until: str = ""
-    """A day, as they typed it."""
+    """In the place of those, only the day that they are back."""
     whom: str | None = None
     """Their delegate."""
 

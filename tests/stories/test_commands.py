@@ -190,8 +190,6 @@ async def test_no_gated_tool_starts_while_paused(world):
         ("escalate", "Write it like this: /approvals escalate ID [@name]"),
         ("reassign ABC234 @nobody", "Pick the name from the list"),
         ("cancel ABC234", "There is no request ABC234"),
-        ("away until 01/02/2027 @cy", "could be 2 January 2027 or 1 February 2027"),
-        ("away until 2001-01-01", "Name the day you are back"),
         ("back", "not marked as away"),
     ],
 )

@@ -91,9 +91,9 @@ async def test_a_row_that_arrives_on_home_and_pushes_another_aside_is_covered(wo
     await world.start()
     await world.ask(who="ben")
     home = await world.home("ben")
-    assert home.buttons[0] == "Cancel"
+    assert home.buttons[:2] == ["Away…", "Cancel"]
     await world.ask()
-    await world.until(lambda: home.buttons[0] == "Approve")
+    await world.until(lambda: home.buttons[1] == "Approve")
     await world.settle()
     await no_time_passes(world)
     await world.press("ben", home, "Approve")
