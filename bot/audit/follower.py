@@ -9,7 +9,7 @@ from functools import partial
 
 import structlog
 
-from bot.audit import indexing
+from bot.audit import counting, indexing
 from bot.audit.sealing import Sealer
 from bot.rules.roster import LookupFailedError
 from bot.services import Services
@@ -23,7 +23,7 @@ LAST_SEAL_PATIENCE = timedelta(seconds=1)
 
 @asynccontextmanager
 async def following(services: Services, *, key: str) -> AsyncIterator[None]:
-    """Seal, index and trim the trail until the block ends. Enter it before anything is served.
+    """Seal, index, count and trim the trail during the block. Enter it before anything is served.
 
     The index has a loop of its own, so that sealing never waits for Slack.
     """
@@ -35,12 +35,17 @@ async def following(services: Services, *, key: str) -> AsyncIterator[None]:
     async def forget() -> bool:
         return await indexing.forget(store, before=store.clock() - limits.audit_retention)
 
+    async def uncount() -> bool:
+        return await counting.forget(store, before=store.clock() - limits.audit_retention)
+
+    count = partial(counting.count_page, store)
     index = partial(indexing.index_page, store, services.directory)
     with suppress(NodgateError):
         await sealer.seal()  # Every event of this release must come after the first seal.
     tasks = [
         asyncio.create_task(_follow(sealer.seal, sealer.trim, limits.tick * TICKS_A_SEAL)),
         asyncio.create_task(_follow(index, forget, limits.tick)),
+        asyncio.create_task(_follow(count, uncount, limits.tick * TICKS_A_SEAL)),
     ]
     try:
         yield

@@ -2,6 +2,7 @@
 
 import difflib
 import re
+from contextlib import suppress
 
 from bot.directory import NotCachedError
 from bot.requests.actions import submit
@@ -26,6 +27,7 @@ GRAMMAR = {
     "all": ("", ""),
     "grants": ("", ""),
     "policy": ("", ""),
+    "stats": (r"(?: (?P<period>.{1,100}))?", " [PERIOD]"),
     "show": (_ID, " ID"),
     "escalate": (rf"{_ID}(?:(?: to)?{_WHOM})?", " ID [@name]"),
     "reassign": (rf"{_ID}(?: to)?{_WHOM}", " ID @name"),
@@ -43,6 +45,7 @@ GRAMMAR = {
 
 A word is a verb, alone or with its `way`, or else it shows a screen.
 """
+_SYNONYMS = {"report": "stats", "summary": "stats"}
 
 
 async def on_command(context: SlackContext, body: Payload) -> Payload:
@@ -61,17 +64,18 @@ async def on_command(context: SlackContext, body: Payload) -> Payload:
     if isinstance(wanted, Action):
         said = await submit(context.services, wanted, whisper=False)
         return context.renderer.message(said or note("That is done."))
-    try:
-        return await screens.draw(context, wanted, cached_only=True)
-    except NotCachedError:
-        await context.services.queue(wanted)
-        return {}
+    if wanted.what != "stats":  # An ack has three seconds, and never learns of a refused chart.
+        with suppress(NotCachedError):
+            return await screens.draw(context, wanted, cached_only=True)
+    await context.services.queue(wanted)
+    return {}
 
 
 def parse(typed: payloads.Command, command: str) -> Action | ShowScreen | str | None:
     """Say what the text asks for, or else what is wrong with it. None asks for help."""
     word, *rest = typed.text.split() or ["list"]
     word, user, url = word.lower(), typed.user_id, typed.response_url
+    word = _SYNONYMS.get(word, word)
     if word in ("help", "?"):
         return None
     if word not in GRAMMAR:
@@ -86,7 +90,7 @@ def parse(typed: payloads.Command, command: str) -> Action | ShowScreen | str | 
     if not found:
         hint = " Pick the name from the list that Slack offers." if "@" in form else ""
         return f"Nothing was done. Write it like this: {command} {word}{form}{hint and '.' + hint}"
-    subject = parts.get("subject", "").upper()
+    subject = parts.get("subject", "").upper() or as_typed(parts.get("period", ""))
     verb = f"{word}_{parts['way'].lower()}" if "way" in parts else word
     if verb not in VERBS:
         what = "request" if word == "show" else word

@@ -1,14 +1,11 @@
 """`/approvals history`, and the buttons that open it from App Home and turn its pages."""
 
 import asyncio
-from datetime import UTC, tzinfo
-from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from bot.queries import history_query, history_search
 from bot.queries.history_pages import Cursor
 from bot.queries.lists import UserQueries
 from bot.requests import moved_rows
-from bot.rules.roster import LookupFailedError
 from handlers.slack.client import Payload
 from handlers.slack.context import SlackContext
 from handlers.views import history_page as views
@@ -38,7 +35,7 @@ async def _draw(context: SlackContext, user: str, search: str, cursor: Cursor) -
     renderer = context.renderer
     if len(search) > views.LONGEST_SEARCH:
         return [rich(renderer.line(f"Search for at most {views.LONGEST_SEARCH} characters."))]
-    now, zone = context.store.clock(), await _zone(context, user)
+    now, zone = context.store.clock(), await context.zone_of(user)
     try:
         wanted = await asyncio.to_thread(
             history_query.parse, _unescaped(search), now=now, zone=zone
@@ -54,12 +51,3 @@ async def _draw(context: SlackContext, user: str, search: str, cursor: Cursor) -
 
 def _unescaped(text: str) -> str:
     return text.replace("&lt;", " ").replace("&gt;", " ").replace("&amp;", " ")
-
-
-async def _zone(context: SlackContext, user: str) -> tzinfo:
-    """Their time zone. The heading shows the times that were used, so UTC misleads nobody."""
-    try:
-        person = await context.directory.person(user)
-        return ZoneInfo(person.zone) if person else UTC
-    except (LookupFailedError, ZoneInfoNotFoundError, ValueError):
-        return UTC

@@ -2,7 +2,10 @@
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
+from datetime import UTC, tzinfo
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
+from bot.rules.roster import LookupFailedError
 from bot.services import Services
 from handlers.slack.audience import Audience
 from handlers.slack.client import SlackClient
@@ -23,6 +26,14 @@ class SlackContext:
     @property
     def store(self) -> Store:
         return self.services.store
+
+    async def zone_of(self, user: str) -> tzinfo:
+        """Their time zone. Headings show the times that were used, so UTC misleads nobody."""
+        try:
+            person = await self.directory.person(user)
+            return ZoneInfo(person.zone) if person else UTC
+        except (LookupFailedError, ZoneInfoNotFoundError, ValueError):
+            return UTC
 
     async def with_names(self, users: Iterable[str]) -> Renderer:
         """Make a renderer that shows these people without pinging them."""

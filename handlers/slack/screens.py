@@ -5,6 +5,7 @@ import json
 from collections.abc import Mapping
 from dataclasses import replace
 from datetime import datetime
+from functools import partial
 
 import structlog
 
@@ -13,6 +14,7 @@ from bot.queries.lists import UserQueries, Window
 from bot.requests import moved_rows, policy_versions
 from bot.requests.open_screens import FOLLOWS_FOR
 from bot.rules.admin import ADMINS_ONLY
+from handlers.slack import figures
 from handlers.slack.client import TOKEN_ERRORS, SlackRefusedError
 from handlers.slack.context import SlackContext
 from handlers.views import cards, grants, lists, modals, rows, timeline
@@ -45,7 +47,9 @@ async def _send_message(context: SlackContext, show: ShowScreen) -> None:
     after = [block["block_id"] for block in drawn["blocks"] if block["type"] == "actions"]
     moves = show.replace and not (after and all(id.startswith(before) for id in after))
     async with moved_rows.redrawing(context.store, show.user, show.what, moves=moves):
-        await context.slack.respond(show.url, drawn, replace=show.replace)
+        await figures.send_drawn(
+            partial(context.slack.respond, show.url, replace=show.replace), drawn
+        )
 
 
 async def draw(context: SlackContext, show: ShowScreen, *, cached_only: bool) -> Block:
@@ -55,9 +59,11 @@ async def draw(context: SlackContext, show: ShowScreen, *, cached_only: bool) ->
     if show.what == "grants":
         given = await viewer.grants(window)
         return grants.listing(replace(given, was_paged=show.paged, ignored=show.ignored), renderer)
+    if show.what in ("policy", "stats") and not await viewer.is_admin():
+        return renderer.message(note(ADMINS_ONLY))
+    if show.what == "stats":
+        return await figures.answer(context, show.user, show.subject)
     if show.what == "policy":
-        if not await viewer.is_admin():
-            return renderer.message(note(ADMINS_ONLY))
         policy = await policy_versions.status(context.store)
         return policy_status(context.services.policy, policy.versions, policy.state, renderer)
     if show.what == "request":
@@ -114,8 +120,9 @@ async def _try_view(context: SlackContext, show: ShowScreen, *, must_send: bool)
     if show.start is not None:
         windows[show.section] = _window(show)
     content = await _gather(context, screen, windows)
+    draw_at = partial(_view, context, screen, content, await _figures(context, show))
     # Drawn as at one fixed time, so that a row's growing age is not taken for a change.
-    timeless = await _view(context, screen, content, screen.follows_until)
+    timeless = await draw_at(screen.follows_until)
     digest = hashlib.sha256(json.dumps(timeless).encode()).hexdigest()[:16]
     if digest == screen.digest and not must_send:
         return
@@ -128,11 +135,12 @@ async def _try_view(context: SlackContext, show: ShowScreen, *, must_send: bool)
     before, after = _buttons(screen), _buttons(drawn)
     # Rows that arrive by themselves at the very end push nothing aside.
     moves = show.replace and before != (after[: len(before)] if show.follows else after)
-    change, view = Change(urgent=False), await _view(context, screen, content, found.now)
+    change, view = Change(urgent=False), await draw_at(found.now)
     try:
         async with moved_rows.redrawing(context.store, show.user, show.what, moves=moves):
             if show.what == "home":
-                await context.slack.call("views.publish", user_id=show.user, view=view)
+                publish = partial(context.slack.call, "views.publish", user_id=show.user)
+                await figures.send_drawn(lambda layout: publish(view=layout), view)
             else:
                 await context.slack.call("views.update", view_id=screen.view, view=view)
     except SlackRefusedError as error:
@@ -164,13 +172,22 @@ async def _gather(context: SlackContext, screen: OpenScreen, windows: Mapping[st
     return Home({screen.subject: page}, page.pauses, None)
 
 
-async def _view(context: SlackContext, screen: OpenScreen, content: Home, now: datetime) -> Block:
+async def _figures(context: SlackContext, show: ShowScreen) -> list[Block]:
+    viewer = UserQueries(context.services, show.user, cached_only=False)
+    if show.what == "home" and await viewer.is_admin():
+        return await figures.for_home(context, show.user, is_redraw=show.replace)
+    return []
+
+
+async def _view(
+    context: SlackContext, screen: OpenScreen, content: Home, below: list[Block], now: datetime
+) -> Block:
     sections = {
         name: replace(page, now=now, was_paged=name in screen.paged, ignored=screen.ignored)
         for name, page in content.sections.items()
     }
     if screen.what == "home":
-        return lists.home(replace(content, sections=sections), context.renderer)
+        return lists.home(replace(content, sections=sections), context.renderer, below)
     page = sections[screen.subject]
     if screen.what == "bundle":
         return lists.bundle(screen.subject, page, context.renderer)

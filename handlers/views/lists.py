@@ -1,6 +1,7 @@
 """The lists of requests that one person is shown: in a message, in App Home and in a modal."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import replace
 
 from bot.queries.list_pages import Home, Page
@@ -78,7 +79,7 @@ def _listing_blocks(page: Page, renderer: Renderer, what: str, *, kept: bool) ->
     return blocks + rows.page_buttons(what, shown, page)
 
 
-def home(view: Home, renderer: Renderer) -> Block:
+def home(view: Home, renderer: Renderer, figures: Sequence[Block] = ()) -> Block:
     blocks = rows.pause_notice(view.pauses, renderer) + absences.on_home(view.away, renderer)
     for section, page in view.sections.items():
         count = "" if page.total is None else f": {_total(page)}"
@@ -89,7 +90,7 @@ def home(view: Home, renderer: Renderer) -> Block:
             blocks += _section(page, renderer, "home", section)
         if not page.rows and not page.next:
             blocks.append(footer("Nothing."))
-    return {"type": "home", "blocks": blocks + history_page.entrance()}
+    return {"type": "home", "blocks": [*blocks, *history_page.entrance(), *figures]}
 
 
 def bundle(id: str, page: Page, renderer: Renderer) -> Block:

@@ -5,6 +5,7 @@ from datetime import datetime
 from bot.audit.summary import summarise
 from bot.policy.loader import parse_policy
 from bot.policy.model import Policy
+from bot.queries.figures import add_up
 from bot.queries.history_pages import Cursor, HistoryPage
 from bot.queries.history_query import Query
 from bot.queries.list_pages import GrantPage, GrantRow, Home, Page, Row
@@ -13,6 +14,8 @@ from bot.rules.remarks import Unread
 from bot.rules.step import Step
 from handlers.views import (
     cards,
+    charts,
+    figures,
     grants,
     history_page,
     lists,
@@ -35,6 +38,7 @@ from store.records.notes import note
 from store.records.pause import Paused
 from store.records.policies import PolicyState
 from store.records.requests import Batch, Origin, Preview, Ruling, Status
+from store.records.tallies import Tally
 
 BUTTON = "live_check"
 _FORM: Arguments = {
@@ -77,6 +81,8 @@ def sample_layouts(user: str, channel: str, now: datetime, renderer: Renderer) -
     decided = history_page.page_blocks(found, "deploy", renderer)
     in_force = PolicyState(in_force=policy.version, since=now)
     grant = GrantRow(request.id, "deploy", user, user, request.place, now)
+    tally = Tally(now.timestamp(), "deploy", "defaults", "approved", 60, ((user, "approved", 60),))
+    counted = add_up([(tally, 1)], now, None, now)
     action = RequestAction(verb="edit", by=user, subject=request.id)
     return {
         "card": card,
@@ -97,6 +103,7 @@ def sample_layouts(user: str, channel: str, now: datetime, renderer: Renderer) -
         "history": history_page.as_message(decided),
         "history in a modal": history_page.as_modal(decided),
         "policy status": policy_status(policy, {}, in_force, renderer),
+        "figures": charts.in_text(figures.as_message(counted, renderer)),
         "One by one": lists.bundle(request.id, page, renderer),
         "Home": lists.home(Home({"waiting": page}, (), None), renderer),
         "Deny form": modals.deny(request, action.evolve(verb="deny"), renderer),

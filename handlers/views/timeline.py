@@ -23,9 +23,12 @@ from handlers.views.blocks import (
     rich,
 )
 from store.records.events import AuditEvent
+from store.records.reasons import Reason
 from store.records.requests import Request
+from store.records.terms import CALL_PREFIX
 
 _MOST_LINES = 25
+_MOST_REASONS = 8
 CALL_ROOM = 1500
 _GROUP_ID = re.compile(r"S[A-Z0-9]+")
 _WORDS = {
@@ -67,6 +70,11 @@ def message_for(page: Page, events: Sequence[AuditEvent], renderer: Renderer) ->
         rich(*rows.heading(row, page.now, renderer), *body, state),
         *actions(f"request::{request.id}", rows.buttons(row, cut=cut)),
     ]
+    if reasons := why_asked(request):
+        more = len(reasons) - _MOST_REASONS
+        title = renderer.line(bold("Why they were asked"), f", without {more} more" * (more > 0))
+        lines = [renderer.line(people, ": ", *why) for people, why in reasons[:_MOST_REASONS]]
+        blocks.append(rich(title, *lines))
     people = _people_in(request, events)
     lines = [renderer.line(event.at, " · ", *_tell(event, people)) for event in events]
     lines = lines[-_MOST_LINES:]
@@ -77,6 +85,31 @@ def message_for(page: Page, events: Sequence[AuditEvent], renderer: Renderer) ->
     # A screen reader reads only the top-level text, so that is the card's: the state and the call.
     card = cards.card(request, renderer, reader=row.viewer)
     return card | {"blocks": [*blocks, rich(title, *lines)]}
+
+
+def why_asked(request: Request) -> list[tuple[tuple[str, ...], list[Piece]]]:
+    """All who have had the request, and what brought it to them."""
+    return [(reason.people, _why(request, reason)) for reason in request.routing.reasons]
+
+
+def _why(request: Request, reason: Reason) -> list[Piece]:
+    rule, through = fit(request.terms.rule, 80), reason.through
+    why: list[Piece]
+    if reason.how in ("added", "reassigned"):
+        why = ["added by an admin" if reason.how == "added" else "given it by an admin"]
+    elif reason.how == "admin":
+        why = ["an admin, and it went up to the admins"]
+    elif through.startswith(CALL_PREFIX):
+        why = [f"named by {fit(through.removeprefix(CALL_PREFIX), 80)}, for {rule}"]
+    elif is_user_id(through) or "@" in through[1:]:
+        why = [f"named by {rule}"]
+    else:
+        why = ["in ", *_principals((through,)), f", named by {rule}"]
+    if reason.how == "rule" and reason.rung:
+        why.append(f" on rung {reason.rung} of its ladder")
+    if request.terms.stages[1:]:
+        why.append(f", at stage {reason.stage + 1}")
+    return ["standing in for ", (reason.covering,), " (", *why, ")"] if reason.covering else why
 
 
 def _tell(event: AuditEvent, people: set[str]) -> list[Piece]:

@@ -14,6 +14,7 @@ $command revoke ID               end one
 
 For admins:
 $command all                     everything that is not finished
+$command stats [PERIOD]          figures, such as for last month or 7d
 $command escalate ID [@name]     go up a rung now, or add a person
 $command reassign ID @name       give it to someone else
 $command override ID approve|deny REASON

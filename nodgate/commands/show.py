@@ -8,7 +8,7 @@ from collections.abc import Awaitable, Callable
 from datetime import datetime, timedelta
 from typing import Any
 
-from bot.audit.summary import listed
+from bot.audit.summary import actors, listed
 from bot.policy.describers.shown import shown_facts
 from bot.requests import attachments
 from bot.requests.parked import drop as drop_parked
@@ -16,16 +16,21 @@ from bot.rules import titles
 from bot.text.causes import outcome_of
 from bot.text.durations import format_duration
 from bot.text.redaction import shown_details
+from handlers.views.blocks import Piece
+from handlers.views.timeline import why_asked
 from nodgate import logs
+from nodgate.commands.names import look_up, with_name
 from nodgate.commands.terminal import print_list, print_table, printable
 from nodgate.server import startup
 from nodgate.settings import load_settings
-from store import audit, lanes
+from store import audit, audit_index, lanes
 from store.database import Store
 from store.errors import NodgateError
 from store.records.events import AuditEvent
 from store.records.requests import Request, Status
 from store.text import clip
+
+_PEOPLE = ("requester", "requesters", "waiting_for", "away", "covered", "approvals", "decided_by")
 
 
 def run(report: Callable[..., Awaitable[None]], **options: Any) -> None:
@@ -72,7 +77,12 @@ async def show(store: Store, *, id: str, as_json: bool) -> None:
             f"There is no request {id}; for a retired one: nodgate audit --request {id}"
         )
     described, history = _described(request), await audit.history(store, id)
-    texts = await attachments.load(store, request)
+    texts, names = await attachments.load(store, request), await _names(store, request, history)
+    asked: list[dict[str, Any]] = [
+        {"id": who, "name": names.get(who), "why": "".join(_as_text(one, names) for one in why)}
+        for people, why in why_asked(request)
+        for who in people
+    ]
     if as_json:
         for attachment, text in zip(described["attachments"], texts, strict=True):
             attachment["text"] = text
@@ -80,24 +90,64 @@ async def show(store: Store, *, id: str, as_json: bool) -> None:
             event.model_dump(mode="json", include={"at", "event", "by", "details"})
             for event in history
         ]
-        print(json.dumps(described | {"history": events}, indent=2))
+        print(json.dumps(described | {"asked": asked, "names": names, "history": events}, indent=2))
         return
+    for field in _PEOPLE:
+        described[field] = _with_names(described[field], names)
     print_table((), [(name, _cell(value)) for name, value in described.items() if value])
-    print_table(("UTC", "Event", "By", "With", "Details"), map(_history_line, history))
+    if asked:
+        print_table(("Asked", "Why"), [(with_name(one["id"], names), one["why"]) for one in asked])
+    lines = (_history_line(event, names) for event in history)
+    print_table(("UTC", "Event", "By", "With", "Details"), lines)
     for attachment, text in zip(request.ask.attachments, texts, strict=True):
         print(printable(f"\n{attachment.name}:\n{text}"))
 
 
-def _history_line(event: AuditEvent) -> tuple[str, ...]:
+async def _names(store: Store, request: Request, history: list[AuditEvent]) -> dict[str, str]:
+    """What the index says that its people were called at the time, and Slack that the rest are."""
+    people = [*request.requesters, *request.routing.asked, *request.routing.covered]
+    for event in history:
+        people += (
+            *actors(event),
+            *listed(event, "with"),
+            *listed(event, "to"),
+            *listed(event, "away"),
+        )
+    for reason in request.routing.reasons:
+        people += (*reason.people, reason.covering)
+    openings = await audit_index.newest_openings(store, [request.id])
+    entries = await audit_index.load(store, openings.values())
+    return await look_up(store, people, next((one.names for one in entries.values()), {}))
+
+
+def _with_names(value: Any, names: dict[str, str]) -> str:
+    """One ID, several, or who stood in for whom."""
+    if isinstance(value, dict):
+        return ", ".join(
+            f"{with_name(a, names)} for {with_name(b, names)}" for a, b in value.items()
+        )
+    ids = [value] if isinstance(value, str) else value or ()
+    return ", ".join(with_name(id, names) for id in ids)
+
+
+def _as_text(piece: Piece, names: dict[str, str]) -> str:
+    if isinstance(piece, dict):
+        return str(piece["usergroup_id"])
+    return _with_names(piece, names) if isinstance(piece, tuple) else str(piece)
+
+
+def _history_line(event: AuditEvent, names: dict[str, str]) -> tuple[str, ...]:
     """When, what, who did it and for whom, who had the request then, and all else."""
-    by = " for ".join((event.by or "", *listed(event, "covering")))
-    holders = " ".join(listed(event, "with"))
+    by = " for ".join(with_name(who, names) for who in (event.by or "", *listed(event, "covering")))
+    holders = _with_names(listed(event, "with"), names)
     if more := event.details.get("with_more"):
         holders += f" and {more} more"
     if away := listed(event, "away"):
-        holders += f" (away: {' '.join(away)})"
+        holders += f" (away: {_with_names(away, names)})"
     said = ("covering", "with", "with_more", "away")
     rest = {name: value for name, value in event.details.items() if name not in said}
+    if to := listed(event, "to"):
+        rest["to"] = _with_names(to, names)
     return f"{event.at:%Y-%m-%d %H:%M:%S}", event.event, by, holders, _cell(rest or "")
 
 

@@ -1,6 +1,7 @@
 """Block Kit's shapes and limits, for the blocks that the sandbox knows. It refuses all others."""
 
 import json
+import math
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable
@@ -12,6 +13,7 @@ from nodgate.sandbox.markup import BROADCASTS
 
 MESSAGE_TOTAL = 13_000
 VIEW_BYTES = 250_000
+MOST_CHARTS = 2
 # Slack publishes no figure for preformatted text, metadata or an input's initial value.
 ASSUMED_LIMIT = 3000
 
@@ -132,6 +134,19 @@ def _options_agree(element: Json, path: str) -> None:
 
 def _code_fits(part: Json, path: str) -> None:
     _string(ASSUMED_LIMIT, 0)("".join(each.get("text", "") for each in part["elements"]), path)
+
+
+def _number(value: Any, path: str) -> None:
+    _require(type(value) in (int, float) and math.isfinite(value), path, "must be a number")
+
+
+def _series_agree(chart: Json, path: str) -> None:
+    _unique(chart["series"], "name", path)
+    categories = chart["axis_config"]["categories"]
+    _require(len(set(categories)) == len(categories), path, "repeats a category")
+    for series in chart["series"]:
+        labels = sorted(point["label"] for point in series["data"])
+        _require(labels == sorted(categories), path, "needs one point for each category")
 
 
 def initial_options(element: Json) -> list[Json]:
@@ -268,10 +283,27 @@ _BLOCKS = {
 _INPUT = _object(
     {"label": _text(2000), "element": _FIELD}, block_id=_ID, hint=_text(2000), optional=_flag
 )
-_MESSAGE = _list(_typed(**_BLOCKS), 50, least=0)
+_POINT = {"label": _string(20), "value": _number}
+_SEGMENT = _object(_POINT, lambda one, path: _require(one["value"] > 0, path, "must be above 0"))
+_PLOT = _object(
+    {
+        "series": _list(_object({"name": _string(20), "data": _list(_object(_POINT), 20)}), 12),
+        "axis_config": _object(
+            {"categories": _list(_string(20), 20)}, x_label=_string(50), y_label=_string(50)
+        ),
+    },
+    _series_agree,
+)
+_PIE = _object({"segments": _list(_SEGMENT, 12)})
+_CHART = _object(
+    {"title": _string(50), "chart": _typed(bar=_PLOT, line=_PLOT, area=_PLOT, pie=_PIE)},
+    block_id=_ID,
+)
+_OUTSIDE_MODALS = _typed(**_BLOCKS, data_visualization=_CHART)
+_MESSAGE = _list(_OUTSIDE_MODALS, 50, least=0)
 _ANY_VIEW = {"private_metadata": _string(3000, 0), "callback_id": _ID, "external_id": _ID}
 _VIEWS = {
-    "home": _object({"blocks": _list(_typed(**_BLOCKS), 100)}, **_ANY_VIEW),
+    "home": _object({"blocks": _list(_OUTSIDE_MODALS, 100)}, **_ANY_VIEW),
     "modal": _object(
         {"title": _text(24), "blocks": _list(_typed(**_BLOCKS, input=_INPUT), 100)},
         lambda view, path: _require(
@@ -297,6 +329,10 @@ def checked_blocks(blocks: Any) -> list[Json]:
     try:
         _MESSAGE(blocks, "/blocks")
         _unique(blocks, "block_id", "/blocks")
+        charts = sum(block["type"] == "data_visualization" for block in blocks)
+        _require(
+            charts <= MOST_CHARTS, "/blocks", f"has {charts} charts; the limit is {MOST_CHARTS}"
+        )
     except _InvalidError as error:
         raise error.refusal("invalid_blocks") from None
     if (total := len(serialised(blocks))) > MESSAGE_TOTAL:

@@ -26,9 +26,17 @@ class Block:
     """What an `attachment` or a `forward` holds."""
     color: str = ""
     """The bar beside an attachment, as #rrggbb."""
+    chart: dict[str, dict[str, float]] = field(default_factory=dict)
+    """The values of a chart, by series and label."""
 
     @property
     def shown(self) -> str:
+        if self.chart:
+            rows = (
+                f"{name}: {', '.join(f'{label} = {value}' for label, value in points.items())}"
+                for name, points in self.chart.items()
+            )
+            return "\n".join([self.text[0].shown, *rows])
         if self.children:
             return "\n".join(text for child in self.children if (text := child.shown))
         cells = ["\n".join(paragraph.shown for paragraph in cell) for cell in self.cells]
@@ -101,6 +109,8 @@ def _block(block: Json, names: Names) -> Block:
         case "table":
             cells = [_cell(cell, names) for row in block["rows"] for cell in row]
             return Block(kind, id, cells=cells, columns=len(block["rows"][0]))
+        case "data_visualization":
+            return Block(kind, id, plain(block["title"], emoji=False), chart=_values(block))
         case "markdown":
             return Block("section", id, plain(block["text"], emoji=True))
         case "input":
@@ -112,6 +122,18 @@ def _block(block: Json, names: Names) -> Block:
         [read_text(text, names) for text in block.get("fields", [])],
         _buttons([block["accessory"]] if "accessory" in block else []),
     )
+
+
+def _values(block: Json) -> dict[str, dict[str, float]]:
+    """A pie is one series. Points come in the order of their categories."""
+    chart = block["chart"]
+    if chart["type"] == "pie":
+        return {block["title"]: {one["label"]: one["value"] for one in chart["segments"]}}
+    empty = dict.fromkeys(chart["axis_config"]["categories"], 0)
+    return {
+        series["name"]: empty | {one["label"]: one["value"] for one in series["data"]}
+        for series in chart["series"]
+    }
 
 
 def _buttons(elements: list[Json]) -> list[Json]:

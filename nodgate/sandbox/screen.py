@@ -137,6 +137,7 @@ class Screens:
                 "input": self._input(block.input) if block.input else None,
                 "color": block.color,
                 "columns": block.columns,
+                "chart": [[name, [*points.items()]] for name, points in block.chart.items()],
                 "children": self._blocks(block.children),
                 "file": self._file(block.id) if block.kind == "file" else None,
             }

@@ -10,7 +10,7 @@ OPEN_SCREENS = "open_screens"
 """The index of the screens that follow changes, by when each stops doing so."""
 Position = tuple[int, str]
 """A row's score and ID. The rows of a list are in this order."""
-Screen = Literal["home", "list", "all", "request", "grants", "policy", "bundle", "details"]
+Screen = Literal["home", "list", "all", "request", "grants", "policy", "stats", "bundle", "details"]
 MODALS = ("bundle", "details")
 """Of the other screens, `home` is the App Home and the rest are private messages."""
 
@@ -21,6 +21,7 @@ class ShowScreen(Entry, kind="show"):
     user: str
     what: Screen
     subject: str = ""
+    """The ID of a request or a bundle, or the period of the figures."""
     start: int | None = None
     """The score at which the page starts."""
     start_id: str = ""

@@ -44,6 +44,7 @@ async def test_no_key_leaks(world, redis_server):
     await world.advance(days=365)
     await world.restart()
     bare = {"audit", "audit:index", "audit:seals", "audit:sealing"}
+    bare |= {"audit:figures", "audit:figures:parts"}
 
     async def forgotten():
         return {key for key in lasting_keys(world, redis_server) if key.startswith(trail)} == bare

@@ -96,6 +96,29 @@ function drawTable(cells, columns) {
     h("table", {}, rows.map((row) => h("tr", {}, row.map((cell) => h("td", {}, cell))))));
 }
 
+// Every kind of chart is drawn as bars, a group for each label.
+function drawChart({ text, chart }) {
+  const most = Math.max(...chart.flatMap(([, points]) => points.map(([, value]) => value)), 0);
+  const labels = chart[0][1].map(([label]) => label);
+  const mark = (series, attributes, share) => {
+    const element = h("i", attributes);
+    element.style.setProperty("--hue", (160 + series * 200) % 360);
+    element.style.setProperty("--share", share);
+    return element;
+  };
+  const bars = (place) => chart.map(([name, points], series) => {
+    const title = `${labels[place]}, ${name}: ${points[place][1]}`;
+    return mark(series, { role: "img", title }, Math.max(points[place][1], 0) / (most || 1));
+  });
+  const ticks = new Set([labels[0], labels.length % 2 && labels[labels.length >> 1], labels.at(-1)]);
+  return h("figure.chart", {},
+    h("figcaption", {}, drawText(text)),
+    h("div.hint", {}, most.toLocaleString("en")),
+    h("div.plot", {}, labels.map((_, place) => h("div", {}, bars(place)))),
+    h("div.axis.hint", {}, [...ticks].map((label) => label && h("span", {}, label))),
+    h("div.legend.hint", {}, chart.map(([name], series) => h("span", {}, mark(series, {}, 0), name))));
+}
+
 export const drawBlocks = (blocks, press) =>
   h("div.blocks", {}, blocks.map((block, index) => {
     const buttons = block.buttons.map((button) => drawButton(button, press));
@@ -115,6 +138,8 @@ export const drawBlocks = (blocks, press) =>
         return drawFile(block);
       case "table":
         return drawTable(cells, block.columns);
+      case "data_visualization":
+        return drawChart(block);
       case "attachment":
       case "forward": {
         const label = block.kind === "forward" ? "Forwarded message" : "Attachment";
