@@ -25,7 +25,7 @@ test-slow: programs
 
 # What the slow tests drive. Those whose program is missing are skipped, or fail if CI is set.
 programs: $(VENV)/.has-requirements-dev
-	@scripts/need git redis curl chromium promtool
+	@scripts/need git redis curl chromium promtool tinyproxy
 	@scripts/need valkey || echo "Going on without Valkey."
 	@scripts/need actionlint || echo "Going on without actionlint."
 	@scripts/need mcp-inspector || echo "Going on without the MCP Inspector."

@@ -6,7 +6,9 @@ import hmac
 import time
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from datetime import timedelta
+from contextlib import suppress
+from datetime import datetime, timedelta
+from email.utils import mktime_tz, parsedate_tz
 
 import aiohttp
 import structlog
@@ -25,6 +27,7 @@ GIVE_UP_AFTER = timedelta(days=1)
 TIMEOUT = aiohttp.ClientTimeout(total=15)
 AT_ONCE = 4
 """For each receiver, so that one that hangs cannot fill the outbox and hold up cards."""
+_GONE = "HTTP 410. Its URL gets no more callbacks until the bot restarts"
 
 
 class Callbacks:
@@ -43,12 +46,18 @@ class Callbacks:
             on_error,
         )
         self._room: dict[str, asyncio.Semaphore] = defaultdict(lambda: asyncio.Semaphore(AT_ONCE))
+        self._gone: set[str] = set()
+        self._not_before: dict[str, datetime] = {}
 
     async def send(self, entry: Callback) -> Outcome:
         if entry.caller not in self._receivers:
             return Sent()
         if isinstance(body := await self._body(entry), Outcome):
             return body
+        if entry.caller in self._gone:
+            return self._refused(entry, _GONE)
+        if rest := self._rest(entry.caller):
+            return Later(rest)
         if self._room[entry.caller].locked():
             return Later(self._services.limits.postponement)
         async with self._room[entry.caller]:
@@ -57,8 +66,17 @@ class Callbacks:
         self._on_error(entry.caller)
         about = {"request": entry.id} if entry.table == Request.table else {}
         log.warning("callback.failed", caller=entry.caller, cause=failure, **about)
-        if self._services.store.clock() - entry.at < GIVE_UP_AFTER:
-            return Later()
+        if entry.caller in self._gone or self._services.store.clock() - entry.at >= GIVE_UP_AFTER:
+            return self._refused(entry, failure)
+        return Later(self._rest(entry.caller))
+
+    def _rest(self, caller: str) -> timedelta | None:
+        """For how much longer its receiver has asked to be left alone."""
+        now = self._services.store.clock()
+        until = self._not_before.get(caller, now)
+        return until - now if until > now else None
+
+    def _refused(self, entry: Callback, failure: str) -> Refused:
         return Refused(f"The callback to {entry.caller} failed: {failure}")
 
     async def _body(self, entry: Callback) -> bytes | Outcome:
@@ -101,6 +119,24 @@ class Callbacks:
             async with self._http.post(
                 url, data=body, headers=headers, allow_redirects=False, timeout=TIMEOUT
             ) as response:
-                return None if 200 <= response.status < 300 else f"HTTP {response.status}"
+                status, retry_after = response.status, response.headers.get("Retry-After", "")
         except (aiohttp.ClientError, TimeoutError) as error:
             return type(error).__name__
+        if 200 <= status < 300:
+            return None
+        if status == 410:
+            self._gone.add(entry.caller)
+            return _GONE
+        if rest := _span(retry_after):
+            self._not_before[entry.caller] = self._services.store.clock() + rest
+        return f"HTTP {status}"
+
+
+def _span(retry_after: str) -> timedelta | None:
+    """Read seconds or a date. A receiver's mistake holds its callbacks for a day at most."""
+    with suppress(ValueError, OverflowError):
+        date = parsedate_tz(retry_after)
+        seconds = mktime_tz(date) - time.time() if date else int(retry_after)
+        if seconds > 0:
+            return timedelta(seconds=min(seconds, GIVE_UP_AFTER.total_seconds()))
+    return None

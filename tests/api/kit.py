@@ -150,7 +150,7 @@ class Receiver:
     """Takes callbacks on loopback. `statuses` are its next answers; then it says 204."""
 
     def __init__(self):
-        self.calls, self.statuses, self.hold = [], [], None
+        self.calls, self.statuses, self.headers, self.hold = [], [], {}, None
 
     async def __aenter__(self):
         app = web.Application()
@@ -173,7 +173,8 @@ class Receiver:
         if self.hold:
             await self.hold.wait()
         status = self.statuses.pop(0) if self.statuses else 204
-        return web.Response(status=status, headers={"Location": f"{self.url}/elsewhere"})
+        headers = {"Location": f"{self.url}/elsewhere", **self.headers}
+        return web.Response(status=status, headers=headers)
 
     async def got(self, count):
         async with asyncio.timeout(30):

@@ -2,6 +2,8 @@
 
 import asyncio
 import base64
+import time
+from email.utils import formatdate
 
 import pytest
 from standardwebhooks import Webhook, WebhookVerificationError
@@ -102,3 +104,27 @@ async def test_after_a_day_a_callback_is_parked(api, world, receiver):
     await receiver.got(1)
     await world.advance(days=1)
     assert [one.cause for one in await world.parked()] == ["The callback to ci failed: HTTP 500"]
+
+
+async def test_a_receiver_that_is_gone_is_left_alone_and_nothing_is_lost(api, world, receiver):
+    await api.start(env=receiver.env)
+    receiver.statuses = [410]
+    for key in "ab":
+        await api.ask(key, arguments={"env": "moon"})
+        await world.settle()
+    assert ["HTTP 410" in one.cause for one in await world.parked()] == [True, True]
+    assert len(receiver.calls) == 1
+
+
+async def test_retry_after_holds_all_of_a_receivers_callbacks(api, world, receiver):
+    await api.start(env=receiver.env)
+    receiver.statuses, receiver.headers["Retry-After"] = [503], "1"
+    await api.ask("a", arguments={"env": "moon"})
+    await receiver.got(2)
+    receiver.statuses, receiver.headers["Retry-After"] = [429], formatdate(time.time() + 600)
+    await api.ask("b", arguments={"env": "moon"})
+    await receiver.got(3)
+    await api.card(await api.ask("waits"))
+    await api.ask("c", arguments={"env": "moon"})
+    await api.card(await api.ask("waits-too"))
+    assert [event["data"]["key"] for event in await receiver.got(3)] == ["a", "a", "b"]
