@@ -161,7 +161,8 @@ async def _apply(judging: Judging, loaded: Step, rule: Rule, action: RequestActi
     timed, result = await judging.rosters.apply(judge)
     step = timed if isinstance(result, Refusal) else result
     if _is_approved_under_limits(request, step.request):
-        store, change, is_edit = judging.services.store, judging.change, action.verb == "edit"
+        store, change = judging.services.store, judging.change
+        is_edit = step.request.ruling.revision > request.ruling.revision  # So just ruled on.
         if not (is_edit or await totals.have_room(store, change, step.request.terms.charges)):
             step, result = await _pass_on(judging, timed)
         step = await totals.count(store, change, step)

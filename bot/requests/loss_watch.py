@@ -121,5 +121,8 @@ class _Watch:
             return  # Another replica has noticed it first.
         if proven or not found.run or loss != found.loss:
             loss = loss.evolve(after=await store.last_beat(), before=found.now)
+            # No card shows a total. If the last replicas left in order, their writes are all here.
+            if await replicas.listed(store):
+                loss = loss.evolve(totals_before=found.now)
             await recovery.queue_checks(store, change)
             change.save(recovery.proven(change, loss, found.now) if proven else loss)

@@ -131,10 +131,10 @@ def _end(
 
 
 async def _resume_limits(judging: Judging, action: PauseAction) -> Verdict:
-    """Accept the totals that Redis has, although it has lost writes."""
+    """Accept the totals that Redis has, although it may have lost writes."""
     found = await judging.services.store.load(LOSS)
-    if not found.loss.totals_doubted_since:
-        return Refusal(note("Limits are not closed, since Redis has lost no writes."))
-    judging.change.save(found.loss.evolve(checked_for=found.loss.proven_before))
+    if not found.loss.totals_before:
+        return Refusal(note("No limit is closed by a loss of writes."))
+    judging.change.save(found.loss.evolve(totals_before=None))
     judging.change.events.append(AuditEvent(at=found.now, event="limits.resumed", by=action.by))
     return note("Limits go on from the totals that Redis has. What it lost is not counted.")

@@ -218,7 +218,7 @@ def proven(change: Change, loss: Loss, now: datetime) -> Loss:
     after = loss.after.isoformat() if loss.after else None
     change.events.append(AuditEvent(at=now, event="store.lost_writes", details={"after": after}))
     change.push(ReportLoss())
-    return loss.evolve(proven_before=loss.before)
+    return loss.evolve(proven_before=loss.before, totals_before=loss.before)
 
 
 async def tell_admins(services: Services, lease: Lease) -> None:

@@ -162,7 +162,7 @@ def _save(change: Change, total: Total, gone: Iterable[Use]) -> None:
 
 
 def _used(total: Total, charge: Charge, found: Snapshot) -> Decimal | None:
-    lost = found.loss.totals_doubted_since
+    lost = found.loss.totals_before
     return None if lost and found.now < lost + charge.per else total.used
 
 

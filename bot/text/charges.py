@@ -18,7 +18,9 @@ def why_over(charge: Charge) -> str:
         read = " or ".join(filter(None, (charge.sum, charge.by)))
         why = f"This call's {read} is missing, negative or unreadable."
     elif charge.used is None:
-        why = "Redis has lost writes, so nobody knows how much is used."
+        why = (
+            "Redis may have lost writes, so it counts as full until an admin says “resume limits”."
+        )
     else:
         why = f"{plain(charge.used)} of {plain(charge.most)} used, so this call would pass it."
     return f"The limit of {charge.rule} is {in_words(charge)}. {why}"

@@ -19,11 +19,8 @@ class Loss(Record):
     """When it was noticed. What began earlier may have gone further than Redis knows."""
     proven_before: datetime | None = None
     """The same, for the latest loss that is certain."""
-
-    @property
-    def totals_doubted_since(self) -> datetime | None:
-        """A certain loss, unless an admin has accepted the totals for it, as `checked_for` says."""
-        return None if self.checked_for == self.proven_before else self.proven_before
+    totals_before: datetime | None = None
+    """The same, for the latest that may have taken from totals, until an admin accepts those."""
 
     def doubts(self, began: datetime, checked: datetime | None = None) -> bool:
         """Whether something has yet to be checked against Slack."""

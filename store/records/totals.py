@@ -21,7 +21,7 @@ class Charge(Frozen):
     amount: Decimal | None = None
     """None if it is negative or cannot be read, or if its `by` value cannot."""
     used: Decimal | None = Decimal(0)
-    """Without this call. None if Redis has lost writes in the window."""
+    """Without this call. None if Redis may have lost writes in the window."""
 
     @property
     def fits(self) -> bool:

@@ -10,12 +10,12 @@ import pytest
 
 from bot.policy.loader import parse_policy
 from bot.requests import totals
-from store.change import Change
-from store.snapshot import LOSS
 from tests.chaos.agent import build
 from tests.chaos.people import ON_CALL, People
+from tests.reliability.test_lost_writes import Server, both_ways
 from tests.support.promises import Rule
 from tests.support.recipes import recipe
+from tests.support.redis_server import RedisServer
 from tests.support.world import call, id_of
 
 START = """
@@ -131,7 +131,8 @@ async def test_a_limit_binds_grants_presses_and_edits(world):
     assert "Waiting for Ben" in over.shown
     await world.press("ben", over, "Deny")
 
-    await world.press("cy", late, "Approve")
+    await world.press("cy", late, "Edit and approve…")
+    await world.submit("cy", {})
     assert "no room left" in world.told("cy")
     assert "Waiting for Ben" in late.shown
     await world.press("cy", edited, "Edit and approve…")
@@ -141,14 +142,33 @@ async def test_a_limit_binds_grants_presses_and_edits(world):
     assert (paid(world), await used(world, policy)) == ([19, 30, 40, 41], 100)
 
 
-async def test_after_lost_writes_a_limit_is_full_until_an_admin_resumes_it(api, world):
-    await api.start(QUIET)
-    found, change = await world.store.load(LOSS), Change()
-    change.save(found.loss.evolve(proven_before=found.now))
-    await world.store.commit(change)
-    assert "Redis has lost writes" in (await api.card(await refund(api, "a", 1))).shown
+@pytest.mark.slow
+@both_ways
+async def test_a_restore_opens_no_room(keep, world_at, tmp_path, bot):
+    redis = keep(RedisServer(tmp_path / "redis"))
+    server = Server(redis, world := await world_at(redis.url))
+    await world.start(QUIET)
+    await server.restart(bot)
+    await world.say("ana", pay(10))
+    server.back_up()
+    await world.say("ana", pay(90))
+    await server.restore(bot)
+    (card,) = world.cards(await world.say("ana", pay(1)))
+    assert "Redis may have lost writes" in card.shown
     await world.command("ada", "resume limits")
-    assert (await refund(api, "b", 1))["status"] == "approved"
+    await world.say("ana", pay(2))
+    assert paid(world) == [2, 10, 90]
+
+
+async def test_of_two_presses_at_once_one_takes_the_room(api, world):
+    for _ in range(2):
+        await api.start(START + f"- {{tool: refund, approvers: UCY, {LIMIT}}}")
+    asked = [await refund(api, key, 60) for key in "ab"]
+    cards = [await api.card(one) for one in asked]
+    await asyncio.gather(*(world.press("cy", card, "Approve") for card in cards))
+    states = [await api.read(one) for one in asked]
+    found = {state["status"]: state["rule"] for state in states}
+    assert found == {"approved": "rule 1", "pending": "defaults"}
 
 
 @pytest.mark.parametrize("is_counted", [True, False])
@@ -190,6 +210,7 @@ async def test_a_freeze_stops_what_was_approved_before_it(api, world):
     assert world.effects == []
 
 
+@pytest.mark.slow
 async def test_explain_and_a_case_take_a_time(world):
     (world.folder / "approvals.yaml").write_text(
         recipe("docs/policy.md", "name: weekend freeze") + "api_tools: deploy"
