@@ -25,6 +25,15 @@ class Lease:
     urgent: bool
 
 
+@dataclass(frozen=True)
+class Bound:
+    """An index must have at most so many rows from a score on, or the commit is a conflict."""
+
+    index: str
+    since: int
+    most: int
+
+
 @dataclass
 class Change:
     urgent: bool = True
@@ -33,6 +42,7 @@ class Change:
     """Whether to wait for Redis's replicas, because a tool is about to start."""
     id: str = field(default_factory=lambda: secrets.token_hex(8))
     expected: list[Record] = field(default_factory=list)
+    bounds: list[Bound] = field(default_factory=list)
     saved: list[Record] = field(default_factory=list)
     idle_since: dict[tuple[str, str], datetime | None] = field(default_factory=dict)
     """For each saved record, by its table and ID."""

@@ -299,8 +299,8 @@ class Store:
                 return
             start = just_after((rows[-1][1], rows[-1][0]))
 
-    async def count(self, index: str) -> int:
-        return int(await self.call("ZCARD", f"index:{index}"))
+    async def count(self, index: str, *, since: int | str = "-inf") -> int:
+        return int(await self.call("ZCOUNT", f"index:{index}", since, "+inf"))
 
     async def due_timers(self, count: int) -> list[TimerDue]:
         now = micros((await self.load()).now)

@@ -106,6 +106,8 @@ def _checks(change: Change) -> Iterator[Check]:
         yield f"lease:{change.lease.lane}", "token", change.lease.token, LeaseLostError
     if change.dedupe_key:
         yield f"once:{change.dedupe_key}", "used", "0", DuplicateError
+    for bound in change.bounds:
+        yield f"index:{bound.index}", f"#{bound.since}", str(bound.most), ConflictError
     for record in change.expected:
         if isinstance(record, Request) and record.brief is not None:
             yield quiet_calls.key(record.id), "", record.brief or "0", ConflictError

@@ -39,8 +39,8 @@ class PolicyRule:
     def expressions(self) -> list[tuple[Expression, str]]:
         """All the CEL that it has, each with its "file:line"."""
         own = [(self.when, self.keys["when"])] if self.when else []
-        own += [(one, self.keys["supersedes"]) for one in self.supersedes]
-        return [*own, *((one, limit.where) for limit in self.limits for one in limit.expressions)]
+        limited = [(one, limit.where) for limit in self.limits for one in limit.expressions]
+        return [*own, *limited, *((one, self.keys["supersedes"]) for one in self.supersedes)]
 
     @cached_property
     def has_patterns(self) -> bool:

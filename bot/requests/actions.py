@@ -6,7 +6,7 @@ from functools import partial
 from typing import cast
 
 from bot.directory import NotCachedError
-from bot.requests import decisions, vetoes
+from bot.requests import decisions, floods, vetoes
 from bot.requests.judging import Judging, Verdict
 from bot.requests.verbs import VERBS
 from bot.requests.vetoes import HeldError
@@ -15,7 +15,14 @@ from bot.rules.step import Refusal
 from bot.services import Services
 from store.change import Change, Lease
 from store.errors import DuplicateError
-from store.records.actions import Action, BatchAction, PauseAction, RequestAction, RevokeAction
+from store.records.actions import (
+    Action,
+    BatchAction,
+    FloodAction,
+    PauseAction,
+    RequestAction,
+    RevokeAction,
+)
 from store.records.grants import Grant
 from store.records.notes import Note, note
 from store.records.outbox import PostEphemeral
@@ -113,6 +120,8 @@ async def _subjects(judging: Judging, no: Action) -> tuple[str, ...]:
     store = judging.services.store
     if isinstance(no, PauseAction):
         return (EVERYTHING,)
+    if isinstance(no, FloodAction):
+        return await floods.waiting_in(judging.services, no.subject)
     if isinstance(no, BatchAction):
         batch = await store.get(Batch, no.subject)
         return batch.requests if batch else ()

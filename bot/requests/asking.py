@@ -9,14 +9,25 @@ from functools import cached_property, partial
 from bot.policy.errors import suggest
 from bot.policy.limits import Totals
 from bot.policy.model import Policy
-from bot.requests import agent_hooks, attachments, big_calls, quiet_calls, starting, totals, vetoes
+from bot.requests import (
+    agent_hooks,
+    attachments,
+    big_calls,
+    floods,
+    newer,
+    quiet_calls,
+    starting,
+    totals,
+    vetoes,
+)
 from bot.requests.callers import ApiError, identify
 from bot.requests.evaluate import evaluate
 from bot.requests.open_requests import open_request
 from bot.requests.policy_versions import report_misspellings
-from bot.requests.steps import add_step, new_id, update_request
-from bot.rules import argument_limits, execution, opening, waiting
+from bot.requests.steps import add_with_older, new_id, update_request
+from bot.rules import argument_limits, execution, opening, repeated_calls, waiting
 from bot.rules.opening import Evaluation
+from bot.rules.step import Step
 from bot.services import Services
 from bot.text.abridging import abridged
 from bot.text.redaction import mask, named_values, scrub
@@ -28,7 +39,7 @@ from store.records.attachments import AttachedTexts
 from store.records.base import Place
 from store.records.calls import Call, Caller
 from store.records.quiet_calls import quiet_id
-from store.records.requests import Origin, Request, Requester, Ruling, Status, of_caller
+from store.records.requests import Origin, Request, Requester, Ruling, denials_of
 from store.records.terms import Terms
 from store.records.vetoes import EVERYTHING
 from store.snapshot import Snapshot
@@ -37,6 +48,10 @@ from store.text import clip, storable
 QUIET_ROOM, CARD_ROOM = 300, 20_000
 """Bytes that are kept of a quiet call's arguments, and of those that are too large for a card."""
 _DIGEST_LENGTH = 8
+_TOO_MANY = (
+    "This token has {most} requests that wait, or that the policy has just denied. Cancel some, or "
+    "try later."
+)
 
 
 @dataclass(frozen=True)
@@ -46,6 +61,7 @@ class Submission:
     caller: Caller
     key: str
     label: str
+    sequence: int | None
     ask: Ask
     files: tuple[attachments.File, ...]
     channel: str | None
@@ -207,7 +223,8 @@ def _shortened(call: Call, terms: Terms, room: int) -> tuple[Call, tuple[str, ..
 
 def _if_quiet(judged: _Judged, found: Snapshot) -> _Short | None:
     """One that must wait is an ordinary request, with its timers and its place in lists."""
-    is_quiet = judged.short and judged.short.evaluation.terms.quiet
+    terms = judged.short.evaluation.terms if judged.short else None
+    is_quiet = terms and terms.quiet and not terms.supersedes
     is_light = is_quiet and not judged.call.ask.attachments
     is_held = vetoes.hold_on(found, EVERYTHING, judged.call.tool)
     return judged.short if is_light and not is_held else None
@@ -236,8 +253,8 @@ async def _open(services: Services, given: Submission, judged: _Judged, change: 
         # The caller runs its own arguments, so an edit would approve something else.
         evaluation = evaluation.ruled(terms=terms.evolve(edit=False))
         origin = _origin(given, judged.call, evaluation.secrets)
-    if not evaluation.terms.quiet:
-        await _check_room(services, given.caller.name)
+    if origin.session and evaluation.terms.action != "allow":
+        origin = origin.evolve(call_digest=repeated_calls.digest_in_session(evaluation.ask))
     id = new_id()
     if given.files:
         work = partial(attachments.masked, evaluation, given.ask.arguments, given.files)
@@ -248,8 +265,30 @@ async def _open(services: Services, given: Submission, judged: _Judged, change: 
     change.save(ticket.evolve(request=step.request.id))
     # Or the key could become a quiet call's at the same time, on a replica with another policy.
     change.expect(step.request.evolve(id=quiet_id(ticket.id), brief=""))
-    add_step(change, await open_request(services, change, step, services.rosters()))
+    await add_with_older(services.store, change, await _begin(services, change, step))
     return Asked(step.request.id)
+
+
+async def _begin(services: Services, change: Change, draft: Step) -> Step:
+    request = draft.request
+    if objection := await _objection(services, request):
+        return opening.return_to_model(draft, objection)
+    if not (request.terms.quiet or await floods.room_for(services, change, request.caller, 1)):
+        raise ApiError("too_many", _TOO_MANY.format(most=services.limits.open_requests))
+    step = await newer.if_late(services.store, change, draft)
+    if not step.request.is_open:
+        return step
+    return await open_request(services, change, step, services.rosters())
+
+
+async def _objection(services: Services, request: Request) -> str:
+    """Why it is refused as a repeat, if it is."""
+    store, origin = services.store, request.origin
+    if not (origin.session and origin.call_digest):
+        return ""
+    rows = await store.page([denials_of(origin.session, origin.call_digest)], count=1)
+    denied = await store.get_many(Request, (id for id, _ in rows))
+    return repeated_calls.objection(request, denied[0]) if denied else ""
 
 
 def _origin(given: Submission, call: Call, secrets: tuple[str, ...]) -> Origin:
@@ -259,6 +298,7 @@ def _origin(given: Submission, call: Call, secrets: tuple[str, ...]) -> Origin:
         place=Place(channel=call.channel),
         key=given.key,
         label=given.label,
+        sequence=given.sequence,
         earlier=[Requester(user=who) for who in call.earlier],
         words=scrub(storable(given.purpose), secrets).strip(),
         session=given.session and session_id(given.caller.name, call.requester, given.session),
@@ -319,9 +359,3 @@ def _check_tool(services: Services, tool: str) -> None:
         known = [*policy.api_tools, *gated]
         advice = suggest(tool, known, "List it under api_tools.")
         raise ApiError("invalid", f'The policy knows no tool "{tool}". {advice}', "tool")
-
-
-async def _check_room(services: Services, caller: str) -> None:
-    most = services.limits.open_requests
-    if await services.store.count(of_caller(caller, Status.PENDING)) >= most:
-        raise ApiError("too_many", f"This token has {most} requests waiting. Cancel some.")

@@ -10,7 +10,7 @@ from bot.requests import notices, totals, unread, vetoes
 from bot.requests.evaluate import current_denial, evaluate_again
 from bot.requests.judging import Judging, Verdict
 from bot.requests.on_call import ask_again
-from bot.requests.steps import not_found, redraw_pressed
+from bot.requests.steps import add_with_older, not_found, redraw_pressed
 from bot.requests.verbs import VERBS, Rule
 from bot.rules import escalation, grants, on_call, opening, votes
 from bot.rules.execution import canonical_json
@@ -78,7 +78,8 @@ def _rule(found: Snapshot, action: CardAction, requests: list[Request]) -> Rule 
 
 async def _use_on_others(judging: Judging, grant: Grant, action: RequestAction) -> None:
     """Approve the other waiting requests that a new grant covers."""
-    ids = [other.id for other in await judging.requests_in(grant.thread) if other.id != grant.id]
+    done = {one.id for one in judging.change.saved}  # Its own request, and those it overtook.
+    ids = [other.id for other in await judging.requests_in(grant.thread) if other.id not in done]
     found = await judging.services.store.load_requests(*ids)
     if await _renew_rota(judging, action, found):
         found = await judging.services.store.load_requests(*ids)
@@ -167,7 +168,7 @@ async def _apply(judging: Judging, loaded: Step, rule: Rule, action: RequestActi
             step, result = await _pass_on(judging, timed)
         step = await totals.count(store, change, step)
     if step.request != request or step.events:
-        judging.add(step)
+        await add_with_older(judging.services.store, judging.change, step)
     return result if isinstance(result, Refusal) else result.said
 
 

@@ -37,7 +37,8 @@ def for_the_model(request: Request) -> str:
         case Status.EXPIRED:
             return "The request expired because nobody answered in time, so the call did not run."
         case Status.CANCELLED:
-            return "The request was cancelled, so the call did not run."
+            why = reason if decision and decision.operator else ""
+            return f"The request was cancelled, so the call did not run. {why}".strip()
         case Status.NOT_RUN:
             return f"The call was approved but did not run. {outcome_of(request)}"
         case Status.DONE | Status.FAILED:

@@ -5,10 +5,10 @@ from datetime import datetime, timedelta
 
 from bot.directory import RosterLoader
 from bot.limits import BATCH_SIZE
-from bot.requests import recovery, totals
+from bot.requests import floods, recovery, totals
 from bot.requests.evaluate import within_limits
-from bot.requests.steps import add_step, new_id
-from bot.rules import grants, opening, remarks, repeated_calls
+from bot.requests.steps import add_with_older, new_id
+from bot.rules import grants, newer, opening, remarks, repeated_calls
 from bot.rules.opening import Evaluation
 from bot.rules.step import Step
 from bot.services import Services
@@ -46,6 +46,7 @@ async def open_batch(
         _objection(evaluation, thread, position) for position, evaluation in enumerate(evaluations)
     ]
     evaluations = await _under_limits(services, change, evaluations, objections)
+    objections = await _with_surplus(services, change, evaluations, objections)
     planned = list(zip(ids, evaluations, objections, strict=True))
     # A summary shows arguments in the thread, so requests with a channel of their own stay out.
     bundled = [
@@ -76,7 +77,7 @@ async def open_batch(
             if objection
             else await open_request(services, change, step, rosters)
         )
-        add_step(change, step)
+        await add_with_older(services.store, change, step)
         requests.append(step.request)
     if bundle:
         change.save(Batch(id=bundle, requests=tuple(bundled)))
@@ -118,6 +119,23 @@ def origin_of(services: Services, thread: Thread) -> Origin:
 
 def _is_silent(evaluation: Evaluation) -> bool:
     return evaluation.terms.quiet or evaluation.ask.auto_approved
+
+
+async def _with_surplus(
+    services: Services, change: Change, evaluations: Sequence[Evaluation], objections: list[str]
+) -> list[str]:
+    """Object also to the calls that a later one supersedes, or for which there is no room."""
+    found = list(objections)
+    left = [(position, one) for position, one in enumerate(evaluations) if not found[position]]
+    for position, one in left:
+        later = (other.terms for after, other in left if after > position)
+        if any(newer.supersedes(terms, one.terms, one.ask.tool) for terms in later):
+            found[position] = "A later call of this turn replaces it."
+    counted = [at for at, one in left if not found[at] and one.terms.action != "allow"]
+    room = await floods.room_for(services, change, evaluations[0].call.asker, len(counted))
+    for position in counted[room:]:
+        found[position] = "Too many of this requester's calls wait, or were just denied. Stop here."
+    return found
 
 
 def _objection(evaluation: Evaluation, thread: Thread, position: int) -> str:

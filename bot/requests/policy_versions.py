@@ -18,7 +18,7 @@ from store.records.asks import Ask
 from store.records.base import Place
 from store.records.events import AuditEvent
 from store.records.notes import Note, note
-from store.records.outbox import PostNote
+from store.records.outbox import Offer, PostNote
 from store.records.policies import PolicyState, PolicyVersion
 from store.text import clip, storable
 
@@ -143,7 +143,9 @@ async def report_misspellings(services: Services, ask: Ask) -> None:
             services.live.reported.update(found)
 
 
-async def tell_admins(services: Services, change: Change, text: Note) -> None:
+async def tell_admins(
+    services: Services, change: Change, text: Note, offer: Offer | None = None
+) -> None:
     """Queue a DM to each admin. Raises LookupFailedError if Slack does not say who they are."""
     admins: set[str] = set()
     for who in services.policy.admins:
@@ -151,4 +153,4 @@ async def tell_admins(services: Services, change: Change, text: Note) -> None:
     for admin in sorted(admins):
         person = await services.directory.person(admin)
         if person and person.active:
-            change.push(PostNote(to=Place(channel=admin), note=text))
+            change.push(PostNote(to=Place(channel=admin), note=text, offer=offer))

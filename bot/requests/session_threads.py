@@ -1,6 +1,6 @@
 """The Slack thread that the cards of an API caller's session share: that of its first card.
 
-It is settled when a card is posted, not when it is asked for. A channel's posts go out one at a
+It is settled when a card is posted, not when it is asked for. A session's posts go out one at a
 time, so of two cards that were asked for at once, the second finds the first.
 """
 

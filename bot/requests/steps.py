@@ -5,7 +5,7 @@ import secrets
 from collections.abc import Callable
 from datetime import timedelta
 
-from bot.requests import totals, vetoes
+from bot.requests import newer, totals, vetoes
 from bot.rules import claims, escalation, holders, waiting
 from bot.rules.step import Refusal, Step
 from store.change import Change, Lease
@@ -80,6 +80,12 @@ def add_step(change: Change, step: Step) -> None:
         change.push(Callback.of(request.caller, "request", request.id, step.now))
 
 
+async def add_with_older(store: Store, change: Change, step: Step) -> None:
+    """Add a step that may open or approve a request, and what that does to older ones."""
+    for one in (step, *await newer.overtaken(store, change, step)):
+        add_step(change, one)
+
+
 def queue_update(change: Change, entry: UpdateCards) -> None:
     change.push(entry, delay=UPDATE_DELAY)
 
@@ -113,7 +119,7 @@ async def update_request(
             if request.status is Status.PENDING and step.request.status is Status.APPROVED:
                 vetoes.check(await store.load_requests(id), change, id)
             change.lease = lease
-            add_step(change, step)
+            await add_with_older(store, change, step)
         return step
 
     return await store.transact(attempt)

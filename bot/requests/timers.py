@@ -20,10 +20,12 @@ from store.records.api import RequestKey, keyed
 from store.records.attachments import AttachedTexts
 from store.records.base import Record
 from store.records.entries import RecheckIndex, ResumeThread, TimerDue
+from store.records.floods import Flood
 from store.records.grants import Grant
 from store.records.pause import Pause
 from store.records.requests import HELD_SUFFIX, Batch, Request, Result, Status
 from store.records.screens import OpenScreen
+from store.records.series import Series
 from store.records.status_lines import StatusLine
 from store.records.threads import Thread
 from store.records.totals import GiveBack, Total
@@ -32,7 +34,7 @@ from store.records.vetoes import PendingVeto
 log = structlog.get_logger()
 PAGE = 100
 _EXPIRING: dict[str, type[Record]] = {
-    kind.table: kind for kind in (Absence, Grant, OpenScreen, ThreadActivity)
+    kind.table: kind for kind in (Absence, Flood, Grant, OpenScreen, Series, ThreadActivity)
 }
 """The records that end, or move on, when their timer is due."""
 

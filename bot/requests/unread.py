@@ -1,7 +1,7 @@
 """A yes counts only from a view that showed all there is to read.
 
-That is the whole call, its requesters' remarks, and what others have written in the thread, which
-a DM copy, a list and the App Home all hide.
+That is the whole call, its requesters' remarks, that a newer run was approved, and what others have
+written in the thread, which a DM copy, a list and the App Home all hide.
 """
 
 from collections.abc import Sequence

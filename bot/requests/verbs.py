@@ -4,14 +4,15 @@ from collections.abc import Awaitable, Callable
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
-from bot.requests import absences, pause, revoke
+from bot.requests import absences, floods, pause, revoke
 from bot.requests.judging import Judging, Verdict
-from bot.rules import admin, grants, votes
+from bot.rules import admin, grants, repeated_calls, votes
 from bot.rules.step import Context, Refusal, Step
 from store.records.actions import (
     AbsenceAction,
     Action,
     BatchAction,
+    FloodAction,
     PauseAction,
     RequestAction,
     RevokeAction,
@@ -39,7 +40,7 @@ class Verb:
     rota: bool = False
     """Its outcome depends on who is on call."""
     slow: bool = False
-    """It runs the user's code or looks a person up, for which an ack cannot wait."""
+    """It runs the user's code, looks a person up or does much, for which an ack cannot wait."""
 
 
 VERBS = {
@@ -55,9 +56,11 @@ VERBS = {
     "override_deny": Verb(RequestAction, admin.override, no=True),
     "mark_done": Verb(RequestAction, admin.mark, button=True),
     "mark_failed": Verb(RequestAction, admin.mark, button=True),
+    "lift": Verb(RequestAction, repeated_calls.lift, button=True),
     "approve_all": Verb(BatchAction, votes.approve, button=True, yes=True, rota=True),
     "deny_all": Verb(BatchAction, votes.deny, button=True, no=True, rota=True),
     "cancel_all": Verb(BatchAction, admin.cancel, button=True, no=True),
+    "cancel_flood": Verb(FloodAction, judge=floods.cancel_all, button=True, no=True, slow=True),
     "revoke": Verb(RevokeAction, judge=revoke.revoke_grant, button=True, no=True),
     "pause": Verb(PauseAction, judge=pause.pause, no=True),
     "resume": Verb(PauseAction, judge=pause.resume),

@@ -184,6 +184,7 @@ def check_read(request: Request, named: str | None, to_read: str, to_go_on: str)
         return None
     what = "An approver has edited this to {it}." if request.ruling.revision else ""
     what += " Its requester has written since asking for {it}." if request.remarks else ""
+    what += " A newer run than {it} was approved." if request.overtaken_by else ""
     text = f"{what} Read it with {to_read}, and if you approve it as it now is: {to_go_on}"
     return refuse(text.lstrip(), request, revision=revision)
 

@@ -121,7 +121,7 @@ def _is_same_kind(grant: Grant, request: Request) -> bool:
 
 def _needs_a_person(request: Request) -> bool:
     handled = request.routing.assignee or request.ruling.revision
-    warned = request.ask.warning or look_alike_in(request)
+    warned = request.ask.warning or request.overtaken_by or look_alike_in(request)
     return bool(warned or request.ruling.needs_fresh_look or handled)
 
 

@@ -2,17 +2,24 @@
 
 A model that is told no often asks again at once. So a call that was denied or cancelled, that
 expired, or whose outcome is unknown goes straight back to it, until a person next instructs it.
+We see no instructions in an API caller's session, so there a denial holds until a person lifts it.
 """
 
 import hashlib
 from collections.abc import Sequence
 
 from bot.rules.execution import canonical_json
+from bot.rules.step import Context, Refusal, Step, refuse
+from bot.rules.titles import label
+from store.records.actions import RequestAction
 from store.records.asks import Ask
+from store.records.notes import note
 from store.records.requests import Request, Status
 from store.records.threads import Thread
 
 _NOT_TO_REPEAT = (Status.DENIED, Status.EXPIRED, Status.CANCELLED, Status.UNKNOWN)
+_COMMENTS = ("description", "instruction", "justification", "explanation")
+"""What a model says of its command or its edit, and words anew each time."""
 
 
 def digest(ask: Ask) -> str:
@@ -35,3 +42,37 @@ def remember(thread: Thread, ended: Sequence[Request]) -> Thread:
 
 def is_refused(thread: Thread, ask: Ask) -> bool:
     return digest(ask) in thread.refused
+
+
+def digest_in_session(ask: Ask) -> str:
+    """Like `digest`, but other attachments make another call, and other comments do not."""
+    idle = set(_COMMENTS) - ask.roles.arguments if ask.roles else set()
+    arguments = {name: value for name, value in ask.arguments.items() if name not in idle}
+    parts = [digest(ask.evolve(arguments=arguments)), *(one.sha256 for one in ask.attachments)]
+    return hashlib.sha256(" ".join(parts).encode()).hexdigest()[:24]
+
+
+def objection(request: Request, denied: Request) -> str:
+    """Why a session's call gets no card, given its last denial. A rule's holds while it denies."""
+    said = f"The same call was denied in this session ({denied.id}), so nobody was asked again."
+    if request.terms.action == "deny":
+        return f"{request.terms.reason} {said}"
+    if not (denied.decision and denied.bars_repeats):
+        return ""
+    reason = denied.decision.reason and f" The reason was: {denied.decision.reason}"
+    return f"{said} A person can lift that on its card.{reason}"
+
+
+def lift(step: Step, action: RequestAction, context: Context) -> Step | Refusal:
+    """Let the session ask again. That approves nothing."""
+    request = step.request
+    if not (request.decision and request.bars_repeats):
+        return refuse("{it} keeps no call from being asked for again.", request)
+    may = action.by in (*request.requesters, *request.decision.by) or context.is_admin(action.by)
+    if not may:
+        return refuse(
+            "Only whoever asked for {id} or denied it, or an admin, can do that.", request
+        )
+    told = note("The call of {it} may be asked for again. It still needs a yes.", it=label(request))
+    step = step.set_run(lifted_by=action.by, lifted_at=step.now)
+    return step.audit("lifted", action.by).tell_actor(told)

@@ -15,7 +15,7 @@ from store.records.causes import Cause
 from store.records.entries import Entry
 from store.records.events import AuditEvent
 from store.records.notes import Note, note
-from store.records.outbox import PostNote
+from store.records.outbox import Post, PostNote
 from store.records.requests import Decision, How, Request, Status
 
 
@@ -63,6 +63,10 @@ class Step:
         return self.set(run=self.request.run.evolve(**changes))
 
     def enqueue(self, *entries: Entry) -> "Step":
+        request = self.request
+        if not request.has_agent:
+            source = (request.caller, request.origin.session or request.requester or "")
+            entries = tuple(e.evolve(source=source) if isinstance(e, Post) else e for e in entries)
         return replace(self, entries=self.entries + entries)
 
     def also_save(self, record: Record) -> "Step":

@@ -43,6 +43,13 @@ def details() -> dict[str, str]:
     }
 
 
+def label() -> str:
+    """Name this step in a way that all runs share, whatever their commit, branch or tag."""
+    step = [env[f"GITHUB_{name}"] for name in ("REPOSITORY", "WORKFLOW", "JOB", "ACTION")]
+    leg = details().get("matrix")
+    return f"github-{hashlib.sha256(json.dumps([step, leg]).encode()).hexdigest()[:16]}"
+
+
 def options() -> dict[str, str | None]:
     run, repository = env["GITHUB_RUN_ID"], env["GITHUB_REPOSITORY"]
     step = json.dumps([details(), env["GITHUB_ACTION"], env["GATE_TOOL"], env["GATE_ARGS"]])
@@ -55,7 +62,10 @@ def options() -> dict[str, str | None]:
         "channel": env["GATE_CHANNEL"],
         "requester": person(first),
         "retried-by": person(latest) if latest != first else None,
-        "session": f"{repository}/{run}",
+        # A person has asked for a re-run, so it is no repeat of a denied call.
+        "session": f"{repository}/{run}/{env.get('GITHUB_RUN_ATTEMPT', 1)}",
+        "label": label(),
+        "sequence": run,
         "purpose": env["GATE_PURPOSE"],
         "link": f"{env['GITHUB_SERVER_URL']}/{repository}/actions/runs/{run}",
         "timeout": env["GATE_TIMEOUT"],

@@ -8,5 +8,6 @@ rules:
   - tool: deploy
     approvers: "@oncall"
     expire: 2h
+    supersedes: args.env
   - tool: [refund, pay_expense]
     approvers: "@finance"

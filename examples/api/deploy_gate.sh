@@ -15,5 +15,6 @@ exec nodgate ask deploy \
     --args "{\"env\": \"$target\", \"commit\": \"$commit\"}" \
     --channel "$CHANNEL" \
     --key "deploy-$target-${RUN_ID:?set it to the ID of this CI run}" \
+    --label "deploy-$target" \
     --requester "${STARTED_BY:?set it to the address of who started this run}" \
     -- "$@"

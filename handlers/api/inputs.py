@@ -110,7 +110,15 @@ class Attachment(Body):
 
 class NewRequest(Body):
     key: Name = Field(description="The same key always gives the same request.")
-    label: Name | None = Field(default=None, description="To list it by. Requests may share one.")
+    label: Name | None = Field(
+        default=None,
+        description="Names a step, for lists. Once one is approved, the older cards with its tool "
+        "and label say so.",
+    )
+    sequence: Annotated[int, Field(ge=0, lt=2**53)] | None = Field(
+        default=None,
+        description="Higher for a newer run under this label. Default: the later to ask is newer.",
+    )
     tool: str = Field(pattern=_TOOL, max_length=200)
     arguments: dict[str, Any] = Field(
         default={}, description="At most 32 levels deep, and 256 kB unless a rule allows the call."

@@ -39,6 +39,8 @@ class ApiCall:
 
 
 async def create_request(call: ApiCall, body: inputs.NewRequest) -> Reply:
+    if body.sequence is not None and not body.label:
+        raise ApiError("invalid", "It orders the requests of a label, so give one.", "sequence")
     span = timedelta(seconds=body.claim_timeout)
     sent = [(one.name, one.content()) for one in body.attachments]
     files = await big_calls.aside(partial(attachments.read, sent)) if sent else ()
@@ -46,6 +48,7 @@ async def create_request(call: ApiCall, body: inputs.NewRequest) -> Reply:
         caller=call.caller,
         key=body.key,
         label=body.label or "",
+        sequence=body.sequence,
         ask=Ask(
             tool=body.tool,
             arguments=body.arguments,

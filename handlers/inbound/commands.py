@@ -37,6 +37,7 @@ GRAMMAR = {
         " ID approve|deny REASON",
     ),
     "mark": (rf"{_ID} (?P<way>done|failed)", " ID done|failed"),
+    "lift": (_ID, " ID"),
     "revoke": (_ID, " ID"),
     "pause": (r"(?: (?P<reason>.+))?", " [TOOLS] [until TIME][: REASON]"),
     "resume": (r"(?: (?P<reason>.+))?", " [TOOLS]"),

@@ -4,12 +4,13 @@ from collections.abc import Sequence
 
 from store.database import Store
 from store.records.entries import Entry
-from store.records.outbox import PostCard, PostDigest
+from store.records.outbox import Post, PostCard, PostDigest
 from store.records.requests import waiting_for
 from store.redis import scripts
 
 MOST_CARDS = 5
 """A longer backlog for one person becomes a digest. A bundle counts as one card."""
+_FEW = 2
 
 
 async def shorten(store: Store, reader: str, entries: Sequence[Entry]) -> list[Entry]:
@@ -18,10 +19,12 @@ async def shorten(store: Store, reader: str, entries: Sequence[Entry]) -> list[E
     pending = set(await still_waiting(store, reader, list(named)))
     others = [entry for entry in entries if not _requests_in(entry)]
     live = [entry for entry in entries if pending.intersection(_requests_in(entry))]
-    cards = {entry.bundle or entry.request for entry in live if isinstance(entry, PostCard)}
-    if len(cards) > MOST_CARDS or any(isinstance(entry, PostDigest) for entry in live):
-        same = live[0].model_dump(include={"to", "tag", "queued", "timed"})
-        return [PostDigest(requests=tuple(sorted(pending)), **same), *others]
+    if _is_too_much(live):
+        spared = _of_quiet_sessions(live)
+        rest = [entry for entry in live if entry not in spared]
+        same = rest[0].model_dump(include={"to", "tag", "queued", "timed", "source"})
+        pending -= {id for entry in spared for id in _requests_in(entry)}
+        return [*spared, PostDigest(requests=tuple(sorted(pending)), **same), *others]
     kept, reminded = [], set()
     for entry in entries:
         if isinstance(entry, PostCard) and entry.why == "reminder":
@@ -32,6 +35,22 @@ async def shorten(store: Store, reader: str, entries: Sequence[Entry]) -> list[E
             kept.append(entry)
     # A new card goes before the reminders of those that they have seen.
     return sorted(kept, key=lambda entry: isinstance(entry, PostCard) and entry.why == "reminder")
+
+
+def _is_too_much(entries: Sequence[Entry]) -> bool:
+    cards = {entry.bundle or entry.request for entry in entries if isinstance(entry, PostCard)}
+    return len(cards) > MOST_CARDS or any(isinstance(entry, PostDigest) for entry in entries)
+
+
+def _of_quiet_sessions(live: Sequence[Entry]) -> list[Entry]:
+    """The few cards that are not to be lost in the digest of another session's flood."""
+    sessions: dict[tuple[str, ...], list[Entry]] = {}
+    for entry in live:
+        if isinstance(entry, Post) and not entry.timed:
+            sessions.setdefault(entry.source, []).append(entry)
+    few = (own for own in sessions.values() if len(own) <= _FEW and not _is_too_much(own))
+    quiet = [entry for own in few for entry in own]
+    return [] if _is_too_much(quiet) else quiet
 
 
 def _requests_in(entry: Entry) -> tuple[str, ...]:

@@ -1,5 +1,7 @@
 """Posting cards and summaries."""
 
+from contextlib import nullcontext
+from datetime import timedelta
 from functools import partial
 
 from bot.requests import big_calls, posted_cards, session_threads
@@ -8,20 +10,50 @@ from handlers.outbox import post_once
 from handlers.outbox.outcomes import Job, Sent
 from handlers.slack.client import Payload, SlackRefusedError
 from handlers.slack.context import SlackContext
+from handlers.slack.pacing import sending_as
+from handlers.slack.schedule import Priority
 from handlers.views import cards, summaries
+from store.records.base import micros
 from store.records.outbox import Post, UpdateCards
-from store.records.requests import PostedCard, Request
+from store.records.requests import PostedCard, Request, unposted
+
+MOST_UNPOSTED = 4
+"""As many as a channel takes at once."""
+_BACKLOG_AGE = timedelta(hours=1)
+"""An older card has probably been parked."""
 
 
 async def post_in_thread(context: SlackContext, entry: Post, job: Job, table: str, id: str) -> Sent:
     if not (subject := await posted_cards.load(context.store, table, id)):
         return Sent()
     owner = subject.owner
-    if isinstance(owner, Request) and owner.origin.session:
-        copy, earlier = await _post_in_session(context, entry, subject, owner, again=job.again)
-    else:
+    if not isinstance(owner, Request):
         copy, earlier = await post(context, entry, subject, again=job.again)
+    elif owner.is_withdrawn:
+        return await _find_withdrawn(context, entry, subject, owner) if job.again else Sent()
+    else:
+        with sending_as(Priority.CATCH_UP) if await _is_crowding(context, owner) else nullcontext():
+            copy, earlier = await _post_in_session(context, entry, subject, owner, again=job.again)
     return posted(context, subject, copy, earlier=earlier)
+
+
+async def _is_crowding(context: SlackContext, request: Request) -> bool:
+    """Whether its caller has a backlog of cards. They then take only the room that others leave."""
+    if request.has_agent:
+        return False
+    since = micros(context.store.clock() - _BACKLOG_AGE)
+    return await context.store.count(unposted(request.caller), since=since) > MOST_UNPOSTED
+
+
+async def _find_withdrawn(
+    context: SlackContext, entry: Post, subject: Subject, request: Request
+) -> Sent:
+    """An earlier attempt may have posted its card, with buttons that must come off."""
+    to = await session_threads.place_for(context.services, request, entry.to)
+    if not (at := await post_once.find(context.slack, entry.evolve(to=to))):
+        return Sent()
+    copy = PostedCard(channel=at[0], ts=at[1], thread_ts=to.thread_ts)
+    return posted(context, subject, copy, earlier=True)
 
 
 def posted(context: SlackContext, subject: Subject, copy: PostedCard, *, earlier: bool) -> Sent:

@@ -9,7 +9,7 @@ from handlers.outbox import layout, post_once
 from handlers.outbox.outcomes import Job, Sent
 from handlers.slack.client import SlackRefusedError
 from handlers.slack.context import SlackContext
-from handlers.views.pings import private_note
+from handlers.views.pings import private_note, with_offer
 from store.records.base import Place
 from store.records.outbox import PostEphemeral, PostNote
 from store.records.requests import Request, Status
@@ -23,6 +23,8 @@ async def post_note(context: SlackContext, entry: PostNote, job: Job) -> Sent:
     if entry.about and entry.timed and not (request and request.status is Status.PENDING):
         return Sent()
     if request and not entry.to.thread_ts:
+        if entry.source and request.is_withdrawn and not request.copies:
+            return Sent()  # Its card was never posted.
         entry = entry.evolve(to=await _under_its_card(context, request, entry.to))
     sent, veiled = Sent(), entry.note.for_outsiders()
     may_show = veiled == entry.note or (request and request.terms.show_in_shared_channels)
@@ -33,6 +35,8 @@ async def post_note(context: SlackContext, entry: PostNote, job: Job) -> Sent:
     if (to := entry.link) and to.thread_ts:
         link = renderer.link("Open the thread", to.channel, to.thread_ts)
         message = renderer.message(entry.note, " ", link)
+    if entry.offer:
+        message = with_offer(message, entry.offer)
     await post_once.post(context.slack, entry, message, again=job.again)
     await post_once.mark_passed(store, occasion)
     return sent

@@ -1,5 +1,6 @@
 """Redrawing the copies of a request or a batch."""
 
+from contextlib import nullcontext
 from dataclasses import replace
 from datetime import timedelta
 
@@ -18,6 +19,7 @@ from handlers.slack.client import (
 )
 from handlers.slack.context import SlackContext
 from handlers.slack.pacing import sending_as
+from handlers.slack.schedule import Priority
 from store import latest
 from store.change import Change
 from store.errors import NodgateError, StoreUnavailableError
@@ -34,7 +36,9 @@ async def repaint(context: SlackContext, entry: UpdateCards, job: Job) -> Outcom
         await recovery.check(context.services, entry.id)  # Before we draw over what it showed.
     if not (work := await repaint_plan.plan(context.store, entry, job)):
         return Sent(count=len(job.entries))
-    failure = await _draw_each(context, work, list(work.awaited))
+    is_unattended = all(map(_ended_by_itself, work.subject.requests))
+    with sending_as(Priority.UNATTENDED) if is_unattended else nullcontext():
+        failure = await _draw_each(context, work, list(work.awaited))
     if not isinstance(failure, SlackBusyError):
         with sending_as(work.later_priority):
             failure = await _draw_each(context, work, list(work.later)) or failure
@@ -46,6 +50,12 @@ async def repaint(context: SlackContext, entry: UpdateCards, job: Job) -> Outcom
     if failure and not work.advanced:
         return replace(outcome_of(failure), if_overtaken=draw_again)
     return replace(repaint_plan.conclude(context.store, entry, job, work), if_overtaken=draw_again)
+
+
+def _ended_by_itself(request: Request) -> bool:
+    """Whether an API caller or a rule settled it. A caller can do that to hundreds at once."""
+    decision = request.decision
+    return bool(not request.has_agent and decision and (decision.grant or not decision.by))
 
 
 async def _draw_each(

@@ -39,7 +39,7 @@ def priority_of(entry: Entry, *, urgent: bool) -> Priority:
             return Priority.TIMED
         case _ if not urgent:
             return Priority.UNATTENDED
-        case PostCard(reader=str(), first=False):
+        case PostCard(reader=str(), first=False) | PostNote(source=[_, *_]):
             return Priority.SOON
     return Priority.AWAITED
 

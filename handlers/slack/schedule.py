@@ -17,13 +17,13 @@ class Priority(IntEnum):
     AWAITED = 0
     """A card, its first DM, a reply, an answer, the pressed copy and the thread's card."""
     SOON = 1
-    """A request's other DMs."""
+    """A request's other DMs; the notes under an API caller's card."""
     UNATTENDED = 2
     """What follows from a timer, such as an expired card and the reply to it; a new status."""
     TIMED = 3
     """Reminders, escalations and later waves."""
     CATCH_UP = 4
-    """The other copies of a request that has been decided."""
+    """The other copies of a request that has been decided; the cards of a caller with a backlog."""
     SPARE = 5
     """The other copies of one that still waits, and App Homes that follow changes."""
 

@@ -21,6 +21,7 @@ _PLAIN_NAME = re.compile(r"[\w.\- ]+")
 _CUT = " (cut)"
 _BREAK = "\n  │ "
 _LEAST_ROOM = 60
+_OVERTAKEN = "A newer run of this step was approved: {newer}. This older one may undo it."
 _INTERACTIVE = (
     "This starts an interactive shell. The agent may type anything into it later, and nobody "
     "will be asked."
@@ -35,6 +36,8 @@ def warning(request: Request) -> str:
     """What an approver should know first, such as that a name passes for another."""
     first = look_alike_in(request)
     warnings = [str(replace(first, name=clip(first.name, 60)))] if first else []
+    if request.overtaken_by:
+        warnings.insert(0, _OVERTAKEN.format(newer=request.overtaken_by))
     if (facts := facts_of(request)) and facts.is_interactive:
         warnings.append(_INTERACTIVE)
     if request.terms.action == "ask":

@@ -48,6 +48,7 @@ _READ_OUTSIDE = (
     "goes only to the colleagues who asked, or else to the admins."
 )
 _NO_REQUESTER = "No person is named, so whoever set this off is not kept from approving it."
+_NO_REPEATS = "If its session repeats this call, that is refused without a card."
 _WHY = {
     "escalated": "You are asked because it was escalated to you.",
     "covering": "You are asked because you stand in for someone who is away.",
@@ -138,6 +139,10 @@ def bottom(
         state.append(quote(fit(outcome_of(request), 900)))
     if request.status is Status.PENDING:
         state.append(renderer.line(because and f"{because} ", *standing.next_step_line(request)))
+    if request.bars_repeats:
+        state.append(renderer.line(text(_NO_REPEATS, italic=True)))
+    if lifter := request.run.lifted_by:
+        state.append(renderer.line((lifter,), " has let its session ask for this again."))
     if any(one["action_id"] == "grant" for one in buttons):
         state.append(renderer.line(text(grant_words.cover(request), italic=True)))
     return [
@@ -281,7 +286,7 @@ def decision_buttons(
             button("Mark failed", "mark_failed", value),
         ]
     if request.status is not Status.PENDING:
-        return []
+        return [button("Let it ask again", "lift", value)] if request.bars_repeats else []
     noes = _deny_buttons(request)[: 1 if brief else 2]
     if request.ask.kind == "question":
         return [button("Answer", "open_answer", value, "primary"), *noes]
@@ -318,6 +323,9 @@ def _own_buttons(request: Request, reader: str) -> list[Block]:
     """Offer nothing that must refuse the one person who can see this copy."""
     if may_answer(request, reader) or (request.awaits_mark and reader in request.routing.asked):
         return decision_buttons(request, reader=reader)
+    if request.decision and request.bars_repeats:
+        may_lift = reader in (*request.requesters, *request.decision.by)
+        return decision_buttons(request) if may_lift else []
     if request.status is not Status.PENDING:
         return []
     if any(

@@ -7,7 +7,7 @@ from bot.rules import titles
 from handlers.views.blocks import Block, Piece, Renderer, actions, bold, button, fit, message, rich
 from handlers.views.cards import where_replies_go
 from store.records.notes import note
-from store.records.outbox import PostEphemeral
+from store.records.outbox import Offer, PostEphemeral
 from store.records.requests import Request
 
 
@@ -30,7 +30,10 @@ def private_note(entry: PostEphemeral, renderer: Renderer) -> Block:
         return renderer.message(entry.note)
     to = offer.thread
     link = renderer.link("Open the thread", to.channel, to.thread_ts) if to and to.thread_ts else ""
-    drawn = renderer.message(entry.note, " ", link)
+    return with_offer(renderer.message(entry.note, " ", link), offer)
+
+
+def with_offer(drawn: Block, offer: Offer) -> Block:
     way = button(offer.label, offer.action, f"{offer.subject}:")
     return drawn | {"blocks": drawn["blocks"] + actions(f"offer::{offer.subject}", [way])}
 

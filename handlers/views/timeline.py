@@ -39,6 +39,8 @@ _WORDS = {
     "passed": "changed hands",
     "handed_over": "handed over by the rota",
     "call_failed": "the policy could not say who is on call",
+    "overtaken": "a newer run was approved",
+    "lifted": "let its session ask again",
     "stranded": "too few people can answer",
     "undelivered": "card not delivered",
     "released": "not started after all",

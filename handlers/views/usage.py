@@ -7,6 +7,7 @@ $command                         what waits for you, and what you asked for
 $command show ID                 a request and its history
 $command history [WORDS]         decided requests, by word, person or time
 $command cancel ID               withdraw your request
+$command lift ID                 let a session ask for a denied call again
 $command away [DAYS] [@name]     let someone answer for you
 $command back                    answer for yourself again
 $command grants                  approvals given in advance

@@ -46,6 +46,15 @@ def ask(
     session: Annotated[
         str | None, typer.Option(metavar="NAME", help="Its cards share a thread, and grants.")
     ] = None,
+    label: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME", help="Names the step. A card says if a newer run was approved."
+        ),
+    ] = None,
+    sequence: Annotated[
+        int | None, typer.Option(metavar="N", help="The run's number, which says what is newer.")
+    ] = None,
     purpose: Annotated[
         str | None, typer.Option(metavar="TEXT", help="A sentence on why, for the card.")
     ] = None,
@@ -84,6 +93,8 @@ def ask(
         "requester": requester,
         "retried_by": retried_by,
         "session": session,
+        "label": label,
+        "sequence": sequence,
         "purpose": purpose,
         "link": link,
         "details": _details(command or (), detail or ()),

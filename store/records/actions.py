@@ -81,3 +81,7 @@ class AbsenceAction(Action, kind="absence_action"):
 
 class RevokeAction(Action, kind="revoke_action"):
     """It is about a grant."""
+
+
+class FloodAction(Action, kind="flood_action"):
+    """It is about all that wait of one person's or token's requests."""

@@ -84,6 +84,11 @@ class Call(Frozen):
         return self.ask.arguments
 
     @property
+    def asker(self) -> str:
+        """The token or the person whose limit of open requests it counts against."""
+        return self.caller.name if self.caller else self.requester or ""
+
+    @property
     def requesters(self) -> tuple[str, ...]:
         """Everyone who asked for it. `requester` is the last."""
         return (*self.earlier, self.requester) if self.requester else self.earlier

@@ -21,13 +21,23 @@ class Post(Entry):
     queued: float = 0
     timed: bool = False
     """Whether a timer sends it, so that it has a lane where nobody waits behind it."""
+    source: tuple[str, ...] = ()
+    """The API caller that it is for, and its session. Each has a lane, so they take turns."""
 
     @property
     def lane(self) -> str:
+        return self._lane_for(self.source)
+
+    @property
+    def _ping_lane(self) -> str:
+        """A caller's sessions share it, so that their DMs can become one digest."""
+        return self._lane_for(() if self.timed else self.source[:1])
+
+    def _lane_for(self, source: tuple[str, ...]) -> str:
         if self.timed:
-            return f"outbox:timed:{self.to.channel}"
-        thread = f":{self.to.thread_ts}" if self.to.thread_ts else ""
-        return f"outbox:post:{self.to.channel}{thread}"
+            return ":".join(("outbox:timed", self.to.channel, *source))
+        thread = [self.to.thread_ts] if self.to.thread_ts else []
+        return ":".join(("outbox:post", self.to.channel, *thread, *source))
 
 
 Why = Literal["asked", "escalated", "covering", "reminder", "unknown"]
@@ -43,19 +53,38 @@ class PostCard(Post, kind="card"):
     first: bool = False
     """Whether it is the first DM of its wave, which goes ahead of other requests' further ones."""
 
+    @property
+    def lane(self) -> str:
+        return self._ping_lane if self.reader else super().lane
+
 
 class PostDigest(Post, kind="digest"):
     """One DM in the place of a person's backlog of cards and reminders."""
 
     requests: tuple[str, ...]
 
+    @property
+    def lane(self) -> str:
+        return self._ping_lane
+
 
 class PostSummary(Post, kind="summary"):
     batch: str
 
 
+class Offer(Frozen):
+    """A button under a note."""
+
+    label: str
+    action: str
+    subject: str
+    thread: Place | None = None
+    """Where its subject is, to link to."""
+
+
 class PostNote(Post, kind="note"):
     note: Note
+    offer: Offer | None = None
     about: str | None = None
     """A request. Where `to` names no thread, the note goes under its card."""
     occasion: str = ""
@@ -131,16 +160,6 @@ class Callback(Entry, kind="callback"):
     @property
     def lane(self) -> str:
         return f"outbox:callback:{self.caller}:{self.table}:{self.id}"
-
-
-class Offer(Frozen):
-    """A button under a note."""
-
-    label: str
-    action: str
-    subject: str
-    thread: Place | None = None
-    """Where its subject is, to link to."""
 
 
 class PostEphemeral(Entry, kind="whisper"):

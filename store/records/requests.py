@@ -1,6 +1,6 @@
 """A request: one ask, from its opening to its outcome."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 from enum import StrEnum
 from typing import Literal
 
@@ -35,6 +35,9 @@ UNCLAIMED = "unclaimed"
 OVERDUE = "overdue"
 """The index of pending requests that have escalated, or that too few people can answer."""
 STARTED = (Status.RUNNING, Status.UNKNOWN, Status.DONE, Status.FAILED)
+DENIED_COUNTS_FOR = timedelta(minutes=10)
+"""About as long as a channel takes to show the default limit's worth of cards."""
+_FOR_EVER = timedelta(days=36_500)
 
 
 class Requester(Frozen):
@@ -147,6 +150,31 @@ def with_label(caller: str, label: str) -> str:
     return f"label:{caller}:{label}"
 
 
+def waiting_in(series: str) -> str:
+    """The index of a series' pending requests that no approved one has overtaken."""
+    return f"series:{series}"
+
+
+def superseded_by(value: str) -> str:
+    """The index of the open requests with this `Supersedes.value`."""
+    return f"supersedes:{value}"
+
+
+def counted_for(asker: str) -> str:
+    """The index of the requests that count against a limit, by when each no longer does."""
+    return f"counted:{asker}"
+
+
+def unposted(caller: str) -> str:
+    """The index of a token's requests whose cards are yet to be posted."""
+    return f"unposted:{caller}"
+
+
+def denials_of(session: str, call: str) -> str:
+    """The index of a call's denials in a session, the one last denied or lifted first."""
+    return f"denials:{session}:{call}"
+
+
 def waiting_for(principal: str) -> str:
     """The index of the pending requests that name a person or a group."""
     return f"for:{principal}"
@@ -188,6 +216,10 @@ class Origin(Frozen):
     """False if its caller is known to have no URL for callbacks."""
     label: str = ""
     """What the caller lists it by. Unlike a key, several requests may share it."""
+    sequence: int | None = None
+    """Its place among those with its label, by its caller's word."""
+    call_digest: str = ""
+    """In a session: by this, a repeat of the call is known."""
     session: str | None = None
     """The caller's session, unique to its token and requester."""
     supervised: bool = False
@@ -287,6 +319,9 @@ class Run(Frozen):
     """The admin who said how an unknown outcome ended."""
     counted: tuple[str, ...] = ()
     """The uses that its approval put on totals, until they are given back."""
+    lifted_by: str | None = None
+    """Who let its session ask for this call again, after it was denied."""
+    lifted_at: datetime | None = None
 
 
 class Request(Record):
@@ -304,7 +339,9 @@ class Request(Record):
     remarks: tuple[Remark, ...] = ()
     """The latest ones, oldest first."""
     remark_count: int = 0
-    """Counts every change to them. A yes names the count that its view showed."""
+    """Counts every change to them or to `overtaken_by`. A yes names the count that it saw."""
+    overtaken_by: str = ""
+    """Names a newer request of its series that was approved before it."""
     copies: tuple[PostedCard, ...] = ()
     brief: str | None = Field(default=None, exclude=True)
     """For a quiet call, which is stored in place of this: that as it was loaded, or empty."""
@@ -399,6 +436,23 @@ class Request(Record):
         return self.thread or self.origin.session
 
     @property
+    def series(self) -> str:
+        """What the runs of one step of a job share; empty without a label."""
+        return self.origin.label and f"{self.caller}:{self.ask.tool}:{self.origin.label}"
+
+    @property
+    def is_withdrawn(self) -> bool:
+        """Whether it was cancelled, so that a card which is not posted yet is of no use."""
+        return self.status is Status.CANCELLED and not self.run.ran_anyway
+
+    @property
+    def bars_repeats(self) -> bool:
+        """Whether a person's no to it still holds for the same call in its session."""
+        is_by_hand = self.decision is not None and self.decision.how in ("vote", "override")
+        is_denied = self.status is Status.DENIED and is_by_hand
+        return bool(is_denied and self.origin.call_digest and not self.run.lifted_by)
+
+    @property
     def has_card(self) -> bool:
         return not (self.terms.action == "allow" and (self.terms.quiet or self.ask.auto_approved))
 
@@ -474,7 +528,11 @@ class Request(Record):
             names += (
                 [OVERDUE] if self.routing.rung or self.routing.stranded or self.admins_know else []
             )
-        indexes = dict.fromkeys(names, micros(self.opened_at))
+        if self.is_open and self.terms.supersedes:
+            names.append(superseded_by(self.terms.supersedes.value))
+        if self.status is Status.PENDING and self.series and not self.overtaken_by:
+            names.append(waiting_in(self.series))
+        indexes = dict.fromkeys(names, micros(self.opened_at)) | self._against_floods()
         if self.decision and self.decision.how != "unasked" and not self.terms.quiet:
             newest_first = -micros(self.decision.at)
             involved = (
@@ -486,6 +544,20 @@ class Request(Record):
         if self.ruling.preview and self.terms.grant and self.scope:
             indexes[previewed_in(self.scope)] = -micros(self.opened_at)
         return indexes
+
+    def _against_floods(self) -> dict[str, int]:
+        decision, origin, rows = self.decision, self.origin, {}
+        if decision and decision.how == "unasked":
+            return {}
+        if self.call.asker and (self.status is Status.PENDING or self.terms.action == "deny"):
+            span = DENIED_COUNTS_FOR if decision else _FOR_EVER
+            rows[counted_for(self.call.asker)] = micros(self.opened_at + span)
+        if self.has_card and not (self.has_agent or self.copies or self.is_withdrawn):
+            rows[unposted(self.caller)] = micros(self.opened_at)
+        if decision and self.status is Status.DENIED and origin.session and origin.call_digest:
+            latest = self.run.lifted_at or decision.at
+            rows[denials_of(origin.session, origin.call_digest)] = -micros(latest)
+        return rows
 
 
 class Result(Record):

@@ -57,9 +57,13 @@ local checks, writes, lanes = unpack(cjson.decode(ARGV[1]))
 local is_fit = {}
 for number, check in ipairs(checks) do
   local key, field, value = unpack(check)
-  local found
-  if field == '' then found = redis.call('GET', key) else found = redis.call('HGET', key, field) end
-  if (found or '0') ~= value then return number end
+  if field:sub(1, 1) == '#' then
+    if redis.call('ZCOUNT', key, field:sub(2), '+inf') > tonumber(value) then return number end
+  else
+    local found = field == '' and redis.call('GET', key)
+    if field ~= '' then found = redis.call('HGET', key, field) end
+    if (found or '0') ~= value then return number end
+  end
   is_fit[key] = true
 end
 if ARGV[2] ~= '' and ARGV[2] ~= run() then return #checks end
@@ -136,6 +140,8 @@ The plan holds the checks (key, field if it is a hash, value), the writes (whole
 lanes. A lane that was idle is scheduled, and rouses a worker. An urgent entry, whose offset is
 below zero, makes urgent a lane that was not: at once, or if it is leased, when that lease ends.
 An eager one also brings forward an urgent lane that was postponed.
+
+A check with the field `#SCORE` is on a sorted set, and gives the most rows from that score on.
 """
 
 ACQUIRE = (

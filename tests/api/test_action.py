@@ -137,6 +137,15 @@ async def test_a_rerun_does_not_pass_on_an_old_yes_and_a_rollback_asks_again(api
     assert not (world.folder / "owned").exists()
 
 
+async def test_a_run_that_asks_after_a_newer_one_was_approved_says_so(api, world, run):
+    newer = await run("72", args='{"env": "prod", "version": "v2"}')
+    await world.press("ben", await api.card(), "Approve")
+    await ended(newer)
+    await run("71", args='{"env": "prod", "version": "v1"}', run="echo other")
+    (card,) = await world.until(lambda: api.cards()[1:])
+    assert "A newer run of this step was approved: “Deploy: prod · v2" in card.shown
+
+
 async def test_each_leg_of_a_matrix_has_a_card_that_shows_it_and_the_command(api, world, run):
     for count, region in enumerate(("eu-west", "us-east"), 1):
         await run(matrix={"region": region})

@@ -94,7 +94,8 @@ async def test_a_cancelled_or_timed_out_wait_withdraws_its_card(api, world, clie
     with pytest.raises(WaitTimeoutError, match=r"no yes within 0\.1 s"):
         await background.run(hasty)
     await world.settle()
-    assert ["Cancelled" in card.shown for card in api.cards()] == [True, True]
+    assert len(await world.events("request.cancelled")) == 2
+    assert all("Cancelled" in card.shown for card in api.cards())  # The second may have none.
 
 
 async def test_a_block_waits_out_a_pause(api, world, client):

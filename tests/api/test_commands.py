@@ -74,6 +74,7 @@ async def test_a_request_ends_with_its_timeout_or_when_no_retry_could_find_it(ap
     assert (await ended(limited))[0] == 4
     keyless = await job(*ASK)
     await read_until(keyless.stderr, "waiting for")
+    await world.settle()
     keyless.kill()
     await keyless.wait()
 

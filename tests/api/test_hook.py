@@ -266,7 +266,8 @@ async def test_its_timeout_and_signals_withdraw_and_block(api, world, hook):
         assert "was stopped" in await blocked(process)
     assert "no yes within" in await blocked(await hook(PUSH, "--timeout", "0.5"))
     await world.settle()
-    assert ["Cancelled" in card.shown for card in api.cards()] == [True] * 4
+    assert len(await world.events("request.cancelled")) == 4
+    assert all("Cancelled" in card.shown for card in api.cards())  # The last may have none.
 
 
 async def test_install_writes_a_hook_that_blocks_when_it_is_broken(api, world, hook):

@@ -127,12 +127,13 @@ async def test_retries_join_one_call_until_its_result_is_delivered(api, world, b
         await world.until(lambda: "payment 1" in card.shown)
         assert len(api.cards()) == 1
 
-        for count in (2, 3):  # After a result, and after a refusal, it is a new call.
+        for count in (2, 3):  # After a result, and after a lifted denial, it is a new call.
             assert "Still waiting" in text(await client.call_tool(*PAY))
             await world.until(lambda: len(api.cards()) == count)  # noqa: B023
             await world.press("ben", api.cards()[-1], "Deny")
             refusal = await answer(client, *PAY)
             assert (refusal.is_error, "denied by Ben" in text(refusal)) == (True, True)
+            await world.press("ben", api.cards()[-1], "Let it ask again")
     assert bank.paid == [5]
 
 

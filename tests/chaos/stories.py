@@ -22,6 +22,7 @@ defaults:
   grant: 30d
 rules:
   - {tool: act, when: args.name.endsWith("p"), preview: "facts.py:describe"}
+  - {tool: act, when: args.name.contains("s"), supersedes: args.seconds}
   - tool: act
     when: args.seconds > 0.012 && args.seconds < 0.017
     action: allow
@@ -79,6 +80,7 @@ class Stories:
             self._edited: 1,
             self._bundled: 0.3,
             self._limited: 1,
+            self._superseded: 1,
         }
         dice = random.Random(f"{self.seed}.{number}")
         story = dice.choices(list(kinds), list(kinds.values()))[0]
@@ -184,6 +186,23 @@ class Stories:
         for call in calls:
             await self.people.see_the_end(call)
         return calls
+
+    async def _superseded(self, dice, number):
+        """A second thread asks for the same value. The yes to the first races it, or is late."""
+        self.dealt["newer requests that supersede"] += 1
+        seconds, channel = round(0.02 + number * 1e-7, 7), f"team{number % CHANNELS}"
+        (older,) = await self.people.ask([f"job{number}s1"], seconds, channel)
+        if not (stale := await self._card(older)):
+            return [older]
+        (newer,) = await self.people.ask([f"job{number}s2"], seconds, channel)
+        if dice.random() < 0.5:
+            await self.people.press("ben", stale, "Approve")
+        if card := await self._card(newer):
+            self.checker.sees_newer(stale)
+            await self.people.decide(newer, card, "Approve")
+        await self.people.press("cy", stale, "Approve")
+        await self.people.see_the_end(older)
+        return [older, newer]
 
     async def _ask(self, dice, number, letters, **where):
         names = [f"job{number}{letter}" for letter in letters]

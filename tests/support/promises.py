@@ -23,6 +23,7 @@ FAULTS = (
     "double runs",
     "a yes overtook a no",
     "limits passed",
+    "superseded runs",
     "acknowledged decisions lost",
     "cards left live",
     "cards that lie",
@@ -88,6 +89,7 @@ class Call:
     """Each as who, whose votes they could cast, and the amount and facts that they saw."""
     overridden: bool = False
     refused: bool = False
+    superseded: bool = False
     acked: str | None = None
     """The first answer of an approver that the bot acknowledged, if that must decide it."""
     turns: int = 0
@@ -200,12 +202,19 @@ class Checker:
     @_in_order
     def cancels(self, who, card):
         call = self._call_on(card)
-        if self.clear_before_pause is None:
-            may_have_started = self._has_quorum(call, _seen_on(card)) or self._may_run(call)
-        else:
-            may_have_started = call.name in self.clear_before_pause or _facts_moved(call)
-        if who in (ADMIN, call.requester) and not may_have_started:
+        if who in (ADMIN, call.requester) and not self._may_have_started(call, card):
             call.refused = True
+
+    @_in_order
+    def sees_newer(self, older):
+        """A request that supersedes the one on this card has a card of its own."""
+        call = self._call_on(older)
+        call.superseded = not self._may_have_started(call, older)
+
+    def _may_have_started(self, call, card):
+        if self.clear_before_pause is None:
+            return self._has_quorum(call, _seen_on(card)) or self._may_run(call)
+        return call.name in self.clear_before_pause or _facts_moved(call)
 
     @_in_order
     def pauses(self):
@@ -238,6 +247,8 @@ class Checker:
         call.runs.append(amount)
         if len(call.runs) > 1:
             return "double runs"
+        if call.superseded:
+            return "superseded runs"
         is_paused = self.clear_before_pause is not None and call.name not in self.clear_before_pause
         if call.refused or is_paused:
             return "a yes overtook a no"

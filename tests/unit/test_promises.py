@@ -31,17 +31,20 @@ async def test_a_bot_that_does_nothing_about_a_deny_and_runs_what_it_likes(world
     for name in ("job1a", "job1a", "job2a"):
         run(name)
     unseen = {"runs with other arguments", "unknown outcomes untold", "limits passed"}
+    unseen.add("superseded runs")
     assert checker.judge_the_end().found.keys() == set(FAULTS) - unseen
 
 
 async def test_a_run_is_judged_by_what_came_before_it(world, asked):
     people, *_ = asked
-    calls = [(await people.ask([f"job{number}a"]))[0] for number in range(2, 6)]
-    early, other, cleared, paused = [await people.card_for(call) for call in calls]
+    calls = [(await people.ask([f"job{number}a"]))[0] for number in range(2, 7)]
+    early, other, cleared, paused, older = [await people.card_for(call) for call in calls]
     checker = people.checker
     run("job2a")
-    for card in (early, other, cleared):
+    checker.sees_newer(older)
+    for card in (early, other, cleared, older):
         checker.approves("ben", card)
+    run("job6a")
     run("job3a", seconds=9)
     checker.pauses()
     checker.approves("ben", paused)
@@ -52,6 +55,7 @@ async def test_a_run_is_judged_by_what_came_before_it(world, asked):
         "unapproved runs": ["job2a"],
         "runs with other arguments": ["job3a"],
         "a yes overtook a no": ["job5a"],
+        "superseded runs": ["job6a"],
     }
 
 

@@ -1,0 +1,94 @@
+"""The limit on one person's or token's requests, and what the admins can do about a flood."""
+
+from contextlib import suppress
+from datetime import timedelta
+from functools import partial
+
+from bot.requests.judging import Judging, Verdict
+from bot.requests.policy_versions import tell_admins
+from bot.requests.steps import add_step, derived_id
+from bot.rules import admin
+from bot.rules.roster import LookupFailedError, is_user_id
+from bot.rules.step import Refusal, Step
+from bot.rules.titles import caller_name
+from bot.services import Services
+from store.change import Bound, Change
+from store.database import Store
+from store.records.actions import FloodAction
+from store.records.base import micros
+from store.records.events import AuditEvent
+from store.records.floods import Flood
+from store.records.notes import note
+from store.records.outbox import Offer
+from store.records.requests import DENIED_COUNTS_FOR, Request, Status, counted_for
+
+FLOOD = 100
+"""The admins are told at so many requests, or at the limit if that is lower."""
+OVER_AFTER = timedelta(hours=1)
+_REASON = "It was part of a flood of requests."
+_TOLD = (
+    "{who} is flooding me: {count} requests wait, or were just denied by the policy. Beyond "
+    "{most}, further ones are refused. $command all lists those that wait."
+)
+
+
+async def room_for(services: Services, change: Change, asker: str, wanted: int) -> int:
+    """Say how many of so many more requests fit. The commit fails if others take that room."""
+    if not (asker and wanted):
+        return wanted
+    store, most, index = services.store, services.limits.open_requests, counted_for(asker)
+    since = micros(store.clock())
+    count = await store.count(index, since=since)
+    if fit := max(0, min(wanted, most - count)):
+        change.bounds.append(Bound(index, since, most - fit))
+    if count >= FLOOD or fit < wanted:
+        with suppress(LookupFailedError):  # Its next request tries again.
+            await store.transact(partial(_tell_once, services, asker, count + fit))
+    return fit
+
+
+async def _tell_once(services: Services, asker: str, count: int, change: Change) -> None:
+    id = derived_id(f"flood:{asker}")
+    found = await services.store.load((Flood, id))
+    known, now = found.get(Flood, id), found.now
+    if known and now < known.seen_at + OVER_AFTER / 60:
+        return
+    flood = known or Flood(id=id, asker=asker, seen_at=now)
+    change.save(flood.evolve(seen_at=now), idle_since=now)
+    if known and now < known.seen_at + OVER_AFTER:
+        return
+    who = [asker] if is_user_id(asker) else caller_name(asker)
+    told = note(_TOLD, who=who, count=count, most=services.limits.open_requests)
+    offer = Offer(label="Cancel all that wait", action="cancel_flood", subject=id)
+    await tell_admins(services, change, told, offer)
+    change.events.append(AuditEvent(at=now, event="flood.began", details={"asker": asker}))
+
+
+async def waiting_in(services: Services, flood: str) -> tuple[str, ...]:
+    """The IDs of a flood's pending requests."""
+    store = services.store
+    if not (known := await store.get(Flood, flood)):
+        return ()
+    start, most = micros(store.clock() + DENIED_COUNTS_FOR), services.limits.open_requests
+    return tuple(
+        id for id, _ in await store.page([counted_for(known.asker)], start=start, count=most)
+    )
+
+
+async def cancel_all(judging: Judging, action: FloodAction) -> Verdict:
+    """One commit for each, since one for all would conflict with every card that is posted."""
+    if not await judging.is_admin(action.by):
+        return Refusal(note(admin.ADMINS_ONLY))
+    store, count = judging.services.store, 0
+    for id in await waiting_in(judging.services, action.subject):
+        count += await store.transact(partial(_cancel, store, id, action.by), urgent=False)
+    return note("Requests cancelled: {count}. Whoever asked for them can still ask.", count=count)
+
+
+async def _cancel(store: Store, id: str, by: str, change: Change) -> bool:
+    found = await store.load((Request, id))
+    for request in found.all(Request):
+        if request.status is Status.PENDING:
+            step = Step.of(request, found.now)
+            add_step(change, step.settle(Status.CANCELLED, "cancel", by, reason=_REASON))
+    return not change.is_empty
