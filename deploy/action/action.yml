@@ -34,8 +34,13 @@ inputs:
     description: The same key runs once. By default, it stands for this step of this run.
     default: ""
   timeout:
-    description: How long the job can wait for a yes. The default is GitHub's own limit for a job.
-    default: 6h
+    description: >-
+      How long the job can wait for a yes. By default, and at most on GitHub's own runners, until
+      half an hour before the job's sixth hour ends.
+    default: ""
+  working-directory:
+    description: Where `run` runs, and `attach` is read. GitHub gives no action `defaults.run`.
+    default: ""
 runs:
   using: composite
   # Inputs reach the scripts as variables, so a commit message in one cannot become a command.
@@ -59,6 +64,8 @@ runs:
         GATE_ATTACH: ${{ inputs.attach }}
         GATE_KEY: ${{ inputs.key }}
         GATE_TIMEOUT: ${{ inputs.timeout }}
+        GATE_FOLDER: ${{ inputs.working-directory }}
+        GATE_ENV: ${{ toJSON(env) }}
         GATE_MATRIX: ${{ toJSON(matrix) }}
       # With exec, the Ctrl-C of a cancelled job reaches nodgate, which withdraws the card.
       run: exec "$RUNNER_TEMP/nodgate/bin/python" -I "$GITHUB_ACTION_PATH/ask.py"

@@ -4,9 +4,16 @@ import hashlib
 import json
 import os
 import sys
+import time
+from datetime import timedelta
+from functools import cache
+from pathlib import Path
 from typing import NoReturn
 
 from nodgate.cli import main
+from nodgate.commands.github_job import describe_environment, time_to_wait
+from nodgate.commands.seconds import parse_seconds
+from store.errors import NodgateError
 
 EXAMPLE = '{"octocat": "U024BE7LH", "dependabot[bot]": null}'
 env = os.environ
@@ -32,12 +39,29 @@ def person(account: str) -> str | None:
     )
 
 
+def timeout() -> str:
+    try:
+        given = parse_seconds(env["GATE_TIMEOUT"]) if env["GATE_TIMEOUT"].strip() else None
+    except NodgateError as error:
+        fail(f'The input "timeout" is not usable. {error}')
+    # The runner makes this folder for the job's first step.
+    began = Path(env["GITHUB_EVENT_PATH"]).parent.stat().st_mtime
+    is_hosted = env.get("RUNNER_ENVIRONMENT") == "github-hosted"
+    wait = time_to_wait(given, timedelta(seconds=time.time() - began), hosted=is_hosted)
+    return str(wait.total_seconds())
+
+
+@cache
 def details() -> dict[str, str]:
     """Tell this step from any other. A re-run must give the same."""
     matrix = json.loads(env["GATE_MATRIX"] or "null")
+    folder = os.path.relpath(Path.cwd(), Path(env["GITHUB_WORKSPACE"]).resolve())
+    variables = describe_environment(json.loads(env["GATE_ENV"] or "null") or {}, env)
     return {
         "command": env["GATE_RUN"].strip(),
         **({"matrix": json.dumps(matrix, ensure_ascii=False, sort_keys=True)} if matrix else {}),
+        **({"folder": folder} if folder != "." else {}),
+        **({"environment": variables} if variables else {}),
         "job": f"{env['GITHUB_WORKFLOW']} / {env['GITHUB_JOB']}",
         "commit": f"{env['GITHUB_REPOSITORY']} {env['GITHUB_REF']} {env['GITHUB_SHA']}",
     }
@@ -68,7 +92,7 @@ def options() -> dict[str, str | None]:
         "sequence": run,
         "purpose": env["GATE_PURPOSE"],
         "link": f"{env['GITHUB_SERVER_URL']}/{repository}/actions/runs/{run}",
-        "timeout": env["GATE_TIMEOUT"],
+        "timeout": timeout(),
     }
 
 
@@ -77,6 +101,10 @@ for variable in ("NODGATE_URL", "NODGATE_TOKEN", "GATE_TOOL", "GATE_RUN"):
     if not env[variable].strip():
         name = variable.partition("_")[2].lower()
         fail(f'The input "{name}" is empty. If it is a secret, check that it is set.')
+try:
+    os.chdir(env["GATE_FOLDER"].strip() or ".")
+except OSError as error:
+    fail(f'The input "working-directory" is not usable: {error}')
 sys.argv[1:] = [
     "ask",
     *(f"--{name}={value}" for name, value in options().items() if value),

@@ -4,9 +4,6 @@ import base64
 import json
 import os
 import shutil
-import signal
-import subprocess
-import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from enum import IntEnum
@@ -16,6 +13,7 @@ from urllib.parse import quote
 from nodgate.client import Approval, ClientError, NotApprovedError, Request
 from nodgate.client.connection import BRIEF_PATIENCE, Connection
 from nodgate.client.shapes import CLAIMED, WAITING, Json, describe
+from nodgate.commands import supervising
 from nodgate.commands.terminal import printable, say
 from store.errors import NodgateError
 
@@ -166,42 +164,13 @@ def _refused(request: Request) -> Exit:
 def _run(approval: Approval, id: str, command: Sequence[str]) -> Exit:
     """Run the command, and report only its exit code: its words and output may hold secrets."""
     try:
-        code = _wait_for(command)
+        code = supervising.run(command, os.environ, say)
         outcome = f"The command exited with {code}." if code >= 0 else f"Signal {-code} ended it."
     except OSError as error:
         code, outcome = 1, f"The command could not be started: {error.strerror}."
     say(f"{id}: {outcome}")
     approval.report("failed" if code else "done", outcome)
     return Exit.FAILED if code else Exit.OK
-
-
-def _wait_for(command: Sequence[str]) -> int:
-    """Outlast the command, whatever signal ends it, so that its end is reported."""
-    process: subprocess.Popen[bytes] | None = None
-    early: list[int] = []
-
-    def pass_on(number: int, _: object) -> None:
-        if process is None:
-            early.append(number)
-        elif not (number == signal.SIGINT and _has_terminal()):  # That one reaches it anyway.
-            process.send_signal(number)
-
-    before = {number: signal.signal(number, pass_on) for number in (signal.SIGINT, signal.SIGTERM)}
-    try:
-        process = subprocess.Popen(command)
-        for number in early:
-            process.send_signal(number)
-        return process.wait()
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)
-
-
-def _has_terminal() -> bool:
-    try:
-        return os.tcgetpgrp(sys.stdin.fileno()) == os.getpgrp()
-    except (OSError, ValueError, AttributeError):
-        return False
 
 
 @contextmanager

@@ -7,6 +7,8 @@ import shutil
 import signal
 import subprocess
 import sys
+import time
+from datetime import timedelta
 
 import pytest
 from ruamel.yaml import YAML
@@ -34,6 +36,8 @@ async def step(api, world, job, tmp_path_factory):
     """Starts one of the action's steps in the world's folder, which stands for the checkout."""
     url, temp = (await api.start()).url, tmp_path_factory.mktemp("runner")
 
+    (event := temp / "_github_workflow").mkdir()
+
     async def start(number, run_id="71", actor="Cy", again_by=None, matrix=None, env=(), **given):
         context = {
             "vars.NODGATE_URL": url,
@@ -46,10 +50,12 @@ async def step(api, world, job, tmp_path_factory):
         inputs |= filled(USE["with"], context) | {"run": RUN} | given
         values = {f"inputs.{name}": text for name, text in inputs.items()}
         values["toJSON(matrix)"] = json.dumps(matrix, indent=2)
+        values["toJSON(env)"] = json.dumps(dict(env), indent=2)
         runner = {
             "GITHUB_ACTION": "__self",
             "GITHUB_ACTION_PATH": str(FOLDER),
             "GITHUB_ACTOR": actor,
+            "GITHUB_EVENT_PATH": str(event / "event.json"),
             "GITHUB_JOB": "deploy",
             "GITHUB_REF": "refs/heads/main",
             "GITHUB_REPOSITORY": "acme/shop",
@@ -59,6 +65,7 @@ async def step(api, world, job, tmp_path_factory):
             "GITHUB_TRIGGERING_ACTOR": again_by or actor,
             "GITHUB_WORKFLOW": "Deploy",
             "GITHUB_WORKSPACE": str(world.folder),
+            "RUNNER_ENVIRONMENT": "github-hosted",
             "RUNNER_TEMP": str(temp),
             "NODGATE_URL": "",
             "NODGATE_TOKEN": "",
@@ -68,7 +75,7 @@ async def step(api, world, job, tmp_path_factory):
         variables = runner | dict(env) | filled(one.get("env", {}), values)
         return await job(*one["shell"].format(script).split(), **variables)
 
-    start.home = temp / "nodgate"
+    start.home, start.event = temp / "nodgate", event
     return start
 
 
@@ -146,6 +153,37 @@ async def test_a_run_that_asks_after_a_newer_one_was_approved_says_so(api, world
     assert "A newer run of this step was approved: “Deploy: prod · v2" in card.shown
 
 
+async def test_another_environment_asks_again_and_a_rerun_does_not(api, world, run):
+    def env(password, attempt):
+        return {"DB": password, "GH_TOKEN": f"ghs_{attempt * 36}"}
+
+    for count, password in enumerate(("eu-hunter2", "us-hunter2"), 1):
+        asking = await run(env=env(password, "a"), run="echo $DB")
+        await world.until(lambda count=count: len(api.cards()) == count)
+        card = api.cards()[-1]
+        assert "DB, GH_TOKEN (values " in card.shown
+        assert "hunter2" not in (await world.request(card)).model_dump_json()
+        await world.press("ben", card, "Approve")
+        assert (await ended(asking))[:2] == (0, f"{password}\n")
+    assert (await ended(await run(env=env("us-hunter2", "b"), run="echo $DB")))[:2] == (6, "")
+
+
+async def test_a_late_step_in_a_folder_is_cancelled_while_it_runs(api, world, step, run):
+    (world.folder / "infra").mkdir()
+    os.utime(step.event, (time.time() - 4 * 3600,) * 2)
+    given = {"working-directory": "./infra/", "run": "sh -c 'pwd; exec sleep 100'\necho next"}
+    asking = await run(timeout="3d", **given)
+    card = await api.card()
+    assert "infra" in card.shown
+    left = (await world.request(card)).deadline - world.store.clock()
+    assert timedelta(minutes=80) < left < timedelta(minutes=91)
+    await world.press("ben", card, "Approve")
+    await read_until(asking.stdout, f"{world.folder}/infra")
+    asking.send_signal(signal.SIGINT)
+    assert (await ended(asking))[:2] == (7, "")
+    await world.until(lambda: "Signal 2 ended it." in card.shown)
+
+
 async def test_each_leg_of_a_matrix_has_a_card_that_shows_it_and_the_command(api, world, run):
     for count, region in enumerate(("eu-west", "us-east"), 1):
         await run(matrix={"region": region})
@@ -174,6 +212,7 @@ async def test_a_job_that_cannot_ask_fails_and_names_the_way_out(world, run):
         ({"people": '{"cy": ""}'}, "does not say who Cy is"),
         ({"people": ""}, 'The input "people" must map'),
         ({"people": '{"cy": "cy@users.noreply.github.com"}'}, "Slack knows no such person"),
+        ({"working-directory": "nowhere"}, 'The input "working-directory" is not usable'),
         ({"token": ""}, 'The input "token" is empty'),
     ):
         code, out, err = await ended(await run(**options))
