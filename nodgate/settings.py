@@ -147,7 +147,7 @@ class Settings(BaseSettings):
         """The user's agent. None for a bot that serves only the API."""
         if self.wants_agent(policy):
             return self.load_agent()
-        if not self.nodgate_api_tokens:
+        if not (self.nodgate_api_tokens or policy.callers):
             raise NodgateError(
                 "There is no agent.py and the API is off, so there is nothing to serve; name an "
                 "agent, or set NODGATE_API_TOKENS to ci:TOKEN."

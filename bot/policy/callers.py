@@ -83,6 +83,10 @@ def imagined(callers: Callers, name: str, person: str | None, job: dict[str, str
         return Caller.of_account(name, "any", person=person, job=job)
     if job:
         raise PolicyError(f"{name} has no repositories under callers, so it has no job.")
+    return with_static_token(callers, name)
+
+
+def with_static_token(callers: Callers, name: str) -> Caller:
     rule = rule_for(callers, Caller(name=name))
     return Caller(name=name, is_trusted=bool(rule and rule.trust_requester))
 

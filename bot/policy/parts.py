@@ -14,7 +14,7 @@ from store.records.terms import Stage, Terms
 
 PROTECTED = PathPatterns(
     """.claude .claude.json .codex .gemini .cursor .mcp.json .nodgate ./approvals.yaml
-    /etc/claude-code /etc/codex /etc/gemini-cli
+    ~/.config/nodgate /etc/claude-code /etc/codex /etc/gemini-cli
     .git .gitconfig .gitmodules ~/.config/git .husky .githooks .pre-commit-config.yaml
     ./lefthook.yml ./lefthook.yaml .github/workflows .github/actions .gitlab-ci.yml .circleci
     .vscode .idea .devcontainer .cargo/config.toml .pnpmfile.cjs

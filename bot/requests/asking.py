@@ -37,7 +37,7 @@ from store.records.api import RequestKey, keyed, session_id
 from store.records.asks import Arguments, Ask
 from store.records.attachments import AttachedTexts
 from store.records.base import Place
-from store.records.calls import Call, Caller
+from store.records.calls import Call, Caller, is_merely_named
 from store.records.quiet_calls import quiet_id
 from store.records.requests import Origin, Request, Requester, Ruling, denials_of
 from store.records.terms import Terms
@@ -152,13 +152,17 @@ async def _judge(services: Services, given: Submission) -> _Judged:
     if not (channel := given.channel or who):
         raise ApiError("invalid", "Give a channel, or a requester for their DM.", "channel")
     latest = await identify(services.directory, given.retried_by) or who
+    if given.caller.person:  # Whoever else it names is only barred.
+        who, latest = latest, who
+    earlier = [who] if who and who != latest else []
     call = Call(
         ask=given.ask,
         at=services.store.clock(),
         channel=channel,
         caller=given.caller,
         requester=latest,
-        earlier=[who] if who and who != latest else [],
+        earlier=earlier,
+        named_earlier=earlier if is_merely_named(who, given.caller) else [],
     )
     await report_misspellings(services, given.ask)
     policy = services.policy

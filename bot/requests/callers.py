@@ -10,7 +10,7 @@ from store.errors import NodgateError
 
 Code = Literal[
     "malformed", "unauthorized", "not_found", "method_not_allowed", "conflict", "paused",
-    "too_large", "invalid", "too_many", "internal", "unavailable", "needless",
+    "too_large", "invalid", "too_many", "internal", "unavailable", "needless", "forbidden",
 ]  # fmt: skip
 LOOKUP_TIMEOUT = timedelta(seconds=5)
 

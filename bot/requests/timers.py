@@ -22,6 +22,7 @@ from store.records.base import Record
 from store.records.entries import RecheckIndex, ResumeThread, TimerDue
 from store.records.floods import Flood
 from store.records.grants import Grant
+from store.records.logins import Login
 from store.records.pause import Pause
 from store.records.requests import HELD_SUFFIX, Batch, Request, Result, Status
 from store.records.screens import OpenScreen
@@ -34,7 +35,7 @@ from store.records.vetoes import PendingVeto
 log = structlog.get_logger()
 PAGE = 100
 _EXPIRING: dict[str, type[Record]] = {
-    kind.table: kind for kind in (Absence, Flood, Grant, OpenScreen, Series, ThreadActivity)
+    kind.table: kind for kind in (Absence, Flood, Grant, Login, OpenScreen, Series, ThreadActivity)
 }
 """The records that end, or move on, when their timer is due."""
 

@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
-from bot.requests import absences, floods, pause, revoke
+from bot.requests import absences, floods, logins, pause, revoke
 from bot.requests.judging import Judging, Verdict
 from bot.rules import admin, grants, repeated_calls, votes
 from bot.rules.step import Context, Refusal, Step
@@ -17,6 +17,7 @@ from store.records.actions import (
     RequestAction,
     RevokeAction,
 )
+from store.records.logins import LoginAction
 
 Rule = Callable[[Step, RequestAction, Context], Step | Refusal]
 
@@ -62,6 +63,8 @@ VERBS = {
     "cancel_all": Verb(BatchAction, admin.cancel, button=True, no=True),
     "cancel_flood": Verb(FloodAction, judge=floods.cancel_all, button=True, no=True, slow=True),
     "revoke": Verb(RevokeAction, judge=revoke.revoke_grant, button=True, no=True),
+    "confirm_login": Verb(LoginAction, judge=logins.confirm, slow=True),
+    "revoke_login": Verb(LoginAction, judge=logins.revoke),
     "pause": Verb(PauseAction, judge=pause.pause, no=True),
     "resume": Verb(PauseAction, judge=pause.resume),
     "away": Verb(AbsenceAction, judge=absences.go_away, slow=True),

@@ -5,6 +5,9 @@
 # and is no sandbox. The agent's housekeeping, such as its to-do list, passes without a rule.
 admins: ada@example.com
 api_tools: "*"
+callers:
+  login: {}              # any member may get a token of their own, with `nodgate login`
+  "*": {}                # and each token of NODGATE_API_TOKENS may ask
 
 defaults:                # whatever no rule names
   approvers: "@oncall"
@@ -30,6 +33,7 @@ rules:
       - ~/.npmrc
       - ~/.pypirc
       - ~/.docker/config.json
+      - ~/.config/nodgate
       - ~/.config/gh
       - ~/.config/gcloud
       - ~/.claude/.credentials.json

@@ -8,15 +8,17 @@ from typing import Any
 from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 
-from handlers.api import inputs, outputs
-from handlers.api.operations import OPERATIONS, Operation
+from handlers.api import inputs, login, operations, outputs
+from handlers.api.operations import Operation
 
 Json = dict[str, Any]
+OPERATIONS = (*operations.OPERATIONS, *login.OPERATIONS)
 _SCHEMAS = "#/components/schemas/{model}"
-_ALWAYS = (400, 401, 422, 500, 503)
+_ALWAYS = (400, 401, 403, 422, 500, 503)
 _ERRORS = {
     400: "Not a JSON object, or a name is given twice.",
     401: "No token, or an unknown one.",
+    403: "The policy does not let this caller ask for that.",
     404: "This token has no such thing.",
     409: "It clashes with what is already so.",
     413: "The body is over 8 MB.",
@@ -65,6 +67,8 @@ def _operation(operation: Operation) -> Json:
         for name in re.findall(r"\{(\w+)\}", operation.path)
     ]
     described: Json = {"operationId": operation.handle.__name__, "summary": operation.summary}
+    if operation.handle is login.begin_login:
+        described["security"] = []
     errors = [*_ALWAYS, *operation.errors]
     if issubclass(operation.takes, inputs.Body):
         required = any(field.is_required() for field in operation.takes.model_fields.values())

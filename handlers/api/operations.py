@@ -177,7 +177,7 @@ class Operation:
     method: str
     path: str
     summary: str
-    handle: Callable[[ApiCall, Any], Awaitable[Reply]]
+    handle: Callable[[Any, Any], Awaitable[Reply]]
     takes: type[inputs.Body] | type[inputs.Query]
     gives: type[Output] | None
     successes: dict[int, str]

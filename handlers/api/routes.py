@@ -1,7 +1,6 @@
 """HTTP for the operations: tokens in, JSON out, errors included."""
 
 import asyncio
-import hashlib
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from functools import partial
@@ -12,9 +11,11 @@ from aiohttp import web
 from bot.requests import big_calls
 from bot.requests.callers import ApiError, Code
 from bot.services import Services
-from handlers.api import inputs
-from handlers.api.openapi import description
-from handlers.api.operations import OPERATIONS, ApiCall, Operation, Reply
+from handlers.api import inputs, login
+from handlers.api.admission import admitted
+from handlers.api.authentication import Authenticator
+from handlers.api.openapi import OPERATIONS, description
+from handlers.api.operations import ApiCall, Operation, Reply
 from handlers.api.outputs import Error, Problem
 from store.errors import ConflictError, NewerFormatError, StoreUnavailableError
 from store.records.calls import Caller
@@ -24,6 +25,7 @@ log = structlog.get_logger()
 STATUSES: dict[Code, int] = {
     "malformed": 400,
     "unauthorized": 401,
+    "forbidden": 403,
     "not_found": 404,
     "method_not_allowed": 405,
     "conflict": 409,
@@ -43,8 +45,9 @@ LARGEST_BODY = 2**23
 class _Api:
     services: Services
     watch: Watch
-    callers: dict[bytes, Caller]
+    authenticator: Authenticator
     called_back: Collection[str]
+    command: str
     big_turn: asyncio.Lock = field(default_factory=asyncio.Lock)
     """Big calls take turns, or the loop would have a step of each to do before every press."""
 
@@ -54,16 +57,13 @@ def routes(
     watch: Watch,
     tokens: Iterable[tuple[str, str]],
     called_back: Collection[str],
+    command: str,
 ) -> list[web.RouteDef]:
-    """`tokens` are pairs of a name and a token. Without any, the API only says that it is off.
+    """`tokens` are pairs of a name and a static token. `command` is the slash command.
 
     `called_back` are the names that have a URL for callbacks.
     """
-    # Looked up by digest, so that the time taken tells nothing about a token.
-    callers = {_digest(token): Caller(name=name) for name, token in tokens}
-    if not callers:
-        return [web.route("*", "/v1/{rest:.*}", _off)]
-    api = _Api(services, watch, callers, called_back)
+    api = _Api(services, watch, Authenticator(services, tokens), called_back, command)
     found = [web.get("/v1/openapi.json", _describe)]
     for path in dict.fromkeys(operation.path for operation in OPERATIONS):
         methods = {op.method: op for op in OPERATIONS if op.path == path}
@@ -73,16 +73,21 @@ def routes(
 
 
 async def _serve(api: _Api, methods: dict[str, Operation], request: web.Request) -> web.Response:
+    if api.authenticator.knows_nobody:
+        advice = "Set NODGATE_API_TOKENS on the server, or callers in its policy."
+        return _refusal(ApiError("not_found", f"The API is off. {advice}"))
     scheme, _, token = request.headers.get("Authorization", "").partition(" ")
-    if scheme.lower() != "bearer" or not (caller := api.callers.get(_digest(token.strip()))):
-        advice = 'Send "Authorization: Bearer TOKEN", with a token from NODGATE_API_TOKENS.'
-        return _refusal(ApiError("unauthorized", advice))
+    token = token.strip() if scheme.lower() == "bearer" else ""
     if not (operation := methods.get(request.method)):
         response = _refusal(ApiError("method_not_allowed", f"Use {' or '.join(methods)}."))
         response.headers["Allow"] = ", ".join(methods)
         return response
-    with structlog.contextvars.bound_contextvars(caller=caller.name):
+    with structlog.contextvars.bound_contextvars(caller=None):
         try:
+            if operation in login.OPERATIONS:
+                return _response(await _handle_login(api, token, operation, request))
+            caller = await api.authenticator.caller_of(token)
+            structlog.contextvars.bind_contextvars(caller=caller.name)
             return _response(await _handle(api, caller, operation, request))
         except ApiError as error:
             log.info("api.refused", path=operation.path, code=error.code, field=error.field)
@@ -107,27 +112,30 @@ async def _handle(api: _Api, caller: Caller, operation: Operation, request: web.
         )
     inputs.from_fields(inputs.Query, query)
     if len(raw := await _body(request)) <= big_calls.BIG:
-        return await operation.handle(call(is_big=False), inputs.from_json(operation.takes, raw))
+        body = await admitted(api.services, caller, inputs.from_json(operation.takes, raw))
+        return await operation.handle(call(is_big=False), body)
     async with api.big_turn:
         body = await big_calls.aside(partial(inputs.from_json, operation.takes, raw))
-        return await operation.handle(call(is_big=True), body)
+        return await operation.handle(call(is_big=True), await admitted(api.services, caller, body))
 
 
-async def _body(request: web.Request) -> bytes:
+async def _handle_login(api: _Api, token: str, operation: Operation, request: web.Request) -> Reply:
+    call = login.LoginCall(api.services, token, request.remote or "unknown", api.command)
+    raw = await _body(request, login.LARGEST_BODY, "2 kB")
+    return await operation.handle(call, inputs.from_json(operation.takes, raw))
+
+
+async def _body(request: web.Request, most: int = LARGEST_BODY, said: str = "8 MB") -> bytes:
     try:
-        return await request.clone(client_max_size=LARGEST_BODY).read()
+        return await request.clone(client_max_size=most).read()
     except web.HTTPRequestEntityTooLarge:
-        raise ApiError("too_large", "The body is larger than 8 MB.") from None
+        raise ApiError("too_large", f"The body is larger than {said}.") from None
     except (web.RequestPayloadError, ConnectionError):
         raise ApiError("malformed", "The body was cut off, or is wrongly encoded.") from None
 
 
 async def _describe(_: web.Request) -> web.Response:
     return web.json_response(description())
-
-
-async def _off(_: web.Request) -> web.Response:
-    return _refusal(ApiError("not_found", "The API is off. Set NODGATE_API_TOKENS on the server."))
 
 
 async def _unknown(_: web.Request) -> web.Response:
@@ -145,7 +153,3 @@ def _response(reply: Reply) -> web.Response:
     if body is None:
         return web.Response(status=status, headers=headers)
     return web.json_response(text=body.model_dump_json() + "\n", status=status, headers=headers)
-
-
-def _digest(token: str) -> bytes:
-    return hashlib.sha256(token.encode(errors="replace")).digest()

@@ -8,7 +8,7 @@ from bot.requests import decisions, moved_rows
 from bot.requests.actions import submit
 from bot.requests.steps import not_found
 from bot.requests.verbs import VERBS
-from handlers.inbound import command_forms, history_command, reading
+from handlers.inbound import command_forms, history_command, login_commands, reading
 from handlers.inbound.modals import details_for, modal_for, turn_page
 from handlers.inbound.presses import Press
 from handlers.slack.client import Payload
@@ -38,6 +38,8 @@ async def on_press(context: SlackContext, body: Payload) -> None:
         await history_command.on_press(context, body)
     elif press.name.startswith(OPEN):
         await command_forms.on_press(context, press)
+    elif press.name in login_commands.VERBS:
+        await login_commands.on_press(context, press)
     elif press.name == "take_back" and press.place:
         await take_back(context.services, press.place, press.by, press.subject)
     elif press.name == modals.READ_ON:

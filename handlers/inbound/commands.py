@@ -8,7 +8,7 @@ from bot.directory import NotCachedError
 from bot.requests.actions import submit
 from bot.requests.verbs import VERBS, action_of
 from bot.version import version
-from handlers.inbound import command_forms, history_command, payloads
+from handlers.inbound import command_forms, history_command, login_commands, payloads
 from handlers.slack import screens
 from handlers.slack.client import Payload
 from handlers.slack.context import SlackContext
@@ -47,14 +47,19 @@ GRAMMAR = {
 A word is a verb, alone or with its `way`, or else it shows a screen.
 """
 _SYNONYMS = {"report": "stats", "summary": "stats"}
+_WITH_OWN_GRAMMAR = {
+    "history": history_command.on_command,
+    "login": login_commands.on_login,
+    "logins": login_commands.on_logins,
+}
 
 
 async def on_command(context: SlackContext, body: Payload) -> Payload:
     """Return the ack's body, which only its sender sees."""
     typed = payloads.read(payloads.Command, body)
     word, _, search = " ".join(typed.text.split()).partition(" ")
-    if word.lower() == "history":
-        return await history_command.on_command(context, typed.user_id, search)
+    if own := _WITH_OWN_GRAMMAR.get(word.lower()):
+        return await own(context, typed.user_id, search)
     if word.lower() in command_forms.FORMS:
         return await command_forms.on_command(context, typed, word.lower(), search)
     wanted = parse(typed, context.renderer.command)
@@ -81,7 +86,7 @@ def parse(typed: payloads.Command, command: str) -> Action | ShowScreen | str | 
         return None
     if word not in GRAMMAR:
         close = difflib.get_close_matches(
-            word[:30], [*GRAMMAR, *command_forms.FORMS, "history"], n=1
+            word[:30], [*GRAMMAR, *command_forms.FORMS, *_WITH_OWN_GRAMMAR], n=1
         )
         guess = "".join(f" Did you mean {one}?" for one in close)
         return f"I do not know that command.{guess} See {command} help"

@@ -12,6 +12,8 @@ $command away [DAYS] [@name]     let someone answer for you
 $command back                    answer for yourself again
 $command grants                  approvals given in advance
 $command revoke ID               end one
+$command login CODE              confirm `nodgate login` in your terminal
+$command logins                  your terminals, to revoke one
 
 For admins:
 $command all                     everything that is not finished
@@ -23,6 +25,7 @@ $command mark ID done|failed     settle an unknown outcome
 $command pause [REASON]          start no gated tool
 $command pause TOOLS until TIME  or: TOOLS for 2h: REASON
 $command resume [TOOLS]
+$command logins all|@name        other people's terminals
 $command policy                  which version of the policy is in force
 
 In a thread, mention me with "reset" to make the agent forget it."""

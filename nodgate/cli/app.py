@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from nodgate.cli import ask, check, demo, figures, gates, hook, init, override, run, show
+from nodgate.cli import ask, check, demo, figures, gates, hook, init, login, override, run, show
 from store.errors import NodgateError
 
 app = typer.Typer(
@@ -15,7 +15,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for module in (demo, init, run, check, show, figures, ask, gates, override):
+for module in (demo, init, run, check, show, figures, ask, gates, login, override):
     for command in module.COMMANDS:
         app.command()(command)
 app.add_typer(hook.app, name="hook")

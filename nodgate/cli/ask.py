@@ -1,5 +1,6 @@
 """Commands that call a running bot's API: `ask` and `start`."""
 
+import os
 import secrets
 import shlex
 from collections.abc import Sequence
@@ -8,6 +9,7 @@ from typing import Annotated
 
 import typer
 
+from nodgate.client.credentials import knows_person
 from nodgate.commands.seconds import parse_seconds
 
 Channel = Annotated[str, typer.Option(metavar="ID", help="The channel's ID, like C024BE91L.")]
@@ -84,7 +86,7 @@ def ask(
 
     if command and wait and as_json:
         raise typer.BadParameter("Choose --json or a COMMAND, whose output would mix with it.")
-    if channel is None and requester is None:
+    if (channel, requester) == (None, None) and not knows_person(os.getenv("NODGATE_TOKEN", "")):
         raise typer.BadParameter("Missing option '--channel'. Or give --requester, for their DM.")
     fields = {
         "key": _key(key),

@@ -46,6 +46,10 @@ def explain(
     args: Annotated[str, typer.Option(metavar="JSON", help="The call's arguments.")] = "{}",
     requester: Annotated[str, typer.Option(help="The user ID of who asks.")] = "",
     channel: Annotated[str, typer.Option(help="The ID of the channel.")] = "",
+    caller: Annotated[str, typer.Option(help="A token's name, login, or a name of jobs.")] = "",
+    job: Annotated[
+        list[str] | None, typer.Option(metavar="NAME=VALUE", help="Like ref=refs/heads/main.")
+    ] = None,
     at: Annotated[
         str, typer.Option(metavar="TIME", help='When, like "2027-01-09 10:00 Europe/Berlin".')
     ] = "",
@@ -63,7 +67,17 @@ def explain(
     if bool(tool) == bool(events):
         raise typer.BadParameter("Give either a tool or --events.")
     settings = load_settings(nodgate_policy=policy)
-    print_explanation(settings, events or tool, args, requester, channel, at=at, as_json=as_json)
+    print_explanation(
+        settings,
+        events or tool,
+        args,
+        requester,
+        channel,
+        at=at,
+        caller=caller,
+        job=job or (),
+        as_json=as_json,
+    )
 
 
 def test(

@@ -51,11 +51,6 @@ def read(reply: Reply, method: str) -> Json | Failure:
     if status == 503:
         cause = message.removesuffix(" Send it again.").rstrip(".")
         return Failure(cause, retry_after=_retry_after(reply), from_bot=True)
-    if status == 401:
-        message = (
-            "The server refused NODGATE_TOKEN; it must be in NODGATE_API_TOKENS. "
-            "Leave out the name and the colon before it."
-        )
     raise ApiError(message, problem["code"], problem["field"])
 
 

@@ -24,7 +24,7 @@ R = TypeVar("R")
 class Client:
     """A server, a token, and the options that its requests share. Threads and tasks may share it.
 
-    `url` and `token` default to NODGATE_URL and NODGATE_TOKEN.
+    `url` and `token` default to NODGATE_URL and NODGATE_TOKEN, or else to `nodgate login`'s.
     """
 
     def __init__(

@@ -9,7 +9,7 @@ from contextlib import closing, suppress
 from datetime import timedelta
 from urllib.parse import urlsplit
 
-from nodgate.client import answers
+from nodgate.client import answers, credentials
 from nodgate.client.answers import Failure, Reply
 from nodgate.client.errors import ApiError, ClientError, UnreachableError
 from nodgate.client.shapes import Json
@@ -33,7 +33,10 @@ _UPLOAD_SPEED = 100_000
 
 
 class Connection:
-    """A server and a token. `warn` is told of trouble that does not stop the caller."""
+    """A server and a token, or else one of `credentials`.
+
+    `warn` is told of trouble that does not stop the caller.
+    """
 
     def __init__(
         self,
@@ -41,15 +44,19 @@ class Connection:
         token: str | None,
         warn: Callable[[str], None] = log.warning,
     ) -> None:
-        url, token = (url or "").strip() or DEFAULT_URL, (token or "").strip()
-        if not (token and token.isascii() and token.isprintable()):
-            raise ClientError(
-                "Set NODGATE_TOKEN to one of the server's NODGATE_API_TOKENS, without its name."
-            )
+        url, token = (url or "").strip(), (token or "").strip()
+        url = url or ("" if token else credentials.latest_login()) or DEFAULT_URL
         if not _is_base(url):
             raise ClientError("NODGATE_URL must look like https://HOST or http://HOST:PORT.")
-        self.warn = warn
-        self._route, self._token = Route(url.rstrip("/").removesuffix("/v1")), token
+        self.url, self.warn = url.rstrip("/").removesuffix("/v1"), warn
+        find_token = (lambda: token) if token else credentials.token_for(self.url)
+        if not (find_token and token.isascii() and token.isprintable()):
+            raise ClientError(
+                "Set NODGATE_TOKEN to one of the server's NODGATE_API_TOKENS, without its name; "
+                f"or run `nodgate login {self.url}`."
+            )
+        self.knows_person = credentials.knows_person(token)
+        self._route, self._token = Route(self.url), find_token
         self._has_answered = False
 
     def call(
@@ -104,8 +111,12 @@ class Connection:
     ) -> Json | Failure:
         """With `may_be_slow`, a bot that proves to be there gets the usual time to answer."""
         began, upload = time.monotonic(), len(data or b"") / _UPLOAD_SPEED
+        try:
+            token = self._token()
+        except OSError as error:
+            return Failure(str(error))
         headers = {
-            "Authorization": f"Bearer {self._token}",
+            "Authorization": f"Bearer {token}",
             "Content-Type": "application/json",
             "Accept": "application/json",
             "Cache-Control": "no-cache, no-store",

@@ -20,14 +20,6 @@ from store.records.agent_tools import ROLES
 Json = dict[str, Any]
 
 SHELLS = tuple(tool for tool, roles in ROLES.items() if roles.keys() & {"command", "script"})
-HOUSEKEEPING = (
-    *("AskUserQuestion", "ExitPlanMode", "request_user_input", "ask_user", "exit_plan_mode"),
-    *("ToolSearch", "TodoWrite", "TaskCreate", "TaskGet", "TaskList", "TaskUpdate", "TaskOutput"),
-    *("TaskStop", "BashOutput", "KillShell", "EnterPlanMode", "Agent", "Task"),
-    *("update_plan", "tool_search", "spawn_agent", "wait_agent", "close_agent"),
-    *("write_todos", "update_topic", "enter_plan_mode", "get_internal_docs"),
-)
-"""They ask the developer, or touch only the agent's own state. A subagent's calls are hooked."""
 
 _MOST_MATCHES = 2000
 _MOST_MOVES = 16

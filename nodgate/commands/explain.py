@@ -4,11 +4,12 @@ import asyncio
 import json
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
 
+from bot.policy import callers
 from bot.policy.describers.plain import plain_facts, plain_parts
 from bot.policy.loader import load_policy
 from bot.policy.model import Policy
@@ -21,6 +22,7 @@ from bot.text.durations import format_duration
 from nodgate import logs
 from nodgate.commands.agent_events import request_fields
 from nodgate.commands.explain_events import print_events
+from nodgate.commands.explain_ways import ways
 from nodgate.commands.offline_agent import UNCHECKED, open_tools
 from nodgate.commands.terminal import print_table
 from nodgate.settings import Settings
@@ -28,7 +30,7 @@ from store.errors import NodgateError
 from store.records.agent_tools import ROLES
 from store.records.asks import Arguments, Ask
 from store.records.base import Place
-from store.records.calls import Call
+from store.records.calls import JOB, Call
 from store.records.requests import Origin, Request, Ruling
 from store.records.terms import Terms
 
@@ -41,6 +43,8 @@ def print_explanation(
     channel: str,
     *,
     at: str = "",
+    caller: str = "",
+    job: Sequence[str] = (),
     as_json: bool = False,
 ) -> None:
     """Explain a call of a tool, or each call in a file of hook events."""
@@ -53,26 +57,31 @@ def print_explanation(
         )
     now = read_instant(at) if at else datetime.now(UTC)
     policy = load_policy(settings.nodgate_policy)
+    through = callers.imagined(policy.callers, caller, requester or None, _job(job, caller))
     if isinstance(tool, Path):
-        print_events(policy, tool, requester, channel, now, as_json=as_json)
+        print_events(policy, tool, requester, channel, now, through, as_json=as_json)
         return
     arguments, problem = asyncio.run(_as_they_would_run(settings, policy, tool, _parsed(args)))
     if problem:
         print(f"{problem}\n{UNCHECKED}\n", file=sys.stderr if as_json else sys.stdout)
-    terms, more = None, {}
+    terms, more, has_agent = None, {}, not policy.is_api_tool(tool)
     if arguments is not None:
         ask = Ask(tool=tool, arguments=arguments)
         if policy.is_api_tool(tool) and tool in ROLES:  # As from a coding agent in this folder.
             ask = Ask(**request_fields({"tool_name": tool, "tool_input": arguments}, environ={}))
         call = Call(ask=ask, at=now, requester=requester or None, channel=channel)
-        terms = policy.decide(call := policy.describe(call))
+        terms = policy.decide(call := policy.describe(call.evolve(caller=through)))
         if call.facts:
             covers = [cover.text for cover in terms.covers]
             more = {"facts": plain_facts(call), "parts": plain_parts(terms), "covers": covers}
+    listed = [*ways(imagined(terms, now), has_agent=has_agent)] if terms and terms.stages else []
     if as_json:
+        more |= {"ways": [{"how": how, "text": text} for how, text in listed]} if listed else {}
         print(json.dumps(_as_json(tool, arguments, terms) | more, indent=2))
     elif terms:
         _print_terms(arguments, terms, now)
+        if listed:
+            print("\nEvery way to a yes:", *(f"- {text}" for _, text in listed), sep="\n")
     else:
         print(f"{tool} needs no approval, so the policy never sees it.")
 
@@ -102,6 +111,13 @@ def imagined(terms: Terms, now: datetime) -> Request:
     """A request opened now under these terms."""
     evaluation = opening.Evaluation(Call(ask=Ask(tool=""), at=now), Ruling(terms=terms))
     return opening.draft("", evaluation, Origin(place=Place(channel="")), now).request
+
+
+def _job(pairs: Sequence[str], caller: str) -> dict[str, str]:
+    job = dict(pair.partition("=")[::2] for pair in pairs)
+    if job and not (caller and job.keys() <= {*JOB} and all(job.values())):
+        raise NodgateError(f"--job needs --caller, and NAME=VALUE with one of {', '.join(JOB)}.")
+    return job
 
 
 def _parsed(text: str) -> Arguments:
@@ -137,7 +153,7 @@ def _as_json(tool: str, arguments: Arguments | None, terms: Terms | None) -> dic
         return described
     request = imagined(terms, datetime.now(UTC))
     stages = [
-        stage.model_dump(mode="json", include={"approvers", "silent", "quorum"})
+        stage.model_dump(mode="json", include={"approvers", "silent", "quorum", "strict"})
         | {
             "escalate": [
                 {"after": _seconds(rung.after), "to": rung.to}
@@ -169,8 +185,9 @@ def _timeline(request: Request) -> Iterator[tuple[str, str]]:
     for rung in escalation.rungs(request):
         admins = " (the admins)" if rung.to == request.terms.admins else ""
         yield _when(request, rung.after), f"also ask {', '.join(rung.to)}{admins}"
-    if not stage.escalates:
-        yield "never", "ask anyone else; the admins can only override"
+    if not stage.reaches_admins:
+        left = "deny, cancel or chase" if request.terms.is_strict else "override"
+        yield "never", f"ask anyone else; the admins can only {left}"
 
 
 def _when(request: Request, after: timedelta) -> str:

@@ -10,15 +10,23 @@ from typing import Any
 from bot.policy.describers.plain import plain_facts, plain_parts
 from bot.policy.model import Policy
 from bot.rules.execution import canonical_json
-from nodgate.commands.agent_events import HOUSEKEEPING, request_fields
+from nodgate.commands.agent_events import request_fields
 from nodgate.commands.terminal import printable
 from store.errors import NodgateError
+from store.records.agent_tools import HOUSEKEEPING
 from store.records.asks import Ask
-from store.records.calls import Call
+from store.records.calls import Call, Caller
 
 
 def print_events(
-    policy: Policy, file: Path, requester: str, channel: str, now: datetime, *, as_json: bool
+    policy: Policy,
+    file: Path,
+    requester: str,
+    channel: str,
+    now: datetime,
+    caller: Caller | None,
+    *,
+    as_json: bool,
 ) -> None:
     """Print a line for each event. Raises at the end if some were no events of a tool."""
     try:
@@ -30,7 +38,7 @@ def print_events(
         if not line.strip():
             continue
         try:
-            found = judge_event(policy, json.loads(line), requester, channel, now)
+            found = judge_event(policy, json.loads(line), requester, channel, now, caller)
         except (ValueError, RecursionError):
             faults.append(number)
             found = {"action": "deny", "reason": "It is not a JSON object.", "grant": []}
@@ -40,7 +48,12 @@ def print_events(
 
 
 def judge_event(
-    policy: Policy, event: Any, requester: str = "", channel: str = "", now: datetime | None = None
+    policy: Policy,
+    event: Any,
+    requester: str = "",
+    channel: str = "",
+    now: datetime | None = None,
+    caller: Caller | None = None,
 ) -> dict[str, Any]:
     """Judge it as the bot would behind the hook. Its `action` is None if it is about no call."""
     if not isinstance(event, dict):
@@ -52,7 +65,7 @@ def judge_event(
     # This process's environment is not the one that the agent gave its hook.
     ask = Ask(**request_fields(event, environ={}))
     call = Call(ask=ask, at=now or datetime.now(UTC), requester=requester or None, channel=channel)
-    terms = policy.decide(call := policy.describe(call))
+    terms = policy.decide(call := policy.describe(call.evolve(caller=caller)))
     covered = [cover.text for cover in terms.covers] or [
         f"{ask.tool} {canonical_json(ask.arguments)}"
     ]

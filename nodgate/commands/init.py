@@ -29,7 +29,7 @@ _SET_KEY = (
 _CODING_STEPS = (
     "In approvals.yaml, put in your own admins and approvers.",
     "nodgate run",
-    "Where the agent runs, set NODGATE_URL, and NODGATE_TOKEN to what follows coding: in .env.",
+    "Where the agent runs: nodgate login URL. Or set NODGATE_TOKEN to coding's token in .env.",
     "nodgate hook install claude, or codex, gemini or cursor",
 )
 _FOLDER = Path(__file__).parent.parent / "starter"

@@ -4,15 +4,18 @@ import os
 from contextlib import suppress
 
 from nodgate.client import ApiError
+from nodgate.client.connection import Connection
 
 NOBODY = "nobody"
 """What to name where no person is behind the calls."""
 
 
-def find_requester(given: str | None) -> str | None:
-    """Take `--requester`, or else NODGATE_REQUESTER, or else git's user.email."""
+def find_requester(given: str | None, connection: Connection) -> str | None:
+    """Take `--requester`, or else NODGATE_REQUESTER, or else a login's or git's person."""
     named = given or os.environ.get("NODGATE_REQUESTER", "").strip()
-    return None if named == NOBODY else named or _git_address()
+    if named:
+        return None if named == NOBODY else named
+    return None if connection.knows_person else _git_address()
 
 
 def explain(error: Exception, requester: str | None) -> str:

@@ -101,7 +101,13 @@ async def serving(
         )
         routes += [
             metrics.route(server.why_not_ready),
-            *api.routes(context.services, watch, settings.api_tokens, settings.receivers),
+            *api.routes(
+                context.services,
+                watch,
+                settings.api_tokens,
+                settings.receivers,
+                settings.nodgate_command,
+            ),
         ]
         server.port = await listen(stack, routes, settings.host, settings.port)
         watch.start()

@@ -35,3 +35,11 @@ ROLES: dict[str, dict[str, Any]] = {
     "Delete": {"write": _FILE},
 }
 """Which argument of each tool is what. `facts.Roles` says what the keys mean."""
+HOUSEKEEPING = (
+    *("AskUserQuestion", "ExitPlanMode", "request_user_input", "ask_user", "exit_plan_mode"),
+    *("ToolSearch", "TodoWrite", "TaskCreate", "TaskGet", "TaskList", "TaskUpdate", "TaskOutput"),
+    *("TaskStop", "BashOutput", "KillShell", "EnterPlanMode", "Agent", "Task"),
+    *("update_plan", "tool_search", "spawn_agent", "wait_agent", "close_agent"),
+    *("write_todos", "update_topic", "enter_plan_mode", "get_internal_docs"),
+)
+"""They ask the developer, or touch only the agent's own state. A subagent's calls are hooked."""

@@ -28,7 +28,7 @@ async def test_the_description_is_valid_and_current(api, world):
 async def test_every_operation_needs_a_token(api):
     await api.start()
     for path, methods in OPENAPI["paths"].items():
-        for method in methods:
+        for method in (one for one in methods if methods[one].get("security") != []):
             for token in (None, "wrong", TOKENS["ci"][:-1], f"ci:{TOKENS['ci']}", "é"):
                 answer = await api.call(method.upper(), path.format(id="A", key="k"), caller=token)
                 assert answer.error == (401, "unauthorized", None)

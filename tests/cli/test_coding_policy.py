@@ -6,13 +6,13 @@ import subprocess
 import pytest
 
 from bot.policy.loader import load_policy, parse_policy
-from nodgate.commands.agent_events import HOUSEKEEPING
 from nodgate.commands.explain import print_explanation
 from nodgate.commands.explain_events import judge_event
 from nodgate.commands.init import write_project
 from nodgate.commands.run_cases import run_cases
 from nodgate.settings import Settings
 from store.errors import NodgateError
+from store.records.agent_tools import HOUSEKEEPING
 from tests.support.recipes import recipe
 from tests.support.world import ROOT
 

@@ -14,6 +14,7 @@ from bot.requests import vetoes
 from bot.rules import activity, escalation, grants, remarks, requesters
 from bot.rules.roster import Roster
 from handlers.inbound import reading
+from store.records.terms import Terms
 from tests.support.promises import ADMIN, Checker, Rule, Thread, name_on
 from tests.support.samples import PREVIEW
 from tests.support.world import call, id_of
@@ -28,18 +29,21 @@ defaults: {approvers: ["@oncall", ULEAD], remind: never, expire: never}
 rules:
   - {tool: pay, when: args.amount > 1000, quorum: 2, edit: true}
   - {tool: pay, when: args.amount == 777, escalate: never}
+  - {tool: pay, when: args.amount == 888, strict: true}
   - {tool: pay, when: args.amount < 10, action: allow}
   - {tool: pay, edit: true}
   - {tool: delete_branch, grant: 1h, preview: "facts.py:describe"}
 """
 APPROVERS = frozenset({"ben", "cy", "lead"})
-ALLOWED, NEVER_ESCALATED = 5, 777
+ALLOWED, NEVER_ESCALATED, STRICT = 5, 777, 888
 
 
 def rule_for(amount):
     """That policy again, for the checker. A deletion has no amount."""
     if amount is None:
         return Rule(APPROVERS, grant_minutes=60)
+    if amount == STRICT:
+        return Rule(APPROVERS, strict=True)
     quorum = 2 if amount > 1000 else 1
     return Rule(APPROVERS, quorum, allows=amount == ALLOWED, escalates=amount != NEVER_ESCALATED)
 
@@ -310,6 +314,23 @@ class TalkativeEpisode(Episode):
         self.checker.instructs(self.thread, "ana", {name: 500})
 
 
+class StrictEpisode(TalkativeEpisode):
+    """Admins and delegates try every way round a strict rule."""
+
+    def steps(self):
+        return {self.approve: 3, self.approve_as_admin: 1, self.override: 1, self.hand_over: 2}
+
+    async def instruct(self):
+        await self.say("ana", [(self.a_name(), STRICT)])
+
+    async def hand_over(self):
+        if card := self.a_waiting_card():
+            verb = self.dice.choice(("escalate", "reassign"))
+            await self.command(ADMIN, f"{verb} {id_of(card)} @zed")
+            await self.world.settle()
+            await self.say_yes("zed", card, "Approve", [card])
+
+
 @pytest.fixture
 async def replicas(world):
     world.slack.add_group("admins", [ADMIN])
@@ -336,6 +357,19 @@ async def test_a_yes_covers_only_what_was_seen(replicas):
         await episode.play()
         reasons.update(episode.checker.verdict.reasons)
     assert reasons.keys() >= {"votes", "rule"}, reasons
+
+
+async def test_only_those_whom_a_strict_rule_names_say_yes(replicas):
+    reasons = Counter()
+    for seed in range(3):
+        episode = StrictEpisode(replicas, seed)
+        await episode.play()
+        reasons.update(episode.checker.verdict.reasons)
+    assert reasons.keys() == {"votes"}, reasons
+
+
+def with_overrides_of_strict_rules(patch):
+    patch.setattr(Terms, "is_strict", False)
 
 
 def without_vetoes(patch):
@@ -379,6 +413,7 @@ def with_every_thread_trusted(patch):
 @pytest.mark.parametrize(
     ("break_it", "episode", "seed", "objection"),
     [
+        (with_overrides_of_strict_rules, StrictEpisode, 0, "unapproved runs"),
         (without_vetoes, Episode, 2, "a yes overtook a no"),
         (with_only_the_last_requester, Episode, 0, "unapproved runs"),
         (with_chains_through_anyone, Episode, 0, "unapproved runs"),

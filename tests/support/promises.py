@@ -47,6 +47,8 @@ class Rule:
     quorum: int = 1
     allows: bool = False
     escalates: bool = True
+    strict: bool = False
+    """No admin and no delegate can say yes."""
     grant_minutes: int = 0
     most: Decimal | None = None
     """The sum of the amounts that it allows, in a window longer than the test."""
@@ -189,7 +191,8 @@ class Checker:
     @_in_order
     def overrides(self, card):
         call = self._call_on(card)
-        call.overridden = call.thread.approved_since = True
+        if not self.rule_for(amount_on(card)).strict:
+            call.overridden = call.thread.approved_since = True
 
     @_in_order
     def denies(self, who, card):
@@ -303,6 +306,8 @@ class Checker:
         """Whose votes this person could cast now."""
         rule = self.rule_for(amount)
         named = set(rule.approvers)
+        if rule.strict:
+            return named & {who} - call.requesters
         too_few = len(named - call.thread.speakers - self.delegates.keys()) < 2
         if rule.escalates and (too_few or self.minute - call.minute >= 60):
             named.add(ADMIN)

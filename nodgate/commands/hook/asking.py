@@ -7,7 +7,7 @@ from datetime import timedelta
 from nodgate.client import ApiError, Approval, NotApprovedError, Request, background
 from nodgate.client.client import request_body
 from nodgate.client.shapes import describe
-from nodgate.commands.agent_events import HOUSEKEEPING, request_fields
+from nodgate.commands.agent_events import request_fields
 from nodgate.commands.hook import answers, open_calls, signals
 from nodgate.commands.hook.events import Event, Json, Moment
 from nodgate.commands.hook.open_calls import OpenCall
@@ -15,6 +15,7 @@ from nodgate.commands.hook.options import Options
 from nodgate.commands.requester import explain, find_requester
 from nodgate.commands.seconds import parse_seconds
 from store.errors import NodgateError
+from store.records.agent_tools import HOUSEKEEPING
 
 _TIMEOUTS = {"claude": "540", "codex": "540", "gemini": "50", "cursor": "50"}
 """Just below what each agent waits for by default."""
@@ -27,7 +28,8 @@ def answer(event: Event, options: Options, began: float, warn: Callable[[str], N
     timeout = parse_seconds(options.timeout or _TIMEOUTS[event.agent])
     if event.moment is Moment.PROMPT and (known := _answer_from_earlier(event)) is not None:
         return known
-    call, requester = OpenCall.of(event), find_requester(options.requester)
+    call, connection = OpenCall.of(event), options.connect(warn)
+    requester = find_requester(options.requester, connection)
     body = _body(event, call, options, requester)
 
     def note(request: Request) -> None:
@@ -35,7 +37,7 @@ def answer(event: Event, options: Options, began: float, warn: Callable[[str], N
             call.save(request=request["id"])
 
     approval = Approval(
-        options.connect(warn),
+        connection,
         body,
         timeout=timedelta(seconds=round(timeout.total_seconds() + began - time.monotonic(), 1)),
         attended=True,

@@ -17,7 +17,7 @@ from pathlib import Path
 
 from nodgate.client import ApiError, Approval, ClientError
 from nodgate.client.client import request_body
-from nodgate.client.connection import DEFAULT_URL, Connection
+from nodgate.client.connection import Connection
 from nodgate.commands.agent_events import request_fields
 from nodgate.commands.hook import PROOF, codex_trust, settings_file
 from nodgate.commands.hook.agents import AGENTS, Agent
@@ -47,10 +47,10 @@ def install(
     if agent.id == "codex" and not shutil.which("codex"):
         raise NodgateError("Put codex on PATH: it skips a hook until it is told to trust it.")
     settings = agent.settings(project=project)
-    url, token = os.environ.get("NODGATE_URL", "").strip(), os.environ.get("NODGATE_TOKEN", "")
-    requester = _try_the_bot(agent, url, token, channel, requester, prefix)
+    token = os.environ.get("NODGATE_TOKEN", "").strip()
+    url, requester = _try_the_bot(agent, token, channel, requester, prefix)
     seconds, token_file = math.ceil(timeout.total_seconds()), _token_file(settings)
-    options = {"url": url or DEFAULT_URL, "token-file": token_file, "channel": channel}
+    options = {"url": url, "token-file": token and token_file, "channel": channel}
     options |= {"requester": requester, "prefix": prefix, "timeout": str(seconds)}
     # -P, or a folder named nodgate in the agent's project would be run in our place.
     words = [sys.executable, "-P", "-m", "nodgate", "hook"]
@@ -61,13 +61,13 @@ def install(
         if agent.id == "codex":
             _keep(undo, agent.own_folder() / "config.toml")
         _keep(undo, token_file)
-        settings_file.write(token_file, token.strip())
+        settings_file.write(token_file, token or None)
         _keep(undo, settings)
         settings_file.write(settings, _with_hooks(agent, before, entries))
         proof = _prove(agent, command, entries, project=project)
         undo.pop_all()
-    print(f"Wrote the hook to {settings}, and its token to {token_file}.")
-    print(f"The bot at {options['url']} takes its calls, for {requester}.")
+    print(f"Wrote the hook to {settings}{f', and its token to {token_file}' if token else ''}.")
+    print(f"The bot at {url} takes its calls, for {requester or 'whoever is logged in'}.")
     print(proof)
 
 
@@ -125,23 +125,31 @@ def _changing(settings: Path) -> Iterator[None]:
 
 
 def _try_the_bot(
-    agent: Agent, url: str, token: str, channel: str | None, given: str | None, prefix: str
-) -> str:
-    """Ask about `pwd`, to see that the bot takes the token, the tool and the requester."""
-    requester = find_requester(given)
-    if not requester and NOBODY not in (given, os.environ.get("NODGATE_REQUESTER", "").strip()):
+    agent: Agent, token: str, channel: str | None, given: str | None, prefix: str
+) -> tuple[str, str | None]:
+    """Ask about `pwd`, to see that the bot takes the token, the tool and the requester.
+
+    Returns the bot's address and the requester, which a login does not need.
+    """
+    try:
+        connection = Connection(os.environ.get("NODGATE_URL"), token)
+    except ClientError as error:
+        raise NodgateError(str(error)) from error
+    requester = find_requester(given, connection)
+    is_nobody = NOBODY in (given, os.environ.get("NODGATE_REQUESTER", "").strip())
+    if not (requester or is_nobody or connection.knows_person):
         raise NodgateError(f'Give --requester your Slack address or member ID, or "{NOBODY}".')
     fields = request_fields({"tool_name": agent.shell, "tool_input": {"command": "pwd"}})
     fields |= {"tool": prefix + agent.shell, "channel": channel, "requester": requester}
     fields |= {"purpose": "A test by nodgate hook install", "attended": True}
     try:
-        approval = Approval(Connection(url, token), request_body(fields, fields.pop("arguments")))
+        approval = Approval(connection, request_body(fields, fields.pop("arguments")))
         approval.open()
         with suppress(ApiError):  # A rule has settled it.
             approval.withdraw("It was only a test.")
     except ClientError as error:
         raise NodgateError(explain(error, requester)) from error
-    return requester or NOBODY
+    return connection.url, None if connection.knows_person else requester or NOBODY
 
 
 def _prove(agent: Agent, command: str, entries: Mapping[str, Json], *, project: bool) -> str:

@@ -56,7 +56,11 @@ class Parser(argparse.ArgumentParser):
             "Default: 540, or 50 for Gemini CLI and Cursor.",
         )
         add("--url", metavar="URL", help="The bot's address. Default: NODGATE_URL.")
-        add("--token-file", metavar="FILE", help="Holds the token. Default: NODGATE_TOKEN.")
+        add(
+            "--token-file",
+            metavar="FILE",
+            help="Holds the token. Default: NODGATE_TOKEN, or a login.",
+        )
 
     def error(self, message: str) -> NoReturn:
         raise NodgateError(f"The hook's command is wrong: {message}")

@@ -49,8 +49,12 @@ def run(
     except ClientError as error:
         raise NodgateError(str(error)) from error
     tokens = read_tokens(os.environ.get(TOKENS, "")) if http else {}
-    people = _people(requesters, {token.name for token in tokens.values()} if http else None)
-    if options["channel"] is None and not all(people.values()):
+    people = _people(
+        requesters, {token.name for token in tokens.values()} if http else None, connection
+    )
+    if http and connection.knows_person and not all(people.values()):
+        raise NodgateError("Every client would ask as you. Give the gate its own NODGATE_TOKEN.")
+    if options["channel"] is None and not (connection.knows_person or all(people.values())):
         raise NodgateError("Give --channel: without a requester, there is no DM for the card.")
     # On stdio, the client is the process that started the gate.
     where = http or [socket.gethostname(), os.getppid(), os.getcwd(), dict(os.environ), people]
@@ -61,20 +65,22 @@ def run(
     asyncio.run(_serve(relay, gate, tokens, _listen(*http) if http else None))
 
 
-def _people(given: Sequence[str], tokens: set[str] | None) -> dict[str, str | None]:
+def _people(
+    given: Sequence[str], tokens: set[str] | None, connection: Connection
+) -> dict[str, str | None]:
     """Read each `--requester [NAME=]WHO`. This machine's user is behind stdio, but no token."""
     named = {name: who for name, _, who in (text.rpartition("=") for text in given)}
     for name in named.keys() - {"", *(tokens or ())}:
         raise NodgateError(f"--requester names the token {name}, which --http does not serve.")
     if tokens is None:
-        return {"": find_requester(named.get(""))}
+        return {"": find_requester(named.get(""), connection)}
     people = {name: named.get(name) or named.get("") for name in sorted(tokens)}
     for name in (name for name, who in people.items() if not who):
         raise NodgateError(
             f"Say who holds the token {name}, so that they cannot approve their own calls: "
             f"--requester {name}=ADDRESS, or {name}={NOBODY} if no person does."
         )
-    return {name: find_requester(who) for name, who in people.items()}
+    return {name: find_requester(who, connection) for name, who in people.items()}
 
 
 async def _serve(
