@@ -16,24 +16,24 @@ from typing import IO
 
 import psutil  # type: ignore[import-untyped]
 
-_PASSED_ON = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT)
-_TYPED = (signal.SIGINT, signal.SIGQUIT)
-"""A terminal sends these to each of its processes by itself."""
+_TYPED = [one for one in signal.Signals if one.name in ("SIGINT", "SIGQUIT")]
+"""A terminal sends these to each of its processes by itself. By name, since Windows lacks some."""
+_PASSED_ON = _TYPED + [one for one in signal.Signals if one.name in ("SIGTERM", "SIGHUP")]
 
 
 def run(command: Sequence[str], env: Mapping[str, str], say: Callable[[str], None]) -> int:
     """Return its exit code. After a signal, not before all that it started has ended too."""
-    has_terminal = _has_terminal()
+    has_terminal = os.name == "nt" or _has_terminal()
     with _caught() as signals, ExitStack() as stack:
         watchdog = None if has_terminal else stack.enter_context(_watchdog())
         early = len(signals)  # Not even a terminal has sent these to the command.
         process = subprocess.Popen(command, env=env, start_new_session=not has_terminal)
-        family = _Family(process.pid)
+        family = _Family(process.pid, is_session=not has_terminal)
         if watchdog:
             print(process.pid, file=watchdog, flush=True)
         while process.poll() is None and not signals:
             if has_terminal:
-                family.descend()  # After a Ctrl-C, the shell may be gone before we look.
+                family.members()  # After a Ctrl-C, the shell may be gone before we look.
             with suppress(subprocess.TimeoutExpired):
                 process.wait(0.2)
         handled, is_orphaned = 0, False
@@ -54,26 +54,24 @@ def run(command: Sequence[str], env: Mapping[str, str], say: Callable[[str], Non
 class _Family:
     """A process, its session, and all that was seen to descend from those."""
 
-    def __init__(self, leader: int) -> None:
-        self._leader, self._known = leader, set[psutil.Process]()
+    def __init__(self, leader: int, *, is_session: bool) -> None:
+        self._leader, self._is_session = leader, is_session
+        self._known: set[psutil.Process] = set()
         with suppress(psutil.Error):
             self._known.add(psutil.Process(leader))
 
     def members(self) -> set[psutil.Process]:
-        for pid in psutil.pids():
+        for pid in psutil.pids() if self._is_session else ():
             with suppress(OSError, psutil.Error):
                 if pid and os.getsid(pid) == self._leader:
                     self._known.add(psutil.Process(pid))
-        self.descend()
-        return self._known
-
-    def descend(self) -> None:
         alive: set[psutil.Process] = set()
         for one in sorted(self._known, key=lambda one: one.pid):
             with suppress(psutil.Error):
                 if one not in alive and one.is_running():
                     alive |= {one, *one.children(recursive=True)}
         self._known = {one for one in alive if _started(one)}
+        return self._known
 
 
 def _started(process: psutil.Process) -> float:
@@ -129,7 +127,7 @@ def _has_terminal() -> bool:
 
 
 if __name__ == "__main__":
-    orphans = _Family(int(sys.stdin.readline()))
+    orphans = _Family(int(sys.stdin.readline()), is_session=True)
     sys.stdin.read()
     for _ in range(20):  # One may start another meanwhile.
         _send(orphans.members(), signal.SIGKILL)
