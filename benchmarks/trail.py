@@ -31,7 +31,7 @@ from tests.support.redis_server import RedisServer
 REQUESTS = 200_000
 """Each has five events."""
 SPAN = timedelta(days=360)
-KEY = "benchmark"
+KEY = "the key of this benchmark"
 SEARCHES = {
     "no words": ("", None, 6),
     "a common word": ("refund", None, 6),

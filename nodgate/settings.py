@@ -21,10 +21,12 @@ from nodgate import api_settings
 from store.database import RETENTION
 from store.errors import NodgateError
 from store.records.notes import COMMAND
+from store.signing import PUBLIC
 
 Duration = Annotated[
     timedelta, BeforeValidator(lambda v: parse_duration(v) if isinstance(v, str) else v)
 ]
+_SHORTEST_KEY = 20
 _FORMS = {
     "nodgate_command": "write a slash and up to 31 letters, digits, - or _, like /approvals",
     "nodgate_namespace": "use only letters, digits and . - _",
@@ -54,6 +56,7 @@ class Settings(BaseSettings):
     nodgate_namespace: str = Field(default="nodgate", pattern=r"^[\w.-]+$")
     nodgate_log_level: str = Field(default="info", pattern=r"(?i)^(debug|info|warning|error)$")
     nodgate_signing_key: str = Field(default="", repr=False)
+    nodgate_old_keys: str = Field(default="", repr=False)
     nodgate_slack_limits: Literal["on", "off"] = "on"
     nodgate_lease: Duration = Limits.lease
     nodgate_model_timeout: Duration = timedelta(minutes=5)
@@ -66,6 +69,17 @@ class Settings(BaseSettings):
     nodgate_api_tokens: str = Field(default="", repr=False)
     nodgate_callback_urls: str = Field(default="", repr=False)
     nodgate_callback_secrets: str = Field(default="", repr=False)
+
+    @field_validator("nodgate_signing_key")
+    @classmethod
+    def _cannot_be_guessed(cls, key: str) -> str:
+        """Anyone may have the public key, and can try guesses against it."""
+        if 0 < len(key) < _SHORTEST_KEY or key.startswith(PUBLIC):
+            raise ValueError(
+                f"it must be a secret of at least {_SHORTEST_KEY} characters, as from `openssl "
+                "rand -base64 32`. If the bot has signed with this one, move it to NODGATE_OLD_KEYS"
+            )
+        return key
 
     @field_validator("nodgate_api_tokens")
     @classmethod
@@ -103,6 +117,23 @@ class Settings(BaseSettings):
             turns_per_minute=self.nodgate_turns_per_minute,
             open_requests=self.nodgate_open_requests,
         )
+
+    @property
+    def signing_secret(self) -> str:
+        if not (secret := self.nodgate_signing_key or self.slack_bot_token):
+            raise NodgateError(
+                "Set NODGATE_SIGNING_KEY as the bot has it, or else SLACK_BOT_TOKEN."
+            )
+        return secret
+
+    @property
+    def old_keys(self) -> list[str]:
+        """The secrets that have signed before, or their public keys."""
+        return [key.strip() for key in re.split("[,\n]", self.nodgate_old_keys) if key.strip()]
+
+    @property
+    def old_secrets(self) -> list[str]:
+        return [key for key in self.old_keys if not key.startswith(PUBLIC)]
 
     @property
     def api_tokens(self) -> list[tuple[str, str]]:

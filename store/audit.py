@@ -13,7 +13,8 @@ from functools import cached_property
 from typing import Any
 
 from store.database import Store
-from store.records.events import AuditEvent, payload_key
+from store.records.events import ERASED, AuditEvent, payload_key
+from store.records.seals import Erased
 from store.upgrades import upgrade_event
 
 Fields = dict[str, str]
@@ -42,15 +43,25 @@ class Stored:
     @cached_property
     def envelope(self) -> dict[str, Any]:
         """Empty if it cannot be read."""
-        try:
-            return dict(json.loads(self.fields.get("json", "")))
-        except (ValueError, TypeError):
-            return {}
+        return _parsed(self.fields.get("json", ""))
 
     @property
     def hash(self) -> str:
         """The one that its payload must have, if it has a payload."""
         return str(self.envelope.get("payload", ""))
+
+    @cached_property
+    def content(self) -> dict[str, Any]:
+        """The part that can be erased from: its payload, or all of an event in one part."""
+        return _parsed(self.payload or "") if self.hash else self.envelope
+
+    @cached_property
+    def erasure(self) -> Erased | None:
+        """The latest that it claims. Nothing in that is true until its signature is checked."""
+        try:
+            return Erased.model_validate(self.content[ERASED])
+        except (KeyError, ValueError):
+            return None
 
     @cached_property
     def event(self) -> AuditEvent | None:
@@ -59,10 +70,19 @@ class Stored:
             whole = json.loads(self.payload or "{}") | self.envelope
             whole.pop("salt", None)
             whole.pop("payload", None)
+            if erasure := whole.pop(ERASED, None):
+                whole["details"] = whole.get("details", {}) | {ERASED: erasure["id"]}
             event = AuditEvent.model_validate(upgrade_event(self.fields.get("format"), whole))
         except (ValueError, TypeError, AttributeError, KeyError):
             return None
         return event if event.at.tzinfo else None
+
+
+def _parsed(text: str) -> dict[str, Any]:
+    try:
+        return dict(json.loads(text))
+    except (ValueError, TypeError):
+        return {}
 
 
 def is_quiet(fields: Fields) -> bool:

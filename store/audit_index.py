@@ -16,7 +16,7 @@ import asyncio
 import hashlib
 import secrets
 from collections import defaultdict
-from collections.abc import AsyncIterator, Collection, Iterable, Sequence
+from collections.abc import AsyncIterator, Collection, Iterable, Mapping, Sequence
 from datetime import datetime
 
 from store import audit
@@ -107,8 +107,20 @@ class IndexUpdate:
             self._groups[members] = f"group:{name}"
         return self._groups[members]
 
-    async def commit(self, *, last: str) -> bool:
-        """Apply the changes, and note that the trail is indexed up to that event."""
+    async def keep_words(self, words: Mapping[int, set[str]]) -> None:
+        """Let the requests with these numbers be found by no other words. Their readers stay."""
+        for segment in {number // SEGMENT_SIZE for number in words}:
+            key, first = _segment(segment), segment * SEGMENT_SIZE
+            for term, places in (await self._store.call("HGETALL", key)).items():
+                if not term.startswith(("#", _EVERY)) and ":" not in term:
+                    numbers = [first + int(place) for place in places.split()]
+                    kept = [str(n - first) for n in numbers if n not in words or term in words[n]]
+                    if len(kept) < len(numbers):
+                        self._writes.append(_with_places(key, term, " ".join(kept)))
+
+    async def commit(self, *, last: str = "") -> bool:
+        """Apply the changes, and note that the trail is indexed up to that event, if any."""
+        last = last or self.last
         for segment, added in self._places.items():
             known = await self._store.call("HMGET", _segment(segment), *added)
             fields: list[str] = []
@@ -156,7 +168,19 @@ class IndexUpdate:
         for term, places in fields.items():
             if not term.startswith("#") and not gone.isdisjoint(places.split()):
                 kept = " ".join(place for place in places.split() if place not in gone)
-                self._writes.append(("HSET", key, term, kept) if kept else ("HDEL", key, term))
+                self._writes.append(_with_places(key, term, kept))
+
+
+def _with_places(key: str, term: str, places: str) -> Sequence[Argument]:
+    return ("HSET", key, term, places) if places else ("HDEL", key, term)
+
+
+async def openings(store: Store) -> AsyncIterator[list[str]]:
+    """The opening events of all indexed requests, a page at a time. Some may come twice."""
+    cursor = None
+    while cursor != 0:
+        cursor, rows = await store.call("ZSCAN", _OPENED, cursor or 0, "COUNT", audit.PAGE)
+        yield [opened for opened, _ in rows]
 
 
 async def last_indexed(store: Store) -> str:

@@ -7,6 +7,7 @@ from typing import Any
 from store.records.asks import Ask
 from store.records.base import FORMAT, Place
 from store.records.calls import Call, Caller
+from store.records.events import ERASED
 from store.records.quiet_calls import QuietCall
 from store.records.requests import Decision, Origin, Request, Routing, Ruling, Wait
 from store.records.terms import Terms
@@ -33,6 +34,7 @@ def encode(request: Request, payload: str, retention: timedelta) -> tuple[str, .
         caller=request.caller,
         tool=request.ask.tool,
         digests=request.origin.digests,
+        call_hash=request.origin.call_hash,
         run=run,
     )
     if request.is_open:
@@ -71,7 +73,8 @@ def decode(id: str, text: str, payload: str | None) -> Request:
             place=Place(channel=channel),
             key=details.get("key", ""),
             digests=call.digests,
-            had_secrets=details.get("masked", not payload),
+            call_hash=call.call_hash,
+            had_secrets=details.get("masked", not payload or ERASED in fields),
             calls_back=details.get("calls_back", False),
         ),
         ruling=Ruling(terms=Terms(action="allow", quiet=True, rule=rule, policy=policy, admins=())),

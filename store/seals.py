@@ -1,16 +1,17 @@
 """Signing, storing and reading the seals of the audit trail."""
 
 import hashlib
-import hmac
 import json
 import secrets
 from collections.abc import AsyncIterator
 from dataclasses import dataclass
 from functools import cached_property
 
-from store import audit
+from store import audit, signing
 from store.database import Store
+from store.records.events import ERASED
 from store.records.seals import Seal
+from store.signing import SigningKey, TrustedKeys
 
 SEALS = "audit:seals"
 QUIET = "q"
@@ -54,12 +55,25 @@ class SignedSeal:
         """How the log names it. Through the chain, this stands for all earlier seals too."""
         return f"{self.number}:{self.hash[:32]}"
 
-    def is_signed(self, store: Store, key: str) -> bool:
-        return hmac.compare_digest(self.signature.encode(), _sign(store, key, self.text).encode())
+    def is_trusted(self, prefix: str, keys: TrustedKeys) -> bool:
+        signed = signing.message("seal", prefix, self.text)
+        if self.seal and self.seal.key:
+            return keys.signed(signed, self.signature, self.seal.key)
+        return bool(self.seal) and keys.made_hmac(signed, self.signature)
+
+    def follows(self, previous: "SignedSeal") -> bool:
+        if not (self.seal and previous.seal):
+            return False
+        return (self.seal.previous, self.seal.after) == (previous.hash, previous.seal.last)
 
 
 def digest(row: audit.Row) -> str:
-    """Stands for an event: its ID and every byte of its envelope, and so its payload's hash."""
+    """Stands for an event: its ID and every byte of its envelope, and so its payload's hash.
+
+    An event in one part keeps its digest through an erasure, whose signature must then be checked.
+    """
+    if ERASED in row[1].get("json", "") and (erasure := audit.Stored(*row).erasure):
+        return erasure.of
     hash = hashlib.sha256(json.dumps(row, sort_keys=True).encode()).hexdigest()[:32]
     return QUIET + hash if audit.is_quiet(row[1]) else hash
 
@@ -93,10 +107,11 @@ async def current_turn(store: Store) -> str:
     return await store.call("GET", _TURN) or ""
 
 
-async def append(store: Store, seal: Seal, *, key: str, turn: str) -> bool:
+async def append(store: Store, seal: Seal, *, key: SigningKey, turn: str) -> bool:
     """Sign and store the seal, unless another replica has stored one since `turn` was read."""
-    text = seal.model_dump_json(exclude_defaults=True)
-    write = ("XADD", SEALS, "*", "json", text, "signature", _sign(store, key, text))
+    text = seal.evolve(key=key.public).model_dump_json(exclude_defaults=True)
+    signature = key.sign(signing.message("seal", store.prefix, text))
+    write = ("XADD", SEALS, "*", "json", text, "signature", signature)
     return await store.swap(_TURN, old=turn, new=secrets.token_hex(8), writes=[write]) == turn
 
 
@@ -104,9 +119,3 @@ async def trim(store: Store, *, before: int) -> None:
     """Delete the seals that were made before this millisecond, but never the newest."""
     if head := await newest(store):
         await store.call("XTRIM", SEALS, "MINID", min(before, audit.order(head.id)[0]))
-
-
-def _sign(store: Store, key: str, text: str) -> str:
-    # With the namespace, so that a staging bot's trail cannot pass for that of production.
-    message = f"nodgate audit seal\n{store.prefix}\n{text}"
-    return hmac.new(key.encode(), message.encode(), hashlib.sha256).hexdigest()

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
 from datetime import timedelta
 from functools import partial
@@ -22,14 +22,20 @@ LAST_SEAL_PATIENCE = timedelta(seconds=1)
 
 
 @asynccontextmanager
-async def following(services: Services, *, key: str) -> AsyncIterator[None]:
+async def following(
+    services: Services, *, key: str, old_keys: Sequence[str]
+) -> AsyncIterator[None]:
     """Seal, index, count and trim the trail during the block. Enter it before anything is served.
 
     The index has a loop of its own, so that sealing never waits for Slack.
     """
     store, limits = services.store, services.limits
     sealer = Sealer(
-        store, key=key, retention=limits.audit_retention, quiet_retention=limits.quiet_retention
+        store,
+        key=key,
+        old_keys=old_keys,
+        retention=limits.audit_retention,
+        quiet_retention=limits.quiet_retention,
     )
 
     async def forget() -> bool:

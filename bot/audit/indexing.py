@@ -63,7 +63,7 @@ async def forget(store: Store, *, before: datetime) -> bool:
     """Take a page of the requests opened before then out of the index. Says if there were any."""
     update = await IndexUpdate.begin(store)
     if found := await update.forget(before=before):
-        await update.commit(last=update.last)
+        await update.commit()
     return found
 
 
@@ -106,6 +106,14 @@ def _outcome_words(entry: IndexedRequest, events: Events) -> set[str]:
         if (status := status_after(event)) and status != "running":
             found.update(words.split(status), words.of_people(actors(event), entry.names))
     return found
+
+
+def words_of(entry: IndexedRequest, own: Sequence[AuditEvent]) -> set[str]:
+    """All that a request may be found by, as its events now are."""
+    people = {who for event in own for who in actors(event)}
+    statuses = " ".join(filter(None, map(status_after, own)))
+    call = words.of_call(summarise(own, entry.names))
+    return {*call, *words.of_people(people, entry.names), *words.split(statuses)}
 
 
 def _decision(entry: IndexedRequest, own: Sequence[AuditEvent]) -> tuple[str, AuditEvent] | None:

@@ -1,5 +1,6 @@
 """Sealing new events. Every replica does it, apart from the commits that write them."""
 
+from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 
 import structlog
@@ -8,6 +9,7 @@ from store import audit, seals
 from store.database import Store
 from store.records.seals import Seal
 from store.seals import SignedSeal
+from store.signing import SigningKey, TrustedKeys
 
 log = structlog.get_logger()
 _NEEDED = {name for name, field in Seal.model_fields.items() if field.is_required()}
@@ -19,10 +21,18 @@ class Sealer:
         store: Store,
         *,
         key: str,
+        old_keys: Sequence[str] = (),
         retention: timedelta,
         quiet_retention: timedelta | None = None,
     ) -> None:
-        self._store, self._key = store, key
+        self._store, self._key, self._trusted = (
+            store,
+            SigningKey(key),
+            TrustedKeys([key, *old_keys]),
+        )
+        log.info("audit.key", public_key=self._key.public)
+        self._checked: SignedSeal | None = None
+        """All seals up to this one are of trusted keys."""
         self._retention, self._quiet_retention = retention, quiet_retention
         self._seen: SignedSeal | None = None
         """The newest seal so far. Only this memory, and the log, can tell that it has gone."""
@@ -36,14 +46,17 @@ class Sealer:
         turn = await seals.current_turn(store)
         head = await seals.newest(store)
         lost = await self._lost_checkpoint(head)
+        is_new_key = not self._seen and head and head.seal and head.seal.key != self._key.public
         if not lost:
             self._remember(head)
         seal = await self._follower_of(head)
         if not (head or lost) and await seals.has_begun(store):
             lost = "1"  # Every seal was wiped.
         rows = await audit.read(store, audit.TRAIL, after=seal.after)
-        if not (rows or lost or trimmed or seal.number == 1):
+        if not (rows or lost or trimmed or is_new_key or seal.number == 1):
             return False
+        has_hmac = head and head.seal and not head.seal.key
+        seal = seal.evolve(vouches=bool(head and has_hmac and await self._are_all_trusted(head)))
         seal = seal.evolve(events={row[0]: seals.digest(row) for row in rows}, lost=lost)
         for name, before in trimmed.items():
             latest = max(before, getattr(seal, name) or before)
@@ -77,7 +90,7 @@ class Sealer:
         """The next seal, as yet without events."""
         now = datetime.now(UTC)
         if head and (seal := head.seal):
-            if not head.is_signed(self._store, self._key):
+            if not self._is_trusted(head):
                 # Signing what anyone may have written would excuse the events that they delete.
                 seal = Seal(**seal.model_dump(include=_NEEDED))
             return seal.evolve(
@@ -101,6 +114,26 @@ class Sealer:
             quiet_retention=self._quiet_retention,
         )
 
+    async def _are_all_trusted(self, head: SignedSeal) -> bool:
+        """Whether the chain is whole up to the head, and made with the keys that we were given."""
+        after = self._checked.id if self._checked else audit.BEGINNING
+        async for signed in seals.walk(self._store, after=after, last=head.id):
+            if not (signed.seal and self._is_trusted(signed)):
+                return False
+            if not (
+                signed.follows(self._checked) if self._checked else self._is_first(signed.seal)
+            ):
+                return False
+            self._checked = signed
+        return self._checked == head
+
+    def _is_first(self, seal: Seal) -> bool:
+        """Whether all events before this seal's are past retention."""
+        return audit.order(seal.after)[0] < audit.millis(self._store.clock() - self._retention)
+
+    def _is_trusted(self, signed: SignedSeal) -> bool:
+        return signed.is_trusted(self._store.prefix, self._trusted)
+
     async def _lost_checkpoint(self, head: SignedSeal | None) -> str:
         """That of the last seal seen, if it is gone or an earlier one was put after it."""
         seen = self._seen
@@ -114,6 +147,8 @@ class Sealer:
 
     def _remember(self, head: SignedSeal | None) -> None:
         """Log each new head, whoever made it, since its maker may have died before it could."""
-        if head and head != self._seen and head.seal and head.is_signed(self._store, self._key):
+        if head and head != self._seen and head.seal and self._is_trusted(head):
             log.info("audit.checkpoint", checkpoint=head.checkpoint, last_event=head.seal.last)
+        elif head and head.seal and not self._seen:
+            log.warning("audit.unknown_key", key=head.seal.key, advice="See NODGATE_OLD_KEYS.")
         self._seen = head

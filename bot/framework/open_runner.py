@@ -1,7 +1,7 @@
 """Makes a runner of the user's agent, for as long as the bot runs."""
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 from datetime import timedelta
@@ -23,6 +23,7 @@ async def open_runner(
     target: object,
     *,
     signing_key: bytes,
+    old_keys: Sequence[bytes] = (),
     defined_at: str = "",
     model_timeout: timedelta = timedelta(minutes=5),
     tool_timeout: timedelta | None = None,
@@ -49,7 +50,8 @@ async def open_runner(
         runner: AgentRunner | WorkflowRunner
         if isinstance(built, Workflow):
             await check_factory(target, built)
-            runner = WorkflowRunner(target, built, signing_key, model_timeout, tool_timeout)
+            keys = (signing_key, *old_keys)
+            runner = WorkflowRunner(target, built, keys, model_timeout, tool_timeout)
         else:
             runner = AgentRunner(built, model_timeout, history_limit, tool_timeout)
         if not runner.name:

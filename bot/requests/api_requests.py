@@ -84,7 +84,9 @@ async def cancel(services: Services, caller: str, id: str, reason: str) -> None:
     _raise_if_refused(await update_request(services.store, id, rule))
 
 
-async def claim(services: Services, caller: str, id: str, claimant: str, span: timedelta) -> None:
+async def claim(
+    services: Services, caller: str, id: str, claimant: str, span: timedelta
+) -> Request:
     """Take an approval. Returns only if this claimant, and nobody else, may act on it."""
 
     request, _ = await load(services.store, caller, id)
@@ -96,7 +98,7 @@ async def claim(services: Services, caller: str, id: str, claimant: str, span: t
         why = f"{explain(Cause.FACTS_UNAVAILABLE, str(error))} Claim it again shortly."
     else:
         if attempt.started:
-            return None
+            return attempt.request
         if not attempt.hold:
             return await _renew(services.store, id, claimant, span)
         if attempt.pause:
@@ -106,16 +108,18 @@ async def claim(services: Services, caller: str, id: str, claimant: str, span: t
     raise ApiError("unavailable", why)
 
 
-async def _renew(store: Store, id: str, claimant: str, span: timedelta) -> None:
+async def _renew(store: Store, id: str, claimant: str, span: timedelta) -> Request:
     """Give a claimant more time. It may act on this answer, if it never got that to its start."""
 
-    async def attempt(change: Change) -> None:
+    async def attempt(change: Change) -> Request:
         found = await store.load((Request, id))
-        step = claims.renew(Step.of(found.all(Request)[0], found.now), claimant, span)
+        before = Step.of(found.all(Request)[0], found.now)
+        step = _raise_if_refused(claims.renew(before, claimant, span))
         change.durable = True
-        add_step(change, _raise_if_refused(step))
+        add_step(change, step)
+        return step.request
 
-    await store.transact(attempt)
+    return await store.transact(attempt)
 
 
 async def report(

@@ -77,6 +77,8 @@ class Submission:
     housekeeping: bool
     gated_as: str | None
     claim: starting.ByCaller | None
+    call_hash: str
+    """Set if the caller asks for a receipt."""
     calls_back: bool
     """Whether the caller has a URL for callbacks."""
     is_big: bool
@@ -308,6 +310,7 @@ def _origin(given: Submission, call: Call, secrets: tuple[str, ...]) -> Origin:
         session=given.session and session_id(given.caller.name, call.requester, given.session),
         link=given.link,
         supervised=given.supervised,
+        call_hash=given.call_hash,
     )
 
 

@@ -110,7 +110,7 @@ sys.argv[1:] = [
     *(f"--{name}={value}" for name, value in options().items() if value),
     *(f"--detail={name}={text}" for name, text in details().items()),
     *(f"--attach={path.strip()}" for path in env["GATE_ATTACH"].splitlines() if path.strip()),
-    *("--", env["GATE_TOOL"], "/usr/bin/env", "-u", "NODGATE_TOKEN"),
+    *("--", env["GATE_TOOL"], "/usr/bin/env"),
     *("bash", "--noprofile", "--norc", "-eo", "pipefail", "-c", env["GATE_RUN"]),
 ]
 main()

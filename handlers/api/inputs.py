@@ -177,6 +177,9 @@ class NewRequest(Body):
         default=None, description='Claims it too, if it is approved by now. See "claimed".'
     )
     claim_timeout: ClaimTimeout = 3600
+    receipt: bool = Field(
+        default=False, description="Its claim gets a receipt even if it is quiet, or over 256 kB."
+    )
 
 
 class Outcome(Body):

@@ -14,6 +14,7 @@ from bot.requests.callers import ApiError
 from bot.services import Services
 from handlers.api import inputs, outputs
 from handlers.api.outputs import Output, RequestList, RequestState, RunState
+from handlers.api.receipts import Receipts
 from store.records.asks import Ask
 from store.records.calls import Caller
 from store.records.requests import Request, Status
@@ -27,6 +28,7 @@ Reply = tuple[int, Output | None]
 class ApiCall:
     services: Services
     watch: Watch
+    receipts: Receipts
     caller: Caller
     subject: str
     """The ID or key in the path."""
@@ -44,19 +46,20 @@ async def create_request(call: ApiCall, body: inputs.NewRequest) -> Reply:
     span = timedelta(seconds=body.claim_timeout)
     sent = [(one.name, one.content()) for one in body.attachments]
     files = await big_calls.aside(partial(attachments.read, sent)) if sent else ()
+    ask = Ask(
+        tool=body.tool,
+        arguments=body.arguments,
+        details=body.details,
+        attachments=[file.attachment for file in files],
+        roles=body.roles and body.roles.model_dump(),
+        workspace=body.workspace and body.workspace.model_dump(),
+    )
     submission = asking.Submission(
         caller=call.caller,
         key=body.key,
         label=body.label or "",
         sequence=body.sequence,
-        ask=Ask(
-            tool=body.tool,
-            arguments=body.arguments,
-            details=body.details,
-            attachments=[file.attachment for file in files],
-            roles=body.roles and body.roles.model_dump(),
-            workspace=body.workspace and body.workspace.model_dump(),
-        ),
+        ask=ask,
         files=files,
         channel=body.channel,
         requester=body.requester,
@@ -71,19 +74,21 @@ async def create_request(call: ApiCall, body: inputs.NewRequest) -> Reply:
         housekeeping=body.housekeeping,
         gated_as=body.gated_as,
         claim=starting.ByCaller(body.claimant, span) if body.claimant else None,
+        call_hash=await call.receipts.hash_of(ask) if body.receipt else "",
         calls_back=call.calls_back,
         is_big=call.is_big,
     )
-    asked, claimed = await asking.ask(call.services, submission), False
+    asked, claimed = await asking.ask(call.services, submission), None
     if asked.quiet:  # Its commit has shown that nothing holds it back.
         state = outputs.request_state(asked.quiet, Snapshot(asked.quiet.opened_at, {}))
-        return 201, state.model_copy(update={"claimed": asked.quiet.status is Status.RUNNING})
+        claimed = asked.quiet if asked.quiet.status is Status.RUNNING else None
+        return 201, await _for_claimant(call, state, claimed)
     if body.claimant:
         with suppress(ApiError):  # The status says why.
-            await api_requests.claim(call.services, call.caller.name, asked.id, body.claimant, span)
-            claimed = True
+            whose = (call.services, call.caller.name, asked.id, body.claimant)
+            claimed = await api_requests.claim(*whose, span)
     state = await _request(call, asked.id)
-    return 201 if asked.is_new else 200, state.model_copy(update={"claimed": claimed})
+    return 201 if asked.is_new else 200, await _for_claimant(call, state, claimed)
 
 
 async def read_request(call: ApiCall, query: inputs.Waiting) -> Reply:
@@ -113,14 +118,14 @@ async def cancel_request(call: ApiCall, body: inputs.Cancellation) -> Reply:
 
 async def report_outcome(call: ApiCall, body: inputs.Outcome) -> Reply:
     whose = (call.services, call.caller.name, call.subject, body.claimant)
+    claimed = None
     if body.status == "running":
-        await api_requests.claim(*whose, timedelta(seconds=body.timeout))
+        claimed = await api_requests.claim(*whose, timedelta(seconds=body.timeout))
     elif body.status == "ran_anyway":
         await api_requests.report_unapproved_run(call.services, call.caller.name, call.subject)
     else:
         await api_requests.report(*whose, Status(body.status), body.outcome)
-    state = await _request(call, call.subject)
-    return 200, state.model_copy(update={"claimed": body.status == "running"})
+    return 200, await _for_claimant(call, await _request(call, call.subject), claimed)
 
 
 async def send_message(call: ApiCall, body: inputs.NewMessage) -> Reply:
@@ -143,6 +148,15 @@ async def read_run(call: ApiCall, query: inputs.Waiting) -> Reply:
 async def delete_run(call: ApiCall, _: inputs.Query) -> Reply:
     await api_runs.delete(call.services, call.caller.name, call.subject)
     return 204, None
+
+
+async def _for_claimant(
+    call: ApiCall, state: RequestState, claimed: Request | None
+) -> RequestState:
+    """Add what only the answer to a claim that has succeeded may hold."""
+    if not claimed:
+        return state
+    return state.model_copy(update={"claimed": True, "receipt": await call.receipts.of(claimed)})
 
 
 async def _request(call: ApiCall, id: str, wait: float = 0) -> RequestState:

@@ -62,6 +62,9 @@ class RequestState(Output):
     claimed: bool = Field(
         default=False, description="The claim that this answers has succeeded, so go ahead."
     )
+    receipt: str | None = Field(
+        default=None, description="With `claimed`: a JWT, which /v1/jwks.json verifies."
+    )
 
     @property
     def waits(self) -> bool:

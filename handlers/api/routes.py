@@ -17,6 +17,7 @@ from handlers.api.authentication import Authenticator
 from handlers.api.openapi import OPERATIONS, description
 from handlers.api.operations import ApiCall, Operation, Reply
 from handlers.api.outputs import Error, Problem
+from handlers.api.receipts import Receipts
 from store.errors import ConflictError, NewerFormatError, StoreUnavailableError
 from store.records.calls import Caller
 from store.watching import Watch
@@ -45,6 +46,7 @@ LARGEST_BODY = 2**23
 class _Api:
     services: Services
     watch: Watch
+    receipts: Receipts
     authenticator: Authenticator
     called_back: Collection[str]
     command: str
@@ -55,6 +57,7 @@ class _Api:
 def routes(
     services: Services,
     watch: Watch,
+    receipts: Receipts,
     tokens: Iterable[tuple[str, str]],
     called_back: Collection[str],
     command: str,
@@ -63,8 +66,8 @@ def routes(
 
     `called_back` are the names that have a URL for callbacks.
     """
-    api = _Api(services, watch, Authenticator(services, tokens), called_back, command)
-    found = [web.get("/v1/openapi.json", _describe)]
+    api = _Api(services, watch, receipts, Authenticator(services, tokens), called_back, command)
+    found = [web.get("/v1/openapi.json", _describe), web.get("/v1/jwks.json", partial(_keys, api))]
     for path in dict.fromkeys(operation.path for operation in OPERATIONS):
         methods = {op.method: op for op in OPERATIONS if op.path == path}
         pattern = path.replace("{key}", "{key:.+}")
@@ -102,9 +105,8 @@ async def _serve(api: _Api, methods: dict[str, Operation], request: web.Request)
 
 async def _handle(api: _Api, caller: Caller, operation: Operation, request: web.Request) -> Reply:
     subject = next(iter(request.match_info.values()), "")
-    call = partial(
-        ApiCall, api.services, api.watch, caller, subject, caller.name in api.called_back
-    )
+    calls_back = caller.name in api.called_back
+    call = partial(ApiCall, api.services, api.watch, api.receipts, caller, subject, calls_back)
     query = inputs.unique(list(request.query.items()))
     if issubclass(operation.takes, inputs.Query):
         return await operation.handle(
@@ -136,6 +138,10 @@ async def _body(request: web.Request, most: int = LARGEST_BODY, said: str = "8 M
 
 async def _describe(_: web.Request) -> web.Response:
     return web.json_response(description())
+
+
+async def _keys(api: _Api, _: web.Request) -> web.Response:
+    return web.json_response(api.receipts.jwks())
 
 
 async def _unknown(_: web.Request) -> web.Response:

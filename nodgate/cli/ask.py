@@ -1,4 +1,4 @@
-"""Commands that call a running bot's API: `ask` and `start`."""
+"""Commands that call a running bot's API, `ask` and `start`; and `verify`, for its receipts."""
 
 import os
 import secrets
@@ -34,7 +34,7 @@ def ask(
     tool: Annotated[str, typer.Argument(metavar="TOOL", help="A tool that the policy knows.")],
     command: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[-- COMMAND]", help="Shown on the card; run once if approved."),
+        typer.Argument(metavar="[-- COMMAND]", help="Run once if approved, with NODGATE_RECEIPT."),
     ] = None,
     channel: ChannelOrDm = None,
     args: Annotated[str, typer.Option(metavar="JSON", help="What the card shows.")] = "{}",
@@ -101,6 +101,7 @@ def ask(
         "link": link,
         "details": _details(command or (), detail or ()),
         "timeout": None if timeout is None else parse_seconds(timeout).total_seconds(),
+        "receipt": True,
         "attended": wait and key is None,  # Without a key, no retry could find it.
     }
     raise typer.Exit(ask.ask(fields, args, command or (), attach or (), wait=wait, as_json=as_json))
@@ -128,6 +129,29 @@ def start(
     raise typer.Exit(ask.start(fields, wait=wait, as_json=as_json))
 
 
+def verify(
+    tool: Annotated[str, typer.Argument(metavar="TOOL", help="The tool that is about to run.")],
+    public_key: Annotated[
+        str,
+        typer.Option(
+            metavar="KEY", envvar="NODGATE_PUBLIC_KEY", help="The bot's, or a saved /v1/jwks.json."
+        ),
+    ],
+    receipt: Annotated[str, typer.Option(metavar="JWT", envvar="NODGATE_RECEIPT")] = "",
+    args: Annotated[str, typer.Option(metavar="JSON", help="Its arguments.")] = "{}",
+    attach: Annotated[
+        list[Path] | None,
+        typer.Option(
+            metavar="FILE", help="Each file that was attached.", exists=True, dir_okay=False
+        ),
+    ] = None,
+) -> None:
+    """Check offline that a receipt is for this call. Prints its claims, or exits with 1."""
+    from nodgate.commands import receipts
+
+    receipts.verify(receipt, tool, args, attach or (), public_key)
+
+
 def _details(command: Sequence[str], given: Sequence[str]) -> dict[str, str]:
     details = {"command": shlex.join(command)} if command else {}
     for name, equals, text in (one.partition("=") for one in given):
@@ -142,4 +166,4 @@ def _key(given: str | None) -> str:
     return secrets.token_hex(8) if given is None else given
 
 
-COMMANDS = (ask, start)
+COMMANDS = (ask, start, verify)

@@ -12,6 +12,14 @@ Since = Annotated[
 ]
 Until = Annotated[str | None, typer.Option(help="Likewise; not included.")]
 Format = Annotated[Literal["jsonl", "csv"], typer.Option(help="The output format.")]
+_GOES_WITH = {
+    "--from": ("--verify", "--checkpoint", "--public-key", "KEY"),
+    "--verify": ("--since", "--checkpoint", "--old-keys", "--public-key", "KEY"),
+    "--export": ("--since", "--until", "--old-keys"),
+    "--public-key": (),
+    "": ("--since", "--until", "--person", "--tool", "--request", "--json", "--format"),
+}
+"""What `audit` may be asked to do, and the options that each of those takes."""
 
 
 def pending(as_json: AsJson = False) -> None:
@@ -29,6 +37,10 @@ def show(id: RequestId, as_json: AsJson = False) -> None:
 
 
 def audit(
+    key: Annotated[
+        str | None,
+        typer.Argument(metavar="[KEY]", help="After --public-key: a key, or a file with keys."),
+    ] = None,
     since: Since = None,
     until: Until = None,
     person: Annotated[str | None, typer.Option(help="The user ID of who acted.")] = None,
@@ -45,25 +57,65 @@ def audit(
     old_keys: Annotated[
         Path | None,
         typer.Option(
-            help="With --verify: a file of earlier signing keys, one a line.",
+            help="A file of earlier keys, one a line, beside NODGATE_OLD_KEYS.",
             exists=True,
             dir_okay=False,
         ),
     ] = None,
+    export: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Write the period with its seals.", dir_okay=False),
+    ] = None,
+    source: Annotated[
+        Path | None,
+        typer.Option("--from", metavar="FILE", help="With --verify: an export, in place of Redis."),
+    ] = None,
+    public_key: Annotated[
+        bool, typer.Option("--public-key", help="Print it. With --verify: trust the KEY after it.")
+    ] = False,
 ) -> None:
-    """Stream the audit trail, oldest first, or verify it."""
+    """Stream the audit trail, oldest first; or verify it, or export it for someone who will."""
     from nodgate.commands import audit, show
-    from nodgate.commands.verify import verify_trail
+    from nodgate.commands import verify as proof
 
-    if verify and (until or person or tool or request or as_json):
-        raise typer.BadParameter("--verify goes only with --since, --checkpoint and --old-keys.")
-    if (checkpoint or old_keys) and not verify:
-        raise typer.BadParameter("--checkpoint and --old-keys need --verify.")
+    given = {
+        "--since": since,
+        "--until": until,
+        "--person": person,
+        "--tool": tool,
+        "--request": request,
+        "--json": as_json,
+        "--format": format != "jsonl",
+        "--verify": verify,
+        "--checkpoint": checkpoint,
+        "--old-keys": old_keys,
+        "KEY": key,
+        "--export": export,
+        "--from": source,
+        "--public-key": public_key,
+    }
+    mode = next((name for name in _GOES_WITH if given.get(name)), "")
+    for name in (name for name in given if given[name] and name not in (mode, *_GOES_WITH[mode])):
+        raise typer.BadParameter(
+            f"{name} does not go with {mode}." if mode else f"{name} needs --verify."
+        )
+    if verify and bool(key) != public_key:
+        raise typer.BadParameter("Write --public-key KEY.")
+    if source and not (verify and key):
+        raise typer.BadParameter("Write --verify --from FILE --public-key KEY.")
+    if source and key:
+        return proof.verify_export(source, key, checkpoint)
     if verify:
-        show.run(verify_trail, since=since, checkpoint=checkpoint, old_keys=old_keys)
-        return
+        checks = {"checkpoint": checkpoint, "old_keys": old_keys, "key": key}
+        return show.run(proof.verify_trail, since=since, **checks)
+    if export:
+        return show.run(
+            proof.export_trail, file=export, since=since, until=until, old_keys=old_keys
+        )
+    if public_key:
+        return proof.print_public_key()
     wanted = audit.Filter(since=since, until=until, person=person, tool=tool, request=request)
-    show.run(audit.export, wanted=wanted, format="json" if as_json else format)
+    return show.run(audit.export, wanted=wanted, format="json" if as_json else format)
 
 
 def report(

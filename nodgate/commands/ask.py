@@ -163,8 +163,10 @@ def _refused(request: Request) -> Exit:
 
 def _run(approval: Approval, id: str, command: Sequence[str]) -> Exit:
     """Run the command, and report only its exit code: its words and output may hold secrets."""
+    env = os.environ | {"NODGATE_RECEIPT": approval.receipt or ""}
+    env.pop("NODGATE_TOKEN", None)  # With it, the command could ask for more.
     try:
-        code = supervising.run(command, os.environ, say)
+        code = supervising.run(command, env, say)
         outcome = f"The command exited with {code}." if code >= 0 else f"Signal {-code} ended it."
     except OSError as error:
         code, outcome = 1, f"The command could not be started: {error.strerror}."

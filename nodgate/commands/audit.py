@@ -30,7 +30,7 @@ class Filter:
 
 async def export(store: Store, *, wanted: Filter, format: str) -> None:
     since, until = time_range(wanted.since, wanted.until, store.clock())
-    rows = _rows(store, replace(wanted, person=_person(wanted.person)), since, until)
+    rows = _rows(store, replace(wanted, person=parse_person(wanted.person)), since, until)
     if format == "json":
         await print_list(rows)
     elif format == "jsonl":
@@ -63,7 +63,7 @@ def time_range(
     return start, end
 
 
-def _person(text: str | None) -> str | None:
+def parse_person(text: str | None) -> str | None:
     """The value of --person as an ID. A name would match nothing, as if they had done nothing."""
     if not text:
         return None

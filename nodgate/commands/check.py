@@ -105,9 +105,9 @@ async def _check_slack(
     settings.require_slack()
     if not settings.nodgate_signing_key:
         problem = (
-            "NODGATE_SIGNING_KEY is not set, so the bot token signs the audit trail and workflows' "
-            "checkpoints, and reinstalling the app may replace it. If the bot has run before, set "
-            "the key to the token that it has now; otherwise to a long random text."
+            "NODGATE_SIGNING_KEY is not set, so the bot token signs the audit trail, receipts and "
+            "workflows' checkpoints, and reinstalling the app may replace it. Set the key to a "
+            "long random text. If the bot has run before, put the token in NODGATE_OLD_KEYS."
         )
         report.add(Finding(problem))
     async with startup.open_slack(settings, store) as slack:

@@ -22,9 +22,11 @@ _STARTERS = {
 _PRIVATE = (".env", ".nodgate/")
 _SOMEONE = "you@example.com"
 _SET_KEY = (
-    "In .env, set NODGATE_SIGNING_KEY, or the bot token signs the audit trail, and a reinstall may "
-    "replace that. If the bot has run before, use the token that it has now; otherwise a long "
-    "random text, as from: openssl rand -base64 32"
+    "In .env, set NODGATE_SIGNING_KEY to a long random text, as from: openssl rand -base64 32. "
+    "Otherwise the bot token signs the audit trail and receipts."
+)
+_KEEP_OLD_KEY = (
+    "If the bot has run before, put the key or bot token that it had in NODGATE_OLD_KEYS."
 )
 _CODING_STEPS = (
     "In approvals.yaml, put in your own admins and approvers.",
@@ -58,9 +60,7 @@ def write_project(
     if ask and not has_env:
         print(f"\n{create_app}")
         env = {name: init_questions.ask_secret(name, settings.slack_api_url) for name in env}
-    # A bot that has run here has signed with the key that it had, which a new one would replace.
-    is_new = not (has_policy or has_env)
-    key = settings.nodgate_signing_key or (secrets.token_urlsafe(32) if is_new else "")
+    key = settings.nodgate_signing_key or secrets.token_urlsafe(32)
     files = _starters(admin, env | {"NODGATE_SIGNING_KEY": key}, is_alone=is_alone)
     if coding:
         files = _for_coding_agents(files, admin, is_alone=is_alone)
@@ -75,7 +75,9 @@ def write_project(
         print(f"\nAdd {' and '.join(missing)} to your .gitignore, to keep secrets out of git.")
     for advice in deployment_advice(Path.cwd(), is_called=is_called):
         print(f"\n{advice}")
-    first = ["" if ask and not has_env else create_app, "" if key else _SET_KEY]
+    first = ["" if ask and not has_env else create_app]
+    if not settings.nodgate_signing_key and (has_env or has_policy):
+        first.append(f"{_SET_KEY} {_KEEP_OLD_KEY}" if has_env else _KEEP_OLD_KEY)
     unset = [name for name in env if not env[name]]
     if coding:
         _print_steps(

@@ -24,7 +24,7 @@ async def decide(
     id, _, revision = id.partition(".")
     if revision and not revision.isdecimal():
         raise NodgateError(f"Write the revision as a number, like {id}.1.")
-    operator = f"{_login()}@{socket.gethostname()} (operator)"
+    operator = operator_name()
 
     def rule(step: Step) -> Step | Refusal:
         request = step.request
@@ -46,6 +46,10 @@ async def decide(
     if isinstance(result, Refusal):
         raise NodgateError(printable(str(result.why)))
     print(printable(str(result.said)))
+
+
+def operator_name() -> str:
+    return f"{_login()}@{socket.gethostname()} (operator)"
 
 
 def _login() -> str:

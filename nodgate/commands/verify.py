@@ -1,27 +1,36 @@
-"""`nodgate audit --verify`: whether the trail is as it was sealed, and how much that proves."""
+"""`nodgate audit --verify` and `--export`: whether the trail is as it was sealed, and the proof."""
 
 import asyncio
+import os
+from collections import Counter
 from collections.abc import Iterator
+from datetime import UTC, timedelta
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
+from bot.audit import exports
+from bot.audit.exports import Statement
 from bot.audit.verifying import BrokenTrailError, Verdict, verify
 from bot.text.decoding import decode
 from bot.text.durations import format_duration
 from nodgate.commands.audit import time_range
+from nodgate.commands.receipts import read_public_keys
 from nodgate.commands.terminal import printable
 from nodgate.settings import load_settings
 from store import audit
 from store.database import Store
 from store.errors import NodgateError
+from store.signing import SigningKey
+
+
+def print_public_key() -> None:
+    print(SigningKey(load_settings().signing_secret).public)
 
 
 async def verify_trail(
-    store: Store, *, since: str | None, checkpoint: str, old_keys: Path | None
+    store: Store, *, since: str | None, checkpoint: str, old_keys: Path | None, key: str | None
 ) -> None:
-    settings = load_settings()
-    if not (key := settings.nodgate_signing_key or settings.slack_bot_token):
-        raise NodgateError("Set NODGATE_SIGNING_KEY as the bot has it, or else SLACK_BOT_TOKEN.")
-    keys = [key, *await asyncio.to_thread(_read_keys, old_keys)] if old_keys else [key]
+    keys = await asyncio.to_thread(_trusted_keys, key, old_keys)
     start, _ = time_range(since, None, store.clock())
     try:
         verdict = await verify(store, keys, checkpoint=checkpoint.strip(), since=start)
@@ -34,6 +43,67 @@ async def verify_trail(
             f"The clock in Redis has been moved by {format_duration(abs(moved))}, and retention "
             "goes by it. Only tests and the demo do that."
         )
+
+
+async def export_trail(
+    store: Store, *, file: Path, since: str | None, until: str | None, old_keys: Path | None
+) -> None:
+    keys = await asyncio.to_thread(_trusted_keys, None, old_keys)
+    period = time_range(since, until, store.clock())
+    try:
+        with TemporaryDirectory(dir=file.parent) as folder:
+            with (draft := Path(folder, "export")).open("w", encoding="utf-8") as out:
+                statement = await exports.export(store, keys, out.write, *period)
+            os.replace(draft, file)
+    except OSError as error:
+        raise NodgateError(f"Cannot write {file}: {error.strerror}.") from error
+    except BrokenTrailError as error:
+        raise BrokenTrailError(printable(f"Nothing was exported. {error}")) from error
+    print(f"Events exported: {statement.events:,}.", *_scope(statement), sep="\n")
+    print(f"They verify with the public key {SigningKey(keys[0]).public}")
+
+
+def verify_export(file: Path, key: str, checkpoint: str) -> None:
+    def lines() -> Iterator[str]:
+        with file.open(encoding="utf-8-sig", errors="replace") as opened:
+            yield from opened
+
+    try:
+        statement, erased = exports.verify(lines, read_public_keys(key), checkpoint.strip())
+    except OSError as error:
+        raise NodgateError(f"Cannot read {file}: {error.strerror}.") from error
+    except BrokenTrailError as error:
+        raise BrokenTrailError(printable(str(error))) from error
+    print(f"Events that are as they were sealed: {statement.events - erased.total():,}.")
+    print(*_erasures(erased), *_scope(statement), sep="\n")
+
+
+def _scope(statement: Statement) -> Iterator[str]:
+    since, until = statement.since, statement.until or statement.at
+    start = f"{since.astimezone(UTC):%Y-%m-%d %H:%M:%S}" if since else "its start"
+    yield (
+        f"That is the trail of {statement.prefix[1:-2]} from {start} until "
+        f"{until.astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC, as of {statement.at:%Y-%m-%d %H:%M} UTC."
+    )
+    yield f"Retention may have deleted events before {statement.kept_from:%Y-%m-%d %H:%M} UTC."
+    if statement.quiet_kept_from > statement.kept_from + timedelta(minutes=1):
+        yield f"Likewise quiet calls before {statement.quiet_kept_from:%Y-%m-%d %H:%M} UTC."
+    if statement.unsealed:
+        yield f"Events that were not sealed yet, and are left out: {statement.unsealed:,}."
+    if statement.checkpoint:
+        yield f"The last checkpoint is {statement.checkpoint}."
+
+
+def _erasures(erased: Counter[str]) -> Iterator[str]:
+    for id, count in erased.items():
+        yield f"Events that are as the signed erasure {printable(id)} left them: {count:,}."
+
+
+def _trusted_keys(public: str | None, old_keys: Path | None) -> list[str]:
+    """The bot's own comes first."""
+    settings = load_settings()
+    own = read_public_keys(public) if public else [settings.signing_secret]
+    return [*own, *settings.old_keys, *(_read_keys(old_keys) if old_keys else ())]
 
 
 def _read_keys(path: Path) -> list[str]:
@@ -53,6 +123,7 @@ def _findings(verdict: Verdict, checkpoint: str) -> Iterator[str]:
             "Either no bot has started on this Redis and namespace, or they were wiped."
         )
     yield f"Events that are as they were sealed: {verdict.intact:,}."
+    yield from _erasures(verdict.erased)
     yield f"Sealing began at {head.seal.began_at:%Y-%m-%d %H:%M:%S} UTC."
     if verdict.before_sealing:
         yield f"Events from before sealing, unchanged since it began: {verdict.before_sealing:,}."

@@ -27,6 +27,7 @@ from bot.version import version
 from bot.worker import Worker
 from handlers.api import routes as api
 from handlers.api.callbacks import Callbacks
+from handlers.api.receipts import Receipts
 from handlers.inbound.app import build_app
 from handlers.inbound.transports import SocketConnection, http_route
 from handlers.outbox import delivery, senders
@@ -38,6 +39,7 @@ from handlers.slack.conversations import SlackThreads
 from handlers.slack.directory import SlackDirectory
 from handlers.views.blocks import Renderer
 from nodgate import logs
+from nodgate.client.receipts import call_hash
 from nodgate.server import startup
 from nodgate.server.http import listen
 from nodgate.server.metrics import Metrics
@@ -48,6 +50,7 @@ from store.errors import StoreUnavailableError
 from store.lanes import unpark
 from store.records.events import AuditEvent
 from store.records.outbox import Callback
+from store.signing import SigningKey
 from store.watching import Watch
 
 log = structlog.get_logger()
@@ -89,8 +92,9 @@ async def serving(
         _observe(stack, store, logs.log_event)
         limits = limits or settings.limits
         context, reloader = await _assemble(stack, settings, store, agent, policy, limits)
-        signing_key = settings.nodgate_signing_key or settings.slack_bot_token
-        await stack.enter_async_context(following(context.services, key=signing_key))
+        key, old_keys = settings.signing_secret, settings.old_keys
+        await stack.enter_async_context(following(context.services, key=key, old_keys=old_keys))
+        receipts = Receipts(SigningKey(key), settings.nodgate_namespace, call_hash)
         await stack.enter_async_context(loss_watch.watching(context.services))
         server, app = Server(context, reloader), build_app(context, settings.slack_signing_secret)
         routes = [web.get("/healthz", _alive), web.get("/readyz", partial(_ready, server))]
@@ -104,6 +108,7 @@ async def serving(
             *api.routes(
                 context.services,
                 watch,
+                receipts,
                 settings.api_tokens,
                 settings.receivers,
                 settings.nodgate_command,
@@ -148,14 +153,14 @@ async def _assemble(
     policy: Policy,
     limits: Limits,
 ) -> tuple[SlackContext, Reloader]:
-    key = settings.nodgate_signing_key or settings.slack_bot_token
     runner: Runner = NoAgentRunner()
     if agent is not None:
         timeout = settings.nodgate_model_timeout
         runner = await stack.enter_async_context(
             open_runner(
                 agent,
-                signing_key=key.encode(),
+                signing_key=settings.signing_secret.encode(),
+                old_keys=[key.encode() for key in settings.old_secrets],
                 defined_at=settings.nodgate_agent,
                 model_timeout=timeout,
                 tool_timeout=settings.nodgate_tool_timeout,

@@ -83,7 +83,7 @@ def secrets_in(settings: Settings) -> list[str]:
         secrets += RedisUrl.parse(settings.redis_url).secrets
     secrets += settings.api_secrets
     secrets += (value for name, value in os.environ.items() if name.endswith(_SECRET_NAMES))
-    return [*secrets, settings.nodgate_signing_key]
+    return [*secrets, settings.nodgate_signing_key, *settings.old_secrets]
 
 
 def leave_stuck_tools() -> None:

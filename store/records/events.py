@@ -9,6 +9,8 @@ from store.records.base import Frozen
 ENVELOPE = {"at", "event", "request", "tool"}
 """The fields that are sealed as they are. People, their words and arguments are in the others,
 the payload, which lies apart so that it can be erased."""
+ERASED = "erased"
+"""The member of a payload, or of an event in one part, that says who erased from it."""
 OPENED = "request.opened"
 ALLOWED = "request.allowed"
 """A quiet call's first event, and often its only one: it is opened and approved in one."""

@@ -31,6 +31,7 @@ class QuietCall(Frozen):
     caller: str
     tool: str
     digests: str
+    call_hash: str = ""
     deadline: datetime | None = None
     rule_deadline: datetime | None = None
     """As in `Request`. Both are dropped once it has started or ended."""

@@ -210,6 +210,8 @@ class Origin(Frozen):
     """An API caller's name for it, when no agent is behind it."""
     digests: str = ""
     """Set if the call is not stored as it was given: by these, a retry is known for the same."""
+    call_hash: str = ""
+    """For its receipt, if its caller asked for one."""
     had_secrets: bool = False
     """They are not stored, so nothing that its caller says later can be masked, or be shown."""
     calls_back: bool = True

@@ -28,6 +28,10 @@ class Seal(Frozen):
     quiet_trimmed_before: datetime | None = None
     """The same two for the events of quiet calls, where those go sooner."""
     trimmed_at: datetime | None = None
+    key: str = ""
+    """The public key that signed it. A seal that names none has an HMAC, which takes the secret."""
+    vouches: bool = False
+    """Its maker has checked the HMACs of all earlier seals, so that an outsider need not."""
     lost: str = ""
     """The checkpoint of a seal that a replica had seen, and that was then gone from Redis."""
 
@@ -41,3 +45,14 @@ class Seal(Frozen):
     @property
     def last(self) -> str:
         return next(reversed(self.events), self.after)
+
+
+class Erased(Frozen):
+    """A key's word that it has erased from an event, and that the rest is what is there now."""
+
+    id: str
+    """As in its `trail.erased` event."""
+    of: str
+    """The hash or digest of what was there first, by which it was sealed."""
+    key: str
+    signature: str = ""

@@ -156,7 +156,7 @@ async def test_version(world):
 
 
 async def test_check_names_a_missing_signing_key_and_missing_optional_scopes(project):
-    _, out, _ = await project.cli("check", NODGATE_SIGNING_KEY="my-own-key")
+    _, out, _ = await project.cli("check", NODGATE_SIGNING_KEY="my-own-long-and-random-key")
     assert "NODGATE_SIGNING_KEY" not in out
     assert "files:" not in out
     project.slack.scopes.remove("files:read")

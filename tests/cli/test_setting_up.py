@@ -68,7 +68,7 @@ async def test_init_checks_each_answer_as_it_is_pasted(world, monkeypatch):
     assert (policy.admins, policy.defaults.asking.self_approval) == (("ada@example.com",), True)
 
 
-async def test_init_links_to_the_filled_in_form_and_gives_a_running_bot_no_new_key(
+async def test_init_links_to_the_filled_in_form_and_has_a_running_bot_keep_its_old_key(
     world, monkeypatch
 ):
     monkeypatch.chdir(world.folder)
@@ -77,7 +77,8 @@ async def test_init_links_to_the_filled_in_form_and_gives_a_running_bot_no_new_k
     query = parse_qs(urlsplit(re.search(r"https://api\.slack\.com/\S+", out)[0]).query)
     written = json.loads((world.folder / "slack-manifest.json").read_text())
     assert (query["new_app"], json.loads(query["manifest_json"][0])) == (["1"], written)
-    assert dotenv_values(world.folder / ".env")["NODGATE_SIGNING_KEY"] == ""
+    assert len(dotenv_values(world.folder / ".env")["NODGATE_SIGNING_KEY"]) > 40
+    assert "NODGATE_OLD_KEYS" in out
 
 
 async def test_init_keeps_its_slash_command_in_the_manifest_and_in_env(world):
@@ -107,7 +108,7 @@ async def test_init_says_what_the_files_that_it_kept_lack(world):
     assert (world.folder / wheel).is_file()
 
     (world.folder / "requirements.txt").write_text(f"flask\n{line}\n", encoding="utf-16")
-    (world.folder / ".env").write_text("NODGATE_SIGNING_KEY=my-own-key\n")
+    (world.folder / ".env").write_text("NODGATE_SIGNING_KEY=my-own-long-and-random-key\n")
     (world.folder / "Procfile").unlink()
     out = (await world.cli("init"))[1]
     assert not re.search("NODGATE_SIGNING_KEY|may not deploy", out)

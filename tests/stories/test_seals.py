@@ -1,5 +1,6 @@
 """Someone who can write to Redis, but lacks the signing key, cannot change the trail unnoticed."""
 
+import hmac
 import json
 import re
 import time
@@ -13,6 +14,7 @@ from store import audit, seals
 from store.change import Change
 from store.records.events import ALLOWED, AuditEvent
 from store.records.quiet_calls import quiet_id
+from store.signing import SigningKey
 from tests.formats import dumps
 from tests.support.trail import followed
 
@@ -181,7 +183,8 @@ async def test_an_old_event_without_a_seal_is_a_fault_and_a_late_seal_is_told(st
 async def test_a_forged_seal_cannot_have_the_bot_excuse_deletions(trail):
     forged = (await seals.newest(trail.store)).seal
     forged = forged.evolve(trimmed_before=trail.store.clock() + YEAR, after=forged.last, events={})
-    await seals.append(trail.store, forged, key="", turn=await seals.current_turn(trail.store))
+    turn = await seals.current_turn(trail.store)
+    await seals.append(trail.store, forged, key=SigningKey("a forger's"), turn=turn)
     await trail.add()
     await trail.sealer.seal()
     trail.rewrite(trail.rows()[-2:])
@@ -200,12 +203,52 @@ async def test_retention_is_no_fault_unless_the_clock_was_moved_for_it(trail):
     assert "removed too early" in await trail.fault()
 
 
-async def test_after_a_change_of_key_the_old_one_is_needed(trail):
+async def test_after_a_change_of_key_the_trail_names_the_old_one_and_needs_no_secret(trail):
     await trail.add()
     await trail.restarted("new").seal()
-    assert "--old-keys" in await trail.fault(["new"])
-    assert (await verify(trail.store, ["new", KEY])).intact == 8
+    old, new = SigningKey(KEY).public, SigningKey("new").public
+    assert f"signed with the key {old}, which you have not given" in await trail.fault([new])
+    assert (await verify(trail.store, [new, old])).intact == 8
     await verify(trail.store, ["new"], since=trail.store.clock() + timedelta(minutes=2))
+
+
+async def test_a_trail_that_a_forger_has_sealed_anew_does_not_pass_for_a_change_of_key(trail):
+    trail.redis.delete(*trail.redis.keys(f"{trail.store.prefix}audit*"))
+    forger = trail.restarted("a forger's")
+    await forger.seal()
+    await trail.add()
+    await forger.seal()
+    await trail.restarted().seal()
+    assert "Otherwise it is a forger's" in await trail.fault()
+
+
+def reseal_as_format_2(trail, secrets):
+    """Sign the seals again as that format did, each with the next of the secrets."""
+    rows, previous = trail.rows(seals.SEALS), ""
+    for (id, fields), secret in zip(rows, secrets, strict=True):
+        seal = json.loads(fields["json"]) | {"previous": previous}
+        del seal["key"]
+        fields["json"] = json.dumps(seal)
+        signed = f"nodgate audit seal\n{trail.store.prefix}\n{fields['json']}"
+        fields["signature"] = hmac.new(secret.encode(), signed.encode(), "sha256").hexdigest()
+        previous = seals.SignedSeal.of((id, fields)).hash
+    trail.rewrite(rows, seals.SEALS)
+
+
+async def test_the_bot_vouches_for_seals_of_format_2_so_that_their_secret_may_go(trail):
+    reseal_as_format_2(trail, [KEY] * 4)
+    public = [SigningKey(KEY).public]
+    assert (await verify(trail.store, [KEY])).intact == 6
+    assert "of format 2" in await trail.fault(public)
+    await trail.restarted().seal()
+    assert (await verify(trail.store, public)).intact == 6
+
+
+@pytest.mark.parametrize("secret", ["a forger's", SigningKey(KEY).public, ""])
+async def test_it_does_not_vouch_if_any_of_them_is_forged(trail, secret):
+    reseal_as_format_2(trail, [KEY, secret, KEY, KEY])
+    await trail.restarted().seal()
+    assert "of format 2" in await trail.fault([KEY, SigningKey(KEY).public])
 
 
 async def test_events_of_the_first_release_are_from_before_sealing(world, redis_server):
@@ -236,7 +279,7 @@ async def test_two_replicas_make_one_chain_that_the_command_verifies(world, redi
     assert f"as they were sealed: {len(await world.events())}." in out
     with redis_server.client() as redis:
         trail = Trail(world.store, redis)
-        id = trail.change(["2400" in fields["json"] for _, fields in trail.rows()].index(True))
+        id = trail.change(1)
     code, _, err = await world.cli("audit", "--verify")
     assert code == 1
     assert id in err

@@ -67,11 +67,12 @@ def seal(key: bytes, thread: str, pickled: bytes, pending_calls: PendingCalls) -
     return json.dumps(saved | {"signature": _signature(key, thread, saved)})
 
 
-def unseal(key: bytes, thread: str, state: str) -> tuple[bytes, PendingCalls]:
+def unseal(keys: tuple[bytes, ...], thread: str, state: str) -> tuple[bytes, PendingCalls]:
     """Raises TamperedError, having unpickled nothing."""
     try:
         saved = json.loads(state)
-        genuine = hmac.compare_digest(saved["signature"], _signature(key, thread, saved))
+        signatures = (_signature(key, thread, saved) for key in keys)
+        genuine = any(hmac.compare_digest(saved["signature"], one) for one in signatures)
     except (ValueError, KeyError, TypeError):
         genuine = False
     if not genuine:

@@ -63,7 +63,7 @@ class WorkflowRunner(BaseRunner):
         self,
         factory: object,
         first: Workflow,
-        signing_key: bytes,
+        keys: tuple[bytes, ...],
         model_timeout: timedelta,
         tool_timeout: timedelta | None,
     ) -> None:
@@ -72,7 +72,8 @@ class WorkflowRunner(BaseRunner):
         # A workflow without a name gets a new one in each process.
         self.name = "" if first.name.startswith("WorkflowBuilder-") else first.name
         self.more_tools = True
-        self._factory, self._key = factory, signing_key
+        self._factory, self._keys = factory, keys
+        """The first key signs. The others are earlier ones, whose checkpoints still open."""
         self._connected = set(mcp_servers.of(agents))
 
     async def begin(
@@ -89,7 +90,7 @@ class WorkflowRunner(BaseRunner):
         run.turn_context.files |= files.by_digest(instruction.files)
         if turn := await stopping.run(run.turn_context, self._begin(run, instruction, talks_on)):
             return turn
-        state = state or checkpoints.seal(self._key, thread, b"", PendingCalls())
+        state = state or checkpoints.seal(self._keys[0], thread, b"", PendingCalls())
         return TurnResult(state, forgot=not talks_on, stopped=True)
 
     async def resume(
@@ -131,7 +132,7 @@ class WorkflowRunner(BaseRunner):
         controls: TurnControls | None = None,
     ) -> _Run:
         try:
-            pickled, pending_calls = checkpoints.unseal(self._key, thread, state)
+            pickled, pending_calls = checkpoints.unseal(self._keys, thread, state)
         except checkpoints.TamperedError as error:
             pending_calls = PendingCalls()
             pending_calls.open_asks = {
@@ -302,7 +303,7 @@ class WorkflowRunner(BaseRunner):
         pickled = run.storage.pickled if goes_on else b""
         outputs = [event.data for event in run.events if event.type == "output"]
         text = "\n\n".join(filter(str.strip, map(workflow_io.text_of, outputs)))
-        state = checkpoints.seal(self._key, run.thread, pickled, turn_context.pending_calls)
+        state = checkpoints.seal(self._keys[0], run.thread, pickled, turn_context.pending_calls)
         turn = turn_context.turn(state, text, files.of_reply(workflow_io.messages_in(outputs)))
         return replace(turn, forgot=not goes_on)
 

@@ -1,0 +1,58 @@
+"""`nodgate verify`: whether a receipt is for this very call."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from bot.text.decoding import decode
+from nodgate.client import ClientError
+from nodgate.client.receipts import public_keys, verify_receipt
+from nodgate.commands.terminal import printable
+from store.errors import NodgateError
+
+
+def verify(receipt: str, tool: str, arguments: str, files: Sequence[Path], key: str) -> None:
+    if not receipt.strip():
+        raise NodgateError("There is no receipt. Give --receipt, or set NODGATE_RECEIPT.")
+    attachments = {file.name: file for file in files}
+    if len(attachments) < len(files):
+        raise NodgateError("Two attachments have the same name.")
+    try:
+        keys = " ".join(read_public_keys(key))
+        claims = verify_receipt(
+            receipt, tool, _object(arguments), keys=keys, attachments=attachments
+        )
+    except ClientError as error:
+        raise NodgateError(printable(str(error))) from error
+    print(json.dumps(claims))
+
+
+def read_public_keys(given: str) -> list[str]:
+    """A public key, or those in a file, such as a saved /v1/jwks.json."""
+    try:
+        if "ed25519:" not in given and (file := decode(Path(given).read_bytes())):
+            given = file.text
+    except OSError as error:
+        problem = f"It does not start with ed25519:, and is no file ({error.strerror})."
+        raise NodgateError(f"That is no public key. {problem}") from error
+    try:
+        return public_keys(given)
+    except ClientError as error:
+        raise NodgateError(str(error)) from error
+
+
+def _object(text: str) -> dict[str, Any]:
+    try:
+        if isinstance(value := json.loads(text, object_pairs_hook=_unique), dict):
+            return value
+    except (ValueError, RecursionError):
+        pass
+    raise NodgateError("""--args must be a JSON object, like '{"env": "prod"}'.""")
+
+
+def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """Parsers disagree on which of two values counts, so the other one could be acted on."""
+    if len(fields := dict(pairs)) < len(pairs):
+        raise NodgateError("--args gives a name twice.")
+    return fields
