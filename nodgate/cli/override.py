@@ -1,5 +1,6 @@
-"""Commands that decide through Redis alone, for when Slack is down: `override` and `cancel`."""
+"""Commands that act through Redis alone: `override`, `cancel` and `erase`."""
 
+import sys
 from typing import Annotated, Literal
 
 import typer
@@ -25,4 +26,20 @@ def cancel(id: RequestId, reason: Reason) -> None:
     show.run(override.decide, id=id, verdict="cancel", reason=reason)
 
 
-COMMANDS = (override, cancel)
+def erase(
+    text: Annotated[
+        str | None, typer.Option(help="Such as a leaked secret. With -, it is read from stdin.")
+    ] = None,
+    person: Annotated[str | None, typer.Option(metavar="ID", help="A user ID.")] = None,
+    yes: Annotated[bool, typer.Option("--yes", help="Erase. It cannot be undone.")] = False,
+) -> None:
+    """Take a text or a person's data out of all that is stored. Without --yes, only show where."""
+    from nodgate.commands import erase, show
+
+    if bool(text) == bool(person):
+        raise typer.BadParameter("Give either --text or --person.")
+    text = sys.stdin.read().removeprefix("\ufeff") if text == "-" else text
+    show.run(erase.erase, text=text, person=person, acts=yes)
+
+
+COMMANDS = (override, cancel, erase)

@@ -1,0 +1,1 @@
+"""Taking a text or a person out of all that is stored."""
