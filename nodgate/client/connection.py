@@ -56,7 +56,8 @@ class Connection:
                 f"or run `nodgate login {self.url}`."
             )
         self.knows_person = credentials.knows_person(token)
-        self._route, self._token = Route(self.url), find_token
+        self._route = Route(self.url)
+        self._token: Callable[[], str] = find_token
         self._has_answered = False
 
     def call(

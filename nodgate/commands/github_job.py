@@ -26,8 +26,8 @@ def time_to_wait(given: timedelta | None, spent: timedelta, *, hosted: bool) -> 
 def describe_environment(variables: Mapping[str, str], runner: Mapping[str, str]) -> str:
     """Name a workflow's variables, with a digest of their values that a re-run gives again.
 
-    Any of them may be a secret. The digest is short, slow and keyed with the bot's token, so that
-    whoever reads a card cannot test a guess.
+    Any of them may be a secret. The digest is short, slow and keyed with the bot's token if the job
+    has one, so that whoever reads a card cannot test a guess.
     """
     if not variables:
         return ""
