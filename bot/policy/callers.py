@@ -163,8 +163,10 @@ def read_callers(node: Node, read_people: Callable[[Node], tuple[str, ...]]) -> 
         own = fields_of(entry, CALLER) if entry.value is not None else {}
         _check_kind(name, entry, own)
         named = _listed(own["requesters"]) if "requesters" in own else ()
+        settings = read_values(own, CALLER)
+        settings.setdefault("runs", "tools" not in own)
         rule = CallerRule(
-            **{"runs": "tools" not in own} | read_values(own, CALLER),
+            **settings,
             requesters=tuple(who for item in named for who in read_people(item)),
             people=_read_accounts(own["people"], read_people) if "people" in own else {},
         )

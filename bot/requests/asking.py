@@ -20,7 +20,7 @@ from bot.requests import (
     totals,
     vetoes,
 )
-from bot.requests.callers import ApiError, identify
+from bot.requests.callers import ApiError, check_same_commit, identify
 from bot.requests.evaluate import evaluate
 from bot.requests.open_requests import open_request
 from bot.requests.policy_versions import report_misspellings
@@ -329,6 +329,7 @@ async def _known(services: Services, given: Submission, found: Snapshot) -> Aske
 
 def _check_same(known: Request, requester: str | None, given: Submission) -> None:
     """Refuse a key that is reused for another call. Its session, purpose and wait may differ."""
+    check_same_commit(known, given.caller)
     if stored := known.origin.digests:
         digests = [stored[at : at + _DIGEST_LENGTH] for at in range(0, len(stored), _DIGEST_LENGTH)]
     else:

@@ -7,6 +7,8 @@ from typing import Literal
 from bot.directory import Directory
 from bot.rules.roster import LookupFailedError, is_user_id
 from store.errors import NodgateError
+from store.records.calls import Caller
+from store.records.requests import Request
 
 Code = Literal[
     "malformed", "unauthorized", "not_found", "method_not_allowed", "conflict", "paused",
@@ -21,6 +23,13 @@ class ApiError(NodgateError):
     def __init__(self, code: Code, message: str, field: str | None = None) -> None:
         super().__init__(message)
         self.code, self.field = code, field
+
+
+def check_same_commit(request: Request, caller: Caller) -> None:
+    """A yes is for the commit that its card showed as verified."""
+    asked = request.call.caller
+    if asked and asked.job.get("commit") != caller.job.get("commit"):
+        raise ApiError("conflict", f"{request.id} is for another commit. Use a new key.", "key")
 
 
 async def identify(directory: Directory, requester: str | None) -> str | None:

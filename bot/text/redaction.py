@@ -45,6 +45,7 @@ _PATTERNS = {
     "secret": r"(?i:secret_?access_?key)[\"']? {0,9}[=:] {0,9}[\"']?([A-Za-z0-9+/]{40})",
     "k_live_ k_test_ whsec_": r"(?:(?<![A-Za-z0-9])|(?<=\\n))"
     r"((?:[rs]k_(?:live|test)|whsec)_[A-Za-z0-9]{10,})",
+    "ngl_": r"(ngl_[A-Z0-9]{8}_[0-9a-f]{48})",
     "aiza": r"(AIza[\w-]{35})",
     "eyj": r"(?:(?<![\w-])|(?<=\\n))(eyJ[\w-]{5,}+\.[\w-]{2,}+\.[\w-]*+)",
     "private": rf"PRIVATE KEY(?: BLOCK)?-----(?:{_PEM_GAP})?{_PEM_HEADER}{{0,2}}"

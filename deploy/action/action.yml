@@ -5,8 +5,9 @@ inputs:
     description: The bot's address.
     required: true
   token:
-    description: One of the bot's NODGATE_API_TOKENS, without its name.
-    required: true
+    description: >-
+      One of the bot's NODGATE_API_TOKENS, without its name. Leave it out to use the job's OIDC token.
+    default: ""
   tool:
     description: One of the policy's api_tools.
     required: true
@@ -16,8 +17,8 @@ inputs:
   people:
     description: >-
       A JSON object from GitHub accounts to Slack member IDs or addresses, or to null for a bot.
-      Whoever started the run is its requester, and cannot approve.
-    required: true
+      Whoever started the run is its requester, and cannot approve. Needed with `token`.
+    default: ""
   args:
     description: What the card shows and the rules read, as a JSON object.
     default: "{}"

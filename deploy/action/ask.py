@@ -17,6 +17,7 @@ from store.errors import NodgateError
 
 EXAMPLE = '{"octocat": "U024BE7LH", "dependabot[bot]": null}'
 env = os.environ
+has_token = bool(env["NODGATE_TOKEN"].strip())
 
 
 def fail(message: str) -> NoReturn:
@@ -80,12 +81,13 @@ def options() -> dict[str, str | None]:
     digest = hashlib.sha256(step.encode()).hexdigest()[:16]
     # A re-run keeps the run's ID and its actor, so it finds the same request.
     first, latest = env["GITHUB_ACTOR"], env["GITHUB_TRIGGERING_ACTOR"]
+    names_people = has_token or env["GATE_PEOPLE"].strip()
     return {
         "key": env["GATE_KEY"] or f"github-{run}-{digest}",
         "args": env["GATE_ARGS"],
         "channel": env["GATE_CHANNEL"],
-        "requester": person(first),
-        "retried-by": person(latest) if latest != first else None,
+        "requester": person(first) if has_token else None,
+        "retried-by": person(latest) if latest != first and names_people else None,
         # A person has asked for a re-run, so it is no repeat of a denied call.
         "session": f"{repository}/{run}/{env.get('GITHUB_RUN_ATTEMPT', 1)}",
         "label": label(),
@@ -97,10 +99,15 @@ def options() -> dict[str, str | None]:
 
 
 # GitHub does not enforce `required`, and a secret that is not set arrives empty.
-for variable in ("NODGATE_URL", "NODGATE_TOKEN", "GATE_TOOL", "GATE_RUN"):
+for variable in ("NODGATE_URL", "GATE_TOOL", "GATE_RUN"):
     if not env[variable].strip():
         name = variable.partition("_")[2].lower()
         fail(f'The input "{name}" is empty. If it is a secret, check that it is set.')
+if not (has_token or env.get("ACTIONS_ID_TOKEN_REQUEST_URL")):
+    fail(
+        'The input "token" is empty. If it is a secret, check that it is set. To ask without one, '
+        "give the job `permissions: {id-token: write}`."
+    )
 try:
     os.chdir(env["GATE_FOLDER"].strip() or ".")
 except OSError as error:

@@ -3,15 +3,15 @@
 from fnmatch import fnmatchcase
 
 from bot.policy.model import Policy
-from bot.requests import bounds
-from bot.requests.callers import ApiError
+from bot.requests import api_requests, bounds
+from bot.requests.callers import ApiError, check_same_commit
 from bot.services import Services
-from handlers.api.inputs import Body, NewMessage, NewRequest, Roles
+from handlers.api.inputs import Body, NewMessage, NewRequest, Outcome, Roles
 from store.records.agent_tools import HOUSEKEEPING, ROLES
 from store.records.calls import Caller
 
 
-async def admitted(services: Services, caller: Caller, body: Body) -> Body:
+async def admitted(services: Services, caller: Caller, subject: str, body: Body) -> Body:
     if isinstance(body, NewRequest):
         return await _request(services, caller, body)
     if isinstance(body, NewMessage):
@@ -20,6 +20,9 @@ async def admitted(services: Services, caller: Caller, body: Body) -> Body:
             why = f"The policy does not let {caller.listed_as} talk to the agent; see its runs."
             raise await bounds.refused(services, caller, why, channel=body.channel)
         return body.model_copy(update={"requester": who})
+    if isinstance(body, Outcome) and caller.job:
+        request, _ = await api_requests.load(services.store, caller.name, subject)
+        check_same_commit(request, caller)
     return body
 
 

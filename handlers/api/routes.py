@@ -113,12 +113,13 @@ async def _handle(api: _Api, caller: Caller, operation: Operation, request: web.
             call(is_big=False), inputs.from_fields(operation.takes, query)
         )
     inputs.from_fields(inputs.Query, query)
+    admit = partial(admitted, api.services, caller, subject)
     if len(raw := await _body(request)) <= big_calls.BIG:
-        body = await admitted(api.services, caller, inputs.from_json(operation.takes, raw))
+        body = await admit(inputs.from_json(operation.takes, raw))
         return await operation.handle(call(is_big=False), body)
     async with api.big_turn:
         body = await big_calls.aside(partial(inputs.from_json, operation.takes, raw))
-        return await operation.handle(call(is_big=True), await admitted(api.services, caller, body))
+        return await operation.handle(call(is_big=True), await admit(body))
 
 
 async def _handle_login(api: _Api, token: str, operation: Operation, request: web.Request) -> Reply:

@@ -9,7 +9,6 @@ from typing import Annotated
 
 import typer
 
-from nodgate.client.credentials import knows_person
 from nodgate.commands.seconds import parse_seconds
 
 Channel = Annotated[str, typer.Option(metavar="ID", help="The channel's ID, like C024BE91L.")]
@@ -86,6 +85,8 @@ def ask(
 
     if command and wait and as_json:
         raise typer.BadParameter("Choose --json or a COMMAND, whose output would mix with it.")
+    from nodgate.client.credentials import knows_person
+
     if (channel, requester) == (None, None) and not knows_person(os.getenv("NODGATE_TOKEN", "")):
         raise typer.BadParameter("Missing option '--channel'. Or give --requester, for their DM.")
     fields = {

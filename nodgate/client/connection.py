@@ -49,7 +49,7 @@ class Connection:
         if not _is_base(url):
             raise ClientError("NODGATE_URL must look like https://HOST or http://HOST:PORT.")
         self.url, self.warn = url.rstrip("/").removesuffix("/v1"), warn
-        find_token = (lambda: token) if token else credentials.token_for(self.url)
+        find_token = credentials.token_for(self.url, token)
         if not (find_token and token.isascii() and token.isprintable()):
             raise ClientError(
                 "Set NODGATE_TOKEN to one of the server's NODGATE_API_TOKENS, without its name; "

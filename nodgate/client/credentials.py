@@ -1,4 +1,4 @@
-"""The token of a caller that was given none: its GitHub job's, or else its user's login."""
+"""A caller's token: the one that it was given, its GitHub job's, or else its user's login."""
 
 import json
 import os
@@ -39,8 +39,10 @@ def latest_login() -> str:
     return next(reversed(stored_logins()), "")
 
 
-def token_for(url: str) -> Callable[[], str] | None:
+def token_for(url: str, given: str) -> Callable[[], str] | None:
     """What gives the token for each call. A login is sent only to the bot that made it."""
+    if given:
+        return lambda: given
     if os.environ.get("ACTIONS_ID_TOKEN_REQUEST_URL"):
         return _JobToken(url)
     first = stored_logins().get(url)

@@ -44,6 +44,7 @@ def run_checks(settings: Settings, *, offline: bool = False, live: timedelta | N
         policy = load_policy(settings.nodgate_policy)
         report.ok(f"Policy: {settings.nodgate_policy}, {_count(len(policy.rules), 'rule')}")
         report.add(*startup.function_findings(policy), *_unreachable_rungs(policy))
+        report.add(*environment.caller_findings(settings, policy))
     with report.trying():
         if policy:
             target = (

@@ -40,7 +40,7 @@ from handlers.slack.directory import SlackDirectory
 from handlers.views.blocks import Renderer
 from nodgate import logs
 from nodgate.client.receipts import call_hash
-from nodgate.server import startup
+from nodgate.server import environment, startup
 from nodgate.server.http import listen
 from nodgate.server.metrics import Metrics
 from nodgate.server.reloading import Reloader
@@ -168,6 +168,7 @@ async def _assemble(
         )
     policy.check_tools(runner.tools, more_tools=runner.more_tools)
     startup.raise_or_warn(startup.function_findings(policy))
+    startup.raise_or_warn([*environment.caller_findings(settings, policy)])
     slack = await stack.enter_async_context(startup.open_slack(settings, store))
     directory = SlackDirectory(slack, store.clock)
     excused = await startup.may_be_gone(policy, store)

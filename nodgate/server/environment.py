@@ -4,9 +4,13 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
+from bot.policy.callers import OTHER_TOKENS, refusal
+from bot.policy.errors import suggest
 from bot.policy.misspellings import is_near
+from bot.policy.model import Policy
 from nodgate.settings import Settings, read_env_file
 from store.findings import Finding
+from store.records.calls import LOGIN, Caller
 
 PREFIX = "NODGATE_"
 OF_THE_BOT = tuple(name.upper() for name in Settings.model_fields)
@@ -32,6 +36,18 @@ def findings(settings: Settings) -> Iterator[Finding]:
     needs_port = settings.slack_signing_secret and not settings.slack_app_token
     if os.environ.get("DYNO", "").startswith("web.") and not (needs_port or settings.api_tokens):
         yield Finding(_SLEEPS)
+
+
+def caller_findings(settings: Settings, policy: Policy) -> Iterator[Finding]:
+    """A name that is misspelt under `callers` would leave its token refused, or unbound."""
+    tokens = {name for name, _ in settings.api_tokens}
+    for name, rule in policy.callers.items() if tokens else ():
+        if not (name in (*tokens, LOGIN, OTHER_TOKENS) or rule.repositories):
+            hint = suggest(name, tokens - policy.callers.keys(), "Add the token, or remove it.")
+            yield Finding(f"callers lists {name}, but NODGATE_API_TOKENS has no such name. {hint}")
+    for name in sorted(tokens):
+        if why := refusal(policy.callers, Caller(name=name))[1]:
+            yield Finding(f"The token {name} can ask for nothing. {why}")
 
 
 def _means(name: str, known: str) -> bool:

@@ -44,6 +44,11 @@ class Caller(Frozen):
         return self.name.partition("/")[0]
 
     @property
+    def family(self) -> str:
+        """Its name, but the same for all the jobs of a repository."""
+        return "/".join(self.name.split("/")[:2])
+
+    @property
     def is_static(self) -> bool:
         return "/" not in self.name
 

@@ -440,7 +440,8 @@ class Request(Record):
     @property
     def series(self) -> str:
         """What the runs of one step of a job share; empty without a label."""
-        return self.origin.label and f"{self.caller}:{self.ask.tool}:{self.origin.label}"
+        family = self.call.caller.family if self.call.caller else ""
+        return self.origin.label and f"{family}:{self.ask.tool}:{self.origin.label}"
 
     @property
     def is_withdrawn(self) -> bool:

@@ -13,7 +13,9 @@ from datetime import timedelta
 import pytest
 from ruamel.yaml import YAML
 
+from tests.api.issuer import Issuer
 from tests.api.kit import TOKENS, ended, read_until
+from tests.support.recipes import recipe
 from tests.support.world import ROOT
 
 pytestmark = pytest.mark.slow
@@ -203,6 +205,19 @@ async def test_whoever_started_the_run_or_started_it_again_is_not_asked(run):
     ):
         asking = await run(run_id, actor, again_by)
         assert (await read_until(asking.stderr, "waiting for")).endswith(f"waiting for {asked}")
+
+
+async def test_a_job_asks_without_a_secret(api, world, run):
+    url = world.replicas[0].url
+    async with Issuer() as issuer:
+        own = {"https://nodgate.example.com": f"{url}\n    issuer: {issuer.url}", "74110321": 74}
+        policy = recipe("docs/ci.md", "repositories:", own)
+        await world.restart(policy=policy, env={"PORT": url.rpartition(":")[2]})
+        asking = await run(env=issuer.env, token="", people="", actor="ana-gh", again_by="x")
+        card = await api.card()
+        assert "Verified: repository acme/shop · ref refs/heads/main" in card.shown
+        await world.press("ada", card, "Approve")
+        assert (await ended(asking))[:2] == (0, "shipped\n")
 
 
 async def test_a_job_that_cannot_ask_fails_and_names_the_way_out(world, run):

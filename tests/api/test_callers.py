@@ -44,6 +44,7 @@ async def test_anything_beyond_its_bounds_gets_403_and_an_event(api, world):
     assert len(events) == len(beyond) + 2
     assert (events[0].tool, events[0].details["caller"]) == ("pay", "ci")
     assert len(await world.events("request.opened")) == 1
+    assert "The token other can ask for nothing" in world.logs
 
 
 async def test_a_callers_word_takes_it_past_no_rule(api):

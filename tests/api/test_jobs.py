@@ -50,6 +50,17 @@ async def test_a_job_is_verified_by_githubs_or_gitlabs_claims(api, issuer):
     assert issuer.fetches == 1
 
 
+async def test_a_yes_is_for_its_commit_and_an_older_tag_hears_of_it(api, world, issuer):
+    tags = {n: issuer.token(ref=f"refs/tags/v{n}") for n in (1, 2)}
+    older, newer = [await api.ask(caller=tags[n], label="step", sequence=n) for n in tags]
+    await world.press("ben", await api.card(newer), "Approve")
+    assert newer["id"] in (await api.card(older)).shown
+    moved = issuer.token(ref="refs/tags/v2", sha="0ther")
+    assert (await api.ask(caller=moved, claimant="job")).code == 409
+    assert (await api.report(newer, "running", caller=moved)).code == 409
+    assert (await api.report(newer, "running", caller=tags[2]))["claimed"]
+
+
 async def test_what_is_not_to_be_trusted_opens_nothing(api, world, issuer):
     forged = {
         "expired": issuer.token(exp=int(time.time()) - 60),

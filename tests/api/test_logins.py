@@ -52,6 +52,7 @@ async def test_a_confirmed_login_asks_as_its_person_and_as_no_other(api, world):
     assert (await api.ask(caller=token[:-1] + "x")).code == 401
     assert (await api.read(request, caller=await log_in(api, "ben"))).code == 404
     assert (await api.ask("z", caller=await log_in(api, "zed"))).code == 401
+    assert token not in str((await api.ask("t", caller=token, arguments={"a": token})).body)
     stored = await world.store.call("HGETALL", f"login:{login['id']}")
     assert logins.digest(token) in str(stored)
     assert token.rpartition("_")[2] not in f"{stored} {world.logs} {await world.events()}"

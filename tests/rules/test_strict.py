@@ -6,6 +6,7 @@ from bot.policy.errors import PolicyError
 from bot.policy.loader import parse_policy
 from bot.requests.evaluate import evaluate
 from bot.rules import admin, votes
+from handlers.views import standing
 from store.records.agent_tools import ROLES
 from store.records.asks import Ask
 from tests.rules import kit
@@ -49,6 +50,11 @@ def test_a_way_to_a_yes_is_closed(keys, away, script):
 )
 def test_what_is_left(keys, away, script, status):
     assert Case(f"{FINANCE}{keys}, strict: true", people=roster(away)).play(script).status == status
+
+
+def test_without_it_the_card_marks_every_delegate():
+    case = Case(f"{FINANCE}, quorum: 2", people=roster(AWAY)).play("zed approve; cy approve")
+    assert standing.status_line(case.request).count(" stood in for ") == 2
 
 
 def test_an_operator_can_only_deny():
