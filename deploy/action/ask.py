@@ -71,7 +71,7 @@ def details() -> dict[str, str]:
 def label() -> str:
     """Name this step in a way that all runs share, whatever their commit, branch or tag."""
     step = [env[f"GITHUB_{name}"] for name in ("REPOSITORY", "WORKFLOW", "JOB", "ACTION")]
-    leg = details().get("matrix")
+    leg = [details().get(name) for name in ("matrix", "folder")]
     return f"github-{hashlib.sha256(json.dumps([step, leg]).encode()).hexdigest()[:16]}"
 
 
