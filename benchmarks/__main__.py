@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks import asks, commands, limits, load
+from benchmarks.figures import figures
 from benchmarks.hook import hook
 from benchmarks.race import race
 from benchmarks.scale import scale
@@ -37,6 +38,7 @@ async def main():
         "commands": commands.approval,
         "quiet": commands.quiet,
         "trail": trail,
+        "figures": figures,
         "hook": hook,
         "asks": partial(asks.shares, file=options.calls),
         "start": load.start_up,

@@ -83,13 +83,13 @@ async def _assemble(
     requests = await store.get_many(Request, (id for id in ids if not is_quiet_id(id)))
     stored = {(one.id, one.opened_at): one for one in requests}
     found = [
-        _past(events, stored.get((id, events[0].at)), policies)
+        past_of(events, stored.get((id, events[0].at)), policies)
         for id, events in zip(ids, histories, strict=True)
     ]
     return [past for past in found if past]
 
 
-def _past(
+def past_of(
     events: list[AuditEvent], request: Request | None, policies: Policies
 ) -> PastRequest | None:
     opened, settled = events[0], events[-1] if events[-1].event in _SETTLED else None

@@ -28,17 +28,18 @@ async def gather(
     """It reads so many pages at most of the events that the bot has not counted yet."""
     now = store.clock().astimezone(since.tzinfo)
     counts = await figures.load(store, since, until or now)
-    latest, pages = Counter[str](), 0
+    latest, pages = Counter[Tally](), 0
     async for page in audit.pages(store, audit.TRAIL, after=counts.last):
         if (pages := pages + 1) > most_pages:
             break
         events = request_events(await audit.with_payloads(store, page)).values()
-        latest.update(map(Tally.as_text, counting.count(events, counts.open)))
+        latest.update(counting.count(events, counts.open))
 
     def tallies() -> Iterator[tuple[Tally, int]]:
-        for part in (*counts.days, latest):
-            yield from ((Tally.parse(text), int(count)) for text, count in part.items())
+        for day in counts.days:
+            yield from ((Tally.parse(text), int(count)) for text, count in day.items())
         yield from ((Tally.parse(text), 1) for text in counts.open.values())
+        yield from latest.items()
 
     found = await asyncio.to_thread(add_up, tallies(), since, until, now)
     limits = await fullness(store, policy) if policy else ()

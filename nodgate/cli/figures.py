@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from nodgate.cli.options import AsJson
+from nodgate.cli.options import AsJson, PolicyFile
 
 
 def stats(
@@ -21,4 +21,16 @@ def stats(
     show.run(print_stats, period=" ".join(period or ()), as_json=as_json)
 
 
-COMMANDS = (stats,)
+def suggest(
+    policy: PolicyFile = None,
+    since: Annotated[str, typer.Option(help="How far back approvals count.")] = "30d",
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON instead of YAML.")] = False,
+) -> None:
+    """Print rules to paste for what people always approve. It changes nothing."""
+    from nodgate.commands import show
+    from nodgate.commands.suggest import suggest
+
+    show.run(suggest, file=policy, since=since, as_json=as_json)
+
+
+COMMANDS = (stats, suggest)

@@ -33,4 +33,5 @@ class Tally(NamedTuple):
 
     @classmethod
     def parse(cls, text: str) -> "Tally":
-        return cls(*json.loads(text))
+        at, tool, rule, outcome, wait, votes = json.loads(text)
+        return cls(at, tool, rule, outcome, wait, tuple(map(tuple, votes)))

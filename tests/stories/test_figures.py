@@ -1,5 +1,6 @@
 """The figures count what the trail holds, for admins alone, and no longer than the trail lasts."""
 
+import asyncio
 import json
 from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
@@ -69,7 +70,7 @@ async def test_an_admin_gets_the_figures_in_slack_and_in_the_terminal(world):
         assert "credit: 1 expired, 1 allowed, 1 refused" in shown
         assert "reading: 2 allowed" in shown
         assert "@cy: 1 denied · median 30m" in shown
-        assert " used of 100 of args.amount in 7d" in shown
+        assert "small: ███░░░░░░░ 30 used of 100 of args.amount in 7d" in shown
         assert "\nApproved: " in shown
     assert "No requests." in (await world.command("ada", "Report  last year")).shown
     assert "cannot tell when “soon”" in (await world.command("ada", "summary soon")).shown
@@ -87,7 +88,7 @@ async def test_an_admin_gets_the_figures_in_slack_and_in_the_terminal(world):
     assert "█ Approved ▓ Denied" in (await world.home("ada")).shown
 
     printed = json.loads((await world.cli("stats", "--json", "since", "yesterday"))[1])
-    assert (printed["asked"], printed["allowed"], printed["limits"][0]["max"]) == (4, 3, 100)
+    assert (printed["asked"], printed["allowed"], printed["limits"][0]["used"]) == (4, 3, 30)
     assert [one["name"] for one in printed["approvers"]] == ["Ben", "Cy"]
     assert "Ben (UBEN)" in (await world.cli("stats"))[1]
 
@@ -113,7 +114,8 @@ async def test_earlier_formats_are_counted_as_the_report_lists_them(
     read = audit.read
     monkeypatch.setattr(audit, "PAGE", 3)
     monkeypatch.setattr(audit, "read", lambda *args, **options: read(*args, **options, count=3))
-    await count_all(world.store)
+    assert (await stats.gather(world.store, None, uncounted.since, None, most_pages=1)).is_behind
+    await asyncio.gather(count_all(world.store), count_all(world.store))  # As two replicas would.
     total = (await everything(world.store)).total
     assert total.counts == uncounted.total.counts
     assert total.counts.total() == len(rows) > 10
