@@ -1,24 +1,33 @@
 """An approver's reply under their DM copy, on its way to the thread, and the answer's way back."""
 
+import asyncio
 from collections.abc import Sequence
+from contextlib import suppress
 
 from bot.conversation.slack_threads import SlackThread
+from bot.requests.form_checks import LOOK_UP_TIME
+from bot.requests.steps import add_step
 from bot.requests.unread import conversation_of, secrets_around
+from bot.rules import remarks
+from bot.rules.step import Step
 from bot.rules.titles import label
 from bot.services import Services
+from bot.text import mentions
 from bot.text.redaction import scrub_and_clip
 from store.change import Change
 from store.records.activity import Line, Question
 from store.records.base import Place
 from store.records.messages import IncomingMessage
-from store.records.notes import note
+from store.records.notes import Public, note
 from store.records.outbox import PostEphemeral, PostNote
 from store.records.requests import Batch, Request, Status
 
 LENGTH = 2000
 _KEPT = 20
 _RETIRED = note("That request has been retired, so I could not pass your message on.")
-_ASKS = "{who} asks about {it}:\n{words}\nAn answer in its thread goes back to them."
+_ASKS = "{who} {does} about {it}:\n{words}\nAn answer in its thread goes back to them."
+_ONLY_BUTTONS = "What you type counts as no decision: to approve or deny, press the card's button."
+_FEW_WORDS = 4
 _AS_AN_ADMIN = "No requester can be sent this question, so it comes to you as an admin.\n"
 _NOBODY = note(
     "Your question reached nobody. It is hidden in its thread, which outsiders may read, and "
@@ -35,18 +44,23 @@ async def pass_question_on(
         change.push(PostNote(to=said.place, note=_RETIRED))
         return
     there = await SlackThread.load(services, conversation_of(request))
-    words = await _masked(services, request, said.text)
+    words = await _named(services, await _masked(services, request, said.text))
     notified = [who for who in request.requesters if who != asker]
     asked = note(
         "{them}: " + _ASKS if notified else _ASKS,
         them=notified,
         who=[asker],
+        does=Public("asks" if "?" in words else "writes"),
         it=label(request),
         words=words,
     )
     post = PostNote(to=there.place, note=asked, about=request.id, asked_by=asker)
     change.push(post.evolve(ping=notified, meant_for=notified))
     done = "I have passed that on, and will bring the answer here."
+    if request.status is Status.PENDING:
+        done += f" {_ONLY_BUTTONS}"
+        told = request.questioners | {asker: said.place}
+        add_step(change, Step.of(request, there.now).set(questioners=told))
     if said.files or said.quotes:
         done += " Files and forwards are not passed on."
     change.push(PostEphemeral(user=asker, place=said.place, note=note(done)))
@@ -78,26 +92,52 @@ async def pass_to_admins(
 
 
 async def pass_answer_back(
-    services: Services, change: Change, here: SlackThread, line: Line, *, direct: bool
+    services: Services,
+    change: Change,
+    here: SlackThread,
+    line: Line,
+    *,
+    direct: bool,
+    mentions_bot: bool,
 ) -> list[str]:
-    """Copy a requester's line to each approver who waits for an answer, and return those."""
+    """Copy a requester's line to each approver who waits for an answer, and return those.
+
+    One that mentions the bot may be a new instruction, so it goes only where a card quotes it too.
+    """
     questions = list(here.activity.questions)
     found = await services.store.get_many(Request, {question.request for question in questions})
     requests, reached = {request.id: request for request in found}, []
     public = here.activity.public
     for position, question in enumerate(questions):
         request = requests.get(question.request)
-        if request and _answers(line, question, request, direct=direct, public=public):
-            words = await _masked(services, request, line.text)
+        if not request or (mentions_bot and not remarks.can_take(request, line.author)):
+            continue
+        if _answers(line, question, request, direct=direct, public=public):
+            words = await _named(services, await _masked(services, request, line.text))
             answer = note("{who} answers:\n{words}", who=[line.author], words=words)
             change.push(PostNote(to=question.place, note=answer))
             questions[position] = question.evolve(answered=True)
             reached.append(question.by)
-    here.activity = here.activity.evolve(questions=questions)
-    if reached and direct:
-        told = note("I have passed that on to {who}. Mention me if it is for me.", who=reached)
+    if reached and (direct or tuple(questions) != here.activity.questions):
+        also = "The agent will read it too." if mentions_bot else "Mention me if it is for me."
+        told = note(f"I have passed that on to {{who}}. {also}", who=reached)
         change.push(PostEphemeral(user=line.author, place=here.place, note=told))
+    here.activity = here.activity.evolve(questions=questions)
     return reached
+
+
+async def point_to_buttons(
+    services: Services, change: Change, here: SlackThread, line: Line
+) -> None:
+    """Tell an approver, once, that a few words in the thread decide nothing."""
+    is_curt = len(line.text.split()) <= _FEW_WORDS and "?" not in line.text
+    if is_curt and line.author not in here.activity.hinted:
+        waiting = await services.store.get_many(Request, here.thread.batch)
+        if any(
+            one.status is Status.PENDING and line.author in one.routing.asked for one in waiting
+        ):
+            here.activity = here.activity.evolve(hinted=(*here.activity.hinted, line.author))
+            change.push(PostEphemeral(user=line.author, place=here.place, note=note(_ONLY_BUTTONS)))
 
 
 def _answers(
@@ -128,3 +168,12 @@ async def _request_behind(services: Services, table: str, id: str) -> Request | 
 
 async def _masked(services: Services, request: Request, text: str) -> str:
     return scrub_and_clip(text, LENGTH, await secrets_around(services.store, [request]))
+
+
+async def _named(services: Services, words: str) -> str:
+    """Put names for mentions. An answer is passed on before its event's ack, so this is brief."""
+    names: dict[str, str] = {}
+    with suppress(TimeoutError):
+        async with asyncio.timeout(LOOK_UP_TIME.total_seconds() / 2):
+            names = await services.directory.names(mentions.mentioned_in(words))
+    return mentions.as_text(words, names)

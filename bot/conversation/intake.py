@@ -180,17 +180,17 @@ async def _sort(
                 change.push(StopMessage(**dict(said) | {"addressed": for_us}))
             here.add(line.evolve(taken=True))
             return
-    if not message.mentions_bot:
-        askers = await approver_questions.pass_answer_back(
-            services, change, here, line, direct=arrival.direct
-        )
-        line = line.evolve(relayed_to=askers)
+    askers = await approver_questions.pass_answer_back(
+        services, change, here, line, direct=arrival.direct, mentions_bot=message.mentions_bot
+    )
+    line = line.evolve(relayed_to=askers)
     quoted = await second_thoughts.quote(services, change, here, line)
-    if for_us and not (line.relayed_to and arrival.direct):
+    if for_us and (message.mentions_bot or not (askers and arrival.direct)):
         await _queue(services, change, here, said)
         line = line.evolve(taken=True)
-    elif here.thread.version and not (message.app or arrival.direct or quoted):
+    elif here.thread.version and not (message.app or arrival.direct or quoted or askers):
         here.hint(change, line.author)
+        await approver_questions.point_to_buttons(services, change, here, line)
     here.add(line)
     later = [each for each in here.activity.lines if order(each.ts) > order(said.given_ts)]
     if line.taken and any(each.author == message.user and not each.taken for each in later):

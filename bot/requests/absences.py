@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Sequence
 from datetime import UTC, datetime
+from urllib.parse import quote
 
 from pydantic import JsonValue
 
@@ -70,6 +71,7 @@ async def go_away(judging: Judging, action: AbsenceAction) -> Verdict:
         _audit(change, by, "absence_planned", new, now)
     spans = _save(change, by, absence, spans, now)
     replaced = [span for span in gone if span != new]
+    spans.sort(key=lambda span: span != new)
     return in_full(spans, "This changes your absence {gone}." if replaced else "", replaced)
 
 
@@ -77,7 +79,12 @@ def _offer_form(judging: Judging, action: AbsenceAction, refusal: Refusal) -> Ve
     """Refuse with a button, since it is too late to open the form."""
     judging.audit_refusal(action, refusal)
     why = refusal.why.evolve(template=f"Nothing has changed. {refusal.why.template}")
-    offer = Offer(label="Open the form", action="form_away", subject="")
+    words = f"<@{action.whom}> " * bool(action.whom) + action.days
+    offer = Offer(
+        label="Open the form",
+        action="form_away",
+        subject=quote(words, safe=" ")[:200].replace("~", " "),
+    )
     told = PostEphemeral(user=action.by, note=why, place=action.place, url=action.url, offer=offer)
     judging.change.push(told)
     return None

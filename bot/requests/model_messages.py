@@ -4,6 +4,7 @@ import json
 
 from bot.runner import Answer
 from bot.text.causes import outcome_of
+from store.records.causes import Cause
 from store.records.requests import STARTED, Request, Status
 
 NOT_APPROVED = "This call was not approved, and did not run."
@@ -31,6 +32,8 @@ def for_the_model(request: Request) -> str:
     match request.status:
         case Status.DENIED if decision and decision.how == "unasked":
             return f"The call did not run. {reason}"
+        case Status.DENIED if request.ruling.cause is Cause.PREVIEW_FAILED:
+            return f"Nobody was asked, and the call did not run. {reason}"
         case Status.DENIED:
             who = "The policy" if decision and decision.how == "rule" else "An approver"
             return f"{who} denied this call, so it did not run." + (reason and f" Reason: {reason}")

@@ -158,6 +158,8 @@ async def open_request(
             step = step.set_ruling(needs_fresh_look=True)
         given = await _grants_in_force(services, request.scope)
         used = await rosters.apply(lambda roster: grants.covering(given, step, roster))
+        if not used:
+            step = step.set_ruling(beyond_grant=grants.why_not(given, step))
     for grant in used:
         change.save(grant)  # Unchanged, so that a revocation which missed this use starts again.
         change.expect(PendingVeto(id=grant.id))

@@ -7,6 +7,7 @@ from bot.rules.roster import LookupFailedError, Roster
 from bot.rules.step import Context, Refusal, Step, refuse
 from bot.text.characters import look_alike_in, visible
 from store.records.actions import RequestAction
+from store.records.causes import Cause
 from store.records.facts import Cover
 from store.records.grants import Grant
 from store.records.notes import note
@@ -98,9 +99,7 @@ def _holds(grant: Grant, step: Step, roster: Roster) -> bool:
         step.now < grant.until
         and request.status is Status.PENDING
         and _is_same_kind(grant, request)
-        and not _needs_a_person(request)
-        and _read_only_trusted_authors(grant, request)
-        and all(remark.at in grant.remarks for remark in request.remarks)
+        and not _obstacle(grant, request)
         and _is_named(request, grant.owner, roster)
     )
 
@@ -125,13 +124,29 @@ def _needs_a_person(request: Request) -> bool:
     return bool(warned or request.ruling.needs_fresh_look or handled)
 
 
-def _read_only_trusted_authors(grant: Grant, request: Request) -> bool:
-    """Whether the agent has read nothing that the grant's owner did not vouch for."""
+def _obstacle(grant: Grant, request: Request) -> Cause | None:
+    """What there is to a call of the grant's kind that its owner did not vouch for."""
     held, given = request.origin.held_since, grant.given_at
-    if held and (not given or held < given):
-        return False
     caller = request.call.caller and request.call.caller.author
-    return set(request.origin.heard_from) <= {grant.requester, grant.owner, caller}
+    if not set(request.origin.heard_from) <= {grant.requester, grant.owner, caller}:
+        return Cause.OTHERS_TEXT
+    if held and (not given or held < given):
+        return Cause.WRITTEN_EARLIER
+    if any(remark.at not in grant.remarks for remark in request.remarks):
+        return Cause.SECOND_THOUGHTS
+    return Cause.NEEDS_A_LOOK if _needs_a_person(request) else None
+
+
+def why_not(given: Sequence[Grant], step: Step) -> Cause | None:
+    """What keeps a grant for calls like this one from covering it."""
+    request = step.request
+    causes = (
+        _obstacle(grant, request)
+        for grant in given
+        if step.now < grant.until and _is_same_kind(grant, request)
+        if not grant.covers or _keys(grant.covers) & _keys(request.terms.covers)
+    )
+    return next(filter(None, causes), None)
 
 
 def use(grant: Grant, step: Step, _: RequestAction, context: Context) -> Step:

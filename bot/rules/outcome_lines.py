@@ -7,10 +7,14 @@ from collections import Counter
 from collections.abc import Sequence
 
 from bot.rules.titles import label
+from bot.text.characters import visible
+from store.records.causes import Cause
 from store.records.notes import Note, Public, note
 from store.records.requests import Request, Status
+from store.text import clip
 
 _MOST_LINES = 5
+_REASON_LENGTH = 200
 _BY_ITSELF = ("rule", "grant")
 _REFUSALS = {Status.DENIED: "Denied", Status.CANCELLED: "Cancelled"}
 _OUTCOMES = {
@@ -46,18 +50,25 @@ def account(requests: Sequence[Request]) -> Note:
     endings = Counter((*_ending(one), "" if many else label(one)) for one in requests)
     lines: list[str] = []
     values: dict[str, str | tuple[str, ...]] = {}
-    for number, ((ending, who, name), count) in enumerate(endings.items()):
+    for number, ((ending, who, why, name), count) in enumerate(endings.items()):
         values[f"what{number}"] = name or Public(f"{count} request{'s' if count > 1 else ''}")
         values[f"who{number}"] = who
-        lines.append(f"{{what{number}}}: {ending.replace('WHO', f'{{who{number}}}')}.")
+        values[f"why{number}"] = Public(why, outside="")
+        said = ending.replace("WHO", f"{{who{number}}}")
+        lines.append(f"{{what{number}}}: {said}.{{why{number}}}")
     return note("\n".join(lines), **values)
 
 
-def _ending(request: Request) -> tuple[str, str | tuple[str, ...]]:
-    """A sentence in which WHO stands for the deciders, and those."""
+def _ending(request: Request) -> tuple[str, str | tuple[str, ...], str]:
+    """A sentence in which WHO stands for the deciders, those, and why they refused."""
     decision = request.decision
     if not decision or request.status is Status.EXPIRED:
-        return "Expired; not run", ""
+        return "Expired; not run", "", ""
+    reason = visible(clip(" ".join(decision.reason.split()), _REASON_LENGTH))
+    if request.ruling.cause is Cause.PREVIEW_FAILED:
+        return "Nobody was asked; not run", "", f" {reason}"
     verb = _REFUSALS.get(request.status, "Approved")
     outcome = _OUTCOMES.get(request.status, "not run")
-    return f"{verb} by WHO; {outcome}", decision.by or decision.operator or Public("the policy")
+    who = decision.by or decision.operator or Public("the policy")
+    why = f" Reason: {reason}" if reason and request.status in _REFUSALS else ""
+    return f"{verb} by WHO; {outcome}", who, why

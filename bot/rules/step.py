@@ -126,6 +126,8 @@ class Step:
         settled = self.set_run(status=status, decision=decision).route(
             asked=(), covered=(), remind_at=None, recheck_at=None
         )
+        if self.request.status is Status.PENDING:
+            settled = settled.enqueue(*_last_words(settled.request, decision))
         who = by[-1] if by else None
         return settled.audit(
             status,
@@ -136,6 +138,19 @@ class Step:
             waited=waited,
             cause=cause and cause.value,
         )
+
+
+def _last_words(request: Request, decision: Decision) -> list[PostNote]:
+    """Tell those who may be waiting for an answer to their question."""
+    if not (places := [at for who, at in request.questioners.items() if who not in decision.by]):
+        return []
+    text = "{it} has expired" if request.status is Status.EXPIRED else "{it} was {was}"
+    text += " by {who}" * bool(decision.by) + ", so it no longer waits for you."
+    text += " Reason: {reason}" * bool(decision.reason)
+    told = note(
+        text, it=label(request), was=request.status, who=decision.by, reason=decision.reason
+    )
+    return [PostNote(to=place, note=told) for place in places]
 
 
 def refuse(template: str, request: Request, **values: Any) -> Refusal:

@@ -29,7 +29,8 @@ def in_full(spans: Sequence[Span], lead: str = "", gone: Sequence[Span] = ()) ->
     values: dict[str, str | datetime | list[str]] = {"gone": " and ".join(map(days_of, gone))}
     for n, span in enumerate(spans):
         cover = f"{{who{n}}} answers for you" if span.delegate else "requests go on without you"
-        lines.append(f"You are away {{days{n}}}, and {cover}. You are back {{until{n}}}.")
+        away = "also away" if n else "away"
+        lines.append(f"You are {away} {{days{n}}}, and {cover}. You are back {{until{n}}}.")
         values[f"days{n}"] = f"{days_of(span)} ({span.zone or 'UTC'})"
         values |= {f"who{n}": [span.delegate or ""], f"until{n}": span.until}
     return note("\n".join(lines), **{k: v for k, v in values.items() if v != [""]})

@@ -3,8 +3,15 @@
 from store.records.causes import Cause
 from store.records.requests import Request
 
+_BEYOND = "The approval in advance does not cover this call:"
 _SENTENCES = {
     Cause.PREVIEW_FAILED: "Its preview could not be made:",
+    Cause.OTHERS_TEXT: (
+        f"{_BEYOND} the agent has since read what someone else wrote, which may have steered it."
+    ),
+    Cause.WRITTEN_EARLIER: f"{_BEYOND} its instruction was already waiting when that was given.",
+    Cause.SECOND_THOUGHTS: f"{_BEYOND} its requester has written since asking.",
+    Cause.NEEDS_A_LOOK: f"{_BEYOND} it has a warning, or its facts have changed.",
     Cause.TOO_LATE: "Its deadline passed before it could start.",
     Cause.ARGUMENTS_CHANGED: "The arguments about to run differ from those on its card.",
     Cause.FACTS_CHANGED: "The facts have changed since its card was posted.",

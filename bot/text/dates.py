@@ -134,6 +134,8 @@ def zone_named(name: str) -> tzinfo:
 
 def read_coming(text: str, now: datetime) -> Period | None:
     """Read a time to come, in lower case, on a wall clock. Raises DateError if it could be two."""
+    if text in ("today", "tomorrow"):
+        return Period.around(now + timedelta(days=text == "tomorrow"), "day")
     if named := re.fullmatch("(this|next) (week|month)", text):
         this = Period.around(now, named[2])
         return this if named[1] == "this" else Period(this.end or now, this.unit)
@@ -158,7 +160,7 @@ def _local_time(text: str, now: datetime) -> datetime | None:
         return back
     if named["which"] == "next" and weekday > now.weekday():
         raise _either(text, coming, coming + timedelta(days=7))
-    return _parse(f"{coming} {rest}", now)
+    return _parse(f"{coming} {rest}", now) if rest else datetime.combine(coming, time())
 
 
 def _parse(text: str, now: datetime, *, is_ahead: bool = True) -> datetime | None:

@@ -18,7 +18,7 @@ _DATE_WORD = re.compile(
 )
 """Only these reach the library, which reads past words that change the meaning, such as "after"."""
 _DAY_NUMBER = re.compile(r"\b\d\d?(?:st|nd|rd|th)?\b")
-_UNREAD = "I did not understand all of that. Check what I have filled in."
+_UNREAD = "I did not understand all of that."
 _MOST_WORDS = 20
 
 
@@ -68,7 +68,7 @@ def _read(text: str, now: datetime) -> Days:
         return Days(start, end)
     named = _period(last, now, since=start)
     if found["until"] and named.unit and first != "now":
-        doubt = f"Are you still away on “{last}”, or back by then? Check the last day."
+        doubt = f"Are you still away on “{last.title()}”, or back by then?"
         return Days(start, named.end, doubt)
     is_return = found["until"] or found["back"]
     return Days(start, named.start if is_return else named.end or named.start)
@@ -106,7 +106,8 @@ def _period(text: str, now: datetime, since: datetime | None = None) -> Period:
 
 
 def _coming(text: str, now: datetime) -> Period | None:
-    is_plain = text and all(_DATE_WORD.fullmatch(word) for word in text.split())
+    words = text.split()
+    is_plain = set(words) - {"the", "of", "at"} and all(map(_DATE_WORD.fullmatch, words))
     return read_coming(text, now) if is_plain else None
 
 

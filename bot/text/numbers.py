@@ -7,6 +7,7 @@ import regex
 from babel import Locale, UnknownLocaleError
 from babel.numbers import (
     NumberFormatError,
+    get_currency_precision,
     get_currency_symbol,
     get_group_symbol,
     is_currency,
@@ -30,9 +31,13 @@ class NumberError(NodgateError):
     """The text could be read in a way that was not meant. The message says what to type."""
 
 
-def read_number(typed: str, *, currency: str = "", whole: bool = False) -> Decimal | None:
+def read_number(
+    typed: str, *, currency: str = "", whole: bool = False, is_sum: bool | None = None
+) -> Decimal | None:
     """Read a number, or return None if the text is none. `currency` is the call's ISO code.
 
+    A sum of money has no more decimals than its currency, though a rate or a price may. Unless
+    `is_sum` says, it is one if it was typed with a currency.
     Raises NumberError if it has two readings, or names another currency.
     """
     typed = typed.strip()
@@ -52,6 +57,9 @@ def read_number(typed: str, *, currency: str = "", whole: bool = False) -> Decim
     readings = sorted(_readings(sign + found["digits"]))
     if whole:
         readings = [one for one in readings if one == one.to_integral_value()]
+    mark = found["mark"] or ""
+    if len(readings) > 1 and (bool(mark) if is_sum is None else is_sum):
+        readings = [max(readings, key=abs)] if _lacks_third_decimal(currency or mark) else readings
     if len(readings) > 1:
         small, large = sorted(readings, key=abs)
         raise NumberError(
@@ -69,6 +77,13 @@ def _readings(digits: str) -> set[Decimal]:
             with suppress(NumberFormatError, ArithmeticError):
                 readings.add(parse_decimal(_GAP.sub(group, digits), locale, strict=True))
     return readings
+
+
+def _lacks_third_decimal(currency: str) -> bool:
+    """Of a code or a symbol. Dinars and metals have one, and no symbol of their own."""
+    if is_currency(code := currency.upper()):
+        return get_currency_precision(code) < 3 and code not in ("XAU", "XAG", "XPD", "XPT")
+    return bool(regex.search(r"(?!\u20bf)\p{Sc}", currency))
 
 
 def _unmistakable(number: Decimal) -> str:

@@ -12,9 +12,9 @@ from bot.requests.judging import Judging
 from bot.rules.roster import LookupFailedError
 from bot.text.absence_words import days_of
 from bot.text.days_away import Days, read_days
+from bot.text.mentions import as_text
 from handlers.slack.context import SlackContext
 from handlers.slack.message_text import as_typed
-from handlers.views.absences import WHICH
 from handlers.views.command_forms import Draft, Input
 from store.change import Change
 from store.records.absences import Absence, Span
@@ -31,11 +31,10 @@ _DELEGATE = re.compile(
 """A mention, with the words that only tie it to the days. Any others leave a doubt."""
 
 
-async def understand_away(context: SlackContext, user: str, words: str) -> AbsenceAction | Draft:
+async def understand_away(context: SlackContext, user: str, words: str) -> Draft:
     words = words[:_LONGEST]
     named = [found["id"].upper() for found in _DELEGATE.finditer(words)]
     delegate, rest = next(iter(named), None), as_typed(_DELEGATE.sub(" ", words)).strip()
-    is_whole = bool(rest) and len(set(named)) < 2
     zone, days = "", Days()
     with suppress(TimeoutError, LookupFailedError):
         async with asyncio.timeout(_READING_TIME.total_seconds()):
@@ -43,32 +42,30 @@ async def understand_away(context: SlackContext, user: str, words: str) -> Absen
             if rest:
                 here = wall_clock(context.store.clock(), zone)
                 days = await asyncio.to_thread(read_days, rest, here)
-    if is_whole and not days.doubt:
-        return AbsenceAction(verb="away", by=user, days=rest, whom=delegate)
     if not words and (now_away := await _under_way(context, user)):
         days, delegate = Days(end=wall_clock(now_away.until, zone)), now_away.delegate
     doubt = days.doubt or ("Only one person can answer for you." if len(set(named)) > 1 else "")
-    return _away_form(context, days, delegate, zone, doubt, rest)
+    inputs = _inputs(days, delegate, zone, context.store.clock())
+    action = AbsenceAction(verb="away", by=user, days=rest, whom=delegate)
+    certain = action if rest and not doubt else None
+    return Draft("away", "Away", "Save", inputs, doubt, as_text(rest, {}), certain)
 
 
-def _away_form(
-    context: SlackContext, days: Days, delegate: str | None, zone: str, doubt: str, words: str
-) -> Draft:
-    first = days.start or wall_clock(context.store.clock(), zone)
+def _inputs(days: Days, delegate: str | None, zone: str, now: datetime) -> list[Input]:
+    first = days.start or wall_clock(now, zone)
     last = f"{days.end - timedelta(seconds=1):%Y-%m-%d}" if days.end else ""
     leaves, returns = (
         f"{at:%H:%M}" if at and at.time() != time() else "" for at in (days.start, days.end)
     )
     whose = f"Days and times are those of {zone or 'your profile in Slack'}."
     alone = "Without one, requests go on without you."
-    inputs = [
+    return [
         Input("first", "First day away", "date", f"{first:%Y-%m-%d}", hint=whose),
         Input("last", "Last day away", "date", last),
         Input("delegate", "Who answers for you", "user", delegate or "", True, alone),
         Input("leaves", "On the first day, away from", "time", leaves, optional=True),
         Input("returns", "On the last day, back at", "time", returns, optional=True),
     ]
-    return Draft("away", "Away", "Save", inputs, doubt, words)
 
 
 async def take_away(
@@ -96,19 +93,17 @@ async def take_away(
     return AbsenceAction(verb="away", by=user, days=f"from {first} to {last}", whom=delegate)
 
 
-async def understand_back(context: SlackContext, user: str, words: str) -> AbsenceAction | Draft:
+async def understand_back(context: SlackContext, user: str, words: str) -> Draft:
     """Alone, it ends the absence under way. One that is only planned is not called off unasked."""
     absence, now_away = await context.store.get(Absence, user), await _under_way(context, user)
-    is_now = words.lower().strip(" .!") in ("", "now", "today")
-    if not absence or (now_away and is_now):
-        return AbsenceAction(verb="back", by=user)
-    if now_away and words != WHICH:  # As in "back on Monday", which keeps the delegate.
+    if now_away and words.lower().strip(" .!") not in ("", "now", "today"):
         keeps = f" <@{now_away.delegate}>" if now_away.delegate and "<@" not in words else ""
         return await understand_away(context, user, f"back {words}{keeps}")
-    options = {absences.key_of(span): days_of(span) for span in absence.spans}
-    which = Input("which", "Which absence", "option", next(iter(options)), options=options)
-    doubt = "" if words == WHICH else "You are not away now. You can call off a later absence."
-    return Draft("back", "End an absence", "End it", [which], doubt)
+    options = {absences.key_of(span): days_of(span) for span in (absence.spans if absence else ())}
+    inputs = [Input("which", "Which absence", "option", key, options=options) for key in options]
+    certain = AbsenceAction(verb="back", by=user) if now_away or not absence else None
+    doubt = "" if now_away else "You are not away now."
+    return Draft("back", "End an absence", "End it", inputs[:1], doubt, certain=certain)
 
 
 async def take_back(_: SlackContext, user: str, values: Mapping[str, str]) -> AbsenceAction:

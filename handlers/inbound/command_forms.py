@@ -2,6 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
+from urllib.parse import unquote
 
 from pydantic import BaseModel
 
@@ -19,7 +20,7 @@ from store.records.screens import MODALS, ShowScreen
 
 @dataclass(frozen=True)
 class Form:
-    understand: Callable[[SlackContext, str, str], Awaitable[Action | Draft]]
+    understand: Callable[[SlackContext, str, str], Awaitable[Draft]]
     """Given who typed and the words after the verb. It has about a second and a half."""
     take: Callable[[SlackContext, str, Mapping[str, str]], Awaitable[Action | dict[str, str]]]
     """Given who sent the form and its values. A dict has a problem for some of its inputs."""
@@ -48,23 +49,20 @@ async def on_command(
 ) -> Payload:
     """Return the ack's body."""
     origin = _Origin(place=Place(channel=typed.channel_id), url=typed.response_url)
-    meant = await FORMS[name].understand(context, typed.user_id, words)
-    if isinstance(meant, Draft):
-        await _open(context, meant, origin, "views.open", typed.trigger_id)
+    draft = await FORMS[name].understand(context, typed.user_id, words)
+    if not draft.certain:
+        await _open(context, draft, origin, "views.open", typed.trigger_id)
         return {}
-    said = await submit(context.services, origin.of(meant, typed.trigger_id), whisper=False)
+    said = await submit(context.services, origin.of(draft.certain, typed.trigger_id), whisper=False)
     return context.renderer.message(said) if said else {}
 
 
 async def on_press(context: SlackContext, press: Press) -> None:
-    origin, trigger = _Origin(place=press.place, refresh=press.screen), press.sent.trigger_id
     form = _form(press.name.removeprefix(views.OPEN))
-    meant = await form.understand(context, press.by, f"{press.subject} {press.seen}".strip())
-    if isinstance(meant, Draft):
-        method = "views.push" if press.surface in MODALS else "views.open"
-        await _open(context, meant, origin, method, trigger)
-    else:
-        await submit(context.services, origin.of(meant, trigger), whisper=True)
+    draft = await form.understand(context, press.by, unquote(press.subject))
+    origin = _Origin(place=press.place, url=press.sent.response_url, refresh=press.screen)
+    method = "views.push" if press.surface in MODALS else "views.open"
+    await _open(context, draft, origin, method, press.sent.trigger_id)
 
 
 async def _open(

@@ -11,12 +11,12 @@ from bot.requests.form_checks import LOOK_UP_TIME
 from bot.rules import votes
 from bot.rules.remarks import Unread
 from bot.rules.roster import LookupFailedError
+from bot.text.mentions import mentioned_in
 from bot.text.redaction import scrub
 from handlers.inbound.presses import Press
 from handlers.slack.context import SlackContext
 from handlers.views import cards, modals, rows, summaries, timeline
 from handlers.views.blocks import Block, Renderer
-from handlers.views.mentions import mentioned_in
 from handlers.views.pages import Page
 from store.records.actions import BatchAction, CardAction
 from store.records.requests import Request, Status

@@ -5,12 +5,9 @@ from handlers.views.blocks import Block, Renderer, actions, button, rich
 from handlers.views.command_forms import OPEN
 from store.records.absences import Absence
 
-WHICH = "which"
-"""The word after `back` that asks which absence to end."""
-
 
 def on_home(absence: Absence | None, renderer: Renderer) -> list[Block]:
     """Both buttons open a form, so a double click cannot land on a row that has moved."""
     blocks = [rich(renderer.line(in_full(absence.spans)))] if absence else []
-    end = [button("End an absence…", f"{OPEN}back", f":{WHICH}")] if absence else []
+    end = [button("End an absence…", f"{OPEN}back", ":")] if absence else []
     return blocks + actions("home:away:", [button("Away…", f"{OPEN}away", ":"), *end])

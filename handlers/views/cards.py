@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from bot.rules import escalation, titles
 from bot.rules.roster import is_user_id
 from bot.rules.votes import card_version
-from bot.text.causes import outcome_of
+from bot.text.causes import explain, outcome_of
 from bot.text.characters import visible, visible_lines
+from bot.text.mentions import MOST_MENTIONS, as_text, mentioned_in
 from handlers.views import attachments, call_text, grant_words, provenance, standing, thread_words
 from handlers.views.blocks import (
     MOST_NAMED,
@@ -27,7 +28,7 @@ from handlers.views.blocks import (
     text,
 )
 from handlers.views.code import Code, call_lines
-from handlers.views.mentions import MOST_MENTIONS, mentioned_in, quoted_words
+from handlers.views.mentions import quoted_words
 from store.records.base import Place
 from store.records.requests import Request, Status
 from store.text import clip
@@ -38,6 +39,7 @@ DETAILS_ROOM = 600
 REMARKS_ROOM = 750
 WARNING_ROOM = 600
 MOST_FILES = 3
+_PHONE_LINES = 10
 _QUESTIONS = (
     "To ask a question first, reply to this message. It is posted in the request's thread, "
     "and the answer comes back here."
@@ -115,9 +117,21 @@ def card_blocks(
     if request.status not in (Status.PENDING, Status.APPROVED):
         request = request.evolve(remarks=())  # They may hold a secret, and are no longer needed.
     body, cut = call_section(request, renderer, ARGUMENTS_ROOM)
+    decides = bool(buttons)
     buttons = buttons + ([details_button(request)] if cut else [])
     below = bottom(request, renderer, buttons, block_id, because=because, last=last)
-    return [rich(*top(request, renderer), *body), *below]
+    if not (last and decides):
+        return [rich(*top(request, renderer), *body), *below]
+    # A phone opens a message at its end, so all the lines that only explain come before the call.
+    headline, *asked = top(request, renderer)
+    is_tall = cut or _height(body) > _PHONE_LINES
+    return [rich(headline, *asked), below[0], rich(*body, *[headline] * is_tall), *below[1:]]
+
+
+def _height(parts: Sequence[Block]) -> int:
+    """About how many lines these take on a phone."""
+    texts = ("".join(one.get("text", "") for one in part["elements"]) for part in parts)
+    return sum(1 + len(line) // 32 for text in texts for line in text.splitlines())
 
 
 def top(request: Request, renderer: Renderer) -> list[Block]:
@@ -138,6 +152,8 @@ def bottom(
     if outcome_of(request):
         state.append(quote(fit(outcome_of(request), 900)))
     if request.status is Status.PENDING:
+        if request.ruling.beyond_grant:
+            state.append(renderer.line(explain(request.ruling.beyond_grant)))
         state.append(renderer.line(because and f"{because} ", *standing.next_step_line(request)))
     if request.bars_repeats:
         state.append(renderer.line(text(_NO_REPEATS, italic=True)))
@@ -189,11 +205,13 @@ def _spoken(request: Request, renderer: Renderer) -> str:
     attached = map(attachments.heading, request.ask.attachments)
     arguments = [*attached, *call_lines(request), *call_text.detail_lines(request)]
     call = ", ".join([visible(request.ask.tool), *arguments])
-    remarks = request.remarks[-1:] if pending else ()
+    remarks = [
+        (it.did, as_text(it.words, renderer.names)) for it in request.remarks[-1:] if pending
+    ]
     parts = [
         f"{lead}: {titles.title(request)}",
         warning and f"Warning: {clip(warning, 160)}",
-        *(f"Its requester since {it.did}: {clip(it.words, 160) or 'a message'}" for it in remarks),
+        *(f"Its requester since {did}: {clip(said, 160) or 'a message'}" for did, said in remarks),
         clip(state, 100),
         f"Call: {call}",
     ]

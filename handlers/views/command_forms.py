@@ -6,10 +6,12 @@ from typing import Any, Literal
 
 from handlers.views import modals
 from handlers.views.blocks import Block, Renderer, bold, fit, plain, quote, rich
+from store.records.actions import Action
 
 SUBMISSION = "command_form"
 OPEN = "form_"
-"""A button with this and a form's name as its action ID stands for typing that and its value."""
+"""A button with this and a form's name as its action ID opens it. Its subject is the words,
+quoted as for a URL."""
 _ELEMENTS = {
     "date": "datepicker",
     "time": "timepicker",
@@ -43,6 +45,8 @@ class Draft:
     doubt: str = ""
     """Why the words were not enough."""
     words: str = ""
+    certain: Action | None = None
+    """What the words mean, if they leave no doubt. A command then does that, and opens nothing."""
 
 
 def draw(draft: Draft, carried: str, renderer: Renderer) -> Block:

@@ -28,6 +28,8 @@ _CURRENCY_NAME = re.compile("currency|^ccy$", re.IGNORECASE)
 _COMMON_CURRENCIES = ("USD", "EUR", "GBP", "JPY", "CHF", "CAD", "AUD", "INR", "CNY", "BRL", "SEK")
 """Those that a field's name may end with. Other codes are also words, as in `top` and `all`."""
 _IN_CENTS = re.compile(r"(?:^|_)(?:cents|pence|minor)(?:_|$)|Cents$")
+_SUMS = {"amount", "total", "subtotal", "sum", "cost", "fee", "budget", "balance", "refund"}
+_RATES = {"rate", "per", "unit", "price"}
 _HAS_MARK = re.compile(r"[^-+\d\s.,']")
 
 
@@ -60,6 +62,16 @@ class Field:
     def is_decimal(self) -> bool:
         """Whether it takes a number as text, as a `Decimal` does, so that no digit is lost."""
         return {"number", "string"} <= self.types and not isinstance(self.initial, int | float)
+
+    @property
+    def is_sum(self) -> bool | None:
+        """Whether it holds a sum of money; None if neither its name nor its value tells."""
+        *others, last = re.split(r"_|(?<=[a-z])(?=[A-Z])", self.name)
+        if {word.lower() for word in (*others, last)} & _RATES or re.search(
+            r"\.\d{3}", self.initial_text
+        ):
+            return False
+        return last.lower() in _SUMS or last.upper() in _COMMON_CURRENCIES or None
 
     @property
     def initial_text(self) -> str:
@@ -155,7 +167,8 @@ def _parsed(field: Field, typed: str, currency: str) -> JsonValue:
         return typed
     if not types or types & {"integer", "number"}:
         whole = "integer" in types and "number" not in types
-        if (number := read_number(typed, currency=currency, whole=whole)) is not None:
+        number = read_number(typed, currency=currency, whole=whole, is_sum=field.is_sum)
+        if number is not None:
             if _IN_CENTS.search(field.name) and _HAS_MARK.search(typed):
                 raise NumberError("This counts cents. Enter their number, without a currency.")
             return f"{number:f}" if field.is_decimal else _json_number(number, whole=whole)

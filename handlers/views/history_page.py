@@ -22,6 +22,7 @@ from handlers.views.blocks import (
     plain,
     rich,
 )
+from store.records.causes import Cause
 
 ACTION = "history"
 """How the action ID of each of its buttons starts."""
@@ -126,6 +127,8 @@ def _decision(summary: Summary, renderer: Renderer) -> list[Piece]:
     outcome = _OUTCOMES.get(summary.status, "") if decided == "approved" else ""
     outcome = "ran anyway" if summary.status == "ran_anyway" else outcome
     said = decided.capitalize() + _HOW.get(summary.how, "") + (by and f" by {by}")
+    if decision.details.get("cause") == Cause.PREVIEW_FAILED:
+        said = "Not run, as its preview failed"
     said += f", covering for {covered}" if covered and decided == "approved" else ""
     return [f"{said} · ", decision.at, outcome and f" · {outcome}"]
 

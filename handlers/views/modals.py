@@ -31,7 +31,8 @@ def deny(request: Request, action: RequestAction, renderer: Renderer) -> Block:
         "element": element | {"max_length": 1000},
     }
     lead = rich(*_named(request, renderer))
-    return _form("Deny request", "Deny", [lead, reason], action)
+    # Slack paints the button that sends a form green, and a form with an input must have one.
+    return _form("Deny request", "🚫 Deny", [lead, reason], action)
 
 
 def answer(request: Request, action: RequestAction, renderer: Renderer) -> Block:

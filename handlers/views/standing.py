@@ -3,6 +3,7 @@
 from bot.rules import escalation, waiting
 from bot.text.characters import visible
 from handlers.views.blocks import Piece, bold, fit
+from store.records.causes import Cause
 from store.records.requests import Request, Status
 
 _HEADLINES = {
@@ -22,6 +23,8 @@ _HEADLINES = {
 def headline(request: Request) -> str:
     if request.run.ran_anyway:
         return "🚨 Ran anyway"
+    if request.ruling.cause is Cause.PREVIEW_FAILED:
+        return _HEADLINES[Status.NOT_RUN]
     if request.status is Status.APPROVED and not request.has_agent:
         return "👍 Approved"
     if request.status is Status.DONE and request.ask.kind != "approval":
@@ -116,6 +119,8 @@ def _decision(request: Request) -> list[Piece]:
     who: Piece = decision.by or fit(visible(decision.operator), 200)
     pieces: list[Piece]
     match decision.how:
+        case "rule" if request.ruling.cause is Cause.PREVIEW_FAILED:
+            return [f" · Nobody was asked. {fit(decision.reason, 700)}"]
         case "rule" if request.terms.action == "ask":  # A later policy's, which its reason names.
             pieces = [" by the policy."]
         case "rule" | "unasked":

@@ -22,6 +22,7 @@ from handlers.views.blocks import (
     fit,
     rich,
 )
+from store.records.causes import Cause
 from store.records.events import AuditEvent
 from store.records.reasons import Reason
 from store.records.requests import Request
@@ -127,7 +128,8 @@ def _tell(event: AuditEvent, people: set[str]) -> list[Piece]:
         pieces += [" by ", (event.by,)]
     elif operator := details.get("operator"):
         pieces.append(f" by {fit(visible(str(operator)), 80)}")
-    pieces.append(_HOW.get(str(details.get("how")), ""))
+    how = "unasked" if details.get("cause") == Cause.PREVIEW_FAILED else details.get("how")
+    pieces.append(_HOW.get(str(how), ""))
     if covering := _names(details.get("covering")):
         pieces += [", standing in for ", covering]
     if rule := details.get("rule"):

@@ -7,6 +7,12 @@ class Cause(StrEnum):
     # It was denied, and nobody was asked.
     PREVIEW_FAILED = "preview_failed"
 
+    # It asks, though a grant is for such calls.
+    OTHERS_TEXT = "others_text"
+    WRITTEN_EARLIER = "written_earlier"
+    SECOND_THOUGHTS = "second_thoughts"
+    NEEDS_A_LOOK = "needs_a_look"
+
     # It was approved, and did not run.
     TOO_LATE = "too_late"
     ARGUMENTS_CHANGED = "arguments_changed"

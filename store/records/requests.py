@@ -261,6 +261,8 @@ class Ruling(Frozen):
     """Why its terms deny it, if that is not by its rule."""
     needs_fresh_look: bool = False
     """The same call's facts moved after an approval, so no grant covers it."""
+    beyond_grant: Cause | None = None
+    """Why a grant for such calls did not cover it."""
     edit: Edit | None = None
     revision: int = 0
     """Counts edits. A press names the revision and the stage that its card showed."""
@@ -344,6 +346,8 @@ class Request(Record):
     """Counts every change to them or to `overtaken_by`. A yes names the count that it saw."""
     overtaken_by: str = ""
     """Names a newer request of its series that was approved before it."""
+    questioners: dict[str, Place] = {}
+    """Who has written about it under their DM copy, and where. They are told of its decision."""
     copies: tuple[PostedCard, ...] = ()
     brief: str | None = Field(default=None, exclude=True)
     """For a quiet call, which is stored in place of this: that as it was loaded, or empty."""

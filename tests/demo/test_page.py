@@ -43,6 +43,7 @@ async def test_a_visitor_plays_the_demo(shell, page):
     await an_incident_ends_in_a_rollback(shell, page)
     await approvals_have_their_effects(shell, page)
     await no_control_is_cut_off_on_a_laptop_or_a_phone(page)
+    await a_phone_has_the_pickers_and_edits_a_message(page)
     await page.goto("about:blank")
     await a_branch_that_moved_after_its_card_is_not_deleted(shell, demo)
 
@@ -117,6 +118,30 @@ async def no_control_is_cut_off_on_a_laptop_or_a_phone(page):
     await expect(page.get_by_role("navigation")).to_be_visible()
     await page.keyboard.press("Escape")
     await expect(page.get_by_role("navigation")).to_be_hidden()
+
+
+async def a_phone_has_the_pickers_and_edits_a_message(page):
+    box, dialog = page.get_by_role("textbox", name="Message"), page.get_by_role("dialog")
+    messages = page.get_by_role("log", name="Messages")
+
+    await become(page, "Kei", by="Kei Sato")
+    await box.fill("/approvals away tomorrow for the dentist")
+    await box.press("Enter")
+    await expect(dialog.get_by_label("Last day away")).not_to_have_value("")
+    await dialog.get_by_label("Who answers for you").select_option(label="Ida Novak")
+    await click(dialog, "Save")
+    await expect(messages).to_contain_text("(Asia/Tokyo), and @ida answers for you")
+
+    await box.fill("see you, @ida & all")
+    await box.press("Enter")
+    await click(messages, "Edit message")
+    await expect(page.get_by_label("Your message")).to_have_value("see you, @ida & all")
+    await page.get_by_label("Your message").fill("so long")
+    await click(page, "Save")
+    await expect(messages).to_contain_text("so long")
+    await click(messages, "Delete message")
+    await click(page, "Delete")
+    await expect(messages).not_to_contain_text("so long")
 
 
 async def a_branch_that_moved_after_its_card_is_not_deleted(shell, demo):

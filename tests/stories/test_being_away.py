@@ -4,6 +4,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from bot.text.days_away import read_days
 from store.change import Change
 from store.records.actions import AbsenceAction
 from tests.support.world import id_of
@@ -16,6 +17,7 @@ async def year(world):
     """Start on a 6 January, at 15:00 in Tokyo, where Ben is."""
     now = world.store.clock()
     await world.store.advance(datetime(now.year + 1, 1, 6, 6, tzinfo=UTC) - now)
+    read_days("Jan 5", now.replace(tzinfo=None))  # Or a busy machine may only offer the form.
     world.slack.people["ben"].time_zone = "Asia/Tokyo"
     await world.start(ALONE)
     return now.year + 1
@@ -63,7 +65,7 @@ async def test_a_later_absence_leaves_this_one_alone_and_is_not_called_off_unask
     await world.press("ben", await world.home("ben"), "Away…")
     days = {"first": f"{year}-02-01", "last": f"{year}-02-05"}
     await world.submit("ben", days | {"delegate": "cy"})
-    assert world.slack.home("ben").shown.count("You are away") == 2
+    assert "You are also away from" in world.slack.home("ben").shown
     assert (
         f"9 Jan {year} (Asia/Tokyo), and @zed" in (await world.command("ben", "back Jan 10")).shown
     )
@@ -93,4 +95,5 @@ async def test_a_stored_day_of_return_means_that_and_a_late_doubt_offers_the_for
     await world.settle()
     assert f"is away until 06 Jan {year}, 15:00 UTC" in world.slack.dms("zed")[-1].shown
     await world.press("ben", await world.command("ben", "away tomorrow @ben"), "Open the form")
-    assert "Last day away" in world.slack.modal("ben").shown
+    await world.submit("ben", {"delegate": "cy"})
+    assert f"7 Jan {year} (Asia/Tokyo), and @cy answers" in world.told("ben")

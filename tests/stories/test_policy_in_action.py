@@ -120,7 +120,8 @@ async def test_a_failed_preview_denies(world):
     (world.folder / "facts.py").write_text(PREVIEW)
     await world.start(POLICY + 'rules: [{tool: delete_branch, preview: "facts.py:describe"}]')
     card = await world.ask()
-    assert "Denied" in card.shown
+    assert "Not run · Nobody was asked" in card.shown
+    assert "policy" not in world.shown(card).lower()
     assert 'Its preview could not be made: "head" was not found.' in card.shown
     assert "FileNotFoundError" not in card.shown
     assert "(facts.py, line " in world.logs

@@ -15,13 +15,12 @@ async def edit(world, card, **values):
     return await world.submit("ben", values)
 
 
-async def test_a_doubtful_amount_is_asked_about_and_a_plain_one_is_paid(world):
+async def test_another_currency_is_refused_and_a_sum_with_thousands_is_paid(world):
     await world.start(POLICY + "  edit: true")
     card = await world.ask("pay", to="acme", amount=50)
-    assert "could mean 5000 or 5" in (await edit(world, card, amount="5.000")).errors["amount"]
-    assert "in USD, not €" in (await world.submit("ben", {"amount": "€480"})).errors["amount"]
-    await world.submit("ben", {"amount": "€1 200,50", "currency": "EUR"})
-    assert [(one["amount"], one["currency"]) for _, one in world.effects] == [(1200.5, "EUR")]
+    assert "in USD, not €" in (await edit(world, card, amount="€480")).errors["amount"]
+    await world.submit("ben", {"amount": "1,200", "currency": "EUR"})
+    assert [(one["amount"], one["currency"]) for _, one in world.effects] == [(1200, "EUR")]
 
 
 async def test_a_decimal_keeps_every_digit_and_an_untouched_number_stays(world):

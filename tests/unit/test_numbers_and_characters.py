@@ -1,12 +1,14 @@
 """Numbers as people type them, and characters that deceive a reader."""
 # ruff: noqa: RUF001
 
+from contextlib import nullcontext
 from decimal import Decimal
 
 import pytest
 
 from bot.text.characters import look_alikes, visible
 from bot.text.numbers import NumberError, read_number
+from handlers.views import forms
 
 
 @pytest.mark.parametrize(
@@ -100,3 +102,25 @@ def test_ordinary_text_is_left_alone(text):
 )
 def test_a_look_alike_is_found(text, letter):
     assert [found.letter for found in look_alikes(text)] == [letter]
+
+
+@pytest.mark.parametrize(
+    ("name", "initial", "currency", "typed", "meant"),
+    [
+        ("amount", 480, "EUR", "5,000", 5000),
+        ("amount", 480, "EUR", "-1.125", -1125),
+        ("limit", 480, "", "€5,000", 5000),
+        ("limit_usd", 480, "", "5,000", 5000),
+        ("grandTotal", 480, "JPY", "5.000", 5000),
+        ("amount", 480, "KWD", "5,000", None),
+        ("amount", 480, "", "5,000", None),
+        ("amount", 480, "", "\u20bf1.125", None),
+        ("amount", 1.859, "EUR", "1.860", None),
+        ("total_weight", 2, "EUR", "1.125", None),
+        ("unit_cost", 1.85, "EUR", "€1.859", None),
+    ],
+)
+def test_only_a_sum_of_money_has_no_third_decimal(name, initial, currency, typed, meant):
+    field = forms.Field(name, "field:0", {"type": "number"}, False, True, initial)
+    with nullcontext() if meant else pytest.raises(NumberError, match="could mean"):
+        assert forms._parsed(field, typed, forms._currency(field, {"currency": currency})) == meant

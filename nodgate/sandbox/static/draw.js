@@ -98,9 +98,9 @@ function drawInChannel(screen, item, acts, openThread) {
   const message = { channel: screen.channel.id, message: item.ts };
   const drawn = drawMessage(item, { press: (button) => acts.press(button, message), openThread });
   if (item.author.handle === screen.me) {
-    drawn.querySelector(".byline").append(
-      h("button.own", { "aria-label": "Edit message", onclick: () => acts.edit(message) }, "Edit"),
-      h("button.own", { "aria-label": "Delete message", onclick: () => acts.remove(message) }, "Delete"));
+    drawn.querySelector(".blocks").after(h("div.own", {},
+      h("button", { "aria-label": "Edit message", onclick: () => acts.edit(message) }, "Edit"),
+      h("button", { "aria-label": "Delete message", onclick: () => acts.remove(message) }, "Delete")));
   }
   return drawn;
 }
