@@ -229,11 +229,11 @@ def _shortened(call: Call, terms: Terms, room: int) -> tuple[Call, tuple[str, ..
 
 def _if_quiet(judged: _Judged, found: Snapshot) -> _Short | None:
     """One that must wait is an ordinary request, with its timers and its place in lists."""
-    terms = judged.short.evaluation.terms if judged.short else None
-    is_quiet = terms and terms.quiet and not terms.supersedes
-    is_light = is_quiet and not judged.call.ask.attachments
+    if not ((short := judged.short) and short.evaluation.terms.quiet):
+        return None
+    overtakes = short.evaluation.terms.supersedes or short.origin.sequence is not None
     is_held = vetoes.hold_on(found, EVERYTHING, judged.call.tool)
-    return judged.short if is_light and not is_held else None
+    return None if is_held or overtakes or judged.call.ask.attachments else short
 
 
 async def _open_quiet(
@@ -281,6 +281,7 @@ async def _begin(services: Services, change: Change, draft: Step) -> Step:
         return opening.return_to_model(draft, objection)
     if not (request.terms.quiet or await floods.room_for(services, change, request.caller, 1)):
         raise ApiError("too_many", _TOO_MANY.format(most=services.limits.open_requests))
+    change.urgent = not await floods.has_backlog(services.store, request.caller)
     step = await newer.if_late(services.store, change, draft)
     if not step.request.is_open:
         return step

@@ -20,11 +20,15 @@ from store.records.events import AuditEvent
 from store.records.floods import Flood
 from store.records.notes import note
 from store.records.outbox import Offer
-from store.records.requests import DENIED_COUNTS_FOR, Request, Status, counted_for
+from store.records.requests import DENIED_COUNTS_FOR, Request, Status, counted_for, unposted
 
 FLOOD = 100
 """The admins are told at so many requests, or at the limit if that is lower."""
 OVER_AFTER = timedelta(hours=1)
+MOST_UNPOSTED = 4
+"""As many as a channel takes at once."""
+_BACKLOG_AGE = timedelta(hours=1)
+"""An older card has probably been parked."""
 _REASON = "It was part of a flood of requests."
 _TOLD = (
     "{who} is flooding me: {count} requests wait, or were just denied by the policy. Beyond "
@@ -45,6 +49,12 @@ async def room_for(services: Services, change: Change, asker: str, wanted: int) 
         with suppress(LookupFailedError):  # Its next request tries again.
             await store.transact(partial(_tell_once, services, asker, count + fit))
     return fit
+
+
+async def has_backlog(store: Store, caller: str) -> bool:
+    """Whether a token's cards queue up. They then take only the room that others leave."""
+    since = micros(store.clock() - _BACKLOG_AGE)
+    return await store.count(unposted(caller), since=since) > MOST_UNPOSTED
 
 
 async def _tell_once(services: Services, asker: str, count: int, change: Change) -> None:

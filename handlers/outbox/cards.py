@@ -1,10 +1,9 @@
 """Posting cards and summaries."""
 
 from contextlib import nullcontext
-from datetime import timedelta
 from functools import partial
 
-from bot.requests import big_calls, posted_cards, session_threads
+from bot.requests import big_calls, floods, posted_cards, session_threads
 from bot.requests.posted_cards import Subject
 from handlers.outbox import post_once
 from handlers.outbox.outcomes import Job, Sent
@@ -13,14 +12,8 @@ from handlers.slack.context import SlackContext
 from handlers.slack.pacing import sending_as
 from handlers.slack.schedule import Priority
 from handlers.views import cards, summaries
-from store.records.base import micros
 from store.records.outbox import Post, UpdateCards
-from store.records.requests import PostedCard, Request, unposted
-
-MOST_UNPOSTED = 4
-"""As many as a channel takes at once."""
-_BACKLOG_AGE = timedelta(hours=1)
-"""An older card has probably been parked."""
+from store.records.requests import PostedCard, Request
 
 
 async def post_in_thread(context: SlackContext, entry: Post, job: Job, table: str, id: str) -> Sent:
@@ -32,17 +25,10 @@ async def post_in_thread(context: SlackContext, entry: Post, job: Job, table: st
     elif owner.is_withdrawn:
         return await _find_withdrawn(context, entry, subject, owner) if job.again else Sent()
     else:
-        with sending_as(Priority.CATCH_UP) if await _is_crowding(context, owner) else nullcontext():
+        gives_way = not owner.has_agent and await floods.has_backlog(context.store, owner.caller)
+        with sending_as(Priority.CATCH_UP) if gives_way else nullcontext():
             copy, earlier = await _post_in_session(context, entry, subject, owner, again=job.again)
     return posted(context, subject, copy, earlier=earlier)
-
-
-async def _is_crowding(context: SlackContext, request: Request) -> bool:
-    """Whether its caller has a backlog of cards. They then take only the room that others leave."""
-    if request.has_agent:
-        return False
-    since = micros(context.store.clock() - _BACKLOG_AGE)
-    return await context.store.count(unposted(request.caller), since=since) > MOST_UNPOSTED
 
 
 async def _find_withdrawn(

@@ -82,11 +82,15 @@ async def test_no_flood_stands_before_anothers_card(api, world, env, sessions, o
     await api.start(env={"NODGATE_SLACK_LIMITS": "on"})
     for n in range(30):
         await api.ask(str(n), arguments={"env": env, "n": n}, session=str(n % sessions))
-    before = len(api.cards())
-    mine = await api.ask("mine", **other)
-    card = await api.card(mine)
-    assert sum(float(one.ts) < float(card.ts) for one in api.cards()) <= before + 2 < 28
-    await world.until(lambda: mine["id"] in map(id_of, world.dm_cards("ben")))
+    await api.ask("mine", arguments={"env": "mine"}, **other)
+
+    def posted(channel):  # Laying every card out for each look would starve the bot.
+        found = [one for one in world.slack.all_messages() if one.channel == channel]
+        return ["mine" in one.text for one in sorted(found, key=lambda one: float(one.ts))]
+
+    before = len(posted("COPS"))
+    await world.until(lambda: any(posted("COPS")) and any(posted("DBEN")))
+    assert posted("COPS").index(True) <= before + 2 < 28
 
 
 async def test_a_cancelled_requests_card_is_not_posted_and_a_lost_one_is_closed(api, world):

@@ -52,13 +52,13 @@ async def test_a_yes_to_an_older_run_counts_only_from_a_view_with_the_warning(ap
 
 
 async def test_neither_a_rule_nor_a_grant_nor_a_slow_build_gets_round_the_warning(api, world):
-    await api.start(POLICY + "    grant: 1h\n")
+    await api.start(POLICY.replace("allow", "allow\n    quiet: true") + "    grant: 1h\n")
     ship = {"label": "ship", "session": "s"}
     v1, v3 = await run(api, "v1", sequence=1, **ship), await run(api, "v3", sequence=3, **ship)
     await world.press("ben", await api.card(v3), "Approve for 1h in this session")
     late = await run(api, "v2", sequence=2, **ship)
     ruled = await run(api, "a", label="ruled")
-    await run(api, "b", "staging", label="ruled")
+    await run(api, "b", "staging", label="ruled", sequence=9)
     await world.settle()
     assert await status(api, v1, late, ruled) == ["pending"] * 3
     assert all([WARNING in (await api.card(one)).shown for one in (v1, late, ruled)])
