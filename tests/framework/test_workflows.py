@@ -16,10 +16,11 @@ from agent_framework import (
     response_handler,
 )
 
+from bot.framework import open_runner
 from bot.runner import Answer, ProviderError, TurnError
 from store.errors import NodgateError
 from tests.framework import cast
-from tests.framework.journal import Thread, edit, serve, thread_with
+from tests.framework.journal import KEY, Thread, edit, serve, thread_with
 from tests.support.models import ScriptedModel, call, obey, script
 
 PAY = script(call("pay", amount=5))
@@ -117,6 +118,14 @@ async def test_changed_checkpoint_is_refused_before_it_is_unpickled(effects, cha
         assert "signature" in (await thread.approve()).notes[0]
         assert (await thread.say("hello")).text == "Heard: hello"
     assert (effects(), thread.outcomes) == ([], ["not_run"])
+
+
+async def test_a_waiting_workflow_outlasts_a_change_of_key(effects):
+    async with thread_with(cast.flow) as thread:
+        await thread.say(PAY)
+    async with open_runner(cast.flow, signing_key=b"new", old_keys=[KEY]) as thread.runner:
+        await thread.approve()
+    assert len(effects()) == 1
 
 
 async def test_checkpoint_of_another_thread_is_refused(effects):

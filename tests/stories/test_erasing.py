@@ -1,10 +1,13 @@
 """`nodgate erase`: a dump of Redis lacks it, the trail verifies, and nothing odd runs."""
 
+import asyncio
 import base64
 import hmac
 import json
+import os
 import pickle
 import re
+import sys
 from datetime import timedelta
 from urllib.parse import quote
 
@@ -30,9 +33,9 @@ from tests.formats import dumps
 from tests.formats.record import POLICY as RECORDED_POLICY
 from tests.stories.test_exports import checked, exported
 from tests.support.recipes import recipe
-from tests.support.redis_server import RedisServer
+from tests.support.redis_server import RedisServer, cluster
 from tests.support.trail import followed, history
-from tests.support.world import call, id_of
+from tests.support.world import ROOT, call, id_of
 
 SECRET = 'Zürich "q7kx9" <v4mw2&>'
 TRACES = rb"(?i)q7kx9|v4mw2"
@@ -180,9 +183,7 @@ async def test_a_person_leaves_with_their_name_and_words(world, redis):
     await followed(world)
     assert traces(redis, b"diary")
 
-    command = recipe("docs/audit.md", "erase --person", {"U024BE7LH": "UANA"}).splitlines()[-1]
-    assert (await world.cli(*command.split()[1:]))[0] == 0
-    await world.settle()
+    await erase(world, person="UANA")
     assert traces(redis, rb'(?i)uana|diary|ana@|"ana\\*"|\x03ana') == []
     assert "diary" not in done.shown
     assert "Cancelled" in own.shown  # Or she could now approve it herself.
@@ -315,3 +316,26 @@ async def test_the_agents_running_tool_ends_once_and_is_erased_afterwards(
     await erase(world, text="q7kx9")
     assert (traces(redis, TRACES), world.effects) == ([], [("migrate", {"name": "q7kx9"})])
     assert "migrated [erased]" in card.shown
+
+
+@pytest.mark.slow
+async def test_the_commands_of_the_manual_in_a_cluster(keep, world_at, tmp_path):
+    world = await world_at(keep(cluster(tmp_path))[0])
+    await world.start()
+    await world.press("ben", await world.ask(name="q7kx9"), "Approve")
+    (world.folder / "leaked.txt").write_bytes(b"\xef\xbb\xbfq7kx9\r\n")
+    path = f"{os.path.dirname(sys.executable)}{os.pathsep}{os.environ['PATH']}"
+    shell = await asyncio.create_subprocess_shell(
+        recipe("docs/audit.md", "erase --person", {"U024BE7LH": "UANA"}),
+        cwd=world.folder,
+        env=world.environment() | {"PATH": path, "PYTHONPATH": str(ROOT)},
+        stdout=asyncio.subprocess.PIPE,
+    )
+    looked, _, erased = (await shell.communicate())[0].decode().partition("Nothing was changed")
+    assert (shell.returncode, "request 1, session 1" in looked, "Erased" in erased) == (
+        0,
+        True,
+        True,
+    )
+    assert "UANA" not in repr(await world.events())
+    await verifies(world)
