@@ -153,7 +153,7 @@ def _as_json(tool: str, arguments: Arguments | None, terms: Terms | None) -> dic
         return described
     request = imagined(terms, datetime.now(UTC))
     stages = [
-        stage.model_dump(mode="json", include={"approvers", "silent", "quorum", "strict"})
+        stage.model_dump(mode="json", include={"approvers", "silent", "quorum"})
         | {
             "escalate": [
                 {"after": _seconds(rung.after), "to": rung.to}
@@ -166,6 +166,7 @@ def _as_json(tool: str, arguments: Arguments | None, terms: Terms | None) -> dic
     return {
         **described,
         "stages": stages,
+        "strict": terms.is_strict,
         "remind": [_seconds(gap) for gap in terms.remind],
         "expire": _seconds(terms.expire),
         "grant": _seconds(terms.grant),
