@@ -14,7 +14,7 @@ def stats(
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Print how many were asked, approved and denied, and the waits, by tool, rule and approver."""
+    """Print counts and waits, by tool, rule and approver."""
     from nodgate.commands import show
     from nodgate.commands.stats import print_stats
 
@@ -26,7 +26,7 @@ def suggest(
     since: Annotated[str, typer.Option(help="How far back approvals count.")] = "30d",
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON instead of YAML.")] = False,
 ) -> None:
-    """Print rules to paste for what people always approve. It changes nothing."""
+    """Print rules to paste for what people always approve."""
     from nodgate.commands import show
     from nodgate.commands.suggest import suggest
 
