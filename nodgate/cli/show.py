@@ -74,7 +74,7 @@ def audit(
         bool, typer.Option("--public-key", help="Print it. With --verify: trust the KEY after it.")
     ] = False,
 ) -> None:
-    """Stream the audit trail, oldest first; or verify it, or export it for someone who will."""
+    """Stream the audit trail, oldest first, or verify or export it."""
     from nodgate.commands import audit, show
     from nodgate.commands import verify as proof
 
