@@ -78,7 +78,7 @@ class Repository:
 
     def _ref(self, name: str) -> str:
         if name not in self.names():
-            raise NodgateError(f"There is no branch {name}.")
+            raise LookupError(f"There is no branch {name}.")
         return f"refs/heads/{name}"
 
     def _git(self, *arguments: str, feed: str = "") -> str:
