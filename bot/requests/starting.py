@@ -1,8 +1,7 @@
 """Starting a tool, for the agent and for an API caller alike.
 
 A tool may run only once `add_start` has returned its request as running, and that is committed.
-Every reason not to start belongs here if it passes, or in `execution.start` if it ends the
-request.
+A temporary reason not to start belongs in `vetoes.hold_on`, and a final one in `execution.start`.
 """
 
 from dataclasses import dataclass, replace

@@ -64,7 +64,7 @@ def is_merely_named(user: str | None, caller: Caller | None) -> bool:
 
 
 class Call(Frozen):
-    """The only input of the policy and its functions, and of the commands that try a policy."""
+    """What the policy, its functions and the commands that try it see. Only totals come beside."""
 
     ask: Ask
     at: datetime
