@@ -15,7 +15,9 @@ _FREE = {"arguments", "masked", "reply", "facts", "result", "value", "form", "li
 """Fields in which the keys and numbers are a user's too."""
 _FREE_IN = {("ask", "details"), ("shown", "details"), ("edit", "before")}
 _PROSE = {"text", "texts", "words", "reason", "outcome", "detail", "title", "key", "label"}
-_PROSE |= {"markdown", "excerpt", "secrets", "outside"}
+_PROSE |= {"markdown", "excerpt", "secrets", "outside", "error", "description", "summary"}
+_PROSE |= {"name", "branch", "claimant", "machine"}
+"""Fields that someone outside fills in, even where the value looks like a hash or an ID."""
 _OURS = {"id", "request", "thread", "session", "tool", "event", "kind", "table", "lane", "verb"}
 _OURS |= {"action", "how", "status", "state", "cause", "why", "did", "what", "index", "zone"}
 _OURS |= {"agent", "role", "type", "checkpoint", "self_approval", "tools"}
@@ -23,7 +25,7 @@ _OURS |= {"agent", "role", "type", "checkpoint", "self_approval", "tools"}
 _WORD = re.compile(r"[\w.:/+=@*?\[\]-]+")
 _OUR_VALUE = re.compile(r"[\d:.TZ+-]+|[0-9a-f-]{12,}|[A-Z0-9]{1,13}")
 """A time, a hash or an ID, which holds a text only by chance."""
-_AUTHORS = ("by", "author", "user", "requester")
+_AUTHORS = ("by", "author", "user", "requester", "owner")
 _THEIRS = {"text": MARK, "words": MARK, "reason": MARK, "speaker": {}, "quotes": [], "files": []}
 _THEIRS |= {"machine": MARK, "address": MARK}
 _SAME_AUTHOR = ("origin", "details", "shown")

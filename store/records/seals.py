@@ -1,6 +1,6 @@
 """The seals of the audit trail."""
 
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 
 from store.records.base import Frozen
 
@@ -36,7 +36,11 @@ class Seal(Frozen):
     """The checkpoint of a seal that a replica had seen, and that was then gone from Redis."""
 
     def kept_from(self, now: datetime, *, quiet: bool = False) -> datetime:
-        """Retention may have deleted the events before this."""
+        """Retention may have deleted the events before this.
+
+        `now` comes from Redis, where it can be put forward, so it counts only up to our own clock.
+        """
+        now = min(now, datetime.now(UTC))
         limits = [now - self.retention, self.trimmed_before]
         if quiet:
             limits += [now - (self.quiet_retention or self.retention), self.quiet_trimmed_before]

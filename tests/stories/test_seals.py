@@ -203,6 +203,13 @@ async def test_retention_is_no_fault_unless_the_clock_was_moved_for_it(trail):
     assert "removed too early" in await trail.fault()
 
 
+async def test_a_clock_that_was_put_forward_excuses_no_removal(trail):
+    rows = trail.rows()
+    trail.rewrite(rows[:2] + rows[3:])
+    await trail.store.advance(YEAR * 2)
+    assert "was removed" in await trail.fault()
+
+
 async def test_after_a_change_of_key_the_trail_names_the_old_one_and_needs_no_secret(trail):
     await trail.add()
     await trail.restarted("new").seal()
