@@ -74,6 +74,18 @@ def denial(callers: Callers, call: Call) -> str:
     return refusal(callers, call.caller, call.tool, call.channel)[1]
 
 
+def proven(callers: Callers, call: Call) -> Call:
+    """The call without what its caller merely named; the very same if there is no such thing.
+
+    Any member can have a login, and name a private channel that they are not in.
+    """
+    caller = call.caller
+    rule = rule_for(callers, caller) if caller and not caller.is_static else None
+    if caller and rule and not rule.channels and call.channel != caller.person:
+        call = call.model_copy(update={"channel": ""})
+    return call.verified_only() if call.merely_named else call
+
+
 def imagined(callers: Callers, name: str, person: str | None, job: dict[str, str]) -> Caller | None:
     """The caller that authentication would make of this name, for trying a policy."""
     if not name:

@@ -105,23 +105,24 @@ class Policy:
         misspelt; `reason` then holds the warning.
 
         A rule is passed over if the call would take it beyond a limit. If that rule asks, nothing
-        after it lets the call pass unasked.
+        after it lets the call pass unasked; and if it is strict, only a strict rule takes over.
 
-        What its caller may not ask for is denied. A requester who is merely named earns no allow:
-        the call must be allowed without that name too, or else people are asked.
+        What its caller may not ask for is denied. A requester or channel that is merely named earns
+        no allow: the call must be allowed without that name too, or else people are asked.
         """
         terms = self._decide(call := self.describe(call), totals)
         if why := callers.denial(self.callers, call):
             return settled(terms, "deny", why).evolve(rule="callers", quiet=False, charges=())
-        if terms.action == "allow" and call.merely_named and self._reads_people(call.tool):
-            terms = self._decide(call.verified_only(), totals)
+        proven = callers.proven(self.callers, call)
+        if terms.action == "allow" and proven is not call and self._reads_names(call.tool):
+            terms = self._decide(proven, totals)
             if terms.action == "deny":
                 return self._decide(call, totals, needs_a_person=True)
         return terms
 
-    def _reads_people(self, tool: str) -> bool:
+    def _reads_names(self, tool: str) -> bool:
         read = (one for rule in self.rules if rule.covers(tool) for one, _ in rule.expressions)
-        return any(one.variables & {"requester", "requesters"} for one in read)
+        return any(one.variables & {"requester", "requesters", "channel"} for one in read)
 
     def _decide(
         self, call: Call, totals: limits.Totals | None, *, needs_a_person: bool = False
@@ -143,7 +144,7 @@ class Policy:
                 tried[id(candidate)] = candidate.when.holds(call)
             return tried.get(id(candidate), True)
 
-        left, over = covering, list[Charge]()
+        left, over, passed = covering, list[Charge](), list[Terms]()
         try:
             while True:
                 answers = _answers(call, left, applies)
@@ -151,13 +152,16 @@ class Policy:
                 if not (full := {one.rule for one in charges if not one.fits}):
                     break
                 over += [one for one in charges if not one.fits]
-                needs_a_person |= any(r.action == "ask" for r in left if r.asking.rule in full)
+                passed += [r.asking for r in left if r.action == "ask" and r.asking.rule in full]
                 left = [one for one in left if one.asking.rule not in full]
         except ConditionError as error:
             reason = f"The condition of {rule.asking.rule} cannot be evaluated: {error}."
             return settled(rule.asking, "deny", reason).evolve(redact=redact, quiet=False)
-        is_warned = bool(ask.warning or doubts or needs_a_person)
+        is_warned = bool(ask.warning or doubts or needs_a_person or passed)
         terms = parts.add_up(answers, covering, call, may_allow=not is_warned)
+        strict = next((one for one in passed if one.is_strict), None)
+        if strict and terms.action != "deny" and not terms.is_strict:
+            terms, charges = settled(strict, "deny", "No other strict rule takes over."), []
         if is_warned and terms.action != "deny":
             terms = terms.evolve(grant=None, covers=(), quiet=False, reason=next(iter(doubts), ""))
         if terms.action != "deny":

@@ -33,6 +33,7 @@ def give(step: Step, action: RequestAction, context: Context) -> Step | Refusal:
         wake_at=until,
         thread=request.scope,
         requester=request.requester,
+        is_verified=request.requester not in request.call.merely_named,
         tool=request.ask.tool,
         rule=request.terms.rule,
         policy=request.terms.policy,
@@ -112,6 +113,7 @@ def _is_same_kind(grant: Grant, request: Request) -> bool:
         and (bool(grant.covers) or grant.rule_hash == terms.rule_hash)  # A cover names its rule.
         and (terms.action, request.ask.kind, request.ask.tool) == ("ask", "approval", grant.tool)
         and (grant.thread, grant.requester) == (request.scope, request.requester)
+        and not (grant.is_verified and request.requester in request.call.merely_named)
         and grant.call == only_call(request)
         and grant.agent in (None, request.origin.agent)
         and grant.identity in ("", request.ask.identity)

@@ -23,6 +23,8 @@ class Grant(Record):
     thread: str
     """Its scope: a thread, or an API caller's session."""
     requester: str | None
+    is_verified: bool = False
+    """Its requester was, so no caller can use it by naming them."""
     tool: str
     rule: str
     policy: str

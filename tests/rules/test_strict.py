@@ -119,3 +119,21 @@ def test_a_second_command_brings_no_rung_and_no_grant():
 async def test_the_agents_own_rules_do_not_pass_it(strict, action):
     call = call_of(Ask(tool="pay", auto_approved=True))
     assert (await evaluate(policy(f"tool: pay, strict: {strict}"), call)).terms.action == action
+
+
+@table(
+    "later, amount, ruled",
+    {
+        "within its limit": ("", 5, ("ask", True)),
+        "over it": ("", 500, ("deny", False)),
+        "an amount that cannot be read": ("", "5 EUR", ("deny", False)),
+        "before a rule that allows": (", {tool: pay, action: allow}", 500, ("deny", False)),
+        "before another": (", {tool: pay, approvers: UCFO, strict: true}", 500, ("ask", True)),
+    },
+)
+def test_only_a_strict_rule_takes_over_from_one(later, amount, ruled):
+    limit = "limits: {max: 100, per: 1d, sum: args.amount}"
+    rules = f"[{{tool: pay, {FINANCE}, strict: true, {limit}}}{later}]"
+    call = call_of(Ask(tool="pay", arguments={"amount": amount}))
+    terms = parse_policy(f"admins: UADA\nrules: {rules}").decide(call)
+    assert (terms.action, terms.is_strict) == ruled
