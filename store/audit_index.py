@@ -18,6 +18,7 @@ import secrets
 from collections import defaultdict
 from collections.abc import AsyncIterator, Collection, Iterable, Mapping, Sequence
 from datetime import datetime
+from itertools import islice
 
 from store import audit
 from store.database import Store
@@ -241,6 +242,34 @@ async def search(
                 number, (opened, at) = segment * SEGMENT_SIZE + int(place[1:]), row.split()
                 if (beyond is None or sign * number > sign * beyond) and low <= int(at) < high:
                     yield number, opened
+
+
+async def numbers_with(store: Store, searches: Sequence[Sequence[Sequence[str]]]) -> list[set[int]]:
+    """For each list of clauses, the numbers of all requests that have one term of every clause."""
+    segments = await _segments_between(store, None, None)
+    found: list[set[int]] = [set() for _ in searches]
+    for numbers, clauses in zip(found, searches, strict=True):
+        for start in range(0, len(segments), _SEGMENTS_AT_ONCE):
+            some = segments[start : start + _SEGMENTS_AT_ONCE]
+            matches = await asyncio.gather(*(_matching(store, one, clauses) for one in some))
+            for segment, places in zip(some, matches, strict=True):
+                numbers.update(segment * SEGMENT_SIZE + int(place) for place in places)
+    return found
+
+
+async def listed(
+    store: Store, numbers: Iterable[int], *, since: datetime | None, until: datetime | None
+) -> AsyncIterator[tuple[int, str]]:
+    """Those of the numbers that were decided in that time, in their order, as `search` has them."""
+    segments = set(await _segments_between(store, since, until))
+    low, high = audit.millis(since) if since else 0, audit.millis(until) if until else float("inf")
+    places = (divmod(n, SEGMENT_SIZE) for n in numbers if n // SEGMENT_SIZE in segments)
+    while some := list(islice(places, 100)):
+        rows = await asyncio.gather(*(_fields(store, _segment(s), [f"#{p}"]) for s, p in some))
+        for (segment, place), row in zip(some, rows, strict=True):
+            for opened, at in map(str.split, row.values()):
+                if low <= int(at) < high:
+                    yield segment * SEGMENT_SIZE + place, opened
 
 
 async def _segments_between(

@@ -274,7 +274,7 @@ class Store:
         """
         row = (start, "") if isinstance(start, int) else start
         command, end = ("ZREVRANGEBYSCORE", "-inf") if backwards else ("ZRANGEBYSCORE", "+inf")
-        window = (row[0] if row else "-inf", end, "WITHSCORES", "LIMIT")
+        window = (row[0] if row else "+inf" if backwards else "-inf", end, "WITHSCORES", "LIMIT")
         found: set[Position] = set()
         for index in indexes:
             own: list[Position] = []

@@ -17,6 +17,7 @@ Events = Mapping[str, AuditEvent]
 Later = Mapping[str, list[tuple[str, bool]]]
 """By request: the IDs of events that the index lacks, and whether each opened it."""
 
+_STEPS = ("request.", "grant.")
 _UNINDEXED = {"request.reminded"}
 """A request may have any number of these, and they change nothing."""
 
@@ -26,7 +27,7 @@ def request_events(entries: Iterable[audit.Stored]) -> dict[str, AuditEvent]:
     return {
         entry.id: event
         for entry in entries
-        if (event := entry.event) and event.request and event.event.startswith("request.")
+        if (event := entry.event) and event.request and event.event.startswith(_STEPS)
         if event.event not in _UNINDEXED
     }
 

@@ -37,6 +37,7 @@ class Summary:
     caller: str = ""
     job: Arguments = field(default_factory=dict)
     channel: str = ""
+    thread: str = ""
     arguments: Arguments = field(default_factory=dict)
     """As the card last showed them, so with secrets masked."""
     words: str = ""
@@ -101,6 +102,7 @@ def summarise(events: Sequence[AuditEvent], names: Mapping[str, str]) -> Summary
         caller=text_of(opened, "caller"),
         job=_object(opened.details.get("job")),
         channel=text_of(opened, "channel") or thread.partition(":")[0].removeprefix("api"),
+        thread=thread,
     )
     for event in events:
         _apply(summary, event)

@@ -1,32 +1,36 @@
 """A search of the history, as people type it: words, people, and a time."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime, tzinfo
 
 from bot.audit import words
+from bot.queries.word_forms import DECIMAL_COMMA, FILLER, outcome_of
 from bot.text.dates import MONTH, WEEKDAYS, DateError, read_period
 from store.errors import NodgateError
 
 _WEEKDAY = "|".join(WEEKDAYS)
 _PLAIN_TIME = (
-    rf"today|yesterday|(?:this|last) (?:week|month|year)|last (?:{_WEEKDAY})"
+    rf"today|yesterday|(?:this|last) (?:week|month|year)|(?:last )?(?:{_WEEKDAY})"
     r"|(?:last|past) \d{1,3} ?(?:h|hours?|d|days?|w|weeks?|months?)|\d{4}-\d\d(?:-\d\d)?"
     rf"|\d\d?\.\d\d?\.\d{{4}}|(?:\d\d? (?:{MONTH})|(?:{MONTH}) \d\d?)(?:,? \d{{4}})?"
 )
 # These are a time only after a word like "since": "May" is a name too, and "7d" an argument.
 _OTHER_TIME = (
-    rf"(?:{MONTH})(?: \d{{4}})?|{_WEEKDAY}|(?:\d{{1,3}}[mhdw])+|\d+/\d+(?:/\d+)?"
+    rf"(?:{MONTH})(?: \d{{4}})?|(?:\d{{1,3}}[mhdw])+|\d+/\d+(?:/\d+)?"
     r"|\d{4}-\d\d-\d\dT\S+"
 )
 _TOKEN = re.compile(
     r"[\"“„](?P<quoted>[^\"“”]*)[\"“”]|<@(?P<user>\w+)(?:\|[^<>]*)?>"
     r"|<(?:mailto[:;]|(?=http))(?P<link>[^|<>]*)(?:\|(?P<label>[^<>]*))?>"
     r"|(?<!\S)(?:(?P<edge>since|from|after|before|until|on|in) )?(?:the )?"
-    rf"(?P<time>{_PLAIN_TIME}|(?(edge)(?:{_OTHER_TIME})|(?!)))(?!\S)"
-    r"|(?<!\S)(?:by|from)(?= [<@])",
+    rf"(?P<time>{_PLAIN_TIME}|(?(edge)(?:{_OTHER_TIME})|(?!)))(?=[.,?!]*(?!\S))"
+    rf"|(?<![\w.,])(?P<amount>{DECIMAL_COMMA})(?![\w]|[.,]\d)"
+    rf"|(?<!\S)(?P<filler>{FILLER})[,?]?(?!\S)",
     re.IGNORECASE,
 )
+_BY = re.compile(r"(?P<verb>\w+) by <?@?(?P<who>\w+)")
 
 
 class QueryError(NodgateError):
@@ -40,6 +44,9 @@ class Query:
     until: datetime | None = None
     people: tuple[str, ...] = ()
     """Those who were mentioned. Their IDs are among the words too."""
+    askers: tuple[str, ...] = ()
+    """The words that must name someone who asked."""
+    deciders: tuple[str, ...] = ()
 
 
 def parse(text: str, *, now: datetime, zone: tzinfo) -> Query:
@@ -60,16 +67,31 @@ def parse(text: str, *, now: datetime, zone: tzinfo) -> Query:
                     until = end or start
                 case _:
                     since, until = start, end
-    found = tuple(dict.fromkeys(words.split(_TOKEN.sub(_as_words, text))))
-    if text and not (found or since or until):
+    found = tuple(dict.fromkeys(_words(text)))
+    if text and not (found or since or until or any(t["filler"] for t in _TOKEN.finditer(text))):
         raise QueryError("There is no word in that to look for. Masked values cannot be found.")
     people = (token["user"] for token in _TOKEN.finditer(text) if token["user"])
-    return Query(found, since, until, tuple(dict.fromkeys(people)))
+    parts = [(by["verb"].lower(), next(words.split(by["who"]), "")) for by in _BY.finditer(text)]
+    parts = [(verb, who) for verb, who in parts if who in found]
+    return Query(
+        found,
+        since,
+        until,
+        tuple(dict.fromkeys(people)),
+        askers=tuple(who for verb, who in parts if verb in ("asked", "requested")),
+        deciders=tuple(who for verb, who in parts if verb == "decided" or outcome_of(verb)),
+    )
 
 
-def _as_words(token: re.Match[str]) -> str:
-    """What to look for in a token's place. Slack turns a typed address into a link."""
-    return f" {token['quoted'] or token['user'] or token['label'] or token['link'] or ''} "
+def _words(text: str) -> Iterator[str]:
+    """What to look for. An amount stays as it was typed. Slack turns an address into a link."""
+    end = 0
+    for token in _TOKEN.finditer(text):
+        inside = token["quoted"] or token["user"] or token["label"] or token["link"] or ""
+        yield from words.split(f"{text[end : token.start()]} {inside}")
+        yield from filter(None, [token["amount"]])
+        end = token.end()
+    yield from words.split(text[end:])
 
 
 def _period(text: str, now: datetime) -> tuple[datetime, datetime | None]:

@@ -42,6 +42,8 @@ from store.snapshot import PAUSE
 PAGE_SIZE = 6
 HOME_SIZE = 5
 MODAL_SIZE = 20
+MOST_CHOICES = 100
+"""What a menu of Slack's can hold."""
 MOST_READ = 200
 """The requests that one count, or one search for a page's rows, may load."""
 RESULT_STAYS = timedelta(minutes=1)
@@ -113,6 +115,16 @@ class UserQueries:
         await self._store.commit(Change(events=[refused.evolve(details=details)]))
         return None
 
+    async def latest(self, statuses: Sequence[Status]) -> list[Row]:
+        """The latest in their lists, their own first. An admin has all of these statuses."""
+        others = statuses if await self.is_admin() else await self._addressed()
+        found = []
+        for indexes in ([asked_by(self._user)], others):
+            found += await self._store.page(indexes, count=MOST_CHOICES, backwards=True)
+        found += await self._store.page([decided_with(self._user)], count=MODAL_SIZE)
+        rows = await self._load(list(dict(found)))
+        return [r for r in rows if r.may_answer or r.may_cancel or r.request.concerns(self._user)]
+
     async def bundle(self, id: str, window: Window) -> Page:
         """List those of a turn's requests that wait and that this person can act on."""
         batch = await self._store.get(Batch, id)
@@ -176,10 +188,10 @@ class UserQueries:
         rows = [r for r in rows if r.may_answer or r.may_mark or r.request.concerns(self._user)]
         return Page(rows, self._store.clock())
 
-    async def grants(self, window: Window) -> GrantPage:
+    async def grants(self, window: Window, *, size: int = PAGE_SIZE) -> GrantPage:
         index = ALL_GRANTS if await self.is_admin() else grants_of(self._user)
         walk = partial(self._positions, [index])
-        found = await walk(window.start, backwards=window.backwards, count=PAGE_SIZE)
+        found = await walk(window.start, backwards=window.backwards, count=size)
         ids = window.kept or [id for _, id in sorted(found)]
         records = await self._store.load(*((kind, id) for id in ids for kind in (Grant, Request)))
         rows = [_grant_row(records.get(Grant, id), records.get(Request, id)) for id in ids]

@@ -87,7 +87,8 @@ def _revoke(change: Change, found: Snapshot, grant_id: str, id: str) -> None:
     if grant and request and grants.was_used_for(grant, request):
         _cancel(change, found, id)
     if grant and id == grant_id:
-        end_in_doubt(change, grant, found.now, "A revocation of grant {id} could not be judged")
+        why = "A revocation of grant {id} could not be judged"
+        end_in_doubt(change, grant, request, found.now, why)
 
 
 def _pause(change: Change, found: Snapshot, by: str) -> None:

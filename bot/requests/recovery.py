@@ -191,7 +191,8 @@ async def _check_grant(services: Services, id: str, change: Change) -> None:
     if given_on and not (is_proven or await _may_have_gone_on(services, given_on.place, loss)):
         change.save(grant.evolve(checked_for=loss.before))
     else:
-        end_in_doubt(change, grant, found.now, "Redis may have lost a revocation of grant {id}")
+        why = "Redis may have lost a revocation of grant {id}"
+        end_in_doubt(change, grant, given_on, found.now, why)
 
 
 async def sweep(services: Services, entry: CheckAfterLoss, lease: Lease) -> None:

@@ -24,7 +24,7 @@ async def revoke_grant(judging: Judging, action: RevokeAction) -> Verdict:
         return Refusal(note("There is no grant {id}. See $command grants", id=action.subject))
     if by not in (grant.owner, grant.requester) and not await judging.is_admin(by):
         return Refusal(note("Only its owner, its requester or an admin can revoke a grant."))
-    _end(judging.change, grant, found.now, by)
+    _end(judging.change, grant, found.get(Request, grant.id), found.now, by)
     for request in await judging.requests_in(grant.thread):
         if grants.was_used_for(grant, request):
             step, why = Step.of(request, found.now), f"The {grant.name} was revoked."
@@ -33,17 +33,24 @@ async def revoke_grant(judging: Judging, action: RevokeAction) -> Verdict:
     return note("Grant {id} is revoked. {tool} needs approval again.", id=grant.id, tool=grant.tool)
 
 
-def end_in_doubt(change: Change, grant: Grant, now: datetime, why: str) -> None:
+def end_in_doubt(
+    change: Change, grant: Grant, given_on: Request | None, now: datetime, why: str
+) -> None:
     """End a grant that may have been revoked. `why` is a note's template, for its owner."""
-    _end(change, grant, now, None)
+    _end(change, grant, given_on, now, None)
     told = note(why + ", so its calls need approval again.", id=grant.id)
     change.push(PostNote(to=Place(channel=grant.owner), note=told))
 
 
-def _end(change: Change, grant: Grant, now: datetime, by: str | None) -> None:
+def _end(
+    change: Change, grant: Grant, given_on: Request | None, now: datetime, by: str | None
+) -> None:
+    """The event joins the history of the request on whose card it was given, while that is kept."""
     change.delete(grant)
     revoked = AuditEvent(at=now, event="grant.revoked", by=by, details={"grant": grant.id})
-    change.events.append(revoked.evolve(thread=grant.thread, tool=grant.tool))
+    change.events.append(
+        revoked.evolve(request=grant.id if given_on else None, thread=grant.thread, tool=grant.tool)
+    )
 
 
 def _announce(change: Change, grant: Grant, given_on: Request | None, by: str) -> None:

@@ -1,7 +1,8 @@
 """What admins, and sometimes requesters, may do to a request besides voting."""
 
+from collections.abc import Iterable
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 from bot.rules import escalation, votes
 from bot.rules.roster import Roster
@@ -10,11 +11,16 @@ from bot.rules.titles import label
 from bot.text.redaction import scrub, secrets_of
 from store.records.actions import RequestAction
 from store.records.base import Place
-from store.records.notes import note
+from store.records.notes import Note, note
 from store.records.outbox import PostCard, PostNote
-from store.records.requests import Request, Status
+from store.records.requests import Decision, Request, Status
 
 ADMINS_ONLY = "Only an admin can do that."
+_NO_NEED = " You no longer need to answer it."
+_OWN_SAY = (
+    " Since you brought it to yourself, your yes is an override: "
+    "press “Approve with a reason…” on your copy or in your list."
+)
 _STRICT = (
     "The rule for {it} is strict, so only those whom it names can approve it. It can still be "
     "denied or cancelled. To remind them: $command escalate {id}"
@@ -44,6 +50,17 @@ def _check(
     return None
 
 
+def steering(request: Request, by: str) -> list[str]:
+    """Which of an admin's commands this one could use on it."""
+    is_open, is_own = request.current.reaches_admins, by in request.requesters
+    may = {
+        "escalate": is_open or request.current.strict,
+        "reassign": is_open and not is_own,
+        "override": not is_own,
+    }
+    return [verb for verb in may if may[verb] and request.status is Status.PENDING]
+
+
 def _only_chases(request: Request, action: RequestAction) -> bool:
     return request.current.strict and action.verb == "escalate" and not action.whom
 
@@ -69,6 +86,7 @@ def escalate(step: Step, action: RequestAction, context: Context) -> Step | Refu
     request = step.request
     if refusal := _check(request, action, context, own=action.whom is None):
         return refusal
+    action = action.evolve(reason=scrub(action.reason, secrets_of(request)))
     if _only_chases(request, action):
         step = escalation.chase(step, context.roster, action.by)
         return _report(step, request, action, "{by} chased {it}, whose rule adds nobody.")
@@ -76,7 +94,9 @@ def escalate(step: Step, action: RequestAction, context: Context) -> Step | Refu
         return refuse("{who} already has {it}, so nothing changed.", request, who=[action.whom])
     if action.whom:
         step = _given_to(step, action.whom, added=(*request.routing.added, action.whom))
-        step = step.audit("escalated", action.by, to=[action.whom], cause="an admin")
+        step = step.audit(
+            "escalated", action.by, to=[action.whom], cause="an admin", reason=action.reason
+        )
         step = escalation.notify_approvers(step, context.roster, "escalated")
     elif request.routing.rung >= len(escalation.rungs(request)):
         text = "{it} is at the top of its ladder. To add a person: $command escalate {id} @someone"
@@ -102,6 +122,7 @@ def reassign(step: Step, action: RequestAction, context: Context) -> Step | Refu
     request = step.request
     if refusal := _check(request, action, context, own=False):
         return refusal
+    action = action.evolve(reason=scrub(action.reason, secrets_of(request)))
     if not action.whom:
         return refuse("Name the person who should answer {it}.", request)
     stage = request.current
@@ -111,7 +132,7 @@ def reassign(step: Step, action: RequestAction, context: Context) -> Step | Refu
         text = "{who} alone already has {it}, so nothing changed."
         return refuse(text, request, who=[action.whom])
     step = _given_to(step, action.whom, assignee=action.whom, added=())
-    step = step.audit("reassigned", action.by, to=action.whom)
+    step = step.audit("reassigned", action.by, to=action.whom, reason=action.reason)
     step = _without_second_cards(
         escalation.open_stage(step, context.roster, request.routing.stage), request
     )
@@ -143,17 +164,44 @@ def _report(step: Step, before: Request, action: RequestAction, text: str) -> St
     elif list(holders) != whom:
         text += " It is now with {holders}."
     told = note(text, by=[action.by], it=label(before), whom=whom, holders=holders)
-    lost = told.evolve(template=f"{text} You no longer need to answer it.")
     losers = [who for who in before.routing.asked if who not in (*holders, action.by)]
-    step = step.enqueue(*(PostNote(to=Place(channel=who), note=lost) for who in losers))
-    return step.announce(told).tell_actor(told)
+    step = _tell(step, losers, _with(told, _NO_NEED, action.reason))
+    is_own_say = action.by in step.request.routing.self_assigned_admins
+    how = _OWN_SAY if is_own_say and before.ask.kind == "approval" else ""
+    step = step.announce(_with(told, "", action.reason))
+    return step.tell_actor(_with(told, how, action.reason))
+
+
+def _with(told: Note, more: str, reason: str) -> Note:
+    template = told.template + more + (" Reason: {reason}" if reason else "")
+    return told.evolve(template=template, texts=told.texts | {"reason": reason})
+
+
+def _tell(step: Step, people: Iterable[str], told: Note) -> Step:
+    return step.enqueue(*(PostNote(to=Place(channel=who), note=told) for who in people))
+
+
+def _tell_holders(step: Step, before: Request, did: str) -> Step:
+    """Tell those who held it or had approved it what an admin did. An updated card pings nobody."""
+    decision, asked = cast(Decision, step.request.decision), before.routing.asked
+    told = note(f"{{who}} {did} {{it}}.", who=decision.by or decision.operator, it=label(before))
+    voters = {vote.by for vote in before.routing.votes} - {*decision.by, *asked}
+    holders = (who for who in asked if who not in decision.by)
+    step = _tell(step, sorted(voters), _with(told, "", decision.reason))
+    return _tell(step, holders, _with(told, _NO_NEED, decision.reason))
 
 
 def cancel(step: Step, action: RequestAction, context: Context) -> Step | Refusal:
     request = step.request
     if action.by not in request.requesters and not context.is_admin(action.by):
         return refuse("Only the person who asked for {id}, or an admin, can cancel it.", request)
-    return apply_cancel(step, action.by, reason=action.reason)
+    apply = apply_cancel if action.by in request.requesters else cancel_as_admin
+    return apply(step, action.by, reason=action.reason)
+
+
+def cancel_as_admin(step: Step, *by: str, reason: str = "", operator: str = "") -> Step | Refusal:
+    done = apply_cancel(step, *by, reason=reason, operator=operator)
+    return done if isinstance(done, Refusal) else _tell_holders(done, step.request, "cancelled")
 
 
 def apply_cancel(step: Step, *by: str, reason: str = "", operator: str = "") -> Step | Refusal:
@@ -177,9 +225,13 @@ def override(step: Step, action: RequestAction, context: Context) -> Step | Refu
     return apply_override(step, action.by, approve=approve, reason=action.reason)
 
 
+def revision_of(request: Request) -> int:
+    return request.ruling.revision + request.remark_count
+
+
 def check_read(request: Request, named: str | None, to_read: str, to_go_on: str) -> Refusal | None:
     """Refuse an override that does not name the revision, once there was an edit or a remark."""
-    revision = request.ruling.revision + request.remark_count
+    revision = revision_of(request)
     if int(named or 0) == revision:
         return None
     what = "An approver has edited this to {it}." if request.ruling.revision else ""
@@ -206,6 +258,7 @@ def apply_override(
     text = "{who} overrode the policy and {did} {it}. Reason: {reason}"
     told = note(text, who=by or operator, did=status, it=label(request), reason=reason)
     step = step.settle(status, "override", *by, reason=reason, operator=operator)
+    step = _tell_holders(step, request, f"overrode the policy and {status}")
     return step.announce(told).tell_actor(told)
 
 

@@ -13,7 +13,7 @@ from slack_bolt.async_app import AsyncAck, AsyncApp, AsyncBoltRequest
 from slack_bolt.authorization import AuthorizeResult
 from slack_bolt.response import BoltResponse
 
-from handlers.inbound import buttons, command_forms, commands, messages, payloads
+from handlers.inbound import buttons, command_forms, commands, history_command, messages, payloads
 from handlers.inbound.live_check import pass_on_live_checks
 from handlers.inbound.modals import take_submission
 from handlers.inbound.payloads import MalformedError
@@ -21,7 +21,7 @@ from handlers.inbound.presses import Press
 from handlers.outbox import cards
 from handlers.slack.client import Payload, SlackError
 from handlers.slack.context import SlackContext
-from handlers.views import modals
+from handlers.views import history_page, modals
 from handlers.views.command_forms import SUBMISSION as COMMAND_FORM
 from store.errors import NodgateError
 from store.records.notes import note
@@ -88,7 +88,11 @@ def build_app(context: SlackContext, signing_secret: str | None) -> AsyncApp:
             raise _NotStoredError
         await ack()
 
-    takers = {modals.SUBMISSION: take_submission, COMMAND_FORM: command_forms.take_submission}
+    takers = {
+        modals.SUBMISSION: take_submission,
+        COMMAND_FORM: command_forms.take_submission,
+        history_page.SUBMISSION: history_command.take_submission,
+    }
 
     @app.view(re.compile(f"^({'|'.join(takers)})$"))
     async def on_submission(ack: AsyncAck, body: Payload) -> None:

@@ -35,7 +35,7 @@ async def on_press(context: SlackContext, body: Payload) -> None:
     if press.name in VERBS and VERBS[press.name].button:
         await _decide(context, press)
     elif press.name.startswith(f"{history_page.ACTION}_"):
-        await history_command.on_press(context, body)
+        await history_command.on_press(context, press)
     elif press.name.startswith(OPEN):
         await command_forms.on_press(context, press)
     elif press.name in login_commands.VERBS:

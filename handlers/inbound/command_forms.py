@@ -1,34 +1,49 @@
 """Commands that act at once on words that are certain, and else open a form."""
 
 from collections.abc import Awaitable, Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from urllib.parse import unquote
 
 from pydantic import BaseModel
 
+from bot.directory import NotCachedError
 from bot.requests.actions import submit
-from handlers.inbound import away, payloads
+from handlers.inbound import away, payloads, request_commands, resuming
 from handlers.inbound.presses import Press
+from handlers.slack import screens
 from handlers.slack.client import Payload
 from handlers.slack.context import SlackContext
 from handlers.views import command_forms as views
+from handlers.views import modals
 from handlers.views.command_forms import Draft
 from store.records.actions import Action
 from store.records.base import Place
+from store.records.notes import Note, note
 from store.records.screens import MODALS, ShowScreen
+
+Meant = Action | ShowScreen | Draft | Note
+"""What to do, to show or to ask, or why there is nothing to do."""
+Taken = Action | ShowScreen | Draft | dict[str, str]
 
 
 @dataclass(frozen=True)
 class Form:
-    understand: Callable[[SlackContext, str, str], Awaitable[Draft]]
+    understand: Callable[[SlackContext, str, str], Awaitable[Meant]]
     """Given who typed and the words after the verb. It has about a second and a half."""
-    take: Callable[[SlackContext, str, Mapping[str, str]], Awaitable[Action | dict[str, str]]]
+    take: Callable[[SlackContext, str, Mapping[str, str]], Awaitable[Taken]]
     """Given who sent the form and its values. A dict has a problem for some of its inputs."""
 
 
 FORMS = {
     "away": Form(away.understand_away, away.take_away),
     "back": Form(away.understand_back, away.take_back),
+    "resume": Form(resuming.understand, resuming.take),
+    **{
+        name: Form(partial(request_commands.understand, name), partial(request_commands.take, name))
+        for name in request_commands.COMMANDS
+    },
 }
 
 
@@ -36,6 +51,7 @@ class _Origin(BaseModel):
     """What an open form carries: its name, and where to answer."""
 
     form: str = ""
+    known: dict[str, str] = {}
     place: Place | None = None
     url: str = ""
     refresh: ShowScreen | None = None
@@ -44,44 +60,66 @@ class _Origin(BaseModel):
         return action.evolve(place=self.place, url=self.url, refresh=self.refresh, nonce=nonce)
 
 
-async def on_command(
-    context: SlackContext, typed: payloads.Command, name: str, words: str
-) -> Payload:
-    """Return the ack's body."""
+async def answer(context: SlackContext, typed: payloads.Command, meant: Meant) -> Payload:
+    """Do what a command means, and return the ack's body."""
     origin = _Origin(place=Place(channel=typed.channel_id), url=typed.response_url)
-    draft = await FORMS[name].understand(context, typed.user_id, words)
-    if not draft.certain:
-        await _open(context, draft, origin, "views.open", typed.trigger_id)
+    if isinstance(meant, Draft) and meant.certain:
+        meant = meant.certain
+    if isinstance(meant, Note):
+        return context.renderer.message(meant)
+    if isinstance(meant, Action):
+        said = await submit(context.services, origin.of(meant, typed.trigger_id), whisper=False)
+        return context.renderer.message(said or note("That is done."))
+    if isinstance(meant, Draft):
+        view = _draw(context, meant, origin)
+        await context.slack.call_now("views.open", trigger_id=typed.trigger_id, view=view)
         return {}
-    said = await submit(context.services, origin.of(draft.certain, typed.trigger_id), whisper=False)
-    return context.renderer.message(said) if said else {}
+    meant = meant.evolve(url=origin.url)
+    if meant.what != "stats":  # An ack has three seconds, and never learns of a refused chart.
+        with suppress(NotCachedError):
+            return await screens.draw(context, meant, cached_only=True)
+    await context.services.queue(meant)
+    return {}
 
 
 async def on_press(context: SlackContext, press: Press) -> None:
-    form = _form(press.name.removeprefix(views.OPEN))
-    draft = await form.understand(context, press.by, unquote(press.subject))
-    origin = _Origin(place=press.place, url=press.sent.response_url, refresh=press.screen)
+    # The bot need not be in the channel in which it answered a command.
+    url = press.sent.response_url if press.sent.container.is_ephemeral else ""
+    origin = _Origin(place=press.place, url=url, refresh=press.screen)
+    form, trigger = _form(press.name.removeprefix(views.OPEN)), press.sent.trigger_id
+    meant = await form.understand(
+        context, press.by, f"{unquote(press.subject)} {press.seen}".strip()
+    )
+    if isinstance(meant, Note):
+        view = modals.notice(meant, context.renderer)
+    elif isinstance(meant, Draft):
+        view = _draw(context, meant, origin)
+    else:
+        raise payloads.MalformedError("a button only opens a form")
     method = "views.push" if press.surface in MODALS else "views.open"
-    await _open(context, draft, origin, method, press.sent.trigger_id)
-
-
-async def _open(
-    context: SlackContext, draft: Draft, origin: _Origin, method: str, trigger: str
-) -> None:
-    carried = origin.model_copy(update={"form": draft.form}).model_dump_json(exclude_defaults=True)
-    view = views.draw(draft, carried, context.renderer)
     await context.slack.call_now(method, trigger_id=trigger, view=view)
 
 
 async def take_submission(context: SlackContext, body: Payload) -> Payload:
-    """Return the ack's body, which may keep the form open with problems beside its inputs."""
+    """Return the ack's body, which may keep the form open, or bring its next step."""
     sent = payloads.read(payloads.Submission, body)
     origin = payloads.read(_Origin, sent.view.private_metadata)
-    meant = await _form(origin.form).take(context, sent.user.id, views.read(sent.view.state.values))
+    values = views.read(sent.view.state.values) | origin.known
+    meant = await _form(origin.form).take(context, sent.user.id, values)
     if isinstance(meant, dict):
         return {"response_action": "errors", "errors": meant}
-    await submit(context.services, origin.of(meant, sent.trigger_id), whisper=True)
+    if isinstance(meant, Draft):
+        return {"response_action": "update", "view": _draw(context, meant, origin)}
+    if isinstance(meant, ShowScreen):
+        await context.services.queue(meant.evolve(url=origin.url))
+    else:
+        await submit(context.services, origin.of(meant, sent.trigger_id), whisper=True)
     return {}
+
+
+def _draw(context: SlackContext, draft: Draft, origin: _Origin) -> Payload:
+    carried = origin.model_copy(update={"form": draft.form, "known": dict(draft.known)})
+    return views.draw(draft, carried.model_dump_json(exclude_defaults=True), context.renderer)
 
 
 def _form(name: str) -> Form:

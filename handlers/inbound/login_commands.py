@@ -16,7 +16,7 @@ from store.records.logins import ALL_LOGINS, Login, logins_of
 from store.records.notes import note
 
 VERBS = ("confirm_login", "revoke_login")
-_WHOSE = re.compile(r"|(?P<all>all)|<@(?P<user>[UW][A-Z0-9]+)(?:\|[^<>]*)?>", re.IGNORECASE)
+_WHOSE = re.compile(r"(?P<all>\ball\b)|<@(?P<user>[UW][A-Z0-9]+)(?:\|[^<>]*)?>", re.IGNORECASE)
 
 
 async def on_login(context: SlackContext, user: str, code: str) -> Payload:
@@ -32,9 +32,8 @@ async def on_login(context: SlackContext, user: str, code: str) -> Payload:
 
 async def on_logins(context: SlackContext, user: str, whose: str) -> Payload:
     store, renderer = context.store, context.renderer
-    if not (named := _WHOSE.fullmatch(whose)):
-        return renderer.message(note("Write it like this: $command logins [all|@name]"))
-    index = ALL_LOGINS if named["all"] else logins_of((named["user"] or user).upper())
+    named = said.groupdict() if (said := _WHOSE.search(whose)) else {}
+    index = ALL_LOGINS if named.get("all") else logins_of((named.get("user") or user).upper())
     viewer = UserQueries(context.services, user, cached_only=False)
     if index != logins_of(user) and not await viewer.is_admin():
         return renderer.message(note(ADMINS_ONLY))

@@ -66,8 +66,13 @@ class PressedMessage(BaseModel):
     thread_ts: str | None = None
 
 
+class FormState(BaseModel):
+    values: dict[str, dict[str, dict[str, Any]]]
+
+
 class PressedView(BaseModel):
     private_metadata: str = ""
+    state: FormState = FormState(values={})
 
 
 class ButtonPress(BaseModel):
@@ -78,10 +83,6 @@ class ButtonPress(BaseModel):
     message: PressedMessage | None = None
     view: PressedView = PressedView()
     response_url: str = ""
-
-
-class FormState(BaseModel):
-    values: dict[str, dict[str, dict[str, Any]]]
 
 
 class Form(BaseModel):

@@ -14,9 +14,8 @@ from handlers.slack.client import SlackDownError, SlackRefusedError
 from handlers.slack.context import SlackContext
 from handlers.views import charts
 from handlers.views import figures as views
-from handlers.views.blocks import Block
+from handlers.views.blocks import Block, rich
 from store import latest
-from store.records.notes import note
 
 log = structlog.get_logger()
 HOME_DAYS = 7
@@ -30,7 +29,8 @@ async def answer(context: SlackContext, user: str, period: str) -> Block:
     try:
         span = await asyncio.to_thread(read_span, period, now=now)
     except DateError as error:
-        return context.renderer.message(note("{mistake}", mistake=str(error)))
+        usual = await answer(context, user, "")
+        return usual | {"blocks": [rich(context.renderer.line(str(error))), *usual["blocks"]]}
     policy = context.services.policy
     found = await stats.gather(context.store, policy, *span, most_pages=_MOST_PAGES)
     return views.as_message(found, context.renderer)

@@ -152,6 +152,10 @@ def message(notification: str, blocks: list[Block], *, room: int = 300) -> Block
     return {"text": safe or "…", "blocks": blocks}
 
 
+def modal(title: str, blocks: list[Block]) -> Block:
+    return {"type": "modal", "title": plain(title), "close": plain("Close"), "blocks": blocks}
+
+
 def _in_utc(instant: datetime) -> str:
     return f"{instant:%d %b %Y, %H:%M} UTC"
 

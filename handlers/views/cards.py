@@ -28,6 +28,7 @@ from handlers.views.blocks import (
     text,
 )
 from handlers.views.code import Code, call_lines
+from handlers.views.command_forms import OPEN, UNSURE
 from handlers.views.mentions import quoted_words
 from store.records.base import Place
 from store.records.requests import Request, Status
@@ -313,7 +314,8 @@ def decision_buttons(
         yes = [sign_in, button("Continue", "approve", value, "primary")]
         return noes if reader and reader != request.requester else [*yes, *noes]
     if reader in request.routing.self_assigned_admins:
-        return noes
+        to_override = f"{request.id}:approve {UNSURE}"
+        return [button("Approve with a reason…", f"{OPEN}override", to_override), *noes]
     buttons = [button("Approve", "approve", value, "primary"), *noes]
     if terms.edit and request.ask.form:
         buttons.append(button("Edit and approve…", "open_edit", value))

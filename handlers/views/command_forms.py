@@ -4,14 +4,15 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from handlers.views import modals
-from handlers.views.blocks import Block, Renderer, bold, fit, plain, quote, rich
+from handlers.views.blocks import Block, Renderer, bold, fit, modal, plain, quote, rich
 from store.records.actions import Action
 
 SUBMISSION = "command_form"
 OPEN = "form_"
 """A button with this and a form's name as its action ID opens it. Its subject is the words,
-quoted as for a URL."""
+quoted as for a URL, and the rest of its value adds to them."""
+UNSURE = "?"
+"""As the last word of a command about a request, it asks for the form however clear the rest is."""
 _ELEMENTS = {
     "date": "datepicker",
     "time": "timepicker",
@@ -47,17 +48,22 @@ class Draft:
     words: str = ""
     certain: Action | None = None
     """What the words mean, if they leave no doubt. A command then does that, and opens nothing."""
+    lead: Sequence[Block] = ()
+    """Lines that show what it is about."""
+    known: Mapping[str, str] = field(default_factory=dict)
+    """Values that it carries, and has no input for."""
 
 
 def draw(draft: Draft, carried: str, renderer: Renderer) -> Block:
     lead = [quote(fit(draft.words, 300))] if draft.words else []
     lead += [renderer.line(bold("Nothing has changed yet. "), draft.doubt)] if draft.doubt else []
-    blocks = ([rich(*lead)] if lead else []) + [_block(one) for one in draft.inputs]
+    lead += draft.lead
+    blocks = ([rich(*lead)] if lead else []) + [input_block(one) for one in draft.inputs]
     sent = {"submit": plain(draft.submit), "callback_id": SUBMISSION, "private_metadata": carried}
-    return modals.modal(draft.title, blocks) | sent
+    return modal(draft.title, blocks) | sent
 
 
-def _block(one: Input) -> Block:
+def input_block(one: Input) -> Block:
     element: Block = {"type": _ELEMENTS[one.kind], "action_id": one.kind}
     options = {k: {"text": plain(fit(label, 75)), "value": k} for k, label in one.options.items()}
     if options:

@@ -1,12 +1,14 @@
 """A page of `/approvals history`, as a private message or in a modal."""
 
 import json
+import re
+from collections.abc import Mapping
 from dataclasses import replace
 
 from bot.audit.summary import Summary
 from bot.queries.history_pages import Cursor, HistoryPage
 from bot.text.characters import visible
-from handlers.views import call_text
+from handlers.views import call_text, cards
 from handlers.views.blocks import (
     MESSAGE_SIZE,
     Block,
@@ -19,14 +21,18 @@ from handlers.views.blocks import (
     fit,
     footer,
     message,
+    modal,
     plain,
     rich,
 )
+from handlers.views.command_forms import Input, input_block
+from store.records.base import Place
 from store.records.causes import Cause
 
 ACTION = "history"
 """How the action ID of each of its buttons starts."""
-LONGEST_SEARCH = 150
+SUBMISSION = "history_search"
+LONGEST_SEARCH = 240
 """Its buttons carry the search in their block's ID."""
 
 _TITLE = "History"
@@ -39,47 +45,85 @@ _OUTCOMES = {
     "unknown": "outcome unknown",
     "expired": "never claimed",
 }
+_SOUGHT = {word: word.title() for word in ("approved", "denied", "expired", "cancelled", "failed")}
+_PARTS = {"with": "Any", "asked by": "Asked", "decided by": "Decided"}
+_WORDS = Input("words", "Search", "value", optional=True, hint="Like: refund 2,400 last week")
+_FILTERS = [
+    Input("outcome", "Outcome", "option", optional=True, options={"all": "Any"} | _SOUGHT),
+    Input("person", "Person", "user", optional=True),
+    Input("part", "Their part", "option", optional=True, options=_PARTS),
+    Input("from", "Decided from", "date", optional=True),
+    Input("until", "Up to and including", "date", optional=True),
+]
+_PERSON = re.compile(r"(?:(?P<part>asked by|decided by|with) )?<@(?P<id>[UW][A-Z0-9]+)[^<>]*>")
 
 
-def entrance() -> list[Block]:
-    """The way in from App Home."""
-    return actions("finished::", [button("History", f"{ACTION}_open", ":")])
+def entrance(search: str = "") -> list[Block]:
+    """The way into the modal, which looks for those words."""
+    carried = _carried(search[:LONGEST_SEARCH])
+    label = "Search the history for it" if search else "History"
+    return actions(f"finished::{carried}", [button(label, f"{ACTION}_open", f"{carried}:")])
 
 
-def as_message(blocks: list[Block]) -> Block:
-    return message(_TITLE, blocks)
+def as_message(blocks: list[Block], search: str) -> Block:
+    carried = _carried(search[:LONGEST_SEARCH])
+    refine = button("Search and filter…", f"{ACTION}_filters", f"{carried}:")
+    return message(_TITLE, blocks + actions(f"refine::{carried}", [refine]))
 
 
-def as_modal(blocks: list[Block]) -> Block:
-    return {"type": "modal", "title": plain(_TITLE), "close": plain("Close"), "blocks": blocks}
+def as_modal(blocks: list[Block], values: Mapping[str, str]) -> Block:
+    """The results under the search box, and under the filters once `values` has any of them."""
+    shown = [_WORDS, *(_FILTERS if len(values) > 1 else ())]
+    top = [input_block(replace(one, initial=values.get(one.name, ""))) for one in shown]
+    if len(shown) == 1:
+        top += actions("refine::", [button("Filters…", f"{ACTION}_filters", ":")])
+    view = modal(_TITLE, [*top, {"type": "divider"}, *blocks])
+    return view | {"submit": plain("Search"), "callback_id": SUBMISSION}
 
 
-def page_blocks(page: HistoryPage, search: str, renderer: Renderer) -> list[Block]:
+def values_of(search: str) -> dict[str, str]:
+    """The inputs that stand for a typed search. A box would show a mention as its ID."""
+    if not (found := _PERSON.search(search)):
+        return {"words": search}
+    words = " ".join(search.replace(found[0], " ").split())
+    return {"words": words, "person": found["id"], "part": found["part"] or ""}
+
+
+def search_of(values: Mapping[str, str]) -> str:
+    """The search that the inputs stand for, as it could have been typed."""
+    person = values.get("person") and f"{values.get('part', '')} <@{values['person']}>".strip()
+    days = (f"{edge} {values[edge]}" for edge in ("from", "until") if values.get(edge))
+    outcome = values.get("outcome") if values.get("outcome") in _SOUGHT else ""
+    return " ".join(filter(None, [outcome, values.get("words"), person, *days]))
+
+
+def page_blocks(page: HistoryPage, search: str, reader: str, renderer: Renderer) -> list[Block]:
+    labels = ("Better", "More") if page.is_closest else ("Newer", "Older")
     paging = [
-        button(label, f"{ACTION}_{label.lower()}", f"{_carried(search)}:{cursor.beyond}")
-        for label, cursor in (("Newer", page.newer), ("Older", page.older))
-        if cursor
+        button(label, f"{ACTION}_{label.lower()}", f"{_carried(search)}:{at.beyond or at.rank}")
+        for label, at in zip(labels, (page.newer, page.older), strict=True)
+        if at
     ]
-    heading = rich(renderer.line(*_heading(page, search)))
-    example = f"To search: {renderer.command} history refund 2400 @name since Monday"
+    heading = rich(renderer.line(*_heading(page)))
     lag = "The latest decisions are still being indexed. " if page.is_behind else ""
     if page.is_damaged:
         lag += "The audit trail is damaged, so this may be incomplete or wrong. Tell an admin. "
-    end = [*actions(f"finished::{_carried(search)}", paging), footer(lag + example)]
+    end = actions(f"finished::{_carried(search)}", paging) + ([footer(lag.strip())] if lag else [])
+    links = {one.id: _link(one, page, reader, renderer) for one in page.rows}
     blocks: list[Block] = []
     for room in (240, 120, 60):
-        blocks = [heading, *(_row(one, renderer, room) for one in page.rows), *end]
-        if len(json.dumps(blocks)) <= MESSAGE_SIZE:
+        blocks = [heading, *(_row(one, links[one.id], renderer, room) for one in page.rows), *end]
+        if len(json.dumps(as_message(blocks, search))) <= MESSAGE_SIZE:
             break
     return blocks
 
 
-def read_button(pressed: Block) -> tuple[str, Cursor]:
+def read_button(action: str, value: str) -> tuple[str, Cursor]:
     """The search, and the page of it, that one of these buttons asks for."""
-    search, beyond = pressed["value"].split(":")
-    return search, Cursor(
-        int(beyond) if beyond else None, pressed["action_id"] != f"{ACTION}_newer"
-    )
+    search, at = value.split(":")
+    if action.endswith(("_better", "_more")):
+        return search, Cursor(rank=int(at))
+    return search, Cursor(int(at) if at else None, action != f"{ACTION}_newer")
 
 
 def _carried(search: str) -> str:
@@ -87,27 +131,45 @@ def _carried(search: str) -> str:
     return search.replace(":", ";")
 
 
-def _heading(page: HistoryPage, search: str) -> list[Piece]:
+def _heading(page: HistoryPage) -> list[Piece]:
     query = page.query
-    pieces: list[Piece] = [bold("Decided requests" if page.rows else "No decided requests")]
+    pieces: list[Piece] = []
     words = [word for word in query.words if word.upper() not in query.people]
     pieces += [f" with “{fit(' '.join(words), 200)}”"] if words else []
     pieces += [" involving ", query.people] if query.people else []
     pieces += [" from ", query.since] if query.since else []
     pieces += [" before ", query.until] if query.until else []
-    if page.rows:
-        return [*pieces, ", newest first"]
-    return [*pieces, " that you may see.", " Only whole words match." if search else ""]
+    if page.rows and not page.is_closest:
+        return [bold("Decided requests"), *pieces, ", newest first"]
+    if not page.rows:
+        end = " on this page." if page.older or page.newer else " that you may see."
+        return [bold("No decided requests"), *pieces, end]
+    lacking = ", ".join(f"“{word}”" for word in page.unmatched if word in words)
+    pieces += [f". Nothing has {fit(lacking, 200)}"] if lacking else []
+    when = ", at other times" if page.is_other_time else ""
+    return [bold("No exact match"), *pieces, ". ", bold(f"These come closest{when}:")]
 
 
-def _row(summary: Summary, renderer: Renderer, room: int) -> Block:
+def _link(summary: Summary, page: HistoryPage, reader: str, renderer: Renderer) -> Block | None:
+    """Link to where it was asked, unless that is somebody else's DM."""
+    request = page.stored.get(summary.id)
+    if request and request.opened_at == summary.opened_at:
+        return cards.thread_link(request, renderer, reader)
+    channel, _, ts = summary.thread.partition(":")
+    if not channel or (cards.is_dm(Place(channel=channel)) and reader not in summary.requesters):
+        return None
+    return renderer.link("Open the thread", channel, ts) if channel == summary.channel else None
+
+
+def _row(summary: Summary, link: Block | None, renderer: Renderer, room: int) -> Block:
     names = {user: fit(visible(name), room // 3) for user, name in summary.names.items()}
     renderer = replace(renderer, names=names)
     tool = summary.tool.replace("_", " ") or "request"
     title = summary.title or tool[0].upper() + tool[1:]
     asked: list[Piece] = [
-        _people(summary.requesters, renderer) or fit(visible(f"{summary.caller} (API)"), 60)
+        _people(summary.requesters, renderer, {}) or fit(visible(f"{summary.caller} (API)"), 60)
     ]
+    asked += [" · ", link] if link else []
     elements = [
         renderer.line(bold(fit(visible(title), room // 2)), f" · {summary.id} · asked by ", *asked)
     ]
@@ -122,18 +184,19 @@ def _decision(summary: Summary, renderer: Renderer) -> list[Piece]:
     if not (decision := summary.decision):
         return [summary.status.capitalize()]
     decided = decision.event.removeprefix("request.")
-    by = _people(summary.deciders, renderer) or fit(visible(summary.operator), 60)
-    covered = _people(tuple(one.covering for one in summary.approvals if one.covering), renderer)
+    is_by_votes = decided == "approved" and summary.how == "vote"
+    covers = {one.by: one.covering for one in summary.approvals if is_by_votes and one.covering}
+    by = _people(summary.deciders, renderer, covers) or fit(visible(summary.operator), 60)
     outcome = _OUTCOMES.get(summary.status, "") if decided == "approved" else ""
     outcome = "ran anyway" if summary.status == "ran_anyway" else outcome
     said = decided.capitalize() + _HOW.get(summary.how, "") + (by and f" by {by}")
     if decision.details.get("cause") == Cause.PREVIEW_FAILED:
         said = "Not run, as its preview failed"
-    said += f", covering for {covered}" if covered and decided == "approved" else ""
     return [f"{said} · ", decision.at, outcome and f" · {outcome}"]
 
 
-def _people(users: tuple[str, ...], renderer: Renderer) -> str:
+def _people(users: tuple[str, ...], renderer: Renderer, covers: Mapping[str, str]) -> str:
     """By the names that they had then, as one text, which keeps six rows within a message."""
-    names = [renderer.names.get(user, user) for user in users[:3]]
+    cover = {by: f" (covering for {renderer.names.get(who, who)})" for by, who in covers.items()}
+    names = [renderer.names.get(user, user) + cover.get(user, "") for user in users[:3]]
     return ", ".join(names) + (f" and {len(users) - 3} more" if len(users) > 3 else "")

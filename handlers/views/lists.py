@@ -7,7 +7,7 @@ from dataclasses import replace
 from bot.queries.list_pages import Home, Page
 from bot.rules import titles
 from bot.text import pauses
-from handlers.views import absences, history_page, modals, rows, standing
+from handlers.views import absences, history_page, rows, standing
 from handlers.views.blocks import (
     MESSAGE_SIZE,
     SPOKEN_ROOM,
@@ -16,6 +16,7 @@ from handlers.views.blocks import (
     bold,
     footer,
     message,
+    modal,
     plain,
     rich,
 )
@@ -97,7 +98,7 @@ def bundle(id: str, page: Page, renderer: Renderer) -> Block:
     """Draw a turn's requests as a modal, which unlike a private message can be kept true."""
     lead = f"Still waiting: {_total(page)}" if page.rows else "None of these waits for you."
     blocks = [*rows.pause_notice(page.pauses, renderer), rich(renderer.line(bold(lead)))]
-    return modals.modal(BUNDLE_TITLE, blocks + _section(page, renderer, "bundle", id))
+    return modal(BUNDLE_TITLE, blocks + _section(page, renderer, "bundle", id))
 
 
 def _section(page: Page, renderer: Renderer, surface: str, section: str) -> list[Block]:

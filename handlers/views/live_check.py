@@ -78,7 +78,7 @@ def sample_layouts(user: str, channel: str, now: datetime, renderer: Renderer) -
     page = Page([row], now, total=2, next=(1, request.id), pauses=(Paused(by=user),))
     query = Query(words=("deploy",), since=now, people=(user,))
     found = HistoryPage(query, [summarise(approved.events, {})], Cursor(1), Cursor(1), False)
-    decided = history_page.page_blocks(found, "deploy", renderer)
+    decided = history_page.page_blocks(found, "deploy", "", renderer)
     in_force = PolicyState(in_force=policy.version, since=now)
     grant = GrantRow(request.id, "deploy", user, user, request.place, now)
     tally = Tally(now.timestamp(), "deploy", "defaults", "approved", 60, ((user, "approved", 60),))
@@ -100,8 +100,8 @@ def sample_layouts(user: str, channel: str, now: datetime, renderer: Renderer) -
         "list": lists.listing(page, renderer, what="list"),
         "grants": grants.listing(GrantPage([grant], 1, ()), renderer),
         "request's history": timeline.message_for(page, approved.events, renderer),
-        "history": history_page.as_message(decided),
-        "history in a modal": history_page.as_modal(decided),
+        "history": history_page.as_message(decided, "deploy"),
+        "history in a modal": history_page.as_modal(decided, {"words": "deploy", "outcome": ""}),
         "policy status": policy_status(policy, {}, in_force, renderer),
         "figures": charts.in_text(figures.as_message(counted, renderer)),
         "One by one": lists.bundle(request.id, page, renderer),

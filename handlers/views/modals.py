@@ -7,7 +7,7 @@ from bot.rules import remarks, titles
 from bot.rules.remarks import Unread
 from bot.text.durations import format_duration
 from handlers.views import cards, forms, grant_words, thread_words
-from handlers.views.blocks import Block, Renderer, bold, plain, rich
+from handlers.views.blocks import Block, Renderer, bold, modal, plain, rich
 from handlers.views.pages import Page
 from store.records.actions import CardAction, RequestAction
 from store.records.notes import Note, note
@@ -30,22 +30,20 @@ def deny(request: Request, action: RequestAction, renderer: Renderer) -> Block:
         "hint": plain("It is shown on the card, and the agent is told."),
         "element": element | {"max_length": 1000},
     }
-    lead = rich(*_named(request, renderer))
+    lead = rich(*named(request, renderer))
     # Slack paints the button that sends a form green, and a form with an input must have one.
     return _form("Deny request", "🚫 Deny", [lead, reason], action)
 
 
 def answer(request: Request, action: RequestAction, renderer: Renderer) -> Block:
-    lead = (
-        _named(request, renderer) + cards.call_section(request, renderer, cards.ARGUMENTS_ROOM)[0]
-    )
+    lead = named(request, renderer) + cards.call_section(request, renderer, cards.ARGUMENTS_ROOM)[0]
     return _form("Answer", "Send", [rich(*lead), *map(forms.block, forms.fields(request))], action)
 
 
 def approval(page: Page, unread: Unread, renderer: Renderer) -> Block:
     """Show all that a yes needs to have shown. The last page takes the yes, or the edit."""
     action, first = unread.action, page.requests[0]
-    lead = _named(first, renderer) if len(page.requests) == 1 else []
+    lead = named(first, renderer) if len(page.requests) == 1 else []
     if page.number == 1:
         lead += thread_words.everything(remarks.of_all(page.requests), unread, renderer)
     if action.verb == "grant":
@@ -62,7 +60,7 @@ def approval(page: Page, unread: Unread, renderer: Renderer) -> Block:
     return _form("Edit and approve", "Approve", blocks, action)
 
 
-def _named(request: Request, renderer: Renderer) -> list[Block]:
+def named(request: Request, renderer: Renderer) -> list[Block]:
     asked = renderer.line(f"{request.id} · asked by ", *cards.asker(request))
     return [renderer.line(bold(titles.title(request))), asked]
 
@@ -107,10 +105,6 @@ def consent(request: Request, renderer: Renderer) -> Block:
 
 def notice(note: Note, renderer: Renderer) -> Block:
     return modal("Approvals", [rich(renderer.line(note))])
-
-
-def modal(title: str, blocks: list[Block]) -> Block:
-    return {"type": "modal", "title": plain(title), "close": plain("Close"), "blocks": blocks}
 
 
 def _form(title: str, submit: str, blocks: list[Block], action: CardAction) -> Block:

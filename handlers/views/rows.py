@@ -7,11 +7,12 @@ from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
 
 from bot.queries.list_pages import Paging, Row
-from bot.rules import titles
+from bot.rules import admin, titles
 from bot.text.durations import format_duration
 from bot.text.pauses import notice
 from handlers.views import cards, standing
 from handlers.views.blocks import Block, Piece, Renderer, actions, bold, button, fit, footer, rich
+from handlers.views.command_forms import OPEN, UNSURE
 from store.records.pause import Paused
 from store.records.requests import LIVE, Status
 
@@ -65,7 +66,18 @@ def heading(row: Row, now: datetime, renderer: Renderer) -> list[Block]:
 
 
 def buttons(row: Row, *, cut: bool, lasting: bool = False) -> list[Block]:
-    """Offer what this person may do. Where Approve or Cancel was, the result comes."""
+    """Offer what this person may do. An admin's forms come last, so that nothing else moves."""
+    offered = _answers(row, cut=cut, lasting=lasting)
+    taken = {one["action_id"] for one in offered}
+    return offered + [
+        button(f"{verb.title()}…", OPEN + verb, f"{row.request.id}:{UNSURE}")
+        for verb in (admin.steering(row.request, row.viewer) if row.may_mark else ())
+        if OPEN + verb not in taken
+    ]
+
+
+def _answers(row: Row, *, cut: bool, lasting: bool) -> list[Block]:
+    """Where Approve or Cancel was, the result comes."""
     request, value = row.request, cards.button_value(row.request)
     details = [cards.details_button(request)] if cut else []
     if row.may_answer or (row.may_mark and request.awaits_mark):

@@ -36,6 +36,7 @@ _WORDS = {
     "opened": "asked",
     "voted": "approval given",
     "granted": "further calls approved in advance",
+    "revoked": "approval in advance revoked",
     "remarked": "had more to say in the thread",
     "passed": "changed hands",
     "handed_over": "handed over by the rota",

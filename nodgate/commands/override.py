@@ -30,7 +30,7 @@ async def decide(
         request = step.request
         why = clip(storable(scrub(reason, secrets_of(request))), 1000)
         if verdict == "cancel":
-            return admin.apply_cancel(step, reason=why, operator=operator)
+            return admin.cancel_as_admin(step, reason=why, operator=operator)
         # With no replica running, nothing has marked it expired.
         if request.status is Status.PENDING and request.is_past_deadline(step.now):
             return refuse("{it} has expired. Ask again if it is needed.", request)

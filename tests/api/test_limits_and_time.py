@@ -238,7 +238,8 @@ async def test_a_pause_holds_only_its_tools_and_ends_by_itself(api, world):
     for shown in (held["outcome"], refused, world.shown(said), home.shown):
         assert "paused refund, pay until" in shown
         assert "Reason: card fraud" in shown
-    assert "Nothing was resumed" in (await world.command("ada", "resume deploy")).shown
+    await world.slack.command("ada", "/approvals resume deploy")
+    assert "Nothing has changed yet" in world.slack.modal("ada").shown
     await world.command("ada", "resume refund")
     assert ((await api.report(held, "running")).code, world.effects) == (200, [])
     await world.advance(hours=2)

@@ -144,10 +144,8 @@ async def test_cancel_settles_every_copy(world, who):
 async def test_an_override_needs_a_reason_and_is_announced(world):
     await world.start()
     card = await world.ask()
-    assert (
-        "Write it like this"
-        in (await world.command("ada", f"override {id_of(card)} approve")).shown
-    )
+    await world.slack.command("ada", f"/approvals override {id_of(card)} approve")
+    assert list((await world.submit("ada", {})).errors) == ["Reason"]
     await world.command("ada", f"Override {id_of(card)} APPROVE prod is down <!here> & more")
     assert "Ada overrode the policy and approved" in world.shown(card)
     assert "Reason: prod is down <!here> & more" in card.shown
@@ -186,10 +184,8 @@ async def test_no_gated_tool_starts_while_paused(world):
     ("text", "answer"),
     [
         ("help", "Here is what I can do"),
-        ("escalte ABC234", "Did you mean escalate?"),
-        ("escalate", "Write it like this: /approvals escalate ID [@name]"),
-        ("reassign ABC234 @nobody", "Pick the name from the list"),
-        ("cancel ABC234", "There is no request ABC234"),
+        ("histroy", "Did you mean history?"),
+        ("cancel ABC234", "There is no request for you to cancel"),
         ("back", "not marked as away"),
     ],
 )

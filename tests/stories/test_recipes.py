@@ -109,7 +109,7 @@ async def test_the_history_finds_each_example(world):
     await world.press("cy", deletion, "Approve")
     await followed(world)
     lines = recipe(AUDIT, "/approvals history").replace("/approvals ", "").splitlines()
-    for line, card in zip(lines, (denied, denied, deletion), strict=True):
+    for line, card in zip(lines, (denied, denied, deletion, denied), strict=True):
         shown = (await world.command("ada", line)).shown
         assert [one for one in (denied, deletion) if id_of(one) in shown] == [card], line
 

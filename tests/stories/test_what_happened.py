@@ -79,7 +79,7 @@ async def test_admins_learn_where_it_really_went_and_losers_are_told(world):
     assert "Cy is back" in world.slack.dms("zed")[-1].shown
     await world.command("fin", "away for a week")
     assert "@fin is away. It is now with @ada." in await tell("reassign {} @fin")
-    assert (await tell("mark {}")).endswith("Write it like this: /approvals mark ID done|failed")
+    assert (await tell("mark {}")).endswith("is pending, so there is nothing to mark.")
 
 
 async def test_reassigning_to_one_of_its_approvers_sends_no_second_card(world):

@@ -38,7 +38,7 @@ def test_times(text, since, until):
 @pytest.mark.parametrize(
     ("text", "words"),
     [
-        ("May in prod 7d", "may in prod 7d"),
+        ("May in prod 7d", "may prod 7d"),
         ('"2027-01-31" “today”', "2027 01 31 today"),
         ("by <@U1|ana> Müller", "u1 muller"),
         ("$2,400.50 10.0.0.1 v1.20", "2400.5 10 0 1 v1 20"),
