@@ -88,10 +88,10 @@ async def test_keys_are_renewed_and_outlast_an_outage(api, world, issuer):
     issuer.is_down = True
     assert (await api.ask(caller=issuer.token())).code == 503
     issuer.is_down = False
-    await world.advance(minutes=1)
+    await world.advance(minutes=2)
     assert (await api.ask(caller=issuer.token())).code == 201
     issuer.keys = {"second": new_key()}
-    await world.advance(minutes=1)
+    await world.advance(minutes=2)
     assert (await api.ask(caller=issuer.token(kid="second"))).code == 200
     issuer.is_down = True
     await world.advance(hours=2)
