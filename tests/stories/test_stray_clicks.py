@@ -123,7 +123,8 @@ async def as_ben(world, page):
 
 
 async def middle_of(button):
-    box = await button.bounding_box()
+    while not (box := await button.bounding_box()):
+        pass  # A redraw has just replaced it.
     return box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
 
 
