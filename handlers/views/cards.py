@@ -121,10 +121,10 @@ def card_blocks(
     decides = bool(buttons)
     buttons = buttons + ([details_button(request)] if cut else [])
     below = bottom(request, renderer, buttons, block_id, because=because, last=last)
-    if not (last and decides):
-        return [rich(*top(request, renderer), *body), *below]
-    # A phone opens a message at its end, so all the lines that only explain come before the call.
     headline, *asked = top(request, renderer)
+    if not (decides and (last or _height(below[0]["elements"]) > _PHONE_LINES // 2)):
+        return [rich(headline, *asked, *body), *below]
+    # A phone opens a message at its end, so many lines that only explain come before the call.
     is_tall = cut or _height(body) > _PHONE_LINES
     return [rich(headline, *asked), below[0], rich(*body, *[headline] * is_tall), *below[1:]]
 

@@ -45,6 +45,7 @@ async def test_a_copy_ends_with_its_call_and_says_why_a_grant_does_not_cover_it(
     await world.say("ana", '@nodgate !delete_branch {"name": "next"}', thread=card)
     copy = world.dm_cards("ben")[-1]
     assert "does not cover this call: the agent has since read what someone else" in copy.shown
-    *_, call, buttons, _ = copy.layout()
-    assert call.shown.startswith("delete_branch")
-    assert buttons.kind == "actions"
+    for message in (copy, world.cards(card)[-1]):
+        *_, call, buttons, _ = message.layout()
+        assert call.shown.startswith("delete_branch")
+        assert buttons.kind == "actions"
