@@ -20,10 +20,13 @@ def message(kind: str, prefix: str, text: str) -> bytes:
     return f"nodgate audit {kind}\n{prefix}\n{text}".encode(errors="surrogatepass")
 
 
+def derived(secret: str, purpose: str) -> bytes:
+    return HKDF(SHA256(), 32, salt=None, info=f"nodgate {purpose}".encode()).derive(secret.encode())
+
+
 class SigningKey:
     def __init__(self, secret: str) -> None:
-        seed = HKDF(SHA256(), 32, salt=None, info=b"nodgate ed25519").derive(secret.encode())
-        self.private = Ed25519PrivateKey.from_private_bytes(seed)
+        self.private = Ed25519PrivateKey.from_private_bytes(derived(secret, "ed25519"))
         self.public = PUBLIC + _text(self.private.public_key().public_bytes_raw())
 
     def sign(self, signed: bytes) -> str:

@@ -1,10 +1,10 @@
 """A rule's `limits`: reading them, and what a call counts against each."""
 
-import hashlib
+import hmac
 import json
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from decimal import ROUND_CEILING, Decimal
@@ -23,6 +23,7 @@ Totals = Mapping[str, Decimal | None]
 """How much is used of each total; None if that is unknown. One that is missing is empty."""
 LARGEST, FINEST = Decimal(10**18), Decimal("1e-9")
 """Between these, sums need no more digits than a decimal has."""
+_NUMBER = re.compile(r"[+-]?([0-9]{1,40}(\.[0-9]{0,40})?|\.[0-9]{1,40})(e[+-]?[0-9]{1,2})?")
 LIMIT: Keys = {
     "max": Key("The most in any window.", {"type": "number", "exclusiveMinimum": 0}, required=True),
     "per": Key("The length of the window, which rolls.", ref("duration"), required=True),
@@ -58,14 +59,14 @@ class Limit:
             by=" and ".join(one.source for one in self.by),
         )
 
-    def charge(self, rule: str, call: Call, count: int, totals: Totals) -> Charge:
+    def charge(self, rule: str, call: Call, count: int, totals: Totals, secret: bytes) -> Charge:
         """`count` says how many of the call's commands and paths the rule covers."""
         try:
             amount = _amount(self.sum.value(call)) if self.sum else Decimal(count)
-            values = [_spelling(one.value(call)) for one in self.by]
+            values = [_spelling(one.value(call), _as_number) for one in self.by]
         except ConditionError:
             return self.blank(rule)
-        total = f"{self.id}:{_digest([self.id, values])}" if values else self.id
+        total = f"{self.id}:{digest([self.id, values], secret)}" if values else self.id
         used = totals.get(total, Decimal(0))
         return self.blank(rule).evolve(total=total, amount=amount, used=used)
 
@@ -86,8 +87,8 @@ def merged(charges: Sequence[Charge]) -> list[Charge]:
 def _number(value: object) -> Decimal | None:
     if isinstance(value, float):  # Fifteen digits undo a float's error, as in 3 * 0.1.
         return Decimal(f"{value:.15g}") if value < 10**12 else Decimal(repr(value))
-    if isinstance(value, str) and re.fullmatch(r"[+-]?[0-9]{1,40}(\.[0-9]{1,40})?", value.strip()):
-        return Decimal(value)
+    if isinstance(value, str) and _NUMBER.fullmatch(folded := _folded(value)):
+        return Decimal(folded)
     return Decimal(value) if type(value) is int else None
 
 
@@ -98,26 +99,43 @@ def _amount(value: object) -> Decimal:
     return min(number, LARGEST).quantize(FINEST, ROUND_CEILING).normalize()
 
 
-def _spelling(value: object) -> object:
-    """One form for the spellings that a tool may take for the same, or each would have room."""
+def _spelling(value: object, form: Callable[[object], object]) -> object:
+    """One form for the spellings that a tool may take for the same."""
     if value is None:
         raise ConditionError("it is null")
     if isinstance(value, list):
-        return sorted(map(_spelling, value), key=str)
+        return sorted((_spelling(item, form) for item in value), key=str)
     if isinstance(value, dict):
-        return {str(key): item is None or _spelling(item) for key, item in value.items()}
+        return {str(key): item is None or _spelling(item, form) for key, item in value.items()}
+    return form(value)
+
+
+def _as_number(value: object) -> object:
+    """For a total: "007" is 7 and "1.10" is 1.1, or each would have room."""
     if (number := _number(value)) is not None:
         return number.as_integer_ratio() if number.is_finite() else ""
-    return plain_uuid(" ".join(normalize("NFKC", str(value)).casefold().split()))
+    return _folded(value)
 
 
-def digest_of_values(expressions: Sequence[Expression], call: Call) -> str:
+def _as_name(value: object) -> str:
+    """For superseding: the branch "1.10" must not withdraw "1.1"."""
+    return _folded(_number(value) if isinstance(value, float) else value)
+
+
+def _folded(value: object) -> str:
+    return str(plain_uuid(" ".join(normalize("NFKC", str(value)).casefold().split())))
+
+
+def digest_of_values(expressions: Sequence[Expression], call: Call, secret: bytes) -> str:
     """A name that calls share if these give the same for them. Raises ConditionError."""
-    return _digest([[one.source, _spelling(one.value(call))] for one in expressions])
+    return digest(
+        [[one.source, _spelling(one.value(call), _as_name)] for one in expressions], secret
+    )
 
 
-def _digest(parts: object) -> str:
-    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:20]
+def digest(parts: object, secret: bytes = b"") -> str:
+    """Without the secret, nobody can check a guess at a masked value among the parts."""
+    return hmac.digest(secret, json.dumps(parts, sort_keys=True).encode(), "sha256").hex()[:20]
 
 
 def read_limits(node: Node) -> tuple[Limit, ...]:
@@ -160,7 +178,7 @@ def with_ids(rules: Sequence[tuple[object, str, Sequence[Limit]]]) -> list[tuple
 
     def id_of(limit: Limit, subject: object) -> str:
         what = [subject, [one.source for one in limit.by], limit.sum and limit.sum.source]
-        return _digest([limit.name or what, limit.per.total_seconds()])
+        return digest([limit.name or what, limit.per.total_seconds()])
 
     taken = Counter(id for subject, _, own in rules for id in {id_of(one, subject) for one in own})
     return [

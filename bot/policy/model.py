@@ -73,6 +73,8 @@ class Policy:
     """The file that it was read from."""
     files: Mapping[str, str] = field(default_factory=dict)
     """The SHA-256 of each file that its functions were loaded from, once they are."""
+    secret: bytes = field(default=b"", repr=False)
+    """Keys the digests of values that a running bot stores. Redis never sees it."""
 
     @property
     def version(self) -> str:
@@ -145,10 +147,12 @@ class Policy:
             return tried.get(id(candidate), True)
 
         left, over, passed = covering, list[Charge](), list[Terms]()
+        met = list[parts.Answer]()
         try:
             while True:
                 answers = _answers(call, left, applies)
-                charges = _charges(call, left, answers, totals or {})
+                met += answers
+                charges = _charges(call, left, answers, totals or {}, self.secret)
                 if not (full := {one.rule for one in charges if not one.fits}):
                     break
                 over += [one for one in charges if not one.fits]
@@ -165,7 +169,7 @@ class Policy:
         if is_warned and terms.action != "deny":
             terms = terms.evolve(grant=None, covers=(), quiet=False, reason=next(iter(doubts), ""))
         if terms.action != "deny":
-            terms = _superseding(terms, call, answers)
+            terms = _superseding(terms, call, met, self.secret)
         if charges or over:
             terms = terms.evolve(charges=charges, over=over)
         if over and terms.action == "deny":
@@ -307,7 +311,11 @@ def _answers(
 
 
 def _charges(
-    call: Call, rules: Sequence[PolicyRule], answers: Sequence[parts.Answer], totals: limits.Totals
+    call: Call,
+    rules: Sequence[PolicyRule],
+    answers: Sequence[parts.Answer],
+    totals: limits.Totals,
+    secret: bytes,
 ) -> list[Charge]:
     """A rule about commands or paths counts each that it covers, or a compound would be one."""
     if not any(one.rule.limits for one in answers) or any(one.denies for one in answers):
@@ -315,7 +323,7 @@ def _charges(
     covered = Counter(one.rule.asking.rule for one in answers)
     return limits.merged(
         [
-            limit.charge(name, call, covered[name] if rule.has_patterns else 1, totals)
+            limit.charge(name, call, covered[name] if rule.has_patterns else 1, totals, secret)
             for rule in rules
             if covered[(name := rule.asking.rule)]
             for limit in rule.limits
@@ -323,12 +331,15 @@ def _charges(
     )
 
 
-def _superseding(terms: Terms, call: Call, answers: Sequence[parts.Answer]) -> Terms:
-    """A call without the value is denied, since nothing could ever withdraw it."""
+def _superseding(terms: Terms, call: Call, answers: Sequence[parts.Answer], secret: bytes) -> Terms:
+    """A rule supersedes even when its limit is full.
+
+    A call without the value is denied, since nothing could ever withdraw it.
+    """
     if not (rule := next((one.rule for one in answers if one.rule.supersedes), None)):
         return terms
     try:
-        value = limits.digest_of_values(rule.supersedes, call)
+        value = limits.digest_of_values(rule.supersedes, call, secret)
     except ConditionError as error:
         reason = f"What {rule.asking.rule} supersedes cannot be evaluated: {error}."
         return settled(rule.asking, "deny", reason).evolve(quiet=False)

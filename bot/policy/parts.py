@@ -25,6 +25,7 @@ PROTECTED = PathPatterns(
     """.split()  # noqa: SIM905
 )
 """Writing to these would change the gate, or run something later."""
+_ENVIRONMENTS = PathPatterns(["/proc/*/environ", "/proc/*/task/*/environ"])
 MOST_COVERED = 10
 """A card must say all that a grant covers, so a call with more offers none."""
 _IDLE = frozenset(
@@ -121,6 +122,8 @@ class Judge:
             why = access.unclear
             if how == "write" and end and self._is_protected(end, rule):
                 why = Why.PROTECTED
+            elif access.how == "read" and end and _ENVIRONMENTS.guard(end):
+                why = Why.ENVIRONMENT
             # What a command reads or merely names goes with it, unless a rule is about it.
             is_operand = how == "read" and access.span != (0, 0)
             goes_along = (end or why is Why.LISTED) and (access.how == "name" or is_operand)
@@ -128,7 +131,8 @@ class Judge:
                 (one, access.unclear or Why.MAY_MATCH) for one in possible
             ]
             if rule.action == "allow" or (goes_along and not rule.has_patterns):
-                asked += [(self._asker(rule), why)] if why is Why.PROTECTED else []
+                if why in (Why.PROTECTED, Why.ENVIRONMENT):
+                    asked.append((self._asker(rule), why))
                 yield from [] if goes_along else [Answer(rule)]
             else:
                 asked.append((rule, why if rule.action == "ask" else None))

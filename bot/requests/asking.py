@@ -1,13 +1,12 @@
 """Opening the request that an API caller asks for, with no agent behind it."""
 
-import hashlib
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from functools import cached_property, partial
 
 from bot.policy.errors import suggest
-from bot.policy.limits import Totals
+from bot.policy.limits import Totals, digest
 from bot.policy.model import Policy
 from bot.requests import (
     agent_hooks,
@@ -25,13 +24,14 @@ from bot.requests.evaluate import evaluate
 from bot.requests.open_requests import open_request
 from bot.requests.policy_versions import report_misspellings
 from bot.requests.steps import add_with_older, new_id, update_request
-from bot.rules import argument_limits, execution, opening, repeated_calls, waiting
+from bot.rules import argument_limits, opening, repeated_calls, waiting
 from bot.rules.opening import Evaluation
 from bot.rules.step import Step
 from bot.services import Services
 from bot.text.abridging import abridged
 from bot.text.redaction import mask, named_values, scrub
-from store.change import Change
+from store.change import Bound, Change
+from store.database import Store
 from store.errors import ConflictError
 from store.records.api import RequestKey, keyed, session_id
 from store.records.asks import Arguments, Ask
@@ -48,6 +48,7 @@ from store.text import clip, storable
 QUIET_ROOM, CARD_ROOM = 300, 20_000
 """Bytes that are kept of a quiet call's arguments, and of those that are too large for a card."""
 _DIGEST_LENGTH = 8
+_LOWEST_SCORE = -(2**62)
 _TOO_MANY = (
     "This token has {most} requests that wait, or that the policy has just denied. Cancel some, or "
     "try later."
@@ -119,7 +120,7 @@ class _Judged:
 
 async def ask(services: Services, given: Submission) -> Asked:
     """Find or open the request with this key. A new quiet call takes one round trip."""
-    store = services.store
+    store, policy = services.store, services.policy
     also = [(RequestKey, given.ticket.id)]
     load = partial(store.load_requests, quiet_id(given.ticket.id), also=also)
     try:
@@ -131,6 +132,8 @@ async def ask(services: Services, given: Submission) -> Asked:
     if (guess := store.last_holds()) and (quiet := _if_quiet(judged, guess)):
         with suppress(ConflictError):
             asked = await _open_quiet(services, given, quiet, guess, change := Change())
+            if denials := _denials(quiet.origin):
+                change.bounds.append(Bound(denials, _LOWEST_SCORE, 0))
             await store.commit(change)
             return asked
 
@@ -138,9 +141,12 @@ async def ask(services: Services, given: Submission) -> Asked:
         found = await load()
         if known := await _known(services, given, found):
             return known
-        latest = await _judge(services, given) if judged.is_limited else judged
+        is_stale = judged.is_limited or services.policy is not policy
+        latest = await _judge(services, given) if is_stale else judged
         if quiet := _if_quiet(latest, found):
-            return await _open_quiet(services, given, quiet, found, change)
+            denied = await _last_denial(store, quiet.origin)
+            if not (denied and denied.bars_repeats):
+                return await _open_quiet(services, given, quiet, found, change)
         return await _open(services, given, latest, change)
 
     return await store.transact(attempt)
@@ -180,7 +186,7 @@ async def _judge(services: Services, given: Submission) -> _Judged:
 
 
 def _apply(policy: Policy, given: Submission, call: Call, used: Totals) -> _Judged:
-    terms = policy.decide(call, used)
+    terms = policy.decide(described := policy.describe(call), used)
     is_limited = bool(terms.charges or terms.over)
     if given.gated_as:
         agent_hooks.leave_to_gate(policy, call, terms, given.gated_as)
@@ -194,11 +200,11 @@ def _apply(policy: Policy, given: Submission, call: Call, used: Totals) -> _Judg
     if not (terms.action == "allow" and (terms.quiet or is_oversize)):
         return _Judged(call, is_oversize, is_limited)
     short, secrets = _shortened(call, terms, QUIET_ROOM if terms.quiet else CARD_ROOM)
-    digests = _digests(given.ask, given.channel, given.requester).values()
-    origin = _origin(given, call, secrets)
+    digests = _digests(policy, given.ask, given.channel, given.requester).values()
+    origin = _origin(policy, given, described, secrets)
     origin = origin.evolve(
         words=clip(origin.words, QUIET_ROOM // 3) if terms.quiet else origin.words,
-        digests="".join(digest[:_DIGEST_LENGTH] for digest in digests),
+        digests="".join(one[:_DIGEST_LENGTH] for one in digests),
         had_secrets=bool(secrets),
         calls_back=given.calls_back,
     )
@@ -258,9 +264,7 @@ async def _open(services: Services, given: Submission, judged: _Judged, change: 
             terms = agent_hooks.for_prompt(terms, judged.call)
         # The caller runs its own arguments, so an edit would approve something else.
         evaluation = evaluation.ruled(terms=terms.evolve(edit=False))
-        origin = _origin(given, judged.call, evaluation.secrets)
-    if origin.session and evaluation.terms.action != "allow":
-        origin = origin.evolve(call_digest=repeated_calls.digest_in_session(evaluation.ask))
+        origin = _origin(services.policy, given, evaluation.call, evaluation.secrets)
     id = new_id()
     if given.files:
         work = partial(attachments.masked, evaluation, given.ask.arguments, given.files)
@@ -277,7 +281,8 @@ async def _open(services: Services, given: Submission, judged: _Judged, change: 
 
 async def _begin(services: Services, change: Change, draft: Step) -> Step:
     request = draft.request
-    if objection := await _objection(services, request):
+    denied = await _last_denial(services.store, request.origin)
+    if objection := denied and repeated_calls.objection(request, denied):
         return opening.return_to_model(draft, objection)
     if not (request.terms.quiet or await floods.room_for(services, change, request.caller, 1)):
         raise ApiError("too_many", _TOO_MANY.format(most=services.limits.open_requests))
@@ -288,17 +293,17 @@ async def _begin(services: Services, change: Change, draft: Step) -> Step:
     return await open_request(services, change, step, services.rosters())
 
 
-async def _objection(services: Services, request: Request) -> str:
-    """Why it is refused as a repeat, if it is."""
-    store, origin = services.store, request.origin
-    if not (origin.session and origin.call_digest):
-        return ""
-    rows = await store.page([denials_of(origin.session, origin.call_digest)], count=1)
-    denied = await store.get_many(Request, (id for id, _ in rows))
-    return repeated_calls.objection(request, denied[0]) if denied else ""
+def _denials(origin: Origin) -> str | None:
+    """The index of this call's denials in its session, if it has one."""
+    return origin.session and denials_of(origin.session, origin.call_digest)
 
 
-def _origin(given: Submission, call: Call, secrets: tuple[str, ...]) -> Origin:
+async def _last_denial(store: Store, origin: Origin) -> Request | None:
+    rows = await store.page([index], count=1) if (index := _denials(origin)) else []
+    return await store.get(Request, rows[0][0]) if rows else None
+
+
+def _origin(policy: Policy, given: Submission, call: Call, secrets: tuple[str, ...]) -> Origin:
     if scrub(given.link, secrets) != given.link:
         raise ApiError("invalid", "It seems to hold a secret, which the card would show.", "link")
     return Origin(
@@ -309,6 +314,9 @@ def _origin(given: Submission, call: Call, secrets: tuple[str, ...]) -> Origin:
         earlier=[Requester(user=who) for who in call.earlier],
         words=scrub(storable(given.purpose), secrets).strip(),
         session=given.session and session_id(given.caller.name, call.requester, given.session),
+        call_digest=repeated_calls.digest_in_session(call.ask, policy.secret)
+        if given.session
+        else "",
         link=given.link,
         supervised=given.supervised,
         call_hash=given.call_hash,
@@ -321,29 +329,32 @@ async def _known(services: Services, given: Submission, found: Snapshot) -> Aske
     known = await store.get(Request, ticket.request) if ticket else None
     if not (known := known or next(iter(found.all(Request)), None)):
         return None
-    _check_same(known, ticket.requester if ticket else None, given)
+    _check_same(services.policy, known, ticket.requester if ticket else None, given)
     attended = given.attended and not known.brief
     rule = partial(waiting.expect, timeout=given.timeout, attended=attended)
     await update_request(store, known.id, rule)
     return Asked(known.id, is_new=False)
 
 
-def _check_same(known: Request, requester: str | None, given: Submission) -> None:
+def _check_same(policy: Policy, known: Request, requester: str | None, given: Submission) -> None:
     """Refuse a key that is reused for another call. Its session, purpose and wait may differ."""
     check_same_commit(known, given.caller)
     if stored := known.origin.digests:
         digests = [stored[at : at + _DIGEST_LENGTH] for at in range(0, len(stored), _DIGEST_LENGTH)]
     else:
         is_dm = known.place.channel in known.requesters
-        digests = [*_digests(known.ask, None if is_dm else known.place.channel, requester).values()]
-    own = _digests(given.ask, given.channel, given.requester)
-    for (field, digest), start in zip(own.items(), digests, strict=False):
-        if not digest.startswith(start):
+        channel = None if is_dm else known.place.channel
+        digests = [*_digests(policy, known.ask, channel, requester).values()]
+    own = _digests(policy, given.ask, given.channel, given.requester)
+    for (field, whole), start in zip(own.items(), digests, strict=False):
+        if not whole.startswith(start):
             message = f"This key belongs to {known.id}, which differs here. Use a new key."
             raise ApiError("conflict", message, field)
 
 
-def _digests(ask: Ask, channel: str | None, requester: str | None) -> dict[str, str]:
+def _digests(
+    policy: Policy, ask: Ask, channel: str | None, requester: str | None
+) -> dict[str, str]:
     """Of each field that belongs to a key. They are stored by position, so add one at the end."""
     fields = {
         "tool": ask.tool,
@@ -354,10 +365,7 @@ def _digests(ask: Ask, channel: str | None, requester: str | None) -> dict[str, 
         "requester": requester,
         "attachments": [[one.name, one.sha256] for one in ask.attachments],
     }
-    return {
-        name: hashlib.sha256(execution.canonical_json(value).encode()).hexdigest()
-        for name, value in fields.items()
-    }
+    return {name: digest(value, policy.secret) for name, value in fields.items()}
 
 
 def _check_tool(services: Services, tool: str) -> None:

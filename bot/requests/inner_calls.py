@@ -5,7 +5,7 @@ from itertools import count
 
 from bot.requests.evaluate import evaluate, within_limits
 from bot.requests.open_requests import open_request, origin_of
-from bot.requests.steps import add_step, derived_id, update_request
+from bot.requests.steps import add_with_older, derived_id, update_request
 from bot.rules import execution, opening
 from bot.services import Services
 from store.change import Change, Lease
@@ -45,7 +45,7 @@ async def find_or_open(services: Services, thread: Thread, lease: Lease, ask: As
         origin = origin_of(services, thread.evolve(words="", earlier=earlier))
         change.lease, draft = lease, opening.draft(id, evaluation, origin, found.now)
         step = await open_request(services, change, draft, services.rosters())
-        add_step(change, step)
+        await add_with_older(services.store, change, step)
         return step.request
 
     return await services.store.transact(attempt)

@@ -13,6 +13,7 @@ from functools import partial
 
 import structlog
 
+from bot.policy.limits import digest
 from bot.requests import recovery
 from bot.requests.steps import add_step
 from bot.rules.recovery import catch_up
@@ -91,9 +92,19 @@ class _Watch:
             change = Change()
             change.save(found.loss.evolve(run=found.run))
             await store.commit(change)
+        if store.is_new:
+            await store.transact(self._note_key)
         store.is_new = False
         await store.beat()
         self._intact_at = found.now
+
+    async def _note_key(self, change: Change) -> None:
+        policy, found = self._services.policy, await self._store.load_at_once(LOSS)
+        if (loss := found.loss.evolve(key=digest("key", policy.secret))) == found.loss:
+            return
+        if found.loss.key and any(limit.by for rule in policy.rules for limit in rule.limits):
+            loss = loss.evolve(totals_before=found.now)
+        change.save(loss)
 
     async def _has_witness(self) -> bool:
         """Whether another replica runs. A backup lists some too, but those give no sign of life."""

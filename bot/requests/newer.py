@@ -26,7 +26,12 @@ async def if_late(store: Store, change: Change, draft: Step) -> Step:
     change.save(series, idle_since=draft.now)
     is_late = request.origin.sequence < series.sequence
     approved = await store.get(Request, series.approved) if is_late else None
-    return newer.warn(draft, approved) if approved else draft
+    if not approved:
+        return draft
+    is_unseen = request.terms.action == "allow"  # Nobody would read a warning.
+    if is_unseen and newer.supersedes(approved.terms, request.terms, request.ask.tool):
+        return newer.withdraw(draft, approved)
+    return newer.warn(draft, approved)
 
 
 async def overtaken(store: Store, change: Change, step: Step) -> list[Step]:

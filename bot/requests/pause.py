@@ -50,6 +50,7 @@ async def pause(judging: Judging, action: PauseAction) -> Verdict:
 
 def begin(change: Change, record: Pause, new: Paused, now: datetime) -> None:
     change.save(record.having(*(one for one in record.pauses if not new.includes(one)), new))
+    change.push(RecheckIndex(index=Status.APPROVED, redraws=new.tools or ("*",)))
     details = new.model_dump(mode="json", exclude={"by"}, exclude_defaults=True)
     change.events.append(AuditEvent(at=now, event="bot.paused", by=new.by, details=details))
 
@@ -125,7 +126,7 @@ def _end(
     change: Change, record: Pause, now: datetime, by: str | None, tools: tuple[str, ...]
 ) -> None:
     change.save(record)
-    change.push(RecheckIndex(index=Status.APPROVED))
+    change.push(RecheckIndex(index=Status.APPROVED, redraws=tools or ("*",)))
     resumed = AuditEvent(at=now, event="bot.resumed", by=by)
     change.events.append(resumed.evolve(details={"tools": list(tools)} if tools else {}))
 

@@ -17,7 +17,9 @@ from store.change import Change
 from store.database import Store
 from store.records.copies import DirectCopies, copies_of
 from store.records.outbox import HideCards, UpdateCards
-from store.records.requests import HELD_SUFFIX, LIVE, Batch, PostedCard, Request
+from store.records.pause import Paused
+from store.records.requests import HELD_SUFFIX, LIVE, Batch, PostedCard, Request, Status
+from store.snapshot import PAUSE
 
 _SWEPT = ("timers", *(f"index:{status}" for status in LIVE))
 """Each request that is kept is in one of these sorted sets."""
@@ -30,6 +32,8 @@ class Subject:
 
     owner: Owner
     requests: Sequence[Request]
+    pause: Paused | None = None
+    """What keeps an approved request from starting."""
 
     @property
     def state(self) -> str:
@@ -43,8 +47,11 @@ class Subject:
 
 async def load(store: Store, table: str, id: str) -> Subject | None:
     if table == Request.table:
-        request = await store.get(Request, id)
-        return Subject(request, [request]) if request else None
+        if not (request := await store.get(Request, id)):
+            return None
+        found = await store.load(PAUSE) if request.status is Status.APPROVED else None
+        pause = found.pause.on(request.ask.tool, found.now) if found else None
+        return Subject(request, [request], pause)
     batch = await store.get(Batch, id)
     requests = await store.get_many(Request, batch.requests if batch else ())
     return Subject(batch, requests) if batch and requests else None
@@ -63,7 +70,8 @@ async def record_copy(
     """Keep a new post true from now on. What an `earlier` attempt drew is unknown."""
 
     def is_true(now: Subject) -> bool:
-        return not earlier and all(map(looks_the_same, drawn.requests, now.requests))
+        is_same = all(map(looks_the_same, drawn.requests, now.requests))
+        return not earlier and is_same and drawn.pause == now.pause
 
     if now := await load(store, drawn.owner.table, drawn.owner.id):
         await _add(store, change, now, copy)

@@ -7,7 +7,9 @@ A temporary reason not to start belongs in `vetoes.hold_on`, and a final one in 
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
+from bot.policy import callers
 from bot.policy.conditions import Condition, ConditionError
+from bot.policy.model import Policy
 from bot.requests import vetoes
 from bot.requests.evaluate import current_denial, current_fingerprint
 from bot.requests.policy_versions import is_behind
@@ -124,11 +126,18 @@ async def denial_of(services: Services, request: Request) -> str:
     now = services.store.clock()
     if is_same and all(_holds_as_before(one, request.call, now) for one in policy.clocks(ask.tool)):
         return ""
+    denial = _possible_denial(policy, request.call)
+    is_older = denial and not is_same and await is_behind(services, request.terms.policy)
+    return "" if is_older else denial
+
+
+def _possible_denial(policy: Policy, call: Call) -> str:
+    if why := callers.denial(policy.callers, call):
+        return f"(callers). {why}"
     for rule in (*policy.rules, policy.defaults):
-        if rule.action == "deny" and rule.covers(ask.tool):
+        if rule.action == "deny" and rule.covers(call.tool):
             why = "Too little is kept of the call to be sure. Ask again, with a new key."
-            is_older = not is_same and await is_behind(services, request.terms.policy)
-            return "" if is_older else f"or calls like it ({rule.asking.rule}). {why}"
+            return f"or calls like it ({rule.asking.rule}). {why}"
     return ""
 
 

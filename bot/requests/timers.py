@@ -2,13 +2,14 @@
 
 import asyncio
 from datetime import datetime, timedelta
+from fnmatch import fnmatchcase
 from functools import partial
 
 import structlog
 
 from bot.requests import absences, pause, posted_cards, totals
 from bot.requests.on_call import ask_again
-from bot.requests.steps import add_step, is_finished
+from bot.requests.steps import add_step, is_finished, queue_update
 from bot.rules import claims, escalation, waiting
 from bot.rules.step import Step
 from bot.services import Services
@@ -23,6 +24,7 @@ from store.records.entries import RecheckIndex, ResumeThread, TimerDue
 from store.records.floods import Flood
 from store.records.grants import Grant
 from store.records.logins import Login
+from store.records.outbox import UpdateCards
 from store.records.pause import Pause
 from store.records.requests import HELD_SUFFIX, Batch, Request, Result, Status
 from store.records.screens import OpenScreen
@@ -31,6 +33,7 @@ from store.records.status_lines import StatusLine
 from store.records.threads import Thread
 from store.records.totals import GiveBack, Total
 from store.records.vetoes import PendingVeto
+from store.snapshot import PAUSE
 
 log = structlog.get_logger()
 PAGE = 100
@@ -128,9 +131,14 @@ async def _sweep(services: Services, change: Change, sweep: RecheckIndex) -> Non
     rows = await services.store.page([sweep.index], start=sweep.start, count=PAGE + 1)
     if len(rows) > PAGE:
         change.requeued.append(sweep.evolve(start=max(rows[-1][1], rows[0][1] + 1)))
-    found = await services.store.load(*((Request, id) for id, _ in rows[:PAGE]))
+    found = await services.store.load(PAUSE, *((Request, id) for id, _ in rows[:PAGE]))
     rosters = services.rosters()
     for request in found.all(Request):
+        tool = request.ask.tool
+        if request.has_card and any(fnmatchcase(tool, pattern) for pattern in sweep.redraws):
+            queue_update(change, UpdateCards(table=Request.table, id=request.id))
+        if sweep.redraws and found.pause.on(tool, found.now):
+            continue
         if request.status is Status.APPROVED and request.thread:
             change.push(ResumeThread(thread=request.thread, request=request.id))
         elif request.status is Status.APPROVED:

@@ -6,6 +6,7 @@ We see no instructions in an API caller's session, so there a denial holds until
 """
 
 import hashlib
+import hmac
 from collections.abc import Sequence
 
 from bot.rules.execution import canonical_json
@@ -44,12 +45,12 @@ def is_refused(thread: Thread, ask: Ask) -> bool:
     return digest(ask) in thread.refused
 
 
-def digest_in_session(ask: Ask) -> str:
+def digest_in_session(ask: Ask, secret: bytes) -> str:
     """Like `digest`, but other attachments make another call, and other comments do not."""
     idle = set(_COMMENTS) - ask.roles.arguments if ask.roles else set()
     arguments = {name: value for name, value in ask.arguments.items() if name not in idle}
     parts = [digest(ask.evolve(arguments=arguments)), *(one.sha256 for one in ask.attachments)]
-    return hashlib.sha256(" ".join(parts).encode()).hexdigest()[:24]
+    return hmac.digest(secret, " ".join(parts).encode(), "sha256").hex()[:24]
 
 
 def objection(request: Request, denied: Request) -> str:

@@ -19,7 +19,8 @@ def why_over(charge: Charge) -> str:
         why = f"This call's {read} is missing, negative or unreadable."
     elif charge.used is None:
         why = (
-            "Redis may have lost writes, so it counts as full until an admin says “resume limits”."
+            "Redis may have lost writes, or the signing key is new, so it counts as full until an "
+            "admin says “resume limits”."
         )
     else:
         why = f"{plain(charge.used)} of {plain(charge.most)} used, so this call would pass it."

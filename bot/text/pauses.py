@@ -9,6 +9,7 @@ from bot.text.dates import DateError, read_instant, read_return
 from bot.text.durations import parse_duration
 from store.records.notes import Note, note
 from store.records.pause import Paused
+from store.text import clip
 
 _NAME = r"`?[\w*./-]+(?::[\w*./-]+)*`?"
 _TOOLS = re.compile(
@@ -79,6 +80,11 @@ def _read_time(text: str, now: datetime, zone: str) -> datetime:
 def notice(paused: Paused, before: str = "", after: str = "") -> Note:
     """Say who has paused what, until when and why. `before` and `after` are templates."""
     return _told(paused, before + "{who}", after)
+
+
+def for_cards(paused: Paused) -> Note:
+    """Without a name, which would ping the admin with each new card."""
+    return _told(paused.evolve(reason=clip(paused.reason, 300)), "⏸ An admin", "")
 
 
 def for_callers(paused: Paused) -> str:

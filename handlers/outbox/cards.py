@@ -130,7 +130,9 @@ async def _draw(
     owner, requests = subject.owner, subject.requests
     if isinstance(owner, Request):
         renderer = await context.with_names(cards.named_on(owner))
-        draw = partial(cards.card, owner, renderer, reader=reader, why=why, veiled=veiled)
+        draw = partial(
+            cards.card, owner, renderer, reader=reader, why=why, veiled=veiled, pause=subject.pause
+        )
         return await big_calls.work_on(owner.ask, draw)
     renderer = await context.with_names(summaries.named_on(requests))
     return summaries.summary(owner, requests, renderer, reader=reader, why=why, veiled=veiled)

@@ -1,10 +1,11 @@
-"""The card of one request, drawn from its record alone."""
+"""The card of one request, drawn from its record and the pause that holds it."""
 
 from collections.abc import Sequence
 
 from bot.rules import escalation, titles
 from bot.rules.roster import is_user_id
 from bot.rules.votes import card_version
+from bot.text import pauses
 from bot.text.causes import explain, outcome_of
 from bot.text.characters import visible, visible_lines
 from bot.text.mentions import MOST_MENTIONS, as_text, mentioned_in
@@ -31,6 +32,7 @@ from handlers.views.code import Code, call_lines
 from handlers.views.command_forms import OPEN, UNSURE
 from handlers.views.mentions import quoted_words
 from store.records.base import Place
+from store.records.pause import Paused
 from store.records.requests import Request, Status
 from store.text import clip
 
@@ -80,6 +82,7 @@ def card(
     reader: str | None = None,
     why: str = "",
     veiled: bool = False,
+    pause: Paused | None = None,
 ) -> Block:
     """Draw a card. `reader` and `why` are given for a copy in someone's DM.
 
@@ -101,6 +104,8 @@ def card(
     if why:
         replies = where_replies_go(request, invite=request.has_agent, veiled=veiled)
         last.append(renderer.line(replies))
+    if pause:
+        last.insert(0, renderer.line(pauses.for_cards(pause)))
     blocks = card_blocks(request, renderer, buttons, f"card:{why}", because=because, last=last)
     return message(_spoken(request, renderer), blocks, room=SPOKEN_ROOM)
 

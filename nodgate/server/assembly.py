@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import timedelta
 from functools import partial
 
@@ -50,7 +50,7 @@ from store.errors import StoreUnavailableError
 from store.lanes import unpark
 from store.records.events import AuditEvent
 from store.records.outbox import Callback
-from store.signing import SigningKey
+from store.signing import SigningKey, derived
 from store.watching import Watch
 
 log = structlog.get_logger()
@@ -175,7 +175,8 @@ async def _assemble(
     findings = await startup.slack_findings(policy, slack, directory, excused=excused)
     startup.raise_or_warn(findings)
     renderer = Renderer(url=slack.identity.url, command=settings.nodgate_command)
-    live = LivePolicy(with_file_hashes(policy))
+    secret = derived(settings.signing_secret, "digests")
+    live = LivePolicy(with_file_hashes(replace(policy, secret=secret)))
     services = Services(store, live, directory, runner, limits, SlackThreads(slack))
     context = SlackContext(services, slack, directory, renderer, Audience(store, slack, directory))
     return context, Reloader(context, settings.nodgate_agent, findings)

@@ -4,6 +4,7 @@ import asyncio
 import os
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
+from dataclasses import replace
 from datetime import datetime, timedelta
 from functools import partial
 from pathlib import Path
@@ -133,6 +134,7 @@ class Reloader:
         before, was_asked = self._services.policy, self._is_asked
         for file in files:
             usercode.put_in_use(file)
+        policy = replace(policy, secret=before.secret)
         policy = self._services.live.current = functions.with_file_hashes(policy)
         self._watch.is_handled, self._is_asked = True, False
         still_named = {who: why for who, why in self._gone.items() if who in policy.principals()}

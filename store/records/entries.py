@@ -52,6 +52,8 @@ class RecheckIndex(Entry, kind="sweep"):
 
     index: str
     start: int | None = None
+    redraws: tuple[str, ...] = ()
+    """The patterns of tools whose pause has begun or ended, which their cards must show."""
 
     @property
     def lane(self) -> str:

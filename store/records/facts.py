@@ -70,6 +70,7 @@ class Why(StrEnum):
     LISTED = "listed"
     MAY_MATCH = "may_match"
     PROTECTED = "protected"
+    ENVIRONMENT = "environment"
 
 
 @dataclass(frozen=True, slots=True)

@@ -21,6 +21,8 @@ class Loss(Record):
     """The same, for the latest loss that is certain."""
     totals_before: datetime | None = None
     """The same, for the latest that may have taken from totals, until an admin accepts those."""
+    key: str = ""
+    """Tells which signing key the totals were named with. Under another, they are as if lost."""
 
     def doubts(self, began: datetime, checked: datetime | None = None) -> bool:
         """Whether something has yet to be checked against Slack."""

@@ -72,7 +72,7 @@ async def test_the_thread_hears_once_of_an_escalation_and_of_a_pause(world):
     await world.advance(minutes=31)
     await world.press("lead", world.slack.dms("lead")[0], "Approve all")
     assert world.shown(said).count("gone up to Lead") == 1
-    assert world.shown(said).count("has paused gated tools") == 1
+    assert world.shown(said).count("Ada has paused gated tools") == 1
     await world.say("ana", "hello?", thread=said)
     assert world.thread(said)[-1].buttons == ["Cancel 5 requests"]
 

@@ -47,7 +47,7 @@ def _code_of(part: object, parse: Callable[[str], ast.Module]) -> Iterator[str]:
         part = private_api.function_of(part)
     function = inspect.unwrap(part) if inspect.isroutine(part) else None
     function = getattr(function, "__func__", function)
-    if not inspect.isfunction(function) or function.__module__.startswith("agent_framework"):
+    if not inspect.isfunction(function) or str(function.__module__).startswith("agent_framework"):
         return
     code = function.__code__
     definitions = defaultdict(list)

@@ -9,14 +9,15 @@
 #   GLOB            a pattern of paths that are read, which the program expands itself
 #   REVISION        for git: a commit, a path, or both as in HEAD:a.py
 #   PATTERN         what is searched for; left out if a flag gives it
-#   SED  AWK        a script that only prints
+#   SED  AWK  JQ    a script that only prints, and not the environment
+#   PAIR            for a flag: two values
 #   FILE...         any number of them
 #   *               no flag of this program writes or runs anything, so a word such as *.py, which
 #                   could expand to a flag, may stand anywhere, and xargs or find -exec may run it
 #   UNJOINED        its short flags must stand one by one
 #   ANYTHING        it has no flags that matter, and reads no file
 #
-# PRINTF, DATE, KEY, GET and ENDPOINT are texts that _CHECKS in usage.py holds to one form.
+# COLUMNS, PRINTF, DATE, KEY, GET and ENDPOINT are texts that _CHECKS in usage.py holds to one form.
 # A flag that is not listed makes the command ask.
 
 read-only:
@@ -109,8 +110,8 @@ read-only:
   sed: -[nErsuz] --quiet --regexp-extended -e=SED --expression=SED SED FILE...
   awk: -F= -v= AWK FILE...
   jq: >-
-    * -[acCejMnrRsS] --arg= --argjson= --indent= --compact-output --exit-status --null-input
-    --raw-input --raw-output --slurp --sort-keys --tab TEXT FILE...
+    -[acCejMnrRsS] --arg=PAIR --argjson=PAIR --indent= --compact-output --exit-status --null-input
+    --raw-input --raw-output --slurp --sort-keys --tab JQ FILE...
   sort: >-
     -[bdfghMnrsuVz] -k= -t= --key= --field-separator= --human-numeric-sort --numeric-sort --reverse
     --stable --unique --version-sort FILE...
@@ -134,7 +135,7 @@ read-only:
   nproc: ""
   arch: ""
   free: -[bghkm]
-  ps: -[Aafuwx] -o= -p=
+  ps: -[Aafuwx] -o=COLUMNS -p=
   ps aux: ""
   ps -ef: ""
   pgrep: -[aflx] TEXT
@@ -228,17 +229,17 @@ read-only:
   git worktree list: --porcelain
 
   # GitHub. Without -f, -F and --input, `gh api` only gets.
-  gh api: -X=GET --method=GET --paginate --slurp -q= --jq= ENDPOINT
-  gh pr view: &view -c --comments --json= -q= --jq= -R= --repo= TEXT
+  gh api: -X=GET --method=GET --paginate --slurp -q=JQ --jq=JQ ENDPOINT
+  gh pr view: &view -c --comments --json= -q=JQ --jq=JQ -R= --repo= TEXT
   gh issue view: *view
   gh repo view: *view
   gh pr checks: *view
   gh pr status: *view
   gh pr diff: --name-only --patch -R= --repo= TEXT
-  gh run view: -v --log --log-failed --job= --json= -q= --jq= -R= --repo= TEXT
+  gh run view: -v --log --log-failed --job= --json= -q=JQ --jq=JQ -R= --repo= TEXT
   gh pr list: &list >-
     -L= --limit= -s= --state= --author= --assignee= --base= --branch= --head= --label= --search=
-    --status= --workflow= --json= -q= --jq= -R= --repo=
+    --status= --workflow= --json= -q=JQ --jq=JQ -R= --repo=
   gh issue list: *list
   gh run list: *list
   gh release list: *list

@@ -23,6 +23,7 @@ _WHY = {
     Why.ARGUMENTS: "Its arguments do not say plainly what it runs or changes.",
     Why.LISTED: "Which files it reads is known only when it runs.",
     Why.MAY_MATCH: "It may reach what the policy guards ({rule}).",
+    Why.ENVIRONMENT: "It may read the environment of a process, with its tokens.",
     Why.PROTECTED: "It may change the agent's settings, or something that runs later.",
 }
 

@@ -38,6 +38,9 @@ def _is_harmless_awk(program: str) -> bool:
 _CHECKS: dict[str, Callable[[str], object]] = {
     "SED": _SED.fullmatch,
     "AWK": _is_harmless_awk,
+    "JQ": lambda program: not re.search(r"(?<![.\w])(env|ENV|import|include)\b", program),
+    "COLUMNS": lambda names: "env" not in names.lower(),
+    "PAIR": lambda _: True,
     "PRINTF": re.compile(r"(?:[^%]|%%|%-?[0-9]*+s)*+").fullmatch,  # %n sets a variable.
     "DATE": re.compile(r"\+").match,  # Any other operand sets the clock.
     "KEY": re.compile(r"\w+\.\S+").fullmatch,  # Not a subcommand, such as `git config edit`.
@@ -183,6 +186,8 @@ def _read(name: tuple[str, ...], usage: Usage, words: Sequence[Word]) -> Reading
                     values.append((kind, value))
                     # Were the table wrong about this flag, the value could be a flag itself.
                     fits &= is_lax or not (_may_be_flag(value) or value.kind == "glob")
+                    if kind == "PAIR" and (second := next(rest, None)):
+                        values.append((kind, second))
         else:
             operands.append(word)
     fits &= is_lax or not any(map(_may_be_flag, operands))
