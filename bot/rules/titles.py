@@ -48,7 +48,8 @@ def _of_code(request: Request) -> list[str]:
     parts, shown = asking_parts(request), request.shown
     if command := _text(shown.get(roles.command or roles.script)):
         is_partial = parts and all(0 < len(part.text) < 100 < len(command) for part in parts)
-        return [f"… {' … '.join(map(part_words, parts))} …" if is_partial else command]
+        words = dict.fromkeys(map(part_words, parts))
+        return [f"… {' … '.join(words)} …" if is_partial else command]
     place = request.ask.workspace or Workspace()
     root = (place.root or place.folder).rstrip("/")
     paths = [_text(shown.get(name)) for name in (*roles.write, *roles.read)]

@@ -25,6 +25,7 @@ _ROOMY = 1000
 _MOST_PARTS = 3
 _MOST_FILES = 5
 _DESCRIPTION_ROOM = 200
+_ALL = "all of it"
 _SAYS = "Its agent says, unchecked: "
 
 
@@ -33,7 +34,9 @@ def call_lines(request: Request) -> list[str]:
     if not (call := Code.of(request)):
         return call_text.lines(request.shown)
     command = "$ " + "\n│ ".join(call.command_lines) if call.facts.text else ""
-    asks = [f"{call.lead} “{visible(part_words(it))}”. {why_asked(it)}" for it in call.parts]
+    asks = [
+        f"{call.lead} {f'“{visible(words)}”' if words else _ALL}. {why}" for words, why in call.asks
+    ]
     said = call.description and _SAYS + call.description
     rest = [*call_text.lines(call.other_arguments), *call.where, *asks, said]
     total = [changes.total(call.diff)] if call.diff else []
@@ -88,6 +91,15 @@ class Code:
         else:
             is_all = {path.path for path in self.facts.paths} <= {part.text for part in parts}
         return [part for part in parts if part.why or not is_all]
+
+    @property
+    def asks(self) -> list[tuple[str, str]]:
+        """Each part's words (none for the whole call) and why: once, however many rules ask."""
+        said = (
+            ("" if part.text in ("", self.facts.text) else part_words(part), why_asked(part))
+            for part in self.parts
+        )
+        return list(dict.fromkeys(said))
 
     @property
     def where(self) -> list[str]:
@@ -165,12 +177,12 @@ class Code:
         return lead + ([code(body)] if body else []), cut
 
     def _notes(self, renderer: Renderer) -> list[Block]:
-        parts, notes = self.parts, []
-        for part in parts[:_MOST_PARTS]:
-            words = fit_ends(visible(part_words(part).replace("\n", " ⏎ ")), 100)
-            named = "all of it" if part.text in ("", self.facts.text) else text(words, code=True)
-            notes.append(renderer.line(f"{self.lead} ", named, f". {fit(why_asked(part), 150)}"))
-        if (more := len(parts) - _MOST_PARTS) > 0:
+        asks, notes = self.asks, []
+        for words, why in asks[:_MOST_PARTS]:
+            short = fit_ends(visible(words.replace("\n", " ⏎ ")), 100)
+            named = text(short, code=True) if words else _ALL
+            notes.append(renderer.line(f"{self.lead} ", named, f". {fit(why, 150)}"))
+        if (more := len(asks) - _MOST_PARTS) > 0:
             notes.append(renderer.line(f"And about {more} more."))
         if self.description:
             said = text(fit(self.description, _DESCRIPTION_ROOM), italic=True)

@@ -4,21 +4,16 @@ import html
 
 import pytest
 
+from store.records.agent_tools import ROLES
 from tests.support.world import id_of
 
 POLICY = """
 admins: [UADA]
-api_tools: [Bash, Edit, Write, apply_patch]
-defaults: {approvers: "@oncall", remind: never, expire: 1d, grant: 1h, redact: body}
+api_tools: [Bash, MultiEdit, Write, apply_patch]
+defaults: {approvers: "@oncall", remind: never, expire: 1d, grant: 1h, redact: content}
 rules:
   - {run: read-only, action: allow, quiet: true}
 """
-ROLES = {
-    "Bash": {"command": "command"},
-    "Edit": {"write": ["file_path"], "old": "old", "new": "new", "edits": "edits"},
-    "Write": {"write": ["file_path"], "content": "body"},
-    "apply_patch": {"patch": "patch"},
-}
 WORKSPACE = {"folder": "/home/ana/shop", "home": "/home/ana", "branch": "fix-tax"}
 PATCH = """*** Begin Patch
 *** Update File: src/tax.py
@@ -90,11 +85,20 @@ async def test_the_card_says_why_it_asks_and_warns_of_a_shell(card_for):
         assert "Warning: This starts an interactive shell" in text
 
 
+async def test_a_reason_is_given_once_however_many_rules_and_parts_share_it(api):
+    await api.start(POLICY + "  - {run: git push}\n  - {read: .env, action: deny}\n")
+    command = 'for f in $(ls *.py); do eval "$CMD $f"; done'
+    fields = {"arguments": {"command": command}, "roles": ROLES["Bash"], "workspace": WORKSPACE}
+    card = await api.card(await api.ask("loop", tool="Bash", **fields))
+    assert card.shown.count("Asks about all of it") == 1
+    assert "And about" not in card.shown
+
+
 async def test_an_edit_is_a_diff_that_hides_no_argument(card_for):
     old, new = "\t\tif a:\r\n\t\t\tpay(1)\r\n", "\t\tif a:\r\n\t\t\tpay(2)\u202e\r\n"
-    edits = [{"old": old, "new": new, "replace_all": True}]
-    card = await card_for("Edit", file_path="/home/ana/shop/src/pay.py", edits=edits)
-    assert card.shown.startswith("Edit: src/pay.py\n")
+    edits = [{"old_string": old, "new_string": new, "replace_all": True}]
+    card = await card_for("MultiEdit", file_path="/home/ana/shop/src/pay.py", edits=edits)
+    assert card.shown.startswith("MultiEdit: src/pay.py\n")
     assert "src/pay.py +1 -1" in card.shown
     assert code_in(card) == [
         " if a:\n-    pay(1)\n+    pay(2)\\u202e",
@@ -103,18 +107,18 @@ async def test_an_edit_is_a_diff_that_hides_no_argument(card_for):
 
 
 async def test_a_patch_leads_with_its_files_and_counts(card_for):
-    card = await card_for("apply_patch", patch=PATCH)
+    card = await card_for("apply_patch", command=PATCH)
     files = "src/tax.py +1 -1\ntests/test_tax.py (new) +1\nsrc/old.py (deleted)"
     assert f"3 files, +2 -1\n{files}\n" in card.shown
     assert "Call: apply_patch, 3 files, +2 -1" in card.text
     assert "Asks about" not in card.shown
-    odd = await card_for("apply_patch", patch="diff --git a/x b/x\nnew mode 100755")
+    odd = await card_for("apply_patch", command="diff --git a/x b/x\nnew mode 100755")
     assert "new mode 100755" in odd.shown
 
 
 async def test_a_write_is_masked_and_its_symlink_is_named(card_for, world):
     links = {"links": {"/home/ana/shop/conf": "/etc/shop"}}
-    card = await card_for("Write", links, file_path="conf/db", body="first line\nhunter2")
+    card = await card_for("Write", links, file_path="conf/db", content="first line\nhunter2")
     assert "conf/db is a link to /etc/shop/db" in card.shown
     await world.settle()
     assert "hunter2" not in card.shown + card.text + world.dm_cards("ben")[0].shown
