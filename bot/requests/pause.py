@@ -42,10 +42,7 @@ async def pause(judging: Judging, action: PauseAction) -> Verdict:
         judging.change.save(record)
         return Refusal(pauses.notice(wider, "That is already paused: "))
     begin(judging.change, record, wanted, found.now)
-    ends = "" if wanted.until else " It lasts until $command resume."
-    if not wanted.until and pauses.needs_zone(wanted.reason):
-        ends += " To give it an end, resume, and write it like: $command pause until 17:00: REASON"
-    return pauses.notice(wanted, after=f" People can still decide.{ends}")
+    return pauses.notice(wanted, after=f" People can still decide.{pauses.advice(wanted)}")
 
 
 def begin(change: Change, record: Pause, new: Paused, now: datetime) -> None:
@@ -58,6 +55,7 @@ def begin(change: Change, record: Pause, new: Paused, now: datetime) -> None:
 async def _read(judging: Judging, action: PauseAction) -> Paused:
     services, now = judging.services, action.queued_at or judging.services.store.clock()
     tools, rest = pauses.read_tools(action.reason, partial(_is_tool, services))
+    rest = rest if tools else pauses.without_everything(rest)
     if pauses.needs_zone(rest):
         if judging.rosters.cached_only:  # Its veto holds every tool while the time is read.
             raise NotCachedError

@@ -17,6 +17,9 @@ _TOOLS = re.compile(
     r"(?=$|:|(?(only) | (?:until|till?|for) ))",
     re.IGNORECASE,
 )
+_EVERYTHING = re.compile(
+    r"^(?:everything|all(?: gated)?(?: tools)?)(?:$|: ?| (?=(?:until|till?|for) ))", re.IGNORECASE
+)
 _END = re.compile(r"(?:(?P<until>until|till?)|for) (?P<rest>.+)", re.IGNORECASE)
 _BEFORE_REASON = re.compile(r"[:,;] | [-\u2013\u2014] | (?=because )")
 _MISREAD = re.compile(
@@ -37,6 +40,27 @@ def read_tools(text: str, is_tool: Callable[[str, bool], bool]) -> tuple[tuple[s
     if not all(is_tool(name, bool(found["only"])) for name in names):
         return (), text
     return tuple(dict.fromkeys(names)), text[found.end() :].lstrip(": ")
+
+
+def without_everything(text: str) -> str:
+    """To pause "everything until 5pm" is to pause "until 5pm"."""
+    return _EVERYTHING.sub("", text)
+
+
+def advice(paused: Paused) -> str:
+    """A template that says what was taken as the reason, though it may have meant more."""
+    if paused.until:
+        return ""
+    said = " It lasts until $command resume."
+    tools, rest = read_tools(paused.reason, lambda *_: True)
+    if tools and _END.match(rest) and not paused.tools:
+        return said + (
+            " I know no tool by that name, so I took your words as the reason. If it is one,"
+            " resume, and write it like: $command pause only TOOL until 17:00."
+        )
+    if needs_zone(paused.reason):
+        said += " To give it an end, resume, and write it like: $command pause until 17:00: REASON"
+    return said
 
 
 def needs_zone(text: str) -> bool:
