@@ -404,7 +404,7 @@ def thread_link(request: Request, renderer: Renderer, reader: str | None = None)
 def asker(request: Request) -> list[Piece]:
     caller = request.caller and titles.caller_name(request.caller)
     if request.requester:
-        return [(request.requester,), caller and f", through {caller},"]
+        return [(request.requester,), caller and f" through {caller}"]
     if request.origin.sender and not caller:
         return [f"The workflow “{fit(visible(request.origin.sender), 80)}”"]
     return [caller or "An API call"]

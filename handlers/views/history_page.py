@@ -138,7 +138,7 @@ def _heading(page: HistoryPage) -> list[Piece]:
     pieces += [f" with “{fit(' '.join(words), 200)}”"] if words else []
     pieces += [" involving ", query.people] if query.people else []
     pieces += [" from ", query.since] if query.since else []
-    pieces += [" before ", query.until] if query.until else []
+    pieces += [" until " if query.since else " before ", query.until] if query.until else []
     if page.rows and not page.is_closest:
         return [bold("Decided requests"), *pieces, ", newest first"]
     if not page.rows:
