@@ -1,6 +1,7 @@
 # The policy of the demo's sample agent, and of coding agents.
 admins: [ida@example.com, kei@example.com]
 api_tools: "*"
+callers: {login: {}, "*": {}}  # `nodgate login` works, and so does the token that the demo prints
 
 defaults:
   approvers: "@oncall"
