@@ -55,10 +55,12 @@ class Draft:
         texts["when"] = " && ".join(self.conditions)
         lines = [f"{key}: {_as_json(text)}" for key, text in texts.items() if text]
         lines += ["action: allow", *(["quiet: true"] if self.run else [])]
-        lines += [
-            "limits:",
-            f"  - {{{self.sum and f'sum: {self.sum}, '}max: {self.most}, per: 1d}}",
-        ]
+        limit = f"{self.sum and f'sum: {self.sum}, '}max: {self.most}, per: 1d"
+        if (
+            len(self.conditions) > 1
+        ):  # Such as a currency. The rule for the next one would be alike.
+            limit += f", name: {_as_json(self.name)}"
+        lines += ["limits:", f"  - {{{limit}}}"]
         return "- " + "\n  ".join(lines)
 
 

@@ -3,7 +3,6 @@
 import hmac
 import json
 import re
-from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import timedelta
@@ -12,6 +11,7 @@ from unicodedata import normalize
 
 from bot.policy.cel_functions import plain_uuid
 from bot.policy.conditions import ConditionError, Expression
+from bot.policy.errors import PolicyError
 from bot.policy.forms import Key, Keys, fields_of, one_or_list, ref, text
 from bot.policy.values import read_duration
 from bot.policy.yaml_tree import Node
@@ -169,24 +169,21 @@ def read_expression(node: Node) -> Expression:
     return expression
 
 
-def with_ids(rules: Sequence[tuple[object, str, Sequence[Limit]]]) -> list[tuple[Limit, ...]]:
-    """Name the totals of each rule, which is given as its subject, its condition and its limits.
+def with_ids(
+    limits: Sequence[Limit], subject: object, earlier: Sequence[Limit]
+) -> tuple[Limit, ...]:
+    """Name the totals of a rule about this subject. `earlier` are the limits of the rules above.
 
-    A name leaves out all that it can, so that moving or tuning a rule resets nothing. Only rules
-    that would otherwise share a total are told apart by their conditions.
+    A name leaves out all that it can, so that moving or tuning a rule resets nothing.
     """
-
-    def id_of(limit: Limit, subject: object) -> str:
+    named = []
+    for limit in limits:
         what = [subject, [one.source for one in limit.by], limit.sum and limit.sum.source]
-        return digest([limit.name or what, limit.per.total_seconds()])
-
-    taken = Counter(id for subject, _, own in rules for id in {id_of(one, subject) for one in own})
-    return [
-        tuple(
-            replace(
-                one, id=id_of(one, [subject, when] if taken[id_of(one, subject)] > 1 else subject)
+        id = digest([limit.name or what, limit.per.total_seconds()])
+        if not limit.name and (twin := next((one for one in earlier if one.id == id), None)):
+            raise PolicyError(
+                f"{limit.where}: this limit is like the one at {twin.where}. Give it a name to "
+                "keep its own total, or give both the same name to share one."
             )
-            for one in own
-        )
-        for subject, when, own in rules
-    ]
+        named.append(replace(limit, id=id))
+    return tuple(named)

@@ -58,14 +58,9 @@ def _read(tree: Node, folder: Path, text: str, *, stored: bool) -> Policy:
     defaults = reader.defaults(top.get("defaults"))
     rules: list[PolicyRule] = []
     for node in top["rules"].items() if "rules" in top else ():
-        rules.append(reader.rule(node, rules))
-    named = limits.with_ids(
-        [
-            ([sorted(r.tools), r.patterns, r.action], r.when.source if r.when else "", r.limits)
-            for r in rules
-        ]
-    )
-    rules = [replace(rule, limits=own) for rule, own in zip(rules, named, strict=True)]
+        rule, earlier = reader.rule(node, rules), [one for above in rules for one in above.limits]
+        subject = [sorted(rule.tools), rule.patterns, rule.action]
+        rules.append(replace(rule, limits=limits.with_ids(rule.limits, subject, earlier)))
     listed = callers.read_callers(top["callers"], reader.listed) if "callers" in top else {}
     if not stored:
         callers.check_compared_callers(listed, rules)

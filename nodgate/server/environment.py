@@ -14,7 +14,10 @@ from store.records.calls import LOGIN, Caller
 
 PREFIX = "NODGATE_"
 OF_THE_BOT = tuple(name.upper() for name in Settings.model_fields)
-OF_CALLERS = ("NODGATE_URL", "NODGATE_TOKEN", "NODGATE_REQUESTER", "NODGATE_MCP_TOKENS")
+OF_CALLERS = (
+    *("NODGATE_URL", "NODGATE_TOKEN", "NODGATE_REQUESTER", "NODGATE_MCP_TOKENS"),
+    *("NODGATE_RECEIPT", "NODGATE_PUBLIC_KEY"),
+)
 _SLEEPS = (
     "An Eco web dyno sleeps after 30 minutes without HTTP, and Socket Mode brings none. Put "
     "`worker: exec nodgate run` in the Procfile, and run: heroku ps:scale web=0 worker=1"

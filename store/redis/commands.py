@@ -11,7 +11,7 @@ OLDEST = "6.2"
 TRIALS = {
     "SET": "KEY 0 EX 60",
     **dict.fromkeys(("GET", "MGET", "EXISTS", "TYPE", "INCR", "HGETALL", "HVALS"), "KEY"),
-    **dict.fromkeys(("LLEN", "ZCARD"), "KEY"),
+    "LLEN": "KEY",
     **dict.fromkeys(("EXPIRE", "INCRBY", "BLPOP", "LINDEX", "LPUSH", "RPUSH", "ZSCAN"), "KEY 60"),
     **dict.fromkeys(("HGET", "HMGET", "HDEL", "SADD", "SISMEMBER", "ZREM", "ZSCORE"), "KEY 1"),
     **dict.fromkeys(("HSET", "HSETNX", "HINCRBY", "LRANGE", "LREM", "LTRIM"), "KEY 1 1"),
@@ -28,6 +28,7 @@ TRIALS = {
     "DEL": "KEY",
 }
 """With arguments in the newest form that we use. `durability` tries INFO, CONFIG GET and WAIT.
+The bot runs without those that only `nodgate erase` uses.
 
 The first makes the key a string that expires, so the others can leave nothing behind.
 """

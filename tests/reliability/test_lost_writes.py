@@ -16,6 +16,7 @@ from tests.support.world import POLICY, call, id_of
 QUIET = POLICY + "rules: [{tool: pay, action: allow, quiet: true}]"
 PAY = call("pay", to="acme", amount=5)
 NO_INFO = ("--rename-command", "INFO", "")
+pytestmark = pytest.mark.slow
 both_ways = pytest.mark.parametrize("bot", ["running", "stopped"])
 
 
@@ -100,7 +101,6 @@ async def test_a_request_that_ran_does_not_run_again(world, server, bot):
     assert len(world.effects) == 2
 
 
-@pytest.mark.slow
 async def test_with_every_process_killed(world, server):
     await world.start(agent="tests/support/agent.py:build")
     card = await world.ask("migrate", name="users")
@@ -130,7 +130,6 @@ async def test_a_no_stays_a_no(world, server, bot):
     assert "Cancelled" in cancelled.shown
 
 
-@pytest.mark.slow
 async def test_no_yes_counts_until_slack_has_shown_the_card(world, server):
     await world.start()
     card = await world.ask()

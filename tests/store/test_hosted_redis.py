@@ -34,9 +34,10 @@ async def problems(url):
 
 
 def test_the_trials_are_the_commands_in_the_source(redis_server):
-    words = set()
+    words, erasing = set(), {ROOT / "store/rewriting.py", ROOT / "nodgate/commands/erase.py"}
+    not_of_the_bot = {Path(commands.__file__), *erasing}
     for package in ("bot", "handlers", "nodgate", "store"):
-        for file in {*(ROOT / package).rglob("*.py")} - {Path(commands.__file__)}:
+        for file in {*(ROOT / package).rglob("*.py")} - not_of_the_bot:
             words.update(re.findall(r"""["']([A-Z]+)["']""", file.read_text("utf-8")))
     known = {name.upper() for name in redis_server.ask("COMMAND")}
     assert (words & known) - TRIED_APART - TO_FIND_THE_SERVER == set(commands.TRIALS)

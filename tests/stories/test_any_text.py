@@ -147,9 +147,7 @@ def test_any_request(request):
     assert all(link.startswith(LOOK.url) for made in box.all_messages() for link in made.links)
     short = replace(page, rows=page.rows[:5])
     home = lists.home(
-        Home(
-            dict.fromkeys(["waiting", "own", "overdue", "unknown", "decided"], short), "UADA", None
-        ),
+        Home(dict.fromkeys(["waiting", "own", "overdue", "unknown", "decided"], short), (), None),
         LOOK,
     )
     views.publish(box, {"user_id": "UANA", "view": home})

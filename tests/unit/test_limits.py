@@ -84,11 +84,22 @@ def test_a_total_outlasts_changes_to_its_rule_and_holds_no_value():
     assert "8937" not in str(totals(REFUNDS))
 
 
+ALIKE = "- {tool: refund, when: args.to == %d, action: allow, limits: {max: 1, per: 1d%s}}\n"
+
+
 @pytest.mark.parametrize(("name", "second"), [("", "allow"), (", name: all", "ask")])
 def test_rules_share_a_total_only_by_name(name, second):
-    rule = "- {tool: refund, when: args.to == %d, action: allow, limits: {max: 1, per: 1d%s}}\n"
-    loaded = policy(rule % (1, name) + rule % (2, name))
+    loaded = policy(ALIKE % (1, name) + ALIKE % (2, ", name: all"))
     assert play(loaded, [refund(to=1), refund(to=2)]) == ["allow", second]
+
+
+def test_a_rule_that_is_added_beside_one_like_it_resets_nothing():
+    def total(rules):
+        return policy(rules).decide(refund(to=1)).charges[0].total
+
+    assert total(ALIKE % (1, "")) == total(ALIKE % (2, ", name: two") + ALIKE % (1, ""))
+    with pytest.raises(PolicyError, match="Give it a name"):
+        total(ALIKE % (1, "") + ALIKE % (2, ""))
 
 
 def test_a_full_rule_that_asks_does_not_hand_its_call_to_an_allow():
