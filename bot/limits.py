@@ -1,4 +1,4 @@
-"""The numbers that bound the bot. docs/configuration.md explains them to operators."""
+"""The numbers that bound the bot. docs/reference/operations.md explains them."""
 
 from dataclasses import dataclass
 from datetime import timedelta

@@ -1,4 +1,5 @@
-# Prometheus rules for a scrape job named nodgate. docs/operations.md says what to do about each.
+# Prometheus rules for a scrape job named nodgate.
+# docs/reference/operations.md says what to do about each.
 # Every replica reports the same gauges, hence max; counters are each replica's own, hence sum.
 groups:
   - name: nodgate

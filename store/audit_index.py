@@ -40,7 +40,7 @@ class DamagedIndexError(NodgateError):
     def __init__(self) -> None:
         super().__init__(
             "The index of the audit trail is damaged, so this may be incomplete or wrong. "
-            "Rebuild it, as docs/audit.md says."
+            "Rebuild it, as docs/reference/audit.md says."
         )
 
 

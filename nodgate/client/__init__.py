@@ -8,7 +8,7 @@
     @client.gated()
     def deploy(env: str) -> str: ...
 
-It loads none of the server's packages. docs/api.md is its manual.
+It loads none of the server's packages. docs/reference/python.md is its manual.
 """
 
 from typing import TYPE_CHECKING

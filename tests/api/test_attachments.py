@@ -131,7 +131,7 @@ async def test_the_recipe_runs_only_while_the_file_is_what_was_read(api, world, 
     plan, script = world.folder / "plan.txt", world.folder / "deploy.sh"
     script.write_text("#!/bin/sh\necho deployed")
     script.chmod(0o755)
-    line = recipe("docs/ci.md", "--attach plan.txt", {"C024BE91L": "COPS"})
+    line = recipe("docs/reference/ci.md", "--attach plan.txt", {"C024BE91L": "COPS"})
     for number, (later, expected) in enumerate([("keep", (0, "deployed\n")), ("drop", (4, ""))], 1):
         plan.write_text("keep", encoding="utf-16")
         asking = await job("sh", "-c", line, CI_PIPELINE_ID=str(number))

@@ -137,12 +137,14 @@ async def test_explain_and_cases_take_the_recipes(world):
         (world.folder / "approvals.yaml").write_text(recipe(page, words))
         return json.loads((await world.cli("explain", *call, "--json"))[1])
 
-    refund = await explain("docs/api.md", "payments-ci:", "refund", "--caller", "payments-ci")
+    refund = await explain(
+        "docs/reference/callers.md", "payments-ci:", "refund", "--caller", "payments-ci"
+    )
     assert (refund["action"], refund["rule"]) == ("deny", "callers")
-    strict = await explain("docs/policy.md", "strict: true", "pay")
+    strict = await explain("docs/guide/policy.md", "strict: true", "pay")
     assert strict["ways"] == [{"how": "vote", "text": "2 of @finance approve."}]
     job = ("--caller", "shop", "--job", "ref=refs/heads/main")
-    ways = (await explain("docs/ci.md", "repositories:", "deploy", *job))["ways"]
+    ways = (await explain("docs/reference/ci.md", "repositories:", "deploy", *job))["ways"]
     loose = ["vote", "delegate", "escalate", "reassign", "override", "operator"]
     assert [way["how"] for way in ways] == loose
     (world.folder / "approvals.test.yaml").write_text("""

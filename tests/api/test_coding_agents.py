@@ -16,7 +16,7 @@ from tests.support.recipes import recipe
 from tests.support.world import ROOT
 
 PROGRAMS = Path(sys.prefix) / "coding-agents/node_modules/.bin"
-PAGE = "docs/coding-agents.md"
+PAGE = "docs/guide/coding-agent.md"
 SECRET = "tangerine-walrus"
 PUSH, FORCE = "git push -u origin main", "git push --force origin main; touch forced"
 REMOVE = "rm -rf scratch && cat motto && ls scratch"
@@ -67,8 +67,8 @@ class Agent:
     async def nodgate(self, command):
         return await ended(await self.start(command))
 
-    async def install(self, words="hook install claude --channel", options=""):
-        block = recipe(PAGE, words, {"claude": self.id, "C024BE91L": "COPS"})
+    async def install(self, words="hook install claude --channel", options="", page=PAGE):
+        block = recipe(page, words, {"claude": self.id, "C024BE91L": "COPS"})
         code, out, err = await self.nodgate(f"{block.splitlines()[-1]} {options}")
         assert (code, "The hook is live" in out) == (0, True), err
 
@@ -223,7 +223,9 @@ async def test_claude_codes_own_rules_and_an_mcp_gate_ask_nobody_twice(api, worl
     own = {"ask": ["Bash(rm -rf scratch)"], "deny": ["Bash(rm -rf .git)"], "allow": ["mcp__git"]}
     settings = {"permissions": own, "enableAllProjectMcpServers": True}
     write(agent.home / ".claude/settings.json", settings)
-    gate = recipe("docs/mcp.md", "mcpServers", {"C024BE91L": "COPS", "/src/shop": agent.project})
+    gate = recipe(
+        "docs/guide/mcp.md", "mcpServers", {"C024BE91L": "COPS", "/src/shop": agent.project}
+    )
     (server,) = json.loads(gate)["mcpServers"].values()
     server["env"] = {"NODGATE_URL": world.replicas[0].url, "NODGATE_TOKEN": TOKENS["ci"]}
     server["alwaysLoad"] = True  # Or the script may get to its tool before the server is up.
@@ -248,7 +250,7 @@ async def test_claude_codes_own_rules_and_an_mcp_gate_ask_nobody_twice(api, worl
 
 async def test_with_prompts_only_just_the_agents_own_prompts_reach_slack(api, world, agent_of):
     agent = agent_of(ClaudeCode)
-    await agent.install("--prompts-only", "--project")
+    await agent.install("--prompts-only", "--project", "docs/reference/hook.md")
     await agent.work("ls", *agent.edits(), "python3 -m unittest -q", FORCE)
     await world.press("ana", await card_for(api, agent, "unittest"), "Approve")
     await world.press("ben", await card_for(api, agent, "--force"), "Deny")

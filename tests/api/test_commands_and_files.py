@@ -99,7 +99,9 @@ async def test_the_bots_own_agent_has_a_shell_and_a_file_tool(world):
         effect("save_file", path=path)
         return "saved"
 
-    policy = recipe("docs/policy.md", "save_file", {'"@platform-admins"': "UADA"})
+    policy = recipe(
+        "docs/reference/commands-and-files.md", "save_file", {'"@platform-admins"': "UADA"}
+    )
     await world.start(policy, agent=Agent(world.model, name="a", tools=[run_command, save_file]))
     await world.say("ana", call("run_command", cmd="ls | wc -l"))
     await world.say("ana", call("run_command", cmd="cat ../.env", cwd="src"))

@@ -213,9 +213,9 @@ async def test_a_freeze_stops_what_was_approved_before_it(api, world):
 @pytest.mark.slow
 async def test_explain_and_a_case_take_a_time(world):
     (world.folder / "approvals.yaml").write_text(
-        recipe("docs/policy.md", "name: weekend freeze") + "api_tools: deploy"
+        recipe("docs/guide/policy.md", "name: weekend freeze") + "api_tools: deploy"
     )
-    at = recipe("docs/policy.md", "explain deploy --at").split('"')[1]
+    at = recipe("docs/guide/policy.md", "explain deploy --at").split('"')[1]
     assert "Nothing is deployed" in (await world.cli("explain", "deploy", "--at", at))[1]
     (world.folder / "approvals.test.yaml").write_text(
         f"- {{tool: deploy, now: {at}, expect: deny}}\n"

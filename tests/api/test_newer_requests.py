@@ -68,9 +68,9 @@ async def test_neither_a_rule_nor_a_grant_nor_a_slow_build_gets_round_the_warnin
 
 @pytest.mark.slow
 async def test_the_deploy_recipe_leaves_only_the_newest_run(api, world, job):
-    await api.start(recipe("docs/ci.md", "supersedes:"))
+    await api.start(recipe("docs/reference/ci.md", "supersedes:"))
     script = recipe(
-        "docs/ci.md", "--sequence", {"C024BE91L": "COPS", "./deploy.sh": "echo shipped"}
+        "docs/reference/ci.md", "--sequence", {"C024BE91L": "COPS", "./deploy.sh": "echo shipped"}
     )
     older = await job("sh", "-c", script, CI_PIPELINE_ID="1")
     card = await api.card()

@@ -74,7 +74,7 @@ async def test_a_quiet_call_gets_one_only_if_it_asks(world, api):
 
 
 def test_the_hash_is_that_of_the_manual_and_rounds_no_number():
-    canonical = recipe("docs/receipts.md", '"attachments":[').strip()
+    canonical = recipe("docs/reference/receipts.md", '"attachments":[').strip()
     arguments = {"order": "Ä7", "amount": 12.50, "customer": 2**53}
     digest = hashlib.sha256(canonical.encode()).hexdigest()
     assert call_hash("refund", arguments, [("note.txt", hashlib.sha256().hexdigest())]) == digest
@@ -97,11 +97,11 @@ async def test_the_example_pays_once_and_the_command_verifies(world, api, job):
     script = world.folder / "refund.sh"
     script.write_text('#!/bin/sh\necho "$NODGATE_RECEIPT $NODGATE_TOKEN" > got\n')
     script.chmod(0o755)
-    asking = recipe("docs/receipts.md", "nodgate ask", {"C024BE91L": "COPS"})
+    asking = recipe("docs/reference/receipts.md", "nodgate ask", {"C024BE91L": "COPS"})
     assert (await ended(await job("sh", "-c", asking)))[0] == 0
     [receipt] = (world.folder / "got").read_text().split()
 
-    check = recipe("docs/receipts.md", "nodgate verify")
+    check = recipe("docs/reference/receipts.md", "nodgate verify")
     env = {"NODGATE_RECEIPT": receipt, "NODGATE_PUBLIC_KEY": key, "NODGATE_URL": "none"}
     code, out, _ = await ended(await job("sh", "-c", check, **env))
     assert (code, json.loads(out)["tool"]) == (0, "refund")

@@ -22,7 +22,8 @@ from tests.support.redis_server import RedisServer, free_port
 from tests.support.world import id_of
 
 pytestmark = pytest.mark.slow
-API, MCP, OPERATIONS = "docs/api.md", "docs/mcp.md", "docs/operations.md"
+API, OPERATIONS = "docs/reference/api.md", "docs/reference/operations.md"
+CI, MCP = "docs/guide/ci.md", "docs/guide/mcp.md"
 OPS = {"C024BE91L": "COPS"}
 
 
@@ -44,9 +45,8 @@ async def serving(process, sign):
         await ended(process)
 
 
-async def test_the_readme_connects_a_workspace(world, shell, openai):  # noqa: F811
-    """From after its `pip install`, which tests/installs does."""
-    script = "mkdir" + recipe("README.md", "nodgate init").partition("mkdir")[2]
+async def test_the_start_for_an_agent_connects_a_workspace(world, shell, openai):  # noqa: F811
+    script = recipe("docs/guide/agent.md", "nodgate init")
     env = world.environment() | {"OPENAI_BASE_URL": f"{openai.url}/v1", "PORT": str(free_port())}
     del env["NODGATE_POLICY"]
     # Without a terminal `init` asks nothing, so the editor names the admin too.
@@ -62,15 +62,15 @@ async def test_the_readme_connects_a_workspace(world, shell, openai):  # noqa: F
         assert "Waiting for Ada" in (await world.ask("announce", text="Lunch")).shown
 
 
-async def test_a_bot_is_set_up_for_the_api_and_the_readmes_job_asks_it(api, world, shell):
+async def test_a_bot_is_set_up_for_the_api_and_a_job_asks_it(api, world, shell):
     port = free_port()
-    (world.folder / "approvals.yaml").write_text(recipe(API, "api_tools: deploy"))
+    (world.folder / "approvals.yaml").write_text(recipe(CI, "api_tools: deploy"))
     env = world.environment() | {"PORT": port}
     (world.folder / ".env").write_text("\n".join(f"{name}={value}" for name, value in env.items()))
-    async with serving(await shell(recipe(API, "ci:%s")), "server.ready"):
+    async with serving(await shell(recipe("docs/guide/bot.md", "ci:%s")), "server.ready"):
         token = (world.folder / ".env").read_text().partition(",ci:")[2].strip()
         caller = {"NODGATE_TOKEN": token, "NODGATE_URL": f"http://127.0.0.1:{port}", "RUN_ID": "7"}
-        asking = await shell(recipe("README.md", "nodgate ask deploy", OPS), **caller)
+        asking = await shell(recipe(CI, "nodgate ask deploy", OPS), **caller)
         await world.slack.press("ben", await api.card(), "Approve")
         assert (await ended(asking))[:2] == (0, "shipped\n")
 
@@ -91,7 +91,8 @@ async def test_the_python_client(api, world, job):
     await api.start(POLICY.replace("[deploy]", "[deploy, refund]"))
     before = "from unittest.mock import Mock\nrun_id, payments, deploy = '7', Mock(), print\n"
     after = "payments.refund.return_value = 'refunded'\nprint(refund('A7', 25))"
-    program = await job(sys.executable, "-c", before + recipe(API, "client.gated", OPS) + after)
+    source = recipe("docs/reference/python.md", "client.gated", OPS)
+    program = await job(sys.executable, "-c", before + source + after)
     for count, label in enumerate(("Deny", "Approve"), 1):
         await world.until(lambda: len(api.cards()) == count)  # noqa: B023
         await world.press("ben", api.cards()[-1], label)
@@ -143,8 +144,9 @@ async def test_an_mcp_clients_settings(api, world, shop):
 async def test_the_mcp_gate_on_another_machine(api, shell, shop):
     own = {"/src/shop": shop, "0.0.0.0:8000": "127.0.0.1:0"}
     own["ana:$(openssl rand -hex 24)"] = f"ana:{CLIENTS['ana']}"
+    script = recipe("docs/reference/mcp.md", "NODGATE_MCP_TOKENS=", OPS | own)
     async with (
-        serving(await shell(recipe(MCP, "NODGATE_MCP_TOKENS=", OPS | own)), "Serving MCP") as said,
+        serving(await shell(script), "Serving MCP") as said,
         connected(re.search(r"http://\S+/mcp", said)[0], "ana", "auto") as client,
     ):
         await reads_pass_and_a_write_waits(api, client, shop)
@@ -162,7 +164,8 @@ async def test_a_backup_holds_the_request_and_its_trail(api, world, shell, keep,
     redis_server.ask("CONFIG", "SET", "repl-diskless-sync-delay", "0")
     await api.start()
     request = await api.ask()
-    code, _, err = await ended(await shell(recipe(OPERATIONS, "--rdb"), **world.environment()))
+    script = recipe("docs/guide/production.md", "--rdb")
+    code, _, err = await ended(await shell(script, **world.environment()))
     assert code == 0, err
     assert request["id"] in (world.folder / "audit.jsonl").read_text()
     restored = keep(RedisServer(world.folder))

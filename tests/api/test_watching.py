@@ -110,7 +110,7 @@ async def test_each_alert_reads_real_metrics_and_has_advice(api, world, receiver
     await api.ask(channel="CNOWHERE")
     await world.settle()
     exposed = {f"nodgate_{name.split()[0]}" for name in await scrape(world)}
-    manual = (ROOT / "docs/operations.md").read_text()
+    manual = (ROOT / "docs/reference/operations.md").read_text()
     for rule in RULES:
         assert set(re.findall(r"nodgate_\w+", rule["expr"])) <= exposed
         assert f"`{rule['alert']}`" in manual

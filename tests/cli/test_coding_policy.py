@@ -132,5 +132,6 @@ def test_init_writes_the_recipe_and_explain_and_test_try_it(shop, tmp_path, caps
     ],
 )
 def test_the_recipes_in_the_docs(words, command, action):
-    policy = parse_policy(recipe("docs/policy.md", words))
+    page = "reference/commands-and-files" if words == "read_only:" else "guide/policy"
+    policy = parse_policy(recipe(f"docs/{page}.md", words))
     assert judge_event(policy, event("/src/shop", command=command))["action"] == action

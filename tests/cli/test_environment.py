@@ -56,7 +56,7 @@ def test_other_programs_names_pass_but_a_slip_in_the_environment_does_not(findin
 
 
 def test_every_variable_in_the_docs_is_known():
-    pages = "".join(page.read_text("utf-8") for page in (ROOT / "docs").glob("*.md"))
+    pages = "".join(page.read_text("utf-8") for page in (ROOT / "docs").rglob("*.md"))
     assert set(re.findall(r"NODGATE_\w+", pages)) <= {
         *environment.OF_THE_BOT,
         *environment.OF_CALLERS,
@@ -80,7 +80,7 @@ def test_a_line_that_replaces_another_is_refused(findings, text):
 def test_the_recipe_for_a_token_keeps_the_others(findings, had):
     findings("")
     Path(".env").write_text("".join(f"NODGATE_API_TOKENS={name}:{TOKEN}" for name in had))
-    script = recipe("docs/api.md", ">> .env", {"nodgate run": ""})
+    script = recipe("docs/guide/bot.md", ">> .env", {"nodgate run": ""})
     subprocess.run(script, shell=True, check=True, env=dict(os.environ))
     assert [name for name, _ in load_settings().api_tokens] == [*had, "ci"]
 

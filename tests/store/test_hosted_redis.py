@@ -15,7 +15,7 @@ from tests.support.recipes import recipe
 from tests.support.redis_server import RedisServer, replicated
 from tests.support.world import POLICY, ROOT
 
-PAGE = "docs/operations.md"
+PAGE = "docs/reference/operations.md"
 TRIED_APART = {"INFO", "CONFIG", "WAIT"}
 TO_FIND_THE_SERVER = {"PING", "SENTINEL", "SHUTDOWN"}
 

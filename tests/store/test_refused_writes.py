@@ -105,7 +105,9 @@ def test_a_copy_with_changes_refuses_a_misspelt_field_and_a_wrong_type():
 async def test_the_documented_acl_is_enough(keep, tmp_path, world_at):
     server = keep(RedisServer(tmp_path / "redis", "--appendonly", "yes", "--appendfsync", "always"))
     world = await world_at(server.url)
-    (line,) = re.findall("^ACL SETUSER .*", (ROOT / "docs/operations.md").read_text(), re.M)
+    (line,) = re.findall(
+        "^ACL SETUSER .*", (ROOT / "docs/reference/operations.md").read_text(), re.M
+    )
     server.ask(*line.replace("{nodgate}", f"{{{world.namespace}}}").split())
     world.redis_url = server.url.replace("://", "://nodgate:PASSWORD@")
     await world.start(env={"NODGATE_SLACK_LIMITS": "on"})

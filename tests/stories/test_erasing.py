@@ -326,7 +326,7 @@ async def test_the_commands_of_the_manual_in_a_cluster(keep, world_at, tmp_path)
     (world.folder / "leaked.txt").write_bytes(b"\xef\xbb\xbfq7kx9\r\n")
     path = f"{os.path.dirname(sys.executable)}{os.pathsep}{os.environ['PATH']}"
     shell = await asyncio.create_subprocess_shell(
-        recipe("docs/audit.md", "erase --person", {"U024BE7LH": "UANA"}),
+        recipe("docs/reference/audit.md", "erase --person", {"U024BE7LH": "UANA"}),
         cwd=world.folder,
         env=world.environment() | {"PATH": path, "PYTHONPATH": str(ROOT)},
         stdout=asyncio.subprocess.PIPE,

@@ -90,7 +90,7 @@ async def test_the_commands_of_the_manual(world):
     await world.press("ben", await world.ask(), "Approve")
     key = (await world.cli("audit", "--public-key"))[1].strip()
     own = {"2027-01-01": "1d", " --until 2027-02-01": "", "ed25519:KEY": key}
-    export, verify = recipe("docs/audit.md", "--export", own).splitlines()[1:]
+    export, verify = recipe("docs/reference/audit.md", "--export", own).splitlines()[1:]
     assert (await world.cli(*shlex.split(export, comments=True)[1:]))[0] == 0
     outsider = {"REDIS_URL": "none", "SLACK_BOT_TOKEN": ""}
     code, out, _ = await world.cli(*shlex.split(verify, comments=True)[1:], **outsider)

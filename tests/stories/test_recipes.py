@@ -16,7 +16,7 @@ from tests.support.recipes import recipe
 from tests.support.trail import followed
 from tests.support.world import POLICY, call, id_of
 
-AUDIT, OPERATIONS, RULES = "docs/audit.md", "docs/operations.md", "docs/policy.md"
+AUDIT, RULES = "docs/reference/audit.md", "docs/guide/policy.md"
 
 
 async def type_in(world, lines):
@@ -56,17 +56,17 @@ async def test_a_tool_reads_its_approval(world):
         "__name__": "agent",
         "payments": SimpleNamespace(refund=lambda _, idempotency_key: keys.append(idempotency_key)),
     }
-    exec(recipe("docs/agents.md", 'context.metadata["approval"]'), page)
+    exec(recipe("docs/guide/agent.md", 'context.metadata["approval"]'), page)
     await world.start(agent=Agent(world.model, tools=[page["refund"]]))
     for order in ("A7", "A8"):
         await world.press("ben", await world.ask("refund", order=order), "Approve")
     assert len(set(keys)) == 2
 
 
-async def test_the_readmes_policy(world):
+async def test_the_first_policy(world):
     for group, member in (("platform-admins", "ada"), ("sre-leads", "zed")):
         world.slack.add_group(group, [member])
-    await world.start(recipe("README.md", "submit_expense"), agent=agent_of(world))
+    await world.start(recipe(RULES, "quorum: 2, expire: 2h"), agent=agent_of(world))
     for amount in (99, 100, -5):
         await world.say("ana", call("submit_expense", amount=amount))
     card = await world.ask("deploy", branch="main")
@@ -93,8 +93,32 @@ async def test_the_functions_of_a_policy_name_the_manager_and_show_the_commit(wo
     assert "Commit: tip of main" in (await world.ask("deploy", branch="main")).shown
 
 
+async def test_a_change_is_tested(world):
+    await world.start()  # So that there is a trail to replay.
+    await world.ask()
+    await followed(world)
+    await world.kill()
+    (world.folder / "hr.py").write_text(recipe(RULES, "def manager_of"))
+    (world.folder / "approvals.yaml").write_text(
+        recipe(RULES, "redact: iban") + "api_tools: submit_expense"
+    )
+    (world.folder / "approvals.test.yaml").write_text(recipe(RULES, "expect: ask"))
+    *_, explained, _ = await type_in(world, recipe(RULES, "nodgate test"))
+    assert "@finance" in explained
+
+
+async def test_what_approvers_and_admins_type(world):
+    await world.start()
+    for who, words in (("ben", "history"), ("ben", "away"), ("ada", "pause")):
+        for line in recipe("docs/guide/approving.md", f"/approvals {words}").splitlines():
+            answer = await world.command(who, line.removeprefix("/approvals").strip())
+            assert "Here is what I can do" not in answer.shown, line
+    for event in ("person.absence_planned", "bot.paused", "bot.resumed"):
+        assert len(await world.events(event)) == 1
+
+
 def test_a_teams_env(tmp_path):
-    (tmp_path / ".env").write_text(recipe(RULES, "NODGATE_NAMESPACE=payments"))
+    (tmp_path / ".env").write_text(recipe("docs/guide/production.md", "NODGATE_NAMESPACE="))
     settings = Settings(_env_file=tmp_path / ".env")
     assert settings.nodgate_command == "/payments"
     assert settings.nodgate_namespace == "payments"
@@ -147,7 +171,7 @@ async def test_an_operator_decides_while_slack_is_down(world):
     await world.start()
     card = await world.ask()
     await world.command("ada", "pause")  # So that the approval is still there to cancel.
-    lines = recipe(OPERATIONS, "nodgate override", {"7KQ2MX": id_of(card)})
+    lines = recipe("docs/guide/troubleshooting.md", "nodgate override", {"7KQ2MX": id_of(card)})
     pending, shown, *_ = await type_in(world, lines)
     assert id_of(card) in pending
     assert "delete_branch" in shown

@@ -1,4 +1,4 @@
-"""The code blocks of README.md and docs/, so that a test runs what a reader would copy."""
+"""The code blocks of docs/, so that a test runs what a reader would copy."""
 
 from markdown_it import MarkdownIt
 

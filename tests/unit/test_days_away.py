@@ -83,7 +83,8 @@ def test_what_leaves_a_doubt_keeps_what_was_understood(text, days, doubt):
 
 
 def test_each_example_in_the_manual_is_certain():
-    table = (ROOT / "docs/using.md").read_text().partition("| You are away |")[2].split("\n\n")[0]
+    page = (ROOT / "docs/reference/in-slack.md").read_text()
+    table = page.partition("| You are away |")[2].split("\n\n")[0]
     examples = re.findall("`(.+?)`", table)
     assert len(examples) > 10
     assert [text for text in examples if read(text)[1]] == []

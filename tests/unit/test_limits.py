@@ -16,7 +16,7 @@ from store.records.pause import Paused
 from tests.support.calls import NOW, call_of
 from tests.support.recipes import recipe
 
-PAGE = "docs/policy.md"
+PAGE = "docs/guide/policy.md"
 REFUNDS = recipe(PAGE, "by: args.customer")
 
 

@@ -1,4 +1,4 @@
-"""Each function that docs/policy.md offers, against the CEL specification's definition."""
+"""Each function that conditions offer, against the CEL specification's definition."""
 
 import pytest
 

@@ -15,7 +15,7 @@ from bot.policy.schema import policy_schema
 ROOT = Path(__file__).parents[2]
 EXAMPLES = [
     pytest.param(text, id=page.name)
-    for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+    for page in sorted(ROOT.glob("docs/**/*.md"))
     for text in re.findall(r"```ya?ml\n(.*?)```", page.read_text("utf-8"), re.DOTALL)
     if re.search(r"^\s*admins:", text, re.MULTILINE)
 ]

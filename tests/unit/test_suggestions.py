@@ -149,4 +149,4 @@ def test_the_page_shows_what_is_printed():
     policy = parse_policy(POLICY)
     advice = advise(policy, refunds("approved", *[35] * 40, 45), START)
     printed = textwrap.dedent("\n".join(list(as_lines(advice, policy))[2:]))
-    assert printed == recipe("docs/figures.md", "up to 45").strip()
+    assert printed == recipe("docs/reference/figures.md", "up to 45").strip()
