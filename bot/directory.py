@@ -39,6 +39,9 @@ class Directory(Protocol):
 
     async def person(self, user: str) -> Person | None: ...
 
+    async def is_in(self, channel: str, user: str) -> bool:
+        """Whether they are a member of a channel. False if the bot may not know."""
+
     async def names(self, users: Iterable[str]) -> dict[str, str]:
         """What to call people. An ID stands in for a name that cannot be found."""
 

@@ -6,6 +6,7 @@ from datetime import datetime
 
 from pydantic import JsonValue
 
+from store.records.agent_tools import ROLES
 from store.records.asks import Arguments, Ask
 from store.records.calls import Call, Caller
 from store.records.events import ALLOWED, OPENINGS, AuditEvent
@@ -40,6 +41,8 @@ class Summary:
     thread: str = ""
     arguments: Arguments = field(default_factory=dict)
     """As the card last showed them, so with secrets masked."""
+    command_argument: str = ""
+    """The name of the one that holds a shell's text."""
     words: str = ""
     title: str = ""
     """The preview's, if it had one."""
@@ -104,6 +107,8 @@ def summarise(events: Sequence[AuditEvent], names: Mapping[str, str]) -> Summary
         channel=text_of(opened, "channel") or thread.partition(":")[0].removeprefix("api"),
         thread=thread,
     )
+    roles = _object(opened.details.get("roles")) or ROLES.get(summary.tool, {})
+    summary.command_argument = str(roles.get("command") or roles.get("script") or "")
     for event in events:
         _apply(summary, event)
     return summary

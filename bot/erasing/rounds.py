@@ -1,14 +1,15 @@
 """An erasure from start to end. Bots go on writing, so it goes round until it finds nothing."""
 
+from collections import defaultdict
 from dataclasses import replace
 
 from bot.erasing import events, keys
 from bot.erasing.erasure import Erasure, Findings
-from store import audit_index, figures, rewriting
+from store import audit, audit_index, figures, rewriting
 from store.change import Change
 from store.database import Store
 from store.records.api import RequestKey
-from store.records.events import AuditEvent
+from store.records.events import OPENINGS, AuditEvent
 from store.records.requests import Request
 from store.records.threads import Thread
 
@@ -71,3 +72,26 @@ async def names_of(store: Store, person: str) -> set[str]:
                 if request and request.requesters[:1] == (person,):
                     names.add(ticket.requester)
     return {name for name in names if name and ("@" in name or " " in name.strip())}
+
+
+async def accounts_of(store: Store, person: str) -> tuple[set[str], set[str]]:
+    """The user names under which their jobs ran, and their home folders.
+
+    One that others have too, such as /home/runner, says nothing of them.
+    """
+    users, homes = defaultdict[str, set[str]](set), defaultdict[str, set[str]](set)
+    async for page in audit.pages(store, audit.TRAIL, after=audit.BEGINNING):
+        for row in await audit.with_payloads(store, page):
+            is_a_call = row.envelope.get("event") in (*OPENINGS, "caller.refused")
+            if is_a_call and (by := row.content.get("by")):
+                details = row.content.get("details", {})
+                users[details.get("job", {}).get("actor", "")].add(by)
+                homes[details.get("shown", {}).get("workspace", {}).get("home", "")].add(by)
+    return (
+        {name for name, people in users.items() if name and people == {person}},
+        {
+            home.rstrip("/")
+            for home, people in homes.items()
+            if people == {person} and "/" in home.strip("/")
+        },
+    )

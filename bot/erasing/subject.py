@@ -37,7 +37,11 @@ _CALLERS_NAME = re.compile(r"((?:ticket|run|series|index:(?:label|caller|series)
 class Subject:
     """Some texts; or a person, whose ID gives way to one that stands for nobody."""
 
-    def __init__(self, texts: Collection[str], person: str = "") -> None:
+    def __init__(
+        self, texts: Collection[str], person: str = "", users: Collection[str] = ()
+    ) -> None:
+        """`users` are their accounts' names, which may be plain words and so count only alone."""
+        self._users = users
         self.person, self._texts = person, Spellings(texts, are_names=bool(person))
         self._id = re.compile(
             rf"(?<![A-Z0-9]){re.escape(person)}(?![A-Z0-9])" if person else "(?!)"
@@ -64,6 +68,8 @@ class Subject:
             return self._from_fields(value, name, own)
         if isinstance(value, list):
             return [self.erased_from(item, name, free=free) for item in value]
+        if isinstance(value, str) and value in self._users and (free or name == "actor"):
+            return MARK
         if isinstance(value, str):
             return self._from_text(value, name, free) if self.is_in(value) else value
         is_number = isinstance(value, int | float) and not isinstance(value, bool)

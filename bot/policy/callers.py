@@ -77,7 +77,7 @@ def denial(callers: Callers, call: Call) -> str:
 def proven(callers: Callers, call: Call) -> Call:
     """The call without what its caller merely named; the very same if there is no such thing.
 
-    Any member can have a login, and name a private channel that they are not in.
+    Any member can have a login and join a channel, so naming one proves little.
     """
     caller = call.caller
     rule = rule_for(callers, caller) if caller and not caller.is_static else None

@@ -85,6 +85,8 @@ class Advice:
     habits: list[Habit]
     denied: int
     """How many denied calls they were checked against."""
+    never: list[str]
+    """The commands that are approved often enough, but are of a kind that is never suggested."""
 
 
 Asks = list[tuple[Answered, Terms]]
@@ -109,7 +111,7 @@ def advise(policy: Policy, past: Sequence[Answered], since: datetime) -> Advice:
     for one in found:
         one.draft = replace(one.draft, most=_limit(one.uses))
     found.sort(key=lambda one: (-one.saves, -one.saves_with_others))
-    return Advice(found, list(_habits(asks)), len(denied))
+    return Advice(found, list(_habits(asks)), len(denied), _never(policy, kept))
 
 
 def _drafts(policy: Policy, asks: Asks, denied: list[Answered]) -> list[Draft]:
@@ -136,6 +138,22 @@ def _drafts(policy: Policy, asks: Asks, denied: list[Answered]) -> list[Draft]:
                 seen[draft] = len(calls)
     ranked = sorted(seen, key=lambda draft: (-seen[draft], draft.name))
     return [draft for draft in ranked if seen[draft] >= LEAST]
+
+
+def _never(policy: Policy, asks: Asks) -> list[str]:
+    rules = {rule.asking.rule: rule for rule in (*policy.rules, policy.defaults)}
+    seen = Counter[str]()
+    for call, terms in ((one.call, terms) for one, terms in asks if one.is_approved):
+        asking = {part.span: rules[part.rule] for part in terms.parts if part.how == "run"}
+        seen.update(
+            {
+                command.cover.partition(" ")[0] if command.is_exact else command.cover
+                for command in (call.facts.commands if call.facts else ())
+                if command.cover and (rule := asking.get(command.span))
+                if not (drafts.may_relax(rule, call.tool) and drafts.prefix_of(command))
+            }
+        )
+    return sorted(name for name, count in seen.items() if count >= LEAST)
 
 
 def _is_safe(policy: Policy, chosen: list[Draft], denied: list[Answered]) -> bool:

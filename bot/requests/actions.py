@@ -90,7 +90,7 @@ async def _judge(
             verdict = None  # A new message would move the list under their pointer.
         if verdict and whisper:
             told = PostEphemeral(user=action.by, note=verdict, place=action.place, url=action.url)
-            change.push(told)
+            change.push(told.evolve(replaces=action.replaces))
         if action.refresh:
             change.push(action.refresh)
         return verdict

@@ -50,7 +50,7 @@ QUIET_ROOM, CARD_ROOM = 300, 20_000
 _DIGEST_LENGTH = 8
 _LOWEST_SCORE = -(2**62)
 _TOO_MANY = (
-    "This token has {most} requests that wait, or that the policy has just denied. Cancel some, or "
+    "This token has {most} requests that wait, or that were just denied unasked. Cancel some, or "
     "try later."
 )
 
@@ -282,10 +282,12 @@ async def _open(services: Services, given: Submission, judged: _Judged, change: 
 async def _begin(services: Services, change: Change, draft: Step) -> Step:
     request = draft.request
     denied = await _last_denial(services.store, request.origin)
-    if objection := denied and repeated_calls.objection(request, denied):
-        return opening.return_to_model(draft, objection)
-    if not (request.terms.quiet or await floods.room_for(services, change, request.caller, 1)):
+    objection = denied and repeated_calls.objection(request, denied)
+    is_counted = objection or not request.terms.quiet
+    if is_counted and not await floods.room_for(services, change, request.caller, 1):
         raise ApiError("too_many", _TOO_MANY.format(most=services.limits.open_requests))
+    if objection:
+        return opening.return_to_model(draft, objection)
     change.urgent = not await floods.has_backlog(services.store, request.caller)
     step = await newer.if_late(services.store, change, draft)
     if not step.request.is_open:

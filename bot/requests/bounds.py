@@ -5,13 +5,15 @@ from collections.abc import Sequence
 from bot.policy import callers
 from bot.policy.callers import CallerRule
 from bot.requests.callers import ApiError, identify
-from bot.rules.roster import LookupFailedError
+from bot.rules.roster import LookupFailedError, is_user_id
 from bot.services import Services
 from store.change import Change
 from store.records.calls import Caller
 from store.records.events import AuditEvent
 
 EVENTS_PER_MINUTE = 60
+OWN_DM = "D"
+"""Stands for the requester's DM where no channel is given."""
 
 
 async def check(
@@ -31,7 +33,24 @@ async def check(
         if not await _is_among(services, who, rule.requesters):
             why = f"The policy lets {caller.listed_as} ask only for {', '.join(rule.requesters)}."
             raise await refused(services, caller, why, "requester", tool=tool, requester=who or "")
+    if not (caller.is_static or channel in ("", OWN_DM, caller.person, *rule.channels)):
+        await _check_membership(services, caller, tool, channel)
     return rule
+
+
+async def _check_membership(services: Services, caller: Caller, tool: str, channel: str) -> None:
+    """A login or a job posts only where its person could, unless its entry lists the channel."""
+    person = "" if is_user_id(channel) else caller.person
+    try:
+        if person and await services.directory.is_in(channel, person):
+            return
+    except LookupFailedError as error:
+        raise ApiError("unavailable", str(error), "channel") from error
+    why = (
+        "A login or a job asks only in its person's DM, in a channel that they are in, or in one "
+        f"that the policy lists under callers.{caller.listed_as}.channels."
+    )
+    raise await refused(services, caller, why, "channel", tool=tool, channel=channel)
 
 
 async def requester_of(services: Services, caller: Caller, named: str | None) -> str | None:

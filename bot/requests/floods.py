@@ -31,7 +31,7 @@ _BACKLOG_AGE = timedelta(hours=1)
 """An older card has probably been parked."""
 _REASON = "It was part of a flood of requests."
 _TOLD = (
-    "{who} is flooding me: {count} requests wait, or were just denied by the policy. Beyond "
+    "{who} is flooding me: {count} requests wait, or were just denied unasked. Beyond "
     "{most}, further ones are refused. $command all lists those that wait."
 )
 

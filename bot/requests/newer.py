@@ -73,6 +73,6 @@ async def _warned(store: Store, change: Change, step: Step) -> list[Step]:
         is_older = newer.comes_before(other, approved)
         if is_older is None:
             is_older = other.opened_at < approved.opened_at
-        if is_older and other.status is Status.PENDING:
+        if is_older and other.is_open:
             steps.append(newer.warn(Step.of(other, step.now), approved))
     return steps

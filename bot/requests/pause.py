@@ -23,10 +23,16 @@ from store.records.agent_tools import ROLES
 from store.records.entries import RecheckIndex
 from store.records.events import AuditEvent
 from store.records.notes import note
+from store.records.outbox import Offer, PostEphemeral
 from store.records.pause import Pause, Paused
 from store.records.requests import Status
 from store.records.vetoes import EVERYTHING, PendingVeto
 from store.snapshot import LOSS, PAUSE
+
+NOTHING_TO_NARROW = "That pause has ended, or was narrowed already."
+NO_SUCH_TOOL = "Give only tools that the policy knows, like: deploy, refund"
+_DOUBT = " I could not tell whether you had named tools, so all are paused."
+_NARROW = Offer(label="Pause only some…", action="form_pause", subject="")
 
 
 async def pause(judging: Judging, action: PauseAction) -> Verdict:
@@ -42,29 +48,69 @@ async def pause(judging: Judging, action: PauseAction) -> Verdict:
         judging.change.save(record)
         return Refusal(pauses.notice(wider, "That is already paused: "))
     begin(judging.change, record, wanted, found.now)
-    return pauses.notice(wanted, after=f" People can still decide.{pauses.advice(wanted)}")
+    after = f" People can still decide.{pauses.advice(wanted)}"
+    if not wanted.doubted:
+        return pauses.notice(wanted, after=after)
+    told = pauses.notice(wanted, after=after + _DOUBT)
+    judging.change.push(
+        PostEphemeral(user=action.by, note=told, offer=_NARROW, place=action.place, url=action.url)
+    )
+    return None
+
+
+async def narrow(judging: Judging, action: PauseAction) -> Verdict:
+    """Put a pause of some tools in the place of the admin's own doubtful one, with its end."""
+    if not await judging.is_admin(action.by):
+        return Refusal(note(ADMINS_ONLY))
+    found = await judging.services.store.load(PAUSE)
+    own = (one for one in found.pause.in_force(found.now) if one.by == action.by and one.doubted)
+    if not (wide := next((one for one in own if ", ".join(one.doubted) == action.subject), None)):
+        return Refusal(note(NOTHING_TO_NARROW))
+    if not (tools := tools_in(judging.services, action.reason)):
+        return Refusal(note(NO_SUCH_TOOL))
+    _, reason = pauses.read_tools(wide.reason, lambda *_: True)
+    new = wide.evolve(tools=tools, reason=reason, doubted=())
+    record = found.pause.having(*(one for one in found.pause.pauses if one != wide), new)
+    _end(judging.change, record, found.now, action.by, ())
+    judging.change.events.append(_begun(new, found.now))
+    return pauses.notice(new, "Narrowed: ")
+
+
+def tools_in(services: Services, text: str) -> tuple[str, ...]:
+    """The tools that a text lists, if it does nothing else."""
+    tools, rest = pauses.read_tools(f"only {text}", partial(_is_tool, services))
+    return () if rest else tools
 
 
 def begin(change: Change, record: Pause, new: Paused, now: datetime) -> None:
     change.save(record.having(*(one for one in record.pauses if not new.includes(one)), new))
     change.push(RecheckIndex(index=Status.APPROVED, redraws=new.tools or ("*",)))
-    details = new.model_dump(mode="json", exclude={"by"}, exclude_defaults=True)
-    change.events.append(AuditEvent(at=now, event="bot.paused", by=new.by, details=details))
+    change.events.append(_begun(new, now))
+
+
+def _begun(new: Paused, now: datetime) -> AuditEvent:
+    details = new.model_dump(mode="json", exclude={"by", "doubted"}, exclude_defaults=True)
+    return AuditEvent(at=now, event="bot.paused", by=new.by, details=details)
 
 
 async def _read(judging: Judging, action: PauseAction) -> Paused:
     services, now = judging.services, action.queued_at or judging.services.store.clock()
     tools, rest = pauses.read_tools(action.reason, partial(_is_tool, services))
     rest = rest if tools else pauses.without_everything(rest)
-    if pauses.needs_zone(rest):
+    doubted, after = pauses.read_tools("" if tools else scrub(rest), lambda *_: True)
+    if not (pauses.has_end(after) or all(map(services.policy.is_api_tool, doubted))):
+        doubted = ()
+    timed = after if doubted else rest
+    if pauses.needs_zone(timed):
         if judging.rosters.cached_only:  # Its veto holds every tool while the time is read.
             raise NotCachedError
         person = await services.directory.person(action.by)
         zone = person.zone if person else "UTC"
-        until, reason = await asyncio.to_thread(pauses.read_end, rest, now=now, zone=zone)
+        until, reason = await asyncio.to_thread(pauses.read_end, timed, now=now, zone=zone)
     else:
-        until, reason = pauses.read_end(rest, now=now, zone="UTC")
-    return Paused(by=action.by, tools=tools, until=until, reason=scrub(reason))
+        until, reason = pauses.read_end(timed, now=now, zone="UTC")
+    reason = ": ".join(filter(None, (", ".join(doubted), reason))) if until else rest
+    return Paused(by=action.by, tools=tools, until=until, reason=scrub(reason), doubted=doubted)
 
 
 def _is_tool(services: Services, name: str, is_meant_as_one: bool) -> bool:

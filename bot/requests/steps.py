@@ -75,7 +75,8 @@ def add_step(change: Change, step: Step) -> None:
         change.push(ResumeThread(thread=request.thread, request=request.id))
     if request.remarks and request.status is not before.status:
         queue_update(change, UpdateCards(table="batch", id=request.id + HELD_SUFFIX))
-    if request.origin.key and request.origin.calls_back and request.decision != before.decision:
+    is_decided = request.decision not in (None, before.decision)
+    if request.origin.key and request.origin.calls_back and is_decided:
         # Whether the caller has a URL is left to delivery: an operator's command would not know.
         change.push(Callback.of(request.caller, "request", request.id, step.now))
 

@@ -66,6 +66,7 @@ VERBS = {
     "confirm_login": Verb(LoginAction, judge=logins.confirm, slow=True),
     "revoke_login": Verb(LoginAction, judge=logins.revoke),
     "pause": Verb(PauseAction, judge=pause.pause, no=True),
+    "narrow": Verb(PauseAction, judge=pause.narrow),
     "resume": Verb(PauseAction, judge=pause.resume),
     "away": Verb(AbsenceAction, judge=absences.go_away, slow=True),
     "back": Verb(AbsenceAction, judge=absences.come_back),

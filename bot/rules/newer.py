@@ -2,10 +2,13 @@
 
 from fnmatch import fnmatchcase
 
+from bot.rules.remarks import ask_again
 from bot.rules.step import Step
 from bot.rules.titles import label
 from store.records.requests import Request, Status
 from store.records.terms import Terms
+
+_ASKED_AGAIN = "{it} had not started when a newer run was approved, so it needs a yes once more."
 
 
 def comes_before(one: Request, other: Request) -> bool | None:
@@ -33,7 +36,7 @@ def warn(step: Step, approved: Request) -> Step:
     """It counts as a remark does, so that no yes counts from a view that lacks the warning."""
     request = step.request
     step = step.set(overtaken_by=_name(approved, request), remark_count=request.remark_count + 1)
-    return step.audit("overtaken", newer=approved.id)
+    return ask_again(step.audit("overtaken", newer=approved.id), _ASKED_AGAIN)
 
 
 def _name(newer: Request, older: Request) -> str:

@@ -50,7 +50,7 @@ def add(step: Step, line: Line, secrets: Sequence[str]) -> Step:
     return step.audit("remarked", remark.user, did=remark.did)
 
 
-def ask_again(step: Step) -> Step:
+def ask_again(step: Step, why: str = _ASKED_AGAIN) -> Step:
     """Take back the last stage's yes, which came before the remark. Its timer asks anew."""
     request = step.request
     if request.status is not Status.APPROVED or not request.terms.stages:
@@ -61,7 +61,7 @@ def ask_again(step: Step) -> Step:
             votes=[vote for vote in request.routing.votes if vote.stage < request.routing.stage],
             recheck_at=step.now,
         )
-        .announce_once(note(_ASKED_AGAIN, it=label(request)))
+        .announce_once(note(why, it=label(request)))
     )
 
 

@@ -10,9 +10,10 @@ from bot.text.characters import visible
 from bot.text.redaction import shown_details
 from store.records.asks import Arguments
 from store.records.calls import Caller
-from store.records.facts import Part, Workspace
+from store.records.facts import Part, Why, Workspace
 from store.records.notes import Public
 from store.records.requests import Request
+from store.records.terms import Terms
 from store.text import clip, clip_middle
 
 _CURRENCY_AFTER_AMOUNT = re.compile(r"(?<=\d) · (?=[A-Z]{3}(?: |$))")
@@ -69,6 +70,17 @@ def asking_parts(request: Request) -> list[Part]:
         or not any(start <= part.span[0] < end for start, end in commands)
     )
     return sorted(own, key=lambda part: not part.why)
+
+
+def only_may_apply(terms: Terms) -> bool:
+    """Whether the rule whose name they bear asks only since the call is not understood.
+
+    Of the rules that ask about one part, only the last is sure to be about it.
+    """
+    last = {(part.how, part.span, part.text): part for part in terms.parts}.values()
+    sure = {part.rule for part in last if part.why is not Why.MAY_MATCH}
+    own = [part for part in terms.parts if part.rule == terms.rule]
+    return bool(own) and all(part.why for part in own) and terms.rule not in sure
 
 
 def part_words(part: Part) -> str:

@@ -52,15 +52,13 @@ def advice(paused: Paused) -> str:
     if paused.until:
         return ""
     said = " It lasts until $command resume."
-    tools, rest = read_tools(paused.reason, lambda *_: True)
-    if tools and _END.match(rest) and not paused.tools:
-        return said + (
-            " I know no tool by that name, so I took your words as the reason. If it is one,"
-            " resume, and write it like: $command pause only TOOL until 17:00."
-        )
     if needs_zone(paused.reason):
         said += " To give it an end, resume, and write it like: $command pause until 17:00: REASON"
     return said
+
+
+def has_end(text: str) -> bool:
+    return bool(_END.match(text))
 
 
 def needs_zone(text: str) -> bool:

@@ -33,7 +33,7 @@ async def _request(services: Services, caller: Caller, body: NewRequest) -> NewR
         return body  # It is needless, which approves nothing.
     who = await bounds.requester_of(services, caller, body.requester)
     people = [who, body.retried_by] if body.retried_by else [who]
-    channel = body.channel or ("D" if who else "")
+    channel = body.channel or (bounds.OWN_DM if who else "")
     rule = await bounds.check(services, caller, tool=tool, channel=channel, people=people)
     has_gate = body.gated_as and "mcp_" in tool and rule.allows_tool(body.gated_as)
     return body.model_copy(

@@ -16,6 +16,7 @@ from bot.text.pauses import for_callers
 from bot.text.redaction import scrub, secrets_of
 from store.database import Store
 from store.records.api import ApiRun
+from store.records.causes import Cause
 from store.records.requests import How, Request, Status
 from store.snapshot import Snapshot
 
@@ -120,6 +121,8 @@ def request_state(request: Request, found: Snapshot) -> RequestState:
     decision = request.decision
     if decision and decision.reason:
         decision = decision.evolve(reason=scrub(decision.reason, secrets_of(request)))
+    if decision and request.ruling.cause is Cause.PREVIEW_FAILED:
+        decision = decision.evolve(how="unasked")  # No rule denies it.
     return RequestState(
         id=request.id,
         key=request.origin.key or None,

@@ -10,7 +10,7 @@ from pydantic import BaseModel
 
 from bot.directory import NotCachedError
 from bot.requests.actions import submit
-from handlers.inbound import away, payloads, request_commands, resuming
+from handlers.inbound import away, narrowing, payloads, request_commands, resuming
 from handlers.inbound.presses import Press
 from handlers.slack import screens
 from handlers.slack.client import Payload
@@ -39,6 +39,7 @@ class Form:
 FORMS = {
     "away": Form(away.understand_away, away.take_away),
     "back": Form(away.understand_back, away.take_back),
+    "pause": Form(narrowing.understand, narrowing.take),
     "resume": Form(resuming.understand, resuming.take),
     **{
         name: Form(partial(request_commands.understand, name), partial(request_commands.take, name))

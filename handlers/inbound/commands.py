@@ -35,7 +35,7 @@ _SYNONYMS = {
     "report": "stats",
     "summary": "stats",
 }
-WORDS = (*_SCREENS, *_WITH_OWN_GRAMMAR, *command_forms.FORMS, "pause", "help")
+WORDS = (*_SCREENS, *_WITH_OWN_GRAMMAR, *command_forms.FORMS, "help")
 
 
 async def on_command(context: SlackContext, body: Payload) -> Payload:
@@ -54,12 +54,13 @@ async def on_command(context: SlackContext, body: Payload) -> Payload:
             return usage.unknown(context.renderer, text, guess)
     if own := _WITH_OWN_GRAMMAR.get(word):
         return await own(context, user, words)
-    if word in command_forms.FORMS:
+    meant: command_forms.Meant
+    if word == "pause":  # Its form comes afterwards: in doubt it must pause everything at once.
+        meant = PauseAction(verb=word, by=user, reason=clip(as_typed(words), 1000))
+    elif word in command_forms.FORMS:
         meant = await command_forms.FORMS[word].understand(context, user, words)
         if word == "show" and isinstance(meant, Note):  # It may be an old one.
             return await history_command.on_command(context, user, words.removesuffix(UNSURE))
-    elif word == "pause":  # It opens no form, since in doubt it must pause everything at once.
-        meant = PauseAction(verb=word, by=user, reason=clip(as_typed(words), 1000))
     elif word in _SCREENS:
         meant = ShowScreen(user=user, what=word, subject=as_typed(words[:100]) * (word == "stats"))
     else:

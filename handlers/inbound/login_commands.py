@@ -16,6 +16,11 @@ from store.records.logins import ALL_LOGINS, Login, logins_of
 from store.records.notes import note
 
 VERBS = ("confirm_login", "revoke_login")
+_HOW = note(
+    "A login lets your terminal, and a coding agent in it, ask as you. It can never approve.\n"
+    "1. In that terminal, run: nodgate login URL. An admin can tell you the bot's URL.\n"
+    "2. It prints a code. Type it here: $command login CODE"
+)
 _WHOSE = re.compile(r"(?P<all>\ball\b)|<@(?P<user>[UW][A-Z0-9]+)(?:\|[^<>]*)?>", re.IGNORECASE)
 
 
@@ -24,7 +29,8 @@ async def on_login(context: SlackContext, user: str, code: str) -> Payload:
     if not (rule := context.services.policy.callers.get(LOGIN)):
         return renderer.message(note("{why}", why=logins.OFF))
     if not code:
-        return renderer.message(note("Run nodgate login, and give its code: $command login CODE"))
+        how, own = renderer.message(_HOW), await on_logins(context, user, "")
+        return how | {"blocks": how["blocks"] + own["blocks"]}
     if isinstance(login := await logins.look_up(context.store, user, code), Refusal):
         return renderer.message(login.why)
     return views.confirmation(login, rule, logins.LIFETIME.days, renderer)
@@ -46,4 +52,5 @@ async def on_press(context: SlackContext, press: Press) -> None:
     """The answer goes through the URL, since the bot need not be in the command's channel."""
     sent = press.sent
     action = press.action(press.name).evolve(url=sent.response_url, nonce=sent.trigger_id)
+    action = action.evolve(replaces=press.detail == views.CONFIRMING)
     await submit(context.services, action, whisper=True)

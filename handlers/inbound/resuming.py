@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from bot.queries.lists import MOST_CHOICES, UserQueries
-from bot.text.pauses import read_tools
+from bot.text.pauses import read_tools, without_everything
 from handlers.slack.context import SlackContext
 from handlers.slack.message_text import as_typed
 from handlers.views.command_forms import Draft, Input
@@ -14,6 +14,7 @@ _EVERYTHING = "every pause"
 
 async def understand(context: SlackContext, user: str, words: str) -> PauseAction | Draft:
     words, viewer = as_typed(words[:1000]), UserQueries(context.services, user, cached_only=False)
+    words = words if without_everything(words.rstrip(".!")) else ""
     if words.lower() not in ("", "limits") and (pauses := await viewer.pauses()):
         named = dict.fromkeys(tool for one in pauses for tool in one.tools)
         tools, rest = read_tools(words, lambda *_: True)

@@ -67,7 +67,7 @@ async def whisper(context: SlackContext, entry: PostEphemeral) -> Sent:
     body = private_note(entry, context.renderer)
     with suppress(SlackRefusedError):
         if entry.url:
-            await context.slack.respond(entry.url, body)
+            await context.slack.respond(entry.url, body, replace=entry.replaces)
             return Sent()
         if place:
             where = {"channel": place.channel, "thread_ts": place.thread_ts}

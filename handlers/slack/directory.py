@@ -21,6 +21,8 @@ GROUP_AGE = timedelta(minutes=2)
 """How long someone who has left a group may still answer for it."""
 PERSON_AGE = timedelta(minutes=10)
 NAME_AGE = timedelta(days=1)
+CHANNEL_PATIENCE, CHANNEL_KEPT = timedelta(seconds=5), timedelta(days=1)
+"""While Slack does not say in time who is in a channel, its last answer holds so long."""
 ADDRESS_KEPT_FRESH = timedelta(days=1)
 REFRESH_EVERY = timedelta(minutes=1)
 MISSES_BEFORE_LISTING = 10
@@ -83,6 +85,7 @@ class SlackDirectory:
         self._groups = _TtlCache(self._fetch_groups, clock, GROUP_AGE)
         self._addresses = _TtlCache(self._fetch_address, clock, PERSON_AGE)
         self._people = _TtlCache(self._fetch_person, clock, PERSON_AGE)
+        self._channels = _TtlCache(self._fetch_channel, clock, GROUP_AGE)
 
     async def keep_fresh(self) -> None:
         """Refresh in the background for ever, so that a press or a card seldom waits for it."""
@@ -155,6 +158,15 @@ class SlackDirectory:
     async def person(self, user: str) -> Person | None:
         return await self._people.get(user)
 
+    async def is_in(self, channel: str, user: str) -> bool:
+        try:
+            async with asyncio.timeout(CHANNEL_PATIENCE.total_seconds()):
+                return user in await self._channels.get(channel)
+        except (LookupFailedError, TimeoutError) as error:
+            if (known := self._channels.recent(channel, CHANNEL_KEPT)) and user in known[0]:
+                return True
+            raise LookupFailedError("Slack did not say who is in that channel.") from error
+
     async def exists(self, principal: str) -> bool:
         if is_user_id(principal):
             return await self.person(principal) is not None
@@ -188,6 +200,21 @@ class SlackDirectory:
             groups[group["id"].lower()] = groups[f"@{group['handle'].lower()}"] = members
             self._handles[group["id"]] = f"@{group['handle']}"
         return groups
+
+    async def _fetch_channel(self, channel: str) -> frozenset[str]:
+        members, cursor = set[str](), None
+        while True:
+            try:
+                page = await self._slack.call(
+                    "conversations.members", channel=channel, limit=_PAGE, cursor=cursor
+                )
+            except SlackError as error:
+                if error.code in ("channel_not_found", "missing_scope"):
+                    return frozenset()
+                raise
+            members.update(page["members"])
+            if not (cursor := (page.get("response_metadata") or {}).get("next_cursor")):
+                return frozenset(members)
 
     async def _fetch_address(self, address: str) -> frozenset[str]:
         user = await self._user("users.lookupByEmail", email=address)

@@ -56,6 +56,7 @@ LIMITS = {
     "agents.sessions.setStatus": _per_minute(50),
     POST: _per_minute(300),
     **dict.fromkeys(("chat.postEphemeral", "users.info", "files.info"), _per_minute(100)),
+    "conversations.members": _per_minute(100),
     **dict.fromkeys(("views.publish", "views.update"), _per_minute(100)),
     "files.getUploadURLExternal": _per_minute(100),
     "files.completeUploadExternal": _per_minute(100),

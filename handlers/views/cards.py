@@ -32,6 +32,7 @@ from handlers.views.code import Code, call_lines
 from handlers.views.command_forms import OPEN, UNSURE
 from handlers.views.mentions import quoted_words
 from store.records.base import Place
+from store.records.calls import LOGIN
 from store.records.pause import Paused
 from store.records.requests import Request, Status
 from store.text import clip
@@ -167,10 +168,11 @@ def bottom(
         state.append(renderer.line((lifter,), " has let its session ask for this again."))
     if any(one["action_id"] == "grant" for one in buttons):
         state.append(renderer.line(text(grant_words.cover(request), italic=True)))
+    rule = "not fully understood" if titles.only_may_apply(request.terms) else request.terms.rule
     return [
         rich(*state, *last),
         *actions(f"{block_id}:{request.id}", buttons),
-        footer(f"{request.id} · {request.terms.rule}"),
+        footer(f"{request.id} · {rule}"),
     ]
 
 
@@ -190,6 +192,8 @@ def _why_asked(request: Request, reader: str, why: str) -> str:
         cause = "an admin gave it to you"
     elif reader not in approvers and len(groups) == 1 and groups[0].startswith("@"):
         cause = f"you are in {groups[0]}"
+    elif titles.only_may_apply(request.terms):
+        cause = "a rule that may apply names you"
     else:
         cause = f"the rule “{request.terms.rule}” names you"
     return f"You are asked because {cause}."
@@ -403,6 +407,8 @@ def thread_link(request: Request, renderer: Renderer, reader: str | None = None)
 
 def asker(request: Request) -> list[Piece]:
     caller = request.caller and titles.caller_name(request.caller)
+    if request.requester and request.caller.startswith(f"{LOGIN}/"):
+        return [(request.requester,), " from their terminal"]
     if request.requester:
         return [(request.requester,), caller and f" through {caller}"]
     if request.origin.sender and not caller:

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from bot.audit.summary import Summary
 from bot.queries.history_pages import Cursor, HistoryPage
+from bot.rules import titles
 from bot.text.characters import visible
 from handlers.views import call_text, cards
 from handlers.views.blocks import (
@@ -28,6 +29,7 @@ from handlers.views.blocks import (
 from handlers.views.command_forms import Input, input_block
 from store.records.base import Place
 from store.records.causes import Cause
+from store.records.requests import Request
 
 ACTION = "history"
 """How the action ID of each of its buttons starts."""
@@ -110,9 +112,10 @@ def page_blocks(page: HistoryPage, search: str, reader: str, renderer: Renderer)
         lag += "The audit trail is damaged, so this may be incomplete or wrong. Tell an admin. "
     end = actions(f"finished::{_carried(search)}", paging) + ([footer(lag.strip())] if lag else [])
     links = {one.id: _link(one, page, reader, renderer) for one in page.rows}
+    rows = [_with_headline(one, _stored(one, page)) for one in page.rows]
     blocks: list[Block] = []
     for room in (240, 120, 60):
-        blocks = [heading, *(_row(one, links[one.id], renderer, room) for one in page.rows), *end]
+        blocks = [heading, *(_row(one, links[one.id], renderer, room) for one in rows), *end]
         if len(json.dumps(as_message(blocks, search))) <= MESSAGE_SIZE:
             break
     return blocks
@@ -150,10 +153,30 @@ def _heading(page: HistoryPage) -> list[Piece]:
     return [bold("No exact match"), *pieces, ". ", bold(f"These come closest{when}:")]
 
 
+def _stored(summary: Summary, page: HistoryPage) -> Request | None:
+    request = page.stored.get(summary.id)
+    return request if request and request.opened_at == summary.opened_at else None
+
+
+def _with_headline(summary: Summary, request: Request | None) -> Summary:
+    """A shell's or a file tool's name says nothing, so its row is titled as its card is."""
+    if request and request.ask.roles:
+        return replace(summary, title=titles.title(request))
+    return summary
+
+
+def _argument_lines(summary: Summary) -> list[str]:
+    """A command reads as it was typed."""
+    others = dict(summary.arguments)
+    if not isinstance(others.get(summary.command_argument), str):
+        return call_text.lines(others)
+    command = str(others.pop(summary.command_argument))
+    return [visible(command.replace("\n", " ⏎ ")), *call_text.lines(others)]
+
+
 def _link(summary: Summary, page: HistoryPage, reader: str, renderer: Renderer) -> Block | None:
     """Link to where it was asked, unless that is somebody else's DM."""
-    request = page.stored.get(summary.id)
-    if request and request.opened_at == summary.opened_at:
+    if request := _stored(summary, page):
         return cards.thread_link(request, renderer, reader)
     channel, _, ts = summary.thread.partition(":")
     if not channel or (cards.is_dm(Place(channel=channel)) and reader not in summary.requesters):
@@ -174,7 +197,7 @@ def _row(summary: Summary, link: Block | None, renderer: Renderer, room: int) ->
         renderer.line(bold(fit(visible(title), room // 2)), f" · {summary.id} · asked by ", *asked)
     ]
     if summary.arguments:
-        elements.append(code(call_text.excerpt(call_text.lines(summary.arguments), room)[0]))
+        elements.append(code(call_text.excerpt(_argument_lines(summary), room)[0]))
     reason = fit(visible(summary.reason), room // 2)
     reason = reason and (f" · {reason}" if summary.how == "grant" else f" · “{reason}”")
     return rich(*elements, renderer.line(*_decision(summary, renderer), reason))

@@ -8,6 +8,7 @@ from handlers.views.blocks import Block, Piece, Renderer, actions, bold, button,
 from store.records.logins import Login
 
 _SURFACE = "login"
+CONFIRMING = "confirm"
 
 
 def confirmation(login: Login, rule: CallerRule, days: int, renderer: Renderer) -> Block:
@@ -30,7 +31,7 @@ def confirmation(login: Login, rule: CallerRule, days: int, renderer: Renderer) 
         button("Yes, that is my terminal", "confirm_login", f"{login.id}:"),
         button("Not mine", "revoke_login", f"{login.id}:", "danger"),
     ]
-    return message(title, [lines, *actions(f"{_SURFACE}::{login.id}", buttons)])
+    return message(title, [lines, *actions(f"{_SURFACE}:{CONFIRMING}:{login.id}", buttons)])
 
 
 def listing(logins: Sequence[Login], total: int, renderer: Renderer) -> Block:

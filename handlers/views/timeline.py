@@ -9,6 +9,7 @@ from pydantic import JsonValue
 from bot.audit.summary import actors, listed
 from bot.queries.list_pages import Page
 from bot.rules.roster import is_user_id
+from bot.rules.titles import only_may_apply
 from bot.text.characters import visible
 from handlers.views import cards, rows, standing
 from handlers.views.blocks import (
@@ -98,6 +99,7 @@ def why_asked(request: Request) -> list[tuple[tuple[str, ...], list[Piece]]]:
 
 def _why(request: Request, reason: Reason) -> list[Piece]:
     rule, through = fit(request.terms.rule, 80), reason.through
+    rule = "the rules that may apply to it" if only_may_apply(request.terms) else rule
     why: list[Piece]
     if reason.how in ("added", "reassigned"):
         why = ["added by an admin" if reason.how == "added" else "given it by an admin"]

@@ -66,6 +66,8 @@ def describe(request: Request) -> str:
         return f"approved, but {request['outcome'] or 'it is held for now'}"
     if decision and status in ("approved", "denied", "cancelled"):
         who = named(decision["by"]) or decision["operator"] or "the policy"
+        if decision["how"] == "unasked":
+            return f"refused. {decision['reason']}"
         if decision["how"] == "grant":
             return f"{status} in advance by {who} ({decision['reason']})."
         return f"{status} by {who}. {decision['reason']}".strip()

@@ -56,8 +56,11 @@ async def erase(store: Store, *, text: str | None, person: str | None, acts: boo
 async def _subject(store: Store, text: str | None, person: str | None) -> Subject:
     if id := parse_person(person):
         names = await rounds.names_of(store, id)
-        print(printable(f"Looking for {', '.join([id, *sorted(names)])}, and what they wrote."))
-        return Subject(names, id)
+        users, homes = await rounds.accounts_of(store, id)
+        names |= homes | {user for user in users if not user.isalpha()}
+        sought = ", ".join([id, *sorted(names | users)])
+        print(printable(f"Looking for {sought}, and what they wrote."))
+        return Subject(names, id, users)
     text = storable(text or "").strip()
     if not SHORTEST <= len(text) <= LONGEST:
         raise NodgateError(f"--text must have from {SHORTEST} to {LONGEST:,} characters.")

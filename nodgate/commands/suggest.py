@@ -35,6 +35,8 @@ async def suggest(store: Store, *, file: Path | None, since: str, as_json: bool)
 def as_lines(advice: Advice, policy: Policy) -> Iterator[str]:
     if advice.suggestions:
         yield f"# Denied calls in the audit trail: {advice.denied:,}. These rules pass none."
+    elif advice.never:
+        yield "# No rule to suggest."
     else:
         yield f"# No rule to suggest. One needs {LEAST} approvals, and must pass no denied call."
     listed = re.search(r"(?m)^rules:.*\n(?:\s*#.*\n|\s*\n)*( *)- ", policy.text)
@@ -56,6 +58,11 @@ def as_lines(advice: Advice, policy: Policy) -> Iterator[str]:
         for one in advice.habits
         if one.mostly_expires
     )
+    if advice.never:
+        notes.append(
+            f"Often approved, but never suggested: {', '.join(advice.never)}. Such a command may "
+            "run or change anything, or its rule asks on purpose."
+        )
     yield from ["", *map(_comment, notes)] if notes else []
 
 
@@ -80,6 +87,7 @@ def _described(advice: Advice) -> dict[str, Any]:
             }
             for one in advice.suggestions
         ],
+        "never_suggested": advice.never,
         "too_fast": [
             {
                 "rule": one.rule,

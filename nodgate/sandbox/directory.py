@@ -80,6 +80,12 @@ def channel_info(box: Workspace, args: Json) -> Json:
     return {"channel": body}
 
 
+def channel_members(box: Workspace, args: Json) -> Json:
+    channel = box.channels_by_id[channel_info(box, args)["channel"]["id"]]
+    members = [box.people[handle].id for handle in channel.members]
+    return {"members": members, "response_metadata": {"next_cursor": ""}}
+
+
 def _require_team(box: Workspace, args: Json) -> None:
     if box.org_wide and "team_id" not in args:
         raise RefusedError("missing_argument", "an org-wide token must give team_id")

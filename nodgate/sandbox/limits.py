@@ -9,7 +9,9 @@ PER_MINUTE = {
     "assistant.threads.setStatus": 600,
     "agents.sessions.setStatus": 50,
     "chat.postMessage": 300,
-    **dict.fromkeys(("chat.postEphemeral", "users.info", "files.info"), 100),
+    **dict.fromkeys(
+        ("chat.postEphemeral", "users.info", "files.info", "conversations.members"), 100
+    ),
     **dict.fromkeys(("files.getUploadURLExternal", "files.completeUploadExternal"), 100),
     **dict.fromkeys(("views.open", "views.push", "views.update", "views.publish"), 100),
     **dict.fromkeys(("chat.update", "chat.delete", "reactions.add", "bots.info"), 50),

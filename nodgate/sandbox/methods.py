@@ -93,7 +93,7 @@ def web_methods(box: Integrations) -> dict[str, Method]:
             partial(chat.remove_reaction, box), "reactions:write", "channel timestamp name"
         ),
         "conversations.open": Method(partial(chat.open_dm, box), "im:write", "users"),
-        # These three need a scope that depends on the channel's kind, which they check themselves.
+        # These four need a scope that depends on the channel's kind, which they check themselves.
         "conversations.history": Method(partial(chat.history, box), None, "channel", _PAGING),
         "conversations.replies": Method(partial(chat.replies, box), None, "channel ts", _PAGING),
         "conversations.info": Method(
@@ -101,6 +101,9 @@ def web_methods(box: Integrations) -> dict[str, Method]:
             None,
             "channel",
             "include_locale include_num_members",
+        ),
+        "conversations.members": Method(
+            partial(directory.channel_members, box), None, "channel", "cursor limit"
         ),
         "views.open": Method(partial(views.open_modal, box, box.triggers), None, "trigger_id view"),
         "views.push": Method(partial(views.push, box, box.triggers), None, "trigger_id view"),

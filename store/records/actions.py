@@ -21,6 +21,8 @@ class Action(Entry):
     """Where to answer them privately."""
     url: str = ""
     """Where to answer their command."""
+    replaces: bool = False
+    """The answer takes the place of the private message that they pressed."""
     nonce: str | None = None
     """Equal when the same press or command is delivered twice."""
     queued_at: datetime | None = None

@@ -168,6 +168,8 @@ class PostEphemeral(Entry, kind="whisper"):
     offer: Offer | None = None
     place: Place | None = None
     url: str = ""
+    replaces: bool = False
+    """It takes the place of the message that the URL belongs to."""
 
     @property
     def lane(self) -> str:

@@ -14,12 +14,16 @@ class Paused(Frozen):
     """Names and patterns. Without any, it is of all gated tools."""
     until: datetime | None = None
     reason: str = ""
+    doubted: tuple[str, ...] = ()
+    """Words that may have been meant as tools. Its admin can narrow it to them."""
 
     def covers(self, tool: str) -> bool:
         return not self.tools or any(fnmatchcase(tool, pattern) for pattern in self.tools)
 
     def includes(self, other: "Paused") -> bool:
         """Whether it holds all that the other does, for at least as long."""
+        if self.doubted:  # It may yet be narrowed, so it takes no other's place.
+            return self == other
         lasts = not self.until or (other.until is not None and other.until <= self.until)
         return lasts and all(map(self.covers, other.tools or ("*",)))
 

@@ -151,7 +151,7 @@ def with_label(caller: str, label: str) -> str:
 
 
 def waiting_in(series: str) -> str:
-    """The index of a series' pending requests that no approved one has overtaken."""
+    """The index of a series' requests that need a yes, have not started, and are not overtaken."""
     return f"series:{series}"
 
 
@@ -345,7 +345,7 @@ class Request(Record):
     remark_count: int = 0
     """Counts every change to them or to `overtaken_by`. A yes names the count that it saw."""
     overtaken_by: str = ""
-    """Names a newer request of its series that was approved before it."""
+    """Names a newer request of its series that was approved before this one started."""
     questioners: dict[str, Place] = {}
     """Who has written about it under their DM copy, and where. They are told of its decision."""
     copies: tuple[PostedCard, ...] = ()
@@ -537,7 +537,7 @@ class Request(Record):
             )
         if self.is_open and self.terms.supersedes:
             names.append(superseded_by(self.terms.supersedes.value))
-        if self.status is Status.PENDING and self.series and not self.overtaken_by:
+        if self.is_open and self.terms.action == "ask" and self.series and not self.overtaken_by:
             names.append(waiting_in(self.series))
         indexes = dict.fromkeys(names, micros(self.opened_at)) | self._against_floods()
         if self.decision and self.decision.how != "unasked" and not self.terms.quiet:
@@ -554,11 +554,14 @@ class Request(Record):
 
     def _against_floods(self) -> dict[str, int]:
         decision, origin, rows = self.decision, self.origin, {}
-        if decision and decision.how == "unasked":
-            return {}
-        if self.call.asker and (self.status is Status.PENDING or self.terms.action == "deny"):
+        is_unasked = decision is not None and decision.how == "unasked"
+        # A turn bounds what the agent repeats. Nothing else bounds a caller.
+        is_refused = not self.has_agent if is_unasked else self.terms.action == "deny"
+        if self.call.asker and (self.status is Status.PENDING or is_refused):
             span = DENIED_COUNTS_FOR if decision else _FOR_EVER
             rows[counted_for(self.call.asker)] = micros(self.opened_at + span)
+        if is_unasked:
+            return rows
         if self.has_card and not (self.has_agent or self.copies or self.is_withdrawn):
             rows[unposted(self.caller)] = micros(self.opened_at)
         if decision and self.status is Status.DENIED and origin.session and origin.call_digest:

@@ -140,6 +140,15 @@ async def test_a_denied_call_is_refused_without_a_card_until_a_person_lifts_that
     assert (await push("at-last"))["status"] == "pending"
 
 
+async def test_refused_repeats_count_against_the_limit(api, world):
+    await api.start(open_requests=3)
+    await deny(world, await api.card(await api.ask(session="s")))
+    assert [(await api.ask(key, session="s")).code for key in "abcd"] == [201, 201, 201, 429]
+    await world.advance(minutes=11)
+    assert (await api.ask("e", session="s"))["status"] == "denied"
+    assert len(alarms(world)) == 1
+
+
 async def test_a_rules_denial_has_one_card_and_ends_with_the_rule(api, world):
     await api.start()
     moon = {"arguments": {"env": "moon"}, "session": "s"}

@@ -46,8 +46,12 @@ async def test_a_job_is_verified_by_githubs_or_gitlabs_claims(api, issuer):
     branch = issuer.token(ref="refs/heads/mine")
     assert (await api.ask("s", caller=branch, arguments={"env": "staging"}))["status"] == "pending"
     assert (await api.read(await api.ask(caller=issuer.token()), caller=branch)).code == 404
-    assert (await api.ask("b", caller=issuer.token(actor_id="49699333")))["requester"] is None
+    bots = issuer.token(actor_id="49699333")
+    assert (await api.ask("b", caller=bots)).error == (403, "forbidden", "channel")
     assert issuer.fetches == 1
+    listed = POLICY.replace("    tools: deploy", "    tools: deploy\n    channels: COPS")
+    await api.world.restart(policy=listed % (issuer.url, AUDIENCE))
+    assert (await api.ask("b", caller=bots))["requester"] is None
 
 
 async def test_a_yes_is_for_its_commit_and_an_older_tag_hears_of_it(api, world, issuer):
@@ -85,16 +89,20 @@ async def test_what_is_not_to_be_trusted_opens_nothing(api, world, issuer):
 
 
 async def test_keys_are_renewed_and_outlast_an_outage(api, world, issuer):
+    async def later(**span):
+        await world.advance(**span)
+        await world.command("ada")  # An idle replica learns the time with its next read.
+
     issuer.is_down = True
     assert (await api.ask(caller=issuer.token())).code == 503
     issuer.is_down = False
-    await world.advance(minutes=2)
+    await later(minutes=2)
     assert (await api.ask(caller=issuer.token())).code == 201
     issuer.keys = {"second": new_key()}
-    await world.advance(minutes=2)
+    await later(minutes=2)
     assert (await api.ask(caller=issuer.token(kid="second"))).code == 200
     issuer.is_down = True
-    await world.advance(hours=2)
+    await later(hours=2)
     assert (await api.ask(caller=issuer.token(kid="second"))).code == 200
 
 

@@ -42,9 +42,13 @@ async def test_a_confirmed_login_asks_as_its_person_and_as_no_other(api, world):
         assert words in asked.shown
     assert (await api.ask(caller=token)).code == 401
     await world.press("ana", asked, YES)
+    assert (asked.buttons, asked.shown) == ([], "You are logged in.")
+    bare = (await world.command("ana", "login")).shown
+    assert ("nodgate login URL" in bare, code in bare) == (True, True)
     assert "No terminal waits" in (await world.command("ben", f"login {code}")).shown
     request = await api.ask(caller=token)
     assert (request["requester"], request["waiting_for"]) == ("UANA", ["UBEN"])
+    assert "@ana from their terminal asked" in (await api.card()).shown
     assert "Verified: it came with their own login." in (await api.card()).shown
     assert (await api.ask("l", caller=token, tool="look"))["status"] == "approved"
     assert (await api.ask("b", caller=token, requester="UBEN")).code == 403
@@ -56,6 +60,22 @@ async def test_a_confirmed_login_asks_as_its_person_and_as_no_other(api, world):
     stored = await world.store.call("HGETALL", f"login:{login['id']}")
     assert logins.digest(token) in str(stored)
     assert token.rpartition("_")[2] not in f"{stored} {world.logs} {await world.events()}"
+
+
+async def test_it_reaches_only_where_its_person_is(api, world):
+    world.slack.add_channel("board", ["ben"], private=True, id="CBOARD")
+    await world.start(POLICY)
+    token = await log_in(api)
+    for channel in ("CBOARD", "CNOWHERE", "UBEN", "DBEN"):
+        for refused in (api.ask, api.send):
+            answer = await refused("k", caller=token, channel=channel)
+            assert answer.code in ((403,) if channel[0] == "C" else (403, 422)), channel
+    for key, channel in enumerate((None, "COPS")):
+        assert (await api.ask(str(key), caller=token, channel=channel)).code == 201
+    world.slack.fail("conversations.members", status=500, times=None)
+    await world.advance(minutes=3)
+    assert (await api.ask("known", caller=token)).code == 201
+    assert (await api.ask(caller=token, channel="CBOARD")).code == 503
 
 
 async def test_it_ends_by_its_owner_an_admin_time_or_the_account(api, world):

@@ -51,6 +51,22 @@ async def test_a_yes_to_an_older_run_counts_only_from_a_view_with_the_warning(ap
     assert await status(api, v1) == ["approved"]
 
 
+async def test_an_older_run_that_has_not_started_needs_its_yes_again(api, world):
+    await api.start()
+    started, v1, v2 = [await run(api, version, label="ship") for version in ("v0", "v1", "v2")]
+    await world.press("ben", await api.card(started), "Approve")
+    await api.report(started, "running")
+    stale = (old := await api.card(v1)).snapshot()
+    await world.press("ben", old, "Approve")
+    await world.press("ben", await api.card(v2), "Approve")
+    assert await status(api, started, v1, v2) == ["running", "pending", "approved"]
+    assert (WARNING in old.shown, (await api.report(v1, "running")).code) == (True, 409)
+    await world.press("ben", stale, "Approve")
+    assert await status(api, v1) == ["pending"]
+    await world.submit("ben", {})
+    assert (await api.report(v1, "running"))["claimed"]
+
+
 async def test_neither_a_rule_nor_a_grant_nor_a_slow_build_gets_round_the_warning(api, world):
     await api.start(POLICY.replace("allow", "allow\n    quiet: true") + "    grant: 1h\n")
     ship = {"label": "ship", "session": "s"}

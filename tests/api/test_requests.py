@@ -186,6 +186,8 @@ async def test_an_approval_is_of_no_use_once_its_facts_have_moved(api, world):
     head.write_text("def")
     assert explain(Cause.FACTS_CHANGED) in (await api.report(second, "running"))["error"]["message"]
     assert (await api.read(second))["status"] == "not_run"
+    head.unlink()
+    assert (await api.ask("3"))["decision"]["how"] == "unasked"  # No rule has denied it.
 
 
 async def test_cancelling_takes_the_buttons_off(api, world):

@@ -2,6 +2,8 @@
 
 import pytest
 
+from tests.api import test_jobs
+from tests.api.issuer import AUDIENCE, Issuer
 from tests.api.kit import Api, session
 from tests.api.test_logins import YES
 from tests.stories.test_erasing import erase, redis, traces, verifies, world  # noqa: F401
@@ -66,4 +68,22 @@ async def test_a_persons_machine_leaves_whoever_ended_their_login(world, redis):
     await followed(world)
     await erase(world, person="UANA")
     assert traces(redis, rb'(?i)q7kx9|uana|127\.0\.0\.1"') == []
+    await verifies(world)
+
+
+async def test_a_persons_user_name_and_home_leave_but_not_what_others_share(world, redis):  # noqa: F811
+    async with session() as http, Issuer() as issuer:
+        api = Api(world, http)
+        policy = test_jobs.POLICY.replace("callers:", "callers:\n  ci: {}")
+        await api.start(policy % (issuer.url, AUDIENCE))
+        for actor, env in (("quokka", "prod"), ("zq-7", "staging")):
+            await api.ask(env, caller=issuer.token(actor=actor), arguments={"env": env})
+        for who, home in (("UANA", "/home/wombat"), ("UANA", "/home/ci"), ("UZED", "/home/ci")):
+            where = {"folder": f"{home}/shop", "home": home}
+            zeds = await api.ask(f"{who}-{len(home)}", requester=who, workspace=where)
+        await world.restart(policy=POLICY)  # The one in force is never erased from.
+        await followed(world)
+        await erase(world, person="UANA")
+        assert (await api.read(zeds))["status"] == "pending"
+    assert traces(redis, rb"quokka|zq-7|wombat") == []
     await verifies(world)

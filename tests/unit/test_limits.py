@@ -9,10 +9,9 @@ from bot.policy.errors import PolicyError
 from bot.policy.loader import parse_policy
 from bot.text.charges import why_over
 from bot.text.dates import DateError, read_instant
-from bot.text.pauses import advice, read_end, read_tools, without_everything
+from bot.text.pauses import read_end, read_tools, without_everything
 from store.records.asks import Ask
 from store.records.facts import Roles
-from store.records.pause import Paused
 from tests.support.calls import NOW, call_of
 from tests.support.recipes import recipe
 
@@ -195,11 +194,3 @@ def test_a_pause_as_it_is_typed_at_one_in_berlin(typed, tools, hours, reason):
     end = hours and NOW + timedelta(hours=hours)
     assert " ".join(named) == tools
     assert read_end(without_everything(rest), now=NOW, zone="Europe/Berlin") == (end, reason)
-
-
-@pytest.mark.parametrize(
-    ("reason", "is_told"),
-    [("deploy until 5pm", True), ("deplyo, pay for 2h", True), ("deploy is broken", False)],
-)
-def test_an_admin_is_told_when_a_tool_and_its_end_became_the_reason(reason, is_told):
-    assert ("I know no tool" in advice(Paused(by="UADA", reason=reason))) is is_told

@@ -150,3 +150,13 @@ def test_the_page_shows_what_is_printed():
     advice = advise(policy, refunds("approved", *[35] * 40, 45), START)
     printed = textwrap.dedent("\n".join(list(as_lines(advice, policy))[2:]))
     assert printed == recipe("docs/reference/figures.md", "up to 45").strip()
+
+
+def test_it_says_when_a_command_is_of_a_kind_that_it_never_suggests():
+    policy, past = parse_policy(POLICY), commands("approved", *["make test"] * 5, "rm x")
+    said = "\n".join(as_lines(advise(policy, past, START), policy))
+    assert ("never suggested: make" in said, "rm" in said, "needs 5" in said) == (
+        True,
+        False,
+        False,
+    )

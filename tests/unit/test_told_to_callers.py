@@ -10,6 +10,7 @@ from nodgate.client.shapes import describe
     [
         ("approved", "vote", "", "approved by Ben."),
         ("approved", "grant", "grant VKKV8D", "approved in advance by Ben (grant VKKV8D)."),
+        ("denied", "unasked", "It has no preview.", "refused. It has no preview."),
         ("denied", "vote", "Not on a Friday.", "denied by Ben. Not on a Friday."),
     ],
 )
