@@ -73,6 +73,8 @@ async def _warned(store: Store, change: Change, step: Step) -> list[Step]:
         is_older = newer.comes_before(other, approved)
         if is_older is None:
             is_older = other.opened_at < approved.opened_at
-        if is_older and other.is_open:
+        # Only a caller that numbers its runs is sure to claim. Another may have acted on its yes.
+        is_unstarted = other.is_open and other.origin.sequence is not None
+        if is_older and (is_unstarted or other.status is Status.PENDING):
             steps.append(newer.warn(Step.of(other, step.now), approved))
     return steps

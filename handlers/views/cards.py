@@ -37,7 +37,7 @@ from store.records.pause import Paused
 from store.records.requests import Request, Status
 from store.text import clip
 
-ARGUMENTS_ROOM = 2400
+ARGUMENTS_ROOM = 2100
 FACTS_ROOM = 1000
 DETAILS_ROOM = 600
 REMARKS_ROOM = 750

@@ -51,9 +51,17 @@ async def test_a_yes_to_an_older_run_counts_only_from_a_view_with_the_warning(ap
     assert await status(api, v1) == ["approved"]
 
 
+async def test_a_caller_that_may_have_acted_unclaimed_gets_no_second_yes(api, world):
+    await api.start()
+    v1, v2 = [await run(api, version, label="ship") for version in ("v1", "v2")]
+    for one in (v1, v2):
+        await world.press("ben", await api.card(one), "Approve")
+    assert await status(api, v1, v2) == ["approved", "approved"]
+
+
 async def test_an_older_run_that_has_not_started_needs_its_yes_again(api, world):
     await api.start()
-    started, v1, v2 = [await run(api, version, label="ship") for version in ("v0", "v1", "v2")]
+    started, v1, v2 = [await run(api, f"v{n}", label="ship", sequence=n) for n in range(3)]
     await world.press("ben", await api.card(started), "Approve")
     await api.report(started, "running")
     stale = (old := await api.card(v1)).snapshot()

@@ -9,6 +9,7 @@ from bot.requests.journal import StoredJournal
 from bot.runner import Start
 from handlers.slack.client import SlackClient
 from store.database import Store
+from store.errors import ConflictError
 
 _reached = Counter()
 
@@ -35,8 +36,13 @@ def mark_steps():
     commit, call_now = Store.commit, SlackClient.call_now
 
     async def marked_commit(store, change):
-        with step(f"commit {_describe(change)}"):
-            await commit(store, change)
+        name = f"commit {_describe(change)}"
+        try:
+            with step(name):
+                await commit(store, change)
+        except ConflictError:  # Only some runs meet one, so its retry is the same step.
+            _reached[f"before {name}"] -= 1
+            raise
 
     async def marked_call(slack, method, **arguments):
         with step(f"{method} {arguments.get('channel', '')}".strip()):

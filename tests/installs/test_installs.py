@@ -94,6 +94,8 @@ async def test_a_buildpack_can_start_what_init_leaves(world, tmp_path_factory, s
 
     await asyncio.to_thread(run, sys.executable, "-m", "venv", home, cwd=app)
     install = (home / "bin" / "pip", "install", "--no-compile", "-r", "requirements.txt")
+    if start_from == "a clone":  # pip takes a minute, so only one of the two uses it.
+        install = (sys.executable, "-m", "uv", "pip", "install", "--python", home, *install[-2:])
     await asyncio.to_thread(run, *install, cwd=app)
 
     model = {

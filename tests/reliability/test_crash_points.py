@@ -68,7 +68,7 @@ async def test_a_crash_at_any_step_ends_in_one_run_or_a_known_unknown(redis_serv
     # A run that the machine holds up redraws its cards once more. That is no step of every run.
     (first, *ending), (second, *_) = await live(""), await live("")
     assert ending == ["Done", 1]
-    steps = [point for point in first if point in second]
+    steps = [point for point in dict.fromkeys(first) if point in second]
     async with asyncio.TaskGroup() as group:
         for point in steps:
             group.create_task(crash_at(point))

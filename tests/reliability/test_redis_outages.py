@@ -47,7 +47,7 @@ async def test_nothing_runs_people_are_told_and_it_recovers(trouble, keep, world
     press, said, command, _ = await asyncio.gather(
         world.slack.press("ben", card, "Approve"),
         world.slack.say("ana", "@nodgate hello", "ops"),
-        world.slack.command("ada", "/approvals cancel ABCDEF"),
+        world.slack.command("ada", "/approvals resume"),
         readiness(world, 503),
     )
     assert not press.acked

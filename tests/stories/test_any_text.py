@@ -5,7 +5,7 @@ from dataclasses import replace
 from datetime import UTC, datetime
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from bot.policy.loader import parse_policy
@@ -125,7 +125,7 @@ def check_messages(*messages):
 
 
 @pytest.mark.slow
-@settings(max_examples=30)
+@settings(max_examples=30, phases=[Phase.generate])  # Shrinking these takes minutes.
 @given(requests())
 def test_any_request(request):
     many = [request.evolve(id=f"ABC{number:03}") for number in range(PAGE_SIZE)]
