@@ -211,7 +211,7 @@ async def test_a_job_asks_without_a_secret(api, world, run):
     url = world.replicas[0].url
     async with Issuer() as issuer:
         own = {"https://nodgate.example.com": f"{url}\n    issuer: {issuer.url}", "74110321": 74}
-        policy = recipe("docs/reference/ci.md", "repositories:", own)
+        policy = recipe("docs/reference/ci.md", "repositories:", own | {"C024BE91L": "COPS"})
         await world.restart(policy=policy, env={"PORT": url.rpartition(":")[2]})
         asking = await run(env=issuer.env, token="", people="", actor="ana-gh", again_by="x")
         card = await api.card()
