@@ -15,7 +15,8 @@ from store.database import Store
 from store.records.base import FORMAT
 from store.records.entries import RecheckIndex
 from store.records.grants import ALL_GRANTS, Grant
-from store.records.requests import UNCLAIMED, Request, Status
+from store.records.request_indexes import UNCLAIMED
+from store.records.requests import Request, Status
 from store.upgrades import named_rule
 
 _FIELDS: dict[str, Any] = {

@@ -6,7 +6,8 @@ from store.database import Store
 from store.encoding import HEAD_START_MS
 from store.lanes import GROUPS
 from store.records.base import micros
-from store.records.requests import LIVE, UNCLAIMED, Status
+from store.records.request_indexes import UNCLAIMED
+from store.records.requests import LIVE, Status
 from store.snapshot import PAUSE
 
 _LANE_LAG = """

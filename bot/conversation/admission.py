@@ -5,7 +5,7 @@ from bot.runner import NO_AGENT
 from bot.services import Services
 from store.records.messages import IncomingMessage
 from store.records.notes import Note, note
-from store.records.requests import asked_by
+from store.records.request_indexes import asked_by
 
 NOT_ALLOWED = note("You are not among the people who may talk to this agent. Ask an admin.")
 

@@ -17,10 +17,11 @@ from bot.text.redaction import scrub_and_clip
 from store.change import Change
 from store.records.activity import Line, Question
 from store.records.base import Place
+from store.records.batches import Batch
 from store.records.messages import IncomingMessage
 from store.records.notes import Public, note
 from store.records.outbox import PostEphemeral, PostNote
-from store.records.requests import Batch, Request, Status
+from store.records.requests import Request, Status
 
 LENGTH = 2000
 _KEPT = 20

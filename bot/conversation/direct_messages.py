@@ -8,7 +8,8 @@ from bot.rules import requesters
 from bot.services import Services
 from store import latest
 from store.records.base import Frozen, Place
-from store.records.requests import Request, asked_by
+from store.records.request_indexes import asked_by
+from store.records.requests import Request
 from store.records.threads import Thread
 from store.text import clip
 

@@ -14,7 +14,8 @@ from store.records.activity import Line
 from store.records.messages import IncomingMessage, StopMessage
 from store.records.notes import note
 from store.records.outbox import Offer, PostEphemeral
-from store.records.requests import Request, Status, asked_by
+from store.records.request_indexes import asked_by
+from store.records.requests import Request, Status
 from store.snapshot import PAUSE
 
 _MOST_POINTED_TO = 3

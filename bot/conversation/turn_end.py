@@ -19,11 +19,12 @@ from bot.text.causes import explain
 from bot.text.redaction import scrub_and_clip
 from store.change import Change, Lease
 from store.database import Store
+from store.records.batches import HELD_SUFFIX, Batch
 from store.records.causes import Cause
 from store.records.events import AuditEvent
 from store.records.notes import Note
 from store.records.outbox import PostEphemeral, UpdateCards
-from store.records.requests import HELD_SUFFIX, Batch, Request, Result, Status
+from store.records.requests import Request, Result, Status
 from store.records.threads import Session, Thread
 from store.snapshot import Snapshot
 

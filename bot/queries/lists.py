@@ -22,20 +22,12 @@ from store.change import Change
 from store.database import just_after, nearest
 from store.records.absences import Absence
 from store.records.base import micros
+from store.records.batches import Batch
 from store.records.events import AuditEvent
 from store.records.grants import ALL_GRANTS, Grant, grants_of
 from store.records.pause import Paused
-from store.records.requests import (
-    LIVE,
-    OVERDUE,
-    UNCLAIMED,
-    Batch,
-    Request,
-    Status,
-    asked_by,
-    decided_with,
-    waiting_for,
-)
+from store.records.request_indexes import OVERDUE, UNCLAIMED, asked_by, decided_with, waiting_for
+from store.records.requests import LIVE, Request, Status
 from store.records.screens import Position
 from store.snapshot import PAUSE
 

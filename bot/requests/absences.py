@@ -20,7 +20,7 @@ from store.records.entries import RecheckIndex
 from store.records.events import AuditEvent
 from store.records.notes import note
 from store.records.outbox import Offer, PostEphemeral, PostNote
-from store.records.requests import waiting_for
+from store.records.request_indexes import waiting_for
 
 MOST_SPANS = 10
 _NAMED = "and has named you to answer their requests."

@@ -23,10 +23,10 @@ from store.records.actions import (
     RequestAction,
     RevokeAction,
 )
+from store.records.batches import Batch
 from store.records.grants import Grant
 from store.records.notes import Note, note
 from store.records.outbox import PostEphemeral
-from store.records.requests import Batch
 from store.records.vetoes import EVERYTHING, PendingVeto
 from store.snapshot import Snapshot
 

@@ -17,7 +17,8 @@ from bot.text.redaction import scrub, secrets_of
 from store.change import Change
 from store.database import Store, just_after
 from store.records.causes import Cause
-from store.records.requests import Request, Status, of_caller, with_label
+from store.records.request_indexes import of_caller, with_label
+from store.records.requests import Request, Status
 from store.snapshot import Snapshot
 
 

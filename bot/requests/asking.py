@@ -39,7 +39,8 @@ from store.records.attachments import AttachedTexts
 from store.records.base import Place
 from store.records.calls import Call, Caller, is_merely_named
 from store.records.quiet_calls import quiet_id
-from store.records.requests import Origin, Request, Requester, Ruling, denials_of
+from store.records.request_indexes import denials_of
+from store.records.requests import Origin, Request, Requester, Ruling
 from store.records.terms import Terms
 from store.records.vetoes import EVERYTHING
 from store.snapshot import Snapshot

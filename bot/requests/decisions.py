@@ -20,10 +20,11 @@ from bot.runner import InvalidArgumentsError
 from bot.text.causes import explain
 from store.database import Store
 from store.records.actions import Action, BatchAction, CardAction, RequestAction
+from store.records.batches import Batch
 from store.records.causes import Cause
 from store.records.grants import Grant
 from store.records.notes import note
-from store.records.requests import Batch, Request, Status
+from store.records.requests import Request, Status
 from store.snapshot import Snapshot
 
 

@@ -20,7 +20,8 @@ from store.records.events import AuditEvent
 from store.records.floods import Flood
 from store.records.notes import note
 from store.records.outbox import Offer
-from store.records.requests import DENIED_COUNTS_FOR, Request, Status, counted_for, unposted
+from store.records.request_indexes import counted_for, unposted
+from store.records.requests import DENIED_COUNTS_FOR, Request, Status
 
 FLOOD = 100
 """The admins are told at so many requests, or at the limit if that is lower."""

@@ -11,7 +11,8 @@ from store.change import Change
 from store.records.actions import Action
 from store.records.events import AuditEvent
 from store.records.notes import Note, note
-from store.records.requests import Request, open_in_session
+from store.records.request_indexes import open_in_session
+from store.records.requests import Request
 from store.records.threads import Thread
 from store.snapshot import Snapshot
 

@@ -6,7 +6,8 @@ from bot.rules import newer
 from bot.rules.step import Step
 from store.change import Change
 from store.database import Store
-from store.records.requests import Request, Status, superseded_by, waiting_in
+from store.records.request_indexes import superseded_by, waiting_in
+from store.records.requests import Request, Status
 from store.records.series import Series
 
 _TURN_KEPT = timedelta(hours=1)

@@ -8,8 +8,9 @@ from store.change import Change
 from store.database import Store
 from store.records.activity import Stop, ThreadActivity
 from store.records.base import Place
+from store.records.batches import HELD_SUFFIX, Batch
 from store.records.outbox import PostSummary
-from store.records.requests import HELD_SUFFIX, Batch, Request
+from store.records.requests import Request
 from store.records.threads import thread_id
 
 

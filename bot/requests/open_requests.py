@@ -14,10 +14,12 @@ from bot.rules.step import Step
 from bot.services import Services
 from store.change import Change
 from store.records.activity import ThreadActivity
+from store.records.batches import Batch
 from store.records.causes import Cause
 from store.records.grants import Grant, grants_of
 from store.records.outbox import PostSummary
-from store.records.requests import Batch, Origin, Request, previewed_in
+from store.records.request_indexes import previewed_in
+from store.records.requests import Origin, Request
 from store.records.threads import Thread, thread_id
 from store.records.totals import GiveBack
 from store.records.vetoes import PendingVeto

@@ -15,10 +15,11 @@ from bot.rules.step import Step
 from bot.services import Services
 from store.change import Change
 from store.database import Store
+from store.records.batches import HELD_SUFFIX, Batch
 from store.records.copies import DirectCopies, copies_of
 from store.records.outbox import HideCards, UpdateCards
 from store.records.pause import Paused
-from store.records.requests import HELD_SUFFIX, LIVE, Batch, PostedCard, Request, Status
+from store.records.requests import LIVE, PostedCard, Request, Status
 from store.snapshot import PAUSE
 
 _SWEPT = ("timers", *(f"index:{status}" for status in LIVE))

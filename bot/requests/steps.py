@@ -11,10 +11,11 @@ from bot.rules.step import Refusal, Step
 from store.change import Change, Lease
 from store.database import Store
 from store.records.actions import CardAction
+from store.records.batches import HELD_SUFFIX
 from store.records.entries import ResumeThread
 from store.records.notes import note
 from store.records.outbox import Callback, Press, UpdateCards
-from store.records.requests import HELD_SUFFIX, Request, Status
+from store.records.requests import Request, Status
 
 UPDATE_DELAY = timedelta(milliseconds=300)
 """Long enough for "approved", "running" and "done" to become one update when a tool is quick."""

@@ -20,13 +20,14 @@ from store.records.activity import ThreadActivity
 from store.records.api import RequestKey, keyed
 from store.records.attachments import AttachedTexts
 from store.records.base import Record
+from store.records.batches import HELD_SUFFIX, Batch
 from store.records.entries import RecheckIndex, ResumeThread, TimerDue
 from store.records.floods import Flood
 from store.records.grants import Grant
 from store.records.logins import Login
 from store.records.outbox import UpdateCards
 from store.records.pause import Pause
-from store.records.requests import HELD_SUFFIX, Batch, Request, Result, Status
+from store.records.requests import Request, Result, Status
 from store.records.screens import OpenScreen
 from store.records.series import Series
 from store.records.status_lines import StatusLine

@@ -17,9 +17,10 @@ from handlers.views import history_page, lists, modals
 from handlers.views.blocks import Block
 from handlers.views.command_forms import OPEN
 from store.records.actions import CardAction
+from store.records.batches import Batch
 from store.records.notes import note
 from store.records.outbox import PostEphemeral
-from store.records.requests import Batch, Request
+from store.records.requests import Request
 from store.records.screens import MODALS, ShowScreen
 
 _NOT_COUNTED = note(

@@ -23,8 +23,9 @@ from handlers.views import cards, forms, modals
 from handlers.views.blocks import Block, bold, rich
 from store.change import Change
 from store.records.actions import CardAction, RequestAction
+from store.records.batches import Batch
 from store.records.notes import note
-from store.records.requests import Batch, Request, Status
+from store.records.requests import Request, Status
 from store.snapshot import Snapshot
 from store.text import storable
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from store.database import Store
 from store.records.entries import Entry
 from store.records.outbox import Post, PostCard, PostDigest
-from store.records.requests import waiting_for
+from store.records.request_indexes import waiting_for
 from store.redis import scripts
 
 MOST_CARDS = 5

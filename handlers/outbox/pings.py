@@ -15,8 +15,9 @@ from handlers.slack.client import TOKEN_ERRORS, SlackRefusedError
 from handlers.slack.context import SlackContext
 from handlers.views import pings as views
 from handlers.views.cards import thread_link
+from store.records.batches import Batch
 from store.records.outbox import PostCard, PostDigest
-from store.records.requests import Batch, PostedCard, Request, Status
+from store.records.requests import PostedCard, Request, Status
 
 log = structlog.get_logger()
 

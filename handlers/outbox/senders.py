@@ -11,6 +11,7 @@ from handlers.slack.client import SlackError
 from handlers.slack.context import SlackContext
 from handlers.slack.pacing import sending_as
 from handlers.slack.schedule import Priority
+from store.records.batches import Batch
 from store.records.entries import Entry
 from store.records.outbox import (
     HideCards,
@@ -25,7 +26,7 @@ from store.records.outbox import (
     PostSummary,
     UpdateCards,
 )
-from store.records.requests import Batch, Request
+from store.records.requests import Request
 from store.records.screens import ShowScreen
 from store.records.status_lines import ShowStatus
 

@@ -33,11 +33,12 @@ from handlers.views.policy_status import policy_status
 from store.records.actions import RequestAction
 from store.records.asks import Arguments, Ask
 from store.records.base import Place
+from store.records.batches import Batch
 from store.records.calls import Call
 from store.records.notes import note
 from store.records.pause import Paused
 from store.records.policies import PolicyState
-from store.records.requests import Batch, Origin, Preview, Ruling, Status
+from store.records.requests import Origin, Preview, Ruling, Status
 from store.records.tallies import Tally
 
 BUTTON = "live_check"

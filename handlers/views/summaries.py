@@ -26,7 +26,8 @@ from handlers.views.blocks import (
     text,
 )
 from handlers.views.code import call_lines
-from store.records.requests import HELD_SUFFIX, Batch, Request, Status
+from store.records.batches import HELD_SUFFIX, Batch
+from store.records.requests import Request, Status
 from store.text import clip
 
 _ROOM = 5500

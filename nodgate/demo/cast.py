@@ -65,10 +65,18 @@ def add_stand_ins(box: Sandbox, policy: Policy) -> None:
 def add_if_unknown(box: Sandbox, arguments: Mapping[str, Any]) -> None:
     """Add the person whom a Web API call is about, since a `call:` or a hook may name anyone."""
     if (email := arguments.get("email")) and email.lower() not in box.users_by_email:
-        _add_person(box, email, "")
+        _add_colleague(box, email)
     for id in (str(arguments.get(key)) for key in ("user", "users", "channel")):
         if is_user_id(id) and id not in box.users_by_id:
-            _add_person(box, id, "")
+            _add_colleague(box, id)
+
+
+def _add_colleague(box: Sandbox, name: str) -> None:
+    """Put them in the public channels too, or a login of theirs could ask in none."""
+    handle = _add_person(box, name, "")
+    for channel in box.channels.values():
+        if channel.kind == "channel":
+            channel.members.append(handle)
 
 
 def who_may_talk(box: Sandbox, policy: Policy) -> str:
@@ -82,12 +90,15 @@ def who_may_talk(box: Sandbox, policy: Policy) -> str:
     return next(iter(box.people))
 
 
-def _add_person(box: Sandbox, principal: str, role: str) -> None:
+def _add_person(box: Sandbox, principal: str, role: str) -> str:
+    """Returns their handle."""
     if is_user_id(principal):
-        box.add_person(_free(box, principal.lower()), principal, role or "Stand-in", id=principal)
+        handle = _free(box, principal.lower())
+        box.add_person(handle, principal, role or "Stand-in", id=principal)
     else:
         handle = _free(box, principal.partition("@")[0])
         box.add_person(handle, handle, role or principal, principal, id=_new_user_id(box))
+    return handle
 
 
 def _group_sizes(policy: Policy) -> Counter[str]:

@@ -12,6 +12,22 @@ from store.records.calls import Call
 from store.records.causes import Cause
 from store.records.messages import SharedFile
 from store.records.reasons import Reason
+from store.records.request_indexes import (
+    OVERDUE,
+    UNCLAIMED,
+    asked_by,
+    counted_for,
+    decided_with,
+    denials_of,
+    of_caller,
+    open_in_session,
+    previewed_in,
+    superseded_by,
+    unposted,
+    waiting_for,
+    waiting_in,
+    with_label,
+)
 from store.records.terms import Stage, Terms
 
 
@@ -30,10 +46,6 @@ class Status(StrEnum):
 
 LIVE = (Status.PENDING, Status.APPROVED, Status.RUNNING, Status.UNKNOWN)
 """Each of these has an index of its own name."""
-UNCLAIMED = "unclaimed"
-"""The index of approved requests that an API caller, and no agent, would run."""
-OVERDUE = "overdue"
-"""The index of pending requests that have escalated, or that too few people can answer."""
 STARTED = (Status.RUNNING, Status.UNKNOWN, Status.DONE, Status.FAILED)
 DENIED_COUNTS_FOR = timedelta(minutes=10)
 """About as long as a channel takes to show the default limit's worth of cards."""
@@ -138,66 +150,6 @@ class PostedCard(Frozen):
 
     def is_same(self, other: "PostedCard") -> bool:
         return (self.channel, self.ts) == (other.channel, other.ts)
-
-
-def of_caller(caller: str, status: Status | None = None) -> str:
-    """The index of a token's requests."""
-    return f"caller:{caller}:{status}" if status else f"caller:{caller}"
-
-
-def with_label(caller: str, label: str) -> str:
-    """The index of a token's requests that have this label."""
-    return f"label:{caller}:{label}"
-
-
-def waiting_in(series: str) -> str:
-    """The index of a series' requests that need a yes, have not started, and are not overtaken."""
-    return f"series:{series}"
-
-
-def superseded_by(value: str) -> str:
-    """The index of the open requests with this `Supersedes.value`."""
-    return f"supersedes:{value}"
-
-
-def counted_for(asker: str) -> str:
-    """The index of the requests that count against a limit, by when each no longer does."""
-    return f"counted:{asker}"
-
-
-def unposted(caller: str) -> str:
-    """The index of a token's requests whose cards are yet to be posted."""
-    return f"unposted:{caller}"
-
-
-def denials_of(session: str, call: str) -> str:
-    """The index of a call's denials in a session, the one last denied or lifted first."""
-    return f"denials:{session}:{call}"
-
-
-def waiting_for(principal: str) -> str:
-    """The index of the pending requests that name a person or a group."""
-    return f"for:{principal}"
-
-
-def asked_by(user: str) -> str:
-    """The index of a person's own requests that have not started."""
-    return f"by:{user}"
-
-
-def decided_with(user: str) -> str:
-    """The index of the settled requests that a person asked for or decided, newest first."""
-    return f"decided:{user}"
-
-
-def open_in_session(session: str) -> str:
-    """The index of a session's requests that have not started, and whose rule offers a grant."""
-    return f"session:{session}"
-
-
-def previewed_in(scope: str) -> str:
-    """The index of a scope's requests with a preview and a grant on offer, newest first."""
-    return f"previewed:{scope}"
 
 
 class Origin(Frozen):
@@ -577,21 +529,3 @@ class Result(Record):
 
     value: str
     """JSON text."""
-
-
-HELD_SUFFIX = "-held"
-
-
-class Batch(Record):
-    """Messages that speak of a turn's requests together.
-
-    The summaries of a bundle have the ID of its first request. The notices that they still wait
-    have that ID with HELD_SUFFIX.
-    """
-
-    table = "batch"
-
-    requests: tuple[str, ...]
-    copies: tuple[PostedCard, ...] = ()
-    told: tuple[str, ...] = ()
-    """Who has had such a notice."""

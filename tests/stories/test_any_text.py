@@ -21,10 +21,11 @@ from store.records.actions import RequestAction
 from store.records.asks import Ask
 from store.records.attachments import Attachment
 from store.records.base import Place
+from store.records.batches import Batch
 from store.records.events import AuditEvent
 from store.records.facts import Cover, Part, Roles, Why, Workspace
 from store.records.notes import note
-from store.records.requests import Batch, Decision, Edit, Origin, Preview, Ruling, Run, Status
+from store.records.requests import Decision, Edit, Origin, Preview, Ruling, Run, Status
 from tests.support.calls import call_of
 
 NOW = datetime(2027, 1, 1, tzinfo=UTC)
