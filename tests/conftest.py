@@ -21,6 +21,11 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 _OURS = ("SLACK_", "NODGATE_", "REDIS_URL", "OPENAI_", "AZURE_OPENAI_", "HOST", "PORT")
+_START_PROCESSES = (
+    *("tests/cli/", "tests/api/test_mcp_", "tests/api/test_network", "tests/stories/test_erasing"),
+    *("tests/framework/test_end_to_end", "tests/framework/test_hosted"),
+)
+"""The folders and files that are slow as a whole."""
 
 
 def pytest_configure():
@@ -33,7 +38,8 @@ def pytest_collection_finish():
 
 
 def pytest_itemcollected(item):
-    if "page" in item.fixturenames:  # A browser.
+    has_browser = "page" in item.fixturenames
+    if has_browser or item.nodeid.startswith(_START_PROCESSES):
         item.add_marker("slow")
 
 

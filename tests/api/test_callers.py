@@ -2,6 +2,7 @@
 
 import json
 
+import pytest
 from agent_framework import Agent, FunctionInvocationContext, tool
 
 from store.records.agent_tools import ROLES
@@ -132,6 +133,7 @@ async def test_its_bounds_hold_for_the_agent_also_when_a_person_goes_on(api, wor
     assert seen == []
 
 
+@pytest.mark.slow
 async def test_explain_and_cases_take_the_recipes(world):
     async def explain(page, words, *call):
         (world.folder / "approvals.yaml").write_text(recipe(page, words))

@@ -160,6 +160,7 @@ async def test_a_rules_denial_has_one_card_and_ends_with_the_rule(api, world):
     assert (await api.ask("d", **moon))["status"] == "pending"
 
 
+@pytest.mark.slow
 async def test_the_mcp_gate_passes_the_reason_on(api, world):
     server = FastMCP("git")
     server.tool(lambda: "pushed", name="push")

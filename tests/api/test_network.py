@@ -123,7 +123,8 @@ def test_through_a_real_proxy(monkeypatch, tmp_path, authority):
         ):
             monkeypatch.setenv("ALL_PROXY", proxy)
             with pytest.raises(UnreachableError, match=f"through the proxy.*{cause}") as caught:
-                ask(url, patience=SHORT)
+                # No body: a proxy that leaves one unread resets the link, and loses its answer.
+                Connection(url, TOKEN).call("GET", "/requests", patience=SHORT)
             assert "secret" not in str(caught.value)
 
 

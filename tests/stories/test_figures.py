@@ -47,6 +47,7 @@ async def everything(store):
     return await stats.gather(store, None, datetime(2000, 1, 1, tzinfo=UTC), None)
 
 
+@pytest.mark.slow
 async def test_an_admin_gets_the_figures_in_slack_and_in_the_terminal(world):
     async with session() as http:
         api = Api(world, http)
@@ -109,6 +110,7 @@ async def test_earlier_formats_are_counted_as_the_report_lists_them(
 ):
     with redis_server.client() as redis:
         await dumps.restore(world, redis, dump)
+    await figures.reset(world.store)  # A later format's dump has its counts.
     uncounted = await everything(world.store)
     rows, _ = await report_of(world, capsys)
     read = audit.read

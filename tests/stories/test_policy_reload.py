@@ -103,6 +103,7 @@ async def test_what_start_up_would_refuse_is_refused(world, name, text, problem)
     assert in_force(world) == before
 
 
+@pytest.mark.slow
 async def test_a_policy_that_is_saved_while_redis_restarts_is_taken_up(tmp_path):
     with RedisServer(tmp_path / "redis", "--appendonly", "yes", "--appendfsync", "always") as redis:
         async with World(redis.url, tmp_path) as world:

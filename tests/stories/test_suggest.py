@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from tests.support.trail import followed
 
 POLICY = """
@@ -12,6 +14,7 @@ rules:
 """
 
 
+@pytest.mark.slow
 async def test_the_printed_rule_passes_what_was_approved_and_not_what_was_edited_down(world):
     await world.start(POLICY)
     cut = await world.ask("pay", to="old", amount=35)

@@ -98,6 +98,7 @@ def scratch(tmp_path):
 
 
 @pytest.mark.parametrize("seed", range(ROUNDS))
+@pytest.mark.slow
 def test_what_read_only_passes_changes_nothing_and_runs_no_planted_program(scratch, seed):
     project, env = scratch
     place = Workspace(folder=str(project), home=env["HOME"])

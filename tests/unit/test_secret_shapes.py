@@ -280,6 +280,7 @@ def runs(tmp_path):
     return run
 
 
+@pytest.mark.slow
 def test_no_program_that_bash_runs_is_hidden(runs):
     """Each script names one program, once. If that is masked, bash must not run it."""
     assert runs("env -u --password wipeall")
