@@ -14,15 +14,16 @@ from benchmarks.timing import ask_many, burst, ms, percentile
 
 
 async def press_until_acked(send, repeated, bot, press):
-    """Press once more if the first is refused or has no ack within Slack's 3 s, as people do."""
+    """Press again while it is refused or has no ack within Slack's 3 s, as people do."""
     began = time.monotonic()
-    try:
-        async with asyncio.timeout(3):
-            return await send(bot, press)
-    except (RuntimeError, TimeoutError):
-        repeated.append(press)
-        await send(bot, press)
-        return time.monotonic() - began
+    for _ in range(10):
+        try:
+            async with asyncio.timeout(3):
+                await send(bot, press)
+                return time.monotonic() - began
+        except (RuntimeError, TimeoutError):
+            repeated.append(press)
+    raise RuntimeError("Ten presses of one button got no ack.")
 
 
 async def acks(workspace):
@@ -52,7 +53,7 @@ async def acks(workspace):
             f"Ack p99 of 500 presses: {how}",
             f"{ms(median(runs))} ({ms(min(runs))} to {ms(max(runs))})",
         )
-    yield "Presses of the 10,000 that had to be made again", len(repeated)
+    yield "Further presses that the 10,000 needed", len(repeated)
 
 
 async def long_thread(workspace):
