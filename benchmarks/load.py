@@ -1,6 +1,7 @@
 """nodgate alone under load: acks, a long thread, memory over time, and start-up."""
 
 import asyncio
+import random
 import sys
 import time
 from collections import defaultdict
@@ -23,6 +24,7 @@ async def press_until_acked(send, repeated, bot, press):
                 return time.monotonic() - began
         except (RuntimeError, TimeoutError):
             repeated.append(press)
+        await asyncio.sleep(random.uniform(1, 3))  # To read that it did not count.
     raise RuntimeError("Ten presses of one button got no ack.")
 
 
