@@ -78,7 +78,7 @@ async def set_scene(agent: str | None, policy: Path | None, port: int = 0) -> As
         redis_url, store = await _to_the_end(_open_store(stack, folder))
         box = Sandbox(manifest(), now=store.clock)
         box.resend_delays = (0.0, 3.0, 10.0)  # What is typed during a restart arrives soon after.
-        api_port, token = _free_port(), secrets.token_hex(16)
+        api_port, token = _reserve_port(stack), secrets.token_hex(16)
         api = {"NODGATE_URL": f"http://127.0.0.1:{api_port}", "NODGATE_TOKEN": token}
         coder = None
         if company and not policy:
@@ -126,10 +126,15 @@ async def _open_store(stack: AsyncExitStack, folder: Path) -> tuple[str, Store]:
     return url, store
 
 
-def _free_port() -> int:
-    """Chosen here, so that the bot has the same one after a restart."""
-    with socket.create_server(("127.0.0.1", 0)) as taken:
-        return int(taken.getsockname()[1])
+def _reserve_port(stack: AsyncExitStack) -> int:
+    """A port for the bot, which stays its own while it starts and restarts.
+
+    An open connection keeps the system from handing the port out, but lets the bot listen on it.
+    """
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        stack.enter_context(socket.create_connection(listener.getsockname()))
+        stack.enter_context(listener.accept()[0])
+        return int(listener.getsockname()[1])
 
 
 def _populate(box: Sandbox, coder: CodingAgent | None, own_policy: Path | None) -> str:
