@@ -4,7 +4,8 @@ No other module knows an earlier format, but for the one step that needs the pol
 `bot.upgrades`. The names and sentences here are those that a release stored, so they never change.
 """
 
-from collections.abc import Callable
+import hmac
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from store.errors import NewerFormatError
@@ -63,6 +64,22 @@ def lacks_functions(terms: Terms) -> bool:
     return "/" in terms.rule_hash
 
 
+def predates_seals(stored_format: str | None) -> bool:
+    """Whether a release that did not seal wrote this. Later ones make a seal before they serve."""
+    return (stored_format or "1") == "1"
+
+
+def is_unnamed_seal_of(secrets: Iterable[str], signed: bytes, signature: str) -> bool:
+    """A seal of format 2 names no key, and has an HMAC in place of a signature."""
+    made = (hmac.new(secret.encode(), signed, "sha256").hexdigest() for secret in secrets)
+    return signature.isascii() and any(hmac.compare_digest(signature, one) for one in made)
+
+
+def upgrade_label(label: Json) -> Json:
+    """The metadata of a card in Slack. Until format 3 it named no status."""
+    return {"status": "pending"} | label if label.get("table") == "request" else label
+
+
 _ACTIONS: dict[str, type[actions.Action]] = {
     **dict.fromkeys(("approve_all", "deny_all", "cancel_all"), actions.BatchAction),
     **dict.fromkeys(("pause", "resume"), actions.PauseAction),
@@ -101,6 +118,8 @@ def _from_format_2(name: str, fields: Json) -> tuple[str, Json]:
             fields |= {"about": about, "state": "processing", "eyes": eyes}
         case "pause" if by := fields.pop("by", None):
             fields["pauses"] = [{"by": by}]
+        case "absence_action" if day := fields.pop("until", None):
+            fields["days"] = f"until {day}"
         case "repaint":
             fields["dm_cursor"] = fields.pop("start", None)
         case "event" if fields.get("details", {}).get("reason", "").startswith(_PREVIEW_FAILED):
