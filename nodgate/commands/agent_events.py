@@ -12,7 +12,6 @@ import shlex
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from itertools import islice, pairwise
-from pathlib import Path
 from typing import Any
 
 from store.records.agent_tools import ROLES
@@ -84,8 +83,10 @@ def _git_file(repository: str, name: str) -> str:
     """Read from git's files, since starting git would take longer than all the rest."""
     git = os.path.join(repository, ".git")
     if os.path.isfile(git):  # A worktree, or a submodule.
-        git = os.path.join(repository, Path(git).read_text("utf-8").removeprefix("gitdir:").strip())
-    return Path(git, name).read_text("utf-8")
+        with open(git, encoding="utf-8") as link:
+            git = os.path.join(repository, link.read().removeprefix("gitdir:").strip())
+    with open(os.path.join(git, name), encoding="utf-8") as file:
+        return file.read()
 
 
 def _branch(folder: str) -> str:
