@@ -3,8 +3,6 @@
 import json
 import time
 from contextlib import suppress
-from email.message import Message
-from email.utils import mktime_tz, parsedate_tz
 from typing import NamedTuple
 
 from nodgate.client.errors import ApiError
@@ -13,7 +11,8 @@ from nodgate.client.shapes import Json
 
 class Reply(NamedTuple):
     status: int
-    headers: Message
+    headers: dict[str, str]
+    """By their names in lower case."""
     content: bytes
     from_proxy: bool = False
 
@@ -60,7 +59,7 @@ def _foreign(reply: Reply) -> Failure:
         cause = "The proxy wants a valid user and password, as in http://USER:PASSWORD@HOST:PORT"
     elif reply.from_proxy:
         cause = "The proxy opens no tunnel to it; if the bot needs none, put its host in NO_PROXY"
-    elif status // 100 == 3 and (location := reply.headers["Location"]):
+    elif status // 100 == 3 and (location := reply.headers.get("location")):
         to = ascii(location.partition("?")[0].partition("/v1/")[0][:200])
         cause = (
             f"It redirects to {to}, where the token is not sent. If that is the bot, "
@@ -77,7 +76,9 @@ def _foreign(reply: Reply) -> Failure:
 
 
 def _retry_after(reply: Reply) -> float:
-    given = reply.headers.get("Retry-After", "").strip()
+    from email.utils import mktime_tz, parsedate_tz  # Slow to load.
+
+    given = reply.headers.get("retry-after", "")
     with suppress(ValueError, OverflowError):
         return mktime_tz(date) - time.time() if (date := parsedate_tz(given)) else float(int(given))
     return 0

@@ -1,7 +1,7 @@
 """One request, from asking to reporting how its call ended."""
 
 import json
-import secrets
+import os
 import threading
 from collections.abc import Callable
 from contextlib import suppress
@@ -60,7 +60,7 @@ class Approval:
         """Set this in the block, for the card to show."""
         self._connection, self._body = connection, body
         self._timeout, self._attended, self._on_change = timeout, attended, on_change
-        self._claimant = claimant or secrets.token_hex(12)
+        self._claimant = claimant or os.urandom(12).hex()
         self._hold = hold or HOLD
         self._used, self._ended = threading.Lock(), threading.Event()
 
@@ -93,7 +93,7 @@ class Approval:
             self.request, self.receipt = request, request.get("receipt")
             if not self._ended.is_set():
                 if request["needs_report"]:
-                    background.start(partial(self._renew, request))
+                    background.Job(partial(self._renew, request))
                 return request
             self.report("not_run", "Its caller had given up.")
             request = self.request
@@ -102,7 +102,7 @@ class Approval:
     def begin(self) -> Request:
         """Claim within the timeout, and withdraw if the wait is cut short."""
         try:
-            return background.start(self.claim).result(self._seconds)
+            return background.Job(self.claim).result(self._seconds)
         except ClientError:
             raise
         except BaseException as error:
@@ -189,7 +189,7 @@ class Approval:
         late = isinstance(cause, TimeoutError) and self._timeout is not None
         reason = f"There was no yes within {self._seconds:g} s." if late else "Interrupted."
         try:
-            background.start(partial(self.withdraw, reason)).result(_TO_WITHDRAW.total_seconds())
+            background.Job(partial(self.withdraw, reason)).result(_TO_WITHDRAW.total_seconds())
         except (ClientError, TimeoutError) as error:
             self._connection.warn(f"Not withdrawn. {error}")
             if isinstance(error, UnreachableError):

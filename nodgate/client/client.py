@@ -4,7 +4,6 @@ import base64
 import functools
 import json
 import os
-import secrets
 from collections.abc import Callable, Collection, Iterator, Mapping
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar, Unpack, cast
@@ -98,7 +97,7 @@ def request_body(fields: Mapping[str, Any], arguments: Mapping[str, Any]) -> str
     given = {name: value for name, value in fields.items() if value is not None}
     if attached := given.pop("attachments", None):
         given["attachments"] = [_attachment(*one) for one in attached.items()]
-    return as_json({"key": secrets.token_hex(8), **given, "arguments": dict(arguments)})
+    return as_json({"key": os.urandom(8).hex(), **given, "arguments": dict(arguments)})
 
 
 def as_json(value: object) -> str:

@@ -1,7 +1,6 @@
 """HTTP to the API, with retries. Every call is safe to send again."""
 
 import json
-import logging
 import threading
 import time
 from collections.abc import Callable
@@ -15,7 +14,6 @@ from nodgate.client.errors import ApiError, ClientError, UnreachableError
 from nodgate.client.shapes import Json
 from nodgate.client.transport import Exchange, Route
 
-log = logging.getLogger("nodgate.client")
 DEFAULT_URL = "http://127.0.0.1:3000"
 FIRST_PATIENCE = timedelta(seconds=10)
 """How long a server that has never answered is tried. Its address may simply be wrong."""
@@ -32,6 +30,12 @@ _UPLOAD_SPEED = 100_000
 """Bytes a second. A try gets that much longer for its body."""
 
 
+def _log(warning: str) -> None:
+    import logging  # Slow to load, and a hook starts before each tool call.
+
+    logging.getLogger("nodgate.client").warning(warning)
+
+
 class Connection:
     """A server and a token, or else one of `credentials`.
 
@@ -42,7 +46,7 @@ class Connection:
         self,
         url: str | None,
         token: str | None,
-        warn: Callable[[str], None] = log.warning,
+        warn: Callable[[str], None] = _log,
     ) -> None:
         url, token = (url or "").strip(), (token or "").strip()
         url = url or ("" if token else credentials.latest_login()) or DEFAULT_URL

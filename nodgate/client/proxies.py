@@ -2,7 +2,9 @@
 
 import base64
 import ipaddress
+import os
 import socket
+import sys
 from urllib.parse import SplitResult, unquote_to_bytes, urlsplit
 
 from nodgate.client.errors import ClientError
@@ -11,7 +13,8 @@ from nodgate.client.errors import ClientError
 def proxy_for(url: SplitResult) -> SplitResult | None:
     """Read the usual variables, or else the system's settings. This machine is never proxied."""
     host = url.hostname or ""
-    if is_this_machine(host):
+    is_named = any(name.lower().endswith("_proxy") for name in os.environ)
+    if is_this_machine(host) or (sys.platform == "linux" and not is_named):
         return None
     import urllib.request  # Slow to load, and a hook starts before each tool call.
 

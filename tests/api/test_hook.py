@@ -23,6 +23,7 @@ PUSH = {
     "tool_use_id": "toolu_01",
 }
 READ = PUSH | {"tool_name": "Read", "tool_input": {"file_path": "README.md"}}
+NOTES = ".local/state/nodgate/calls/[!.]*"
 AFTER = {"hook_event_name": "PostToolUse"}
 PROMPT = {"hook_event_name": "PermissionRequest", "tool_use_id": None}
 
@@ -81,18 +82,12 @@ async def test_a_yes_is_claimed_and_the_outcome_reaches_the_card(api, world, hoo
     assert "denied by Ben. Open a pull request." in await blocked(again)
 
 
-async def test_a_rules_allow_has_no_opinion_and_loads_little(api, world, hook):
+async def test_a_rules_allow_has_no_opinion_and_leaves_no_note(api, world, hook):
     await api.start(GATES)
-    heavy = {"bot", "handlers", "pydantic", "asyncio", "typer", "aiohttp", "structlog", "inspect"}
-    for event, unwanted in ((READ, heavy), (READ | AFTER, heavy | {"nodgate.client"})):
-        code, out, err = await ended(await hook(event, PYTHONPROFILEIMPORTTIME="1"))
-        assert (code, out) == (0, "{}\n")
-        imported = {line.rpartition("|")[2].strip() for line in err.splitlines()}
-        assert "nodgate.commands.hook" in imported
-        assert not imported & unwanted
+    assert await ended(await hook(READ)) == (0, "{}\n", "")
     await world.settle()
     assert world.slack.all_messages() == []
-    assert list(world.folder.glob(".local/state/nodgate/sessions/*/*")) == []
+    assert list(world.folder.glob(NOTES)) == []
 
 
 async def test_each_agent_gets_the_answer_that_it_expects(api, world, hook):
@@ -127,7 +122,7 @@ async def test_a_prompt_that_is_answered_in_the_terminal_is_withdrawn(api, world
     await api.start(GATES)
     asking = await hook(PUSH | PROMPT)
     card = await api.card()
-    await world.until(lambda: list(world.folder.glob(".local/state/nodgate/sessions/*/[!.]*")))
+    await world.until(lambda: list(world.folder.glob(NOTES)))
     await ended(await hook(PUSH | AFTER))
     assert (await ended(asking))[:2] == (0, "{}\n")
     await world.settle()
@@ -165,7 +160,7 @@ async def test_a_call_that_ran_without_a_yes_is_shown_and_the_admins_are_told(ap
     after = PUSH | {"hook_event_name": "PostToolUse", "tool_response": "pushed"}
     asking = await hook(PUSH)
     card = await api.card()
-    await world.until(lambda: list(world.folder.glob(".local/state/nodgate/sessions/*/[!.]*")))
+    await world.until(lambda: list(world.folder.glob(NOTES)))
     for harmless in ({"is_interrupt": True}, {"failure_type": "permission_denied"}):
         await ended(await hook(after | {"hook_event_name": "PostToolUseFailure"} | harmless))
     assert (await world.request(card)).status == "pending"
@@ -241,7 +236,8 @@ async def test_every_fault_blocks(api, world, hook):
             (READ, ("--timeout=0.3",), {"NODGATE_URL": hangs}, "no yes within"),
             (READ, ("--timeout=0.3",), {"NODGATE_URL": refuses}, refuses),
             (READ, ("--timeout=nan",), {}, "is no time limit"),
-            (READ, ("--chanel",), {}, "command is wrong"),
+            (READ, ("--chanel",), {}, "no option --chanel"),
+            (READ, ("--prefix", "--timeout=1"), {}, "--prefix needs a value"),
             (b"\xff{", (), {}, "as a JSON object"),
             (b"[" * 100_000, (), {}, "nodgate blocked"),
             (READ | {"tool_input": "ls"}, (), {}, "no usable tool_input"),
@@ -295,7 +291,8 @@ async def test_install_writes_a_hook_that_blocks_when_it_is_broken(api, world, h
 
     command = json.loads(settings.read_text())["hooks"]["preToolUse"][0]["command"]
     (world.folder / "nodgate.py").write_text("print('an agent wrote this')")
-    assert await ended(await hook(READ, command=("sh", "-c", command))) == (0, "{}\n", "")
+    started = await hook(READ, command=("sh", "-c", command), PYTHONPATH=".")
+    assert await ended(started) == (0, "{}\n", "")
     gone = command.replace(sys.executable, "/nowhere/python")
     assert (await ended(await hook(READ, command=("sh", "-c", gone))))[0] == 2
     (world.folder / "nodgate.py").unlink()

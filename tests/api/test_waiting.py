@@ -119,7 +119,7 @@ async def test_a_client_that_has_reported_failure_does_not_go_on(api, world):
     client = Client(f"http://127.0.0.1:{port}", TOKENS["ci"], channel="COPS")
     approval = client.approval("deploy", {"env": "staging"}, timeout=timedelta(milliseconds=100))
     claims, claim = [], approval.claim
-    approval.claim = lambda: claims.append(background.start(claim)) or claims[0].result()
+    approval.claim = lambda: claims.append(background.Job(claim)) or claims[0].result()
     with pytest.raises(WaitTimeoutError):
         await background.run(approval.begin)
     await api.start(env={"PORT": str(port)})

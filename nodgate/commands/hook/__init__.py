@@ -23,9 +23,9 @@ PROOF = "NODGATE_HOOK_PROOF"
 def run(words: Sequence[str]) -> NoReturn:
     """Answer the event on stdin, and end the process."""
     if {"-h", "--help"} & set(words):
-        from nodgate.commands.hook.options import Parser
+        from nodgate.commands.hook.options import HELP
 
-        Parser().print_help()
+        print(HELP)
         sys.exit()
     code, began, event = BLOCK, time.monotonic(), None
     warnings: list[str] = []
@@ -65,7 +65,7 @@ def _answer(event: Event, words: Sequence[str], began: float, warnings: list[str
             reporting.report(ended, options.parse(words))
     finally:
         if event.moment in (Moment.TURN_END, Moment.SESSION_END):
-            open_calls.forget_old_sessions()
+            open_calls.forget_old()
     return {}
 
 

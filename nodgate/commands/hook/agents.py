@@ -1,11 +1,13 @@
 """Each agent's settings: where they are, and how the hook is written in them."""
 
 import os
+import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from nodgate.commands.hook.events import MOMENTS, Json, Moment
+from nodgate.commands.hook.open_calls import ONLY_IF_OPEN
 
 _BEYOND_TIMEOUT = 60
 """The seconds that an agent must wait beyond the hook's own timeout, or it lets the call run."""
@@ -43,6 +45,8 @@ class Agent:
         if moment is Moment.BEFORE:
             hook["command"] = f"{command} || exit 2"
             hook |= {"gemini": {}, "cursor": {"failClosed": True}}.get(self.id, _BLOCKS)
+        if moment in (Moment.AFTER, Moment.BATCH_END):
+            hook["command"] = f"/bin/sh -c {shlex.quote(ONLY_IF_OPEN)} - {command}"
         if moment is Moment.BATCH_END:
             hook["async"] = True  # Nothing waits for it.
         if self.id == "cursor":

@@ -11,7 +11,7 @@ from nodgate.commands.agent_events import request_fields
 from nodgate.commands.hook import answers, open_calls, signals
 from nodgate.commands.hook.events import Event, Json, Moment
 from nodgate.commands.hook.open_calls import OpenCall
-from nodgate.commands.hook.options import Options
+from nodgate.commands.hook.options import Options, connect
 from nodgate.commands.requester import explain, find_requester
 from nodgate.commands.seconds import parse_seconds
 from store.errors import NodgateError
@@ -25,11 +25,11 @@ HOLD = timedelta(hours=1)
 
 def answer(event: Event, options: Options, began: float, warn: Callable[[str], None]) -> Json:
     """Raises unless the call may go on, or a prompt has been answered with a no."""
-    timeout = parse_seconds(options.timeout or _TIMEOUTS[event.agent])
+    timeout = parse_seconds(options.get("timeout") or _TIMEOUTS[event.agent])
     if event.moment is Moment.PROMPT and (known := _answer_from_earlier(event)) is not None:
         return known
-    call, connection = OpenCall.of(event), options.connect(warn)
-    requester = find_requester(options.requester, connection)
+    call, connection = OpenCall.of(event), connect(options, warn)
+    requester = find_requester(options.get("requester"), connection)
     body = _body(event, call, options, requester)
 
     def note(request: Request) -> None:
@@ -45,7 +45,7 @@ def answer(event: Event, options: Options, began: float, warn: Callable[[str], N
         claimant=call.key,
         hold=HOLD,
     )
-    background.start(signals.stop_with_the_agent)
+    background.Job(signals.stop_with_the_agent)
     try:
         request = approval.begin()
     except NotApprovedError as refusal:
@@ -55,10 +55,10 @@ def answer(event: Event, options: Options, began: float, warn: Callable[[str], N
     except ApiError as error:
         if error.code != "needless":
             raise NodgateError(explain(error, requester)) from error
-        call.save(may_run=True)
+        call.let_run(by_person=False)
         return answers.no_opinion(event)
     by_person = request["decision"] is not None and request["decision"]["how"] != "rule"
-    call.save(may_run=True, by_person=by_person)
+    call.let_run(by_person=by_person)
     if not by_person:
         return answers.no_opinion(event)
     return answers.yes(event, f"{request['id']} was {describe(request)}")
@@ -73,13 +73,13 @@ def _answer_from_earlier(event: Event) -> Json | None:
         if not call.prompt_answered:
             call.save(prompt_answered=True)
             return answers.yes(event, "") if call.by_person else {}
-    return {} if asked else None
+    return {} if asked or open_calls.has_passed(event) else None
 
 
 def _body(event: Event, call: OpenCall, options: Options, requester: str | None) -> str:
     fields: Json = request_fields(event.fields | {"tool_input": event.arguments}) | {
-        "tool": options.prefix + event.tool,
-        "channel": options.channel,
+        "tool": options.get("prefix", "") + event.tool,
+        "channel": options.get("channel"),
         "requester": requester,
         "key": call.key,
         "session": event.session,

@@ -52,8 +52,8 @@ def install(
     seconds, token_file = math.ceil(timeout.total_seconds()), _token_file(settings)
     options = {"url": url, "token-file": token and token_file, "channel": channel}
     options |= {"requester": requester, "prefix": prefix, "timeout": str(seconds)}
-    # -P, or a folder named nodgate in the agent's project would be run in our place.
-    words = [sys.executable, "-P", "-m", "nodgate", "hook"]
+    # Without -EP, the agent's folder or its PYTHONPATH could replace nodgate, or `json`.
+    words = [sys.executable, "-EP", "-m", "nodgate", "hook"]
     command = shlex.join(words + [f"--{name}={value}" for name, value in options.items() if value])
     entries = {event: agent.entry(event, command, seconds) for event in events}
     with _changing(settings), ExitStack() as undo:

@@ -8,7 +8,7 @@ from nodgate.client.connection import BRIEF_PATIENCE, Connection
 from nodgate.commands.hook import endings
 from nodgate.commands.hook.events import Event, Moment
 from nodgate.commands.hook.open_calls import OpenCall
-from nodgate.commands.hook.options import Options
+from nodgate.commands.hook.options import Options, connect
 
 
 def report(ended: Sequence[tuple[OpenCall, Event]], options: Options) -> None:
@@ -18,7 +18,7 @@ def report(ended: Sequence[tuple[OpenCall, Event]], options: Options) -> None:
             ending = endings.ending_of(event, call.call_id or event.call_id)
             if ending != endings.UNMENTIONED:
                 call.save(ending=ending)
-    connection = options.connect(lambda _: None)
+    connection = connect(options, lambda _: None)
     for call, event in ended:
         try:
             (_report_ending if call.may_run else _report_unapproved)(call, event, connection)
