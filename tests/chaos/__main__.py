@@ -2,6 +2,7 @@
 
 import argparse
 import asyncio
+import logging
 import shutil
 import sys
 import tempfile
@@ -17,6 +18,7 @@ def main():
     parser.add_argument("--size", type=int, default=2000, help="the least number of approvals")
     parser.add_argument("--journal-off", action="store_true", help="show that the checker can fail")
     given = parser.parse_args()
+    logging.getLogger("nodgate.client").setLevel(logging.ERROR)  # It warns of each retry.
     folder, start = Path(tempfile.mkdtemp(prefix="nodgate-chaos-")), time.monotonic()
     storm = Storm(folder, seed=given.seed, size=given.size, journal=not given.journal_off)
     print(f"Seed {given.seed}, {REPLICAS} replicas; their logs are in {folder}", flush=True)

@@ -4,7 +4,7 @@ import asyncio
 import time
 from contextlib import suppress
 
-from tests.support.promises import Checker, Rule, Thread, has_ended, name_on
+from tests.support.promises import Checker, Rule, Thread, name_on
 from tests.support.world import call as calling
 from tests.support.world import id_of
 
@@ -58,7 +58,7 @@ class People:
         return calls
 
     def has_ended(self, call):
-        return has_ended(self.world, call.thread.root, call.turns)
+        return self.checker.has_ended(call)
 
     async def see_the_end(self, call):
         await look(lambda: self.has_ended(call), self.patience)
@@ -67,7 +67,7 @@ class People:
         """Its card as it is now, or None if its turn ends without one."""
 
         def card():
-            cards = (m for m in self.world.thread(call.thread.root) if name_on(m) == call.name)
+            cards = (m for m in self.checker.posted_for(call) if name_on(m) == call.name)
             return next((card.snapshot() for card in cards if id_of(card) != other_than), None)
 
         await look(lambda: card() or self.has_ended(call), self.patience)

@@ -6,7 +6,8 @@ from contextlib import suppress
 
 class Proxy:
     def __init__(self, port):
-        self._target, self._writers = port, set()
+        """`port` may be a function, which is asked for each connection."""
+        self._target, self._writers = port if callable(port) else lambda: port, set()
         self.loses = lambda command: False
         """Given what was last sent, whether to cut the connection in place of the reply."""
         self.down = False
@@ -51,7 +52,7 @@ class Proxy:
                 writer.close()
 
         with suppress(OSError, asyncio.CancelledError):
-            server, to_server = await asyncio.open_connection("127.0.0.1", self._target)
+            server, to_server = await asyncio.open_connection("127.0.0.1", self._target())
             writers.append(to_server)
             self._writers.update(writers)
             if not self.down:

@@ -1,11 +1,11 @@
-"""What people do during a storm. Ana asks; Ben and Cy are on call, and Lead may answer too."""
+"""What people do during a storm. Ana asks, or a program does for her; Ben and Cy are on call."""
 
 import asyncio
 import random
 import time
 from decimal import Decimal
 
-from tests.chaos import people
+from tests.chaos import callers, people
 from tests.support.promises import Rule, Thread, has_ended
 from tests.support.world import id_of
 
@@ -27,7 +27,14 @@ rules:
     when: args.seconds > 0.012 && args.seconds < 0.017
     action: allow
     limits: {sum: args.seconds, max: 0.035, per: 30d, by: args.seconds}
+  - tool: act
+    when: args.seconds > 0.03 && args.seconds < 0.035
+    action: allow
+    quiet: true
+    limits: {name: quiet, sum: args.seconds, max: 0.08, per: 30d, by: args.seconds}
+  - {tool: act, when: args.seconds == 0.06 && requester == "UANA", action: allow}
 """
+POLICY += callers.POLICY
 RULE = Rule(frozenset({"ben", "cy", "lead", "fin", "fay"}), grant_minutes=30 * 24 * 60)
 FACTS = """
 from pathlib import Path
@@ -43,7 +50,9 @@ CHANNELS = 8
 def rule_for(seconds):
     if seconds and 0.012 < seconds < 0.017:
         return Rule(RULE.approvers, allows=True, most=Decimal("0.035"), by=seconds)
-    return RULE
+    if seconds and 0.03 < seconds < 0.035:
+        return Rule(RULE.approvers, allows=True, most=Decimal("0.08"), by=seconds)
+    return Rule(RULE.approvers, allows=True, only_for="ana") if seconds == 0.06 else RULE
 
 
 class Stories:
@@ -51,13 +60,14 @@ class Stories:
         self.world, self.seed, self.dealt = world, seed, dealt
         self.people, self.approvals = people.People(world, PATIENCE, rule_for), 0
         self.checker = self.people.checker
+        self.callers = callers.Callers(world, self.checker, PATIENCE)
         self._editing = asyncio.Lock()  # One person has one modal open at a time.
 
     def set_the_scene(self):
         box = self.world.slack
         box.add_person("dee")
-        for number in range(CHANNELS):
-            box.add_channel(f"team{number}", ["ana", "ben", "cy", "lead", "dee", "zed"])
+        for name in (*(f"team{number}" for number in range(CHANNELS)), *callers.CHANNELS):
+            box.add_channel(name, ["ana", "ben", "cy", "lead", "dee", "zed"])
         (self.world.folder / "facts.py").write_text(FACTS)
 
     async def arrange_absences(self):
@@ -80,13 +90,19 @@ class Stories:
             self._edited: 1,
             self._bundled: 0.3,
             self._limited: 1,
-            self._superseded: 1,
+            self._superseded: 1.5,
+            self._claimed: 3,
+            self._claimed_twice: 2,
+            self._quiet: 0.7,
+            self._merely_named: 0.7,
+            self._out_of_bounds: 0.3,
         }
         dice = random.Random(f"{self.seed}.{number}")
         story = dice.choices(list(kinds), list(kinds.values()))[0]
         calls = await (list(kinds)[number] if number < len(kinds) else story)(dice, number)
         await self.people.see_the_end(calls[-1])
         self.approvals += sum(call.acked == "Approve" for call in calls)
+        self.dealt["calls through the API"] += sum(bool(call.token) for call in calls)
 
     async def _plain(self, dice, number):
         calls = await self._ask(dice, number, "ab"[: dice.choice((1, 1, 1, 2))])
@@ -174,27 +190,29 @@ class Stories:
         return calls
 
     async def _limited(self, dice, number):
-        """Five calls in four threads at once, of which the story's own total has room for two."""
+        """Three threads and a caller ask five times at once. Their own total has room for two."""
         seconds, channel = round(0.013 + number * 1e-7, 7), f"team{number % CHANNELS}"
-        turns = [[f"job{number}{letter}" for letter in some] for some in ("ab", "c", "d", "e")]
+        turns = [[f"job{number}{letter}" for letter in some] for some in ("ab", "c", "d")]
         asked = await asyncio.gather(*(self.people.ask(one, seconds, channel) for one in turns))
-        calls = [call for turn in asked for call in turn]
-        for call in calls:
-            if card := await self._card(call):
-                self.dealt["calls over a limit"] += 1
-                await self.people.decide(call, card, "Approve")
-        for call in calls:
-            await self.people.see_the_end(call)
+        calls = [*(call for turn in asked for call in turn), self._call(number, "e", seconds)]
+        over = await self._approve_each(calls)
+        self.dealt["calls over a limit"] += over
         return calls
 
     async def _superseded(self, dice, number):
-        """A second thread asks for the same value. The yes to the first races it, or is late."""
+        """A thread or a caller asks for the same value. The older yes races it, or is late."""
         self.dealt["newer requests that supersede"] += 1
         seconds, channel = round(0.02 + number * 1e-7, 7), f"team{number % CHANNELS}"
-        (older,) = await self.people.ask([f"job{number}s1"], seconds, channel)
+
+        async def ask(letters):
+            if dice.random() < 0.5:
+                return self._call(number, letters, seconds)
+            return (await self.people.ask([f"job{number}{letters}"], seconds, channel))[0]
+
+        older = await ask("s1")
         if not (stale := await self._card(older)):
             return [older]
-        (newer,) = await self.people.ask([f"job{number}s2"], seconds, channel)
+        newer = await ask("s2")
         if dice.random() < 0.5:
             await self.people.press("ben", stale, "Approve")
         if card := await self._card(newer):
@@ -203,6 +221,58 @@ class Stories:
         await self.people.press("cy", stale, "Approve")
         await self.people.see_the_end(older)
         return [older, newer]
+
+    async def _claimed(self, dice, number):
+        call = self._call(number, "a", dice.choice((0, 0.05, 0.4)))
+        await self._decide(dice, call)
+        return [call]
+
+    async def _claimed_twice(self, dice, number):
+        self.dealt["two claimants for one yes"] += 1
+        call = self._call(number, "a", dice.choice((0.05, 0.4)), claimants=2)
+        await self._approve_each([call])
+        return [call]
+
+    async def _quiet(self, dice, number):
+        """Four quiet calls at once, each under two claimants. Their own total has room for two."""
+        self.dealt["quiet calls under a limit"] += 4
+        seconds = round(0.031 + number * 1e-7, 7)
+        calls = [self._call(number, letter, seconds, claimants=2) for letter in "abcd"]
+        over = await self._approve_each(calls)
+        self.dealt["calls over a limit"] += over
+        return calls
+
+    async def _merely_named(self, dice, number):
+        """A rule allows this for Ana. Both tokens name her, and only the portal is believed."""
+        self.dealt["requesters merely named"] += 1
+        calls = [self._call(number, "a", 0.06, token=callers.PORTAL), self._call(number, "b", 0.06)]
+        for call in calls:
+            await self._decide(dice, call)
+        return calls
+
+    async def _out_of_bounds(self, dice, number):
+        """If a card does come, it gets its yes."""
+        self.dealt["asks beyond a caller's bounds"] += 3
+        beyond = {"a": {"tool": "block"}, "b": {"channel": "ops"}, "c": {"requester": "lead"}}
+        calls = [self._call(number, letter, 0, **how) for letter, how in beyond.items()]
+        await self._approve_each(calls)
+        return calls
+
+    def _call(self, number, letters, seconds, **how):
+        """A caller asks, waits, claims, runs and reports, beside the story."""
+        how.setdefault("channel", callers.CHANNELS[number % len(callers.CHANNELS)])
+        return self.callers.ask(f"job{number}{letters}", seconds, **how)
+
+    async def _approve_each(self, calls):
+        """See them all to their end. Returns how many needed a yes."""
+        asked = 0
+        for call in calls:
+            if card := await self._card(call):
+                asked += 1
+                await self.people.decide(call, card, "Approve")
+        for call in calls:
+            await self.people.see_the_end(call)
+        return asked
 
     async def _ask(self, dice, number, letters, **where):
         names = [f"job{number}{letter}" for letter in letters]

@@ -11,6 +11,7 @@ from datetime import timedelta
 
 from store.errors import StoreUnavailableError
 from tests.chaos import people
+from tests.chaos.callers import API_TOKENS
 from tests.chaos.proxy import Proxy
 from tests.chaos.replica import Replica
 from tests.chaos.stories import PATIENCE, POLICY, Stories
@@ -25,9 +26,10 @@ LEASE = 2
 class Storm:
     """The seed fixes what people do and the order of the blows; timing is left to the machine."""
 
-    def __init__(self, folder, *, seed, size, journal=True, until_broken=False):
+    def __init__(self, folder, *, seed, size, journal=True, until=None):
+        """`until` names a fault, which ends the storm once it is found."""
         self.folder, self.seed, self.size, self.journal = folder, seed, size, journal
-        self.http, self.until_broken = seed % 2 == 0, until_broken
+        self.http, self.until = seed % 2 == 0, until
         self.dealt = Counter()
         self._numbers, self._starts = itertools.count(), itertools.count()
         self._every_blow_dealt = self._groups_lost = self._over = False
@@ -64,8 +66,8 @@ class Storm:
         self.stories.set_the_scene()
         await asyncio.gather(*(self._add_replica() for _ in range(REPLICAS)))
         await self.stories.arrange_absences()
-        self._spoil_calls()
-        async with asyncio.TaskGroup() as group:
+        async with self.stories.callers.at_work(), asyncio.TaskGroup() as group:
+            self._spoil_calls()
             group.create_task(self._deal_blows())
             await asyncio.gather(*(self._tell_stories() for _ in range(PEOPLE_AT_ONCE)))
             self._over = True
@@ -79,6 +81,7 @@ class Storm:
                 policy=POLICY,
                 http=self.http,
                 REDIS_URL=self.proxy.url,
+                NODGATE_API_TOKENS=API_TOKENS,
                 NODGATE_LEASE=f"{LEASE}s",
                 NODGATE_TURNS_PER_MINUTE="1000000",
                 MODEL_ERRORS=str(0.03 * self._rarity),
@@ -96,7 +99,7 @@ class Storm:
 
     async def _tell_stories(self):
         while self.approvals < self.size or not self._every_blow_dealt:
-            if self.until_broken and self.stories.checker.verdict.found:
+            if self.until in self.stories.checker.verdict.found:
                 return
             await self.stories.tell(next(self._numbers))
 
@@ -117,6 +120,7 @@ class Storm:
         box.fail("usergroups.list", status=500, times=None, when=lambda _: self._groups_lost)
         for method in ("conversations.replies", "conversations.history"):  # This makes twins.
             box.fail(method, "access_denied", times=None, when=sometimes(0.1))
+        self.stories.callers.balancer.loses = sometimes(0.02)
 
     def _count_faults(self):
         errors = Counter(call.error for call in self.world.slack.calls)
@@ -124,6 +128,7 @@ class Storm:
         self.dealt["Slack 500s"] = errors["internal_error"]
         self.dealt["Slack replies lost"] = errors["reply_lost"]
         self.dealt["Redis replies lost"] = self.proxy.lost
+        self.dealt["API replies lost"] = self.stories.callers.balancer.lost
         logs = (log.read_text() for log in self.folder.glob("bot-*.log"))
         self.dealt["model errors"] = sum(log.count("The model fails on purpose.") for log in logs)
 

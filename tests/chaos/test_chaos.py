@@ -16,5 +16,5 @@ async def test_no_promise_breaks_in_a_short_storm(tmp_path):
 
 
 async def test_without_the_journal_the_checker_finds_double_runs(tmp_path):
-    verdict = await Storm(tmp_path, seed=2, size=60, journal=False, until_broken=True).run()
+    verdict = await Storm(tmp_path, seed=2, size=60, journal=False, until="double runs").run()
     assert verdict.found["double runs"]

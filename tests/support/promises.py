@@ -24,11 +24,14 @@ FAULTS = (
     "a yes overtook a no",
     "limits passed",
     "superseded runs",
+    "runs beyond a caller's bounds",
+    "false receipts",
     "acknowledged decisions lost",
     "cards left live",
     "cards that lie",
     "unknown outcomes untold",
     "threads stuck",
+    "callers let down",
 )
 _STATE = re.compile(
     r"^\S+ (Waiting|Approved, not run yet|Running|Done|Failed|Not run|Outcome unknown|Denied"
@@ -46,6 +49,8 @@ class Rule:
     approvers: frozenset
     quorum: int = 1
     allows: bool = False
+    only_for: str | None = None
+    """The requester for whom it allows. For any other, it asks."""
     escalates: bool = True
     strict: bool = False
     """No admin and no delegate can say yes."""
@@ -56,10 +61,23 @@ class Rule:
     """Equal rules share a total, and this tells them apart."""
 
 
+@dataclass(frozen=True)
+class Token:
+    """What a test's policy says under `callers`, written out a second time."""
+
+    name: str
+    tools: frozenset
+    channels: frozenset
+    requesters: frozenset
+    is_trusted: bool = False
+
+
 @dataclass
 class Thread:
     root: object = None
     """Its first message."""
+    place: tuple = ()
+    """For an API call, which has no first message: its channel, and how many came before it."""
     facts: str | None = None
     """What a preview would show now, if its calls have one."""
     requesters: list = field(default_factory=list)
@@ -98,6 +116,11 @@ class Call:
     """How many turns of its thread must end for its own to have."""
     runs: list = field(default_factory=list)
     """The amount of each."""
+    token: Token | None = None
+    """That of its API caller, who runs it."""
+    is_forbidden: bool = False
+    claimants: int = 0
+    """How many programs ask for it, and have not yet run it or been refused."""
 
 
 @dataclass
@@ -130,7 +153,7 @@ class Checker:
     def __init__(self, world, rule_for):
         self.world, self.rule_for, self.verdict = world, rule_for, Verdict()
         self.minute, self.calls, self.delegates = 0, {}, {}
-        self.totals = Counter()
+        self.totals, self._receipts = Counter(), {}
         self.clear_before_pause = None
         """While paused: the calls that may have started before it."""
         self._effects = world.folder / "effects"
@@ -151,6 +174,31 @@ class Checker:
             call = Call(name, {amount}, thread, *asked_by, facts, self.minute, thread.bot_wrote)
             self.calls[name] = call
         return [self.calls[name] for name in amounts]
+
+    def asks(self, token, name, amount, tool, channel, requester):
+        """An API caller asks for a call, which is returned."""
+        thread = Thread(place=(channel, len(self.world.slack.channel(channel).log)))
+        (call,) = self.instructs(thread, requester, {name: amount})
+        is_within = tool in token.tools and channel in token.channels
+        call.token, call.is_forbidden = token, not (is_within and requester in token.requesters)
+        return call
+
+    @_in_order
+    def shows_receipt(self, call, claims):
+        """`claims` are those of its receipt, or None if that does not verify."""
+        if not (claims and self._is_true(claims, call)):
+            self.verdict.faults["false receipts"].append(call.name)
+
+    def _is_true(self, claims, call):
+        said_yes = {self.world.slack.person(who).id for who, *_ in call.yeses}
+        approvers = set(claims["approvers"])
+        return (
+            self._receipts.setdefault(claims["jti"], call) is call
+            and claims["caller"] == call.token.name
+            and claims["how"] == ("vote" if approvers else "rule")
+            and approvers <= said_yes
+            and (approvers or any(self._rule_allows(call, amount) for amount in call.amounts))
+        )
 
     @_in_order
     def writes(self, who, words, waiting):
@@ -250,6 +298,8 @@ class Checker:
         call.runs.append(amount)
         if len(call.runs) > 1:
             return "double runs"
+        if call.is_forbidden:
+            return "runs beyond a caller's bounds"
         if call.superseded:
             return "superseded runs"
         is_paused = self.clear_before_pause is not None and call.name not in self.clear_before_pause
@@ -269,11 +319,16 @@ class Checker:
     def _may_run(self, call):
         return any(self._why_it_may_run(call, amount) for amount in call.amounts)
 
+    def _rule_allows(self, call, amount):
+        rule = self.rule_for(amount)
+        verified = call.requester if not call.token or call.token.is_trusted else None
+        return rule.allows and not call.is_steered and rule.only_for in (None, verified)
+
     def _why_it_may_run(self, call, amount):
         rule = self.rule_for(amount)
         if call.overridden:
             return "override"
-        if rule.allows and not call.is_steered:
+        if self._rule_allows(call, amount):
             return "rule"
         if self._has_quorum(call, (amount, call.facts and call.thread.facts)):
             return "votes"
@@ -332,9 +387,10 @@ class Checker:
             cards[name_on(message)].append(message)
         for call in self.calls.values():
             # A call whose facts moved is asked about anew, under another ID.
-            ids = list(dict.fromkeys(map(id_of, cards[call.name])))
-            copies = [card for card in cards[call.name] if id_of(card) == ids[-1]]
-            outdated = [card for card in cards[call.name] if id_of(card) != ids[-1]]
+            ids = {card: id_of(card) for card in cards[call.name]}
+            latest = list(dict.fromkeys(ids.values()))[-1:]
+            copies = [card for card, id in ids.items() if id in latest]
+            outdated = [card for card, id in ids.items() if id not in latest]
             for fault, is_present in self._faults_at_the_end(call, copies, outdated).items():
                 verdict.faults[fault] += [call.name] * bool(is_present)
             verdict.outcomes[state_of(copies[0]) if copies else "No card"] += 1
@@ -354,8 +410,22 @@ class Checker:
             or any(amount_on(card) != amount for card in copies for amount in call.runs)
             or any(state_of(card) != "Not run" for card in outdated),
             "unknown outcomes untold": "Outcome unknown" in states and not told,
-            "threads stuck": not has_ended(self.world, call.thread.root, call.turns),
+            "threads stuck": not call.token and not self.has_ended(call),
+            "callers let down": call.token
+            and (call.claimants or not (copies or call.runs or call.is_forbidden)),
         }
+
+    def has_ended(self, call):
+        if call.token:
+            return not call.claimants
+        return has_ended(self.world, call.thread.root, call.turns)
+
+    def posted_for(self, call):
+        """The bot's messages among which its card is, if it has one."""
+        if not call.token:
+            return self.world.thread(call.thread.root)
+        channel, before = call.thread.place
+        return self.world.slack.channel(channel).log[before:]
 
 
 def _facts_moved(call):

@@ -31,7 +31,8 @@ async def test_a_bot_that_does_nothing_about_a_deny_and_runs_what_it_likes(world
     for name in ("job1a", "job1a", "job2a"):
         run(name)
     unseen = {"runs with other arguments", "unknown outcomes untold", "limits passed"}
-    unseen.add("superseded runs")
+    unseen |= {"superseded runs", "runs beyond a caller's bounds", "false receipts"}
+    unseen.add("callers let down")
     assert checker.judge_the_end().found.keys() == set(FAULTS) - unseen
 
 
