@@ -1,6 +1,7 @@
 """What the bot works with."""
 
-from dataclasses import dataclass
+import asyncio
+from dataclasses import dataclass, field
 
 from bot.directory import Directory, RosterLoader
 from bot.limits import Limits
@@ -13,6 +14,9 @@ from store.change import Change
 from store.database import Store
 from store.records.entries import Entry
 
+LISTENERS = 64
+"""Payloads of Slack's that are worked on at once."""
+
 
 @dataclass(frozen=True)
 class Services:
@@ -22,6 +26,9 @@ class Services:
     runner: Runner
     limits: Limits
     threads: ThreadReader
+    entrance: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(LISTENERS))
+    """Slack's payloads pass it in order, so that in a burst the first are stored before their time
+    is up. Workers queue here too before they take more work, which lets those payloads go first."""
 
     @property
     def policy(self) -> Policy:

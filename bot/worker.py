@@ -61,12 +61,13 @@ class Worker:
         group: str,
         handle: Handler,
         limits: Limits,
+        entrance: asyncio.Semaphore,
         *,
         urgent: int,
         others: int,
     ) -> None:
         self._store, self._lanes = store, Lanes(store, group)
-        self._handle, self._limits = handle, limits
+        self._handle, self._limits, self._entrance = handle, limits, entrance
         self._room = {True: urgent, False: others}
         self._active: dict[asyncio.Task[None], Lease] = {}
         self._holding_room: dict[asyncio.Task[None], asyncio.TimerHandle] = {}
@@ -114,7 +115,8 @@ class Worker:
                 await asyncio.sleep(1)
 
     async def _take_due(self) -> None:
-        self._freed.clear()
+        async with self._entrance:  # Behind those who wait for an acknowledgement.
+            self._freed.clear()
         room = {urgent: min(max(free, 0), AT_A_TIME) for urgent, free in self._room.items()}
         async with self._acquiring:
             leases, wait = await self._lanes.acquire(

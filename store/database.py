@@ -10,7 +10,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 from weakref import WeakValueDictionary
 
 from store import encoding, quiet_calls
@@ -141,20 +141,27 @@ class Store:
         now += timedelta(microseconds=int(fraction))
         self._skew = now - datetime.now(UTC)
         found = zip(keys, rows, strict=True)
-        records = {key: encoding.decode_record(key[0], *row) for key, row in found if row[0]}
-        for kind, id in keys:
-            may_be_quiet = kind is Request and is_quiet_id(id) and (kind, id) not in records
-            if may_be_quiet and (text := await self.call("GET", quiet_calls.key(id))):
-                payload = await self.call("GET", payload_key(quiet_calls.parse(text).payload))
-                records[kind, id] = quiet_calls.decode(id, text, payload)
+        records = {key: one for key, row in found if (one := await self._decode(*key, row))}
         return Snapshot(now, records, run)
 
+    async def _decode(self, kind: type[Record], id: str, row: list[str]) -> Record | None:
+        if row[0]:
+            return encoding.decode_record(kind, *row)
+        may_be_quiet = kind is Request and is_quiet_id(id)
+        if not (may_be_quiet and (text := await self.call("GET", quiet_calls.key(id)))):
+            return None
+        payload = await self.call("GET", payload_key(quiet_calls.parse(text).payload))
+        return quiet_calls.decode(id, text, payload)
+
     async def get(self, kind: type[R], id: str) -> R | None:
-        return (await self.load((kind, id))).get(kind, id)
+        row = await self.call("HMGET", encoding.key_of(kind, id), "version", "format", "json")
+        return cast(R | None, await self._decode(kind, id, row))
 
     async def get_many(self, kind: type[R], ids: Iterable[str]) -> list[R]:
         keys = [(kind, id) for id in ids]
-        return (await self.load(*keys)).all(kind) if keys else []
+        if len(keys) > 1:
+            return (await self.load(*keys)).all(kind)
+        return [found for key in keys if (found := await self.get(*key))]
 
     async def transact(
         self,

@@ -181,7 +181,7 @@ async def _attempt(
 ) -> Any:
     """Return the handler's answer, None for a malformed payload, or _FAILED for any other error."""
     try:
-        async with asyncio.timeout(LISTENER_TIME.total_seconds()):
+        async with asyncio.timeout(LISTENER_TIME.total_seconds()), context.services.entrance:
             return await handler(context, body)
     except MalformedError as error:
         log.warning("listener.malformed", cause=str(error))

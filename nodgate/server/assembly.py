@@ -204,9 +204,10 @@ def _start_workers(stack: AsyncExitStack, server: Server, callbacks: Callbacks) 
 
     deliver = partial(delivery.deliver, services.store, send)
     working = partial(dispatch, services)
-    turns = Worker(services.store, "work", working, services.limits, urgent=1000, others=16)
-    ticks = Worker(services.store, "timers", working, services.limits, urgent=4, others=4)
-    outbox = Worker(services.store, "outbox", deliver, services.limits, urgent=64, others=16)
+    store, limits, entrance = services.store, services.limits, services.entrance
+    turns = Worker(store, "work", working, limits, entrance, urgent=1000, others=16)
+    ticks = Worker(store, "timers", working, limits, entrance, urgent=4, others=4)
+    outbox = Worker(store, "outbox", deliver, limits, entrance, urgent=64, others=16)
     for worker in (turns, ticks, outbox):
         worker.start()
     watching = asyncio.create_task(timers.watch(services))

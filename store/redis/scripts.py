@@ -104,9 +104,12 @@ for _, write in ipairs(writes) do
     return reply
   end
 end
-local time, is_woken = #lanes > 0 and redis.call('TIME'), {}
+local time, is_woken = nil, {}
+local function now()
+  time = time or redis.call('TIME')
+  return time[1] * 1000 + math.floor(time[2] / 1000)
+end
 for _, lane in ipairs(lanes) do
-  local now = time[1] * 1000 + math.floor(time[2] / 1000)
   local token, attempt, hurried = unpack(lane.held)
   local offset, is_due = math.min(lane.offset, hurried or lane.offset), false
   if lane.finished then
@@ -115,10 +118,10 @@ for _, lane in ipairs(lanes) do
     if offset < 0 then redis.call('HSET', lane.lease, 'hurried', string.format('%d', offset)) end
   else
     local score = tonumber(redis.call('ZSCORE', lane.due, lane.name))
-    local overtakes = score and offset < 0 and score > now + offset / (lane.eager and 1 or 2)
+    local overtakes = score and offset < 0 and score > now() + offset / (lane.eager and 1 or 2)
     is_due = not score or (overtakes and (attempt or '0') == '0')
   end
-  if is_due then redis.call('ZADD', lane.due, now + offset, lane.name) end
+  if is_due then redis.call('ZADD', lane.due, now() + offset, lane.name) end
   if is_due and not is_woken[lane.wake] then
     if redis.call('LPUSH', lane.wake, 0) > 1 then redis.call('LTRIM', lane.wake, 0, 0) end
     is_woken[lane.wake] = true
@@ -148,10 +151,15 @@ ACQUIRE = (
     _NOW
     + """
 local due, prefix, token, lease, head_start = KEYS[1], ARGV[1], ARGV[2], ARGV[3], ARGV[4]
-local taken = {}
-local function take(from, to, room, urgent)
-  if room == '0' then return end
-  for _, lane in ipairs(redis.call('ZRANGEBYSCORE', due, from, to, 'LIMIT', 0, room)) do
+local taken, wait = {}, 1000
+-- One more than there is room for, and a second ahead, to see when the next is due.
+local function take(from, upto, room, urgent)
+  local rows = redis.call(
+    'ZRANGEBYSCORE', due, from, upto + 1000, 'WITHSCORES', 'LIMIT', 0, room + 1)
+  for i = 1, #rows, 2 do
+    local lane, left = rows[i], rows[i + 1] - upto
+    if left > 0 then wait = math.min(wait, left) end
+    if left > 0 or i > 2 * room then return end
     local list, held = prefix .. 'lane:' .. lane, prefix .. 'lease:' .. lane
     local head = redis.call('LINDEX', list, 0)
     if head then
@@ -161,16 +169,12 @@ local function take(from, to, room, urgent)
       taken[#taken + 1] = {lane, head, attempt, redis.call('LLEN', list), urgent}
     else
       redis.call('ZREM', due, lane)
+      wait = 0
     end
   end
 end
-take('-inf', now - head_start, ARGV[5], 1)
-take(now - head_start / 2, now, ARGV[6], 0)
-local wait = 1000
-for _, from in ipairs({now - head_start, now}) do
-  local soon = redis.call('ZRANGEBYSCORE', due, from + 1, from + wait, 'WITHSCORES', 'LIMIT', 0, 1)
-  wait = soon[2] and soon[2] - from or wait
-end
+take('-inf', now - head_start, tonumber(ARGV[5]), 1)
+take(now - head_start / 2, now, tonumber(ARGV[6]), 0)
 return {wait, taken}
 """
 )

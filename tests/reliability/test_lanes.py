@@ -3,6 +3,8 @@
 import asyncio
 from datetime import timedelta
 
+import pytest
+
 from bot.limits import Limits
 from bot.worker import Worker, finish
 from store.change import Change
@@ -67,8 +69,38 @@ async def test_work_that_hangs_starves_no_other(world):
     for thread in "abcdz":
         await push(world, thread, urgent=False)
     limits = Limits(backoff=timedelta(milliseconds=1))
-    worker = Worker(world.store, "work", handle, limits, urgent=2, others=2)
+    worker = Worker(world.store, "work", handle, limits, asyncio.Semaphore(), urgent=2, others=2)
     worker.start()
     await asyncio.wait_for(done.wait(), 30)
     await worker.stop(0)
     assert len(hung) == 4
+
+
+async def test_a_worker_queues_behind_those_who_wait_for_an_acknowledgement(world):
+    order, entrance = asyncio.Queue(), asyncio.Semaphore(0)
+
+    async def listener(name):
+        async with entrance:
+            await world.store.load()
+            order.put_nowait(name)
+
+    async def handle(_, lease):
+        await finish(world.store, lease)
+        order.put_nowait("work")
+
+    await push(world, "a", urgent=True)
+    listeners = asyncio.gather(*map(listener, range(20)))
+    worker = Worker(world.store, "work", handle, Limits(), entrance, urgent=2, others=2)
+    worker.start()
+    entrance.release()
+    assert [await order.get() for _ in range(21)] == [*range(20), "work"]
+    await asyncio.gather(listeners, worker.stop(0))
+
+
+@pytest.mark.parametrize("urgent", [True, False])
+async def test_no_more_are_taken_than_there_is_room_for(world, urgent):
+    for thread in "abc":
+        await push(world, thread, urgent=urgent)
+    lanes = Lanes(world.store, "work")
+    taken = [(await lanes.acquire(LEASE, urgent=room, others=room))[0] for room in (0, 2, 2, 2)]
+    assert [len(leases) for leases in taken] == [0, 2, 1, 0]

@@ -102,11 +102,23 @@ class Process:
         await self.process.wait()
 
 
+class _Store(Store):
+    def __init__(self, connection, namespace, replicas):
+        super().__init__(connection, namespace)
+        self._replicas = replicas
+
+    async def advance(self, by):
+        """The replicas on this loop learn the new time at once, and not at their next tick."""
+        await super().advance(by)
+        for replica in [one for one in self._replicas if isinstance(one, InProcess)]:
+            await replica.server.context.store.load()
+
+
 class World:
     def __init__(self, redis_url, folder):
         self.folder, self.redis_url, self.namespace = folder, redis_url, secrets.token_hex(4)
-        self.store = Store(Connection.to(redis_url), self.namespace)
         self.model, self.replicas = ScriptedModel(), []
+        self.store = _Store(Connection.to(redis_url), self.namespace, self.replicas)
         self.faults = {"lane.failed", "listener.failed", "listener.malformed", "turn.not_closed"}
         self.faults |= {"screens.failed", "timers.failed"}
         """Log events that fail the test, unless it removes those that it provokes."""
