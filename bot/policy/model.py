@@ -5,15 +5,15 @@ import json
 import re
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from bot.policy import callers, limits, misspellings, parts
 from bot.policy.callers import Callers
 from bot.policy.conditions import Condition, ConditionError
-from bot.policy.describers import usage
+from bot.policy.describers import searches, usage
 from bot.policy.describers.calls import describe
 from bot.policy.errors import PolicyError, choose_from, suggest
 from bot.policy.rule import Places, PolicyRule, settled
@@ -22,7 +22,7 @@ from bot.text.charges import why_over
 from store.records.agent_tools import ROLES
 from store.records.asks import Ask
 from store.records.calls import Call
-from store.records.facts import Roles
+from store.records.facts import Roles, Why
 from store.records.terms import Supersedes, Terms
 from store.records.totals import Charge
 
@@ -110,17 +110,37 @@ class Policy:
         after it lets the call pass unasked; and if it is strict, only a strict rule takes over.
 
         What its caller may not ask for is denied. A requester or channel that is merely named earns
-        no allow: the call must be allowed without that name too, or else people are asked.
+        no allow: the call must be allowed without that name too, or else people are asked. Nor
+        does it lead from a strict rule to one that is not.
         """
         terms = self._decide(call := self.describe(call), totals)
         if why := callers.denial(self.callers, call):
             return settled(terms, "deny", why).evolve(rule="callers", quiet=False, charges=())
         proven = callers.proven(self.callers, call)
-        if terms.action == "allow" and proven is not call and self._reads_names(call.tool):
-            terms = self._decide(proven, totals)
-            if terms.action == "deny":
-                return self._decide(call, totals, needs_a_person=True)
-        return terms
+        if terms.action == "deny" or proven is call or not self._reads_names(call.tool):
+            return terms
+        unnamed = self._decide(proven, totals)
+        if terms.action == "ask":
+            return unnamed if unnamed.is_strict and not terms.is_strict else terms
+        if unnamed.action == "deny":
+            return self._decide(call, totals, needs_a_person=True)
+        return unnamed
+
+    def to_look_for(self, call: Call, terms: Terms) -> dict[str, Any] | None:
+        """What the caller of a described call should list on its disk, before anyone is asked."""
+        facts = call.facts
+        if not (facts and facts.workspace.looks and terms.parts):
+            return None
+        guards = (rule.read for rule in self.rules if rule.read and rule.action != "allow")
+        names = sorted({name for patterns in guards for name in patterns.names})
+        # Its second end is where its symlinks lead.
+        each = [
+            {"folder": one.ends[:2][-1], **asdict(one.search)}
+            for one in searches.among(facts)
+            if one.search
+        ]
+        is_open = any(part.why is Why.MAY_MATCH for part in terms.parts)
+        return {"names": names, "searches": each} if names and each and is_open else None
 
     def _reads_names(self, tool: str) -> bool:
         read = (one for rule in self.rules if rule.covers(tool) for one, _ in rule.expressions)

@@ -42,6 +42,8 @@ class Answer:
     """None if the rule allows it, or if it is about the whole call."""
     cover: str = ""
     is_exact: bool = False
+    is_found: bool = False
+    """It is about a file that a search would reach."""
 
     @property
     def denies(self) -> bool:
@@ -140,8 +142,9 @@ class Judge:
                 text = paths.short(end.path, self._facts.workspace) if end else access.path
                 part = Part(how=how, text=text, span=access.span, rule=one.asking.rule, why=reason)
                 is_sure = not reason or (reason is Why.MAY_MATCH and one.action == "ask")
-                whole = "/**" if access.is_deep else ""
-                yield Answer(one, part, f"{how} {text}{whole}" if is_sure else "")
+                whole = "/**" if access.is_deep and not access.is_found else ""
+                cover = f"{how} {text}{whole}" if is_sure else ""
+                yield Answer(one, part, cover, is_found=access.is_found)
 
     def _asker(self, rule: PolicyRule) -> PolicyRule:
         return rule if rule.action == "ask" else self._rules[-1]
@@ -169,7 +172,12 @@ def add_up(
     rules = [rule for rule in order if id(rule) in named]
     parts = tuple(dict.fromkeys(answer.part for answer in asked if answer.part))
     if denied:
-        return rules[0].terms.evolve(parts=parts)
+        terms = rules[0].terms.evolve(parts=parts)
+        if found := sorted({one.part.text for one in denied if one.is_found and one.part}):
+            files = ", ".join(found[:MOST_COVERED])
+            advice = f"It would print from {files}. Exclude that, or name the paths that you need."
+            return terms.evolve(reason=f"{terms.reason} {advice}".lstrip())
+        return terms
     if not asked and may_allow:
         terms = next((rule for rule in rules if not rule.asking.quiet), rules[0]).terms
         is_trusted = all(rule.asking.trust_thread for rule in rules)

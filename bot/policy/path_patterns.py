@@ -22,7 +22,7 @@ class End:
     """One end of a path, as seen from each folder that a pattern can start at."""
 
     def __init__(self, path: str, access: Access, workspace: Workspace) -> None:
-        self.path, self.access = path, access
+        self.path, self.access, self.looked_for = path, access, workspace.looked_for
         self.anchors = dict.fromkeys(
             (anchor, start)
             for anchor, folder in ((".", workspace.root), ("~", workspace.home))
@@ -54,6 +54,11 @@ class PathPatterns:
         for pattern in patterns:
             anchor, steps = _split(pattern)
             self._steps.setdefault(anchor, []).append(steps)
+        inside = (*self._steps.get(".", ()), *self._steps.get("anywhere", ()))
+        self.names = {
+            name for steps in inside for name in [one for one in steps if one.strip("*")][-1:]
+        }
+        """Whatever matches in a project has one of these patterns as its own or a folder's name."""
         either = {at: "|".join(map(_regex, listed)) for at, listed in self._steps.items()}
         self._narrow = {at: re.compile(regex) for at, regex in either.items()}
         self._wide = {at: re.compile(f"(?i:{regex})(?:/|$)") for at, regex in either.items()}
@@ -71,11 +76,13 @@ class PathPatterns:
         for anchor, rest in end.wide:
             if anchor in self._wide and self._wide[anchor].match(rest):
                 return Match.YES
+        if end.access.search and not ("*" in end.looked_for or self.names <= {*end.looked_for}):
+            return Match.MAYBE
         is_glob, is_deep = end.access.is_glob, end.access.is_deep
         if not (is_glob or is_deep):
             return Match.NO
         for anchor, rest in end.wide:
-            # Any folder may hold a .env, so asking about each search would teach people to say yes.
+            # Any folder may hold a .env, so for those the caller looks.
             holds_it = is_deep and anchor != "anywhere"
             for steps in self._steps.get(anchor, ()) if holds_it or is_glob else ():
                 if _may_meet(steps, rest.split("/")[1:], is_glob, holds_it):

@@ -7,6 +7,7 @@ from datetime import datetime
 from decimal import Decimal
 from heapq import heappop, heappush
 
+from bot.policy.describers.searches import with_nothing_found
 from bot.policy.limits import Totals
 from bot.policy.model import Policy
 from bot.policy.rule import PolicyRule
@@ -43,6 +44,11 @@ class PastRequest:
     denied_by_people: bool
     approved_at: datetime | None = None
     """When people or a grant approved it under its rule."""
+
+    @property
+    def to_try(self) -> Call:
+        """The call for another policy, which might have had a hook look for other files."""
+        return with_nothing_found(self.call) if self.call.ask.workspace else self.call
 
 
 class NotJudgedError(Exception):
@@ -86,7 +92,7 @@ def replay(
     `is_dropped` says that an API caller asked, about a tool that the policy `drops`.
     Raises NotJudgedError. Clocks, names and the order of rules count for nothing.
     """
-    terms = policy.decide(call := policy.describe(past.call), used)
+    terms = policy.decide(call := policy.describe(past.to_try), used)
     if is_dropped:
         terms = terms.evolve(action="deny", rule="api_tools", reason=_DROPPED, stages=())
         return terms, [] if past.action == "deny" else [f"{past.action} -> deny"]

@@ -95,7 +95,7 @@ Asks = list[tuple[Answered, Terms]]
 
 def advise(policy: Policy, past: Sequence[Answered], since: datetime) -> Advice:
     """Of the calls from before `since`, only the denied ones count."""
-    past = [replace(one, call=policy.describe(one.call)) for one in past]
+    past = [replace(one, call=policy.describe(one.to_try)) for one in past]
     judged = ((one, policy.decide(one.call)) for one in past)
     barred = [(one, terms) for one, terms in judged if terms.action != "allow"]
     asks = [(one, terms) for one, terms in barred if terms.action == "ask" and one.call.at >= since]

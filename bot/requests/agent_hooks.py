@@ -15,6 +15,12 @@ def pass_housekeeping(policy: Policy, tool: str) -> None:
         raise ApiError("needless", "No rule asks about this tool.", "housekeeping")
 
 
+def send_to_look(policy: Policy, call: Call, terms: Terms) -> None:
+    """Raise if what is on the caller's disk could spare people the question."""
+    if wanted := policy.to_look_for(call, terms):
+        raise ApiError("look", "Say which of these files it would search.", "workspace", wanted)
+
+
 def leave_to_gate(policy: Policy, call: Call, terms: Terms, gated_as: str) -> None:
     """Raise if the gate's own request will make this one needless."""
     if terms.action != "ask":

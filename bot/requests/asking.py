@@ -117,6 +117,7 @@ class _Judged:
     is_limited: bool
     short: _Short | None = None
     used: Totals | None = None
+    part_digests: tuple[str, ...] = ()
 
 
 async def ask(services: Services, given: Submission) -> Asked:
@@ -189,6 +190,7 @@ async def _judge(services: Services, given: Submission) -> _Judged:
 def _apply(policy: Policy, given: Submission, call: Call, used: Totals) -> _Judged:
     terms = policy.decide(described := policy.describe(call), used)
     is_limited = bool(terms.charges or terms.over)
+    agent_hooks.send_to_look(policy, described, terms)
     if given.gated_as:
         agent_hooks.leave_to_gate(policy, call, terms, given.gated_as)
     if given.prompted:
@@ -199,7 +201,8 @@ def _apply(policy: Policy, given: Submission, call: Call, used: Totals) -> _Judg
         message = f"Larger than {most} kB, which only a call that a rule allows may be."
         raise ApiError("invalid", message, "arguments")
     if not (terms.action == "allow" and (terms.quiet or is_oversize)):
-        return _Judged(call, is_oversize, is_limited)
+        parts = repeated_calls.digests_of_parts(described, terms, policy.secret)
+        return _Judged(call, is_oversize, is_limited, part_digests=parts if given.session else ())
     short, secrets = _shortened(call, terms, QUIET_ROOM if terms.quiet else CARD_ROOM)
     digests = _digests(policy, given.ask, given.channel, given.requester).values()
     origin = _origin(policy, given, described, secrets)
@@ -266,6 +269,7 @@ async def _open(services: Services, given: Submission, judged: _Judged, change: 
         # The caller runs its own arguments, so an edit would approve something else.
         evaluation = evaluation.ruled(terms=terms.evolve(edit=False))
         origin = _origin(services.policy, given, evaluation.call, evaluation.secrets)
+        origin = origin.evolve(part_digests=judged.part_digests)
     id = new_id()
     if given.files:
         work = partial(attachments.masked, evaluation, given.ask.arguments, given.files)
@@ -302,8 +306,14 @@ def _denials(origin: Origin) -> str | None:
 
 
 async def _last_denial(store: Store, origin: Origin) -> Request | None:
-    rows = await store.page([index], count=1) if (index := _denials(origin)) else []
-    return await store.get(Request, rows[0][0]) if rows else None
+    """That of the call; or of commands that it asks about, if that one still holds."""
+    found = None
+    for one in (origin.call_digest, *origin.part_digests) if origin.session else ():
+        if rows := await store.page([denials_of(origin.session or "", one)], count=1):
+            found = await store.get(Request, rows[0][0])
+            if found and found.bars_repeats:
+                break
+    return found
 
 
 def _origin(policy: Policy, given: Submission, call: Call, secrets: tuple[str, ...]) -> Origin:

@@ -2,7 +2,7 @@
 
 import asyncio
 from datetime import timedelta
-from typing import Literal
+from typing import Any, Literal
 
 from bot.directory import Directory
 from bot.rules.roster import LookupFailedError, is_user_id
@@ -13,6 +13,7 @@ from store.records.requests import Request
 Code = Literal[
     "malformed", "unauthorized", "not_found", "method_not_allowed", "conflict", "paused",
     "too_large", "invalid", "too_many", "internal", "unavailable", "needless", "forbidden",
+    "look",
 ]  # fmt: skip
 LOOKUP_TIMEOUT = timedelta(seconds=5)
 
@@ -20,9 +21,11 @@ LOOKUP_TIMEOUT = timedelta(seconds=5)
 class ApiError(NodgateError):
     """A call that is refused. `field` names the part of it that is at fault."""
 
-    def __init__(self, code: Code, message: str, field: str | None = None) -> None:
+    def __init__(
+        self, code: Code, message: str, field: str | None = None, look: dict[str, Any] | None = None
+    ) -> None:
         super().__init__(message)
-        self.code, self.field = code, field
+        self.code, self.field, self.look = code, field, look
 
 
 def check_same_commit(request: Request, caller: Caller) -> None:

@@ -14,11 +14,14 @@ from bot.rules.step import Context, Refusal, Step, refuse
 from bot.rules.titles import label
 from store.records.actions import RequestAction
 from store.records.asks import Ask
+from store.records.calls import Call
 from store.records.notes import note
 from store.records.requests import Request, Status
+from store.records.terms import Terms
 from store.records.threads import Thread
 
 _NOT_TO_REPEAT = (Status.DENIED, Status.EXPIRED, Status.CANCELLED, Status.UNKNOWN)
+_MOST_PARTS = 20
 _COMMENTS = ("description", "instruction", "justification", "explanation")
 """What a model says of its command or its edit, and words anew each time."""
 
@@ -51,6 +54,27 @@ def digest_in_session(ask: Ask, secret: bytes) -> str:
     arguments = {name: value for name, value in ask.arguments.items() if name not in idle}
     parts = [digest(ask.evolve(arguments=arguments)), *(one.sha256 for one in ask.attachments)]
     return hmac.digest(secret, " ".join(parts).encode(), "sha256").hex()[:24]
+
+
+def digests_of_parts(call: Call, terms: Terms, secret: bytes) -> tuple[str, ...]:
+    """For `Origin.part_digests`, so that a no holds whatever harmless commands stand around it.
+
+    There are none unless all that asks is a command which means the same wherever it stands.
+    """
+    ask, spans = call.ask, {part.span for part in terms.parts}
+    if not (call.facts and ask.roles and terms.action == "ask" and 0 < len(spans) <= _MOST_PARTS):
+        return ()
+    asked = [one for one in call.facts.commands if one.span in spans and not one.is_inner]
+    if {one.span for one in asked if one.cover} != spans:
+        return ()
+    # An exact cover has the command's input too, and any cover has its folder.
+    each = sorted({f"{one.cover} {[word.text for word in one.words]}" for one in asked})
+    groups = dict.fromkeys([tuple(each), *zip(each, strict=True)])
+    rest = {name: value for name, value in ask.arguments.items() if name != "timeout"}
+    return tuple(
+        digest_in_session(ask.evolve(arguments=rest | {ask.roles.command: [[*group]]}), secret)
+        for group in groups
+    )
 
 
 def objection(request: Request, denied: Request) -> str:

@@ -89,6 +89,13 @@ class Workspace(Body):
         description="Folders that a command may move to, each with whether git's settings there "
         "name no program.",
     )
+    looks: bool = Field(default=False, description='The caller can answer the error "look".')
+    looked_for: list[Folder] = Field(
+        default=[], max_length=5000, description="The `names` of that error, if `found` is whole."
+    )
+    found: list[Annotated[list[Folder], Field(max_length=200)]] = Field(
+        default=[], max_length=1000, description="The files that each of its `searches` reaches."
+    )
     description: str = Field(default="", max_length=2000, description="The agent's own words.")
 
 

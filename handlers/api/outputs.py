@@ -97,8 +97,12 @@ class Problem(Output):
     field: str | None
 
 
+class Look(Problem):
+    look: dict[str, Any] = Field(description="The `names` to look for, in these `searches`.")
+
+
 class Error(Output):
-    error: Problem
+    error: Problem | Look
 
 
 class RequestDecided(Output):

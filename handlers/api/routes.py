@@ -16,7 +16,7 @@ from handlers.api.admission import admitted
 from handlers.api.authentication import Authenticator
 from handlers.api.openapi import OPERATIONS, description
 from handlers.api.operations import ApiCall, Operation, Reply
-from handlers.api.outputs import Error, Problem
+from handlers.api.outputs import Error, Look, Problem
 from handlers.api.receipts import Receipts
 from store.errors import ConflictError, NewerFormatError, StoreUnavailableError
 from store.records.calls import Caller
@@ -32,6 +32,7 @@ STATUSES: dict[Code, int] = {
     "conflict": 409,
     "paused": 409,
     "needless": 409,
+    "look": 409,
     "too_large": 413,
     "invalid": 422,
     "too_many": 429,
@@ -151,6 +152,8 @@ async def _unknown(_: web.Request) -> web.Response:
 
 def _refusal(error: ApiError) -> web.Response:
     problem = Problem(code=error.code, message=str(error), field=error.field)
+    if error.look:
+        problem = Look(**dict(problem), look=error.look)
     return _response((STATUSES[error.code], Error(error=problem)))
 
 

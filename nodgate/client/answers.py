@@ -50,7 +50,9 @@ def read(reply: Reply, method: str) -> Json | Failure:
     if status == 503:
         cause = message.removesuffix(" Send it again.").rstrip(".")
         return Failure(cause, retry_after=_retry_after(reply), from_bot=True)
-    raise ApiError(message, problem["code"], problem["field"])
+    error = ApiError(message, problem["code"], problem["field"])
+    error.look = problem.get("look")
+    raise error
 
 
 def _foreign(reply: Reply) -> Failure:

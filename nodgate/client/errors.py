@@ -14,6 +14,9 @@ class UnreachableError(ClientError):
 class ApiError(ClientError):
     """The server refused a call. `field` names the part of it that is at fault."""
 
+    look: dict[str, object] | None = None
+    """With the code "look": what the bot wants a coding agent's hook to list."""
+
     def __init__(self, message: str, code: str = "", field: str | None = None) -> None:
         super().__init__(message)
         self.code, self.field = code, field

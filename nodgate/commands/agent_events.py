@@ -46,9 +46,10 @@ def request_fields(event: Json, environ: Mapping[str, str] = os.environ) -> Json
     if not (roles := ROLES.get(tool)):
         return fields
     start = os.path.join(folder, str(arguments.get(roles.get("folder", "")) or ""))
-    words = _words(arguments, roles)
+    words = words_of(arguments, roles)
     folders = _folders(words, start)
     workspace["links"] = _links([root, home, *folders, *_paths(words, folders)])
+    workspace["looks"] = True
     if "git" in words:
         real = map(os.path.realpath, folders)
         workspace["repositories"] = {one: _runs_nothing(one, root) for one in real}
@@ -107,7 +108,7 @@ def _runs_nothing(folder: str, root: str) -> bool:
     return False
 
 
-def _words(arguments: Json, roles: Json) -> list[str]:
+def words_of(arguments: Json, roles: Json) -> list[str]:
     """All that might be a path. The server, which parses the call, picks out those that are."""
     command = str(arguments.get(roles.get("command", ""), ""))
     # Split with regard to quotes, and again without, since this is no parser of bash.

@@ -21,7 +21,7 @@ from bot.text.dates import read_instant
 from bot.text.durations import format_duration
 from nodgate import logs
 from nodgate.commands.agent_events import request_fields
-from nodgate.commands.explain_events import print_events
+from nodgate.commands.explain_events import decide_here, print_events
 from nodgate.commands.explain_ways import ways
 from nodgate.commands.offline_agent import UNCHECKED, open_tools
 from nodgate.commands.terminal import print_table
@@ -70,7 +70,7 @@ def print_explanation(
         if policy.is_api_tool(tool) and tool in ROLES:  # As from a coding agent in this folder.
             ask = Ask(**request_fields({"tool_name": tool, "tool_input": arguments}, environ={}))
         call = Call(ask=ask, at=now, requester=requester or None, channel=channel)
-        terms = policy.decide(call := policy.describe(call.evolve(caller=through)))
+        call, terms = decide_here(policy, call.evolve(caller=through))
         if call.facts:
             covers = [cover.text for cover in terms.covers]
             more = {"facts": plain_facts(call), "parts": plain_parts(terms), "covers": covers}

@@ -11,11 +11,13 @@ from bot.policy.describers.plain import plain_facts, plain_parts
 from bot.policy.model import Policy
 from bot.rules.execution import canonical_json
 from nodgate.commands.agent_events import request_fields
+from nodgate.commands.searched_files import look
 from nodgate.commands.terminal import printable
 from store.errors import NodgateError
 from store.records.agent_tools import HOUSEKEEPING
 from store.records.asks import Ask
 from store.records.calls import Call, Caller
+from store.records.terms import Terms
 
 
 def print_events(
@@ -65,7 +67,7 @@ def judge_event(
     # This process's environment is not the one that the agent gave its hook.
     ask = Ask(**request_fields(event, environ={}))
     call = Call(ask=ask, at=now or datetime.now(UTC), requester=requester or None, channel=channel)
-    terms = policy.decide(call := policy.describe(call.evolve(caller=caller)))
+    call, terms = decide_here(policy, call.evolve(caller=caller))
     covered = [cover.text for cover in terms.covers] or [
         f"{ask.tool} {canonical_json(ask.arguments)}"
     ]
@@ -77,6 +79,15 @@ def judge_event(
         "parts": plain_parts(terms),
         "facts": plain_facts(call),
     }
+
+
+def decide_here(policy: Policy, call: Call) -> tuple[Call, Terms]:
+    """The described call and its terms, with this machine's disk in the place of the hook's."""
+    terms = policy.decide(call := policy.describe(call))
+    if wanted := policy.to_look_for(call, terms):
+        workspace = look(call.ask.model_dump(), wanted)["workspace"]
+        return decide_here(policy, call.with_ask(workspace=workspace))
+    return call, terms
 
 
 def _in_words(found: dict[str, Any]) -> str:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from bot.policy import callers
 from bot.policy.cases import Case, load_cases
+from bot.policy.describers.searches import with_nothing_found
 from bot.policy.loader import load_policy
 from bot.policy.model import Policy
 from nodgate import logs
@@ -66,5 +67,5 @@ def _judge(case: Case, tools: Tools) -> tuple[str | None, list[str]]:
         earlier=case.requesters[:-1],
         channel=case.channel,
     )
-    terms = tools.policy.decide(call)
+    terms = tools.policy.decide(with_nothing_found(call) if roles else call)
     return terms.rule, case.differences(terms)

@@ -54,6 +54,12 @@ class Workspace(Frozen):
     """Each symlink that the call may pass through, and where it ends."""
     repositories: dict[str, bool] = {}
     """Folders that a command may move to, each with whether git's settings there run nothing."""
+    looks: bool = False
+    """The caller would list the files that the call searches, if it were asked to."""
+    looked_for: list[str] = []
+    """Patterns of names. `found` lacks no file that has one, or lies in a folder that has one."""
+    found: list[list[str]] = []
+    """For each search of the call: such files, and where the symlinks that it follows end."""
     description: str = ""
     """What the agent says that the call is for. Nothing checks it."""
 
@@ -101,6 +107,19 @@ class Command:
 
 
 @dataclass(frozen=True, slots=True)
+class Search:
+    """How a call chooses the files under a folder that it prints from."""
+
+    globs: tuple[str, ...] = ()
+    """The last that matches a name decides. One with ! leaves it out; one with / is for folders."""
+    skips_ignored: bool = False
+    """It leaves out what git ignores, unless a glob takes it."""
+    follows_links: bool = False
+    git: tuple[str, ...] = ()
+    """A subcommand with its arguments. If it is given, the files are those which that shows."""
+
+
+@dataclass(frozen=True, slots=True)
 class Access:
     """A path that is read or written."""
 
@@ -115,6 +134,9 @@ class Access:
     is_deep: bool = False
     """All that is under it is read or written too."""
     unclear: Why | None = None
+    search: Search | None = None
+    is_found: bool = False
+    """The call does not name it, but one of its searches reaches it."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -174,6 +174,8 @@ class Origin(Frozen):
     """Its place among those with its label, by its caller's word."""
     call_digest: str = ""
     """In a session: by this, a repeat of the call is known."""
+    part_digests: tuple[str, ...] = ()
+    """Likewise for its commands that ask: first for all of them together, and then for each."""
     session: str | None = None
     """The caller's session, unique to its token and requester."""
     supervised: bool = False
@@ -518,7 +520,8 @@ class Request(Record):
             rows[unposted(self.caller)] = micros(self.opened_at)
         if decision and self.status is Status.DENIED and origin.session and origin.call_digest:
             latest = self.run.lifted_at or decision.at
-            rows[denials_of(origin.session, origin.call_digest)] = -micros(latest)
+            for digest in (origin.call_digest, *origin.part_digests[:1]):
+                rows[denials_of(origin.session, digest)] = -micros(latest)
         return rows
 
 

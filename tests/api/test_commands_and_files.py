@@ -10,6 +10,7 @@ from bot.policy.loader import parse_policy
 from bot.policy.replay import replay
 from bot.queries.past_requests import past_requests
 from store.change import Change
+from tests.api.test_hook import PUSH, blocked, ended, hook  # noqa: F401
 from tests.support.agent import effect
 from tests.support.recipes import recipe
 from tests.support.world import call
@@ -134,3 +135,26 @@ async def test_each_rule_that_asks_brings_its_preview(api, world):
     plan.write_text("9 to destroy")
     await api.report(asked[1], "running")
     assert (await api.read(asked[1]))["status"] == "not_run"
+
+
+async def test_a_no_to_a_command_holds_in_other_company_and_under_a_later_grant(api, world):
+    await api.start(POLICY)
+    denied = await api.ask("first", **shell("ls && npm install evil"))
+    await world.press("ben", await api.card(denied), "Deny")
+    await grant(api, "npm install a")
+    for number, command in enumerate(["npm install evil 2>&1 | tail", "rm a; npm install 'evil'"]):
+        again = await api.ask(f"k{number}", **shell(command))
+        assert again["status"] == "denied"
+        assert denied["id"] in again["decision"]["reason"]
+    await world.command("ben", f"lift {denied['id']}")
+    assert (await api.ask("lifted", **shell("npm install evil")))["status"] == "approved"
+
+
+async def test_the_hook_looks_at_the_disk_before_a_search(api, world, hook):  # noqa: F811
+    await api.start(POLICY)
+    (project := world.folder / "shop/src").mkdir(parents=True)
+    (project.parent / ".env").write_text("key=1")
+    search = PUSH | {"tool_input": {"command": "grep -r key ."}}
+    assert (await ended(await hook(search | {"cwd": str(project)})))[:2] == (0, "{}\n")
+    reason = await blocked(await hook(search | {"cwd": str(project.parent)}))
+    assert "It would print from .env." in reason

@@ -261,7 +261,6 @@ PATCH = "*** Begin Patch\n*** Update File: a.py\n{}@@\n-a\n+b\n+c\n*** End Patch
         ("Read", {"file_path": "/home/ana/shop-old/a.py"}, "ask"),
         ("Read", {"file_path": ".env.example"}, "allow"),
         ("read_file", {"file_path": "web/.env"}, "deny"),
-        ("Grep", {"pattern": "a"}, "allow"),
         ("Grep", {"pattern": "a", "glob": "**/.env"}, "deny"),
         ("Write", {"file_path": "~/shop/a.py", "content": ""}, "allow"),
         ("Write", {"file_path": "approvals.yaml", "content": ""}, "ask"),
@@ -319,7 +318,7 @@ def test_edits_writes_and_patches_are_diffs(tool, arguments, path, lines):
 def test_a_policy_adds_to_the_read_only_table_and_takes_from_it():
     top = "read_only: {add: {kubectl get: -n= TEXT..., ls: -Z}, remove: [git log, tail -f, cat]}"
     policy = policy_of(GUARDS[0], LOOKING, top=top)
-    allowed = ("kubectl get -n a pods", "ls -lZ", "git diff", "tail a")
+    allowed = ("kubectl get -n a pods", "ls -lZ", "git diff --stat", "tail a")
     assert {run(policy, one).action for one in allowed} == {"allow"}
     asked = ("kubectl get --raw a", "git log", "tail -f a", "cat a")
     assert {run(policy, one).action for one in asked} == {"ask"}

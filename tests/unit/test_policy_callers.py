@@ -112,3 +112,11 @@ def test_bounds_are_part_of_the_hash():
 def test_what_cannot_work_is_refused(callers, words):
     with pytest.raises(PolicyError, match=words):
         policy("{tool: pay, when: caller == 'ci', action: deny}", callers)
+
+
+def test_a_name_does_not_lead_out_of_a_strict_rule():
+    softer = "{tool: pay, when: requester == 'UANA', approvers: UBEN}"
+    decide = policy(softer + ", {tool: pay, approvers: UFIN, strict: true}").decide
+    for caller, approver in ((CI, "UFIN"), (CI.evolve(is_trusted=True), "UBEN")):
+        terms = decide(call_of("pay", requester="UANA", caller=caller))
+        assert terms.stages[0].approvers == (approver,)

@@ -7,9 +7,10 @@ from dataclasses import replace
 from glob import has_magic
 from typing import NamedTuple
 
+from bot.policy.describers import searches
 from bot.policy.describers.paths import LONGEST, How
 from bot.policy.describers.usage import Reading
-from store.records.facts import Word
+from store.records.facts import Search, Word
 
 _READ = ("FILE", "GLOB", "REVISION", "TREE", "EDITED", "MOVED")
 _WRITTEN = ("WRITTEN", "TARGET", "EDITED", "REMOVED", "MOVED")
@@ -23,25 +24,29 @@ class Use(NamedTuple):
     how: How
     word: Word
     is_deep: bool = False
+    search: Search | None = None
 
 
 def of_known(reading: Reading, root: str, *, is_fed: bool) -> Iterator[Use]:
     """For a command of the table. `is_fed` says that it has an input to read."""
     values, is_git = list(reading.values), reading.name[0] == "git"
-    searches = is_git or not is_fed or reading.flags & {"-r", "-R", "--recursive"}
-    if searches and "TREE..." in reading.usage.operands and "TREE" not in dict(values):
+    starts_here = is_git or not is_fed or reading.flags & {"-r", "-R", "--recursive"}
+    if starts_here and "TREE..." in reading.usage.operands and "TREE" not in dict(values):
         values.append(("TREE", Word(".")))
     if not is_fed and "FILE..." in reading.usage.operands and "FILE" not in dict(values):
         values.append(("FILE", Word(".")))  # As `ls` does.
     target = dict(values).get("TARGET")
     for kind, word in values:
         is_pathspec = is_git and kind in ("REVISION", "TREE")
+        if is_pathspec and re.match(r":[!^]|:\(exclude\)", word.text):
+            continue
         if is_pathspec:  # As in HEAD:a and :(glob)a.
             word = replace(word, text=re.sub(r"^:\(\w*\)|^.*:", "", word.text) or ".")
         if (is_pathspec or kind == "GLOB") and word.kind == "plain" and has_magic(word.text):
             word = replace(word, kind="glob")  # The program expands it itself.
         if kind in _READ and (kind in _WRITTEN or word.text not in _INPUT):
-            yield Use("read", word, kind in _DEEP)
+            search = searches.of_command(reading) if kind == "TREE" and not is_git else None
+            yield Use("read", word, kind in _DEEP, search)
         if kind in _WRITTEN:
             yield Use("write", word, kind in _DEEP)
         if target and kind in _DEEP and "unknown" not in (word.kind, target.kind):
@@ -54,10 +59,11 @@ def of_known(reading: Reading, root: str, *, is_fed: bool) -> Iterator[Use]:
 
 def guessed(program: str, words: Sequence[Word]) -> Iterator[Use]:
     """For any other: what may be paths, as in `a`, `--file=a`, `-o./a`, `-d @a` and `HEAD:a`."""
+    search = Search() if program in _RECURSIVE and program != "find" else None
     for word in words:
         whole = re.sub(r"^file://|^-\w(?=[./])", "", word.text)
         is_sentence = re.search(r"\s", whole) and not re.match(r"(?:~|\.\.?)?/\w", whole)
         if word.kind != "unknown" and not is_sentence and "://" not in whole:
             for text in dict.fromkeys([whole, re.split("[=@:]", whole)[-1]]):
                 if text and not text.startswith("-") and len(text) < LONGEST:
-                    yield Use("name", replace(word, text=text), program in _RECURSIVE)
+                    yield Use("name", replace(word, text=text), program in _RECURSIVE, search)

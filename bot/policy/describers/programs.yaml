@@ -7,6 +7,7 @@
 #   TEXT  FILE      one operand: any text, or a path that is read
 #   TREE            a path that is read with all that is under it; "." if there is none
 #   GLOB            a pattern of paths that are read, which the program expands itself
+#   SKIP  SKIPDIR   a pattern of the files, or of the folders, that a search leaves out
 #   REVISION        for git: a commit, a path, or both as in HEAD:a.py
 #   PATTERN         what is searched for; left out if a flag gives it
 #   SED  AWK  JQ    a script that only prints, and not the environment
@@ -83,7 +84,7 @@ read-only:
   # Searching
   grep: &grep >-
     * -NUMBER -[abcEFGhHiIlLnoPqrRsvwxzZ] -A= -B= -C= -m= -e=PATTERN --regexp=PATTERN --include=GLOB
-    --exclude= --exclude-dir= --color[=] --colour[=] --after-context= --before-context=
+    --exclude=SKIP --exclude-dir=SKIPDIR --color[=] --colour[=] --after-context= --before-context=
     --context[=] --max-count= --binary-files= --count --extended-regexp --files-with-matches
     --files-without-match --fixed-strings --ignore-case --invert-match --line-buffered
     --line-number --no-filename --null --only-matching --perl-regexp --quiet --recursive --text

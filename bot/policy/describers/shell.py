@@ -5,10 +5,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from itertools import chain, zip_longest
 
-from bot.policy.describers import covers, operands, paths, syntax, usage, wrappers
+from bot.policy.describers import covers, operands, paths, searches, syntax, usage, wrappers
 from bot.policy.describers.paths import How
 from bot.policy.describers.wrappers import Words
-from store.records.facts import Access, Command, Facts, Span, Why, Word, Workspace
+from store.records.facts import Access, Command, Facts, Search, Span, Why, Word, Workspace
 
 LONGEST = 100_000
 """In characters, with the scripts inside it, such as that of `bash -c`, counted again."""
@@ -207,7 +207,12 @@ class _Describer:
         used = operands.of_known(reading, root, is_fed=place.is_fed) if reading else ()
         unread = () if known else [*variables, *words[words[:1] == [Word(program)] :]]
         for use in chain(used, operands.guessed(program, unread)):
-            self._use(use.how, use.word, place, is_deep=use.is_deep)
+            self._use(use.how, use.word, place, is_deep=use.is_deep, search=use.search)
+        if reading and program == "git":
+            gits = (one for one in self.commands if wrappers.program_of(one.words) == "git")
+            may_run = all(one.read_only for one in gits)  # Not so after `git add`.
+            if search := searches.of_git(reading, bare, may_run=may_run):
+                self._use("read", Word("."), place, search=search)
         if not known and wrappers.writes_unnamed_files(bare):
             self.paths.append(Access("write", "?", span=place.span, unclear=Why.ARGUMENTS))
         return command
@@ -263,9 +268,18 @@ class _Describer:
         names = (paths.short(one, self._workspace) if one else "?" for one in folders)
         return " or ".join(sorted(names))
 
-    def _use(self, how: How, word: Word, place: _Place, *, is_deep: bool = False) -> None:
+    def _use(
+        self,
+        how: How,
+        word: Word,
+        place: _Place,
+        *,
+        is_deep: bool = False,
+        search: Search | None = None,
+    ) -> None:
         for folder in () if _NO_FILE.fullmatch(word.text) else sorted(place.folders, key=str):
-            self.paths.append(self._locate(how, word, folder, place.span, is_deep=is_deep))
+            access = self._locate(how, word, folder, place.span, is_deep=is_deep)
+            self.paths.append(replace(access, search=search) if search else access)
         self._spend()
 
     def _locate(

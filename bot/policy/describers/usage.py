@@ -48,7 +48,8 @@ _CHECKS: dict[str, Callable[[str], object]] = {
     "ENDPOINT": re.compile(r"/?\w[^:]*").fullmatch,  # Not a URL, which could be of any host.
 }
 _WRITTEN = ("WRITTEN", "EDITED", "REMOVED", "MOVED", "TARGET")
-_KINDS = ("TEXT", "PATTERN", "FILE", "TREE", "GLOB", "REVISION", *_WRITTEN, *_CHECKS)
+_READ = ("FILE", "TREE", "GLOB", "REVISION")
+_KINDS = ("TEXT", "PATTERN", "SKIP", "SKIPDIR", *_READ, *_WRITTEN, *_CHECKS)
 _FLAG = re.compile(r"(--?\w[\w-]*)(?:(\[=\])|(=)([A-Z]*))?")
 _OPTIONAL = "optional"
 LONGEST_NAME = 4

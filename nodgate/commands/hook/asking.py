@@ -23,14 +23,20 @@ HOLD = timedelta(hours=1)
 """How long a call may take, the agent's own prompt included, until its outcome is unknown."""
 
 
-def answer(event: Event, options: Options, began: float, warn: Callable[[str], None]) -> Json:
+def answer(
+    event: Event,
+    options: Options,
+    began: float,
+    warn: Callable[[str], None],
+    wanted: Json | None = None,
+) -> Json:
     """Raises unless the call may go on, or a prompt has been answered with a no."""
     timeout = parse_seconds(options.get("timeout") or _TIMEOUTS[event.agent])
     if event.moment is Moment.PROMPT and (known := _answer_from_earlier(event)) is not None:
         return known
     call, connection = OpenCall.of(event), connect(options, warn)
     requester = find_requester(options.get("requester"), connection)
-    body = _body(event, call, options, requester)
+    body = _body(event, call, options, requester, wanted)
 
     def note(request: Request) -> None:
         if request["needs_report"] and not call.request:
@@ -53,6 +59,8 @@ def answer(event: Event, options: Options, began: float, warn: Callable[[str], N
             return answers.no_to_prompt(answers.reason_for(refusal))
         raise
     except ApiError as error:
+        if error.look and not wanted:
+            return answer(event, options, began, warn, error.look)
         if error.code != "needless":
             raise NodgateError(explain(error, requester)) from error
         call.let_run(by_person=False)
@@ -76,7 +84,9 @@ def _answer_from_earlier(event: Event) -> Json | None:
     return {} if asked or open_calls.has_passed(event) else None
 
 
-def _body(event: Event, call: OpenCall, options: Options, requester: str | None) -> str:
+def _body(
+    event: Event, call: OpenCall, options: Options, requester: str | None, wanted: Json | None
+) -> str:
     fields: Json = request_fields(event.fields | {"tool_input": event.arguments}) | {
         "tool": options.get("prefix", "") + event.tool,
         "channel": options.get("channel"),
@@ -91,4 +101,8 @@ def _body(event: Event, call: OpenCall, options: Options, requester: str | None)
         from nodgate.commands.hook.mcp_gates import name_at_gate
 
         fields["gated_as"] = name_at_gate(event, fields["workspace"]["root"])
+    if wanted:
+        from nodgate.commands.searched_files import look
+
+        fields = look(fields, wanted)
     return request_body(fields, fields.pop("arguments"))

@@ -1,0 +1,111 @@
+"""Calls that print from files which they do not name, such as `grep -r` and `git diff`.
+
+Only the caller sees the disk. So it is told how each chooses its files, and lists those that a rule
+may guard.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from bot.policy.describers import paths
+from bot.policy.describers.usage import Reading
+from store.records.calls import Call
+from store.records.facts import Access, Facts, Search, Word, Workspace
+
+_NO_LINES = {"-l", "-c", "-q", "--count", "--quiet", "--name-only"}
+_NO_LINES |= {"--files-with-matches", "--files-without-match"}
+_PATCH = {"-p", "-u", "-U", "-W", "--patch", "--unified", "--word-diff", "--color-words", "--check"}
+_SUMMARY = {"-s", "--no-patch", "--quiet", "--raw", "--name-only", "--name-status", "--summary"}
+_SUMMARY |= {"--stat", "--numstat", "--shortstat", "--dirstat", "--compact-summary"}
+_SPOILS_NAMES = {"-s", "--no-patch", "--name-status", "--check", "--graph", "-L"}
+"""With these, git cannot be made to list plain names."""
+_FORMAT = re.compile(r"--(?:oneline|format|pretty)\b")
+
+
+def of_command(reading: Reading) -> Search | None:
+    """How a command of the table goes through the folders that it is given."""
+    program, flags = reading.name[0], reading.flags
+    if not reading.usage.is_read_only and program in ("cp", "mv", "ln"):
+        return None  # The files keep their names, and so their rules.
+    if not reading.fits:
+        return Search(follows_links=True)
+    if program == "diff":
+        return None if flags & {"-q", "--brief"} else Search(follows_links=True)
+    if flags & _NO_LINES:
+        return None
+    if program == "rg":
+        hidden = [] if flags & {"-u", "--hidden"} else ["!.*/"]
+        hidden += ["!.*"] if hidden and not flags & {"-t", "--type"} else []
+        given = [word.text for kind, word in reading.values if kind == "GLOB"]
+        globs = (*hidden, *_as_ripgrep(given))
+        return Search(globs, not flags & {"-u", "--no-ignore"}, bool(flags & {"-L", "--follow"}))
+    if program.endswith("grep") and not flags & {"-r", "-R", "--recursive"}:
+        return None
+    forms = {"GLOB": "{}", "SKIP": "!{}", "SKIPDIR": "!{}/"}
+    own = [forms[kind].format(w.text.rstrip("/")) for kind, w in reading.values if kind in forms]
+    # GNU grep reads what no pattern matches, unless the first is an --include.
+    first = next((one for one in own if not one.endswith("/")), "!")
+    return Search((*([] if first[:1] == "!" else ["!*"]), *own), follows_links="-R" in flags)
+
+
+def of_git(reading: Reading, words: Sequence[Word], *, may_run: bool) -> Search | None:
+    """`may_run` says that the command is harmless, and would show the same if it ran now."""
+    name, flags = reading.name[1:], reading.flags
+    if name == ("grep",):
+        prints = not flags & _NO_LINES
+    else:
+        revisions = [word.text for kind, word in reading.values if kind == "REVISION"]
+        names_files = bool(revisions) and all(re.search(r"^\S+:", one) for one in revisions)
+        by_default = name == ("diff",) or (name == ("show",) and not names_files)
+        is_told_to = "--patch" in reading.usage.flags and bool(flags & _PATCH)
+        prints = is_told_to or (by_default and not flags & _SUMMARY)
+    if not prints:
+        return None
+    if may_run and (name == ("grep",) or not flags & _SPOILS_NAMES):
+        rest = (word.text for word in words[len(reading.name) :] if not _FORMAT.match(word.text))
+        return Search(git=(" ".join(name), *rest))
+    return Search(skips_ignored=True)
+
+
+def of_tool(globs: Sequence[str], *, skips_ignored: bool) -> Search:
+    """The agents' search tools are ripgrep with hidden files. One text may hold several globs."""
+    each = [one for text in globs for one in re.findall(r"(?:\{[^{}]*\}|[^\s,])+", text)]
+    return Search(("!.git/", *_as_ripgrep(each)), skips_ignored)
+
+
+def _as_ripgrep(globs: Sequence[str]) -> Iterator[str]:
+    """As patterns of names. Where a folder in one is lost, more is read, and never less."""
+    if not all(one.startswith("!") for one in globs):
+        yield "!*"
+    for glob in (one for text in globs for one in _without_braces(text)):
+        if not glob.startswith("!"):
+            name = glob.rstrip("/").rpartition("/")[2]
+            yield from (name, f"{name}/")
+        elif found := re.fullmatch(r"!(?:\*\*/([^/]+)/\*\*|(?:\*\*/)?([^/]+)(/)?)", glob):
+            yield f"!{found[1] or found[2]}/"
+            yield from [] if found[1] or found[3] else [f"!{found[2]}"]
+
+
+def _without_braces(glob: str) -> list[str]:
+    if found := re.fullmatch(r"([^{}]*)\{([^{}]*)\}([^{}]*)", glob):
+        return [found[1] + one + found[3] for one in found[2].split(",")]
+    return ["**/*" if "{" in glob and not glob.startswith("!") else glob]
+
+
+def among(facts: Facts) -> list[Access]:
+    """The paths that are searched, in the order of `Workspace.found`."""
+    return [one for one in facts.paths if one.search and one.ends]
+
+
+def found_in(facts: Facts) -> Iterator[Access]:
+    for access, files in zip(among(facts), facts.workspace.found, strict=False):
+        for file in files:
+            one = paths.locate(access.how, file, facts.workspace, span=access.span, is_deep=True)
+            yield replace(one, is_found=True)
+
+
+def with_nothing_found(call: Call) -> Call:
+    """For trying a policy on a call whose disk is gone, or never was."""
+    workspace = call.ask.workspace or Workspace()
+    return call.with_ask(workspace=workspace.evolve(looked_for=["*"]))
