@@ -123,7 +123,7 @@ async def test_a_client_that_has_reported_failure_does_not_go_on(api, world):
     with pytest.raises(WaitTimeoutError):
         await background.run(approval.begin)
     await api.start(env={"PORT": str(port)})
-    await asyncio.wait([asyncio.wrap_future(claims[0])])
+    await asyncio.gather(background.run(claims[0].result), return_exceptions=True)
     assert await world.events("request.opened") == []
 
 
