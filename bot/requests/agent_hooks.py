@@ -44,4 +44,5 @@ def for_prompt(terms: Terms, call: Call) -> Terms:
     if terms.action != "allow" or not call.requester:
         return terms
     stage = Stage(approvers=(call.requester,), escalates=False)
+    terms = terms.evolve(admins=())  # Or they are told of each prompt that is left unanswered.
     return terms.evolve(action="ask", stages=(stage,), self_approval=True, quiet=False, grant=None)

@@ -39,7 +39,12 @@ HOUSEKEEPING = (
     *("AskUserQuestion", "ExitPlanMode", "request_user_input", "ask_user", "exit_plan_mode"),
     *("ToolSearch", "TodoWrite", "TaskCreate", "TaskGet", "TaskList", "TaskUpdate", "TaskOutput"),
     *("TaskStop", "BashOutput", "KillShell", "EnterPlanMode", "Agent", "Task"),
+    *("ListAgents", "ReportFindings", "ScheduleWakeup", "CronList"),
     *("update_plan", "tool_search", "spawn_agent", "wait_agent", "close_agent"),
-    *("write_todos", "update_topic", "enter_plan_mode", "get_internal_docs"),
+    "list_agent_models",
+    *("write_todos", "update_topic", "enter_plan_mode", "get_internal_docs", "activate_skill"),
+    *("invoke_agent", "complete_task", "list_background_processes", "read_background_output"),
+    *("tracker_create_task", "tracker_update_task", "tracker_get_task", "tracker_list_tasks"),
+    *("tracker_add_dependency", "tracker_visualize"),
 )
 """They ask the developer, or touch only the agent's own state. A subagent's calls are hooked."""

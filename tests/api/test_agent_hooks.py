@@ -40,6 +40,14 @@ async def test_a_prompt_goes_to_its_developer_only_where_the_policy_allows_the_c
         assert sorted(request["names"][user] for user in request["waiting_for"]) == names
 
 
+async def test_a_developers_own_prompt_is_no_business_of_the_admins(api, world):
+    await api.start(POLICY)
+    for tool, is_told in (("status", False), ("push", True)):
+        await api.ask(tool, tool=tool, requester="UANA", prompted=True, timeout=540)
+        await world.advance(minutes=8)
+        assert bool(world.slack.dms("ada")) is is_told
+
+
 async def test_a_claimant_may_say_that_the_call_did_not_run_and_nobody_can_claim_it_again(api):
     await api.start()
     request = await api.approved()

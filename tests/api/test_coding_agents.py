@@ -93,7 +93,8 @@ class ClaudeCode(Agent):
 
     def looks(self):
         read = "Read", {"file_path": f"{self.project}/calc.py"}
-        return ("ToolSearch", {"query": "select:WebFetch"}), read, "grep -rn 'def add' ."
+        yield from (("ToolSearch", {"query": "select:WebFetch"}), ("ListAgents", {}))
+        yield from (read, "grep -rn 'def add' .")
 
     def edits(self):
         change = {"old_string": "a - b", "new_string": "a + b"}
@@ -159,6 +160,7 @@ class GeminiCli(Agent):
             "update_topic",
             {"title": "Fix add", "summary": "It subtracts", "strategic_intent": "Fix"},
         )
+        yield "list_background_processes", {}
         yield "read_file", {"file_path": "calc.py"}
         yield "grep_search", {"pattern": "def add"}
 
@@ -297,7 +299,9 @@ async def test_a_timeout_in_seconds_lets_gemini_cli_run_anyway_and_the_admins_he
                         "--requester UANA")  # fmt: skip
     settings = agent.home / ".gemini/settings.json"
     write(settings, settings.read_text().replace("600000", "600"))
-    await agent.work(FORCE, options=agent.unprompted)
+    # A subagent starts unasked, and its calls are hooked.
+    subagent = "invoke_agent", {"agent_name": "generalist", "prompt": "Push"}
+    await agent.work(subagent, FORCE, ("complete_task", {"result": "-"}), options=agent.unprompted)
     card = await card_for(api, agent, "--force")
     await asyncio.sleep(0.7)  # The agent's own clock must pass its 600 ms.
     await world.press("ben", card, "Deny")
