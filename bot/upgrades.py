@@ -5,16 +5,18 @@ their rule by that hash and the rule's name.
 """
 
 import hashlib
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 from bot.policy.loader import parse_policy
 from bot.policy.model import Policy
+from bot.text.durations import WALL_CLOCK
 from store.change import Change
 from store.database import Store
 from store.records.base import FORMAT
 from store.records.entries import RecheckIndex
 from store.records.grants import ALL_GRANTS, Grant
+from store.records.policies import PolicyState, PolicyVersion
 from store.records.request_indexes import UNCLAIMED
 from store.records.requests import Request, Status
 from store.upgrades import named_rule
@@ -36,15 +38,18 @@ async def upgrade_store(store: Store, policy: Policy) -> None:
     """Keep what is live in force, and then keep earlier releases from starting on this data."""
     if int(await store.call("GET", "format") or 0) == FORMAT:
         return
-    former = former_hash(policy.text)
-    hashes = {named_rule(former, terms.rule): terms.rule_hash for terms in policy.outlines()}
+
+    @cache
+    def hashes() -> dict[str, str]:
+        former = former_hash(policy.text)
+        return {named_rule(former, terms.rule): terms.rule_hash for terms in policy.outlines()}
 
     async def rehash(kind: type[Grant | Request], id: str, change: Change) -> None:
         record = await store.get(kind, id)
-        if isinstance(record, Grant) and record.rule_hash in hashes:
-            change.save(record.evolve(rule_hash=hashes[record.rule_hash]))
-        elif isinstance(record, Request) and record.terms.rule_hash in hashes:
-            terms = record.terms.evolve(rule_hash=hashes[record.terms.rule_hash])
+        if isinstance(record, Grant) and (new := hashes().get(record.rule_hash)):
+            change.save(record.evolve(rule_hash=new))
+        elif isinstance(record, Request) and (new := hashes().get(record.terms.rule_hash)):
+            terms = record.terms.evolve(rule_hash=new)
             change.save(record.evolve(ruling=record.ruling.evolve(terms=terms)))
 
     for kind, index in ((Grant, ALL_GRANTS), (Request, Status.PENDING)):
@@ -58,9 +63,21 @@ async def upgrade_store(store: Store, policy: Policy) -> None:
     await store.call("SET", "format", FORMAT)
 
 
+async def ran_without_policy_state(store: Store) -> bool:
+    """Whether a release ran here that kept no record of the policy in force."""
+    is_used = await store.call("GET", "format")
+    state = await store.get(PolicyState, PolicyState().id)
+    return bool(is_used) and not (state and state.in_force)
+
+
+def hashes_in_trail(version: PolicyVersion) -> tuple[str, ...]:
+    """Each hash under which the trail may know a version of the policy."""
+    return version.hash, former_hash(version.text)
+
+
 def former_hash(text: str) -> str:
     """A policy's hash as format 1 computed it. Never change what this returns."""
-    policy = parse_policy(text, stored=True)
+    policy = parse_policy(text, checked=False, clock=WALL_CLOCK)
     rules = [
         (
             list(rule.tools),

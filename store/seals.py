@@ -12,6 +12,7 @@ from store.database import Store
 from store.records.events import ERASED
 from store.records.seals import Seal
 from store.signing import SigningKey, TrustedKeys
+from store.upgrades import is_unnamed_seal_of, predates_seals
 
 SEALS = "audit:seals"
 QUIET = "q"
@@ -59,7 +60,7 @@ class SignedSeal:
         signed = signing.message("seal", prefix, self.text)
         if self.seal and self.seal.key:
             return keys.signed(signed, self.signature, self.seal.key)
-        return bool(self.seal) and keys.made_hmac(signed, self.signature)
+        return bool(self.seal) and is_unnamed_seal_of(keys.secrets, signed, self.signature)
 
     def follows(self, previous: "SignedSeal") -> bool:
         if not (self.seal and previous.seal):
@@ -98,8 +99,8 @@ async def walk(
 
 
 async def has_begun(store: Store) -> bool:
-    """Whether there must be a seal. A bot makes one before it declares format 2 or later."""
-    return int(await store.call("GET", "format") or 1) > 1 or bool(await current_turn(store))
+    """Whether there must be a seal."""
+    return not predates_seals(await store.call("GET", "format")) or bool(await current_turn(store))
 
 
 async def current_turn(store: Store) -> str:

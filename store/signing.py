@@ -4,7 +4,6 @@ A public key is written `ed25519:` and its bytes in Base64URL.
 """
 
 import base64
-import hmac
 from collections.abc import Iterable
 
 from cryptography.exceptions import InvalidSignature
@@ -48,15 +47,11 @@ class TrustedKeys:
 
     def __init__(self, given: Iterable[str]) -> None:
         given = set(given)
-        self._secrets = {one for one in given if not one.startswith(PUBLIC)}
-        self.public = (given - self._secrets) | {SigningKey(one).public for one in self._secrets}
+        self.secrets = {one for one in given if not one.startswith(PUBLIC)}
+        self.public = (given - self.secrets) | {SigningKey(one).public for one in self.secrets}
 
     def signed(self, signed: bytes, signature: str, key: str) -> bool:
         return key in self.public and is_signed(signed, signature, key)
-
-    def made_hmac(self, signed: bytes, signature: str) -> bool:
-        made = (hmac.new(secret.encode(), signed, "sha256").hexdigest() for secret in self._secrets)
-        return signature.isascii() and any(hmac.compare_digest(signature, one) for one in made)
 
 
 def _text(data: bytes) -> str:

@@ -14,6 +14,7 @@ from store.errors import NodgateError
 from store.records.seals import Seal
 from store.seals import SignedSeal
 from store.signing import TrustedKeys
+from store.upgrades import predates_seals
 
 GRACE = timedelta(minutes=1)
 """How long an event may stay unsealed before that is worth a word."""
@@ -165,7 +166,7 @@ class _Verifier:
         overdue = millis(datetime.now(UTC) - GRACE)
         async for row in self._rows(self._head.last if self._head else BEGINNING, "+"):
             self._require_intact(row)
-            if not self._head and _is_from_before_seals(row):
+            if not self._head and predates_seals(row.fields.get("format")):
                 self.verdict.before_sealing += 1
             elif not self._head:
                 raise BrokenTrailError(f"{name_of(row)} has no seal: the seals were deleted.")
@@ -215,7 +216,7 @@ class _Verifier:
     def _count(self, row: Stored, seal: Seal) -> None:
         id, verdict = row.id, self.verdict
         if order(id) <= order(seal.began_after):
-            if not _is_from_before_seals(row):
+            if not predates_seals(row.fields.get("format")):
                 raise BrokenTrailError(
                     f"{name_of(row)} had lost its seal when sealing began anew, at "
                     f"{seal.began_at:%Y-%m-%d %H:%M} UTC: the seals were deleted."
@@ -282,11 +283,6 @@ def unknown_key(key: str) -> str:
         f"the key {visible(key)}, which you have not given. If the bot's log shows that it had "
         "this key (audit.key), add it to NODGATE_OLD_KEYS. Otherwise it is a forger's"
     )
-
-
-def _is_from_before_seals(row: Stored) -> bool:
-    """Whether a release that did not seal wrote it. Later ones make a seal before they serve."""
-    return row.fields.get("format", "1") == "1"
 
 
 def name_of(row: Stored) -> str:

@@ -15,7 +15,7 @@ from bot.policy.rule import PolicyRule
 from bot.policy.text_files import read_text
 from bot.policy.yaml_tree import Fields, Node, check_needs_no_guess, read_tree
 from bot.rules.working_hours import clock_of
-from bot.text.durations import WALL_CLOCK, Clock
+from bot.text.durations import Clock
 from store.records.terms import CALL_PREFIX, Rung, Stage, Terms
 
 REMIND = (timedelta(minutes=30), timedelta(hours=4))
@@ -32,17 +32,22 @@ def load_policy(path: Path) -> Policy:
 
 
 def parse_policy(
-    text: str, *, name: str = "approvals.yaml", folder: Path = Path(), stored: bool = False
+    text: str,
+    *,
+    name: str = "approvals.yaml",
+    folder: Path = Path(),
+    checked: bool = True,
+    clock: Clock | None = None,
 ) -> Policy:
     """Parse a policy. Raises PolicyError, which names the file as `name`, for the first fault.
 
-    A `stored` one was once in force, and is read as earlier releases read it: without the checks
-    that have come since, and with days of 24 hours on every clock.
+    One that was once in force need not be `checked` for rules that could never work. A `clock` says
+    how long a day is, in the place of the working hours.
     """
-    return with_hashes(_read(read_tree(text, name), folder, text, stored=stored))
+    return with_hashes(_read(read_tree(text, name), folder, text, checked, clock))
 
 
-def _read(tree: Node, folder: Path, text: str, *, stored: bool) -> Policy:
+def _read(tree: Node, folder: Path, text: str, checked: bool, clock: Clock | None) -> Policy:
     misplaced = keys.RULE.keys() - keys.TOP.keys()
     for key, node in tree.value.items() if isinstance(tree.value, dict) else ():
         if key in misplaced:
@@ -51,7 +56,7 @@ def _read(tree: Node, folder: Path, text: str, *, stored: bool) -> Policy:
     top = fields_of(tree, keys.TOP)
     # A heading whose contents are all commented out says nothing.
     top = {k: v for k, v in top.items() if v.value is not None or k not in ("defaults", "rules")}
-    reader = _Reader(top["admins"], stored)
+    reader = _Reader(top["admins"], checked, clock)
     talk = reader.talk(top["talk"]) if "talk" in top else Talk()
     api_tools = tuple(_names(top["api_tools"])) if "api_tools" in top else ()
     declared = pattern_keys.declared_tools(top["tools"]) if "tools" in top else {}
@@ -62,7 +67,7 @@ def _read(tree: Node, folder: Path, text: str, *, stored: bool) -> Policy:
         subject = [sorted(rule.tools), rule.patterns, rule.action]
         rules.append(replace(rule, limits=limits.with_ids(rule.limits, subject, earlier)))
     listed = callers.read_callers(top["callers"], reader.listed) if "callers" in top else {}
-    if not stored:
+    if checked:
         callers.check_compared_callers(listed, rules)
     return Policy(
         admins=reader.admins,
@@ -82,8 +87,8 @@ def _read(tree: Node, folder: Path, text: str, *, stored: bool) -> Policy:
 
 
 class _Reader:
-    def __init__(self, admins: Node, stored: bool) -> None:
-        self._stored = stored
+    def __init__(self, admins: Node, checked: bool, clock: Clock | None) -> None:
+        self._checked, self._clock = checked, clock
         self.places: dict[str, dict[str, str]] = {"principals": {}, "functions": {}, "channels": {}}
         self.admins = _once(self._principal(item) for item in admins.items())
         if not self.admins:
@@ -125,7 +130,7 @@ class _Reader:
         if not tools:
             raise own["tool"].error('tool is empty. Name a tool, or write "*" for every gated one.')
         action = values.read_choice(own["action"], keys.ACTIONS) if "action" in own else "ask"
-        if not self._stored:
+        if self._checked:
             checks.check_keys(own, action)
         reason = own["reason"].text() if "reason" in own else f"The policy forbids it ({name})."
         supersedes = own["supersedes"].items() if "supersedes" in own else ()
@@ -143,14 +148,14 @@ class _Reader:
             limits.read_limits(own["limits"]) if "limits" in own else (),
             tuple(map(limits.read_expression, supersedes)),
         )
-        if not self._stored:
+        if self._checked:
             checks.check_reached(rule, earlier, subject)
             checks.check_compared_tools(rule)
         return rule
 
     def _condition(self, node: Node) -> Condition:
         try:
-            return Condition(node.text(), checked=not self._stored)
+            return Condition(node.text(), checked=self._checked)
         except ConditionError as error:
             raise node.error(str(error)) from error
 
@@ -162,7 +167,7 @@ class _Reader:
                 self._note(kind, settings[key], fields[key])
         redact = [n for f in (own, self._defaults) if "redact" in f for n in _names(f["redact"])]
         layers = self._layers(own)
-        clock = WALL_CLOCK if self._stored else clock_of(settings.get("hours"))
+        clock = self._clock or clock_of(settings.get("hours"))
         remind, expire = fields.get("remind"), fields.get("expire")
         terms = Terms(
             rule=name,
@@ -185,7 +190,7 @@ class _Reader:
                     "a grant is one person's word, so it needs one stage and quorum 1. Remove it."
                 )
             terms = terms.evolve(grant=None)
-        if not self._stored:
+        if self._checked:
             if asks:
                 checks.check_quorums(terms, layers, fields.get("stages"))
             checks.check_stages(layers, own)

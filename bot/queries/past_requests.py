@@ -11,7 +11,7 @@ from bot.policy.errors import PolicyError
 from bot.policy.loader import parse_policy
 from bot.policy.model import Policy
 from bot.policy.replay import PastRequest
-from bot.upgrades import former_hash
+from bot.upgrades import hashes_in_trail
 from store import audit
 from store.database import Store
 from store.records.asks import Ask
@@ -68,11 +68,11 @@ async def unrun_since(store: Store, since: datetime) -> dict[str, datetime]:
 
 
 async def stored_policies(store: Store) -> Policies:
-    policies = {}
+    policies: Policies = {}
     async for version in store.scan(PolicyVersion, POLICY_VERSIONS):
         with suppress(PolicyError):  # A later release may refuse what an earlier one took.
-            policy = replace(parse_policy(version.text, stored=True), hash=version.hash)
-            policies[version.hash] = policies[former_hash(version.text)] = policy
+            policy = replace(parse_policy(version.text, checked=False), hash=version.hash)
+            policies |= dict.fromkeys(hashes_in_trail(version), policy)
     return policies
 
 

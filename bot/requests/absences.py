@@ -49,8 +49,8 @@ async def go_away(judging: Judging, action: AbsenceAction) -> Verdict:
     person = await judging.services.directory.person(by)
     zone = person.zone if person else "UTC"
     found = await judging.services.store.load((Absence, by))
-    now, words = found.now, action.days or f"until {action.until}"
-    days = await asyncio.to_thread(read_days, words, wall_clock(now, zone))
+    now = found.now
+    days = await asyncio.to_thread(read_days, action.days, wall_clock(now, zone))
     if days.doubt:
         return _offer_form(judging, action, Refusal(note("{why}", why=days.doubt)))
     new = span_of(days, zone, action.whom)

@@ -11,6 +11,7 @@ from bot.rules.roster import Roster
 from bot.rules.step import Step
 from bot.rules.titles import label
 from store.records.base import Place
+from store.records.causes import Cause
 from store.records.notes import Public, note
 from store.records.outbox import Post, PostCard, PostNote, Why
 from store.records.requests import Request, Status
@@ -124,7 +125,7 @@ def advance(step: Step, roster: Roster) -> Step:
     if request.is_past_deadline(now):
         return step.settle(Status.EXPIRED, "timer")
     while (at := next_rung_at(step.request)) and now >= at:
-        step = climb(step, cause="silence")
+        step = climb(step, cause=Cause.SILENCE.value)
     queued = len(step.entries)
     if reminding := request.routing.remind_at and now >= request.routing.remind_at:
         step = step.route(reminders=request.routing.reminders + 1)

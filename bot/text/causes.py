@@ -12,6 +12,7 @@ _SENTENCES = {
     Cause.WRITTEN_EARLIER: f"{_BEYOND} its instruction was already waiting when that was given.",
     Cause.SECOND_THOUGHTS: f"{_BEYOND} its requester has written since asking.",
     Cause.NEEDS_A_LOOK: f"{_BEYOND} it has a warning, or its facts have changed.",
+    Cause.SILENCE: "as nobody had answered",
     Cause.TOO_LATE: "Its deadline passed before it could start.",
     Cause.ARGUMENTS_CHANGED: "The arguments about to run differ from those on its card.",
     Cause.FACTS_CHANGED: "The facts have changed since its card was posted.",

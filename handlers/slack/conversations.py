@@ -17,6 +17,7 @@ from handlers.slack.schedule import Priority
 from store.records.activity import order
 from store.records.base import Place
 from store.records.messages import SharedFile
+from store.upgrades import upgrade_label
 
 FILE_HOSTS = ("files.slack.com", "files.slack-gov.com")
 _PAGE = 500
@@ -87,7 +88,7 @@ class SlackThreads:
 
     def _message(self, payload: Payload) -> Message:
         message = read_message(payload, self._slack.identity)
-        label = (payload.get("metadata") or {}).get("event_payload") or {}
+        label = upgrade_label((payload.get("metadata") or {}).get("event_payload") or {})
         copy_of = (label["table"], label["id"]) if message.ours and label.get("reader") else None
         return replace(message, label=label, copy_of=copy_of) if message.ours else message
 

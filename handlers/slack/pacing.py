@@ -37,14 +37,14 @@ class Pacer:
 
     async def take_turn(self, method: str, channel: str | None) -> timedelta:
         """Count a call that is about to be made, or else say how long it must wait."""
-        call = schedule.Call(method, channel, _priority.get())
+        call = schedule.SlackCall(method, channel, _priority.get())
         if self._paced and method in schedule.LIMITS:
             return await self._budgets.update(method, partial(schedule.spend, call=call))
         budget = await self._budgets.read(method)
         return schedule.refused_for(budget, self._store.clock(), call=call)
 
     async def note_refusal(self, method: str, channel: str | None, retry_after: timedelta) -> None:
-        call = schedule.Call(method, channel)
+        call = schedule.SlackCall(method, channel)
         await self._budgets.update(
             method, partial(schedule.learn, call=call, retry_after=retry_after)
         )

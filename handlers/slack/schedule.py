@@ -83,13 +83,13 @@ _NO_LIMIT = Limit(timedelta(microseconds=1), 1)
 
 
 @dataclass(frozen=True)
-class Call:
+class SlackCall:
     method: str
     channel: str | None = None
     priority: Priority = Priority.AWAITED
 
 
-def spend(budget: Budget, now: datetime, *, call: Call) -> tuple[Budget, timedelta]:
+def spend(budget: Budget, now: datetime, *, call: SlackCall) -> tuple[Budget, timedelta]:
     """Count a call that may go now, or else say how long it is until its turn."""
     limits = {name: _limit(call.method, name) for name in _bucket_names(call)}
     buckets = _in_use(budget, call.method, now)
@@ -106,14 +106,14 @@ def spend(budget: Budget, now: datetime, *, call: Call) -> tuple[Budget, timedel
     return Budget(buckets=buckets), turn - now
 
 
-def refused_for(budget: Budget, now: datetime, *, call: Call) -> timedelta:
+def refused_for(budget: Budget, now: datetime, *, call: SlackCall) -> timedelta:
     """Say how much longer Slack has asked us to hold this call. With pacing off, that is all."""
     held = [budget.buckets[name].at for name in _bucket_names(call) if name in budget.buckets]
     return max([now, *held]) - now
 
 
 def learn(
-    budget: Budget, now: datetime, *, call: Call, retry_after: timedelta
+    budget: Budget, now: datetime, *, call: SlackCall, retry_after: timedelta
 ) -> tuple[Budget, None]:
     """Take in a 429: hold its bucket for as long as Slack says, and then go more slowly."""
     buckets = _in_use(budget, call.method, now)
@@ -138,11 +138,11 @@ def learn(
     return Budget(buckets=buckets), None
 
 
-def _channel(call: Call) -> str | None:
+def _channel(call: SlackCall) -> str | None:
     return f"channel:{call.channel}" if call.method == POST else None
 
 
-def _bucket_names(call: Call) -> list[str]:
+def _bucket_names(call: SlackCall) -> list[str]:
     if not (channel := _channel(call)):
         return [_WORKSPACE]
     throttled = call.priority is Priority.TIMED and is_user_id(call.channel or "")

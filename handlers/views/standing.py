@@ -63,8 +63,20 @@ def short_line(request: Request, *, lasting: bool = False) -> list[Piece]:
     said = lasting_headline(request) if lasting else headline(request)
     if request.run.ran_anyway or not (request.decision and request.decision.by):
         return [bold(said)]
-    names_decision = said.endswith(("Approved", "Denied", "Cancelled", "Answered"))
-    return [bold(said), " by " if names_decision else " · Approved by ", request.decision.by]
+    by = " by " if _names_decision(request, lasting=lasting) else " · Approved by "
+    return [bold(said), by, request.decision.by]
+
+
+def _names_decision(request: Request, *, lasting: bool) -> bool:
+    """Whether its headline is what people did, and not what became of the tool."""
+    match request.status:
+        case Status.APPROVED | Status.RUNNING if lasting:
+            return True
+        case Status.APPROVED:
+            return not request.has_agent
+        case Status.DONE:
+            return request.ask.kind != "approval"
+    return request.status in (Status.DENIED, Status.CANCELLED)
 
 
 def next_step_line(request: Request) -> list[Piece]:

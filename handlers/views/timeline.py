@@ -10,6 +10,7 @@ from bot.audit.summary import actors, listed
 from bot.queries.list_pages import Page
 from bot.rules.roster import is_user_id
 from bot.rules.titles import only_may_apply
+from bot.text.causes import explain
 from bot.text.characters import visible
 from handlers.views import cards, rows, standing
 from handlers.views.blocks import (
@@ -137,10 +138,10 @@ def _tell(event: AuditEvent, people: set[str]) -> list[Piece]:
         pieces += [", standing in for ", covering]
     if rule := details.get("rule"):
         pieces.append(f" ({fit(str(rule), 80)})")
-    if details.get("cause") == "silence":
-        pieces.append(", as nobody had answered")
+    if details.get("cause") == Cause.SILENCE:
+        pieces.append(f", {explain(Cause.SILENCE)}")
     keys = ("reason", "outcome") if event.by else ("cause", "reason", "outcome")
-    notes = [str(details[key]) for key in keys if details.get(key) not in (None, "silence")]
+    notes = [str(details[key]) for key in keys if details.get(key) not in (None, Cause.SILENCE)]
     return [*pieces, fit("".join(f": {one}" for one in notes), 120), *_holders(event)]
 
 

@@ -17,7 +17,7 @@ from agent_framework import (
     ResponseStream,
 )
 
-from nodgate.demo.phrases import Call, Plan, plan
+from nodgate.demo.phrases import Plan, ToolUse, plan
 
 _LOOKS = ("list_branches", "list_services")
 
@@ -49,7 +49,7 @@ def _next_step(messages: Sequence[Message]) -> Plan:
     since = [content for message in messages[start:] for content in message.contents]
     results = {c.call_id: str(c.result) for c in since if c.type == "function_result"}
     done = [
-        (Call(c.name or "", c.parse_arguments() or {}), results[c.call_id])
+        (ToolUse(c.name or "", c.parse_arguments() or {}), results[c.call_id])
         for c in since
         if c.type == "function_call" and c.call_id in results
     ]
@@ -63,7 +63,7 @@ def _next_step(messages: Sequence[Message]) -> Plan:
     return plan(messages[start].text, merged, listed.get("list_services"), context) or done[-1][1]
 
 
-def _report(call: Call, result: str) -> str:
+def _report(call: ToolUse, result: str) -> str:
     if call.tool == "delete_branch" and not result.startswith("Deleted"):
         name = call.arguments["name"]
         return f"I kept `{name}`. {result}" if "not run" in result.lower() else f"{name}: {result}"

@@ -51,12 +51,12 @@ _SPARING = r"\b(?:except|but|keep|apart from|other than|not)\b"
 
 
 @dataclass(frozen=True)
-class Call:
+class ToolUse:
     tool: str
     arguments: Mapping[str, Any]
 
 
-Plan = str | list[Call]
+Plan = str | list[ToolUse]
 """Something to say, or tools to call; none if the list that was fetched is itself the answer."""
 
 
@@ -79,22 +79,22 @@ def plan(
         return "All right, I will do nothing."
     if rollback:
         if services is None:
-            return [Call("list_services", {})]
+            return [ToolUse("list_services", {})]
         return _roll_back(text, services, context)
     if verb := next((verb for verb in verbs if verb in ("delete", "push", "expense")), None):
         if verb == "expense":
             return _expense(text)
         if branches is None:
-            return [Call("list_branches", {})]
+            return [ToolUse("list_branches", {})]
         return _on_branches(verb, text.lower(), branches)
     if "file" in verbs or re.search(_ANY_CURRENCY, text, re.IGNORECASE):
         return _expense(text)
     if "ledger" in verbs:
-        return [Call("list_expenses", {})]
+        return [ToolUse("list_expenses", {})]
     if "branch" in verbs:
-        return [Call("list_branches", {})] if branches is None else []
+        return [ToolUse("list_branches", {})] if branches is None else []
     if re.search(r"\b(?:services|releases)\b", text, re.IGNORECASE):
-        return [Call("list_services", {})] if services is None else []
+        return [ToolUse("list_services", {})] if services is None else []
     return HELP
 
 
@@ -122,7 +122,7 @@ def _roll_back(text: str, services: Collection[str], context: str) -> Plan:
         return f"Which service do you mean: {known}?"
     errors = re.findall(r"\bERROR +([^\n\\]{1,120})", context)
     reason = errors[-1].strip() if errors else "none given"
-    return [Call("roll_back", {"service": names[0], "reason": reason})]
+    return [ToolUse("roll_back", {"service": names[0], "reason": reason})]
 
 
 def _on_branches(verb: str, text: str, branches: Mapping[str, bool]) -> Plan:
@@ -136,7 +136,7 @@ def _on_branches(verb: str, text: str, branches: Mapping[str, bool]) -> Plan:
         advice = f"Did you mean `{close[0]}`?" if close else f"There are {known}."
         return f"I found no such branch. {advice}"
     tool = "delete_branch" if verb == "delete" else "push_commit"
-    return [Call(tool, {"name": name}) for name in names]
+    return [ToolUse(tool, {"name": name}) for name in names]
 
 
 def _named(text: str, branches: Mapping[str, bool]) -> list[str]:
@@ -170,7 +170,7 @@ def _expense(text: str) -> Plan:
     sums = list(_MONEY.finditer(text))
     if not sums:
         if re.search(r"\b(list|show|what|which|expenses|ledger)\b", text, re.IGNORECASE):
-            return [Call("list_expenses", {})]
+            return [ToolUse("list_expenses", {})]
         return "How much, and what for? Write it like `expense 250 for a monitor`."
     marked = [each for each in sums if each["before"] or each["after"]]
     if len(marked or sums) > 1:
@@ -183,7 +183,7 @@ def _expense(text: str) -> Plan:
     purpose = _trimmed(text[money.end() :]) or _trimmed(text[: money.start()]) or "sundries"
     iban = typed[0].replace(" ", "").upper() if typed else ACCOUNT_ON_FILE
     arguments = {"purpose": purpose, "amount": amount, "currency": currency, "iban": iban}
-    return [Call("submit_expense", arguments)]
+    return [ToolUse("submit_expense", arguments)]
 
 
 def _amount(written: str) -> float:

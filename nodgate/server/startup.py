@@ -16,6 +16,7 @@ from bot.policy.model import Policy
 from bot.policy.rule import Places
 from bot.requests import policy_versions
 from bot.rules.roster import LookupFailedError, is_user_id
+from bot.upgrades import ran_without_policy_state
 from handlers.slack.client import SlackBusyError, SlackClient, SlackRefusedError
 from handlers.slack.directory import SlackDirectory
 from nodgate.manifest import SCOPES
@@ -109,10 +110,9 @@ async def may_be_gone(policy: Policy, store: Store) -> set[str]:
     Slack answers alike for a mistyped address and a deactivated account. A group that is unknown
     is a slip if it is new to the policy; otherwise it was deleted.
     """
-    state = await policy_versions.load_state(store)
-    if not state.in_force and await store.call("GET", "format"):
-        return set(policy.principals())  # A release that kept no such record ran here.
-    return addresses_in(policy) | set(state.principals)
+    if await ran_without_policy_state(store):
+        return set(policy.principals())
+    return addresses_in(policy) | set((await policy_versions.load_state(store)).principals)
 
 
 async def slack_findings(

@@ -75,8 +75,6 @@ class PauseAction(Action, kind="pause_action"):
 class AbsenceAction(Action, kind="absence_action"):
     days: str = ""
     """When they are away, in words."""
-    until: str = ""
-    """In the place of those, only the day that they are back."""
     whom: str | None = None
     """Their delegate."""
 

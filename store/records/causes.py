@@ -13,6 +13,8 @@ class Cause(StrEnum):
     SECOND_THOUGHTS = "second_thoughts"
     NEEDS_A_LOOK = "needs_a_look"
 
+    # It went up its ladder.
+    SILENCE = "silence"
     # It was approved, and did not run.
     TOO_LATE = "too_late"
     ARGUMENTS_CHANGED = "arguments_changed"

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from nodgate.demo.phrases import ACCOUNT_ON_FILE, HELP, Call, plan
+from nodgate.demo.phrases import ACCOUNT_ON_FILE, HELP, ToolUse, plan
 
 BRANCHES = {"main": True, "new-search": False, "old-login": True, "tmp-1": True, "tmp-2": True}
 
@@ -29,8 +29,8 @@ BRANCHES = {"main": True, "new-search": False, "old-login": True, "tmp-1": True,
     ],
 )
 def test_deletions(typed, names):
-    assert plan(typed, None) == [Call("list_branches", {})]
-    assert plan(typed, BRANCHES) == [Call("delete_branch", {"name": n}) for n in names.split()]
+    assert plan(typed, None) == [ToolUse("list_branches", {})]
+    assert plan(typed, BRANCHES) == [ToolUse("delete_branch", {"name": n}) for n in names.split()]
 
 
 @pytest.mark.parametrize(
@@ -49,7 +49,7 @@ def test_deletions(typed, names):
 )
 def test_expenses(typed, amount, currency, purpose):
     arguments = {"purpose": purpose, "amount": amount, "currency": currency}
-    assert plan(typed, None) == [Call("submit_expense", arguments | {"iban": ACCOUNT_ON_FILE})]
+    assert plan(typed, None) == [ToolUse("submit_expense", arguments | {"iban": ACCOUNT_ON_FILE})]
 
 
 def test_a_typed_iban_is_no_amount():
@@ -79,7 +79,7 @@ def test_it_says_what_it_cannot_do(typed, said):
 
 @pytest.mark.parametrize("typed", ["list expenses", "show the ledger", "what expenses are filed?"])
 def test_listing_expenses(typed):
-    assert plan(typed, None) == [Call("list_expenses", {})]
+    assert plan(typed, None) == [ToolUse("list_expenses", {})]
 
 
 ALERT = "FIRING\nService: inventory\nmaya: is checkout down too?\n14:03 ERROR no stock\n14:04 INFO"
@@ -95,8 +95,8 @@ SERVICES = ["checkout", "inventory"]
     ],
 )
 def test_a_rollback_takes_what_it_lacks_from_the_context(typed, context, service, reason):
-    assert plan(typed, None, None, context) == [Call("list_services", {})]
-    expected = Call("roll_back", {"service": service, "reason": reason})
+    assert plan(typed, None, None, context) == [ToolUse("list_services", {})]
+    expected = ToolUse("roll_back", {"service": service, "reason": reason})
     assert plan(typed, None, SERVICES, context) == [expected]
 
 

@@ -6,7 +6,7 @@ import pytest
 
 from bot.text.days_away import read_days
 from store.change import Change
-from store.records.actions import AbsenceAction
+from store.encoding import decode_entry
 from tests.support.world import id_of
 
 ALONE = "admins: UADA\ndefaults: {approvers: UBEN, expire: 300d, remind: never, escalate: never}"
@@ -90,7 +90,8 @@ async def test_an_absence_that_passed_while_the_bot_was_down_never_begins(world,
 
 async def test_a_stored_day_of_return_means_that_and_a_late_doubt_offers_the_form(world, year):
     change = Change()
-    change.push(AbsenceAction(verb="away", by="UBEN", until="tomorrow", whom="UZED"))
+    stored = '2 absence_action {"verb": "away", "by": "UBEN", "until": "tomorrow", "whom": "UZED"}'
+    change.push(decode_entry(stored))
     await world.store.commit(change)
     await world.settle()
     assert f"is away until 06 Jan {year}, 15:00 UTC" in world.slack.dms("zed")[-1].shown

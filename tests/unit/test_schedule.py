@@ -7,7 +7,7 @@ import pytest
 
 from handlers.outbox.senders import priority_of
 from handlers.slack import schedule
-from handlers.slack.schedule import Call, Priority
+from handlers.slack.schedule import Priority, SlackCall
 from nodgate.sandbox import RateLimits
 from store.records.base import Place
 from store.records.budgets import Budget
@@ -15,7 +15,7 @@ from store.records.outbox import PostCard, PostReply
 from store.records.screens import ShowScreen
 
 START = datetime(2027, 1, 4, 9, tzinfo=UTC)
-UPDATE = Call("chat.update")
+UPDATE = SlackCall("chat.update")
 
 
 class Clockwork:
@@ -46,7 +46,7 @@ class Clockwork:
 
 
 def post(channel, priority=Priority.AWAITED):
-    return Call("chat.postMessage", channel, priority)
+    return SlackCall("chat.postMessage", channel, priority)
 
 
 @pytest.mark.parametrize(
@@ -63,7 +63,7 @@ def test_a_backlog_goes_at_full_rate_with_no_refusal_and_no_stampede(calls, seco
 
 
 def test_higher_priorities_go_first_whenever_they_were_queued():
-    calls = [Call("chat.update", None, rank) for rank in reversed(Priority) for _ in range(30)]
+    calls = [SlackCall("chat.update", None, rank) for rank in reversed(Priority) for _ in range(30)]
     order = [call.priority for call, _ in Clockwork().drain(calls)]
     last = [max(n for n, sent in enumerate(order) if sent is rank) for rank in Priority]
     assert last[0] == min(last) < 45
@@ -72,7 +72,9 @@ def test_higher_priorities_go_first_whenever_they_were_queued():
 
 def test_what_a_person_waits_for_finds_room_in_the_middle_of_a_backlog():
     clock = Clockwork()
-    for number, _ in enumerate(clock.drain([Call("chat.update", None, Priority.CATCH_UP)] * 100)):
+    for number, _ in enumerate(
+        clock.drain([SlackCall("chat.update", None, Priority.CATCH_UP)] * 100)
+    ):
         if number == 50:
             assert [clock.wait_for(UPDATE) for _ in range(7)] == [0] * 7
 
