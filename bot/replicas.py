@@ -4,7 +4,9 @@ import asyncio
 import secrets
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
+from datetime import timedelta
 
+from bot.loops import alongside, repeat
 from bot.runner import identity_of
 from bot.services import Services
 from store import replicas
@@ -25,17 +27,12 @@ async def announced(services: Services) -> AsyncIterator[None]:
             with suppress(NodgateError):  # The lane runners report an outage or a full Redis.
                 await replicas.announce(services.store, _describe(services, id), lease)
 
-    async def keep_up() -> None:
-        while True:
-            await asyncio.sleep(min(lease.total_seconds() / 4, 2))
-            await announce()
-
     await announce()
-    announcing = asyncio.create_task(keep_up())
     try:
-        yield
+        pause = min(lease / 4, timedelta(seconds=2))
+        async with alongside(repeat(announce, pause, "store.watch_failed")):
+            yield
     finally:
-        announcing.cancel()
         with suppress(NodgateError, TimeoutError):
             await asyncio.wait_for(replicas.withdraw(services.store, id), 0.5)
 

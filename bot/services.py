@@ -2,6 +2,7 @@
 
 import asyncio
 from dataclasses import dataclass, field
+from typing import Any
 
 from bot.directory import Directory, RosterLoader
 from bot.limits import Limits
@@ -12,7 +13,10 @@ from bot.runner import NoAgentRunner, Runner
 from bot.thread_reader import ThreadReader
 from store.change import Change
 from store.database import Store
+from store.records.base import Place
 from store.records.entries import Entry
+from store.records.notes import Note
+from store.records.outbox import PostNote
 
 LISTENERS = 64
 """Payloads of Slack's that are worked on at once."""
@@ -52,6 +56,12 @@ class Services:
             return sorted(people)
 
         return await self.rosters().apply(members)
+
+    async def tell_admins(self, change: Change, told: Note, **more: Any) -> None:
+        """Queue a DM to each active admin. `more` are further fields of the `PostNote`."""
+        for admin in await self.admins():
+            if (person := await self.directory.person(admin)) and person.active:
+                change.push(PostNote(to=Place(channel=admin), note=told, **more))
 
     async def queue(self, entry: Entry) -> None:
         """Commit a change that only puts this entry in its lane."""

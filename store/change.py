@@ -5,10 +5,13 @@ import time
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
+from pydantic import JsonValue
+
 from store.records.base import Record
 from store.records.entries import Entry, TimerDue
 from store.records.events import AuditEvent
 from store.records.outbox import Post
+from store.records.requests import Request
 
 
 @dataclass(frozen=True)
@@ -94,6 +97,22 @@ class Change:
         if isinstance(entry, Post):
             entry = entry.evolve(tag=secrets.token_hex(8), queued=time.time())
         self.pushed.append((entry, delay))
+
+    def audit(
+        self,
+        event: str,
+        at: datetime,
+        by: str | None = None,
+        *,
+        thread: str | None = None,
+        about: Request | None = None,
+        **details: JsonValue,
+    ) -> None:
+        """Add an event that is no step of a request, though it may be `about` one."""
+        made = AuditEvent(at=at, event=event, by=by, thread=thread, details=details)
+        if about:
+            made = made.evolve(request=about.id, thread=about.thread, tool=about.ask.tool)
+        self.events.append(made)
 
     def finish(self, lease: Lease, *, count: int = 1) -> "Change":
         """Take the leased entries off their lane and give up the lease."""

@@ -7,15 +7,12 @@ from contextlib import asynccontextmanager, suppress
 from datetime import timedelta
 from functools import partial
 
-import structlog
-
 from bot.audit import counting, indexing
 from bot.audit.sealing import Sealer
-from bot.rules.roster import LookupFailedError
+from bot.loops import alongside, repeat
 from bot.services import Services
-from store.errors import NodgateError, StoreUnavailableError
+from store.errors import NodgateError
 
-log = structlog.get_logger()
 TICKS_A_SEAL = 4
 TRIM_EVERY = timedelta(hours=1)
 LAST_SEAL_PATIENCE = timedelta(seconds=1)
@@ -38,27 +35,21 @@ async def following(
         quiet_retention=limits.quiet_retention,
     )
 
-    async def forget() -> bool:
-        return await indexing.forget(store, before=store.clock() - limits.audit_retention)
-
-    async def uncount() -> bool:
-        return await counting.forget(store, before=store.clock() - limits.audit_retention)
+    def trimming(forget: Callable[..., Awaitable[bool]]) -> Callable[[], Awaitable[bool]]:
+        return lambda: forget(store, before=store.clock() - limits.audit_retention)
 
     count = partial(counting.count_page, store)
     index = partial(indexing.index_page, store, services.directory)
     with suppress(NodgateError):
         await sealer.seal()  # Every event of this release must come after the first seal.
-    tasks = [
-        asyncio.create_task(_follow(sealer.seal, sealer.trim, limits.tick * TICKS_A_SEAL)),
-        asyncio.create_task(_follow(index, forget, limits.tick)),
-        asyncio.create_task(_follow(count, uncount, limits.tick * TICKS_A_SEAL)),
-    ]
     try:
-        yield
+        async with alongside(
+            _follow(sealer.seal, sealer.trim, limits.tick * TICKS_A_SEAL),
+            _follow(index, trimming(indexing.forget), limits.tick),
+            _follow(count, trimming(counting.forget), limits.tick * TICKS_A_SEAL),
+        ):
+            yield
     finally:
-        for task in tasks:
-            task.cancel()
-        await asyncio.wait(tasks)
         with suppress(NodgateError, TimeoutError):
             await asyncio.wait_for(sealer.seal(), LAST_SEAL_PATIENCE.total_seconds())
 
@@ -68,14 +59,11 @@ async def _follow(
 ) -> None:
     """Take the step again and again, and trim hourly. Each says whether more waits."""
     next_trim = 0.0
-    while True:
-        more = False
-        try:
-            if time.monotonic() >= next_trim and not await trim():
-                next_trim = time.monotonic() + TRIM_EVERY.total_seconds()
-            more = await step() or time.monotonic() >= next_trim
-        except (StoreUnavailableError, LookupFailedError):
-            pass  # The workers and the directory report these.
-        except Exception:
-            log.exception("audit.follower_failed")
-        await asyncio.sleep(0 if more else pause.total_seconds())
+
+    async def both() -> bool:
+        nonlocal next_trim
+        if time.monotonic() >= next_trim and not await trim():
+            next_trim = time.monotonic() + TRIM_EVERY.total_seconds()
+        return await step() or time.monotonic() >= next_trim
+
+    await repeat(both, pause, "audit.follower_failed", now=True)

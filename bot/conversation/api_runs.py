@@ -11,7 +11,7 @@ from datetime import datetime
 
 from bot.limits import HELD_MESSAGES
 from bot.requests.callers import ApiError, identify
-from bot.requests.steps import add_step
+from bot.requests.steps import add_step, load_steps
 from bot.rules import admin, execution
 from bot.rules.step import Step
 from bot.rules.titles import caller_name
@@ -25,7 +25,6 @@ from store.records.base import Place
 from store.records.calls import Caller
 from store.records.causes import Cause
 from store.records.entries import DeleteThread
-from store.records.events import AuditEvent
 from store.records.messages import IncomingMessage
 from store.records.outbox import Callback, PostPrompt
 from store.records.requests import Request
@@ -78,7 +77,7 @@ async def send(
         )
         said = IncomingMessage(thread=run.thread, place=run.place, by=who, text=text, caller=caller)
         change.push(PostPrompt(to=Place(channel=channel), run=id, said=said))
-        change.events.append(_event("run.messaged", run, found.now).evolve(by=who))
+        change.audit("run.messaged", found.now, who, thread=run.thread, caller=run.caller)
         return True
 
     return await store.transact(attempt)
@@ -137,7 +136,7 @@ async def delete(services: Services, caller: str, key: str) -> None:
         change.push(DeleteThread(thread=run.thread, caller=caller))
         if thread := await services.store.get(Thread, run.thread):
             await withdraw_batch(services, change, thread, caller)
-        change.events.append(_event("run.deleted", run, services.store.clock()))
+        change.audit("run.deleted", services.store.clock(), thread=run.thread, caller=caller)
 
     await services.store.transact(attempt)
 
@@ -152,15 +151,9 @@ async def withdraw_batch(
     services: Services, change: Change, thread: Thread, caller: str, *, idle: bool = False
 ) -> None:
     """`idle` says that no turn is under way, so that a running tool will never report."""
-    found = await services.store.load(*((Request, id) for id in thread.batch))
-    for request in found.all(Request):
-        before = Step.of(request, found.now)
+    for before in await load_steps(services.store, thread.batch):
         step = admin.apply_cancel(before, reason=_DELETED, operator=caller_name(caller))
         if isinstance(step, Step):
             add_step(change, step)
         elif idle and (lost := execution.mark_unknown(before, Cause.RUN_DELETED)) is not before:
             add_step(change, lost)
-
-
-def _event(name: str, run: ApiRun, now: datetime) -> AuditEvent:
-    return AuditEvent(at=now, event=name, thread=run.thread, details={"caller": run.caller})

@@ -26,7 +26,6 @@ from bot.services import Services
 from store.change import Change, Lease
 from store.records.activity import ThreadActivity
 from store.records.api import ApiRun
-from store.records.events import AuditEvent
 from store.records.messages import IncomingMessage, StopMessage
 from store.records.notes import Note, note
 from store.records.outbox import Offer, PostEphemeral, PostNote
@@ -163,8 +162,7 @@ class Incoming:
         elif not unasked:
             self._tell_author(why)
         self._drop_unused_thread()
-        refused = AuditEvent(at=self.now, event="message.refused", details={"why": str(why)})
-        change.events.append(refused.evolve(by=said.by, thread=self.thread.id))
+        change.audit("message.refused", self.now, said.by, thread=self.thread.id, why=str(why))
         api_runs.note_turn(change, self._run, self.now, error=str(why))
 
     def _tell_author(self, text: Note) -> None:
@@ -279,6 +277,5 @@ class Incoming:
             await direct_messages.forget_exchange(self.services, said.place.channel)
         done = note("Done. The agent has forgotten this thread.")
         change.push(PostNote(to=thread.place, note=done))
-        reset = AuditEvent(at=self.now, event="thread.reset", by=said.by, thread=thread.id)
-        change.events.append(reset)
+        change.audit("thread.reset", self.now, said.by, thread=thread.id)
         api_runs.note_turn(change, self._run, self.now)

@@ -10,7 +10,6 @@ from bot.services import Services
 from bot.text.durations import format_duration
 from store.change import Change
 from store.errors import StoreUnavailableError
-from store.records.base import Place
 from store.records.events import AuditEvent
 from store.records.notes import Public, note
 from store.records.outbox import PostNote
@@ -76,6 +75,5 @@ async def _tell_admins(services: Services, thread: Thread, tool: str) -> None:
     told = note(text, tool=tool, span=format_duration(ADMINS_AFTER))
     slow = AuditEvent(at=services.store.clock(), event="tool.slow", thread=thread.id, tool=tool)
     change = Change(events=[slow])
-    for admin in await services.admins():
-        change.push(PostNote(to=Place(channel=admin), note=told, link=thread.place))
+    await services.tell_admins(change, told, link=thread.place)
     await services.store.commit(change)

@@ -7,22 +7,19 @@ ends, and nothing that it reaches is started.
 
 import asyncio
 from collections.abc import AsyncIterator, Iterable
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
 
 from bot.conversation.slack_threads import SlackThread, activity_of
 from bot.directory import NotCachedError
+from bot.loops import alongside, repeat
 from bot.requests.actions import submit
-from bot.requests.steps import add_step
+from bot.requests.steps import add_cancellations
 from bot.rules import activity as activity_rules
-from bot.rules import admin
-from bot.rules.roster import LookupFailedError
-from bot.rules.step import Step
 from bot.rules.titles import label
 from bot.services import Services
 from store.change import Change
-from store.errors import StoreUnavailableError
 from store.records.actions import RequestAction
 from store.records.activity import Stop, ThreadActivity, order
 from store.records.messages import IncomingMessage
@@ -88,14 +85,8 @@ async def receive(
 
 def withdraw(change: Change, requests: Iterable[Request], halt: Halt, now: datetime) -> None:
     """Cancel those of the requests that have not started."""
-    for request in requests:
-        before = Step.of(request, now)
-        if halt.by:
-            step = admin.apply_cancel(before, *halt.by)
-        else:
-            step = admin.apply_cancel(before, operator="the bot", reason=_DELETED)
-        if isinstance(step, Step):
-            add_step(change, step)
+    why = {} if halt.by else {"operator": "the bot", "reason": _DELETED}
+    add_cancellations(change, requests, now, *halt.by, **why)
 
 
 async def halt_of_turn(services: Services, thread: Thread, activity: ThreadActivity) -> Halt | None:
@@ -150,11 +141,12 @@ class StopWatcher:
     @asynccontextmanager
     async def watching(self, activity: ThreadActivity) -> AsyncIterator[None]:
         await self._look_at(activity)
-        task = asyncio.create_task(self._keep_looking())
-        try:
+        async with alongside(repeat(self._look, self.services.limits.tick, "timers.failed")):
             yield
-        finally:
-            task.cancel()
+
+    async def _look(self) -> None:
+        if not self.cut_off.is_set():
+            await self._look_at(await activity_of(self.services, self.thread.place))
 
     async def _look_at(self, activity: ThreadActivity) -> None:
         if halt := await halt_of_turn(self.services, self.thread, activity):
@@ -162,9 +154,3 @@ class StopWatcher:
             self.stop.set()
             if any(stop.mentioned for stop in halt.stops):
                 self.cut_off.set()
-
-    async def _keep_looking(self) -> None:
-        while not self.cut_off.is_set():
-            await asyncio.sleep(self.services.limits.tick.total_seconds())
-            with suppress(StoreUnavailableError, LookupFailedError):
-                await self._look_at(await activity_of(self.services, self.thread.place))

@@ -21,7 +21,6 @@ from store.change import Change, Lease
 from store.database import Store
 from store.records.batches import HELD_SUFFIX, Batch
 from store.records.causes import Cause
-from store.records.events import AuditEvent
 from store.records.notes import Note
 from store.records.outbox import PostEphemeral, UpdateCards
 from store.records.requests import Request, Result, Status
@@ -148,8 +147,7 @@ class TurnEnd:
         """Tell the audit trail of a failure, and an API caller where its message has led."""
         thread, turn = self.thread, self.turn
         if self.failure:
-            failed = AuditEvent(at=now, event="turn.failed", details={"cause": self.failure})
-            change.events.append(failed.evolve(thread=thread.id))
+            change.audit("turn.failed", now, thread=thread.id, cause=self.failure)
         if thread.caller:
             run = await api_runs.current(self.services.store, thread.run, thread.id)
             said = [*(self.reply.notes if self.reply else ()), *self.notes] if turn else []

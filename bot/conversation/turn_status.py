@@ -1,8 +1,7 @@
 """Showing under a thread that its turn is running."""
 
 import asyncio
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import suppress
 from dataclasses import dataclass
 
 from bot.services import Services
@@ -23,16 +22,8 @@ class TurnStatus:
     """The message that gets 👀 where Slack refuses a status."""
     is_announced: bool = False
 
-    @asynccontextmanager
-    async def showing(self) -> AsyncIterator[None]:
+    async def announce(self) -> None:
         """The status is tied to the lease, so it ends however the turn does."""
-        task = asyncio.create_task(self._announce())
-        try:
-            yield
-        finally:
-            task.cancel()
-
-    async def _announce(self) -> None:
         await asyncio.sleep(self.services.limits.tick.total_seconds())
         self.is_announced = True
         change = Change(urgent=self.lease.urgent)

@@ -23,6 +23,7 @@ from bot.conversation.stops import StopWatcher
 from bot.conversation.turn_end import TurnEnd
 from bot.conversation.turn_status import TurnStatus
 from bot.limits import AUTOMATIC_TURNS, FILES_PER_TURN, QUOTE_LENGTH, TURN_ATTEMPTS
+from bot.loops import alongside
 from bot.requests import inner_calls, recovery
 from bot.requests.evaluate import PreviewFailedError, evaluate_all
 from bot.requests.journal import PutOffError, StoredJournal
@@ -81,7 +82,7 @@ class TurnAttempt:
             log.debug("turn.started", entry=entry, requests=self.thread.batch)
             if self.lease.attempt > 1:
                 await inner_calls.mark_interrupted(self.services, self.thread)
-            async with self._watcher.watching(self.activity), self._status.showing():
+            async with self._watcher.watching(self.activity), alongside(self._status.announce()):
                 turn, failure = await self._attempt(entry)
             ending = await self._ending(turn, failure)
             await self.services.store.transact(ending.fill, urgent=self.lease.urgent)

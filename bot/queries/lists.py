@@ -102,9 +102,9 @@ class UserQueries:
         """List everything that is not finished; None for anyone but an admin."""
         if await self.is_admin():
             return await self._page(_Listing(LIVE), window)
-        refused = AuditEvent(at=self._store.clock(), event="action.refused", by=self._user)
-        details = {"action": "all", "why": ADMINS_ONLY}
-        await self._store.commit(Change(events=[refused.evolve(details=details)]))
+        change, now = Change(), self._store.clock()
+        change.audit("action.refused", now, self._user, action="all", why=ADMINS_ONLY)
+        await self._store.commit(change)
         return None
 
     async def latest(self, statuses: Sequence[Status]) -> list[Row]:

@@ -10,6 +10,7 @@ from bot.requests import decisions, floods, vetoes
 from bot.requests.judging import Judging, Verdict
 from bot.requests.verbs import VERBS
 from bot.requests.vetoes import HeldError
+from bot.rules.admin import ADMINS_ONLY
 from bot.rules.roster import LookupFailedError
 from bot.rules.step import Refusal
 from bot.services import Services
@@ -99,6 +100,8 @@ async def _judge(
 
 
 async def _verdict(judging: Judging, action: Action) -> Verdict:
+    if VERBS[action.verb].admins_only and not await judging.is_admin(action.by):
+        return Refusal(note(ADMINS_ONLY))
     if judge := VERBS[action.verb].judge:
         return await judge(judging, action)
     if isinstance(action, BatchAction):

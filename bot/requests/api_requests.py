@@ -6,7 +6,7 @@ from functools import partial
 from bot.requests import quiet_calls, starting, vetoes
 from bot.requests.callers import ApiError
 from bot.requests.evaluate import PreviewFailedError
-from bot.requests.steps import add_step, update_request
+from bot.requests.steps import add_step, load_steps, update_request
 from bot.rules import admin, claims, execution, waiting
 from bot.rules.step import Refusal, Step, refuse
 from bot.rules.titles import caller_name
@@ -113,8 +113,7 @@ async def _renew(store: Store, id: str, claimant: str, span: timedelta) -> Reque
     """Give a claimant more time. It may act on this answer, if it never got that to its start."""
 
     async def attempt(change: Change) -> Request:
-        found = await store.load((Request, id))
-        before = Step.of(found.all(Request)[0], found.now)
+        [before] = await load_steps(store, [id])
         step = _raise_if_refused(claims.renew(before, claimant, span))
         change.durable = True
         add_step(change, step)

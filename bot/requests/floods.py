@@ -5,23 +5,21 @@ from datetime import timedelta
 from functools import partial
 
 from bot.requests.judging import Judging, Verdict
-from bot.requests.policy_versions import tell_admins
-from bot.requests.steps import add_step, derived_id
+from bot.requests.steps import derived_id, update_request
 from bot.rules import admin
 from bot.rules.roster import LookupFailedError, is_user_id
-from bot.rules.step import Refusal, Step
+from bot.rules.step import Refusal, Step, too_late
 from bot.rules.titles import caller_name
 from bot.services import Services
 from store.change import Bound, Change
 from store.database import Store
 from store.records.actions import FloodAction
 from store.records.base import micros
-from store.records.events import AuditEvent
 from store.records.floods import Flood
 from store.records.notes import note
 from store.records.outbox import Offer
 from store.records.request_indexes import counted_for, unposted
-from store.records.requests import DENIED_COUNTS_FOR, Request, Status
+from store.records.requests import DENIED_COUNTS_FOR, Status
 
 FLOOD = 100
 """The admins are told at so many requests, or at the limit if that is lower."""
@@ -71,8 +69,8 @@ async def _tell_once(services: Services, asker: str, count: int, change: Change)
     who = [asker] if is_user_id(asker) else caller_name(asker)
     told = note(_TOLD, who=who, count=count, most=services.limits.open_requests)
     offer = Offer(label="Cancel all that wait", action="cancel_flood", subject=id)
-    await tell_admins(services, change, told, offer)
-    change.events.append(AuditEvent(at=now, event="flood.began", details={"asker": asker}))
+    await services.tell_admins(change, told, offer=offer)
+    change.audit("flood.began", now, asker=asker)
 
 
 async def waiting_in(services: Services, flood: str) -> tuple[str, ...]:
@@ -88,18 +86,13 @@ async def waiting_in(services: Services, flood: str) -> tuple[str, ...]:
 
 async def cancel_all(judging: Judging, action: FloodAction) -> Verdict:
     """One commit for each, since one for all would conflict with every card that is posted."""
-    if not await judging.is_admin(action.by):
-        return Refusal(note(admin.ADMINS_ONLY))
+
+    def cancel(step: Step) -> Step | Refusal:
+        if step.request.status is not Status.PENDING:  # An approved one may be acted on.
+            return too_late(step.request)
+        return admin.apply_cancel(step, action.by, reason=_REASON)
+
     store, count = judging.services.store, 0
     for id in await waiting_in(judging.services, action.subject):
-        count += await store.transact(partial(_cancel, store, id, action.by), urgent=False)
+        count += isinstance(await update_request(store, id, cancel, urgent=False), Step)
     return note("Requests cancelled: {count}. Whoever asked for them can still ask.", count=count)
-
-
-async def _cancel(store: Store, id: str, by: str, change: Change) -> bool:
-    found = await store.load((Request, id))
-    for request in found.all(Request):
-        if request.status is Status.PENDING:
-            step = Step.of(request, found.now)
-            add_step(change, step.settle(Status.CANCELLED, "cancel", by, reason=_REASON))
-    return not change.is_empty

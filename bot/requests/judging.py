@@ -3,13 +3,11 @@
 from dataclasses import dataclass
 
 from bot.directory import RosterLoader
-from bot.requests.steps import add_step
 from bot.rules.roster import Roster
-from bot.rules.step import Context, Refusal, Step
+from bot.rules.step import Context, Refusal
 from bot.services import Services
 from store.change import Change
 from store.records.actions import Action
-from store.records.events import AuditEvent
 from store.records.notes import Note, note
 from store.records.request_indexes import open_in_session
 from store.records.requests import Request
@@ -29,9 +27,6 @@ class Judging:
     change: Change
     loaded: Snapshot | None = None
     """What `decisions.load` has just given a listener, which saves a round trip."""
-
-    def add(self, step: Step) -> None:
-        add_step(self.change, step)
 
     def context(self, roster: Roster) -> Context:
         return Context(roster, self.services.policy.admins)
@@ -56,13 +51,8 @@ class Judging:
         return [request async for request in store.scan(Request, open_in_session(scope))]
 
     def audit_refusal(self, action: Action, refusal: Refusal) -> None:
-        event = AuditEvent(
-            at=self.services.store.clock(),
-            event="action.refused",
-            by=action.by,
-            # Further lines may quote what people wrote in the thread.
-            details={"action": action.verb, "why": str(refusal.why).partition("\n")[0]},
+        # Further lines may quote what people wrote in the thread.
+        now, why = self.services.store.clock(), str(refusal.why).partition("\n")[0]
+        self.change.audit(
+            "action.refused", now, action.by, about=refusal.request, action=action.verb, why=why
         )
-        if request := refusal.request:
-            event = event.evolve(request=request.id, thread=request.thread, tool=request.ask.tool)
-        self.change.events.append(event)

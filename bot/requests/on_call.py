@@ -6,9 +6,8 @@ from datetime import timedelta
 from functools import partial
 
 from bot.requests.evaluate import current_answers
-from bot.requests.steps import add_step
+from bot.requests.steps import add_step, load_steps
 from bot.rules import on_call
-from bot.rules.step import Step
 from bot.services import Services
 from store.change import Change
 from store.records.requests import Request
@@ -28,10 +27,9 @@ async def ask_again(services: Services, request: Request, fresh_for: timedelta) 
     answers, rosters = await current_answers(services.policy, request, calls), services.rosters()
 
     async def attempt(change: Change) -> None:
-        found = await services.store.load((Request, request.id))
-        for current in found.all(Request):
-            if current.ruling.revision == request.ruling.revision:  # An edit has asked them anew.
-                take = partial(on_call.take_answers, Step.of(current, found.now), answers)
+        for step in await load_steps(services.store, [request.id]):
+            if step.request.ruling.revision == request.ruling.revision:  # An edit asks them anew.
+                take = partial(on_call.take_answers, step, answers)
                 add_step(change, await rosters.apply(take))
 
     await services.store.transact(attempt)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import datetime, timedelta
+from functools import partial
 
 from bot.directory import RosterLoader
 from bot.limits import BATCH_SIZE
@@ -43,65 +44,46 @@ async def open_batch(
     activity = await services.store.get(ThreadActivity, id) or ThreadActivity(id=id)
     change.expect(activity)  # Or a line could come too late for this, and too early for the card.
     lines = remarks.made_during_turn(thread, activity)
-    ids = [new_id() for _ in evaluations]
-    objections = [
-        _objection(evaluation, thread, position) for position, evaluation in enumerate(evaluations)
-    ]
-    evaluations = await _under_limits(services, change, evaluations, objections)
-    objections = await _with_surplus(services, change, evaluations, objections)
-    planned = list(zip(ids, evaluations, objections, strict=True))
-    # A summary shows arguments in the thread, so requests with a channel of their own stay out.
-    bundled = [
-        id
-        for id, evaluation, objection in planned
-        if not (objection or evaluation.terms.channel or _is_silent(evaluation))
-    ]
-    bundle = bundled[0] if len(bundled) > BUNDLE_ABOVE else None
-    if bundle:
-        change.push(PostSummary(to=thread.place, batch=bundle))
-    origin = origin_of(services, thread)
-    rosters, requests = services.rosters(), []
-    for position, (id, evaluation, objection) in enumerate(planned):
-        if not objection:  # A grant may have taken more room.
-            evaluation = await within_limits(services, change, evaluation)
-        if evaluation.terms.channel and id in bundled:
-            bundled.remove(id)
+    for entry, _ in change.pushed:  # What this change withdraws may be the very same call.
+        if isinstance(entry, GiveBack):
+            await totals.give_back(services.store, change, entry)
+    origin, rosters = origin_of(services, thread), services.rosters()
+    drafts: list[tuple[Step, Grant | None]] = []
+    for position, evaluation in enumerate(evaluations):
         # A microsecond apart, so that lists keep the model's order.
         opened = now + timedelta(microseconds=position)
-        step = opening.draft(
-            id, evaluation, origin.evolve(bundle=bundle if id in bundled else None), opened
-        )
-        for line in lines if evaluation.terms.action == "ask" and not objection else ():
+        if objection := _objection(evaluations, position, thread):
+            step = opening.draft(new_id(), evaluation, origin, opened)
+            drafts.append((opening.return_to_model(step, objection), None))
+            continue
+        evaluation = await within_limits(services, change, evaluation)
+        step = opening.draft(new_id(), evaluation, origin, opened)
+        for line in lines if evaluation.terms.action == "ask" else ():
             if remarks.can_take(step.request, line.author):
                 step = remarks.add(step, line, secrets)
-        step = (
-            opening.return_to_model(step, objection)
-            if objection
-            else await open_request(services, change, step, rosters)
-        )
+        drafts.append(await _with_room_taken(services, change, step, rosters))
+    drafts = await _without_flood(services, change, drafts)
+    bundled = _bundle(change, thread, [step.request for step, _ in drafts])
+    requests = []
+    for step, grant in drafts:
+        if step.request.id in bundled:
+            step = step.set(origin=origin.evolve(bundle=bundled[0]))
+        if step.request.is_open:
+            step = await rosters.apply(partial(opening.begin, step, grant=grant))
         await add_with_older(services.store, change, step)
         requests.append(step.request)
-    if bundle:
-        change.save(Batch(id=bundle, requests=tuple(bundled)))
     return requests
 
 
-async def _under_limits(
-    services: Services, change: Change, evaluations: Sequence[Evaluation], objections: list[str]
-) -> list[Evaluation]:
-    """Rule on each call with the room that rules give to those before it taken. Nothing is counted.
-
-    What this change withdraws gives its room back first, for it may be the same call.
-    """
-    for entry, _ in change.pushed:
-        if isinstance(entry, GiveBack):
-            await totals.give_back(services.store, change, entry)
-    trial, ruled = Change(saved=list(change.saved)), []
-    for evaluation, objection in zip(evaluations, objections, strict=True):
-        ruled.append(one := await within_limits(services, trial, evaluation))
-        if one.terms.charges and one.terms.action == "allow" and not objection:
-            await totals.add(services.store, trial, "", one.terms.charges)
-    return ruled
+def _bundle(change: Change, thread: Thread, requests: Sequence[Request]) -> list[str]:
+    """Give many requests one summary. It is in the thread, so those with a channel stay out."""
+    shown = (one for one in requests if not (one.terms.quiet or one.ask.auto_approved))
+    ids = [one.id for one in shown if one.is_open and not one.terms.channel]
+    if len(ids) <= BUNDLE_ABOVE:
+        return []
+    change.push(PostSummary(to=thread.place, batch=ids[0]))
+    change.save(Batch(id=ids[0], requests=ids))
+    return ids
 
 
 def origin_of(services: Services, thread: Thread) -> Origin:
@@ -119,34 +101,37 @@ def origin_of(services: Services, thread: Thread) -> Origin:
     )
 
 
-def _is_silent(evaluation: Evaluation) -> bool:
-    return evaluation.terms.quiet or evaluation.ask.auto_approved
-
-
-async def _with_surplus(
-    services: Services, change: Change, evaluations: Sequence[Evaluation], objections: list[str]
-) -> list[str]:
-    """Object also to the calls that a later one supersedes, or for which there is no room."""
-    found = list(objections)
-    left = [(position, one) for position, one in enumerate(evaluations) if not found[position]]
-    for position, one in left:
-        later = (other.terms for after, other in left if after > position)
-        if any(newer.supersedes(terms, one.terms, one.ask.tool) for terms in later):
-            found[position] = "A later call of this turn replaces it."
-    counted = [at for at, one in left if not found[at] and one.terms.action != "allow"]
-    room = await floods.room_for(services, change, evaluations[0].call.asker, len(counted))
+async def _without_flood(
+    services: Services, change: Change, drafts: Sequence[tuple[Step, Grant | None]]
+) -> list[tuple[Step, Grant | None]]:
+    """Give back to the model the calls for which their requester has no room."""
+    kept = list(drafts)
+    counted = [
+        position
+        for position, (step, grant) in enumerate(kept)
+        if step.request.is_open and step.request.terms.action != "allow" and not grant
+    ]
+    room = await floods.room_for(services, change, kept[0][0].request.call.asker, len(counted))
     for position in counted[room:]:
-        found[position] = "Too many of this requester's calls wait, or were just denied. Stop here."
-    return found
+        why = "Too many of this requester's calls wait, or were just denied. Stop here."
+        kept[position] = opening.return_to_model(kept[position][0], why), None
+    return kept
 
 
-def _objection(evaluation: Evaluation, thread: Thread, position: int) -> str:
-    if evaluation.ask.invalid:
-        return evaluation.ask.invalid
-    if repeated_calls.is_refused(thread, evaluation.ask):
+def _objection(evaluations: Sequence[Evaluation], position: int, thread: Thread) -> str:
+    """Why a call goes straight back to the model, if it does."""
+    call = evaluations[position]
+    if call.ask.invalid:
+        return call.ask.invalid
+    if repeated_calls.is_refused(thread, call.ask):
         return "The same call was just refused. Do not repeat it until a person asks again."
     if position >= BATCH_SIZE:
         return f"One turn may ask for at most {BATCH_SIZE} calls. Ask for this one later."
+    for later in evaluations[position + 1 : BATCH_SIZE]:
+        if newer.supersedes(later.terms, call.terms, call.ask.tool) and not (
+            later.ask.invalid or repeated_calls.is_refused(thread, later.ask)
+        ):
+            return "A later call of this turn replaces it."
     return ""
 
 
@@ -154,6 +139,14 @@ async def open_request(
     services: Services, change: Change, step: Step, rosters: RosterLoader
 ) -> Step:
     """Open a drafted request, under a grant of its thread or session if one covers it."""
+    step, grant = await _with_room_taken(services, change, step, rosters)
+    return await rosters.apply(partial(opening.begin, step, grant=grant))
+
+
+async def _with_room_taken(
+    services: Services, change: Change, step: Step, rosters: RosterLoader
+) -> tuple[Step, Grant | None]:
+    """Find its grant, and count it against its limits if that or its rule will approve it."""
     request, used = step.request, []
     if request.terms.grant and request.scope:
         if request.ruling.preview and await _had_its_facts_move(services, request, request.scope):
@@ -165,8 +158,10 @@ async def open_request(
     for grant in used:
         change.save(grant)  # Unchanged, so that a revocation which missed this use starts again.
         change.expect(PendingVeto(id=grant.id))
-    opened = await rosters.apply(lambda roster: opening.begin(step, roster, *used[:1]))
-    return await totals.count(services.store, change, opened)
+    if request.terms.charges and (used or request.terms.action == "allow"):
+        uses = await totals.add(services.store, change, request.id, request.terms.charges)
+        step = step.set_run(counted=uses)
+    return step, next(iter(used), None)
 
 
 async def _grants_in_force(services: Services, scope: str) -> list[Grant]:

@@ -4,20 +4,15 @@ No commit knows of them, so none costs more for having many readers. Instead eac
 the audit trail's end, and queues one redraw for each open screen when it has moved.
 """
 
-import asyncio
 from datetime import timedelta
 
-import structlog
-
-from bot.services import Services
+from bot.loops import repeat
 from store import audit, latest
 from store.change import Change
 from store.database import Store
-from store.errors import StoreUnavailableError
 from store.records.base import micros
 from store.records.screens import OPEN_SCREENS, ShowScreen
 
-log = structlog.get_logger()
 FOLLOWS_FOR = timedelta(minutes=30)
 PAUSE_PER_SCREEN = timedelta(milliseconds=750)
 """With many open, each is redrawn less often. This leaves part of Slack's 100 calls a minute."""
@@ -26,17 +21,15 @@ MOST_FOLLOWED = 2000
 _COOLDOWN = "open_screens"
 
 
-async def follow_changes(services: Services) -> None:
+async def follow_changes(store: Store) -> None:
     """Run for as long as the replica does."""
     seen: object = None
-    while True:
-        await asyncio.sleep(LOOK_EVERY.total_seconds())
-        try:
-            seen = await _queue_redraws(services.store, seen)
-        except StoreUnavailableError:
-            continue  # The lane runners report it.
-        except Exception:
-            log.exception("screens.failed")
+
+    async def look() -> None:
+        nonlocal seen
+        seen = await _queue_redraws(store, seen)
+
+    await repeat(look, LOOK_EVERY, "screens.failed")
 
 
 async def _queue_redraws(store: Store, seen: object) -> object:

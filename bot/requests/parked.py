@@ -4,48 +4,31 @@ A parked no holds back every yes, and nobody will now find out whether it counts
 what it was about is cancelled, revoked or paused, in the open, and people can go on from there.
 """
 
-import asyncio
 from functools import partial
-
-import structlog
 
 from bot.requests import pause, vetoes
 from bot.requests.revoke import end_in_doubt
-from bot.requests.steps import add_step
-from bot.rules import admin, grants
-from bot.rules.step import Step
-from bot.services import Services
+from bot.requests.steps import add_cancellations
+from bot.rules import grants
 from store import lanes
 from store.change import Change
 from store.database import Store
-from store.errors import StoreUnavailableError
 from store.lanes import Parked
 from store.records.entries import DeleteThread, ResumeThread, TimerDue
-from store.records.events import AuditEvent
 from store.records.grants import Grant
 from store.records.pause import Paused
 from store.records.requests import Request
 from store.records.vetoes import EVERYTHING, PendingVeto
 from store.snapshot import PAUSE, Snapshot
 
-log = structlog.get_logger()
-TICKS_A_LOOK = 120
 _NEEDED = (TimerDue.kind, ResumeThread.kind, DeleteThread.kind)
 """These hold only IDs, and without them their record would never end. They are queued again."""
 _DROPPED = "Someone's denial or cancellation could not be judged. Ask again if it is needed."
 
 
-async def keep_retiring(services: Services) -> None:
-    store, limits = services.store, services.limits
-    while True:
-        try:
-            for one in await lanes.parked_longer_than(store, store.retention):
-                await drop(store, one)
-        except StoreUnavailableError:
-            pass  # The lane runners report it.
-        except Exception:
-            log.exception("timers.failed")
-        await asyncio.sleep(limits.tick.total_seconds() * TICKS_A_LOOK)
+async def drop_old(store: Store) -> None:
+    for one in await lanes.parked_longer_than(store, store.retention):
+        await drop(store, one)
 
 
 async def drop(store: Store, entry: Parked) -> None:
@@ -60,9 +43,7 @@ async def _drop(store: Store, entry: Parked, change: Change) -> None:
     ids, tag = fields.get("holds", ()), fields.get("tag", "")
     keys = ((kind, id) for id in ids for kind in (PendingVeto, Request, Grant))
     found = await store.load(PAUSE, *keys)
-    details = {"kind": entry.kind, "cause": entry.cause}
-    dropped = AuditEvent(at=found.now, event="entry.dropped", details=details)
-    change.events.append(dropped)
+    change.audit("entry.dropped", found.now, kind=entry.kind, cause=entry.cause)
     change.unparked.append(entry.row)
     for mark in (mark for mark in found.all(PendingVeto) if tag in mark.tags):
         vetoes.lift(change, mark, tag)
@@ -76,9 +57,7 @@ async def _drop(store: Store, entry: Parked, change: Change) -> None:
 
 def _cancel(change: Change, found: Snapshot, id: str) -> None:
     if request := found.get(Request, id):
-        step = admin.apply_cancel(Step.of(request, found.now), reason=_DROPPED, operator="nodgate")
-        if isinstance(step, Step):
-            add_step(change, step)
+        add_cancellations(change, [request], found.now, reason=_DROPPED, operator="nodgate")
 
 
 def _revoke(change: Change, found: Snapshot, grant_id: str, id: str) -> None:

@@ -11,7 +11,6 @@ from functools import partial
 from bot.directory import NotCachedError
 from bot.requests.judging import Judging, Verdict
 from bot.requests.vetoes import HeldError, Hold
-from bot.rules.admin import ADMINS_ONLY
 from bot.rules.step import Refusal
 from bot.services import Services
 from bot.text import pauses
@@ -36,8 +35,6 @@ _NARROW = Offer(label="Pause only some…", action="form_pause", subject="")
 
 
 async def pause(judging: Judging, action: PauseAction) -> Verdict:
-    if not await judging.is_admin(action.by):
-        return Refusal(note(ADMINS_ONLY))
     wanted = await _read(judging, action)
     found = await judging.services.store.load(PAUSE, (PendingVeto, EVERYTHING))
     mark = found.get(PendingVeto, EVERYTHING)
@@ -60,8 +57,6 @@ async def pause(judging: Judging, action: PauseAction) -> Verdict:
 
 async def narrow(judging: Judging, action: PauseAction) -> Verdict:
     """Put a pause of some tools in the place of the admin's own doubtful one, with its end."""
-    if not await judging.is_admin(action.by):
-        return Refusal(note(ADMINS_ONLY))
     found = await judging.services.store.load(PAUSE)
     own = (one for one in found.pause.in_force(found.now) if one.by == action.by and one.doubted)
     if not (wide := next((one for one in own if ", ".join(one.doubted) == action.subject), None)):
@@ -125,8 +120,6 @@ def _is_tool(services: Services, name: str, is_meant_as_one: bool) -> bool:
 
 
 async def resume(judging: Judging, action: PauseAction) -> Verdict:
-    if not await judging.is_admin(action.by):
-        return Refusal(note(ADMINS_ONLY))
     if action.reason.lower() == "limits":
         return await _resume_limits(judging, action)
     found = await judging.services.store.load(PAUSE, (PendingVeto, EVERYTHING))
@@ -181,5 +174,5 @@ async def _resume_limits(judging: Judging, action: PauseAction) -> Verdict:
     if not found.loss.totals_before:
         return Refusal(note("No limit is closed by a loss of writes."))
     judging.change.save(found.loss.evolve(totals_before=None))
-    judging.change.events.append(AuditEvent(at=found.now, event="limits.resumed", by=action.by))
+    judging.change.audit("limits.resumed", found.now, action.by)
     return note("Limits go on from the totals that Redis has. What it lost is not counted.")

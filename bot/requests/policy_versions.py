@@ -9,16 +9,13 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from bot.policy.model import Policy
-from bot.rules.roster import LookupFailedError, is_user_id
+from bot.rules.roster import LookupFailedError
 from bot.services import Services
 from store import replicas
 from store.change import Change
 from store.database import Store
 from store.records.asks import Ask
-from store.records.base import Place
-from store.records.events import AuditEvent
-from store.records.notes import Note, note
-from store.records.outbox import Offer, PostNote
+from store.records.notes import note
 from store.records.policies import PolicyState, PolicyVersion
 from store.text import clip, storable
 
@@ -67,12 +64,9 @@ async def record_version(store: Store, policy: Policy) -> None:
                 in_force=policy.version, since=found.now, principals=tuple(policy.principals())
             )
         if before.in_force not in ("", policy.version):
-            changed = AuditEvent(
-                at=found.now,
-                event="policy.changed",
-                details={"version": policy.version, "previous": before.in_force},
+            change.audit(
+                "policy.changed", found.now, version=policy.version, previous=before.in_force
             )
-            change.events.append(changed)
         if state != before or change.saved:
             change.save(state)
 
@@ -93,13 +87,8 @@ async def report_refusal(services: Services, files: str, problem: str) -> None:
         state = await load_state(store)
         if state.refused != files:
             change.save(state.evolve(refused=files, refusal=problem))
-            refused = AuditEvent(
-                at=store.clock(),
-                event="policy.refused",
-                details={"version": version, "problem": problem},
-            )
-            change.events.append(refused)
-            await tell_admins(services, change, text)
+            change.audit("policy.refused", store.clock(), version=version, problem=problem)
+            await services.tell_admins(change, text)
 
     await store.transact(attempt, urgent=False)
 
@@ -115,7 +104,7 @@ async def report_gone(services: Services, problems: Mapping[str, str]) -> None:
                 "approvers, or escalate.\n{problems}",
                 problems=clip("\n".join(new), 2500),
             )
-            await tell_admins(services, change, text)
+            await services.tell_admins(change, text)
         if set(problems) != set(state.gone):
             change.save(state.evolve(gone=tuple(problems)))
 
@@ -134,23 +123,10 @@ async def report_misspellings(services: Services, ask: Ask) -> None:
                 tool=ask.tool,
                 problems=clip(storable("\n".join(found[key] for key in new)), 2500),
             )
-            await tell_admins(services, change, text)
+            await services.tell_admins(change, text)
             change.save(state.evolve(misspelt=(*state.misspelt, *new)[-_MOST_MISSPELT:]))
 
     if found.keys() - services.live.reported:
         with suppress(LookupFailedError):  # The next such call tries again.
             await services.store.transact(attempt, urgent=False)
             services.live.reported.update(found)
-
-
-async def tell_admins(
-    services: Services, change: Change, text: Note, offer: Offer | None = None
-) -> None:
-    """Queue a DM to each admin. Raises LookupFailedError if Slack does not say who they are."""
-    admins: set[str] = set()
-    for who in services.policy.admins:
-        admins |= {who} if is_user_id(who) else await services.directory.members(who)
-    for admin in sorted(admins):
-        person = await services.directory.person(admin)
-        if person and person.active:
-            change.push(PostNote(to=Place(channel=admin), note=text, offer=offer))

@@ -9,9 +9,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from bot.requests.steps import add_step, looks_the_same
+from bot.requests.steps import add_step, load_steps, looks_the_same
 from bot.rules import escalation
-from bot.rules.step import Step
 from bot.services import Services
 from store.change import Change
 from store.database import Store
@@ -93,9 +92,8 @@ async def record_undelivered(
     services: Services, ids: Sequence[str], reader: str, cause: str, change: Change
 ) -> None:
     """Take these requests further, because their card cannot reach someone who was asked."""
-    rosters, found = services.rosters(), await services.store.load(*((Request, id) for id in ids))
-    for request in found.all(Request):
-        before = Step.of(request, found.now)
+    rosters = services.rosters()
+    for before in await load_steps(services.store, ids):
         step = await rosters.apply(partial(escalation.lose_reader, before, reader, cause))
         if step is not before:
             add_step(change, step)

@@ -3,8 +3,9 @@
 from datetime import datetime
 
 from bot.requests.judging import Judging, Verdict
+from bot.requests.steps import add_cancellations
 from bot.rules import grants
-from bot.rules.step import Refusal, Step
+from bot.rules.step import Refusal
 from bot.text.characters import visible
 from store.change import Change
 from store.records.actions import RevokeAction
@@ -13,7 +14,7 @@ from store.records.events import AuditEvent
 from store.records.grants import Grant
 from store.records.notes import note
 from store.records.outbox import PostNote
-from store.records.requests import Request, Status
+from store.records.requests import Request
 
 
 async def revoke_grant(judging: Judging, action: RevokeAction) -> Verdict:
@@ -25,10 +26,10 @@ async def revoke_grant(judging: Judging, action: RevokeAction) -> Verdict:
     if by not in (grant.owner, grant.requester) and not await judging.is_admin(by):
         return Refusal(note("Only its owner, its requester or an admin can revoke a grant."))
     _end(judging.change, grant, found.get(Request, grant.id), found.now, by)
-    for request in await judging.requests_in(grant.thread):
-        if grants.was_used_for(grant, request):
-            step, why = Step.of(request, found.now), f"The {grant.name} was revoked."
-            judging.add(step.settle(Status.CANCELLED, "cancel", by, reason=why))
+    used = [
+        one for one in await judging.requests_in(grant.thread) if grants.was_used_for(grant, one)
+    ]
+    add_cancellations(judging.change, used, found.now, by, reason=f"The {grant.name} was revoked.")
     _announce(judging.change, grant, found.get(Request, grant.id), by)
     return note("Grant {id} is revoked. {tool} needs approval again.", id=grant.id, tool=grant.tool)
 

@@ -2,11 +2,11 @@
 
 import random
 import secrets
-from collections.abc import Callable
-from datetime import timedelta
+from collections.abc import Callable, Iterable
+from datetime import datetime, timedelta
 
 from bot.requests import newer, totals, vetoes
-from bot.rules import claims, escalation, holders, waiting
+from bot.rules import admin, claims, escalation, holders, waiting
 from bot.rules.step import Refusal, Step
 from store.change import Change, Lease
 from store.database import Store
@@ -78,7 +78,7 @@ def add_step(change: Change, step: Step) -> None:
         queue_update(change, UpdateCards(table="batch", id=request.id + HELD_SUFFIX))
     is_decided = request.decision not in (None, before.decision)
     if request.origin.key and request.origin.calls_back and is_decided:
-        # Whether the caller has a URL is left to delivery: an operator's command would not know.
+        # `calls_back` is true if in doubt, so delivery may yet find that the caller has no URL.
         change.push(Callback.of(request.caller, "request", request.id, step.now))
 
 
@@ -86,6 +86,21 @@ async def add_with_older(store: Store, change: Change, step: Step) -> None:
     """Add a step that may open or approve a request, and what that does to older ones."""
     for one in (step, *await newer.overtaken(store, change, step)):
         add_step(change, one)
+
+
+def add_cancellations(
+    change: Change, requests: Iterable[Request], now: datetime, *by: str, **why: str
+) -> None:
+    """Cancel those that have not started. `why` is the reason, and the operator."""
+    for request in requests:
+        if isinstance(step := admin.apply_cancel(Step.of(request, now), *by, **why), Step):
+            add_step(change, step)
+
+
+async def load_steps(store: Store, ids: Iterable[str]) -> list[Step]:
+    """Begin a step for each of these requests that exists."""
+    found = await store.load(*((Request, id) for id in ids))
+    return [Step.of(request, found.now) for request in found.all(Request)]
 
 
 def queue_update(change: Change, entry: UpdateCards) -> None:
@@ -108,7 +123,12 @@ def not_found(id: str) -> Refusal:
 
 
 async def update_request(
-    store: Store, id: str, rule: Callable[[Step], Step | Refusal], *, lease: Lease | None = None
+    store: Store,
+    id: str,
+    rule: Callable[[Step], Step | Refusal],
+    *,
+    lease: Lease | None = None,
+    urgent: bool = True,
 ) -> Step | Refusal:
     """Load a request, apply a rule that needs no roster, and commit, while the `lease` holds."""
 
@@ -124,4 +144,4 @@ async def update_request(
             await add_with_older(store, change, step)
         return step
 
-    return await store.transact(attempt)
+    return await store.transact(attempt, urgent=urgent)

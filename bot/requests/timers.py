@@ -1,11 +1,8 @@
 """Stored deadlines coming due."""
 
-import asyncio
 from datetime import datetime, timedelta
 from fnmatch import fnmatchcase
 from functools import partial
-
-import structlog
 
 from bot.requests import absences, pause, posted_cards, totals
 from bot.requests.on_call import ask_again
@@ -14,7 +11,8 @@ from bot.rules import claims, escalation, waiting
 from bot.rules.step import Step
 from bot.services import Services
 from store.change import Change, Lease
-from store.errors import NewerFormatError, StoreUnavailableError
+from store.database import Store
+from store.errors import NewerFormatError
 from store.records.absences import Absence
 from store.records.activity import ThreadActivity
 from store.records.api import RequestKey, keyed
@@ -36,7 +34,6 @@ from store.records.totals import GiveBack, Total
 from store.records.vetoes import PendingVeto
 from store.snapshot import PAUSE
 
-log = structlog.get_logger()
 PAGE = 100
 _EXPIRING: dict[str, type[Record]] = {
     kind.table: kind for kind in (Absence, Flood, Grant, Login, OpenScreen, Series, ThreadActivity)
@@ -44,22 +41,14 @@ _EXPIRING: dict[str, type[Record]] = {
 """The records that end, or move on, when their timer is due."""
 
 
-async def watch(services: Services) -> None:
+async def queue_due(store: Store) -> bool:
     """Queue a tick for each timer that is due. Replicas may queue one twice; that is harmless."""
-    while True:
-        due: list[TimerDue] = []
-        try:
-            if due := await services.store.due_timers(PAGE):
-                change = Change(urgent=False, fired=due)
-                for tick in due:
-                    change.push(tick)
-                await services.store.commit(change)
-        except StoreUnavailableError:
-            due = []  # The lane runners report it.
-        except Exception:
-            log.exception("timers.failed")
-            due = []
-        await asyncio.sleep(0 if len(due) == PAGE else services.limits.tick.total_seconds())
+    if due := await store.due_timers(PAGE):
+        change = Change(urgent=False, fired=due)
+        for tick in due:
+            change.push(tick)
+        await store.commit(change)
+    return len(due) == PAGE
 
 
 async def work(services: Services, entry: TimerDue | RecheckIndex | GiveBack, lease: Lease) -> None:

@@ -30,6 +30,8 @@ class Verb:
     _: KW_ONLY
     judge: Callable[[Judging, Any], Awaitable[Verdict]] | None = None
     """What it does, if it is about something else."""
+    admins_only: bool = False
+    """Nobody else's action reaches its `judge`."""
     button: bool = False
     """A button whose action ID is the verb does it."""
     form: bool = False
@@ -61,13 +63,15 @@ VERBS = {
     "approve_all": Verb(BatchAction, votes.approve, button=True, yes=True, rota=True),
     "deny_all": Verb(BatchAction, votes.deny, button=True, no=True, rota=True),
     "cancel_all": Verb(BatchAction, admin.cancel, button=True, no=True),
-    "cancel_flood": Verb(FloodAction, judge=floods.cancel_all, button=True, no=True, slow=True),
+    "cancel_flood": Verb(
+        FloodAction, judge=floods.cancel_all, admins_only=True, button=True, no=True, slow=True
+    ),
     "revoke": Verb(RevokeAction, judge=revoke.revoke_grant, button=True, no=True),
     "confirm_login": Verb(LoginAction, judge=logins.confirm, slow=True),
     "revoke_login": Verb(LoginAction, judge=logins.revoke),
-    "pause": Verb(PauseAction, judge=pause.pause, no=True),
-    "narrow": Verb(PauseAction, judge=pause.narrow),
-    "resume": Verb(PauseAction, judge=pause.resume),
+    "pause": Verb(PauseAction, judge=pause.pause, admins_only=True, no=True),
+    "narrow": Verb(PauseAction, judge=pause.narrow, admins_only=True),
+    "resume": Verb(PauseAction, judge=pause.resume, admins_only=True),
     "away": Verb(AbsenceAction, judge=absences.go_away, slow=True),
     "back": Verb(AbsenceAction, judge=absences.come_back),
 }

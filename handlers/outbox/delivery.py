@@ -17,7 +17,6 @@ from store.lanes import waiting_in
 from store.records.api import ThreadAlias
 from store.records.base import Place
 from store.records.entries import Entry
-from store.records.events import AuditEvent
 from store.records.notes import note
 from store.records.outbox import PostCard, PostEphemeral, PostNote, PostReply
 from store.records.requests import Request
@@ -77,24 +76,21 @@ async def _give_up(store: Store, entry: Entry, lease: Lease, refused: Refused) -
     code = refused.code
     if not code or code in TOKEN_ERRORS:
         return await park(store, lease, refused.cause)
-    failed, waiter = await _describe(store, entry, code)
+    change = Change()
+    request = await store.get(Request, entry.request) if isinstance(entry, PostCard) else None
+    thread = await _thread_of(store, entry.to) if isinstance(entry, PostReply) else None
+    id, waiting = thread.id if thread else None, request or thread
+    change.audit("post.failed", store.clock(), thread=id, about=request, cause=code)
     if code == post_once.THREAD_DELETED:
-        return await store.commit(Change(urgent=lease.urgent, events=[failed]).finish(lease))
-    change = Change(events=[failed])
-    if waiter:
+        change.urgent = lease.urgent
+        return await store.commit(change.finish(lease))
+    if waiting and (waiter := waiting.requester):
         text = "Slack would not let me post {what} for you ({code}). See $command for what waits."
         what = "a card" if isinstance(entry, PostCard) else "a reply"
         change.push(PostNote(to=Place(channel=waiter), note=note(text, what=what, code=code)))
     return await park(store, lease, refused.cause, change)
 
 
-async def _describe(store: Store, entry: Entry, code: str) -> tuple[AuditEvent, str | None]:
-    failed = AuditEvent(at=store.clock(), event="post.failed", details={"cause": code})
-    if isinstance(entry, PostCard) and (request := await store.get(Request, entry.request)):
-        about = {"request": request.id, "thread": request.thread, "tool": request.ask.tool}
-        return failed.evolve(**about), request.requester
-    if isinstance(entry, PostReply):
-        alias = await store.get(ThreadAlias, thread_id(entry.to))
-        if thread := await store.get(Thread, alias.thread if alias else thread_id(entry.to)):
-            return failed.evolve(thread=thread.id), thread.requester
-    return failed, None
+async def _thread_of(store: Store, place: Place) -> Thread | None:
+    alias = await store.get(ThreadAlias, thread_id(place))
+    return await store.get(Thread, alias.thread if alias else thread_id(place))

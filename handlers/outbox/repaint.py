@@ -72,7 +72,8 @@ async def _draw_each(
         except (SlackError, StoreUnavailableError) as error:
             if isinstance(error, SlackRefusedError) and error.code not in TOKEN_ERRORS:
                 log.warning("slack.refused", channel=copy.channel, ts=copy.ts, cause=str(error))
-                repaint_plan.give_up(context.store, work, copy, error.code)
+                work.refused.append((copy, error.code))
+                work.cross_off(copy)
             else:
                 failure = error
     return failure

@@ -15,7 +15,6 @@ from handlers.slack.schedule import Priority
 from store.change import Change
 from store.database import Store
 from store.records.copies import DirectCopies, copies_of
-from store.records.events import AuditEvent
 from store.records.outbox import Press, UpdateCards
 from store.records.requests import LIVE, PostedCard, Status
 
@@ -37,7 +36,8 @@ class Repaint:
     done: list[PostedCard]
     advanced: bool
     """Whether the lane's entries no longer say what is left."""
-    events: list[AuditEvent] = field(default_factory=list)
+    refused: list[tuple[PostedCard, str]] = field(default_factory=list)
+    """The copies that Slack will not let us change, each with its error."""
     used: Press | None = None
     """The last press whose URL worked."""
 
@@ -89,7 +89,9 @@ def conclude(store: Store, head: UpdateCards, job: Job, repaint: Repaint) -> Sen
 
     async def record(change: Change) -> None:
         change.urgent &= bool(repaint.awaited)
-        change.events += repaint.events
+        now, about = store.clock(), repaint.subject.requests[0]
+        for copy, cause in repaint.refused:
+            change.audit("card.not_updated", now, about=about, channel=copy.channel, cause=cause)
         if repaint.used:
             await _remember(store, head, repaint.used, repaint.subject)
 
@@ -98,21 +100,6 @@ def conclude(store: Store, head: UpdateCards, job: Job, repaint: Repaint) -> Sen
         left = {"only": repaint.awaited, "later": repaint.later, "done": repaint.done}
         rest = [UpdateCards(table=head.table, id=head.id, dm_cursor=repaint.dm_cursor, **left)]
     return Sent(record, count=len(job.entries), rest=rest)
-
-
-def give_up(store: Store, repaint: Repaint, copy: PostedCard, cause: str) -> None:
-    """Audit a copy that Slack will not let us change."""
-    request = repaint.subject.requests[0]
-    event = AuditEvent(
-        at=store.clock(),
-        event="card.not_updated",
-        request=request.id,
-        thread=request.thread,
-        tool=request.ask.tool,
-        details={"channel": copy.channel, "cause": cause},
-    )
-    repaint.events.append(event)
-    repaint.cross_off(copy)
 
 
 async def _page(store: Store, head: UpdateCards, start: int) -> tuple[list[PostedCard], int | None]:

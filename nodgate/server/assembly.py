@@ -16,6 +16,7 @@ from bot.audit.follower import following
 from bot.dispatch import dispatch
 from bot.framework import open_runner
 from bot.limits import Limits
+from bot.loops import alongside, repeat
 from bot.policy.functions import with_file_hashes
 from bot.policy.live import LivePolicy
 from bot.policy.model import Policy
@@ -125,7 +126,7 @@ async def serving(
             aiohttp.ClientSession(cookie_jar=aiohttp.DummyCookieJar())
         )
         callbacks = Callbacks(context.services, http, settings.receivers, metrics.on_callback_error)
-        _start_workers(stack, server, callbacks)
+        await _start_workers(stack, server, callbacks)
         if settings.slack_app_token:
             server.socket = SocketConnection(app, settings.slack_app_token)
             await server.socket.connect()
@@ -194,7 +195,7 @@ def _observe(stack: AsyncExitStack, store: Store, observer: Callable[[AuditEvent
     stack.callback(store.observers.remove, observer)
 
 
-def _start_workers(stack: AsyncExitStack, server: Server, callbacks: Callbacks) -> None:
+async def _start_workers(stack: AsyncExitStack, server: Server, callbacks: Callbacks) -> None:
     context, services = server.context, server.context.services
 
     async def send(job: Job) -> Outcome:
@@ -210,23 +211,22 @@ def _start_workers(stack: AsyncExitStack, server: Server, callbacks: Callbacks) 
     outbox = Worker(store, "outbox", deliver, limits, entrance, urgent=64, others=16)
     for worker in (turns, ticks, outbox):
         worker.start()
-    watching = asyncio.create_task(timers.watch(services))
-    retiring = asyncio.create_task(parked.keep_retiring(services))
-    measuring = asyncio.create_task(memory_watch.keep_watching(services))
-    refreshing = asyncio.create_task(context.directory.keep_fresh())
-    following = asyncio.create_task(open_screens.follow_changes(services))
 
     async def drain() -> None:
-        watching.cancel()
-        retiring.cancel()
-        measuring.cancel()
-        refreshing.cancel()
-        following.cancel()
         hanging_up = [server.socket.close()] if server.socket else []
         await asyncio.gather(*hanging_up, turns.stop(server.grace), ticks.stop(server.grace))
         await outbox.stop(min(server.grace, 2))
 
     stack.push_async_callback(drain)
+    store, tick = services.store, services.limits.tick
+    on_the_side = alongside(
+        repeat(partial(timers.queue_due, store), tick, "timers.failed", now=True),
+        repeat(partial(parked.drop_old, store), tick * 120, "timers.failed", now=True),
+        repeat(partial(memory_watch.look, services), tick * 4, "store.watch_failed"),
+        open_screens.follow_changes(store),
+        context.directory.keep_fresh(),
+    )
+    await stack.enter_async_context(on_the_side)
 
 
 async def _alive(_: web.Request) -> web.Response:

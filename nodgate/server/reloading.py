@@ -12,6 +12,7 @@ from pathlib import Path
 import structlog
 
 from bot import usercode
+from bot.loops import alongside
 from bot.policy import functions
 from bot.policy.errors import PolicyError
 from bot.policy.file_watch import FileWatch, is_open_for_writing
@@ -53,11 +54,8 @@ class Reloader:
     @asynccontextmanager
     async def running(self) -> AsyncIterator["Reloader"]:
         await self._send_reports()
-        watching = asyncio.create_task(self._keep_watching())
-        try:
+        async with alongside(self._keep_watching()):
             yield self
-        finally:
-            watching.cancel()
 
     async def _keep_watching(self) -> None:
         while True:

@@ -9,55 +9,47 @@ KINDS: dict[str, type["Entry"]] = {}
 
 class Entry(Frozen):
     kind: ClassVar[str]
+    lane_name: ClassVar[str]
+    """A template, in which its fields can be named."""
 
-    def __init_subclass__(cls, *, kind: str = "") -> None:
+    def __init_subclass__(cls, *, kind: str = "", lane: str = "") -> None:
         super().__init_subclass__()
         if kind:
             cls.kind = kind
             KINDS[kind] = cls
+        if lane:
+            cls.lane_name = lane
 
     @property
     def lane(self) -> str:
-        raise NotImplementedError
+        return self.lane_name.format_map(self.__dict__)
 
 
 def inbox(thread: str) -> str:
     return f"work:thread:{thread}"
 
 
-class ResumeThread(Entry, kind="wake"):
+class ResumeThread(Entry, kind="wake", lane=inbox("{thread}")):
     """One of the thread's requests was settled."""
 
     thread: str
     request: str
 
-    @property
-    def lane(self) -> str:
-        return inbox(self.thread)
 
-
-class DeleteThread(Entry, kind="forget"):
+class DeleteThread(Entry, kind="forget", lane=inbox("{thread}")):
     """The thread's run was deleted."""
 
     thread: str
     caller: str
 
-    @property
-    def lane(self) -> str:
-        return inbox(self.thread)
 
-
-class RecheckIndex(Entry, kind="sweep"):
+class RecheckIndex(Entry, kind="sweep", lane="timers:sweep:{index}"):
     """Look again at each request of an index, from a score on."""
 
     index: str
     start: int | None = None
     redraws: tuple[str, ...] = ()
     """The patterns of tools whose pause has begun or ended, which their cards must show."""
-
-    @property
-    def lane(self) -> str:
-        return f"timers:sweep:{self.index}"
 
 
 class TimerDue(Entry, kind="tick"):

@@ -30,7 +30,7 @@ class Quote(Frozen):
     files: tuple[SharedFile, ...] = ()
 
 
-class IncomingMessage(Entry, kind="said"):
+class IncomingMessage(Entry, kind="said", lane=inbox("{thread}")):
     thread: str
     place: Place
     by: str | None
@@ -56,10 +56,6 @@ class IncomingMessage(Entry, kind="said"):
     quotes: tuple[Quote, ...] = ()
     files: tuple[SharedFile, ...] = ()
     received_at: datetime | None = None
-
-    @property
-    def lane(self) -> str:
-        return inbox(self.thread)
 
     @property
     def verified_by(self) -> str | None:

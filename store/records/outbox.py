@@ -143,7 +143,7 @@ class PostPrompt(Post, kind="prompt"):
     said: IncomingMessage
 
 
-class Callback(Entry, kind="callback"):
+class Callback(Entry, kind="callback", lane="outbox:callback:{caller}:{table}:{id}"):
     """Tell an API caller of a request, by its ID, or of a run, by its key."""
 
     caller: str
@@ -157,12 +157,8 @@ class Callback(Entry, kind="callback"):
     def of(cls, caller: str, table: Literal["request", "run"], id: str, at: datetime) -> "Callback":
         return cls(caller=caller, table=table, id=id, at=at, tag=secrets.token_hex(12))
 
-    @property
-    def lane(self) -> str:
-        return f"outbox:callback:{self.caller}:{self.table}:{self.id}"
 
-
-class PostEphemeral(Entry, kind="whisper"):
+class PostEphemeral(Entry, kind="whisper", lane="outbox:private:{user}"):
     user: str
     note: Note
     offer: Offer | None = None
@@ -170,10 +166,6 @@ class PostEphemeral(Entry, kind="whisper"):
     url: str = ""
     replaces: bool = False
     """It takes the place of the message that the URL belongs to."""
-
-    @property
-    def lane(self) -> str:
-        return f"outbox:private:{self.user}"
 
 
 class Press(Frozen):
@@ -184,7 +176,7 @@ class Press(Frozen):
     uses: int = 0
 
 
-class UpdateCards(Entry, kind="repaint"):
+class UpdateCards(Entry, kind="repaint", lane="outbox:repaint:{table}:{id}"):
     """Redraw every copy of a request or a batch. With `only`, just those that the fields name."""
 
     table: Literal["request", "batch"]
@@ -199,12 +191,8 @@ class UpdateCards(Entry, kind="repaint"):
     done: tuple[PostedCard, ...] = ()
     """The DMs among those that were drawn out of turn."""
 
-    @property
-    def lane(self) -> str:
-        return f"outbox:repaint:{self.table}:{self.id}"
 
-
-class HideCards(Entry, kind="hide"):
+class HideCards(Entry, kind="hide", lane="outbox:hide:{channel}"):
     """Redraw all the cards in a channel, because it has been shared with another organisation."""
 
     channel: str
@@ -213,7 +201,3 @@ class HideCards(Entry, kind="hide"):
     source: int = 0
     cursor: int = 0
     """Where to resume: in which set of requests, and how far into it."""
-
-    @property
-    def lane(self) -> str:
-        return f"outbox:hide:{self.channel}"

@@ -10,7 +10,7 @@ State = Literal["active", "processing", "suspended"]
 """Slack's words for an agent that rests, works, or waits for a person."""
 
 
-class ShowStatus(Entry, kind="status"):
+class ShowStatus(Entry, kind="status", lane="outbox:status:{place.channel}:{place.thread_ts}"):
     """Bring a thread's status up to date. The sender looks up what that is."""
 
     place: Place
@@ -21,10 +21,6 @@ class ShowStatus(Entry, kind="status"):
     """The message that gets 👀 where Slack refuses a status. Outside a thread, loses it."""
     unsure: bool = False
     """Slack may show something other than what is recorded."""
-
-    @property
-    def lane(self) -> str:
-        return f"outbox:status:{self.place.channel}:{self.place.thread_ts}"
 
 
 class StatusLine(Record):

@@ -72,12 +72,8 @@ class Use(Record):
         return {uses_of(self.total): micros(self.until)}
 
 
-class GiveBack(Entry, kind="give_back"):
+class GiveBack(Entry, kind="give_back", lane="timers:give_back:{request}"):
     """A request that was counted has certainly not run."""
 
     request: str
     uses: tuple[str, ...]
-
-    @property
-    def lane(self) -> str:
-        return f"timers:give_back:{self.request}"

@@ -173,11 +173,11 @@ async def test_of_two_presses_at_once_one_takes_the_room(api, world):
 
 @pytest.mark.parametrize("is_counted", [True, False])
 async def test_the_checker_objects_only_if_a_limit_is_not_kept(world, monkeypatch, is_counted):
-    async def uncounted(store, change, step):
-        return step
+    async def uncounted(store, change, request, charges):
+        return []
 
     if not is_counted:
-        monkeypatch.setattr(totals, "count", uncounted)
+        monkeypatch.setattr(totals, "add", uncounted)
     rule = "- {tool: act, action: allow, limits: {sum: args.seconds, max: 0.02, per: 1d}}"
     await world.start(START + rule, agent=build())
     people = People(world, 30, lambda _: Rule(ON_CALL.approvers, allows=True, most=Decimal("0.02")))
