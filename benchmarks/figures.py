@@ -15,7 +15,7 @@ from bot.queries import stats
 from bot.queries.answered_calls import answered_calls
 from bot.queries.figures import read_span
 from handlers.views.blocks import Renderer
-from handlers.views.figures import as_message
+from handlers.views.stats_page import as_message
 from nodgate import logs
 from store import audit
 from store.database import Store

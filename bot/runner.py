@@ -258,24 +258,7 @@ class NoAgentRunner:
     def validate(self, tool: str, arguments: Arguments) -> Arguments:
         raise InvalidArgumentsError({"arguments": _NONE})
 
-    async def begin(
-        self,
-        thread: str,
-        state: str | None,
-        instruction: Instruction,
-        journal: ToolJournal,
-        controls: TurnControls | None = None,
-    ) -> TurnResult:
+    async def begin(self, *_: object, **__: object) -> TurnResult:
         raise TurnError(_NONE)
 
-    async def resume(
-        self,
-        thread: str,
-        state: str,
-        answers: Sequence[Answer],
-        journal: ToolJournal,
-        controls: TurnControls | None = None,
-    ) -> TurnResult:
-        raise TurnError(_NONE)
-
-    close = resume
+    resume = close = begin

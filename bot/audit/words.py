@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator
 from itertools import chain
 
 import regex
-from pydantic import JsonValue
 
 from bot.audit.summary import Summary
+from bot.text.characters import texts_in
 from bot.text.redaction import MASK
 
 MOST_WORDS = 1000
@@ -34,7 +34,7 @@ def split(text: str) -> Iterator[str]:
 def of_call(summary: Summary) -> list[str]:
     """The words of the call and of its reasons. Short values come first, so none is crowded out."""
     own = (summary.id, summary.tool, summary.title, summary.caller, summary.operator, summary.how)
-    values = sorted([summary.words, summary.reason, *_texts(summary.arguments)], key=len)
+    values = sorted([summary.words, summary.reason, *texts_in(summary.arguments)], key=len)
     words: dict[str, None] = {}
     for word in chain.from_iterable(map(split, [*own, *values])):
         words[word] = None
@@ -45,15 +45,3 @@ def of_call(summary: Summary) -> list[str]:
 
 def of_people(users: Iterable[str], names: dict[str, str]) -> list[str]:
     return [word for user in users for word in split(f"{user} {names.get(user, '')}")]
-
-
-def _texts(value: JsonValue) -> Iterator[str]:
-    if isinstance(value, dict):
-        for key, item in value.items():
-            yield key
-            yield from _texts(item)
-    elif isinstance(value, list):
-        for item in value:
-            yield from _texts(item)
-    elif value is not None:
-        yield str(value)

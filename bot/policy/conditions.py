@@ -10,7 +10,8 @@ from bot.policy.cel_functions import FUNCTIONS, UnreadableError, rewritten
 from bot.policy.condition_lint import ConditionText
 from bot.policy.errors import ConditionError
 from bot.policy.variables import VARIABLES
-from store.records.asks import Ask
+from bot.text.abridging import REST
+from store.records.asks import Arguments, Ask
 from store.records.calls import Call
 
 __all__ = ["Condition", "ConditionError", "Expression"]
@@ -49,6 +50,11 @@ class Expression:
         except BaseException as error:  # A panic in the Rust extension is not an Exception.
             # The cause is dropped, because its message may quote an argument.
             raise ConditionError(self._explain(error)) from None
+
+    def reads(self, arguments: Arguments) -> Arguments:
+        """What it reads of a kept call, with the digest that may stand for some arguments."""
+        names = {*self.arguments, *([REST] if set(self.arguments) - arguments.keys() else [])}
+        return {name: value for name, value in arguments.items() if self.reads_all or name in names}
 
     def _check_values(self, variables: dict[str, object]) -> None:
         """Refuse what CEL would round, wrap around, or quietly find unequal to everything."""

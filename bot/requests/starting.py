@@ -17,8 +17,7 @@ from bot.requests.steps import add_step, update_request
 from bot.rules import claims, execution
 from bot.rules.step import Step
 from bot.services import Services
-from bot.text.abridging import REST, is_abridged
-from bot.text.redaction import MASK
+from bot.text.abridging import is_abridged, what_is_lost
 from store.change import Change, Lease
 from store.errors import StoreUnavailableError
 from store.records.asks import Arguments
@@ -143,16 +142,7 @@ def _possible_denial(policy: Policy, call: Call) -> str:
 
 def _holds_as_before(condition: Condition, call: Call, now: datetime) -> bool:
     """Whether what is kept of a call shows that time has not changed a condition's answer."""
-    read = {
-        name: value
-        for name, value in call.arguments.items()
-        if condition.reads_all or name in (*condition.arguments, REST)
-    }
-    if (
-        "facts" in condition.variables
-        or is_abridged(read)
-        or MASK in execution.canonical_json(read)
-    ):
+    if "facts" in condition.variables or what_is_lost(condition.reads(call.arguments)):
         return False
     try:
         return condition.holds(call) == condition.holds(call.evolve(at=now))

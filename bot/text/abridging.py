@@ -6,6 +6,7 @@ import re
 from pydantic import JsonValue
 from pydantic_core import to_json
 
+from bot.text.redaction import MASK
 from store.records.asks import Arguments
 
 _DIGEST = re.compile(r"\[\d+ bytes, sha256 [0-9a-f]{16}\]")
@@ -39,6 +40,13 @@ def abridged(arguments: Arguments, room: int) -> Arguments:
 
 def is_abridged(value: JsonValue) -> bool:
     return bool(_DIGEST.search(to_json(value).decode()))
+
+
+def what_is_lost(value: JsonValue) -> str:
+    """Why something that was kept of a call may have been anything, if it may."""
+    if is_abridged(value):
+        return "only a digest of a value is kept"
+    return "a value is masked" if MASK in to_json(value).decode() else ""
 
 
 def _digest(value: JsonValue, room: int) -> str:

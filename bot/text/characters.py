@@ -105,18 +105,17 @@ def look_alikes(text: str) -> Iterator[LookAlike]:
 def look_alike_in(request: Request) -> LookAlike | None:
     """Find the first such name in a request's call or its facts."""
     facts = request.ruling.preview.facts if request.ruling.preview else {}
-    texts = _texts([request.ask.tool, request.shown, {**facts}, shown_details(request)])
+    texts = texts_in([request.ask.tool, request.shown, {**facts}, shown_details(request)])
     return next((found for text in texts for found in look_alikes(text)), None)
 
 
-def _texts(value: JsonValue) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, dict):
-        yield from _texts([*value, *value.values()])
-    elif isinstance(value, list):
-        for item in value:
-            yield from _texts(item)
+def texts_in(value: JsonValue) -> Iterator[str]:
+    """Each name and each plain value in it, at any depth."""
+    if isinstance(value, dict | list):
+        for item in (*value, *value.values()) if isinstance(value, dict) else value:
+            yield from texts_in(item)
+    elif value is not None:
+        yield str(value)
 
 
 def _stray_letter(word: str) -> str | None:

@@ -19,48 +19,38 @@ from store.records.requests import PostedCard, Request
 async def post_in_thread(context: SlackContext, entry: Post, job: Job, table: str, id: str) -> Sent:
     if not (subject := await posted_cards.load(context.store, table, id)):
         return Sent()
-    owner = subject.owner
-    if not isinstance(owner, Request):
-        copy, earlier = await post(context, entry, subject, again=job.again)
-    elif owner.is_withdrawn:
-        return await _find_withdrawn(context, entry, subject, owner) if job.again else Sent()
-    else:
-        gives_way = not owner.has_agent and await floods.has_backlog(context.store, owner.caller)
-        with sending_as(Priority.CATCH_UP) if gives_way else nullcontext():
-            copy, earlier = await _post_in_session(context, entry, subject, owner, again=job.again)
-    return posted(context, subject, copy, earlier=earlier)
-
-
-async def _find_withdrawn(
-    context: SlackContext, entry: Post, subject: Subject, request: Request
-) -> Sent:
-    """An earlier attempt may have posted its card, with buttons that must come off."""
+    if not isinstance(request := subject.owner, Request):
+        return (await post(context, entry, subject, again=job.again))[0]
     to = await session_threads.place_for(context.services, request, entry.to)
-    if not (at := await post_once.find(context.slack, entry.evolve(to=to))):
-        return Sent()
-    copy = PostedCard(channel=at[0], ts=at[1], thread_ts=to.thread_ts)
-    return posted(context, subject, copy, earlier=True)
-
-
-def posted(context: SlackContext, subject: Subject, copy: PostedCard, *, earlier: bool) -> Sent:
-    """A worker that took over the lane may post it again. This copy exists all the same."""
-    record = partial(posted_cards.record_copy, context.store, subject, copy, earlier=earlier)
-    return Sent(record, if_overtaken=record)
-
-
-async def _post_in_session(
-    context: SlackContext, entry: Post, subject: Subject, request: Request, *, again: bool
-) -> tuple[PostedCard, bool]:
-    to = await session_threads.place_for(context.services, request, entry.to)
+    if request.is_withdrawn:
+        return await withdrawn(context, entry.evolve(to=to), subject) if job.again else Sent()
+    gives_way = not request.has_agent and await floods.has_backlog(context.store, request.caller)
     try:
-        copy, earlier = await post(context, entry.evolve(to=to), subject, again=again)
+        with sending_as(Priority.CATCH_UP) if gives_way else nullcontext():
+            sent, ts = await post(context, entry.evolve(to=to), subject, again=job.again)
     except SlackRefusedError as error:
         if error.code != post_once.THREAD_DELETED or to == entry.to:
             raise
         await session_threads.forget(context.services, request, to)
-        return await _post_in_session(context, entry, subject, request, again=again)
-    await session_threads.remember(context.services, request, to, copy.ts)
-    return copy, earlier
+        return await post_in_thread(context, entry, job, table, id)
+    await session_threads.remember(context.services, request, to, ts)
+    return sent
+
+
+async def withdrawn(
+    context: SlackContext, entry: Post, subject: Subject, reader: str | None = None, why: str = ""
+) -> Sent:
+    """An earlier attempt may have posted the copy, with buttons that must come off."""
+    if not (at := await post_once.find(context.slack, entry)):
+        return Sent()
+    copy = PostedCard(channel=at[0], ts=at[1], thread_ts=entry.to.thread_ts, reader=reader, why=why)
+    return _posted(context, subject, copy, earlier=True)
+
+
+def _posted(context: SlackContext, subject: Subject, copy: PostedCard, *, earlier: bool) -> Sent:
+    """A worker that took over the lane may post it again. This copy exists all the same."""
+    record = partial(posted_cards.record_copy, context.store, subject, copy, earlier=earlier)
+    return Sent(record, if_overtaken=record)
 
 
 async def post(
@@ -71,8 +61,8 @@ async def post(
     why: str = "",
     *,
     again: bool,
-) -> tuple[PostedCard, bool]:
-    """Post a copy, and say whether an earlier attempt had done so."""
+) -> tuple[Sent, str]:
+    """Post a copy, unless an earlier attempt has. Also returns its ts."""
     veiled = await hides_details(context, subject, None if reader else entry.to.channel)
     message = await _draw(context, subject, reader, why, veiled=veiled)
     label = label_for(subject, reader, why) | {"shows": subject.state, "veiled": veiled}
@@ -80,7 +70,7 @@ async def post(
         context.slack, entry, message, again=again, label=label
     )
     copy = PostedCard(channel=channel, ts=ts, thread_ts=entry.to.thread_ts, reader=reader, why=why)
-    return copy, earlier
+    return _posted(context, subject, copy, earlier=earlier), ts
 
 
 async def on_own_message(context: SlackContext, event: Payload) -> None:

@@ -14,10 +14,10 @@ from handlers.outbox.outcomes import Job, Sent
 from handlers.slack.client import TOKEN_ERRORS, SlackRefusedError
 from handlers.slack.context import SlackContext
 from handlers.views import pings as views
-from handlers.views.cards import thread_link
+from handlers.views.who_asked import thread_link
 from store.records.batches import Batch
 from store.records.outbox import PostCard, PostDigest
-from store.records.requests import PostedCard, Request, Status
+from store.records.requests import Request, Status
 
 log = structlog.get_logger()
 
@@ -48,19 +48,14 @@ async def _card(context: SlackContext, entry: PostCard, job: Job) -> Sent:
         if entry.why == "reminder":
             sent = await _remind(context, entry, job, request, subject)
         else:
-            copy, earlier = await cards.post(
-                context, entry, subject, reader, entry.why, again=job.again
-            )
-            sent = cards.posted(context, subject, copy, earlier=earlier)
+            sent, _ = await cards.post(context, entry, subject, reader, entry.why, again=job.again)
         await post_once.mark_passed(store, occasion)
         return sent
 
     if _is_wanted(request, entry):
         return await _if_reachable(context, reader, [one.id for one in subject.requests], send)
-    # An earlier attempt may have posted it, with buttons that must come off.
-    if job.again and entry.why != "reminder" and (at := await post_once.find(context.slack, entry)):
-        copy = PostedCard(channel=at[0], ts=at[1], reader=reader, why=entry.why)
-        return cards.posted(context, subject, copy, earlier=True)
+    if job.again and entry.why != "reminder":
+        return await cards.withdrawn(context, entry, subject, reader, entry.why)
     return Sent()
 
 

@@ -76,27 +76,12 @@ def label_of(slack: SlackClient, message: Payload) -> Payload:
 
 async def find(slack: SlackClient, entry: Post) -> tuple[str, str] | None:
     """Look for the channel and ts of what an earlier attempt posted, where Slack lets us."""
+    to, oldest = entry.to, f"{entry.queued - _CLOCK_SKEW.total_seconds():.6f}"
     with suppress(SlackRefusedError):
-        return await _search(slack, entry)
-    return None
-
-
-async def _search(slack: SlackClient, entry: Post) -> tuple[str, str] | None:
-    channel, thread_ts, cursor = entry.to.channel, entry.to.thread_ts, None
-    if channel.startswith(("U", "W")):
-        channel = (await slack.call("conversations.open", users=channel))["channel"]["id"]
-    while True:
-        page = await slack.call(
-            "conversations.replies" if thread_ts else "conversations.history",
-            channel=channel,
-            ts=thread_ts,
-            oldest=f"{entry.queued - _CLOCK_SKEW.total_seconds():.6f}",
-            include_all_metadata=True,
-            limit=200,
-            cursor=cursor,
-        )
-        for message in page["messages"]:
+        if to.channel.startswith(("U", "W")):
+            dm = await slack.call("conversations.open", users=to.channel)
+            to = to.evolve(channel=dm["channel"]["id"])
+        async for message in slack.messages(to, oldest=oldest, limit=200):
             if label_of(slack, message).get("tag") == entry.tag:
-                return channel, message["ts"]
-        if not (cursor := (page.get("response_metadata") or {}).get("next_cursor")):
-            return None
+                return to.channel, message["ts"]
+    return None

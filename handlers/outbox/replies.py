@@ -1,7 +1,6 @@
 """Posting an agent's reply: a few messages, and then its files."""
 
 import asyncio
-import html
 
 from handlers.outbox import post_once
 from handlers.outbox.outcomes import Job, Sent
@@ -55,7 +54,8 @@ async def _post_part(context: SlackContext, entry: PostReply, *, again: bool) ->
         entry = entry.evolve(names=await context.directory.names(mentioned))
     parts, attach = await _messages(context, entry)
     if entry.part < len(parts):
-        said = entry.markdown or _plain(context, entry)
+        line = entry.note.parts(context.renderer.command) if entry.note else ()
+        said = entry.markdown or context.renderer.as_text(*line)
         notification = f"(part {entry.part + 1} of {len(parts)})" if entry.part else said
         await post_once.check_thread(context.slack, entry.to)
         tagged = entry.evolve(tag=f"{entry.tag}.{entry.part}")
@@ -81,7 +81,7 @@ async def _messages(context: SlackContext, entry: PostReply) -> tuple[list[list[
     else:
         parts = markdown.render(start, entry.names)
     too_long = len(parts) > MOST_MESSAGES or len(entry.markdown) > _RENDERED
-    attach = too_long and _may_upload(context)
+    attach = too_long and not context.slack.identity.lacks("files:write")
     ending = [renderer.line(entry.note)] if entry.note else []
     if too_long:
         parts = parts[: 1 if attach else MOST_MESSAGES]
@@ -92,16 +92,12 @@ async def _messages(context: SlackContext, entry: PostReply) -> tuple[list[list[
     return parts, attach
 
 
-def _plain(context: SlackContext, entry: PostReply) -> str:
-    return html.unescape(context.renderer.message(entry.note)["text"]) if entry.note else ""
-
-
 async def post_file(context: SlackContext, entry: PostFile, *, again: bool) -> list[Entry]:
     """Take an upload one step further, and return the entry for the next, if there is one.
 
     The bytes go first, and their ID is stored. Slack shares an ID once, so no retry doubles it.
     """
-    if not _may_upload(context):
+    if context.slack.identity.lacks("files:write"):
         return [_not_attached(entry, "this Slack app lacks the files:write scope")]
     slack, file = context.slack, entry.file
     try:
@@ -123,11 +119,6 @@ async def post_file(context: SlackContext, entry: PostFile, *, again: bool) -> l
         if not (again and error.code == "file_not_found"):  # Or an earlier attempt shared it.
             return [_not_attached(entry, f"Slack refused it ({error.code})")]
     return []
-
-
-def _may_upload(context: SlackContext) -> bool:
-    scopes = context.slack.identity.scopes
-    return scopes is None or "files:write" in scopes
 
 
 def _not_attached(entry: PostFile, why: str) -> PostNote:

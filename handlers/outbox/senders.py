@@ -63,33 +63,31 @@ async def send(context: SlackContext, job: Job) -> Outcome:
 
 
 async def _route(context: SlackContext, job: Job) -> Outcome:
-    outcome: Outcome
     match entry := job.entries[0]:
         case PostCard(reader=None):
-            outcome = await cards.post_in_thread(context, entry, job, Request.table, entry.request)
+            return await cards.post_in_thread(context, entry, job, Request.table, entry.request)
         case PostSummary():
-            outcome = await cards.post_in_thread(context, entry, job, Batch.table, entry.batch)
+            return await cards.post_in_thread(context, entry, job, Batch.table, entry.batch)
         case PostCard() | PostDigest():
-            outcome = await pings.ping(context, entry, job)
+            return await pings.ping(context, entry, job)
         case UpdateCards():
-            outcome = await repaint.repaint(context, entry, job)
+            return await repaint.repaint(context, entry, job)
         case HideCards():
-            outcome = Sent(partial(posted_cards.hide_in_channel, context.store, entry))
+            return Sent(partial(posted_cards.hide_in_channel, context.store, entry))
         case PostPrompt():
-            outcome = await post_prompt(context, entry, job)
+            return await post_prompt(context, entry, job)
         case PostReply():
-            outcome = await replies.post_reply(context, entry, job)
+            return await replies.post_reply(context, entry, job)
         case PostFile():
-            outcome = Sent(rest=await replies.post_file(context, entry, again=job.again))
+            return Sent(rest=await replies.post_file(context, entry, again=job.again))
         case PostNote():
-            outcome = await notes.post_note(context, entry, job)
+            return await notes.post_note(context, entry, job)
         case PostEphemeral():
-            outcome = await notes.whisper(context, entry)
+            return await notes.whisper(context, entry)
         case ShowScreen():
             await screens.send(context, entry)
-            outcome = Sent(count=len(job.entries))
+            return Sent(count=len(job.entries))
         case ShowStatus():
-            outcome = await status_line.show_status(context, entry, job)
+            return await status_line.show_status(context, entry, job)
         case _:
             raise TypeError(f"A {entry.kind} entry does not belong in the outbox.")
-    return outcome

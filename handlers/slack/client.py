@@ -1,7 +1,7 @@
 """Slack's Web API, with its failures sorted by what can be done about them."""
 
 import io
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
@@ -16,6 +16,7 @@ from bot.text.redaction import scrub_and_clip
 from handlers.slack.pacing import Pacer
 from store.database import Store
 from store.errors import NodgateError
+from store.records.base import Place
 
 log = structlog.get_logger()
 Payload = dict[str, Any]
@@ -64,6 +65,10 @@ class Identity:
     url: str
     scopes: frozenset[str] | None
 
+    def lacks(self, scope: str) -> bool:
+        """False if Slack has not said which scopes the token has."""
+        return self.scopes is not None and scope not in self.scopes
+
 
 class SlackClient:
     identity: Identity
@@ -111,7 +116,7 @@ class SlackClient:
             scopes=frozenset(scopes.replace(",", " ").split()) if scopes else None,
         )
         # Declaring an agent adds this scope.
-        self.has_sessions = not self.identity.scopes or "assistant:write" in self.identity.scopes
+        self.has_sessions = not self.identity.lacks("assistant:write")
 
     async def call(self, method: str, **arguments: Any) -> Payload:
         """Call a method once, if the budgets have room for it. Raises SlackBusyError if not."""
@@ -123,6 +128,22 @@ class SlackClient:
         except SlackBusyError as busy:
             await self._pacer.note_refusal(method, channel, busy.wait)
             raise
+
+    async def pages(self, method: str, **arguments: Any) -> AsyncIterator[Payload]:
+        """Call a method for each of its pages."""
+        while True:
+            yield (page := await self.call(method, **arguments))
+            if not (cursor := (page.get("response_metadata") or {}).get("next_cursor")):
+                return
+            arguments["cursor"] = cursor
+
+    async def messages(self, place: Place, **window: Any) -> AsyncIterator[Payload]:
+        """Those of a thread, or else a channel's own, with their metadata."""
+        method = "conversations.replies" if place.thread_ts else "conversations.history"
+        where = {"channel": place.channel, "ts": place.thread_ts, "include_all_metadata": True}
+        async for page in self.pages(method, **where, **window):
+            for message in page["messages"]:
+                yield message
 
     async def call_now(self, method: str, **arguments: Any) -> Payload:
         """Call a method once, without asking Redis."""

@@ -1,12 +1,13 @@
 """What every handler is given."""
 
 from collections.abc import Collection, Iterable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, tzinfo
-from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from bot.rules.roster import LookupFailedError
 from bot.services import Services
+from bot.text.dates import zone_named
 from handlers.slack.audience import Audience
 from handlers.slack.client import SlackClient
 from handlers.slack.directory import SlackDirectory
@@ -29,11 +30,10 @@ class SlackContext:
 
     async def zone_of(self, user: str) -> tzinfo:
         """Their time zone. Headings show the times that were used, so UTC misleads nobody."""
-        try:
-            person = await self.directory.person(user)
-            return ZoneInfo(person.zone) if person else UTC
-        except (LookupFailedError, ZoneInfoNotFoundError, ValueError):
-            return UTC
+        with suppress(LookupFailedError):
+            if person := await self.directory.person(user):
+                return zone_named(person.zone)
+        return UTC
 
     async def with_names(self, users: Iterable[str]) -> Renderer:
         """Make a renderer that shows these people without pinging them."""

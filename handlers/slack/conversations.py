@@ -1,8 +1,8 @@
 """Reading threads and downloading files from Slack."""
 
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
-from typing import Any
 
 import aiohttp
 from yarl import URL
@@ -32,35 +32,25 @@ class SlackThreads:
         self._slack = slack
 
     async def read(self, place: Place, *, after: str, before: str) -> list[Message]:
-        found: dict[str, Message] = {}
-        cursor = None
-        while True:
-            page = await self._call(
-                "conversations.replies" if place.thread_ts else "conversations.history",
-                channel=place.channel,
-                ts=place.thread_ts,
-                oldest=after or None,
-                latest=before or None,
-                include_all_metadata=True,
-                limit=_PAGE,
-                cursor=cursor,
-            )
-            for payload in page["messages"]:
-                if payload.get("subtype") != "tombstone":
-                    found[payload["ts"]] = self._message(payload)
-            if not (cursor := (page.get("response_metadata") or {}).get("next_cursor")):
-                return sorted(found.values(), key=lambda message: order(message.ts))
+        window = {"oldest": after or None, "latest": before or None, "limit": _PAGE}
+        with _as_unreadable():
+            found = {
+                payload["ts"]: self._message(payload)
+                async for payload in self._slack.messages(place, **window)
+                if payload.get("subtype") != "tombstone"
+            }
+        return sorted(found.values(), key=lambda message: order(message.ts))
 
     def in_background(self) -> AbstractContextManager[None]:
         return sending_as(Priority.CATCH_UP)
 
     async def describe(self, file: SharedFile) -> SharedFile:
-        scopes = self._slack.identity.scopes
-        if scopes is not None and "files:read" not in scopes:
+        if self._slack.identity.lacks("files:read"):
             raise UnreadableError(_NO_SCOPE)
-        if not file.name:
-            file = shared_file((await self._call("files.info", file=file.id))["file"])
-        return file
+        if file.name:
+            return file
+        with _as_unreadable():
+            return shared_file((await self._slack.call("files.info", file=file.id))["file"])
 
     async def download(self, file: SharedFile, *, most: int) -> File:
         try:
@@ -92,15 +82,16 @@ class SlackThreads:
         copy_of = (label["table"], label["id"]) if message.ours and label.get("reader") else None
         return replace(message, label=label, copy_of=copy_of) if message.ours else message
 
-    async def _call(self, method: str, **arguments: Any) -> Payload:
-        try:
-            return await self._slack.call(method, **arguments)
-        except SlackRefusedError as error:
-            if error.code in TOKEN_ERRORS:  # It says nothing of the thread, and can be mended.
-                raise LookupFailedError(str(error)) from error
+
+@contextmanager
+def _as_unreadable() -> Iterator[None]:
+    """A refused token says nothing of the thread, and can be mended."""
+    try:
+        yield
+    except SlackError as error:
+        if isinstance(error, SlackRefusedError) and error.code not in TOKEN_ERRORS:
             raise UnreadableError(f"Slack refused to show it ({error.code})") from error
-        except SlackError as error:
-            raise LookupFailedError(str(error)) from error
+        raise LookupFailedError(str(error)) from error
 
 
 def may_have_token(url: URL, api: URL) -> bool:

@@ -155,6 +155,11 @@ class SlackDirectory:
             return await self._addresses.get(principal.lower())
         return (await self._groups.get("")).get(principal.lower(), frozenset())
 
+    async def everyone(self, principals: Iterable[str]) -> set[str]:
+        """The people whom these name, in person or through a group or an address."""
+        found = [{who} if is_user_id(who) else await self.members(who) for who in principals]
+        return set().union(*found)
+
     async def person(self, user: str) -> Person | None:
         return await self._people.get(user)
 
@@ -202,19 +207,13 @@ class SlackDirectory:
         return groups
 
     async def _fetch_channel(self, channel: str) -> frozenset[str]:
-        members, cursor = set[str](), None
-        while True:
-            try:
-                page = await self._slack.call(
-                    "conversations.members", channel=channel, limit=_PAGE, cursor=cursor
-                )
-            except SlackError as error:
-                if error.code in ("channel_not_found", "missing_scope"):
-                    return frozenset()
-                raise
-            members.update(page["members"])
-            if not (cursor := (page.get("response_metadata") or {}).get("next_cursor")):
-                return frozenset(members)
+        try:
+            pages = self._slack.pages("conversations.members", channel=channel, limit=_PAGE)
+            return frozenset([who async for page in pages for who in page["members"]])
+        except SlackError as error:
+            if error.code in ("channel_not_found", "missing_scope"):
+                return frozenset()
+            raise
 
     async def _fetch_address(self, address: str) -> frozenset[str]:
         user = await self._user("users.lookupByEmail", email=address)

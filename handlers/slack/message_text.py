@@ -1,7 +1,9 @@
 """Reading all that a person sees in a Slack message, wherever Slack keeps it."""
 
+import html
 import re
 from collections.abc import Iterable, Iterator
+from functools import partial
 from typing import Any
 
 from bot.thread_reader import Message
@@ -16,6 +18,7 @@ _PREVIEW_KEYS = ("is_share", "is_msg_unfurl", "is_app_unfurl", "original_url", "
 _STYLES = {"code": "`", "bold": "*", "italic": "_", "strike": "~"}
 _BLOCK_PARTS = ("title", "subtitle", "text", "body", "description", "fields", "elements")
 _CONTROLS = ("button", "overflow", "input", "actions")
+_escape = partial(html.escape, quote=False)
 
 
 def read_message(payload: Payload, us: Identity) -> Message:
@@ -159,16 +162,16 @@ def _block(block: Any) -> str:
     if "rows" in block:
         return _lines(" | ".join(map(_block, row)) for row in block["rows"])
     if kind in ("plain_text", "raw_text"):
-        return _escaped(str(block.get("text", "")))
+        return _escape(str(block.get("text", "")))
     if kind == "image":
-        return f"[image: {_escaped(block.get('alt_text', ''))}]"
+        return f"[image: {_escape(block.get('alt_text', ''))}]"
     if kind in _CONTROLS:
         return ""
     return _lines(_block(block.get(part)) for part in _BLOCK_PARTS)
 
 
 def _inline(element: Payload) -> str:
-    text = _escaped(element.get("text") or element.get("fallback") or "")
+    text = _escape(element.get("text") or element.get("fallback") or "")
     match element.get("type"):
         case "user":
             return f"<@{element['user_id']}>"
@@ -181,16 +184,12 @@ def _inline(element: Payload) -> str:
         case "emoji":
             return f":{element['name']}:"
         case "link":
-            url = _escaped(element["url"])
+            url = _escape(element["url"])
             return f"<{url}|{text}>" if text else f"<{url}>"
     for style, mark in _STYLES.items():
         if (element.get("style") or {}).get(style):
             text = f"{mark}{text}{mark}"
     return text
-
-
-def _escaped(text: str) -> str:
-    return text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
 
 
 def _lines(parts: Iterable[str | None]) -> str:

@@ -14,7 +14,7 @@ from bot.queries.lists import UserQueries, Window
 from bot.requests import moved_rows, policy_versions
 from bot.requests.open_screens import FOLLOWS_FOR
 from bot.rules.admin import ADMINS_ONLY
-from handlers.slack import figures
+from handlers.slack import stats_screens
 from handlers.slack.client import TOKEN_ERRORS, SlackRefusedError
 from handlers.slack.context import SlackContext
 from handlers.views import cards, grants, lists, modals, rows, timeline
@@ -47,7 +47,7 @@ async def _send_message(context: SlackContext, show: ShowScreen) -> None:
     after = [block["block_id"] for block in drawn["blocks"] if block["type"] == "actions"]
     moves = show.replace and not (after and all(id.startswith(before) for id in after))
     async with moved_rows.redrawing(context.store, show.user, show.what, moves=moves):
-        await figures.send_drawn(
+        await stats_screens.send_drawn(
             partial(context.slack.respond, show.url, replace=show.replace), drawn
         )
 
@@ -62,7 +62,7 @@ async def draw(context: SlackContext, show: ShowScreen, *, cached_only: bool) ->
     if show.what in ("policy", "stats") and not await viewer.is_admin():
         return renderer.message(note(ADMINS_ONLY))
     if show.what == "stats":
-        return await figures.answer(context, show.user, show.subject)
+        return await stats_screens.answer(context, show.user, show.subject)
     if show.what == "policy":
         policy = await policy_versions.status(context.store)
         return policy_status(context.services.policy, policy.versions, policy.state, renderer)
@@ -140,7 +140,7 @@ async def _try_view(context: SlackContext, show: ShowScreen, *, must_send: bool)
         async with moved_rows.redrawing(context.store, show.user, show.what, moves=moves):
             if show.what == "home":
                 publish = partial(context.slack.call, "views.publish", user_id=show.user)
-                await figures.send_drawn(lambda layout: publish(view=layout), view)
+                await stats_screens.send_drawn(lambda layout: publish(view=layout), view)
             else:
                 await context.slack.call("views.update", view_id=screen.view, view=view)
     except SlackRefusedError as error:
@@ -175,7 +175,7 @@ async def _gather(context: SlackContext, screen: OpenScreen, windows: Mapping[st
 async def _figures(context: SlackContext, show: ShowScreen) -> list[Block]:
     viewer = UserQueries(context.services, show.user, cached_only=False)
     if show.what == "home" and await viewer.is_admin():
-        return await figures.for_home(context, show.user, is_redraw=show.replace)
+        return await stats_screens.for_home(context, show.user, is_redraw=show.replace)
     return []
 
 

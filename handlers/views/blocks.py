@@ -167,3 +167,14 @@ def _date(instant: datetime) -> Block:
         "format": "{date_short_pretty} at {time}",
         "fallback": _in_utc(instant),
     }
+
+
+def chunks(text: str) -> Iterator[str]:
+    """Part a text between its lines, unless one is very long."""
+    start = 0
+    while window := text[start : start + ELEMENT_SIZE]:
+        chunk = head(window, ELEMENT_SIZE)
+        if start + len(chunk) < len(text) and (end := chunk.rfind("\n")) > len(chunk) // 2:
+            chunk = chunk[: end + 1]
+        yield chunk
+        start += len(chunk)

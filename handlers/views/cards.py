@@ -2,14 +2,13 @@
 
 from collections.abc import Sequence
 
-from bot.rules import escalation, titles
+from bot.rules import titles
 from bot.rules.roster import is_user_id
-from bot.rules.votes import card_version
 from bot.text import pauses
 from bot.text.causes import explain, outcome_of
 from bot.text.characters import visible, visible_lines
 from bot.text.mentions import MOST_MENTIONS, as_text, mentioned_in
-from handlers.views import attachments, call_text, grant_words, provenance, standing, thread_words
+from handlers.views import attachments, call_text, grant_words, standing, thread_words
 from handlers.views.blocks import (
     MOST_NAMED,
     SPOKEN_ROOM,
@@ -28,11 +27,17 @@ from handlers.views.blocks import (
     size,
     text,
 )
+from handlers.views.card_buttons import (
+    decision_buttons,
+    details_button,
+    own_buttons,
+)
 from handlers.views.code import Code, call_lines
-from handlers.views.command_forms import OPEN, UNSURE
-from handlers.views.mentions import quoted_words
-from store.records.base import Place
-from store.records.calls import LOGIN
+from handlers.views.who_asked import (
+    is_dm,
+    origin,
+    thread_link,
+)
 from store.records.pause import Paused
 from store.records.requests import Request, Status
 from store.text import clip
@@ -42,7 +47,6 @@ FACTS_ROOM = 1000
 DETAILS_ROOM = 600
 REMARKS_ROOM = 750
 WARNING_ROOM = 600
-MOST_FILES = 3
 _PHONE_LINES = 10
 _QUESTIONS = (
     "To ask a question first, reply to this message. It is posted in the request's thread, "
@@ -53,7 +57,6 @@ _READ_OUTSIDE = (
     "People of another organisation may read this request's thread, so a reply to this message "
     "goes only to the colleagues who asked, or else to the admins."
 )
-_NO_REQUESTER = "No person is named, so whoever set this off is not kept from approving it."
 _NO_REPEATS = "If its session repeats this call, that is refused without a card."
 _WHY = {
     "escalated": "You are asked because it was escalated to you.",
@@ -93,7 +96,7 @@ def card(
         return _veiled(request, renderer)
     if not reader and not request.terms.channel and is_dm(request.place):
         reader = request.requester  # Only they can read that thread.
-    buttons = _own_buttons(request, reader) if reader else decision_buttons(request)
+    buttons = own_buttons(request, reader) if reader else decision_buttons(request)
     if why == "escalated":  # Only a rule's own approvers can approve in advance.
         buttons = [one for one in buttons if one["action_id"] != "grant"]
     because = (
@@ -301,150 +304,3 @@ def _call(request: Request, renderer: Renderer, room: int) -> tuple[list[Block],
 def fact_lines(request: Request) -> list[str]:
     facts = request.ruling.preview.facts if request.ruling.preview else {}
     return [f"• {visible(name)}: {visible(fact)}" for name, fact in facts.items()]
-
-
-def decision_buttons(
-    request: Request, *, reader: str | None = None, brief: bool = False
-) -> list[Block]:
-    """Offer the ways to answer. A `reader` may answer, and gets only those that are theirs."""
-    value, terms = button_value(request), request.terms
-    if request.awaits_mark:
-        return [
-            button("Mark done", "mark_done", value),
-            button("Mark failed", "mark_failed", value),
-        ]
-    if request.status is not Status.PENDING:
-        return [button("Let it ask again", "lift", value)] if request.bars_repeats else []
-    noes = _deny_buttons(request)[: 1 if brief else 2]
-    if request.ask.kind == "question":
-        return [button("Answer", "open_answer", value, "primary"), *noes]
-    if request.ask.kind == "consent":
-        sign_in = button("Sign in", "open_consent", value)
-        yes = [sign_in, button("Continue", "approve", value, "primary")]
-        return noes if reader and reader != request.requester else [*yes, *noes]
-    if reader in request.routing.self_assigned_admins:
-        to_override = f"{request.id}:approve {UNSURE}"
-        return [button("Approve with a reason…", f"{OPEN}override", to_override), *noes]
-    buttons = [button("Approve", "approve", value, "primary"), *noes]
-    if terms.edit and request.ask.form:
-        buttons.append(button("Edit and approve…", "open_edit", value))
-    by_an_admin = reader and (request.routing.assignee or reader in request.routing.added)
-    if terms.grant and request.scope and not (request.ask.warning or brief or by_an_admin):
-        buttons.append(button(grant_words.label(request), "grant", value))
-    return buttons
-
-
-def may_answer(request: Request, reader: str) -> bool:
-    """Whether this person may, or might: a card is drawn without looking anybody up."""
-    if request.status is not Status.PENDING or reader in escalation.ineligible(request):
-        return False
-    is_unsure = (
-        request.routing.not_yet_pinged or request.routing.recheck_at or request.current.silent
-    )
-    return bool(is_unsure) or reader in (
-        *request.routing.asked,
-        *request.routing.covered,
-        *request.routing.unreachable,
-    )
-
-
-def _own_buttons(request: Request, reader: str) -> list[Block]:
-    """Offer nothing that must refuse the one person who can see this copy."""
-    if may_answer(request, reader) or (request.awaits_mark and reader in request.routing.asked):
-        return decision_buttons(request, reader=reader)
-    if request.decision and request.bars_repeats:
-        may_lift = reader in (*request.requesters, *request.decision.by)
-        return decision_buttons(request) if may_lift else []
-    if request.status is not Status.PENDING:
-        return []
-    if any(
-        (vote.by, vote.stage) == (reader, request.routing.stage) for vote in request.routing.votes
-    ):
-        return _deny_buttons(request)
-    own = reader in request.requesters
-    return [button("Cancel", "cancel", button_value(request))] if own else []
-
-
-def _deny_buttons(request: Request) -> list[Block]:
-    value = button_value(request)
-    return [
-        button("Deny", "deny", value, "danger"),
-        button("Deny with reason…", "open_deny", value),
-    ]
-
-
-def details_button(request: Request) -> Block:
-    return button("Show all", "open_details", f"{request.id}:0")
-
-
-def button_value(request: Request) -> str:
-    return versioned(request.id, card_version(request), request.remark_count)
-
-
-def versioned(subject: str, version: str, remark_count: int) -> str:
-    """A button's value, which names what its view shows."""
-    return f"{subject}:{version}~{remark_count}" if remark_count else f"{subject}:{version}"
-
-
-def is_dm(place: Place) -> bool:
-    return place.channel.startswith(("D", "U", "W"))
-
-
-def thread_link(request: Request, renderer: Renderer, reader: str | None = None) -> Block | None:
-    """Link to where it was asked, unless that is a DM which the reader cannot open."""
-    place = request.place
-    if is_dm(place) and reader != request.requester:
-        return None
-    home = next((c for c in request.copies if c.channel == place.channel and not c.reader), None)
-    if home:
-        return renderer.link("Open the thread", place.channel, home.ts, place.thread_ts)
-    return (
-        renderer.link("Open the thread", place.channel, place.thread_ts)
-        if place.thread_ts
-        else None
-    )
-
-
-def asker(request: Request) -> list[Piece]:
-    caller = request.caller and titles.caller_name(request.caller)
-    if request.requester and request.caller.startswith(f"{LOGIN}/"):
-        return [(request.requester,), " from their terminal"]
-    if request.requester:
-        return [(request.requester,), caller and f" through {caller}"]
-    if request.origin.sender and not caller:
-        return [f"The workflow “{fit(visible(request.origin.sender), 80)}”"]
-    return [caller or "An API call"]
-
-
-def origin(request: Request, renderer: Renderer) -> list[Block]:
-    """Who asked, each with their words."""
-    elements, room = [], 700 // min(len(request.origin.earlier) + 1, 4)
-    unquoted, quoted = request.origin.earlier[:-MOST_NAMED], request.origin.earlier[-MOST_NAMED:]
-    if unquoted:
-        elements.append(renderer.line(tuple(one.user for one in unquoted), " asked earlier."))
-    for one in quoted:
-        elements.append(renderer.line((one.user,), " asked earlier:"))
-        elements += [quoted_words(one.words, renderer, room)] if one.words else []
-    elements.append(
-        renderer.line(*asker(request), " asked:" if request.origin.words else " asked for this.")
-    )
-    elements += [quoted_words(request.origin.words, renderer, room)] if request.origin.words else []
-    if not request.requester and request.ask.kind == "approval" and request.terms.stages:
-        elements.append(renderer.line(text(_NO_REQUESTER, italic=True)))
-    elements += provenance.lines(request.call, renderer)
-    if request.origin.files:
-        elements.append(renderer.line("Files: ", *_files(request)))
-    if request.origin.link:
-        elements.append(renderer.line({"type": "link", "url": request.origin.link}))
-    return elements
-
-
-def _files(request: Request) -> list[Piece]:
-    """Name the last ones, which came with the latest instruction."""
-    pieces: list[Piece] = []
-    for file in request.origin.files[::-1][:MOST_FILES]:
-        name = fit(visible(file.name), 60) or "a file"
-        is_linked = file.link.startswith(("https://", "http://")) and len(file.link) <= 200
-        pieces += [", ", {"type": "link", "url": file.link, "text": name} if is_linked else name]
-    more = len(request.origin.files) - MOST_FILES
-    return [*pieces[1:], f" and {more} more" if more > 0 else ""]

@@ -2,7 +2,7 @@
 
 from bot.queries.list_pages import GrantPage, GrantRow
 from bot.text.characters import visible
-from handlers.views import cards, rows
+from handlers.views import rows, who_asked
 from handlers.views.blocks import Block, Piece, Renderer, actions, bold, button, fit, message, rich
 
 
@@ -23,7 +23,7 @@ def listing(page: GrantPage, renderer: Renderer) -> Block:
 def _lines(row: GrantRow, renderer: Renderer, *, ignored: bool) -> list[Block]:
     covers: list[Piece] = [f"{row.id} · {fit(visible(row.tool), 80)}"]
     covers += [" for ", (row.requester,)] if row.requester else []
-    if (place := row.place) and cards.is_dm(place):
+    if (place := row.place) and who_asked.is_dm(place):
         covers.append(" in a DM")
     elif place:
         covers += [" in ", {"type": "channel", "channel_id": place.channel}]

@@ -9,7 +9,7 @@ from bot.audit.summary import Summary
 from bot.queries.history_pages import Cursor, HistoryPage
 from bot.rules import titles
 from bot.text.characters import visible
-from handlers.views import call_text, cards
+from handlers.views import call_text, who_asked
 from handlers.views.blocks import (
     MESSAGE_SIZE,
     Block,
@@ -177,9 +177,11 @@ def _argument_lines(summary: Summary) -> list[str]:
 def _link(summary: Summary, page: HistoryPage, reader: str, renderer: Renderer) -> Block | None:
     """Link to where it was asked, unless that is somebody else's DM."""
     if request := _stored(summary, page):
-        return cards.thread_link(request, renderer, reader)
+        return who_asked.thread_link(request, renderer, reader)
     channel, _, ts = summary.thread.partition(":")
-    if not channel or (cards.is_dm(Place(channel=channel)) and reader not in summary.requesters):
+    if not channel or (
+        who_asked.is_dm(Place(channel=channel)) and reader not in summary.requesters
+    ):
         return None
     return renderer.link("Open the thread", channel, ts) if channel == summary.channel else None
 

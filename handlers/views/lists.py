@@ -7,19 +7,24 @@ from dataclasses import replace
 from bot.queries.list_pages import Home, Page
 from bot.rules import titles
 from bot.text import pauses
-from handlers.views import absences, history_page, rows, standing
+from bot.text.absence_words import in_full
+from handlers.views import history_page, rows, standing
 from handlers.views.blocks import (
     MESSAGE_SIZE,
     SPOKEN_ROOM,
     Block,
     Renderer,
+    actions,
     bold,
+    button,
     footer,
     message,
     modal,
     plain,
     rich,
 )
+from handlers.views.command_forms import OPEN
+from store.records.absences import Absence
 
 BUNDLE_TITLE = "One by one"
 _HEADINGS = {
@@ -81,7 +86,7 @@ def _listing_blocks(page: Page, renderer: Renderer, what: str, *, kept: bool) ->
 
 
 def home(view: Home, renderer: Renderer, figures: Sequence[Block] = ()) -> Block:
-    blocks = rows.pause_notice(view.pauses, renderer) + absences.on_home(view.away, renderer)
+    blocks = rows.pause_notice(view.pauses, renderer) + _absences(view.away, renderer)
     for section, page in view.sections.items():
         count = "" if page.total is None else f": {_total(page)}"
         blocks.append({"type": "header", "text": plain(_HEADINGS[section] + count)})
@@ -116,3 +121,10 @@ def _decided(page: Page, renderer: Renderer) -> list[Block]:
         state = renderer.line(*standing.status_line(row.request))
         blocks += [{"type": "divider"}, rich(*rows.heading(row, page.now, renderer), state)]
     return blocks
+
+
+def _absences(absence: Absence | None, renderer: Renderer) -> list[Block]:
+    """Both buttons open a form, so a double click cannot land on a row that has moved."""
+    blocks = [rich(renderer.line(in_full(absence.spans)))] if absence else []
+    end = [button("End an absence…", f"{OPEN}back", ":")] if absence else []
+    return blocks + actions("home:away:", [button("Away…", f"{OPEN}away", ":"), *end])

@@ -6,7 +6,7 @@ from bot.queries.list_pages import Row
 from bot.rules import remarks, titles
 from bot.rules.remarks import Unread
 from bot.text.durations import format_duration
-from handlers.views import cards, forms, grant_words, thread_words
+from handlers.views import card_buttons, cards, forms, grant_words, thread_words, who_asked
 from handlers.views.blocks import Block, Renderer, bold, modal, plain, rich
 from handlers.views.pages import Page
 from store.records.actions import CardAction, RequestAction
@@ -61,7 +61,7 @@ def approval(page: Page, unread: Unread, renderer: Renderer) -> Block:
 
 
 def named(request: Request, renderer: Renderer) -> list[Block]:
-    asked = renderer.line(f"{request.id} · asked by ", *cards.asker(request))
+    asked = renderer.line(f"{request.id} · asked by ", *who_asked.asker(request))
     return [renderer.line(bold(titles.title(request))), asked]
 
 
@@ -70,7 +70,7 @@ def card(row: Row | None, renderer: Renderer) -> Block:
     if not row:
         return notice(note("Only those who may answer this request can see it."), renderer)
     may_press = row.may_answer or (row.may_mark and row.request.awaits_mark)
-    buttons = cards.decision_buttons(row.request, reader=row.viewer) if may_press else []
+    buttons = card_buttons.decision_buttons(row.request, reader=row.viewer) if may_press else []
     return modal("Approvals", cards.card_blocks(row.request, renderer, buttons, "details:"))
 
 
@@ -83,8 +83,8 @@ def details(page: Page, action: str, subject: str, reader: str, renderer: Render
     if action == "open_details":
         # The pages before may have shown the call as it was before an edit.
         is_read = page.number == page.count and (page.count == 1 or not first.ruling.revision)
-        may_press = cards.may_answer(first, reader)
-        buttons = cards.decision_buttons(first, reader=reader) if may_press else []
+        may_press = card_buttons.may_answer(first, reader)
+        buttons = card_buttons.decision_buttons(first, reader=reader) if may_press else []
         lead = cards.top(first, renderer) + lead
         blocks += cards.bottom(first, renderer, buttons, f"details:{WHOLE if is_read else ''}")
     title = f"Page {page.number} of {page.count}" if page.count > 1 else "The whole call"

@@ -1,20 +1,19 @@
 """All that there is to approve, uncut, a page at a time."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 from bot.text.characters import visible, visible_lines
 from handlers.views import attachments, call_text, cards
 from handlers.views.blocks import (
-    ELEMENT_SIZE,
     Block,
     Renderer,
     actions,
     bold,
     button,
+    chunks,
     code,
-    head,
     rich,
 )
 from handlers.views.code import call_lines
@@ -33,10 +32,10 @@ class Page:
     @cached_property
     def _all(self) -> list[Block]:
         calls = "\n\n".join(map(_whole, self.requests))
-        blocks = [rich(code(chunk)) for chunk in _chunks(calls)]
+        blocks = [rich(code(chunk)) for chunk in chunks(calls)]
         for one, text in zip(self.requests[0].ask.attachments, self.attached, strict=True):
             blocks.append(rich(Renderer().line(bold(attachments.heading(one)))))
-            blocks += [rich(code(chunk)) for chunk in _chunks("\n".join(attachments.lines(text)))]
+            blocks += [rich(code(chunk)) for chunk in chunks("\n".join(attachments.lines(text)))]
         return blocks
 
     @property
@@ -63,14 +62,3 @@ def _whole(request: Request) -> str:
     first = f"{visible(request.ask.tool)} ({request.id})"
     call = [*call_lines(request), *(f"• {it}" for it in call_text.detail_lines(request))]
     return "\n".join([first, *warning, *question, *call, *cards.fact_lines(request)])
-
-
-def _chunks(text: str) -> Iterator[str]:
-    """Part a text between its lines, unless one is very long."""
-    start = 0
-    while window := text[start : start + ELEMENT_SIZE]:
-        chunk = head(window, ELEMENT_SIZE)
-        if start + len(chunk) < len(text) and (end := chunk.rfind("\n")) > len(chunk) // 2:
-            chunk = chunk[: end + 1]
-        yield chunk
-        start += len(chunk)

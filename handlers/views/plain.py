@@ -1,8 +1,6 @@
 """Any message of ours as bare text and its buttons, for when Slack refuses its layout."""
 
-from collections.abc import Iterator
-
-from handlers.views.blocks import ELEMENT_SIZE, Block, head, plain, rich, text
+from handlers.views.blocks import Block, chunks, plain, rich, text
 
 _MOST_PIECES = 4
 _SEPARATE_LINES = ("rich_text", "rich_text_list", "context")
@@ -12,7 +10,7 @@ def plainer(message: Block, *, rich_text: bool) -> Block:
     """Redraw a message. One that has rich text can be replaced only by some `rich_text`."""
     blocks = message["blocks"]
     words = "\n".join(filter(None, map(_words, blocks))) or message["text"]
-    pieces = list(_pieces(words))
+    pieces = list(chunks(words))
     if len(pieces) > _MOST_PIECES:
         pieces[_MOST_PIECES:] = ["This is cut."]
     drawn = [
@@ -36,9 +34,3 @@ def _words(node: Block) -> str:
         return f":{node['name']}:"
     said = node.get("url") or node.get("text") or node.get("fallback") or ""
     return _words(said) if isinstance(said, dict) else str(said)
-
-
-def _pieces(words: str) -> Iterator[str]:
-    while piece := head(words, ELEMENT_SIZE):
-        yield piece
-        words = words[len(piece) :]

@@ -10,7 +10,7 @@ from bot.queries.list_pages import Paging, Row
 from bot.rules import admin, titles
 from bot.text.durations import format_duration
 from bot.text.pauses import notice
-from handlers.views import cards, standing
+from handlers.views import card_buttons, cards, standing, who_asked
 from handlers.views.blocks import Block, Piece, Renderer, actions, bold, button, fit, footer, rich
 from handlers.views.command_forms import OPEN, UNSURE
 from store.records.pause import Paused
@@ -57,10 +57,10 @@ def row_blocks(
 def heading(row: Row, now: datetime, renderer: Renderer) -> list[Block]:
     request = row.request
     age = format_duration(max(now - request.opened_at, timedelta(seconds=1)))
-    facts: list[Piece] = [f"{request.id} · ", *cards.asker(request), f" · {age} old"]
+    facts: list[Piece] = [f"{request.id} · ", *who_asked.asker(request), f" · {age} old"]
     if request.deadline:  # Also once it is decided, or the line would wrap elsewhere.
         facts += [" · deadline ", request.deadline]
-    if link := cards.thread_link(request, renderer, row.viewer):
+    if link := who_asked.thread_link(request, renderer, row.viewer):
         facts += [" · ", link]
     return [renderer.line(bold(fit(titles.title(request), 120))), renderer.line(*facts)]
 
@@ -78,10 +78,10 @@ def buttons(row: Row, *, cut: bool, lasting: bool = False) -> list[Block]:
 
 def _answers(row: Row, *, cut: bool, lasting: bool) -> list[Block]:
     """Where Approve or Cancel was, the result comes."""
-    request, value = row.request, cards.button_value(row.request)
-    details = [cards.details_button(request)] if cut else []
+    request, value = row.request, card_buttons.button_value(row.request)
+    details = [card_buttons.details_button(request)] if cut else []
     if row.may_answer or (row.may_mark and request.awaits_mark):
-        return [*cards.decision_buttons(request, reader=row.viewer, brief=True), *details]
+        return [*card_buttons.decision_buttons(request, reader=row.viewer, brief=True), *details]
     may_cancel = row.may_cancel and request.status in (Status.PENDING, Status.APPROVED)
     cancel = [button("Cancel", "cancel", value)] if may_cancel else []
     if request.status is not Status.PENDING:

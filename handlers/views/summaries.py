@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from bot.rules import remarks, titles
 from bot.rules.votes import summary_version
 from bot.text.characters import visible
-from handlers.views import call_text, cards, standing, thread_words
+from handlers.views import call_text, card_buttons, cards, standing, thread_words, who_asked
 from handlers.views.blocks import (
     ELEMENT_SIZE,
     MOST_NAMED,
@@ -58,10 +58,10 @@ def summary(
     pending = [request for request in shown if request.status is Status.PENDING]
     title = f"{len(requests)} requests in one turn"
     items, whole = body(pending or shown, renderer)
-    elements = [renderer.line(bold(title)), *cards.origin(requests[0], renderer), *items]
+    elements = [renderer.line(bold(title)), *who_asked.origin(requests[0], renderer), *items]
     buttons = []
-    if any(not reader or cards.may_answer(request, reader) for request in pending):
-        value = cards.versioned(batch.id, summary_version(pending), remarks.count(pending))
+    if any(not reader or card_buttons.may_answer(request, reader) for request in pending):
+        value = card_buttons.versioned(batch.id, summary_version(pending), remarks.count(pending))
         buttons = [
             button("Approve all", "approve_all", value, "primary"),
             button("Deny all", "deny_all", value, "danger"),
@@ -73,7 +73,7 @@ def summary(
             renderer.line(text("This is cut. Each card has its whole call.", italic=True))
         )
     state = _state(requests, pending, renderer)
-    if why and (link := cards.thread_link(requests[0], renderer, reader)):
+    if why and (link := who_asked.thread_link(requests[0], renderer, reader)):
         state.append(renderer.line(link))
     if why:
         replies = cards.where_replies_go((pending or requests)[0], invite=True, veiled=veiled)

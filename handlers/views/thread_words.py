@@ -1,11 +1,11 @@
-"""What was written in a request's thread after its instruction, as approvers are shown it."""
+"""What people wrote in a request's thread, as approvers are shown it."""
 
 from collections.abc import Sequence
 
 from bot.rules.remarks import Unread
 from bot.text.characters import visible, visible_lines
-from handlers.views.blocks import Block, Renderer, bold, fit, size
-from handlers.views.mentions import quoted_words
+from bot.text.mentions import TAG, with_names
+from handlers.views.blocks import Block, Renderer, bold, fit, fit_ends, size, text
 from store.records.requests import Remark
 
 MOST_ON_A_CARD = 3
@@ -50,3 +50,16 @@ def _remark(remark: Remark, renderer: Renderer, room: int) -> list[Block]:
     lead = renderer.line("💬 ", (remark.user,), bold(_DID[remark.did]))
     words = visible_lines(remark.words)
     return [lead, quoted_words(words, renderer, room)] if words else [lead]
+
+
+def quoted_words(words: str, renderer: Renderer, room: int) -> Block:
+    """Quote the words within `room`. Names are mere text, so that nobody is pinged."""
+    named = fit_ends(with_names(words, renderer.names), room)
+    elements: list[Block] = []
+    position = 0
+    for tag in [tag for tag in TAG.finditer(named) if tag["channel"]][:2]:
+        channel = {"type": "channel", "channel_id": tag["channel"]}
+        elements += [text(named[position : tag.start()]), channel]
+        position = tag.end()
+    elements.append(text(TAG.sub("#a channel", named[position:])))
+    return {"type": "rich_text_quote", "elements": [e for e in elements if e.get("text") != ""]}

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from nodgate.cli import ask, check, demo, figures, gates, hook, init, login, override, run, show
+from nodgate.cli import ask, check, gates, hook, login, override, serve, show
 from store.errors import NodgateError
 
 app = typer.Typer(
@@ -15,7 +15,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for module in (demo, init, run, check, show, figures, ask, gates, login, override):
+for module in (serve, check, show, ask, gates, login, override):
     for command in module.COMMANDS:
         app.command()(command)
 app.add_typer(hook.app, name="hook")
@@ -44,5 +44,7 @@ def run_app() -> None:
     try:
         app(prog_name="nodgate")
     except NodgateError as error:
-        print(f"nodgate: {' '.join(str(error).split())}", file=sys.stderr)
+        from nodgate.commands.terminal import say
+
+        say(f"nodgate: {error}")  # It may quote a forged event, or a server's answer.
         sys.exit(1)

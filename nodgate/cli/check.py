@@ -110,10 +110,9 @@ def policy(
     ] = None,
 ) -> None:
     """Print a version of the policy that has been in force."""
-    from nodgate.commands.policy_versions import print_policy
-    from nodgate.settings import load_settings
+    from nodgate.commands import policy_versions, show
 
-    print_policy(load_settings(), version)
+    show.run(policy_versions.print_policy, wanted=version)
 
 
 COMMANDS = (check, explain, test, replay, policy)

@@ -1,11 +1,11 @@
-"""Commands that read from Redis: `pending`, `show`, `audit`, `report` and `parked`."""
+"""Commands that read from Redis: requests, the audit trail and its figures."""
 
 from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
 
-from nodgate.cli.options import AsJson, RequestId
+from nodgate.cli.options import AsJson, PolicyFile, RequestId
 
 Since = Annotated[
     str | None, typer.Option(help="A date, 'last month', 7d, or an ISO time (UTC unless it says).")
@@ -114,8 +114,8 @@ def audit(
         )
     if public_key:
         return proof.print_public_key()
-    wanted = audit.Filter(since=since, until=until, person=person, tool=tool, request=request)
-    return show.run(audit.export, wanted=wanted, format="json" if as_json else format)
+    wanted = {"since": since, "until": until, "person": person, "tool": tool, "request": request}
+    return show.run(audit.export, **wanted, format="json" if as_json else format)
 
 
 def report(
@@ -145,4 +145,30 @@ def parked(
     show.run(show.parked, retry=retry, drop=drop, as_json=as_json)
 
 
-COMMANDS = (pending, show, audit, report, parked)
+def stats(
+    period: Annotated[
+        list[str] | None,
+        typer.Argument(help="Such as 7d, last month, 2027-01 or since Monday, in UTC; else 30d."),
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Print counts and waits, by tool, rule and approver."""
+    from nodgate.commands import show
+    from nodgate.commands.stats import print_stats
+
+    show.run(print_stats, period=" ".join(period or ()), as_json=as_json)
+
+
+def suggest(
+    policy: PolicyFile = None,
+    since: Annotated[str, typer.Option(help="How far back approvals count.")] = "30d",
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON instead of YAML.")] = False,
+) -> None:
+    """Print rules to paste for what people always approve."""
+    from nodgate.commands import show
+    from nodgate.commands.suggest import suggest
+
+    show.run(suggest, file=policy, since=since, as_json=as_json)
+
+
+COMMANDS = (pending, show, audit, report, parked, stats, suggest)

@@ -1,8 +1,7 @@
 """Exporting the audit trail."""
 
 import json
-from collections.abc import AsyncIterator
-from dataclasses import dataclass, replace
+from collections.abc import AsyncIterator, Sequence
 from datetime import datetime
 from fnmatch import fnmatchcase
 from typing import Any
@@ -19,38 +18,39 @@ from store.errors import NodgateError
 COLUMNS = ("id", "at", "event", "by", "request", "thread", "tool", "details")
 
 
-@dataclass(frozen=True)
-class Filter:
-    since: str | None
-    until: str | None
-    person: str | None
-    tool: str | None
-    request: str | None
+async def export(
+    store: Store,
+    *,
+    since: str | None,
+    until: str | None,
+    person: str | None,
+    tool: str | None,
+    request: str | None,
+    format: str,
+) -> None:
+    start, end = time_range(since, until, store.clock())
+    by, about = parse_person(person), request and request.strip().upper()
+    rows = (
+        {"id": id, **event.model_dump(mode="json")}
+        async for id, event in audit.entries(store, since=start, until=end)
+        if not by or event.by == by
+        if not tool or fnmatchcase(event.tool or "", tool)
+        if not about or event.request == about
+    )
+    await print_rows(COLUMNS, rows, format)
+    await require_whole(store, start, end)
 
 
-async def export(store: Store, *, wanted: Filter, format: str) -> None:
-    since, until = time_range(wanted.since, wanted.until, store.clock())
-    rows = _rows(store, replace(wanted, person=parse_person(wanted.person)), since, until)
-    if format == "json":
+async def print_rows(
+    columns: Sequence[str], rows: AsyncIterator[dict[str, Any]], format: str
+) -> None:
+    if format == "csv":
+        await print_csv(columns, rows)
+    elif format == "json":
         await print_list(rows)
-    elif format == "jsonl":
+    else:
         async for row in rows:
             print(json.dumps(row))
-    else:
-        await print_csv(COLUMNS, rows)
-    await require_whole(store, since, until)
-
-
-async def _rows(
-    store: Store, wanted: Filter, since: datetime | None, until: datetime | None
-) -> AsyncIterator[dict[str, Any]]:
-    async for id, event in audit.entries(store, since=since, until=until):
-        if (
-            (not wanted.person or event.by == wanted.person)
-            and (not wanted.tool or fnmatchcase(event.tool or "", wanted.tool))
-            and (not wanted.request or event.request == wanted.request.strip().upper())
-        ):
-            yield {"id": id, **event.model_dump(mode="json")}
 
 
 def time_range(

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -11,7 +11,8 @@ from bot.framework import Inspection, inspect_agent
 from bot.policy.loader import load_policy
 from bot.policy.model import Policy
 from bot.rules import escalation
-from bot.rules.roster import LookupFailedError, is_user_id
+from bot.rules.roster import LookupFailedError
+from bot.text.changes import counted
 from bot.text.durations import format_duration
 from handlers.slack.client import SlackClient, SlackError
 from handlers.slack.directory import SlackDirectory
@@ -42,7 +43,7 @@ def run_checks(settings: Settings, *, offline: bool = False, live: timedelta | N
     report.add(*environment.findings(settings))
     with report.trying():
         policy = load_policy(settings.nodgate_policy)
-        report.ok(f"Policy: {settings.nodgate_policy}, {_count(len(policy.rules), 'rule')}")
+        report.ok(f"Policy: {settings.nodgate_policy}, {counted(len(policy.rules), 'rule')}")
         report.add(*startup.function_findings(policy), *_unreachable_rungs(policy))
         report.add(*environment.caller_findings(settings, policy))
     with report.trying():
@@ -57,12 +58,8 @@ def run_checks(settings: Settings, *, offline: bool = False, live: timedelta | N
     if live and policy and not report.errors:
         with report.trying():
             asyncio.run(check_live(report, settings, target, policy, live))
-    print(f"\n{_count(report.errors, 'error')}, {_count(report.warnings, 'warning')}")
+    print(f"\n{counted(report.errors, 'error')}, {counted(report.warnings, 'warning')}")
     return not report.errors
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 's'}"
 
 
 def _offline_agent(report: Report, settings: Settings, policy: Policy) -> object:
@@ -114,7 +111,7 @@ async def _check_slack(
     async with startup.open_slack(settings, store) as slack:
         report.ok(f"Slack: signed in to {slack.identity.url}")
         for scope, what in OPTIONAL_SCOPES.items():
-            if slack.identity.scopes is not None and scope not in slack.identity.scopes:
+            if slack.identity.lacks(scope):
                 report.note(f"The optional scope {scope} {what}; add it and reinstall the app.")
         if policy:
             directory = SlackDirectory(slack, store.clock)
@@ -154,18 +151,11 @@ async def _unreachable_quorums(policy: Policy, directory: SlackDirectory) -> lis
             named = terms.who_may_answer(stage)
             if stage.quorum == 1 or any(each.startswith(CALL_PREFIX) for each in named):
                 continue
-            if (people := len(await _people(named, directory))) < stage.quorum:
+            if (people := len(await directory.everyone(named))) < stage.quorum:
                 problem = f"Under {terms.rule}, {stage.quorum} must approve, but only {people} can"
                 advice = "lower the quorum, or add approvers"
                 findings.append(Finding(f"{problem} answer; {advice}."))
     return findings
-
-
-async def _people(principals: Iterable[str], directory: SlackDirectory) -> set[str]:
-    people: set[str] = set()
-    for principal in principals:
-        people |= {principal} if is_user_id(principal) else await directory.members(principal)
-    return people
 
 
 def _check_agent(report: Report, agent: Inspection, policy: Policy | None) -> None:

@@ -8,7 +8,7 @@ from datetime import timedelta
 
 from bot.framework.model_check import call_model_once
 from bot.policy.model import Policy
-from bot.rules.roster import LookupFailedError, is_user_id
+from bot.rules.roster import LookupFailedError
 from bot.text.durations import format_duration
 from bot.text.redaction import scrub
 from handlers.inbound.live_check import listening_app
@@ -91,7 +91,7 @@ async def _first_admin(policy: Policy, directory: SlackDirectory) -> tuple[str, 
     """Find the ID and the name of the first admin who can answer."""
     try:
         for who in policy.admins:
-            for user in [who] if is_user_id(who) else sorted(await directory.members(who)):
+            for user in sorted(await directory.everyone([who])):
                 if (person := await directory.person(user)) and person.active:
                     return user, person.name
     except LookupFailedError as error:

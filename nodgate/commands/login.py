@@ -1,6 +1,5 @@
 """`nodgate login` and `logout`."""
 
-import getpass
 import json
 import os
 import socket
@@ -13,7 +12,7 @@ from nodgate.client import ApiError, ClientError, credentials
 from nodgate.client.connection import Connection
 from nodgate.client.shapes import Json
 from nodgate.commands.hook import settings_file
-from nodgate.commands.terminal import printable
+from nodgate.commands.terminal import login_name, printable
 from store.errors import NodgateError
 
 
@@ -47,9 +46,7 @@ def _address(given: str) -> str:
 
 
 def _machine() -> str:
-    with suppress(KeyError, OSError):  # A container's user need not have a name.
-        return f"{getpass.getuser()}@{socket.gethostname()}"[:100]
-    return socket.gethostname()[:100]
+    return f"{login_name()}@{socket.gethostname()}"[:100]
 
 
 def _confirmed(connection: Connection) -> Json:
@@ -84,4 +81,4 @@ def _in_words() -> Iterator[None]:
     try:
         yield
     except (ClientError, OSError) as error:
-        raise NodgateError(printable(str(error))) from error
+        raise NodgateError(str(error)) from error

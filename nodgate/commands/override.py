@@ -1,7 +1,5 @@
 """An operator's decision. Access to Redis is the authority; the name is only a record."""
 
-import getpass
-import os
 import socket
 from typing import Literal
 
@@ -9,7 +7,7 @@ from bot.requests.steps import update_request
 from bot.rules import admin
 from bot.rules.step import Refusal, Step, refuse
 from bot.text.redaction import scrub, secrets_of
-from nodgate.commands.terminal import printable
+from nodgate.commands.terminal import login_name, printable
 from store.database import Store
 from store.errors import NodgateError
 from store.records.requests import Status
@@ -44,16 +42,9 @@ async def decide(
 
     result = await update_request(store, id, rule)
     if isinstance(result, Refusal):
-        raise NodgateError(printable(str(result.why)))
+        raise NodgateError(str(result.why))
     print(printable(str(result.said)))
 
 
 def operator_name() -> str:
-    return f"{_login()}@{socket.gethostname()} (operator)"
-
-
-def _login() -> str:
-    try:
-        return getpass.getuser()
-    except (KeyError, OSError):  # A container's user need not have a name.
-        return f"uid {os.getuid()}"
+    return f"{login_name()}@{socket.gethostname()} (operator)"

@@ -1,21 +1,18 @@
 """`nodgate policy`: the versions that have been in force, and the text of each."""
 
-import asyncio
 import sys
 
 from bot.requests import policy_versions
-from nodgate import logs
 from nodgate.commands.terminal import print_table
-from nodgate.server import startup
-from nodgate.settings import Settings
+from store.database import Store
 from store.errors import NodgateError
 from store.records.policies import POLICY_VERSIONS, PolicyVersion
 
 
-def print_policy(settings: Settings, wanted: str | None) -> None:
+async def print_policy(store: Store, *, wanted: str | None) -> None:
     """Print the text of the version that starts with `wanted`, or else list all versions."""
-    logs.configure("error")
-    stored, replicas = asyncio.run(_read(settings))
+    stored = [one async for one in store.scan(PolicyVersion, POLICY_VERSIONS)]
+    replicas = (await policy_versions.status(store)).versions
     if not stored:
         raise NodgateError("No policy is stored yet; the bot stores its own when it starts.")
     if not wanted:
@@ -36,9 +33,3 @@ def print_policy(settings: Settings, wanted: str | None) -> None:
         for name, sha256 in one.files.items():
             print(f"#   {name} sha256:{sha256}")
     sys.stdout.write(found[0].text)
-
-
-async def _read(settings: Settings) -> tuple[list[PolicyVersion], dict[str, int]]:
-    async with startup.open_existing_store(settings) as store:
-        stored = [one async for one in store.scan(PolicyVersion, POLICY_VERSIONS)]
-        return stored, (await policy_versions.status(store)).versions

@@ -8,7 +8,6 @@ from typing import Any
 from bot.text.decoding import decode
 from nodgate.client import ClientError
 from nodgate.client.receipts import public_keys, verify_receipt
-from nodgate.commands.terminal import printable
 from store.errors import NodgateError
 
 
@@ -24,7 +23,7 @@ def verify(receipt: str, tool: str, arguments: str, files: Sequence[Path], key: 
             receipt, tool, _object(arguments), keys=keys, attachments=attachments
         )
     except ClientError as error:
-        raise NodgateError(printable(str(error))) from error
+        raise NodgateError(str(error)) from error
     print(json.dumps(claims))
 
 

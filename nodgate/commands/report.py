@@ -1,7 +1,6 @@
 """`nodgate report`: one row for each request, from the audit trail."""
 
-import json
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import Iterable
 from datetime import datetime
 from typing import Any
 
@@ -9,10 +8,8 @@ from bot.audit.summaries import are_still_kept, opened_between
 from bot.audit.summary import Summary
 from bot.audit.verifying import require_whole
 from bot.policy.conditions import Condition, ConditionError
-from bot.text.abridging import REST, is_abridged
-from bot.text.redaction import MASK
-from nodgate.commands.audit import time_range
-from nodgate.commands.spreadsheet import print_csv
+from bot.text.abridging import what_is_lost
+from nodgate.commands.audit import print_rows, time_range
 from nodgate.commands.terminal import say
 from store.audit_index import DamagedIndexError
 from store.database import Store
@@ -36,10 +33,11 @@ async def export(
     summaries = opened_between(store, start, end, holes=holes)
     rows = (_row(one) async for one in summaries if not wanted or wanted.matches(one))
     if format == "csv":
-        await print_csv(COLUMNS, _with_people_as_text(rows))
-    else:
-        async for row in rows:
-            print(json.dumps(row))
+        rows = (
+            row | {name: ", ".join(map(_as_text, row[name])) for name in _PEOPLE}
+            async for row in rows
+        )
+    await print_rows(COLUMNS, rows, format)
     if wanted:
         wanted.warn()
     # What became of a request may lie after that time.
@@ -70,10 +68,7 @@ class _Where:
         except ConditionError as error:
             # A call without the argument is simply another kind of call.
             doubt = str(error) if arguments.keys() >= set(named) else ""
-        if any(MASK in str(arguments.get(name)) for name in named):
-            doubt = "a value is masked"
-        if is_abridged([arguments.get(name, arguments.get(REST)) for name in named]):
-            doubt = "only a digest of a value is kept"
+        doubt = what_is_lost(self._condition.reads(arguments)) or doubt
         if doubt:
             self._unjudged += 1
             self._examples = [*self._examples, f"{summary.id} ({doubt})"][:_MOST_NAMED]
@@ -126,13 +121,6 @@ def _row(summary: Summary) -> dict[str, Any]:
         "rule": summary.rule,
         "policy": summary.version or summary.policy,
     }
-
-
-async def _with_people_as_text(
-    rows: AsyncIterator[dict[str, Any]],
-) -> AsyncIterator[dict[str, Any]]:
-    async for row in rows:
-        yield row | {column: ", ".join(map(_as_text, row[column])) for column in _PEOPLE}
 
 
 def _as_text(person: dict[str, Any]) -> str:

@@ -8,7 +8,7 @@ from bot.queries.figures import ASKED, UNASKED, Figures, Group, read_span
 from bot.queries.past_requests import stored_policies
 from bot.requests import policy_versions
 from handlers.views import charts
-from handlers.views import figures as views
+from handlers.views import stats_page as views
 from nodgate.commands.names import look_up, with_name
 from nodgate.commands.terminal import print_table
 from store.database import Store

@@ -1,6 +1,8 @@
 """Printing for the commands. Other people's words cannot steer the terminal."""
 
+import getpass
 import json
+import os
 import sys
 from collections.abc import AsyncIterator, Iterable, Sequence
 from typing import Any
@@ -46,3 +48,10 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     console = Console(width=None if sys.stdout.isatty() else 200)
     console.print(table)
     console.print()
+
+
+def login_name() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # A container's user need not have a name.
+        return f"uid {os.getuid()}"

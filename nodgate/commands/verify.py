@@ -32,10 +32,7 @@ async def verify_trail(
 ) -> None:
     keys = await asyncio.to_thread(_trusted_keys, key, old_keys)
     start, _ = time_range(since, None, store.clock())
-    try:
-        verdict = await verify(store, keys, checkpoint=checkpoint.strip(), since=start)
-    except BrokenTrailError as error:  # It may quote a forged event.
-        raise BrokenTrailError(printable(str(error))) from error
+    verdict = await verify(store, keys, checkpoint=checkpoint.strip(), since=start)
     for line in _findings(verdict, checkpoint):
         print(line)
     if moved := await audit.clock_offset(store):
@@ -58,7 +55,7 @@ async def export_trail(
     except OSError as error:
         raise NodgateError(f"Cannot write {file}: {error.strerror}.") from error
     except BrokenTrailError as error:
-        raise BrokenTrailError(printable(f"Nothing was exported. {error}")) from error
+        raise BrokenTrailError(f"Nothing was exported. {error}") from error
     print(f"Events exported: {statement.events:,}.", *_scope(statement), sep="\n")
     print(f"They verify with the public key {SigningKey(keys[0]).public}")
 
@@ -72,8 +69,6 @@ def verify_export(file: Path, key: str, checkpoint: str) -> None:
         statement, erased = exports.verify(lines, read_public_keys(key), checkpoint.strip())
     except OSError as error:
         raise NodgateError(f"Cannot read {file}: {error.strerror}.") from error
-    except BrokenTrailError as error:
-        raise BrokenTrailError(printable(str(error))) from error
     print(f"Events that are as they were sealed: {statement.events - erased.total():,}.")
     print(*_erasures(erased), *_scope(statement), sep="\n")
 

@@ -15,7 +15,7 @@ from bot import usercode
 from bot.policy.model import Policy
 from bot.policy.rule import Places
 from bot.requests import policy_versions
-from bot.rules.roster import LookupFailedError, is_user_id
+from bot.rules.roster import LookupFailedError
 from bot.upgrades import ran_without_policy_state
 from handlers.slack.client import SlackBusyError, SlackClient, SlackRefusedError
 from handlers.slack.directory import SlackDirectory
@@ -119,8 +119,7 @@ async def slack_findings(
     policy: Policy, slack: SlackClient, directory: SlackDirectory, *, excused: Collection[str] = ()
 ) -> list[Finding]:
     findings = []
-    granted = slack.identity.scopes
-    if granted is not None and (missing := sorted(set(SCOPES) - granted)):
+    if missing := sorted(filter(slack.identity.lacks, SCOPES)):
         problem = f"The Slack app lacks the scopes {', '.join(missing)}; add them and reinstall it."
         findings.append(Finding(problem, fatal="chat:write" in missing or "users:read" in missing))
     findings += await people_findings(policy.principals(), directory, excused=excused)
@@ -135,10 +134,8 @@ async def _lone_approver(policy: Policy, directory: SlackDirectory) -> list[Find
         terms.self_approval is True for terms in asking
     ):
         return []
-    people: set[str] = set()
     try:
-        for who in {*named, *policy.admins}:
-            people |= {who} if is_user_id(who) else await directory.members(who)
+        people = await directory.everyone({*named, *policy.admins})
     except LookupFailedError:
         return []
     problem = (
@@ -193,7 +190,7 @@ async def people_findings(
 
 
 async def _can_answer(principal: str, directory: SlackDirectory) -> bool:
-    [user] = {principal} if is_user_id(principal) else await directory.members(principal)
+    [user] = await directory.everyone([principal])
     person = await directory.person(user)
     return bool(person and person.active)
 

@@ -12,7 +12,7 @@ from bot.queries import stats
 from bot.queries.figures import add_up, read_span
 from bot.text.dates import DateError
 from handlers.views import charts
-from handlers.views import figures as views
+from handlers.views import stats_page as views
 from handlers.views.blocks import Renderer
 from nodgate.sandbox.blocks import checked_blocks, checked_view
 from nodgate.sandbox.errors import ViolationError

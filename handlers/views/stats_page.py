@@ -27,9 +27,13 @@ from store.records.tallies import Outcome
 from store.records.totals import Charge
 
 MOST_ROWS = 8
+
 NO_RULE = "(not recorded)"
+
 _CHARTED: tuple[Outcome, ...] = ("approved", "denied", "expired")
+
 _WORDS = {"granted": "approved in advance", "refused": "refused without asking"}
+
 _METER = 10
 
 

@@ -13,14 +13,17 @@ from bot.text.dates import DateError, Period
 from handlers.slack.client import SlackDownError, SlackRefusedError
 from handlers.slack.context import SlackContext
 from handlers.views import charts
-from handlers.views import figures as views
+from handlers.views import stats_page as views
 from handlers.views.blocks import Block, rich
 from store import latest
 
 log = structlog.get_logger()
+
 HOME_DAYS = 7
+
 HOME_STAYS = timedelta(minutes=1)
 """Home is drawn again at every change, and would otherwise be counted as often."""
+
 _MOST_PAGES = 10
 
 
