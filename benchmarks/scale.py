@@ -31,7 +31,7 @@ async def scale(workspace):
         real = (_redis_bytes(large) - empty) / 1e6
         store = Store(Connection.to(large.redis.url))
         await _fill(store, 100_000)
-        await _rewritten(large)
+        await _caught_up(large)
         filled = (_redis_bytes(large) - empty) / 1e8
         yield "Redis for each request, 1,000 / 100,000 pending", f"{real:.1f} / {filled:.1f} kB"
         async for what, figures in _operations(workspace, (small, large)):
@@ -46,8 +46,12 @@ def _redis_bytes(bot):
         return redis.info("memory")["used_memory"]
 
 
-async def _rewritten(bot):
-    """Wait out the rewrite of Redis's log that filling it sets off."""
+async def _caught_up(bot):
+    """Wait out what filling sets off: sealing, indexing and counting, and a rewrite of the AOF."""
+    before = 0
+    while (used := bot.cpu_seconds()) - before > 0.5:
+        before = used
+        await asyncio.sleep(3)  # Longer than those rest between pages.
     with bot.redis.client() as redis:
         while redis.info("persistence")["aof_rewrite_in_progress"]:  # noqa: ASYNC110
             await asyncio.sleep(0.5)
@@ -111,7 +115,8 @@ async def _timers(workspace, bot, store):
     async def remind(ids, due):
         change = Change()
         for request in await store.get_many(Request, ids):
-            change.save(request.evolve(remind_at=due, wake_at=due))
+            routing = request.routing.evolve(remind_at=due)
+            change.save(request.evolve(routing=routing, wake_at=due))
         await store.commit(change)
 
     ids = [id for id, _ in await store.page([Status.PENDING], count=10_020)]

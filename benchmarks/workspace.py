@@ -98,9 +98,11 @@ class Workspace:
     async def _listen(self, request):
         link = web.WebSocketResponse()
         await link.prepare(request)
+        if self._link.done():  # The bot has connected again.
+            self._link = asyncio.Future()
         self._link.set_result(link)
-        async for message in link:
-            self._acks.pop(message.json()["envelope_id"]).set_result(time.monotonic())
+        async for message in link:  # Whoever pressed may have given up on its ack.
+            _settle(self._acks.pop(message.json()["envelope_id"]), time.monotonic())
         return link
 
     async def press_over_socket(self, _, press):
