@@ -5,7 +5,7 @@ import json
 from contextlib import suppress
 from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, ValidationError
 
 from bot.limits import MESSAGE_LENGTH
 from bot.policy.errors import suggest
@@ -230,6 +230,9 @@ class Listing(Query):
     label: Name | None = None
     key_prefix: str = Field(
         default="", max_length=200, description='Thins out each page, so follow "next" to its end.'
+    )
+    since: AwareDatetime | None = Field(
+        default=None, description="Leaves out those that were opened before."
     )
     limit: int = Field(default=50, ge=1, le=200)
     after: Annotated[str, Field(pattern=_CURSOR, max_length=40)] | None = Field(

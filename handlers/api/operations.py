@@ -16,6 +16,7 @@ from handlers.api import inputs, outputs
 from handlers.api.outputs import Output, RequestList, RequestState, RunState
 from handlers.api.receipts import Receipts
 from store.records.asks import Ask
+from store.records.base import micros
 from store.records.calls import Caller
 from store.records.requests import Request, Status
 from store.snapshot import Snapshot
@@ -97,7 +98,7 @@ async def read_request(call: ApiCall, query: inputs.Waiting) -> Reply:
 
 async def list_requests(call: ApiCall, query: inputs.Listing) -> Reply:
     score, _, id = (query.after or "").partition(".")
-    after = (int(score), id) if query.after else None
+    after = (int(score), id) if query.after else query.since and (micros(query.since), "")
     found, last = await api_requests.page(
         call.services, call.caller.name, query.status, query.label, after, query.limit
     )
