@@ -58,13 +58,15 @@ class _JobToken:
         """Raises OSError where another try may help."""
         import urllib.request
 
+        from nodgate.client.trust import Trust
+
         if time() >= self._until:
             url = os.environ["ACTIONS_ID_TOKEN_REQUEST_URL"]
             request = urllib.request.Request(f"{url}&audience={quote(self._audience, safe='')}")
             bearer = os.environ.get("ACTIONS_ID_TOKEN_REQUEST_TOKEN", "")
             request.add_unredirected_header("Authorization", f"Bearer {bearer}")
             try:
-                with urllib.request.urlopen(request, timeout=10) as answer:
+                with urllib.request.urlopen(request, timeout=10, context=Trust().context) as answer:
                     self._token = json.load(answer)["value"]
             except (OSError, ValueError, LookupError, TypeError) as error:
                 raise OSError(f"GitHub gave this job no OIDC token: {error}") from error
