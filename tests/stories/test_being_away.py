@@ -14,9 +14,9 @@ ALONE = "admins: UADA\ndefaults: {approvers: UBEN, expire: 300d, remind: never, 
 
 @pytest.fixture
 async def year(world):
-    """Start on a 6 January, at 15:00 in Tokyo, where Ben is."""
+    """Start on a 6 January, just after 15:00 in Tokyo, where Ben is."""
     now = world.store.clock()
-    await world.store.advance(datetime(now.year + 1, 1, 6, 6, tzinfo=UTC) - now)
+    await world.store.advance(datetime(now.year + 1, 1, 6, 6, 1, tzinfo=UTC) - now)
     read_days("Jan 5", now.replace(tzinfo=None))  # Or a busy machine may only offer the form.
     world.slack.people["ben"].time_zone = "Asia/Tokyo"
     await world.start(ALONE)
