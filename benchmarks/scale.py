@@ -51,7 +51,7 @@ async def _caught_up(bot):
     before = 0
     while (used := bot.cpu_seconds()) - before > 0.5:
         before = used
-        await asyncio.sleep(3)  # Longer than those rest between pages.
+        await asyncio.sleep(3)
     with bot.redis.client() as redis:
         while redis.info("persistence")["aof_rewrite_in_progress"]:  # noqa: ASYNC110
             await asyncio.sleep(0.5)
