@@ -201,7 +201,6 @@ _BUTTON = _typed(
         value=_string(2000),
         url=_url,
         style=_choice("primary", "danger"),
-        accessibility_label=_string(75),
         confirm=_object(
             {
                 "title": _text(100),
@@ -229,7 +228,6 @@ _FIELD = _typed(
             {},
             action_id=_ID,
             placeholder=_text(150),
-            focus_on_load=_flag,
             **{f"initial_{what}": _shaped(pattern, example)},
         )
         for kind, (what, pattern, example) in PICKERS.items()
@@ -239,10 +237,8 @@ _FIELD = _typed(
         action_id=_ID,
         initial_value=_string(ASSUMED_LIMIT, 0),
         multiline=_flag,
-        min_length=_integer(0, 3000),
         max_length=_integer(1, 3000),
         placeholder=_text(150),
-        focus_on_load=_flag,
     ),
     static_select=_object(
         {"options": _list(_OPTION, 100)},
@@ -250,14 +246,12 @@ _FIELD = _typed(
         action_id=_ID,
         initial_option=_OPTION,
         placeholder=_text(150),
-        focus_on_load=_flag,
     ),
     checkboxes=_object(
         {"options": _list(_CHECKBOX, 10)},
         _options_agree,
         action_id=_ID,
         initial_options=_list(_CHECKBOX, 10),
-        focus_on_load=_flag,
     ),
 )
 _BLOCKS = {
@@ -268,8 +262,6 @@ _BLOCKS = {
         block_id=_ID,
         text=_text(3000, mrkdwn=True),
         fields=_list(_text(2000, mrkdwn=True), 10),
-        accessory=_BUTTON,
-        expand=_flag,
     ),
     "context": _object({"elements": _list(_text(3000, mrkdwn=True), 10)}, block_id=_ID),
     "header": _object({"text": _text(150)}, block_id=_ID),
@@ -284,7 +276,6 @@ _INPUT = _object(
     {"label": _text(2000), "element": _FIELD}, block_id=_ID, hint=_text(2000), optional=_flag
 )
 _POINT = {"label": _string(20), "value": _number}
-_SEGMENT = _object(_POINT, lambda one, path: _require(one["value"] > 0, path, "must be above 0"))
 _PLOT = _object(
     {
         "series": _list(_object({"name": _string(20), "data": _list(_object(_POINT), 20)}), 12),
@@ -294,14 +285,13 @@ _PLOT = _object(
     },
     _series_agree,
 )
-_PIE = _object({"segments": _list(_SEGMENT, 12)})
 _CHART = _object(
-    {"title": _string(50), "chart": _typed(bar=_PLOT, line=_PLOT, area=_PLOT, pie=_PIE)},
+    {"title": _string(50), "chart": _typed(bar=_PLOT)},
     block_id=_ID,
 )
 _OUTSIDE_MODALS = _typed(**_BLOCKS, data_visualization=_CHART)
 _MESSAGE = _list(_OUTSIDE_MODALS, 50, least=0)
-_ANY_VIEW = {"private_metadata": _string(3000, 0), "callback_id": _ID, "external_id": _ID}
+_ANY_VIEW = {"private_metadata": _string(3000, 0), "callback_id": _ID}
 _VIEWS = {
     "home": _object({"blocks": _list(_OUTSIDE_MODALS, 100)}, **_ANY_VIEW),
     "modal": _object(
@@ -313,8 +303,6 @@ _VIEWS = {
         ),
         submit=_text(24),
         close=_text(24),
-        clear_on_close=_flag,
-        notify_on_close=_flag,
         **_ANY_VIEW,
     ),
 }
@@ -376,8 +364,8 @@ def validate(args: Json) -> Json:
 def _with_ids(blocks: list[Json]) -> list[Json]:
     stored = [{"block_id": f"+b{index}", **block} for index, block in enumerate(blocks)]
     for block in stored:
-        for key in block.keys() & {"accessory", "element"}:
-            block[key] = {"action_id": "+a0", **block[key]}
+        if "element" in block:
+            block["element"] = {"action_id": "+a0", **block["element"]}
         if block["type"] == "actions":
             elements = enumerate(block["elements"])
             block["elements"] = [{"action_id": f"+a{i}", **each} for i, each in elements]

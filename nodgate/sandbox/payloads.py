@@ -245,7 +245,6 @@ def view(source: View, bot: Person, values: Json | None = None) -> Json:
     return {
         "private_metadata": "",
         "callback_id": "",
-        "external_id": "",
         **source.content,
         "id": source.id,
         "team_id": TEAM_ID,

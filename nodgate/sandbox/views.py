@@ -75,14 +75,7 @@ def push(box: Workspace, triggers: Mapping[str, Trigger], args: Json) -> Json:
 
 
 def update(box: Workspace, args: Json) -> Json:
-    if "view_id" in args:
-        view = box.views_by_id.get(args["view_id"])
-    elif id := args.get("external_id"):
-        known = box.views_by_id.values()
-        view = next((each for each in known if each.content.get("external_id") == id), None)
-    else:
-        raise ViolationError("invalid_arguments", "view_id or external_id is missing")
-    if view is None:
+    if not (view := box.views_by_id.get(args.get("view_id", ""))):
         raise RefusedError("not_found")
     _rewrite(box, view, args["view"], args.get("hash"))
     return {"view": payloads.view(view, box.bot)}
@@ -122,9 +115,8 @@ def fill(view: View, entered: Json) -> tuple[Json, dict[str, str]]:
         value: Any
         if element["type"] == "plain_text_input":
             key, value = "value", str(given.get(id, element.get("initial_value")) or "") or None
-            least, most = element.get("min_length", 0), element.get("max_length", 3000)
-            if value and not least <= len(value) <= most:
-                errors[id] = f"Enter between {least} and {most} characters."
+            if value and len(value) > (most := element.get("max_length", 3000)):
+                errors[id] = f"Enter at most {most} characters."
         elif element["type"] in PICKERS:
             what, pattern, example = PICKERS[element["type"]]
             key, value = f"selected_{what}", given.get(id, element.get(f"initial_{what}")) or None
