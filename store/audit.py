@@ -32,7 +32,7 @@ _LONGEST_COMMIT = timedelta(hours=1)
 _QUIET_TRIMMED = "audit:quiet_trimmed"
 
 
-@dataclass(frozen=True)
+@dataclass
 class Stored:
     """An entry of the trail, with its payload."""
 
@@ -92,9 +92,11 @@ def is_quiet(fields: Fields) -> bool:
 
 async def with_payloads(store: Store, rows: Iterable[Row]) -> list[Stored]:
     entries = [Stored(*row) for row in rows]
-    keys = [payload_key(entry.hash) for entry in entries if entry.hash]
-    found = iter(await store.call_with("MGET", keys) if keys else ())
-    return [Stored(one.id, one.fields, next(found)) if one.hash else one for one in entries]
+    if split := [entry for entry in entries if entry.hash]:
+        found = await store.call_with("MGET", [payload_key(entry.hash) for entry in split])
+        for entry, payload in zip(split, found, strict=True):
+            entry.payload = payload
+    return entries
 
 
 def millis(instant: datetime) -> int:

@@ -3,7 +3,7 @@
 import math
 import statistics
 from collections import Counter, defaultdict, deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from decimal import Decimal
@@ -18,6 +18,7 @@ from bot.rules.execution import canonical_json
 from bot.text.abridging import is_abridged
 from bot.text.redaction import MASK
 from store.records.calls import Call
+from store.records.facts import Facts
 from store.records.terms import Terms
 
 LEAST = 5
@@ -95,9 +96,7 @@ Asks = list[tuple[Answered, Terms]]
 
 def advise(policy: Policy, past: Sequence[Answered], since: datetime) -> Advice:
     """Of the calls from before `since`, only the denied ones count."""
-    past = [replace(one, call=policy.describe(one.to_try)) for one in past]
-    judged = ((one, policy.decide(one.call)) for one in past)
-    barred = [(one, terms) for one, terms in judged if terms.action != "allow"]
+    barred = [(one, terms) for one, terms in _judged(policy, past) if terms.action != "allow"]
     asks = [(one, terms) for one, terms in barred if terms.action == "ask" and one.call.at >= since]
     refused = [one for one, _ in barred if one.outcome == "denied"]
     denied = [one for one in past if one.outcome == "denied"]
@@ -112,6 +111,20 @@ def advise(policy: Policy, past: Sequence[Answered], since: datetime) -> Advice:
         one.draft = replace(one.draft, most=_limit(one.uses))
     found.sort(key=lambda one: (-one.saves, -one.saves_with_others))
     return Advice(found, list(_habits(asks)), len(denied), _never(policy, kept))
+
+
+def _judged(policy: Policy, past: Iterable[Answered]) -> Iterator[tuple[Answered, Terms]]:
+    """Each with its facts and its terms. Habits repeat, and a repeat is judged only once."""
+    known: dict[str, tuple[Facts | None, Terms]] = {}
+    for one in past:
+        key = one.call.model_dump_json(exclude=None if policy.clocks(one.call.tool) else {"at"})
+        if key not in known:
+            call = policy.describe(one.call)
+            known[key] = call.facts, policy.decide(call)
+        facts, terms = known[key]
+        if facts:
+            one = replace(one, call=one.call.model_copy(update={"facts": facts}))
+        yield one, terms
 
 
 def _drafts(policy: Policy, asks: Asks, denied: list[Answered]) -> list[Draft]:
@@ -188,8 +201,7 @@ def _tried(policy: Policy, chosen: list[Draft], asks: Asks) -> list[Suggestion]:
     trial, tools = drafts.pasted(policy, chosen), {draft.tool for draft in chosen}
     found = {draft.name: Suggestion(draft) for draft in chosen}
     misread = set()
-    for one in (one for one, _ in asks if one.call.tool in tools):
-        terms = trial.decide(one.call)
+    for one, terms in _judged(trial, (one for one, _ in asks if one.call.tool in tools)):
         if terms.action == "deny":  # A value is of a type that the new condition cannot read.
             misread.add(terms.rule)
         charges = [c for c in terms.charges if c.rule in found and terms.action == "allow"]

@@ -11,17 +11,21 @@ from store import audit
 from store.database import Store
 from store.records.events import OPENED, AuditEvent
 
+_RUNNING = "request.running"
+_NEEDED = (OPENED, "request.edited", *DECISIONS, _RUNNING)
+
 
 async def answered_calls(store: Store, since: datetime) -> AsyncIterator[Answered]:
     """Those opened since then, and the denied ones of any age."""
     unsettled: dict[str, list[AuditEvent]] = {}
     async for page in audit.pages(store, audit.TRAIL):
-        stored = await audit.with_payloads(store, (r for r in page if not audit.is_quiet(r[1])))
+        stored = await audit.with_payloads(store, filter(_is_needed, page))
         for event in request_events(stored).values():
             id = event.request or ""
             if event.event == OPENED:
-                unsettled[id] = [event]
-            elif event.event == "request.edited" or event.event in DECISIONS:
+                for answered in _answers(unsettled.pop(id, []), since):  # Its ID is used again.
+                    yield answered
+            if event.event != _RUNNING:
                 unsettled.setdefault(id, []).append(event)
             # Until our agent starts it, second thoughts can put an approved call to people again.
             if status_after(event) and not (event.event == "request.approved" and event.thread):
@@ -32,13 +36,19 @@ async def answered_calls(store: Store, since: datetime) -> AsyncIterator[Answere
             yield answered
 
 
+def _is_needed(row: audit.Row) -> bool:
+    return not audit.is_quiet(row[1]) and audit.Stored(*row).envelope.get("event") in _NEEDED
+
+
 def _answers(events: list[AuditEvent], since: datetime) -> Iterator[Answered]:
     """To edit a call is to say no to it as it was."""
     shown = [event for event in events if event.event not in DECISIONS] or events[:1]
     decisions = [event for event in events if event.event in DECISIONS]
     for version in shown[:-1]:
         if past := past_of([events[0], version], None, {}):
-            yield Answered(past.call, "denied", by_people=True, is_known="shown" in version.details)
+            yield Answered(
+                past.to_try, "denied", by_people=True, is_known="shown" in version.details
+            )
     if not decisions:
         return
     decision = decisions[-1]
@@ -48,4 +58,4 @@ def _answers(events: list[AuditEvent], since: datetime) -> Iterator[Answered]:
     if past := past_of([events[0], shown[-1], decision], None, {}):
         wait = (decision.at - events[0].at).total_seconds()
         by_people = how != "rule" if outcome == "denied" else how == "vote"
-        yield Answered(past.call, outcome, by_people, wait, "shown" in shown[-1].details)
+        yield Answered(past.to_try, outcome, by_people, wait, "shown" in shown[-1].details)

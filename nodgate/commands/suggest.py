@@ -1,5 +1,6 @@
 """`nodgate suggest`: rules to paste for what people always approve. All else is a YAML comment."""
 
+import gc
 import json
 import re
 import statistics
@@ -24,6 +25,7 @@ async def suggest(store: Store, *, file: Path | None, since: str, as_json: bool)
     start = parse_instant("--since", since or "30d", store.clock())
     assert start
     await require_whole(store, None, None)  # A denial that is missing would go unchecked.
+    gc.disable()  # It keeps all that it reads, and collecting would take a fifth of the time.
     advice = advise(policy, [one async for one in answered_calls(store, start)], start)
     if as_json:
         print(json.dumps({"since": start.isoformat(), **_described(advice)}, indent=2))

@@ -160,3 +160,9 @@ def test_it_says_when_a_command_is_of_a_kind_that_it_never_suggests():
         False,
         False,
     )
+
+
+def test_a_repeat_is_judged_anew_where_the_policy_reads_the_clock():
+    early = '  - {tool: restart, when: now.getHours("UTC") == 0, action: deny}\n'
+    past = calls("restart", "approved", *[{"service": "web"}] * 8)
+    assert suggested(past, text=POLICY + early) == {"restart": 7}
