@@ -17,6 +17,7 @@ ASKED: tuple[Outcome, ...] = ("approved", "denied", "expired", "cancelled", "pen
 UNASKED: tuple[Outcome, ...] = ("allowed", "granted", "refused")
 MOST_STEPS = 16
 _USUAL_PERIOD = "30d"
+_TO = re.compile(r"(?i) (?:to|until|till|through|[-\u2013]) |\.\.|(?<=[a-z] \d)-|(?<=[a-z] \d\d)-")
 
 
 @dataclass
@@ -57,14 +58,19 @@ class Figures:
 
 def read_span(text: str, *, now: datetime) -> tuple[datetime, datetime | None]:
     """The start and the end of a period, in the zone of `now`. Raises DateError."""
-    text = " ".join(text.split()) or _USUAL_PERIOD
-    is_open = text.lower().startswith("since ")
-    named = re.sub(r"(?i)^((since|for|in|on|of|the) )+", "", text)
+    text = " ".join(text.split()).rstrip(".?!") or _USUAL_PERIOD
+    is_open = text.lower().startswith(("since ", "from "))
+    named = re.sub(r"(?i)^((since|from|for|in|on|of|the) )+", "", text)
+    named, *last = _TO.split(named, maxsplit=1)
     period = read_period(re.sub(r"(?i)^(?=(week|month|year)$)", "this ", named), now=now)
     if not (period.start.year > 1970 and period.start <= now):
         raise DateError(f"“{text}” is not in the past, so there is nothing to count.")
     since = period.start - timedelta(seconds=period.start.timestamp() % GRAIN)
-    return since, period.end if period.end and period.end <= now and not is_open else None
+    end = None if is_open else period.end
+    if last:
+        final = read_period(last[0], now=now)
+        end = final.end or final.start
+    return since, end if end and period.start < end <= now else None
 
 
 def add_up(

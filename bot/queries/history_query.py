@@ -11,9 +11,10 @@ from bot.text.dates import MONTH, WEEKDAYS, DateError, read_period
 from store.errors import NodgateError
 
 _WEEKDAY = "|".join(WEEKDAYS)
+_AGE = r"\d{1,3} ?(?:h|hours?|d|days?|w|weeks?|months?)"
 _PLAIN_TIME = (
     rf"today|yesterday|(?:this|last) (?:week|month|year)|(?:last )?(?:{_WEEKDAY})"
-    r"|(?:last|past) \d{1,3} ?(?:h|hours?|d|days?|w|weeks?|months?)|\d{4}-\d\d(?:-\d\d)?"
+    rf"|(?:last|past) {_AGE}|{_AGE} ago|past (?:day|week|month)|\d{{4}}-\d\d(?:-\d\d)?"
     rf"|\d\d?\.\d\d?\.\d{{4}}|(?:\d\d? (?:{MONTH})|(?:{MONTH}) \d\d?)(?:,? \d{{4}})?"
 )
 # These are a time only after a word like "since": "May" is a name too, and "7d" an argument.
@@ -27,7 +28,7 @@ _TOKEN = re.compile(
     r"|(?<!\S)(?:(?P<edge>since|from|after|before|until|on|in) )?(?:the )?"
     rf"(?P<time>{_PLAIN_TIME}|(?(edge)(?:{_OTHER_TIME})|(?!)))(?=[.,?!]*(?!\S))"
     rf"|(?<![\w.,])(?P<amount>{DECIMAL_COMMA})(?![\w]|[.,]\d)"
-    rf"|(?<!\S)(?P<filler>{FILLER})[,?]?(?!\S)",
+    rf"|(?<!\S)(?P<filler>{FILLER})[,?]?(?!\S)|(?<=\w)['\u2019]s\b",
     re.IGNORECASE,
 )
 _BY = re.compile(r"(?P<verb>\w+) by <?@?(?P<who>\w+)")
@@ -65,6 +66,8 @@ def parse(text: str, *, now: datetime, zone: tzinfo) -> Query:
                     until = start
                 case "until":
                     until = end or start
+                case _ if since:  # The end of a span. One that is still to come reads as past.
+                    until = end if end and end > since else None
                 case _:
                     since, until = start, end
     found = tuple(dict.fromkeys(_words(text)))

@@ -66,6 +66,7 @@ def read_period(text: str, *, now: datetime) -> Period:
             return period
         if not re.search(rf"{MONTH}|^\d+(/\d+|[./-]\d+[./-]\d+)$", text):
             age = re.sub(r"(?i)^(last|past) | ago$", "", typed)
+            age = re.sub(r"(?i)^(?=(day|week|month)$)", "1 ", age)
             months = re.fullmatch(r"(?i)(\d{1,3}) ?months?", age)
             return Period(now - (timedelta(31 * int(months[1])) if months else parse_duration(age)))
         if day := _parse(text, now.replace(tzinfo=None), is_ahead=False):
@@ -100,8 +101,9 @@ def _named_period(text: str, now: datetime) -> Period | None:
     if named := re.fullmatch(rf"({MONTH})(?: (\d{{4}}))?", text):
         month = _number_of(named[1], _MONTHS) + 1
         text = f"{named[2] or now.year - (month > now.month)}-{month:02}"
-    if named := re.fullmatch(r"(\d{4})-(\d\d)", text):
-        return Period(datetime(int(named[1]), int(named[2]), 1, tzinfo=now.tzinfo), "month")
+    if named := re.fullmatch(r"(\d{4})(?:-(\d\d))?", text):
+        start = datetime(int(named[1]), int(named[2] or 1), 1, tzinfo=now.tzinfo)
+        return Period(start, "month" if named[2] else "year")
     return None
 
 
@@ -142,6 +144,8 @@ def read_coming(text: str, now: datetime) -> Period | None:
     if named := re.fullmatch(r"(?:the )?(\d\d?)(?:st|nd|rd|th)", text):
         days = (Period.around(now + timedelta(ahead), "day") for ahead in range(62))
         return next((day for day in days if day.start.day == int(named[1])), None)
+    if re.fullmatch(r"([01]?\d|2[0-3])\.([0-5][05]|(?!05|10)[0-5][05]\.)", text):
+        raise DateError(f"“{text}” could be a time or a day. Write it like 14:10 or 14 Oct.")
     if not (found := _local_time(text, now)) or found.year == MAXYEAR:
         return None
     return Period(found, "day" if found.time() == time() and not re.search(_CLOCK, text) else "")
@@ -167,6 +171,8 @@ def _parse(text: str, now: datetime, *, is_ahead: bool = True) -> datetime | Non
     """Read it day first and month first, and take it only if that makes no difference."""
     if re.match(r"\d{4}[./-](1[3-9]|[2-9]\d)", text):  # The library would swap month and day.
         return None
+    if re.search(r"(today|tomorrow)\D*\d", text) and not re.search(_CLOCK, text):
+        return None  # It would pass over the number in "tomorrow at 9".
     orders = ["YMD"] if re.match(r"\d{4}\D", text) else ["DMY", "MDY"]
     if not is_ahead and re.fullmatch(r"\d\d?\.\d\d?\.\d{4}", text):
         orders = ["DMY"]

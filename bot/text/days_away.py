@@ -43,11 +43,11 @@ class Days:
 
 def read_days(text: str, now: datetime) -> Days:
     """Named days are those days, and `until` names the day of the return. It may be slow."""
-    text = text.lower().replace("\u2013", " - ")
+    text = re.sub("[\u2013\u2014]", " - ", text.lower())
     if text.count("-") == 1 and re.search("[a-z./]", text):
         text = text.replace("-", " - ")
     text = " ".join(word for word in text.replace(",", " ").split() if word != "on")
-    text = text.strip(" .!-")
+    text = re.sub(r"(?<!\d\.\d\d)[ .]+$", "", text.strip(" !-"))  # "14.10." is no time.
     try:
         return _read(text, now).checked(now)
     except DateError as error:
@@ -125,4 +125,4 @@ def _guess(text: str, now: datetime) -> Days:
         return Days()
     if re.search(r"\b(until|till?|back)\b", text):
         return Days(found[0].start if found[1:] else None, found[-1].start)
-    return Days(found[0].start, found[-1].end)
+    return Days(found[0].start, found[-1].end or found[0].end)

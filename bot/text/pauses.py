@@ -75,7 +75,7 @@ def read_end(text: str, *, now: datetime, zone: str) -> tuple[datetime | None, s
         start, rest = " ".join(words[:count]), words[count:]
         with suppress(ValueError, DateError):
             if not found["until"]:
-                end = now + parse_duration(start)
+                end = now + parse_duration(re.sub(r"(?i)^an? ", "1 ", start))
             elif rest and not re.search(r"\d(:\d\d| ?[ap]m)$", start.lower()):
                 continue  # "Tomorrow evening" must not end at midnight.
             else:

@@ -4,6 +4,7 @@ from datetime import UTC, datetime
 
 import pytest
 
+from bot.queries.figures import read_span
 from bot.queries.history_query import parse
 from bot.text.dates import DateError, read_return
 from nodgate.commands.audit import parse_instant
@@ -64,6 +65,32 @@ def test_a_time_starts_at_the_same_instant_in_both(read, text, start):
 def test_an_unclear_time_is_refused_in_both(read, text, advice):
     with pytest.raises(NodgateError, match=advice):
         read(text)
+
+
+@pytest.mark.parametrize(
+    ("text", "start", "end"),
+    [
+        ("Dec 1 to Dec 15", "12-01", "12-16"),
+        ("from 2026-12-01 until 2026-12-15", "12-01", "12-16"),
+        ("1 Dec - 15 Dec", "12-01", "12-16"),
+        ("Monday to Friday", "01-04", None),
+        ("from Dec 1", "12-01", None),
+        ("past week", "12-30", None),
+        ("2 days ago", "01-04", None),
+        ("last month?", "12-01", "01-01"),
+    ],
+)
+def test_figures_and_history_take_a_span_alike(text, start, end):
+    query = parse(text, now=NOW, zone=UTC)
+    for span in (read_span(text, now=NOW), (query.since, query.until)):
+        assert [edge and f"{edge:%m-%d}" for edge in span] == [start, end]
+    assert query.words == ()
+
+
+def test_figures_take_a_year_and_no_day_for_one():
+    assert [edge.year for edge in read_span("2026", now=NOW)] == [2026, 2027]
+    with pytest.raises(DateError):
+        read_span("dec 1-15", now=NOW)
 
 
 def test_the_terminal_takes_the_ends_of_the_calendar():

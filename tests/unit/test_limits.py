@@ -186,6 +186,10 @@ def test_a_time_needs_a_zone(text):
         ("for maintenance", "", None, "for maintenance"),
         ("until further notice", "", None, "until further notice"),
         ("until tomorrow evening", "", None, "until tomorrow evening"),
+        ("pay for an hour, bank is down", "pay", 1, "bank is down"),
+        ("until tomorrow 9", "", None, "until tomorrow 9"),
+        ("until tomorrow at 9", "", None, "until tomorrow at 9"),
+        ("until 14.10", "", None, "until 14.10"),
         ("until 5pm PST", "", None, "until 5pm PST"),
     ],
 )
