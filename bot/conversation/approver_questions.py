@@ -21,6 +21,7 @@ from store.records.batches import Batch
 from store.records.messages import IncomingMessage
 from store.records.notes import Public, note
 from store.records.outbox import PostEphemeral, PostNote
+from store.records.request_indexes import waiting_for
 from store.records.requests import Request, Status
 
 LENGTH = 2000
@@ -29,6 +30,7 @@ _RETIRED = note("That request has been retired, so I could not pass your message
 _ASKS = "{who} {does} about {it}:\n{words}\nAn answer in its thread goes back to them."
 _ONLY_BUTTONS = "What you type counts as no decision: to approve or deny, press the card's button."
 _FEW_WORDS = 4
+_LOOKED_AT = 50
 _AS_AN_ADMIN = "No requester can be sent this question, so it comes to you as an admin.\n"
 _NOBODY = note(
     "Your question reached nobody. It is hidden in its thread, which outsiders may read, and "
@@ -131,14 +133,30 @@ async def point_to_buttons(
     services: Services, change: Change, here: SlackThread, line: Line
 ) -> None:
     """Tell an approver, once, that a few words in the thread decide nothing."""
-    is_curt = len(line.text.split()) <= _FEW_WORDS and "?" not in line.text
-    if is_curt and line.author not in here.activity.hinted:
+    if _is_curt(line.text) and line.author not in here.activity.hinted:
         waiting = await services.store.get_many(Request, here.thread.batch)
         if any(
             one.status is Status.PENDING and line.author in one.routing.asked for one in waiting
         ):
             here.activity = here.activity.evolve(hinted=(*here.activity.hinted, line.author))
             change.push(PostEphemeral(user=line.author, place=here.place, note=note(_ONLY_BUTTONS)))
+
+
+async def pointer_to_card(services: Services, said: IncomingMessage) -> list[PostEphemeral]:
+    """The same for a few words in their DM, beside the card, which only the agent would hear."""
+    if not (said.by and said.direct and _is_curt(said.text)):
+        return []
+    indexes = [waiting_for(who) for who in {said.by, *services.policy.principals()}]
+    rows = await services.store.page(indexes, count=_LOOKED_AT, backwards=True)
+    for request in await services.store.get_many(Request, dict(rows)):
+        if said.by in request.routing.asked:
+            told = note(f"{{it}} still waits for you. {_ONLY_BUTTONS}", it=label(request))
+            return [PostEphemeral(user=said.by, place=said.private_place, note=told)]
+    return []
+
+
+def _is_curt(text: str) -> bool:
+    return len(text.split()) <= _FEW_WORDS and "?" not in text
 
 
 def _answers(

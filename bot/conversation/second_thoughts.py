@@ -1,5 +1,6 @@
 """Putting what a requester does in a thread onto their waiting cards, in the same commit."""
 
+from bot.conversation.approver_questions import pointer_to_card
 from bot.conversation.slack_threads import SlackThread
 from bot.requests import notices
 from bot.requests.steps import add_step
@@ -66,7 +67,7 @@ async def pointers(services: Services, said: IncomingMessage) -> list[PostEpheme
         return []
     rows = await store.page([asked_by(said.by)], count=services.limits.open_requests)
     text = "{it} is still live. It is in another thread, so what you write here misses it."
-    return [
+    own = [
         PostEphemeral(
             user=said.by,
             place=said.private_place,
@@ -76,3 +77,4 @@ async def pointers(services: Services, said: IncomingMessage) -> list[PostEpheme
         for request in await store.get_many(Request, [id for id, _ in rows[-_MOST_POINTED_TO:]])
         if (there := conversation_of(request)).channel == said.place.channel or is_stop
     ]
+    return own or await pointer_to_card(services, said)

@@ -30,6 +30,11 @@ _WITH_OWN_GRAMMAR = {
 _SYNONYMS = {
     "": "list",
     "?": "help",
+    "pending": "list",
+    "approve": "show",
+    "deny": "show",
+    "unpause": "resume",
+    "logout": "logins",
     "find": "history",
     "search": "history",
     "report": "stats",

@@ -84,12 +84,14 @@ async def understand(
     command, tokens = COMMANDS[name], words[:4000].split()
     if is_unsure := tokens[-1:] == [UNSURE]:
         tokens.pop()
-    at, values = await find_id(context, tokens, Grant if name == "revoke" else Request)
+    kind = Grant if name == "revoke" else Request
+    at, values = await find_id(context, tokens, kind)
     if values and name == "show":
         return _meant(name, user, values)
     rest = [token for place, token in enumerate(tokens) if place != at]
     certain = re.fullmatch(command.certain, " ".join(rest), re.IGNORECASE)
-    if at == 0 and certain and not (is_unsure or tokens[0].endswith("?")):
+    _, second = await find_id(context, rest[:2], kind)  # It would pass for the reason.
+    if at == 0 and certain and not (is_unsure or second or tokens[0].endswith("?")):
         parts = {part: as_typed(text) for part, text in certain.groupdict("").items()}
         return _meant(name, user, values | parts)
     viewer = UserQueries(context.services, user, cached_only=False)
@@ -102,8 +104,9 @@ async def understand(
         text = f"{{it}} is {{status}}, so there is nothing to {name}."
         return note(text, it=titles.label(request), status=request.status.replace("_", " "))
     if found:
-        draft = _about(name, context, found[0], _loosely(command, rest, set()))
-        return replace(draft, words=said if len(rest) > is_unsure else "")
+        draft = _about(name, context, found[0], _loosely(command, user, rest, set()))
+        doubt = "I take requests one at a time, and this is the first." if second else ""
+        return replace(draft, words=said if len(rest) > is_unsure else "", doubt=doubt)
     return await _choice(name, viewer, user, tokens, said)
 
 
@@ -141,7 +144,9 @@ def _meant(name: str, user: str, values: Mapping[str, str]) -> Action | ShowScre
     )
 
 
-def _loosely(command: _Command, tokens: Sequence[str], naming: set[str]) -> dict[str, str]:
+def _loosely(
+    command: _Command, user: str, tokens: Sequence[str], naming: set[str]
+) -> dict[str, str]:
     """What the words seem to say, in any order. Those in `naming` only tell which request."""
     values: dict[str, str] = {}
     reason: list[str] = []
@@ -155,6 +160,8 @@ def _loosely(command: _Command, tokens: Sequence[str], naming: set[str]) -> dict
             values["way"] = way
         elif reason or not (word in naming or re.fullmatch(word_forms.FILLER, word)):
             reason.append(as_text(token, {}))
+    if re.search(r"(?i)\bto (me|myself)\b", " ".join(tokens)):
+        values.setdefault("whom", user)
     lacks_name = "whom" not in values and any(one.name == "whom" for one in command.inputs)
     return values | {"reason": "" if lacks_name else clip(as_typed(" ".join(reason)), 1000)}
 
@@ -191,7 +198,7 @@ async def _choice(
         return ShowScreen(user=user, what="request", subject=best[0])
     if not ids or (name == "show" and said and not best):
         return note(f"There is no {noun} for you to {name}, so nothing was done.")
-    values = _loosely(command, tokens, fitting[best[0]] if best else typed)
+    values = _loosely(command, user, tokens, fitting[best[0]] if best else typed)
     values["subject"] = best[0] if len(best) == 1 else ""
     options = {id: f"{id} · {choices[id][0]}" for id in ids}
     hint = "These are the latest. For another, type its ID." * (len(ids) == MOST_CHOICES)

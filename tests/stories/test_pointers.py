@@ -56,3 +56,13 @@ async def test_any_new_message_that_asks_for_nothing_points_to_her_request(world
     await world.say("ana", "wait, don't delete them", channel=channel)
     assert [told.buttons for told in world.slack.ephemerals("ana")] == [["Cancel request"]] * 2
     assert "wait, don't" not in world.dm_cards("ben")[0].shown
+
+
+async def test_an_approver_who_types_a_yes_beside_the_card_is_told_that_it_waits(world):
+    await world.start()
+    card = await world.ask()
+    for who, words in (("zed", "approve"), ("cy", "what is on today?"), ("ben", "ok, go ahead")):
+        await world.say(who, words, channel="dm")
+    assert (world.slack.ephemerals("zed"), world.slack.ephemerals("cy")) == ([], [])
+    assert "counts as no decision" in world.told("ben")
+    assert "Approve" in card.buttons

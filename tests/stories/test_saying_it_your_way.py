@@ -30,6 +30,7 @@ async def test_history_finds_what_people_ask_for_and_only_what_they_may_see(worl
         "laptop": [laptop],
         "shipped": [id_of(card)],
         "approved by Ben": [monitor],
+        "Cy\u2019s denials": [laptop],
         "asked by ben": [id_of(card)],
         "decided by @cy": [id_of(card), laptop],
         "rejected": [laptop],
@@ -154,6 +155,22 @@ async def test_a_request_is_picked_by_its_words_among_ones_own(world):
     assert ("found one" in laptop.shown, "Cancelled" in monitor.shown) == (True, False)
     assert "is cancelled" in world.told("ana")
     assert not any("cancelled" in dm.shown for dm in world.slack.dms("ben") if not id_of(dm))
+
+
+async def test_words_near_a_command_lead_to_what_was_meant(world):
+    await world.start()
+    card, other = await world.ask(name="laptop"), await world.ask(name="desk")
+    for words in ("approve laptop", "pending", f"status {id_of(card)}"):
+        assert "Approve" in (await world.command("ben", words)).buttons
+    await world.command("ada", "pause")
+    assert "Resumed" in (await world.command("ada", "unpause")).shown
+    for words in ("cancel {} {}", "cancel {} and {}"):
+        form = await form_for(world, "ana", words.format(id_of(card), id_of(other)))
+        assert ("one at a time" in form.shown, "Cancelled" in card.shown) == (True, False)
+        await world.slack.close_modal("ana")
+    await form_for(world, "ada", f"reassign {id_of(card)} to me")
+    await world.submit("ada", {})
+    assert "Waiting for Ada" in card.shown
 
 
 async def test_a_reassignment_takes_a_reason_and_a_doubt_opens_its_form(world):
