@@ -162,23 +162,17 @@ async def _apply(judging: Judging, loaded: Step, rule: Rule, action: RequestActi
     denial = await current_denial(judging.services, request)
     timed, result = await judging.rosters.apply(judge)
     step = timed if isinstance(result, Refusal) else result
-    if _is_approved_under_limits(request, step.request):
+    is_approved = request.status is Status.PENDING and step.request.status is Status.APPROVED
+    if is_approved and (charges := step.request.terms.charges):
         store, change = judging.services.store, judging.change
         is_edit = step.request.ruling.revision > request.ruling.revision  # So just ruled on.
-        if not (is_edit or await totals.have_room(store, change, step.request.terms.charges)):
+        needs_room = not (is_edit or totals.is_override(step.request))
+        if needs_room and not await totals.have_room(store, change, charges):
             step, result = await _pass_on(judging, timed)
         step = await totals.count(store, change, step)
     if step.request != request or step.events:
         await add_with_older(judging.services.store, judging.change, step)
     return result if isinstance(result, Refusal) else result.said
-
-
-def _is_approved_under_limits(before: Request, after: Request) -> bool:
-    """An override skips the policy, and so its limits."""
-    is_new = before.status is Status.PENDING and after.status is Status.APPROVED
-    return bool(
-        is_new and after.terms.charges and after.decision and after.decision.how != "override"
-    )
 
 
 async def _pass_on(judging: Judging, waiting: Step) -> tuple[Step, Refusal]:

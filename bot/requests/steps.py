@@ -140,6 +140,7 @@ async def update_request(
         if isinstance(step, Step) and (step.request != request or step.events):
             if request.status is Status.PENDING and step.request.status is Status.APPROVED:
                 vetoes.check(await store.load_requests(id), change, id)
+                step = await totals.count(store, change, step)
             change.lease = lease
             await add_with_older(store, change, step)
         return step

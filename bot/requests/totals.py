@@ -46,17 +46,27 @@ async def have_room(store: Store, change: Change, charges: Sequence[Charge]) -> 
 
 
 async def count(store: Store, change: Change, step: Step) -> Step:
-    """Count a request that this change approves. Raises ConflictError if its room has just gone."""
+    """Count a request that this change approves. Raises ConflictError if its room has just gone.
+
+    An override needs no room, but takes it from those that come after.
+    """
     request = step.request
     if request.status is not Status.APPROVED or not request.terms.charges:
         return step
-    return step.set_run(counted=await add(store, change, request.id, request.terms.charges))
+    uses = await add(store, change, request.id, request.terms.charges, force=is_override(request))
+    return step.set_run(counted=uses)
 
 
-async def add(store: Store, change: Change, request: str, charges: Sequence[Charge]) -> list[str]:
+def is_override(request: Request) -> bool:
+    return bool(request.decision and request.decision.how == "override")
+
+
+async def add(
+    store: Store, change: Change, request: str, charges: Sequence[Charge], *, force: bool = False
+) -> list[str]:
     """Put the charges on their totals, and return the IDs of the uses."""
     found, totals = await _load(store, (one.total for one in charges), change)
-    if not _fit(charges, found, totals):
+    if not (force or _fit(charges, found, totals)):
         raise ConflictError("A total has moved; try again.")
     change.expect(found.loss)
     change.run, uses = found.run, []

@@ -248,3 +248,17 @@ async def test_a_pause_holds_only_its_tools_and_ends_by_itself(api, world):
     await world.press("ben", card, "Approve")
     assert "has paused delete_branch" in (await world.command("ana", f"show {id_of(card)}")).shown
     assert len(world.effects) == 1
+
+
+@pytest.mark.parametrize("where", ["Slack", pytest.param("terminal", marks=pytest.mark.slow)])
+async def test_an_override_needs_no_room_but_takes_it(api, world, where):
+    await api.start(policy := START + f"- {{tool: refund, approvers: UCY, {LIMIT}}}")
+    *overridden, last = [await refund(api, key, 60) for key in "abc"]
+    for one in overridden:
+        if where == "Slack":
+            await world.command("ada", f"override {one['id']} approve Urgent.")
+        else:
+            await world.cli("override", one["id"], "approve", "--reason", "Urgent.")
+    assert await used(world, policy) == 120
+    await world.press("cy", await api.card(last), "Approve")
+    assert "no room left" in world.told("cy")
