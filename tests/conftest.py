@@ -7,6 +7,7 @@ from datetime import timedelta
 import pytest
 from hypothesis import HealthCheck, settings
 
+from nodgate.commands.requester import _CI_ACCOUNTS, _CI_ADDRESSES
 from store.database import Store
 from store.redis.connection import Connection
 from tests.support.redis_server import RedisServer
@@ -21,6 +22,7 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 _OURS = ("SLACK_", "NODGATE_", "REDIS_URL", "OPENAI_", "AZURE_OPENAI_", "HOST", "PORT")
+_OURS += (*_CI_ADDRESSES, *_CI_ACCOUNTS)
 _START_PROCESSES = (
     *("tests/cli/", "tests/api/test_mcp_", "tests/api/test_network", "tests/stories/test_erasing"),
     *("tests/framework/test_end_to_end", "tests/framework/test_hosted"),

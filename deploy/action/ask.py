@@ -12,6 +12,7 @@ from typing import NoReturn
 
 from nodgate.cli import main
 from nodgate.commands.github_job import describe_environment, time_to_wait
+from nodgate.commands.requester import NOBODY
 from nodgate.commands.seconds import parse_seconds
 from store.errors import NodgateError
 
@@ -86,7 +87,7 @@ def options() -> dict[str, str | None]:
         "key": env["GATE_KEY"] or f"github-{run}-{digest}",
         "args": env["GATE_ARGS"],
         "channel": env["GATE_CHANNEL"],
-        "requester": person(first) if has_token else None,
+        "requester": (person(first) if has_token else None) or NOBODY,
         "retried-by": person(latest) if latest != first and names_people else None,
         # A person has asked for a re-run, so it is no repeat of a denied call.
         "session": f"{repository}/{run}/{env.get('GITHUB_RUN_ATTEMPT', 1)}",

@@ -1,6 +1,5 @@
 """Commands that call a running bot's API, `ask` and `start`; and `verify`, for its receipts."""
 
-import os
 import secrets
 import shlex
 from collections.abc import Sequence
@@ -40,7 +39,14 @@ def ask(
     key: Annotated[
         str | None, typer.Option(help="The same key gives the same request. Default: a new one.")
     ] = None,
-    requester: Requester = None,
+    requester: Annotated[
+        str | None,
+        typer.Option(
+            metavar="WHO",
+            help="Who wants it, and so cannot approve: a user ID, an address or nobody. Default: "
+            "NODGATE_REQUESTER, or else whoever started the CI run, or else git's user.email.",
+        ),
+    ] = None,
     retried_by: Annotated[
         str | None, typer.Option(metavar="WHO", help="Who started the job again, if someone else.")
     ] = None,
@@ -85,10 +91,6 @@ def ask(
 
     if command and wait and as_json:
         raise typer.BadParameter("Choose --json or a COMMAND, whose output would mix with it.")
-    from nodgate.client.credentials import knows_person
-
-    if (channel, requester) == (None, None) and not knows_person(os.getenv("NODGATE_TOKEN", "")):
-        raise typer.BadParameter("Missing option '--channel'. Or give --requester, for their DM.")
     fields = {
         "key": _key(key),
         "tool": tool,

@@ -10,10 +10,11 @@ from enum import IntEnum
 from pathlib import Path
 from urllib.parse import quote
 
-from nodgate.client import Approval, ClientError, NotApprovedError, Request
+from nodgate.client import ApiError, Approval, ClientError, NotApprovedError, Request
 from nodgate.client.connection import BRIEF_PATIENCE, Connection
 from nodgate.client.shapes import CLAIMED, WAITING, Json, describe
 from nodgate.commands import supervising
+from nodgate.commands.requester import NOBODY, find_requester
 from nodgate.commands.terminal import printable, say
 from store.errors import NodgateError
 
@@ -52,7 +53,7 @@ def ask(
     as_json: bool,
 ) -> Exit:
     attached = {file: _read(file) for file in files}
-    with _connected() as connection:
+    with _connected() as connection, _with_requester(fields, connection) as fields:
         if command and wait and not shutil.which(command[0]):
             raise NodgateError(f"Cannot run {command[0]}: it is not on PATH, or not executable.")
         # The arguments go as typed, so that the server sees a duplicate key and refuses it.
@@ -146,6 +147,26 @@ def _connected() -> Iterator[Connection]:
         yield Connection(os.environ.get("NODGATE_URL"), os.environ.get("NODGATE_TOKEN"), say)
     except ClientError as error:
         raise NodgateError(printable(str(error))) from error
+
+
+@contextmanager
+def _with_requester(fields: Json, connection: Connection) -> Iterator[Json]:
+    """Name whoever set this off. If the bot refuses someone whom we found, say what to do."""
+    who = find_requester(fields["requester"], connection)
+    is_found = who and not fields["requester"]
+    if not (who or fields["channel"] or connection.knows_person):
+        raise NodgateError("Give --channel, or else --requester for their DM.")
+    # Someone else may retry the job, and a key is bound to its `requester`.
+    may_differ = is_found and fields["channel"] and not fields["retried_by"]
+    try:
+        yield fields | {"retried_by" if may_differ else "requester": who}
+    except ApiError as error:
+        if not (is_found and error.field == "requester"):
+            raise
+        raise ClientError(
+            f"{error} This job seems to be started by {who}. Give --requester with their Slack "
+            f'address or member ID, or with "{NOBODY}" if no person is behind it.'
+        ) from error
 
 
 def _refused(request: Request) -> Exit:
