@@ -32,7 +32,7 @@ async def _route(services: Services, entry: Entry, lease: Lease) -> None:
         case CheckAfterLoss():
             await recovery.sweep(services, entry, lease)
         case ReportLoss():
-            await recovery.tell_admins(services, lease)
+            await recovery.tell_admins(services, entry, lease)
         case TimerDue(table=Request.table):
             await recovery.check(services, entry.id)  # Nobody is reminded of what has ended.
             await timers.work(services, entry, lease)

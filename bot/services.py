@@ -1,8 +1,10 @@
 """What the bot works with."""
 
 import asyncio
+from collections import deque
 from dataclasses import dataclass, field
-from typing import Any
+from datetime import datetime
+from typing import Any, Protocol
 
 from bot.directory import Directory, RosterLoader
 from bot.limits import Limits
@@ -15,11 +17,27 @@ from store.change import Change
 from store.database import Store
 from store.records.base import Place
 from store.records.entries import Entry
+from store.records.losses import StopMark
 from store.records.notes import Note
 from store.records.outbox import PostNote
 
 LISTENERS = 64
 """Payloads of Slack's that are worked on at once."""
+
+
+class StopMarks(Protocol):
+    """Tells an orderly stop from a restore.
+
+    Data from a backup looks just as it did when it was new, so the proof must lie outside Redis.
+    The last replica to stop leaves a mark in Slack, and names it in Redis. Slack gives a mark back
+    only once. So whoever gets it knows that no replica has run since this data was written.
+    """
+
+    async def leave(self, admin: str) -> StopMark:
+        """Raises NodgateError if Slack does not take it."""
+
+    async def take(self, mark: StopMark) -> bool:
+        """Whether it was still there. Raises LookupFailedError if Slack may answer later."""
 
 
 @dataclass(frozen=True)
@@ -30,9 +48,14 @@ class Services:
     runner: Runner
     limits: Limits
     threads: ThreadReader
+    stop_marks: StopMarks
     entrance: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(LISTENERS))
     """Slack's payloads pass it in order, so that in a burst the first are stored before their time
     is up. Workers queue here too before they take more work, which lets those payloads go first."""
+    used_keys: deque[tuple[str, str, str, datetime]] = field(
+        default_factory=lambda: deque(maxlen=10_000)
+    )
+    """The caller, key, tool and time of the latest calls that this replica has let through."""
 
     @property
     def policy(self) -> Policy:

@@ -7,6 +7,7 @@ from bot.conversation import admission
 from bot.conversation.context import UNKNOWN_AUTHOR
 from bot.conversation.slack_threads import activity_of
 from bot.policy.limits import Totals
+from bot.requests import used_keys
 from bot.rules import remarks, requesters
 from bot.rules.roster import LookupFailedError, is_user_id
 from bot.rules.titles import caller_name
@@ -14,6 +15,7 @@ from bot.services import Services
 from store.records.calls import AUTHOR_PREFIX, Call, Caller
 from store.records.terms import Terms
 from store.records.threads import Thread
+from store.snapshot import LOSS
 
 
 async def with_warning(services: Services, thread: Thread, call: Call) -> Call:
@@ -34,6 +36,8 @@ async def _doubt(services: Services, thread: Thread, call: Call, terms: Terms, f
     lines = (await activity_of(services, thread.place)).lines
     if any(remarks.is_unread_edit(line, thread) for line in lines if line.taken):
         return "an instruction was changed after the agent read it."
+    if thread.caller and used_keys.are_in_doubt(await services.store.load(LOSS)):
+        return "Redis may have lost writes, so the agent may have done this before."
     own = (thread.requester, thread.caller and thread.caller.author)
     for author in () if terms.trust_thread else requesters.authors(thread):
         if author not in own and (name := await _stranger(services, call, author, full)):

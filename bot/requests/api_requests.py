@@ -3,7 +3,7 @@
 from datetime import timedelta
 from functools import partial
 
-from bot.requests import quiet_calls, starting, vetoes
+from bot.requests import quiet_calls, starting, used_keys, vetoes
 from bot.requests.callers import ApiError
 from bot.requests.evaluate import PreviewFailedError
 from bot.requests.steps import add_step, load_steps, update_request
@@ -99,6 +99,7 @@ async def claim(
         why = f"{explain(Cause.FACTS_UNAVAILABLE, str(error))} Claim it again shortly."
     else:
         if attempt.started:
+            used_keys.remember(services, caller, request.origin.key, request.ask.tool)
             return attempt.request
         if not attempt.hold:
             return await _renew(services.store, id, claimant, span)

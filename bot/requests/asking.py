@@ -17,6 +17,7 @@ from bot.requests import (
     quiet_calls,
     starting,
     totals,
+    used_keys,
     vetoes,
 )
 from bot.requests.callers import ApiError, check_same_commit, identify
@@ -24,6 +25,7 @@ from bot.requests.evaluate import evaluate
 from bot.requests.open_requests import open_request
 from bot.requests.policy_versions import report_misspellings
 from bot.requests.steps import add_with_older, new_id, update_request
+from bot.requests.used_keys import DIGEST_LENGTH
 from bot.rules import argument_limits, opening, repeated_calls, waiting
 from bot.rules.opening import Evaluation
 from bot.rules.step import Step
@@ -40,7 +42,7 @@ from store.records.base import Place
 from store.records.calls import Call, Caller, is_merely_named
 from store.records.quiet_calls import quiet_id
 from store.records.request_indexes import denials_of
-from store.records.requests import Origin, Request, Requester, Ruling
+from store.records.requests import Origin, Request, Requester, Ruling, Status
 from store.records.terms import Terms
 from store.records.vetoes import EVERYTHING
 from store.snapshot import Snapshot
@@ -48,7 +50,6 @@ from store.text import clip, storable
 
 QUIET_ROOM, CARD_ROOM = 300, 20_000
 """Bytes that are kept of a quiet call's arguments, and of those that are too large for a card."""
-_DIGEST_LENGTH = 8
 _LOWEST_SCORE = -(2**62)
 _TOO_MANY = (
     "This token has {most} requests that wait, or that were just denied unasked. Cancel some, or "
@@ -93,11 +94,17 @@ class Submission:
             id=keyed(self.caller.name, self.key), request="", requester=self.requester
         )
 
+    def may_be_repeat(self, found: Snapshot) -> bool:
+        """Though Redis does not know its key. An attended one's key ends with its process."""
+        return not self.attended and used_keys.are_in_doubt(found)
+
 
 @dataclass(frozen=True)
 class Asked:
     id: str
     is_new: bool = True
+    is_allowed: bool = False
+    """Whether it was approved as it opened."""
     quiet: Request | None = None
     """A new quiet call as it was committed, and so already claimed if it had a claimant."""
 
@@ -122,6 +129,13 @@ class _Judged:
 
 async def ask(services: Services, given: Submission) -> Asked:
     """Find or open the request with this key. A new quiet call takes one round trip."""
+    asked = await _find_or_open(services, given)
+    if asked.is_allowed and not given.attended:
+        used_keys.remember(services, given.caller.name, given.key, given.ask.tool)
+    return asked
+
+
+async def _find_or_open(services: Services, given: Submission) -> Asked:
     store, policy = services.store, services.policy
     also = [(RequestKey, given.ticket.id)]
     load = partial(store.load_requests, quiet_id(given.ticket.id), also=also)
@@ -131,7 +145,8 @@ async def ask(services: Services, given: Submission) -> Asked:
         if known := await _known(services, given, await load()):
             return known
         raise
-    if (guess := store.last_holds()) and (quiet := _if_quiet(judged, guess)):
+    guess = store.last_holds()
+    if guess and not given.may_be_repeat(guess) and (quiet := _if_quiet(judged, guess)):
         with suppress(ConflictError):
             asked = await _open_quiet(services, given, quiet, guess, change := Change())
             if denials := _denials(quiet.origin):
@@ -143,6 +158,9 @@ async def ask(services: Services, given: Submission) -> Asked:
         found = await load()
         if known := await _known(services, given, found):
             return known
+        if given.may_be_repeat(found):
+            warned = replace(given, ask=given.ask.evolve(warning=used_keys.WARNING))
+            return await _open(services, warned, await _judge(services, warned), change)
         is_stale = judged.is_limited or services.policy is not policy
         latest = await _judge(services, given) if is_stale else judged
         if quiet := _if_quiet(latest, found):
@@ -208,7 +226,7 @@ def _apply(policy: Policy, given: Submission, call: Call, used: Totals) -> _Judg
     origin = _origin(policy, given, described, secrets)
     origin = origin.evolve(
         words=clip(origin.words, QUIET_ROOM // 3) if terms.quiet else origin.words,
-        digests="".join(one[:_DIGEST_LENGTH] for one in digests),
+        digests="".join(one[:DIGEST_LENGTH] for one in digests),
         had_secrets=bool(secrets),
         calls_back=given.calls_back,
     )
@@ -254,7 +272,7 @@ async def _open_quiet(
         step = waiting.expect(step, given.timeout, attended=False)
     change.expect(given.ticket)
     request = await quiet_calls.add(services, change, found, step, given.claim)
-    return Asked(request.id, quiet=request)
+    return Asked(request.id, is_allowed=True, quiet=request)
 
 
 async def _open(services: Services, given: Submission, judged: _Judged, change: Change) -> Asked:
@@ -280,8 +298,9 @@ async def _open(services: Services, given: Submission, judged: _Judged, change: 
     change.save(ticket.evolve(request=step.request.id))
     # Or the key could become a quiet call's at the same time, on a replica with another policy.
     change.expect(step.request.evolve(id=quiet_id(ticket.id), brief=""))
-    await add_with_older(services.store, change, await _begin(services, change, step))
-    return Asked(step.request.id)
+    step = await _begin(services, change, step)
+    await add_with_older(services.store, change, step)
+    return Asked(step.request.id, is_allowed=step.request.status is Status.APPROVED)
 
 
 async def _begin(services: Services, change: Change, draft: Step) -> Step:
@@ -353,7 +372,7 @@ def _check_same(policy: Policy, known: Request, requester: str | None, given: Su
     """Refuse a key that is reused for another call. Its session, purpose and wait may differ."""
     check_same_commit(known, given.caller)
     if stored := known.origin.digests:
-        digests = [stored[at : at + _DIGEST_LENGTH] for at in range(0, len(stored), _DIGEST_LENGTH)]
+        digests = [stored[at : at + DIGEST_LENGTH] for at in range(0, len(stored), DIGEST_LENGTH)]
     else:
         is_dm = known.place.channel in known.requesters
         channel = None if is_dm else known.place.channel

@@ -24,6 +24,7 @@ from store.records.events import AuditEvent
 from store.records.logins import UNCONFIRMED, Login, LoginAction, logins_of
 from store.records.notes import note
 from store.records.outbox import PostNote
+from store.snapshot import LOSS
 
 PREFIX = "ngl_"
 TO_CONFIRM, LIFETIME = timedelta(minutes=10), timedelta(days=30)
@@ -34,7 +35,7 @@ OFF = "Logins are off. An admin turns them on in the policy: callers: {login: {}
 NO_SUCH_CODE = note(
     "No terminal waits with that code. It lasts ten minutes; run nodgate login again."
 )
-_GONE = "This login has expired or was revoked. Run `nodgate login` again."
+_GONE = "This login has expired, was revoked, or ended with lost data. Run `nodgate login` again."
 
 
 async def begin(services: Services, machine: str, address: str) -> tuple[Login, str]:
@@ -65,9 +66,22 @@ def digest(token: str) -> str:
 
 
 async def load(store: Store, id: str) -> Login | None:
-    found = await store.load((Login, id))
+    found = await store.load(LOSS, (Login, id))
     login = found.get(Login, id)
-    return login if login and found.now < login.until else None
+    is_live = login and found.now < login.until and not found.loss.doubts(login.asked_at)
+    return login if is_live else None
+
+
+async def end_if_in_doubt(services: Services, id: str, change: Change) -> None:
+    """Nothing in Slack shows a logout, so no login outlasts a loss of writes."""
+    found = await services.store.load(LOSS, (Login, id))
+    if (login := found.get(Login, id)) and login.owner and found.loss.doubts(login.asked_at):
+        _end(change, login, found.now, None, "Redis may have lost its revocation")
+        text = (
+            "Your login {code} has ended, since Redis may have lost a revocation of it. If you "
+            "still use it, run: nodgate login"
+        )
+        change.push(PostNote(to=Place(channel=login.owner), note=note(text, code=login.code)))
 
 
 async def with_token(store: Store, token: str) -> Login:

@@ -169,10 +169,10 @@ def _end(
 
 
 async def _resume_limits(judging: Judging, action: PauseAction) -> Verdict:
-    """Accept the totals that Redis has, although it may have lost writes."""
+    """Accept the totals and the keys that Redis has, although it may have lost writes."""
     found = await judging.services.store.load(LOSS)
     if not found.loss.totals_before:
         return Refusal(note("No limit is closed by a loss of writes."))
-    judging.change.save(found.loss.evolve(totals_before=None))
+    judging.change.save(found.loss.evolve(totals_before=None, keys_before=None))
     judging.change.audit("limits.resumed", found.now, action.by)
-    return note("Limits go on from the totals that Redis has. What it lost is not counted.")
+    return note("Limits and keys go on from what Redis has. What it lost is not counted.")

@@ -10,7 +10,7 @@ from contextlib import nullcontext
 from datetime import UTC, datetime, timedelta
 from functools import partial
 
-from bot.requests import vetoes
+from bot.requests import logins, vetoes
 from bot.requests.revoke import end_in_doubt
 from bot.requests.steps import add_step
 from bot.rules.recovery import catch_up, progress
@@ -25,6 +25,7 @@ from store.records.base import Place
 from store.records.copies import DirectCopies, copies_of
 from store.records.events import AuditEvent
 from store.records.grants import ALL_GRANTS, Grant
+from store.records.logins import ALL_LOGINS
 from store.records.losses import CheckAfterLoss, Loss, ReportLoss
 from store.records.messages import IncomingMessage
 from store.records.notes import note
@@ -198,7 +199,8 @@ async def _check_grant(services: Services, id: str, change: Change) -> None:
 async def sweep(services: Services, entry: CheckAfterLoss, lease: Lease) -> None:
     """Check a page. Whatever someone presses meanwhile is checked at once."""
     rows = await services.store.page([entry.index], start=entry.start, count=PAGE + 1)
-    check_one = _check_grant if entry.index == ALL_GRANTS else _check
+    checks = {ALL_GRANTS: _check_grant, ALL_LOGINS: logins.end_if_in_doubt}
+    check_one = checks.get(entry.index, _check)
     with services.threads.in_background() if entry.index == "pending" else nullcontext():
         for id, _ in rows:
             await services.store.transact(partial(check_one, services, id))
@@ -209,7 +211,7 @@ async def sweep(services: Services, entry: CheckAfterLoss, lease: Lease) -> None
 
 
 async def queue_checks(store: Store, change: Change) -> None:
-    for index in ("grants", "approved", "pending"):
+    for index in ("grants", "logins", "approved", "pending"):
         if await store.count(index):
             change.push(CheckAfterLoss(index=index))
 
@@ -219,14 +221,26 @@ def proven(change: Change, loss: Loss, now: datetime) -> Loss:
     after = loss.after.isoformat() if loss.after else None
     change.events.append(AuditEvent(at=now, event="store.lost_writes", details={"after": after}))
     change.push(ReportLoss())
-    return loss.evolve(proven_before=loss.before, totals_before=loss.before)
+    return closed(loss).evolve(proven_before=loss.before)
 
 
-async def tell_admins(services: Services, lease: Lease) -> None:
+def closed(loss: Loss) -> Loss:
+    """Stop trusting what no card shows."""
+    return loss.evolve(totals_before=loss.before, keys_before=loss.before)
+
+
+async def tell_admins(services: Services, entry: ReportLoss, lease: Lease) -> None:
+    what = (
+        "Redis has lost writes, or a backup was restored."
+        if entry.is_certain
+        else "I cannot show that my data is the latest: I did not stop in order, or a backup was "
+        "restored. So Redis may have lost writes."
+    )
     told = note(
-        "Redis has lost writes, or a backup was restored. I check each open request against its "
-        "card, and send you those that may have run. If gated tools were paused, pause them again. "
-        "Each limit in the policy counts as full for its window, or until $command resume limits"
+        f"{what} I check each open request against its card, and send you those that may have "
+        "run. Logins have ended. If gated tools were paused, check that they still are. Each limit "
+        "counts as full for its window, and for a day a person is asked about API calls whose keys "
+        "may have been used. To end those two: $command resume limits"
     )
     change = Change().finish(lease)
     for admin in await services.admins():

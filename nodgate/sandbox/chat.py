@@ -1,6 +1,7 @@
 """The Web API's methods for messages, and answers through a response URL."""
 
 import re
+import secrets
 from bisect import bisect_left, bisect_right
 from dataclasses import replace
 from datetime import timedelta
@@ -17,6 +18,7 @@ from nodgate.sandbox.workspace import root_ts
 
 POST_TEXT = 40_000
 UPDATE_TEXT = 4000
+SCHEDULE_AHEAD = timedelta(days=120)
 RESPONSE_USES = 5
 RESPONSE_LIFETIME = timedelta(minutes=30)
 
@@ -86,6 +88,22 @@ def destination(box: EventSource, name: str) -> Channel:
     if channel.kind == "im" and not box.features.get("app_home", {}).get("messages_tab_enabled"):
         raise ViolationError("messages_tab_disabled", "the manifest has no messages tab")
     return channel
+
+
+def schedule(box: EventSource, args: Json) -> Json:
+    channel, due = destination(box, args["channel"]), float(args["post_at"])
+    if not 0 < (ahead := due - box.now().timestamp()) <= SCHEDULE_AHEAD.total_seconds():
+        raise RefusedError("time_too_far" if ahead > 0 else "time_in_past")
+    id = f"Q{secrets.token_hex(5).upper()}"
+    box.scheduled[channel.id, id] = due
+    return {"channel": channel.id, "scheduled_message_id": id, "post_at": args["post_at"]}
+
+
+def unschedule(box: EventSource, args: Json) -> Json:
+    due = box.scheduled.pop((args["channel"], args["scheduled_message_id"]), 0)
+    if due <= box.now().timestamp():
+        raise RefusedError("invalid_scheduled_message_id")
+    return {}
 
 
 def _find(box: EventSource, channel: str, ts: str) -> tuple[Channel, Message]:

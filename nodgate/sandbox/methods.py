@@ -62,6 +62,12 @@ def web_methods(box: Integrations) -> dict[str, Method]:
             partial(chat.update, box), "chat:write", "channel ts", f"{_CONTENT} metadata"
         ),
         "chat.delete": Method(partial(chat.delete, box), "chat:write", "channel ts"),
+        "chat.scheduleMessage": Method(
+            partial(chat.schedule, box), "chat:write", "channel post_at text"
+        ),
+        "chat.deleteScheduledMessage": Method(
+            partial(chat.unschedule, box), "chat:write", "channel scheduled_message_id"
+        ),
         "chat.getPermalink": Method(partial(chat.permalink, box), None, "channel message_ts"),
         "assistant.threads.setStatus": Method(
             partial(thread_status.set_status, box),

@@ -50,6 +50,8 @@ class Workspace:
         self.files: dict[str, File] = {}
         self.thread_statuses: dict[tuple[str, str], Status] = {}
         self.sessions: dict[tuple[str, str], Status] = {}
+        self.scheduled: dict[tuple[str, str], float] = {}
+        """When each scheduled message is due, by its channel and ID. None is ever posted."""
         self.pings: list[Ping] = []
         self.calls: list[Call] = []
         self.violations: list[str] = []

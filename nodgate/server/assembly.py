@@ -38,6 +38,7 @@ from handlers.slack.client import TOKEN_ERRORS
 from handlers.slack.context import SlackContext
 from handlers.slack.conversations import SlackThreads
 from handlers.slack.directory import SlackDirectory
+from handlers.slack.stop_marks import SlackStopMarks
 from handlers.views.blocks import Renderer
 from nodgate import logs
 from nodgate.client.receipts import call_hash
@@ -178,7 +179,8 @@ async def _assemble(
     renderer = Renderer(url=slack.identity.url, command=settings.nodgate_command)
     secret = derived(settings.signing_secret, "digests")
     live = LivePolicy(with_file_hashes(replace(policy, secret=secret)))
-    services = Services(store, live, directory, runner, limits, SlackThreads(slack))
+    marks = SlackStopMarks(slack, store.clock)
+    services = Services(store, live, directory, runner, limits, SlackThreads(slack), marks)
     context = SlackContext(services, slack, directory, renderer, Audience(store, slack, directory))
     return context, Reloader(context, settings.nodgate_agent, findings)
 

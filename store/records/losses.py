@@ -3,8 +3,15 @@
 from datetime import datetime
 from typing import Literal
 
-from store.records.base import Record
+from store.records.base import Frozen, Record
 from store.records.entries import Entry
+
+
+class StopMark(Frozen):
+    """Where Slack keeps the proof of an orderly stop, which `StopMarks` explains."""
+
+    channel: str
+    id: str
 
 
 class Loss(Record):
@@ -21,6 +28,10 @@ class Loss(Record):
     """The same, for the latest loss that is certain."""
     totals_before: datetime | None = None
     """The same, for the latest that may have taken from totals, until an admin accepts those."""
+    keys_before: datetime | None = None
+    """Likewise, for the keys of callers."""
+    stop: StopMark | None = None
+    """Set from an orderly stop of the last replica until the next start."""
     key: str = ""
     """Tells which signing key the totals were named with. Under another, they are as if lost."""
 
@@ -35,7 +46,7 @@ class Loss(Record):
 class CheckAfterLoss(Entry, kind="check"):
     """Check what an index lists against Slack, from a score on."""
 
-    index: Literal["grants", "approved", "pending"]
+    index: Literal["grants", "logins", "approved", "pending"]
     start: int | None = None
 
     @property
@@ -44,7 +55,9 @@ class CheckAfterLoss(Entry, kind="check"):
 
 
 class ReportLoss(Entry, kind="loss"):
-    """Tell the admins of a loss that is certain."""
+    """Tell the admins of a loss."""
+
+    is_certain: bool = True
 
     @property
     def lane(self) -> str:

@@ -1,0 +1,44 @@
+"""Keeping a caller's key from running twice when Redis has lost its whole request.
+
+A replica that lives through the loss puts back the keys that it let through. Another may have died
+with its own, so for a while any key that seems new needs a person.
+"""
+
+import asyncio
+from datetime import timedelta
+
+from bot.policy.limits import digest
+from bot.services import Services
+from store import quiet_calls
+from store.records.api import keyed
+from store.records.base import FORMAT
+from store.records.causes import Cause
+from store.records.quiet_calls import QuietCall, quiet_id
+from store.records.requests import Run, Status
+from store.snapshot import Snapshot
+
+DIGEST_LENGTH = 8
+DOUBTED_FOR = timedelta(days=1)
+WARNING = "Redis may have lost writes, so this may have run before. Check that it has not."
+
+
+def are_in_doubt(found: Snapshot) -> bool:
+    return bool(found.loss.keys_before and found.now < found.loss.keys_before + DOUBTED_FOR)
+
+
+def remember(services: Services, caller: str, key: str, tool: str) -> None:
+    services.used_keys.append((caller, key, tool, services.store.clock()))
+
+
+async def put_back(services: Services) -> None:
+    """Give each an unknown outcome. A request that Redis still has is found before that."""
+    store, writes = services.store, []
+    run = Run(status=Status.UNKNOWN, cause=Cause.LOST_START)
+    for caller, key, tool, at in services.used_keys:
+        if (left := int((at + store.retention - store.clock()).total_seconds())) > 0:
+            of_tool = digest(tool, services.policy.secret)[:DIGEST_LENGTH]
+            call = QuietCall(at=at, caller=caller, tool=tool, digests=of_tool, run=run)
+            text = f"{FORMAT} {call.model_dump_json(exclude_defaults=True)}"
+            name = quiet_calls.key(quiet_id(keyed(caller, key)))
+            writes.append(store.call("SET", name, text, "NX", "EX", left))
+    await asyncio.gather(*writes)

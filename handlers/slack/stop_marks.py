@@ -1,0 +1,40 @@
+"""A stop mark is a scheduled message: nobody sees it, and it can be deleted just once."""
+
+from collections.abc import Callable
+from datetime import datetime, timedelta
+
+from bot.rules.roster import LookupFailedError
+from handlers.slack.client import TOKEN_ERRORS, SlackClient, SlackError, SlackRefusedError
+from store.records.losses import StopMark
+
+LIFETIME = timedelta(days=100)
+"""Slack schedules up to 120 days ahead."""
+_TEXT = (
+    "I was stopped on {day:%Y-%m-%d}, and have not been started since with the data that I had "
+    "then. If I was retired, or a backup was restored, there is nothing to do."
+)
+
+
+class SlackStopMarks:
+    """The `StopMarks` for Slack."""
+
+    def __init__(self, slack: SlackClient, clock: Callable[[], datetime]) -> None:
+        self._slack, self._clock = slack, clock
+
+    async def leave(self, admin: str) -> StopMark:
+        call, now = self._slack.call_now, self._clock()
+        channel = (await call("conversations.open", users=admin))["channel"]["id"]
+        text, due = _TEXT.format(day=now), int((now + LIFETIME).timestamp())
+        reply = await call("chat.scheduleMessage", channel=channel, text=text, post_at=due)
+        return StopMark(channel=channel, id=reply["scheduled_message_id"])
+
+    async def take(self, mark: StopMark) -> bool:
+        try:
+            await self._slack.call(
+                "chat.deleteScheduledMessage", channel=mark.channel, scheduled_message_id=mark.id
+            )
+        except SlackError as error:
+            if isinstance(error, SlackRefusedError) and error.code not in TOKEN_ERRORS:
+                return False
+            raise LookupFailedError(str(error)) from error
+        return True
