@@ -55,6 +55,7 @@ class RequestState(Output):
     decision: Decision | None
     outcome: str
     ran_anyway: bool = Field(description="Its caller reported that it ran without a claim.")
+    lifted: bool = Field(description="It was denied, and a person has let it ask again.")
     needs_report: bool = Field(description="False for a quiet call, whose end nobody waits for.")
     names: dict[str, str] = Field(
         default={},
@@ -143,6 +144,7 @@ def request_state(request: Request, found: Snapshot) -> RequestState:
         decision=Decision(**decision.model_dump()) if decision else None,
         outcome=for_callers(pause) if pause else outcome_of(request),
         ran_anyway=request.run.ran_anyway,
+        lifted=bool(request.run.lifted_by),
         needs_report=request.has_card,
     )
 
