@@ -42,30 +42,35 @@ read-only:
   type: -[apPt] TEXT...
   command -v: TEXT...
   which: -[as] TEXT...
+  whereis: -[bms] TEXT...
+  expr: ANYTHING
 
   # Files
-  cat: "* -[AbeEnstTuv] --number --show-all FILE..."
-  head: "* -NUMBER -[qv] -n= -c= --lines= --bytes= FILE..."
-  tail: "* -NUMBER -[fFqrv] -n= -c= --lines= --bytes= FILE..."
+  cat: "* -[AbeEnstTuv] --number --number-nonblank --show-all --show-ends FILE..."
+  head: "* -NUMBER -[qv] -n= -c= --lines= --bytes= --quiet FILE..."
+  tail: "* -NUMBER -[fFqrv] -n= -c= --lines= --bytes= --quiet FILE..."
   nl: "* -b= -n= -s= -v= -w= -i= FILE..."
   tac: "* FILE..."
   rev: "* FILE..."
-  wc: "* -[clLmw] --lines --words --bytes --chars FILE..."
+  wc: "* -[clLmw] --lines --words --bytes --chars --max-line-length FILE..."
   ls: >-
     * -[1aAbBcCdfFgGhHiklLmnopqQrRsStTuUvxX] --ignore= --directory --reverse --classify
-    --all --almost-all --color[=] --full-time --recursive
+    --all --almost-all --color[=] --full-time --recursive --inode --size --time= -I=
     --group-directories-first --human-readable --sort= --time-style= FILE...
-  tree: UNJOINED -[adfFhiCps] -L= -I= -P= --dirsfirst --gitignore --noreport --prune FILE...
+  tree: >-
+    UNJOINED -[adDfFghiCnprstu] -L= -I= -P= --charset= --dirsfirst --du --filelimit=
+    --gitignore --noreport --prune FILE...
   stat: "* -[fLtx] -c= --format= --printf= FILE..."
-  file: -[biIL] --brief --mime --mime-type FILE...
-  du: "* -[achkmsx] -d= --max-depth= --apparent-size --exclude= FILE..."
+  file: -[biIL] --brief --mime --mime-encoding --mime-type FILE...
+  du: "* -[achkmsx] -d= --max-depth= --apparent-size --exclude= --human-readable --summarize FILE..."
   df: "* -[hHiklPT] FILE..."
   realpath: "* -[emqs] --relative-to= FILE..."
   readlink: "* -[efmn] FILE..."
   basename: "* -a -s= TEXT..."
   dirname: "* TEXT..."
   diff: >-
-    -[abBiNpqrsuwy] -U= -x= --brief --color[=] --exclude= --recursive --side-by-side --unified[=]
+    -[abBciNpqrstuwyZ] -U= -W= -x= --brief --color[=] --exclude= --ignore-all-space --label=
+    --new-file --recursive --side-by-side --strip-trailing-cr --suppress-common-lines --unified[=]
     TREE...
   cmp: "* -[bls] FILE..."
   comm: "* -[123] FILE..."
@@ -79,6 +84,9 @@ read-only:
   sha256sum: "* FILE..."
   sha512sum: "* FILE..."
   shasum: "* -a= FILE..."
+  b2sum: "* FILE..."
+  md5: "* -[qr] FILE..."
+  zcat: FILE...
   cksum: "* FILE..."
 
   # Searching
@@ -88,7 +96,8 @@ read-only:
     --context[=] --max-count= --binary-files= --count --extended-regexp --files-with-matches
     --files-without-match --fixed-strings --ignore-case --invert-match --line-buffered
     --line-number --no-filename --null --only-matching --perl-regexp --quiet --recursive --text
-    --with-filename --word-regexp --line-regexp --no-messages --byte-offset PATTERN TREE...
+    --with-filename --word-regexp --line-regexp --no-messages --byte-offset --no-group-separator
+    --null-data PATTERN TREE...
   egrep: *grep
   fgrep: *grep
   rg: >-
@@ -99,30 +108,35 @@ read-only:
     --fixed-strings --follow --heading --hidden --ignore-case --invert-match --json --line-number
     --multiline --multiline-dotall --no-filename --no-heading --no-ignore --no-line-number
     --no-messages --only-matching --pcre2 --quiet --smart-case --stats --trim --vimgrep
-    --with-filename --word-regexp PATTERN TREE...
+    --with-filename --word-regexp --byte-offset --line-regexp --max-filesize= --null --passthru
+    --pretty --sortr= --text PATTERN TREE...
   rg --files: -[0Lu] -g= --glob= -t= --type= --hidden --no-ignore --max-depth= --sort= FILE...
   find: >-
     UNJOINED -[HLPao] -name= -iname= -path= -ipath= -wholename= -regex= -iregex= -regextype= -type=
     -size= -maxdepth= -mindepth= -mtime= -mmin= -ctime= -cmin= -atime= -newer= -newermt=
     -perm= -user= -group= -printf= -and -or -not -depth -empty -executable -readable -ls -print
-    -print0 -prune -quit -xdev -amin= -links= -lname= -writable -true -false FILE...
+    -print0 -prune -quit -xdev -amin= -links= -lname= -writable -true -false -follow -ilname=
+    -inum= -iwholename= -mount -nouser -samefile= -daystart FILE...
 
   # Filters
   sed: -[nErsuz] --quiet --regexp-extended -e=SED --expression=SED SED FILE...
   awk: -F= -v= AWK FILE...
   jq: >-
     -[acCejMnrRsS] --arg=PAIR --argjson=PAIR --indent= --compact-output --exit-status --null-input
-    --raw-input --raw-output --slurp --sort-keys --tab JQ FILE...
+    --join-output --raw-input --raw-output --slurp --sort-keys --tab JQ FILE...
   sort: >-
     -[bdfghMnrsuVz] -k= -t= --key= --field-separator= --human-numeric-sort --numeric-sort --reverse
-    --stable --unique --version-sort FILE...
-  uniq: -[cdiu] -f= -s= -w= --count --repeated --unique FILE
+    --stable --unique --version-sort --general-numeric-sort --ignore-case FILE...
+  uniq: -[cdDiu] -f= -s= -w= --count --ignore-case --repeated --unique FILE
   cut: "* -s -b= -c= -d= -f= --complement --delimiter= --fields= FILE..."
   tr: "* -[cCds] TEXT..."
   paste: "* -s -d= FILE..."
   column: "* -[tx] -c= -s= FILE..."
   fold: "* -[bs] -w= FILE..."
   expand: "* -t= FILE..."
+  unexpand: "* -a -t= FILE..."
+  fmt: "* -[su] -w= FILE..."
+  numfmt: "* --field= --from= --to= --suffix= TEXT..."
   join: "* -i -1= -2= -a= -t= -v= FILE..."
   seq: -w -s= TEXT...
 
@@ -133,7 +147,13 @@ read-only:
   hostname: -[fs]
   uname: -[amnoprsv]
   uptime: ""
-  nproc: ""
+  nproc: --all
+  groups: TEXT
+  locale: -a
+  getconf: TEXT
+  lscpu: ""
+  sw_vers: -productVersion
+  uuidgen: ""
   arch: ""
   free: -[bghkm]
   ps: -[Aafuwx] -o=COLUMNS -p=
@@ -146,7 +166,17 @@ read-only:
   pip list: &packages -v --format= --not-required
   pip3 list: *packages
   pip freeze: ""
-  pip show: -f --files TEXT...
+  pip3 freeze: ""
+  pip check: ""
+  pip show: &package -f --files TEXT...
+  pip3 show: *package
+  pip3 --version: ""
+  git version: ""
+  bash --version: ""
+  rg --version: ""
+  jq --version: ""
+  cmake --version: ""
+  clang --version: ""
   node -v: ""
   git --version: ""
   gh --version: ""
@@ -173,7 +203,7 @@ read-only:
   git status: >-
     -[bsvz] -u[=] --branch --ignored[=] --long --porcelain[=] --short --untracked-files[=] FILE...
   git diff: &history >-
-    -NUMBER -[abEiPpRrsuwWz] -n= -S= -G= -L=REVISION -U[=] -M[=] -C[=] --abbrev[=] --abbrev-commit
+    -NUMBER -[abEFgiPpRrsuwWz] -n= -S= -G= -L=REVISION -U[=] -M[=] -C[=] --abbrev[=] --abbrev-commit
     --after= --all --ancestry-path --author= --before= --branches[=] --cached --check --cherry-pick
     --color[=] --color-words[=] --compact-summary --count --date= --date-order --decorate[=]
     --diff-filter= --dirstat[=] --exit-code --find-renames[=] --first-parent --follow --format[=]
@@ -185,7 +215,9 @@ read-only:
     --until= --word-diff[=] --cherry --cherry-mark --committer= --find-copies[=] --full-index
     --histogram --ignore-blank-lines --ignore-space-at-eol --invert-grep --all-match --minimal
     --no-prefix --no-walk[=] --parents --patience --regexp-ignore-case --root
-    --simplify-by-decoration REVISION...
+    --simplify-by-decoration --author-date-order --boundary --color-moved[=] --extended-regexp
+    --fixed-strings --ignore-cr-at-eol --left-only --right-only --max-parents= --min-parents=
+    --no-abbrev --no-notes --pickaxe-regex --relative-date --stat-width= --walk-reflogs REVISION...
   git log: *history
   git show: *history
   git diff-tree: *history
@@ -193,12 +225,13 @@ read-only:
   git reflog show: *history
   git stash list: *history
   git stash show: *history
-  git reflog: -NUMBER --all --date[=] --oneline
-  git shortlog: -[ens] --all --no-merges --since= REVISION...
-  git blame: -[CelMsw] -L= --date= --line-porcelain --porcelain REVISION...
+  git reflog: -NUMBER -n= --all --date[=] --format[=] --oneline --since=
+  git shortlog: -[ens] --all --no-merges --numbered --since= --summary REVISION...
+  git blame: -[CeflMnpstw] -L= --date= --line-porcelain --porcelain REVISION...
   git grep: >-
     -[cEFhHiIlLnoPqvw] -A= -B= -C= -e=PATTERN --cached --count --ignore-case --line-number
-    --name-only --untracked PATTERN TREE...
+    --name-only --untracked --extended-regexp --files-with-matches --fixed-strings --word-regexp
+    PATTERN TREE...
   git ls-files: >-
     -[cdimosz] --cached --deleted --error-unmatch --exclude-standard --ignored --modified --others
     --stage FILE...
@@ -206,18 +239,24 @@ read-only:
   git cat-file: -[epst] REVISION...
   git rev-parse: >-
     -q --abbrev-ref[=] --git-common-dir --git-dir --is-inside-work-tree --quiet --short[=]
-    --show-prefix --show-toplevel --symbolic-full-name --verify TEXT...
+    --show-prefix --show-toplevel --symbolic-full-name --verify --absolute-git-dir --git-path=
+    --is-bare-repository --is-shallow-repository --show-cdup TEXT...
+  git symbolic-ref: -q --quiet --short TEXT
+  git show-branch: -[ar] --all --list TEXT...
+  git check-attr: -a --all TEXT...
   git merge-base: --all --fork-point --is-ancestor TEXT...
-  git describe: --abbrev[=] --all --always --contains --exact-match --long --tags TEXT...
+  git describe: --abbrev[=] --all --always --contains --exact-match --long --match= --tags TEXT...
   git show-ref: --heads --tags --verify --quiet TEXT...
   git for-each-ref: --contains= --count= --format= --sort= TEXT...
-  git check-ignore: -[qv] TEXT...
+  git check-ignore: -[nqv] --no-index --verbose TEXT...
   git branch: >-
     -[arv] --all --contains= --format= --merged= --no-color --no-merged= --remotes --show-current
-    --sort= --verbose
-  git branch --list: -[arv] --all --sort= TEXT...
-  git tag: --contains= --points-at= --sort=
-  git tag -l: &tags --sort= TEXT...
+    --points-at= --sort= --verbose
+  git branch --list: &branches -[arv] --all --format= --sort= TEXT...
+  git branch -a --list: *branches
+  git branch -r --list: *branches
+  git tag: -n[=] --contains= --merged= --points-at= --sort=
+  git tag -l: &tags -n[=] --format= --sort= TEXT...
   git tag --list: *tags
   git remote: -v --verbose
   git remote get-url: TEXT
@@ -227,26 +266,31 @@ read-only:
   git cherry: -v TEXT...
   git count-objects: -[Hv]
   git name-rev: --name-only --tags TEXT...
-  git worktree list: --porcelain
+  git worktree list: -v --porcelain
 
   # GitHub. Without -f, -F and --input, `gh api` only gets.
   gh api: -X=GET --method=GET --paginate --slurp -q=JQ --jq=JQ ENDPOINT
   gh pr view: &view -c --comments --json= -q=JQ --jq=JQ -R= --repo= TEXT
   gh issue view: *view
   gh repo view: *view
-  gh pr checks: *view
+  gh pr checks: --json= -q=JQ --jq=JQ -R= --repo= --required --watch TEXT
+  gh issue status: *view
+  gh workflow view: -y --yaml -R= --repo= TEXT
+  gh auth status: ""
   gh pr status: *view
-  gh pr diff: --name-only --patch -R= --repo= TEXT
-  gh run view: -v --log --log-failed --job= --json= -q=JQ --jq=JQ -R= --repo= TEXT
+  gh pr diff: --color= --name-only --patch -R= --repo= TEXT
+  gh run view: -v --log --log-failed -j= --job= --json= -q=JQ --jq=JQ -R= --repo= TEXT
   gh pr list: &list >-
     -L= --limit= -s= --state= --author= --assignee= --base= --branch= --head= --label= --search=
-    --status= --workflow= --json= -q=JQ --jq=JQ -R= --repo=
+    -b= -B= -H= -l= -S= --commit= --draft --event= --milestone= --status= --workflow= --json= -q=JQ --jq=JQ -R= --repo=
   gh issue list: *list
   gh run list: *list
   gh release list: *list
   gh release view: *view
   gh workflow list: *list
   gh label list: *list
+  gh search issues: &search -L= --limit= -R= --repo= --state= --json= -q=JQ --jq=JQ TEXT...
+  gh search prs: *search
 
 # These are never read-only. They are here so that `write` rules see their paths:
 #
