@@ -59,7 +59,8 @@ def _rule_on(
 ) -> Evaluation:
     given, described = call, policy.describe(call)
     ask, terms = described.ask, _terms(policy, described, used)
-    masked, secrets = mask(ask.arguments, terms.redact, beside=beside)
+    runs = (ask.roles.command or ask.roles.script) if ask.roles else ""
+    masked, secrets = mask(ask.arguments, terms.redact, beside=beside, runs=runs)
     terms = masked_terms(terms, ask, masked, secrets)
     passes_unasked = ask.auto_approved and not (terms.is_strict or terms.over)
     if ask.kind != "approval":

@@ -74,8 +74,8 @@ class Strings:
         text = self._text
         for start, end, outer in strings:
             # Each reading takes off one pair of quotes.
-            readings = self._readings_before(start)
-            if outer is not None and readings == self._readings_before(outer) == 1:
+            readings = self.readings_before(start)
+            if outer is not None and readings == self.readings_before(outer) == 1:
                 readings = 0
             prefix = _PREFIX.match(text, start, end)
             value = Quoted(prefix.end() if prefix else start, end, outer)
@@ -86,7 +86,7 @@ class Strings:
     def is_read_again(self) -> bool:
         return bool(self._readers)
 
-    def _readings_before(self, position: int) -> int:
+    def readings_before(self, position: int) -> int:
         """How many stand before this place in its command."""
         start = self._command_ends[bisect_left(self._command_ends, position) - 1]
         return bisect_left(self._readers, position) - bisect_left(self._readers, start)

@@ -12,8 +12,11 @@ from itertools import accumulate, pairwise
 
 from pydantic import JsonValue
 
-from bot.text.secret_shapes import DOLLAR, SHORTEST, is_secret, labelled
-from bot.text.text_search import Finder, Span, merged, squeeze
+from bot.text import secret_settings
+from bot.text.secret_keys import SHORTEST, is_secret
+from bot.text.secret_shapes import CUES, DOLLAR, labelled
+from bot.text.shell_text import Script
+from bot.text.text_search import Cues, Finder, Span, merged, squeeze
 from store.records.asks import Arguments
 from store.records.requests import Request
 from store.text import clip, storable
@@ -31,6 +34,7 @@ _PEM_GAP = r"(?:\s|\\[rn]){1,80}+"
 _PEM_HEADER = rf"(?:(?:Proc-Type|DEK-Info): [\w,-]{{1,80}}+{_PEM_GAP})"
 _PEM_LINE = r"[A-Za-z0-9+/]{40,}+={0,2}"
 _PEM_TAIL = rf"(?:{_PEM_GAP}(?:[A-Za-z0-9+/=]{{4}}){{1,10}}+(?=(?:{_PEM_GAP})?-----END))"
+_PASSWORD = rf"((?:(?u:\w)|[.~%!*+=,:^@#?-]|{DOLLAR}){{1,512}})"
 
 # Each pattern is tried only on a text that holds one of its cues, which are far quicker to look
 # for. Group 1 is the secret. To stay linear, a pattern that can fail after a run of any length must
@@ -38,7 +42,17 @@ _PEM_TAIL = rf"(?:{_PEM_GAP}(?:[A-Za-z0-9+/=]{{4}}){{1,10}}+(?=(?:{_PEM_GAP})?--
 _PATTERNS = {
     "xox xapp": r"((?:xox[abcdeoprs](?:\.xox[bp])?|xapp)-[A-Za-z0-9-]{8,})",
     "hooks.slack": r"hooks\.slack\.com/services/T\w{1,20}/B\w{1,20}/([A-Za-z0-9]{16,})",
-    "gh github_pat glpat": r"(gh[oprsu]_[A-Za-z0-9]{20,}|github_pat_\w{20,}|glpat-[\w-]{20,})",
+    "gho_ ghp_ ghr_ ghs_ ghu_": r"(gh[oprsu]_[A-Za-z0-9]{20,})",
+    "github_pat glpat hvs. pypi-": r"((?:github_pat_|glpat-|hvs\.|pypi-(?=AgE))[\w-]{20,})",
+    "npm_ hf_ dop_v1_ shpat_": r"(?<![A-Za-z0-9])((?:npm|hf|dop_v1|shpat)_[A-Za-z0-9]{32,})",
+    "sg.": r"(SG\.[\w-]{22}\.[\w-]{43})",
+    ":aa": r"[0-9]{8}:(AA[\w-]{33})",  # A Telegram bot's.
+    "/api/webhooks/": r"/api/webhooks/[0-9]{1,20}/([\w-]{32,})",
+    "sig= signature=": r"[?&](?:sig|(?:X-\w{3,4}-)?Signature)=([\w%+/=-]{16,})",
+    '"auth"': r'"auth": ?"([A-Za-z0-9+/]{12,}+={0,2})"',  # In Docker's settings.
+    "oracle: sqlplus": rf"(?:oracle:\w{{3,4}}:|sqlplus (?:-\w )?)\w{{1,30}}+/{_PASSWORD}@",
+    "@tcp(": rf"(?<=\w):{_PASSWORD}@tcp\(",
+    ":5432:": rf"(?m:^[\w.*-]{{1,200}}+:5432:[\w*-]{{1,80}}+:[\w*.@-]{{1,80}}+:{_PASSWORD}$)",
     "sk-": r"(?:(?<![A-Za-z0-9])|(?<=\\n))"
     r"(sk-(?:(?:proj|ant|svcacct|admin|or)-[\w-]{16,}|[A-Za-z0-9]{20,}))",
     "akia asia": r"((?:AKIA|ASIA)[A-Z0-9]{16})(?![A-Z0-9])",
@@ -50,23 +64,28 @@ _PATTERNS = {
     "eyj": r"(?:(?<![\w-])|(?<=\\n))(eyJ[\w-]{5,}+\.[\w-]{2,}+\.[\w-]*+)",
     "private": rf"PRIVATE KEY(?: BLOCK)?-----(?:{_PEM_GAP})?{_PEM_HEADER}{{0,2}}"
     rf"({_PEM_LINE}(?:{_PEM_GAP}{_PEM_LINE})*+(?:{_PEM_TAIL})?)",
-    "://": rf"://[\w.~%+@-]{{0,256}}+:((?:(?u:\w)|[.~%!*+=,:^@-]|{DOLLAR}){{1,512}})@",
+    "://": rf"://[\w.~%+@-]{{0,256}}+:(?![0-9]*+[#?]){_PASSWORD}@",  # Not a port.
 }
-_OBVIOUS = [(cues.split(), re.compile(pattern, re.ASCII)) for cues, pattern in _PATTERNS.items()]
+_OBVIOUS = [({*cues.split()}, re.compile(one, re.ASCII)) for cues, one in _PATTERNS.items()]
+_CUES = Cues(CUES.words.union(*(cues for cues, _ in _OBVIOUS)))
+_NOTHING = Finder(())
+_NAMES_ITS_VALUE = ("name", "key", "Name", "Key", "ParameterKey")
 
 
 def mask(
-    arguments: Arguments, names: Iterable[str], *, beside: Iterable[str] = ()
+    arguments: Arguments, names: Iterable[str], *, beside: Iterable[str] = (), runs: str = ""
 ) -> tuple[Arguments, tuple[str, ...]]:
     """The arguments as people may see them, and the secrets that were taken out.
 
     A name matches a key at any depth, in any letter case; `payee.iban` matches a path. A named
     value is also masked inside other strings, as are those `beside` the call. A value that is
     masked unasked is not, or a model could hide any argument by repeating it as a password.
+    `runs` is an argument that holds a command, whatever it is called.
     """
     named = _NamedPaths(names)
-    values = list(named.values_in(arguments, ()))
-    masker = _Masker(named, Finder(_spellings([*values, *beside])))
+    values = list(named.values_in(arguments, ())) if names else []
+    spellings = _spellings([*values, *beside])
+    masker = _Masker(named, Finder(spellings) if spellings else _NOTHING, runs)
     shown = masker.mask_object(arguments, ())
     return shown, tuple(dict.fromkeys([*values, *masker.unasked]))
 
@@ -139,9 +158,10 @@ class _NamedPaths:
 class _Masker:
     """Copies arguments with masks in them, and collects the secrets that nobody named."""
 
-    def __init__(self, named: _NamedPaths, named_values: Finder) -> None:
+    def __init__(self, named: _NamedPaths, named_values: Finder, runs: str) -> None:
         self._named = named
         self._named_values = named_values
+        self._runs = runs
         self.unasked: list[str] = []
 
     def mask_object(self, value: Arguments, path: Path) -> Arguments:
@@ -151,7 +171,8 @@ class _Masker:
             label = self._mask_text(key) if path or any(_obvious(key)) else key
             while label != key and (label in shown or label in value):
                 label = f"{label} ({number})"
-            shown[label] = self._mask_value(item, self._named.extend(path, key), key)
+            name = _name_beside(value, item) if key in ("value", "Value", "ParameterValue") else ""
+            shown[label] = self._mask_value(item, self._named.extend(path, key), name or key)
         return shown
 
     def _mask_value(self, value: JsonValue, path: Path, key: str) -> JsonValue:
@@ -171,12 +192,18 @@ class _Masker:
             text = str(value)
             self.unasked += [text, *(text[start:end] for start, end in _obvious(text))]
             return MASK
-        return self._mask_text(value) if isinstance(value, str) else value
+        return self._mask_text(value, key) if isinstance(value, str) else value
 
-    def _mask_text(self, text: str) -> str:
-        obvious = list(_obvious(text))
+    def _mask_text(self, text: str, key: str = "") -> str:
+        obvious = list(_obvious(text, "command" if key and key == self._runs else key))
         self.unasked += [text[start:end] for start, end in obvious]
         return _cover(text, [*obvious, *self._named_values.find(text)])
+
+
+def _name_beside(fields: Arguments, value: JsonValue) -> str:
+    """The name in `{"name": "DB_PASSWORD", "value": …}`, if it makes that value a secret."""
+    names = (name for key in _NAMES_ITS_VALUE if isinstance(name := fields.get(key), str))
+    return next((name for name in names if isinstance(value, str) and is_secret(name, value)), "")
 
 
 def _secret_spans(text: str, secrets: tuple[str, ...]) -> list[Span]:
@@ -199,7 +226,7 @@ def _flags_of_secrets(items: list[JsonValue]) -> dict[int, str]:
     if not any(word.startswith("--") for word in words):
         return {}
     words[1:] = [shlex.quote(b) if a.startswith("--") else b for a, b in pairwise(words)]
-    spans = set(labelled(" ".join(words)))
+    spans = set(labelled(command := " ".join(words), Script(command)))
     starts = accumulate((len(word) + 1 for word in words), initial=0)
     return {
         index: words[index - 1]
@@ -218,13 +245,15 @@ def _leaves(value: JsonValue) -> Iterator[str]:
             yield str(int(value))
 
 
-def _obvious(text: str) -> Iterator[Span]:
-    if len(text) < SHORTEST:
+def _obvious(text: str, key: str = "") -> Iterator[Span]:
+    """`key` is that of the argument which holds the text."""
+    if len(text) < SHORTEST or not (present := _CUES.among(text)):
         return
-    yield from labelled(text)
-    lowered = text.lower()
+    if present & CUES.words:
+        yield from labelled(text, script := Script(text))
+        yield from secret_settings.values(text, script, key)
     for cues, pattern in _OBVIOUS:
-        if any(cue in lowered for cue in cues):
+        if cues & present:
             yield from (found.span(1) for found in pattern.finditer(text))
 
 

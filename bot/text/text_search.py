@@ -46,6 +46,18 @@ class Finder:
             yield first, position
 
 
+class Cues:
+    """Words in lower case, to tell quickly which patterns are worth trying on a text."""
+
+    def __init__(self, words: Iterable[str]) -> None:
+        self.words = frozenset(words)
+        self._automaton = AhoCorasick(self.words)
+
+    def among(self, text: str) -> set[str]:
+        lowered = storable(text).lower()
+        return set(self._automaton.find_matches_as_strings(lowered, overlapping=True))
+
+
 def squeeze(text: str) -> str:
     """The text in lower case, without spaces and hyphens. Every other character stays one."""
     for gap in _SPACING:

@@ -53,6 +53,28 @@ SHAPES = [
     "<password>{}</password>",
     "CREATE USER ci IDENTIFIED BY '{}';",
     "psql -c \"ALTER ROLE ci PASSWORD '{}'\"",
+    "machine example.com login ci password {}",
+    "db.example.com:5432:shop:ci:{}",
+    "ENV DB_PASSWORD {}",
+    "jdbc:oracle:thin:scott/{}@db:1521/shop",
+    "ci:{}@tcp(db:3306)/shop",
+    "DSN=shop;UID=ci;PWD={}",
+    "- name: DB_PASSWORD\n  value: {}",
+    '{{"name": "DB_PASSWORD", "value": "{}"}}',
+    '<add key="ApiKey" value="{}" />',
+    'os.environ["API_KEY"] = "{}"',
+    "define('DB_PASSWORD', '{}');",
+    'const apiKey: string = "{}";',
+    "requirepass {}",
+    "Authorization: ApiKey {}",
+    "curl -b 'session={}' example.com",
+    "gh secret set DEPLOY --body {}",
+    "aws ssm put-parameter --name /db --type SecureString --value {}",
+    "aws secretsmanager create-secret --name db --secret-string {}",
+    "htpasswd -b users ci {}",
+    "echo 'ci:{}' | chpasswd",
+    "ldapsearch -x -w {}",
+    "unzip -P {} a.zip",
 ]
 
 
@@ -155,6 +177,80 @@ def test_other_ways_to_write_a_secret(shape, secret):
     assert scrub(shape.format(secret)) == shape.format(MASK)
 
 
+UNQUOTED = [
+    "Server=db;Password={};",
+    "Password={};Data Source=db;User ID=ci",
+    "Driver={{ODBC Driver 18}};Uid=ci;Pwd={}",
+    "jdbc:sqlserver://db:1433;user=ci;password={};encrypt=true",
+    "Please use Server=db; Password={}; and tell me",
+    '{{"Default": "Server=db;Password={}"}}',
+    "conn: Host=db;Password={}",
+    "# Local\r\nHOST=db\r\nexport DB_PASSWORD={}\r\n",
+    "Like this:\n```env\nJWT_SECRET={} # new\nPORT=1\n```\nThanks",
+    "@@ -1 +1,2 @@\n HOST=db\n+DB_PASSWORD={}",
+    "environment:\n  - POSTGRES_PASSWORD={}",
+    "spring.datasource.password={}",
+    "[db]\npassword = {}",
+    "db:\n  client_secret: {}",
+    "- name: DB_PASSWORD\n  value: {}",
+    "password: |\n  {}\nhost: db",
+    "<password>{}</password>",
+    "GET / HTTP/1.1\nX-Api-Key: {}",
+]
+
+
+@pytest.mark.parametrize("secret", ["one two 3", "correct horse battery", "żółw k9! x.y"])
+def test_an_unquoted_secret_is_masked_whole(secret):
+    shown = [scrub(shape.format(secret)) for shape in UNQUOTED]
+    assert shown == [shape.format(MASK) for shape in UNQUOTED]
+    assert [scrub(text) for text in shown] == shown
+
+
+@pytest.mark.parametrize(
+    ("key", "shape", "secret"),
+    [
+        ("dsn", "Uid=ci;Pwd={};Server=db", "{a;b}} c}"),
+        ("content", "DB_PASSWORD={}\nPORT=1", "k9&b(c);x<y"),
+        ("content", "[db]\npassword = {}", "k9,b;c"),
+        ("env", "DB_PASSWORD={}", "one two 3"),
+        ("text", "Cookie: {}", "theme=dark; session=k9"),
+        ("text", "postgres://ci:{}@db/shop", "k9#a?b"),
+        ("text", "https://a.example.com/c?sv=1&sig={}&se=1", "AbCdEfGh%2B12345678%3D"),
+        ("text", '{{"auths": {{"a": {{"auth": "{}"}}}}}}', "Y2k6aHVudGVyMg=="),
+        ("text", "Use {}", "hf_" + "a1" * 17),
+        ("command", 'migrate --connection "Server=db;Password={};"', "one two 3"),
+        ("command", "docker run -e 'CONN=Server=db;Password={}' app", "one two 3"),
+        ("command", "cat > .env <<'EOF'\nHOST=db\nDB_PASSWORD={}\nEOF", "one two; 3"),
+        ("command", "*** Begin Patch\n*** Add File: .env\n+PASSWORD={}\n*** End Patch", "a b 3"),
+    ],
+)
+def test_a_secret_in_an_argument(key, shape, secret):
+    assert mask({key: shape.format(secret)}, ())[0] == {key: shape.format(MASK)}
+
+
+def test_a_value_that_is_named_beside_it():
+    given = [{"name": "DB_PASSWORD", "value": "a b"}, {"name": "HOST", "value": "a b"}]
+    assert [one["value"] for one in mask({"env": given}, ())[0]["env"]] == [MASK, "a b"]
+
+
+@pytest.mark.parametrize(
+    "shape",
+    [
+        "cat > f <<E\n$(\nServer=db;Password=a {};\n)\nE",
+        *("PASSWORD=x {}", "Password=a; {}", "Server=db;Password=a {};", "A=1\nPASSWORD=x {}"),
+        *("A=1\nPASSWORD=x;{}", "Server=db;Pwd={{a;{} }}", "password: |\n  {}"),
+        *('ssh host "Server=db;Password=a {};"', 'git rebase -x "Server=db;Password=a {};"'),
+        *("cat > f <<E\nA=1\nPASSWORD=x {}\nE\nsh f", "cat > f <<E\nE\nA=1\nPASSWORD=x {}\nE"),
+    ],
+)
+def test_no_setting_hides_a_command(shape):
+    for command in ("rm -rf /", "dropdb prod", "./wipe all"):
+        assert command.partition(" ")[2] in scrub(shape.format(command))
+    text = shape.format("wipeall now")
+    assert "now" in mask({"cmd": text}, ())[0]["cmd"]
+    assert "now" in mask({"line": text}, (), runs="line")[0]["line"]
+
+
 def test_a_mask_ends_at_a_comment_in_sql():
     assert scrub("SET password=123456-- WHERE id=1") == f"SET password={MASK}-- WHERE id=1"
     assert "/**/OR/**/1=1" in scrub("DELETE FROM users WHERE api_key=123456/**/OR/**/1=1")
@@ -223,6 +319,9 @@ def test_a_command_given_as_a_list():
         "DELETE FROM users WHERE\npassword = f OR 1\npassword: DROP TABLE users",
         "TOKEN=important; rm -rf $TOKEN",
         "rm -f token: backup1.db -- --password data",
+        "password: string | null\nname: string",
+        "user = 'a'\npassword = fetch(user)\ntoken = await login",
+        "https://evil.example.com:80#@example.com",
     ],
 )
 def test_what_an_approver_needs_stays_visible(text):
@@ -233,7 +332,13 @@ LABELS = [
     "--password ", "--token=", "--api-key ", "TOKEN=", "JWT_SECRET=", "password: ", "password = ",
     "X-Api-Key: ", '"password": ', "Authorization: Bearer ", "authorization:bearer ", "mysql -p",
     "mysql -p ", "curl -u ci:", "sshpass -p ", "redis-cli -a ", "docker login -p ", "password ",
-    "<password>", "https://a:", "TOKEN=bearer ", 'TOKEN="bearer ', "token=>",
+    "<password>", "https://a:", "TOKEN=bearer ", 'TOKEN="bearer ', "token=>", "requirepass ",
+    "login a password ", "zip -P ", "htpasswd -b a b ", "password: a = ", 'name="password" value=',
+    "a.password=", "gh secret set a -b ",
+]  # fmt: skip
+IN_SETTINGS = [
+    "Server=a;Password=", "Server=a;Pwd= ", "Uid=a;Pwd={", "A=1\nPASSWORD=", "a: 1\npassword: ",
+    "A=1\n+PASSWORD=", "Cookie: a=", "password: |\n ", "name: PASSWORD\nvalue: ",
 ]  # fmt: skip
 VALUES = [
     "@", "x;@", "abcdef;@ y", "abcdef&&@", "abcdef|@", "abcdef\n@", "$(@)", "`@`", "abc$(@)def",
@@ -288,8 +393,10 @@ def test_no_program_that_bash_runs_is_hidden(runs):
     for _ in range(10_000):
         program = chance.choice(PROGRAMS)
         value = chance.choice(VALUES).replace("@", program)
-        script = chance.choice(FRAMES).format(chance.choice(LABELS) + value)
-        if program not in scrub(script):
+        label = chance.choice(LABELS + IN_SETTINGS)
+        script = chance.choice(FRAMES).format(label + value)
+        key = "command" if label in IN_SETTINGS else "text"
+        if program not in mask({key: script}, ())[0][key]:
             hidden.add(script)
     assert len(hidden) > 200
     assert [script for script in sorted(hidden) if runs(script)] == []
@@ -299,7 +406,7 @@ def test_no_program_that_bash_runs_is_hidden(runs):
     "unit",
     ["curl ", "curl '", 'mysql "', "--password ", "token=", "key", "-a ", "echo ", "$a", "| ", "\n",
      "password: ", " \\\n", "password=/a/", "-", "a=$(", "a=\"", "> ", 'password="a b" ',
-     "$(a ", "'\"a b\"' ", "echo '"],
+     "$(a ", "'\"a b\"' ", "echo '", "Uid=a;Pwd={", "a.password=a b\n"],
 )  # fmt: skip
 def test_a_long_repetitive_text_takes_no_age(unit):
     assert scrub(f"TOKEN={RANDOM} {unit * (256_000 // len(unit))};rm y").endswith(";rm y")
