@@ -56,6 +56,7 @@ _ENCLOSED = re.compile(
     re.MULTILINE,
 )
 
+_HAS_A_SEMICOLON = re.compile(r"^[^;\n]*+;.*", re.MULTILINE)
 _PAIR = re.compile(
     r"(?:^|(?<=[;\"'=]))[ ]?(?P<key>\w{1,40}+) ?=(?P<gap> ?)(?=(?P<value>"
     r"\{(?:[^}\n]|\}\}){1,500}+\}|[^\s;\"'\[{][^;\"'\r\n]{0,500}+)(?P<end>[;\"'\r\n]|$))",
@@ -138,7 +139,8 @@ def _enclosed(text: str) -> Iterator[Span]:
 def _of_connections(text: str, script: Script, is_command: bool) -> Iterator[Span]:
     """As ADO.NET, ODBC and JDBC write them: `Server=db;Password=one two;`."""
     quoted = None
-    for pair in _PAIR.finditer(text) if ";" in text else ():
+    lines = (found.span() for found in _HAS_A_SEMICOLON.finditer(text))
+    for pair in (found for span in lines for found in _PAIR.finditer(text, *span)):
         key, (start, end) = pair["key"], pair.span("value")
         if not (key.lower() == "pwd" or names_a_secret(key)):
             continue

@@ -71,6 +71,7 @@ _PROGRAMS = [
     )
     for program, option in _OPTIONS.items()
 ]
+_ANY_PROGRAM = re.compile(rf"(?<![\w.-])(?:{'|'.join(_OPTIONS)})\s", re.ASCII)
 _IS_PLAIN = re.compile(rf"{_SCHEME}{_PLAIN}|", re.ASCII)
 _QUOTED = re.compile(
     rf"(?P<link>(?i:password) N?(?=')|echo (?:-n )?(?=\S{{1,999}}+ \| \w+ login )"
@@ -150,7 +151,7 @@ class _Line(Line):
         for found in (*_QUOTED.finditer(self.text), *named):
             if self._allows(found, doubtful=self.may_be_run(found)):
                 yield found.span("value")
-        for program, option in _PROGRAMS:
+        for program, option in _PROGRAMS if _ANY_PROGRAM.search(self.text) else ():
             for command in program.finditer(self.text):
                 for found in option.finditer(self.text, *command.span()):
                     # In `time -o sshpass -p reboot`, the program's name is only a file's.
