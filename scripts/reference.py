@@ -79,6 +79,7 @@ def events() -> Table:
             source = file.read_text("utf-8")
             if "AuditEvent(" in source:
                 names.update(re.findall(r'\bevent="(\w+\.\w+)"', source))
+            names.update(re.findall(r'\.audit\(\s*"(\w+\.\w+)"', source))
             names.update(f"request.{one}" for one in re.findall(r'\.audit\(\s*"(\w+)"', source))
     return ["Event", "Details"], [[name] for name in sorted(names)]
 
