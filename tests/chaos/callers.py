@@ -10,13 +10,13 @@ from nodgate.client import ApiError, Client, ClientError, NotApprovedError, veri
 from tests.chaos.proxy import Proxy
 from tests.support.promises import Token
 
-CHANNELS = ("jobs0", "jobs1")
+CHANNELS = ("jobs0", "jobs1", "jobs2", "jobs3")
 CI = Token("ci", frozenset({"act"}), frozenset(CHANNELS), frozenset({"ana"}))
 PORTAL = Token("portal", CI.tools, CI.channels, CI.requesters, is_trusted=True)
 POLICY = """
 callers:
-  ci: {tools: act, channels: [CJOBS0, CJOBS1], requesters: UANA}
-  portal: {tools: act, channels: [CJOBS0, CJOBS1], requesters: UANA, trust_requester: true}
+  ci: &bounds {tools: act, channels: [CJOBS0, CJOBS1, CJOBS2, CJOBS3], requesters: UANA}
+  portal: {<<: *bounds, trust_requester: true}
 """
 _HELLO = {"name": "hello", "seconds": 0.0301}
 """A quiet call that is never claimed."""
