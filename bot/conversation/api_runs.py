@@ -157,3 +157,24 @@ async def withdraw_batch(
             add_step(change, step)
         elif idle and (lost := execution.mark_unknown(before, Cause.RUN_DELETED)) is not before:
             add_step(change, lost)
+
+
+async def prompt_shown(store: Store, prompt: PostPrompt, place: Place, change: Change) -> None:
+    """The message is in Slack, in the thread at `place`. Now the agent may have it."""
+    if run := await current(store, prompt.run, prompt.said.thread):
+        if not run.place.thread_ts:
+            change.save(ThreadAlias(id=thread_id(place), thread=run.thread))
+        status = "in_progress" if run.status == "pending" else run.status
+        change.save(run.evolve(place=place, status=status))
+        change.push(prompt.said.evolve(place=place))
+        change.urgent = True
+
+
+async def prompt_refused(store: Store, entry: PostPrompt, code: str, change: Change) -> None:
+    """End the turn that the message would have begun, and tell its caller why."""
+    if run := await current(store, entry.run, entry.said.thread):
+        why = (
+            f"Slack would not take a message in {run.place.channel} ({code}). Check the ID "
+            "and invite the bot; then delete this run, or use a new key."
+        )
+        note_turn(change, run, store.clock(), error=why)

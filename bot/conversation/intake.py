@@ -8,6 +8,7 @@ from bot.conversation import approver_questions, direct_messages, second_thought
 from bot.conversation.slack_threads import SlackThread
 from bot.conversation.turn_status import status_of
 from bot.rules import activity as activity_rules
+from bot.rules.activity import without_line
 from bot.rules.listening import is_instruction, is_stop
 from bot.services import Services
 from bot.thread_reader import Message
@@ -17,6 +18,14 @@ from store.records.activity import Line, Rewording, Stop, order
 from store.records.base import Place
 from store.records.entries import ResumeThread
 from store.records.messages import IncomingMessage, StopMessage
+from store.records.notes import note
+from store.records.outbox import PostEphemeral
+
+_TAKEN_BACK = note("Taken back. The agent will not read that message.")
+_TOO_LATE = note(
+    "It is too late: that message is no longer held. To make the agent forget this thread, and "
+    "who asked, mention me with: reset"
+)
 
 
 @dataclass(frozen=True)
@@ -230,3 +239,18 @@ def _incoming(arrival: Arrival, here: SlackThread) -> IncomingMessage:
         files=message.files,
         received_at=here.now,
     )
+
+
+async def take_back(services: Services, place: Place, by: str, ts: str) -> None:
+    """Take back a held message, so that its author does not become a requester."""
+
+    async def attempt(change: Change) -> None:
+        here = await SlackThread.load(services, place)
+        if any((held.by, held.ts) == (by, ts) for held in here.thread.held):
+            change.expect(here.thread)
+            here.activity = without_line(here.activity, ts, here.now)
+            here.save(change)
+        told = _TAKEN_BACK if ts in here.activity.deleted else _TOO_LATE
+        change.push(PostEphemeral(user=by, place=place, note=told))
+
+    await services.store.transact(attempt)

@@ -11,8 +11,7 @@ from pydantic import JsonValue
 from bot.policy import values
 from bot.policy.errors import PolicyError
 from bot.policy.keys import ACTIONS
-from bot.policy.text_files import read_text
-from bot.policy.yaml_tree import Node, check_needs_no_guess, read_tree
+from bot.policy.yaml_tree import Node, read_file, read_tree
 from bot.rules.roster import is_user_id
 from bot.text.dates import DateError, read_instant
 from store.records.asks import Arguments
@@ -71,10 +70,8 @@ class Case:
 
 def load_cases(path: Path) -> list[Case]:
     """Read the cases. Raises PolicyError for the first fault, or if there is no case."""
-    file = read_text(path, what="cases", advice="Run `nodgate init`, or name another.")
-    tree = read_tree(file.text, str(path), what="list of cases", start=_START)
-    if file.guess:
-        check_needs_no_guess(tree, file.text)
+    text = read_file(path, what="cases", advice="Run `nodgate init`, or name another.")
+    tree = read_tree(text, str(path), what="list of cases", start=_START)
     if isinstance(tree.value, dict) and "admins" in tree.value:
         raise tree.error("this is a policy, not a list of cases. Name it with --policy.")
     if not tree.items():

@@ -12,8 +12,7 @@ from bot.policy.forms import fields_of, read_values
 from bot.policy.hashes import with_hashes
 from bot.policy.model import AUDIENCES, CATCH_ALL, Policy, Talk
 from bot.policy.rule import PolicyRule
-from bot.policy.text_files import read_text
-from bot.policy.yaml_tree import Fields, Node, check_needs_no_guess, read_tree
+from bot.policy.yaml_tree import Fields, Node, read_file, read_tree
 from bot.rules.working_hours import clock_of
 from bot.text.durations import Clock
 from store.records.terms import CALL_PREFIX, Rung, Stage, Terms
@@ -24,11 +23,9 @@ EXPIRE_DAYS = 3
 
 def load_policy(path: Path) -> Policy:
     """Read a policy. Raises PolicyError for a file that is missing, unreadable or wrong."""
-    file = read_text(path, what="policy", advice="Run `nodgate init`, or name one with --policy.")
-    if file.guess:
-        check_needs_no_guess(read_tree(file.text, str(path)), file.text, prose=("name", "reason"))
-    policy = parse_policy(file.text, name=str(path), folder=path.absolute().parent)
-    return replace(policy, path=path)
+    advice = "Run `nodgate init`, or name one with --policy."
+    text = read_file(path, what="policy", advice=advice, prose=("name", "reason"))
+    return replace(parse_policy(text, name=str(path), folder=path.absolute().parent), path=path)
 
 
 def parse_policy(

@@ -7,6 +7,7 @@ Every scalar stays text, and its key decides what it means. So YAML never gets t
 import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 from unicodedata import normalize
 
@@ -15,6 +16,7 @@ from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.reader import ReaderError
 
 from bot.policy.errors import PolicyError, suggest
+from bot.text.decoding import decode
 
 _CURLY = "\u201c\u201d\u201e\u2018\u2019"
 _SYNONYMS = {
@@ -121,16 +123,16 @@ def read_tree(text: str, name: str, *, what: str = "policy", start: str = _START
     return documents[0]
 
 
-def check_needs_no_guess(node: Node, text: str, prose: Collection[str] = ()) -> None:
+def _check_needs_no_guess(node: Node, text: str, prose: Collection[str] = ()) -> None:
     """Refuse what a wrong guess at the encoding of `text` would change, except under `prose`."""
     if isinstance(node.value, dict):
         for key, inner in node.value.items():
-            check_needs_no_guess(replace(inner, value=key), text)
+            _check_needs_no_guess(replace(inner, value=key), text)
             if key not in prose:
-                check_needs_no_guess(inner, text, prose)
+                _check_needs_no_guess(inner, text, prose)
     elif isinstance(node.value, list):
         for item in node.value:
-            check_needs_no_guess(item, text, prose)
+            _check_needs_no_guess(item, text, prose)
     # A character that the text lacks was written as an escape.
     elif any(not c.isascii() and c in text for c in (node.value or "").strip(_CURLY)):
         raise node.error(
@@ -238,3 +240,18 @@ def _explain(error: MarkedYAMLError, lines: list[str], name: str) -> PolicyError
             'above, and quote a value that holds ": ".'
         )
     return PolicyError(f"{name}:{number + 1}: {advice}")
+
+
+def read_file(path: Path, *, what: str, advice: str, prose: Collection[str] = ()) -> str:
+    """Read a file that a person saved. Raises PolicyError, which calls it `what`, if that fails."""
+    try:
+        file = decode(path.read_bytes())
+    except FileNotFoundError as error:
+        raise PolicyError(f"{path}: there is no such {what} file. {advice}") from error
+    except OSError as error:
+        raise PolicyError(f"{path}: cannot read the {what} ({error.strerror}). {advice}") from error
+    if file is None:
+        raise PolicyError(f"{path}: this is not plain text. Save it as UTF-8.")
+    if file.guess:
+        _check_needs_no_guess(read_tree(file.text, str(path), what=what), file.text, prose)
+    return file.text

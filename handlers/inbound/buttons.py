@@ -3,7 +3,7 @@
 import asyncio
 import re
 
-from bot.conversation.take_back import take_back
+from bot.conversation.intake import take_back
 from bot.requests import decisions, moved_rows
 from bot.requests.actions import submit
 from bot.requests.steps import not_found

@@ -4,7 +4,6 @@ from functools import partial
 
 from bot.requests import posted_cards
 from handlers.outbox import cards, notes, pings, repaint, replies, status_line
-from handlers.outbox.api_messages import post_prompt
 from handlers.outbox.outcomes import Job, Outcome, Sent, outcome_of
 from handlers.slack import screens
 from handlers.slack.client import SlackError
@@ -75,7 +74,7 @@ async def _route(context: SlackContext, job: Job) -> Outcome:
         case HideCards():
             return Sent(partial(posted_cards.hide_in_channel, context.store, entry))
         case PostPrompt():
-            return await post_prompt(context, entry, job)
+            return await notes.post_prompt(context, entry, job)
         case PostReply():
             return await replies.post_reply(context, entry, job)
         case PostFile():
