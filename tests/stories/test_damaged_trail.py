@@ -8,7 +8,7 @@ from store import audit
 from store.errors import NodgateError
 from tests.support.trail import followed, history, report_of
 
-EVERYTHING = audit_command.Filter(None, None, None, None, None)
+EVERYTHING = dict.fromkeys(("since", "until", "person", "tool", "request"))
 
 
 @pytest.fixture
@@ -43,7 +43,7 @@ async def test_every_reader_tells(world, redis, capsys, damage):
         with pytest.raises(BrokenTrailError):
             await verify(world.store, [world.slack.bot_token])
         with pytest.raises(BrokenTrailError, match="may be incomplete"):
-            await audit_command.export(world.store, wanted=EVERYTHING, format="jsonl")
+            await audit_command.export(world.store, **EVERYTHING, format="jsonl")
         with pytest.raises(BrokenTrailError, match="may be incomplete"):
             await report_of(world, capsys)
         await world.restart()
