@@ -8,10 +8,10 @@ from bot.audit.summary import DECISIONS, status_after, text_of
 from store import audit, figures
 from store.database import Store
 from store.records.events import ALLOWED, OPENED, AuditEvent
+from store.records.requests import BY_HAND
 from store.records.tallies import Outcome, Tally
 
 _OUTCOMES: tuple[Outcome, ...] = ("approved", "denied", "expired", "cancelled")
-_BY_HAND = ("vote", "override")
 
 
 async def count_page(store: Store) -> bool:
@@ -70,7 +70,7 @@ def _after(event: AuditEvent, tally: Tally) -> Tally:
     how = text_of(event, "how")
     if outcome not in ("approved", "denied"):
         return tally._replace(outcome=outcome)
-    if how in _BY_HAND:
+    if how in BY_HAND:
         tally = _with_vote(tally, event.by, outcome, age)
     elif not age:
         passed: Outcome = "granted" if how == "grant" else "allowed"

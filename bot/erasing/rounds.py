@@ -3,7 +3,7 @@
 from collections import defaultdict
 from dataclasses import replace
 
-from bot.erasing import events, keys
+from bot.erasing import keys, trail
 from bot.erasing.erasure import Erasure, Findings
 from store import audit, audit_index, figures, rewriting
 from store.change import Change
@@ -20,13 +20,13 @@ async def look(erasure: Erasure) -> Findings:
     """What it would do."""
     trial = replace(erasure, acts=False, found=Findings())
     await keys.from_keys(trial)
-    await events.from_events(trial, events.Progress())
+    await trail.from_events(trial, trail.Progress())
     return trial.found
 
 
 async def erase(erasure: Erasure, expected: Findings) -> dict[str, str]:
     """Record the erasure, and carry it out. Returns what still holds it, and why."""
-    store, progress = erasure.store, events.Progress()
+    store, progress = erasure.store, trail.Progress()
     if expected.places:
         details = {
             "erasure": erasure.id,
@@ -41,8 +41,8 @@ async def erase(erasure: Erasure, expected: Findings) -> dict[str, str]:
         of_keys = replace(erasure, acts=True, found=Findings())
         of_events = replace(erasure, acts=True, found=Findings(left=in_events))
         await keys.from_keys(of_keys)
-        await events.from_events(of_events, progress)
-        await events.from_index(of_events, progress.requests)
+        await trail.from_events(of_events, progress)
+        await trail.from_index(of_events, progress.requests)
         if erasure.subject.person and progress.requests:
             await figures.reset(store)  # They name who voted. The bot counts them again.
         progress.requests.clear()

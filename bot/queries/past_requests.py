@@ -6,7 +6,7 @@ from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
-from bot.audit.summary import as_approval
+from bot.audit.summary import DECISIONS, as_approval
 from bot.policy.errors import PolicyError
 from bot.policy.loader import parse_policy
 from bot.policy.model import Policy
@@ -20,13 +20,9 @@ from store.records.causes import UNSURE, Cause
 from store.records.events import ALLOWED, OPENED, AuditEvent
 from store.records.policies import POLICY_VERSIONS, PolicyVersion
 from store.records.quiet_calls import is_quiet_id
-from store.records.requests import Request, Ruling, Status
+from store.records.requests import BY_HAND, Request, Ruling, Status
 from store.records.terms import RuleAction
 
-_SETTLED = {
-    f"request.{status}"
-    for status in (Status.APPROVED, Status.DENIED, Status.EXPIRED, Status.CANCELLED)
-}
 _PAGE = 200
 Policies = dict[str, Policy]
 """Those that have been in force, by each hash under which the trail may know them."""
@@ -45,7 +41,7 @@ async def past_requests(store: Store, since: datetime) -> AsyncIterator[PastRequ
             unsettled[id] = [event]
         elif id in unsettled and event.event == "request.edited":
             unsettled[id].append(event)
-        elif id in unsettled and event.event in _SETTLED:
+        elif id in unsettled and event.event in DECISIONS:
             ready.append([*unsettled.pop(id), event])
         if len(ready) == _PAGE:
             for past in await _assemble(store, ready, policies):
@@ -92,7 +88,7 @@ async def _assemble(
 def past_of(
     events: list[AuditEvent], request: Request | None, policies: Policies
 ) -> PastRequest | None:
-    opened, settled = events[0], events[-1] if events[-1].event in _SETTLED else None
+    opened, settled = events[0], events[-1] if events[-1].event in DECISIONS else None
     call: dict[str, Any] = events[-2 if settled else -1].details
     decision: dict[str, Any] = settled.details if settled else {}
     outcome = settled.event.removeprefix("request.") if settled else Status.PENDING.value
@@ -129,7 +125,7 @@ def past_of(
         action=_stored_action(request.ruling) if request else _recorded_action(outcome, decision),
         terms=request.terms if request else asking.get(rule),
         outcome=outcome,
-        denied_by_people=outcome == Status.DENIED and decision.get("how") in ("vote", "override"),
+        denied_by_people=outcome == Status.DENIED and decision.get("how") in BY_HAND,
         approved_at=settled.at if settled and is_counted else None,
     )
 

@@ -29,7 +29,7 @@ from store.records.logins import ALL_LOGINS
 from store.records.losses import CheckAfterLoss, Loss, ReportLoss
 from store.records.messages import IncomingMessage
 from store.records.notes import note
-from store.records.outbox import PostNote, UpdateCards
+from store.records.outbox import UpdateCards
 from store.records.requests import STARTED, Request, Status
 from store.records.threads import Thread
 from store.snapshot import LOSS
@@ -126,8 +126,7 @@ async def _status_on_cards(services: Services, request: Request, loss: Loss) -> 
         messages += await _read(services, home, request.opened_at - _CLOCK_SKEW) or ()
     cards = (one for one in messages if one.label.get("table") == Request.table)
     labels = [one.label for one in cards if is_witness(one.ts)]
-    # A card that an earlier release drew names no status.
-    shown = [one.get("status", Status.PENDING) for one in labels if one.get("id") == request.id]
+    shown = [one["status"] for one in labels if one.get("id") == request.id]
     return max(map(Status, shown), key=progress, default=None)
 
 
@@ -243,6 +242,5 @@ async def tell_admins(services: Services, entry: ReportLoss, lease: Lease) -> No
         "may have been used. To end those two: $command resume limits"
     )
     change = Change().finish(lease)
-    for admin in await services.admins():
-        change.push(PostNote(to=Place(channel=admin), note=told))
+    await services.tell_admins(change, told)
     await services.store.commit(change)

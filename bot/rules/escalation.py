@@ -92,17 +92,13 @@ def _reach(request: Request, roster: Roster, now: datetime) -> waves.Reach:
 
 def next_due(request: Request) -> datetime | None:
     """When time next changes something."""
+    routing = request.routing
     if request.status is Status.PENDING:
-        times = (
-            request.deadline,
-            next_rung_at(request),
-            request.routing.remind_at,
-            request.routing.recheck_at,
-        )
+        times = (request.deadline, next_rung_at(request), routing.remind_at, routing.recheck_at)
         return min((time for time in times if time), default=None)
     if request.status is Status.APPROVED:
         return request.deadline
-    return request.routing.recheck_at
+    return routing.recheck_at
 
 
 def open_stage(step: Step, roster: Roster, stage: int) -> Step:
@@ -170,12 +166,9 @@ def climb(step: Step, *, cause: str, by: str | None = None) -> Step:
 
 def as_of(request: Request, at: datetime | None) -> Request:
     """Without the rungs that were reached after that time."""
-    later = [
-        reached
-        for reached in request.routing.reached_at[: request.routing.rung]
-        if at and reached > at
-    ]
-    return request.routed(rung=request.routing.rung - len(later)) if later else request
+    routing = request.routing
+    later = [reached for reached in routing.reached_at[: routing.rung] if at and reached > at]
+    return request.routed(rung=routing.rung - len(later)) if later else request
 
 
 def notify_approvers(step: Step, roster: Roster, why: Why, *, since: int | None = None) -> Step:
@@ -239,30 +232,24 @@ def notify_approvers(step: Step, roster: Roster, why: Why, *, since: int | None 
 
 def _tell_admins(step: Step, roster: Roster) -> Step:
     """Where the admins have no rung, they get a note when it would have been reached."""
-    request, admins = step.request, step.request.terms.admins
+    request, routing, admins = step.request, step.request.routing, step.request.terms.admins
     if request.admins_know or not (unreached := _ladder(request)):
         return step
-    at = working_hours.after(
-        request.routing.stage_opened_at, unreached[-1].after, request.terms.hours
-    )
-    if request.routing.stranded or step.now >= at:
-        cause = (
-            "cannot reach enough approvers"
-            if request.routing.stranded
-            else "has had no answer in time"
-        )
+    at = working_hours.after(routing.stage_opened_at, unreached[-1].after, request.terms.hours)
+    if routing.stranded or step.now >= at:
+        cause = "cannot reach enough approvers" if routing.stranded else "has had no answer in time"
         text = "{it} {cause}, and its rule " + why_closed(request)
         text += ". To read it: $command show {id}\n" + ways_left(request)
         told = note(text, it=label(request), cause=cause, id=request.id)
         subject = request.origin.bundle or request.id
-        occasion = f"{subject}:{request.routing.stage}:{request.ruling.revision}"
-        for admin in sorted(roster.members(admins) - set(request.routing.asked)):
+        occasion = f"{subject}:{routing.stage}:{request.ruling.revision}"
+        for admin in sorted(roster.members(admins) - set(routing.asked)):
             post = PostNote(to=Place(channel=admin), note=told, occasion=f"{occasion}:{admin}")
             step = step.enqueue(post)
         if not roster.incomplete(admins):
             return step.route(admins_told_at=step.now).audit("admins_told")
         at = step.now + RECHECK_AFTER
-    return step.route(recheck_at=min(at, request.routing.recheck_at or at))
+    return step.route(recheck_at=min(at, routing.recheck_at or at))
 
 
 def _strand(step: Step, roster: Roster) -> Step:
@@ -281,11 +268,9 @@ def _strand(step: Step, roster: Roster) -> Step:
 
 
 def _ping(step: Step, readers: Iterable[str], why: Why) -> Step:
-    request = step.request
-    opened = int(request.routing.stage_opened_at.timestamp() // 60)
-    moment = (
-        f"{why}:{request.routing.stage}:{opened}:{request.routing.rung}:{request.routing.reminders}"
-    )
+    request, routing = step.request, step.request.routing
+    opened = int(routing.stage_opened_at.timestamp() // 60)
+    moment = f"{why}:{routing.stage}:{opened}:{routing.rung}:{routing.reminders}"
     first = not any(isinstance(entry, PostCard) and entry.reader for entry in step.entries)
     about = {"request": request.id, "bundle": request.origin.bundle, "why": why, "round": moment}
     # The card in the thread mentions the requester, which is their first ping.

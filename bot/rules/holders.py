@@ -16,21 +16,18 @@ _MOVES = tuple(
 
 def audit_holders(step: Step) -> Step:
     """Name them in the event that moved the request, or else in one of its own."""
-    before, request = step.before, step.request
-    if not request.routing.asked or (request.routing.asked, request.routing.covered) == (
-        before.routing.asked,
-        before.routing.covered,
-    ):
+    before, now = step.before.routing, step.request.routing
+    if not now.asked or (now.asked, now.covered) == (before.asked, before.covered):
         return step
     moves = [index for index, event in enumerate(step.events) if event.event in _MOVES]
     if not moves:
         step = step.audit("passed")
         moves = [len(step.events) - 1]
-    holders: dict[str, JsonValue] = {"with": list(request.routing.asked[:MOST_RECORDED])}
-    if len(request.routing.asked) > MOST_RECORDED:
-        holders["with_more"] = len(request.routing.asked) - MOST_RECORDED
-    if request.routing.covered:
-        holders["away"] = list(request.routing.covered[:MOST_RECORDED])
+    holders: dict[str, JsonValue] = {"with": list(now.asked[:MOST_RECORDED])}
+    if len(now.asked) > MOST_RECORDED:
+        holders["with_more"] = len(now.asked) - MOST_RECORDED
+    if now.covered:
+        holders["away"] = list(now.covered[:MOST_RECORDED])
     events = list(step.events)
     events[moves[-1]] = events[moves[-1]].evolve(details=events[moves[-1]].details | holders)
     return replace(step, events=tuple(events))

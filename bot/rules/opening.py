@@ -118,7 +118,7 @@ def pass_on(step: Step, evaluation: Evaluation, roster: Roster) -> Step:
         ruling=evaluation.ruling.evolve(terms=terms, revision=old.ruling.revision + 1, **kept),
         wait=old.wait and old.wait.evolve(rule_terms=None),
     )
-    step = step.route(votes=(), stage=0, assignee=None, added=(), self_assigned_admins=())
+    step = step.route(votes=(), stage=0).without_steering()
     return _settle_or_ask(audit_shown(step, "passed_on", None, evaluation), roster)
 
 

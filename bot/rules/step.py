@@ -56,6 +56,10 @@ class Step:
     def route(self, **changes: Any) -> "Step":
         return replace(self, request=self.request.routed(**changes))
 
+    def without_steering(self) -> "Step":
+        """Undo what admins did to the stage, for one that starts afresh."""
+        return self.route(assignee=None, added=(), self_assigned_admins=())
+
     def set_ruling(self, **changes: Any) -> "Step":
         return self.set(ruling=self.request.ruling.evolve(**changes))
 

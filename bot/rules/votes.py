@@ -125,19 +125,14 @@ def _count(step: Step, by: str, seat: str, roster: Roster) -> Step:
         return escalation.notify_approvers(step, roster, "asked")
     if stage + 1 < len(request.terms.stages):
         text = "Your approval of {it} is counted. It now goes to the next stage."
-        step = step.tell_actor(note(text, it=label(request))).route(
-            assignee=None, added=(), self_assigned_admins=()
-        )
+        step = step.tell_actor(note(text, it=label(request))).without_steering()
         return escalation.open_stage(step, roster, stage + 1)
     return step.settle(Status.APPROVED, "vote", *(vote.by for vote in request.routing.votes))
 
 
 def deny(step: Step, action: RequestAction, context: Context) -> Step | Refusal:
     request = on_call.as_last_answered(step.request)
-    second_thoughts = request.status is Status.PENDING and any(
-        (vote.by, vote.stage) == (action.by, request.routing.stage)
-        for vote in request.routing.votes
-    )
+    second_thoughts = request.status is Status.PENDING and action.by in request.routing.voters
     if not second_thoughts and isinstance(seat := check(request, action, context), Refusal):
         return seat
     return step.settle(Status.DENIED, "vote", action.by, reason=action.reason)
@@ -166,7 +161,7 @@ def edit(
         by=action.by, before=old.shown, digest=repeated_calls.digest(old.ask)
     )
     if (terms.stages[:1], old.routing.stage) != (old.terms.stages[:1], 0):
-        step = step.route(rung=0, assignee=None, added=(), self_assigned_admins=())
+        step = step.route(rung=0).without_steering()
     ruling = evaluation.ruling.evolve(
         revision=old.ruling.revision + 1,
         edit=first.evolve(by=action.by),

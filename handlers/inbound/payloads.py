@@ -85,7 +85,7 @@ class ButtonPress(BaseModel):
     response_url: str = ""
 
 
-class Form(BaseModel):
+class SentView(BaseModel):
     private_metadata: str
     state: FormState
 
@@ -93,7 +93,7 @@ class Form(BaseModel):
 class Submission(BaseModel):
     user: User
     trigger_id: str | None = None
-    view: Form
+    view: SentView
 
 
 class Command(BaseModel):

@@ -17,7 +17,7 @@ from handlers.inbound.presses import Press
 from handlers.slack.context import SlackContext
 from handlers.views import cards, modals, rows, summaries, timeline
 from handlers.views.blocks import Block, Renderer
-from handlers.views.pages import Page
+from handlers.views.pages import CallPage
 from store.records.actions import BatchAction, CardAction
 from store.records.requests import Request, Status
 from store.snapshot import Snapshot
@@ -67,8 +67,8 @@ async def draw(
     return modals.approval(await page_of(context, requests, page), found, renderer)
 
 
-async def page_of(context: SlackContext, requests: Sequence[Request], number: int) -> Page:
-    return Page(requests, await attachments.load(context.store, requests[0]), number)
+async def page_of(context: SlackContext, requests: Sequence[Request], number: int) -> CallPage:
+    return CallPage(requests, await attachments.load(context.store, requests[0]), number)
 
 
 async def with_names(context: SlackContext, people: Sequence[str]) -> Renderer:

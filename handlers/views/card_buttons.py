@@ -3,10 +3,7 @@
 from bot.rules import escalation
 from bot.rules.votes import card_version
 from handlers.views import grant_words
-from handlers.views.blocks import (
-    Block,
-    button,
-)
+from handlers.views.blocks import Block, button
 from handlers.views.command_forms import OPEN, UNSURE
 from store.records.requests import Request, Status
 
@@ -44,16 +41,11 @@ def decision_buttons(
 
 def may_answer(request: Request, reader: str) -> bool:
     """Whether this person may, or might: a card is drawn without looking anybody up."""
+    routing = request.routing
     if request.status is not Status.PENDING or reader in escalation.ineligible(request):
         return False
-    is_unsure = (
-        request.routing.not_yet_pinged or request.routing.recheck_at or request.current.silent
-    )
-    return bool(is_unsure) or reader in (
-        *request.routing.asked,
-        *request.routing.covered,
-        *request.routing.unreachable,
-    )
+    is_unsure = routing.not_yet_pinged or routing.recheck_at or request.current.silent
+    return bool(is_unsure) or reader in (*routing.asked, *routing.covered, *routing.unreachable)
 
 
 def own_buttons(request: Request, reader: str) -> list[Block]:
@@ -65,9 +57,7 @@ def own_buttons(request: Request, reader: str) -> list[Block]:
         return decision_buttons(request) if may_lift else []
     if request.status is not Status.PENDING:
         return []
-    if any(
-        (vote.by, vote.stage) == (reader, request.routing.stage) for vote in request.routing.votes
-    ):
+    if reader in request.routing.voters:
         return _deny_buttons(request)
     own = reader in request.requesters
     return [button("Cancel", "cancel", button_value(request))] if own else []

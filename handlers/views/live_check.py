@@ -27,7 +27,7 @@ from handlers.views import (
     usage,
 )
 from handlers.views.blocks import Block, Piece, Renderer, actions, bold, button, message, rich, text
-from handlers.views.pages import Page as Paged
+from handlers.views.pages import CallPage
 from handlers.views.plain import plainer
 from handlers.views.policy_status import policy_status
 from store.records.actions import RequestAction
@@ -108,8 +108,8 @@ def sample_layouts(user: str, channel: str, now: datetime, renderer: Renderer) -
         "One by one": lists.bundle(request.id, page, renderer),
         "Home": lists.home(Home({"waiting": page}, (), None), renderer),
         "Deny form": modals.deny(request, action.evolve(verb="deny"), renderer),
-        "Edit form": modals.approval(Paged([request]), Unread(action), renderer),
-        "details": modals.details(Paged([request]), "open_details", request.id, user, renderer),
+        "Edit form": modals.approval(CallPage([request]), Unread(action), renderer),
+        "details": modals.details(CallPage([request]), "open_details", request.id, user, renderer),
         "Open details modal": modals.card(row, renderer),
         "Sign in modal": modals.consent(consent, renderer),
     }

@@ -8,7 +8,7 @@ from bot.rules.remarks import Unread
 from bot.text.durations import format_duration
 from handlers.views import card_buttons, cards, forms, grant_words, thread_words, who_asked
 from handlers.views.blocks import Block, Renderer, bold, modal, plain, rich
-from handlers.views.pages import Page
+from handlers.views.pages import CallPage
 from store.records.actions import CardAction, RequestAction
 from store.records.notes import Note, note
 from store.records.requests import Request, Status
@@ -40,7 +40,7 @@ def answer(request: Request, action: RequestAction, renderer: Renderer) -> Block
     return _form("Answer", "Send", [rich(*lead), *map(forms.block, forms.fields(request))], action)
 
 
-def approval(page: Page, unread: Unread, renderer: Renderer) -> Block:
+def approval(page: CallPage, unread: Unread, renderer: Renderer) -> Block:
     """Show all that a yes needs to have shown. The last page takes the yes, or the edit."""
     action, first = unread.action, page.requests[0]
     lead = named(first, renderer) if len(page.requests) == 1 else []
@@ -74,7 +74,7 @@ def card(row: Row | None, renderer: Renderer) -> Block:
     return modal("Approvals", cards.card_blocks(row.request, renderer, buttons, "details:"))
 
 
-def details(page: Page, action: str, subject: str, reader: str, renderer: Renderer) -> Block:
+def details(page: CallPage, action: str, subject: str, reader: str, renderer: Renderer) -> Block:
     """Draw a card, or a summary's calls, with nothing cut. `action` turns the page."""
     first = page.requests[0]
     waiting = [request for request in page.requests if request.status is Status.PENDING]

@@ -6,16 +6,7 @@ from functools import cached_property
 
 from bot.text.characters import visible, visible_lines
 from handlers.views import attachments, call_text, cards
-from handlers.views.blocks import (
-    Block,
-    Renderer,
-    actions,
-    bold,
-    button,
-    chunks,
-    code,
-    rich,
-)
+from handlers.views.blocks import Block, Renderer, actions, bold, button, chunks, code, rich
 from handlers.views.code import call_lines
 from store.records.requests import Request
 
@@ -23,7 +14,7 @@ _BLOCKS_A_PAGE = 45
 
 
 @dataclass(frozen=True)
-class Page:
+class CallPage:
     requests: Sequence[Request]
     attached: Sequence[str] = ()
     """The texts of the first request's attachments. No request of a summary has any."""

@@ -2,15 +2,7 @@
 
 from bot.rules import titles
 from bot.text.characters import visible
-from handlers.views.blocks import (
-    MOST_NAMED,
-    Block,
-    Piece,
-    Renderer,
-    bold,
-    fit,
-    text,
-)
+from handlers.views.blocks import MOST_NAMED, Block, Piece, Renderer, bold, fit, text
 from handlers.views.thread_words import quoted_words
 from store.records.base import Place
 from store.records.calls import JOB, LOGIN, Call
@@ -33,11 +25,8 @@ def thread_link(request: Request, renderer: Renderer, reader: str | None = None)
     home = next((c for c in request.copies if c.channel == place.channel and not c.reader), None)
     if home:
         return renderer.link("Open the thread", place.channel, home.ts, place.thread_ts)
-    return (
-        renderer.link("Open the thread", place.channel, place.thread_ts)
-        if place.thread_ts
-        else None
-    )
+    ts = place.thread_ts
+    return renderer.link("Open the thread", place.channel, ts) if ts else None
 
 
 def asker(request: Request) -> list[Piece]:

@@ -21,7 +21,7 @@ from store import gauges
 from store.database import Store
 from store.errors import NodgateError
 from store.records.events import AuditEvent
-from store.records.requests import Status
+from store.records.requests import BY_HAND, Status
 
 T = TypeVar("T")
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
@@ -68,7 +68,7 @@ class Metrics:
         if name in _DECISIONS:
             self._decisions.labels(name).inc()
             waited = event.details.get("waited")
-            if event.details.get("how") in ("vote", "override") and isinstance(waited, int | float):
+            if event.details.get("how") in BY_HAND and isinstance(waited, int | float):
                 self._waits.observe(waited)
         elif name in _OUTCOMES:
             self._outcomes.labels(name).inc()

@@ -89,6 +89,7 @@ class Vote(Frozen):
 
 How = Literal["vote", "rule", "grant", "override", "cancel", "timer", "unasked"]
 """`unasked` is a call that went back to the model without a card."""
+BY_HAND = ("vote", "override")
 
 
 class Decision(Frozen):
@@ -256,6 +257,11 @@ class Routing(Frozen):
     """Too few people can answer, even at the top of the ladder."""
     votes: tuple[Vote, ...] = ()
 
+    @property
+    def voters(self) -> list[str]:
+        """Who has said yes at this stage."""
+        return [vote.by for vote in self.votes if vote.stage == self.stage]
+
 
 class Run(Frozen):
     """How a request was decided, and what became of its tool."""
@@ -409,7 +415,7 @@ class Request(Record):
     @property
     def bars_repeats(self) -> bool:
         """Whether a person's no to it still holds for the same call in its session."""
-        is_by_hand = self.decision is not None and self.decision.how in ("vote", "override")
+        is_by_hand = self.decision is not None and self.decision.how in BY_HAND
         is_denied = self.status is Status.DENIED and is_by_hand
         return bool(is_denied and self.origin.call_digest and not self.run.lifted_by)
 
@@ -424,7 +430,7 @@ class Request(Record):
 
     @property
     def is_approved_by_a_person(self) -> bool:
-        by_hand = self.decision is not None and self.decision.how in ("vote", "override")
+        by_hand = self.decision is not None and self.decision.how in BY_HAND
         return by_hand and self.ask.kind == "approval" and self.status is not Status.DENIED
 
     @property
@@ -453,9 +459,7 @@ class Request(Record):
 
     @property
     def votes_needed(self) -> int:
-        return self.current.quorum - sum(
-            vote.stage == self.routing.stage for vote in self.routing.votes
-        )
+        return self.current.quorum - len(self.routing.voters)
 
     def indexes(self) -> dict[str, int]:
         names = [self.status.value] if self.status in LIVE else []

@@ -152,7 +152,7 @@ def test_any_request(request):
         LOOK,
     )
     views.publish(box, {"user_id": "UANA", "view": home})
-    whole = pages.Page([request], [one.excerpt for one in request.ask.attachments])
+    whole = pages.CallPage([request], [one.excerpt for one in request.ask.attachments])
     form = modals.approval(whole, Unread(RequestAction(verb="edit", by="UANA")), LOOK)
     for modal in (form, modals.details(whole, "open_details", request.id, "UBEN", LOOK)):
         views.checked_view(modal, "modal")
