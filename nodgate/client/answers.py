@@ -3,6 +3,8 @@
 import json
 import time
 from contextlib import suppress
+from email.message import Message
+from email.utils import mktime_tz, parsedate_tz
 from typing import NamedTuple
 
 from nodgate.client.errors import ApiError
@@ -11,8 +13,7 @@ from nodgate.client.shapes import Json
 
 class Reply(NamedTuple):
     status: int
-    headers: dict[str, str]
-    """By their names in lower case."""
+    headers: Message
     content: bytes
     from_proxy: bool = False
 
@@ -61,7 +62,7 @@ def _foreign(reply: Reply) -> Failure:
         cause = "The proxy wants a valid user and password, as in http://USER:PASSWORD@HOST:PORT"
     elif reply.from_proxy:
         cause = "The proxy opens no tunnel to it; if the bot needs none, put its host in NO_PROXY"
-    elif status // 100 == 3 and (location := reply.headers.get("location")):
+    elif status // 100 == 3 and (location := reply.headers["Location"]):
         to = ascii(location.partition("?")[0].partition("/v1/")[0][:200])
         cause = (
             f"It redirects to {to}, where the token is not sent. If that is the bot, "
@@ -78,9 +79,7 @@ def _foreign(reply: Reply) -> Failure:
 
 
 def _retry_after(reply: Reply) -> float:
-    from email.utils import mktime_tz, parsedate_tz  # Slow to load.
-
-    given = reply.headers.get("retry-after", "")
+    given = reply.headers.get("Retry-After", "").strip()
     with suppress(ValueError, OverflowError):
         return mktime_tz(date) - time.time() if (date := parsedate_tz(given)) else float(int(given))
     return 0

@@ -1,26 +1,28 @@
 """One HTTP exchange, through any proxy, that can be cut off at any point.
 
-The usual clients take longer to load than a hook may take in all, and their time-outs are for each
-read, so that a server that drips bytes holds them for ever.
+It rests on `http.client`: the larger clients take longer to load than a hook may take in all, and
+their time-outs are for each read, so that a server that drips bytes holds them for ever.
 """
 
 import socket
+import ssl
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from http.client import HTTPConnection, HTTPException, HTTPResponse, IncompleteRead
+from typing import Any
 from urllib.parse import SplitResult, urlsplit
 
-from nodgate.client import background, wire
+from nodgate.client import background
 from nodgate.client.answers import Failure, Reply
 from nodgate.client.proxies import credentials, port_of, proxy_for
-
-if TYPE_CHECKING:
-    from nodgate.client.trust import Trust
+from nodgate.client.trust import Trust
 
 LARGEST_ANSWER = 2**26
 _TO_CONNECT = 4
 """Seconds for each of a host's addresses, so that a dead one leaves time for the next."""
+_UNKNOWN_AUTHORITY = (2, 18, 19, 20, 21)
+"""OpenSSL's codes."""
 
 
 class Route:
@@ -34,9 +36,7 @@ class Route:
         return proxy_for(self.url)
 
     @cached_property
-    def trust(self) -> "Trust":
-        from nodgate.client.trust import Trust  # `ssl` is slow to load.
-
+    def trust(self) -> Trust:
         return Trust()
 
     def __str__(self) -> str:
@@ -48,8 +48,6 @@ class Route:
 
 class Exchange:
     """Starts at once, in a thread. `reply` comes to hold a `Reply`, or a `Failure`."""
-
-    _trust: "Trust"
 
     def __init__(
         self, route: Route, method: str, path: str, headers: Mapping[str, str], body: bytes | None
@@ -85,13 +83,13 @@ class Exchange:
                     link = stack.enter_context(self._secured(link, url))
                 self.step = "waiting for the answer"
                 return _ask(link, method, target, {"Host": url.netloc, **headers}, body)
-        except (OSError, EOFError, ValueError) as error:
-            if not hasattr(error, "verify_code"):
-                return self._failure(error)
-            if self._trust.is_whole:
-                return Failure(self._trust.explain(error), lasting=True)
-            self._route.trust = self._trust.widened()
-        return self._run(method, path, headers, body)
+        except ssl.SSLCertVerificationError as error:
+            cause = f"The certificate is refused: {error.verify_message.rstrip('.')}"
+            if error.verify_code in _UNKNOWN_AUTHORITY:
+                cause += f". {self._route.trust.advice}"
+            return Failure(cause, lasting=True)
+        except (OSError, HTTPException, UnicodeError) as error:
+            return self._failure(error)
 
     @contextmanager
     def _connected(self, to: SplitResult) -> Iterator[socket.socket]:
@@ -105,23 +103,32 @@ class Exchange:
             yield link
 
     def _secured(self, link: socket.socket, to: SplitResult) -> Any:
-        self.step, self._trust = "starting TLS", self._route.trust
-        return self._trust.secure(link, to.hostname)
+        self.step = "starting TLS"
+        context = self._route.trust.context
+        if isinstance(link, ssl.SSLSocket):  # The standard library has no TLS inside TLS.
+            from urllib3.util.ssltransport import SSLTransport
+
+            return SSLTransport(link, context, to.hostname)
+        return context.wrap_socket(link, server_hostname=to.hostname)
 
     def _tunnel(self, link: socket.socket, proxy: SplitResult) -> Reply | None:
         """Returns the proxy's answer if that is a refusal."""
         self.step = "asking the proxy for a tunnel"
         url = self._route.url
         target = url.netloc if url.port else f"{url.netloc}:443"
-        link.sendall(wire.head("CONNECT", target, {"Host": target, **credentials(proxy)}))
-        with link.makefile("rb") as stream:
-            status, headers = wire.read_head(stream)
-        return None if status // 100 == 2 else Reply(status, headers, b"", from_proxy=True)
+        headers = {"Host": target, **credentials(proxy)}
+        lines = [f"CONNECT {target} HTTP/1.1", *(f"{n}: {v}" for n, v in headers.items()), "", ""]
+        link.sendall("\r\n".join(lines).encode())
+        with HTTPResponse(link, method="CONNECT") as response:
+            response.begin()
+        if response.status // 100 == 2:
+            return None
+        return Reply(response.status, response.headers, b"", from_proxy=True)
 
     def _failure(self, error: Exception) -> Failure:
         if getattr(error, "reason", "") in ("WRONG_VERSION_NUMBER", "RECORD_LAYER_FAILURE"):
             return Failure("The port does not speak TLS; try http:// for it", lasting=True)
-        if isinstance(error, EOFError):
+        if isinstance(error, IncompleteRead):
             return Failure("The answer was cut off")
         if isinstance(error, OSError):
             cause = f"{error.strerror or error} while {self.step}"
@@ -136,13 +143,15 @@ class Exchange:
 def _ask(
     link: socket.socket, method: str, target: str, headers: Mapping[str, str], body: bytes | None
 ) -> Reply | Failure:
-    length = {"Content-Length": str(len(body or b""))} if body or method == "POST" else {}
-    head = wire.head(method, target, {**headers, **length, "Accept-Encoding": "identity"})
-    with suppress(OSError):  # A large body may be refused half way.
-        link.sendall(head + (body or b""))
-    with link.makefile("rb") as stream:
-        status, given = wire.read_head(stream)
-        content = wire.read_body(stream, status, given, LARGEST_ANSWER)
-    if len(content) == LARGEST_ANSWER:
-        return Failure(f"The answer has over {LARGEST_ANSWER >> 20} MB", lasting=True)
-    return Reply(status, given, content)
+    http = HTTPConnection("")
+    http.sock = link
+    with suppress(BrokenPipeError, ConnectionResetError, ssl.SSLEOFError):
+        http.request(method, target, body, headers)  # A large body may be refused half way.
+    with HTTPResponse(link, method=method) as response:
+        response.begin()
+        content = response.read(LARGEST_ANSWER)
+        if len(content) == LARGEST_ANSWER:
+            return Failure(f"The answer has over {LARGEST_ANSWER >> 20} MB", lasting=True)
+        if response.length:
+            raise IncompleteRead(content)
+        return Reply(response.status, response.headers, content)

@@ -2,7 +2,6 @@
 
 import shutil
 import socket
-import subprocess
 import threading
 from datetime import timedelta
 from urllib.parse import urlsplit
@@ -16,7 +15,6 @@ from nodgate.client import (
     WaitTimeoutError,
     connection,
     proxies,
-    trust,
 )
 from nodgate.client.connection import Connection
 from tests.api import network_kit as kit
@@ -136,26 +134,6 @@ def test_a_private_authority_is_named_as_for_other_tools(monkeypatch, authority,
     monkeypatch.setenv(variable, str(authority[0] / file))
     with gateway(tls=authority[1]) as bot:
         assert ask(bot.url) == REQUEST
-
-
-def test_the_systems_file_of_authorities_is_read_only_if_its_folder_will_not_do(
-    monkeypatch, tmp_path, authority
-):
-    folder, tls = authority
-    monkeypatch.setattr(trust, "_BUNDLES", ())  # So that the variables stand for the system's.
-    monkeypatch.setenv("SSL_CERT_DIR", str(tmp_path))
-    monkeypatch.setenv("SSL_CERT_FILE", str(folder / "ca.pem"))
-    (tmp_path / "00000000.0").touch()
-    with gateway(tls=tls) as bot:
-        assert trust.Trust().context.cert_store_stats()["x509"] == 0
-        assert ask(bot.url) == REQUEST
-        monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "none"))
-        with pytest.raises(UnreachableError, match="private authority"):
-            ask(bot.url)
-        shutil.copy(folder / "ca.pem", tmp_path)
-        subprocess.run(["openssl", "rehash", tmp_path], check=True, capture_output=True)
-        assert ask(bot.url) == REQUEST
-        assert len(bot.seen) == 2
 
 
 def test_a_fault_of_tls_is_named_at_once_and_no_token_is_sent(monkeypatch, authority):

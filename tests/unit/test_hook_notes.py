@@ -91,5 +91,5 @@ def test_an_allowed_call_loads_nothing_slow(home):
     since_start = ran.stderr.decode().partition("| site\n")[2].splitlines()
     loaded = {line.rpartition("|")[2].strip().partition(".")[0] for line in since_start}
     assert loaded - sys.stdlib_module_names == {"nodgate", "store"}
-    slow = {"argparse", "asyncio", "concurrent", "dataclasses", "email", "http", "inspect"}
-    assert not loaded & {*slow, "logging", "random", "shutil", "ssl", "subprocess", "tempfile"}
+    slow = {"argparse", "asyncio", "concurrent", "dataclasses", "inspect", "logging"}
+    assert not loaded & {*slow, "pathlib", "shutil", "subprocess", "tempfile"}
