@@ -128,7 +128,7 @@ def _url(value: Any, path: str) -> None:
 
 def _options_agree(element: Json, path: str) -> None:
     _unique(element["options"], "value", path)
-    for option in initial_options(element):
+    if option := element.get("initial_option"):
         _require(option in element["options"], path, "starts on an option that it does not offer")
 
 
@@ -147,12 +147,6 @@ def _series_agree(chart: Json, path: str) -> None:
     for series in chart["series"]:
         labels = sorted(point["label"] for point in series["data"])
         _require(labels == sorted(categories), path, "needs one point for each category")
-
-
-def initial_options(element: Json) -> list[Json]:
-    if "initial_option" in element:
-        return [element["initial_option"]]
-    return list(element.get("initial_options", []))
 
 
 _ID = _string(255)
@@ -201,21 +195,9 @@ _BUTTON = _typed(
         value=_string(2000),
         url=_url,
         style=_choice("primary", "danger"),
-        confirm=_object(
-            {
-                "title": _text(100),
-                "text": _text(300, mrkdwn=True),
-                "confirm": _text(30),
-                "deny": _text(30),
-            },
-            style=_choice("primary", "danger"),
-        ),
     )
 )
-_OPTION = _object({"text": _text(75), "value": _string(150)}, description=_text(75))
-_CHECKBOX = _object(
-    {"text": _text(75, mrkdwn=True), "value": _string(150)}, description=_text(75, mrkdwn=True)
-)
+_OPTION = _object({"text": _text(75), "value": _string(150)})
 PICKERS = {
     "datepicker": ("date", r"\d{4}-(0[1-9]|1[0-2])-(0[1-9]|[12]\d|3[01])", "2027-01-31"),
     "timepicker": ("time", r"([01]\d|2[0-3]):[0-5]\d", "22:25"),
@@ -224,12 +206,7 @@ PICKERS = {
 """What each has as `initial_…` and gives as `selected_…`, with its pattern and an example."""
 _FIELD = _typed(
     **{
-        kind: _object(
-            {},
-            action_id=_ID,
-            placeholder=_text(150),
-            **{f"initial_{what}": _shaped(pattern, example)},
-        )
+        kind: _object({}, action_id=_ID, **{f"initial_{what}": _shaped(pattern, example)})
         for kind, (what, pattern, example) in PICKERS.items()
     },
     plain_text_input=_object(
@@ -238,20 +215,9 @@ _FIELD = _typed(
         initial_value=_string(ASSUMED_LIMIT, 0),
         multiline=_flag,
         max_length=_integer(1, 3000),
-        placeholder=_text(150),
     ),
     static_select=_object(
-        {"options": _list(_OPTION, 100)},
-        _options_agree,
-        action_id=_ID,
-        initial_option=_OPTION,
-        placeholder=_text(150),
-    ),
-    checkboxes=_object(
-        {"options": _list(_CHECKBOX, 10)},
-        _options_agree,
-        action_id=_ID,
-        initial_options=_list(_CHECKBOX, 10),
+        {"options": _list(_OPTION, 100)}, _options_agree, action_id=_ID, initial_option=_OPTION
     ),
 )
 _BLOCKS = {

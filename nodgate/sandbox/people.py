@@ -137,7 +137,7 @@ class People(EventSource):
         via: int | None = None,
         copies: int = 1,
     ) -> Reply:
-        """Press the `nth` button with this label, and confirm if it asks."""
+        """Press the `nth` button with this label."""
         presser = self._active(person)
         place = self._seen(person, on)
         matches = [
@@ -149,8 +149,7 @@ class People(EventSource):
         if not -len(matches) <= nth < len(matches):
             raise SandboxError(f"There is no button {label!r} number {nth} on {on!r}.")
         block_id, button = matches[nth]
-        action = {key: button[key] for key in button.keys() - {"confirm"}}
-        action |= {"block_id": block_id, "action_ts": self.next_ts()}
+        action = button | {"block_id": block_id, "action_ts": self.next_ts()}
         if value is not None:
             action["value"] = value
         payload = payloads.interaction("block_actions", presser) | place

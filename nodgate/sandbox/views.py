@@ -8,7 +8,7 @@ from datetime import timedelta
 from typing import Any
 
 from nodgate.sandbox import payloads
-from nodgate.sandbox.blocks import PICKERS, checked_view, initial_options
+from nodgate.sandbox.blocks import PICKERS, checked_view
 from nodgate.sandbox.errors import RefusedError, SandboxError, ViolationError
 from nodgate.sandbox.layout import Json
 from nodgate.sandbox.model import Trigger, View
@@ -125,23 +125,20 @@ def fill(view: View, entered: Json) -> tuple[Json, dict[str, str]]:
             if value and not re.fullmatch(pattern, str(value)):
                 raise SandboxError(f"{value!r} is no {what} that could be picked, like {example}.")
         else:
-            chosen = _choose(element, given[id]) if id in given else initial_options(element)
-            key, value = "selected_options", chosen
-            if element["type"] == "static_select":
-                key, value = "selected_option", chosen[0] if chosen else None
+            key = "selected_option"
+            value = _choose(element, given[id]) if id in given else element.get("initial_option")
         if not value and not block.get("optional"):
             errors[id] = "Please complete this required field."
         values[id] = {element["action_id"]: {"type": element["type"], key: value}}
     return values, errors
 
 
-def _choose(element: Json, choice: str | list[str] | None) -> list[Json]:
+def _choose(element: Json, choice: str | None) -> Json | None:
     by_label = {option["text"]["text"]: option for option in element["options"]}
     options = by_label | {option["value"]: option for option in element["options"]}
-    names = [choice] if choice and isinstance(choice, str) else list(choice or [])
-    if unknown := set(names) - options.keys():
-        raise SandboxError(f"There is no option {min(unknown)!r}, only {list(by_label)}.")
-    return [options[name] for name in names]
+    if choice and choice not in options:
+        raise SandboxError(f"There is no option {choice!r}, only {list(by_label)}.")
+    return options[choice] if choice else None
 
 
 def apply_ack(box: Workspace, view: View, ack: Json) -> dict[str, str]:

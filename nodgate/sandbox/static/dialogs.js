@@ -40,8 +40,7 @@ export function askToEdit(text) {
 function valueOf(field) {
   const control = field.querySelector("[id]");
   if (control.matches("select")) return control.selectedIndex > 0 ? control.value : "";
-  if (control.matches("input, textarea")) return control.value;
-  return [...control.querySelectorAll(":checked")].map((box) => box.value);
+  return control.value;
 }
 
 const fields = () => [...$("modal").querySelectorAll(".input")];
