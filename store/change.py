@@ -105,14 +105,16 @@ class Change:
         by: str | None = None,
         *,
         thread: str | None = None,
+        tool: str | None = None,
         about: Request | None = None,
         **details: JsonValue,
-    ) -> None:
+    ) -> "Change":
         """Add an event that is no step of a request, though it may be `about` one."""
-        made = AuditEvent(at=at, event=event, by=by, thread=thread, details=details)
+        made = AuditEvent(at=at, event=event, by=by, thread=thread, tool=tool, details=details)
         if about:
             made = made.evolve(request=about.id, thread=about.thread, tool=about.ask.tool)
         self.events.append(made)
+        return self
 
     def finish(self, lease: Lease, *, count: int = 1) -> "Change":
         """Take the leased entries off their lane and give up the lease."""

@@ -10,7 +10,6 @@ from bot.services import Services
 from bot.text.durations import format_duration
 from store.change import Change
 from store.errors import StoreUnavailableError
-from store.records.events import AuditEvent
 from store.records.notes import Public, note
 from store.records.outbox import PostNote
 from store.records.threads import Thread
@@ -73,7 +72,6 @@ async def _tell_admins(services: Services, thread: Thread, tool: str) -> None:
         "To cut it off, mention me there and write: stop"
     )
     told = note(text, tool=tool, span=format_duration(ADMINS_AFTER))
-    slow = AuditEvent(at=services.store.clock(), event="tool.slow", thread=thread.id, tool=tool)
-    change = Change(events=[slow])
+    change = Change().audit("tool.slow", services.store.clock(), thread=thread.id, tool=tool)
     await services.tell_admins(change, told, link=thread.place)
     await services.store.commit(change)

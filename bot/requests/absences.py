@@ -144,7 +144,7 @@ def _save(
         return spans
     if was and not current:
         _tell(change, who, was, "{who} is back, so you no longer answer for them.")
-        change.events.append(AuditEvent(at=now, event="person.back", by=who))
+        change.audit("person.back", now, who)
     if was and current and was.delegate != current.delegate:
         _tell(change, who, was, "{who} no longer has you answer for them.")
     if current:

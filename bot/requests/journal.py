@@ -21,7 +21,6 @@ from bot.text.redaction import scrub_and_clip
 from store.change import Change, Lease
 from store.records.asks import Arguments, Ask
 from store.records.causes import Cause
-from store.records.events import AuditEvent
 from store.records.pause import Pause
 from store.records.requests import Request, Result, Status
 from store.records.threads import Thread
@@ -136,10 +135,8 @@ class StoredJournal:
 
     async def refused(self, tool: str, why: str) -> None:
         store, thread = self._services.store, self._thread.id
-        event = AuditEvent(
-            at=store.clock(), event="tool.refused", thread=thread, tool=tool, details={"why": why}
-        )
-        await retry_while_down(partial(store.commit, Change(events=[event])), FINISH_PATIENCE)
+        change = Change().audit("tool.refused", store.clock(), thread=thread, tool=tool, why=why)
+        await retry_while_down(partial(store.commit, change), FINISH_PATIENCE)
 
     def _shown(self, text: str) -> str:
         return scrub_and_clip(text, execution.OUTCOME_LENGTH, self._secrets)

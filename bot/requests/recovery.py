@@ -23,7 +23,6 @@ from store.change import Change, Lease
 from store.database import Store
 from store.records.base import Place
 from store.records.copies import DirectCopies, copies_of
-from store.records.events import AuditEvent
 from store.records.grants import ALL_GRANTS, Grant
 from store.records.logins import ALL_LOGINS
 from store.records.losses import CheckAfterLoss, Loss, ReportLoss
@@ -122,8 +121,7 @@ async def _status_on_cards(services: Services, request: Request, loss: Loss) -> 
     for copy in copies:
         messages += await _read(services, Place(channel=copy.channel, thread_ts=copy.ts)) or ()
     if request.has_card and not own:  # It may have been posted all the same.
-        home = Place(channel=request.terms.channel) if request.terms.channel else request.place
-        messages += await _read(services, home, request.opened_at - _CLOCK_SKEW) or ()
+        messages += await _read(services, request.home, request.opened_at - _CLOCK_SKEW) or ()
     cards = (one for one in messages if one.label.get("table") == Request.table)
     labels = [one.label for one in cards if is_witness(one.ts)]
     shown = [one["status"] for one in labels if one.get("id") == request.id]
@@ -218,7 +216,7 @@ async def queue_checks(store: Store, change: Change) -> None:
 def proven(change: Change, loss: Loss, now: datetime) -> Loss:
     """The record to save for a loss that has become certain. Its report goes into the change."""
     after = loss.after.isoformat() if loss.after else None
-    change.events.append(AuditEvent(at=now, event="store.lost_writes", details={"after": after}))
+    change.audit("store.lost_writes", now, after=after)
     change.push(ReportLoss())
     return closed(loss).evolve(proven_before=loss.before)
 

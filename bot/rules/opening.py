@@ -10,7 +10,6 @@ from bot.rules.titles import label
 from bot.text.charges import why_over
 from bot.text.redaction import mask, shown_details
 from store.records.asks import Arguments, Ask
-from store.records.base import Place
 from store.records.calls import Call
 from store.records.grants import Grant
 from store.records.notes import note
@@ -134,9 +133,8 @@ def settle_by(step: Step, grant: Grant) -> Step:
 def begin(step: Step, roster: Roster, grant: Grant | None = None) -> Step:
     """Post the card, and settle the request by its rule or a grant, or else ask people."""
     request = step.request
-    home = Place(channel=request.terms.channel) if request.terms.channel else request.place
     if request.has_card:
-        step = step.enqueue(PostCard(to=home, request=request.id))
+        step = step.enqueue(PostCard(to=request.home, request=request.id))
     if request.has_card and request.terms.channel and request.has_agent:
         text = "{it} has its card in a separate channel. The reply will come here."
         step = step.announce_once(note(text, it=label(request)))

@@ -15,7 +15,7 @@ from nodgate.client.connection import BRIEF_PATIENCE, Connection
 from nodgate.client.shapes import CLAIMED, WAITING, Json, describe
 from nodgate.commands import supervising
 from nodgate.commands.requester import NOBODY, find_requester
-from nodgate.commands.terminal import printable, say
+from nodgate.commands.terminal import printable, read_arguments, say
 from store.errors import NodgateError
 
 
@@ -56,6 +56,7 @@ def ask(
     with _connected() as connection, _with_requester(fields, connection) as fields:
         if command and wait and not shutil.which(command[0]):
             raise NodgateError(f"Cannot run {command[0]}: it is not on PATH, or not executable.")
+        read_arguments(arguments)  # Anything but one object could add fields to the body.
         # The arguments go as typed, so that the server sees a duplicate key and refuses it.
         given = {name: value for name, value in fields.items() if value is not None}
         if attached:
@@ -63,7 +64,7 @@ def ask(
                 {"name": file.name, "base64": base64.b64encode(data).decode()}
                 for file, data in attached.items()
             ]
-        body = f'{json.dumps(given)[:-1]}, "arguments": {_one_object(arguments)}}}'
+        body = f'{json.dumps(given)[:-1]}, "arguments": {arguments}}}'
         approval = Approval(connection, body, on_change=_Progress())
         try:
             with _on_interrupt(lambda: approval.withdraw("Interrupted.")):
@@ -128,15 +129,6 @@ def _differs(file: Path, attached: bytes) -> bool:
         return file.is_file() and _read(file) != attached
     except NodgateError:
         return True
-
-
-def _one_object(arguments: str) -> str:
-    try:
-        if isinstance(json.loads(arguments), dict):
-            return arguments
-    except (ValueError, RecursionError):
-        pass
-    raise NodgateError("""--args must be a JSON object, like '{"env": "prod"}'.""")
 
 
 @contextmanager

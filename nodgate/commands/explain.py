@@ -24,7 +24,7 @@ from nodgate.commands.agent_events import request_fields
 from nodgate.commands.explain_events import decide_here, print_events
 from nodgate.commands.explain_ways import ways
 from nodgate.commands.offline_agent import UNCHECKED, open_tools
-from nodgate.commands.terminal import print_table
+from nodgate.commands.terminal import print_table, read_arguments
 from nodgate.settings import Settings
 from store.errors import NodgateError
 from store.records.agent_tools import ROLES
@@ -61,7 +61,8 @@ def print_explanation(
     if isinstance(tool, Path):
         print_events(policy, tool, requester, channel, now, through, as_json=as_json)
         return
-    arguments, problem = asyncio.run(_as_they_would_run(settings, policy, tool, _parsed(args)))
+    given = read_arguments(args)
+    arguments, problem = asyncio.run(_as_they_would_run(settings, policy, tool, given))
     if problem:
         print(f"{problem}\n{UNCHECKED}\n", file=sys.stderr if as_json else sys.stdout)
     terms, more, has_agent = None, {}, not policy.is_api_tool(tool)
@@ -118,18 +119,6 @@ def _job(pairs: Sequence[str], caller: str) -> dict[str, str]:
     if job and not (caller and job.keys() <= {*JOB} and all(job.values())):
         raise NodgateError(f"--job needs --caller, and NAME=VALUE with one of {', '.join(JOB)}.")
     return job
-
-
-def _parsed(text: str) -> Arguments:
-    try:
-        arguments = json.loads(text)
-    except ValueError as error:
-        raise NodgateError(
-            f"--args is not JSON ({error}); write it like '{{\"amount\": 5}}'."
-        ) from error
-    if not isinstance(arguments, dict):
-        raise NodgateError("--args must be a JSON object, like '{\"amount\": 5}'.")
-    return arguments
 
 
 async def _as_they_would_run(

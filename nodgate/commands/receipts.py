@@ -8,6 +8,7 @@ from typing import Any
 from bot.text.decoding import decode
 from nodgate.client import ClientError
 from nodgate.client.receipts import public_keys, verify_receipt
+from nodgate.commands.terminal import read_arguments
 from store.errors import NodgateError
 
 
@@ -19,9 +20,8 @@ def verify(receipt: str, tool: str, arguments: str, files: Sequence[Path], key: 
         raise NodgateError("Two attachments have the same name.")
     try:
         keys = " ".join(read_public_keys(key))
-        claims = verify_receipt(
-            receipt, tool, _object(arguments), keys=keys, attachments=attachments
-        )
+        call = read_arguments(arguments, object_pairs_hook=_unique)
+        claims = verify_receipt(receipt, tool, call, keys=keys, attachments=attachments)
     except ClientError as error:
         raise NodgateError(str(error)) from error
     print(json.dumps(claims))
@@ -39,15 +39,6 @@ def read_public_keys(given: str) -> list[str]:
         return public_keys(given)
     except ClientError as error:
         raise NodgateError(str(error)) from error
-
-
-def _object(text: str) -> dict[str, Any]:
-    try:
-        if isinstance(value := json.loads(text, object_pairs_hook=_unique), dict):
-            return value
-    except (ValueError, RecursionError):
-        pass
-    raise NodgateError("""--args must be a JSON object, like '{"env": "prod"}'.""")
 
 
 def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

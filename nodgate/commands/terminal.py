@@ -13,6 +13,7 @@ from rich.table import Table
 from rich.text import Text
 
 from bot.text.characters import visible
+from store.errors import NodgateError
 
 
 def say(text: str) -> None:
@@ -55,3 +56,14 @@ def login_name() -> str:
         return getpass.getuser()
     except (KeyError, OSError):  # A container's user need not have a name.
         return f"uid {os.getuid()}"
+
+
+def read_arguments(text: str, **parsing: Any) -> dict[str, Any]:
+    """The value of --args."""
+    try:
+        arguments, fault = json.loads(text, **parsing), ""
+    except (ValueError, RecursionError) as error:
+        arguments, fault = None, f" This is not JSON ({error})."
+    if not isinstance(arguments, dict):
+        raise NodgateError(f"""--args must be a JSON object, like '{{"env": "prod"}}'.{fault}""")
+    return arguments

@@ -43,22 +43,14 @@ class Loss(Record):
         return self.proven_before is not None and (checked or began) < self.proven_before
 
 
-class CheckAfterLoss(Entry, kind="check"):
+class CheckAfterLoss(Entry, kind="check", lane="timers:check:{index}"):
     """Check what an index lists against Slack, from a score on."""
 
     index: Literal["grants", "logins", "approved", "pending"]
     start: int | None = None
 
-    @property
-    def lane(self) -> str:
-        return f"timers:check:{self.index}"
 
-
-class ReportLoss(Entry, kind="loss"):
+class ReportLoss(Entry, kind="loss", lane="timers:loss"):
     """Tell the admins of a loss."""
 
     is_certain: bool = True
-
-    @property
-    def lane(self) -> str:
-        return "timers:loss"

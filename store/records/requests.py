@@ -424,6 +424,11 @@ class Request(Record):
         return not (self.terms.action == "allow" and (self.terms.quiet or self.ask.auto_approved))
 
     @property
+    def home(self) -> Place:
+        """Where its card belongs."""
+        return Place(channel=self.terms.channel) if self.terms.channel else self.place
+
+    @property
     def awaits_mark(self) -> bool:
         """Whether its outcome is unknown, and an admin is to find it out."""
         return self.status is Status.UNKNOWN and not (self.terms.quiet or self.origin.supervised)
