@@ -31,9 +31,10 @@ def findings(settings: Settings) -> Iterator[Finding]:
     for name in sorted((in_file | ours) - {*OF_THE_BOT, *OF_CALLERS}):
         # Kubernetes sets NODGATE_PORT and more for a service of our name.
         among = [one for one in OF_THE_BOT if name in in_file or one.startswith(PREFIX)]
-        if meant := next((one for one in among if one not in given and _means(name, one)), None):
-            problem = f"nodgate reads no {name}, and {meant} is not set; rename it."
-            yield Finding(problem, fatal=name.startswith(PREFIX) or meant.startswith(PREFIX))
+        meant = next((one for one in among if _means(name, one)), "")
+        is_ours = name.startswith(PREFIX) or meant.startswith(PREFIX)
+        if meant and (is_ours or meant not in given):
+            yield Finding(f"nodgate reads no {name}; move its value to {meant}.", fatal=is_ours)
         elif name in in_file & ours:
             yield Finding(f"nodgate reads no {name}; correct it, unless your own code reads it.")
     needs_port = settings.slack_signing_secret and not settings.slack_app_token

@@ -55,6 +55,11 @@ def test_other_programs_names_pass_but_a_slip_in_the_environment_does_not(findin
     assert [one.fatal for one in findings("", NODGATE_LEAS="1m")] == [True]
 
 
+def test_a_slip_is_found_beside_the_right_name_too(findings):
+    text = f"NODGATE_API_TOKENS=ci:{TOKEN}\nNODGATE_API_TOKEN=b"
+    assert [one.fatal for one in findings(text, NODGATE_API_TOKENS2="c")] == [True, True]
+
+
 def test_every_variable_in_the_docs_is_known():
     pages = "".join(page.read_text("utf-8") for page in (ROOT / "docs").rglob("*.md"))
     assert set(re.findall(r"NODGATE_\w+", pages)) <= {
@@ -92,7 +97,7 @@ async def test_check_and_run_refuse_a_misspelt_name(world):
     for command in (("check", "--offline"), ("run",)):
         code, out, err = await world.cli(*command)
         assert code == 1
-        assert "NODGATE_RETENTION is not set" in out + err
+        assert "to NODGATE_RETENTION" in out + err
 
 
 def test_a_bot_that_nothing_calls_is_a_worker(findings, tmp_path):
