@@ -46,6 +46,7 @@ def run(
     try:
         # Never from `.env`: an agent can write that file, and so name a server that says yes.
         connection = Connection(os.environ.get("NODGATE_URL"), os.environ.get("NODGATE_TOKEN"), say)
+        connect = transport_to(server, headers)
     except ClientError as error:
         raise NodgateError(str(error)) from error
     tokens = read_tokens(os.environ.get(TOKENS, "")) if http else {}
@@ -61,7 +62,7 @@ def run(
     place = digest([server, headers, prefix, options["channel"], where])
     earlier = EarlierCalls(connection, place, None if http else os.getpid())
     gate = Gate(connection, earlier, options, people, prefix=prefix, wait=wait)
-    relay = Relay(transport_to(server, headers), gate.call_tool)
+    relay = Relay(connect, gate.call_tool)
     asyncio.run(_serve(relay, gate, tokens, _listen(*http) if http else None))
 
 

@@ -24,7 +24,9 @@ from mcp.shared.exceptions import ConnectionClosedError, SessionNotFoundError
 from mcp.shared.message import ClientMessageMetadata, SessionMessage
 from mcp.shared.subscriptions import SUBSCRIPTION_ID_META_KEY as SUBSCRIPTION
 
+from nodgate.client.proxies import proxy_for
 from nodgate.client.shapes import Json
+from nodgate.client.trust import Trust
 from nodgate.commands.mcp import messages
 from nodgate.commands.mcp.messages import Reply, Send, is_stateless, meta_of, part, with_params
 from store.errors import NodgateError
@@ -194,7 +196,11 @@ class Upstream:
             meta[SUBSCRIPTION] = pending.request.get("id")
         kind = "result" if "result" in message else "error"
         reply, failure = {kind: message[kind]}, getattr(item.metadata, "error_type", None)
-        pending.reply.set_result(Broken(reply) if failure is ConnectionClosedError else reply)
+        if failure is ConnectionClosedError:
+            reply = Broken(reply)
+            if isinstance(cause := getattr(item.metadata, "cause", None), httpx2.ConnectError):
+                reply["error"]["message"] += f": {cause}"  # Others may quote a header.
+        pending.reply.set_result(reply)
         if failure is SessionNotFoundError:
             pending.lost_session = True
             self._disconnect()
@@ -232,7 +238,16 @@ def _key(id: object) -> object:
 def transport_to(server: Sequence[str], headers: Sequence[str] = ()) -> Connect:
     """Reach the server at a URL, or else start it with our environment less our own tokens."""
     if len(server) == 1 and server[0].startswith(("http://", "https://")):
-        return partial(_at_url, server[0], dict(map(_header, headers)))
+        proxy = proxy_for(urlsplit(server[0]))  # By the same rules as the way to the bot.
+        new_client = partial(
+            httpx2.AsyncClient,
+            headers=dict(map(_header, headers)),
+            timeout=_TIMEOUT,
+            trust_env=False,
+            proxy=proxy.geturl() if proxy else None,
+            verify=Trust().context,
+        )
+        return partial(_at_url, server[0], new_client)
     if headers:
         raise NodgateError("--header is for a server at a URL. A command reads the environment.")
     if not shutil.which(server[0]):
@@ -243,13 +258,13 @@ def transport_to(server: Sequence[str], headers: Sequence[str] = ()) -> Connect:
 
 
 @asynccontextmanager
-async def _at_url(url: str, headers: dict[str, str]) -> AsyncIterator[Any]:
+async def _at_url(url: str, new_client: Callable[[], httpx2.AsyncClient]) -> AsyncIterator[Any]:
     if urlsplit(url).path.rstrip("/").endswith("/sse"):
-        async with sse_client(url, headers) as streams:
+        async with sse_client(url, httpx_client_factory=lambda *_, **__: new_client()) as streams:
             yield streams
         return
     async with (
-        httpx2.AsyncClient(headers=headers, timeout=_TIMEOUT) as http,
+        new_client() as http,
         streamable_http_client(
             url, http_client=http, max_sse_event_size=None, keep_open_on_network_error=True
         ) as streams,
