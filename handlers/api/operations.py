@@ -98,7 +98,8 @@ async def read_request(call: ApiCall, query: inputs.Waiting) -> Reply:
 
 async def list_requests(call: ApiCall, query: inputs.Listing) -> Reply:
     score, _, id = (query.after or "").partition(".")
-    after = (int(score), id) if query.after else query.since and (micros(query.since), "")
+    since = (micros(query.since), "") if query.since else None
+    after = (int(score), id) if query.after else since
     found, last = await api_requests.page(
         call.services, call.caller.name, query.status, query.label, after, query.limit
     )

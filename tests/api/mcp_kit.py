@@ -1,6 +1,7 @@
 """The MCP gate in this process, on streams or on HTTP, and ways to reach it."""
 
 import asyncio
+import re
 import socket
 from contextlib import AsyncExitStack, asynccontextmanager
 from datetime import timedelta
@@ -34,12 +35,14 @@ class Gates(AsyncExitStack):
     def __init__(self, url=None, prefix=""):
         super().__init__()
         self.url, self.prefix, self.last = url, prefix, None
+        self.place = None
+        """Set it for each gate to be the last one, started again."""
 
     def _relay(self, server, wait):
         connection = Connection(self.url, TOKENS["ci"])
         self.last = gate = Gate(
             connection,
-            EarlierCalls(connection, f"place{id(connection)}"),
+            EarlierCalls(connection, self.place or f"place{id(connection)}"),
             {"channel": "COPS"},
             dict.fromkeys(("", *CLIENTS)),
             prefix=self.prefix,
@@ -81,7 +84,7 @@ class Gates(AsyncExitStack):
 async def over_http(url, name="ana", **headers):
     headers["Authorization"] = f"Bearer {CLIENTS[name]}"
     async with (
-        httpx2.AsyncClient(headers=headers, timeout=60, trust_env=False) as http,
+        httpx2.AsyncClient(headers=headers, timeout=60, trust_env=False, verify=False) as http,
         streamable_http_client(url, http_client=http) as streams,
     ):
         yield streams
@@ -95,8 +98,13 @@ def text(result):
     return result.content[0].text
 
 
-async def answer(client, *call):
+def ticket_in(told):
+    """The argument that the gate asks to add, if any."""
+    return dict(re.findall(r"(nodgate_ticket)\W+(\w+)", told))
+
+
+async def answer(client, tool, arguments=None):
     """Retry as a model would."""
-    while text(result := await client.call_tool(*call)).startswith("Still waiting"):
-        pass
+    while (told := text(result := await client.call_tool(tool, arguments))).startswith("Still w"):
+        arguments = (arguments or {}) | ticket_in(told)
     return result

@@ -1,12 +1,16 @@
 """Clients of one gate on HTTP that share a token, and even a name."""
 
 import asyncio
+from functools import partial
 
+import jsonschema
 import pytest
+from mcp import Client
+from mcp_types import ElicitResult
 
-from nodgate.commands.mcp import http
+from nodgate.commands.mcp import http, tickets
 from tests.api.kit import GATES
-from tests.api.mcp_kit import CLIENTS, answer, connected, in_memory, text
+from tests.api.mcp_kit import CLIENTS, answer, connected, in_memory, text, ticket_in
 from tests.api.test_mcp_gate import ERAS, PAY, bank, gates  # noqa: F401
 
 GRANT = "Approve for 1h in this session"
@@ -28,7 +32,8 @@ def policy():
 
 
 @pytest.fixture
-def serve(gates, bank):  # noqa: F811
+def serve(gates, bank, monkeypatch):  # noqa: F811
+    monkeypatch.setattr(tickets, "ROUNDS", 2)  # The SDK rests between them.
     return lambda wait=30: gates.http(in_memory(bank.server), wait)
 
 
@@ -73,8 +78,9 @@ async def test_clients_without_a_session_are_offered_no_grant(api, serve):
 async def test_a_result_goes_to_no_client_but_its_own(api, world, bank, serve, era):  # noqa: F811
     url = await serve()
     bank.open.clear()
+    ticket = {"nodgate_ticket": "a" * 16}
     async with connected(url, "ana", era) as one:
-        calling = asyncio.create_task(one.call_tool(*PAY))
+        calling = asyncio.create_task(one.call_tool("pay", PAY[1] | ticket))
         await world.press("ben", card := await api.card(), "Approve")
         await world.until(lambda: bank.paid)
         calling.cancel()
@@ -83,22 +89,89 @@ async def test_a_result_goes_to_no_client_but_its_own(api, world, bank, serve, e
         bank.open.set()
         await world.until(lambda: "payment 1" in card.shown)
         told = text(await other.call_tool(*PAY))
-    assert ("was started earlier" in told, "payment" in told, bank.paid) == (True, False, [5])
+        assert ("was started earlier" in told, "payment" in told) == (True, False)
+        assert "payment 1" in text(await other.call_tool("pay", PAY[1] | ticket))
+    assert bank.paid == [5]
 
 
-async def test_a_client_that_reconnects_for_each_call_joins_its_call(api, world, bank, serve):  # noqa: F811
-    url = await serve(0.2)
+@ERAS
+async def test_a_yes_goes_only_to_the_holder_of_its_ticket(api, world, bank, serve, era):  # noqa: F811
+    url = await serve(0.01)
 
-    async def call():
-        async with connected(url, "ana", "legacy") as client:
-            return text(await client.call_tool(*PAY))
+    async def pay(**more):
+        """Each time as a new client, with the same token and name."""
+        async with connected(url, "ana", era) as client:
+            return text(await client.call_tool("pay", {"amount": 5, **more}))
 
-    for _ in range(2):
-        assert "does not run it twice" in await call()
-    await world.press("ben", await api.card(), "Approve")
-    while "Still waiting" in (told := await call()):
+    ticket = ticket_in(await pay(nodgate_ticket="none"))
+    await world.press("ben", await card_number(api, 1), "Approve")
+    strangers = ({}, {"nodgate_ticket": "none"}, {"nodgate_ticket": "0" * 16})
+    for number, more in enumerate(strangers, 2):
+        assert ticket_in(await pay(**more)) not in ({}, ticket)
+        await card_number(api, number)
+    assert "Still waiting" in await pay(**ticket, amount=500)
+    await card_number(api, 5)
+    assert bank.paid == []
+    while "Still waiting" in (told := await pay(**ticket)):
         pass
-    assert (told, len(api.cards()), bank.paid) == ("payment 1", 1, [5])
+    assert (told, len(api.cards()), bank.paid) == ("payment 1", 5, [5])
+
+
+async def test_a_client_that_holds_calls_to_the_schema_can_bring_a_ticket(serve):
+    """As Gemini CLI does."""
+    async with connected(await serve(0.01), "ana", "legacy") as client:
+        schema = {one.name: one.input_schema for one in (await client.list_tools()).tools}["pay"]
+        ticket = ticket_in(text(await client.call_tool(*PAY)))
+    assert (schema["additionalProperties"], len(ticket)) == (False, 1)
+    jsonschema.validate(PAY[1] | ticket, schema)
+
+
+async def test_request_state_carries_a_ticket_too(api, world, serve):
+    """The yes comes between two of its requests, and the server's own question after that."""
+    url = await serve(0.01)
+    async with connected(url, "ana", "auto") as client:
+        send = partial(client.session.call_tool, "close", allow_input_required=True)
+        state = (await send()).request_state
+        await world.press("ben", await api.card(), "Approve")
+        while not getattr(asked := await send(request_state=state), "input_requests", None):
+            pass
+        why = {"why": ElicitResult(action="accept", content={"why": "moving"})}
+        result = await send(request_state=asked.request_state, input_responses=why)
+    assert (text(result), len(api.cards())) == ("closed: moving", 1)
+
+
+@pytest.mark.parametrize(
+    ("era", "press", "told"),
+    [("legacy", "Approve", "payment 1"), ("auto", "Deny", "denied by Ben")],
+)
+async def test_a_ticket_outlives_the_gate(api, world, gates, serve, era, press, told):  # noqa: F811
+    gates.place = "here"
+    async with connected(await serve(0.01), "ana", era) as client:
+        ticket = ticket_in(text(await client.call_tool(*PAY)))
+        card = await card_number(api, 1)
+    await gates.last.close()
+    await world.press("ben", card, press)
+    url = await serve(0.01)
+    async with connected(url, "ana", era) as stranger, connected(url, "ana", era) as client:
+        assert "Still waiting" in text(await stranger.call_tool(*PAY))
+        await card_number(api, 2)
+        assert told in text(await answer(client, "pay", PAY[1] | ticket))
+
+
+async def test_a_no_while_the_gate_is_down_holds_until_it_is_lifted(api, world, gates, bank):  # noqa: F811
+    gates.place = "here"
+    async with Client(gates.streams(in_memory(bank.server), 0.01)) as client:
+        await client.call_tool(*PAY)
+        card = await card_number(api, 1)
+    await gates.last.close()
+    await world.press("ben", card, "Deny")
+    async with Client(gates.streams(in_memory(bank.server))) as client:
+        for _ in range(2):
+            assert "denied by Ben" in text(await client.call_tool(*PAY))
+        await world.press("ben", card, "Let it ask again")
+        calling = asyncio.create_task(client.call_tool(*PAY))
+        await world.press("ben", await card_number(api, 2), "Approve")
+        assert text(await calling) == "payment 1"
 
 
 @ERAS
@@ -132,3 +205,13 @@ async def test_a_session_is_its_tokens_and_an_idle_one_makes_room(api, serve, mo
     while await status("POST", json=HELLO) == 429:  # Until the gate has seen the stream close.
         pass
     assert await status("GET", "ana", session) == 404
+
+
+async def test_a_gate_can_list_only_recent_requests(api, world):
+    await api.start()
+    await api.ask("old")
+    await world.advance(minutes=1)
+    new = await api.ask("new")
+    for since, keys in {new["opened_at"]: ["new"], "1900-01-01T00:00:00Z": ["old", "new"]}.items():
+        page = await api.call("GET", f"/v1/requests?since={since}")
+        assert [one["key"] for one in page["requests"]] == keys

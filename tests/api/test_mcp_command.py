@@ -18,7 +18,7 @@ from mcp import Client, StdioServerParameters
 
 from nodgate.commands.mcp.upstream import transport_to
 from tests.api.kit import GATES, TOKENS, ended, read_until
-from tests.api.mcp_kit import CLIENTS, MCP_TOKENS, Gates, connected
+from tests.api.mcp_kit import CLIENTS, MCP_TOKENS, Gates, connected, ticket_in
 from tests.support.world import ROOT
 
 pytestmark = pytest.mark.slow
@@ -106,7 +106,7 @@ async def answered(call):
 
 async def test_http_behind_tokens_in_front_of_a_url(api, world, job):
     await api.start(GATES)
-    bank, seen = FastMCP("bank"), []
+    bank, seen, held = FastMCP("bank"), [], {}
 
     @bank.tool
     def bank_pay() -> str:
@@ -114,11 +114,13 @@ async def test_http_behind_tokens_in_front_of_a_url(api, world, job):
         return "paid"
 
     async def call(client):
-        return (await client.call_tool("bank_pay")).content[0].text
+        told = (await client.call_tool("bank_pay", held.get(id(client)))).content[0].text
+        held[id(client)] = ticket_in(told)
+        return told
 
     async with listening(bank) as upstream:
         gate = await job(
-            *(*GATE, "--http=0", "--wait=1", "--header=X-Key: $BANK_KEY", upstream),
+            *(*GATE, "--http=0", "--wait=0.2", "--header=X-Key: $BANK_KEY", upstream),
             *("--requester=ana=ana@example.com", "--requester=zed=nobody"),
             NODGATE_MCP_TOKENS=MCP_TOKENS,
             BANK_KEY="sesame",
@@ -146,7 +148,7 @@ async def test_http_behind_tokens_in_front_of_a_url(api, world, job):
 @pytest.mark.parametrize("way", ["stdio", "http"])
 async def test_a_restarted_gate_takes_up_what_waited_and_warns_of_what_ran(api, world, job, way):
     await api.start(GATES)
-    bank, paid = FastMCP("bank"), []
+    bank, paid, held = FastMCP("bank"), [], {}
 
     @bank.tool
     async def bank_pay(amount: int) -> str:
@@ -167,8 +169,13 @@ async def test_a_restarted_gate_takes_up_what_waited_and_warns_of_what_ran(api, 
             if way == "stdio":
                 gate.stdin.write(f"{json.dumps(message)}\n".encode())
                 return (await gate.stdout.readline()).decode()
-            async with api.http.post(url, json=message, headers=HEADERS) as reply:
-                return await reply.text()
+            while True:
+                message["params"] = params | held.get(amount, {})
+                async with api.http.post(url, json=message, headers=HEADERS) as reply:
+                    told = await reply.text()
+                if not (state := re.search(r'"(requestState)": "(.*?)"', told)):
+                    return told
+                held[amount] = dict([state.groups()])
 
         yield pay
         gate.kill()

@@ -19,6 +19,7 @@ from nodgate.commands.mcp import messages
 from nodgate.commands.mcp.endings import ending_of
 from nodgate.commands.mcp.messages import Reply, part, text_of, tool_error
 from nodgate.commands.mcp.relay import Attempt
+from nodgate.commands.mcp.tickets import how_to_go_on
 from nodgate.commands.mcp.tools import ToolCall, look_up
 from nodgate.commands.mcp.upstream import Broken
 from nodgate.commands.requester import explain
@@ -27,10 +28,6 @@ from store.errors import NodgateError
 log = structlog.get_logger()
 ABANDONED_AFTER = timedelta(minutes=10)
 _KEEP_OPEN_EVERY = timedelta(seconds=20)
-CALL_AGAIN = (
-    "To go on with it, call the tool again now with exactly the same arguments. "
-    "That does not run it twice."
-)
 FindKey = Callable[[], Awaitable[tuple[str, bool]]]
 """Gives the key of a call's request, and whether that is open already."""
 
@@ -45,8 +42,10 @@ class Call:
     def __init__(
         self, connection: Connection, fields: Json, find_key: FindKey, attempt: Attempt
     ) -> None:
-        self.client = attempt.client
+        self.client, self.ticket = attempt.client, attempt.ticket
         self.waiters: list[Attempt] = []
+        self.has_warned = False
+        """Whether a client that may be its own, but had no proof, was told that it started."""
         self.was_held = False
         """Whether it had to wait for its yes."""
         self.runner: asyncio.Future[Attempt] = asyncio.Future()
@@ -55,7 +54,7 @@ class Call:
         self._approval: Approval | None = None
         self._is_claiming = self._is_left_open = self._has_ended = False
         self._joined = asyncio.Event()
-        self._ticket: str | None = None
+        self._question: str | None = None
         """While the server wants input: the state that the client is to bring back with it."""
         self._input: asyncio.Future[Attempt] = asyncio.Future()
         self.task = asyncio.create_task(self._run(fields, find_key, attempt))
@@ -66,10 +65,10 @@ class Call:
 
     @property
     def wants_input(self) -> bool:
-        return self._ticket is not None
+        return self._question is not None
 
     def is_answered_by(self, attempt: Attempt) -> bool:
-        return self.wants_input and attempt.params.get("requestState") == self._ticket
+        return self.wants_input and attempt.params.get("requestState") == self._question
 
     def join(self, attempt: Attempt) -> None:
         """Take a request for this call, which may bring the input that the server asked for."""
@@ -77,7 +76,7 @@ class Call:
         self.waiters.append(attempt)
         self._joined.set()
         if self.is_answered_by(attempt) and not self._input.done():
-            self.answer, self._ticket = asyncio.Future(), None
+            self.answer, self._question = asyncio.Future(), None
             self._input.set_result(attempt)
 
     def withdraw(self, reason: str) -> None:
@@ -97,7 +96,8 @@ class Call:
             self.break_off("The gate stopped while the call ran.")
         else:
             self._is_left_open = not self._is_claiming and not self.answer.done()
-            self.withdraw(f"The gate stopped. {CALL_AGAIN if self._is_left_open else ''}".strip())
+            advice = how_to_go_on(self.ticket) if self._is_left_open else ""
+            self.withdraw(f"The gate stopped. {advice}".strip())
 
     def state(self) -> str:
         if not self._approval:
@@ -160,7 +160,7 @@ class Call:
 
     def _tell(self, text: str) -> None:
         if self.wants_input:  # A question that nobody answered.
-            self.answer, self._ticket = asyncio.Future(), None
+            self.answer, self._question = asyncio.Future(), None
         if not self.answer.done():
             self.answer.set_result(tool_error(self._request, text))
 
@@ -188,8 +188,8 @@ class Call:
             reply = await call.forward(attempt, self._pass_on)
             if (asked := part(reply, "result")).get("resultType") != "input_required":
                 return reply
-            self._ticket, self._input = secrets.token_hex(16), asyncio.Future()
-            self.answer.set_result({"result": asked | {"requestState": self._ticket}})
+            self._question, self._input = secrets.token_hex(16), asyncio.Future()
+            self.answer.set_result({"result": asked | {"requestState": self._question}})
             attempt = await asyncio.wait_for(self._input, ABANDONED_AFTER.total_seconds())
             params = attempt.params | {"requestState": asked.get("requestState")}
             given = {name: value for name, value in params.items() if value is not None}

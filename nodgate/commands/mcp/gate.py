@@ -12,10 +12,10 @@ import mcp_types
 
 from nodgate.client.connection import Connection
 from nodgate.client.shapes import Json
-from nodgate.commands.mcp import messages
-from nodgate.commands.mcp.calls import ABANDONED_AFTER, CALL_AGAIN, Call
+from nodgate.commands.mcp import messages, tickets
+from nodgate.commands.mcp.calls import ABANDONED_AFTER, Call
 from nodgate.commands.mcp.earlier import RESULT_KEPT, STARTED_EARLIER, EarlierCalls
-from nodgate.commands.mcp.messages import Reply, part, text_of, tool_error
+from nodgate.commands.mcp.messages import Reply, is_stateless, part, text_of, tool_error
 from nodgate.commands.mcp.relay import DISCONNECTED, Attempt
 from nodgate.commands.mcp.tools import version_in
 
@@ -48,7 +48,7 @@ class Gate:
         self._connection, self._earlier, self._options = connection, earlier, options
         self._requesters, self._prefix, self._wait = requesters, prefix, wait
         self._calls: dict[str, list[Call]] = {}
-        """Those that a client may still call again for, by token, program, tool and arguments."""
+        """Those that a client may still call again for, by token, tool and arguments."""
         self._timers: dict[Call, asyncio.TimerHandle] = {}
         self._unfinished: set[Call] = set()
         self._is_closed = False
@@ -57,21 +57,21 @@ class Gate:
         name, arguments = attempt.params.get("name"), attempt.params.get("arguments")
         if not isinstance(name, str) or not isinstance(arguments, dict | None):
             return messages.error(mcp_types.INVALID_PARAMS, "Give a name, and arguments by name.")
-        who = [attempt.client.token.digest, attempt.program]
-        how = [version_in(attempt.params), "task" in attempt.params]
-        key = digest([who, name, arguments or {}, how, messages.is_stateless(attempt.request)])
+        how = version_in(attempt.params), "task" in attempt.params, is_stateless(attempt.request)
+        key = digest([attempt.client.token.digest, name, arguments or {}, how])
         deadline = asyncio.get_running_loop().time() + self._wait.total_seconds()
         while not self._is_closed:
             calls = self._calls.get(key, ())
             call = next((one for one in calls if _is_own(one, attempt)), None)
-            if not call and (call := next(filter(_is_left, calls), None)) and call.started:
-                self._forget(key, call)  # This may be another client, so the result stays here.
+            if not call and (lost := next(filter(_has_lost_its_client, calls), None)):
+                lost.has_warned = True
                 return tool_error(attempt.request, f"This call did not run. {STARTED_EARLIER}")
             if reply := await self._attend(
                 key, call or self._open(key, attempt), attempt, deadline
             ):
                 return reply
-        return tool_error(attempt.request, f"The gate is stopping. {CALL_AGAIN}")
+        advice = tickets.how_to_go_on(attempt.ticket)
+        return tool_error(attempt.request, f"The gate is stopping. {advice}")
 
     async def close(self) -> None:
         """Report what runs as unknown, and finish the reports that are under way."""
@@ -90,7 +90,8 @@ class Gate:
             "session": None if client.is_shared else f"mcp-{digest(client.id)}",
             "purpose": f"A call from the MCP client with the token {token}" if token else None,
         }
-        call = Call(self._connection, fields, partial(self._earlier.key_for, key), attempt)
+        find_key = partial(self._earlier.key_for, key, digest(attempt.ticket))
+        call = Call(self._connection, fields, find_key, attempt)
         self._calls.setdefault(key, []).append(call)
         self._unfinished.add(call)
         call.task.add_done_callback(lambda _: self._unfinished.discard(call))
@@ -108,8 +109,7 @@ class Gate:
         answer = call.answer
         try:
             if not await _wait_for_start(call, attempt, deadline):
-                waiting = f"Still waiting. This call is {call.state()}. {CALL_AGAIN}"
-                return tool_error(attempt.request, waiting)
+                return _still_waiting(call, attempt)
             is_shared = call.started and not is_runner and call.runner.result() is not attempt
             if is_shared and not call.was_held:
                 return None
@@ -162,15 +162,14 @@ class Gate:
 
 def _is_own(call: Call, attempt: Attempt) -> bool:
     """Whether the request is surely a retry of this call. What ran at once has no retries."""
-    is_same_client = call.client is attempt.client and not call.client.is_shared
+    is_same_session = call.client is attempt.client and not call.client.is_shared
+    is_same_client = is_same_session or call.ticket == attempt.ticket != ""
     return call.is_answered_by(attempt) or (is_same_client and (call.was_held or not call.started))
 
 
-def _is_left(call: Call) -> bool:
-    """Whether the call's client, if it comes back, will come as one that we do not know."""
-    is_nameless = call.client.is_shared or call.client.is_gone
-    is_open = not call.started or (call.was_held and not call.wants_input)
-    return is_nameless and is_open and not call.waiters
+def _has_lost_its_client(call: Call) -> bool:
+    has_run = call.started and call.was_held and not call.wants_input
+    return has_run and not call.waiters and not call.has_warned
 
 
 async def _wait_for_start(call: Call, attempt: Attempt, deadline: float) -> bool:
@@ -189,6 +188,13 @@ async def _wait_for_start(call: Call, attempt: Attempt, deadline: float) -> bool
         )
         pause, beats = PROGRESS_EVERY, beats + 1
     return True
+
+
+def _still_waiting(call: Call, attempt: Attempt) -> Reply:
+    if call.ticket and is_stateless(attempt.request) and attempt.rounds < tickets.ROUNDS:
+        return tickets.next_round(call.ticket, attempt.rounds)
+    advice = tickets.how_to_go_on(call.ticket)
+    return tool_error(attempt.request, f"Still waiting. This call is {call.state()}. {advice}")
 
 
 def _with_note(reply: Reply) -> Reply:

@@ -128,11 +128,8 @@ class Endpoint:
         if request.method == "DELETE":
             self._end(session)
             return web.Response()
-        try:
-            with session.stream() as stream:
-                return await _send_events(request, stream, {})
-        finally:
-            session.client.is_gone = not session.streams  # Many clients end no session.
+        with session.stream() as stream:
+            return await _send_events(request, stream, {})
 
     async def _post(self, request: web.Request, token: Token) -> web.StreamResponse:
         try:
@@ -191,7 +188,6 @@ class Endpoint:
         if id not in sessions:
             raise web.HTTPNotFound(text="This session has ended. Send initialize again.")
         session = sessions[id] = sessions.pop(id)
-        session.client.is_gone = False
         return session
 
     def _open(self, token: Token, *, is_shared: bool) -> _Session:
@@ -211,7 +207,6 @@ class Endpoint:
         sessions, id = self._sessions[client.token], "" if client.is_shared else client.id
         if sessions.get(id) is session:
             del sessions[id]
-            client.is_gone = True
             self._leaving.add(leaving := asyncio.create_task(session.close()))
             leaving.add_done_callback(self._leaving.discard)
 

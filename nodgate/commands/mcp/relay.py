@@ -17,7 +17,7 @@ from mcp.shared.message import SessionMessage
 from mcp_types.methods import SPEC_CLIENT_METHODS
 
 from nodgate.client.shapes import Json
-from nodgate.commands.mcp import messages
+from nodgate.commands.mcp import messages, tickets
 from nodgate.commands.mcp.messages import Reply, Send, meta_of, part
 from nodgate.commands.mcp.upstream import Connect, Upstream
 
@@ -41,18 +41,16 @@ class Attempt:
     """One `tools/call` request."""
 
     client: "Client"
-    request: Json
     send: Send
+    request: Json
+    ticket: str = ""
+    """Empty on stdio, which has only one client."""
+    rounds: int = 0
+    """How often the client has sent it again by itself."""
 
     @property
     def params(self) -> Json:
         return part(self.request, "params")
-
-    @property
-    def program(self) -> object:
-        """The name that the client gives itself."""
-        info = part(meta_of(self.request), mcp_types.CLIENT_INFO_META_KEY)
-        return info.get("name", self.client.program)
 
     def progress(self, params: Json) -> None:
         if (token := meta_of(self.request).get("progressToken")) is not None:
@@ -98,10 +96,8 @@ class Client:
     def __init__(self, relay: Relay, hear: Send, token: Token, *, is_shared: bool = False) -> None:
         self.id = secrets.token_hex(16)
         self.token, self.is_shared = token, is_shared
-        self.program: object = None
         self.roots: object = None
         """The folders that it last gave the server."""
-        self.is_gone = False
         self.upstream = Upstream(relay.connect, hear)
         self.running: set[asyncio.Task[None]] = set()
         """The calls that have started on its connection."""
@@ -130,7 +126,6 @@ class Client:
         return None
 
     async def cancel_requests(self) -> None:
-        self.is_gone = True
         for task in self._requests:
             task.cancel()
         await asyncio.gather(*self._requests, return_exceptions=True)
@@ -154,12 +149,13 @@ class Client:
     async def _reply_to(self, request: Json, send: Send) -> Reply:
         method, params = request["method"], part(request, "params")
         if method == "tools/call":
-            return await self._relay.call_tool(Attempt(self, request, send))
+            taken = tickets.take(request) if self.token.name else (request, "", 0)
+            return await self._relay.call_tool(Attempt(self, send, *taken))
         if method not in _KNOWN:
             return messages.error(mcp_types.METHOD_NOT_FOUND, "Method not found")
-        if method == "initialize":
-            self.program = part(params, "clientInfo").get("name")
         reply = await self.upstream.request(request, send)
+        if method == "tools/list" and self.token.name:
+            tickets.make_room(reply)
         if method in _TASK_METHODS and (watcher := self.watched.get(str(params.get("taskId")))):
             watcher.put_nowait((method, reply))
         return reply
