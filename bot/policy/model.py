@@ -79,8 +79,10 @@ class Policy:
     @property
     def version(self) -> str:
         """The hash, followed by one of its functions' files if it has any."""
+        if not self.files:
+            return self.hash
         code = hashlib.sha256(json.dumps(sorted(self.files.items())).encode()).hexdigest()[:8]
-        return f"{self.hash}-{code}" if self.files else self.hash
+        return f"{self.hash}-{code}"
 
     def is_api_tool(self, name: str) -> bool:
         return any(name == pattern or fnmatchcase(name, pattern) for pattern in self.api_tools)

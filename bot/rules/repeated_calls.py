@@ -69,7 +69,7 @@ def digests_of_parts(call: Call, terms: Terms, secret: bytes) -> tuple[str, ...]
         return ()
     # An exact cover has the command's input too, and any cover has its folder.
     each = sorted({f"{one.cover} {[word.text for word in one.words]}" for one in asked})
-    groups = dict.fromkeys([tuple(each), *zip(each, strict=True)])
+    groups = dict.fromkeys([tuple(each), *((one,) for one in each)])  # Together, then singly.
     rest = {name: value for name, value in ask.arguments.items() if name != "timeout"}
     return tuple(
         digest_in_session(ask.evolve(arguments=rest | {ask.roles.command: [[*group]]}), secret)

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from pydantic import JsonValue
+from pydantic import Field, JsonValue
 
 from store.records.attachments import Attachment
 from store.records.base import Frozen
@@ -17,9 +17,9 @@ class Ask(Frozen):
     kind: Literal["approval", "question", "consent"] = "approval"
     tool: str
     description: str = ""
-    arguments: Arguments = {}
+    arguments: Arguments = Field(default_factory=dict)
     """What will run: validated, with the function's defaults filled in."""
-    details: dict[str, str] = {}
+    details: dict[str, str] = Field(default_factory=dict)
     """What else an API caller says decides what runs, such as its folder or its command."""
     roles: Roles | None = None
     """Set for a shell or a file tool, by its caller or by the policy."""

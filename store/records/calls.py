@@ -27,7 +27,7 @@ class Caller(Frozen):
     """Whose login it has, or who started its job."""
     is_trusted: bool = False
     """The policy takes its word for whom it asks."""
-    job: dict[str, str] = {}
+    job: dict[str, str] = Field(default_factory=dict)
 
     @classmethod
     def of_account(cls, listed_as: str, account: str, **verified: Any) -> "Caller":

@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from pydantic import JsonValue
+from pydantic import Field, JsonValue
 
 from store.records.base import Frozen
 
@@ -26,7 +26,7 @@ class AuditEvent(Frozen):
     request: str | None = None
     thread: str | None = None
     tool: str | None = None
-    details: dict[str, JsonValue] = {}
+    details: dict[str, JsonValue] = Field(default_factory=dict)
 
 
 def payload_key(hash: str) -> str:

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Literal
 
+from pydantic import Field
+
 from store.records.base import Frozen
 
 Span = tuple[int, int]
@@ -50,9 +52,9 @@ class Workspace(Frozen):
     """That of the project."""
     home: str = ""
     branch: str = ""
-    links: dict[str, str] = {}
+    links: dict[str, str] = Field(default_factory=dict)
     """Each symlink that the call may pass through, and where it ends."""
-    repositories: dict[str, bool] = {}
+    repositories: dict[str, bool] = Field(default_factory=dict)
     """Folders that a command may move to, each with whether git's settings there run nothing."""
     looks: bool = False
     """The caller would list the files that the call searches, if it were asked to."""

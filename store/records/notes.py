@@ -5,6 +5,8 @@ from datetime import datetime
 from enum import Enum
 from string import Formatter
 
+from pydantic import Field
+
 from store.records.base import Frozen
 from store.text import storable
 
@@ -30,10 +32,10 @@ class Public(str):
 
 class Note(Frozen):
     template: str
-    texts: dict[str, str] = {}
-    times: dict[str, datetime] = {}
-    people: dict[str, tuple[str, ...]] = {}
-    outside: dict[str, str] = {}
+    texts: dict[str, str] = Field(default_factory=dict)
+    times: dict[str, datetime] = Field(default_factory=dict)
+    people: dict[str, tuple[str, ...]] = Field(default_factory=dict)
+    outside: dict[str, str] = Field(default_factory=dict)
     """What people of another organisation read for each text. The other texts are hidden."""
 
     def for_outsiders(self) -> "Note":

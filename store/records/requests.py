@@ -105,7 +105,7 @@ class Decision(Frozen):
 
 class Preview(Frozen):
     title: str = ""
-    facts: dict[str, str] = {}
+    facts: dict[str, str] = Field(default_factory=dict)
     fingerprint: str = ""
 
 
@@ -306,7 +306,7 @@ class Request(Record):
     """Counts every change to them or to `overtaken_by`. A yes names the count that it saw."""
     overtaken_by: str = ""
     """Names a newer request of its series that was approved before this one started."""
-    questioners: dict[str, Place] = {}
+    questioners: dict[str, Place] = Field(default_factory=dict)
     """Who has written about it under their DM copy, and where. They are told of its decision."""
     copies: tuple[PostedCard, ...] = ()
     brief: str | None = Field(default=None, exclude=True)
