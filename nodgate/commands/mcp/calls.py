@@ -32,7 +32,7 @@ FindKey = Callable[[], Awaitable[tuple[str, bool]]]
 """Gives the key of a call's request, and whether that is open already."""
 
 
-class Call:
+class GatedCall:
     """Asks, claims, forwards once and reports. `answer` is what a waiting client is to be told.
 
     It starts only while a request of its client waits for it: between two of them, nothing tells

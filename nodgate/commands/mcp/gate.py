@@ -13,7 +13,7 @@ import mcp_types
 from nodgate.client.connection import Connection
 from nodgate.client.shapes import Json
 from nodgate.commands.mcp import messages, tickets
-from nodgate.commands.mcp.calls import ABANDONED_AFTER, Call
+from nodgate.commands.mcp.calls import ABANDONED_AFTER, GatedCall
 from nodgate.commands.mcp.earlier import RESULT_KEPT, STARTED_EARLIER, EarlierCalls
 from nodgate.commands.mcp.messages import Reply, is_stateless, part, text_of, tool_error
 from nodgate.commands.mcp.relay import DISCONNECTED, Attempt
@@ -47,10 +47,10 @@ class Gate:
     ) -> None:
         self._connection, self._earlier, self._options = connection, earlier, options
         self._requesters, self._prefix, self._wait = requesters, prefix, wait
-        self._calls: dict[str, list[Call]] = {}
+        self._calls: dict[str, list[GatedCall]] = {}
         """Those that a client may still call again for, by token, tool and arguments."""
-        self._timers: dict[Call, asyncio.TimerHandle] = {}
-        self._unfinished: set[Call] = set()
+        self._timers: dict[GatedCall, asyncio.TimerHandle] = {}
+        self._unfinished: set[GatedCall] = set()
         self._is_closed = False
 
     async def call_tool(self, attempt: Attempt) -> Reply:
@@ -81,7 +81,7 @@ class Gate:
         if tasks := [call.task for call in self._unfinished]:
             await asyncio.wait(tasks, timeout=_TO_CLOSE.total_seconds())
 
-    def _open(self, key: str, attempt: Attempt) -> Call:
+    def _open(self, key: str, attempt: Attempt) -> GatedCall:
         client, token = attempt.client, attempt.client.token.name
         fields = self._options | {
             "tool": self._prefix + attempt.params["name"],
@@ -91,14 +91,14 @@ class Gate:
             "purpose": f"A call from the MCP client with the token {token}" if token else None,
         }
         find_key = partial(self._earlier.key_for, key, digest(attempt.ticket))
-        call = Call(self._connection, fields, find_key, attempt)
+        call = GatedCall(self._connection, fields, find_key, attempt)
         self._calls.setdefault(key, []).append(call)
         self._unfinished.add(call)
         call.task.add_done_callback(lambda _: self._unfinished.discard(call))
         return call
 
     async def _attend(
-        self, key: str, call: Call, attempt: Attempt, deadline: float
+        self, key: str, call: GatedCall, attempt: Attempt, deadline: float
     ) -> Reply | None:
         """Give the reply to one request, or None if it turns out to need a call of its own."""
         if timer := self._timers.pop(call, None):
@@ -129,7 +129,7 @@ class Gate:
             if not call.waiters and call in self._calls.get(key, ()):
                 self._later(ABANDONED_AFTER, self._abandon, key, call)
 
-    def _cancel(self, key: str, call: Call) -> None:
+    def _cancel(self, key: str, call: GatedCall) -> None:
         """A call that was held runs on, since its wait may be why the client's time ran out."""
         if not call.started:
             call.withdraw("Its client cancelled it.")
@@ -139,7 +139,7 @@ class Gate:
             call.break_off("Its client cancelled it while it ran.")
         self._forget(key, call)
 
-    def _abandon(self, key: str, call: Call) -> None:
+    def _abandon(self, key: str, call: GatedCall) -> None:
         """Withdraw a call that no client has come back for, unless it has started."""
         if call.started and call.was_held:
             self._later(RESULT_KEPT, self._forget, key, call)
@@ -148,31 +148,31 @@ class Gate:
             self._forget(key, call)
 
     def _later(
-        self, span: timedelta, step: Callable[[str, Call], None], key: str, call: Call
+        self, span: timedelta, step: Callable[[str, GatedCall], None], key: str, call: GatedCall
     ) -> None:
         later = asyncio.get_running_loop().call_later
         self._timers[call] = later(span.total_seconds(), step, key, call)
 
-    def _forget(self, key: str, call: Call) -> None:
+    def _forget(self, key: str, call: GatedCall) -> None:
         if timer := self._timers.pop(call, None):
             timer.cancel()
         if others := [one for one in self._calls.pop(key, ()) if one is not call]:
             self._calls[key] = others
 
 
-def _is_own(call: Call, attempt: Attempt) -> bool:
+def _is_own(call: GatedCall, attempt: Attempt) -> bool:
     """Whether the request is surely a retry of this call. What ran at once has no retries."""
     is_same_session = call.client is attempt.client and not call.client.is_shared
     is_same_client = is_same_session or call.ticket == attempt.ticket != ""
     return call.is_answered_by(attempt) or (is_same_client and (call.was_held or not call.started))
 
 
-def _has_lost_its_client(call: Call) -> bool:
+def _has_lost_its_client(call: GatedCall) -> bool:
     has_run = call.started and call.was_held and not call.wants_input
     return has_run and not call.waiters and not call.has_warned
 
 
-async def _wait_for_start(call: Call, attempt: Attempt, deadline: float) -> bool:
+async def _wait_for_start(call: GatedCall, attempt: Attempt, deadline: float) -> bool:
     """Send progress until the call starts or is refused. False if the deadline comes first."""
     pause, beats = FIRST_PROGRESS, 0
     either: list[asyncio.Future[Any]] = [call.runner, call.answer]
@@ -190,7 +190,7 @@ async def _wait_for_start(call: Call, attempt: Attempt, deadline: float) -> bool
     return True
 
 
-def _still_waiting(call: Call, attempt: Attempt) -> Reply:
+def _still_waiting(call: GatedCall, attempt: Attempt) -> Reply:
     if call.ticket and is_stateless(attempt.request) and attempt.rounds < tickets.ROUNDS:
         return tickets.next_round(call.ticket, attempt.rounds)
     advice = tickets.how_to_go_on(call.ticket)
