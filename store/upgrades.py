@@ -92,7 +92,8 @@ _ACTIONS: dict[str, type[actions.Action]] = {
 def _from_format_1(name: str, fields: Json) -> tuple[str, Json]:
     if name == "action":
         kind = _ACTIONS.get(fields["verb"], actions.RequestAction)
-        return kind.kind, {key: fields[key] for key in fields.keys() & kind.model_fields.keys()}
+        kept = {*kind.model_fields, *(["until"] if kind is actions.AbsenceAction else [])}
+        return kind.kind, {key: fields[key] for key in fields.keys() & kept}
     return name, fields
 
 
