@@ -102,8 +102,11 @@ class WebApi(Integrations):
         elif lose_reply:
             error, stored = "reply_lost", True
         if times != 0:
-            how = (error, status, times, retry_after, stored, lose_reply, delay)
-            self._faults.append(Fault(method, *how, when, detail or {}))
+            fault = Fault(
+                method, error, status, times, retry_after, stored, lose_reply, delay, when
+            )
+            fault.detail = detail or {}
+            self._faults.append(fault)
 
     def revoke_token(self) -> None:
         self._revoked = True

@@ -128,7 +128,7 @@ def _url(value: Any, path: str) -> None:
 
 def _options_agree(element: Json, path: str) -> None:
     _unique(element["options"], "value", path)
-    if option := element.get("initial_option"):
+    for option in initial_options(element):
         _require(option in element["options"], path, "starts on an option that it does not offer")
 
 
@@ -147,6 +147,12 @@ def _series_agree(chart: Json, path: str) -> None:
     for series in chart["series"]:
         labels = sorted(point["label"] for point in series["data"])
         _require(labels == sorted(categories), path, "needs one point for each category")
+
+
+def initial_options(element: Json) -> list[Json]:
+    if "initial_option" in element:
+        return [element["initial_option"]]
+    return list(element.get("initial_options", []))
 
 
 _ID = _string(255)
@@ -195,9 +201,22 @@ _BUTTON = _typed(
         value=_string(2000),
         url=_url,
         style=_choice("primary", "danger"),
+        accessibility_label=_string(75),
+        confirm=_object(
+            {
+                "title": _text(100),
+                "text": _text(300, mrkdwn=True),
+                "confirm": _text(30),
+                "deny": _text(30),
+            },
+            style=_choice("primary", "danger"),
+        ),
     )
 )
-_OPTION = _object({"text": _text(75), "value": _string(150)})
+_OPTION = _object({"text": _text(75), "value": _string(150)}, description=_text(75))
+_CHECKBOX = _object(
+    {"text": _text(75, mrkdwn=True), "value": _string(150)}, description=_text(75, mrkdwn=True)
+)
 PICKERS = {
     "datepicker": ("date", r"\d{4}-(0[1-9]|1[0-2])-(0[1-9]|[12]\d|3[01])", "2027-01-31"),
     "timepicker": ("time", r"([01]\d|2[0-3]):[0-5]\d", "22:25"),
@@ -206,7 +225,13 @@ PICKERS = {
 """What each has as `initial_…` and gives as `selected_…`, with its pattern and an example."""
 _FIELD = _typed(
     **{
-        kind: _object({}, action_id=_ID, **{f"initial_{what}": _shaped(pattern, example)})
+        kind: _object(
+            {},
+            action_id=_ID,
+            placeholder=_text(150),
+            focus_on_load=_flag,
+            **{f"initial_{what}": _shaped(pattern, example)},
+        )
         for kind, (what, pattern, example) in PICKERS.items()
     },
     plain_text_input=_object(
@@ -214,10 +239,25 @@ _FIELD = _typed(
         action_id=_ID,
         initial_value=_string(ASSUMED_LIMIT, 0),
         multiline=_flag,
+        min_length=_integer(0, 3000),
         max_length=_integer(1, 3000),
+        placeholder=_text(150),
+        focus_on_load=_flag,
     ),
     static_select=_object(
-        {"options": _list(_OPTION, 100)}, _options_agree, action_id=_ID, initial_option=_OPTION
+        {"options": _list(_OPTION, 100)},
+        _options_agree,
+        action_id=_ID,
+        initial_option=_OPTION,
+        placeholder=_text(150),
+        focus_on_load=_flag,
+    ),
+    checkboxes=_object(
+        {"options": _list(_CHECKBOX, 10)},
+        _options_agree,
+        action_id=_ID,
+        initial_options=_list(_CHECKBOX, 10),
+        focus_on_load=_flag,
     ),
 )
 _BLOCKS = {
@@ -228,6 +268,8 @@ _BLOCKS = {
         block_id=_ID,
         text=_text(3000, mrkdwn=True),
         fields=_list(_text(2000, mrkdwn=True), 10),
+        accessory=_BUTTON,
+        expand=_flag,
     ),
     "context": _object({"elements": _list(_text(3000, mrkdwn=True), 10)}, block_id=_ID),
     "header": _object({"text": _text(150)}, block_id=_ID),
@@ -242,6 +284,7 @@ _INPUT = _object(
     {"label": _text(2000), "element": _FIELD}, block_id=_ID, hint=_text(2000), optional=_flag
 )
 _POINT = {"label": _string(20), "value": _number}
+_SEGMENT = _object(_POINT, lambda one, path: _require(one["value"] > 0, path, "must be above 0"))
 _PLOT = _object(
     {
         "series": _list(_object({"name": _string(20), "data": _list(_object(_POINT), 20)}), 12),
@@ -251,13 +294,14 @@ _PLOT = _object(
     },
     _series_agree,
 )
+_PIE = _object({"segments": _list(_SEGMENT, 12)})
 _CHART = _object(
-    {"title": _string(50), "chart": _typed(bar=_PLOT)},
+    {"title": _string(50), "chart": _typed(bar=_PLOT, line=_PLOT, area=_PLOT, pie=_PIE)},
     block_id=_ID,
 )
 _OUTSIDE_MODALS = _typed(**_BLOCKS, data_visualization=_CHART)
 _MESSAGE = _list(_OUTSIDE_MODALS, 50, least=0)
-_ANY_VIEW = {"private_metadata": _string(3000, 0), "callback_id": _ID}
+_ANY_VIEW = {"private_metadata": _string(3000, 0), "callback_id": _ID, "external_id": _ID}
 _VIEWS = {
     "home": _object({"blocks": _list(_OUTSIDE_MODALS, 100)}, **_ANY_VIEW),
     "modal": _object(
@@ -269,6 +313,8 @@ _VIEWS = {
         ),
         submit=_text(24),
         close=_text(24),
+        clear_on_close=_flag,
+        notify_on_close=_flag,
         **_ANY_VIEW,
     ),
 }
@@ -330,8 +376,8 @@ def validate(args: Json) -> Json:
 def _with_ids(blocks: list[Json]) -> list[Json]:
     stored = [{"block_id": f"+b{index}", **block} for index, block in enumerate(blocks)]
     for block in stored:
-        if "element" in block:
-            block["element"] = {"action_id": "+a0", **block["element"]}
+        for key in block.keys() & {"accessory", "element"}:
+            block[key] = {"action_id": "+a0", **block[key]}
         if block["type"] == "actions":
             elements = enumerate(block["elements"])
             block["elements"] = [{"action_id": f"+a{i}", **each} for i, each in elements]

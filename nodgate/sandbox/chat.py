@@ -249,11 +249,10 @@ def _time(args: Json, name: str) -> int:
 
 
 def _window(messages: list[Message], args: Json) -> tuple[int, int, int]:
-    start, end = 0, len(messages)
-    if "oldest" in args:
-        start = bisect_right(messages, _time(args, "oldest"), key=_when)
-    if "latest" in args:
-        end = bisect_left(messages, _time(args, "latest"), key=_when)
+    inclusive = flag(args.get("inclusive"))
+    after, before = (bisect_left, bisect_right) if inclusive else (bisect_right, bisect_left)
+    start = after(messages, _time(args, "oldest"), key=_when) if "oldest" in args else 0
+    end = before(messages, _time(args, "latest"), key=_when) if "latest" in args else len(messages)
     limit = str(args.get("limit", 100))
     if not limit.isdecimal():
         raise ViolationError("invalid_arguments", "limit must be a whole number")
@@ -288,8 +287,10 @@ def respond(box: EventSource, to: ResponseUrl, args: Json) -> Json:
     if to.uses >= RESPONSE_USES:
         raise ViolationError("used_url", f"a response URL takes {RESPONSE_USES} posts")
     to.uses += 1
+    if to.source and flag(args.get("delete_original")):
+        box.delete(to.source)
     # An answer to a press overwrites its message unless it says not to.
-    if to.source and flag(args.get("replace_original", True)):
+    elif to.source and flag(args.get("replace_original", True)):
         if (source := box.current(to.source)) is None:
             raise RefusedError("message_not_found")
         draft = _draft(box, to.channel, args, None)

@@ -7,7 +7,7 @@ from nodgate.sandbox.chat import flag
 from nodgate.sandbox.errors import RefusedError, ViolationError
 from nodgate.sandbox.integrations import Integrations
 from nodgate.sandbox.layout import Json
-from nodgate.sandbox.model import TEAM_ID
+from nodgate.sandbox.model import TEAM_ID, Group
 from nodgate.sandbox.workspace import Workspace
 
 USERS_PAGE = 1000
@@ -75,6 +75,8 @@ def channel_info(box: Workspace, args: Json) -> Json:
         return {"channel": body | {"user": box.people[channel.members[0]].id}}
     body |= {"name": channel.name, "is_channel": True, "is_mpim": False}
     body |= {"is_private": channel.kind == "group", "is_member": channel.with_bot}
+    if flag(args.get("include_num_members")):
+        body["num_members"] = len(channel.members) + channel.with_bot
     return {"channel": body}
 
 
@@ -87,6 +89,10 @@ def channel_members(box: Workspace, args: Json) -> Json:
 def _require_team(box: Workspace, args: Json) -> None:
     if box.org_wide and "team_id" not in args:
         raise RefusedError("missing_argument", "an org-wide token must give team_id")
+
+
+def _members(box: Workspace, group: Group) -> list[str]:
+    return [box.people[handle].id for handle in group.members]
 
 
 def groups(box: Workspace, args: Json) -> Json:
@@ -102,6 +108,16 @@ def groups(box: Workspace, args: Json) -> Json:
             "date_delete": 0,
         }
         if flag(args.get("include_users")):
-            entry["users"] = [box.people[handle].id for handle in group.members]
+            entry["users"] = _members(box, group)
+        if flag(args.get("include_count")):
+            entry["user_count"] = len(group.members)
         listed.append(entry)
     return {"usergroups": listed}
+
+
+def group_members(box: Workspace, args: Json) -> Json:
+    _require_team(box, args)
+    group = box.groups.get(box.names.by_id.get(args["usergroup"], "")[1:])
+    if group is None or group.id != args["usergroup"]:
+        raise RefusedError("no_such_subteam")
+    return {"users": _members(box, group)}

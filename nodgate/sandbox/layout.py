@@ -125,8 +125,10 @@ def _block(block: Json, names: Names) -> Block:
 
 
 def _values(block: Json) -> dict[str, dict[str, float]]:
-    """Points come in the order of their categories."""
+    """A pie is one series. Points come in the order of their categories."""
     chart = block["chart"]
+    if chart["type"] == "pie":
+        return {block["title"]: {one["label"]: one["value"] for one in chart["segments"]}}
     empty = dict.fromkeys(chart["axis_config"]["categories"], 0)
     return {
         series["name"]: empty | {one["label"]: one["value"] for one in series["data"]}

@@ -18,8 +18,11 @@ PER_MINUTE = {
     **dict.fromkeys(("conversations.history", "conversations.replies"), 50),
     **dict.fromkeys(("conversations.open", "conversations.info"), 50),
     **dict.fromkeys(("users.lookupByEmail", "apps.connections.open"), 50),
-    **dict.fromkeys(("users.list", "usergroups.list"), 20),
+    **dict.fromkeys(("users.list", "usergroups.list", "usergroups.users.list"), 20),
     "reactions.remove": 20,
+    # The sandbox does not stream, but a test or a benchmark may add these to `methods`.
+    "chat.appendStream": 100,
+    **dict.fromkeys(("chat.startStream", "chat.stopStream"), 20),
 }
 BURST_SHARE = 0.25
 CHANNEL_POSTS_PER_MINUTE = 60

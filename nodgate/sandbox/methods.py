@@ -12,11 +12,11 @@ from nodgate.sandbox.model import ResponseUrl
 
 _CONTENT = "text blocks parse link_names"
 _UNFURL = "unfurl_links unfurl_media"
-_PAGING = "cursor include_all_metadata latest limit oldest"
+_PAGING = "cursor include_all_metadata inclusive latest limit oldest"
 _STRING_ARGUMENTS = {
-    *("bot", "channel", "channel_id", "email", "file", "filename"),
+    *("bot", "channel", "channel_id", "email", "external_id", "file", "filename"),
     *("initial_comment", "message_ts", "name", "status", "text", "thread_ts", "timestamp"),
-    *("trigger_id", "ts", "user", "user_id", "view_id"),
+    *("trigger_id", "ts", "user", "user_id", "usergroup", "view_id"),
 }
 
 
@@ -43,7 +43,7 @@ class Method:
 
 
 def response_method(box: Integrations, to: ResponseUrl) -> Method:
-    options = "response_type replace_original thread_ts metadata mrkdwn"
+    options = "response_type replace_original delete_original thread_ts metadata mrkdwn"
     return Method(partial(chat.respond, box, to), None, "", f"{_CONTENT} {_UNFURL} {options}")
 
 
@@ -84,7 +84,7 @@ def web_methods(box: Integrations) -> dict[str, Method]:
         "blocks.validate": Method(blocks.validate, None, "", "blocks message view"),
         "files.info": Method(partial(files.info, box), "files:read", "file"),
         "files.getUploadURLExternal": Method(
-            partial(files.upload_url, box), "files:write", "filename length", "alt_txt"
+            partial(files.upload_url, box), "files:write", "filename length", "alt_txt snippet_type"
         ),
         "files.completeUploadExternal": Method(
             partial(files.complete_upload, box),
@@ -103,14 +103,19 @@ def web_methods(box: Integrations) -> dict[str, Method]:
         "conversations.history": Method(partial(chat.history, box), None, "channel", _PAGING),
         "conversations.replies": Method(partial(chat.replies, box), None, "channel ts", _PAGING),
         "conversations.info": Method(
-            partial(directory.channel_info, box), None, "channel", "include_locale"
+            partial(directory.channel_info, box),
+            None,
+            "channel",
+            "include_locale include_num_members",
         ),
         "conversations.members": Method(
             partial(directory.channel_members, box), None, "channel", "cursor limit"
         ),
         "views.open": Method(partial(views.open_modal, box, box.triggers), None, "trigger_id view"),
         "views.push": Method(partial(views.push, box, box.triggers), None, "trigger_id view"),
-        "views.update": Method(partial(views.update, box), None, "view view_id", "hash"),
+        "views.update": Method(
+            partial(views.update, box), None, "view", "view_id external_id hash"
+        ),
         "views.publish": Method(partial(views.publish, box), None, "user_id view", "hash"),
         "users.info": Method(
             partial(directory.user_info, box), "users:read", "user", "include_locale"
@@ -123,6 +128,15 @@ def web_methods(box: Integrations) -> dict[str, Method]:
             partial(directory.user_by_email, box), "users:read.email", "email"
         ),
         "usergroups.list": Method(
-            partial(directory.groups, box), "usergroups:read", "", "include_users"
+            partial(directory.groups, box),
+            "usergroups:read",
+            "",
+            "include_count include_disabled include_users",
+        ),
+        "usergroups.users.list": Method(
+            partial(directory.group_members, box),
+            "usergroups:read",
+            "usergroup",
+            "include_disabled",
         ),
     }

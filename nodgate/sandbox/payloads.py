@@ -245,6 +245,7 @@ def view(source: View, bot: Person, values: Json | None = None) -> Json:
     return {
         "private_metadata": "",
         "callback_id": "",
+        "external_id": "",
         **source.content,
         "id": source.id,
         "team_id": TEAM_ID,

@@ -137,7 +137,7 @@ class People(EventSource):
         via: int | None = None,
         copies: int = 1,
     ) -> Reply:
-        """Press the `nth` button with this label."""
+        """Press the `nth` button with this label, and confirm if it asks."""
         presser = self._active(person)
         place = self._seen(person, on)
         matches = [
@@ -149,7 +149,8 @@ class People(EventSource):
         if not -len(matches) <= nth < len(matches):
             raise SandboxError(f"There is no button {label!r} number {nth} on {on!r}.")
         block_id, button = matches[nth]
-        action = button | {"block_id": block_id, "action_ts": self.next_ts()}
+        action = {key: button[key] for key in button.keys() - {"confirm", "accessibility_label"}}
+        action |= {"block_id": block_id, "action_ts": self.next_ts()}
         if value is not None:
             action["value"] = value
         payload = payloads.interaction("block_actions", presser) | place
@@ -241,8 +242,13 @@ class People(EventSource):
 
     async def close_modal(self, person: str) -> None:
         """Press the modal's close button, which goes back one view."""
-        self._open_modal(self._active(person).handle)
-        views.close(self, person, everything=False)
+        author, view = self._active(person), self._open_modal(person)
+        cleared = view.content.get("clear_on_close", False)
+        views.close(self, person, everything=cleared)
+        if view.content.get("notify_on_close"):
+            payload = payloads.interaction("view_closed", author)
+            payload |= {"view": payloads.view(view, self.bot), "is_cleared": cleared}
+            await self._interact("interactive", payload, None)
 
     async def open_home(self, person: str, via: int | None = None) -> None:
         author, dm = self._enter(person, "dm")

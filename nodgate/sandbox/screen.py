@@ -7,8 +7,8 @@ from urllib.parse import urlsplit
 from rich.emoji import Emoji
 from rich.filesize import decimal
 
-from nodgate.sandbox.blocks import PICKERS
-from nodgate.sandbox.layout import Block, Json
+from nodgate.sandbox.blocks import PICKERS, initial_options
+from nodgate.sandbox.layout import Block, Json, read_text
 from nodgate.sandbox.markup import Paragraph
 from nodgate.sandbox.model import Channel, File, Message, Person, View
 from nodgate.sandbox.workspace import Workspace
@@ -155,33 +155,54 @@ class Screens:
             "start": "\n".join(lines[:PREVIEW_LINES]) if is_text(file) else "",
         }
 
+    def _text(self, text: Json | None) -> list[Json]:
+        return _paragraphs(read_text(text, self._box.names)) if text else []
+
     def _button(self, block: Block, button: Json) -> Json:
+        confirm = button.get("confirm")
         return {
             "key": button_key(block, button),
             "label": _label(button["text"]),
             "style": button.get("style"),
             "url": button.get("url"),
+            "confirm": confirm
+            and {
+                **{key: _label(confirm[key]) for key in ("title", "confirm", "deny")},
+                "text": self._text(confirm["text"]),
+                "style": confirm.get("style", "primary"),
+            },
         }
 
     def _input(self, block: Json) -> Json:
         element = block["element"]
         what = PICKERS[element["type"]][0] if element["type"] in PICKERS else "value"
-        initial = element.get("initial_option", {}).get("value", element.get(f"initial_{what}", ""))
-        options = [(one["value"], _label(one["text"])) for one in element.get("options", [])]
+        initial = element.get(f"initial_{what}", "")
         if what == "user":
             options = [
-                (person.id, person.name)
+                {"value": person.id, "text": {"type": "plain_text", "text": person.name}}
                 for person in self._box.people.values()
                 if not (person.deleted or person.system or person.webhook)
             ]
+            chosen = [option for option in options if option["value"] == initial]
+            element = element | {"type": "static_select", "options": options}
+            element["initial_options"] = chosen
         return {
             "type": element["type"],
             "label": _label(block["label"]),
             "hint": _label(block.get("hint")),
             "optional": block.get("optional", False),
+            "placeholder": _label(element.get("placeholder")),
             "multiline": element.get("multiline", False),
             "text": initial,
-            "options": options,
+            "chosen": [option["value"] for option in initial_options(element)],
+            "options": [
+                {
+                    "value": option["value"],
+                    "text": self._text(option["text"]),
+                    "description": self._text(option.get("description")),
+                }
+                for option in element.get("options", [])
+            ],
         }
 
 

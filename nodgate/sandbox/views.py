@@ -8,7 +8,7 @@ from datetime import timedelta
 from typing import Any
 
 from nodgate.sandbox import payloads
-from nodgate.sandbox.blocks import PICKERS, checked_view
+from nodgate.sandbox.blocks import PICKERS, checked_view, initial_options
 from nodgate.sandbox.errors import RefusedError, SandboxError, ViolationError
 from nodgate.sandbox.layout import Json
 from nodgate.sandbox.model import Trigger, View
@@ -75,7 +75,14 @@ def push(box: Workspace, triggers: Mapping[str, Trigger], args: Json) -> Json:
 
 
 def update(box: Workspace, args: Json) -> Json:
-    if not (view := box.views_by_id.get(args.get("view_id", ""))):
+    if "view_id" in args:
+        view = box.views_by_id.get(args["view_id"])
+    elif id := args.get("external_id"):
+        known = box.views_by_id.values()
+        view = next((each for each in known if each.content.get("external_id") == id), None)
+    else:
+        raise ViolationError("invalid_arguments", "view_id or external_id is missing")
+    if view is None:
         raise RefusedError("not_found")
     _rewrite(box, view, args["view"], args.get("hash"))
     return {"view": payloads.view(view, box.bot)}
@@ -115,8 +122,9 @@ def fill(view: View, entered: Json) -> tuple[Json, dict[str, str]]:
         value: Any
         if element["type"] == "plain_text_input":
             key, value = "value", str(given.get(id, element.get("initial_value")) or "") or None
-            if value and len(value) > (most := element.get("max_length", 3000)):
-                errors[id] = f"Enter at most {most} characters."
+            least, most = element.get("min_length", 0), element.get("max_length", 3000)
+            if value and not least <= len(value) <= most:
+                errors[id] = f"Enter between {least} and {most} characters."
         elif element["type"] in PICKERS:
             what, pattern, example = PICKERS[element["type"]]
             key, value = f"selected_{what}", given.get(id, element.get(f"initial_{what}")) or None
@@ -125,20 +133,23 @@ def fill(view: View, entered: Json) -> tuple[Json, dict[str, str]]:
             if value and not re.fullmatch(pattern, str(value)):
                 raise SandboxError(f"{value!r} is no {what} that could be picked, like {example}.")
         else:
-            key = "selected_option"
-            value = _choose(element, given[id]) if id in given else element.get("initial_option")
+            chosen = _choose(element, given[id]) if id in given else initial_options(element)
+            key, value = "selected_options", chosen
+            if element["type"] == "static_select":
+                key, value = "selected_option", chosen[0] if chosen else None
         if not value and not block.get("optional"):
             errors[id] = "Please complete this required field."
         values[id] = {element["action_id"]: {"type": element["type"], key: value}}
     return values, errors
 
 
-def _choose(element: Json, choice: str | None) -> Json | None:
+def _choose(element: Json, choice: str | list[str] | None) -> list[Json]:
     by_label = {option["text"]["text"]: option for option in element["options"]}
     options = by_label | {option["value"]: option for option in element["options"]}
-    if choice and choice not in options:
-        raise SandboxError(f"There is no option {choice!r}, only {list(by_label)}.")
-    return options[choice] if choice else None
+    names = [choice] if choice and isinstance(choice, str) else list(choice or [])
+    if unknown := set(names) - options.keys():
+        raise SandboxError(f"There is no option {min(unknown)!r}, only {list(by_label)}.")
+    return [options[name] for name in names]
 
 
 def apply_ack(box: Workspace, view: View, ack: Json) -> dict[str, str]:

@@ -163,6 +163,7 @@ async def test_a_modal_is_filled_refused_updated_and_closed(box, slack, app):
     form = modal(
         field("Reason"),
         field("Size", "static_select", options=sizes, initial_option=sizes[0]),
+        field("Also", "checkboxes", optional=True, options=sizes),
     )
 
     @app.view("form")
@@ -181,8 +182,9 @@ async def test_a_modal_is_filled_refused_updated_and_closed(box, slack, app):
     assert "required" in (await box.submit("ben", {})).errors["Reason"]
     assert states == []
     assert (await box.submit("ben", {"Reason": "no"})).errors == {"Reason": "Say more."}
-    await box.submit("ben", {"Reason": "too costly"})
+    await box.submit("ben", {"Reason": "too costly", "Also": ["Large"]})
     assert states[-1]["size"]["value"]["selected_option"] == sizes[0]
+    assert states[-1]["also"]["value"]["selected_options"] == [sizes[1]]
     assert (box.modal("ben").title, box.modal("ben").shown) == ("Sent", "Thanks")
     await box.submit("ben", {})
     assert (box.modal("ben"), box.violations) == (None, [])

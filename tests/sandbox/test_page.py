@@ -7,9 +7,10 @@ import pytest
 from playwright.async_api import expect
 
 from nodgate.sandbox import Suggestion
-from tests.sandbox.kit import actions, button, field, modal, option, post, rich, section
+from tests.sandbox.kit import actions, button, field, modal, option, plain, post, rich, section
 
 pytestmark = pytest.mark.slow
+SURE = {key: plain(key.title()) for key in ("title", "text", "confirm", "deny")}
 
 
 @pytest.fixture
@@ -23,7 +24,7 @@ async def bot(box, connect, clock):
 
     @app.event("app_mention")
     async def ask(event, say):
-        buttons = actions(button("Approve"), button("Deny"))
+        buttons = actions(button("Approve", confirm=SURE), button("Deny"))
         await say("Delete?", [section("<@UBEN>, delete *old*?"), buttons], thread_ts=event["ts"])
 
     @app.action("approve")
@@ -36,14 +37,19 @@ async def bot(box, connect, clock):
     async def deny(ack, body, client):
         await ack()
         choices = {"options": [option("Soon"), option("Never")]}
-        view = modal(field("Reason"), field("When", "static_select", **choices))
+        view = modal(
+            field("Reason"),
+            field("When", "static_select", **choices),
+            field("Also", "checkboxes", **choices),
+        )
         await client.views_open(trigger_id=body["trigger_id"], view=view)
 
     @app.view("form")
     async def denied(ack, view, client):
         await ack()
-        reason, when = (each["value"] for each in view["state"]["values"].values())
-        text = f"{reason['value']} {when['selected_option']['value']}"
+        reason, when, also = (each["value"] for each in view["state"]["values"].values())
+        chosen = [when["selected_option"], *also["selected_options"]]
+        text = " ".join([reason["value"], *(each["value"] for each in chosen)])
         await client.chat_postMessage(channel="UANA", text=text)
 
     @app.command("/approvals")
@@ -85,11 +91,13 @@ async def test_ask_deny_approve_and_look_around(box, bot, page, width):
     await expect(form.get_by_role("alert").first).to_contain_text("required")
     await form.get_by_role("textbox", name="Reason").fill("In use")
     await form.get_by_role("combobox", name="When").select_option(label="Soon")
+    await form.get_by_role("checkbox", name="Never").check()
     await form.get_by_role("button", name="Send").click()
     await expect(form).to_be_hidden()
-    assert (await box.until(lambda: box.dms("ana")))[0].shown == "In use soon"
+    assert (await box.until(lambda: box.dms("ana")))[0].shown == "In use soon never"
 
     await click("Approve")
+    await page.get_by_role("alertdialog").get_by_role("button", name="Confirm").click()
     await expect(thread).to_contain_text("Deleted.")
     await click("+2 h")
     await expect(page.get_by_role("timer")).to_contain_text("11:00")
@@ -100,7 +108,7 @@ async def test_ask_deny_approve_and_look_around(box, bot, page, width):
     messages = page.get_by_role("log", name="Messages")
     await expect(messages).to_contain_text("One is waiting.")
     await click("Ana Ruiz")
-    await expect(messages).to_contain_text("In use soon")
+    await expect(messages).to_contain_text("In use soon never")
     await click("Home", "tab")
     await expect(page.get_by_role("region", name="Home")).to_contain_text("Nothing waits")
     if width == 390:

@@ -98,6 +98,7 @@ async def test_the_directory_follows_the_workspace(box, slack):
     box.add_person("gus", guest=True, email="Gus@example.org")
     box.groups["oncall"].members.remove("cy")
     assert (await slack.users_lookupByEmail(email="gus@example.org"))["user"]["is_restricted"]
+    assert (await slack.usergroups_users_list(usergroup="SONCALL"))["users"] == ["UBEN"]
     [group] = (await slack.usergroups_list(include_users=True))["usergroups"]
     assert (group["handle"], group["users"]) == ("oncall", ["UBEN"])
 

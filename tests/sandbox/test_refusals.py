@@ -124,6 +124,7 @@ async def test_the_workspaces_state_is_not_the_apps_fault(box, slack):
         ("thread_not_found", slack.conversations_replies(channel="COPS", ts=card.ts)),
         ("user_not_in_channel", slack.chat_postEphemeral(channel="COPS", user="UCY", text="x")),
         ("users_not_found", slack.users_lookupByEmail(email="ben@example.com")),
+        ("no_such_subteam", slack.usergroups_users_list(usergroup="SNONE")),
         ("invalid_auth", slack.auth_test(token="xoxb-wrong")),
         ("not_allowed_token_type", slack.apps_connections_open(app_token=box.bot_token)),
     ]

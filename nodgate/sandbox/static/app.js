@@ -105,6 +105,7 @@ async function follow({ person = at.person, channel, thread, ts, draft }) {
 }
 
 async function press(button, on) {
+  if (button.confirm && !(await askToConfirm(button.confirm))) return;
   const pressed = send("press", { ...on, button: button.key });
   if (button.url && isSafeLink(button.url)) {
     const place = permalink(button.url);

@@ -48,13 +48,26 @@ function drawControl(id, input) {
   const type = { datepicker: "date", timepicker: "time" }[input.type];
   if (type) return h("input", { ...named, type, value: input.text });
   if (input.type === "plain_text_input") {
-    const control = h(input.multiline ? "textarea" : "input", { ...named, autocomplete: "off" });
+    const control = h(input.multiline ? "textarea" : "input", {
+      ...named,
+      placeholder: input.placeholder,
+      autocomplete: "off",
+    });
     control.value = input.text;
     return control;
   }
-  return h("select", named,
-    h("option", {}, "Choose one"),
-    input.options.map(([value, label]) => h("option", { value, selected: value === input.text }, label)));
+  const chosen = (option) => input.chosen.includes(option.value);
+  if (input.type === "static_select") {
+    const label = (option) => option.text.flatMap((p) => p.spans).map((span) => span.text);
+    return h("select", named,
+      h("option", {}, input.placeholder || "Choose one"),
+      input.options.map((o) => h("option", { value: o.value, selected: chosen(o) }, label(o))));
+  }
+  return h("div", { ...named, role: "group", "aria-label": input.label },
+    input.options.map((option) =>
+      h("label.check", {},
+        h("input", { type: "checkbox", value: option.value, checked: chosen(option) }),
+        h("div", {}, drawText(option.text), h("div.hint", {}, drawText(option.description))))));
 }
 
 function drawInput(block, index) {

@@ -40,7 +40,8 @@ export function askToEdit(text) {
 function valueOf(field) {
   const control = field.querySelector("[id]");
   if (control.matches("select")) return control.selectedIndex > 0 ? control.value : "";
-  return control.value;
+  if (control.matches("input, textarea")) return control.value;
+  return [...control.querySelectorAll(":checked")].map((box) => box.value);
 }
 
 const fields = () => [...$("modal").querySelectorAll(".input")];
