@@ -4,9 +4,8 @@ import json
 from datetime import timedelta
 from typing import Any
 
-from store.records.asks import Ask
 from store.records.base import FORMAT, Place
-from store.records.calls import Call, Caller
+from store.records.calls import Call
 from store.records.events import ERASED
 from store.records.quiet_calls import QuietCall
 from store.records.requests import Decision, Origin, Request, Routing, Ruling, Wait
@@ -48,29 +47,16 @@ def encode(request: Request, payload: str, retention: timedelta) -> tuple[str, .
 def decode(id: str, text: str, payload: str | None) -> Request:
     """Without its payload, which may be erased or past retention, it has no arguments or people."""
     call, fields = parse(text), json.loads(payload or "{}")
-    details: dict[str, Any] = fields.get("details", {})
-    shown, channel, by = details.get("shown", {}), details.get("channel", ""), fields.get("by")
-    ask = Ask(
-        tool=call.tool,
-        arguments=shown.get("arguments", {}),
-        details=shown.get("details", {}),
-        roles=details.get("roles"),
-        workspace=shown.get("workspace"),
-    )
+    details: dict[str, Any] = fields.get("details", {}) | {"caller": call.caller}
+    asked = Call.recorded(call.tool, call.at, fields.get("by"), details)
+    is_cut_short = call.deadline != call.rule_deadline
     rule, policy = details.get("rule", ""), details.get("policy", "")
     return Request(
         id=id,
         brief=text,
-        call=Call(
-            ask=ask,
-            at=call.at,
-            channel=channel,
-            caller=Caller.recorded(call.caller, details),
-            requester=by,
-            earlier=[who for who in details.get("requesters", ()) if who != by],
-        ),
+        call=asked,
         origin=Origin(
-            place=Place(channel=channel),
+            place=Place(channel=asked.channel),
             key=details.get("key", ""),
             digests=call.digests,
             call_hash=call.call_hash,
@@ -82,7 +68,5 @@ def decode(id: str, text: str, payload: str | None) -> Request:
         run=call.run.evolve(decision=call.run.decision or Decision(how="rule", at=call.at)),
         opened_at=call.at,
         deadline=call.deadline,
-        wait=None
-        if call.deadline == call.rule_deadline
-        else Wait(rule_deadline=call.rule_deadline),
+        wait=Wait(rule_deadline=call.rule_deadline) if is_cut_short else None,
     )

@@ -10,9 +10,8 @@ from bot.conversation import api_runs
 from bot.conversation.turn_end import clear_notices
 from bot.conversation.turn_status import status_of
 from bot.erasing.erasure import Erasure
-from bot.requests.steps import add_step, queue_update, update_request
+from bot.requests.steps import add_cancellations, queue_update, update_request
 from bot.rules import admin, requesters
-from bot.rules.step import Refusal, Step
 from store import replicas, rewriting
 from store.change import Change
 from store.database import Store
@@ -71,7 +70,7 @@ async def from_keys(erasure: Erasure) -> None:
 
 
 def _holds(erasure: Erasure, held: Held) -> bool:
-    """Segments of the index hold words, which `events.from_index` takes out."""
+    """Segments of the index hold words, which `trail.from_index` takes out."""
     subject = erasure.subject
     if held.kind in ("set", "zset") or held.name.startswith("audit:"):
         return any(subject.renamed(name) != name for name in (held.name, *dict(held.slots)))
@@ -99,16 +98,16 @@ async def _from_key(erasure: Erasure, name: str) -> str:
         new = held if is_memory else new
         found.places[table] += bool(is_memory)
         stays &= not is_memory
-    request = (
-        await store.get(Request, id) if table in (Request.table, AttachedTexts.table) else None
-    )
+    is_of_a_request = table in (Request.table, AttachedTexts.table)
+    request = await store.get(Request, id) if is_of_a_request else None
     if request and new != held:
         if request.status is Status.RUNNING:  # Its start may yet be taken back.
             return _RUNNING
         if request.is_open and (table != Request.table or _changes_the_yes(erasure, request)):
             found.cancelled.add(id)
             if erasure.acts:
-                await update_request(store, id, partial(_cancel, erasure))
+                cancel = partial(admin.apply_cancel, reason=_CANCELLED, operator=erasure.operator)
+                await update_request(store, id, cancel)
                 found.places[table] += 1
                 return ""  # The next round erases it, if it has not started meanwhile.
     if new != held:
@@ -146,10 +145,6 @@ def _changes_the_yes(erasure: Erasure, request: Request) -> bool:
     """A request stays open only if the person was merely asked to decide it."""
     basis = request.model_dump_json(include=_WHAT_A_YES_RESTS_ON)  # type: ignore[arg-type]
     return not erasure.subject.person or erasure.subject.is_in(basis)
-
-
-def _cancel(erasure: Erasure, step: Step) -> Step | Refusal:
-    return admin.apply_cancel(step, reason=_CANCELLED, operator=erasure.operator)
 
 
 async def _write(erasure: Erasure, old: Held, new: Held, request: Request | None) -> None:
@@ -199,9 +194,7 @@ async def _forget(erasure: Erasure, id: str, change: Change) -> bool:
     if not erasure.acts:
         return True
     change.delete(session)
-    for request in batch:
-        if isinstance(step := _cancel(erasure, Step.of(request, found.now)), Step):
-            add_step(change, step)
+    add_cancellations(change, batch, found.now, reason=_CANCELLED, operator=erasure.operator)
     if thread and thread.batch:
         await clear_notices(store, change, thread)
         change.push(PostNote(to=thread.place, note=note(_FORGOTTEN)))

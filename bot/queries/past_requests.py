@@ -14,8 +14,7 @@ from bot.policy.replay import PastRequest
 from bot.upgrades import hashes_in_trail
 from store import audit
 from store.database import Store
-from store.records.asks import Ask
-from store.records.calls import Call, Caller
+from store.records.calls import Call
 from store.records.causes import UNSURE, Cause
 from store.records.events import ALLOWED, OPENED, AuditEvent
 from store.records.policies import POLICY_VERSIONS, PolicyVersion
@@ -92,26 +91,11 @@ def past_of(
     call: dict[str, Any] = events[-2 if settled else -1].details
     decision: dict[str, Any] = settled.details if settled else {}
     outcome = settled.event.removeprefix("request.") if settled else Status.PENDING.value
-    shown, rule, policy = call.get("shown", {}), call.get("rule", ""), call.get("policy", "")
+    rule, policy = call.get("rule", ""), call.get("policy", "")
     kind = request.ask.kind if request else call.get("kind", "approval")
     if kind != "approval" or decision.get("how") == "unasked":
         return None
-    recorded = Call(
-        ask=Ask(
-            tool=opened.tool or "",
-            arguments=shown.get("arguments", {}),
-            details=shown.get("details", {}),
-            roles=call.get("roles"),
-            workspace=shown.get("workspace"),
-            warning=shown.get("warning", ""),
-            auto_approved=rule == "auto_approval_rules",
-        ),
-        at=opened.at,
-        channel=call.get("channel", ""),
-        caller=Caller.recorded(call["caller"], call) if call.get("caller") else None,
-        requester=opened.by,
-        earlier=[who for who in call.get("requesters", ()) if who != opened.by],
-    )
+    recorded = Call.recorded(opened.tool or "", opened.at, opened.by, call)
     is_counted = outcome == Status.APPROVED and decision.get("how") != "override"
     then = policies.get(policy)
     asking = {one.asking.rule: one.asking for one in (*then.rules, then.defaults)} if then else {}

@@ -131,9 +131,7 @@ async def report(
     is_routine = request.terms.quiet and status is Status.DONE
     shown = "" if is_routine or request.origin.had_secrets else scrub(outcome, secrets_of(request))
 
-    def rule(step: Step) -> Step | Refusal:
-        return claims.report(step, claimant, status, shown)
-
+    rule = partial(claims.report, claimant=claimant, status=status, outcome=shown)
     _raise_if_refused(await update_request(services.store, id, rule))
 
 

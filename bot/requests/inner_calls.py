@@ -1,6 +1,7 @@
 """Requests for what a sub-agent's own rules approve. It cannot pause, so they open in mid-turn."""
 
 import hashlib
+from functools import partial
 from itertools import count
 
 from bot.requests.evaluate import evaluate, within_limits
@@ -55,8 +56,5 @@ async def mark_interrupted(services: Services, thread: Thread) -> None:
     """End the calls that an earlier attempt left running. This one may never make them again."""
     async for request in services.store.scan(Request, Status.RUNNING):
         if request.thread == thread.id and is_inner(request.ask):
-            await update_request(
-                services.store,
-                request.id,
-                lambda step: execution.mark_unknown(step, Cause.INTERRUPTED),
-            )
+            rule = partial(execution.mark_unknown, cause=Cause.INTERRUPTED)
+            await update_request(services.store, request.id, rule)

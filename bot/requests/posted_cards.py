@@ -5,7 +5,7 @@ own, so that sending one never gets in the way of a press.
 """
 
 import hashlib
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -69,13 +69,10 @@ async def record_copy(
 ) -> None:
     """Keep a new post true from now on. What an `earlier` attempt drew is unknown."""
 
-    def is_true(now: Subject) -> bool:
-        is_same = all(map(looks_the_same, drawn.requests, now.requests))
-        return not earlier and is_same and drawn.pause == now.pause
-
     if now := await load(store, drawn.owner.table, drawn.owner.id):
         await _add(store, change, now, copy)
-        _redraw_unless(is_true, change, now, copy)
+        is_same = all(map(looks_the_same, drawn.requests, now.requests))
+        _keep_true(change, now, copy, is_stale=earlier or not is_same or drawn.pause != now.pause)
 
 
 async def track_found_card(store: Store, table: str, id: str, copy: PostedCard, shows: str) -> None:
@@ -83,7 +80,7 @@ async def track_found_card(store: Store, table: str, id: str, copy: PostedCard, 
 
     async def attempt(change: Change) -> None:
         if (now := await load(store, table, id)) and await _add(store, change, now, copy):
-            _redraw_unless(lambda now: now.state == shows, change, now, copy)
+            _keep_true(change, now, copy, is_stale=now.state != shows)
 
     await store.transact(attempt, urgent=False)
 
@@ -146,12 +143,10 @@ async def _add(store: Store, change: Change, subject: Subject, copy: PostedCard)
     return True
 
 
-def _redraw_unless(
-    is_true: Callable[[Subject], bool], change: Change, subject: Subject, copy: PostedCard
-) -> None:
+def _keep_true(change: Change, subject: Subject, copy: PostedCard, *, is_stale: bool) -> None:
     # Or a change could come in between, and be drawn on every copy but this one.
     change.expected += subject.requests
-    if not is_true(subject):
+    if is_stale:
         only, later = ((), (copy,)) if copy.reader else ((copy,), ())
         owner = subject.owner
         change.push(UpdateCards(table=owner.table, id=owner.id, only=only, later=later))

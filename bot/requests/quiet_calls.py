@@ -6,7 +6,7 @@ from typing import Any
 from bot.requests import starting, totals, vetoes
 from bot.requests.steps import add_step
 from bot.rules import claims, execution
-from bot.rules.opening import Evaluation
+from bot.rules.opening import Evaluation, new_request
 from bot.rules.recovery import catch_up
 from bot.rules.step import Step
 from bot.services import Services
@@ -16,23 +16,13 @@ from store.records.events import ALLOWED, AuditEvent
 from store.records.facts import Roles
 from store.records.losses import Loss
 from store.records.outbox import Callback
-from store.records.requests import Decision, Origin, Request, Routing, Run, Status
+from store.records.requests import Decision, Origin, Request, Run, Status
 from store.snapshot import Snapshot
 
 
 def allowed(id: str, evaluation: Evaluation, origin: Origin, now: datetime) -> Step:
-    request = Request(
-        id=id,
-        brief="",
-        call=evaluation.call,
-        origin=origin,
-        ruling=evaluation.ruling,
-        routing=Routing(stage_opened_at=now),
-        run=Run(status=Status.APPROVED, decision=Decision(how="rule", at=now)),
-        opened_at=now,
-        deadline=evaluation.deadline(now),
-    )
-    return Step.of(request, now)
+    run = Run(status=Status.APPROVED, decision=Decision(how="rule", at=now))
+    return Step.of(new_request(id, evaluation, origin, now).evolve(brief="", run=run), now)
 
 
 async def add(

@@ -25,12 +25,12 @@ async def revoke_grant(judging: Judging, action: RevokeAction) -> Verdict:
         return Refusal(note("There is no grant {id}. See $command grants", id=action.subject))
     if by not in (grant.owner, grant.requester) and not await judging.is_admin(by):
         return Refusal(note("Only its owner, its requester or an admin can revoke a grant."))
-    _end(judging.change, grant, found.get(Request, grant.id), found.now, by)
-    used = [
-        one for one in await judging.requests_in(grant.thread) if grants.was_used_for(grant, one)
-    ]
+    given_on = found.get(Request, grant.id)
+    _end(judging.change, grant, given_on, found.now, by)
+    waiting = await judging.requests_in(grant.thread)
+    used = [one for one in waiting if grants.was_used_for(grant, one)]
     add_cancellations(judging.change, used, found.now, by, reason=f"The {grant.name} was revoked.")
-    _announce(judging.change, grant, found.get(Request, grant.id), by)
+    _announce(judging.change, grant, given_on, by)
     return note("Grant {id} is revoked. {tool} needs approval again.", id=grant.id, tool=grant.tool)
 
 

@@ -50,7 +50,12 @@ class Evaluation:
 
 
 def draft(id: str, evaluation: Evaluation, origin: Origin, now: datetime) -> Step:
-    request = Request(
+    request = new_request(id, evaluation, origin, now)
+    return audit_shown(Step.of(request, now), "opened", request.requester, evaluation)
+
+
+def new_request(id: str, evaluation: Evaluation, origin: Origin, now: datetime) -> Request:
+    return Request(
         id=id,
         call=evaluation.call,
         origin=origin,
@@ -59,16 +64,13 @@ def draft(id: str, evaluation: Evaluation, origin: Origin, now: datetime) -> Ste
         opened_at=now,
         deadline=evaluation.deadline(now),
     )
-    return audit_shown(Step.of(request, now), "opened", request.requester, evaluation)
 
 
 def audit_shown(step: Step, what: str, by: str | None, evaluation: Evaluation) -> Step:
     request = step.request
     shown: Arguments = {"arguments": request.shown, "words": request.origin.words}
-    if request.origin.earlier:
-        shown["earlier"] = [
-            {"user": one.user, "words": one.words} for one in request.origin.earlier
-        ]
+    if earlier := request.origin.earlier:
+        shown["earlier"] = [{"user": one.user, "words": one.words} for one in earlier]
     if request.ask.details:
         shown["details"] = shown_details(request)
     if workspace := request.ask.workspace:
@@ -78,11 +80,8 @@ def audit_shown(step: Step, what: str, by: str | None, evaluation: Evaluation) -
         shown["attachments"] = [one.in_brief() for one in request.ask.attachments]
     if request.origin.link:
         shown["link"] = request.origin.link
-    if request.ruling.preview:
-        shown["preview"] = {
-            "title": request.ruling.preview.title,
-            "facts": dict(request.ruling.preview.facts),
-        }
+    if preview := request.ruling.preview:
+        shown["preview"] = {"title": preview.title, "facts": dict(preview.facts)}
     if request.ask.warning:
         shown["warning"] = request.ask.warning
     roles = request.ask.roles

@@ -34,11 +34,6 @@ class Caller(Frozen):
         """One of the many people or jobs that the policy lists under one name."""
         return cls(name=f"{listed_as}/{account}", **verified)
 
-    @classmethod
-    def recorded(cls, name: str, details: Mapping[str, Any]) -> "Caller":
-        """As an event has it, by `Call.provenance`."""
-        return cls(name=name, is_trusted=bool(details.get("verified")), job=details.get("job", {}))
-
     @property
     def listed_as(self) -> str:
         return self.name.partition("/")[0]
@@ -79,6 +74,28 @@ class Call(Frozen):
     """Those of them whom a caller merely named."""
     facts: InstanceOf[Facts] | None = Field(default=None, exclude=True)
     """Filled in by `Policy.describe`, and never stored. Cards use `describers.shown_facts`."""
+
+    @classmethod
+    def recorded(
+        cls, tool: str, at: datetime, by: str | None, details: Mapping[str, Any]
+    ) -> "Call":
+        """As the details of an audit event have it, so with secrets masked."""
+        shown, caller = details.get("shown", {}), None
+        if name := details.get("caller"):
+            is_trusted = bool(details.get("verified"))
+            caller = Caller(name=name, is_trusted=is_trusted, job=details.get("job", {}))
+        ask = Ask(
+            tool=tool,
+            arguments=shown.get("arguments", {}),
+            details=shown.get("details", {}),
+            roles=details.get("roles"),
+            workspace=shown.get("workspace"),
+            warning=shown.get("warning", ""),
+            auto_approved=details.get("rule") == "auto_approval_rules",
+        )
+        earlier = [who for who in details.get("requesters", ()) if who != by]
+        channel = details.get("channel", "")
+        return cls(ask=ask, at=at, channel=channel, caller=caller, requester=by, earlier=earlier)
 
     @property
     def tool(self) -> str:
