@@ -47,7 +47,7 @@ async def pass_question_on(
         change.push(PostNote(to=said.place, note=_RETIRED))
         return
     there = await SlackThread.load(services, conversation_of(request))
-    words = await _named(services, await _masked(services, request, said.text))
+    words = await _to_pass_on(services, request, said.text)
     notified = [who for who in request.requesters if who != asker]
     asked = note(
         "{them}: " + _ASKS if notified else _ASKS,
@@ -116,7 +116,7 @@ async def pass_answer_back(
         if not request or (mentions_bot and not remarks.can_take(request, line.author)):
             continue
         if _answers(line, question, request, direct=direct, public=public):
-            words = await _named(services, await _masked(services, request, line.text))
+            words = await _to_pass_on(services, request, line.text)
             answer = note("{who} answers:\n{words}", who=[line.author], words=words)
             change.push(PostNote(to=question.place, note=answer))
             questions[position] = question.evolve(answered=True)
@@ -185,12 +185,9 @@ async def _request_behind(services: Services, table: str, id: str) -> Request | 
     return next(iter(waiting or requests), None)
 
 
-async def _masked(services: Services, request: Request, text: str) -> str:
-    return scrub_and_clip(text, LENGTH, await secrets_around(services.store, [request]))
-
-
-async def _named(services: Services, words: str) -> str:
-    """Put names for mentions. An answer is passed on before its event's ack, so this is brief."""
+async def _to_pass_on(services: Services, request: Request, text: str) -> str:
+    """Masked, with names for mentions. An answer is passed on before its ack, so this is brief."""
+    words = scrub_and_clip(text, LENGTH, await secrets_around(services.store, [request]))
     names: dict[str, str] = {}
     with suppress(TimeoutError):
         async with asyncio.timeout(LOOK_UP_TIME.total_seconds() / 2):

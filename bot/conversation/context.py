@@ -88,13 +88,12 @@ class _Builder:
         reading, said = self.reading, self.reading.said
         speaker = await self._speaker()
         self.wanted += [(file, said.by or said.app) for file in said.files]
-        own_quotes = [
-            _own_quote(quote, CONTEXT_LENGTH // len(said.quotes)) for quote in said.quotes
-        ]
         self._take_quotes(said.quotes)
         sections = [await self._last_exchange(), self._corrections(), await self._thread()]
-        if own_quotes:
-            sections.append("\n".join(["The next message holds this:", *own_quotes]))
+        if said.quotes:
+            room = CONTEXT_LENGTH // len(said.quotes)
+            own = (f"{_one_line(q.source)}:\n{clip(_quoted(q.text), room)}" for q in said.quotes)
+            sections.append("\n".join(["The next message holds this:", *own]))
         fetched = await files.fetch(reading, [file for file, _ in self.wanted])
         read = {shared.id for shared, _ in fetched.files}
         self.authors += [author for file, author in self.wanted if file.id in read]
@@ -113,7 +112,9 @@ class _Builder:
             )
         body = [section for section in sections if section]
         body = [_QUOTED, *body] if body or read else []
-        context = "\n\n".join(filter(None, [*body, await self._names(said.text), speaker]))
+        mentioned = await self._mentioned(said.text)
+        names = " ".join(f"<@{user}> is {name}." for user, name in mentioned.items())
+        context = "\n\n".join(filter(None, [*body, names, speaker]))
         return Prepared(
             Instruction(said.text, context, [file for _, file in fetched.files], said.ts or ""),
             authors=tuple(dict.fromkeys(filter(None, self.authors))),
@@ -145,11 +146,10 @@ class _Builder:
         who = f"the Slack user {said.by}" if said.by else f'the workflow "{_one_line(said.sender)}"'
         return f"The next message is from {who}. It is {now:%A %F %H:%M} UTC."
 
-    async def _names(self, text: str) -> str:
-        """Say who the people are that the instruction names by ID."""
+    async def _mentioned(self, text: str) -> dict[str, str]:
+        """The names of the people that a text gives by ID."""
         users = list(dict.fromkeys(_MENTION.findall(text)))[:_MOST_NAMED]
-        people = [(user, await self._person(user)) for user in users]
-        return " ".join(f"<@{user}> is {_one_line(one.name)}." for user, one in people if one)
+        return {user: _one_line(one.name) for user in users if (one := await self._person(user))}
 
     async def _last_exchange(self) -> str:
         services, said = self.reading.services, self.reading.said
@@ -217,7 +217,9 @@ class _Builder:
             )
             who = f"{person.name} ({message.user}{kind})"
         at = datetime.fromtimestamp(float(message.ts), self.zone)
-        text = await self._with_names(clip(message.as_line().text, QUOTE_LENGTH))
+        text = clip(message.as_line().text, QUOTE_LENGTH)
+        for user, name in (await self._mentioned(text)).items():
+            text = text.replace(f"<@{user}>", f"@{name} ({user})")
         return f"{_one_line(who)}, {at:%F %H:%M}:\n{clip(_quoted(text), QUOTE_LENGTH)}"
 
     async def _is_admitted(self, user: str) -> bool:
@@ -225,21 +227,11 @@ class _Builder:
             return await admission.may_talk(self.reading.services, user)
         return False
 
-    async def _with_names(self, text: str) -> str:
-        for user in list(dict.fromkeys(_MENTION.findall(text)))[:_MOST_NAMED]:
-            if person := await self._person(user):
-                text = text.replace(f"<@{user}>", f"@{_one_line(person.name)} ({user})")
-        return text
-
     def _take_quotes(self, quotes: tuple[Quote, ...]) -> None:
         for quote in quotes:
             author = quote.author or UNKNOWN_AUTHOR
             self.authors.append(author)
             self.wanted += [(file, author) for file in quote.files]
-
-
-def _own_quote(quote: Quote, room: int) -> str:
-    return f"{_one_line(quote.source)}:\n{clip(_quoted(quote.text), room)}"
 
 
 def _quoted(text: str) -> str:

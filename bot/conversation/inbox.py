@@ -6,9 +6,8 @@ from functools import partial
 from bot import replicas
 from bot.conversation import api_runs, late_mentions, stops
 from bot.conversation.incoming import Incoming
-from bot.conversation.slack_threads import activity_of
+from bot.conversation.slack_threads import activity_of, status_of
 from bot.conversation.turn_end import automatic_after, clear_notices
-from bot.conversation.turn_status import status_of
 from bot.conversation.turns import TurnAttempt
 from bot.limits import AUTOMATIC_TURNS
 from bot.requests import vetoes
@@ -115,13 +114,10 @@ async def _wake(
 
 async def _facts_moved(services: Services, request: Request) -> bool:
     """Fetch them again. While that fails the approval stands, and the turn is put off."""
-    if not request.ruling.preview:
+    if not (preview := request.ruling.preview):
         return False
     try:
-        return (
-            await current_fingerprint(services.policy, request)
-            != request.ruling.preview.fingerprint
-        )
+        return await current_fingerprint(services.policy, request) != preview.fingerprint
     except PreviewFailedError as error:
         rule = partial(execution.wait_for_facts, problem=str(error))
         await update_request(services.store, request.id, rule)
@@ -164,9 +160,8 @@ async def _retire(
     if thread.batch or not thread.wake_at or now < thread.wake_at:
         change.save(thread)
     elif run and now < (later := run.written_at + services.store.retention):
-        change.save(
-            thread.evolve(wake_at=later)
-        )  # Its latest message has not come through Slack yet.
+        # Its latest message has not come through Slack yet.
+        change.save(thread.evolve(wake_at=later))
     else:
         change.delete(thread)
         if session:

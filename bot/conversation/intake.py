@@ -5,8 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from bot.conversation import approver_questions, direct_messages, second_thoughts, stops
-from bot.conversation.slack_threads import SlackThread
-from bot.conversation.turn_status import status_of
+from bot.conversation.slack_threads import SlackThread, status_of
 from bot.rules import activity as activity_rules
 from bot.rules.activity import without_line
 from bot.rules.listening import is_instruction, is_stop

@@ -12,6 +12,7 @@ from store.records.api import ThreadAlias
 from store.records.base import Place
 from store.records.notes import note
 from store.records.outbox import PostEphemeral
+from store.records.status_lines import ShowStatus
 from store.records.threads import Thread, thread_id
 
 HINT = note(
@@ -74,3 +75,7 @@ class SlackThread:
 async def activity_of(services: Services, place: Place) -> ThreadActivity:
     id = thread_id(place)
     return await services.store.get(ThreadActivity, id) or ThreadActivity(id=id)
+
+
+def status_of(thread: Thread) -> ShowStatus:
+    return ShowStatus(place=thread.place, thread=thread.id)

@@ -6,7 +6,7 @@ from datetime import datetime
 
 from bot.conversation import api_runs
 from bot.conversation.replies import Reply
-from bot.conversation.turn_status import status_of
+from bot.conversation.slack_threads import status_of
 from bot.requests import notices
 from bot.requests.open_requests import open_batch
 from bot.requests.steps import add_step

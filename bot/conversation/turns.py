@@ -19,9 +19,9 @@ from bot.conversation import (
 )
 from bot.conversation.reading import Reading
 from bot.conversation.replies import Reply
+from bot.conversation.slack_threads import status_of
 from bot.conversation.stops import StopWatcher
 from bot.conversation.turn_end import TurnEnd
-from bot.conversation.turn_status import TurnStatus
 from bot.limits import AUTOMATIC_TURNS, FILES_PER_TURN, QUOTE_LENGTH, TURN_ATTEMPTS
 from bot.loops import alongside
 from bot.requests import inner_calls, recovery
@@ -32,7 +32,7 @@ from bot.runner import ProviderError, TurnControls, TurnError, TurnResult
 from bot.services import Services
 from bot.text.redaction import scrub_and_clip, secrets_of
 from bot.worker import Postpone, Retry
-from store.change import Lease
+from store.change import Change, Lease
 from store.errors import LeaseLostError, NewerFormatError, StoreUnavailableError
 from store.records.activity import ThreadActivity, order
 from store.records.causes import Cause
@@ -72,8 +72,7 @@ class TurnAttempt:
         self._state = self.session.state if self.session else None
         self._answers = [answer_to(request) for request in self.requests]
         self._watcher = StopWatcher(services, thread)
-        marked = (self.reading.said.ts if self.reading else thread.asked_ts) or ""
-        self._status = TurnStatus(services, self.lease, thread, marked)
+        self._has_status = self.lease.attempt > 1
         self._notes: list[Note] = []
 
     async def run(self) -> None:
@@ -82,10 +81,22 @@ class TurnAttempt:
             log.debug("turn.started", entry=entry, requests=self.thread.batch)
             if self.lease.attempt > 1:
                 await inner_calls.mark_interrupted(self.services, self.thread)
-            async with self._watcher.watching(self.activity), alongside(self._status.announce()):
+            async with self._watcher.watching(self.activity), alongside(self._show_status()):
                 turn, failure = await self._attempt(entry)
             ending = await self._ending(turn, failure)
             await self.services.store.transact(ending.fill, urgent=self.lease.urgent)
+
+    async def _show_status(self) -> None:
+        """Say that the turn runs. One that is over within a tick costs Slack no call.
+
+        The status is tied to the lease, so it ends however the turn does.
+        """
+        marked = (self.reading.said.ts if self.reading else self.thread.asked_ts) or ""
+        await asyncio.sleep(self.services.limits.tick.total_seconds())
+        self._has_status, change = True, Change(urgent=self.lease.urgent)
+        change.push(status_of(self.thread).evolve(turn=self.lease.token, ts=marked))
+        with suppress(StoreUnavailableError):
+            await self.services.store.commit(change)
 
     async def _attempt(self, entry: str) -> tuple[TurnResult | None, str]:
         """The agent's turn, or else what is left of the session and the cause of the failure."""
@@ -208,6 +219,6 @@ class TurnAttempt:
             notes=notes,
             failure=failure,
             unstarted=Cause.TURN_FAILED if self._journal.closing else Cause.NOT_CALLED,
-            has_status=self._status.is_announced or self.lease.attempt > 1,
+            has_status=self._has_status,
             pointers=await second_thoughts.pointers(self.services, said) if said else (),
         )

@@ -7,8 +7,8 @@ from datetime import timedelta
 from functools import partial
 
 from bot.conversation import api_runs
+from bot.conversation.slack_threads import status_of
 from bot.conversation.turn_end import clear_notices
-from bot.conversation.turn_status import status_of
 from bot.erasing.erasure import Erasure
 from bot.requests.steps import add_cancellations, queue_update, update_request
 from bot.rules import admin, requesters
