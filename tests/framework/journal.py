@@ -1,5 +1,6 @@
 """A thread with a journal in memory, for tests of the runner alone."""
 
+import json
 from contextlib import asynccontextmanager
 from datetime import timedelta
 from functools import partial
@@ -117,6 +118,6 @@ async def thread_with(target, journal=None, **options):
 
 
 def edit(ask, **arguments):
-    return Answer(
-        ask.model_copy(update={"arguments": ask.arguments | arguments}), True, edited=True
-    )
+    edited = ask.evolve(arguments=ask.arguments | arguments)
+    message = f"An approver edited this call: {json.dumps(edited.arguments)}"
+    return Answer(edited, True, message, edited=True)

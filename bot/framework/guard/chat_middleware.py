@@ -27,7 +27,6 @@ from bot.framework.guard.pending_calls import OpenAsk
 from bot.framework.guard.tool_middleware import ToolGuard, in_tool
 from bot.framework.guard.turn_context import DROPPED, TurnContext
 from bot.rules.execution import canonical_json
-from bot.runner import Answer
 
 _OWED = "owed"
 
@@ -144,14 +143,9 @@ class ChatGuard(ChatMiddleware):
             turn_context.settle(open_ask)
             if result and told is not None:
                 tool_results.set_items(result, tool_results.contents(told))
-            elif (
-                result
-                and key in self.tool_guard.ran
-                and (remark := _remark(turn_context.answers[key]))
-            ):
-                tool_results.set_items(
-                    result, [*(result.items or ()), *tool_results.contents(remark)]
-                )
+            elif result and key in self.tool_guard.ran and turn_context.answers[key].message:
+                remark = tool_results.contents(turn_context.answers[key].message)
+                tool_results.set_items(result, [*(result.items or ()), *remark])
 
     async def conclude(self, messages: Sequence[Message], *, remote: bool) -> None:
         """Take stock of all that went in and came out."""
@@ -159,24 +153,19 @@ class ChatGuard(ChatMiddleware):
         await self._report(messages, last_chance=False)
         context_window.clip_results(messages)
         pending_calls = turn_context.pending_calls
+        unanswered = pending_calls.unanswered
         for content in call_pairing.contents_of(messages):
-            if (
-                call_pairing.is_local_call(content)
-                and content.call_id not in pending_calls.unanswered
-            ):
-                pending_calls.unanswered.append(content.call_id or "")
+            if call_pairing.is_local_call(content) and content.call_id not in unanswered:
+                unanswered.append(content.call_id or "")
             elif content.type == "function_result":
-                if content.call_id in pending_calls.unanswered:
-                    pending_calls.unanswered.remove(content.call_id)
+                if content.call_id in unanswered:
+                    unanswered.remove(content.call_id)
                 if block := _block(content):
                     turn_context.note(block)
         if remote:
             # A run that pauses again, or is cut off, drops results that the provider waits for.
-            unsent = {
-                r.call_id: r
-                for r in call_pairing.results_in(messages)
-                if r.call_id not in self._told
-            }
+            results = call_pairing.results_in(messages)
+            unsent = {each.call_id: each for each in results if each.call_id not in self._told}
             for result in unsent.values():
                 self._state.setdefault(_OWED, []).append(
                     canonical_json(tool_arguments.to_json(result.to_dict()))
@@ -184,19 +173,8 @@ class ChatGuard(ChatMiddleware):
         for request in call_pairing.contents_of(messages):
             if request.user_input_request:
                 request.id = request.id or uuid.uuid4().hex
-                unreadable = pending_calls.unreadable.get(
-                    input_requests.call_of(request).id or "", ""
-                )
-                pending_calls.drafts[request.id] = input_requests.describe(
-                    request, self.tools, unreadable
-                )
-
-
-def _remark(answer: Answer) -> str:
-    if answer.message or not answer.edited:
-        return answer.message
-    edited = json.dumps(answer.ask.arguments, ensure_ascii=False)
-    return f"An approver edited this call. It ran with these arguments: {edited}"
+                why = pending_calls.unreadable.get(input_requests.call_of(request).id or "", "")
+                pending_calls.drafts[request.id] = input_requests.describe(request, self.tools, why)
 
 
 def _block(result: Content) -> str | None:

@@ -70,9 +70,7 @@ def screen(turn_context: TurnContext, response: ChatResponse[Any]) -> None:
                 turn_context.note(
                     f"The agent asked for input that nodgate cannot give: {content.type}."
                 )
-                turn_context.provider_stuck = (
-                    turn_context.provider_stuck or response.conversation_id is not None
-                )
+                turn_context.provider_stuck |= response.conversation_id is not None
                 message.contents.remove(content)
             elif call_pairing.is_local_call(content):
                 _screen_call(turn_context, content, call_ids)

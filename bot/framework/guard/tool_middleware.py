@@ -61,12 +61,10 @@ class ToolGuard(FunctionMiddleware):
     def _refusal(self, context: FunctionInvocationContext, occurrence: str | None) -> str | None:
         """Why a call that nobody was asked about may not run."""
         turn_context, tool = self.turn_context, context.function
-        if occurrence in turn_context.pending_calls.unreadable:
-            return turn_context.pending_calls.unreadable[occurrence]
-        if (
-            tool.approval_mode != "never_require"
-            and occurrence not in turn_context.pending_calls.allowed
-        ):
+        pending_calls = turn_context.pending_calls
+        if occurrence in pending_calls.unreadable:
+            return pending_calls.unreadable[occurrence]
+        if tool.approval_mode != "never_require" and occurrence not in pending_calls.allowed:
             why = f"{tool.name} was not run: it needs an approval, and had none."
             turn_context.refuse(tool.name, why)
             return "Not run: nobody approved this call."
@@ -91,7 +89,9 @@ class ToolGuard(FunctionMiddleware):
             raise
         except Exception as error:
             if not isinstance(error, private_api.NotInvoked):
-                self.turn_context.note(_failure(context.function.name, error))
+                name = context.function.name
+                failed = f"The tool {name} failed: {tool_results.explain(error)}"
+                self.turn_context.note(_sub_agent(name, error) or failed)
             raise
 
     async def _run_approved(
@@ -209,7 +209,3 @@ def _sub_agent(name: str, error: Exception) -> str | None:
         f"The sub-agent {name} wanted to run {rest.partition('. ')[0]}, which needs approval, so "
         "that was not run. An agent used as a tool cannot wait for a person; use a Workflow."
     )
-
-
-def _failure(name: str, error: Exception) -> str:
-    return _sub_agent(name, error) or f"The tool {name} failed: {tool_results.explain(error)}"

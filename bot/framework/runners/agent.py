@@ -102,10 +102,8 @@ class AgentRunner(BaseRunner):
 
     async def _resume(self, thread: _Thread) -> TurnResult:
         turn_context, remote = thread.turn_context, thread.session.service_session_id
-        open_asks, pending = (
-            dict(turn_context.pending_calls.open_asks),
-            private_api.pending_ids(thread.session),
-        )
+        open_asks = dict(turn_context.pending_calls.open_asks)
+        pending = private_api.pending_ids(thread.session)
         requests = [open_ask.request for open_ask in open_asks.values()]
         if not thread.readable or not open_asks:
             await turn_context.abandon(UNREADABLE)
@@ -121,11 +119,8 @@ class AgentRunner(BaseRunner):
         try:
             await self._converse(thread, [], await turn_context.responses())
         except Exception as error:
-            if (
-                turn_context.failure
-                or not remote
-                or not provider_errors.is_conversation_gone(error)
-            ):
+            is_gone = remote and provider_errors.is_conversation_gone(error)
+            if turn_context.failure or not is_gone:
                 raise
             turn_context.pending_calls.open_asks = open_asks
             turn_context.provider_stuck = True

@@ -19,14 +19,10 @@ from store.records.asks import Arguments
 
 
 def may_add_tools(agent: RawAgent[Any]) -> bool:
+    providers, tools = agent.context_providers, agent.default_options.get("tools", ())
     return (
-        any(
-            not isinstance(each, HistoryProvider | GuardProvider)
-            for each in agent.context_providers
-        )
-        or any(
-            not isinstance(each, FunctionTool) for each in agent.default_options.get("tools", ())
-        )
+        any(not isinstance(each, HistoryProvider | GuardProvider) for each in providers)
+        or any(not isinstance(each, FunctionTool) for each in tools)
         or any(server.use_progressive_disclosure for server in agent.mcp_tools)
         # An agent with no tools here may be a front for one that a service hosts.
         or (agent.client.STORES_BY_DEFAULT and not introspection.tools_of(agent))  # type: ignore[attr-defined]

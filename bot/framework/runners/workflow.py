@@ -7,12 +7,7 @@ from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from typing import Any, cast
 
-from agent_framework import (
-    Content,
-    Workflow,
-    WorkflowCheckpoint,
-    WorkflowEvent,
-)
+from agent_framework import Content, Workflow, WorkflowCheckpoint, WorkflowEvent
 from pydantic import JsonValue, TypeAdapter, ValidationError
 
 from bot.framework.adapt import files, input_requests, mcp_servers, tool_results
@@ -131,20 +126,14 @@ class WorkflowRunner(BaseRunner):
         journal: ToolJournal,
         controls: TurnControls | None = None,
     ) -> _Run:
+        pickled, problem = b"", ""
         try:
             pickled, pending_calls = checkpoints.unseal(self._keys, thread, state)
         except checkpoints.TamperedError as error:
-            pending_calls = PendingCalls()
-            pending_calls.open_asks = {
-                each.ask.key: OpenAsk(ask=each.ask, request={}) for each in answers
-            }
-            turn_context = self._turn_context(journal, pending_calls, answers, controls)
-            return _Run(thread, turn_context, checkpoints.LatestCheckpointStorage(), str(error))
-        return _Run(
-            thread,
-            self._turn_context(journal, pending_calls, answers, controls),
-            checkpoints.LatestCheckpointStorage(pickled),
-        )
+            asks = {each.ask.key: OpenAsk(ask=each.ask, request={}) for each in answers}
+            pending_calls, problem = PendingCalls(entries=asks), str(error)
+        turn_context = self._turn_context(journal, pending_calls, answers, controls)
+        return _Run(thread, turn_context, checkpoints.LatestCheckpointStorage(pickled), problem)
 
     @asynccontextmanager
     async def _workflow(self) -> AsyncIterator[Workflow]:
@@ -181,9 +170,8 @@ class WorkflowRunner(BaseRunner):
 
             responses: dict[str, Any] = {}
             started: list[OpenAsk] = []
-            for open_ask in [
-                each for each in turn_context.pending_calls.open_asks.values() if not each.gated
-            ]:
+            open_asks = turn_context.pending_calls.open_asks.values()
+            for open_ask in [each for each in open_asks if not each.gated]:
                 event = checkpoint.pending_request_info_events[open_ask.request["id"]]
                 if await self._respond(turn_context, open_ask, event, responses):
                     started.append(open_ask)
@@ -331,12 +319,8 @@ def _why_not_resumable(run: _Run, workflow: Workflow) -> str:
 def _sort(run: _Run, events: Sequence[WorkflowEvent[Any]]) -> list[Content]:
     """Open the requests from beyond the guard, and return those of the guarded agents."""
     turn_context, pending_calls = run.turn_context, run.turn_context.pending_calls
-    unsent = [
-        open_ask.request["id"] for open_ask in pending_calls.open_asks.values() if not open_ask.sent
-    ]
-    events = [
-        event for event in events if event.request_id not in (*pending_calls.dropped, *unsent)
-    ]
+    unsent = [each.request["id"] for each in pending_calls.open_asks.values() if not each.sent]
+    events = [each for each in events if each.request_id not in (*pending_calls.dropped, *unsent)]
     saved = run.storage.read() if events else None
     posted = [getattr(each.data, "text", "") for each in run.events if each.type == "output"]
     requests = []
