@@ -11,7 +11,7 @@ from handlers.outbox import layout, post_once
 from handlers.outbox.outcomes import Job, Sent
 from handlers.slack.client import TOKEN_ERRORS, SlackRefusedError
 from handlers.slack.context import SlackContext
-from handlers.views.pings import private_note, with_offer
+from handlers.views.pings import note_message
 from store.records.base import Place
 from store.records.notes import note
 from store.records.outbox import PostEphemeral, PostNote, PostPrompt
@@ -36,12 +36,7 @@ async def post_note(context: SlackContext, entry: PostNote, job: Job) -> Sent:
     if not may_show and await context.audience.has_outsiders(entry.to.channel):
         sent, entry = await _whole_by_dm(context, entry), entry.evolve(note=veiled)
     renderer = await context.renderer_for(entry.note, entry.ping)
-    message = renderer.message(entry.note)
-    if (to := entry.link) and to.thread_ts:
-        link = renderer.link("Open the thread", to.channel, to.thread_ts)
-        message = renderer.message(entry.note, " ", link)
-    if entry.offer:
-        message = with_offer(message, entry.offer)
+    message = note_message(entry.note, entry.link, entry.offer, renderer)
     await post_once.post(context.slack, entry, message, again=job.again)
     await post_once.mark_passed(store, occasion)
     return sent
@@ -69,7 +64,8 @@ async def whisper(context: SlackContext, entry: PostEphemeral) -> Sent:
     veiled, place, user = entry.note.for_outsiders(), entry.place, entry.user
     if veiled != entry.note and place and await context.audience.is_outsider(user, place.channel):
         entry = entry.evolve(note=veiled)
-    body = private_note(entry, context.renderer)
+    thread = entry.offer.thread if entry.offer else None
+    body = note_message(entry.note, thread, entry.offer, context.renderer)
     with suppress(SlackRefusedError):
         if entry.url:
             await context.slack.respond(entry.url, body, replace=entry.replaces)

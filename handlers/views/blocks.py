@@ -146,6 +146,12 @@ def actions(block_id: str, buttons: list[Block]) -> list[Block]:
     return [{"type": "actions", "block_id": block_id, "elements": buttons}] if buttons else []
 
 
+def labelled(id: str, label: str, element: Block, *, optional: bool, hint: str = "") -> Block:
+    """One input of a form."""
+    block = {"type": "input", "block_id": id, "label": plain(label), "element": element}
+    return block | {"optional": optional} | ({"hint": plain(hint)} if hint else {})
+
+
 def message(notification: str, blocks: list[Block], *, room: int = 300) -> Block:
     """`notification` is what a phone's lock screen shows, and all that a screen reader reads."""
     safe = html.escape(clip(notification, room), quote=False)

@@ -27,17 +27,9 @@ from handlers.views.blocks import (
     size,
     text,
 )
-from handlers.views.card_buttons import (
-    decision_buttons,
-    details_button,
-    own_buttons,
-)
+from handlers.views.card_buttons import decision_buttons, details_button, own_buttons
 from handlers.views.code import Code, call_lines
-from handlers.views.who_asked import (
-    is_dm,
-    origin,
-    thread_link,
-)
+from handlers.views.who_asked import is_dm, origin, thread_link
 from store.records.pause import Paused
 from store.records.requests import Request, Status
 from store.text import clip
@@ -99,11 +91,7 @@ def card(
     buttons = own_buttons(request, reader) if reader else decision_buttons(request)
     if why == "escalated":  # Only a rule's own approvers can approve in advance.
         buttons = [one for one in buttons if one["action_id"] != "grant"]
-    because = (
-        _why_asked(request, reader, why)
-        if why and reader and reader in request.routing.asked
-        else ""
-    )
+    because = _why_asked(request, reader, why) if reader and reader in request.routing.asked else ""
     last = _way_to_thread(request, renderer, reader) if why or request.terms.channel else []
     if why:
         replies = where_replies_go(request, invite=request.has_agent, veiled=veiled)

@@ -12,7 +12,7 @@ from pydantic import JsonValue
 
 from bot.text.characters import visible, visible_lines
 from bot.text.numbers import NumberError, read_number
-from handlers.views.blocks import Block, fit, plain
+from handlers.views.blocks import Block, fit, labelled, plain
 from store.records.asks import Arguments
 from store.records.requests import Request
 
@@ -107,17 +107,13 @@ def block(field: Field) -> Block:
             element["initial_option"] = options[field.choices.index(field.initial)]
     elif initial := field.initial_text:
         element |= {"initial_value": initial, "multiline": "\n" in initial or len(initial) > 80}
-    made = {
-        "type": "input",
-        "block_id": field.block_id,
-        "label": plain(fit(visible(field.name), 150) or "value"),
-        "element": element,
-        "optional": not field.required,
-    }
+    label = fit(visible(field.name), 150) or "value"
     hint = visible_lines(str(field.schema.get("description") or ""))
     if (spelled := visible_lines(field.initial_text)) != field.initial_text:
         hint = f"This holds characters that you cannot see: {spelled}"
-    return made | ({"hint": plain(fit(hint, 300))} if hint else {})
+    return labelled(
+        field.block_id, label, element, optional=not field.required, hint=fit(hint, 300)
+    )
 
 
 def read(request: Request, state: Mapping[str, Any]) -> tuple[Arguments, dict[str, str]]:

@@ -7,7 +7,7 @@ from bot.rules import remarks, titles
 from bot.rules.remarks import Unread
 from bot.text.durations import format_duration
 from handlers.views import card_buttons, cards, forms, grant_words, thread_words, who_asked
-from handlers.views.blocks import Block, Renderer, bold, modal, plain, rich
+from handlers.views.blocks import Block, Renderer, bold, labelled, modal, plain, rich
 from handlers.views.pages import CallPage
 from store.records.actions import CardAction, RequestAction
 from store.records.notes import Note, note
@@ -22,14 +22,8 @@ _EDITING = "The policy is applied anew to what you enter. Masked values stay."
 
 def deny(request: Request, action: RequestAction, renderer: Renderer) -> Block:
     element = {"type": "plain_text_input", "action_id": "value", "multiline": True}
-    reason = {
-        "type": "input",
-        "block_id": "reason",
-        "optional": True,
-        "label": plain("Reason"),
-        "hint": plain("It is shown on the card, and the agent is told."),
-        "element": element | {"max_length": 1000},
-    }
+    hint = "It is shown on the card, and the agent is told."
+    reason = labelled("reason", "Reason", element | {"max_length": 1000}, optional=True, hint=hint)
     lead = rich(*named(request, renderer))
     # Slack paints the button that sends a form green, and a form with an input must have one.
     return _form("Deny request", "🚫 Deny", [lead, reason], action)

@@ -6,8 +6,9 @@ from datetime import datetime
 from bot.rules import titles
 from handlers.views.blocks import Block, Piece, Renderer, actions, bold, button, fit, message, rich
 from handlers.views.cards import where_replies_go
-from store.records.notes import note
-from store.records.outbox import Offer, PostEphemeral
+from store.records.base import Place
+from store.records.notes import Note, note
+from store.records.outbox import Offer
 from store.records.requests import Request
 
 
@@ -25,17 +26,14 @@ def reminder(
     return message(f"Reminder: {title}", [rich(first, second, third)])
 
 
-def private_note(entry: PostEphemeral, renderer: Renderer) -> Block:
-    if not (offer := entry.offer):
-        return renderer.message(entry.note)
-    to = offer.thread
-    link = renderer.link("Open the thread", to.channel, to.thread_ts) if to and to.thread_ts else ""
-    return with_offer(renderer.message(entry.note, " ", link), offer)
-
-
-def with_offer(drawn: Block, offer: Offer) -> Block:
-    way = button(offer.label, offer.action, f"{offer.subject}:")
-    return drawn | {"blocks": drawn["blocks"] + actions(f"offer::{offer.subject}", [way])}
+def note_message(said: Note, to: Place | None, offer: Offer | None, renderer: Renderer) -> Block:
+    """Draw a note, with the link to a thread and the button that it may have."""
+    link = to and to.thread_ts and renderer.link("Open the thread", to.channel, to.thread_ts)
+    drawn = renderer.message(said, " ", link) if link else renderer.message(said)
+    if offer:
+        way = button(offer.label, offer.action, f"{offer.subject}:")
+        drawn["blocks"] += actions(f"offer::{offer.subject}", [way])
+    return drawn
 
 
 def digest(count: int, now: datetime, renderer: Renderer) -> Block:

@@ -13,6 +13,7 @@ from handlers.views.blocks import (
     MOST_NAMED,
     SPOKEN_ROOM,
     Block,
+    Piece,
     Renderer,
     actions,
     bold,
@@ -105,19 +106,12 @@ def _tally(requests: Sequence[Request]) -> str:
 def _state(
     requests: Sequence[Request], pending: Sequence[Request], renderer: Renderer
 ) -> list[Block]:
-    tally = bold(_tally(requests))
     deciders = sorted({who for one in requests if one.decision for who in one.decision.by})
-    lines = [
-        renderer.line(tally, " · decided by ", tuple(deciders))
-        if deciders
-        else renderer.line(tally)
-    ]
+    by: list[Piece] = [" · decided by ", tuple(deciders)] if deciders else []
+    lines = [renderer.line(bold(_tally(requests)), *by)]
     if pending:
-        lines.append(
-            renderer.line(
-                "With ", tuple(_asked(pending)), ". ", *standing.next_step_line(pending[0])
-            )
-        )
+        next_step = standing.next_step_line(pending[0])
+        lines.append(renderer.line("With ", tuple(_asked(pending)), ". ", *next_step))
     return lines
 
 

@@ -4,8 +4,6 @@ import json
 import re
 from collections.abc import Sequence
 
-from pydantic import JsonValue
-
 from bot.audit.summary import actors, listed
 from bot.queries.list_pages import Page
 from bot.rules.roster import is_user_id
@@ -126,7 +124,7 @@ def _tell(event: AuditEvent, people: set[str]) -> list[Piece]:
     pieces: list[Piece] = [_WORDS.get(what, what.replace("_", " "))]
     if what == "marked":
         pieces.append(f" as {details.get('status')}")
-    if to := _names(details.get("to")):
+    if to := listed(event, "to"):
         pieces += [" " if what == "reminded" else " to ", *_principals(to)]
     if event.by:
         pieces += [" by ", (event.by,)]
@@ -134,7 +132,7 @@ def _tell(event: AuditEvent, people: set[str]) -> list[Piece]:
         pieces.append(f" by {fit(visible(str(operator)), 80)}")
     how = "unasked" if details.get("cause") == Cause.PREVIEW_FAILED else details.get("how")
     pieces.append(_HOW.get(str(how), ""))
-    if covering := _names(details.get("covering")):
+    if covering := listed(event, "covering"):
         pieces += [", standing in for ", covering]
     if rule := details.get("rule"):
         pieces.append(f" ({fit(str(rule), 80)})")
@@ -147,10 +145,10 @@ def _tell(event: AuditEvent, people: set[str]) -> list[Piece]:
 
 def _holders(event: AuditEvent) -> list[Piece]:
     pieces: list[Piece] = []
-    if holders := _names(event.details.get("with")):
+    if holders := listed(event, "with"):
         more = event.details.get("with_more")
         pieces += [" · now with ", holders, f" and {more} more" if more else ""]
-    if away := _names(event.details.get("away")):
+    if away := listed(event, "away"):
         pieces += [", while ", away, " is away" if len(away) == 1 else " are away"]
     return pieces
 
@@ -173,10 +171,6 @@ def _people_in(request: Request, events: Sequence[AuditEvent]) -> set[str]:
     for event in events:
         people.update(actors(event), *(listed(event, key) for key in ("with", "to", "away")))
     return people
-
-
-def _names(value: JsonValue) -> tuple[str, ...]:
-    return tuple(map(str, value if isinstance(value, list) else [value] if value else []))
 
 
 def _principals(principals: tuple[str, ...]) -> list[Piece]:
