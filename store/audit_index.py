@@ -233,15 +233,12 @@ async def search(
         segments = [one for one in segments if sign * one >= sign * (beyond // SEGMENT_SIZE)]
     segments.sort(reverse=newest_first)
     low, high = audit.millis(since) if since else 0, audit.millis(until) if until else float("inf")
-    for start in range(0, len(segments), _SEGMENTS_AT_ONCE):
-        some = segments[start : start + _SEGMENTS_AT_ONCE]
-        matches = await asyncio.gather(*(_matching(store, one, clauses) for one in some))
-        for segment, places in zip(some, matches, strict=True):
-            wanted = [f"#{place}" for place in sorted(map(int, places), reverse=newest_first)]
-            for place, row in (await _fields(store, _segment(segment), wanted)).items():
-                number, (opened, at) = segment * SEGMENT_SIZE + int(place[1:]), row.split()
-                if (beyond is None or sign * number > sign * beyond) and low <= int(at) < high:
-                    yield number, opened
+    async for segment, places in _matches(store, segments, clauses):
+        wanted = [f"#{place}" for place in sorted(places, reverse=newest_first)]
+        for place, row in (await _fields(store, _segment(segment), wanted)).items():
+            number, (opened, at) = segment * SEGMENT_SIZE + int(place[1:]), row.split()
+            if (beyond is None or sign * number > sign * beyond) and low <= int(at) < high:
+                yield number, opened
 
 
 async def numbers_with(store: Store, searches: Sequence[Sequence[Sequence[str]]]) -> list[set[int]]:
@@ -249,11 +246,8 @@ async def numbers_with(store: Store, searches: Sequence[Sequence[Sequence[str]]]
     segments = await _segments_between(store, None, None)
     found: list[set[int]] = [set() for _ in searches]
     for numbers, clauses in zip(found, searches, strict=True):
-        for start in range(0, len(segments), _SEGMENTS_AT_ONCE):
-            some = segments[start : start + _SEGMENTS_AT_ONCE]
-            matches = await asyncio.gather(*(_matching(store, one, clauses) for one in some))
-            for segment, places in zip(some, matches, strict=True):
-                numbers.update(segment * SEGMENT_SIZE + int(place) for place in places)
+        async for segment, places in _matches(store, segments, clauses):
+            numbers.update(segment * SEGMENT_SIZE + place for place in places)
     return found
 
 
@@ -281,11 +275,19 @@ async def _segments_between(
     return [n for n, at in began.items() if at <= high and began.get(n + 1, low) >= low]
 
 
-async def _matching(store: Store, segment: int, clauses: Sequence[Sequence[str]]) -> set[str]:
+async def _matches(
+    store: Store, segments: Sequence[int], clauses: Sequence[Sequence[str]]
+) -> AsyncIterator[tuple[int, Iterable[int]]]:
+    """Each segment, with the places in it that have one term of every clause."""
     clauses = clauses or [[_EVERY]]
-    found = await _fields(store, _segment(segment), {term for one in clauses for term in one})
-    texts = [" ".join(found[term] for term in clause if term in found) for clause in clauses]
-    return set.intersection(*(set(text.split()) for text in texts)) if all(texts) else set()
+    terms = {term for clause in clauses for term in clause}
+    for start in range(0, len(segments), _SEGMENTS_AT_ONCE):
+        some = segments[start : start + _SEGMENTS_AT_ONCE]
+        fields = await asyncio.gather(*(_fields(store, _segment(one), terms) for one in some))
+        for segment, found in zip(some, fields, strict=True):
+            texts = [" ".join(found[term] for term in one if term in found) for one in clauses]
+            if all(texts):
+                yield segment, map(int, set.intersection(*(set(text.split()) for text in texts)))
 
 
 async def _fields(store: Store, key: str, names: Collection[str]) -> dict[str, str]:

@@ -133,7 +133,8 @@ class Store:
 
     async def load_at_once(self, *keys: Key) -> Snapshot:
         keys, writes, least = tuple(dict.fromkeys(keys)), self.writes, self.writes.confirmed
-        names, wants_run = encoding.load_keys(self.prefix, writes.key, keys), int(LOSS in keys)
+        wanted = ("clock", writes.key, *(encoding.key_of(*key) for key in keys))
+        names, wants_run = [self.prefix + name for name in wanted], int(LOSS in keys)
         reply = await _resending(lambda: self.connection.run(scripts.LOAD, names, [wants_run]))
         (seconds, fraction), offset, written, run, *rows = reply
         writes.compare(int(written), least=least)

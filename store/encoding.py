@@ -19,7 +19,7 @@ import hashlib
 import json
 import secrets
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from datetime import timedelta
 from typing import TypeVar
 
@@ -40,7 +40,6 @@ from store.records.events import ALLOWED, ENVELOPE, AuditEvent, payload_key
 from store.records.outbox import UpdateCards
 from store.records.quiet_calls import is_quiet_id
 from store.records.requests import Request
-from store.snapshot import Key
 from store.upgrades import upgrade
 
 R = TypeVar("R", bound=Record)
@@ -91,10 +90,6 @@ def group_of(lane: str) -> str:
 
 def key_of(kind: type[Record] | Record, id: str) -> str:
     return f"{kind.table}:{id}"
-
-
-def load_keys(prefix: str, counter: str, keys: Sequence[Key]) -> list[str]:
-    return [f"{prefix}clock", prefix + counter, *(prefix + key_of(*key) for key in keys)]
 
 
 def checks(change: Change) -> list[Check]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from datetime import datetime
+from typing import cast
 
 from bot.audit.summaries import request_events
 from bot.audit.summary import DECISIONS, status_after, text_of
@@ -10,8 +11,6 @@ from store.database import Store
 from store.records.events import ALLOWED, OPENED, AuditEvent
 from store.records.requests import BY_HAND
 from store.records.tallies import Outcome, Tally
-
-_OUTCOMES: tuple[Outcome, ...] = ("approved", "denied", "expired", "cancelled")
 
 
 async def count_page(store: Store) -> bool:
@@ -66,7 +65,7 @@ def _after(event: AuditEvent, tally: Tally) -> Tally:
         return _with_vote(tally, event.by, "approved", age)
     if event.event not in DECISIONS:
         return tally
-    outcome = next(one for one in _OUTCOMES if event.event == f"request.{one}")
+    outcome = cast(Outcome, event.event.removeprefix("request."))
     how = text_of(event, "how")
     if outcome not in ("approved", "denied"):
         return tally._replace(outcome=outcome)

@@ -25,11 +25,8 @@ class Sealer:
         retention: timedelta,
         quiet_retention: timedelta | None = None,
     ) -> None:
-        self._store, self._key, self._trusted = (
-            store,
-            SigningKey(key),
-            TrustedKeys([key, *old_keys]),
-        )
+        self._store, self._key = store, SigningKey(key)
+        self._trusted = TrustedKeys([key, *old_keys])
         log.info("audit.key", public_key=self._key.public)
         self._checked: SignedSeal | None = None
         """All seals up to this one are of trusted keys."""

@@ -133,23 +133,14 @@ def reassign(step: Step, action: RequestAction, context: Context) -> Step | Refu
         return refuse(text, request, who=[action.whom])
     step = _given_to(step, action.whom, assignee=action.whom, added=())
     step = step.audit("reassigned", action.by, to=action.whom, reason=action.reason)
-    step = _without_second_cards(
-        escalation.open_stage(step, context.roster, request.routing.stage), request
-    )
+    step = escalation.open_stage(step, context.roster, request.routing.stage)
+    had_it = request.routing.asked  # Their cards are kept true, so they need no second.
+    entries = (e for e in step.entries if not (isinstance(e, PostCard) and e.reader in had_it))
+    step = replace(step, entries=tuple(entries))
     step = _note_own_say(step, request, action, context.roster)
     text = "{by} reassigned {it} to {whom}"
     text += ", who had it already." if action.whom in request.routing.asked else "."
     return _report(step, request, action, text + _absence(action.whom, context.roster))
-
-
-def _without_second_cards(step: Step, before: Request) -> Step:
-    """Drop the pings to those who have its card already, which is kept true."""
-    entries = [
-        e
-        for e in step.entries
-        if not (isinstance(e, PostCard) and e.reader in before.routing.asked)
-    ]
-    return replace(step, entries=tuple(entries))
 
 
 def _absence(whom: str, roster: Roster) -> str:
@@ -272,7 +263,6 @@ def mark(step: Step, action: RequestAction, context: Context) -> Step | Refusal:
         return refuse(text, request, status=request.status.replace("_", " "))
     status = Status.DONE if action.verb == "mark_done" else Status.FAILED
     told = note("{by} marked {it} as {status}.", by=[action.by], it=label(request), status=status)
-    step = step.set_run(status=status, marked_by=action.by, cause=None, detail="").route(
-        recheck_at=None
-    )
+    step = step.set_run(status=status, marked_by=action.by, cause=None, detail="")
+    step = step.route(recheck_at=None)
     return step.audit("marked", action.by, status=status.value).announce(told).tell_actor(told)

@@ -33,11 +33,7 @@ def renew(step: Step, claimant: str, timeout: timedelta) -> Step | Refusal:
         return hold(step, claimant, timeout)
     if request.status in STARTED:
         return refuse("{it} was claimed before, and must not run again.", request)
-    text = (
-        "{it} is {status}, so it must not run. {why}"
-        if request.run.cause
-        else "{it} is {status}, so it must not run."
-    )
+    text = "{it} is {status}, so it must not run." + (" {why}" if request.run.cause else "")
     return refuse(text, request, status=request.status, why=outcome_of(request))
 
 
@@ -68,19 +64,15 @@ def ran_anyway(step: Step) -> Step | Refusal:
         return step
     if request.is_open:  # Or a yes could run it a second time.
         step = step.settle(Status.CANCELLED, "cancel", operator=caller_name(request.caller))
-    step = (
-        step.set_run(ran_anyway=True, cause=None, detail="")
-        .route(recheck_at=step.now)
-        .audit("ran_anyway")
-    )
+    step = step.set_run(ran_anyway=True, cause=None, detail="")
+    step = step.route(recheck_at=step.now).audit("ran_anyway")
     text = "{it} had no go-ahead, and its caller ran it anyway. The admins are told."
     return step.announce(note(text, it=label(request)))
 
 
 def lapses_at(request: Request) -> datetime | None:
-    return (
-        request.run.claim.until if request.run.claim and request.status is Status.RUNNING else None
-    )
+    claim = request.run.claim
+    return claim.until if claim and request.status is Status.RUNNING else None
 
 
 def lapse(step: Step) -> Step:

@@ -385,11 +385,9 @@ class Request(Record):
         stage = self.stage_at(self.routing.stage)
         if self.routing.assignee:
             stage = stage.evolve(approvers=(self.routing.assignee,), silent=())
-        return (
-            stage.evolve(approvers=stage.approvers + self.routing.added)
-            if self.routing.added
-            else stage
-        )
+        if self.routing.added:
+            stage = stage.evolve(approvers=stage.approvers + self.routing.added)
+        return stage
 
     @property
     def has_agent(self) -> bool:
@@ -449,10 +447,8 @@ class Request(Record):
     @property
     def admins_know(self) -> bool:
         """Whether the admins have been told that the current stage waits."""
-        return (
-            self.routing.admins_told_at is not None
-            and self.routing.admins_told_at >= self.routing.stage_opened_at
-        )
+        told_at = self.routing.admins_told_at
+        return told_at is not None and told_at >= self.routing.stage_opened_at
 
     def is_past_deadline(self, now: datetime) -> bool:
         return self.deadline is not None and now >= self.deadline
@@ -481,23 +477,13 @@ class Request(Record):
         if self.status is Status.APPROVED and not self.has_agent:
             names.append(UNCLAIMED)
         if self.status is Status.PENDING:
-            stage = self.current
-            rungs = (who for rung in stage.ladder[: self.routing.rung] for who in rung.to)
-            people = (
-                *stage.approvers,
-                *stage.silent,
-                *rungs,
-                *self.routing.asked,
-                *self.routing.covered,
-            )
-            last_named = (
-                who for to in self.ruling.called.values() if to.failing for who in to.principals
-            )
+            stage, routing, called = self.current, self.routing, self.ruling.called
+            rungs = (who for rung in stage.ladder[: routing.rung] for who in rung.to)
+            people = (*stage.approvers, *stage.silent, *rungs, *routing.asked, *routing.covered)
+            last_named = (who for to in called.values() if to.failing for who in to.principals)
             names += [waiting_for(who) for who in (*people, *last_named)]
             names += [asked_by(who) for who in self.requesters]
-            names += (
-                [OVERDUE] if self.routing.rung or self.routing.stranded or self.admins_know else []
-            )
+            names += [OVERDUE] if routing.rung or routing.stranded or self.admins_know else []
         if self.is_open and self.terms.supersedes:
             names.append(superseded_by(self.terms.supersedes.value))
         if self.is_open and self.terms.action == "ask" and self.series and not self.overtaken_by:
@@ -505,11 +491,8 @@ class Request(Record):
         indexes = dict.fromkeys(names, micros(self.opened_at)) | self._against_floods()
         if self.decision and self.decision.how != "unasked" and not self.terms.quiet:
             newest_first = -micros(self.decision.at)
-            involved = (
-                *self.requesters,
-                *self.decision.by,
-                *(vote.by for vote in self.routing.votes),
-            )
+            voters = (vote.by for vote in self.routing.votes)
+            involved = (*self.requesters, *self.decision.by, *voters)
             indexes |= {decided_with(who): newest_first for who in involved if who}
         if self.ruling.preview and self.terms.grant and self.scope:
             indexes[previewed_in(self.scope)] = -micros(self.opened_at)
