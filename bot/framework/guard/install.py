@@ -6,13 +6,7 @@ calls that pass it by.
 
 from typing import Any
 
-from agent_framework import (
-    AgentSession,
-    BaseChatClient,
-    ContextProvider,
-    RawAgent,
-    SessionContext,
-)
+from agent_framework import AgentSession, BaseChatClient, ContextProvider, RawAgent, SessionContext
 
 from bot.framework.adapt import introspection, private_api
 from bot.framework.guard import auto_approval
