@@ -138,8 +138,9 @@ def _tell(event: AuditEvent, people: set[str]) -> list[Piece]:
         pieces.append(f" ({fit(str(rule), 80)})")
     if details.get("cause") == Cause.SILENCE:
         pieces.append(f", {explain(Cause.SILENCE)}")
-    keys = ("reason", "outcome") if event.by else ("cause", "reason", "outcome")
-    notes = [str(details[key]) for key in keys if details.get(key) not in (None, Cause.SILENCE)]
+    is_told = event.by or details.get("cause") in list(Cause)  # A code's sentence is in the others.
+    keys = ("reason", "outcome") if is_told else ("cause", "reason", "outcome")
+    notes = [str(details[key]) for key in keys if details.get(key) is not None]
     return [*pieces, fit("".join(f": {one}" for one in notes), 120), *_holders(event)]
 
 
