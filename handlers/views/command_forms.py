@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from handlers.views.blocks import Block, Renderer, bold, fit, modal, plain, quote, rich
+from handlers.views.blocks import Block, Renderer, bold, fit, labelled, modal, plain, quote, rich
 from store.records.actions import Action
 
 SUBMISSION = "command_form"
@@ -70,8 +70,7 @@ def input_block(one: Input) -> Block:
         element["options"] = list(options.values())
     if one.initial:
         element[f"initial_{one.kind}"] = options.get(one.initial, one.initial)
-    block = {"type": "input", "block_id": one.name, "label": plain(one.label), "element": element}
-    return block | {"optional": one.optional} | ({"hint": plain(one.hint)} if one.hint else {})
+    return labelled(one.name, one.label, element, optional=one.optional, hint=one.hint)
 
 
 def read(state: Mapping[str, Mapping[str, Mapping[str, Any]]]) -> dict[str, str]:
