@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from nodgate.cli import ask, check, gates, hook, login, override, serve, show
+from nodgate.client import ClientError
 from store.errors import NodgateError
 
 app = typer.Typer(
@@ -43,7 +44,7 @@ def run_app() -> None:
         reconfigure(errors="backslashreplace")  # As on stderr: a terminal may know only ASCII.
     try:
         app(prog_name="nodgate")
-    except NodgateError as error:
+    except (NodgateError, ClientError) as error:
         from nodgate.commands.terminal import say
 
         say(f"nodgate: {error}")  # It may quote a forged event, or a server's answer.

@@ -156,12 +156,12 @@ def verify(
 
 
 def _details(command: Sequence[str], given: Sequence[str]) -> dict[str, str]:
-    details = {"command": shlex.join(command)} if command else {}
+    details: dict[str, str] = {}
     for name, equals, text in (one.partition("=") for one in given):
-        if not (name and equals):
-            raise typer.BadParameter("Write --detail as NAME=TEXT, like region=eu.")
+        if not (name and equals) or name in details:
+            raise typer.BadParameter("Write --detail as NAME=TEXT, like region=eu, each NAME once.")
         details[name] = text
-    return details
+    return ({"command": shlex.join(command)} if command else {}) | details
 
 
 def _key(given: str | None) -> str:

@@ -176,7 +176,6 @@ class Approval:
         how |= {"attended": True} if self._attended else {}
         if self._timeout is not None:
             how["timeout"] = (max(self._timeout, timedelta(0)) + _HEAD_START).total_seconds()
-        # Joined as text, since the body may hold arguments just as someone typed them.
         return self._ask(f"{json.dumps(how)[:-1]}, {self._body.removeprefix('{')}")
 
     def _ask(self, body: str) -> Request:

@@ -53,19 +53,17 @@ def ask(
     as_json: bool,
 ) -> Exit:
     attached = {file: _read(file) for file in files}
-    with _connected() as connection, _with_requester(fields, connection) as fields:
+    with _with_requester(fields, connection := _connection()) as fields:
         if command and wait and not shutil.which(command[0]):
             raise NodgateError(f"Cannot run {command[0]}: it is not on PATH, or not executable.")
-        read_arguments(arguments)  # Anything but one object could add fields to the body.
-        # The arguments go as typed, so that the server sees a duplicate key and refuses it.
         given = {name: value for name, value in fields.items() if value is not None}
+        given["arguments"] = read_arguments(arguments)
         if attached:
             given["attachments"] = [
                 {"name": file.name, "base64": base64.b64encode(data).decode()}
                 for file, data in attached.items()
             ]
-        body = f'{json.dumps(given)[:-1]}, "arguments": {arguments}}}'
-        approval = Approval(connection, body, on_change=_Progress())
+        approval = Approval(connection, json.dumps(given), on_change=_Progress())
         try:
             with _on_interrupt(lambda: approval.withdraw("Interrupted.")):
                 request = approval.claim() if wait else approval.open()
@@ -90,10 +88,8 @@ def ask(
 
 def start(fields: Json, *, wait: bool, as_json: bool) -> Exit:
     path, show = f"/runs/{quote(fields['key'], safe='')}", _Progress()
-    with (
-        _connected() as connection,
-        _on_interrupt(lambda: connection.call("DELETE", path, patience=BRIEF_PATIENCE)),
-    ):
+    connection = _connection()
+    with _on_interrupt(lambda: connection.call("DELETE", path, patience=BRIEF_PATIENCE)):
         run = connection.call("POST", "/runs", fields)
         is_repeat = run["status"] in _ANSWERED
         state = "answered this message before" if is_repeat else "has the message"
@@ -131,14 +127,9 @@ def _differs(file: Path, attached: bytes) -> bool:
         return True
 
 
-@contextmanager
-def _connected() -> Iterator[Connection]:
-    """Connect as the environment says, and word the client's errors for a terminal."""
-    try:
-        # Never from `.env`: one in a checkout could name a server that says yes.
-        yield Connection(os.environ.get("NODGATE_URL"), os.environ.get("NODGATE_TOKEN"), say)
-    except ClientError as error:
-        raise NodgateError(printable(str(error))) from error
+def _connection() -> Connection:
+    """As the environment says. A `.env` in a checkout could name a server that says yes."""
+    return Connection(os.environ.get("NODGATE_URL"), os.environ.get("NODGATE_TOKEN"), say)
 
 
 @contextmanager

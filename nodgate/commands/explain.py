@@ -58,8 +58,11 @@ def print_explanation(
     now = read_instant(at) if at else datetime.now(UTC)
     policy = load_policy(settings.nodgate_policy)
     through = callers.imagined(policy.callers, caller, requester or None, _job(job, caller))
+    call = Call(
+        ask=Ask(tool=""), at=now, requester=requester or None, channel=channel, caller=through
+    )
     if isinstance(tool, Path):
-        print_events(policy, tool, requester, channel, now, through, as_json=as_json)
+        print_events(policy, tool, call, as_json=as_json)
         return
     given = read_arguments(args)
     arguments, problem = asyncio.run(_as_they_would_run(settings, policy, tool, given))
@@ -70,8 +73,7 @@ def print_explanation(
         ask = Ask(tool=tool, arguments=arguments)
         if policy.is_api_tool(tool) and tool in ROLES:  # As from a coding agent in this folder.
             ask = Ask(**request_fields({"tool_name": tool, "tool_input": arguments}, environ={}))
-        call = Call(ask=ask, at=now, requester=requester or None, channel=channel)
-        call, terms = decide_here(policy, call.evolve(caller=through))
+        call, terms = decide_here(policy, call.evolve(ask=ask))
         if call.facts:
             covers = [cover.text for cover in terms.covers]
             more = {"facts": plain_facts(call), "parts": plain_parts(terms), "covers": covers}

@@ -16,20 +16,11 @@ from nodgate.commands.terminal import printable
 from store.errors import NodgateError
 from store.records.agent_tools import HOUSEKEEPING
 from store.records.asks import Ask
-from store.records.calls import Call, Caller
+from store.records.calls import Call
 from store.records.terms import Terms
 
 
-def print_events(
-    policy: Policy,
-    file: Path,
-    requester: str,
-    channel: str,
-    now: datetime,
-    caller: Caller | None,
-    *,
-    as_json: bool,
-) -> None:
+def print_events(policy: Policy, file: Path, setting: Call, *, as_json: bool) -> None:
     """Print a line for each event. Raises at the end if some were no events of a tool."""
     try:
         lines: Iterable[bytes] = sys.stdin.buffer if str(file) == "-" else file.open("rb")
@@ -40,7 +31,7 @@ def print_events(
         if not line.strip():
             continue
         try:
-            found = judge_event(policy, json.loads(line), requester, channel, now, caller)
+            found = judge_event(policy, json.loads(line), setting)
         except (ValueError, RecursionError):
             faults.append(number)
             found = {"action": "deny", "reason": "It is not a JSON object.", "grant": []}
@@ -49,15 +40,11 @@ def print_events(
         raise NodgateError(f"{file}:{faults[0]}: write each event as a JSON object on one line.")
 
 
-def judge_event(
-    policy: Policy,
-    event: Any,
-    requester: str = "",
-    channel: str = "",
-    now: datetime | None = None,
-    caller: Caller | None = None,
-) -> dict[str, Any]:
-    """Judge it as the bot would behind the hook. Its `action` is None if it is about no call."""
+def judge_event(policy: Policy, event: Any, setting: Call | None = None) -> dict[str, Any]:
+    """Judge it as the bot would behind the hook. Its `action` is None if it is about no call.
+
+    `setting` is a call that says who asks, where and when.
+    """
     if not isinstance(event, dict):
         raise ValueError("not an object")
     if not (isinstance(event.get("tool_name"), str) and isinstance(event.get("tool_input"), dict)):
@@ -66,8 +53,8 @@ def judge_event(
         return {"action": "allow", "reason": f"{event['tool_name']} is housekeeping.", "grant": []}
     # This process's environment is not the one that the agent gave its hook.
     ask = Ask(**request_fields(event, environ={}))
-    call = Call(ask=ask, at=now or datetime.now(UTC), requester=requester or None, channel=channel)
-    call, terms = decide_here(policy, call.evolve(caller=caller))
+    call = setting.evolve(ask=ask) if setting else Call(ask=ask, at=datetime.now(UTC))
+    call, terms = decide_here(policy, call)
     covered = [cover.text for cover in terms.covers] or [
         f"{ask.tool} {canonical_json(ask.arguments)}"
     ]

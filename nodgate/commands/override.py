@@ -1,13 +1,12 @@
 """An operator's decision. Access to Redis is the authority; the name is only a record."""
 
-import socket
 from typing import Literal
 
 from bot.requests.steps import update_request
 from bot.rules import admin
 from bot.rules.step import Refusal, Step, refuse
 from bot.text.redaction import scrub, secrets_of
-from nodgate.commands.terminal import login_name, printable
+from nodgate.commands.terminal import printable, user_at_host
 from store.database import Store
 from store.errors import NodgateError
 from store.records.requests import Status
@@ -47,4 +46,4 @@ async def decide(
 
 
 def operator_name() -> str:
-    return f"{login_name()}@{socket.gethostname()} (operator)"
+    return f"{user_at_host()} (operator)"

@@ -3,10 +3,8 @@
 import json
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from bot.text.decoding import decode
-from nodgate.client import ClientError
 from nodgate.client.receipts import public_keys, verify_receipt
 from nodgate.commands.terminal import read_arguments
 from store.errors import NodgateError
@@ -18,13 +16,8 @@ def verify(receipt: str, tool: str, arguments: str, files: Sequence[Path], key: 
     attachments = {file.name: file for file in files}
     if len(attachments) < len(files):
         raise NodgateError("Two attachments have the same name.")
-    try:
-        keys = " ".join(read_public_keys(key))
-        call = read_arguments(arguments, object_pairs_hook=_unique)
-        claims = verify_receipt(receipt, tool, call, keys=keys, attachments=attachments)
-    except ClientError as error:
-        raise NodgateError(str(error)) from error
-    print(json.dumps(claims))
+    keys, call = " ".join(read_public_keys(key)), read_arguments(arguments)
+    print(json.dumps(verify_receipt(receipt, tool, call, keys=keys, attachments=attachments)))
 
 
 def read_public_keys(given: str) -> list[str]:
@@ -35,14 +28,4 @@ def read_public_keys(given: str) -> list[str]:
     except OSError as error:
         problem = f"It does not start with ed25519:, and is no file ({error.strerror})."
         raise NodgateError(f"That is no public key. {problem}") from error
-    try:
-        return public_keys(given)
-    except ClientError as error:
-        raise NodgateError(str(error)) from error
-
-
-def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    """Parsers disagree on which of two values counts, so the other one could be acted on."""
-    if len(fields := dict(pairs)) < len(pairs):
-        raise NodgateError("--args gives a name twice.")
-    return fields
+    return public_keys(given)

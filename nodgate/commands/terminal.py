@@ -3,7 +3,9 @@
 import getpass
 import json
 import os
+import socket
 import sys
+from collections import Counter
 from collections.abc import AsyncIterator, Iterable, Sequence
 from typing import Any
 
@@ -51,19 +53,28 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     console.print()
 
 
-def login_name() -> str:
+def user_at_host() -> str:
     try:
-        return getpass.getuser()
+        user = getpass.getuser()
     except (KeyError, OSError):  # A container's user need not have a name.
-        return f"uid {os.getuid()}"
+        user = f"uid {os.getuid()}"
+    return f"{user}@{socket.gethostname()}"
 
 
-def read_arguments(text: str, **parsing: Any) -> dict[str, Any]:
+def read_arguments(text: str) -> dict[str, Any]:
     """The value of --args."""
     try:
-        arguments, fault = json.loads(text, **parsing), ""
+        arguments, fault = json.loads(text, object_pairs_hook=_unique), ""
     except (ValueError, RecursionError) as error:
         arguments, fault = None, f" This is not JSON ({error})."
     if not isinstance(arguments, dict):
         raise NodgateError(f"""--args must be a JSON object, like '{{"env": "prod"}}'.{fault}""")
     return arguments
+
+
+def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """Parsers disagree on which of two values counts, so the other one could be acted on."""
+    for name, count in Counter(name for name, _ in pairs).items():
+        if count > 1:
+            raise NodgateError(f"--args: {name}: This name is given twice. Give it once.")
+    return dict(pairs)
