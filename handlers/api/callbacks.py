@@ -39,12 +39,8 @@ class Callbacks:
         on_error: Callable[[str], None],
     ) -> None:
         """`receivers` has a URL and its signing keys for some of the tokens' names."""
-        self._services, self._http, self._receivers, self._on_error = (
-            services,
-            http,
-            receivers,
-            on_error,
-        )
+        self._services, self._http = services, http
+        self._receivers, self._on_error = receivers, on_error
         self._room: dict[str, asyncio.Semaphore] = defaultdict(lambda: asyncio.Semaphore(AT_ONCE))
         self._gone: set[str] = set()
         self._not_before: dict[str, datetime] = {}

@@ -1,7 +1,7 @@
 """HTTP for the operations: tokens in, JSON out, errors included."""
 
 import asyncio
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -44,30 +44,20 @@ LARGEST_BODY = 2**23
 
 
 @dataclass(frozen=True)
-class _Api:
+class Api:
     services: Services
     watch: Watch
     receipts: Receipts
     authenticator: Authenticator
     called_back: Collection[str]
+    """The names that have a URL for callbacks."""
     command: str
+    """The slash command."""
     big_turn: asyncio.Lock = field(default_factory=asyncio.Lock)
     """Big calls take turns, or the loop would have a step of each to do before every press."""
 
 
-def routes(
-    services: Services,
-    watch: Watch,
-    receipts: Receipts,
-    tokens: Iterable[tuple[str, str]],
-    called_back: Collection[str],
-    command: str,
-) -> list[web.RouteDef]:
-    """`tokens` are pairs of a name and a static token. `command` is the slash command.
-
-    `called_back` are the names that have a URL for callbacks.
-    """
-    api = _Api(services, watch, receipts, Authenticator(services, tokens), called_back, command)
+def routes_of(api: Api) -> list[web.RouteDef]:
     found = [web.get("/v1/openapi.json", _describe), web.get("/v1/jwks.json", partial(_keys, api))]
     for path in dict.fromkeys(operation.path for operation in OPERATIONS):
         methods = {op.method: op for op in OPERATIONS if op.path == path}
@@ -76,7 +66,7 @@ def routes(
     return [*found, web.route("*", "/v1/{rest:.*}", _unknown)]
 
 
-async def _serve(api: _Api, methods: dict[str, Operation], request: web.Request) -> web.Response:
+async def _serve(api: Api, methods: dict[str, Operation], request: web.Request) -> web.Response:
     if api.authenticator.knows_nobody:
         advice = "Set NODGATE_API_TOKENS on the server, or callers in its policy."
         return _refusal(ApiError("not_found", f"The API is off. {advice}"))
@@ -104,7 +94,7 @@ async def _serve(api: _Api, methods: dict[str, Operation], request: web.Request)
             return _refusal(ApiError("internal", "The bot failed; its log says why."))
 
 
-async def _handle(api: _Api, caller: Caller, operation: Operation, request: web.Request) -> Reply:
+async def _handle(api: Api, caller: Caller, operation: Operation, request: web.Request) -> Reply:
     subject = next(iter(request.match_info.values()), "")
     calls_back = caller.name in api.called_back
     call = partial(ApiCall, api.services, api.watch, api.receipts, caller, subject, calls_back)
@@ -123,7 +113,7 @@ async def _handle(api: _Api, caller: Caller, operation: Operation, request: web.
         return await operation.handle(call(is_big=True), await admit(body))
 
 
-async def _handle_login(api: _Api, token: str, operation: Operation, request: web.Request) -> Reply:
+async def _handle_login(api: Api, token: str, operation: Operation, request: web.Request) -> Reply:
     call = login.LoginCall(api.services, token, request.remote or "unknown", api.command)
     raw = await _body(request, login.LARGEST_BODY, "2 kB")
     return await operation.handle(call, inputs.from_json(operation.takes, raw))
@@ -142,7 +132,7 @@ async def _describe(_: web.Request) -> web.Response:
     return web.json_response(description())
 
 
-async def _keys(api: _Api, _: web.Request) -> web.Response:
+async def _keys(api: Api, _: web.Request) -> web.Response:
     return web.json_response(api.receipts.jwks())
 
 

@@ -1,7 +1,6 @@
 """The Bolt app. Slack gets its ack only after a listener has stored what it was sent."""
 
 import asyncio
-import logging
 import re
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
@@ -10,11 +9,10 @@ from typing import Any
 
 import structlog
 from slack_bolt.async_app import AsyncAck, AsyncApp, AsyncBoltRequest
-from slack_bolt.authorization import AuthorizeResult
 from slack_bolt.response import BoltResponse
 
 from handlers.inbound import buttons, command_forms, commands, history_command, messages, payloads
-from handlers.inbound.live_check import pass_on_live_checks
+from handlers.inbound.live_check import bare_app
 from handlers.inbound.modals import take_submission
 from handlers.inbound.payloads import MalformedError
 from handlers.inbound.presses import Press
@@ -33,30 +31,8 @@ TRY_AGAIN = note("I could not confirm that just now. Try again in a moment; it c
 NOT_HEARD = note("I could not store that message. If I have not answered in 10 minutes, resend it.")
 
 
-def build_app(context: SlackContext, signing_secret: str | None) -> AsyncApp:
-    identity = context.slack.identity
-    authorized = AuthorizeResult(
-        enterprise_id=identity.enterprise,
-        team_id=identity.team,
-        bot_user_id=identity.user,
-        bot_id=identity.bot,
-        bot_token=context.slack.client.token,
-    )
-
-    async def authorize() -> AuthorizeResult:
-        return authorized
-
-    app = AsyncApp(
-        name="nodgate",
-        client=context.slack.client,
-        signing_secret=signing_secret or "",
-        authorize=authorize,
-        process_before_response=True,
-        ignoring_self_events_enabled=False,
-        logger=logging.getLogger("slack_bolt"),
-    )
-
-    pass_on_live_checks(app, context.store)
+def build_app(context: SlackContext, signing_secret: str) -> AsyncApp:
+    app = bare_app(context.slack, context.store, signing_secret)
 
     @app.event(re.compile("^(message|app_mention)$"))
     async def on_message(event: Payload, body: Payload, request: AsyncBoltRequest) -> None:
@@ -65,20 +41,16 @@ def build_app(context: SlackContext, signing_secret: str | None) -> AsyncApp:
                 await _apologise_for_message(context, event)
             raise _NotStoredError
 
-    @app.event("agent_session_stopped")
-    async def on_stop_pressed(event: Payload) -> None:
-        if await _attempt(messages.on_stop_pressed, context, event) is _FAILED:
-            raise _NotStoredError
+    event_takers = {
+        "agent_session_stopped": messages.on_stop_pressed,
+        "app_home_opened": messages.on_home_opened,
+        "channel_shared": _take_channel_shared,
+        "channel_id_changed": _take_new_channel_id,
+    }
 
-    @app.event("app_home_opened")
-    async def on_home_opened(event: Payload) -> None:
-        if await _attempt(_take_home_opened, context, event) is _FAILED:
-            raise _NotStoredError
-
-    @app.event("channel_shared")
-    @app.event("channel_id_changed")
-    async def on_channel_shared(body: Payload) -> None:
-        if await _attempt(_take_channel_shared, context, body) is _FAILED:
+    @app.event(re.compile(f"^({'|'.join(event_takers)})$"))
+    async def on_event(event: Payload, body: Payload) -> None:
+        if await _attempt(event_takers[event["type"]], context, body) is _FAILED:
             raise _NotStoredError
 
     @app.action(re.compile(""))
@@ -124,17 +96,13 @@ async def _take_message(context: SlackContext, body: Payload) -> None:
 
 
 async def _take_channel_shared(context: SlackContext, body: Payload) -> None:
-    if body["event"]["type"] == "channel_id_changed":
-        ids = payloads.read(payloads.ChannelIdChanged, body["event"])
-        await context.audience.hear_of_new_id(ids.old_channel_id, ids.new_channel_id)
-    else:
-        channel = payloads.read(payloads.ChannelEvent, body["event"]).channel
-        await context.audience.hear(channel, body | {"is_ext_shared_channel": True})
+    channel = payloads.read(payloads.ChannelEvent, body["event"]).channel
+    await context.audience.hear(channel, body | {"is_ext_shared_channel": True})
 
 
-async def _take_home_opened(context: SlackContext, event: Payload) -> None:
-    payloads.read(payloads.HomeEvent, event)
-    await messages.on_home_opened(context, event)
+async def _take_new_channel_id(context: SlackContext, body: Payload) -> None:
+    ids = payloads.read(payloads.ChannelIdChanged, body["event"])
+    await context.audience.hear_of_new_id(ids.old_channel_id, ids.new_channel_id)
 
 
 def _keep_open(context: SlackContext, body: Payload) -> Payload:

@@ -16,8 +16,28 @@ from store.database import Store
 _WORDS = re.compile(r"(?:<@\w+> )?[\s`]*check (\d{6})[\s`.]*", re.IGNORECASE)
 
 
-def pass_on_live_checks(app: AsyncApp, store: Store) -> None:
-    """Have the app tell a check of its payloads through Redis. Others cost no round trip."""
+def bare_app(slack: SlackClient, store: Store, signing_secret: str) -> AsyncApp:
+    """An app without listeners. Only a check's payloads cost it a round trip to Redis."""
+
+    async def authorize() -> AuthorizeResult:
+        us = slack.identity
+        return AuthorizeResult(
+            enterprise_id=us.enterprise,
+            team_id=us.team,
+            bot_user_id=us.user,
+            bot_id=us.bot,
+            bot_token=slack.client.token,
+        )
+
+    app = AsyncApp(
+        name="nodgate",
+        client=slack.client,
+        signing_secret=signing_secret,
+        authorize=authorize,
+        process_before_response=True,
+        ignoring_self_events_enabled=False,
+        logger=logging.getLogger("slack_bolt"),
+    )
 
     @app.use
     async def hear(body: Payload, next_: Callable[[], Awaitable[None]]) -> BoltResponse | None:
@@ -28,22 +48,12 @@ def pass_on_live_checks(app: AsyncApp, store: Store) -> None:
         await next_()
         return None
 
+    return app
+
 
 def listening_app(slack: SlackClient, store: Store, signing_secret: str) -> AsyncApp:
     """Build an app that acks a check's payloads alone, so that Slack resends the other events."""
-
-    async def authorize() -> AuthorizeResult:
-        return AuthorizeResult(enterprise_id=None, team_id=slack.identity.team)
-
-    app = AsyncApp(
-        name="nodgate",
-        client=slack.client,
-        signing_secret=signing_secret,
-        authorize=authorize,
-        ignoring_self_events_enabled=False,
-        logger=logging.getLogger("slack_bolt"),
-    )
-    pass_on_live_checks(app, store)
+    app = bare_app(slack, store, signing_secret)
 
     @app.use
     async def refuse() -> BoltResponse:
@@ -59,8 +69,6 @@ def _step_in(body: Payload) -> tuple[str, str]:
             return "press", code
         case {"command": _, "text": str(text)} if found := _WORDS.fullmatch(text):
             return "command", found[1]
-        case {"event": {"channel_type": "im", "text": str(text)}} if found := _WORDS.fullmatch(
-            text
-        ):
+        case {"event": {"channel_type": "im", "text": str(dm)}} if found := _WORDS.fullmatch(dm):
             return "reply", found[1]
     return "", ""

@@ -29,15 +29,16 @@ async def on_message(context: SlackContext, event: Payload) -> None:
         await intake.receive_message(services, new)
 
 
-async def on_stop_pressed(context: SlackContext, event: Payload) -> None:
-    stop = payloads.read(payloads.StopEvent, event)
+async def on_stop_pressed(context: SlackContext, body: Payload) -> None:
+    stop = payloads.read(payloads.StopEvent, body["event"])
     place = Place(channel=stop.channel, thread_ts=stop.thread_ts)
     await intake.receive_stop_press(context.services, place, by=stop.user, ts=stop.event_ts)
 
 
-async def on_home_opened(context: SlackContext, event: Payload) -> None:
-    if event.get("tab") == "home":
-        await context.services.queue(ShowScreen(user=event["user"], what="home"))
+async def on_home_opened(context: SlackContext, body: Payload) -> None:
+    opened = payloads.read(payloads.HomeEvent, body["event"])
+    if body["event"].get("tab") == "home":
+        await context.services.queue(ShowScreen(user=opened.user, what="home"))
 
 
 def _arrival(context: SlackContext, event: Payload, payload: Payload) -> Arrival | None:

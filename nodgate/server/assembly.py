@@ -26,9 +26,10 @@ from bot.services import Services
 from bot.upgrades import upgrade_store
 from bot.version import version
 from bot.worker import Worker
-from handlers.api import routes as api
+from handlers.api.authentication import Authenticator
 from handlers.api.callbacks import Callbacks
 from handlers.api.receipts import Receipts
+from handlers.api.routes import Api, routes_of
 from handlers.inbound.app import build_app
 from handlers.inbound.transports import SocketConnection, http_route
 from handlers.outbox import delivery, senders
@@ -94,39 +95,30 @@ async def serving(
         _observe(stack, store, logs.log_event)
         limits = limits or settings.limits
         context, reloader = await _assemble(stack, settings, store, agent, policy, limits)
-        key, old_keys = settings.signing_secret, settings.old_keys
-        await stack.enter_async_context(following(context.services, key=key, old_keys=old_keys))
+        services, key, old_keys = context.services, settings.signing_secret, settings.old_keys
+        await stack.enter_async_context(following(services, key=key, old_keys=old_keys))
         receipts = Receipts(SigningKey(key), settings.nodgate_namespace, call_hash)
-        await stack.enter_async_context(loss_watch.watching(context.services))
+        await stack.enter_async_context(loss_watch.watching(services))
         server, app = Server(context, reloader), build_app(context, settings.slack_signing_secret)
         routes = [web.get("/healthz", _alive), web.get("/readyz", partial(_ready, server))]
         routes += [http_route(app)] if settings.slack_signing_secret else []
-        metrics, watch = (
-            _measure(stack, context, settings),
-            Watch(store, context.services.limits.tick),
-        )
-        routes += [
-            metrics.route(server.why_not_ready),
-            *api.routes(
-                context.services,
-                watch,
-                receipts,
-                settings.api_tokens,
-                settings.receivers,
-                settings.nodgate_command,
-            ),
-        ]
+        metrics, watch = Metrics(store, settings.receivers), Watch(store, limits.tick)
+        context.slack.on_error = metrics.on_slack_error
+        _observe(stack, store, metrics.on_event)
+        callers, command = Authenticator(services, settings.api_tokens), settings.nodgate_command
+        routes.append(metrics.route(server.why_not_ready))
+        routes += routes_of(Api(services, watch, receipts, callers, settings.receivers, command))
         server.port = await listen(stack, routes, settings.host, settings.port)
         watch.start()
         stack.callback(watch.close)  # Before the port closes, so that long polls get an answer.
-        await upgrade_store(store, context.services.policy)
+        await upgrade_store(store, services.policy)
         await stack.enter_async_context(reloader.running())
-        await stack.enter_async_context(replicas.announced(context.services))
+        await stack.enter_async_context(replicas.announced(services))
         await unpark(store, codes=TOKEN_ERRORS)  # This replica's token is good.
         http = await stack.enter_async_context(
             aiohttp.ClientSession(cookie_jar=aiohttp.DummyCookieJar())
         )
-        callbacks = Callbacks(context.services, http, settings.receivers, metrics.on_callback_error)
+        callbacks = Callbacks(services, http, settings.receivers, metrics.on_callback_error)
         await _start_workers(stack, server, callbacks)
         if settings.slack_app_token:
             server.socket = SocketConnection(app, settings.slack_app_token)
@@ -137,8 +129,8 @@ async def serving(
             version=version(),
             port=server.port,
             socket_mode=bool(server.socket),
-            policy=context.services.policy.version,
-            agent=context.services.has_agent,
+            policy=services.policy.version,
+            agent=services.has_agent,
         )
         try:
             yield server
@@ -185,13 +177,6 @@ async def _assemble(
     return context, Reloader(context, settings.nodgate_agent, findings)
 
 
-def _measure(stack: AsyncExitStack, context: SlackContext, settings: Settings) -> Metrics:
-    metrics = Metrics(context.store, settings.receivers)
-    context.slack.on_error = metrics.on_slack_error
-    _observe(stack, context.store, metrics.on_event)
-    return metrics
-
-
 def _observe(stack: AsyncExitStack, store: Store, observer: Callable[[AuditEvent], None]) -> None:
     store.observers.append(observer)
     stack.callback(store.observers.remove, observer)
@@ -220,7 +205,7 @@ async def _start_workers(stack: AsyncExitStack, server: Server, callbacks: Callb
         await outbox.stop(min(server.grace, 2))
 
     stack.push_async_callback(drain)
-    store, tick = services.store, services.limits.tick
+    tick = limits.tick
     on_the_side = alongside(
         repeat(partial(timers.queue_due, store), tick, "timers.failed", now=True),
         repeat(partial(parked.drop_old, store), tick * 120, "timers.failed", now=True),
