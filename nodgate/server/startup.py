@@ -145,54 +145,42 @@ async def _lone_approver(policy: Policy, directory: SlackDirectory) -> list[Find
     return [Finding(problem)] if len(people) == 1 else []
 
 
-async def _look_up_in_turn(principals: Collection[str], directory: SlackDirectory) -> None:
-    """Fill the directory's cache, since a policy may name more people than go in one burst."""
-    waiting, patience = list(principals), LOOK_UP_PATIENCE
-    while waiting:
-        try:
-            if await directory.exists(waiting[0]) and not waiting[0].startswith(("@", "S")):
-                await _can_answer(waiting[0], directory)
-        except LookupFailedError as error:
-            busy = error.__cause__
-            if not isinstance(busy, SlackBusyError) or busy.wait > patience:
-                return
-            patience -= busy.wait
-            await asyncio.sleep(busy.wait.total_seconds())
-        else:
-            del waiting[0]
-
-
 async def people_findings(
     principals: Places, directory: SlackDirectory, *, excused: Collection[str]
 ) -> list[Finding]:
     """Look each principal up. One whom Slack does not know is fatal, unless `excused`."""
-    await _look_up_in_turn(principals, directory)
     findings: list[Finding] = []
-    for principal, where in principals.items():
+    waiting, patience = list(principals.items()), LOOK_UP_PATIENCE
+    while waiting:
+        principal, where = waiting[0]
         try:
-            if not await directory.exists(principal):
-                advice = await _advice(principal, directory)
-                problem = f"{where}: Slack knows no {principal}. {advice}"
-                findings.append(Gone(problem, principal not in excused, principal))
-            elif principal.startswith(("@", "S")):
-                if not await directory.members(principal):
-                    findings.append(Finding(f"{where}: {principal} is empty; add people to it."))
-            elif not await _can_answer(principal, directory):
-                problem = f"{where}: {principal} is deactivated; name someone else."
-                findings.append(Gone(problem, principal=principal))
+            findings += await _findings_on(principal, where, directory, excused)
         except LookupFailedError as error:
+            # A policy may name more people than go in one burst.
+            if isinstance(busy := error.__cause__, SlackBusyError) and busy.wait <= patience:
+                patience -= busy.wait
+                await asyncio.sleep(busy.wait.total_seconds())
+                continue
             lasting = isinstance(error.__cause__, SlackRefusedError)
             advice = "; name people by their user IDs instead." if lasting else "."
-            findings.append(
-                Finding(f"{where}: cannot look up {principal}. {error}{advice}", lasting)
-            )
+            problem = f"{where}: cannot look up {principal}. {error}{advice}"
+            findings.append(Finding(problem, lasting))
+        del waiting[0]
     return findings
 
 
-async def _can_answer(principal: str, directory: SlackDirectory) -> bool:
-    [user] = await directory.everyone([principal])
-    person = await directory.person(user)
-    return bool(person and person.active)
+async def _findings_on(
+    principal: str, where: str, directory: SlackDirectory, excused: Collection[str]
+) -> list[Finding]:
+    if not await directory.exists(principal):
+        problem = f"{where}: Slack knows no {principal}. {await _advice(principal, directory)}"
+        return [Gone(problem, principal not in excused, principal)]
+    people = await directory.everyone([principal])
+    if principal.startswith(("@", "S")):
+        return [] if people else [Finding(f"{where}: {principal} is empty; add people to it.")]
+    if (person := await directory.person(people.pop())) and person.active:
+        return []
+    return [Gone(f"{where}: {principal} is deactivated; name someone else.", principal=principal)]
 
 
 async def _advice(principal: str, directory: SlackDirectory) -> str:
