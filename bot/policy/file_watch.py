@@ -4,7 +4,9 @@ import os
 from collections.abc import Iterable
 from contextlib import suppress
 from datetime import datetime, timedelta
+from glob import iglob
 from pathlib import Path
+from stat import S_IWUSR
 
 QUIET = timedelta(seconds=3)
 """How long files must stay as they are before they are read."""
@@ -47,18 +49,11 @@ def is_open_for_writing(paths: Iterable[Path]) -> bool:
     A writer that stalls, such as a download, can leave a valid policy that lacks its last rules.
     """
     targets = {os.path.realpath(path) for path in paths}
-    for process in Path("/proc").glob("[0-9]*"):
+    for link in iglob("/proc/[0-9]*/fd/*"):
         with suppress(OSError):
-            if any(_writes(link, targets) for link in (process / "fd").iterdir()):
+            if os.readlink(link) in targets and os.lstat(link).st_mode & S_IWUSR:
                 return True
     return False
-
-
-def _writes(link: Path, targets: set[str]) -> bool:
-    try:
-        return str(link.readlink()) in targets and bool(link.lstat().st_mode & 0o200)
-    except OSError:
-        return False
 
 
 def _stamp(path: Path) -> tuple[int, ...]:

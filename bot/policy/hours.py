@@ -1,7 +1,7 @@
 """Reading a policy's working hours."""
 
 import re
-from datetime import date, timedelta
+from datetime import date, datetime, timedelta
 from zoneinfo import available_timezones
 
 from bot.policy.errors import suggest
@@ -90,11 +90,8 @@ def _read_day(node: Node, text: str) -> int:
 
 
 def _read_date(node: Node) -> date:
-    problem = f'"{node.word()}" is not a date. Write the year first, like 2027-12-25.'
-    found = re.fullmatch(r"([0-9]{4})-([0-9]{1,2})-([0-9]{1,2})", node.word())
-    if not found:
-        raise node.error(problem)
     try:
-        return date(*map(int, found.groups()))
+        return datetime.strptime(node.word(), "%Y-%m-%d").date()  # noqa: DTZ007
     except ValueError as error:
+        problem = f'"{node.word()}" is not a date. Write the year first, like 2027-12-25.'
         raise node.error(problem) from error

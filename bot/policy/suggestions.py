@@ -14,11 +14,12 @@ from bot.policy import drafts
 from bot.policy.drafts import Draft
 from bot.policy.errors import PolicyError
 from bot.policy.model import Policy
+from bot.policy.rule import PolicyRule
 from bot.rules.execution import canonical_json
 from bot.text.abridging import is_abridged
 from bot.text.redaction import MASK
 from store.records.calls import Call
-from store.records.facts import Facts
+from store.records.facts import Command, Facts
 from store.records.terms import Terms
 
 LEAST = 5
@@ -134,16 +135,8 @@ def _drafts(policy: Policy, asks: Asks, denied: list[Answered]) -> list[Draft]:
     for call, terms in ((one.call, terms) for one, terms in asks if one.is_approved):
         if not call.facts:
             whole[terms.rule, call.tool].append(call)
-            continue
-        asking = {part.span: rules[part.rule] for part in terms.parts if part.how == "run"}
-        seen.update(
-            {
-                replace(drafts.under(rule, call.tool), run=prefix)
-                for command in call.facts.commands
-                if (rule := asking.get(command.span)) and drafts.may_relax(rule, call.tool)
-                if (prefix := drafts.prefix_of(command))
-            }
-        )
+        asked = _asked_commands(call, terms, rules)
+        seen.update({replace(drafts.under(r, call.tool), run=run) for _, r, run in asked if run})
     for (name, tool), calls in whole.items():
         if drafts.may_relax(rules[name], tool):
             noes = [one.call for one in denied if one.call.tool == tool]
@@ -157,16 +150,19 @@ def _never(policy: Policy, asks: Asks) -> list[str]:
     rules = {rule.asking.rule: rule for rule in (*policy.rules, policy.defaults)}
     seen = Counter[str]()
     for call, terms in ((one.call, terms) for one, terms in asks if one.is_approved):
-        asking = {part.span: rules[part.rule] for part in terms.parts if part.how == "run"}
-        seen.update(
-            {
-                command.cover.partition(" ")[0] if command.is_exact else command.cover
-                for command in (call.facts.commands if call.facts else ())
-                if command.cover and (rule := asking.get(command.span))
-                if not (drafts.may_relax(rule, call.tool) and drafts.prefix_of(command))
-            }
-        )
+        left = (one for one, _, run in _asked_commands(call, terms, rules) if one.cover and not run)
+        seen.update({one.cover.partition(" ")[0] if one.is_exact else one.cover for one in left})
     return sorted(name for name, count in seen.items() if count >= LEAST)
+
+
+def _asked_commands(
+    call: Call, terms: Terms, rules: dict[str, PolicyRule]
+) -> Iterator[tuple[Command, PolicyRule, str]]:
+    """Each with the rule that asks, and the words of a `run` rule that may allow it, if any."""
+    asking = {part.span: rules[part.rule] for part in terms.parts if part.how == "run"}
+    for one in call.facts.commands if call.facts else ():
+        if rule := asking.get(one.span):
+            yield one, rule, drafts.prefix_of(one) if drafts.may_relax(rule, call.tool) else ""
 
 
 def _is_safe(policy: Policy, chosen: list[Draft], denied: list[Answered]) -> bool:

@@ -6,8 +6,7 @@ import signal
 import sys
 import threading
 from pathlib import Path
-
-from pydantic_settings import BaseSettings, PydanticBaseSettingsSource
+from typing import Any
 
 from nodgate.server.process import run_server
 from nodgate.settings import Settings
@@ -18,15 +17,8 @@ class DemoSettings(Settings):
     """Reads no variable, so that nothing can point the demo at a real workspace or Redis."""
 
     @classmethod
-    def settings_customise_sources(
-        cls,
-        settings_cls: type[BaseSettings],
-        init_settings: PydanticBaseSettingsSource,
-        env_settings: PydanticBaseSettingsSource,
-        dotenv_settings: PydanticBaseSettingsSource,
-        file_secret_settings: PydanticBaseSettingsSource,
-    ) -> tuple[PydanticBaseSettingsSource, ...]:
-        return (init_settings,)
+    def settings_customise_sources(cls, *_: Any, **sources: Any) -> tuple[Any, ...]:
+        return (sources["init_settings"],)
 
 
 def main(settings: str, problem_file: str) -> None:
