@@ -131,7 +131,7 @@ class Policy:
     def to_look_for(self, call: Call, terms: Terms) -> dict[str, Any] | None:
         """What the caller of a described call should list on its disk, before anyone is asked."""
         facts = call.facts
-        if not (facts and facts.workspace.looks and terms.parts):
+        if terms.action == "deny" or not (facts and facts.workspace.looks and terms.parts):
             return None
         guards = (rule.read for rule in self.rules if rule.read and rule.action != "allow")
         names = sorted({name for patterns in guards for name in patterns.names})

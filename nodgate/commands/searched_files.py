@@ -17,6 +17,10 @@ from nodgate.commands.agent_events import Json, words_of
 MOST_FILES = 200
 SECONDS = 5
 _GIT_LISTS = ("diff", "show", "log", "grep", "diff-tree", "reflog show", "stash show", "stash list")
+_NO_PROGRAMS = ("core.fsmonitor=false", "core.hooksPath=/dev/null", "log.showSignature=false")
+_ACTS = re.compile("--(?:output|ext-diff|textconv|open|show-signature)|-O")
+"""Flags that a policy may have declared harmless, though they write or run something."""
+_NO_DIFF_PROGRAMS = ("--no-textconv", "--no-ext-diff", "--ignore-submodules=dirty")
 
 
 def look(fields: Json, wanted: Json) -> Json:
@@ -55,13 +59,23 @@ class _Lister:
 
     def _shown_by_git(self, folder: str, command: str, *words: str) -> Iterator[str]:
         """Run the command for its names only. The bot cannot put in a word of its own."""
-        if command not in _GIT_LISTS or not {*words} <= {"--", "-P", "-L", *self._words}:
+        is_own = {*words} <= {"--", "-P", "-L", ":/", *self._words}
+        if command not in _GIT_LISTS or not is_own or any(map(_ACTS.match, words)):
             raise ValueError("not the agent's command")
+        filters, _ = self._git(folder, "config", "-z", "--name-only", "--get-regexp", r"^filter\.")
+        start = [word for key in filters for word in ("-c", f"{key}=")]
+        start += [*command.split(), *(() if command == "grep" else _NO_DIFF_PROGRAMS)]
         plain = ["--full-name"] if command == "grep" else ["--format=", "--no-renames"]
-        listed = self._git(folder, *command.split(), "--name-only", "-z", *plain, *words)
+        words = tuple(map(os.path.expanduser, words))
+        listed, has_failed = self._git(folder, *start, "--name-only", "-z", *plain, *words)
+        # It shows nothing if it also fails as it was given, say on an unknown revision.
+        if has_failed and self._git(folder, *start, *words) != ([], True):
+            raise ValueError("git cannot list them")
+        if os.devnull in listed:  # Of two folders, git does not name what only the first has.
+            raise ValueError("git does not name them")
         paths = dict.fromkeys(re.split("[\n:]", one)[-1] for one in listed)  # As in HEAD:a.
         if named := [path for path in paths if any(map(self._names.match, path.split("/")))]:
-            top = "".join(self._git(folder, "rev-parse", "--show-toplevel")).strip() or folder
+            top = "".join(self._git(folder, "rev-parse", "--show-toplevel")[0]).strip() or folder
             yield from (os.path.join(top, path) for path in named)
 
     def _walk(self, start: str, search: Json) -> Iterator[str]:
@@ -91,26 +105,28 @@ class _Lister:
                     left.append(real)
 
     def _ignored(self, folder: str) -> set[str]:
-        listed = self._git(folder, "ls-files", "-zoi", "--exclude-standard", "--directory")
+        listed, _ = self._git(folder, "ls-files", "-zoi", "--exclude-standard", "--directory")
         paths = {os.path.normpath(os.path.join(folder, one)) for one in listed}
         # git also lists a folder that is not ignored itself, if all in it is.
         return paths - set(map(os.path.dirname, paths))
 
-    def _git(self, folder: str, *words: str) -> list[str]:
-        """Empty if git fails, as it does outside a repository or on an unknown revision."""
+    def _git(self, folder: str, *words: str) -> tuple[list[str], bool]:
+        """What it prints, and whether it has failed. With 1 it only says whether it found any."""
+        settings = (word for one in (*_NO_PROGRAMS, "diff.relative=false") for word in ("-c", one))
         ended = subprocess.run(
-            ["git", "--no-optional-locks", "-c", "core.fsmonitor=false", *words],
+            ["git", "--no-optional-locks", *settings, *words],
             cwd=folder,
             stdin=subprocess.DEVNULL,
             capture_output=True,
             timeout=self._deadline - time.monotonic(),
             check=False,
         )
-        return [os.fsdecode(one) for one in ended.stdout.split(b"\0") if one]
+        printed = [os.fsdecode(one) for one in ended.stdout.split(b"\0") if one]
+        return printed, ended.returncode not in (0, 1)
 
 
 def _entries(folder: str) -> list[os.DirEntry[str]]:
-    with suppress(OSError):  # The search cannot read it either.
+    with suppress(PermissionError, FileNotFoundError):  # The search cannot read it either.
         return list(os.scandir(folder))
     return []
 

@@ -54,6 +54,7 @@ rules:
     redact: iban
 
   # For coding agents. examples/coding/approvals.yaml is the longer form.
+  - {name: sample settings, read: .env.example, action: allow, quiet: true}
   - {name: secrets, read: [".env*", ~/.ssh], action: deny, reason: It holds secrets.}
   - {name: hard to undo, run: [git push, git reset --hard, sudo]}
   - {name: looking, run: read-only, action: allow, quiet: true}

@@ -18,9 +18,9 @@ _NO_LINES |= {"--files-with-matches", "--files-without-match"}
 _PATCH = {"-p", "-u", "-U", "-W", "--patch", "--unified", "--word-diff", "--color-words", "--check"}
 _SUMMARY = {"-s", "--no-patch", "--quiet", "--raw", "--name-only", "--name-status", "--summary"}
 _SUMMARY |= {"--stat", "--numstat", "--shortstat", "--dirstat", "--compact-summary"}
-_SPOILS_NAMES = {"-s", "--no-patch", "--name-status", "--check", "--graph", "-L"}
+_SPOILS_NAMES = {"-s", "--no-patch", "--name-status", "--check", "-L"}
 """With these, git cannot be made to list plain names."""
-_FORMAT = re.compile(r"--(?:oneline|format|pretty)\b")
+_FORMAT = re.compile(r"--(?:oneline|format|pretty|graph|relative)\b")
 
 
 def of_command(reading: Reading) -> Search | None:
@@ -49,8 +49,10 @@ def of_command(reading: Reading) -> Search | None:
     return Search((*([] if first[:1] == "!" else ["!*"]), *own), follows_links="-R" in flags)
 
 
-def of_git(reading: Reading, words: Sequence[Word], *, may_run: bool) -> Search | None:
-    """`may_run` says that the command is harmless, and would show the same if it ran now."""
+def of_git(
+    reading: Reading, words: Sequence[Word], is_harmless: bool, *, is_stale: bool
+) -> Iterator[Search]:
+    """`is_stale` says that a command before it may add to what it shows."""
     name, flags = reading.name[1:], reading.flags
     if name == ("grep",):
         prints = not flags & _NO_LINES
@@ -61,11 +63,19 @@ def of_git(reading: Reading, words: Sequence[Word], *, may_run: bool) -> Search 
         is_told_to = "--patch" in reading.usage.flags and bool(flags & _PATCH)
         prints = is_told_to or (by_default and not flags & _SUMMARY)
     if not prints:
-        return None
-    if may_run and (name == ("grep",) or not flags & _SPOILS_NAMES):
-        rest = (word.text for word in words[len(reading.name) :] if not _FORMAT.match(word.text))
-        return Search(git=(" ".join(name), *rest))
-    return Search(skips_ignored=True)
+        return
+    may_list = is_harmless and (name == ("grep",) or not flags & _SPOILS_NAMES)
+    if may_list:
+        rest = (word for word in words[len(reading.name) :] if not _FORMAT.match(word.text))
+        yield Search(git=(" ".join(name), *map(_unexpanded, rest)))
+    if is_stale or not may_list:
+        yield Search(skips_ignored=True)
+
+
+def _unexpanded(word: Word) -> str:
+    """git reads most wildcards unlike a shell, so the whole repository stands in for those."""
+    is_same = word.kind == "plain" or re.fullmatch(r"[\w./-]*\*\.\w+", word.text)
+    return word.text if is_same else ":/"
 
 
 def of_tool(globs: Sequence[str], *, skips_ignored: bool) -> Search:

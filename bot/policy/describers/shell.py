@@ -210,8 +210,8 @@ class _Describer:
             self._use(use.how, use.word, place, is_deep=use.is_deep, search=use.search)
         if reading and program == "git":
             gits = (one for one in self.commands if wrappers.program_of(one.words) == "git")
-            may_run = all(one.read_only for one in gits)  # Not so after `git add`.
-            if search := searches.of_git(reading, bare, may_run=may_run):
+            is_stale = not all(one.read_only for one in gits)  # As after `git add`.
+            for search in searches.of_git(reading, bare, command.read_only, is_stale=is_stale):
                 self._use("read", Word("."), place, search=search)
         if not known and wrappers.writes_unnamed_files(bare):
             self.paths.append(Access("write", "?", span=place.span, unclear=Why.ARGUMENTS))
