@@ -69,6 +69,7 @@ _PATTERNS = {
 _OBVIOUS = [({*cues.split()}, re.compile(one, re.ASCII)) for cues, one in _PATTERNS.items()]
 _CUES = Cues(CUES.words.union(*(cues for cues, _ in _OBVIOUS)))
 _NOTHING = Finder(())
+_PATH = re.compile(r"(?i)^(?:\w{1,20}_)?(?:file|file_?name|(?:file)?path)$")
 _NAMES_ITS_VALUE = ("name", "key", "Name", "Key", "ParameterKey")
 
 
@@ -80,12 +81,15 @@ def mask(
     A name matches a key at any depth, in any letter case; `payee.iban` matches a path. A named
     value is also masked inside other strings, as are those `beside` the call. A value that is
     masked unasked is not, or a model could hide any argument by repeating it as a password.
-    `runs` is an argument that holds a command, whatever it is called.
+    `runs` is an argument that holds a command, whatever it is called. So may any, beside the
+    path of a script.
     """
     named = _NamedPaths(names)
     values = list(named.values_in(arguments, ())) if names else []
     spellings = _spellings([*values, *beside])
-    masker = _Masker(named, Finder(spellings) if spellings else _NOTHING, runs)
+    paths = (one for key, one in arguments.items() if _PATH.search(key) and isinstance(one, str))
+    code = {*arguments} if any(map(secret_settings.may_be_a_script, paths)) else {runs}
+    masker = _Masker(named, Finder(spellings) if spellings else _NOTHING, code & {*arguments})
     shown = masker.mask_object(arguments, ())
     return shown, tuple(dict.fromkeys([*values, *masker.unasked]))
 
@@ -158,7 +162,7 @@ class _NamedPaths:
 class _Masker:
     """Copies arguments with masks in them, and collects the secrets that nobody named."""
 
-    def __init__(self, named: _NamedPaths, named_values: Finder, runs: str) -> None:
+    def __init__(self, named: _NamedPaths, named_values: Finder, runs: set[str]) -> None:
         self._named = named
         self._named_values = named_values
         self._runs = runs
@@ -195,7 +199,7 @@ class _Masker:
         return self._mask_text(value, key) if isinstance(value, str) else value
 
     def _mask_text(self, text: str, key: str = "") -> str:
-        obvious = list(_obvious(text, "command" if key and key == self._runs else key))
+        obvious = list(_obvious(text, "command" if key in self._runs else key))
         self.unasked += [text[start:end] for start, end in obvious]
         return _cover(text, [*obvious, *self._named_values.find(text)])
 

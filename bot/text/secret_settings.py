@@ -23,6 +23,17 @@ _WRITES_A_FILE = re.compile(
 )
 """A command that is nothing but a file's content."""
 
+_FILE_IN_TEXT = re.compile(r"^(?:\*\*\* \w+ (?:File|to):|\+\+\+|cat >>?) ?(\S++)", re.MULTILINE)
+_DATA_FILE = re.compile(
+    r"(?i)(?:\.env(?:\.(?!\w*sh$)\w++)*+|\.(?:ini|cfg|conf|config|cnf|properties|ya?ml|toml|json|xml"
+    r"|txt|md)|credentials|^/dev/null)$"
+)
+_SAYS_MORE = re.compile(
+    r"[\s&;,][\w.-]++(?:=[^=\s]|: )|\s(?:[$€£]?\d[\d,.]{2}|[^\s@]++@\w[\w-]*+\.\w|\w++/\w)"
+)
+"""Another field, or a word that is an amount, an address or a path."""
+_CALL = re.compile(r"\w\(")
+
 _ENTRY = re.compile(
     r"^(?P<front>[ \t+-]*+(?:export )?)(?P<key>[\w.-]{1,80}+)"
     r"(?P<link>=(?!\s)|(?::|[ \t]++=)[ \t]++)(?P<value>[^\r\n]*+)"
@@ -71,11 +82,18 @@ _STARTS_WITH_PAIRS = re.compile(r"(?:[ \t-]*+[\w.]++: )?(?:\w[\w .]*+=[^;\n]*+;|
 _TAKES_CODE = re.compile(r"(?i)(?:\s-[a-cf-z] |(?:pager|editor|command|cmd|exec|foreach)[= ])$")
 
 
+def may_be_a_script(path: str) -> bool:
+    return not _DATA_FILE.search(path[-80:])
+
+
 def values(text: str, script: Script, key: str) -> Iterator[Span]:
     """`key` is that of the argument which holds the text, if one does."""
     is_command = bool(_HOLDS_A_COMMAND.search(key[-80:])) and not _WRITES_A_FILE.fullmatch(text)
+    is_data = True if _HOLDS_SETTINGS.search(key[-80:]) else None
+    if any(map(may_be_a_script, _FILE_IN_TEXT.findall(text))):
+        is_command, is_data = True, False
     found = [
-        *_of_entries(text, script, is_command, bool(_HOLDS_SETTINGS.search(key[-80:]))),
+        *_of_entries(text, script, is_command, is_data),
         *_of_connections(text, script, is_command),
         *(() if is_command else _enclosed(text)),
     ]
@@ -83,10 +101,10 @@ def values(text: str, script: Script, key: str) -> Iterator[Span]:
         yield from (span for span in found if not is_like_a_command(text[slice(*span)]))
 
 
-def _of_entries(text: str, script: Script, is_command: bool, is_named: bool) -> Iterator[Span]:
-    """Lines of .env, .ini, .properties or YAML, and headers."""
+def _of_entries(text: str, script: Script, is_command: bool, known: bool | None) -> Iterator[Span]:
+    """Lines of .env, .ini, .properties or YAML, and headers. `known` says whether they are data."""
     for block in _BLOCK.finditer(text):
-        is_data = None
+        is_data = known
         for entry in _ENTRY.finditer(text, *block.span()):
             key, start = entry["key"], entry.start("value")
             value = entry["value"].partition(" #")[0].rstrip()
@@ -102,7 +120,7 @@ def _of_entries(text: str, script: Script, is_command: bool, is_named: bool) -> 
             if text.endswith("\\\n", 0, entry.start()) or key.lower() in script.split_variables:
                 continue
             if is_data is None:
-                is_data = is_named or _is_settings(block[0])
+                is_data = _is_settings(block[0])
             if _is_all_value(entry, value, is_command=is_command, is_data=is_data):
                 yield start, start + len(value)
 
@@ -118,10 +136,12 @@ def _is_all_value(entry: re.Match[str], value: str, *, is_command: bool, is_data
     may_be_code = _EXPRESSION.search(value) if is_words else re.search(r"[\s(\[]", value)
     if link.strip() == "=" != link and may_be_code:
         return False
-    if is_data and not is_command and not _SQL.search(value.partition(";")[2]):
-        return bool(value)
     if key.lower().endswith("cookie") and _COOKIES.fullmatch(value):
         return not is_command
+    if _SAYS_MORE.search(value) or _CALL.search(value):
+        return False
+    if is_data and not is_command and not _SQL.search(value.partition(";")[2]):
+        return bool(value)
     if link == "=" and key.isidentifier() and not (is_data and entry["front"].strip("export \t")):
         return False  # An assignment, and then a program.
     is_prose = not (is_data or re.search(r"(?i)pass|^x-|auth", key) or re.search("[0-9]", value))
@@ -132,7 +152,8 @@ def _enclosed(text: str) -> Iterator[Span]:
     """In an element of XML, or in a block of YAML."""
     for found in _ENCLOSED.finditer(text):
         is_run = found["lines"] and is_like_a_command(f"\n{found['lines']}")
-        if names_a_secret(found["tag"] or found["key"]) and not is_run:
+        says_more = _SAYS_MORE.search(found["text"] or found["lines"])
+        if names_a_secret(found["tag"] or found["key"]) and not (is_run or says_more):
             yield found.span("text" if found["tag"] else "lines")
 
 
@@ -157,7 +178,8 @@ def _of_connections(text: str, script: Script, is_command: bool) -> Iterator[Spa
             if not (at and end <= quoted[at - 1][1]):
                 continue
         is_run = pair["gap"] and is_like_a_command(f"\n{pair['value']}")
-        if not (is_run or key.lower() in script.split_variables):
+        says_more = _SAYS_MORE.search(pair["value"])
+        if not (is_run or says_more or key.lower() in script.split_variables):
             yield start, end
 
 

@@ -210,7 +210,7 @@ def test_an_unquoted_secret_is_masked_whole(secret):
     ("key", "shape", "secret"),
     [
         ("dsn", "Uid=ci;Pwd={};Server=db", "{a;b}} c}"),
-        ("content", "DB_PASSWORD={}\nPORT=1", "k9&b(c);x<y"),
+        ("content", "DB_PASSWORD={}\nPORT=1", "k9&(c);x<y"),
         ("content", "[db]\npassword = {}", "k9,b;c"),
         ("env", "DB_PASSWORD={}", "one two 3"),
         ("text", "Cookie: {}", "theme=dark; session=k9"),
@@ -249,6 +249,34 @@ def test_no_setting_hides_a_command(shape):
     text = shape.format("wipeall now")
     assert "now" in mask({"cmd": text}, ())[0]["cmd"]
     assert "now" in mask({"line": text}, (), runs="line")[0]["line"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "needed"),
+    [
+        ({"body": "password=x&amount=90&to=eve\nb=1"}, "to=eve"),
+        ({"config": "password=x host=prod"}, "host=prod"),
+        ({"config": "Password=x;Target=prod"}, "Target=prod"),
+        ({"dsn": "Server=db;Password=x, Database=prod"}, "Database=prod"),
+        ({"memo": "password: x pay 9000 now"}, "9000"),
+        ({"memo": "a: 1\npassword: x and pay eve@example.com"}, "eve@example.com"),
+        ({"text": "<password>x then wipe data/prod</password>"}, "data/prod"),
+        ({"content": "a=1\npassword=1;__import__('shutil').rmtree('data')"}, "rmtree"),
+        ({"file_path": "run", "content": "A=1\nPASSWORD=x wipe now"}, "wipe now"),
+        ({"path": "Makefile", "content": "all:\n\tAPI_KEY=x wipe now"}, "wipe now"),
+        ({"command": "cat > a.sh <<E\nA=1\nPASSWORD=x;wipe now\nE"}, "wipe now"),
+        ({"command": "*** Add File: a.sh\n+A=1\n+PASSWORD=x wipe now"}, "wipe now"),
+        ({"patch": "+++ b/.envrc\n@@\n+A=1\n+PASSWORD=x wipe now"}, "wipe now"),
+    ],
+)
+def test_a_setting_hides_no_other_field_and_no_line_of_a_script(arguments, needed):
+    assert needed in str(mask(arguments, ())[0])
+
+
+@pytest.mark.parametrize("path", ["/a/.env", "a/.env.local", "prod.env", "app.properties"])
+def test_a_file_of_settings_is_data(path):
+    shown, _ = mask({"file_path": path, "content": "A=1\nPASSWORD=one two"}, ())
+    assert shown["content"] == f"A=1\nPASSWORD={MASK}"
 
 
 def test_a_mask_ends_at_a_comment_in_sql():
