@@ -57,7 +57,8 @@ def test_a_call_that_a_rule_passes_ends_without_python_beside_an_open_one():
 
 @pytest.mark.parametrize("id", ["call-1", None, "a/../b", "é", "a=b-c*", "x" * 500], ids=range(6))
 def test_the_end_of_a_call_with_a_card_always_reaches_the_hook(id):
-    passed(id)  # Its end is never seen, and must not hide the next one's.
+    passed(id)
+    open_calls.with_cards(event("PostToolUse" if id is None else "Stop"))
     refused(id)
     assert reaches_the_hook(after := event("PostToolUse", id))
     assert reaches_the_hook(event("PostToolBatch", tool_calls=[after.fields]))
@@ -74,6 +75,20 @@ def test_the_end_of_a_passed_call_is_not_taken_for_a_refused_one_like_it(id, fie
     refused(id)
     passed(id, **fields)
     assert open_calls.with_cards(event("PostToolUse", id, **fields)) == []
+
+
+def test_nor_if_the_refused_one_comes_second_in_their_batch():
+    passed(None)
+    refused(None)
+    assert open_calls.with_cards(event("AfterTool")) == []
+    assert [call.may_run for call, _ in open_calls.with_cards(event("AfterTool"))] == [False]
+
+
+def test_a_passed_call_that_never_ended_hides_nothing_in_the_next_turn():
+    passed(None)
+    open_calls.with_cards(event("AfterAgent"))
+    refused(None)
+    assert [call.may_run for call, _ in open_calls.with_cards(event("AfterTool"))] == [False]
 
 
 def test_a_shell_that_cannot_see_the_notes_starts_the_hook():

@@ -61,15 +61,15 @@ class OpenCall(SimpleNamespace):
         os.replace(draft, self.path)
 
     def let_run(self, *, by_person: bool) -> None:
-        """A call that a rule passes without a card is only listed, unless it is like an open one.
+        """A call that a rule passes without a card is only listed, if its ID tells it from others.
 
-        Then it needs a note of its own, or its end would be taken for the other's.
+        Otherwise it needs a note of its own, or its end could be taken for that of a refused one.
         """
         session, call, id, _ = os.path.basename(self.path).split("-", 3)
         is_like = any(
             name[1] == call or (self.call_id and name[2] == id) for name in _names(session)
         )
-        if self.request or by_person or is_like:
+        if self.request or by_person or is_like or not (self.call_id or self.from_prompt):
             self.save(may_run=True, by_person=by_person)
         elif not self.from_prompt:
             with open(_passed_list(session), "a") as passed:
@@ -108,7 +108,8 @@ def with_cards(event: Event) -> list[tuple[OpenCall, Event]]:
     if event.moment is Moment.SESSION_END:
         ended = [(call, event) for call in find(event)]
     elif event.moment is Moment.TURN_END:  # The others may be a subagent's, which works on.
-        ended = [(call, event) for call in find(event) if call.may_run and call.request]
+        passed = (call for call in find(event) if call.may_run)
+        ended = [(call, event) for call in passed if call.request or event.agent == "gemini"]
     else:
         ended = []
         for one in event.calls if event.moment is Moment.BATCH_END else [event]:
