@@ -10,12 +10,13 @@ from bot.queries import word_forms
 from bot.queries.list_pages import Row
 from bot.queries.lists import MOST_CHOICES, UserQueries, Window
 from bot.requests.verbs import action_of
-from bot.rules import admin, titles
+from bot.rules import admin, remarks, titles
 from bot.text.characters import visible
 from bot.text.mentions import as_text
+from handlers.inbound import reading
 from handlers.slack.context import SlackContext
 from handlers.slack.message_text import as_typed
-from handlers.views import cards, modals
+from handlers.views import cards, modals, thread_words
 from handlers.views.command_forms import UNSURE, Draft, Input
 from store.records.actions import Action
 from store.records.grants import Grant
@@ -93,7 +94,10 @@ async def understand(
     _, second = await find_id(context, rest[:2], kind)  # It would pass for the reason.
     if at == 0 and certain and not (is_unsure or second or tokens[0].endswith("?")):
         parts = {part: as_typed(text) for part, text in certain.groupdict("").items()}
-        return _meant(name, user, values | parts)
+        is_yes = parts.get("way", "").lower() == "approve"
+        one = await context.store.get(Request, values["subject"]) if is_yes else None
+        if not (one and cards.call_section(one, context.renderer, cards.ARGUMENTS_ROOM)[1]):
+            return _meant(name, user, values | parts)
     viewer = UserQueries(context.services, user, cached_only=False)
     if command.for_admins and not await viewer.is_admin():
         return note(admin.ADMINS_ONLY)
@@ -104,7 +108,7 @@ async def understand(
         text = f"{{it}} is {{status}}, so there is nothing to {name}."
         return note(text, it=titles.label(request), status=request.status.replace("_", " "))
     if found:
-        draft = _about(name, context, found[0], _loosely(command, user, rest, set()))
+        draft = await _about(name, context, request, _loosely(command, user, rest, set()))
         doubt = "I take requests one at a time, and this is the first." if second else ""
         return replace(draft, words=said if len(rest) > is_unsure else "", doubt=doubt)
     return await _choice(name, viewer, user, tokens, said)
@@ -113,11 +117,13 @@ async def understand(
 async def take(
     name: str, context: SlackContext, user: str, values: Mapping[str, str]
 ) -> Action | ShowScreen | Draft | dict[str, str]:
-    if name != "override" or "seen" in values:
+    if name != "override" or "seen" in values or ("page" in values and values["way"] == "deny"):
         return _meant(name, user, values)
-    # It was picked by its title, and a yes must have seen the call.
+    # It was picked by its title, or has more pages, and a yes must have seen the call.
     found = await UserQueries(context.services, user, cached_only=False).request(values["subject"])
-    return _about(name, context, found[0], values) if found else {"subject": "That one is gone."}
+    if not found:
+        return {"reason": "That request is gone."}
+    return await _about(name, context, found[0].request, values)
 
 
 async def find_id(
@@ -171,17 +177,29 @@ def _draft(name: str, inputs: Sequence[Input], values: Mapping[str, str]) -> Dra
     return Draft(name, name.title(), COMMANDS[name].submit or name.title(), filled)
 
 
-def _about(name: str, context: SlackContext, row: Row, values: Mapping[str, str]) -> Draft:
-    """The form for a request that is known. An override counts for the revision that it shows."""
-    request, renderer = row.request, context.renderer
+async def _about(
+    name: str, context: SlackContext, request: Request, values: Mapping[str, str]
+) -> Draft:
+    """The form for a request that is known. An override counts for the revision that it shows.
+
+    So it shows all of a cut call, and only its last page takes a yes.
+    """
+    renderer, revision = context.renderer, str(admin.revision_of(request))
+    lead, known = modals.named(request, renderer), {"subject": request.id, "seen": revision}
+    draft = replace(_draft(name, COMMANDS[name].inputs, values), known=known)
     call, cut = cards.call_section(request, renderer, cards.ARGUMENTS_ROOM)
-    if cut:
-        call.append(renderer.line(note("To read it all: $command show {id}", id=request.id)))
-    return replace(
-        _draft(name, COMMANDS[name].inputs, values),
-        lead=modals.named(request, renderer) + call,
-        known={"subject": request.id, "seen": "" if cut else str(admin.revision_of(request))},
-    )
+    if not (cut and name == "override"):
+        more = [renderer.line(note("To read it all: $command show {id}", id=request.id))]
+        return replace(draft, lead=lead + call + more * cut)
+    pages_read = int(values["page"]) if values.get("of") == revision else 0
+    page = await reading.page_of(context, [request], pages_read)
+    lead += thread_words.everything(remarks.of_all([request]), None, renderer)
+    if page.number < page.count:
+        known = {"subject": request.id, "page": str(page.number), "of": revision}
+        submit = draft.submit if values.get("way") == "deny" else "Next page"
+        title = f"Read first: {page.number} of {page.count}"
+        draft = replace(draft, title=title, submit=submit, known=known)
+    return replace(draft, lead=lead, body=page.shown)
 
 
 async def _choice(

@@ -50,6 +50,8 @@ class Draft:
     """What the words mean, if they leave no doubt. A command then does that, and opens nothing."""
     lead: Sequence[Block] = ()
     """Lines that show what it is about."""
+    body: Sequence[Block] = ()
+    """Blocks between those and the inputs."""
     known: Mapping[str, str] = field(default_factory=dict)
     """Values that it carries, and has no input for."""
 
@@ -58,7 +60,7 @@ def draw(draft: Draft, carried: str, renderer: Renderer) -> Block:
     lead = [quote(fit(draft.words, 300))] if draft.words else []
     lead += [renderer.line(bold("Nothing has changed yet. "), draft.doubt)] if draft.doubt else []
     lead += draft.lead
-    blocks = ([rich(*lead)] if lead else []) + [input_block(one) for one in draft.inputs]
+    blocks = [*([rich(*lead)] if lead else []), *draft.body, *map(input_block, draft.inputs)]
     sent = {"submit": plain(draft.submit), "callback_id": SUBMISSION, "private_metadata": carried}
     return modal(draft.title, blocks) | sent
 

@@ -38,12 +38,15 @@ class CallPage:
         """The first is 1."""
         return self.wanted % self.count + 1
 
+    @property
+    def shown(self) -> list[Block]:
+        return self._all[(self.number - 1) * _BLOCKS_A_PAGE :][:_BLOCKS_A_PAGE]
+
     def blocks(self, action: str, subject: str) -> list[Block]:
         """Draw it. `action` and `subject` are those of the button to the next page."""
-        shown = self._all[(self.number - 1) * _BLOCKS_A_PAGE :][:_BLOCKS_A_PAGE]
         label = "Next page" if self.number < self.count else "First page"
         turn = button(label, action, f"{subject}:{self.number % self.count}")
-        return shown + actions(f"modal::{subject}", [turn] if self.count > 1 else [])
+        return self.shown + actions(f"modal::{subject}", [turn] if self.count > 1 else [])
 
 
 def _whole(request: Request) -> str:

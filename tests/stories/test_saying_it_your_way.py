@@ -229,3 +229,21 @@ async def test_those_who_held_or_approved_it_hear_what_an_admin_did(world, comma
         told = world.slack.dms(who)[-1].shown
         assert re.match(f"Ada .*{did} .*Reason: too late", told)
         assert ("no longer need" in told) == (who == "cy")
+
+
+@pytest.mark.parametrize("blocks_a_page", [45, 2])
+async def test_an_override_shows_the_whole_of_a_cut_call_before_its_yes(
+    world, monkeypatch, blocks_a_page
+):
+    monkeypatch.setattr("handlers.views.pages._BLOCKS_A_PAGE", blocks_a_page)
+    await world.start()
+    plan = "".join(f"line {number}{' of the plan' * 4}\n" for number in range(300))
+    card = await world.ask(name=plan)
+    shown = (await form_for(world, "ada", f"override {id_of(card)} approve the fix")).shown
+    while "line 299 of" not in shown:
+        await world.submit("ada", {})
+        shown += world.slack.modal("ada").shown
+    assert len(set(re.findall(r"line \d+ of", shown))) == 300
+    assert world.effects == []
+    await world.submit("ada", {})
+    assert len(world.effects) == 1
