@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from datetime import datetime
 from typing import Literal, Protocol, TypeVar
 
 import structlog
@@ -11,6 +10,7 @@ import structlog
 from bot.rules.roster import LookupFailedError, NeedsLookup, Roster
 from store.database import Store
 from store.records.absences import Absence
+from store.snapshot import LOSS, Snapshot
 
 log = structlog.get_logger()
 T = TypeVar("T")
@@ -81,12 +81,11 @@ class RosterLoader:
 
     async def _add_absences(self, users: tuple[str, ...]) -> None:
         if users:
-            found = await self._store.load(*((Absence, user) for user in users))
-            self._absences |= {
-                user: _current(found.get(Absence, user), found.now) for user in users
-            }
+            found = await self._store.load_at_once(LOSS, *((Absence, user) for user in users))
+            self._absences |= {user: _current(user, found) for user in users}
 
 
-def _current(away: Absence | None, now: datetime) -> Absence | None:
-    span = away.at(now) if away else None
+def _current(user: str, found: Snapshot) -> Absence | None:
+    away = found.get(Absence, user)
+    span = away.at(found.now) if away and not away.may_have_ended(found.loss) else None
     return Absence(id=away.id, until=span.until, delegate=span.delegate) if away and span else None

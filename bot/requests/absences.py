@@ -9,6 +9,7 @@ from pydantic import JsonValue
 
 from bot.requests.judging import Judging, Verdict
 from bot.rules.step import Refusal
+from bot.services import Services
 from bot.text.absence_words import in_full
 from bot.text.dates import zone_named
 from bot.text.days_away import Days, read_days
@@ -21,6 +22,7 @@ from store.records.events import AuditEvent
 from store.records.notes import note
 from store.records.outbox import Offer, PostEphemeral, PostNote
 from store.records.request_indexes import waiting_for
+from store.snapshot import LOSS
 
 MOST_SPANS = 10
 _NAMED = "and has named you to answer their requests."
@@ -48,7 +50,7 @@ async def go_away(judging: Judging, action: AbsenceAction) -> Verdict:
     by, change = action.by, judging.change
     person = await judging.services.directory.person(by)
     zone = person.zone if person else "UTC"
-    found = await judging.services.store.load((Absence, by))
+    found = await judging.services.store.load(LOSS, (Absence, by))
     now = found.now
     days = await asyncio.to_thread(read_days, action.days, wall_clock(now, zone))
     if days.doubt:
@@ -57,7 +59,7 @@ async def go_away(judging: Judging, action: AbsenceAction) -> Verdict:
     if refusal := await check_delegate(judging, by, new):
         return _offer_form(judging, action, refusal)
     absence = found.get(Absence, by)
-    before = absence.spans if absence else []
+    before = absence.spans if absence and not absence.may_have_ended(found.loss) else []
     gone = [s for s in before if (s.since or now) < new.until and (new.since or now) < s.until]
     spans = [new, *(span for span in before if span not in gone)]
     spans += [span.evolve(until=new.since) for span in gone if new.since and not span.since]
@@ -69,7 +71,7 @@ async def go_away(judging: Judging, action: AbsenceAction) -> Verdict:
     if new.since and new not in gone:
         _tell(change, by, new, "{who} will be away from {since} until {until}, " + _NAMED)
         _audit(change, by, "absence_planned", new, now)
-    spans = _save(change, by, absence, spans, now)
+    spans = _save(change, by, absence and absence.evolve(set_at=now), spans, now)
     replaced = [span for span in gone if span != new]
     spans.sort(key=lambda span: span != new)
     return in_full(spans, "This changes your absence {gone}." if replaced else "", replaced)
@@ -121,6 +123,18 @@ async def come_back(judging: Judging, action: AbsenceAction) -> Verdict:
     return in_full(others, "Welcome back. Requests come to you again.")
 
 
+async def end_if_in_doubt(services: Services, who: str, change: Change) -> None:
+    """No card shows that someone came back, so no absence outlasts a loss of writes."""
+    found = await services.store.load(LOSS, (Absence, who))
+    if (absence := found.get(Absence, who)) and absence.may_have_ended(found.loss):
+        _save(change, who, absence, [], found.now)
+        text = (
+            "Your absences have ended, since Redis may have lost a change to them. If you are away "
+            "or will be, say so again: $command away"
+        )
+        change.push(PostNote(to=Place(channel=who), note=note(text)))
+
+
 def move_on(change: Change, absence: Absence, now: datetime) -> None:
     """End what is over, and begin what is due."""
     _save(change, absence.id, absence, absence.spans, now)
@@ -133,7 +147,7 @@ def _save(
     spans = sorted((span for span in spans if now < span.until), key=lambda span: span.until)
     spans = [s.evolve(since=None) if s.since and s.since <= now else s for s in spans]
     if spans:
-        record, first = absence or Absence(id=who, until=now), spans[0]
+        record, first = absence or Absence(id=who, until=now, set_at=now), spans[0]
         wake_at = first.since or first.until
         change.save(record.evolve(**first.__dict__, later=spans[1:], wake_at=wake_at))
     elif absence:

@@ -10,7 +10,7 @@ from contextlib import nullcontext
 from datetime import UTC, datetime, timedelta
 from functools import partial
 
-from bot.requests import logins, vetoes
+from bot.requests import absences, logins, vetoes
 from bot.requests.revoke import end_in_doubt
 from bot.requests.steps import add_step
 from bot.rules.recovery import catch_up, progress
@@ -21,6 +21,7 @@ from bot.services import Services
 from bot.thread_reader import Message, UnreadableError
 from store.change import Change, Lease
 from store.database import Store
+from store.records.absences import ALL_ABSENCES
 from store.records.base import Place
 from store.records.copies import DirectCopies, copies_of
 from store.records.grants import ALL_GRANTS, Grant
@@ -196,7 +197,11 @@ async def _check_grant(services: Services, id: str, change: Change) -> None:
 async def sweep(services: Services, entry: CheckAfterLoss, lease: Lease) -> None:
     """Check a page. Whatever someone presses meanwhile is checked at once."""
     rows = await services.store.page([entry.index], start=entry.start, count=PAGE + 1)
-    checks = {ALL_GRANTS: _check_grant, ALL_LOGINS: logins.end_if_in_doubt}
+    checks = {
+        ALL_GRANTS: _check_grant,
+        ALL_LOGINS: logins.end_if_in_doubt,
+        ALL_ABSENCES: absences.end_if_in_doubt,
+    }
     check_one = checks.get(entry.index, _check)
     with services.threads.in_background() if entry.index == "pending" else nullcontext():
         for id, _ in rows:
@@ -208,7 +213,7 @@ async def sweep(services: Services, entry: CheckAfterLoss, lease: Lease) -> None
 
 
 async def queue_checks(store: Store, change: Change) -> None:
-    for index in ("grants", "logins", "approved", "pending"):
+    for index in ("grants", "logins", "absences", "approved", "pending"):
         if await store.count(index):
             change.push(CheckAfterLoss(index=index))
 
@@ -235,9 +240,9 @@ async def tell_admins(services: Services, entry: ReportLoss, lease: Lease) -> No
     )
     told = note(
         f"{what} I check each open request against its card, and send you those that may have "
-        "run. Logins have ended. If gated tools were paused, check that they still are. Each limit "
-        "counts as full for its window, and for a day a person is asked about API calls whose keys "
-        "may have been used. To end those two: $command resume limits"
+        "run. Logins and absences have ended. If gated tools were paused, check that they still "
+        "are. Each limit counts as full for its window, and for a day a person is asked about API "
+        "calls whose keys may have been used. To end those two: $command resume limits"
     )
     change = Change().finish(lease)
     await services.tell_admins(change, told)

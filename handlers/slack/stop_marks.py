@@ -10,8 +10,8 @@ from store.records.losses import StopMark
 LIFETIME = timedelta(days=100)
 """Slack schedules up to 120 days ahead."""
 _TEXT = (
-    "I was stopped on {day:%Y-%m-%d}, and have not been started since with the data that I had "
-    "then. If I was retired, or a backup was restored, there is nothing to do."
+    "I scheduled this message when I was stopped on {day:%Y-%m-%d}, and normally delete it when I "
+    "start again. So check that I am running. If I am, or was retired, there is nothing to do."
 )
 
 

@@ -2,7 +2,10 @@
 
 from datetime import datetime
 
-from store.records.base import Frozen, Record
+from store.records.base import Frozen, Record, micros
+from store.records.losses import Loss
+
+ALL_ABSENCES = "absences"
 
 
 class Span(Frozen):
@@ -22,6 +25,15 @@ class Absence(Span, Record):
     table = "away"
 
     later: tuple[Span, ...] = ()
+    set_at: datetime | None = None
+    """When its owner last added a span."""
+
+    def indexes(self) -> dict[str, int]:
+        return {ALL_ABSENCES: micros(self.set_at)} if self.set_at else {}
+
+    def may_have_ended(self, loss: Loss) -> bool:
+        """Whether Redis may have lost its end."""
+        return self.set_at is not None and loss.doubts(self.set_at)
 
     @property
     def spans(self) -> list[Span]:

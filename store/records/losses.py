@@ -46,7 +46,7 @@ class Loss(Record):
 class CheckAfterLoss(Entry, kind="check", lane="timers:check:{index}"):
     """Check what an index lists against Slack, from a score on."""
 
-    index: Literal["grants", "logins", "approved", "pending"]
+    index: Literal["grants", "logins", "absences", "approved", "pending"]
     start: int | None = None
 
 

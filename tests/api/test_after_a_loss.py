@@ -133,6 +133,20 @@ async def test_a_login_that_ended_stays_so(api, world, server, bot):
     assert (await api.ask(caller=await log_in(api))).code == 201
 
 
+async def test_an_absence_that_ended_gives_its_delegate_no_say_again(api, world, server):
+    await world.command("ben", "away for 3 days @zed")
+    server.back_up()
+    await world.command("ben", "back")
+    await server.restore("stopped")
+    card = await api.card(asked := await api.ask("a"))
+    await world.press("zed", card, "Approve")
+    assert (await api.read(asked))["status"] == "pending"
+    assert any("If you are away" in dm.shown for dm in world.slack.dms("ben"))
+    await world.command("ben", "away for 3 days @zed")
+    await world.press("zed", card, "Approve")
+    assert (await api.read(asked))["status"] == "approved"
+
+
 async def test_a_key_that_was_tried_during_the_outage_is_not_taken_for_used(api, world, server):
     server.back_up()
     await status(api, "before", "look")
