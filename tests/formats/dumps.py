@@ -1,6 +1,7 @@
 """A whole world, Redis and Slack, as JSON."""
 
 import json
+import re
 import time
 from pathlib import Path
 
@@ -36,8 +37,9 @@ def save(world, redis, path):
 
 
 async def restore(world, redis, path):
-    """Also turns the clock back to when it was saved."""
-    dump, box = json.loads(path.read_text()), world.slack
+    """Also turns the clock back to when it was saved, and has this Redis pass for that one."""
+    text, box = path.read_text(), world.slack
+    dump = json.loads(re.sub(r'(?<=\\"run\\":\\")[0-9a-f]{40}', redis.info()["run_id"], text))
     redis.set(f"{world.store.prefix}clock", int(dump["now"] - time.time()) + 2)
     for name, (kind, value) in dump["redis"].items():
         key = world.store.prefix + name
