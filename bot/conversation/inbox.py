@@ -42,14 +42,13 @@ async def work(
     found = await services.store.load_requests(*settled, also=keys)
     thread, session = found.get(Thread, id), found.get(Session, id)
     activity = found.get(ThreadActivity, in_slack) or ThreadActivity(id=in_slack)
-    pause = found.pause
     if isinstance(entry, IncomingMessage):
         thread = thread or Thread(id=id, place=entry.place)
         thread = thread.evolve(place=entry.place) if thread.run else thread
         if thread.status == "pending" and late_mentions.is_late(entry):
             await late_mentions.catch_up(services, entry)
             activity = await activity_of(services, entry.place)
-        await Incoming(services, lease, entry, thread, session, activity, pause, found.now).work()
+        await Incoming(services, lease, entry, thread, session, activity, found, found.now).work()
     elif thread and isinstance(entry, TimerDue):
         await _retire(services, lease, thread, session, found.now)
     elif thread and isinstance(entry, DeleteThread):
@@ -108,7 +107,7 @@ async def _wake(
     else:
         thread = requesters.with_answers(thread, requests, activity.stops)
         await TurnAttempt(
-            services, lease, thread, session, activity, pause, requests=requests
+            services, lease, thread, session, activity, found, requests=requests
         ).run()
 
 

@@ -29,9 +29,9 @@ from store.records.api import ApiRun
 from store.records.messages import IncomingMessage, StopMessage
 from store.records.notes import Note, note
 from store.records.outbox import Offer, PostEphemeral, PostNote
-from store.records.pause import Pause
 from store.records.requests import Request, Status
 from store.records.threads import Session, Thread
+from store.snapshot import Snapshot
 
 _LONG_AGO = datetime.fromtimestamp(0, UTC)
 _NOTHING_TO_STOP = note(
@@ -56,7 +56,7 @@ class Incoming:
     thread: Thread
     session: Session | None
     activity: ThreadActivity
-    pause: Pause
+    holds: Snapshot
     now: datetime
 
     def __post_init__(self) -> None:
@@ -74,7 +74,7 @@ class Incoming:
             await self._store_new_thread()
             thread = await self._instructed()
             await TurnAttempt(
-                services, self.lease, thread, self.session, self.activity, self.pause, self._reading
+                services, self.lease, thread, self.session, self.activity, self.holds, self._reading
             ).run()
         else:
             await services.store.commit(self._change)
@@ -247,7 +247,7 @@ class Incoming:
         said, thread, change = self.said, self.thread, self._change
         held = said.evolve(admitted=True, received_at=said.received_at or self.now)
         change.save(thread.evolve(held=(*thread.held, held)))
-        is_paused = any(self.pause.on(one.ask.tool, self.now) for one in requests)
+        is_paused = any(self.holds.pause.on(one.ask.tool, self.now) for one in requests)
         waiting = (Status.PENDING, Status.APPROVED) if is_paused else (Status.PENDING,)
         if said.admitted or all(request.status not in waiting for request in requests):
             return

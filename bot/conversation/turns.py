@@ -37,9 +37,9 @@ from store.errors import LeaseLostError, NewerFormatError, StoreUnavailableError
 from store.records.activity import ThreadActivity, order
 from store.records.causes import Cause
 from store.records.notes import Note
-from store.records.pause import Pause
 from store.records.requests import Request, Status
 from store.records.threads import Session, Thread
+from store.snapshot import Snapshot
 
 log = structlog.get_logger()
 CRASHES = 8
@@ -58,7 +58,8 @@ class TurnAttempt:
     thread: Thread
     session: Session | None
     activity: ThreadActivity
-    pause: Pause
+    holds: Snapshot
+    """The pause and the latest loss of writes, as the turn began."""
     reading: Reading | None = None
     requests: Sequence[Request] = ()
 
@@ -67,7 +68,7 @@ class TurnAttempt:
         kept = self.session.secrets if self.session else ()
         self._secrets = (*kept, *(s for one in self.requests for s in secrets_of(one)))
         self._journal = StoredJournal(
-            services, self.lease, thread, self.requests, self.pause, self._secrets
+            services, self.lease, thread, self.requests, self.holds.pause, self._secrets
         )
         self._state = self.session.state if self.session else None
         self._answers = [answer_to(request) for request in self.requests]
@@ -126,7 +127,8 @@ class TurnAttempt:
         if self.lease.attempt > CRASHES:
             raise TurnError("The bot stopped again and again while it worked on this.")
         said = self.reading.said if self.reading else None
-        await recovery.refuse_repeat(self.services, self.thread.place, said, self.requests)
+        place, loss = self.thread.place, self.holds.loss
+        await recovery.refuse_repeat(self.services, place, loss, said, self.requests)
         async with slow_tools.watching(self.services, self.thread) as report:
             slack = await context.for_tools(self.services, self.thread)
             controls = TurnControls(

@@ -155,7 +155,11 @@ async def _may_have_gone_on(services: Services, place: Place, loss: Loss) -> boo
 
 
 async def refuse_repeat(
-    services: Services, place: Place, said: IncomingMessage | None, settled: Sequence[Request]
+    services: Services,
+    place: Place,
+    loss: Loss,
+    said: IncomingMessage | None,
+    settled: Sequence[Request],
 ) -> None:
     """Raise TurnError for a turn that may have run before, with tools that asked nobody.
 
@@ -163,7 +167,6 @@ async def refuse_repeat(
     """
     decided = max((one.decision.at for one in settled if one.decision), default=None)
     began = said.received_at if said else decided
-    loss = (await services.store.load(LOSS)).loss
     if not (began and loss.doubts(began)):
         return
     if loss.is_proven_for(began) or await _may_have_gone_on(services, place, loss):
