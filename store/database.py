@@ -176,11 +176,11 @@ class Store:
         It all starts again if anything that the change expects has moved. While Redis is away, the
         very same change is resent, so that its receipt tells a lost reply from a rival's write.
 
-        Those who lost on the same key take turns, so that only replicas contend for a busy record.
+        Those who lose again take turns at the key, so that only replicas contend for a busy one.
         """
         give_up, pause = time.monotonic() + CONFLICT_PATIENCE.total_seconds(), 0.001
         with ExitStack() as turn:
-            turn_ends = 0.0
+            turn_ends, has_lost = 0.0, False
             while True:
                 change = Change(urgent=urgent)
                 try:
@@ -193,10 +193,11 @@ class Store:
                         raise
                 await asyncio.sleep(random.uniform(0, pause))  # Or rivals would collide in step.
                 pause = min(pause * 2, 0.1)
-                if change.failed_on and (queued := time.monotonic()) > turn_ends:
+                if has_lost and change.failed_on and (queued := time.monotonic()) > turn_ends:
                     await self._await_turn(change.failed_on, turn)
                     give_up += time.monotonic() - queued
                     turn_ends, pause = time.monotonic() + LONGEST_TURN.total_seconds(), 0.001
+                has_lost = True
 
     async def _await_turn(self, key: str, turn: ExitStack) -> None:
         """The turn ends when the stack is closed, which a timer does at the latest."""

@@ -1,6 +1,7 @@
 """The life of the `nodgate run` process."""
 
 import asyncio
+import gc
 import os
 import signal
 import sys
@@ -46,6 +47,7 @@ def run_server(settings: Settings) -> None:
             try:
                 async with patience, serving(settings, store, agent, policy) as server:
                     _on_hangup(server.reloader.reload_now)
+                    _collect_less()
                     await stop.wait()
                     patience.reschedule(
                         asyncio.get_running_loop().time() + TOOL_TIME.total_seconds()
@@ -93,6 +95,12 @@ def leave_stuck_tools() -> None:
     sys.stdout.flush()
     sys.stderr.flush()
     _exit_in(1)
+
+
+def _collect_less() -> None:
+    """By default, a quarter of the time of a burst of presses goes to searching for garbage."""
+    gc.freeze()
+    gc.set_threshold(20_000)
 
 
 def _on_hangup(act: Callable[[], None]) -> None:
