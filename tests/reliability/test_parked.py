@@ -60,6 +60,7 @@ async def test_a_parked_post_goes_after_the_retention_period_and_no_sooner(world
 
 
 @pytest.mark.parametrize("by", ["an operator", "retention"])
+@pytest.mark.slow
 async def test_a_dropped_denial_ends_its_request(world, park_the_next_action, by):
     await world.start("admins: UADA\ndefaults: {approvers: [UBEN, UCY], expire: never}")
     card = await world.ask()

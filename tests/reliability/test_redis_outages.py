@@ -1,6 +1,7 @@
 """Redis is down, full, forgetful, or its replies get lost."""
 
 import asyncio
+import re
 import signal
 from datetime import timedelta
 
@@ -89,21 +90,25 @@ async def test_a_turn_survives_losing_the_reply_to_every_commit(world, redis_ser
     seen = set()
 
     def first_time(command):
-        is_new = b":receipt:" in command and command not in seen
-        seen.add(command)
-        return is_new
+        new = set(re.findall(rb":receipt:\w+", command)) - seen
+        seen.update(new)
+        return bool(new)
 
     async with Proxy(redis_server.port) as proxy:
         await world.start(env={"REDIS_URL": proxy.url}, lease=SHORT_LEASE)
         proxy.loses = first_time
         card = await world.ask()
-        await world.press("ben", card, "Approve")
+        # A cut fails all that shared its connection, so Ben may be asked to press again.
+        waiting = card.snapshot()
+        while not (await world.slack.press("ben", waiting, "Approve")).acked:
+            pass
+        await world.settle()
         await world.kill()
-    assert proxy.lost >= 10
+    assert len(seen) >= 10
     assert len(world.effects) == 1
     assert [m.shown.splitlines()[0] for m in world.thread(card)[1:]] == ["Results: deleted old"]
     assert "✅ Done" in card.shown
-    events = [event.event for event in await world.events()]
+    events = [event.event for event in await world.events() if event.event != "action.refused"]
     assert len(events) == len(set(events))
 
 

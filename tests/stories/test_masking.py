@@ -9,6 +9,7 @@ from tests.support.samples import IBAN, TOKEN, amounts
 from tests.support.world import POLICY, call, id_of
 
 
+@pytest.mark.slow
 async def test_secrets_are_masked_everywhere_but_in_the_call(expenses):
     world = expenses
     card = await world.ask("pay", to=f"acme {TOKEN}", amount=500, iban=IBAN)

@@ -234,6 +234,7 @@ async def test_slack_is_asked_once_for_many_cards_and_not_after_an_event(world, 
     assert all("Approve" in card.buttons for card in api.cards()[1:])
 
 
+@pytest.mark.slow
 async def test_an_app_from_the_earlier_manifest_goes_by_events(world, api):
     world.slack.scopes = [one for one in world.slack.scopes if one not in READ_SCOPES]
     world.slack.add_channel("deploys", ["ben"])

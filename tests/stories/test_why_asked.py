@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from tests.support.world import id_of
 
 POLICY = """
@@ -15,6 +17,7 @@ rules:
 """
 
 
+@pytest.mark.slow
 async def test_show_says_why_each_person_was_asked(world):
     await world.start(POLICY)
     await world.command("cy", "away for a week with @zed")

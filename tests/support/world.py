@@ -272,7 +272,8 @@ class World:
 
     async def press(self, who, message, label, **options):
         reply = await self.slack.press(who, message, label, **options)
-        assert reply.acked
+        if not reply.acked:
+            raise TimeoutError("Slack got no acknowledgement in time.")
         await self.settle()
         return reply
 

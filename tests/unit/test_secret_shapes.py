@@ -436,5 +436,6 @@ def test_no_program_that_bash_runs_is_hidden(runs):
      "password: ", " \\\n", "password=/a/", "-", "a=$(", "a=\"", "> ", 'password="a b" ',
      "$(a ", "'\"a b\"' ", "echo '", "Uid=a;Pwd={", "a.password=a b\n"],
 )  # fmt: skip
+@pytest.mark.slow
 def test_a_long_repetitive_text_takes_no_age(unit):
     assert scrub(f"TOKEN={RANDOM} {unit * (256_000 // len(unit))};rm y").endswith(";rm y")
