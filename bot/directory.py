@@ -31,6 +31,9 @@ class Directory(Protocol):
     def cached(self, principal: str) -> frozenset[str] | None:
         """The answer of `members`, if a recent one is at hand."""
 
+    def cached_user(self, who: str) -> str | None:
+        """Who has this ID or e-mail address, if Slack has lately said that someone does."""
+
     def last_known(self, address: str) -> str | None:
         """Whose e-mail address it was when it was last looked up, however long ago."""
 

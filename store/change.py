@@ -11,6 +11,7 @@ from store.records.base import Record
 from store.records.entries import Entry, TimerDue
 from store.records.events import AuditEvent
 from store.records.outbox import Post
+from store.records.quiet_calls import QuietCall
 from store.records.requests import Request
 
 
@@ -53,6 +54,10 @@ class Change:
     pushed: list[tuple[Entry, timedelta]] = field(default_factory=list)
     requeued: list[Entry] = field(default_factory=list)
     """Entries to put at the front of the finished lane, in this order."""
+    quiet_id: str = ""
+    """No quiet call may have this ID yet."""
+    quiet_call: QuietCall | None = None
+    """To be stored under that ID. The change's last event says what it was."""
     fired: list[TimerDue] = field(default_factory=list)
     events: list[AuditEvent] = field(default_factory=list)
     dedupe_key: str | None = None

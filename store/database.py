@@ -7,7 +7,7 @@ import secrets
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from functools import partial
 from typing import Any, TypeVar, cast
@@ -125,7 +125,7 @@ class Store:
         """
         if not (self._holds and self._knows_of_losses(self._holds)):
             return None
-        return replace(self._holds, now=self.clock())
+        return Snapshot(self.clock(), self._holds.records, self._holds.run)
 
     def _knows_of_losses(self, found: Snapshot) -> bool:
         has_restarted = found.run and found.loss.run not in ("", found.run)

@@ -36,7 +36,7 @@ from store.errors import (
 )
 from store.records.base import FORMAT, Record, micros
 from store.records.entries import KINDS, Entry
-from store.records.events import ALLOWED, ENVELOPE, AuditEvent, payload_key
+from store.records.events import ENVELOPE, AuditEvent, payload_key
 from store.records.outbox import UpdateCards
 from store.records.quiet_calls import is_quiet_id
 from store.records.requests import Request
@@ -103,6 +103,8 @@ def _checks(change: Change) -> Iterator[Check]:
         yield f"once:{change.dedupe_key}", "used", "0", DuplicateError
     for bound in change.bounds:
         yield f"index:{bound.index}", f"#{bound.since}", str(bound.most), ConflictError
+    if change.quiet_id:
+        yield quiet_calls.key(change.quiet_id), "", "0", ConflictError
     for record in change.expected:
         if isinstance(record, Request) and record.brief is not None:
             yield quiet_calls.key(record.id), "", record.brief or "0", ConflictError
@@ -143,10 +145,12 @@ def _writes(change: Change, retention: timedelta) -> Iterator[Write]:
     for tick in change.fired:
         yield "ZREM", "timers", f"{tick.table}:{tick.id}"
     stored = [(event, *split_event(event)) for event in change.events]
+    if change.quiet_call:
+        new = change.quiet_call.model_copy(update={"payload": stored[-1][2]})
+        yield quiet_calls.encode(change.quiet_id, new, retention)
     for record in change.saved:
         if isinstance(record, Request) and record.brief is not None:
-            own = (hash for e, _, hash, _ in stored if (e.event, e.request) == (ALLOWED, record.id))
-            yield quiet_calls.encode(record, next(own, ""), retention)
+            yield quiet_calls.encode(record.id, quiet_calls.of(record), retention)
         else:
             since = change.idle_since[record.table, record.id]
             yield from _save(record.evolve(wake_at=since + retention) if since else record)
@@ -176,8 +180,9 @@ def split_event(event: AuditEvent) -> tuple[str, str, str]:
 
     The salt goes with the payload, so that no guess at one that is erased can be checked.
     """
-    envelope = event.model_dump(mode="json", include=ENVELOPE, exclude_defaults=True)
-    if not (rest := event.model_dump(mode="json", exclude=ENVELOPE, exclude_defaults=True)):
+    rest = event.model_dump(mode="json", exclude_defaults=True)
+    envelope = {name: rest.pop(name) for name in ENVELOPE if name in rest}
+    if not rest:
         return to_json(envelope).decode(), "", ""
     payload = to_json({"salt": secrets.token_urlsafe(16), **rest}).decode()
     hash = payload_hash(payload)

@@ -22,13 +22,19 @@ def parse(text: str) -> QuietCall:
     return QuietCall.model_validate(upgrade(stored_format, "quiet", json.loads(body))[1])
 
 
-def encode(request: Request, payload: str, retention: timedelta) -> tuple[str, ...]:
-    """The command that stores it. `payload` is needed only the first time."""
-    run, claim = request.run, request.run.claim
+def encode(id: str, call: QuietCall, retention: timedelta) -> tuple[str, str, str, str, str]:
+    """The command that stores it."""
+    text = f"{FORMAT} {call.model_dump_json(exclude_defaults=True)}"
+    kept = retention + (call.run.claim.until - call.at) if call.run.claim else retention
+    return "SET", key(id), text, "PX", str(round(kept.total_seconds() * 1000))
+
+
+def of(request: Request) -> QuietCall:
+    run = request.run
     if run.decision and run.decision.how == "rule":
         run = run.evolve(decision=None)
     call = QuietCall(
-        payload=parse(request.brief).payload if request.brief else payload,
+        payload=parse(request.brief).payload if request.brief else "",
         at=request.opened_at,
         caller=request.caller,
         tool=request.ask.tool,
@@ -36,12 +42,10 @@ def encode(request: Request, payload: str, retention: timedelta) -> tuple[str, .
         call_hash=request.origin.call_hash,
         run=run,
     )
-    if request.is_open:
-        by_rule = request.wait.rule_deadline if request.wait else request.deadline
-        call = call.evolve(deadline=request.deadline, rule_deadline=by_rule)
-    text = f"{FORMAT} {call.model_dump_json(exclude_defaults=True)}"
-    kept = retention + (claim.until - request.opened_at if claim else timedelta())
-    return "SET", key(request.id), text, "PX", str(kept // timedelta(milliseconds=1))
+    if not request.is_open:
+        return call
+    by_rule = request.wait.rule_deadline if request.wait else request.deadline
+    return call.evolve(deadline=request.deadline, rule_deadline=by_rule)
 
 
 def decode(id: str, text: str, payload: str | None) -> Request:

@@ -24,6 +24,7 @@ Totals = Mapping[str, Decimal | None]
 LARGEST, FINEST = Decimal(10**18), Decimal("1e-9")
 """Between these, sums need no more digits than a decimal has."""
 _NUMBER = re.compile(r"[+-]?([0-9]{1,40}(\.[0-9]{0,40})?|\.[0-9]{1,40})(e[+-]?[0-9]{1,2})?")
+_SORTED = json.JSONEncoder(sort_keys=True)
 LIMIT: Keys = {
     "max": Key("The most in any window.", {"type": "number", "exclusiveMinimum": 0}, required=True),
     "per": Key("The length of the window, which rolls.", ref("duration"), required=True),
@@ -135,7 +136,7 @@ def digest_of_values(expressions: Sequence[Expression], call: Call, secret: byte
 
 def digest(parts: object, secret: bytes = b"") -> str:
     """Without the secret, nobody can check a guess at a masked value among the parts."""
-    return hmac.digest(secret, json.dumps(parts, sort_keys=True).encode(), "sha256").hex()[:20]
+    return hmac.digest(secret, _SORTED.encode(parts).encode(), "sha256").hex()[:20]
 
 
 def read_limits(node: Node) -> tuple[Limit, ...]:

@@ -1,12 +1,12 @@
-"""A loaded policy: which terms a call gets, and whether the policy fits the agent's tools."""
+"""A loaded policy: which terms a call gets."""
 
 import hashlib
 import json
-import re
 from collections import Counter
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from fnmatch import fnmatchcase
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any, Literal
 
@@ -15,9 +15,7 @@ from bot.policy.callers import Callers
 from bot.policy.conditions import Condition, ConditionError
 from bot.policy.describers import searches, usage
 from bot.policy.describers.calls import describe
-from bot.policy.errors import PolicyError, choose_from, suggest
 from bot.policy.rule import Places, PolicyRule, settled
-from bot.runner import ToolInfo
 from bot.text.charges import why_over
 from store.records.agent_tools import ROLES
 from store.records.asks import Ask
@@ -42,6 +40,22 @@ class Talk:
     bots: bool = False
     people: tuple[str, ...] = ()
     """These principals may, whatever kind of account they have."""
+
+
+@dataclass(frozen=True)
+class _ForTool:
+    """What the policy says of every call of a tool."""
+
+    rules: Sequence[PolicyRule]
+    """Those that cover it, and last the defaults."""
+    redact: tuple[str, ...]
+    is_api_tool: bool
+    reads_names: bool
+    """Whether one of its rules depends on who asks, or where."""
+    has_limits: bool
+    declared: Roles | None
+    usual: Roles | None
+    """Those of a coding agent's tool with its name, if any rule is about commands or paths."""
 
 
 @dataclass(frozen=True)
@@ -85,19 +99,17 @@ class Policy:
         return f"{self.hash}-{code}"
 
     def is_api_tool(self, name: str) -> bool:
-        return any(name == pattern or fnmatchcase(name, pattern) for pattern in self.api_tools)
+        return self._for(name).is_api_tool
 
     def describe(self, call: Call) -> Call:
         """The call with its facts, if it is one of a shell or a file tool."""
         if call.facts or call.ask.kind != "approval":
             return call
-        roles = self._declared(call.tool) or call.ask.roles
-        # Or a caller that names no roles would slip past the rules for commands and paths.
-        if not roles and call.caller and call.tool in ROLES and self._pattern_rules():
-            roles = Roles(**ROLES[call.tool])
-        if not roles:
+        ask, known = call.ask, self._for(call.tool)
+        # A caller that names no roles must not slip past the rules for commands and paths.
+        if not (roles := known.declared or ask.roles or (call.caller and known.usual)):
             return call
-        ask = call.ask.model_copy(update={"roles": roles})
+        ask = ask if roles is ask.roles else ask.model_copy(update={"roles": roles})
         return call.model_copy(update={"ask": ask, "facts": describe(ask, self.read_only)})
 
     def decide(self, call: Call, totals: limits.Totals | None = None) -> Terms:
@@ -118,8 +130,9 @@ class Policy:
         terms = self._decide(call := self.describe(call), totals)
         if why := callers.denial(self.callers, call):
             return settled(terms, "deny", why).evolve(rule="callers", quiet=False, charges=())
-        proven = callers.proven(self.callers, call)
-        if terms.action == "deny" or proven is call or not self._reads_names(call.tool):
+        if terms.action == "deny" or not self._for(call.tool).reads_names:
+            return terms
+        if (proven := callers.proven(self.callers, call)) is call:
             return terms
         unnamed = self._decide(proven, totals)
         if terms.action == "ask":
@@ -144,21 +157,17 @@ class Policy:
         is_open = any(part.why is Why.MAY_MATCH for part in terms.parts)
         return {"names": names, "searches": each} if names and each and is_open else None
 
-    def _reads_names(self, tool: str) -> bool:
-        read = (one for rule in self.rules if rule.covers(tool) for one, _ in rule.expressions)
-        return any(one.variables & {"requester", "requesters", "channel"} for one in read)
-
     def _decide(
         self, call: Call, totals: limits.Totals | None, *, needs_a_person: bool = False
     ) -> Terms:
-        ask = call.ask
-        covering = [rule for rule in (*self.rules, self.defaults) if rule.covers(ask.tool)]
-        redact = tuple(dict.fromkeys(name for rule in covering for name in rule.redact))
-        if is_unchecked := self.is_api_tool(ask.tool):
+        ask, known = call.ask, self._for(call.tool)
+        covering, redact, is_unchecked = known.rules, known.redact, known.is_api_tool
+        if is_unchecked and redact:
             missed = misspellings.in_redact(redact, ask.arguments)
             redact += tuple(name for one in missed for name in one.near)
         tried: dict[int, bool] = {}
-        rule, doubts = self.defaults, list[str]()
+        doubts: list[str] = []
+        rule = self.defaults
 
         def applies(candidate: PolicyRule) -> bool:
             nonlocal rule
@@ -168,8 +177,10 @@ class Policy:
                 tried[id(candidate)] = candidate.when.holds(call)
             return tried.get(id(candidate), True)
 
-        left, over, passed = covering, list[Charge](), list[Terms]()
-        met = list[parts.Answer]()
+        over: list[Charge] = []
+        passed: list[Terms] = []
+        met: list[parts.Answer] = []
+        left = covering
         try:
             while True:
                 answers = _answers(call, left, applies)
@@ -199,18 +210,17 @@ class Policy:
         return terms if terms.redact == redact else terms.evolve(redact=redact)
 
     def has_limits(self, tool: str) -> bool:
-        return any(rule.limits and rule.covers(tool) for rule in self.rules)
+        return self._for(tool).has_limits
 
     def clocks(self, tool: str) -> list[Condition]:
         """The conditions that read `now`, among the rules for a tool."""
-        timed = (rule for rule in self.rules if rule.when and "now" in rule.when.variables)
-        return [rule.when for rule in timed if rule.when and rule.covers(tool)]
+        conditions = (rule.when for rule in self._for(tool).rules)
+        return [when for when in conditions if when and "now" in when.variables]
 
     def misspelt_for(self, ask: Ask) -> dict[str, str]:
         """What seems misspelt in the rules for a call of `api_tools`, each under a lasting key."""
-        found = {}
-        rules = (*self.rules, self.defaults) if self.is_api_tool(ask.tool) else ()
-        for rule in (rule for rule in rules if rule.covers(ask.tool)):
+        found, known = {}, self._for(ask.tool)
+        for rule in [one for one in known.rules if known.is_api_tool and (one.when or one.redact)]:
             for doubt in rule.doubts(ask.arguments):
                 found[f"{rule.asking.rule_hash} when"] = (
                     f"{rule.keys['when']}: {doubt} No rule or grant lets such a call pass unasked "
@@ -230,42 +240,16 @@ class Policy:
 
     def guards(self, tool: str) -> bool:
         """Whether an ask or deny rule names this tool. A bare "*" speaks only of gated tools."""
-        return self._guarded_at(tool) is not None
+        return self.guarded_at(tool) is not None
 
-    def check_tools(self, tools: Mapping[str, ToolInfo], *, more_tools: bool) -> None:
-        """Raise PolicyError for a rule that would not do what it says with these tools."""
-        known = [*tools, *self.api_tools]
-        self._check_declared(tools, more_tools=more_tools)
+    def guarded_at(self, tool: str) -> str | None:
+        """The "file:line" of the first such rule."""
         for rule in self.rules:
             for pattern, where in rule.tools.items():
-                found = pattern == CATCH_ALL or any(fnmatchcase(name, pattern) for name in tools)
-                if not found and not self._may_be_api_tool(pattern) and not more_tools:
-                    hint = "If only the HTTP API asks about it, list it under api_tools."
-                    if known:
-                        hint = suggest(pattern, known, f"{choose_from(known)} {hint}")
-                    raise PolicyError(f'{where}: the agent has no tool "{pattern}". {hint}')
-            may_be_gained = more_tools and not set(rule.tools) <= set(self.api_tools)
-            is_agents = may_be_gained or any(map(rule.covers, tools))
-            if rule.asking.trust_thread and not is_agents:
-                raise PolicyError(
-                    f"{rule.keys['trust_thread']}: trust_thread has no effect on a tool of the "
-                    "API, whose calls come from no thread. Remove it."
-                )
-            if rule.asking.edit and "edit" in rule.keys and not is_agents:
-                raise PolicyError(
-                    f"{rule.keys['edit']}: edit has no effect on a tool of the API, whose caller "
-                    "runs its own arguments. Remove it."
-                )
-        for name, tool in tools.items():
-            if not tool.gated and (place := self._guarded_at(name)):
-                raise PolicyError(
-                    f'{place}: "{name}" runs without approval, so this rule would never see it. '
-                    'Give the tool approval_mode="always_require", or leave it out of the rule.'
-                )
-        for rule in (*self.rules, self.defaults):
-            unseen = any(self._may_be_api_tool(pattern, besides=tools) for pattern in rule.tools)
-            if not unseen and not (more_tools and any(name not in tools for name in rule.tools)):
-                _check_arguments(rule, {n: tool for n, tool in tools.items() if rule.covers(n)})
+                is_named = pattern != CATCH_ALL or (rule.has_patterns and self._for(tool).declared)
+                if rule.action != "allow" and is_named and fnmatchcase(tool, pattern):
+                    return where
+        return None
 
     def principals(self) -> dict[str, str]:
         """Each user ID, group ID, @group and e-mail address, with its "file:line"."""
@@ -283,46 +267,25 @@ class Policy:
         """The terms of each rule in order, and last those of the defaults."""
         return [rule.terms for rule in (*self.rules, self.defaults)]
 
-    def _declared(self, tool: str) -> Roles | None:
-        return next((roles for name, roles in self.tools.items() if fnmatchcase(tool, name)), None)
+    @cached_property
+    def _for(self) -> Callable[[str], _ForTool]:
+        """Callers choose the names, so only some are remembered."""
+        return lru_cache(maxsize=1024)(self._work_out)
 
-    def _pattern_rules(self) -> list[PolicyRule]:
-        return [rule for rule in self.rules if rule.has_patterns]
-
-    def _check_declared(self, tools: Mapping[str, ToolInfo], *, more_tools: bool) -> None:
-        for pattern, roles in self.tools.items():
-            where = self.places["tools"][pattern]
-            found = [tool for name, tool in tools.items() if fnmatchcase(name, pattern)]
-            if not (found or more_tools or self._may_be_api_tool(pattern)):
-                hint = suggest(pattern, tools, "If it is the API's, list it under api_tools.")
-                raise PolicyError(f'{where}: the agent has no tool "{pattern}". {hint}')
-            for tool in found:
-                for name in sorted(roles.arguments - set(tool.parameters)):
-                    hint = suggest(name, tool.parameters)
-                    raise PolicyError(f'{where}: {tool.name} has no argument "{name}". {hint}')
-        for rule in self._pattern_rules():
-            for pattern, where in rule.tools.items():
-                is_declared = any(_overlap(pattern, name) for name in self.tools)
-                if not (is_declared or self._may_be_api_tool(pattern, besides=tools)):
-                    raise PolicyError(
-                        f"{where}: {rule.asking.rule} is about commands or paths, but covers no "
-                        "shell or file tool. Declare yours under tools, or for a coding agent "
-                        'write api_tools: "*".'
-                    )
-
-    def _may_be_api_tool(self, pattern: str, besides: Collection[str] = ()) -> bool:
-        """Whether a rule's pattern can match one of `api_tools` that is not among `besides`."""
-        return pattern not in besides and any(
-            _overlap(pattern, listed) for listed in self.api_tools if listed not in besides
+    def _work_out(self, tool: str) -> _ForTool:
+        rules = [rule for rule in (*self.rules, self.defaults) if rule.covers(tool)]
+        read = {name for rule in rules for one, _ in rule.expressions for name in one.variables}
+        declared = (roles for name, roles in self.tools.items() if fnmatchcase(tool, name))
+        has_usual = tool in ROLES and any(rule.has_patterns for rule in self.rules)
+        return _ForTool(
+            rules=rules,
+            redact=tuple(dict.fromkeys(name for rule in rules for name in rule.redact)),
+            is_api_tool=any(tool == name or fnmatchcase(tool, name) for name in self.api_tools),
+            reads_names=bool(read & {"requester", "requesters", "channel"}),
+            has_limits=any(rule.limits for rule in rules),
+            declared=next(declared, None),
+            usual=Roles(**ROLES[tool]) if has_usual else None,
         )
-
-    def _guarded_at(self, tool: str) -> str | None:
-        for rule in self.rules:
-            for pattern, where in rule.tools.items():
-                is_named = pattern != CATCH_ALL or (rule.has_patterns and self._declared(tool))
-                if rule.action != "allow" and is_named and fnmatchcase(tool, pattern):
-                    return where
-        return None
 
 
 def _answers(
@@ -366,41 +329,3 @@ def _superseding(terms: Terms, call: Call, answers: Sequence[parts.Answer], secr
         reason = f"What {rule.asking.rule} supersedes cannot be evaluated: {error}."
         return settled(rule.asking, "deny", reason).evolve(quiet=False)
     return terms.evolve(supersedes=Supersedes(value=value, tools=tuple(rule.tools)))
-
-
-def _overlap(one: str, other: str) -> bool:
-    """Whether some name could match both. Two patterns are compared by their fixed ends."""
-    first, second = (re.split(r"[*?]|\[.+?]", pattern) for pattern in (one, other))
-    if len(first) == 1 or len(second) == 1:
-        return fnmatchcase(one, other) if len(first) == 1 else fnmatchcase(other, one)
-    starts = first[0].startswith(second[0]) or second[0].startswith(first[0])
-    return starts and (first[-1].endswith(second[-1]) or second[-1].endswith(first[-1]))
-
-
-def _check_arguments(rule: PolicyRule, tools: Mapping[str, ToolInfo]) -> None:
-    parameters = sorted({name for tool in tools.values() for name in tool.parameters})
-    owner = f"{next(iter(tools))} has no" if len(tools) == 1 else "none of the tools has an"
-
-    def refuse(name: str, where: str, advice: str = "") -> PolicyError:
-        choices = choose_from(parameters) if parameters else "Remove it."
-        hint = suggest(name, parameters, f"{choices} {advice}")
-        return PolicyError(f'{where}: {owner} argument "{name}". {hint}')
-
-    for expression, where in rule.expressions:
-        for name in expression.arguments:
-            if name not in parameters:
-                raise refuse(name, where)
-    # Such a comparison is never equal, so a strict rule would silently not apply.
-    for name, literal, kind in rule.when.text.comparisons() if rule.when else ():
-        types = {tool.types.get(name) for tool in tools.values() if name in tool.parameters}
-        if len(types) == 1 and (wanted := types.pop()) not in (None, kind):
-            hint = f"Write a {wanted}, {'in' if wanted == 'string' else 'without'} quotes."
-            if (wanted, kind) == ("string", "number"):
-                hint += f" To compare numbers, write double(args.{name})."
-            raise PolicyError(
-                f"{rule.keys['when']}: args.{name} is a {wanted}, but {literal} is a {kind}. {hint}"
-            )
-    folded = {name.casefold() for name in parameters}
-    for name, where in rule.redact.items():
-        if not {name.casefold(), name.partition(".")[0].casefold()} & folded:
-            raise refuse(name, where, f"For a field inside an argument, write ARGUMENT.{name}.")

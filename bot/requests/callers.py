@@ -39,6 +39,8 @@ async def identify(directory: Directory, requester: str | None) -> str | None:
     """Look the requester up in Slack. An unknown one is refused, or its owner could approve."""
     if requester is None:
         return None
+    if known := directory.cached_user(requester):
+        return known
     try:
         async with asyncio.timeout(LOOKUP_TIMEOUT.total_seconds()):
             if not is_user_id(requester):

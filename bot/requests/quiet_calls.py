@@ -1,84 +1,129 @@
 """Opening and ending a caller's quiet calls, which `store.records.quiet_calls` describes."""
 
-from datetime import datetime
+from dataclasses import dataclass
 from typing import Any
 
 from bot.requests import starting, totals, vetoes
-from bot.requests.steps import add_step
-from bot.rules import claims, execution
-from bot.rules.opening import Evaluation, new_request
+from bot.requests.submissions import Submission
+from bot.rules import claims, execution, opening
 from bot.rules.recovery import catch_up
 from bot.rules.step import Step
 from bot.services import Services
+from bot.text.abridging import abridged
+from bot.text.redaction import mask, named_values
 from store.change import Change
 from store.records.agent_tools import ROLES
+from store.records.asks import Arguments
+from store.records.calls import Call
 from store.records.events import ALLOWED, AuditEvent
 from store.records.facts import Roles
 from store.records.losses import Loss
 from store.records.outbox import Callback
-from store.records.requests import Decision, Origin, Request, Run, Status
+from store.records.quiet_calls import QuietCall, quiet_id
+from store.records.requests import Run, Status
+from store.records.terms import Terms
 from store.snapshot import Snapshot
+from store.text import clip
+
+QUIET_ROOM, CARD_ROOM = 300, 20_000
+"""Bytes that are kept of a quiet call's arguments, and of those that are too large for a card."""
+_USUAL_ROLES = {tool: Roles(**roles) for tool, roles in ROLES.items()}
+"""The policy knows these, so no event needs them."""
 
 
-def allowed(id: str, evaluation: Evaluation, origin: Origin, now: datetime) -> Step:
-    run = Run(status=Status.APPROVED, decision=Decision(how="rule", at=now))
-    return Step.of(new_request(id, evaluation, origin, now).evolve(brief="", run=run), now)
+@dataclass(frozen=True)
+class Allowed:
+    """A call that a rule allows, and that is quiet or too large for a card."""
+
+    call: Call
+    terms: Terms
+    kept: dict[str, Any]
+    """The fields of its ask that may be long, masked and abridged."""
+    words: str
+    secrets: tuple[str, ...]
+    digests: str
+
+    @classmethod
+    def of(cls, given: Submission, call: Call, terms: Terms, secret: bytes) -> "Allowed":
+        ask, room = call.ask, QUIET_ROOM if terms.quiet else CARD_ROOM
+        arguments, secrets = mask(ask.arguments, terms.redact)
+        kept = {"arguments": abridged(arguments, room)}
+        if ask.details:
+            beside = named_values(ask.arguments, terms.redact)
+            details, more = mask({**ask.details}, terms.redact, beside=beside)
+            kept["details"], secrets = abridged(details, room // 2), secrets + more
+        if where := ask.workspace:
+            told = {"folder": where.folder, "home": where.home, "branch": where.branch}
+            told["root"] = "" if where.root == where.folder else where.root
+            kept["workspace"] = abridged(_present(told), room)
+        words = clip(given.words(secrets), room // 3)
+        return cls(call, terms, kept, words, secrets, given.digests(secret))
 
 
 async def add(
-    services: Services, change: Change, found: Snapshot, step: Step, by: starting.ByCaller | None
-) -> Request:
-    """Put a new quiet call into a change, started if it has a claimant.
+    services: Services, change: Change, found: Snapshot, given: Submission, allowed: Allowed
+) -> tuple[str, QuietCall]:
+    """Put a new quiet call into a change, started if it has a claimant. Returns it with its ID.
 
     `found` has the holds, of which none may be in force. It may be a guess.
     A resend knows the call again by its key, so the change needs no receipt.
     """
-    change.writes, change.has_receipt = services.store.writes.confirmed, False
-    step = await totals.count(services.store, change, step)
-    if by:
-        request = (await starting.add_start(services, change, found, step, by)).request
+    store, terms, ticket = services.store, allowed.terms, given.ticket()
+    id, deadline, by_rule = quiet_id(ticket.id), None, None
+    change.writes, change.has_receipt = store.writes.confirmed, False
+    change.expect(ticket)
+    counted = await totals.add(store, change, id, terms.charges) if terms.charges else []
+    if given.claim:
+        run = await starting.start_as_ruled(services, change, found, given.claim, counted)
     else:
         change.expect(found.pause)
         vetoes.check(found, change)
-        add_step(change, step)
-        request = step.request
-    change.events = [_event(request)]
-    if request.origin.calls_back:
-        change.push(Callback.of(request.caller, "request", request.id, step.now))
-    return request
-
-
-def _event(request: Request) -> AuditEvent:
-    ask, roles, origin = request.ask, request.ask.roles, request.origin
-    is_usual = ask.tool in ROLES and roles == Roles(**ROLES[ask.tool])  # The policy knows those.
-    shown: dict[str, Any] = {
-        "arguments": ask.arguments,
-        "details": dict(ask.details),
-        "words": origin.words,
-        "workspace": ask.workspace and ask.workspace.model_dump(exclude_defaults=True),
-    }
-    details: dict[str, Any] = {
-        "shown": {name: value for name, value in shown.items() if value or name == "arguments"},
-        "roles": roles and not is_usual and roles.model_dump(mode="json", exclude_defaults=True),
-        "key": origin.key,
-        "rule": request.terms.rule,
-        "policy": request.terms.policy,
-        "caller": request.caller,
-        **request.call.provenance(),
-        "channel": request.place.channel,
-        "requesters": list(request.requesters) if request.call.earlier else None,
-        "claimed": request.status is Status.RUNNING,
-        "masked": origin.had_secrets,
-        "calls_back": origin.calls_back,
-    }
-    return AuditEvent(
-        at=request.opened_at,
-        event=ALLOWED,
-        by=request.requester,
-        request=request.id,
-        tool=ask.tool,
-        details={name: value for name, value in details.items() if value},
+        run = Run(status=Status.APPROVED, counted=counted)
+        by_rule = opening.expiry(terms, found.now)
+        ends = by_rule, given.timeout and found.now + given.timeout
+        deadline = min(filter(None, ends), default=None)
+    call = QuietCall(
+        at=found.now,
+        caller=given.caller.name,
+        tool=given.ask.tool,
+        digests=allowed.digests,
+        call_hash=given.call_hash,
+        deadline=deadline,
+        rule_deadline=by_rule,
+        run=run,
     )
+    change.quiet_id, change.quiet_call = id, call
+    change.events.append(_event(id, given, allowed, found))
+    if given.calls_back:
+        change.push(Callback.of(given.caller.name, "request", id, found.now))
+    return id, call
+
+
+def _event(id: str, given: Submission, allowed: Allowed, found: Snapshot) -> AuditEvent:
+    call, tool, roles = allowed.call, given.ask.tool, given.ask.roles
+    is_unusual = roles and roles != _USUAL_ROLES.get(tool)
+    details = {
+        "shown": {"arguments": {}} | _present(allowed.kept | {"words": allowed.words}),
+        "roles": roles and is_unusual and roles.model_dump(mode="json", exclude_defaults=True),
+        "key": given.key,
+        "rule": allowed.terms.rule,
+        "policy": allowed.terms.policy,
+        "caller": given.caller.name,
+        **call.provenance(),
+        "channel": call.channel,
+        "requesters": call.earlier and list(call.requesters),
+        "claimed": bool(given.claim),
+        "masked": bool(allowed.secrets),
+        "calls_back": given.calls_back,
+    }
+    by = call.requester
+    return AuditEvent(
+        at=found.now, event=ALLOWED, by=by, request=id, tool=tool, details=_present(details)
+    )
+
+
+def _present(fields: dict[str, Any]) -> Arguments:
+    return {name: value for name, value in fields.items() if value}
 
 
 def overdue(loss: Loss, step: Step) -> Step:

@@ -1,9 +1,10 @@
 """Starting a tool, for the agent and for an API caller alike.
 
-A tool may run only once `add_start` has returned its request as running, and that is committed.
+A tool may run only once a change that `_guard` has passed is committed, which says "running".
 A temporary reason not to start belongs in `vetoes.hold_on`, and a final one in `execution.start`.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
@@ -23,7 +24,7 @@ from store.errors import StoreUnavailableError
 from store.records.asks import Arguments
 from store.records.calls import Call
 from store.records.pause import Paused
-from store.records.requests import Request, Status
+from store.records.requests import Claim, Request, Run, Status
 from store.retries import retry_while_down
 from store.snapshot import Snapshot
 
@@ -69,7 +70,7 @@ async def start(services: Services, id: str, by: ByAgent | ByCaller) -> Attempt:
         nonlocal is_sent
         is_sent, found = False, await store.load_requests(id)
         step = Step.of(found.all(Request)[0], found.now)
-        result = await add_start(services, change, found, step, by)
+        result = await _add_start(services, change, found, step, by)
         is_sent = result.started
         return result
 
@@ -83,10 +84,27 @@ async def start(services: Services, id: str, by: ByAgent | ByCaller) -> Attempt:
         raise
 
 
-async def add_start(
+async def start_as_ruled(
+    services: Services, change: Change, found: Snapshot, by: ByCaller, counted: Sequence[str]
+) -> Run:
+    """Start a quiet call in the change that opens it. Nothing can have moved since its ruling."""
+    await _guard(services, change, found)
+    claim = Claim(claimant=by.claimant, until=found.now + by.timeout)
+    return Run(status=Status.RUNNING, claim=claim, counted=counted)
+
+
+async def _guard(services: Services, change: Change, found: Snapshot, *ids: str) -> None:
+    """Make a start fail if a hold comes before its commit, and outlast a failover after it."""
+    change.expect(found.pause)
+    vetoes.check(found, change, *ids)
+    # Asked first, so that a crash while the replicas are away finds nothing "running".
+    await services.store.probe_replicas()
+    change.durable = True
+
+
+async def _add_start(
     services: Services, change: Change, found: Snapshot, step: Step, by: ByAgent | ByCaller
 ) -> Attempt:
-    """The start itself, for a change that may also open the request. `found` has its holds."""
     request = step.request
     if request.status is not Status.APPROVED:
         return Attempt(request)
@@ -96,15 +114,9 @@ async def add_start(
     if request.ruling.preview:  # The user's function may have taken a while.
         step = replace(step, now=(await services.store.load()).now)
     arguments = by.arguments if isinstance(by, ByAgent) else request.ask.arguments
-    is_just_ruled = request.brief == "" and request.terms.policy == services.policy.hash
-    denial = "" if is_just_ruled else await denial_of(services, request)
-    step = execution.start(step, arguments, fingerprint, denial)
+    step = execution.start(step, arguments, fingerprint, await denial_of(services, request))
     if started := step.request.status is Status.RUNNING:
-        change.expect(found.pause)
-        vetoes.check(found, change, request.id)
-        # Asked first, so that a crash while the replicas are away finds nothing "running".
-        await services.store.probe_replicas()
-        change.durable = True
+        await _guard(services, change, found, request.id)
     if isinstance(by, ByAgent):
         change.lease = by.lease
     elif started:

@@ -29,14 +29,14 @@ IDLE_FOR = timedelta(days=1)
 """An empty total is kept so long, since its version starts again once it is retired."""
 
 
-async def read(store: Store, policy: Policy, call: Call, change: Change) -> Totals:
+async def read(store: Store, policy: Policy, call: Call, change: Change | None = None) -> Totals:
     """The totals that bear on a call, with what the change has counted so far."""
     known: dict[str, Decimal | None] = {}
     while policy.has_limits(call.tool):
         terms = await big_calls.work_on(call.ask, partial(policy.decide, call, known))
         if not (new := [one for one in (*terms.over, *terms.charges) if one.total not in known]):
             break
-        found, totals = await _load(store, (one.total for one in new), change)
+        found, totals = await _load(store, (one.total for one in new), change or Change())
         known |= {one.total: _used(totals[one.total][0], one, found) for one in new}
     return known
 

@@ -11,7 +11,6 @@ from bot.policy.limits import digest
 from bot.services import Services
 from store import quiet_calls
 from store.records.api import keyed
-from store.records.base import FORMAT
 from store.records.causes import Cause
 from store.records.quiet_calls import QuietCall, quiet_id
 from store.records.requests import Run, Status
@@ -35,10 +34,9 @@ async def put_back(services: Services) -> None:
     store, writes = services.store, []
     run = Run(status=Status.UNKNOWN, cause=Cause.LOST_START)
     for caller, key, tool, at in services.used_keys:
-        if (left := int((at + store.retention - store.clock()).total_seconds())) > 0:
+        if (left := at + store.retention - store.clock()) > timedelta(seconds=1):
             of_tool = digest(tool, services.policy.secret)[:DIGEST_LENGTH]
             call = QuietCall(at=at, caller=caller, tool=tool, digests=of_tool, run=run)
-            text = f"{FORMAT} {call.model_dump_json(exclude_defaults=True)}"
-            name = quiet_calls.key(quiet_id(keyed(caller, key)))
-            writes.append(store.call("SET", name, text, "NX", "EX", left))
+            command = quiet_calls.encode(quiet_id(keyed(caller, key)), call, left)
+            writes.append(store.call(*command, "NX"))
     await asyncio.gather(*writes)

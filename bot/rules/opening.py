@@ -44,26 +44,22 @@ class Evaluation:
     def ruled(self, **changes: object) -> "Evaluation":
         return replace(self, ruling=self.ruling.evolve(**changes))
 
-    def deadline(self, now: datetime) -> datetime | None:
-        expire = self.terms.expire
-        return working_hours.after(now, expire, self.terms.hours) if expire else None
+
+def expiry(terms: Terms, now: datetime) -> datetime | None:
+    return working_hours.after(now, terms.expire, terms.hours) if terms.expire else None
 
 
 def draft(id: str, evaluation: Evaluation, origin: Origin, now: datetime) -> Step:
-    request = new_request(id, evaluation, origin, now)
-    return audit_shown(Step.of(request, now), "opened", request.requester, evaluation)
-
-
-def new_request(id: str, evaluation: Evaluation, origin: Origin, now: datetime) -> Request:
-    return Request(
+    request = Request(
         id=id,
         call=evaluation.call,
         origin=origin,
         ruling=evaluation.ruling,
         routing=Routing(stage_opened_at=now),
         opened_at=now,
-        deadline=evaluation.deadline(now),
+        deadline=expiry(evaluation.terms, now),
     )
+    return audit_shown(Step.of(request, now), "opened", request.requester, evaluation)
 
 
 def audit_shown(step: Step, what: str, by: str | None, evaluation: Evaluation) -> Step:

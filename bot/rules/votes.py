@@ -167,7 +167,8 @@ def edit(
         edit=first.evolve(by=action.by),
         needs_fresh_look=old.ruling.needs_fresh_look,
     )
-    step = step.set(call=evaluation.call, ruling=ruling, deadline=evaluation.deadline(step.now))
+    deadline = opening.expiry(evaluation.terms, step.now)
+    step = step.set(call=evaluation.call, ruling=ruling, deadline=deadline)
     step = step.route(votes=(), stage=0, stage_opened_at=step.now, asked=())
     step = opening.audit_shown(step, "edited", action.by, evaluation)
     if terms.action == "allow":

@@ -61,9 +61,9 @@ class Roles(Body):
     command: Argument = ""
     script: Argument = ""
     folder: Argument = ""
-    read: list[Argument] = Field(default=[], max_length=20)
-    search: list[Argument] = Field(default=[], max_length=20)
-    write: list[Argument] = Field(default=[], max_length=20)
+    read: list[Argument] = Field(default_factory=list, max_length=20)
+    search: list[Argument] = Field(default_factory=list, max_length=20)
+    write: list[Argument] = Field(default_factory=list, max_length=20)
     content: Argument = ""
     old: Argument = ""
     new: Argument = ""
@@ -79,22 +79,26 @@ class Workspace(Body):
     home: Folder = ""
     branch: Folder = ""
     links: dict[Folder, Folder] = Field(
-        default={},
+        default_factory=dict,
         max_length=5000,
         description="Each symlink that the call may pass through, and where it ends.",
     )
     repositories: dict[Folder, bool] = Field(
-        default={},
+        default_factory=dict,
         max_length=500,
         description="Folders that a command may move to, each with whether git's settings there "
         "name no program.",
     )
     looks: bool = Field(default=False, description='The caller can answer the error "look".')
     looked_for: list[Folder] = Field(
-        default=[], max_length=5000, description="The `names` of that error, if `found` is whole."
+        default_factory=list,
+        max_length=5000,
+        description="The `names` of that error, if `found` is whole.",
     )
     found: list[Annotated[list[Folder], Field(max_length=200)]] = Field(
-        default=[], max_length=1000, description="The files that each of its `searches` reaches."
+        default_factory=list,
+        max_length=1000,
+        description="The files that each of its `searches` reaches.",
     )
     description: str = Field(default="", max_length=2000, description="The agent's own words.")
 
@@ -128,17 +132,20 @@ class NewRequest(Body):
     )
     tool: str = Field(pattern=_TOOL, max_length=200)
     arguments: dict[str, Any] = Field(
-        default={}, description="At most 32 levels deep, and 256 kB unless a rule allows the call."
+        default_factory=dict,
+        description="At most 32 levels deep, and 256 kB unless a rule allows the call.",
     )
     details: dict[
         Annotated[str, Field(min_length=1, max_length=100)],
         Annotated[str, Field(max_length=32_000)],
     ] = Field(
-        default={},
+        default_factory=dict,
         max_length=20,
         description="What else decides what runs, such as its folder or command, for the card.",
     )
-    attachments: list[Attachment] = Field(default=[], max_length=5, description="1,000 kB in all.")
+    attachments: list[Attachment] = Field(
+        default_factory=list, max_length=5, description="1,000 kB in all."
+    )
     roles: Roles | None = Field(default=None, description="Makes it a shell or a file tool.")
     workspace: Workspace | None = None
     channel: Channel | None = Field(default=None, description="Default: the requester's DM.")
@@ -245,7 +252,7 @@ M = TypeVar("M", bound=BaseModel)
 
 def from_json(model: type[M], raw: bytes) -> M:
     try:
-        value = json.loads(raw.decode("utf-8-sig") or "{}", object_pairs_hook=unique)
+        value = _DECODER.decode(raw.decode("utf-8-sig") or "{}")
     except RecursionError:
         raise ApiError("malformed", "The body is nested too deeply.") from None
     except ValueError as error:
@@ -265,15 +272,15 @@ def from_json(model: type[M], raw: bytes) -> M:
 
 def from_fields(model: type[M], fields: dict[str, Any]) -> M:
     """An error never quotes a value, which may be a secret."""
-    for name in fields.keys() - model.model_fields.keys():
-        advice = suggest(_shown(name), model.model_fields) if model.model_fields else "Remove it."
-        raise ApiError("invalid", f"There is no such field. {advice}", _shown(name))
     try:
         return model.model_validate(fields)
     except ValidationError as error:
-        first = error.errors()[0]
-        problem = _ADVICE.get(first.get("ctx", {}).get("pattern", ""), first["msg"])
-        raise ApiError("invalid", f"{problem}.", str(first["loc"][0])) from None
+        first = error.errors(include_url=False, include_input=False)[0]
+    for name in fields.keys() - model.model_fields.keys():
+        advice = suggest(_shown(name), model.model_fields) if model.model_fields else "Remove it."
+        raise ApiError("invalid", f"There is no such field. {advice}", _shown(name))
+    problem = _ADVICE.get(first.get("ctx", {}).get("pattern", ""), first["msg"])
+    raise ApiError("invalid", f"{problem}.", str(first["loc"][0]))
 
 
 def unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -284,6 +291,9 @@ def unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
             raise ApiError("malformed", "This name is given twice. Give it once.", _shown(name))
         fields[name] = value
     return fields
+
+
+_DECODER = json.JSONDecoder(object_pairs_hook=unique)
 
 
 def _shown(name: str) -> str:

@@ -11,6 +11,7 @@ from typing import Any
 from bot.conversation import api_runs
 from bot.requests import api_requests, asking, attachments, big_calls, starting, vetoes
 from bot.requests.callers import ApiError
+from bot.requests.submissions import Submission
 from bot.services import Services
 from handlers.api import inputs, outputs
 from handlers.api.outputs import Output, RequestList, RequestState, RunState
@@ -19,7 +20,6 @@ from store.records.asks import Ask
 from store.records.base import micros
 from store.records.calls import Caller
 from store.records.requests import Request, Status
-from store.snapshot import Snapshot
 from store.watching import Watch
 
 Reply = tuple[int, Output | None]
@@ -55,7 +55,7 @@ async def create_request(call: ApiCall, body: inputs.NewRequest) -> Reply:
         roles=body.roles and body.roles.model_dump(),
         workspace=body.workspace and body.workspace.model_dump(),
     )
-    submission = asking.Submission(
+    submission = Submission(
         caller=call.caller,
         key=body.key,
         label=body.label or "",
@@ -80,10 +80,8 @@ async def create_request(call: ApiCall, body: inputs.NewRequest) -> Reply:
         is_big=call.is_big,
     )
     asked, claimed = await asking.ask(call.services, submission), None
-    if asked.quiet:  # Its commit has shown that nothing holds it back.
-        state = outputs.request_state(asked.quiet, Snapshot(asked.quiet.opened_at, {}))
-        claimed = asked.quiet if asked.quiet.status is Status.RUNNING else None
-        return 201, await _for_claimant(call, state, claimed)
+    if asked.quiet and not body.receipt:
+        return 201, outputs.quiet_state(asked.id, body.key, *asked.quiet)
     if body.claimant:
         with suppress(ApiError):  # The status says why.
             whose = (call.services, call.caller.name, asked.id, body.claimant)

@@ -10,6 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from bot.directory import Directory
 from bot.requests import vetoes
 from bot.requests.callers import Code
+from bot.requests.quiet_calls import Allowed
 from bot.rules import claims
 from bot.text.causes import outcome_of
 from bot.text.pauses import for_callers
@@ -17,6 +18,7 @@ from bot.text.redaction import scrub, secrets_of
 from store.database import Store
 from store.records.api import ApiRun
 from store.records.causes import Cause
+from store.records.quiet_calls import QuietCall
 from store.records.requests import How, Request, Status
 from store.snapshot import Snapshot
 
@@ -146,6 +148,32 @@ def request_state(request: Request, found: Snapshot) -> RequestState:
         ran_anyway=request.run.ran_anyway,
         lifted=bool(request.run.lifted_by),
         needs_report=request.has_card,
+    )
+
+
+def quiet_state(id: str, key: str, allowed: Allowed, stored: QuietCall) -> RequestState:
+    """That of a new quiet call. Its commit has shown that nothing holds it back."""
+    call, is_claimed = allowed.call, stored.run.status is Status.RUNNING
+    return RequestState(
+        id=id,
+        key=key,
+        status="running" if is_claimed else "approved",
+        tool=stored.tool,
+        arguments=allowed.kept["arguments"],
+        channel=call.channel,
+        requester=call.requester,
+        requesters=list(call.requesters),
+        rule=allowed.terms.rule,
+        opened_at=stored.at,
+        expires_at=stored.deadline,
+        waiting_for=[],
+        decision=Decision(how="rule", at=stored.at, by=[], operator="", reason=""),
+        outcome="",
+        ran_anyway=False,
+        lifted=False,
+        needs_report=False,
+        names={},
+        claimed=is_claimed,
     )
 
 

@@ -41,6 +41,8 @@ STATUSES: dict[Code, int] = {
 }
 _HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "2"}}
 LARGEST_BODY = 2**23
+"""The port must be set to it."""
+_LOGIN_PATHS = {operation.path for operation in login.OPERATIONS}
 
 
 @dataclass(frozen=True)
@@ -76,34 +78,34 @@ async def _serve(api: Api, methods: dict[str, Operation], request: web.Request) 
         response = _refusal(ApiError("method_not_allowed", f"Use {' or '.join(methods)}."))
         response.headers["Allow"] = ", ".join(methods)
         return response
-    with structlog.contextvars.bound_contextvars(caller=None):
-        try:
-            if operation in login.OPERATIONS:
-                return _response(await _handle_login(api, token, operation, request))
-            caller = await api.authenticator.caller_of(token)
-            structlog.contextvars.bind_contextvars(caller=caller.name)
-            return _response(await _handle(api, caller, operation, request))
-        except ApiError as error:
-            log.info("api.refused", path=operation.path, code=error.code, field=error.field)
-            return _refusal(error)
-        except (StoreUnavailableError, ConflictError, NewerFormatError) as error:
-            log.warning("api.unavailable", path=operation.path, cause=str(error))
-            return _refusal(ApiError("unavailable", "Redis did not take that. Send it again."))
-        except Exception:
-            log.exception("api.failed", path=operation.path)
-            return _refusal(ApiError("internal", "The bot failed; its log says why."))
+    try:
+        if operation.path in _LOGIN_PATHS:
+            return _response(await _handle_login(api, token, operation, request))
+        caller = await api.authenticator.caller_of(token)
+        structlog.contextvars.bind_contextvars(caller=caller.name)  # Each request has its own task.
+        return _response(await _handle(api, caller, operation, request))
+    except ApiError as error:
+        log.info("api.refused", path=operation.path, code=error.code, field=error.field)
+        return _refusal(error)
+    except (StoreUnavailableError, ConflictError, NewerFormatError) as error:
+        log.warning("api.unavailable", path=operation.path, cause=str(error))
+        return _refusal(ApiError("unavailable", "Redis did not take that. Send it again."))
+    except Exception:
+        log.exception("api.failed", path=operation.path)
+        return _refusal(ApiError("internal", "The bot failed; its log says why."))
 
 
 async def _handle(api: Api, caller: Caller, operation: Operation, request: web.Request) -> Reply:
     subject = next(iter(request.match_info.values()), "")
     calls_back = caller.name in api.called_back
     call = partial(ApiCall, api.services, api.watch, api.receipts, caller, subject, calls_back)
-    query = inputs.unique(list(request.query.items()))
+    query = inputs.unique(list(request.query.items())) if request.query_string else {}
     if issubclass(operation.takes, inputs.Query):
         return await operation.handle(
             call(is_big=False), inputs.from_fields(operation.takes, query)
         )
-    inputs.from_fields(inputs.Query, query)
+    if query:
+        inputs.from_fields(inputs.Query, query)
     admit = partial(admitted, api.services, caller, subject)
     if len(raw := await _body(request)) <= big_calls.BIG:
         body = await admit(inputs.from_json(operation.takes, raw))
@@ -115,13 +117,13 @@ async def _handle(api: Api, caller: Caller, operation: Operation, request: web.R
 
 async def _handle_login(api: Api, token: str, operation: Operation, request: web.Request) -> Reply:
     call = login.LoginCall(api.services, token, request.remote or "unknown", api.command)
-    raw = await _body(request, login.LARGEST_BODY, "2 kB")
+    raw = await _body(request.clone(client_max_size=login.LARGEST_BODY), "2 kB")
     return await operation.handle(call, inputs.from_json(operation.takes, raw))
 
 
-async def _body(request: web.Request, most: int = LARGEST_BODY, said: str = "8 MB") -> bytes:
+async def _body(request: web.Request, said: str = "8 MB") -> bytes:
     try:
-        return await request.clone(client_max_size=most).read()
+        return await request.read()
     except web.HTTPRequestEntityTooLarge:
         raise ApiError("too_large", f"The body is larger than {said}.") from None
     except (web.RequestPayloadError, ConnectionError):

@@ -145,6 +145,12 @@ class SlackDirectory:
         groups = self._groups.recent("")
         return groups[0].get(principal.lower(), frozenset()) if groups else None
 
+    def cached_user(self, who: str) -> str | None:
+        if not _is_address(who):
+            return who if any(self._people.recent(who) or ()) else None
+        self._wanted[who.lower()] = self._clock()
+        return min(self.cached(who) or (), default=None)
+
     def last_known(self, address: str) -> str | None:
         found = self._addresses.recent(address.lower(), timedelta.max)
         return min(found[0], default=None) if found else None

@@ -10,6 +10,7 @@ from pathlib import Path
 from bot.framework import Inspection, inspect_agent
 from bot.policy.loader import load_policy
 from bot.policy.model import Policy
+from bot.policy.tool_checks import check_tools
 from bot.rules import escalation
 from bot.rules.roster import LookupFailedError
 from bot.text.changes import counted
@@ -52,7 +53,7 @@ def run_checks(settings: Settings, *, offline: bool = False, live: timedelta | N
                 _offline_agent(report, settings, policy) if offline else settings.agent_for(policy)
             )
         if policy and not settings.wants_agent(policy):
-            policy.check_tools({}, more_tools=False)
+            check_tools(policy, {}, more_tools=False)
             report.ok("No agent: only the API is served")
     asyncio.run(_check(report, settings, target, policy, offline=offline))
     if live and policy and not report.errors:
@@ -186,7 +187,7 @@ def _check_agent(report: Report, agent: Inspection, policy: Policy | None) -> No
     if agent.policy_ttl and any(agent.policy_ttl < expiry for expiry in expiries):
         problem = f"A policy middleware forgets requests after {format_duration(agent.policy_ttl)},"
         report.add(Finding(f"{problem} before they expire; give it pending_approval_ttl=None."))
-    policy.check_tools(agent.tools, more_tools=agent.more_tools)
+    check_tools(policy, agent.tools, more_tools=agent.more_tools)
 
 
 def _unreachable_rungs(policy: Policy) -> Iterator[Finding]:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from bot.policy.errors import suggest
 from bot.policy.model import Policy
+from bot.policy.tool_checks import check_tools
 from bot.runner import InvalidArgumentsError, Runner
 from nodgate.settings import MissingModelError, Settings
 from store.errors import NodgateError
@@ -70,5 +71,5 @@ async def open_tools(settings: Settings, policy: Policy) -> AsyncIterator[Tools]
     from bot.framework import open_runner
 
     async with open_runner(target, signing_key=b"") as runner:
-        policy.check_tools(runner.tools, more_tools=runner.more_tools)
+        check_tools(policy, runner.tools, more_tools=runner.more_tools)
         yield Tools(policy, runner)

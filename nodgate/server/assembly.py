@@ -20,6 +20,7 @@ from bot.loops import alongside, repeat
 from bot.policy.functions import with_file_hashes
 from bot.policy.live import LivePolicy
 from bot.policy.model import Policy
+from bot.policy.tool_checks import check_tools
 from bot.requests import loss_watch, memory_watch, open_screens, parked, timers
 from bot.runner import NoAgentRunner, Runner
 from bot.services import Services
@@ -160,7 +161,7 @@ async def _assemble(
                 tool_timeout=settings.nodgate_tool_timeout,
             )
         )
-    policy.check_tools(runner.tools, more_tools=runner.more_tools)
+    check_tools(policy, runner.tools, more_tools=runner.more_tools)
     startup.raise_or_warn(startup.function_findings(policy))
     startup.raise_or_warn([*environment.caller_findings(settings, policy)])
     slack = await stack.enter_async_context(startup.open_slack(settings, store))

@@ -5,6 +5,7 @@ from contextlib import AsyncExitStack
 
 from aiohttp import web
 
+from handlers.api.routes import LARGEST_BODY
 from handlers.inbound.transports import ACK_TIME
 from store.errors import NodgateError
 
@@ -13,7 +14,7 @@ BACKLOG = 1024
 
 async def listen(stack: AsyncExitStack, routes: list[web.RouteDef], host: str, port: int) -> int:
     """Serve the routes until the stack closes. Returns the port, which 0 leaves to the system."""
-    app = web.Application(client_max_size=2**21)
+    app = web.Application(client_max_size=LARGEST_BODY)
     app.add_routes(routes)
     runner = web.AppRunner(app, access_log=None, shutdown_timeout=ACK_TIME.total_seconds())
     await runner.setup()

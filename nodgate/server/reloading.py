@@ -19,6 +19,7 @@ from bot.policy.file_watch import FileWatch, is_open_for_writing
 from bot.policy.hashes import digest_of
 from bot.policy.loader import load_policy
 from bot.policy.model import Policy
+from bot.policy.tool_checks import check_tools
 from bot.requests import policy_versions
 from bot.rules.roster import LookupFailedError
 from handlers.slack.context import SlackContext
@@ -108,7 +109,7 @@ class Reloader:
     async def _vet(self, policy: Policy) -> tuple[list[Finding], list[usercode.UserFile]]:
         """Make start-up's checks, and raise NodgateError for what it would refuse."""
         runner, store = self._services.runner, self._context.store
-        policy.check_tools(runner.tools, more_tools=runner.more_tools)
+        check_tools(policy, runner.tools, more_tools=runner.more_tools)
         known = self._services.policy.principals()
         findings = await startup.people_findings(
             {who: where for who, where in policy.principals().items() if who not in known},

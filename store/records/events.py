@@ -6,7 +6,7 @@ from pydantic import Field, JsonValue
 
 from store.records.base import Frozen
 
-ENVELOPE = {"at", "event", "request", "tool"}
+ENVELOPE = ("at", "event", "request", "tool")
 """The fields that are sealed as they are. People, their words and arguments are in the others,
 the payload, which lies apart so that it can be erased."""
 ERASED = "erased"

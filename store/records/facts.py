@@ -58,9 +58,9 @@ class Workspace(Frozen):
     """Folders that a command may move to, each with whether git's settings there run nothing."""
     looks: bool = False
     """The caller would list the files that the call searches, if it were asked to."""
-    looked_for: list[str] = []
+    looked_for: list[str] = Field(default_factory=list)
     """Patterns of names. `found` lacks no file that has one, or lies in a folder that has one."""
-    found: list[list[str]] = []
+    found: list[list[str]] = Field(default_factory=list)
     """For each search of the call: such files, and where the symlinks that it follows end."""
     description: str = ""
     """What the agent says that the call is for. Nothing checks it."""

@@ -43,6 +43,8 @@ class Pause(Record):
 
     def on(self, tool: str, now: datetime) -> Paused | None:
         """The pause that holds a tool for longest."""
+        if not self.pauses:
+            return None
         holding = (one for one in self.in_force(now) if one.covers(tool))
         return max(holding, key=lambda one: (not one.until, one.until or now), default=None)
 

@@ -10,6 +10,21 @@ from playwright.async_api import expect
 from nodgate.demo import incident
 
 pytestmark = pytest.mark.slow
+OVERTAKE_ANAS_LOOK = """() => {
+  const real = fetch;
+  let release;
+  window.fetch = async (url, options) => {
+    const isHers = url === "/page/look" && JSON.parse(options.body).person === "ana";
+    if (!isHers) return real(url, options);
+    if (release) {
+      window.fetch = real;
+      release();
+      await new Promise((resolve) => setTimeout(resolve, 300));
+    } else await new Promise((resolve) => (release = resolve));
+    return real(url, options);
+  };
+}"""
+"""Has the page's own refresh set out before the look for a click is answered, and end after it."""
 
 
 def branches_in_git(shell):
@@ -62,8 +77,9 @@ async def an_incident_ends_in_a_rollback(shell, page):
     await click(page, "Ask Ana")
     await expect(reply).to_have_value(incident.QUESTION)
     await reply.press("Enter")
-    await become(page, "Ana", by="Answer as Ana")
     await expect(thread).to_contain_text(incident.QUESTION)
+    await page.evaluate(OVERTAKE_ANAS_LOOK)
+    await become(page, "Ana", by="Answer as Ana")
     await expect(reply).to_have_value(incident.ANSWER)
     await reply.press("Enter")
     await become(page, "Ben")

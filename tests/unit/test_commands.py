@@ -6,6 +6,7 @@ from bot.policy.describers.diffs import diff_of
 from bot.policy.describers.plain import plain_facts
 from bot.policy.errors import PolicyError
 from bot.policy.loader import load_policy, parse_policy
+from bot.policy.tool_checks import check_tools
 from bot.runner import ToolInfo
 from store.records.agent_tools import ROLES
 from store.records.asks import Ask
@@ -357,7 +358,7 @@ def test_a_condition_reads_the_facts():
 def test_a_rule_that_could_not_work_is_refused(text, fault):
     tools = {"sh": ToolInfo(name="sh", gated=True, parameters=("cmd",))}
     with pytest.raises(PolicyError, match=fault):
-        parse_policy(f"admins: UADA\n{text}").check_tools(tools, more_tools=False)
+        check_tools(parse_policy(f"admins: UADA\n{text}"), tools, more_tools=False)
 
 
 @pytest.mark.parametrize(

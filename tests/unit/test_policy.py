@@ -11,6 +11,7 @@ from bot.framework.adapt.introspection import tool_infos
 from bot.policy.errors import PolicyError
 from bot.policy.loader import parse_policy
 from bot.policy.model import Talk
+from bot.policy.tool_checks import check_tools
 from bot.runner import ToolInfo
 from store.records.asks import Ask
 from store.records.terms import Hours, Rung, Stage
@@ -314,10 +315,10 @@ def test_only_named_ask_and_deny_rules_guard():
 )
 def test_the_policy_is_checked_against_the_tools(text, more_tools, problem):
     if problem is None:
-        assert policy(text).check_tools(TOOLS, more_tools=more_tools) is None
+        assert check_tools(policy(text), TOOLS, more_tools=more_tools) is None
         return
     with pytest.raises(PolicyError, match=r"^approvals\.yaml:2: ") as caught:
-        policy(text).check_tools(TOOLS, more_tools=more_tools)
+        check_tools(policy(text), TOOLS, more_tools=more_tools)
     assert problem in str(caught.value)
 
 
@@ -354,7 +355,7 @@ def test_a_literal_must_have_the_type_of_the_argument_it_is_compared_with(condit
     tools = tool_infos([Agent(ScriptedModel(), tools=[gated])])
     loaded = policy(f"rules: {{tool: typed, action: deny, when: {json.dumps(condition)}}}")
     if problem is None:
-        assert loaded.check_tools(tools, more_tools=False) is None
+        assert check_tools(loaded, tools, more_tools=False) is None
         return
     with pytest.raises(PolicyError, match=rf"^approvals\.yaml:2: .*{re.escape(problem)}"):
-        loaded.check_tools(tools, more_tools=False)
+        check_tools(loaded, tools, more_tools=False)

@@ -4,6 +4,7 @@ import pytest
 
 from bot.policy.errors import PolicyError
 from bot.policy.loader import parse_policy
+from bot.policy.tool_checks import check_tools
 from store.records.asks import Ask
 from tests.support.calls import call_of
 
@@ -48,4 +49,4 @@ def test_redact_hides_no_other_word():
 )
 def test_what_can_have_no_effect_is_refused(keys, cause):
     with pytest.raises(PolicyError, match=cause):
-        parse_policy(f"{START}  - {{tool: wire, {keys}}}").check_tools({}, more_tools=False)
+        check_tools(parse_policy(f"{START}  - {{tool: wire, {keys}}}"), {}, more_tools=False)

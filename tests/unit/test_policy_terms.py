@@ -7,6 +7,7 @@ import pytest
 
 from bot.policy.errors import PolicyError
 from bot.policy.loader import parse_policy
+from bot.policy.tool_checks import check_tools
 from bot.requests.evaluate import evaluate
 from bot.usercode import in_plain_words
 from store.records.asks import Ask
@@ -49,13 +50,13 @@ def test_a_quiet_rule_is_not_quiet_about_a_warning_or_a_failed_condition():
 @pytest.mark.parametrize("tool", ["mcp__git__push", "mcp__git__*", "mcp*", "*_push"])
 def test_a_rule_may_name_what_a_pattern_of_api_tools_covers(tool):
     loaded = policy(f'api_tools: mcp__*\nrules: {{tool: "{tool}", when: args.any > 1}}')
-    loaded.check_tools({}, more_tools=False)
+    check_tools(loaded, {}, more_tools=False)
     assert (loaded.is_api_tool("mcp__git__push"), loaded.is_api_tool("push")) == (True, False)
 
 
 def test_a_pattern_of_api_tools_excuses_no_other_name():
     with pytest.raises(PolicyError, match='no tool "deplo_'):
-        policy("api_tools: mcp__*\nrules: {tool: deplo_*}").check_tools({}, more_tools=False)
+        check_tools(policy("api_tools: mcp__*\nrules: {tool: deplo_*}"), {}, more_tools=False)
 
 
 async def test_functions_and_conditions_get_all_requesters(tmp_path):

@@ -9,6 +9,7 @@ import { draw, showNewest } from "./draw.js";
 const at = { person: "", channel: "", thread: null, tab: "messages" };
 let screen = null;
 let looks = 0;
+let latestLook;
 let undoing = false;
 
 const pause = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
@@ -23,11 +24,13 @@ async function post(act, body) {
   return response.json();
 }
 
-async function look() {
-  const mine = ++looks;
+// Resolves once the page shows where the reader is, by this look or by a later one.
+const look = () => (latestLook = fetchAndDraw(++looks));
+
+async function fetchAndDraw(number) {
   const seen = await post("look", at);
   // An answer to an earlier look may show a place that the reader has left.
-  if (mine !== looks) return;
+  if (number !== looks) return latestLook;
   if (!seen.me) return toast(seen.problem ?? "This workspace has no people yet.");
   screen = seen;
   Object.assign(at, { person: seen.me, channel: seen.channel.id, thread: seen.thread });
