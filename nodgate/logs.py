@@ -4,6 +4,7 @@ import logging
 import re
 import sys
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import Any, TextIO
 
 import structlog
@@ -85,7 +86,16 @@ def _masked(value: object, secrets: tuple[str, ...]) -> object:
         return {name: _masked(item, secrets) for name, item in value.items()}
     if isinstance(value, list | tuple):
         return [_masked(item, secrets) for item in value]
-    text = _INPUT.sub(f"input_value={MASK}", str(value))
+    text = str(value)
+    return _masked_name(text, secrets) if len(text) <= 40 else _masked_text(text, secrets)
+
+
+def _masked_text(text: str, secrets: tuple[str, ...]) -> str:
+    text = _INPUT.sub(f"input_value={MASK}", text)
     if "\\" in text:  # A secret may be there as JSON or as repr escapes it.
         return scrub(text, (*secrets, *(repr(secret)[1:-1] for secret in secrets)))
     return scrub(text, [secret for secret in secrets if secret.strip() in text])
+
+
+_masked_name = lru_cache(maxsize=256)(_masked_text)
+"""Most lines repeat the same few names."""

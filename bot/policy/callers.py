@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
+from functools import cache
 
 from bot.policy import values
 from bot.policy.errors import PolicyError, suggest
@@ -99,8 +100,13 @@ def imagined(callers: Callers, name: str, person: str | None, job: dict[str, str
 
 
 def with_static_token(callers: Callers, name: str) -> Caller:
-    rule = rule_for(callers, Caller(name=name))
-    return Caller(name=name, is_trusted=bool(rule and rule.trust_requester))
+    rule = rule_for(callers, caller := _static(name, is_trusted=False))
+    return _static(name, is_trusted=True) if rule and rule.trust_requester else caller
+
+
+@cache
+def _static(name: str, *, is_trusted: bool) -> Caller:
+    return Caller(name=name, is_trusted=is_trusted)
 
 
 def _listed(node: Node) -> list[Node]:

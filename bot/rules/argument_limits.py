@@ -10,6 +10,7 @@ from store.text import storable
 
 MAX_BYTES = 256_000
 MAX_DEPTH = 32
+_NESTED = (dict, list, tuple, set, frozenset, Mapping)
 
 
 def invalid(problem: str) -> InvalidArgumentsError:
@@ -18,11 +19,12 @@ def invalid(problem: str) -> InvalidArgumentsError:
 
 def check(value: object, depth: int = 1) -> None:
     """Raises InvalidArgumentsError for a value that could not be stored and shown as it is."""
-    if isinstance(value, float) and not math.isfinite(value):
+    if isinstance(value, str):
+        if storable(value) != value:
+            raise invalid("the text is not valid Unicode")
+    elif isinstance(value, float) and not math.isfinite(value):
         raise invalid("NaN and Infinity are not allowed")
-    if isinstance(value, str) and storable(value) != value:
-        raise invalid("the text is not valid Unicode")
-    if isinstance(value, Mapping | list | tuple | set | frozenset):
+    elif isinstance(value, _NESTED):
         if depth > MAX_DEPTH:
             raise invalid(f"nested deeper than {MAX_DEPTH} levels")
         for item in (*value, *value.values()) if isinstance(value, Mapping) else value:

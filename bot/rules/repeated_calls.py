@@ -13,7 +13,7 @@ from bot.rules.execution import canonical_json
 from bot.rules.step import Context, Refusal, Step, refuse
 from bot.rules.titles import label
 from store.records.actions import RequestAction
-from store.records.asks import Ask
+from store.records.asks import Arguments, Ask
 from store.records.calls import Call
 from store.records.notes import note
 from store.records.requests import Request, Status
@@ -22,13 +22,17 @@ from store.records.threads import Thread
 
 _NOT_TO_REPEAT = (Status.DENIED, Status.EXPIRED, Status.CANCELLED, Status.UNKNOWN)
 _MOST_PARTS = 20
-_COMMENTS = ("description", "instruction", "justification", "explanation")
+_COMMENTS = frozenset(("description", "instruction", "justification", "explanation"))
 """What a model says of its command or its edit, and words anew each time."""
 
 
 def digest(ask: Ask) -> str:
     """A name that is equal for the same tool with the same arguments and details."""
-    call = f"{ask.tool} {canonical_json(ask.arguments)}"
+    return _digest(ask, ask.arguments)
+
+
+def _digest(ask: Ask, arguments: Arguments) -> str:
+    call = f"{ask.tool} {canonical_json(arguments)}"
     details = ask.details | ({"folder": ask.workspace.folder} if ask.workspace else {})
     if details:  # A grant rests on this one, so it is too long to find a twin for.
         return hashlib.sha256(f"{call} {canonical_json(details)}".encode()).hexdigest()
@@ -50,9 +54,10 @@ def is_refused(thread: Thread, ask: Ask) -> bool:
 
 def digest_in_session(ask: Ask, secret: bytes) -> str:
     """Like `digest`, but other attachments make another call, and other comments do not."""
-    idle = set(_COMMENTS) - ask.roles.arguments if ask.roles else set()
+    idle = _COMMENTS.intersection(ask.arguments)
+    idle = idle - ask.roles.arguments if idle and ask.roles else frozenset()
     arguments = {name: value for name, value in ask.arguments.items() if name not in idle}
-    parts = [digest(ask.evolve(arguments=arguments)), *(one.sha256 for one in ask.attachments)]
+    parts = [_digest(ask, arguments), *(one.sha256 for one in ask.attachments)]
     return hmac.digest(secret, " ".join(parts).encode(), "sha256").hex()[:24]
 
 

@@ -10,6 +10,8 @@ from handlers.api.inputs import Body, NewMessage, NewRequest, Outcome, Roles
 from store.records.agent_tools import HOUSEKEEPING, ROLES
 from store.records.calls import Caller
 
+_ROLES = {tool: Roles(**roles) for tool, roles in ROLES.items()}
+
 
 async def admitted(services: Services, caller: Caller, subject: str, body: Body) -> Body:
     if isinstance(body, NewRequest):
@@ -50,7 +52,8 @@ def _known_roles(policy: Policy, tool: str) -> Roles | None:
     """Or a caller could have a payment judged as `ls`, or a command by its description."""
     if any(fnmatchcase(tool, pattern) for pattern in policy.tools):
         return None
-    if not (name := max(filter(tool.endswith, ROLES), key=len, default=None)):
+    name = tool if tool in ROLES else max(filter(tool.endswith, ROLES), key=len, default="")
+    if not name:
         message = "That is no tool of a coding agent. Declare it under the policy's tools."
         raise ApiError("invalid", message, "roles")
-    return Roles(**ROLES[name])
+    return _ROLES[name]

@@ -2,6 +2,7 @@
 
 import base64
 import json
+from collections import Counter
 from contextlib import suppress
 from typing import Annotated, Any, Literal, TypeVar
 
@@ -285,11 +286,9 @@ def from_fields(model: type[M], fields: dict[str, Any]) -> M:
 
 def unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     """Parsers disagree on which of two values counts, so a card could show the other one."""
-    fields: dict[str, Any] = {}
-    for name, value in pairs:
-        if name in fields:
-            raise ApiError("malformed", "This name is given twice. Give it once.", _shown(name))
-        fields[name] = value
+    if len(fields := dict(pairs)) < len(pairs):
+        [(twice, _)] = Counter(name for name, _ in pairs).most_common(1)
+        raise ApiError("malformed", "This name is given twice. Give it once.", _shown(twice))
     return fields
 
 

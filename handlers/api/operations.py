@@ -52,8 +52,8 @@ async def create_request(call: ApiCall, body: inputs.NewRequest) -> Reply:
         arguments=body.arguments,
         details=body.details,
         attachments=[file.attachment for file in files],
-        roles=body.roles and body.roles.model_dump(),
-        workspace=body.workspace and body.workspace.model_dump(),
+        roles=body.roles and vars(body.roles),
+        workspace=body.workspace and vars(body.workspace),
     )
     submission = Submission(
         caller=call.caller,

@@ -25,6 +25,7 @@ CONNECT_TIME = timedelta(seconds=30)
 CLOSE_TIME = timedelta(seconds=0.5)
 ACK_TIME = timedelta(seconds=3)
 """How long Slack waits for an ack."""
+LARGEST_PAYLOAD = 2**21
 _UNREADABLE = (AttributeError, LookupError, OverflowError, RecursionError, TypeError, ValueError)
 """What Bolt raises for a body that it cannot parse."""
 
@@ -34,7 +35,8 @@ def http_route(app: AsyncApp) -> web.RouteDef:
 
     async def receive(request: web.Request) -> web.Response:
         try:
-            response = await app.async_dispatch(await to_bolt_request(request))
+            payload = await to_bolt_request(request.clone(client_max_size=LARGEST_PAYLOAD))
+            response = await app.async_dispatch(payload)
             return await to_aiohttp_response(response)
         except _UNREADABLE:
             log.warning("listener.malformed")

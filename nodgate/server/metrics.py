@@ -46,6 +46,7 @@ class Metrics:
 
         self._opened = counter("requests", "Requests opened.")
         self._decisions = counter("decisions", "Requests settled, expiries included.", "status")
+        self._approved = self._decisions.labels(Status.APPROVED)
         self._outcomes = counter("outcomes", "Approved requests that ended.", "status")
         self._escalations = counter("escalations", "Steps up a ladder.")
         self._failed_turns = counter("turn_failures", "Turns that the agent could not finish.")
@@ -76,7 +77,7 @@ class Metrics:
             self._opened.inc()
         elif name == "allowed":
             self._opened.inc()
-            self._decisions.labels(Status.APPROVED).inc()
+            self._approved.inc()
         elif name == "escalated":
             self._escalations.inc()
         elif name == "turn.failed":
