@@ -15,8 +15,8 @@ from nodgate.sandbox.errors import RefusedError, SandboxError, ViolationError
 from nodgate.sandbox.integrations import Integrations
 from nodgate.sandbox.layout import Json
 from nodgate.sandbox.limits import RateLimits
-from nodgate.sandbox.methods import Method, response_method, web_methods
-from nodgate.sandbox.model import ORG_ID, TEAM_ID, Call
+from nodgate.sandbox.methods import METHODS, response_method
+from nodgate.sandbox.model import Call
 
 Hook = Callable[[str, Json], Awaitable[None]]
 
@@ -52,29 +52,6 @@ class WebApi(Integrations):
         self.limits: RateLimits | None = None
         self._faults: list[Fault] = []
         self._revoked = False
-        self.methods = {
-            "auth.test": Method(self._identity),
-            "apps.connections.open": Method(self._socket_url),
-            **web_methods(self),
-        }
-
-    def _identity(self, _: Json) -> Json:
-        org = {"team_id": ORG_ID, "enterprise_id": ORG_ID} if self.org_wide else {}
-        return {
-            "url": self.url,
-            "team": "Sandbox",
-            "team_id": TEAM_ID,
-            "user": self.bot.handle,
-            "user_id": self.bot.id,
-            "bot_id": self.bot.bot_id,
-            "is_enterprise_install": self.org_wide,
-            **org,
-        }
-
-    def _socket_url(self, _: Json) -> Json:
-        ticket = secrets.token_hex(12)
-        self.transport.tickets.add(ticket)
-        return {"url": f"ws{self.url.removeprefix('http')}link?ticket={ticket}"}
 
     def fail(
         self,
@@ -95,18 +72,15 @@ class WebApi(Integrations):
         the call takes effect first. With no `error` it is only slow. `detail` is added to the
         answer, such as `response_metadata`, `needed` or `warning`.
         """
-        if method not in self.methods and method not in (RESPONSE_URL, DOWNLOAD, UPLOAD):
+        if method not in METHODS and method not in (RESPONSE_URL, DOWNLOAD, UPLOAD):
             raise SandboxError(f"The sandbox has no method {method} to fail.")
         if status == 429:
             error, retry_after = "ratelimited", 1 if retry_after is None else retry_after
         elif lose_reply:
             error, stored = "reply_lost", True
         if times != 0:
-            fault = Fault(
-                method, error, status, times, retry_after, stored, lose_reply, delay, when
-            )
-            fault.detail = detail or {}
-            self._faults.append(fault)
+            effects = (retry_after, stored, lose_reply, delay)
+            self._faults.append(Fault(method, error, status, times, *effects, when, detail or {}))
 
     def revoke_token(self) -> None:
         self._revoked = True
@@ -132,14 +106,11 @@ class WebApi(Integrations):
         token = args.pop("token", _bearer(request))
 
         def run() -> Json:
-            if (method := self.methods.get(name)) is None:
+            if (method := METHODS.get(name)) is None:
                 raise ViolationError("unknown_method", "the sandbox has no such method")
             if name != "blocks.validate":
                 self._authorise(name, token)
-            if method.scope:
-                self.require_scope(method.scope)
-            method.check(args)
-            return method.run(args)
+            return method.call(self, args)
 
         return self._answer(*await self._serve(request, name, args, run))
 
@@ -149,9 +120,7 @@ class WebApi(Integrations):
         def run() -> Json:
             if (to := self.response_urls.get(request.match_info["id"])) is None:
                 raise ViolationError("invalid_url", "no interaction carried this response URL")
-            method = response_method(self, to)
-            method.check(args)
-            return method.run(args)
+            return response_method(to).call(self, args)
 
         return self._answer(*await self._serve(request, RESPONSE_URL, args, run), refused=404)
 

@@ -223,41 +223,29 @@ PICKERS = {
     "users_select": ("user", r"[UW][A-Z0-9]+", "U024BE7LH"),
 }
 """What each has as `initial_…` and gives as `selected_…`, with its pattern and an example."""
+_ANY_FIELD = {"action_id": _ID, "focus_on_load": _flag}
+_BOXED_FIELD = _ANY_FIELD | {"placeholder": _text(150)}
 _FIELD = _typed(
     **{
-        kind: _object(
-            {},
-            action_id=_ID,
-            placeholder=_text(150),
-            focus_on_load=_flag,
-            **{f"initial_{what}": _shaped(pattern, example)},
-        )
+        kind: _object({}, **_BOXED_FIELD, **{f"initial_{what}": _shaped(pattern, example)})
         for kind, (what, pattern, example) in PICKERS.items()
     },
     plain_text_input=_object(
         {},
-        action_id=_ID,
         initial_value=_string(ASSUMED_LIMIT, 0),
         multiline=_flag,
         min_length=_integer(0, 3000),
         max_length=_integer(1, 3000),
-        placeholder=_text(150),
-        focus_on_load=_flag,
+        **_BOXED_FIELD,
     ),
     static_select=_object(
-        {"options": _list(_OPTION, 100)},
-        _options_agree,
-        action_id=_ID,
-        initial_option=_OPTION,
-        placeholder=_text(150),
-        focus_on_load=_flag,
+        {"options": _list(_OPTION, 100)}, _options_agree, initial_option=_OPTION, **_BOXED_FIELD
     ),
     checkboxes=_object(
         {"options": _list(_CHECKBOX, 10)},
         _options_agree,
-        action_id=_ID,
         initial_options=_list(_CHECKBOX, 10),
-        focus_on_load=_flag,
+        **_ANY_FIELD,
     ),
 )
 _BLOCKS = {
@@ -353,7 +341,7 @@ def checked_view(view: Any, kind: str) -> Json:
     return {**view, "blocks": _with_ids(view["blocks"])}
 
 
-def validate(args: Json) -> Json:
+def validate(_: object, args: Json) -> Json:
     """Answer `blocks.validate`. A layout that fails is the answer, and so is no violation."""
     if len(args.keys() & {"blocks", "message", "view"}) != 1:
         raise ViolationError("invalid_arguments", "give exactly one of blocks, message and view")

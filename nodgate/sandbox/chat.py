@@ -14,7 +14,7 @@ from nodgate.sandbox.events import HISTORY_SCOPES, EventSource
 from nodgate.sandbox.layout import Json
 from nodgate.sandbox.markup import Mrkdwn
 from nodgate.sandbox.model import Channel, Message, ResponseUrl
-from nodgate.sandbox.workspace import root_ts
+from nodgate.sandbox.workspace import Workspace, root_ts
 
 POST_TEXT = 40_000
 UPDATE_TEXT = 4000
@@ -56,11 +56,16 @@ def _metadata(metadata: Any) -> Json:
     return metadata
 
 
-def joined(box: EventSource, id: str) -> Channel:
+def known(box: Workspace, id: str) -> Channel:
+    """A channel that the app can see, which a private one without it is not."""
     channel = box.channels_by_id.get(id)
     if channel is None or (channel.kind == "group" and not channel.with_bot):
         raise RefusedError("channel_not_found")
-    if not channel.with_bot:
+    return channel
+
+
+def joined(box: EventSource, id: str) -> Channel:
+    if not (channel := known(box, id)).with_bot:
         raise RefusedError("not_in_channel")
     return channel
 
@@ -253,10 +258,14 @@ def _window(messages: list[Message], args: Json) -> tuple[int, int, int]:
     after, before = (bisect_left, bisect_right) if inclusive else (bisect_right, bisect_left)
     start = after(messages, _time(args, "oldest"), key=_when) if "oldest" in args else 0
     end = before(messages, _time(args, "latest"), key=_when) if "latest" in args else len(messages)
-    limit = str(args.get("limit", 100))
+    return start, end, page_size(args, 100)
+
+
+def page_size(args: Json, usual: int) -> int:
+    limit = str(args.get("limit", 0))
     if not limit.isdecimal():
         raise ViolationError("invalid_arguments", "limit must be a whole number")
-    return start, end, min(int(limit) or 100, 1000)
+    return min(int(limit) or usual, 1000)
 
 
 def _page(channel: Channel, page: list[Message], following: Message | None, args: Json) -> Json:
@@ -281,7 +290,7 @@ def answer(box: EventSource, to: ResponseUrl, args: Json) -> Message:
     return publish(box, message)
 
 
-def respond(box: EventSource, to: ResponseUrl, args: Json) -> Json:
+def respond(to: ResponseUrl, box: EventSource, args: Json) -> Json:
     if box.now() - to.issued > RESPONSE_LIFETIME:
         raise RefusedError("expired_url")
     if to.uses >= RESPONSE_USES:

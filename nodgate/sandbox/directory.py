@@ -3,15 +3,28 @@
 from base64 import b64decode, b64encode
 
 from nodgate.sandbox import payloads
-from nodgate.sandbox.chat import flag
+from nodgate.sandbox.chat import flag, known, page_size
 from nodgate.sandbox.errors import RefusedError, ViolationError
-from nodgate.sandbox.integrations import Integrations
 from nodgate.sandbox.layout import Json
-from nodgate.sandbox.model import TEAM_ID, Group
+from nodgate.sandbox.model import ORG_ID, TEAM_ID, Group
 from nodgate.sandbox.workspace import Workspace
 
 USERS_PAGE = 1000
 READ_SCOPES = {"channel": "channels:read", "group": "groups:read", "im": "im:read"}
+
+
+def identity(box: Workspace, _: Json) -> Json:
+    org = {"team_id": ORG_ID, "enterprise_id": ORG_ID} if box.org_wide else {}
+    return {
+        "url": box.url,
+        "team": "Sandbox",
+        "team_id": TEAM_ID,
+        "user": box.bot.handle,
+        "user_id": box.bot.id,
+        "bot_id": box.bot.bot_id,
+        "is_enterprise_install": box.org_wide,
+        **org,
+    }
 
 
 def user_info(box: Workspace, args: Json) -> Json:
@@ -36,10 +49,7 @@ def users(box: Workspace, args: Json) -> Json:
         start = int(b64decode(args["cursor"]).removeprefix(b"offset:")) if "cursor" in args else 0
     except ValueError:
         raise ViolationError("invalid_cursor", "no answer carried this cursor") from None
-    limit = str(args.get("limit", 0))
-    if not limit.isdecimal():
-        raise ViolationError("invalid_arguments", "limit must be a whole number")
-    end = start + min(int(limit) or USERS_PAGE, USERS_PAGE)
+    end = start + page_size(args, USERS_PAGE)
     cursor = b64encode(f"offset:{end}".encode()).decode() if end < len(members) else ""
     now, with_email = box.now(), "users:read.email" in box.scopes
     return {
@@ -49,7 +59,7 @@ def users(box: Workspace, args: Json) -> Json:
     }
 
 
-def bot_info(box: Integrations, args: Json) -> Json:
+def bot_info(box: Workspace, args: Json) -> Json:
     for each in (*box.users_by_id.values(), *box.senders.values()):
         if each.bot_id == args["bot"]:
             user = {} if each.webhook else {"user_id": each.id}
@@ -58,9 +68,7 @@ def bot_info(box: Integrations, args: Json) -> Json:
 
 
 def channel_info(box: Workspace, args: Json) -> Json:
-    channel = box.channels_by_id.get(args["channel"])
-    if channel is None or (channel.kind == "group" and not channel.with_bot):
-        raise RefusedError("channel_not_found")
+    channel = known(box, args["channel"])
     box.require_scope(READ_SCOPES[channel.kind])
     shared = box.is_shared(channel)
     body: Json = {

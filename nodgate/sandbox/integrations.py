@@ -1,7 +1,6 @@
 """Posts that no person types: alerts, workflows, webhooks, and Slack's own notices."""
 
-from collections.abc import Callable, Mapping, Sequence
-from datetime import datetime
+from collections.abc import Mapping, Sequence
 
 from nodgate.sandbox.errors import SandboxError
 from nodgate.sandbox.layout import Json
@@ -14,11 +13,6 @@ SLACK_USER_ID = "USLACK"
 
 class Integrations(People):
     """A workspace in which other software posts too. Each act returns once the app has acked."""
-
-    def __init__(self, manifest: Json, now: Callable[[], datetime] | None = None) -> None:
-        super().__init__(manifest, now)
-        self.senders: dict[str, Person] = {}
-        """The workflows and webhooks that have posted, by name."""
 
     async def webhook(
         self,

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from xml.sax.saxutils import escape, unescape
 
 BROADCASTS = ("here", "channel", "everyone")
 
@@ -90,8 +91,7 @@ def encode(typed: str, names: Names, *, label_people: bool = False) -> str:
             "broadcast": f"<!{id}>",
         }[found.kind]
 
-    escaped = typed.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
-    return re.sub(_BARE, token, escaped)
+    return re.sub(_BARE, token, escape(typed))
 
 
 def plain(text: str, *, emoji: bool) -> list[Paragraph]:
@@ -99,10 +99,6 @@ def plain(text: str, *, emoji: bool) -> list[Paragraph]:
     pieces = re.split(_EMOJI, text) if emoji else [text]
     spans = [Span("emoji" if i % 2 else "text", piece) for i, piece in enumerate(pieces) if piece]
     return [Paragraph("text", spans)]
-
-
-def _decode(text: str) -> str:
-    return text.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&")
 
 
 @dataclass(frozen=True, slots=True)
@@ -137,17 +133,17 @@ class Mrkdwn:
         end = 0
         for match in pattern.finditer(text):
             if match.start() > end:
-                yield Span("text", _decode(text[end : match.start()]), styles=styles)
+                yield Span("text", unescape(text[end : match.start()]), styles=styles)
             end = match.end()
             kind = match.lastgroup or ""
             if kind in ("code", "bold", "italic", "strike"):
                 inner = _UNSTYLED if kind == "code" else _INLINE
                 yield from self._spans(match[kind], inner, (*styles, kind))
             else:
-                live = self._live(kind, _decode(match[kind]), styles)
-                yield live or Span("text", _decode(match[0]), styles=styles)
+                live = self._live(kind, unescape(match[kind]), styles)
+                yield live or Span("text", unescape(match[0]), styles=styles)
         if end < len(text):
-            yield Span("text", _decode(text[end:]), styles=styles)
+            yield Span("text", unescape(text[end:]), styles=styles)
 
     def _live(self, kind: str, text: str, styles: tuple[str, ...]) -> Span | None:
         if kind == "token":

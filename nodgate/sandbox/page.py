@@ -4,9 +4,9 @@ from collections.abc import Awaitable, Callable
 from dataclasses import asdict
 from datetime import datetime, timedelta
 from pathlib import Path
-from typing import Any
 
 from aiohttp import web
+from aiohttp.typedefs import Handler
 from pydantic import Base64Bytes, BaseModel, Field, ValidationError
 
 from nodgate.sandbox.api import WebApi
@@ -60,6 +60,9 @@ class Act(BaseModel):
     files: list[Upload] = []
 
 
+_Acting = Callable[[Act], Awaitable[Json | None]]
+
+
 class Page(WebApi):
     """A workspace with a page. The page leaves out whatever is not set here."""
 
@@ -75,7 +78,7 @@ class Page(WebApi):
         self._screens = Screens(self)
 
     def page_routes(self) -> list[web.RouteDef]:
-        acts = {
+        acts: dict[str, _Acting] = {
             "wait": self._wait,
             "look": self._look,
             "type": self._type,
@@ -113,10 +116,9 @@ class Page(WebApi):
         kind = "text/plain; charset=utf-8" if is_text(file) else kind
         return web.Response(body=file.content, headers=HEADERS | {"Content-Type": kind})
 
-    async def _wait(self, act: Act) -> Json:
+    async def _wait(self, act: Act) -> None:
         if act.since == self.version:
             await self.next_change(REFRESH.total_seconds())
-        return {}
 
     async def _look(self, act: Act) -> Json:
         screen = self._screens.look(act.person, act.channel, act.thread)
@@ -167,15 +169,13 @@ class Page(WebApi):
         reader = Mrkdwn(self.names, bare_names=False, bare_urls=False, styled=False)
         return {"text": reader.read(self._own_message(act).text)[0].shown}
 
-    async def _edit(self, act: Act) -> Json:
+    async def _edit(self, act: Act) -> None:
         if not 0 < len(act.text.strip()) <= POST_TEXT:
             raise SandboxError(f"A message has 1 to {POST_TEXT:,} characters.")
         await self.edit(self._own_message(act), act.text)
-        return {}
 
-    async def _delete(self, act: Act) -> Json:
+    async def _delete(self, act: Act) -> None:
         self.delete(self._own_message(act))
-        return {}
 
     async def _press(self, act: Act) -> Json:
         on: Message | View | None = self.views_by_id.get(act.view)
@@ -191,37 +191,32 @@ class Page(WebApi):
         nth = [key for key in keys if key[-1] == label].index(act.button)
         return _acked(await self.press(act.person, on, label, nth))
 
-    async def _press_stop(self, act: Act) -> Json:
+    async def _press_stop(self, act: Act) -> None:
         if not (root := self.channel(act.channel, act.person).by_ts.get(act.thread or "")):
             raise SandboxError("That thread has just gone.")
         await self.press_stop(act.person, root)
-        return {}
 
     async def _submit(self, act: Act) -> Json:
         reply = await self.submit(act.person, dict(act.entered))
         return {"errors": reply.errors} if reply.errors else _acked(reply)
 
-    async def _close(self, act: Act) -> Json:
+    async def _close(self, act: Act) -> None:
         await self.close_modal(act.person)
-        return {}
 
-    async def _home(self, act: Act) -> Json:
+    async def _home(self, act: Act) -> None:
         await self.open_home(act.person)
-        return {}
 
-    async def _advance(self, act: Act) -> Json:
+    async def _advance(self, act: Act) -> None:
         if self.on_advance is None:
             raise SandboxError("This workspace's clock cannot be moved.")
         await self.on_advance(timedelta(minutes=act.minutes))
         self.changed()
-        return {}
 
-    async def _restart(self, _: Act) -> Json:
+    async def _restart(self, _: Act) -> None:
         if self.on_restart is None:
             raise SandboxError("This bot cannot be restarted from here.")
         await self.on_restart()
         self.changed()
-        return {}
 
 
 def _acked(reply: Reply) -> Json:
@@ -230,7 +225,7 @@ def _acked(reply: Reply) -> Json:
     return {}
 
 
-def _file(path: Path) -> Callable[[web.Request], Awaitable[Any]]:
+def _file(path: Path) -> Handler:
     async def serve(_: web.Request) -> web.FileResponse:
         kind = f"{TYPES[path.suffix]}; charset=utf-8"
         return web.FileResponse(path, headers=HEADERS | {"Content-Type": kind})
@@ -238,7 +233,7 @@ def _file(path: Path) -> Callable[[web.Request], Awaitable[Any]]:
     return serve
 
 
-def _endpoint(act: Callable[[Act], Awaitable[Json]]) -> Callable[[web.Request], Awaitable[Any]]:
+def _endpoint(act: _Acting) -> Handler:
     async def serve(request: web.Request) -> web.Response:
         # Another site's form cannot send this type.
         if request.content_type != "application/json":
@@ -249,7 +244,7 @@ def _endpoint(act: Callable[[Act], Awaitable[Json]]) -> Callable[[web.Request], 
             problem = f"The page's request is malformed: {error.errors()[0]['msg']}."
             return web.json_response({"problem": problem}, status=400, headers=HEADERS)
         try:
-            return web.json_response(await act(sent), headers=HEADERS)
+            return web.json_response(await act(sent) or {}, headers=HEADERS)
         except SandboxError as error:
             return web.json_response({"problem": str(error)}, headers=HEADERS)
 

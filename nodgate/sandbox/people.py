@@ -3,8 +3,7 @@
 import asyncio
 import secrets
 import time
-from collections.abc import Callable, Sequence
-from datetime import datetime
+from collections.abc import Sequence
 
 from nodgate.sandbox import chat, payloads, rich_text, views
 from nodgate.sandbox.errors import RefusedError, SandboxError, ViolationError
@@ -18,16 +17,6 @@ from nodgate.sandbox.workspace import root_ts
 
 class People(EventSource):
     """`via` picks a connection or HTTP target by index; `copies` delivers that many at once."""
-
-    def __init__(self, manifest: Json, now: Callable[[], datetime] | None = None) -> None:
-        super().__init__(manifest, now)
-        self.triggers: dict[str, Trigger] = {}
-        self.response_urls: dict[str, ResponseUrl] = {}
-        self.commands: dict[str, Json] = {
-            command["command"]: command for command in self.features.get("slash_commands", [])
-        }
-        if self.commands and "commands" not in self.scopes:
-            raise SandboxError("The manifest's slash commands need the scope commands.")
 
     def _active(self, handle: str) -> Person:
         person = self.person(handle)

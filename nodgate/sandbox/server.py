@@ -1,13 +1,9 @@
 """The sandbox as one server on loopback: the Web API, Socket Mode and the browser page."""
 
-from collections.abc import Callable
-from datetime import datetime
-
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from nodgate.sandbox.errors import SandboxError
-from nodgate.sandbox.layout import Json
 from nodgate.sandbox.model import TEAM_ID
 from nodgate.sandbox.page import Page
 from nodgate.sandbox.transport import LOOPBACK
@@ -20,9 +16,7 @@ class Sandbox(Page):
     signatures go by real time.
     """
 
-    def __init__(self, manifest: Json, now: Callable[[], datetime] | None = None) -> None:
-        super().__init__(manifest, now)
-        self._runner: web.AppRunner | None = None
+    _runner: web.AppRunner | None = None
 
     @property
     def api_url(self) -> str:

@@ -28,9 +28,7 @@ def set_status(box: EventSource, args: Json) -> Json:
 def set_session_status(box: EventSource, args: Json) -> Json:
     if "agent_view" not in box.features or "assistant:write" not in box.scopes:
         raise RefusedError("feature_disabled")
-    channel = box.channels_by_id.get(args["channel_id"])
-    if channel is None or (channel.kind == "group" and not channel.with_bot):
-        raise RefusedError("channel_not_found")
+    channel = chat.known(box, args["channel_id"])
     if not channel.with_bot:
         raise RefusedError("not_authorized")
     if (state := args["status"]) not in STATES:

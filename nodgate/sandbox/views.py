@@ -3,7 +3,6 @@
 import re
 import secrets
 import time
-from collections.abc import Mapping
 from datetime import timedelta
 from typing import Any
 
@@ -11,15 +10,15 @@ from nodgate.sandbox import payloads
 from nodgate.sandbox.blocks import PICKERS, checked_view, initial_options
 from nodgate.sandbox.errors import RefusedError, SandboxError, ViolationError
 from nodgate.sandbox.layout import Json
-from nodgate.sandbox.model import Trigger, View
+from nodgate.sandbox.model import View
 from nodgate.sandbox.workspace import Workspace
 
 TRIGGER_LIFETIME = timedelta(seconds=3)
 STACK_DEPTH = 3
 
 
-def _spend(triggers: Mapping[str, Trigger], id: str) -> str:
-    trigger = triggers.get(id)
+def _spend(box: Workspace, id: str) -> str:
+    trigger = box.triggers.get(id)
     if trigger is None:
         raise ViolationError("invalid_trigger_id", "no interaction carried this trigger_id")
     if trigger.used:
@@ -59,16 +58,16 @@ def close(box: Workspace, person: str, *, everything: bool) -> None:
     box.changed()
 
 
-def open_modal(box: Workspace, triggers: Mapping[str, Trigger], args: Json) -> Json:
+def open_modal(box: Workspace, args: Json) -> Json:
     content = checked_view(args["view"], "modal")
-    person = _spend(triggers, args["trigger_id"])
+    person = _spend(box, args["trigger_id"])
     close(box, person, everything=True)
     return {"view": payloads.view(_stack(box, person, content), box.bot)}
 
 
-def push(box: Workspace, triggers: Mapping[str, Trigger], args: Json) -> Json:
+def push(box: Workspace, args: Json) -> Json:
     content = checked_view(args["view"], "modal")
-    person = _spend(triggers, args["trigger_id"])
+    person = _spend(box, args["trigger_id"])
     if box.modal(person) is None:
         raise RefusedError("not_found")
     return {"view": payloads.view(_stack(box, person, content), box.bot)}

@@ -15,7 +15,19 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 from nodgate.sandbox.errors import RefusedError, SandboxError, ViolationError
 from nodgate.sandbox.layout import Json
 from nodgate.sandbox.markup import Mrkdwn, Names
-from nodgate.sandbox.model import Call, Channel, File, Group, Message, Person, Ping, Status, View
+from nodgate.sandbox.model import (
+    Call,
+    Channel,
+    File,
+    Group,
+    Message,
+    Person,
+    Ping,
+    ResponseUrl,
+    Status,
+    Trigger,
+    View,
+)
 
 T = TypeVar("T")
 STATUS_LIFETIME = timedelta(minutes=2)
@@ -37,8 +49,13 @@ class Workspace:
         self.features: Json = manifest.get("features", {})
         self.settings: Json = manifest.get("settings", {})
         self.subscribed = self.settings.get("event_subscriptions", {}).get("bot_events", [])
+        self.commands = {one["command"]: one for one in self.features.get("slash_commands", [])}
+        if self.commands and "commands" not in self.scopes:
+            raise SandboxError("The manifest's slash commands need the scope commands.")
         self.names = Names()
         self.people: dict[str, Person] = {}
+        self.senders: dict[str, Person] = {}
+        """The workflows and webhooks that have posted, by name."""
         self.groups: dict[str, Group] = {}
         self.channels: dict[str, Channel] = {}
         self.users_by_id: dict[str, Person] = {}
@@ -47,6 +64,8 @@ class Workspace:
         self.modals: defaultdict[str, list[View]] = defaultdict(list)
         self.homes: dict[str, View] = {}
         self.views_by_id: dict[str, View] = {}
+        self.triggers: dict[str, Trigger] = {}
+        self.response_urls: dict[str, ResponseUrl] = {}
         self.files: dict[str, File] = {}
         self.thread_statuses: dict[tuple[str, str], Status] = {}
         self.sessions: dict[tuple[str, str], Status] = {}

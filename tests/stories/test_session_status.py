@@ -8,6 +8,7 @@ import pytest
 
 from nodgate.manifest import manifest
 from nodgate.sandbox import RateLimits
+from nodgate.sandbox.methods import METHODS
 from store.change import Change
 from store.records.base import Place
 from store.records.status_lines import ShowStatus
@@ -131,7 +132,7 @@ async def test_a_late_press_ends_a_stray_spinner_and_never_reaches_the_agent(wor
     await world.start()
     said = await world.say("ana", "hello")
     shown = {"channel_id": "COPS", "thread_ts": said.ts, "status": "processing"}
-    world.slack.methods[METHOD].run(shown)
+    METHODS[METHOD].run(world.slack, shown)
     await world.slack.press_stop("ana", said)
     await world.settle()
     assert (world.slack.status(said), len(world.model.seen)) == ("", 1)
