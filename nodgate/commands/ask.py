@@ -53,6 +53,7 @@ def ask(
     as_json: bool,
 ) -> Exit:
     attached = {file: _read(file) for file in files}
+    on_disk = [file for file in attached if file.is_file()]  # A pipe cannot be read again.
     with _with_requester(fields, connection := _connection()) as fields:
         if command and wait and not shutil.which(command[0]):
             raise NodgateError(f"Cannot run {command[0]}: it is not on PATH, or not executable.")
@@ -70,7 +71,7 @@ def ask(
         except NotApprovedError as refusal:
             request, code = refusal.request, _refused(refusal.request)
         else:
-            if wait and (changed := [file for file in attached if _differs(file, attached[file])]):
+            if wait and (changed := [file for file in on_disk if _differs(file, attached[file])]):
                 outcome = f"Nothing was run, since {changed[0].name} changed after it was attached."
                 say(f"{request['id']}: {outcome}")
                 approval.report("not_run", outcome)
@@ -120,9 +121,9 @@ def _read(file: Path) -> bytes:
 
 
 def _differs(file: Path, attached: bytes) -> bool:
-    """Whether a file no longer holds what was approved. A pipe cannot be read again."""
+    """Whether a file no longer holds what was approved."""
     try:
-        return file.is_file() and _read(file) != attached
+        return not file.is_file() or _read(file) != attached
     except NodgateError:
         return True
 

@@ -125,6 +125,19 @@ async def test_the_client_attaches_text_bytes_and_files(api, world):
     assert "Show all" not in card.buttons
 
 
+async def test_nothing_runs_if_an_attached_file_is_deleted_while_it_waits(api, world, job):
+    await api.start()
+    (plan := world.folder / "plan.txt").write_text("keep")
+    ask = ("nodgate", "ask", "deploy", "--channel", "COPS", "--attach", "plan.txt")
+    asking = await job(*ask, "--", "echo", "deployed")
+    card = await api.card()
+    plan.unlink()
+    await world.press("ben", card, "Approve")
+    code, out, err = await ended(asking)
+    assert (code, out) == (4, "")
+    assert "plan.txt changed after it was attached" in err
+
+
 @pytest.mark.slow
 async def test_the_recipe_runs_only_while_the_file_is_what_was_read(api, world, job):
     await api.start()
