@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import cast
 
 from bot.audit.summaries import request_events
-from bot.audit.summary import DECISIONS, status_after, text_of
+from bot.audit.summary import DECISIONS, settles, text_of
 from store import audit, figures
 from store.database import Store
 from store.records.events import ALLOWED, OPENED, AuditEvent
@@ -47,9 +47,7 @@ def count(events: Iterable[AuditEvent], unsettled: dict[str, str]) -> list[Tally
                 unsettled[id] = tally.as_text()
         elif id in unsettled:
             tally = _after(event, Tally.parse(unsettled.pop(id)))
-            # Until our agent starts it, second thoughts can put an approved call to people again.
-            may_turn = event.event == "request.approved" and event.thread
-            if status_after(event) and not may_turn:
+            if settles(event):
                 settled.append(tally)
             else:
                 unsettled[id] = tally.as_text()

@@ -58,17 +58,18 @@ async def export(
     """Write the very entries that verify. The first key signs. Raises BrokenTrailError."""
     first, last, count = await _bounds(store, since, until)
     await _wait_for_seal(store, last)
+    start, end = order(first), order(last)
     whole, checkpoint, written = hashlib.sha256(), "", 0
 
     def add(entry: SignedSeal | Stored) -> None:
         nonlocal checkpoint, written
         line: dict[str, Any]
         if isinstance(entry, Stored):
-            if not order(first) <= order(entry.id) <= order(last):
+            if not start <= order(entry.id) <= end:
                 return
             line = {"event": entry.id, "fields": entry.fields, "payload": entry.payload}
             written += 1
-        elif entry.seal and order(first) <= order(entry.seal.last) and _is_before(entry, last):
+        elif (seal := entry.seal) and order(seal.last) >= start and order(seal.after) < end:
             line = {"seal": entry.id, "json": entry.text, "signature": entry.signature}
             checkpoint = entry.checkpoint
         else:
@@ -87,7 +88,7 @@ async def export(
         first=first,
         last=last,
         events=written,
-        unsealed=max(0, count - written) if order(last) > order(head.last) else 0,
+        unsealed=max(0, count - written) if end > order(head.last) else 0,
         checkpoint=checkpoint,
         keys=sorted(TrustedKeys(keys).public),
         kept_from=head.kept_from(store.clock()),
@@ -207,10 +208,6 @@ def _is_line(line: Any) -> bool:
 
 def _line(value: Any) -> str:
     return json.dumps(value) + "\n"
-
-
-def _is_before(signed: SignedSeal, id: str) -> bool:
-    return bool(signed.seal and order(signed.seal.after) < order(id))
 
 
 async def _bounds(

@@ -142,7 +142,7 @@ class _Lister:
             return entry
         id, decision = found
         people = {who for event in own for who in actors(event)}
-        principals = {who for event in own for who in _holders(event)}
+        principals = {who for event in own for who in listed(event, "to") + listed(event, "with")}
         request = self._requests.get((entry.request, own[0].at))
         if request and text_of(decision, "how") not in _NOBODY_ASKED:
             principals |= _could_answer(request)
@@ -164,11 +164,6 @@ class _Lister:
             users.update(filter(None, set(roster.stand_ins(members, barred=()).values()) - members))
         known = filter(None, (roster.groups[group] for group in groups))
         return [*map(reader_term, users), *map(self._update.group_term, known)]
-
-
-def _holders(event: AuditEvent) -> tuple[str, ...]:
-    """The people and groups that an event says the request went to."""
-    return (*listed(event, "to"), *listed(event, "with"))
 
 
 def _could_answer(request: Request) -> set[str]:

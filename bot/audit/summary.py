@@ -150,6 +150,14 @@ def status_after(event: AuditEvent) -> str | None:
     return _STATUS_AFTER.get(event.event)
 
 
+def settles(event: AuditEvent) -> bool:
+    """Whether the event ends the deciding.
+
+    Until our agent starts it, second thoughts can put an approved call to people again.
+    """
+    return bool(status_after(event)) and not (event.event == "request.approved" and event.thread)
+
+
 def actors(event: AuditEvent) -> tuple[str, ...]:
     """Who acted in an event, and for whom."""
     return (*filter(None, [event.by]), *listed(event, "requesters"), *listed(event, "covering"))

@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator, Iterator
 from datetime import datetime
 
 from bot.audit.summaries import request_events
-from bot.audit.summary import DECISIONS, status_after, text_of
+from bot.audit.summary import DECISIONS, settles, text_of
 from bot.policy.suggestions import Answered
 from bot.queries.past_requests import past_of
 from store import audit
@@ -27,8 +27,7 @@ async def answered_calls(store: Store, since: datetime) -> AsyncIterator[Answere
                     yield answered
             if event.event != _RUNNING:
                 unsettled.setdefault(id, []).append(event)
-            # Until our agent starts it, second thoughts can put an approved call to people again.
-            if status_after(event) and not (event.event == "request.approved" and event.thread):
+            if settles(event):
                 for answered in _answers(unsettled.pop(id, []), since):
                     yield answered
     for events in unsettled.values():

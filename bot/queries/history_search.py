@@ -74,9 +74,8 @@ async def _has_parts(store: Store, query: Query, opened: str) -> bool:
     """Whether those who are said to have asked or decided did so."""
     if not (query.askers or query.deciders):
         return True
-    for entry, own in await events_of(
-        store, (await audit_index.load(store, [opened])).values(), {}
-    ):
+    entries = await audit_index.load(store, [opened])
+    for entry, own in await events_of(store, entries.values(), {}):
         one = summarise(own, entry.names)
         askers = {*words.of_people(one.requesters, entry.names), *words.split(one.caller)}
         deciders = {*words.of_people(one.deciders, entry.names), *words.split(one.operator)}
