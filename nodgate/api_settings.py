@@ -18,10 +18,6 @@ def pairs(text: str, what: str) -> list[tuple[str, str]]:
     return found
 
 
-def names(text: str) -> set[str]:
-    return {name for name, _ in pairs(text, "VALUE")}
-
-
 def tokens(text: str) -> list[tuple[str, str]]:
     """A name may have several tokens, so that one can be replaced without a gap."""
     found = pairs(text, "TOKEN")
@@ -36,10 +32,10 @@ def tokens(text: str) -> list[tuple[str, str]]:
     return found
 
 
-def urls(text: str, callers: set[str]) -> dict[str, str]:
+def urls(text: str, api_tokens: str) -> dict[str, str]:
     found: dict[str, str] = {}
     for name, url in pairs(text, "https://HOST/PATH"):
-        if name not in callers:
+        if name not in dict(tokens(api_tokens)):
             raise ValueError(f"NODGATE_API_TOKENS has no token named {name}")
         if name in found:
             raise ValueError(f"{name} has two URLs; give it one")
@@ -49,7 +45,7 @@ def urls(text: str, callers: set[str]) -> dict[str, str]:
     return found
 
 
-def signing_keys(text: str, needed_by: set[str]) -> dict[str, list[bytes]]:
+def signing_keys(text: str, callback_urls: str) -> dict[str, list[bytes]]:
     found: dict[str, list[bytes]] = {}
     advice = "make one with `echo whsec_$(openssl rand -base64 32)`"
     for name, secret in pairs(text, "whsec_SECRET"):
@@ -60,7 +56,7 @@ def signing_keys(text: str, needed_by: set[str]) -> dict[str, list[bytes]]:
         if len(key) < 24:
             raise ValueError(f"the secret of {name} must be 24 bytes or more in base64; {advice}")
         found.setdefault(name, []).append(key)
-    if missing := needed_by - found.keys():
+    if missing := dict(pairs(callback_urls, "URL")).keys() - found.keys():
         raise ValueError(f"{min(missing)} has a callback URL but no secret; {advice}")
     return found
 

@@ -90,15 +90,13 @@ class Settings(BaseSettings):
     @field_validator("nodgate_callback_urls")
     @classmethod
     def _belong_to_tokens(cls, text: str, info: ValidationInfo) -> str:
-        api_settings.urls(text, api_settings.names(info.data.get("nodgate_api_tokens", "")))
+        api_settings.urls(text, info.data.get("nodgate_api_tokens", ""))
         return text
 
     @field_validator("nodgate_callback_secrets")
     @classmethod
     def _sign_every_callback(cls, text: str, info: ValidationInfo) -> str:
-        api_settings.signing_keys(
-            text, api_settings.names(info.data.get("nodgate_callback_urls", ""))
-        )
+        api_settings.signing_keys(text, info.data.get("nodgate_callback_urls", ""))
         return text
 
     @field_validator("slack_api_url")
@@ -142,10 +140,8 @@ class Settings(BaseSettings):
     @property
     def receivers(self) -> dict[str, tuple[str, list[bytes]]]:
         """The callback URL and its signing keys, by the token's name."""
-        urls = api_settings.urls(
-            self.nodgate_callback_urls, api_settings.names(self.nodgate_api_tokens)
-        )
-        keys = api_settings.signing_keys(self.nodgate_callback_secrets, set(urls))
+        urls = api_settings.urls(self.nodgate_callback_urls, self.nodgate_api_tokens)
+        keys = api_settings.signing_keys(self.nodgate_callback_secrets, self.nodgate_callback_urls)
         return {name: (url, keys[name]) for name, url in urls.items()}
 
     @property
