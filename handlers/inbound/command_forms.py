@@ -10,7 +10,7 @@ from pydantic import BaseModel
 
 from bot.directory import NotCachedError
 from bot.requests.actions import submit
-from handlers.inbound import away, narrowing, payloads, request_commands, resuming
+from handlers.inbound import away, pausing, payloads, request_commands
 from handlers.inbound.presses import Press
 from handlers.slack import screens
 from handlers.slack.client import Payload
@@ -39,8 +39,8 @@ class Form:
 FORMS = {
     "away": Form(away.understand_away, away.take_away),
     "back": Form(away.understand_back, away.take_back),
-    "pause": Form(narrowing.understand, narrowing.take),
-    "resume": Form(resuming.understand, resuming.take),
+    "pause": Form(pausing.understand_narrow, pausing.take_narrow),
+    "resume": Form(pausing.understand_resume, pausing.take_resume),
     **{
         name: Form(partial(request_commands.understand, name), partial(request_commands.take, name))
         for name in request_commands.COMMANDS

@@ -5,7 +5,6 @@ import re
 
 from bot.queries import history_query, history_search
 from bot.queries.history_pages import Cursor
-from bot.queries.lists import UserQueries
 from bot.requests import moved_rows
 from handlers.inbound import payloads
 from handlers.inbound.presses import Press
@@ -51,17 +50,13 @@ async def _draw(context: SlackContext, user: str, search: str, cursor: Cursor) -
     if len(search) > views.LONGEST_SEARCH:
         return [rich(renderer.line(f"Search for at most {views.LONGEST_SEARCH} characters."))]
     now, zone = context.store.clock(), await context.zone_of(user)
-    text = re.sub(r"(?i)\bby me\b", f"by <@{user}>", _unescaped(search))
+    text = re.sub(r"(?i)\bby me\b", f"by <@{user}>", re.sub("&(lt|gt|amp);", " ", search))
     try:
         wanted = await asyncio.to_thread(history_query.parse, text, now=now, zone=zone)
     except history_query.QueryError as error:
         return [rich(renderer.line(str(error)))]
-    is_admin = await UserQueries(context.services, user, cached_only=False).is_admin()
+    is_admin = await context.viewer(user).is_admin()
     page = await history_search.search(
         context.store, wanted, cursor, reader=None if is_admin else user
     )
     return views.page_blocks(page, search, user, renderer)
-
-
-def _unescaped(text: str) -> str:
-    return text.replace("&lt;", " ").replace("&gt;", " ").replace("&amp;", " ")

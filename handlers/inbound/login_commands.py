@@ -2,7 +2,6 @@
 
 import re
 
-from bot.queries.lists import UserQueries
 from bot.requests import logins
 from bot.requests.actions import submit
 from bot.rules.admin import ADMINS_ONLY
@@ -40,8 +39,7 @@ async def on_logins(context: SlackContext, user: str, whose: str) -> Payload:
     store, renderer = context.store, context.renderer
     named = said.groupdict() if (said := _WHOSE.search(whose)) else {}
     index = ALL_LOGINS if named.get("all") else logins_of((named.get("user") or user).upper())
-    viewer = UserQueries(context.services, user, cached_only=False)
-    if index != logins_of(user) and not await viewer.is_admin():
+    if index != logins_of(user) and not await context.viewer(user).is_admin():
         return renderer.message(note(ADMINS_ONLY))
     rows = await store.page([index], count=logins.MOST_EACH)
     found = await store.get_many(Login, (id for id, _ in rows))

@@ -98,7 +98,7 @@ async def understand(
         one = await context.store.get(Request, values["subject"]) if is_yes else None
         if not (one and cards.call_section(one, context.renderer, cards.ARGUMENTS_ROOM)[1]):
             return _meant(name, user, values | parts)
-    viewer = UserQueries(context.services, user, cached_only=False)
+    viewer = context.viewer(user)
     if command.for_admins and not await viewer.is_admin():
         return note(admin.ADMINS_ONLY)
     values.pop("seen", None)  # Only the form itself can say what it showed.
@@ -120,7 +120,7 @@ async def take(
     if name != "override" or "seen" in values or ("page" in values and values["way"] == "deny"):
         return _meant(name, user, values)
     # It was picked by its title, or has more pages, and a yes must have seen the call.
-    found = await UserQueries(context.services, user, cached_only=False).request(values["subject"])
+    found = await context.viewer(user).request(values["subject"])
     if not found:
         return {"reason": "That request is gone."}
     return await _about(name, context, found[0].request, values)

@@ -63,8 +63,7 @@ async def post(
     again: bool,
 ) -> tuple[Sent, str]:
     """Post a copy, unless an earlier attempt has. Also returns its ts."""
-    veiled = await hides_details(context, subject, None if reader else entry.to.channel)
-    message = await _draw(context, subject, reader, why, veiled=veiled)
+    message, veiled = await draw(context, subject, entry.to.channel, reader, why)
     label = label_for(subject, reader, why) | {"shows": subject.state, "veiled": veiled}
     channel, ts, earlier = await post_once.post(
         context.slack, entry, message, again=again, label=label
@@ -109,20 +108,19 @@ async def hides_details(context: SlackContext, subject: Subject, channel: str | 
     return await context.audience.had_outsiders(subject.requests[0].place.channel)
 
 
-async def draw(context: SlackContext, subject: Subject, copy: PostedCard) -> Payload:
-    veiled = await hides_details(context, subject, None if copy.reader else copy.channel)
-    return await _draw(context, subject, copy.reader, copy.why, veiled=veiled)
-
-
-async def _draw(
-    context: SlackContext, subject: Subject, reader: str | None, why: str, *, veiled: bool
-) -> Payload:
+async def draw(
+    context: SlackContext, subject: Subject, channel: str, reader: str | None, why: str
+) -> tuple[Payload, bool]:
+    """Draw a copy, and say whether it is veiled."""
     owner, requests = subject.owner, subject.requests
+    veiled = await hides_details(context, subject, None if reader else channel)
     if isinstance(owner, Request):
         renderer = await context.with_names(cards.named_on(owner))
-        draw = partial(
-            cards.card, owner, renderer, reader=reader, why=why, veiled=veiled, pause=subject.pause
+        card = partial(
+            cards.card, owner, renderer, pause=subject.pause, reader=reader, why=why, veiled=veiled
         )
-        return await big_calls.work_on(owner.ask, draw)
+        return await big_calls.work_on(owner.ask, card), veiled
     renderer = await context.with_names(summaries.named_on(requests))
-    return summaries.summary(owner, requests, renderer, reader=reader, why=why, veiled=veiled)
+    return summaries.summary(
+        owner, requests, renderer, reader=reader, why=why, veiled=veiled
+    ), veiled

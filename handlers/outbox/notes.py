@@ -9,7 +9,7 @@ from bot.rules.titles import caller_name
 from bot.text.redaction import scrub_and_clip
 from handlers.outbox import layout, post_once
 from handlers.outbox.outcomes import Job, Sent
-from handlers.slack.client import TOKEN_ERRORS, SlackRefusedError
+from handlers.slack.client import CallRefusedError, SlackRefusedError
 from handlers.slack.context import SlackContext
 from handlers.views.pings import note_message
 from store.records.base import Place
@@ -98,9 +98,7 @@ async def post_prompt(context: SlackContext, entry: PostPrompt, job: Job) -> Sen
             context.renderer.message(shown),
             again=job.again,
         )
-    except SlackRefusedError as error:
-        if error.code in TOKEN_ERRORS:
-            raise
+    except CallRefusedError as error:
         return Sent(partial(api_runs.prompt_refused, store, entry, error.code))
     place = Place(channel=channel, thread_ts=run.place.thread_ts or ts)
     return Sent(partial(api_runs.prompt_shown, store, entry, place))

@@ -11,7 +11,7 @@ from bot.requests.posted_cards import Subject
 from bot.rules.roster import LookupFailedError
 from handlers.outbox import backlog, cards, post_once
 from handlers.outbox.outcomes import Job, Sent
-from handlers.slack.client import TOKEN_ERRORS, SlackRefusedError
+from handlers.slack.client import CallRefusedError
 from handlers.slack.context import SlackContext
 from handlers.views import pings as views
 from handlers.views.who_asked import thread_link
@@ -106,9 +106,7 @@ async def _if_reachable(
     if not (cause := await _why_unreachable(context, reader)):
         try:
             return await send()
-        except SlackRefusedError as error:
-            if error.code in TOKEN_ERRORS:
-                raise
+        except CallRefusedError as error:
             cause = error.code
     log.warning("card.undelivered", request=ids[0], reader=reader, cause=cause)
     return Sent(partial(posted_cards.record_undelivered, context.services, ids, reader, cause))

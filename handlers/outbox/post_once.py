@@ -4,7 +4,13 @@ from contextlib import suppress
 from datetime import timedelta
 
 from handlers.outbox import layout
-from handlers.slack.client import Payload, SlackClient, SlackError, SlackRefusedError
+from handlers.slack.client import (
+    CallRefusedError,
+    Payload,
+    SlackClient,
+    SlackError,
+    SlackRefusedError,
+)
 from store import latest
 from store.database import Store
 from store.records.base import Place
@@ -34,7 +40,7 @@ async def post(
     if strayed and not isinstance(entry, PostPrompt):
         with suppress(SlackError):
             await slack.call_now("chat.delete", channel=sent["channel"], ts=sent["ts"])
-        raise SlackRefusedError("chat.postMessage", THREAD_DELETED)
+        raise CallRefusedError("chat.postMessage", THREAD_DELETED)
     return sent["channel"], sent["ts"], False
 
 

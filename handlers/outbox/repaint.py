@@ -10,13 +10,7 @@ from bot.requests import recovery
 from handlers.outbox import cards, layout, post_once, repaint_plan
 from handlers.outbox.outcomes import Job, Outcome, Sent, outcome_of
 from handlers.outbox.repaint_plan import Repaint
-from handlers.slack.client import (
-    TOKEN_ERRORS,
-    Payload,
-    SlackBusyError,
-    SlackError,
-    SlackRefusedError,
-)
+from handlers.slack.client import CallRefusedError, Payload, SlackBusyError, SlackError
 from handlers.slack.context import SlackContext
 from handlers.slack.pacing import sending_as
 from handlers.slack.schedule import Priority
@@ -69,18 +63,17 @@ async def _draw_each(
             work.cross_off(copy)
         except SlackBusyError as busy:
             return busy
+        except CallRefusedError as error:
+            log.warning("slack.refused", channel=copy.channel, ts=copy.ts, cause=str(error))
+            work.refused.append((copy, error.code))
+            work.cross_off(copy)
         except (SlackError, StoreUnavailableError) as error:
-            if isinstance(error, SlackRefusedError) and error.code not in TOKEN_ERRORS:
-                log.warning("slack.refused", channel=copy.channel, ts=copy.ts, cause=str(error))
-                work.refused.append((copy, error.code))
-                work.cross_off(copy)
-            else:
-                failure = error
+            failure = error
     return failure
 
 
 async def _draw(context: SlackContext, work: Repaint, copy: PostedCard) -> None:
-    message = await cards.draw(context, work.subject, copy)
+    message, _ = await cards.draw(context, work.subject, copy.channel, copy.reader, copy.why)
     label = post_once.metadata(cards.label_for(work.subject, copy.reader, copy.why))
     if not await _replace(context, work, copy, message | label):
         where = {"channel": copy.channel, "ts": copy.ts}

@@ -4,7 +4,7 @@ import asyncio
 
 from handlers.outbox import post_once
 from handlers.outbox.outcomes import Job, Sent
-from handlers.slack.client import TOKEN_ERRORS, SlackRefusedError
+from handlers.slack.client import CallRefusedError
 from handlers.slack.context import SlackContext
 from handlers.views import markdown
 from handlers.views.blocks import Block, message, rich, text
@@ -113,8 +113,8 @@ async def post_file(context: SlackContext, entry: PostFile, *, again: bool) -> l
             channel_id=entry.to.channel,
             thread_ts=entry.to.thread_ts,
         )
-    except SlackRefusedError as error:
-        if error.code in (*TOKEN_ERRORS, post_once.THREAD_DELETED):
+    except CallRefusedError as error:
+        if error.code == post_once.THREAD_DELETED:
             raise
         if not (again and error.code == "file_not_found"):  # Or an earlier attempt shared it.
             return [_not_attached(entry, f"Slack refused it ({error.code})")]

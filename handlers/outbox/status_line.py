@@ -44,8 +44,7 @@ async def show_status(context: SlackContext, head: ShowStatus, job: Job) -> Sent
     moved = bool(before.eyes) and before.eyes != about.ts
     if unsure or lapsing or moved or wanted != before.state or not head.place.thread_ts:
         maybe_eyes = {one.ts for one in entries if unsure or not one.place.thread_ts}
-        with suppress(_NoRoomError):
-            shown = await _Update(context.slack, line, wanted, unsure).send(maybe_eyes)
+        if shown := await _Update(context.slack, line, wanted, unsure).send(maybe_eyes):
             line = shown.evolve(state=wanted, since=store.clock())
 
     async def record(change: Change) -> None:
@@ -74,10 +73,6 @@ async def _look_up(store: Store, known: list[ShowStatus]) -> tuple[State, ShowSt
     return "suspended" if waits else "active", latest
 
 
-class _NoRoomError(Exception):
-    """A status can wait for its timer. Its lane must not, or its end would wait behind it."""
-
-
 @dataclass
 class _Update:
     slack: SlackClient
@@ -92,7 +87,7 @@ class _Update:
             return Priority.AWAITED
         return Priority.SOON if self.wanted == "active" else Priority.UNATTENDED
 
-    async def send(self, maybe_eyes: set[str]) -> StatusLine:
+    async def send(self, maybe_eyes: set[str]) -> StatusLine | None:
         """What may have to wait goes first, so that nothing is shown and then not recorded."""
         line = self.line
         eyes = line.about.ts if self.wanted == "processing" else ""
@@ -104,9 +99,10 @@ class _Update:
                 as_session = await self._set_session()
                 if eyes and eyes != line.eyes and not as_session:
                     await self._react("reactions.add", eyes)
-        except SlackBusyError as busy:
+        except SlackBusyError:
+            # A status can wait for its timer. Its lane must not, or its end would wait behind it.
             if self.priority is Priority.UNATTENDED:
-                raise _NoRoomError from busy
+                return None
             raise
         has_eyes = not as_session or eyes == line.eyes
         return line.evolve(as_session=as_session, eyes=eyes if has_eyes else "")

@@ -54,6 +54,10 @@ class SlackRefusedError(SlackError):
     """Trying again will not help."""
 
 
+class CallRefusedError(SlackRefusedError):
+    """The call itself was refused. A refused token, which can be mended, says nothing of it."""
+
+
 @dataclass(frozen=True)
 class Identity:
     """Who we are in Slack."""
@@ -200,11 +204,15 @@ class SlackClient:
         return response
 
 
+def answer_in(response: Any) -> Payload:
+    """What Slack said in a response; nothing, if the SDK could not parse it."""
+    data = getattr(response, "data", None)
+    return data if isinstance(data, dict) else {}
+
+
 def _log_reasons(method: str, response: Any) -> None:
     """Log what Slack says beyond its error code, which is often the only clue to the cause."""
-    data = getattr(response, "data", None)
-    if not isinstance(data, dict):
-        return
+    data = answer_in(response)
     metadata = data.get("response_metadata") or {}
     said = {"messages": metadata.get("messages"), "needed": data.get("needed")}
     said["warnings"] = metadata.get("warnings") or data.get("warning")
@@ -217,7 +225,7 @@ def _check_status(what: str, status: int, headers: Any) -> None:
     if status == 429:
         raise SlackBusyError(what, _retry_after(headers))
     if status != 200:
-        raise (SlackDownError if status >= 500 else SlackRefusedError)(what, f"http_{status}")
+        raise (SlackDownError if status >= 500 else CallRefusedError)(what, f"http_{status}")
 
 
 def _retry_after(headers: Any) -> timedelta:
@@ -230,13 +238,12 @@ def _classify(method: str, error: Exception) -> SlackError:
         return SlackDownError(method, type(error).__name__)
     response = error.response
     status = getattr(response, "status_code", None) or getattr(response, "status", 500)
-    data = getattr(response, "data", None)
-    code = data.get("error") if isinstance(data, dict) else None
+    code = answer_in(response).get("error")
     if status == 429 or code in ("ratelimited", "rate_limited"):
         return SlackBusyError(method, _retry_after(response.headers))
     if status >= 500 or not code or code in _PASSING_ERRORS:
         return SlackDownError(method, code or f"http_{status}")
-    return SlackRefusedError(method, code)
+    return (SlackRefusedError if code in TOKEN_ERRORS else CallRefusedError)(method, code)
 
 
 def _header(headers: Any, name: str) -> str:

@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, tzinfo
 
+from bot.queries.lists import UserQueries
 from bot.rules.roster import LookupFailedError
 from bot.services import Services
 from bot.text.dates import zone_named
@@ -27,6 +28,9 @@ class SlackContext:
     @property
     def store(self) -> Store:
         return self.services.store
+
+    def viewer(self, user: str, *, cached_only: bool = False) -> UserQueries:
+        return UserQueries(self.services, user, cached_only=cached_only)
 
     async def zone_of(self, user: str) -> tzinfo:
         """Their time zone. Headings show the times that were used, so UTC misleads nobody."""

@@ -10,7 +10,12 @@ from yarl import URL
 from bot.rules.roster import LookupFailedError
 from bot.runner import File
 from bot.thread_reader import Message, UnreadableError
-from handlers.slack.client import TOKEN_ERRORS, Payload, SlackClient, SlackError, SlackRefusedError
+from handlers.slack.client import (
+    CallRefusedError,
+    Payload,
+    SlackClient,
+    SlackError,
+)
 from handlers.slack.message_text import read_message, shared_file
 from handlers.slack.pacing import sending_as
 from handlers.slack.schedule import Priority
@@ -88,9 +93,9 @@ def _as_unreadable() -> Iterator[None]:
     """A refused token says nothing of the thread, and can be mended."""
     try:
         yield
+    except CallRefusedError as error:
+        raise UnreadableError(f"Slack refused to show it ({error.code})") from error
     except SlackError as error:
-        if isinstance(error, SlackRefusedError) and error.code not in TOKEN_ERRORS:
-            raise UnreadableError(f"Slack refused to show it ({error.code})") from error
         raise LookupFailedError(str(error)) from error
 
 

@@ -1,10 +1,9 @@
 """Reading all that a person sees in a Slack message, wherever Slack keeps it."""
 
-import html
 import re
 from collections.abc import Iterable, Iterator
-from functools import partial
 from typing import Any
+from xml.sax.saxutils import escape, unescape
 
 from bot.thread_reader import Message
 from handlers.slack.client import Identity, Payload
@@ -18,7 +17,6 @@ _PREVIEW_KEYS = ("is_share", "is_msg_unfurl", "is_app_unfurl", "original_url", "
 _STYLES = {"code": "`", "bold": "*", "italic": "_", "strike": "~"}
 _BLOCK_PARTS = ("title", "subtitle", "text", "body", "description", "fields", "elements")
 _CONTROLS = ("button", "overflow", "input", "actions")
-_escape = partial(html.escape, quote=False)
 
 
 def read_message(payload: Payload, us: Identity) -> Message:
@@ -45,8 +43,7 @@ def read_message(payload: Payload, us: Identity) -> Message:
 
 def as_typed(text: str) -> str:
     """Turn Slack's markup back into what was typed. People keep their IDs, which tools need."""
-    text = _TOKEN.sub(_typed_token, text)
-    return storable(text.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&"))
+    return storable(unescape(_TOKEN.sub(_typed_token, text)))
 
 
 def shared_file(file: Payload) -> SharedFile:
@@ -162,16 +159,16 @@ def _block(block: Any) -> str:
     if "rows" in block:
         return _lines(" | ".join(map(_block, row)) for row in block["rows"])
     if kind in ("plain_text", "raw_text"):
-        return _escape(str(block.get("text", "")))
+        return escape(str(block.get("text", "")))
     if kind == "image":
-        return f"[image: {_escape(block.get('alt_text', ''))}]"
+        return f"[image: {escape(block.get('alt_text', ''))}]"
     if kind in _CONTROLS:
         return ""
     return _lines(_block(block.get(part)) for part in _BLOCK_PARTS)
 
 
 def _inline(element: Payload) -> str:
-    text = _escape(element.get("text") or element.get("fallback") or "")
+    text = escape(element.get("text") or element.get("fallback") or "")
     match element.get("type"):
         case "user":
             return f"<@{element['user_id']}>"
@@ -184,7 +181,7 @@ def _inline(element: Payload) -> str:
         case "emoji":
             return f":{element['name']}:"
         case "link":
-            url = _escape(element["url"])
+            url = escape(element["url"])
             return f"<{url}|{text}>" if text else f"<{url}>"
     for style, mark in _STYLES.items():
         if (element.get("style") or {}).get(style):

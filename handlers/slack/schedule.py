@@ -62,7 +62,7 @@ LIMITS = {
     "files.completeUploadExternal": _per_minute(100),
     **dict.fromkeys(("chat.update", "users.lookupByEmail"), _per_minute(50)),
     **dict.fromkeys(("conversations.history", "conversations.replies"), _per_minute(50)),
-    **dict.fromkeys(("conversations.open", "conversations.info", "bots.info"), _per_minute(50)),
+    **dict.fromkeys(("conversations.open", "conversations.info"), _per_minute(50)),
     **dict.fromkeys(("users.list", "usergroups.list", "reactions.remove"), _per_minute(20)),
     "reactions.add": _per_minute(20),  # Slack allows 50, but each 👀 must come off again.
 }

@@ -10,12 +10,12 @@ from functools import partial
 import structlog
 
 from bot.queries.list_pages import Home, Page
-from bot.queries.lists import UserQueries, Window
+from bot.queries.lists import Window
 from bot.requests import moved_rows, policy_versions
 from bot.requests.open_screens import FOLLOWS_FOR
 from bot.rules.admin import ADMINS_ONLY
 from handlers.slack import stats_screens
-from handlers.slack.client import TOKEN_ERRORS, SlackRefusedError
+from handlers.slack.client import CallRefusedError, SlackRefusedError
 from handlers.slack.context import SlackContext
 from handlers.views import cards, grants, lists, modals, rows, timeline
 from handlers.views.blocks import Block
@@ -35,9 +35,7 @@ async def send(context: SlackContext, show: ShowScreen) -> None:
             await _send_view(context, show)
         else:
             await _send_message(context, show)
-    except SlackRefusedError as error:
-        if error.code in TOKEN_ERRORS:
-            raise
+    except CallRefusedError as error:
         log.warning("list.not_shown", user=show.user, cause=str(error))
 
 
@@ -54,7 +52,7 @@ async def _send_message(context: SlackContext, show: ShowScreen) -> None:
 
 async def draw(context: SlackContext, show: ShowScreen, *, cached_only: bool) -> Block:
     """Draw a private message. With `cached_only`, may raise NotCachedError."""
-    viewer = UserQueries(context.services, show.user, cached_only=cached_only)
+    viewer = context.viewer(show.user, cached_only=cached_only)
     renderer, window = context.renderer, _window(show)
     if show.what == "grants":
         given = await viewer.grants(window)
@@ -120,7 +118,10 @@ async def _try_view(context: SlackContext, show: ShowScreen, *, must_send: bool)
     if show.start is not None:
         windows[show.section] = _window(show)
     content = await _gather(context, screen, windows)
-    draw_at = partial(_view, context, screen, content, await _figures(context, show))
+    figures: list[Block] = []
+    if show.what == "home" and await context.viewer(show.user).is_admin():
+        figures = await stats_screens.for_home(context, show.user, is_redraw=show.replace)
+    draw_at = partial(_view, context, screen, content, figures)
     # Drawn as at one fixed time, so that a row's growing age is not taken for a change.
     timeless = await draw_at(screen.follows_until)
     digest = hashlib.sha256(json.dumps(timeless).encode()).hexdigest()[:16]
@@ -162,7 +163,7 @@ def _buttons(screen: OpenScreen) -> list[tuple[str, str]]:
 
 
 async def _gather(context: SlackContext, screen: OpenScreen, windows: Mapping[str, Window]) -> Home:
-    viewer = UserQueries(context.services, screen.user, cached_only=False)
+    viewer = context.viewer(screen.user)
     if screen.what == "home":
         return await viewer.home(windows)
     if screen.what == "details":
@@ -170,13 +171,6 @@ async def _gather(context: SlackContext, screen: OpenScreen, windows: Mapping[st
     else:
         page = await viewer.bundle(screen.subject, windows.get(screen.subject, Window()))
     return Home({screen.subject: page}, page.pauses, None)
-
-
-async def _figures(context: SlackContext, show: ShowScreen) -> list[Block]:
-    viewer = UserQueries(context.services, show.user, cached_only=False)
-    if show.what == "home" and await viewer.is_admin():
-        return await stats_screens.for_home(context, show.user, is_redraw=show.replace)
-    return []
 
 
 async def _view(

@@ -8,7 +8,7 @@ import aiohttp
 from slack_sdk.errors import SlackApiError, SlackClientError
 from slack_sdk.web.async_client import AsyncWebClient
 
-from handlers.slack.client import ORG_WIDE, TOKEN_ERRORS, Payload, SlackClient
+from handlers.slack.client import ORG_WIDE, TOKEN_ERRORS, Payload, SlackClient, answer_in
 from store.errors import NodgateError
 
 PATIENCE = timedelta(seconds=15)
@@ -66,5 +66,4 @@ async def other_connections(slack: SlackClient, app_token: str) -> int:
 
 
 def _answer(error: Exception) -> Payload:
-    data = getattr(error.response, "data", None) if isinstance(error, SlackApiError) else None
-    return data if isinstance(data, dict) else {}
+    return answer_in(error.response) if isinstance(error, SlackApiError) else {}

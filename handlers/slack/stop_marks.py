@@ -4,7 +4,11 @@ from collections.abc import Callable
 from datetime import datetime, timedelta
 
 from bot.rules.roster import LookupFailedError
-from handlers.slack.client import TOKEN_ERRORS, SlackClient, SlackError, SlackRefusedError
+from handlers.slack.client import (
+    CallRefusedError,
+    SlackClient,
+    SlackError,
+)
 from store.records.losses import StopMark
 
 LIFETIME = timedelta(days=100)
@@ -33,8 +37,8 @@ class SlackStopMarks:
             await self._slack.call(
                 "chat.deleteScheduledMessage", channel=mark.channel, scheduled_message_id=mark.id
             )
+        except CallRefusedError:
+            return False
         except SlackError as error:
-            if isinstance(error, SlackRefusedError) and error.code not in TOKEN_ERRORS:
-                return False
             raise LookupFailedError(str(error)) from error
         return True

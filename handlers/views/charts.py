@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 
-from handlers.views.blocks import Block, bold, code, rich
+from handlers.views.blocks import Block, Renderer, bold, code, rich
 
 CHART = "data_visualization"
 _SHADES = "█▓▒"
@@ -28,8 +28,7 @@ def in_text(layout: Block) -> Block:
     """A message or a view, with each chart drawn in characters."""
 
     def redrawn(block: Block) -> Block:
-        title = {"type": "rich_text_section", "elements": [bold(block["title"])]}
-        return rich(title, code(as_text(block)))
+        return rich(Renderer().line(bold(block["title"])), code(as_text(block)))
 
     blocks = [redrawn(one) if one["type"] == CHART else one for one in layout["blocks"]]
     return layout | {"blocks": blocks}

@@ -67,9 +67,8 @@ class Field:
     def is_sum(self) -> bool | None:
         """Whether it holds a sum of money; None if neither its name nor its value tells."""
         *others, last = re.split(r"_|(?<=[a-z])(?=[A-Z])", self.name)
-        if {word.lower() for word in (*others, last)} & _RATES or re.search(
-            r"\.\d{3}", self.initial_text
-        ):
+        is_rate = {word.lower() for word in (*others, last)} & _RATES
+        if is_rate or re.search(r"\.\d{3}", self.initial_text):
             return False
         return last.lower() in _SUMS or last.upper() in _COMMON_CURRENCIES or None
 

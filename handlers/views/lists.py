@@ -72,15 +72,7 @@ def _listing_blocks(page: Page, renderer: Renderer, what: str, *, kept: bool) ->
         nothing = f"Nothing is waiting. See {renderer.command} help for more."
         blocks.append(rich(renderer.line(nothing)))
     shown = rows.layout_of((row.request.id for row in page.rows), paged=page.is_paged)
-    for row in page.rows:
-        blocks += rows.row_blocks(
-            row,
-            page.now,
-            renderer,
-            f"{what}:{shown}",
-            lasting=kept and what != "all",
-            ignored=row.request.id == page.ignored,
-        )
+    blocks += rows.draw(page, renderer, f"{what}:{shown}", lasting=kept and what != "all")
     # A conversation is read at its end, so that is the part of a message that stays in place.
     return blocks + rows.page_buttons(what, shown, page)
 
@@ -108,11 +100,8 @@ def bundle(id: str, page: Page, renderer: Renderer) -> Block:
 
 def _section(page: Page, renderer: Renderer, surface: str, section: str) -> list[Block]:
     """Home and modals are read from their top, so their page buttons are above the rows."""
-    blocks = rows.page_buttons(surface, section, page)
-    for row in page.rows:
-        ignored = row.request.id == page.ignored
-        blocks += rows.row_blocks(row, page.now, renderer, f"{surface}:{section}", ignored=ignored)
-    return blocks
+    turning = rows.page_buttons(surface, section, page)
+    return turning + rows.draw(page, renderer, f"{surface}:{section}")
 
 
 def _decided(page: Page, renderer: Renderer) -> list[Block]:

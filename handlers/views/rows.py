@@ -6,7 +6,7 @@ A row has the same parts before and after it is decided, so a second click meets
 from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
 
-from bot.queries.list_pages import Paging, Row
+from bot.queries.list_pages import Page, Paging, Row
 from bot.rules import admin, titles
 from bot.text.durations import format_duration
 from bot.text.pauses import notice
@@ -29,29 +29,21 @@ _WHERE = {
 }
 
 
-def row_blocks(
-    row: Row,
-    now: datetime,
-    renderer: Renderer,
-    block_id: str,
-    *,
-    lasting: bool = False,
-    ignored: bool = False,
-) -> list[Block]:
-    """Draw a row of a list. `block_id` is that of its buttons, without the request's ID.
+def draw(page: Page, renderer: Renderer, block_id: str, *, lasting: bool = False) -> list[Block]:
+    """Draw a page's rows. `block_id` is that of their buttons, without the request's ID.
 
     A `lasting` row has just been decided in a message that cannot follow its tool's run.
     An `ignored` one says, in the place of its state, that a press on it did not count.
     """
-    body, cut = cards.call_section(row.request, renderer, ROW_ROOM)
-    state = renderer.line(*standing.short_line(row.request, lasting=lasting))
-    if ignored and row.request.status in LIVE:
-        state = renderer.line(bold(NOT_COUNTED))
-    return [
-        {"type": "divider"},
-        rich(*heading(row, now, renderer), *body, state),
-        *actions(f"{block_id}:{row.request.id}", buttons(row, cut=cut, lasting=lasting)),
-    ]
+    blocks: list[Block] = []
+    for row in page.rows:
+        body, cut = cards.call_section(row.request, renderer, ROW_ROOM)
+        state = renderer.line(*standing.short_line(row.request, lasting=lasting))
+        if row.request.id == page.ignored and row.request.status in LIVE:
+            state = renderer.line(bold(NOT_COUNTED))
+        blocks += [{"type": "divider"}, rich(*heading(row, page.now, renderer), *body, state)]
+        blocks += actions(f"{block_id}:{row.request.id}", buttons(row, cut=cut, lasting=lasting))
+    return blocks
 
 
 def heading(row: Row, now: datetime, renderer: Renderer) -> list[Block]:

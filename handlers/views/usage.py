@@ -53,9 +53,8 @@ def unknown(renderer: Renderer, typed: str, guess: str) -> Block:
 
 def _ways_on(search: str = "") -> list[Block]:
     forms = [button("Away…", f"{OPEN}away", ":"), button("Cancel a request…", f"{OPEN}cancel", ":")]
-    return actions("help::", [button("My list", "list", ":"), *forms]) + history_page.entrance(
-        search
-    )
+    own = button("My list", "list", ":")
+    return actions("help::", [own, *forms]) + history_page.entrance(search)
 
 
 def _entries(table: str, renderer: Renderer) -> list[Block]:
