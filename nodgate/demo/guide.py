@@ -47,11 +47,8 @@ async def tip(box: Sandbox, store: Store, idle: str, reader: str, thread: str | 
         return Tip(idle)
     request = next((each for each in asked if each.place.thread_ts == thread), asked[-1])
     people = [box.users_by_id[id] for id in request.routing.asked if id in box.users_by_id]
-    bundled = (
-        sum(each.origin.bundle == request.origin.bundle for each in pending)
-        if request.origin.bundle
-        else 1
-    )
+    bundle = request.origin.bundle
+    bundled = sum(each.origin.bundle == bundle for each in pending) if bundle else 1
     what = f"{bundled} requests" if bundled > 1 else f"“{title(request)}”"
     if question := _question_tip(box, request, reader):
         return question

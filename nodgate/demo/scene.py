@@ -86,7 +86,10 @@ async def set_scene(agent: str | None, policy: Path | None, port: int = 0) -> As
             coder = CodingAgent(folder / "ana", company.repository, as_ana)
             stack.push_async_callback(coder.stop)
         idle = _populate(box, coder, policy)
-        await _listen(box, port)
+        try:
+            await box.start(port)
+        except SandboxError as error:
+            raise NodgateError(f"Cannot listen on port {port}; choose another --port.") from error
         stack.push_async_callback(box.stop)
         settings = _settings(
             box, redis_url, company.agent if company else agent, policy or built_in
@@ -155,13 +158,6 @@ def _populate(box: Sandbox, coder: CodingAgent | None, own_policy: Path | None) 
         return "Pick a suggestion in a channel, or mention @nodgate. A rule-based agent answers."
     cast.add_sample_people(box, "general")
     return "As Ana, mention @nodgate and ask for something that needs approval. Ben is on call."
-
-
-async def _listen(box: Sandbox, port: int) -> None:
-    try:
-        await box.start(port)
-    except SandboxError as error:
-        raise NodgateError(f"Cannot listen on port {port}; choose another --port.") from error
 
 
 def _settings(box: Sandbox, redis_url: str, agent: str | None, policy: Path) -> dict[str, Any]:

@@ -58,7 +58,7 @@ class Tour:
         asked = await self._say("ops", "delete old-login")
         card = self._card(asked)
         self._show(card)
-        self._check("Slack: Ben, who is on call, was notified", self._was_pinged("ben"))
+        self._check("Slack: Ben, who is on call, was notified", self._box.pings_for("ben"))
         await self._press("ana", card, "Approve")
         for refusal in self._box.ephemerals("ana")[-1:]:
             self._line("nodgate", f"(only to Ana) {refusal.shown}")
@@ -101,15 +101,15 @@ class Tour:
         asked = await self._say("expenses", "expense €2,400 for a laptop")
         card = self._card(asked)
         self._show(card)
-        only_maya = self._was_pinged("maya") and not self._was_pinged("omar")
+        only_maya = self._box.pings_for("maya") and not self._box.pings_for("omar")
         self._check("Slack: Maya, the manager, was notified, and her director was not", only_maya)
         self._line("", "two hours pass, and Maya says nothing", "yellow")
         await self._scene.store.advance(timedelta(hours=2))
         await self._settle()
-        self._check("Slack: Omar, the director, was notified", self._was_pinged("omar"))
+        self._check("Slack: Omar, the director, was notified", self._box.pings_for("omar"))
         await self._press("omar", card, "Approve")
         self._check("SQLite: one yes is not enough", self._filed("laptop") == [])
-        self._check("Slack: Fay, in finance, was notified", self._was_pinged("fay"))
+        self._check("Slack: Fay, in finance, was notified", self._box.pings_for("fay"))
         await self._press("fay", card, "Approve")
         self._show(card)
         self._check("SQLite: the laptop is filed, once", self._filed("laptop") == [240_000])
@@ -211,9 +211,6 @@ class Tour:
             return found[-1]
         raise NodgateError(f"The tour failed: {problem}.")
 
-    def _was_pinged(self, person: str) -> bool:
-        return bool(self._box.pings_for(person))
-
     def _filed(self, purpose: str) -> list[int]:
         return [each.cents for each in self._ledger.expenses() if each.purpose == purpose]
 
@@ -236,7 +233,7 @@ class Tour:
         text.highlight_regex(re.compile(r"@\w+"), "cyan")
         self._console.print(Padding(Panel(text, border_style="dim"), (0, 0, 0, 11)))
 
-    def _check(self, claim: str, holds: bool) -> None:
+    def _check(self, claim: str, holds: object) -> None:
         self._line("", f"{'✓' if holds else '✗'} {claim}", "green" if holds else "bold red")
         if not holds:
             raise NodgateError(f"The tour failed, because this is not so: {claim}.")

@@ -113,7 +113,7 @@ class Screens:
             "private": message.only_for is not None,
             "edited": message.edited is not None,
             "reactions": [
-                {"name": name, "glyph": _glyph(f":{name}:")} for name in message.reactions
+                {"name": name, "glyph": Emoji.replace(f":{name}:")} for name in message.reactions
             ],
             "replies": len(replies),
             "repliers": list(repliers.values())[:3],
@@ -220,19 +220,15 @@ def _may_read(person: Person, channel: Channel) -> bool:
     return public or person.handle in channel.members
 
 
-def _glyph(text: str) -> str:
-    return Emoji.replace(text)
-
-
 def _label(text: Json | None) -> str:
     if text is None:
         return ""
-    return _glyph(text["text"]) if text.get("emoji", True) else str(text["text"])
+    return Emoji.replace(text["text"]) if text.get("emoji", True) else str(text["text"])
 
 
 def _paragraphs(paragraphs: list[Paragraph]) -> list[Json]:
     drawn = [asdict(paragraph) for paragraph in paragraphs]
     for span in (span for paragraph in drawn for span in paragraph["spans"]):
         if span["kind"] == "emoji":
-            span["text"] = _glyph(span["text"])
+            span["text"] = Emoji.replace(span["text"])
     return drawn
