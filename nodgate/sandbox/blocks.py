@@ -272,7 +272,6 @@ _INPUT = _object(
     {"label": _text(2000), "element": _FIELD}, block_id=_ID, hint=_text(2000), optional=_flag
 )
 _POINT = {"label": _string(20), "value": _number}
-_SEGMENT = _object(_POINT, lambda one, path: _require(one["value"] > 0, path, "must be above 0"))
 _PLOT = _object(
     {
         "series": _list(_object({"name": _string(20), "data": _list(_object(_POINT), 20)}), 12),
@@ -282,14 +281,10 @@ _PLOT = _object(
     },
     _series_agree,
 )
-_PIE = _object({"segments": _list(_SEGMENT, 12)})
-_CHART = _object(
-    {"title": _string(50), "chart": _typed(bar=_PLOT, line=_PLOT, area=_PLOT, pie=_PIE)},
-    block_id=_ID,
-)
+_CHART = _object({"title": _string(50), "chart": _typed(bar=_PLOT)}, block_id=_ID)
 _OUTSIDE_MODALS = _typed(**_BLOCKS, data_visualization=_CHART)
 _MESSAGE = _list(_OUTSIDE_MODALS, 50, least=0)
-_ANY_VIEW = {"private_metadata": _string(3000, 0), "callback_id": _ID, "external_id": _ID}
+_ANY_VIEW = {"private_metadata": _string(3000, 0), "callback_id": _ID}
 _VIEWS = {
     "home": _object({"blocks": _list(_OUTSIDE_MODALS, 100)}, **_ANY_VIEW),
     "modal": _object(
@@ -301,8 +296,6 @@ _VIEWS = {
         ),
         submit=_text(24),
         close=_text(24),
-        clear_on_close=_flag,
-        notify_on_close=_flag,
         **_ANY_VIEW,
     ),
 }

@@ -296,10 +296,8 @@ def respond(to: ResponseUrl, box: EventSource, args: Json) -> Json:
     if to.uses >= RESPONSE_USES:
         raise ViolationError("used_url", f"a response URL takes {RESPONSE_USES} posts")
     to.uses += 1
-    if to.source and flag(args.get("delete_original")):
-        box.delete(to.source)
     # An answer to a press overwrites its message unless it says not to.
-    elif to.source and flag(args.get("replace_original", True)):
+    if to.source and flag(args.get("replace_original", True)):
         if (source := box.current(to.source)) is None:
             raise RefusedError("message_not_found")
         draft = _draft(box, to.channel, args, None)

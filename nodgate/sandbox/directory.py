@@ -83,8 +83,6 @@ def channel_info(box: Workspace, args: Json) -> Json:
         return {"channel": body | {"user": box.people[channel.members[0]].id}}
     body |= {"name": channel.name, "is_channel": True, "is_mpim": False}
     body |= {"is_private": channel.kind == "group", "is_member": channel.with_bot}
-    if flag(args.get("include_num_members")):
-        body["num_members"] = len(channel.members) + channel.with_bot
     return {"channel": body}
 
 
@@ -117,8 +115,6 @@ def groups(box: Workspace, args: Json) -> Json:
         }
         if flag(args.get("include_users")):
             entry["users"] = _members(box, group)
-        if flag(args.get("include_count")):
-            entry["user_count"] = len(group.members)
         listed.append(entry)
     return {"usergroups": listed}
 

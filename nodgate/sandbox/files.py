@@ -7,7 +7,6 @@ from nodgate.sandbox.events import EventSource
 from nodgate.sandbox.layout import Json
 from nodgate.sandbox.model import File
 
-SNIPPET_BYTES = 1_000_000
 LOGIN_PAGE = "<!DOCTYPE html><html><head><title>Slack</title></head><body>Sign in</body></html>"
 
 
@@ -31,12 +30,8 @@ def upload_url(box: EventSource, args: Json) -> Json:
     length = str(args["length"])
     if not length.isdecimal() or not int(length):
         raise ViolationError("invalid_arguments", "length must be a whole number above 0")
-    if "snippet_type" in args and int(length) > SNIPPET_BYTES:
-        raise ViolationError("snippet_too_large", f"a snippet has at most {SNIPPET_BYTES} bytes")
     file = box.add_file(args["filename"], b"")
     file.owner, file.site, file.awaited_bytes = box.bot, box.url, int(length)
-    if "snippet_type" in args:
-        file.mode = "snippet"
     return {"file_id": file.id, "upload_url": f"{box.url}upload/v1/{file.id}"}
 
 

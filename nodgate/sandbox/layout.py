@@ -125,10 +125,8 @@ def _block(block: Json, names: Names) -> Block:
 
 
 def _values(block: Json) -> dict[str, dict[str, float]]:
-    """A pie is one series. Points come in the order of their categories."""
+    """Points come in the order of their categories."""
     chart = block["chart"]
-    if chart["type"] == "pie":
-        return {block["title"]: {one["label"]: one["value"] for one in chart["segments"]}}
     empty = dict.fromkeys(chart["axis_config"]["categories"], 0)
     return {
         series["name"]: empty | {one["label"]: one["value"] for one in series["data"]}

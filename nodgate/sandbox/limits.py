@@ -20,9 +20,6 @@ PER_MINUTE = {
     **dict.fromkeys(("users.lookupByEmail", "apps.connections.open"), 50),
     **dict.fromkeys(("users.list", "usergroups.list", "usergroups.users.list"), 20),
     "reactions.remove": 20,
-    # The sandbox does not stream, but a test or a benchmark may add these to `methods`.
-    "chat.appendStream": 100,
-    **dict.fromkeys(("chat.startStream", "chat.stopStream"), 20),
 }
 BURST_SHARE = 0.25
 CHANNEL_POSTS_PER_MINUTE = 60

@@ -15,7 +15,7 @@ _CONTENT = "text blocks parse link_names"
 _UNFURL = "unfurl_links unfurl_media"
 _PAGING = "cursor include_all_metadata inclusive latest limit oldest"
 _STRING_ARGUMENTS = {
-    *("bot", "channel", "channel_id", "email", "external_id", "file", "filename"),
+    *("bot", "channel", "channel_id", "email", "file", "filename"),
     *("initial_comment", "message_ts", "name", "status", "text", "thread_ts", "timestamp"),
     *("trigger_id", "ts", "user", "user_id", "usergroup", "view_id"),
 }
@@ -47,7 +47,7 @@ class Method:
 
 
 def response_method(to: ResponseUrl) -> Method:
-    options = "response_type replace_original delete_original thread_ts metadata mrkdwn"
+    options = "response_type replace_original thread_ts metadata mrkdwn"
     return Method(partial(chat.respond, to), None, "", f"{_CONTENT} {_UNFURL} {options}")
 
 
@@ -77,19 +77,17 @@ METHODS = {
     ),
     "chat.getPermalink": Method(chat.permalink, None, "channel message_ts"),
     "assistant.threads.setStatus": Method(
-        thread_status.set_status, "chat:write", "channel_id thread_ts", "status loading_messages"
+        thread_status.set_status, "chat:write", "channel_id thread_ts", "status"
     ),
     "agents.sessions.setStatus": Method(
         thread_status.set_session_status,
         "chat:write",
         "channel_id status",
-        "thread_ts title initiator_user_id",
+        "thread_ts",
     ),
     "blocks.validate": Method(blocks.validate, None, "", "blocks message view"),
     "files.info": Method(files.info, "files:read", "file"),
-    "files.getUploadURLExternal": Method(
-        files.upload_url, "files:write", "filename length", "alt_txt snippet_type"
-    ),
+    "files.getUploadURLExternal": Method(files.upload_url, "files:write", "filename length"),
     "files.completeUploadExternal": Method(
         files.complete_upload, "files:write", "files", "channel_id thread_ts initial_comment blocks"
     ),
@@ -99,20 +97,18 @@ METHODS = {
     # These four need a scope that depends on the channel's kind, which they check themselves.
     "conversations.history": Method(chat.history, None, "channel", _PAGING),
     "conversations.replies": Method(chat.replies, None, "channel ts", _PAGING),
-    "conversations.info": Method(
-        directory.channel_info, None, "channel", "include_locale include_num_members"
-    ),
+    "conversations.info": Method(directory.channel_info, None, "channel", "include_locale"),
     "conversations.members": Method(directory.channel_members, None, "channel", "cursor limit"),
     "views.open": Method(views.open_modal, None, "trigger_id view"),
     "views.push": Method(views.push, None, "trigger_id view"),
-    "views.update": Method(views.update, None, "view", "view_id external_id hash"),
+    "views.update": Method(views.update, None, "view_id view", "hash"),
     "views.publish": Method(views.publish, None, "user_id view", "hash"),
     "users.info": Method(directory.user_info, "users:read", "user", "include_locale"),
     "users.list": Method(directory.users, "users:read", "", "cursor limit include_locale"),
     "bots.info": Method(directory.bot_info, "users:read", "bot"),
     "users.lookupByEmail": Method(directory.user_by_email, "users:read.email", "email"),
     "usergroups.list": Method(
-        directory.groups, "usergroups:read", "", "include_count include_disabled include_users"
+        directory.groups, "usergroups:read", "", "include_disabled include_users"
     ),
     "usergroups.users.list": Method(
         directory.group_members, "usergroups:read", "usergroup", "include_disabled"

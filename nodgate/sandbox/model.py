@@ -71,7 +71,7 @@ class Channel:
 
 @dataclass(eq=False, slots=True)
 class File:
-    """An uploaded file. `mode` is Slack's: hosted, snippet, hidden_by_limit or external."""
+    """An uploaded file. `mode` is Slack's: hosted, hidden_by_limit or external."""
 
     id: str
     name: str

@@ -231,13 +231,9 @@ class People(EventSource):
 
     async def close_modal(self, person: str) -> None:
         """Press the modal's close button, which goes back one view."""
-        author, view = self._active(person), self._open_modal(person)
-        cleared = view.content.get("clear_on_close", False)
-        views.close(self, person, everything=cleared)
-        if view.content.get("notify_on_close"):
-            payload = payloads.interaction("view_closed", author)
-            payload |= {"view": payloads.view(view, self.bot), "is_cleared": cleared}
-            await self._interact("interactive", payload, None)
+        self._active(person)
+        self._open_modal(person)
+        views.close(self, person, everything=False)
 
     async def open_home(self, person: str, via: int | None = None) -> None:
         author, dm = self._enter(person, "dm")

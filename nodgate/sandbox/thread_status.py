@@ -6,8 +6,6 @@ from nodgate.sandbox.events import EventSource
 from nodgate.sandbox.layout import Json
 from nodgate.sandbox.model import Status
 
-LOADING_MESSAGES = 10
-TITLE = 200
 STATES = ("active", "processing", "suspended", "closed")
 
 
@@ -16,8 +14,6 @@ def set_status(box: EventSource, args: Json) -> Json:
     root = channel.by_ts.get(ts)
     if root is None or root.thread_ts:
         raise RefusedError("invalid_thread_ts")
-    if len(args.get("loading_messages", [])) > LOADING_MESSAGES:
-        raise ViolationError("invalid_arguments", f"loading_messages takes {LOADING_MESSAGES}")
     if text := args.get("status"):
         box.thread_statuses[channel.id, ts] = Status(text, box.now())
     else:
@@ -35,9 +31,5 @@ def set_session_status(box: EventSource, args: Json) -> Json:
         raise ViolationError("invalid_status", f"status is one of {', '.join(STATES)}")
     if not (ts := args.get("thread_ts")):
         raise ViolationError("thread_ts_required", "this is no session channel")
-    if len(args.get("title", "")) > TITLE:
-        raise ViolationError("invalid_arguments", f"title takes {TITLE} characters")
-    if args.get("initiator_user_id", box.bot.id) not in box.users_by_id:
-        raise RefusedError("user_not_found")
     box.sessions[channel.id, ts] = Status(state, box.now())
     return {"status": state, "agent_status": state}

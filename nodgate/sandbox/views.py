@@ -74,14 +74,7 @@ def push(box: Workspace, args: Json) -> Json:
 
 
 def update(box: Workspace, args: Json) -> Json:
-    if "view_id" in args:
-        view = box.views_by_id.get(args["view_id"])
-    elif id := args.get("external_id"):
-        known = box.views_by_id.values()
-        view = next((each for each in known if each.content.get("external_id") == id), None)
-    else:
-        raise ViolationError("invalid_arguments", "view_id or external_id is missing")
-    if view is None:
+    if (view := box.views_by_id.get(args["view_id"])) is None:
         raise RefusedError("not_found")
     _rewrite(box, view, args["view"], args.get("hash"))
     return {"view": payloads.view(view, box.bot)}
@@ -163,9 +156,9 @@ def apply_ack(box: Workspace, view: View, ack: Json) -> dict[str, str]:
         _rewrite(box, view, ack.get("view"))
     elif action == "push":
         _stack(box, view.person, checked_view(ack.get("view"), "modal"))
-    elif action not in (None, "clear") or (action is None and ack):
+    elif ack:
         raise ViolationError("invalid_arguments", "an ack is empty or has a known response_action")
     elif box.modal(view.person) is view:
-        close(box, view.person, everything=action == "clear")
+        close(box, view.person, everything=False)
     box.changed()
     return {}
