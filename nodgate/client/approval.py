@@ -225,15 +225,11 @@ class Approval:
         body = {
             "status": status,
             "claimant": self._claimant,
-            "outcome": fit_outcome(outcome),
+            # The API takes only so much, and only valid Unicode.
+            "outcome": outcome[:LONGEST_OUTCOME].encode(errors="replace").decode(),
             "timeout": round(self._hold.total_seconds()),
         }
         path = f"/requests/{request['id']}/outcome"
         return cast(
             Request, self._connection.call("POST", path, body, patience=patience, stop=stop)
         )
-
-
-def fit_outcome(text: str) -> str:
-    """Cut a text to what the API takes, and replace what is not valid Unicode."""
-    return text[:LONGEST_OUTCOME].encode(errors="replace").decode()

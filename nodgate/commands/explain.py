@@ -102,11 +102,10 @@ def _print_terms(arguments: Arguments | None, terms: Terms, now: datetime) -> No
         print("Allowed at once." if terms.action == "allow" else f"Denied. {terms.reason}")
         return
     request = imagined(terms, now)
-    for stage in range(len(terms.stages)):
-        quorum = terms.stages[stage].quorum
-        after = ", counted from when the stage before is approved" if stage else ""
-        print(f"\nStage {stage + 1} of {len(terms.stages)}: {quorum} must approve{after}\n")
-        print_table((), _timeline(request.routed(stage=stage)))
+    for number, stage in enumerate(terms.stages):
+        after = ", counted from when the stage before is approved" if number else ""
+        print(f"\nStage {number + 1} of {len(terms.stages)}: {stage.quorum} must approve{after}\n")
+        print_table((), _timeline(request.routed(stage=number)))
     print(*_other_terms(request), sep="\n")
 
 

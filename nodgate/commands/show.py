@@ -107,12 +107,8 @@ async def _names(store: Store, request: Request, history: list[AuditEvent]) -> d
     """What the index says that its people were called at the time, and Slack that the rest are."""
     people = [*request.requesters, *request.routing.asked, *request.routing.covered]
     for event in history:
-        people += (
-            *actors(event),
-            *listed(event, "with"),
-            *listed(event, "to"),
-            *listed(event, "away"),
-        )
+        people += actors(event)
+        people += (who for name in ("with", "to", "away") for who in listed(event, name))
     for reason in request.routing.reasons:
         people += (*reason.people, reason.covering)
     openings = await audit_index.newest_openings(store, [request.id])

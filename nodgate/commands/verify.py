@@ -33,8 +33,7 @@ async def verify_trail(
     keys = await asyncio.to_thread(_trusted_keys, key, old_keys)
     start, _ = time_range(since, None, store.clock())
     verdict = await verify(store, keys, checkpoint=checkpoint.strip(), since=start)
-    for line in _findings(verdict, checkpoint):
-        print(line)
+    print(*_findings(verdict, checkpoint), sep="\n")
     if moved := await audit.clock_offset(store):
         print(
             f"The clock in Redis has been moved by {format_duration(abs(moved))}, and retention "

@@ -72,7 +72,6 @@ class Server:
     grace: float = DRAIN_TIME.total_seconds()
 
     async def why_not_ready(self) -> str | None:
-        """Why it is not ready."""
         if self.state != "serving":
             return self.state
         if self.socket and not await self.socket.is_alive():
@@ -150,14 +149,13 @@ async def _assemble(
 ) -> tuple[SlackContext, Reloader]:
     runner: Runner = NoAgentRunner()
     if agent is not None:
-        timeout = settings.nodgate_model_timeout
         runner = await stack.enter_async_context(
             open_runner(
                 agent,
                 signing_key=settings.signing_secret.encode(),
                 old_keys=[key.encode() for key in settings.old_secrets],
                 defined_at=settings.nodgate_agent,
-                model_timeout=timeout,
+                model_timeout=settings.nodgate_model_timeout,
                 tool_timeout=settings.nodgate_tool_timeout,
             )
         )

@@ -96,10 +96,8 @@ class Reloader:
 
     async def _are_files_whole(self) -> bool:
         watch, clock = self._watch, self._context.store.clock
-        was_open, self._is_open = (
-            self._is_open,
-            await usercode.call(is_open_for_writing, watch.paths),
-        )
+        was_open = self._is_open
+        self._is_open = await usercode.call(is_open_for_writing, watch.paths)
         if self._is_open and not was_open:
             log.warning("policy.still_being_written")
         if watch.has_changed(clock()) or self._is_open:

@@ -131,10 +131,7 @@ def _try_the_bot(
 
     Returns the bot's address and the requester, which a login does not need.
     """
-    try:
-        connection = Connection(os.environ.get("NODGATE_URL"), token)
-    except ClientError as error:
-        raise NodgateError(str(error)) from error
+    connection = Connection(os.environ.get("NODGATE_URL"), token)
     requester = find_requester(given, connection)
     is_nobody = NOBODY in (given, os.environ.get("NODGATE_REQUESTER", "").strip())
     if not (requester or is_nobody or connection.knows_person):

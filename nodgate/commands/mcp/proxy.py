@@ -15,7 +15,6 @@ from aiohttp import web
 from mcp import stdio_server
 
 from nodgate import logs
-from nodgate.client import ClientError
 from nodgate.client.connection import Connection
 from nodgate.client.shapes import Json
 from nodgate.commands.mcp.earlier import EarlierCalls
@@ -43,12 +42,9 @@ def run(
 ) -> NoReturn:
     """Serve until the client leaves or a signal comes, and end the process."""
     logs.configure("info", stream=sys.stderr)
-    try:
-        # Never from `.env`: an agent can write that file, and so name a server that says yes.
-        connection = Connection(os.environ.get("NODGATE_URL"), os.environ.get("NODGATE_TOKEN"), say)
-        connect = transport_to(server, headers)
-    except ClientError as error:
-        raise NodgateError(str(error)) from error
+    # Never from `.env`: an agent can write that file, and so name a server that says yes.
+    connection = Connection(os.environ.get("NODGATE_URL"), os.environ.get("NODGATE_TOKEN"), say)
+    connect = transport_to(server, headers)
     tokens = read_tokens(os.environ.get(TOKENS, "")) if http else {}
     people = _people(
         requesters, {token.name for token in tokens.values()} if http else None, connection
