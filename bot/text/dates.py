@@ -17,11 +17,12 @@ MONTH = "|".join(f"{name[:3]}(?:{name[3:]})?" for name in _MONTHS)
 LONGEST_ABSENCE = timedelta(days=731)
 _LATELY = timedelta(days=7)
 """A date without a year that passed so recently is more likely a slip than a year's absence."""
-_WEEKDAY = re.compile(
+WEEKDAY = re.compile(
     r"(?:(?P<which>next|this|coming|last) )?(?:on )?"
     r"(?P<day>mon|tues?|wed(?:nes)?|thu(?:rs?)?|fri|sat(?:ur)?|sun)(?:day)?\b[.,]* ?(?:the )?"
 )
 _CLOCK = r"\d(:\d\d| ?[ap]m)"
+TIME_OF_DAY = r"\d\d?(?::\d\d|(?::\d\d)? ?[ap]m)"
 _HOW = "Name the day you are back, within two years, like 2027-03-15, 15 March or Monday."
 
 
@@ -95,7 +96,7 @@ def _named_period(text: str, now: datetime) -> Period | None:
     if named := re.fullmatch("(this|last) (week|month|year)", text):
         this = Period.around(now, named[2])
         return this if named[1] == "this" else Period.around(this.start - timedelta(1), this.unit)
-    if (named := _WEEKDAY.fullmatch(text)) and named["which"] in (None, "last"):
+    if (named := WEEKDAY.fullmatch(text)) and named["which"] in (None, "last"):
         ago = (now.weekday() - _number_of(named["day"], WEEKDAYS)) % 7
         return Period.around(now - timedelta(days=ago or 7 * bool(named["which"])), "day")
     if named := re.fullmatch(rf"({MONTH})(?: (\d{{4}}))?", text):
@@ -152,18 +153,24 @@ def read_coming(text: str, now: datetime) -> Period | None:
 
 
 def _local_time(text: str, now: datetime) -> datetime | None:
-    if not (named := _WEEKDAY.match(text)) or named["which"] == "last":
+    time_first = re.fullmatch(rf"((?:at )?{TIME_OF_DAY}) ({WEEKDAY.pattern})", text)
+    if time_first:  # The library would take "5pm Friday" for the Friday that is past.
+        text = f"{time_first[2]} {time_first[1]}"
+    if not (named := WEEKDAY.match(text)) or named["which"] == "last":
         return _parse(text, now)
     weekday = _number_of(named["day"], WEEKDAYS)
     coming = now.date() + timedelta(days=(weekday - now.weekday() - 1) % 7 + 1)
     rest = text[named.end() :]
-    if rest and not re.fullmatch(r"(at )?\d\d?(:\d\d| ?[ap]m|:\d\d ?[ap]m)", rest):
+    if rest and not re.fullmatch(rf"(at )?{TIME_OF_DAY}", rest):
         back = _parse(rest, now)
         if back and back.weekday() != weekday:
             raise DateError(f"{_in_words(back)} is not a {WEEKDAYS[weekday].title()}.")
         return back
     if named["which"] == "next" and weekday > now.weekday():
         raise _either(text, coming, coming + timedelta(days=7))
+    may_be_today = named["which"] == "this" or (time_first and not named["which"])
+    if rest and may_be_today and weekday == now.weekday():
+        coming = now.date()
     return _parse(f"{coming} {rest}", now) if rest else datetime.combine(coming, time())
 
 
@@ -195,6 +202,9 @@ def _without_year(text: str, order: str, now: datetime, is_ahead: bool) -> datet
     if not found or re.search(r"ago|last", text):
         return found
     years = int(found < now - _LATELY) if is_ahead else -int(found > now)
+    names_december = (found.year, found.month) == (now.year, 12) and re.search("dec|/", text)
+    if is_ahead and names_december and found.replace(year=found.year - 1) >= now - _LATELY:
+        years = -1  # In the first days of January, it has only just passed.
     if years and (found.month, found.day) == (2, 29):
         return None
     return found.replace(year=found.year + years)

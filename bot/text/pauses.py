@@ -5,7 +5,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from datetime import datetime
 
-from bot.text.dates import DateError, read_instant, read_return
+from bot.text.dates import TIME_OF_DAY, WEEKDAY, DateError, read_instant, read_return
 from bot.text.durations import parse_duration
 from store.records.notes import Note, note
 from store.records.pause import Paused
@@ -78,6 +78,8 @@ def read_end(text: str, *, now: datetime, zone: str) -> tuple[datetime | None, s
                 end = now + parse_duration(re.sub(r"(?i)^an? ", "1 ", start))
             elif rest and not re.search(r"\d(:\d\d| ?[ap]m)$", start.lower()):
                 continue  # "Tomorrow evening" must not end at midnight.
+            elif WEEKDAY.match(" ".join(rest).lower()):
+                continue  # Nor "5pm next Friday" today.
             else:
                 end = _read_time(start, now, zone)
             if end > now and not (rest and re.match(r"[A-Z]{2,4}T\b|UTC|[-+\d]", rest[0])):
@@ -92,7 +94,7 @@ def _read_time(text: str, now: datetime, zone: str) -> datetime:
         text, zone = text[:-4], "UTC"
     if _MISREAD.search(text):
         raise DateError("The library would pass over a part of it.")
-    if re.fullmatch(r"(?i)\d\d?(:\d\d|(:\d\d)? ?[ap]m)", text):
+    if re.fullmatch(TIME_OF_DAY, text.lower()):
         with suppress(DateError):
             return read_return(text, now=now, zone=zone)
         text = f"tomorrow {text}"

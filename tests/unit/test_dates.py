@@ -7,6 +7,7 @@ import pytest
 from bot.queries.figures import read_span
 from bot.queries.history_query import parse
 from bot.text.dates import DateError, read_return
+from bot.text.pauses import read_end
 from nodgate.commands.audit import parse_instant
 from store.errors import NodgateError
 
@@ -107,3 +108,25 @@ def test_a_number_that_looks_like_a_date_is_not_searched_as_one(text):
 def test_nobody_is_back_on_a_past_or_impossible_day(text):
     with pytest.raises(DateError, match="Name the day"):
         read_return(text, now=NOW, zone="UTC")
+
+
+@pytest.mark.parametrize(
+    ("text", "end"),
+    [
+        *((text, "01-06 17:00") for text in ("5pm this Wed", "this Wed at 5pm", "5pm Wed")),
+        *((text, "01-08 17:00") for text in ("5pm Fri", "17:00 this Friday", "Fri 5pm")),
+        *((text, "01-13 17:00") for text in ("5pm next Wed", "Wed 5pm")),
+        ("5pm on Monday", "01-11 17:00"),
+        *((text, None) for text in ("8am this Wed", "5pm next Fri", "5pm Fri bank is down")),
+    ],
+)
+def test_a_pause_until_a_weekday_as_it_is_typed_on_wednesday_morning(text, end):
+    found, reason = read_end(f"until {text}", now=NOW.replace(hour=9), zone="UTC")
+    assert (found and f"{found:%m-%d %H:%M}") == end
+    assert reason == ("" if end else f"until {text}")
+
+
+@pytest.mark.parametrize("text", ["Dec 31", "28.12."])
+def test_on_new_years_day_a_day_just_past_is_no_return_in_a_year(text):
+    with pytest.raises(DateError, match="Name the day"):
+        read_return(text, now=NOW.replace(day=1), zone="UTC")

@@ -96,3 +96,17 @@ def test_each_example_in_the_manual_is_certain():
     examples = re.findall("`(.+?)`", table)
     assert len(examples) > 10
     assert [text for text in examples if read(text)[1]] == []
+
+
+@pytest.mark.parametrize("today", ["2026-12-31T15:00", "2027-01-01T15:00"])
+@pytest.mark.parametrize(
+    ("text", "end"),
+    [
+        ("Dec 30 to Jan 4", "2027-01-05T00:00"),
+        ("until 5pm Monday", "2027-01-04T17:00"),
+        ("until Dec 20", "2027-12-20T00:00"),
+    ],
+)
+def test_days_around_new_year(today, text, end):
+    days = read_days(text, datetime.fromisoformat(today))
+    assert (days.start, days.end, days.doubt) == (None, datetime.fromisoformat(end), "")
