@@ -19,26 +19,22 @@ from store.records.totals import GiveBack
 
 async def dispatch(services: Services, entry: Entry, lease: Lease) -> None:
     try:
-        await _route(services, entry, lease)
+        match entry:
+            case IncomingMessage() | ResumeThread() | DeleteThread() | TimerDue(table=Thread.table):
+                await inbox.work(services, entry, lease)
+            case CheckAfterLoss():
+                await recovery.sweep(services, entry, lease)
+            case ReportLoss():
+                await recovery.tell_admins(services, entry, lease)
+            case TimerDue(table=Request.table):
+                await recovery.check(services, entry.id)  # Nobody is reminded of what has ended.
+                await timers.work(services, entry, lease)
+            case TimerDue() | RecheckIndex() | GiveBack():
+                await timers.work(services, entry, lease)
+            case Action():
+                await actions.apply_queued(services, entry, lease)
+            case _:
+                raise TypeError(f"A {entry.kind} entry does not belong in {lease.lane}.")
     except HeldError as held:
         await recovery.check(services, *held.unchecked)
         raise Postpone(timedelta() if held.unchecked else services.limits.backoff) from held
-
-
-async def _route(services: Services, entry: Entry, lease: Lease) -> None:
-    match entry:
-        case IncomingMessage() | ResumeThread() | DeleteThread() | TimerDue(table=Thread.table):
-            await inbox.work(services, entry, lease)
-        case CheckAfterLoss():
-            await recovery.sweep(services, entry, lease)
-        case ReportLoss():
-            await recovery.tell_admins(services, entry, lease)
-        case TimerDue(table=Request.table):
-            await recovery.check(services, entry.id)  # Nobody is reminded of what has ended.
-            await timers.work(services, entry, lease)
-        case TimerDue() | RecheckIndex() | GiveBack():
-            await timers.work(services, entry, lease)
-        case Action():
-            await actions.apply_queued(services, entry, lease)
-        case _:
-            raise TypeError(f"A {entry.kind} entry does not belong in {lease.lane}.")

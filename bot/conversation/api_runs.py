@@ -62,11 +62,8 @@ async def send(
             return False
         if run.unanswered >= HELD_MESSAGES:
             raise ApiError("too_many", f"{HELD_MESSAGES} messages wait in this run. Try later.")
-        if (
-            not counted
-            and await store.count_in_minute(f"api:{caller.name}") > services.limits.turns_per_minute
-        ):
-            most = services.limits.turns_per_minute
+        most = services.limits.turns_per_minute
+        if not counted and await store.count_in_minute(f"api:{caller.name}") > most:
             raise ApiError("too_many", f"That is over {most} messages in a minute. Try later.")
         counted, who = True, await identify(services.directory, requester)
         if not run.unanswered:

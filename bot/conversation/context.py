@@ -7,7 +7,6 @@ import re
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, tzinfo
-from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from bot.conversation import admission, direct_messages, files
 from bot.conversation.reading import Reading
@@ -17,6 +16,7 @@ from bot.rules.remarks import is_unread_edit
 from bot.rules.roster import LookupFailedError
 from bot.runner import Instruction
 from bot.services import Services
+from bot.text.dates import zone_named
 from bot.thread_reader import Message
 from store.records.activity import order
 from store.records.asks import Arguments
@@ -33,6 +33,8 @@ _GUESSED = (
     'The file "{name}" is not UTF-8, so its encoding was guessed ({guess}). Accented letters and '
     "symbols in it may be wrong."
 )
+_UNREAD = note("Slack did not show me this thread, so I may have missed some of it.")
+_KINDS = {"member": "", "outsider": ", from outside", "guest": ", a guest", "bot": ", a bot"}
 _MENTION = re.compile(r"<@([UW][A-Z0-9]+)>")
 _MOST_NAMED = 10
 UNKNOWN_AUTHOR = "quoted"
@@ -47,11 +49,6 @@ class Prepared:
     notes: tuple[Note, ...]
     """What the person must be told, such as a file that is too large."""
     seen_ts: str
-
-
-async def prepare(reading: Reading) -> Prepared:
-    """Gather all that goes with the message."""
-    return await _Builder(reading).build()
 
 
 async def speaker_of(services: Services, user: str | None) -> dict[str, str]:
@@ -77,7 +74,9 @@ async def for_tools(services: Services, thread: Thread) -> Arguments:
 
 
 @dataclass
-class _Builder:
+class Builder:
+    """Gathers all that goes with the message."""
+
     reading: Reading
     authors: list[str] = field(default_factory=list)
     wanted: list[tuple[SharedFile, str]] = field(default_factory=list)
@@ -107,9 +106,7 @@ class _Builder:
         told = "\n".join([*(f"I did not read {name}: {why}." for name, why in unread), *doubts])
         notes = [note("{told}", told=told)] if told else []
         if reading.failed:
-            notes.append(
-                note("Slack did not show me this thread, so I may have missed some of it.")
-            )
+            notes.append(_UNREAD)
         body = [section for section in sections if section]
         body = [_QUOTED, *body] if body or read else []
         mentioned = await self._mentioned(said.text)
@@ -124,10 +121,9 @@ class _Builder:
         )
 
     async def _person(self, user: str) -> Person | None:
+        directory = self.reading.services.directory
         with suppress(LookupFailedError):
-            return await self.reading.patiently(
-                lambda: self.reading.services.directory.person(user)
-            )
+            return await self.reading.patiently(lambda: directory.person(user))
         return None
 
     async def _speaker(self) -> str:
@@ -135,8 +131,7 @@ class _Builder:
         if said.caller and not said.verified_by:  # Or the model would pass the name on to tools.
             return ""
         if said.by and (person := await self._person(said.by)):
-            with suppress(ZoneInfoNotFoundError, ValueError):
-                self.zone = ZoneInfo(person.zone)
+            self.zone = zone_named(person.zone)
             return (
                 f"The next message is from {_one_line(person.name)} (Slack ID {said.by}). Their "
                 f"time zone is {self.zone}, where it is {now.astimezone(self.zone):%A %F %H:%M}."
@@ -212,10 +207,7 @@ class _Builder:
                 return ""
             if person.kind not in ("member", "bot") and not await self._is_admitted(message.user):
                 return ""
-            kind = {"member": "", "outsider": ", from outside"}.get(
-                person.kind, f", a {person.kind}"
-            )
-            who = f"{person.name} ({message.user}{kind})"
+            who = f"{person.name} ({message.user}{_KINDS[person.kind]})"
         at = datetime.fromtimestamp(float(message.ts), self.zone)
         text = clip(message.as_line().text, QUOTE_LENGTH)
         for user, name in (await self._mentioned(text)).items():

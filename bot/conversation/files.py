@@ -30,10 +30,6 @@ class Fetched:
     guessed: list[tuple[SharedFile, str]] = field(default_factory=list)
     """Each text whose encoding was guessed, with the guess."""
 
-    def bytes_of(self, *, text: bool) -> int:
-        sizes = ((file.media_type not in _DATA_TYPES, len(file.data)) for _, file in self.files)
-        return sum(size for is_text, size in sizes if is_text == text)
-
 
 async def fetch(reading: Reading, wanted: Iterable[SharedFile]) -> Fetched:
     """Download files in this order, for as long as there is room."""
@@ -44,7 +40,7 @@ async def fetch(reading: Reading, wanted: Iterable[SharedFile]) -> Fetched:
             if len(fetched.files) >= FILES_PER_TURN:
                 raise UnreadableError(f"I read up to {FILES_PER_TURN} files at a time")
             described = await reading.patiently(partial(reader.describe, shared))
-            room = _room_for(described, fetched)
+            room = _room_for(described, (file for _, file in fetched.files))
             file = await reading.patiently(partial(reader.download, described, most=room))
             if file.media_type not in _DATA_TYPES:
                 if not (decoded := decode(file.data)):
@@ -61,26 +57,27 @@ async def fetch(reading: Reading, wanted: Iterable[SharedFile]) -> Fetched:
 
 async def fetch_data_again(reader: ThreadReader, given: Iterable[SharedFile]) -> list[File]:
     """The images and PDFs of earlier turns, since no session holds them. A failure is ignored."""
-    fetched = Fetched()
+    again: list[File] = []
     with suppress(TimeoutError):
         async with asyncio.timeout(_AGAIN_WITHIN.total_seconds()):
             for shared in (file for file in given if file.media_type in _DATA_TYPES):
                 with suppress(UnreadableError, LookupFailedError):
-                    file = await reader.download(shared, most=_room_for(shared, fetched))
-                    fetched.files.append((shared, file))
-    return [file for _, file in fetched.files]
+                    again.append(await reader.download(shared, most=_room_for(shared, again)))
+    return again
 
 
-def _room_for(file: SharedFile, fetched: Fetched) -> int:
+def _room_for(file: SharedFile, before: Iterable[File]) -> int:
     """How many bytes the file may have. Raises UnreadableError if it cannot be had."""
     if not file.url:
         raise UnreadableError("it is stored outside Slack, or Slack hides it")
     kind = file.media_type
-    if kind in _DATA_TYPES:
-        room = min(DATA_FILE_BYTES, DATA_TOTAL_BYTES - fetched.bytes_of(text=False))
+    is_data = kind in _DATA_TYPES
+    used = sum(len(one.data) for one in before if (one.media_type in _DATA_TYPES) == is_data)
+    if is_data:
+        room = min(DATA_FILE_BYTES, DATA_TOTAL_BYTES - used)
         limit = f"{_size(DATA_FILE_BYTES)} for an image or PDF, and {_size(DATA_TOTAL_BYTES)}"
     elif kind.startswith("text/") or kind.endswith(_TEXT_ENDINGS) or kind in _UNKNOWN_TYPES:
-        room = TEXT_TOTAL_BYTES - fetched.bytes_of(text=True)
+        room = TEXT_TOTAL_BYTES - used
         limit = f"{_size(TEXT_TOTAL_BYTES)} of text"
     else:
         raise UnreadableError(_OTHER_KIND)

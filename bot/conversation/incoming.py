@@ -42,6 +42,7 @@ _HELD = note(
     "Got it. I will take that up once the waiting request is settled. From then on you count as "
     "having asked for the agent's next calls in this thread, and cannot approve them."
 )
+_TOO_MANY = "{most} messages are already waiting in this thread. Send yours again afterwards."
 _ONLY_BOTS = note(
     "I have answered bots {most} times in a row, so I stop here until a person mentions me.",
     most=TURNS_FOR_BOTS,
@@ -194,14 +195,12 @@ class Incoming:
             self._tell_author(
                 note("{who} stopped this thread, so I dropped your message.", who=halt.by)
             )
-        if await self._ends_batch(halt) or halt.mark_handled(thread) == thread:
+        of_turn = await stops.halt_of_turn(self.services, thread, self.activity)
+        ends_batch = thread.batch and of_turn and set(halt.by) & set(of_turn.by)
+        if ends_batch or halt.mark_handled(thread) == thread:
             return
         self._change.save(halt.mark_handled(thread), idle_since=None if thread.batch else self.now)
         self._change.push(PostNote(to=thread.place, note=replies.stop_note(halt.by)))
-
-    async def _ends_batch(self, halt: stops.Halt) -> bool:
-        of_turn = await stops.halt_of_turn(self.services, self.thread, self.activity)
-        return bool(self.thread.batch and of_turn and set(halt.by) & set(of_turn.by))
 
     async def _finish_stop(self) -> None:
         """Withdraw what has come to wait since the stop came, or say that it found nothing."""
@@ -236,10 +235,7 @@ class Incoming:
             answered.save(thread.evolve(caller=self.thread.caller, held_since=held_since))
             self._change = answered
         elif len(self.thread.held) >= HELD_MESSAGES:
-            text = (
-                "{most} messages are already waiting in this thread. Send yours again afterwards."
-            )
-            self._refuse(note(text, most=HELD_MESSAGES))
+            self._refuse(note(_TOO_MANY, most=HELD_MESSAGES))
         else:
             await self._hold(requests)
 

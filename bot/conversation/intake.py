@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from bot.conversation import approver_questions, direct_messages, second_thoughts, stops
 from bot.conversation.slack_threads import SlackThread, status_of
 from bot.rules import activity as activity_rules
-from bot.rules.activity import without_line
 from bot.rules.listening import is_instruction, is_stop
 from bot.services import Services
 from bot.thread_reader import Message
@@ -182,7 +181,7 @@ async def _sort(
         stop = Stop(by=said.by or "", ts=said.given_ts, mentioned=message.mentions_bot)
         await stops.receive(services, change, here, said, stop)
         carded = await second_thoughts.with_only_a_card_here(services, here, line.author)
-        stops.withdraw(change, carded, stops.Halt.by_word_of(said), here.now)
+        stops.withdraw(change, carded, stops.Halt((stop,)), here.now)
         if carded or for_us or here.has_asked(line.author):
             if not carded or here.is_busy:
                 change.push(StopMessage(**dict(said) | {"addressed": for_us}))
@@ -247,7 +246,7 @@ async def take_back(services: Services, place: Place, by: str, ts: str) -> None:
         here = await SlackThread.load(services, place)
         if any((held.by, held.ts) == (by, ts) for held in here.thread.held):
             change.expect(here.thread)
-            here.activity = without_line(here.activity, ts, here.now)
+            here.activity = activity_rules.without_line(here.activity, ts, here.now)
             here.save(change)
         told = _TAKEN_BACK if ts in here.activity.deleted else _TOO_LATE
         change.push(PostEphemeral(user=by, place=place, note=told))

@@ -37,10 +37,6 @@ class Halt:
 
     stops: tuple[Stop, ...] = ()
 
-    @classmethod
-    def by_word_of(cls, said: IncomingMessage) -> "Halt":
-        return cls((Stop(by=said.by or "", ts=said.given_ts),))
-
     @property
     def by(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(stop.by for stop in self.stops))

@@ -21,9 +21,11 @@ async def answer(
     services: Services, lease: Lease, said: IncomingMessage, requests: Sequence[Request]
 ) -> Change | None:
     """The change in which the message answers, or None if it cannot, as Answer would judge it."""
-    question = _only_question(requests)
-    if not (question and said.by and said.ts):
+    waiting = [request for request in requests if request.status is Status.PENDING]
+    questions = [one for one in waiting if one.ask.kind == "question" and one.ask.takes_text]
+    if not (len(questions) == 1 and said.by and said.ts):
         return None
+    (question,) = questions
     if not said.received_at or said.received_at < question.opened_at:
         return None  # It was written before the question.
     change = Change().finish(lease)
@@ -41,9 +43,3 @@ async def answer(
     for told in filter(None, [verdict, _ONLY_TEXT if said.files or said.quotes else None]):
         change.push(PostEphemeral(user=said.by, place=said.place, note=told))
     return change
-
-
-def _only_question(requests: Sequence[Request]) -> Request | None:
-    waiting = [request for request in requests if request.status is Status.PENDING]
-    questions = [one for one in waiting if one.ask.kind == "question" and one.ask.takes_text]
-    return questions[0] if len(questions) == 1 else None

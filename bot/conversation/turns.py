@@ -131,24 +131,27 @@ class TurnAttempt:
         await recovery.refuse_repeat(self.services, place, loss, said, self.requests)
         async with slow_tools.watching(self.services, self.thread) as report:
             slack = await context.for_tools(self.services, self.thread)
-            controls = TurnControls(
-                slack=slack, report=report, stop=self._watcher.stop, cut_off=self._watcher.cut_off
-            )
-            if not self._watcher.halt:
-                again = await files.fetch_data_again(self.services.threads, self.thread.files)
-                controls = replace(controls, files=again)
+            given = () if self._watcher.halt else self.thread.files
+            again = await files.fetch_data_again(self.services.threads, given)
+            controls = TurnControls(slack, report, self._watcher.stop, self._watcher.cut_off, again)
             if self.reading:
                 return await self._begin(self.reading, controls)
             return await self._resume(controls)
 
     async def _begin(self, reading: Reading, controls: TurnControls) -> TurnResult:
         reading.stopped = self._watcher.stop
-        prepared = await context.prepare(reading)
+        prepared = await context.Builder(reading).build()
         self._notes += prepared.notes
         turn = await self.services.runner.begin(
             self.thread.id, self._state, prepared.instruction, self._journal, controls
         )
-        self._note_what_it_read(prepared)
+        thread = self.thread
+        given = {file.id: file for file in (*thread.files, *reversed(prepared.files))}
+        self.thread = thread.evolve(
+            heard_from=tuple(dict.fromkeys((*thread.heard_from, *prepared.authors))),
+            files=[*given.values()][-FILES_PER_TURN:],
+            seen_ts=max(thread.seen_ts, prepared.seen_ts, key=order),
+        )
         return turn
 
     async def _resume(self, controls: TurnControls) -> TurnResult:
@@ -156,15 +159,6 @@ class TurnAttempt:
             raise TurnError(f"It took {AUTOMATIC_TURNS} turns in a row without a person's say.")
         return await self.services.runner.resume(
             self.thread.id, self._state or "", self._answers, self._journal, controls
-        )
-
-    def _note_what_it_read(self, prepared: context.Prepared) -> None:
-        thread = self.thread
-        given = {file.id: file for file in (*thread.files, *reversed(prepared.files))}
-        self.thread = thread.evolve(
-            heard_from=tuple(dict.fromkeys((*thread.heard_from, *prepared.authors))),
-            files=[*given.values()][-FILES_PER_TURN:],
-            seen_ts=max(thread.seen_ts, prepared.seen_ts, key=order),
         )
 
     async def _close(self) -> TurnResult | None:
@@ -188,9 +182,8 @@ class TurnAttempt:
     async def _ending(self, turn: TurnResult | None, failure: str) -> TurnEnd:
         """Do all that the commit needs and that must not be repeated with it."""
         thread, halt, notes = self.thread, self._watcher.halt, list(self._notes)
-        calls = [
-            thread.call_for(ask, self.services.store.clock()) for ask in (turn.asks if turn else ())
-        ]
+        asks = turn.asks if turn else ()
+        calls = [thread.call_for(ask, self.services.store.clock()) for ask in asks]
         calls = [await steering.with_warning(self.services, thread, call) for call in calls]
         ruled = await evaluate_all(self.services.policy, calls)
         if turn and not failure:
