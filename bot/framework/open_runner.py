@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 from datetime import timedelta
 
-from agent_framework import Workflow
+from agent_framework import Workflow, __version__
 
 from bot.framework import selftest
 from bot.framework.adapt import introspection, mcp_servers, private_api
@@ -16,6 +16,7 @@ from bot.framework.runners.agent import AgentRunner
 from bot.framework.runners.factory import agents_of, build_target, executors_of
 from bot.framework.runners.workflow import WorkflowRunner, check_factory
 from bot.runner import Runner
+from store.errors import NodgateError
 
 
 @asynccontextmanager
@@ -46,7 +47,11 @@ async def open_runner(
         for _, child in introspection.sub_agents(agent):
             introspection.check_binding(child)
     async with introspection.tools_ready(agents):
-        await selftest.require(with_mcp=bool(mcp_servers.of(agents)))
+        if problem := await selftest.run(with_mcp=bool(mcp_servers.of(agents))):
+            raise NodgateError(
+                f"agent-framework-core {__version__} failed nodgate's self-test ({problem}); "
+                "pin a tested version."
+            )
         runner: AgentRunner | WorkflowRunner
         if isinstance(built, Workflow):
             await check_factory(target, built)

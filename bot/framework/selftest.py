@@ -7,7 +7,6 @@ from contextlib import suppress
 from datetime import timedelta
 from typing import Any
 
-import agent_framework
 from agent_framework import (
     Agent,
     BaseChatClient,
@@ -28,7 +27,6 @@ from bot.framework.guard.install import install_guard
 from bot.framework.guard.tool_lock import lock_tools
 from bot.framework.runners.agent import AgentRunner
 from bot.runner import Answer, Instruction, Replay, Skip, Start
-from store.errors import NodgateError
 from store.records.asks import Arguments, Ask
 
 TIMEOUT = timedelta(minutes=1)
@@ -104,15 +102,6 @@ async def run(*, with_mcp: bool) -> str:
             return await _try_decisions() or (await _try_lost_reply() if with_mcp else "")
     except Exception as error:
         return tool_results.explain(error)
-
-
-async def require(*, with_mcp: bool) -> None:
-    """Raise NodgateError unless the self-test passes."""
-    if problem := await run(with_mcp=with_mcp):
-        raise NodgateError(
-            f"agent-framework-core {agent_framework.__version__} failed nodgate's self-test "
-            f"({problem}); pin a tested version."
-        )
 
 
 def _runner(tool: FunctionTool | MCPStdioTool) -> AgentRunner:

@@ -220,12 +220,10 @@ def server_of(tool: FunctionTool) -> MCPTool | None:
 def captured(tool: FunctionTool, kind: type[T]) -> T | None:
     """The agent or MCP server behind a tool that the framework made for it."""
     function = function_of(tool)
-    for cell in getattr(function, "__closure__", None) or ():
-        if function.__module__.startswith("agent_framework.") and isinstance(
-            cell.cell_contents, kind
-        ):
-            return cell.cell_contents
-    return None
+    cells = getattr(function, "__closure__", None)
+    if not (cells and function.__module__.startswith("agent_framework.")):
+        return None
+    return next((one.cell_contents for one in cells if isinstance(one.cell_contents, kind)), None)
 
 
 def remote_name(tool: FunctionTool) -> str | None:

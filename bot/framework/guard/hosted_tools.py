@@ -108,30 +108,21 @@ async def _decide(
 ) -> tuple[str, Content, Start | Replay | Skip] | None:
     """Leave the answer a yes only if the journal starts it. None if nobody approved it."""
     call = input_requests.call_of(answer)
-    open_ask = turn_context.approval_for(call.id or answer.id)
-    if open_ask is None:
-        return await _decide_inner(turn_context, answer)
-    key, answer.approved = open_ask.key, False
-    turn_context.settle(open_ask)
-    if turn_context.refusal(open_ask) is not None:
-        return None
-    verdict = await turn_context.start(key, parse(call.arguments))
-    answer.approved = isinstance(verdict, Start)
-    return key, open_ask.call, verdict
-
-
-async def _decide_inner(
-    turn_context: TurnContext, answer: Content
-) -> tuple[str, Content, Start | Replay | Skip] | None:
-    """The same for a yes from a sub-agent's own rules, whose request opens only now."""
-    call, ask = input_requests.call_of(answer), input_requests.describe_unseen(answer, "")
-    allowed = input_requests.occurrence_of(call) in turn_context.pending_calls.allowed
     approved, answer.approved = answer.approved, False
-    if not (approved and allowed) or ask.invalid:
-        return None
-    turn_context.proceed()
-    key = await turn_context.open_inner(ask.evolve(auto_approved=True))
-    verdict = await turn_context.start(key)
+    if open_ask := turn_context.approval_for(call.id or answer.id):
+        turn_context.settle(open_ask)
+        if turn_context.refusal(open_ask) is not None:
+            return None
+        key, arguments, call = open_ask.key, parse(call.arguments), open_ask.call
+    else:  # It may be a yes from a sub-agent's own rules, whose request opens only now.
+        ask = input_requests.describe_unseen(answer, "")
+        allowed = input_requests.occurrence_of(call) in turn_context.pending_calls.allowed
+        if not (approved and allowed) or ask.invalid:
+            return None
+        turn_context.proceed()
+        key = await turn_context.open_inner(ask.evolve(auto_approved=True))
+        arguments = ask.arguments
+    verdict = await turn_context.start(key, arguments)
     answer.approved = isinstance(verdict, Start)
     return key, call, verdict
 
@@ -143,8 +134,7 @@ async def _failed(turn_context: TurnContext, keys: list[str], error: Exception) 
         turn_context.abort(error)
     elif provider_errors.is_conversation_gone(error):
         for key in keys:
-            cause = "The service no longer has this conversation."
-            await turn_context.not_run(key, cause)
+            await turn_context.not_run(key, "The service no longer has this conversation.")
     else:
         why = str(provider_errors.translate(error) or tool_results.explain(error)).rstrip(".")
         cause = f"The approval was sent, but no result came back ({why})."

@@ -324,6 +324,5 @@ class TurnContext:
 def _same(decided: Ask, again: Ask) -> bool:
     # 1 == 1.0 == True in Python, but not on a card.
     fields = {"kind", "tool", "arguments", "server", "warning", "invalid"}
-    return canonical_json(decided.model_dump(include=fields)) == canonical_json(
-        again.model_dump(include=fields)
-    )
+    one, other = (canonical_json(ask.model_dump(include=fields)) for ask in (decided, again))
+    return one == other

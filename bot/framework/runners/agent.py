@@ -103,15 +103,12 @@ class AgentRunner(BaseRunner):
     async def _resume(self, thread: _Thread) -> TurnResult:
         turn_context, remote = thread.turn_context, thread.session.service_session_id
         open_asks = dict(turn_context.pending_calls.open_asks)
-        pending = private_api.pending_ids(thread.session)
         requests = [open_ask.request for open_ask in open_asks.values()]
+        approvals = {each["id"] for each in requests if each["type"] == input_requests.APPROVAL}
         if not thread.readable or not open_asks:
             await turn_context.abandon(UNREADABLE)
             return self._save(thread)
-        if any(
-            each["type"] == input_requests.APPROVAL and each["id"] not in pending
-            for each in requests
-        ):
+        if approvals - private_api.pending_ids(thread.session):
             await self._end(thread, "The saved session no longer holds this request.")
             if any(message.role == "tool" for message in thread.unsent):
                 await self._converse(thread, thread.unsent, {})

@@ -96,9 +96,6 @@ def _form(wanted: Any) -> Arguments | None:
         return None
     if not _is_record(adapter):
         shared = {"$defs": schema.pop("$defs")} if "$defs" in schema else {}
-        schema = (
-            input_requests.TEXT_FORM
-            | shared
-            | {"properties": {"answer": schema | {"title": "Answer"}}}
-        )
+        answer = schema | {"title": "Answer"}
+        schema = input_requests.TEXT_FORM | shared | {"properties": {"answer": answer}}
     return cast(Arguments, to_json(schema))
