@@ -209,9 +209,8 @@ def _lower_ascii(text: str) -> str:
 
 def _sum(*items: object) -> object:
     total = stdlib.sum_(*items)
-    if isinstance(total, int) and not -(2**63) <= total < 2**63:
-        raise UnreadableError("sum() overflows")
-    if isinstance(total, float) and not math.isfinite(total):
+    too_large = isinstance(total, int) and not -(2**63) <= total < 2**63
+    if too_large or (isinstance(total, float) and not math.isfinite(total)):
         raise UnreadableError("sum() overflows")
     return total
 

@@ -50,8 +50,7 @@ class ConditionText:
     def __init__(self, source: str) -> None:
         self.source = source
         # The padding lets every check look a few tokens either way.
-        self._tokens = tokens_of(source) + [""] * 4
-        tokens = self._tokens
+        tokens = self._tokens = tokens_of(source) + [""] * 4
         self._bound = {
             tokens[i + 2]
             for i, token in enumerate(tokens)

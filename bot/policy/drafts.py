@@ -56,9 +56,7 @@ class Draft:
         lines = [f"{key}: {_as_json(text)}" for key, text in texts.items() if text]
         lines += ["action: allow", *(["quiet: true"] if self.run else [])]
         limit = f"{self.sum and f'sum: {self.sum}, '}max: {self.most}, per: 1d"
-        if (
-            len(self.conditions) > 1
-        ):  # Such as a currency. The rule for the next one would be alike.
+        if len(self.conditions) > 1:  # Such as a currency. The rule for the next would be alike.
             limit += f", name: {_as_json(self.name)}"
         lines += ["limits:", f"  - {{{limit}}}"]
         return "- " + "\n  ".join(lines)

@@ -23,9 +23,7 @@ class ConditionError(NodgateError):
 def suggest(word: str, choices: Iterable[str], otherwise: str = "") -> str:
     """A sentence that offers the closest choice, or else `otherwise`, or else lists them."""
     folded = {choice.casefold(): choice for choice in choices}
-    if close := get_close_matches(
-        normalize("NFKC", word).casefold(), list(folded), n=1, cutoff=0.7
-    ):
+    if close := get_close_matches(normalize("NFKC", word).casefold(), folded, n=1, cutoff=0.7):
         return f'Did you mean "{folded[close[0]]}"?'
     return otherwise or choose_from(folded.values())
 

@@ -239,26 +239,18 @@ class _Reader:
         return Rung(after=after, to=to)
 
     def _people(self, node: Node) -> tuple[str, ...]:
-        people: list[str] = []
-        for item in node.items():
-            if isinstance(item.value, list):
-                # An alias of a list, among other people.
-                people += (person for inner in item.items() for person in self._person(inner))
-            else:
-                people += self._person(item)
-        return _once(people)
+        # An item may be the alias of a list, among other people.
+        named = (one for item in node.items() for one in item.items())
+        return _once(person for one in named for person in self._person(one))
 
     def _person(self, node: Node) -> tuple[str, ...]:
         if isinstance(node.value, dict):
             call = fields_of(node, keys.CALL)["call"]
-            return (CALL_PREFIX + self._function(call),)
+            return (CALL_PREFIX + self._note("functions", values.read_function(call), call),)
         return self.listed(node)
 
     def _principal(self, node: Node, words: tuple[str, ...] = ()) -> str:
         return self._note("principals", values.read_principal(node, words), node)
-
-    def _function(self, node: Node) -> str:
-        return self._note("functions", values.read_function(node), node)
 
     def _note(self, kind: str, name: str, node: Node) -> str:
         self.places[kind].setdefault(name, node.where)

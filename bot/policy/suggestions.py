@@ -91,6 +91,7 @@ class Advice:
     """The commands that are approved often enough, but are of a kind that is never suggested."""
 
 
+Rules = dict[str, PolicyRule]
 Asks = list[tuple[Answered, Terms]]
 """Calls that today's policy would ask about, with their terms."""
 
@@ -102,8 +103,9 @@ def advise(policy: Policy, past: Sequence[Answered], since: datetime) -> Advice:
     refused = [one for one, _ in barred if one.outcome == "denied"]
     denied = [one for one in past if one.outcome == "denied"]
     kept = [(one, terms) for one, terms in asks if one.outcome != "denied" and one.is_known]
+    rules = {rule.asking.rule: rule for rule in (*policy.rules, policy.defaults)}
     safe: list[Draft] = []
-    for draft in _drafts(policy, kept, [one for one in denied if one.by_people])[:MOST_DRAFTS]:
+    for draft in _drafts(rules, kept, [one for one in denied if one.by_people])[:MOST_DRAFTS]:
         if _is_safe(policy, [*safe, draft], refused):
             safe.append(draft)
     while len(found := _tried(policy, safe, kept)) < len(safe):
@@ -111,7 +113,7 @@ def advise(policy: Policy, past: Sequence[Answered], since: datetime) -> Advice:
     for one in found:
         one.draft = replace(one.draft, most=_limit(one.uses))
     found.sort(key=lambda one: (-one.saves, -one.saves_with_others))
-    return Advice(found, list(_habits(asks)), len(denied), _never(policy, kept))
+    return Advice(found, list(_habits(asks)), len(denied), _never(rules, kept))
 
 
 def _judged(policy: Policy, past: Iterable[Answered]) -> Iterator[tuple[Answered, Terms]]:
@@ -128,9 +130,8 @@ def _judged(policy: Policy, past: Iterable[Answered]) -> Iterator[tuple[Answered
         yield one, terms
 
 
-def _drafts(policy: Policy, asks: Asks, denied: list[Answered]) -> list[Draft]:
+def _drafts(rules: Rules, asks: Asks, denied: list[Answered]) -> list[Draft]:
     """What the approvals bring to mind, the most frequent first."""
-    rules = {rule.asking.rule: rule for rule in (*policy.rules, policy.defaults)}
     seen, whole = Counter[Draft](), defaultdict[tuple[str, str], list[Call]](list)
     for call, terms in ((one.call, terms) for one, terms in asks if one.is_approved):
         if not call.facts:
@@ -146,8 +147,7 @@ def _drafts(policy: Policy, asks: Asks, denied: list[Answered]) -> list[Draft]:
     return [draft for draft in ranked if seen[draft] >= LEAST]
 
 
-def _never(policy: Policy, asks: Asks) -> list[str]:
-    rules = {rule.asking.rule: rule for rule in (*policy.rules, policy.defaults)}
+def _never(rules: Rules, asks: Asks) -> list[str]:
     seen = Counter[str]()
     for call, terms in ((one.call, terms) for one, terms in asks if one.is_approved):
         left = (one for one, _, run in _asked_commands(call, terms, rules) if one.cover and not run)
@@ -156,7 +156,7 @@ def _never(policy: Policy, asks: Asks) -> list[str]:
 
 
 def _asked_commands(
-    call: Call, terms: Terms, rules: dict[str, PolicyRule]
+    call: Call, terms: Terms, rules: Rules
 ) -> Iterator[tuple[Command, PolicyRule, str]]:
     """Each with the rule that asks, and the words of a `run` rule that may allow it, if any."""
     asking = {part.span: rules[part.rule] for part in terms.parts if part.how == "run"}
