@@ -40,10 +40,8 @@ def _check(
     if action.verb in ("escalate", "reassign") and not (
         request.current.reaches_admins or _only_chases(request, action)
     ):
-        text = (
-            f"The rule for {{it}} {escalation.why_closed(request)}, so nobody else can be asked. "
-        )
-        return refuse(text + escalation.ways_left(request), request)
+        why, ways = escalation.why_closed(request), escalation.ways_left(request)
+        return refuse(f"The rule for {{it}} {why}, so nobody else can be asked. {ways}", request)
     if action.whom in escalation.ineligible(request):
         text = "{who} asked for {it} or has already approved it, and would not count."
         return refuse(text, request, who=[action.whom])
@@ -98,22 +96,19 @@ def escalate(step: Step, action: RequestAction, context: Context) -> Step | Refu
             "escalated", action.by, to=[action.whom], cause="an admin", reason=action.reason
         )
         step = escalation.notify_approvers(step, context.roster, "escalated")
+        text = "{by} escalated {it} to {whom}." + _absence(action.whom, context.roster)
     elif request.routing.rung >= len(escalation.rungs(request)):
         text = "{it} is at the top of its ladder. To add a person: $command escalate {id} @someone"
         return refuse(text, request)
     else:
+        text = "{by} escalated {it} to the top of its ladder, which adds nobody."
         while step.request.routing.rung < len(escalation.rungs(request)):
             step = escalation.climb(step, cause="an admin", by=action.by)
             step = escalation.notify_approvers(step, context.roster, "escalated")
             if set(step.request.routing.asked) - set(request.routing.asked):
+                text = "{by} escalated {it}."
                 break
     step = _note_own_say(step, request, action, context.roster)
-    if action.whom:
-        text = "{by} escalated {it} to {whom}." + _absence(action.whom, context.roster)
-    elif set(step.request.routing.asked) - set(request.routing.asked):
-        text = "{by} escalated {it}."
-    else:
-        text = "{by} escalated {it} to the top of its ladder, which adds nobody."
     return _report(step, request, action, text)
 
 

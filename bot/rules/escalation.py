@@ -79,15 +79,14 @@ def _stand_ins(request: Request, roster: Roster, people: set[str]) -> dict[str, 
     return found
 
 
-def _reach(request: Request, roster: Roster, now: datetime) -> waves.Reach:
-    tiers = [waves.Tier(request.current.approvers, request.routing.stage_opened_at)]
-    times = chain(request.routing.reached_at, repeat(request.routing.stage_opened_at))
-    for rung, at in zip(rungs(request)[: request.routing.rung], times, strict=False):
+def _tiers(request: Request) -> list[waves.Tier]:
+    """The approvers, and each rung that is reached."""
+    routing = request.routing
+    tiers = [waves.Tier(request.current.approvers, routing.stage_opened_at)]
+    times = chain(routing.reached_at, repeat(routing.stage_opened_at))
+    for rung, at in zip(rungs(request)[: routing.rung], times, strict=False):
         tiers.append(waves.Tier(rung.to, at))
-    stand_ins = partial(_stand_ins, request, roster)
-    return waves.reach(
-        request, tiers, roster, out=ineligible(request), stand_ins=stand_ins, now=now
-    )
+    return tiers
 
 
 def next_due(request: Request) -> datetime | None:
@@ -180,7 +179,8 @@ def notify_approvers(step: Step, roster: Roster, why: Why, *, since: int | None 
     while True:
         request = step.request
         principals, out = current_principals(request), ineligible(request)
-        reach = _reach(request, roster, step.now)
+        tiers, find = _tiers(request), partial(_stand_ins, request, roster)
+        reach = waves.reach(request, tiers, roster, out=out, stand_ins=find, now=step.now)
         stand_ins = reach.stand_ins
         voters = {who for who in stand_ins.values() if who} - out - set(request.routing.unreachable)
         unsure = roster.incomplete(principals)
@@ -205,11 +205,9 @@ def notify_approvers(step: Step, roster: Roster, why: Why, *, since: int | None 
         recheck_at=min(filter(None, (look_again, reach.next_at)), default=None),
     )
     if newcomers:
-        reached = (rung.to for rung in rungs(request)[: request.routing.rung])
-        tiers = [request.current.approvers, *reached]
-        step = step.route(
-            reasons=reasons.with_newcomers(request, newcomers, stand_ins, tiers, roster)
-        )
+        principals_by_tier = [tier.principals for tier in tiers]
+        found = reasons.with_newcomers(request, newcomers, stand_ins, principals_by_tier, roster)
+        step = step.route(reasons=found)
     risen = []
     for reader in newcomers:
         on_a_rung = reach.tier_of.get(reader, 0) > 0

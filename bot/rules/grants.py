@@ -160,8 +160,7 @@ def was_used_for(grant: Grant, request: Request) -> bool:
     """Whether the request is approved on this grant's word, and has not started."""
     named = request.decision.grant if request.decision else ""
     shares = named and _keys(grant.covers) & _keys(request.terms.covers)
-    by_grant = bool(named == grant.id or shares)
-    return by_grant and request.status is Status.APPROVED
+    return bool(named == grant.id or shares) and request.status is Status.APPROVED
 
 
 def _is_named(request: Request, user: str, roster: Roster) -> bool:
