@@ -9,9 +9,9 @@ import json
 import os
 import re
 import shlex
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
-from itertools import islice, pairwise
+from itertools import chain, islice, pairwise
 from typing import Any
 
 from store.records.agent_tools import ROLES
@@ -22,6 +22,9 @@ SHELLS = tuple(tool for tool, roles in ROLES.items() if roles.keys() & {"command
 
 _MOST_MATCHES = 2000
 _MOST_MOVES = 16
+_LONGEST = 4096
+_DEEPEST_GLOB = 100
+"""`glob` calls itself for each name."""
 _GIT_PROGRAM = re.compile(
     "fsmonitor|pager|program|command|textconv|external|filter|include|promisor|partialclone"
     "|worktreeconfig",
@@ -48,7 +51,8 @@ def request_fields(event: Json, environ: Mapping[str, str] = os.environ) -> Json
     start = os.path.join(folder, str(arguments.get(roles.get("folder", "")) or ""))
     words = words_of(arguments, roles)
     folders = _folders(words, start)
-    workspace["links"] = _links([root, home, *folders, *_paths(words, folders)])
+    from_top = [(os.sep, one) for one in (root, home, *folders)]
+    workspace["links"] = _links(chain(from_top, _paths(words, folders)))
     workspace["looks"] = True
     if "git" in words:
         real = map(os.path.realpath, folders)
@@ -117,8 +121,10 @@ def words_of(arguments: Json, roles: Json) -> list[str]:
     lexer.whitespace_split, lexer.commenters = True, ""
     with suppress(ValueError):
         words.extend(lexer)
-    words += [re.split("[=@:]", word)[-1] for word in words if re.search("[=@:]", word)]
-    words = [word.replace("$HOME", "~") for word in words]
+    words += [
+        one for word in words if re.search("[=@:,]", word) for one in re.split("[=@:,]", word)
+    ]
+    words = [word.replace("$HOME", "~").replace("${HOME}", "~") for word in words]
     for name in (*roles.get("read", ()), *roles.get("search", ()), *roles.get("write", ())):
         value = arguments.get(name, [])
         words += map(str, value if isinstance(value, list) else [value])
@@ -128,33 +134,40 @@ def words_of(arguments: Json, roles: Json) -> list[str]:
 
 
 def _folders(words: list[str], start: str) -> list[str]:
-    """Those that a command may move to."""
+    """Those that a command may move to. `cd` takes a `..` before it follows a symlink."""
     folders = dict.fromkeys([start])
     targets = (after for word, after in pairwise(words) if word in ("cd", "pushd", "-C"))
     for target in islice(dict.fromkeys(targets), _MOST_MOVES):
         moved = [os.path.join(one, os.path.expanduser(target)) for one in folders]
-        folders |= dict.fromkeys(moved[:1] + [one for one in moved if os.path.isdir(one)][:16])
-    return list(folders)
+        found = filter(os.path.isdir, dict.fromkeys([*moved, *map(os.path.normpath, moved)]))
+        folders |= dict.fromkeys([moved[0], *islice(found, _MOST_MOVES)])
+    return [folder for folder in folders if len(folder) < _LONGEST]
 
 
-def _paths(words: list[str], folders: list[str]) -> Iterator[str]:
+def _paths(words: list[str], folders: list[str]) -> Iterator[tuple[str, str]]:
+    """Each with the folder that it starts from, which has no symlink in it."""
     copied = {os.path.basename(word) for word in words[:100]} if "cp" in words else ()
-    for word in dict.fromkeys(words):
-        for path in {os.path.join(one, os.path.expanduser(word)) for one in folders}:
-            yield path
-            if copied and os.path.isdir(path):  # cp writes through a symlink that it finds there.
-                yield from (os.path.join(path, name) for name in copied)
-            if glob.has_magic(word):
-                yield from islice(glob.iglob(path), _MOST_MATCHES)
+    starts = list(dict.fromkeys(map(os.path.realpath, folders)))
+    existing = list(filter(os.path.isdir, starts))
+    for word in dict.fromkeys(os.path.expanduser(one) for one in words if len(one) < _LONGEST):
+        for start in [os.sep] if os.path.isabs(word) else starts if ".." in word else existing:
+            yield start, word
+            # cp writes through a symlink that it finds in a folder.
+            if copied and os.path.isdir(os.path.join(start, word)):
+                yield from ((start, os.path.join(word, name)) for name in copied)
+            if glob.has_magic(word) and word.count(os.sep) < _DEEPEST_GLOB:
+                matches = islice(glob.iglob(word, root_dir=start), _MOST_MATCHES)
+                yield from ((start, match) for match in matches)
 
 
-def _links(paths: list[str]) -> dict[str, str]:
-    """Each symlink on the way along these absolute paths, and where it ends."""
+def _links(paths: Iterable[tuple[str, str]]) -> dict[str, str]:
+    """Each symlink on the way along these paths, and where it ends."""
     links: dict[str, str] = {}
-    for path in paths:
-        reached = os.sep
+    for reached, path in paths:
         for name in path.split(os.sep):
             reached = os.path.normpath(os.path.join(reached, name))
             if os.path.islink(reached):
                 reached = links.setdefault(reached, os.path.realpath(reached))
+            elif ".." not in path and not os.path.isdir(reached):
+                break
     return links

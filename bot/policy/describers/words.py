@@ -15,7 +15,7 @@ _PIECE = re.compile(
     re.VERBOSE | re.DOTALL | re.ASCII,
 )
 _PLAIN = re.compile(r"[\w./=:,+-]+")
-_HOME = re.compile(r'("?)\$HOME(?=["/]|\Z)')
+_HOME = re.compile(r'("?)\$(?:HOME|\{HOME\})(?=["/]|\Z)')
 _QUOTED_TEXT = re.compile(
     r""""\$\(cat <<'(\w+)'\n((?:(?!\1)[^\n]*+\n)*+)\1\n\s*+\)\"""", flags=re.ASCII
 )
