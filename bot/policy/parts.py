@@ -143,7 +143,8 @@ class Judge:
                 part = Part(how=how, text=text, span=access.span, rule=one.asking.rule, why=reason)
                 is_sure = not reason or (reason is Why.MAY_MATCH and one.action == "ask")
                 whole = "/**" if access.is_deep and not access.is_found else ""
-                cover = f"{how} {text}{whole}" if is_sure else ""
+                verb = "read or write" if access.how == "name" else how
+                cover = f"{verb} {text}{whole}" if is_sure else ""
                 yield Answer(one, part, cover, is_found=access.is_found)
 
     def _asker(self, rule: PolicyRule) -> PolicyRule:

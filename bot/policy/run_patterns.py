@@ -2,16 +2,21 @@
 
 import re
 import shlex
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase, translate
+from itertools import pairwise
 
-from bot.policy.describers.wrappers import program_of, runs_more, wrapper_of
+from bot.policy.describers.wrappers import may_be_git_alias, program_of, runs_more, wrapper_of
 from bot.policy.path_patterns import Match
 from store.records.facts import Command, Word
 
 READ_ONLY = "read-only"
 _SHORT = {"--force": "f", "--recursive": "r", "--delete": "d", "--all": "a"}
 """Flags that most programs take in both forms."""
+_PROSE = re.compile(r"-[anqsv]*m|--(?:message|title|body|notes|description|comment|grep)")
+_PIECE = re.compile(r"""[^\s"'`,;&|()\[\]]+""")
+_FURTHEST = 32
+"""How many words are compared after a program that stands in the midst of another's."""
 
 
 class RunPatterns:
@@ -50,10 +55,11 @@ class RunPatterns:
         found = self._starts(command.words)
         if found or command.read_only or wrapper_of(command.words):
             return found
+        if self._any_program.match("git") and may_be_git_alias(command.words):
+            return Match.MAYBE
         # Any program may be a wrapper, as in `aws-vault exec prod -- terraform apply`.
-        names = [program_of([word]) for word in command.words]
-        places = (names.index(name) for name in set(names) if self._any_program.match(name))
-        later = (self._starts(command.words[at:], shortest=2) for at in places if at)
+        pieces = [*command.words[1:], *_in_code(command.words)]
+        later = (self._starts(pieces[at : at + _FURTHEST], shortest=2) for at in range(len(pieces)))
         return Match.MAYBE if Match.YES in later else Match.NO
 
     def _starts(self, words: Sequence[Word], shortest: int = 1) -> Match:
@@ -70,6 +76,14 @@ class RunPatterns:
         )
 
 
+def _in_code(words: Sequence[Word]) -> Iterator[Word]:
+    """The words in each argument that may be code, as in `concurrently "git push"`."""
+    for before, word in pairwise(words):
+        pieces = _PIECE.findall(re.sub(r"^-[\w-]+=", "", word.text))
+        if len(pieces) > 1 and not (_PROSE.fullmatch(before.text) or _PROSE.match(word.text)):
+            yield from map(Word, pieces)
+
+
 def _has(wanted: list[str], words: Sequence[Word]) -> Match:
     flags = [word.text for word in words if word.text.startswith("-")]
     flags += ["--force" for word in words if word.text.startswith("+")]  # As in git push a +main.
@@ -82,7 +96,7 @@ def _has(wanted: list[str], words: Sequence[Word]) -> Match:
         if operands and fnmatchcase(word.text, operands[0]):
             operands, is_first = operands[1:], False
         elif word.text.startswith(("-", "+")):
-            may_be_value = word.text.startswith("-") and "=" not in word.text
+            may_be_value = bool(re.fullmatch(r"(?!--no-)-[^=]*", word.text))
         elif is_first and not may_be_value and not is_open:
             return Match.NO
         else:

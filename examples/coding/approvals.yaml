@@ -50,11 +50,14 @@ rules:
   - name: hard to undo     # asked each time
     run:
       - git push
+      - git subtree push
       - git reset --hard
       - git clean
       - git commit --amend
       - gh pr merge
       - npm publish
+      - pnpm publish
+      - yarn publish
       - cargo publish
       - terraform apply
       - terraform destroy

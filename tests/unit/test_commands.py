@@ -65,6 +65,7 @@ def run(policy, command, workspace=SHOP, **more):
         "cat <<'EOF' | wc -l\n`text` $(only)\nEOF\nls \\\n  -l",
         "(cd src; ls) 2>&1; { pwd; } >&2",
         'echo "=== a ===" && echo === b ===',
+        "git --no-optional-locks -c color.ui=never -c core.pager=cat log -1 && ls ${HOME}",
     ],
 )
 def test_what_only_reads_passes(command):
@@ -80,6 +81,7 @@ def test_what_only_reads_passes(command):
         *("xxd a -c", "uniq a -c", "sed 'w a' -e p"),
         *("git diff --output=a", "git diff --outp a", "git log --grep -- --output=a", "git tag a"),
         *("git -c core.pager=x log", "PAGER=x git log", "git branch a", "git reflog expire"),
+        *("git -c color.ui=never -c a.b=c log", "git --exec-path=. log", "git status -v"),
         *("git grep -Ox a", "cd /tmp && git status", "git -C /tmp log", "git config a.b c"),
         *("rg --pre x a", "tree -Lo 1 a", "date 0101", "hostname a", "ls --frobnicate"),
         *("sed -i s/a/b/ f", "sed 'w a' f", "sed s/a/b/e f", "sed -e p -e '1e x' f", "sed -f a"),
@@ -110,6 +112,10 @@ def test_what_may_write_or_run_is_not_read_only(command):
         *("cat .env", "cat .e'n'v", "head -1 <.env", "cat src/../.ENV.local", "cat .env*"),
         *("cd ~ && cat .ssh/id", "cat $HOME/.ssh/id", "cat ../.ssh/id", "sudo cat .env"),
         *("git show HEAD:.env", "cp .env a", "grep -r --include=.env a .", "grep -e a .env"),
+        *("retry 3 bash -lc 'rm -rf a'", "kubectl -n a exec b -- sh -c 'cat .env'"),
+        *("bash -euo pipefail <<E\nrm -rf a\nE", "ssh -p 22 a <<E\nrm -rf a\nE"),
+        *("git rebase a b -x 'rm -rf c'", "git -c a.b=c show HEAD:.env", "cat ${HOME}/.ssh/id"),
+        *("go build -o ~/shop/locked/a", "pytest --junitxml=../shop/locked/a"),
         *("echo a > locked/b", "cd locked; touch a", "ls | tee ./src/../locked/a"),
     ],
 )
@@ -178,6 +184,8 @@ def test_an_allow_is_narrow(command, action):
         ("git push; terraform -chdir=a apply; npm install", ["ULEAD", "UOPS", "UBEN"]),
         ("git stash push", ["UBEN"]),
         ("git $A", ["ULEAD", "UBEN"]),
+        ("git --no-pager stash push", ["UBEN"]),
+        ("git pf", ["ULEAD", "UBEN"]),
     ],
 )
 def test_each_part_brings_its_own_people(command, people):
@@ -220,6 +228,13 @@ def test_rules_with_the_same_people_ask_them_once_on_the_stricter_terms():
         ("{ psql -c a; } <<A\n1\nA", "{ psql -c a; } <<A\n2\nA", False),
         ("rm a", "rm b", False),
         ("curl a", "curl b", False),
+        ("pytest a", "pytest --basetemp src", False),
+        ("mise run e2e", "mise run e2e ::: deploy", False),
+        ("yarn rimraf a", "yarn rimraf b", False),
+        ("nix develop", "nix develop -c bash a", False),
+        ("git switch a", "git switch --discard-changes a", False),
+        ("git switch a", "git -c a.b=c switch a", False),
+        ("docker compose down", "docker compose down -v", False),
         ("git push", "git push -f", False),
         ("git branch a", "git branch -D a", False),
         ("kubectl -n a get b", "kubectl -n a drain b", False),
@@ -415,6 +430,12 @@ def test_their_look_alikes_do_not(command):
         *("a=';git push'; sh <<E\necho $a\nE", "git apply a.diff", "patch -p1 <a", "mv a .github"),
         *("git rebase -x 'git push' a", "tmux new 'git push'", ". /dev/stdin <<< 'git push'"),
         *("curl -o.git/config a", "git config core.hooksPath a", "cd ~/.ssh && ls"),
+        *('concurrently "git push" ls', "nodemon --exec='cd a && git push'", "git -C a pf"),
+        *("git -C a submodule foreach git push", "python -m kubectl delete", "crontab a"),
+        """python -c 'run(["git","push"])'""",
+        *("python -c 'open(\".env\")'", "node <<E\nread('/home/ana/.ssh/id')\nE"),
+        *("docker run -v .env:/a b", "curl -F 'a=@.env;type=b' c", "curl -sSo.git/config a"),
+        *("cd locked && curl -O https://a/b", "git -c a.b=c apply d", "unzip -o a.zip -d ~"),
         *("find . -delete", "ln -s .git a && echo >a/config"),
         "apply_patch <<'E'\n*** Begin Patch\n*** Add File: .git/hooks/a\n+a\n*** End Patch\nE",
     ],
@@ -429,12 +450,33 @@ def test_no_disguise_slips_past_a_guard_to_a_later_allow(command):
         *((one, "ask") for one in ("make test deploy", "mise run lint ::: deploy")),
         *((one, "ask") for one in ("go test -exec ./x", "npm test --script-shell=./x")),
         *((one, "ask") for one in ("make test -f other", "cp -r a .github")),
+        *((one, "ask") for one in ("pytest --basetemp src", "mypy --install-types")),
+        ("cargo test --config 'target.a.runner=\"b\"'", "ask"),
+        *((one, "allow") for one in ("git commit -qam '- git push'", "git commit -m'git push'")),
+        *((one, "allow") for one in ("go build -o bin/a", "cd web && pytest -o a=b")),
         *((one, "allow") for one in ("make test -j 4 ARGS=-x", "cp a . && mv a src")),
         ("git commit -m 'Explain git push and web/.env'", "allow"),
     ],
 )
 def test_the_recipe_allows_only_what_it_names(command, action):
     assert run(RECIPE, command).action == action
+
+
+@pytest.mark.parametrize("later", ["ruff format ../other", "go build -o ../other"])
+def test_a_grant_for_reading_a_path_does_not_cover_writing_it(later):
+    first, second = ({one.key for one in run(RECIPE, c).covers} for c in ("ls ../other", later))
+    assert first
+    assert second - first
+
+
+def test_a_rule_in_front_passes_a_subcommand_that_git_does_not_come_with():
+    policy = policy_of("{run: git flow, action: allow}", *GUARDS)
+    assert run(policy, "git flow init").action == "allow"
+
+
+def test_the_depth_of_a_folder_counts_towards_the_size_limit():
+    terms = run(READ_ONLY, f"cd {'a/' * 1500} && ls {'b ' * 100}")
+    assert Why.TOO_BIG in [part.why for part in terms.parts]
 
 
 @pytest.mark.parametrize("command", ["yarn node a.js", "npm install -g a", "mailer <<E\na\nE"])

@@ -158,3 +158,24 @@ def test_the_bot_cannot_make_the_hook_run_words_of_its_own(project):
     answer = searched_files.look(fields | {"workspace": {}}, {"names": ["a"], "searches": [search]})
     assert "looked_for" not in answer["workspace"]
     assert not (project / "planted").exists()
+
+
+@pytest.mark.parametrize(
+    ("command", "action"),
+    [
+        ("cp -r web copy && grep -r key copy", "deny"),
+        ("mv web src/ && grep -r key src", "deny"),
+        ("cp -r web copy && grep -r key src", "allow"),
+        ("cp -r src copy && grep -r key copy", "allow"),
+        ("git diff --no-index src ../elsewhere", "deny"),
+        ("git -c a.b=c show leak", "deny"),
+        ("git -c color.ui=never show leak", "deny"),
+        ("git -c color.ui=never show", "allow"),
+    ],
+)
+def test_a_search_is_followed_through_a_copy_and_past_the_options_of_git(project, command, action):
+    assert judged(project, command=command)["action"] == action
+
+
+def test_what_is_added_by_force_may_be_printed(project):
+    assert "from .env," in judged(project, command="git add -f . && git diff --cached")["reason"]

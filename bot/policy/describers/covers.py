@@ -15,17 +15,16 @@ def _set(names: str) -> frozenset[str]:
 _EXACT_PROGRAMS = _set(
     """shred dd mkfs chown chgrp kill killall pkill curl wget nc ncat socat
     http https scp sftp rsync ftp telnet source . export unset alias set declare read gawk
-    tar zip unzip patch install java open crontab at systemctl launchctl mount"""
+    tar zip unzip patch install java open crontab at systemctl launchctl mount fd dropdb"""
 )
 _EXACT_SUBCOMMANDS = _set(
     """push reset clean checkout restore rebase filter-branch update-ref config clone bisect rm rmi
     remove delete destroy drop clear prune purge kill apply publish unpublish merge exec eval api
-    cp sync run x dlx"""
+    cp sync run x dlx down uninstall drain difftool mergetool"""
 )
 """Their arguments decide what is lost or what runs. `run` is here unless it names a task."""
-_EXACT_FLAGS = re.compile(
-    r"--?(?:force|hard|exec|toolexec|upload-pack|script-shell|prefix|global|g$)"
-)
+_EXACT_FLAGS = re.compile(r"--?(?:force|hard|discard|exec|command|prefix|global|location|g$)")
+_REMOVERS = _set("rm rimraf trash del del-cli")
 _TASK_RUNNERS = _set("npm pnpm yarn bun mise")
 _TWO_LEVELS = _set(
     """gh glab aws az gcloud mod tool compose stash remote worktree submodule container image
@@ -46,12 +45,13 @@ def prefix_of(words: Words) -> str | None:
         inner = words[len(name) :]
         prefix = name in wrappers.RUNNERS and prefix_of(inner)
         return f"{shlex.join(texts[: len(name)])} {prefix}" if prefix else None
-    is_interpreter = any(  # Or a tool starts one, as in `yarn node`.
-        wrappers.SHELL.fullmatch(name) or wrappers.INTERPRETER.fullmatch(name)
-        for name in (program, *texts[1:2])
+    does_anything = any(  # Or a tool starts one, as in `yarn node` and `nix develop -c rm`.
+        wrappers.SHELL.fullmatch(name) or wrappers.INTERPRETER.fullmatch(name) or name in _REMOVERS
+        for name in (program, *texts[1:])
     )
-    is_forced = any(map(_EXACT_FLAGS.match, texts)) or (program == "git" and "-f" in texts)
-    if not words or texts[0].startswith("-") or is_interpreter or is_forced:
+    is_forced = any(map(_EXACT_FLAGS.match, texts)) or wrappers.runs_more(words, 1)
+    is_forced |= program == "git" and not {"-f", "-C"}.isdisjoint(texts)
+    if not words or texts[0].startswith("-") or does_anything or is_forced:
         return None
     if program in _EXACT_PROGRAMS or (program in wrappers.MANY_TARGETS and len(texts) > 2):
         return None

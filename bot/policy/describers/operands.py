@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from glob import has_magic
+from itertools import pairwise
 from typing import NamedTuple
 
 from bot.policy.describers import searches
@@ -16,8 +17,14 @@ _READ = ("FILE", "GLOB", "REVISION", "TREE", "EDITED", "MOVED")
 _WRITTEN = ("WRITTEN", "TARGET", "EDITED", "REMOVED", "MOVED")
 _DEEP = ("REVISION", "TREE", "REMOVED", "MOVED")
 _INPUT = ("-", "/dev/stdin")
-_RECURSIVE = ("tar", "zip", "7z", "rsync", "scp", "ag", "ack", "find")
+_RECURSIVE = ("tar", "zip", "7z", "rsync", "scp", "ag", "ack", "find", "unzip")
 """Whatever their flags, they may reach all that is under a folder."""
+_OUTPUT = re.compile(
+    r"(?i)(?:-o|--?(?:out|output)(?:[-_]?(?:dir|file|document))?|--(?:target|cache)-dir"
+    r"|--junit-?xml|--log-file|--basetemp|-(?:cover|cpu|mem)profile)[= ]((?:/|~|\.\./).*)"
+)
+"""A flag that says where to write, with a path that may lead out of the project."""
+_QUOTED_PATH = re.compile(r"""["']((?:~/|\.\.?/|/(?=[\w/-]*/\.))?\.?\w[\w./-]*)(?=["'])""")
 
 
 class Use(NamedTuple):
@@ -46,6 +53,7 @@ def of_known(reading: Reading, root: str, *, is_fed: bool) -> Iterator[Use]:
             word = replace(word, kind="glob")  # The program expands it itself.
         if kind in _READ and (kind in _WRITTEN or word.text not in _INPUT):
             search = searches.of_command(reading) if kind == "TREE" and not is_git else None
+            search = Search() if "--no-index" in reading.flags and is_pathspec else search
             yield Use("read", word, kind in _DEEP, search)
         if kind in _WRITTEN:
             yield Use("write", word, kind in _DEEP)
@@ -57,13 +65,22 @@ def of_known(reading: Reading, root: str, *, is_fed: bool) -> Iterator[Use]:
                 yield Use("name", target, True)
 
 
-def guessed(program: str, words: Sequence[Word]) -> Iterator[Use]:
+def quoted_in(code: Sequence[Word]) -> list[Word]:
+    """The strings in an interpreter's code that look like paths, as in `open(".env")`."""
+    found = dict.fromkeys(text for word in code for text in _QUOTED_PATH.findall(word.text))
+    return [Word(text) for text in found if "." in text or "/" in text]
+
+
+def guessed(program: str, words: Sequence[Word], *, has_entry: bool) -> Iterator[Use]:
     """For any other: what may be paths, as in `a`, `--file=a`, `-o./a`, `-d @a` and `HEAD:a`."""
     search = Search() if program in _RECURSIVE and program != "find" else None
-    for word in words:
-        whole = re.sub(r"^file://|^-\w(?=[./])", "", word.text)
+    for before, word in pairwise([Word(""), *words]):
+        output = _OUTPUT.fullmatch(word.text) or _OUTPUT.fullmatch(f"{before.text} {word.text}")
+        if output and not has_entry and word.kind != "unknown":
+            yield Use("write", replace(word, text=output[1]))
+        whole = re.sub(r"^file://|^-\w(?=[./])|^-[a-zA-Z]+(?=\.)", "", word.text)
         is_sentence = re.search(r"\s", whole) and not re.match(r"(?:~|\.\.?)?/\w", whole)
         if word.kind != "unknown" and not is_sentence and "://" not in whole:
-            for text in dict.fromkeys([whole, re.split("[=@:]", whole)[-1]]):
+            for text in dict.fromkeys([whole, *re.split("[=@:,;]", whole)]):
                 if text and not text.startswith("-") and len(text) < LONGEST:
                     yield Use("name", replace(word, text=text), program in _RECURSIVE, search)

@@ -178,6 +178,14 @@ read-only:
   cmake --version: ""
   clang --version: ""
   node -v: ""
+  bun --version: ""
+  java -version: ""
+  java --version: ""
+  perl -v: ""
+  php --version: ""
+  curl --version: ""
+  sed --version: ""
+  grep --version: ""
   git --version: ""
   gh --version: ""
   node --version: ""
@@ -199,9 +207,10 @@ read-only:
   docker images: -[aq] --format= TEXT
   docker logs: -[ft] -n= --tail= --since= TEXT
 
-  # git, which may also have -C and --no-pager in front
+  # git, which may also have -C, --no-pager, -c color.ui=never and the like in front
   git status: >-
-    -[bsvz] -u[=] --branch --ignored[=] --long --porcelain[=] --short --untracked-files[=] FILE...
+    -[bsz] -u[=] --branch --ignored[=] --ahead-behind --no-renames --show-stash
+    --long --porcelain[=] --short --untracked-files[=] FILE...
   git diff: &history >-
     -NUMBER -[abEFgiPpRrsuwWz] -n= -S= -G= -L=REVISION -U[=] -M[=] -C[=] --abbrev[=] --abbrev-commit
     --after= --all --ancestry-path --author= --before= --branches[=] --cached --check --cherry-pick
@@ -217,7 +226,9 @@ read-only:
     --no-prefix --no-walk[=] --parents --patience --regexp-ignore-case --root
     --simplify-by-decoration --author-date-order --boundary --color-moved[=] --extended-regexp
     --fixed-strings --ignore-cr-at-eol --left-only --right-only --max-parents= --min-parents=
-    --no-abbrev --no-notes --pickaxe-regex --relative-date --stat-width= --walk-reflogs REVISION...
+    --no-abbrev --no-notes --pickaxe-regex --relative-date --stat-width= --walk-reflogs
+    --exclude= --glob= --mailmap --use-mailmap --reflog --no-min-parents --no-max-parents
+    --stat-count= --diff-algorithm= --no-textconv REVISION...
   git log: *history
   git show: *history
   git diff-tree: *history
@@ -231,10 +242,11 @@ read-only:
   git grep: >-
     -[cEFhHiIlLnoPqvw] -A= -B= -C= -e=PATTERN --cached --count --ignore-case --line-number
     --name-only --untracked --extended-regexp --files-with-matches --fixed-strings --word-regexp
-    PATTERN TREE...
+    --all-match --no-color --full-name --invert-match --max-count=
+    --only-matching --perl-regexp --files-without-match -m= PATTERN TREE...
   git ls-files: >-
     -[cdimosz] --cached --deleted --error-unmatch --exclude-standard --ignored --modified --others
-    --stage FILE...
+    --stage --directory --eol --exclude= --full-name --unmerged -[tuv] FILE...
   git ls-tree: -[dlrtz] --full-tree --long --name-only REVISION...
   git cat-file: -[epst] REVISION...
   git rev-parse: >-
@@ -251,7 +263,7 @@ read-only:
   git check-ignore: -[nqv] --no-index --verbose TEXT...
   git branch: >-
     -[arv] --all --contains= --format= --merged= --no-color --no-merged= --remotes --show-current
-    --points-at= --sort= --verbose
+    --points-at= --sort= --verbose --no-contains= --no-column --abbrev[=] --no-abbrev
   git branch --list: &branches -[arv] --all --format= --sort= TEXT...
   git branch -a --list: *branches
   git branch -r --list: *branches
@@ -262,7 +274,12 @@ read-only:
   git remote get-url: TEXT
   git config: --global --local KEY
   git config --get: TEXT
+  git config --get-all: TEXT
+  git config --global --get: TEXT
+  git config --local --get: TEXT
   git config --list: --global --local --show-origin
+  git check-ref-format: --branch TEXT
+  git var: TEXT
   git cherry: -v TEXT...
   git count-objects: -[Hv]
   git name-rev: --name-only --tags TEXT...
@@ -282,7 +299,8 @@ read-only:
   gh run view: -v --log --log-failed -j= --job= --json= -q=JQ --jq=JQ -R= --repo= TEXT
   gh pr list: &list >-
     -L= --limit= -s= --state= --author= --assignee= --base= --branch= --head= --label= --search=
-    -b= -B= -H= -l= -S= --commit= --draft --event= --milestone= --status= --workflow= --json= -q=JQ --jq=JQ -R= --repo=
+    -b= -B= -H= -l= -S= --commit= --draft --app= --created= --mention= --user= -A= -a= -u=
+    --event= --milestone= --status= --workflow= --json= -q=JQ --jq=JQ -R= --repo=
   gh issue list: *list
   gh run list: *list
   gh release list: *list

@@ -7,6 +7,7 @@ may guard.
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import product
 
 from bot.policy.describers import paths
 from bot.policy.describers.usage import Reading
@@ -70,6 +71,21 @@ def of_git(
         yield Search(git=(" ".join(name), *map(_unexpanded, rest)))
     if is_stale or not may_list:
         yield Search(skips_ignored=True)
+
+
+def adds_ignored(git: Sequence[Word]) -> bool:
+    return Word("add") in git and any(re.match(r"-\w*f|--f", word.text) for word in git)
+
+
+def of_sources(
+    copies: Sequence[Sequence[Access]], searched: Access, search: Search
+) -> Iterator[Access]:
+    """A copy that the same call makes is not on the disk yet, so its source is searched for it."""
+    for used in copies:
+        targets = [end for one in used if one.how != "read" for end in one.ends]
+        pairs = product(targets, searched.ends)
+        if searched.is_glob or any(paths.below(a, b) or paths.below(b, a) for a, b in pairs):
+            yield from (replace(one, search=search) for one in used if one.how == "read")
 
 
 def _unexpanded(word: Word) -> str:

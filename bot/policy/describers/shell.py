@@ -67,6 +67,7 @@ class _Describer:
         self._table = table
         self._visited: Folders = frozenset([workspace.folder])
         self._read = 0
+        self._copies: list[list[Access]] = []
 
     def script(self, text: str, around: _Place, offset: int | None) -> None:
         """`offset` is where the text stands in the call's; None if it is not written out there."""
@@ -122,14 +123,14 @@ class _Describer:
         if not all(one.read_only and one.words[:1] not in ((), (Word("cd"),)) for one in noted):
             self.commands.append(Command(place.span, (), unclear=Why.SYNTAX))
 
-    def _spend(self, characters: int = 0) -> None:
+    def _spend(self, characters: int) -> None:
         self._read += characters
         if self._read > LONGEST or len(self.commands) + len(self.paths) > MOST_PARTS:
             raise _TooBigError
 
     def _command(self, words: Words, variables: Words, place: _Place) -> Folders:
         """Note the command with its paths and what it runs, and return the folders after it."""
-        self._spend(len(words))
+        self._spend(len(words) + _depth(place.folders))
         if rest := wrappers.without_harmless_wrapper(words):
             self.commands.append(Command(place.span, tuple(words), is_inner=True))
             return self._command(rest, variables, place.inside(is_inner=place.is_inner))
@@ -164,11 +165,14 @@ class _Describer:
 
     def _note(self, words: Words, variables: Words, place: _Place) -> Command:
         program = wrappers.program_of(words)
-        bare, place = (
-            self._without_git_options(words, place) if program == "git" else (words, place)
+        bare, targets, is_plain = (
+            wrappers.without_git_options(words) if program == "git" else (words, (), True)
         )
+        for target in targets:
+            place = replace(place, folders=self._moved(place.folders, [target]))
+            self._spend(_depth(place.folders))
         # `./sed` is not sed, but its operands are likely to mean the same.
-        own = usage.read(bare, self._table)
+        own = usage.read(bare, self._table) if is_plain else None
         reading = own or usage.read([Word(program), *bare[1:]], self._table)
         texts = (variable.text for variable in variables)
         kept = tuple(text for text in texts if not (words and wrappers.is_harmless_variable(text)))
@@ -178,9 +182,8 @@ class _Describer:
             unclear = unclear or Why.ARGUMENTS
         is_waiting = wrappers.reads_code_from_input(words) and not place.is_fed
         self.is_interactive |= is_waiting
-        prefix = (
-            None if kept else covers.prefix_of_known(known) if reading else covers.prefix_of(bare)
-        )
+        prefix = covers.prefix_of_known(known) if reading else covers.prefix_of(bare)
+        prefix = prefix if is_plain and not kept else None
         elsewhere = self._elsewhere(place.folders)
         where = elsewhere if prefix else self._named(place.folders)
         cover = (prefix or place.source) + ("" if where in ("", ".") else f" (in {where})")
@@ -203,16 +206,23 @@ class _Describer:
             is_exact=not prefix,
         )
         self.commands.append(command)
-        root = self._workspace.root
+        root, first = self._workspace.root, len(self.paths)
         used = operands.of_known(reading, root, is_fed=place.is_fed) if reading else ()
         unread = () if known else [*variables, *words[words[:1] == [Word(program)] :]]
-        for use in chain(used, operands.guessed(program, unread)):
+        if words and not reading and place.folders != {root}:
+            unread = [*unread, Word(".")]  # It may write where it is, as `curl -O` does.
+        if wrappers.INTERPRETER.fullmatch(program):
+            unread = [*unread, *operands.quoted_in([*words, Word(place.input or "")])]
+        for use in chain(used, operands.guessed(program, unread, has_entry=bool(reading))):
             self._use(use.how, use.word, place, is_deep=use.is_deep, search=use.search)
+        if program in ("cp", "mv", "ln"):
+            self._copies.append(self.paths[first:])
         if reading and program == "git":
-            gits = (one for one in self.commands if wrappers.program_of(one.words) == "git")
+            gits = [one for one in self.commands if wrappers.program_of(one.words) == "git"]
             is_stale = not all(one.read_only for one in gits)  # As after `git add`.
             for search in searches.of_git(reading, bare, command.read_only, is_stale=is_stale):
-                self._use("read", Word("."), place, search=search)
+                is_all = search.skips_ignored and any(searches.adds_ignored(g.words) for g in gits)
+                self._use("read", Word("."), place, search=Search() if is_all else search)
         if not known and wrappers.writes_unnamed_files(bare):
             self.paths.append(Access("write", "?", span=place.span, unclear=Why.ARGUMENTS))
         return command
@@ -225,7 +235,10 @@ class _Describer:
                 self.script(inner, place.inside(), None)
             elif inner:
                 self._command(inner, (), place.inside())
-        is_shell = wrappers.SHELL.fullmatch(wrappers.program_of(words))
+        program = wrappers.program_of(words)
+        is_shell = wrappers.SHELL.fullmatch(program) or (
+            program in ("ssh", "sudo") and place.is_fed
+        )
         takes_input = is_shell and wrappers.reads_code_from_input(words)
         if takes_input and place.input is not None:
             self.script(place.input, place.inside(), None)
@@ -233,15 +246,6 @@ class _Describer:
         is_unseen = takes_input and (place.input is None or "$" in place.input)
         if is_unseen or wrappers.gives_new_names(words):
             self.commands.append(Command(place.span, (), unclear=Why.ARGUMENTS))
-
-    def _without_git_options(self, words: Words, place: _Place) -> tuple[Words, _Place]:
-        start = 1
-        while start + 1 < len(words) and words[start].text in ("-C", "--no-pager", "-P"):
-            if words[start].text == "-C":
-                start += 1
-                place = replace(place, folders=self._moved(place.folders, [words[start]]))
-            start += 1
-        return [words[0], *words[start:]], place
 
     def _is_safe_for_git(self, folder: str | None, name: tuple[str, ...]) -> bool:
         """Another repository's settings can name programs for git to run."""
@@ -280,7 +284,9 @@ class _Describer:
         for folder in () if _NO_FILE.fullmatch(word.text) else sorted(place.folders, key=str):
             access = self._locate(how, word, folder, place.span, is_deep=is_deep)
             self.paths.append(replace(access, search=search) if search else access)
-        self._spend()
+            if search and not search.git:
+                self.paths += searches.of_sources(self._copies, access, search)
+        self._spend(_depth(place.folders))
 
     def _locate(
         self, how: How, word: Word, folder: str | None, span: Span, *, is_deep: bool
@@ -293,6 +299,11 @@ class _Describer:
         return paths.locate(
             how, word.text, self._workspace, folder or "/", span, is_glob=is_glob, is_deep=is_deep
         )
+
+
+def _depth(folders: Folders) -> int:
+    """Each use of a folder goes through all its names again, so they count towards the limit."""
+    return sum(folder.count("/") for folder in folders if folder)
 
 
 def _few(folders: Folders) -> Folders:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import takewhile
+from itertools import pairwise, takewhile
 
 from bot.policy.describers.syntax import ASSIGNMENT
 from store.records.facts import Word
@@ -23,7 +23,7 @@ RUNNERS = frozenset(tuple(name.split()) for name in _RUNNERS.split(","))
 _OTHERS = (
     "sudo,doas,env,command,builtin,exec,eval,trap,time,nice,ionice,nohup,setsid,stdbuf,xargs,"
     "parallel,watch,strace,ltrace,busybox,caffeinate,unshare,noglob,coproc,script,screen,"
-    "nix-shell,git submodule foreach,git bisect run,git rebase"
+    "nix-shell,git submodule foreach,git bisect run"
 )
 _WITH_OPERAND = (
     "timeout,gtimeout,flock,chroot,taskset,ssh,tmux,direnv exec,docker exec,docker run,podman exec,"
@@ -33,6 +33,7 @@ _WRAPPERS = (
     dict.fromkeys(RUNNERS, 0)
     | {tuple(name.split()): 0 for name in _OTHERS.split(",")}
     | {tuple(name.split()): 1 for name in _WITH_OPERAND.split(",")}
+    | {("git", "rebase"): 2}
 )
 """Each with how many operands of its own stand before the command."""
 _HARMLESS_WRAPPER = re.compile(r"(?:timeout [0-9.]+[smh]?|time(?: -p)?|nice(?: -n [0-9]+)?) ")
@@ -49,9 +50,27 @@ _NAMES_A_COMMAND = re.compile(
 """A variable, a setting of git or a flag whose value is run."""
 _REDIRECTING = re.compile(
     r"--?(?:exec|toolexec|vettool|upload-pack|script-shell|node-options|eval|prefix|cwd"
-    r"|manifest-path)(?:=|$)|:::$|SHELL="
+    r"|manifest-path|basetemp|install-types)(?:=|$)|:::$|SHELL="
+    r"|.*(?:[.-](?:runner|linker|extld)|rustc-wrapper) ?="
 )
-"""These make a tool run another program or task, or work on another project."""
+"""These make a tool run another program or task, work on another project, or empty a folder."""
+_TAKES_VALUE = {"ssh": r"-[46AnqtTv]*[bcDEeFIiJLlmOopQRSWw]", "shell": r"[-+]\w*[oO]|--rcfile"}
+_GIT_COMMANDS = """add am annotate apply archive bisect blame branch bundle cat-file check-attr
+    check-ignore checkout cherry cherry-pick clean clone commit commit-tree config count-objects
+    describe diff diff-files diff-index diff-tree difftool fetch filter-branch for-each-ref
+    format-patch fsck gc grep hash-object help init lfs log ls-files ls-remote ls-tree maintenance
+    merge merge-base merge-file merge-tree mergetool mktree mv name-rev notes prune pull push
+    range-diff read-tree rebase reflog remote repack replace reset restore rev-list rev-parse
+    revert rm shortlog show show-branch show-ref sparse-checkout stash status submodule subtree
+    switch symbolic-ref tag update-index update-ref var verify-commit verify-tag version
+    whatchanged worktree write-tree""".split()  # noqa: SIM905
+"""Any other may be an alias, such as `git pf`."""
+_GIT_OPTIONS_WITH_VALUE = ("-C", "-c", "--git-dir", "--work-tree", "--namespace", "--config-env")
+_HARMLESS_GIT_OPTION = re.compile(
+    r"-C .*|-P|--no-pager|--no-optional-locks"
+    r"|-c (?:core\.pager=cat|(?:color\.\w+|core\.quote[pP]ath)=\w+)",
+    re.DOTALL,
+)
 MANY_TARGETS = ("make", "just", "task", "rake", "gradle", "gradlew", "mvn", "mvnw")
 
 
@@ -70,6 +89,17 @@ def without_harmless_wrapper(words: Words) -> Words | None:
     found = _HARMLESS_WRAPPER.match("".join(f"{word.text} " for word in front))
     rest = words[found[0].count(" ") :] if found else ()
     return rest if rest and re.fullmatch(r"[\w./][\w./+-]*", rest[0].text) else None
+
+
+def without_git_options(words: Words) -> tuple[Words, Words, bool]:
+    """Also the folders that they move to, and whether that is all that they change."""
+    start, folders, is_plain = 1, [], True
+    while start + 1 < len(words) and words[start].text.startswith("-"):
+        option = words[start : start + 1 + (words[start].text in _GIT_OPTIONS_WITH_VALUE)]
+        folders += option[1:] if option[0].text == "-C" else []
+        is_plain &= bool(_HARMLESS_GIT_OPTION.fullmatch(" ".join(word.text for word in option)))
+        start += len(option)
+    return [words[0], *words[start:]], folders, is_plain
 
 
 def run_on_listed_files(words: Words) -> tuple[Words, Words] | None:
@@ -108,7 +138,7 @@ def inner_commands(words: Words, variables: Words) -> Iterator[Words | str]:
     program = program_of(words)
     named = (_NAMES_A_COMMAND.fullmatch(word.text) for word in (*variables, *words))
     yield from (found[1] for found in named if found)
-    if SHELL.fullmatch(program) and any(re.fullmatch(r"-\w*c\w*", word.text) for word in words):
+    if SHELL.fullmatch(program) and _has_c(words):
         yield from (word.text for word in words[1:] if not word.text.startswith("-"))
     elif program == "find":
         for start, word in enumerate(words, 1):
@@ -131,6 +161,15 @@ def inner_commands(words: Words, variables: Words) -> Iterator[Words | str]:
             if not may_be_value and (own := own - 1) < 0:
                 return
             may_be_value = False
+    else:  # Any program may be a wrapper, and a shell with -c after it is sure to be run.
+        for start in range(1, len(words) - 2):
+            if SHELL.fullmatch(program_of([words[start]])) and _has_c(words[start : start + 4]):
+                yield words[start:]
+                return
+
+
+def _has_c(words: Words) -> bool:
+    return any(re.fullmatch(r"-\w*c\w*", word.text) for word in words)
 
 
 def changes_folder(words: Words) -> bool:
@@ -142,11 +181,11 @@ def changes_folder(words: Words) -> bool:
 
 
 def writes_unnamed_files(words: Words) -> bool:
-    """Whether it applies a patch, or changes git's settings."""
+    """Whether it applies a patch, changes git's settings, or leaves a job for later."""
     program = program_of(words)
     if program == "git":
         return any(word.text in ("apply", "am", "config") for word in words[1:2])
-    return program in ("patch", "apply_patch")
+    return program in ("patch", "apply_patch", "at", "crontab") and Word("-l") not in words[-1:]
 
 
 def gives_new_names(words: Words) -> bool:
@@ -156,12 +195,19 @@ def gives_new_names(words: Words) -> bool:
     return is_git_alias or program in ("alias", "hash")
 
 
+def may_be_git_alias(words: Words) -> bool:
+    named = without_git_options(words)[0][1:2] if program_of(words) == "git" else ()
+    return any(word.text not in _GIT_COMMANDS and word.text[:1] != "-" for word in named)
+
+
 def reads_code_from_input(words: Words) -> bool:
     """Whether it is a shell or an interpreter that is given no script."""
     program, texts = program_of(words), [word.text for word in words[1:]]
-    operands = [text for text in texts if not text.startswith("-")]
+    flag = _TAKES_VALUE.get("shell" if SHELL.fullmatch(program) else program, "(?!)")
+    free = (text for before, text in pairwise(["", *texts]) if not re.fullmatch(flag, before))
+    operands = [text for text in free if not text.startswith("-")]
     if program == "ssh":
-        return len(operands) == 1
+        return len(operands) == 1 and not {"-N", "-G"} & {*texts}
     if program == "sudo":
         return not operands and bool({"-i", "-s"} & {*texts})
     if not (SHELL.fullmatch(program) or INTERPRETER.fullmatch(program)):
