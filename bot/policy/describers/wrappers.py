@@ -93,7 +93,7 @@ def without_harmless_wrapper(words: Words) -> Words | None:
 
 def without_git_options(words: Words) -> tuple[Words, Words, bool]:
     """Also the folders that they move to, and whether that is all that they change."""
-    start, folders, is_plain = 1, [], True
+    start, folders, is_plain = 1, list[Word](), True
     while start + 1 < len(words) and words[start].text.startswith("-"):
         option = words[start : start + 1 + (words[start].text in _GIT_OPTIONS_WITH_VALUE)]
         folders += option[1:] if option[0].text == "-C" else []
