@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import timedelta
+from functools import lru_cache
 
 from bot.policy.limits import digest
 from bot.requests import attachments, starting
@@ -14,6 +15,9 @@ from store.records.asks import Ask
 from store.records.calls import Call, Caller
 from store.records.requests import Request
 from store.text import storable
+
+_name_digest = lru_cache(maxsize=1024)(digest)
+"""A caller names the same few tools, folders and people again and again."""
 
 
 @dataclass(frozen=True)
@@ -84,10 +88,13 @@ def _digests(ask: Ask, channel: str | None, requester: str | None, secret: bytes
     fields = {
         "tool": ask.tool,
         "arguments": ask.arguments,
-        "details": ask.details,
+        "details": ask.details or None,
         "workspace": ask.workspace.folder if ask.workspace else "",
         "channel": channel,
         "requester": requester,
-        "attachments": [[one.name, one.sha256] for one in ask.attachments],
+        "attachments": tuple((one.name, one.sha256) for one in ask.attachments),
     }
-    return {name: digest(value, secret) for name, value in fields.items()}
+    return {
+        name: digest(value, secret) if isinstance(value, dict) else _name_digest(value, secret)
+        for name, value in fields.items()
+    }
