@@ -37,6 +37,7 @@ async def main():
         "cost": load.cost,
         "commands": commands.approval,
         "quiet": commands.quiet,
+        "big": commands.big_calls,
         "trail": trail,
         "figures": figures,
         "hook": hook,

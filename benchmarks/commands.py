@@ -1,10 +1,15 @@
 """What Redis does for an approval and for a quiet call. Commands inside scripts count too."""
 
 import asyncio
+import itertools
 import json
 import secrets
 import time
 from collections import Counter
+from contextlib import asynccontextmanager
+from functools import partial
+from pathlib import Path
+from statistics import median
 
 import aiohttp
 
@@ -17,7 +22,10 @@ GATES = f"""{POLICY}
 api_tools: [Write, import_rows]
 rules: [{{tool: Write, action: allow, quiet: true}}]
 """
-APPROVALS, CALLS, CALLERS = 10, 3000, 50
+RECIPE = Path(__file__).parents[1] / "examples/coding/approvals.yaml"
+AS_THE_HOOK = {"session": "one", "attended": True, "supervised": True, "timeout": 540}
+APPROVALS, CALLS, ROUNDS, CALLERS = 10, 2000, 5, 50
+_NUMBERS = itertools.count(1)
 WHERE = {"folder": "/src/shop", "root": "/src/shop", "home": "/home/ana", "branch": "main"}
 ROWS = [{"n": number, "sku": f"A{number % 9}"} for number in range(9600)]
 
@@ -62,43 +70,82 @@ async def approval(workspace):
     yield "Redis commands for an approval with two DMs", f"{calls.total():.0f} ({most})"
 
 
-async def quiet(workspace):
+def _write(number, size):
+    arguments = {"file_path": f"/src/shop/cart{number}.py", "content": "x = 1\n" * (size // 6)}
+    return {"tool": "Write", "arguments": arguments}
+
+
+def _read(number):
+    return {"tool": "Read", "arguments": {"file_path": f"/src/shop/cart{number}.py"}} | AS_THE_HOOK
+
+
+def _command(number):
+    arguments = {"command": f"git log --oneline -{number} | head -20", "description": "See commits"}
+    return {"tool": "Bash", "arguments": arguments} | AS_THE_HOOK
+
+
+@asynccontextmanager
+async def _calling(workspace, policy):
+    """Gives a bot, and a function that asks it for calls, one after another."""
     async with (
-        running("nodgate", workspace, policy=GATES, env=ENV) as bot,
+        running("nodgate", workspace, policy=policy, env=ENV) as bot,
         aiohttp.ClientSession(headers={"Authorization": f"Bearer {TOKEN}"}) as http,
     ):
 
-        async def call(count, arguments, tool="Write"):
-            for _ in range(count):
-                names = {"key": secrets.token_hex(16), "claimant": secrets.token_hex(12)}
-                body = json.dumps(names | {"tool": tool, "requester": "UANA", "workspace": WHERE})
-                body = f'{body[:-1]}, "arguments": {arguments}}}'
+        async def call(bodies):
+            for body in bodies:
                 async with http.post(f"{bot.url}/v1/requests", data=body) as answer:
                     assert answer.status == 201, await answer.text()
                     await answer.read()
 
-        for size in (100, 10_000):
-            write = json.dumps(
-                {"file_path": "/src/shop/cart.py", "content": "x = 1\n" * (size // 6)}
-            )
-            await asyncio.gather(*(call(2, write) for _ in range(CALLERS)))
-            meter, began, cpu = await Meter(bot).start(), time.monotonic(), bot.cpu_seconds()
-            await asyncio.gather(*(call(CALLS // CALLERS, write) for _ in range(CALLERS)))
-            rate, cpu = CALLS / (time.monotonic() - began), bot.cpu_seconds() - cpu
+        yield bot, call
+
+
+def _bodies(make, callers, each):
+    """Made beforehand, since the callers share the machine with the bot."""
+
+    def body():
+        names = {"key": secrets.token_hex(16), "claimant": secrets.token_hex(12)}
+        return json.dumps(names | {"requester": "UANA", "workspace": WHERE} | make(next(_NUMBERS)))
+
+    return [[body() for _ in range(each)] for _ in range(callers)]
+
+
+async def quiet(workspace):
+    recipe = RECIPE.read_text().replace("ada@example.com", "UADA").replace('"@oncall"', "UBEN")
+    loads = {
+        "writes of 100 bytes": (GATES, partial(_write, size=100)),
+        "writes of 10 kB": (GATES, partial(_write, size=10_000)),
+        "reads under the recipe": (recipe, _read),
+        "commands under the recipe": (recipe, _command),
+    }
+    for what, (policy, make) in loads.items():
+        async with _calling(workspace, policy) as (bot, call):
+            await asyncio.gather(*map(call, _bodies(make, CALLERS, 4)))
+            meter, rates, cpu = await Meter(bot).start(), [], bot.cpu_seconds()
+            for _ in range(ROUNDS):
+                bodies, began = _bodies(make, CALLERS, CALLS // CALLERS), time.monotonic()
+                await asyncio.gather(*map(call, bodies))
+                rates.append(CALLS / (time.monotonic() - began))
             await asyncio.sleep(3)  # Until they are sealed.
-            calls, kept = meter.each(CALLS)
-            what = f"Quiet writes of {size:,} bytes"
-            yield f"{what}, each", f"{calls.total():.1f} commands, {kept:,.0f} bytes kept"
-            yield (
-                f"{what}, {CALLERS} callers",
-                f"{rate:,.0f} a second, {ms(cpu / CALLS)} of CPU each",
-            )
-        rows = json.dumps({"rows": ROWS})
+            calls, kept = meter.each(CALLS * ROUNDS)
+            cpu = (bot.cpu_seconds() - cpu) / CALLS / ROUNDS
+        yield f"Quiet {what}, each", f"{calls.total():.1f} commands, {kept:,.0f} bytes kept"
+        rate = f"{median(rates):,.0f} a second ({min(rates):,.0f} to {max(rates):,.0f})"
+        yield f"Quiet {what}, {CALLERS} callers", f"{rate}, {cpu * 1000:.2f} ms of CPU each"
+
+
+async def big_calls(workspace):
+    async with _calling(workspace, GATES) as (bot, call):
         for tool, kind in (("Write", "quiet"), ("import_rows", "asked")):
+            bodies = _bodies(
+                lambda _, tool=tool: {"tool": tool, "arguments": {"rows": ROWS}}, 30, 1
+            )
             presses, cpu = await ask_many(workspace, bot, 10), bot.cpu_seconds()
-            big = asyncio.gather(*(call(1, rows, tool) for _ in range(30)))
+            big = asyncio.gather(*map(call, bodies))
             _, acks = await burst(workspace, bot, presses, over=2)
             await big
             await workspace.quiet(2)
-            what = f"30 {kind} calls of {len(rows) // 1000} kB at once: slowest ack; CPU for each"
+            size = len(bodies[0][0]) // 1000
+            what = f"30 {kind} calls of {size} kB at once: slowest ack; CPU for each"
             yield what, f"{ms(max(acks))}; {ms((bot.cpu_seconds() - cpu) / 30)}"

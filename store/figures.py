@@ -7,7 +7,8 @@ audit:figures:parts   hash: the nonce of each part's last change, and how far al
 """
 
 import secrets
-from collections.abc import Collection, Mapping
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -52,8 +53,9 @@ class Update:
         for id, text in after.items() - before.items():
             self._write("HSET", _OPEN, id, text)
 
-    def add(self, tally: Tally) -> None:
-        self._write("HINCRBY", str(tally.quarter // _DAY), tally.as_text(), 1)
+    def add(self, tallies: Iterable[Tally]) -> None:
+        for tally, count in Counter(tallies).items():
+            self._write("HINCRBY", str(tally.quarter // _DAY), tally.as_text(), count)
 
     async def forget(self, *, before: float) -> bool:
         """Take out a page of what was opened before then. Returns whether there was any."""

@@ -19,9 +19,8 @@ async def count_page(store: Store) -> bool:
     if not (rows := await audit.read(store, audit.TRAIL, after=update.last)):
         return False
     events = request_events(await audit.with_payloads(store, rows)).values()
-    before = await update.load_open({event.request or "" for event in events})
-    for tally in count(events, after := dict(before)):
-        update.add(tally)
+    before = await update.load_open({one.request or "" for one in events if one.event != ALLOWED})
+    update.add(count(events, after := dict(before)))
     update.save_open(before, after)
     return not await update.commit(last=rows[-1][0]) or len(rows) == audit.PAGE
 
