@@ -94,6 +94,22 @@ async def test_one_takes_one_round_trip_25_commands_and_about_a_kilobyte(own):
         assert (used() - before) / 100 < 1300
 
 
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"claimant": "me"},
+        {"claimant": "me", "timeout": 60, "session": "s", "retried_by": "UBEN"},
+        {"timeout": 60, "details": {"host": "db"}, "purpose": "Tidy up."},
+    ],
+)
+async def test_the_first_answer_says_what_a_later_one_does(api, fields):
+    await api.start(POLICY)
+    first = await api.ask(**write(FILE), **fields)
+    assert first["claimed"] == ("claimant" in fields)
+    assert first.body | {"claimed": False} == (await api.read(first)).body
+    assert (await api.ask(**write(FILE), **fields))["id"] == first["id"]
+
+
 async def test_a_key_runs_once_on_any_replica(api, world):
     await api.start(POLICY)
     await api.start(POLICY)
