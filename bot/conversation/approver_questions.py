@@ -9,8 +9,7 @@ from bot.requests.form_checks import LOOK_UP_TIME
 from bot.requests.steps import add_step
 from bot.requests.unread import conversation_of, secrets_around
 from bot.rules import remarks
-from bot.rules.step import Step
-from bot.rules.titles import label
+from bot.rules.step import Step, note_on
 from bot.services import Services
 from bot.text import mentions
 from bot.text.redaction import scrub_and_clip
@@ -49,12 +48,12 @@ async def pass_question_on(
     there = await SlackThread.load(services, conversation_of(request))
     words = await _to_pass_on(services, request, said.text)
     notified = [who for who in request.requesters if who != asker]
-    asked = note(
+    asked = note_on(
+        request,
         "{them}: " + _ASKS if notified else _ASKS,
         them=notified,
         who=[asker],
         does=Public("asks" if "?" in words else "writes"),
-        it=label(request),
         words=words,
     )
     post = PostNote(to=there.place, note=asked, about=request.id, asked_by=asker)
@@ -150,7 +149,7 @@ async def pointer_to_card(services: Services, said: IncomingMessage) -> list[Pos
     rows = await services.store.page(indexes, count=_LOOKED_AT, backwards=True)
     for request in await services.store.get_many(Request, dict(rows)):
         if said.by in request.routing.asked:
-            told = note(f"{{it}} still waits for you. {_ONLY_BUTTONS}", it=label(request))
+            told = note_on(request, f"{{it}} still waits for you. {_ONLY_BUTTONS}")
             return [PostEphemeral(user=said.by, place=said.private_place, note=told)]
     return []
 

@@ -7,13 +7,11 @@ from bot.requests.steps import add_step
 from bot.requests.unread import conversation_of, conversations_of, secrets_around
 from bot.rules import remarks
 from bot.rules.activity import shortened
-from bot.rules.step import Step
-from bot.rules.titles import label
+from bot.rules.step import Step, note_on
 from bot.services import Services
 from store.change import Change
 from store.records.activity import Line
 from store.records.messages import IncomingMessage, StopMessage
-from store.records.notes import note
 from store.records.outbox import Offer, PostEphemeral
 from store.records.request_indexes import asked_by
 from store.records.requests import Request, Status
@@ -71,7 +69,7 @@ async def pointers(services: Services, said: IncomingMessage) -> list[PostEpheme
         PostEphemeral(
             user=said.by,
             place=said.private_place,
-            note=note(text, it=label(request)),
+            note=note_on(request, text),
             offer=Offer(label="Cancel request", action="cancel", subject=request.id, thread=there),
         )
         for request in await store.get_many(Request, [id for id, _ in rows[-_MOST_POINTED_TO:]])

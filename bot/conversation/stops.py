@@ -17,13 +17,12 @@ from bot.loops import alongside, repeat
 from bot.requests.actions import submit
 from bot.requests.steps import add_cancellations
 from bot.rules import activity as activity_rules
-from bot.rules.titles import label
+from bot.rules.step import note_on
 from bot.services import Services
 from store.change import Change
 from store.records.actions import RequestAction
 from store.records.activity import Stop, ThreadActivity, order
 from store.records.messages import IncomingMessage
-from store.records.notes import note
 from store.records.outbox import PostEphemeral
 from store.records.requests import Request, Status
 from store.records.threads import Thread
@@ -75,7 +74,7 @@ async def receive(
             "{it} has started, so I will let it finish and then stop. To cut it off, mention me "
             "with stop; nobody can then tell whether it took effect."
         )
-        told = note(text, it=label(started[0]))
+        told = note_on(started[0], text)
         change.push(PostEphemeral(user=stop.by, place=said.private_place, note=told))
 
 

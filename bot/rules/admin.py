@@ -6,12 +6,11 @@ from typing import Any, cast
 
 from bot.rules import escalation, votes
 from bot.rules.roster import Roster
-from bot.rules.step import Context, Refusal, Step, refuse, too_late
-from bot.rules.titles import label
+from bot.rules.step import Context, Refusal, Step, note_on, refuse, too_late
 from bot.text.redaction import scrub, secrets_of
 from store.records.actions import RequestAction
 from store.records.base import Place
-from store.records.notes import Note, note
+from store.records.notes import Note
 from store.records.outbox import PostCard, PostNote
 from store.records.requests import Decision, Request, Status
 
@@ -149,7 +148,7 @@ def _report(step: Step, before: Request, action: RequestAction, text: str) -> St
         text += " Nobody can answer it now."
     elif list(holders) != whom:
         text += " It is now with {holders}."
-    told = note(text, by=[action.by], it=label(before), whom=whom, holders=holders)
+    told = note_on(before, text, by=[action.by], whom=whom, holders=holders)
     losers = [who for who in before.routing.asked if who not in (*holders, action.by)]
     step = _tell(step, losers, _with(told, _NO_NEED, action.reason))
     is_own_say = action.by in step.request.routing.self_assigned_admins
@@ -170,7 +169,7 @@ def _tell(step: Step, people: Iterable[str], told: Note) -> Step:
 def _tell_holders(step: Step, before: Request, did: str) -> Step:
     """Tell those who held it or had approved it what an admin did. An updated card pings nobody."""
     decision, asked = cast(Decision, step.request.decision), before.routing.asked
-    told = note(f"{{who}} {did} {{it}}.", who=decision.by or decision.operator, it=label(before))
+    told = note_on(before, f"{{who}} {did} {{it}}.", who=decision.by or decision.operator)
     voters = {vote.by for vote in before.routing.votes} - {*decision.by, *asked}
     holders = (who for who in asked if who not in decision.by)
     step = _tell(step, sorted(voters), _with(told, "", decision.reason))
@@ -198,7 +197,7 @@ def apply_cancel(step: Step, *by: str, reason: str = "", operator: str = "") -> 
     if not request.is_open:
         return too_late(request)
     step = step.settle(Status.CANCELLED, "cancel", *by, reason=reason, operator=operator)
-    return step.tell_actor(note("{it} is cancelled.", it=label(request)))
+    return step.tell_actor(note_on(request, "{it} is cancelled."))
 
 
 def override(step: Step, action: RequestAction, context: Context) -> Step | Refusal:
@@ -242,7 +241,7 @@ def apply_override(
         return refuse("{it} needs an answer, not an approval. You can deny it.", request)
     status = Status.APPROVED if approve else Status.DENIED
     text = "{who} overrode the policy and {did} {it}. Reason: {reason}"
-    told = note(text, who=by or operator, did=status, it=label(request), reason=reason)
+    told = note_on(request, text, who=by or operator, did=status, reason=reason)
     step = step.settle(status, "override", *by, reason=reason, operator=operator)
     step = _tell_holders(step, request, f"overrode the policy and {status}")
     return step.announce(told).tell_actor(told)
@@ -257,7 +256,7 @@ def mark(step: Step, action: RequestAction, context: Context) -> Step | Refusal:
         text = "Only an unknown outcome can be marked, and {it} is {status}."
         return refuse(text, request, status=request.status.replace("_", " "))
     status = Status.DONE if action.verb == "mark_done" else Status.FAILED
-    told = note("{by} marked {it} as {status}.", by=[action.by], it=label(request), status=status)
+    told = note_on(request, "{by} marked {it} as {status}.", by=[action.by], status=status)
     step = step.set_run(status=status, marked_by=action.by, cause=None, detail="")
     step = step.route(recheck_at=None)
     return step.audit("marked", action.by, status=status.value).announce(told).tell_actor(told)

@@ -3,11 +3,10 @@
 from datetime import datetime, timedelta
 
 from bot.rules import execution
-from bot.rules.step import Refusal, Step, refuse
-from bot.rules.titles import caller_name, label
+from bot.rules.step import Refusal, Step, note_on, refuse
+from bot.rules.titles import caller_name
 from bot.text.causes import outcome_of
 from store.records.causes import Cause
-from store.records.notes import note
 from store.records.requests import STARTED, Claim, Request, Status
 
 PAUSED = "paused"
@@ -67,7 +66,7 @@ def ran_anyway(step: Step) -> Step | Refusal:
     step = step.set_run(ran_anyway=True, cause=None, detail="")
     step = step.route(recheck_at=step.now).audit("ran_anyway")
     text = "{it} had no go-ahead, and its caller ran it anyway. The admins are told."
-    return step.announce(note(text, it=label(request)))
+    return step.announce(note_on(request, text))
 
 
 def lapses_at(request: Request) -> datetime | None:

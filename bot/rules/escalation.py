@@ -8,11 +8,10 @@ from itertools import chain, repeat
 
 from bot.rules import execution, reasons, waves, working_hours
 from bot.rules.roster import Roster
-from bot.rules.step import Step
-from bot.rules.titles import label
+from bot.rules.step import Step, note_on
 from store.records.base import Place
 from store.records.causes import Cause
-from store.records.notes import Public, note
+from store.records.notes import Public
 from store.records.outbox import Post, PostCard, PostNote, Why
 from store.records.requests import Request, Status
 from store.records.terms import Rung
@@ -224,7 +223,7 @@ def notify_approvers(step: Step, roster: Roster, why: Why, *, since: int | None 
         cause = "could not reach enough approvers" if too_few else "had no answer in time"
         cause = "has approvers who are all away" if all_away else cause
         text = "{it} {cause}, so it has gone up to {who}."
-        return step.announce_once(note(text, it=label(request), cause=Public(cause), who=risen))
+        return step.announce_once(text, cause=Public(cause), who=risen)
     return step
 
 
@@ -238,7 +237,7 @@ def _tell_admins(step: Step, roster: Roster) -> Step:
         cause = "cannot reach enough approvers" if routing.stranded else "has had no answer in time"
         text = "{it} {cause}, and its rule " + why_closed(request)
         text += ". To read it: $command show {id}\n" + ways_left(request)
-        told = note(text, it=label(request), cause=cause, id=request.id)
+        told = note_on(request, text, cause=cause)
         subject = request.origin.bundle or request.id
         occasion = f"{subject}:{routing.stage}:{request.ruling.revision}"
         for admin in sorted(roster.members(admins) - set(routing.asked)):
@@ -262,7 +261,7 @@ def _strand(step: Step, roster: Roster) -> Step:
         )
     elif not request.terms.is_strict:
         text += f" An admin can {'reassign or ' if escalates else ''}override it."
-    return step.audit("stranded").announce_once(note(text, it=label(request)))
+    return step.audit("stranded").announce_once(text)
 
 
 def _ping(step: Step, readers: Iterable[str], why: Why) -> Step:

@@ -3,13 +3,11 @@
 import json
 from datetime import timedelta
 
-from bot.rules.step import Step
-from bot.rules.titles import label
+from bot.rules.step import Step, note_on
 from bot.text import outcome_masking
 from bot.text.causes import explain, outcome_of
 from store.records.asks import Arguments
 from store.records.causes import Cause
-from store.records.notes import note
 from store.records.requests import Status
 from store.text import clip
 
@@ -49,8 +47,8 @@ def wait_for_facts(step: Step, problem: str) -> Step:
     if not request.run.facts_missing_since:
         text = "{it} is approved, and has not run yet. {cause} I keep trying until {until}."
         cause = explain(Cause.FACTS_UNAVAILABLE, problem)
-        told = note(text, it=label(request), cause=cause, until=step.now + FACTS_PATIENCE)
-        return step.set_run(facts_missing_since=step.now).announce_once(told)
+        step = step.set_run(facts_missing_since=step.now)
+        return step.announce_once(text, cause=cause, until=step.now + FACTS_PATIENCE)
     is_late = step.now >= request.run.facts_missing_since + FACTS_PATIENCE
     return not_run(step, Cause.FACTS_UNAVAILABLE, problem) if is_late else step
 
@@ -66,15 +64,12 @@ def finish(step: Step, summary: str, *, failed: bool) -> Step:
     if not failed:
         return _end(step, Status.DONE, None, summary)
     text = "{it} raised an error, and may have taken effect in part. Its card has the details."
-    return _end(step, Status.FAILED, None, summary).announce_once(
-        note(text, it=label(step.request))
-    )
+    return _end(step, Status.FAILED, None, summary).announce_once(text)
 
 
 def not_run(step: Step, cause: Cause, detail: str = "") -> Step:
     step = _end(step, Status.NOT_RUN, cause, detail)
-    text = "{it} was approved but not run. {cause}"
-    return step.announce_once(note(text, it=label(step.request), cause=outcome_of(step.request)))
+    return step.announce_once("{it} was approved but not run. {why}", why=outcome_of(step.request))
 
 
 def give_up(step: Step, cause: Cause, detail: str = "") -> Step:
@@ -109,7 +104,7 @@ def mark_unknown(step: Step, cause: Cause, detail: str = "") -> Step:
     if not step.request.awaits_mark:
         return step
     text = "The outcome of {it} is unknown. {cause} It will not run again; the admins are told."
-    told = note(text, it=label(step.request), cause=outcome_of(step.request))
+    told = note_on(step.request, text, cause=outcome_of(step.request))
     return step.route(recheck_at=step.now).announce(told)
 
 

@@ -6,8 +6,6 @@ from datetime import datetime, timedelta
 from bot.rules import escalation
 from bot.rules.roster import Roster
 from bot.rules.step import Step
-from bot.rules.titles import label
-from store.records.notes import note
 from store.records.requests import Request, Status
 
 FRESH_FOR = timedelta(minutes=2)
@@ -45,9 +43,7 @@ def take_answers(step: Step, answers: Mapping[str, tuple[str, ...] | None], rost
         )
         if named is None and not old.failing:
             text = "I cannot find out who is on call for {it}. Their Approve waits until I can."
-            step = step.audit("call_failed", function=call).announce_once(
-                note(text, it=label(request))
-            )
+            step = step.audit("call_failed", function=call).announce_once(text)
         elif named is not None and set(named) != set(old.principals):
             step = step.audit("handed_over", function=call, to=list(named))
     return escalation.notify_approvers(step.set_ruling(called=called), roster, "asked")

@@ -6,13 +6,11 @@ from datetime import datetime
 from bot.rules import escalation, working_hours
 from bot.rules.roster import Roster
 from bot.rules.step import Step
-from bot.rules.titles import label
 from bot.text.charges import why_over
 from bot.text.redaction import mask, shown_details
 from store.records.asks import Arguments, Ask
 from store.records.calls import Call
 from store.records.grants import Grant
-from store.records.notes import note
 from store.records.outbox import PostCard
 from store.records.requests import Origin, Request, Routing, Ruling, Status
 from store.records.terms import Terms
@@ -132,7 +130,7 @@ def begin(step: Step, roster: Roster, grant: Grant | None = None) -> Step:
         step = step.enqueue(PostCard(to=request.home, request=request.id))
     if request.has_card and request.terms.channel and request.has_agent:
         text = "{it} has its card in a separate channel. The reply will come here."
-        step = step.announce_once(note(text, it=label(request)))
+        step = step.announce_once(text)
     return _settle_or_ask(step, roster, grant)
 
 

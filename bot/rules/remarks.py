@@ -8,11 +8,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from bot.rules.step import Step
-from bot.rules.titles import label
 from bot.text.redaction import scrub, secrets_of
 from store.records.actions import CardAction
 from store.records.activity import Line, ThreadActivity, order
-from store.records.notes import note
 from store.records.requests import Remark, Request, Status
 from store.records.threads import Thread
 
@@ -55,14 +53,9 @@ def ask_again(step: Step, why: str = _ASKED_AGAIN) -> Step:
     request = step.request
     if request.status is not Status.APPROVED or not request.terms.stages:
         return step
-    return (
-        step.set_run(status=Status.PENDING, decision=None)
-        .route(
-            votes=[vote for vote in request.routing.votes if vote.stage < request.routing.stage],
-            recheck_at=step.now,
-        )
-        .announce_once(note(why, it=label(request)))
-    )
+    earlier = [vote for vote in request.routing.votes if vote.stage < request.routing.stage]
+    step = step.set_run(status=Status.PENDING, decision=None)
+    return step.route(votes=earlier, recheck_at=step.now).announce_once(why)
 
 
 def made_during_turn(thread: Thread, activity: ThreadActivity) -> list[Line]:

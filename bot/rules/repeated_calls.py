@@ -10,12 +10,10 @@ import hmac
 from collections.abc import Sequence
 
 from bot.rules.execution import canonical_json
-from bot.rules.step import Context, Refusal, Step, refuse
-from bot.rules.titles import label
+from bot.rules.step import Context, Refusal, Step, note_on, refuse
 from store.records.actions import RequestAction
 from store.records.asks import Arguments, Ask
 from store.records.calls import Call
-from store.records.notes import note
 from store.records.requests import Request, Status
 from store.records.terms import Terms
 from store.records.threads import Thread
@@ -103,6 +101,6 @@ def lift(step: Step, action: RequestAction, context: Context) -> Step | Refusal:
         return refuse(
             "Only whoever asked for {id} or denied it, or an admin, can do that.", request
         )
-    told = note("The call of {it} may be asked for again. It still needs a yes.", it=label(request))
+    told = note_on(request, "The call of {it} may be asked for again. It still needs a yes.")
     step = step.set_run(lifted_by=action.by, lifted_at=step.now)
     return step.audit("lifted", action.by).tell_actor(told)

@@ -14,7 +14,7 @@ from store.records.base import Record
 from store.records.causes import Cause
 from store.records.entries import Entry
 from store.records.events import AuditEvent
-from store.records.notes import Note, note
+from store.records.notes import Note, Public, note
 from store.records.outbox import Post, PostNote
 from store.records.requests import Decision, How, Request, Status
 
@@ -85,19 +85,15 @@ class Step:
             return self
         return self.enqueue(PostNote(to=self.request.place, note=text, about=self.request.id))
 
-    def announce_once(self, text: Note) -> "Step":
-        """Like `announce`, but a bundle says it once for all its requests of that moment."""
+    def announce_once(self, template: str, **values: Any) -> "Step":
+        """Announce a `note_on` it. A bundle says that once for all its requests of that moment."""
         request = self.request
         if not request.origin.bundle:
-            return self.announce(text)
-        it = {"it": "At least one request of this turn"}
-        text = text.evolve(texts=text.texts | it, outside=text.outside | it)
-        occasion = f"{request.origin.bundle}:{self.minute}:{zlib.crc32(str(text).encode())}"
+            return self.announce(note_on(request, template, **values))
+        text = note(template, it=Public("At least one request of this turn"), **values)
+        minute = int(self.now.timestamp() // 60)
+        occasion = f"{request.origin.bundle}:{minute}:{zlib.crc32(str(text).encode())}"
         return self.enqueue(PostNote(to=request.place, note=text, occasion=occasion))
-
-    @property
-    def minute(self) -> int:
-        return int(self.now.timestamp() // 60)
 
     def audit(self, what: str, by: str | None = None, **details: JsonValue) -> "Step":
         request = self.request
@@ -151,14 +147,17 @@ def _last_words(request: Request, decision: Decision) -> list[PostNote]:
     text = "{it} has expired" if request.status is Status.EXPIRED else "{it} was {was}"
     text += " by {who}" * bool(decision.by) + ", so it no longer waits for you."
     text += " Reason: {reason}" * bool(decision.reason)
-    told = note(
-        text, it=label(request), was=request.status, who=decision.by, reason=decision.reason
-    )
+    told = note_on(request, text, was=request.status, who=decision.by, reason=decision.reason)
     return [PostNote(to=place, note=told) for place in places]
 
 
+def note_on(request: Request, template: str, **values: Any) -> Note:
+    """A note in which `{it}` names the request, and `{id}` is its ID."""
+    return note(template, it=label(request), id=request.id, **values)
+
+
 def refuse(template: str, request: Request, **values: Any) -> Refusal:
-    return Refusal(note(template, it=label(request), id=request.id, **values), request)
+    return Refusal(note_on(request, template, **values), request)
 
 
 def too_late(request: Request) -> Refusal:

@@ -6,10 +6,8 @@ from collections.abc import Iterable
 from bot.rules import escalation, on_call, opening, repeated_calls
 from bot.rules.opening import Evaluation
 from bot.rules.roster import LookupFailedError, Roster
-from bot.rules.step import Context, Refusal, Step, refuse, too_late
-from bot.rules.titles import label
+from bot.rules.step import Context, Refusal, Step, note_on, refuse, too_late
 from store.records.actions import RequestAction
-from store.records.notes import note
 from store.records.requests import Edit, Request, Status, Vote
 
 
@@ -121,11 +119,11 @@ def _count(step: Step, by: str, seat: str, roster: Roster) -> Step:
     request = step.request
     if request.votes_needed > 0:
         text = "Your approval of {it} is counted. It needs {more} more."
-        step = step.tell_actor(note(text, it=label(request), more=request.votes_needed))
+        step = step.tell_actor(note_on(request, text, more=request.votes_needed))
         return escalation.notify_approvers(step, roster, "asked")
     if stage + 1 < len(request.terms.stages):
         text = "Your approval of {it} is counted. It now goes to the next stage."
-        step = step.tell_actor(note(text, it=label(request))).without_steering()
+        step = step.tell_actor(note_on(request, text)).without_steering()
         return escalation.open_stage(step, roster, stage + 1)
     return step.settle(Status.APPROVED, "vote", *(vote.by for vote in request.routing.votes))
 
@@ -180,6 +178,5 @@ def edit(
         if not ruling.preview or ruling.preview.fingerprint == seen:
             return _count(step, action.by, seat, context.roster)
         text = "Your edit is saved. {it} now shows other facts: read them, then press Approve."
-    return escalation.notify_approvers(
-        step.tell_actor(note(text, it=label(step.request))), context.roster, "asked"
-    )
+    step = step.tell_actor(note_on(step.request, text))
+    return escalation.notify_approvers(step, context.roster, "asked")
