@@ -10,10 +10,10 @@ from store.records.request_indexes import asked_by
 NOT_ALLOWED = note("You are not among the people who may talk to this agent. Ask an admin.")
 
 
-async def refusal_for(
-    services: Services, said: IncomingMessage, *, first_attempt: bool
-) -> Note | None:
+async def refusal_for(services: Services, said: IncomingMessage, attempt: int) -> Note | None:
     """Why the message is refused, if it is. Raises LookupFailedError."""
+    if said.admitted:
+        return None
     if said.by and not await may_talk(services, said.by):
         return NOT_ALLOWED
     if not services.has_agent:
@@ -24,7 +24,7 @@ async def refusal_for(
     if not (author := said.by or said.app):
         return None
     limits = services.limits
-    if first_attempt and await services.store.count_in_minute(author) > limits.turns_per_minute:
+    if attempt == 1 and await services.store.count_in_minute(author) > limits.turns_per_minute:
         text = "That is more than {most} messages in a minute. Wait a minute and send it again."
         return note(text, most=limits.turns_per_minute)
     if await services.store.count(asked_by(author)) >= limits.open_requests:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from bot.conversation.slack_threads import SlackThread
+from bot.requests import posted_cards
 from bot.requests.form_checks import LOOK_UP_TIME
 from bot.requests.steps import add_step
 from bot.requests.unread import conversation_of, secrets_around
@@ -16,7 +17,6 @@ from bot.text.redaction import scrub_and_clip
 from store.change import Change
 from store.records.activity import Line, Question
 from store.records.base import Place
-from store.records.batches import Batch
 from store.records.messages import IncomingMessage
 from store.records.notes import Public, note
 from store.records.outbox import PostEphemeral, PostNote
@@ -42,9 +42,11 @@ async def pass_question_on(
 ) -> None:
     """Post a reply under a copy in the request's thread, where it counts as someone writing."""
     asker = said.by or ""
-    if not (request := await _request_behind(services, *copy_of)):
+    if not (shown := await posted_cards.load(services.store, *copy_of)):
         change.push(PostNote(to=said.place, note=_RETIRED))
         return
+    waiting = (one for one in shown.requests if one.status is Status.PENDING)
+    request = next(waiting, shown.requests[0])
     there = await SlackThread.load(services, conversation_of(request))
     words = await _to_pass_on(services, request, said.text)
     notified = [who for who in request.requesters if who != asker]
@@ -174,14 +176,6 @@ def _answers(
     # In a DM an answer is kept from the agent, so a decision ends the questions that it overtook.
     overtaken = direct and request.decision is not None and request.decision.at > question.at
     return not (question.answered or overtaken)
-
-
-async def _request_behind(services: Services, table: str, id: str) -> Request | None:
-    """The request that a copy shows, or of a bundle the first that still waits."""
-    batch = await services.store.get(Batch, id) if table == Batch.table else None
-    requests = await services.store.get_many(Request, batch.requests if batch else [id])
-    waiting = [request for request in requests if request.status is Status.PENDING]
-    return next(iter(waiting or requests), None)
 
 
 async def _to_pass_on(services: Services, request: Request, text: str) -> str:

@@ -85,8 +85,7 @@ async def _wake(
         raise Postpone(services.limits.postponement)
     if foreign := [(one, why) for one in approved if (why := replicas.why_foreign(services, one))]:
         for request, why in foreign:  # Ending them wakes the thread again.
-            step = execution.not_run(Step.of(request, found.now), why)
-            add_step(change, step)
+            add_step(change, execution.not_run(Step.of(request, found.now), why))
         await services.store.commit(change)
         return
     if approved:

@@ -92,7 +92,7 @@ class Incoming:
             await self._finish_stop()
         elif not (said.admitted or await self._reading.is_still_instruction()):
             await self._treat_as_talk()
-        elif objection := await self._objection():
+        elif objection := await admission.refusal_for(self.services, said, self.lease.attempt):
             self._refuse(objection)
         elif halt := await stops.halt_of_message(self.services, said, self.activity):
             await self._withdrawn(halt)
@@ -148,12 +148,6 @@ class Incoming:
             return bool(said.app)
         person = await self.services.directory.person(said.by)
         return not person or person.kind in ("bot", "outsider")
-
-    async def _objection(self) -> Note | None:
-        if self.said.admitted:
-            return None
-        first = self.lease.attempt == 1
-        return await admission.refusal_for(self.services, self.said, first_attempt=first)
 
     def _refuse(self, why: Note) -> None:
         said, change = self.said, self._change

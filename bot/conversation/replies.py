@@ -46,18 +46,16 @@ class Reply:
             notes.append(_SILENT)
         return cls(markdown, tuple(files), tuple(notes))
 
-    def post(
-        self, change: Change, thread: Thread, more: Sequence[Note], decided: Sequence[Request]
-    ) -> None:
+    def post(self, change: Change, thread: Thread, decided: Sequence[Request]) -> None:
         """Queue the reply and the notes. It carries the record's line on the `decided` requests."""
-        notes, place, private = [*self.notes, *more], thread.place, thread.is_private
+        place, private = thread.place, thread.is_private
         asker = (thread.requester,) if thread.requester else ()
         if self.markdown or self.files or decided:
             reply = PostReply(
                 to=place, markdown=self.markdown, files=self.files, private=private, meant_for=asker
             )
             change.push(_with_account(reply, decided) if decided else reply)
-        for told in notes:
+        for told in self.notes:
             change.push(PostNote(to=place, note=told, meant_for=asker))
 
 

@@ -21,7 +21,6 @@ from store.change import Change, Lease
 from store.database import Store
 from store.records.batches import HELD_SUFFIX, Batch
 from store.records.causes import Cause
-from store.records.notes import Note
 from store.records.outbox import PostEphemeral, UpdateCards
 from store.records.requests import Request, Result, Status
 from store.records.threads import Session, Thread
@@ -43,7 +42,6 @@ class TurnEnd:
     secrets: tuple[str, ...]
     reply: Reply | None
     """None if the thread was deleted."""
-    notes: Sequence[Note]
     failure: str
     unstarted: Cause
     """Why an approved call that is still unstarted did not run."""
@@ -132,9 +130,9 @@ class TurnEnd:
         if thread.caller or not all(one.show_in_shared_channels for one in terms):
             thread = thread.evolve(is_private=True)
         if self.ruled and all(self._comes_straight_back(thread, one) for one in self.ruled):
-            self.reply.post(change, thread, self.notes, ())
+            self.reply.post(change, thread, ())
             return thread.evolve(unreported=[request.id for request in decided])
-        self.reply.post(change, thread, self.notes, decided)
+        self.reply.post(change, thread, decided)
         return thread.evolve(unreported=())
 
     def _comes_straight_back(self, thread: Thread, ruled: Evaluation) -> bool:
@@ -145,14 +143,12 @@ class TurnEnd:
 
     async def _report(self, change: Change, new: Sequence[Request], now: datetime) -> None:
         """Tell the audit trail of a failure, and an API caller where its message has led."""
-        thread, turn = self.thread, self.turn
+        thread, said = self.thread, self.reply or Reply()
         if self.failure:
             change.audit("turn.failed", now, thread=thread.id, cause=self.failure)
         if thread.caller:
             run = await api_runs.current(self.services.store, thread.run, thread.id)
-            said = [*(self.reply.notes if self.reply else ()), *self.notes] if turn else []
-            reply = self.reply.markdown if self.reply else ""
-            reply = reply or ("" if self.failure else "\n".join(map(str, said)))
+            reply = said.markdown or ("" if self.failure else "\n".join(map(str, said.notes)))
             api_runs.note_turn(change, run, now, opened=new, reply=reply, error=self.failure)
 
     def _next_state(

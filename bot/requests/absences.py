@@ -3,9 +3,8 @@
 import asyncio
 from collections.abc import Sequence
 from datetime import UTC, datetime
+from typing import Any
 from urllib.parse import quote
-
-from pydantic import JsonValue
 
 from bot.requests.judging import Judging, Verdict
 from bot.rules.step import Refusal
@@ -18,7 +17,6 @@ from store.records.absences import Absence, Span
 from store.records.actions import AbsenceAction
 from store.records.base import Place
 from store.records.entries import RecheckIndex
-from store.records.events import AuditEvent
 from store.records.notes import note
 from store.records.outbox import Offer, PostEphemeral, PostNote
 from store.records.request_indexes import waiting_for
@@ -180,7 +178,6 @@ def _tell(change: Change, who: str, span: Span, template: str) -> None:
 
 
 def _audit(change: Change, who: str, what: str, span: Span, now: datetime) -> None:
-    details: dict[str, JsonValue] = {"until": span.until.isoformat(), "delegate": span.delegate}
-    if span.since:
-        details["since"] = span.since.isoformat()
-    change.events.append(AuditEvent(at=now, event=f"person.{what}", by=who, details=details))
+    since: dict[str, Any] = {"since": span.since.isoformat()} if span.since else {}
+    until = span.until.isoformat()
+    change.audit(f"person.{what}", now, who, until=until, delegate=span.delegate, **since)

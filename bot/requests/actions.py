@@ -57,9 +57,15 @@ async def apply_queued(services: Services, action: Action, lease: Lease) -> None
 
 
 async def _store(services: Services, action: Action, change: Change) -> None:
+    """Queue an action. A no also marks what it is about."""
     change.dedupe_key = action.nonce
     if VERBS[action.verb].no:
-        action = await _hold_back(Judging(services, services.rosters(), change), action)
+        ids = await _subjects(Judging(services, services.rosters(), change), action)
+        action = action.evolve(tag=secrets.token_hex(8), holds=ids)
+        found = await services.store.load(*((PendingVeto, id) for id in ids))
+        for id in ids:
+            mark = found.get(PendingVeto, id) or PendingVeto(id=id)
+            change.save(mark.evolve(tags=(*mark.tags, action.tag)))
     change.push(action.evolve(queued_at=services.store.clock()))
 
 
@@ -107,16 +113,6 @@ async def _verdict(judging: Judging, action: Action) -> Verdict:
     if isinstance(action, BatchAction):
         return await decisions.decide_all(judging, action)
     return await decisions.decide(judging, cast(RequestAction, action))
-
-
-async def _hold_back(judging: Judging, no: Action) -> Action:
-    """Mark what a no is about, and return it as it must be stored."""
-    ids, tag = await _subjects(judging, no), secrets.token_hex(8)
-    found = await judging.services.store.load(*((PendingVeto, id) for id in ids))
-    for id in ids:
-        mark = found.get(PendingVeto, id) or PendingVeto(id=id)
-        judging.change.save(mark.evolve(tags=(*mark.tags, tag)))
-    return no.evolve(tag=tag, holds=ids)
 
 
 async def _subjects(judging: Judging, no: Action) -> tuple[str, ...]:

@@ -6,7 +6,7 @@ from functools import partial
 from bot.requests import quiet_calls, starting, used_keys, vetoes
 from bot.requests.callers import ApiError
 from bot.requests.evaluate import PreviewFailedError
-from bot.requests.steps import add_step, load_steps, update_request
+from bot.requests.steps import add_step, update_request
 from bot.rules import admin, claims, execution, waiting
 from bot.rules.step import Refusal, Step, refuse
 from bot.rules.titles import caller_name
@@ -89,7 +89,6 @@ async def claim(
     services: Services, caller: str, id: str, claimant: str, span: timedelta
 ) -> Request:
     """Take an approval. Returns only if this claimant, and nobody else, may act on it."""
-
     request, _ = await load(services.store, caller, id)
     if request.has_agent:
         _raise_if_refused(refuse("{it} is run by the agent, and cannot be claimed.", request))
@@ -102,25 +101,15 @@ async def claim(
             used_keys.remember(services, caller, request.origin.key, request.ask.tool)
             return attempt.request
         if not attempt.hold:
-            return await _renew(services.store, id, claimant, span)
+            # Durable: the claimant may act on this answer, if it never got that to its start.
+            renew = partial(claims.renew, claimant=claimant, timeout=span)
+            renewed = await update_request(services.store, id, renew, durable=True)
+            return _raise_if_refused(renewed).request
         if attempt.pause:
             raise ApiError("paused", f"Claim it later: {for_callers(attempt.pause)}")
         why = vetoes.WHY_HELD[attempt.hold]
     await note_reader(services, request, timedelta())  # It goes on claiming, and reads nothing.
     raise ApiError("unavailable", why)
-
-
-async def _renew(store: Store, id: str, claimant: str, span: timedelta) -> Request:
-    """Give a claimant more time. It may act on this answer, if it never got that to its start."""
-
-    async def attempt(change: Change) -> Request:
-        [before] = await load_steps(store, [id])
-        step = _raise_if_refused(claims.renew(before, claimant, span))
-        change.durable = True
-        add_step(change, step)
-        return step.request
-
-    return await store.transact(attempt)
 
 
 async def report(

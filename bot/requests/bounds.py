@@ -1,6 +1,7 @@
 """Holding a caller to what the policy's `callers` says of it. It costs Redis only a refusal."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from bot.policy import callers
 from bot.policy.callers import CallerRule
@@ -9,7 +10,6 @@ from bot.rules.roster import LookupFailedError, is_user_id
 from bot.services import Services
 from store.change import Change
 from store.records.calls import Caller
-from store.records.events import AuditEvent
 
 EVENTS_PER_MINUTE = 60
 OWN_DM = "D"
@@ -64,15 +64,14 @@ async def requester_of(services: Services, caller: Caller, named: str | None) ->
 
 
 async def refused(
-    services: Services, caller: Caller, why: str, field: str = "", *, tool: str = "", **asked: str
+    services: Services, caller: Caller, why: str, field: str = "", **asked: str
 ) -> ApiError:
     """Record a refusal, and return its error. Anyone can run a job, so strangers get few events."""
     store, most = services.store, EVENTS_PER_MINUTE if caller.listed_as else 1
     if await store.count_in_minute(f"refused:{caller.listed_as and caller.name}") <= most:
         details = {"caller": caller.name, "why": why, "job": caller.job, **asked}
-        event = AuditEvent(at=store.clock(), event="caller.refused", by=caller.person)
-        given = {name: value for name, value in details.items() if value}
-        await store.commit(Change(events=[event.evolve(tool=tool or None, details=given)]))
+        given: dict[str, Any] = {name: value for name, value in details.items() if value}
+        await store.commit(Change().audit("caller.refused", store.clock(), caller.person, **given))
     return ApiError("forbidden", why, field or None)
 
 

@@ -67,12 +67,12 @@ async def decide(judging: Judging, action: RequestAction) -> Verdict:
 
 def _rule(found: Snapshot, action: CardAction, requests: list[Request]) -> Rule | None:
     """The verb's own rule, unless this is a yes from a view that left something out."""
-    if not (uninformed := unread.refusal(found, action, requests)):
+    if not unread.find(found, action, requests):
         return VERBS[action.verb].rule
 
     def refuse_it(step: Step, yes: RequestAction, context: Context) -> Refusal:
         other = votes.check_yes(step.request, yes, context)
-        return other if isinstance(other, Refusal) else uninformed
+        return other if isinstance(other, Refusal) else Refusal(unread.NOT_COUNTED, requests[0])
 
     return refuse_it
 

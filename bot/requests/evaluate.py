@@ -20,7 +20,7 @@ from bot.requests.policy_versions import is_behind
 from bot.rules.opening import Evaluation
 from bot.services import Services
 from bot.text.causes import explain
-from bot.text.redaction import mask, named_values, scrub, secrets_of
+from bot.text.redaction import mask, named_values, scrub, scrub_and_clip, secrets_of
 from store.change import Change
 from store.errors import NodgateError
 from store.records.asks import Arguments
@@ -28,7 +28,7 @@ from store.records.calls import Call
 from store.records.causes import Cause
 from store.records.requests import CallAnswer, Preview, Request, Ruling
 from store.records.terms import CALL_PREFIX, Stage, Terms
-from store.text import clip, storable
+from store.text import clip
 
 log = structlog.get_logger()
 _PRINCIPAL = re.compile(r"[UWS][A-Z0-9]+|\S*@\S+")
@@ -100,7 +100,7 @@ async def evaluate(
             denied = terms.evolve(action="deny", reason=reason)
             return evaluation.ruled(terms=denied, cause=Cause.PREVIEW_FAILED)
     named = [who for stage in terms.stages for who in stage.principals]
-    answers, problems = await _ask_who(policy, named, call, secrets)
+    answers, problems = await ask_who(policy, named, call, secrets)
     called = {
         function: CallAnswer(principals=people or (), asked_at=call.at, failing=people is None)
         for function, people in answers.items()
@@ -128,11 +128,6 @@ async def evaluate_again(
     call = request.call.with_ask(arguments=arguments).evolve(at=services.store.clock())
     used = await totals.read(services.store, services.policy, call, change) if change else None
     return await evaluate(services.policy, call, used=used)
-
-
-async def current_answers(policy: Policy, request: Request, calls: Iterable[str]) -> Answers:
-    """Ask some of a request's `call:` functions again."""
-    return (await _ask_who(policy, calls, request.call, secrets_of(request)))[0]
 
 
 async def current_denial(services: Services, request: Request) -> str:
@@ -174,7 +169,7 @@ async def current_fingerprint(policy: Policy, request: Request) -> str | None:
 
 
 def _in_plain_words(error: Exception, secrets: tuple[str, ...]) -> str:
-    return clip(storable(scrub(usercode.in_plain_words(error), secrets)), 300)
+    return scrub_and_clip(usercode.in_plain_words(error), 300, secrets)
 
 
 def _for_one_answer(terms: Terms, policy: Policy, call: Call) -> Terms:
@@ -203,7 +198,7 @@ async def _call(policy: Policy, target: str, call: Call) -> Any:
 
 def _report(target: str, error: Exception, secrets: tuple[str, ...]) -> str:
     cause = "it took too long" if isinstance(error, TimeoutError) else usercode.describe(error)
-    cause = clip(storable(scrub(cause, secrets)), 300)
+    cause = scrub_and_clip(cause, 300, secrets)
     log.warning("policy.function_failed", function=target, cause=cause)
     return f"{target} failed: {cause}"
 
@@ -227,18 +222,15 @@ async def _preview(policy: Policy, target: str, call: Call, secrets: tuple[str, 
     facts = given.get("facts") or {}
     if not isinstance(facts, Mapping) or len(facts) > PREVIEW_FACTS:
         raise ValueError(f"its facts must be a dict with at most {PREVIEW_FACTS} entries")
-
-    def shown(value: object, length: int) -> str:
-        return clip(storable(scrub(str(value), secrets)), length)
-
+    shown = partial(scrub_and_clip, secrets=secrets)
     return Preview(
-        title=shown(given.get("title") or "", 150),
-        facts={shown(name, 100): shown(value, 3000) for name, value in facts.items()},
+        title=shown(str(given.get("title") or ""), 150),
+        facts={shown(str(name), 100): shown(str(value), 3000) for name, value in facts.items()},
         fingerprint=ascii(given.get("fingerprint")),
     )
 
 
-async def _ask_who(
+async def ask_who(
     policy: Policy, principals: Iterable[str], call: Call, secrets: tuple[str, ...]
 ) -> tuple[Answers, tuple[str, ...]]:
     """Run each `call:` among the principals. Also returns why those that failed did."""

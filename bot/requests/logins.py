@@ -6,8 +6,7 @@ import hmac
 import secrets
 from contextlib import suppress
 from datetime import datetime, timedelta
-
-from pydantic import JsonValue
+from typing import Any
 
 from bot.requests.callers import LOOKUP_TIMEOUT, ApiError
 from bot.requests.judging import Judging, Verdict
@@ -20,7 +19,6 @@ from store.database import Store
 from store.errors import ConflictError
 from store.records.base import Place
 from store.records.calls import LOGIN, Caller
-from store.records.events import AuditEvent
 from store.records.logins import UNCONFIRMED, Login, LoginAction, logins_of
 from store.records.notes import note
 from store.records.outbox import PostNote
@@ -154,7 +152,7 @@ async def confirm(judging: Judging, action: LoginAction) -> Verdict:
     now = services.store.clock()
     login = login.evolve(owner=by, used_at=now, until=now + LIFETIME, wake_at=now + LIFETIME)
     judging.change.save(login)
-    judging.change.events.append(_event("confirmed", login, now, by))
+    judging.change.audit("login.confirmed", now, by, **_details(login))
     text = (
         "The terminal with the code {code} asks as you until {until}. To end that: $command logins"
     )
@@ -180,9 +178,8 @@ async def revoke(judging: Judging, action: LoginAction) -> Verdict:
 def _end(change: Change, login: Login, now: datetime, by: str | None, cause: str) -> None:
     change.delete(login)
     if by or login.owner:
-        change.events.append(_event("ended", login, now, by, owner=login.owner, cause=cause))
+        change.audit("login.ended", now, by, **_details(login), owner=login.owner, cause=cause)
 
 
-def _event(what: str, login: Login, now: datetime, by: str | None, **more: JsonValue) -> AuditEvent:
-    details = {"login": login.code, "machine": login.machine, "address": login.address, **more}
-    return AuditEvent(at=now, event=f"login.{what}", by=by, details=details)
+def _details(login: Login) -> dict[str, Any]:
+    return {"login": login.code, "machine": login.machine, "address": login.address}

@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from datetime import timedelta
 from functools import partial
 
-from bot.requests.evaluate import current_answers
+from bot.requests.evaluate import ask_who
 from bot.requests.steps import add_step, load_steps
 from bot.rules import on_call
 from bot.services import Services
+from bot.text.redaction import secrets_of
 from store.change import Change
 from store.records.requests import Request
 
@@ -24,7 +25,8 @@ async def ask_again(services: Services, request: Request, fresh_for: timedelta) 
     """Renew the answers that are at least so old. It stands even if what follows has to wait."""
     if not (calls := on_call.stale_calls(request, services.store.clock(), fresh_for)):
         return
-    answers, rosters = await current_answers(services.policy, request, calls), services.rosters()
+    answers, _ = await ask_who(services.policy, calls, request.call, secrets_of(request))
+    rosters = services.rosters()
 
     async def attempt(change: Change) -> None:
         for step in await load_steps(services.store, [request.id]):

@@ -7,6 +7,7 @@ import asyncio
 from datetime import datetime
 from fnmatch import fnmatchcase
 from functools import partial
+from typing import Any
 
 from bot.directory import NotCachedError
 from bot.requests.judging import Judging, Verdict
@@ -20,7 +21,6 @@ from store.database import Store
 from store.records.actions import PauseAction
 from store.records.agent_tools import ROLES
 from store.records.entries import RecheckIndex
-from store.records.events import AuditEvent
 from store.records.notes import note
 from store.records.outbox import Offer, PostEphemeral
 from store.records.pause import Pause, Paused
@@ -67,7 +67,7 @@ async def narrow(judging: Judging, action: PauseAction) -> Verdict:
     new = wide.evolve(tools=tools, reason=reason, doubted=())
     record = found.pause.having(*(one for one in found.pause.pauses if one != wide), new)
     _end(judging.change, record, found.now, action.by, ())
-    judging.change.events.append(_begun(new, found.now))
+    _audit_start(judging.change, new, found.now)
     return pauses.notice(new, "Narrowed: ")
 
 
@@ -80,12 +80,12 @@ def tools_in(services: Services, text: str) -> tuple[str, ...]:
 def begin(change: Change, record: Pause, new: Paused, now: datetime) -> None:
     change.save(record.having(*(one for one in record.pauses if not new.includes(one)), new))
     change.push(RecheckIndex(index=Status.APPROVED, redraws=new.tools or ("*",)))
-    change.events.append(_begun(new, now))
+    _audit_start(change, new, now)
 
 
-def _begun(new: Paused, now: datetime) -> AuditEvent:
+def _audit_start(change: Change, new: Paused, now: datetime) -> None:
     details = new.model_dump(mode="json", exclude={"by", "doubted"}, exclude_defaults=True)
-    return AuditEvent(at=now, event="bot.paused", by=new.by, details=details)
+    change.audit("bot.paused", now, new.by, **details)
 
 
 async def _read(judging: Judging, action: PauseAction) -> Paused:
@@ -164,8 +164,8 @@ def _end(
 ) -> None:
     change.save(record)
     change.push(RecheckIndex(index=Status.APPROVED, redraws=tools or ("*",)))
-    resumed = AuditEvent(at=now, event="bot.resumed", by=by)
-    change.events.append(resumed.evolve(details={"tools": list(tools)} if tools else {}))
+    named: dict[str, Any] = {"tools": list(tools)} if tools else {}
+    change.audit("bot.resumed", now, by, **named)
 
 
 async def _resume_limits(judging: Judging, action: PauseAction) -> Verdict:

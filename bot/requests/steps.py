@@ -129,6 +129,7 @@ async def update_request(
     *,
     lease: Lease | None = None,
     urgent: bool = True,
+    durable: bool = False,
 ) -> Step | Refusal:
     """Load a request, apply a rule that needs no roster, and commit, while the `lease` holds."""
 
@@ -137,11 +138,11 @@ async def update_request(
         if not (request := found.get(Request, id)):
             return not_found(id)
         step = rule(Step.of(request, found.now))
-        if isinstance(step, Step) and (step.request != request or step.events):
+        if isinstance(step, Step) and (step.request != request or step.events or durable):
             if request.status is Status.PENDING and step.request.status is Status.APPROVED:
                 vetoes.check(await store.load_requests(id), change, id)
                 step = await totals.count(store, change, step)
-            change.lease = lease
+            change.lease, change.durable = lease, durable
             await add_with_older(store, change, step)
         return step
 

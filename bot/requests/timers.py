@@ -94,9 +94,7 @@ async def _tick_request(services: Services, change: Change, id: str) -> None:
                 await posted_cards.retire(services.store, change, record)
         return
     step = waiting.check(claims.lapse(Step.of(request, found.now)))
-    add_step(
-        change, await services.rosters().apply(lambda roster: escalation.advance(step, roster))
-    )
+    add_step(change, await services.rosters().apply(partial(escalation.advance, step)))
 
 
 async def _may_retire(services: Services, request: Request, now: datetime) -> bool:

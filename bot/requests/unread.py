@@ -10,7 +10,6 @@ from bot.requests.verbs import VERBS
 from bot.rules import remarks
 from bot.rules.activity import KEPT
 from bot.rules.remarks import Unread
-from bot.rules.step import Refusal
 from bot.text.redaction import secrets_of
 from store.database import Store
 from store.records.actions import CardAction
@@ -21,7 +20,7 @@ from store.records.requests import Request, Status
 from store.records.threads import Session, thread_id
 from store.snapshot import Key, Snapshot
 
-_NOT_COUNTED = note(
+NOT_COUNTED = note(
     "Your approval has not counted, since there is more to read than you were shown. Press again, "
     "and I will show it."
 )
@@ -54,11 +53,6 @@ def find(found: Snapshot, action: CardAction, requests: Sequence[Request]) -> Un
     ]
     overflows = any(len(one.lines) == KEPT and one.lines[0] in some for one, some in unread)
     return Unread(informed, readable, len(lines) - len(readable), overflows)
-
-
-def refusal(found: Snapshot, action: CardAction, requests: Sequence[Request]) -> Refusal | None:
-    """Refuse a yes that no dialog came before, or that a message has overtaken."""
-    return Refusal(_NOT_COUNTED, requests[0]) if find(found, action, requests) else None
 
 
 def _waiting(action: CardAction, requests: Sequence[Request]) -> list[Request]:
