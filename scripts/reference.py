@@ -1,7 +1,7 @@
 """Write what the code knows into docs/reference. Run it as `python -m scripts.reference`.
 
 It fills the table under each `<!-- generated: NAME -->`. A table's last column is written by
-hand, in the page, and stays with its row's name.
+hand, in the page, and stays with its row's name. It also writes docs/policy.schema.json.
 """
 
 import inspect
@@ -19,6 +19,7 @@ from bot.text.durations import format_duration
 from nodgate.cli.app import app
 from nodgate.server.environment import OF_CALLERS
 from nodgate.settings import Settings
+from scripts.policy_schema import policy_schema
 from store.records.requests import Status
 
 ROOT = Path(__file__).parents[1]
@@ -130,3 +131,5 @@ def renewed(page: str) -> str:
 if __name__ == "__main__":
     for path in (ROOT / "docs/reference").glob("*.md"):
         path.write_text(renewed(path.read_text("utf-8")), "utf-8")
+    schema = json.dumps(policy_schema(), indent=2)
+    (ROOT / "docs/policy.schema.json").write_text(f"{schema}\n", "utf-8")

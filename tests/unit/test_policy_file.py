@@ -10,7 +10,7 @@ from ruamel.yaml import YAML
 from bot.policy.cases import load_cases
 from bot.policy.errors import PolicyError
 from bot.policy.loader import load_policy, parse_policy
-from bot.policy.schema import policy_schema
+from scripts.policy_schema import policy_schema
 
 ROOT = Path(__file__).parents[2]
 EXAMPLES = [
