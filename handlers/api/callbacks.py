@@ -6,9 +6,7 @@ import hmac
 import time
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
 from datetime import datetime, timedelta
-from email.utils import mktime_tz, parsedate_tz
 
 import aiohttp
 import structlog
@@ -16,6 +14,7 @@ import structlog
 from bot.requests import api_requests
 from bot.requests.callers import ApiError
 from bot.services import Services
+from bot.text.retry_after import read_wait
 from handlers.api import outputs
 from handlers.outbox.outcomes import Later, Outcome, Refused, Sent
 from store.records.api import ApiRun, keyed
@@ -123,16 +122,6 @@ class Callbacks:
         if status == 410:
             self._gone.add(entry.caller)
             return _GONE
-        if rest := _span(retry_after):
+        if rest := read_wait(retry_after):
             self._not_before[entry.caller] = self._services.store.clock() + rest
         return f"HTTP {status}"
-
-
-def _span(retry_after: str) -> timedelta | None:
-    """Read seconds or a date. A receiver's mistake holds its callbacks for a day at most."""
-    with suppress(ValueError, OverflowError):
-        date = parsedate_tz(retry_after)
-        seconds = mktime_tz(date) - time.time() if date else int(retry_after)
-        if seconds > 0:
-            return timedelta(seconds=min(seconds, GIVE_UP_AFTER.total_seconds()))
-    return None

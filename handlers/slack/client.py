@@ -13,6 +13,7 @@ from slack_sdk.web.async_client import AsyncWebClient
 from slack_sdk.webhook.async_client import AsyncWebhookClient
 
 from bot.text.redaction import scrub_and_clip
+from bot.text.retry_after import read_wait
 from handlers.slack.pacing import Pacer
 from store.database import Store
 from store.errors import NodgateError
@@ -229,8 +230,8 @@ def _check_status(what: str, status: int, headers: Any) -> None:
 
 
 def _retry_after(headers: Any) -> timedelta:
-    wait = _header(headers, "retry-after")
-    return timedelta(seconds=float(wait) if wait.replace(".", "", 1).isdigit() else 1)
+    wait = read_wait(_header(headers, "retry-after"))
+    return timedelta(seconds=1) if wait is None else wait
 
 
 def _classify(method: str, error: Exception) -> SlackError:

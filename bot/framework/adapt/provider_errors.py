@@ -1,16 +1,13 @@
 """Reads the errors of a model's provider, which have no type in common, and words them plainly."""
 
-import math
 import re
 from collections.abc import Mapping
-from datetime import UTC, datetime, timedelta
-from email.utils import parsedate_to_datetime
+from datetime import timedelta
 
 from bot.framework.adapt import tool_results
 from bot.runner import ProviderError, TurnError
+from bot.text.retry_after import read_wait
 from store.text import storable
-
-LONGEST_WAIT = timedelta(days=1)
 
 _GONE = re.compile(r"(previous.response|conversation|thread)\b.*(not.found|expired)", re.I)
 _TOO_LONG = re.compile(
@@ -93,18 +90,6 @@ def _retry_after(error: BaseException) -> timedelta | None:
     for cause in tool_results.causes(error):
         headers = getattr(getattr(cause, "response", None), "headers", None) or {}
         for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1)):
-            if (seconds := _seconds(headers.get(name, ""), unit)) is not None:
-                return timedelta(seconds=min(max(seconds, 0), LONGEST_WAIT.total_seconds()))
+            if (wait := read_wait(headers.get(name, ""), unit=unit)) is not None:
+                return wait
     return None
-
-
-def _seconds(header: str, unit: float) -> float | None:
-    """Read a number, or a date as the time from now until then."""
-    try:
-        return number * unit if math.isfinite(number := float(header)) else None
-    except ValueError:
-        pass
-    try:
-        return (parsedate_to_datetime(header) - datetime.now(UTC)).total_seconds()
-    except (ValueError, TypeError):
-        return None
