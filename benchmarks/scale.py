@@ -62,7 +62,7 @@ async def _fill(store, pending):
     [(id, _)] = await store.page([Status.PENDING], count=1)
     request = await store.get(Request, id)
     records = [await store.get(kind, request.thread) for kind in (Thread, Session)]
-    opened = await anext(event async for event in audit.events(store) if event.request == id)
+    opened = await anext(event async for _, event in audit.entries(store) if event.request == id)
     fresh = {"version": 0, "listed": {}}
 
     async def add(numbers, change):

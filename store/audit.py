@@ -133,9 +133,9 @@ async def find(store: Store, stream: str, id: str) -> Fields | None:
 
 
 async def pages(
-    store: Store, stream: str, *, after: str = BEGINNING, last: str = "+"
+    store: Store, stream: str, *, after: str = BEGINNING, last: str = "+", count: int = PAGE
 ) -> AsyncIterator[list[Row]]:
-    while page := await read(store, stream, after=after, last=last):
+    while page := await read(store, stream, after=after, last=last, count=count):
         yield page
         after = page[-1][0]
 
@@ -154,11 +154,6 @@ async def id_range(store: Store, since: datetime | None, until: datetime | None)
 async def clock_offset(store: Store) -> timedelta:
     """How far tests or the demo have moved the store's clock. IDs keep to the real one."""
     return timedelta(seconds=int(await store.call("GET", "clock") or 0))
-
-
-async def events(store: Store) -> AsyncIterator[AuditEvent]:
-    async for _, event in entries(store):
-        yield event
 
 
 async def entries(

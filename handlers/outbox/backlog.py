@@ -6,7 +6,6 @@ from store.database import Store
 from store.records.entries import Entry
 from store.records.outbox import Post, PostCard, PostDigest
 from store.records.request_indexes import waiting_for
-from store.redis import scripts
 
 MOST_CARDS = 5
 """A longer backlog for one person becomes a digest. A bundle counts as one card."""
@@ -61,5 +60,5 @@ def _requests_in(entry: Entry) -> tuple[str, ...]:
 
 async def still_waiting(store: Store, reader: str, ids: Sequence[str]) -> list[str]:
     """Keep those of these requests that have not ended or been taken from the reader."""
-    index = f"{store.prefix}index:{waiting_for(reader)}"
-    return list(await store.connection.run(scripts.LISTED, [index], ids))
+    scores = await store.call("ZMSCORE", f"index:{waiting_for(reader)}", *ids) if ids else []
+    return [id for id, score in zip(ids, scores, strict=True) if score is not None]

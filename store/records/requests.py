@@ -6,28 +6,13 @@ from typing import Literal
 
 from pydantic import Field
 
+from store.records import request_indexes as index
 from store.records.asks import Arguments, Ask
 from store.records.base import Frozen, Place, Record, micros
 from store.records.calls import Call
 from store.records.causes import Cause
 from store.records.messages import SharedFile
 from store.records.reasons import Reason
-from store.records.request_indexes import (
-    OVERDUE,
-    UNCLAIMED,
-    asked_by,
-    counted_for,
-    decided_with,
-    denials_of,
-    of_caller,
-    open_in_session,
-    previewed_in,
-    superseded_by,
-    unposted,
-    waiting_for,
-    waiting_in,
-    with_label,
-)
 from store.records.terms import Stage, Terms
 
 
@@ -467,35 +452,35 @@ class Request(Record):
         if self.status is Status.UNKNOWN and not self.awaits_mark:
             names = []
         if self.is_open and self.terms.grant and self.origin.session:
-            names.append(open_in_session(self.origin.session))
+            names.append(index.open_in_session(self.origin.session))
         if self.status is Status.APPROVED and self.has_agent:
-            names += [asked_by(who) for who in self.requesters]
+            names += [index.asked_by(who) for who in self.requesters]
         if self.caller:
-            names += [of_caller(self.caller), of_caller(self.caller, self.status)]
+            names += [index.of_caller(self.caller), index.of_caller(self.caller, self.status)]
         if self.origin.label:
-            names.append(with_label(self.caller, self.origin.label))
+            names.append(index.with_label(self.caller, self.origin.label))
         if self.status is Status.APPROVED and not self.has_agent:
-            names.append(UNCLAIMED)
+            names.append(index.UNCLAIMED)
         if self.status is Status.PENDING:
             stage, routing, called = self.current, self.routing, self.ruling.called
             rungs = (who for rung in stage.ladder[: routing.rung] for who in rung.to)
             people = (*stage.approvers, *stage.silent, *rungs, *routing.asked, *routing.covered)
             last_named = (who for to in called.values() if to.failing for who in to.principals)
-            names += [waiting_for(who) for who in (*people, *last_named)]
-            names += [asked_by(who) for who in self.requesters]
-            names += [OVERDUE] if routing.rung or routing.stranded or self.admins_know else []
+            names += [index.waiting_for(who) for who in (*people, *last_named)]
+            names += [index.asked_by(who) for who in self.requesters]
+            names += [index.OVERDUE] if routing.rung or routing.stranded or self.admins_know else []
         if self.is_open and self.terms.supersedes:
-            names.append(superseded_by(self.terms.supersedes.value))
+            names.append(index.superseded_by(self.terms.supersedes.value))
         if self.is_open and self.terms.action == "ask" and self.series and not self.overtaken_by:
-            names.append(waiting_in(self.series))
+            names.append(index.waiting_in(self.series))
         indexes = dict.fromkeys(names, micros(self.opened_at)) | self._against_floods()
         if self.decision and self.decision.how != "unasked" and not self.terms.quiet:
             newest_first = -micros(self.decision.at)
             voters = (vote.by for vote in self.routing.votes)
             involved = (*self.requesters, *self.decision.by, *voters)
-            indexes |= {decided_with(who): newest_first for who in involved if who}
+            indexes |= {index.decided_with(who): newest_first for who in involved if who}
         if self.ruling.preview and self.terms.grant and self.scope:
-            indexes[previewed_in(self.scope)] = -micros(self.opened_at)
+            indexes[index.previewed_in(self.scope)] = -micros(self.opened_at)
         return indexes
 
     def _against_floods(self) -> dict[str, int]:
@@ -505,15 +490,15 @@ class Request(Record):
         is_refused = not self.has_agent if is_unasked else self.terms.action == "deny"
         if self.call.asker and (self.status is Status.PENDING or is_refused):
             span = DENIED_COUNTS_FOR if decision else _FOR_EVER
-            rows[counted_for(self.call.asker)] = micros(self.opened_at + span)
+            rows[index.counted_for(self.call.asker)] = micros(self.opened_at + span)
         if is_unasked:
             return rows
         if self.has_card and not (self.has_agent or self.copies or self.is_withdrawn):
-            rows[unposted(self.caller)] = micros(self.opened_at)
+            rows[index.unposted(self.caller)] = micros(self.opened_at)
         if decision and self.status is Status.DENIED and origin.session and origin.call_digest:
             latest = self.run.lifted_at or decision.at
             for digest in (origin.call_digest, *origin.part_digests[:1]):
-                rows[denials_of(origin.session, digest)] = -micros(latest)
+                rows[index.denials_of(origin.session, digest)] = -micros(latest)
         return rows
 
 

@@ -16,7 +16,7 @@ TRIALS = {
     **dict.fromkeys(("HGET", "HMGET", "HDEL", "SADD", "SISMEMBER", "ZREM", "ZSCORE"), "KEY 1"),
     **dict.fromkeys(("HSET", "HSETNX", "HINCRBY", "LRANGE", "LREM", "LTRIM"), "KEY 1 1"),
     **dict.fromkeys(("ZADD", "ZCOUNT", "ZRANGE", "ZRANGEBYSCORE", "ZREVRANGEBYSCORE"), "KEY 1 1"),
-    "HSCAN": "KEY 0",
+    **dict.fromkeys(("HSCAN", "ZMSCORE"), "KEY 0"),
     "XADD": "KEY * field value",
     "XDEL": "KEY 1-1",
     "XRANGE": "KEY (1-1 +",

@@ -235,13 +235,4 @@ return found
 """
 """Runs some commands if a key has the expected value, and returns the value that it had."""
 
-LISTED = """
-local found = {}
-for _, id in ipairs(ARGV) do
-  if redis.call('ZSCORE', KEYS[1], id) then found[#found + 1] = id end
-end
-return found
-"""
-"""Those of some IDs that are in an index."""
-
 PROBE = "return redis.call('SET', KEYS[1], '', 'PX', 1000)"

@@ -338,7 +338,7 @@ class World:
         return await self.store.get(Request, id_of(card))
 
     async def events(self, name=None):
-        return [event async for event in audit.events(self.store) if name in (None, event.event)]
+        return [one async for _, one in audit.entries(self.store) if name in (None, one.event)]
 
     async def parked(self):
         return await parked(self.store)
