@@ -29,9 +29,7 @@ class Client:
     def __init__(
         self, url: str | None = None, token: str | None = None, **options: Unpack[Options]
     ) -> None:
-        self._connection = Connection(
-            url or os.environ.get("NODGATE_URL"), token or os.environ.get("NODGATE_TOKEN")
-        )
+        self._connection = Connection(url, token or None)
         self._options = options
 
     def approval(

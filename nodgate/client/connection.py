@@ -1,6 +1,7 @@
 """HTTP to the API, with retries. Every call is safe to send again."""
 
 import json
+import os
 import threading
 import time
 from collections.abc import Callable
@@ -37,18 +38,17 @@ def _log(warning: str) -> None:
 
 
 class Connection:
-    """A server and a token, or else one of `credentials`.
+    """A server and a token. By default they are the environment's, or else from `credentials`.
 
     `warn` is told of trouble that does not stop the caller.
     """
 
     def __init__(
-        self,
-        url: str | None,
-        token: str | None,
-        warn: Callable[[str], None] = _log,
+        self, url: str | None = None, token: str | None = None, warn: Callable[[str], None] = _log
     ) -> None:
-        url, token = (url or "").strip(), (token or "").strip()
+        # Never from `.env`: an agent or a checkout could name a server there that says yes.
+        url = (url or os.environ.get("NODGATE_URL", "")).strip()
+        token = (os.environ.get("NODGATE_TOKEN", "") if token is None else token).strip()
         url = url or ("" if token else credentials.latest_login()) or DEFAULT_URL
         if not _is_base(url):
             raise ClientError("NODGATE_URL must look like https://HOST or http://HOST:PORT.")

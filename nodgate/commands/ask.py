@@ -54,7 +54,7 @@ def ask(
 ) -> Exit:
     attached = {file: _read(file) for file in files}
     on_disk = [file for file in attached if file.is_file()]  # A pipe cannot be read again.
-    with _with_requester(fields, connection := _connection()) as fields:
+    with _with_requester(fields, connection := Connection(warn=say)) as fields:
         if command and wait and not shutil.which(command[0]):
             raise NodgateError(f"Cannot run {command[0]}: it is not on PATH, or not executable.")
         given = {name: value for name, value in fields.items() if value is not None}
@@ -89,7 +89,7 @@ def ask(
 
 def start(fields: Json, *, wait: bool, as_json: bool) -> Exit:
     path, show = f"/runs/{quote(fields['key'], safe='')}", _Progress()
-    connection = _connection()
+    connection = Connection(warn=say)
     with _on_interrupt(lambda: connection.call("DELETE", path, patience=BRIEF_PATIENCE)):
         run = connection.call("POST", "/runs", fields)
         is_repeat = run["status"] in _ANSWERED
@@ -126,11 +126,6 @@ def _differs(file: Path, attached: bytes) -> bool:
         return not file.is_file() or _read(file) != attached
     except NodgateError:
         return True
-
-
-def _connection() -> Connection:
-    """As the environment says. A `.env` in a checkout could name a server that says yes."""
-    return Connection(os.environ.get("NODGATE_URL"), os.environ.get("NODGATE_TOKEN"), say)
 
 
 @contextmanager

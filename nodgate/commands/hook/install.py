@@ -48,7 +48,7 @@ def install(
         raise NodgateError("Put codex on PATH: it skips a hook until it is told to trust it.")
     settings = agent.settings(project=project)
     token = os.environ.get("NODGATE_TOKEN", "").strip()
-    url, requester = _try_the_bot(agent, token, channel, requester, prefix)
+    url, requester = _try_the_bot(agent, channel, requester, prefix)
     seconds, token_file = math.ceil(timeout.total_seconds()), _token_file(settings)
     options = {"url": url, "token-file": token and token_file, "channel": channel}
     options |= {"requester": requester, "prefix": prefix, "timeout": str(seconds)}
@@ -125,13 +125,13 @@ def _changing(settings: Path) -> Iterator[None]:
 
 
 def _try_the_bot(
-    agent: Agent, token: str, channel: str | None, given: str | None, prefix: str
+    agent: Agent, channel: str | None, given: str | None, prefix: str
 ) -> tuple[str, str | None]:
     """Ask about `pwd`, to see that the bot takes the token, the tool and the requester.
 
     Returns the bot's address and the requester, which a login does not need.
     """
-    connection = Connection(os.environ.get("NODGATE_URL"), token)
+    connection = Connection()
     requester = find_requester(given, connection)
     is_nobody = NOBODY in (given, os.environ.get("NODGATE_REQUESTER", "").strip())
     if not (requester or is_nobody or connection.knows_person):

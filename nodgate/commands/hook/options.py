@@ -1,6 +1,5 @@
 """The hook's options. It starts for each tool call, and has no time for Typer, or argparse."""
 
-import os
 from collections.abc import Callable, Sequence
 
 from nodgate.client.connection import Connection
@@ -39,8 +38,7 @@ def parse(words: Sequence[str]) -> Options:
 
 
 def connect(options: Options, warn: Callable[[str], None]) -> Connection:
-    # Never from `.env`: the agent can write that file, and so name a server that says yes.
-    token = os.environ.get("NODGATE_TOKEN")
+    token = None
     if path := options.get("token-file"):
         try:
             with open(path, encoding="utf-8-sig") as file:
@@ -48,4 +46,4 @@ def connect(options: Options, warn: Callable[[str], None]) -> Connection:
         except OSError as error:
             why = f"Cannot read {path} ({error.strerror})."
             raise NodgateError(f"{why} Ask your user to install the hook again.") from error
-    return Connection(options.get("url") or os.environ.get("NODGATE_URL"), token, warn)
+    return Connection(options.get("url"), token, warn)

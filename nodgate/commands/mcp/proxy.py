@@ -42,8 +42,7 @@ def run(
 ) -> NoReturn:
     """Serve until the client leaves or a signal comes, and end the process."""
     logs.configure("info", stream=sys.stderr)
-    # Never from `.env`: an agent can write that file, and so name a server that says yes.
-    connection = Connection(os.environ.get("NODGATE_URL"), os.environ.get("NODGATE_TOKEN"), say)
+    connection = Connection(warn=say)
     connect = transport_to(server, headers)
     tokens = read_tokens(os.environ.get(TOKENS, "")) if http else {}
     people = _people(
