@@ -133,9 +133,9 @@ async def find(store: Store, stream: str, id: str) -> Fields | None:
 
 
 async def pages(
-    store: Store, stream: str, *, after: str = BEGINNING, last: str = "+", count: int = PAGE
+    store: Store, stream: str, *, after: str = BEGINNING, last: str = "+"
 ) -> AsyncIterator[list[Row]]:
-    while page := await read(store, stream, after=after, last=last, count=count):
+    while page := await read(store, stream, after=after, last=last):
         yield page
         after = page[-1][0]
 

@@ -92,9 +92,10 @@ async def is_stored(store: Store, signed: SignedSeal) -> bool:
 async def walk(
     store: Store, *, after: str = audit.BEGINNING, last: str = "+"
 ) -> AsyncIterator[SignedSeal]:
-    async for rows in audit.pages(store, SEALS, after=after, last=last, count=50):
+    while rows := await audit.read(store, SEALS, after=after, last=last, count=50):
         for row in rows:
             yield SignedSeal.of(row)
+        after = rows[-1][0]
 
 
 async def has_begun(store: Store) -> bool:
