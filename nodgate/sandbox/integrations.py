@@ -43,14 +43,7 @@ class Integrations(People):
         return message
 
     async def alert(
-        self,
-        channel: str,
-        title: str,
-        text: str = "",
-        *,
-        fields: Mapping[str, str] | None = None,
-        sender: str = "Alertmanager",
-        thread: Message | str | None = None,
+        self, channel: str, title: str, text: str = "", *, fields: Mapping[str, str] | None = None
     ) -> Message:
         """Post as a monitoring system does: with empty text, and everything in an attachment."""
         attachment: Json = {"color": "a30200", "fallback": title, "title": title}
@@ -61,7 +54,7 @@ class Integrations(People):
                 {"title": name, "value": encode(value, self.names), "short": True}
                 for name, value in fields.items()
             ]
-        return await self.webhook(channel, attachments=[attachment], sender=sender, thread=thread)
+        return await self.webhook(channel, attachments=[attachment], sender="Alertmanager")
 
     async def notice(self, text: str) -> Message:
         """Send the app one of Slack's own notices, which is a plain DM from the user USLACK."""
