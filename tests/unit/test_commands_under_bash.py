@@ -23,6 +23,7 @@ LOCAL = {
 OPERANDS = (
     *("a", "b", "new", "sub", ".", "1", "HEAD", "p", "s/a/b/", "'{print}'", "+%s", "%s", "~/b"),
     *("*", "a*", "-", "--", "''", "./-*", "?delete", "$f", '"$f"', "$PWD", '"$(ls)"'),
+    *("a --", "a.b", "a.b --"),
 )
 TRAPS = (
     *("-delete", "-de\\lete", "{-delete,}", "-del\\\nete", "'-'delete", "-exec planted \\;", "-i"),

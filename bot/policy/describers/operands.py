@@ -13,7 +13,7 @@ from bot.policy.describers.paths import LONGEST, How
 from bot.policy.describers.usage import Reading
 from store.records.facts import Search, Word
 
-_READ = ("FILE", "GLOB", "REVISION", "TREE", "EDITED", "MOVED")
+_READ = ("FILE", "BINARY", "GLOB", "REVISION", "TREE", "EDITED", "MOVED")
 _WRITTEN = ("WRITTEN", "TARGET", "EDITED", "REMOVED", "MOVED")
 _DEEP = ("REVISION", "TREE", "REMOVED", "MOVED")
 _INPUT = ("-", "/dev/stdin")

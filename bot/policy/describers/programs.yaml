@@ -18,7 +18,8 @@
 #   UNJOINED        its short flags must stand one by one
 #   ANYTHING        it has no flags that matter, and reads no file
 #
-# COLUMNS, PRINTF, DATE, KEY, GET and ENDPOINT are texts that _CHECKS in usage.py holds to one form.
+# COLUMNS, PRINTF, DATE, KEY, GET, ENDPOINT and GITHUB are texts, and BINARY is a FILE, that _CHECKS
+# in usage.py holds to one form.
 # A flag that is not listed makes the command ask.
 
 read-only:
@@ -30,7 +31,11 @@ read-only:
   "true": ANYTHING
   "false": ANYTHING
   ":": ANYTHING
-  exit: TEXT
+  exit: ""   # zsh takes any other operand for arithmetic, which can run a command.
+  exit 0: ""
+  exit 1: ""
+  exit 2: ""
+  exit $?: ""
   set -e: -u
   set -eu: ""
   set -o pipefail: ""
@@ -77,7 +82,7 @@ read-only:
   od: "* -[abcdhovx] -A= -j= -N= -t= FILE..."
   hexdump: "* -[bcCdovx] -n= -s= FILE..."
   xxd: UNJOINED -[bpu] -c= -g= -l= -s= FILE
-  strings: "* -a -n= FILE..."
+  strings: -a -n= BINARY...
   base64: -[dD] -w= --decode FILE
   md5sum: "* FILE..."
   sha1sum: "* FILE..."
@@ -287,27 +292,29 @@ read-only:
 
   # GitHub. Without -f, -F and --input, `gh api` only gets.
   gh api: -X=GET --method=GET --paginate --slurp -q=JQ --jq=JQ ENDPOINT
-  gh pr view: &view -c --comments --json= -q=JQ --jq=JQ -R= --repo= TEXT
+  gh pr view: &view -c --comments --json= -q=JQ --jq=JQ -R=GITHUB --repo=GITHUB GITHUB
   gh issue view: *view
   gh repo view: *view
-  gh pr checks: --json= -q=JQ --jq=JQ -R= --repo= --required --watch TEXT
+  gh pr checks: --json= -q=JQ --jq=JQ -R=GITHUB --repo=GITHUB --required --watch GITHUB
   gh issue status: *view
-  gh workflow view: -y --yaml -R= --repo= TEXT
+  gh workflow view: -y --yaml -R=GITHUB --repo=GITHUB TEXT
   gh auth status: ""
   gh pr status: *view
-  gh pr diff: --color= --name-only --patch -R= --repo= TEXT
-  gh run view: -v --log --log-failed -j= --job= --json= -q=JQ --jq=JQ -R= --repo= TEXT
+  gh pr diff: --color= --name-only --patch -R=GITHUB --repo=GITHUB GITHUB
+  gh run view: -v --log --log-failed -j= --job= --json= -q=JQ --jq=JQ -R=GITHUB --repo=GITHUB TEXT
   gh pr list: &list >-
     -L= --limit= -s= --state= --author= --assignee= --base= --branch= --head= --label= --search=
     -b= -B= -H= -l= -S= --commit= --draft --app= --created= --mention= --user= -A= -a= -u=
-    --event= --milestone= --status= --workflow= --json= -q=JQ --jq=JQ -R= --repo=
+    --event= --milestone= --status= --workflow= --json= -q=JQ --jq=JQ
+    -R=GITHUB --repo=GITHUB
   gh issue list: *list
   gh run list: *list
   gh release list: *list
   gh release view: *view
   gh workflow list: *list
   gh label list: *list
-  gh search issues: &search -L= --limit= -R= --repo= --state= --json= -q=JQ --jq=JQ TEXT...
+  gh search issues: &search >-
+    -L= --limit= -R=GITHUB --repo=GITHUB --state= --json= -q=JQ --jq=JQ TEXT...
   gh search prs: *search
 
 # These are never read-only. They are here so that `write` rules see their paths:

@@ -31,8 +31,9 @@ _SED = re.compile(
 
 
 def _is_harmless_awk(program: str) -> bool:
-    redirects = ">" in program.partition("print")[2] or "|" in program.replace("||", "")
-    return not (redirects or re.search(r"system|getline|ARG|ENVIRON|SYMTAB|@|\\\r?\n", program))
+    redirects = re.search("[>|]", program.partition("print")[2].replace("||", ""))
+    reaches_out = re.search(r"system|getline|extension *\(|ARG|ENVIRON|SYMTAB|@|\\\r?\n", program)
+    return not (redirects or reaches_out)
 
 
 _CHECKS: dict[str, Callable[[str], object]] = {
@@ -46,6 +47,8 @@ _CHECKS: dict[str, Callable[[str], object]] = {
     "KEY": re.compile(r"\w+\.\S+").fullmatch,  # Not a subcommand, such as `git config edit`.
     "GET": "GET".__eq__,
     "ENDPOINT": re.compile(r"/?\w[^:]*").fullmatch,  # Not a URL, which could be of any host.
+    "GITHUB": re.compile(r"https://github\.com/.*|[^:/]*(?:/[^:/]*)?").fullmatch,  # Nor HOST/a/b.
+    "BINARY": re.compile("[^@]").match,  # binutils take more arguments from @FILE.
 }
 _WRITTEN = ("WRITTEN", "EDITED", "REMOVED", "MOVED", "TARGET")
 _READ = ("FILE", "TREE", "GLOB", "REVISION")
@@ -172,6 +175,8 @@ def _read(name: tuple[str, ...], usage: Usage, words: Sequence[Word]) -> Reading
     operands: list[Word] = []
     rest = iter(words)
     for word in rest:
+        # To some programs all after an operand is another: `git config a.b --local` sets a.b.
+        fits &= not (operands and usage.operands in (("FILE",), ("KEY",)))
         if word.text == "--":
             operands += rest
         elif word.text.startswith("-") and word.text != "-":
@@ -179,8 +184,7 @@ def _read(name: tuple[str, ...], usage: Usage, words: Sequence[Word]) -> Reading
                 flags.add(flag)
                 kind = usage.flags.get(flag)
                 fits &= kind is not None and bool(kind or attached is None)
-                # Some programs stop taking flags at the first operand: `uniq a -c` then writes -c.
-                fits &= not (operands and (usage.operands[-1:] == ("FILE",) or kind == "SED"))
+                fits &= not (operands and kind == "SED")
                 if kind and attached is not None:
                     values.append((kind, replace(word, text=attached)))
                 elif kind and kind != _OPTIONAL and (value := next(rest, None)):
