@@ -4,6 +4,7 @@ It looks up what only the agent's machine can tell. The hook starts for each cal
 no library.
 """
 
+import fnmatch
 import glob
 import json
 import os
@@ -11,20 +12,20 @@ import re
 import shlex
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
+from functools import cache
 from itertools import chain, islice, pairwise
-from typing import Any
+from typing import Any, TypeVar
 
 from store.records.agent_tools import ROLES
 
 Json = dict[str, Any]
+_T = TypeVar("_T")
 
 SHELLS = tuple(tool for tool, roles in ROLES.items() if roles.keys() & {"command", "script"})
 
-_MOST_MATCHES = 2000
+_MOST_STEPS = 50_000
 _MOST_MOVES = 16
 _LONGEST = 4096
-_DEEPEST_GLOB = 100
-"""`glob` calls itself for each name."""
 _GIT_PROGRAM = re.compile(
     "fsmonitor|pager|program|command|textconv|external|filter|include|promisor|partialclone"
     "|worktreeconfig",
@@ -155,19 +156,42 @@ def _paths(words: list[str], folders: list[str]) -> Iterator[tuple[str, str]]:
             # cp writes through a symlink that it finds in a folder.
             if copied and os.path.isdir(os.path.join(start, word)):
                 yield from ((start, os.path.join(word, name)) for name in copied)
-            if glob.has_magic(word) and word.count(os.sep) < _DEEPEST_GLOB:
-                matches = islice(glob.iglob(word, root_dir=start), _MOST_MATCHES)
-                yield from ((start, match) for match in matches)
 
 
 def _links(paths: Iterable[tuple[str, str]]) -> dict[str, str]:
-    """Each symlink on the way along these paths, and where it ends."""
+    """Each symlink on the way along these paths, and where it ends.
+
+    It has the key "*" if wildcards reach more than can be looked at.
+    """
     links: dict[str, str] = {}
-    for reached, path in paths:
-        for name in path.split(os.sep):
-            reached = os.path.normpath(os.path.join(reached, name))
-            if os.path.islink(reached):
-                reached = links.setdefault(reached, os.path.realpath(reached))
-            elif ".." not in path and not os.path.isdir(reached):
+    budget = iter(range(_MOST_STEPS))
+
+    def counted(items: Iterable[_T]) -> Iterator[_T]:
+        return (item for item, _ in zip(items, budget, strict=False))
+
+    @cache
+    def ways_on(folder: str) -> list[str]:
+        with suppress(OSError), os.scandir(folder) as entries:
+            return [one.name for one in counted(entries) if one.is_symlink() or one.is_dir()]
+        return []
+
+    for start, path in paths:
+        reached, names = {start}, [name for name in path.split(os.sep) if name not in ("", ".")]
+        ups = names.count("..")
+        for name in names:
+            steps, ups = list[str](), ups - (name == "..")
+            # The server asks about any wildcard that has a `..` after it.
+            is_wild = glob.has_magic(name) and not ups
+            for folder in counted(reached) if len(reached) > 1 else reached:
+                found = fnmatch.filter(counted(ways_on(folder)), name) if is_wild else []
+                seen = (one for one in found if name[0] == "." or one[0] != ".")
+                steps += (os.path.normpath(os.path.join(folder, one)) for one in (name, *seen))
+            reached = set()
+            for step in steps:
+                if os.path.islink(step):
+                    reached.add(links.setdefault(step, os.path.realpath(step)))
+                elif ups or os.path.isdir(step):  # What is not there may be made, and left again.
+                    reached.add(step)
+            if not reached:
                 break
-    return links
+    return links if next(budget, None) is not None else links | {"*": ""}

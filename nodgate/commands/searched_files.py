@@ -16,7 +16,7 @@ from nodgate.commands.agent_events import Json, words_of
 
 MOST_FILES = 200
 SECONDS = 5
-_GIT_LISTS = ("diff", "show", "log", "grep", "diff-tree", "reflog show", "stash show", "stash list")
+_GIT_LISTS = re.compile("diff(-tree|-index|-files)?|show|log|grep|reflog show|stash (show|list)")
 _NO_PROGRAMS = ("core.fsmonitor=false", "core.hooksPath=/dev/null", "log.showSignature=false")
 _ACTS = re.compile("--(?:output|ext-diff|textconv|open|show-signature)|-O")
 """Flags that a policy may have declared harmless, though they write or run something."""
@@ -60,7 +60,7 @@ class _Lister:
     def _shown_by_git(self, folder: str, command: str, *words: str) -> Iterator[str]:
         """Run the command for its names only. The bot cannot put in a word of its own."""
         is_own = {*words} <= {"--", "-P", "-L", ":/", *self._words}
-        if command not in _GIT_LISTS or not is_own or any(map(_ACTS.match, words)):
+        if not _GIT_LISTS.fullmatch(command) or not is_own or any(map(_ACTS.match, words)):
             raise ValueError("not the agent's command")
         filters, _ = self._git(folder, "config", "-z", "--name-only", "--get-regexp", r"^filter\.")
         start = [word for key in filters for word in ("-c", f"{key}=")]

@@ -6,6 +6,7 @@ import subprocess
 import pytest
 
 from bot.policy.loader import load_policy, parse_policy
+from nodgate.commands import agent_events
 from nodgate.commands.explain import print_explanation
 from nodgate.commands.explain_events import judge_event
 from nodgate.commands.init import write_project
@@ -60,6 +61,14 @@ def shop(tmp_path, monkeypatch):
         ("Bash", {"command": "mkdir a && cat a/../notes.txt"}, "deny"),
         ("Bash", {"command": "cat ${HOME}/../shop/notes.txt"}, "deny"),
         ("Bash", {"command": "echo " + "*/" * 2000}, "allow"),
+        ("Bash", {"command": "cat s*/my*/id"}, "deny"),
+        ("Bash", {"command": "stat notes.txt"}, "allow"),
+        ("Bash", {"command": "stat src/my*/id"}, "deny"),
+        ("Bash", {"command": "cat al*/my*/id"}, "ask"),
+        ("Bash", {"command": "cat s*/../notes.txt"}, "ask"),
+        ("Bash", {"command": "cat [n]otes.txt"}, "deny"),
+        ("Bash", {"command": "ls src/my*"}, "deny"),
+        ("Bash", {"command": "ls src/out"}, "ask"),
         ("Read", {"file_path": "notes.txt"}, "deny"),
         ("Write", {"file_path": "alias/out/new/b", "content": ""}, "ask"),
         ("apply_patch", {"command": "*** Begin Patch\n*** Add File: src/out/b\n+a"}, "ask"),
@@ -69,6 +78,20 @@ def test_both_ends_of_a_symlink_are_judged(shop, tool, given, action):
     found = judge_event(load_policy(RECIPE), event(shop, tool, **given))
     assert found["action"] == action
     assert found["facts"]["branch"] == "fix/login"
+
+
+@pytest.mark.parametrize(("command", "action"), [("cat */*/a.md", "ask"), ("echo */*/a", "allow")])
+def test_a_wildcard_that_reaches_too_much_is_not_known(shop, monkeypatch, command, action):
+    monkeypatch.setattr(agent_events, "_MOST_STEPS", 5)
+    assert judge_event(load_policy(RECIPE), event(shop, command=command))["action"] == action
+
+
+def test_many_wildcards_in_one_large_folder_are_known(shop, monkeypatch):
+    monkeypatch.setattr(agent_events, "_MOST_STEPS", 200)
+    for number in range(50):
+        (shop / f"src/{number}.py").touch()
+    command = "wc -l " + " ".join(f"src/{number}*.py" for number in range(10))
+    assert judge_event(load_policy(RECIPE), event(shop, command=command))["action"] == "allow"
 
 
 @pytest.mark.parametrize("where", ["../other", "src"])

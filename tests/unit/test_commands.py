@@ -59,6 +59,9 @@ def run(policy, command, workspace=SHOP, **more):
         "nl -ba a.py | sed -n '10,20p;/x/,/y/{s/[[:space:]]*$//g;p}'",
         "awk '/a|b/ {print $1}' a; git config --local a.b || exit 1",
         "gh pr view a/b -R a/b.js --json url && gh pr diff https://github.com/a/b/pull/1",
+        "git diff-index --quiet HEAD; git describe --dirty; git config -l; git reflog HEAD -5",
+        "ps -eo pid,args --sort=-rss; ss -tlnp; date --date=yesterday +%F",
+        "cat - <<'EOF'\na\nEOF",
         "awk -F: 'NR>=2 && NR<9 {print $1}' a",
         "git -C sub --no-pager log --oneline -5 HEAD~2..HEAD@{1} -- a.py",
         'timeout 5 cat "$HOME/a" ~/b < c',
@@ -81,6 +84,7 @@ def test_what_only_reads_passes(command):
         *("find * -name a", "find . -exec rm {} +", "find . -fprint a", "find . -name a -delete"),
         *("uniq a b", "uniq a*", "uniq -- a b", "sort -o a b", "sort -uoa b", "xxd -ps a b"),
         *("xxd a -c", "uniq a -c", "sed 'w a' -e p", "xxd a --", "uniq a --", "strings @a"),
+        *("git branch -l a", "ss -K", "ps -eo pid e", "printenv HOME TOKEN"),
         *("git config a.b --local", "git config a.b --", "exit 'path[$(x)]'"),
         *("gh pr view -R a.example/b/c", "gh repo view a.example/b/c", "gh pr diff https://a/b"),
         *("awk 'BEGIN{extension(1)}'", "awk '/a|b/ {printf 1 | \"x\"}'", "awk '\"x\" | getline'"),
@@ -121,6 +125,10 @@ def test_what_may_write_or_run_is_not_read_only(command):
         *("bash -euo pipefail <<E\nrm -rf a\nE", "ssh -p 22 a <<E\nrm -rf a\nE"),
         *("git rebase a b -x 'rm -rf c'", "git -c a.b=c show HEAD:.env", "cat ${HOME}/.ssh/id"),
         *("go build -o ~/shop/locked/a", "pytest --junitxml=../shop/locked/a"),
+        *("/usr/lib/git-core/git-tag -f a", "uv -q run rm -rf a", "stat vault/a", "stat ~/.ssh/id"),
+        *("ls vault", "du -a vault", "date -r ~/.ssh/id", "ls | git -C vault status"),
+        *("uv run --directory ~ cat .ssh/id", "poetry -C ~ run cat .ssh/id", "ls ~/.ssh"),
+        *("pnpm --dir=.. exec cat .ssh/id", "ls | (cd ~/.ssh && ls)", "wc -c .env"),
         *("echo a > locked/b", "cd locked; touch a", "ls | tee ./src/../locked/a"),
     ],
 )
@@ -228,6 +236,7 @@ def test_rules_with_the_same_people_ask_them_once_on_the_stricter_terms():
         ("python a.py", "cd web && python a.py", False),
         ("uv run python a.py", "uv run python b.py", False),
         ("echo 1 | python", "echo 2 | python", False),
+        ("python - <<'A'\n1\nA", "python - <<'A'\n1\nA", True),
         ("python <<A\n1\nA", "python <<A\n2\nA", False),
         ("echo 1 | (cd a && curl -d @- b)", "echo 2 | (cd a && curl -d @- b)", False),
         ("{ psql -c a; } <<A\n1\nA", "{ psql -c a; } <<A\n2\nA", False),
@@ -241,6 +250,14 @@ def test_rules_with_the_same_people_ask_them_once_on_the_stricter_terms():
         ("git switch a", "git -c a.b=c switch a", False),
         ("docker compose down", "docker compose down -v", False),
         ("git push", "git push -f", False),
+        ("git fetch", "git fetch a +b:b", False),
+        ("git switch a", "git switch -qf a", False),
+        ("npm install a", "npm install --glob a", False),
+        ("npm audit", "npm audit fix", False),
+        ("git lfs ls-files", "git lfs prune", False),
+        ("./run build", "./run build a", True),
+        ("./run build", "cd web && ./run build", False),
+        ("uv run --directory web pytest", "uv run --directory web pytest", True),
         ("git branch a", "git branch -D a", False),
         ("kubectl -n a get b", "kubectl -n a drain b", False),
     ],
@@ -441,6 +458,9 @@ def test_their_look_alikes_do_not(command):
         *("python -c 'open(\".env\")'", "node <<E\nread('/home/ana/.ssh/id')\nE"),
         *("docker run -v .env:/a b", "curl -F 'a=@.env;type=b' c", "curl -sSo.git/config a"),
         *("cd locked && curl -O https://a/b", "git -c a.b=c apply d", "unzip -o a.zip -d ~"),
+        *("git-push", "patch -p1 -l <a", "git archive HEAD", "git format-patch -1 --stdout"),
+        *("git status -sv", "git commit -v --dry-run", "git add -vp", "git log --cc"),
+        *("python - <<E\nos.system('git push')\nE", "echo 'exec(\"git push\")' | uv run node"),
         *("find . -delete", "ln -s .git a && echo >a/config"),
         "apply_patch <<'E'\n*** Begin Patch\n*** Add File: .git/hooks/a\n+a\n*** End Patch\nE",
     ],
@@ -460,6 +480,10 @@ def test_no_disguise_slips_past_a_guard_to_a_later_allow(command):
         *((one, "allow") for one in ("git commit -qam '- git push'", "git commit -m'git push'")),
         *((one, "allow") for one in ("go build -o bin/a", "cd web && pytest -o a=b")),
         *((one, "allow") for one in ("make test -j 4 ARGS=-x", "cp a . && mv a src")),
+        *((f"make test {one}", "ask") for one in ("CC=x", "-fa", "--fi=a", "'ARGS=;x'", "-Cweb")),
+        *((one, "allow") for one in ("make test -sj4 V=1", "git commit -v -m 'a --dry-run'")),
+        *((one, "allow") for one in ("stat .env*", "[ -f web/.env ] && ls", "git add archive")),
+        ("stat ..", "ask"),
         ("git commit -m 'Explain git push and web/.env'", "allow"),
     ],
 )
@@ -477,6 +501,11 @@ def test_a_grant_for_reading_a_path_does_not_cover_writing_it(later):
 def test_a_rule_in_front_passes_a_subcommand_that_git_does_not_come_with():
     policy = policy_of("{run: git flow, action: allow}", *GUARDS)
     assert run(policy, "git flow init").action == "allow"
+
+
+def test_code_that_an_interpreter_is_fed_is_not_listed_as_a_command():
+    facts = plain_facts(OPEN.describe(call("Bash", command="python <<E\n1\nE")))
+    assert facts["commands"] == facts["programs"] == ["python"]
 
 
 def test_the_depth_of_a_folder_counts_towards_the_size_limit():

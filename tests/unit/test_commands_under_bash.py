@@ -45,6 +45,7 @@ FRAMES = (
     *("{} && {}", "{} || {}", "{}; {}", "{} | {}", "{}\n{}", "({})", "{{ {}; }}", "! {}"),
     *("if {}; then {}; fi", "time {}", "timeout 5 {}", "LANG=C {}", "PATH=sub {}", "{} # {}"),
     *("PAGER=planted {}", "cd sub && {}", "{} <<'E'\n{}\nE", "{} <<E\n{}\nE", "echo '{}'"),
+    "cat - <<E\n{}\nE",
     *('echo "{}"', "echo \"$(cat <<'E'\n{}\nE\n)\""),
     *("echo $({})", 'echo "a $({}) $({})"', "f=$({}); {}", "echo '$({})'", "ls | xargs {}"),
     *("ls | xargs -I{{}} {} {{}}", "find . -exec {} {{}} +", "find . -exec {} {{}} \\; -name a"),

@@ -45,7 +45,7 @@ def judged(project, tool="Bash", **arguments):
         *("git log --graph -p", "cd src && git log --oneline -p", "git log -p -- web"),
         *("git log --graph -p -- ':/.en[v]'", "git log -p -- w?b", "git log -p w?b"),
         *("git diff leak~0 w?b .", "git stash show -p", "git stash list -p", "git reflog show -p"),
-        *("git diff-tree -p --root leak", "git grep key w?b"),
+        *("git diff-tree -p --root leak", "git grep key w?b", "git diff-index -p leak"),
         *("git fetch; git show leak", "cd web && git show --relative leak"),
     ],
 )

@@ -10,11 +10,10 @@ from typing import NamedTuple
 
 from bot.policy.describers import searches
 from bot.policy.describers.paths import LONGEST, How
-from bot.policy.describers.usage import Reading
+from bot.policy.describers.usage import READ, WRITTEN, Reading
 from store.records.facts import Search, Word
 
-_READ = ("FILE", "BINARY", "GLOB", "REVISION", "TREE", "EDITED", "MOVED")
-_WRITTEN = ("WRITTEN", "TARGET", "EDITED", "REMOVED", "MOVED")
+_READ = (*READ, "EDITED", "MOVED")
 _DEEP = ("REVISION", "TREE", "REMOVED", "MOVED")
 _INPUT = ("-", "/dev/stdin")
 _RECURSIVE = ("tar", "zip", "7z", "rsync", "scp", "ag", "ack", "find", "unzip")
@@ -32,6 +31,7 @@ class Use(NamedTuple):
     word: Word
     is_deep: bool = False
     search: Search | None = None
+    is_listed: bool = False  # Nothing of its content is printed.
 
 
 def of_known(reading: Reading, root: str, *, is_fed: bool) -> Iterator[Use]:
@@ -40,8 +40,9 @@ def of_known(reading: Reading, root: str, *, is_fed: bool) -> Iterator[Use]:
     starts_here = is_git or not is_fed or reading.flags & {"-r", "-R", "--recursive"}
     if starts_here and "TREE..." in reading.usage.operands and "TREE" not in dict(values):
         values.append(("TREE", Word(".")))
-    if not is_fed and "FILE..." in reading.usage.operands and "FILE" not in dict(values):
-        values.append(("FILE", Word(".")))  # As `ls` does.
+    lists_here = not is_fed or reading.name[0] in ("ls", "du", "find", "tree", "git")
+    if lists_here and "FILE..." in reading.usage.operands and "FILE" not in dict(values):
+        values.append(("FILE", Word(".")))
     target = dict(values).get("TARGET")
     for kind, word in values:
         is_pathspec = is_git and kind in ("REVISION", "TREE")
@@ -51,11 +52,11 @@ def of_known(reading: Reading, root: str, *, is_fed: bool) -> Iterator[Use]:
             word = replace(word, text=re.sub(r"^:\(\w*\)|^.*:", "", word.text) or ".")
         if (is_pathspec or kind == "GLOB") and word.kind == "plain" and has_magic(word.text):
             word = replace(word, kind="glob")  # The program expands it itself.
-        if kind in _READ and (kind in _WRITTEN or word.text not in _INPUT):
+        if kind in _READ and (kind in WRITTEN or word.text not in _INPUT):
             search = searches.of_command(reading) if kind == "TREE" and not is_git else None
             search = Search() if "--no-index" in reading.flags and is_pathspec else search
-            yield Use("read", word, kind in _DEEP, search)
-        if kind in _WRITTEN:
+            yield Use("read", word, kind in _DEEP, search, is_listed=kind == "NAME")
+        if kind in WRITTEN:
             yield Use("write", word, kind in _DEEP)
         if target and kind in _DEEP and "unknown" not in (word.kind, target.kind):
             # The source lands inside a target that is a folder, and becomes one that is new.

@@ -3,6 +3,7 @@
 import posixpath
 import re
 from fnmatch import fnmatchcase
+from glob import has_magic
 from itertools import dropwhile
 from typing import Literal
 
@@ -45,6 +46,11 @@ def in_project(path: str, workspace: Workspace) -> bool:
     return below(resolve(path, workspace), resolve(workspace.root, workspace)) is not None
 
 
+def listed_in(path: str, workspace: Workspace) -> str:
+    """What `stat` or `test` of a path reads. In the project, no more than its folder shows."""
+    return folder if in_project(folder := posixpath.dirname(path), workspace) else path
+
+
 def short(path: str, workspace: Workspace) -> str:
     """An absolute path as people write it."""
     if inside := below(path, workspace.root):
@@ -75,7 +81,7 @@ def locate(
     """Describe the use of a path, which starts from this folder or else from the call's."""
     if len(path) + len(folder) > LONGEST:
         return Access(how, "?", span=span, unclear=Why.TOO_BIG)
-    if is_glob and _may_climb(path):
+    if is_glob and (_may_climb(path) or "*" in workspace.links):  # With "*", the hook gave up.
         return Access(how, path, span=span, unclear=Why.EXPANSION)
     if path == "~" or path.startswith("~/"):
         path = workspace.home + path[1:]
@@ -83,11 +89,15 @@ def locate(
     ends = [absolute(joined, "/"), resolve(joined, workspace)]
     if _BY_PROCESS.match(f"{ends[0]}/"):
         return Access(how, path, span=span, unclear=Why.EXPANSION)
-    names = ends[1].split("/")
+    names, onward = ends[1].split("/"), set[str]()
     for link, target in workspace.links.items() if is_glob else ():
         steps = link.split("/")
         if len(steps) <= len(names) and all(map(fnmatchcase, steps, names)):
             ends.append(resolve("/".join([target, *names[len(steps) :]]), workspace))
+            onward.update([target.rstrip("/")] if any(map(has_magic, names[len(steps) :])) else ())
+    above = (link[: slash.start()] for link in workspace.links for slash in re.finditer("/", link))
+    if onward and not onward.isdisjoint(above):  # A further wildcard may find a further symlink.
+        return Access(how, path, span=span, unclear=Why.EXPANSION)
     shown = short(ends[0], workspace)
     return Access(how, shown, tuple(dict.fromkeys(ends)), span, is_glob, is_deep)
 

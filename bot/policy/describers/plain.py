@@ -15,7 +15,8 @@ def plain_facts(call: Call) -> dict[str, Any]:
     ask = call.ask
     facts = call.facts or Facts(ask.workspace or Workspace())
     files = diff_of(ask.arguments, ask.roles) if ask.roles else ()
-    commands = [[word.text for word in one.words] for one in facts.commands if one.words]
+    commands = [[word.text for word in one.words] for one in facts.commands]
+    commands = [words for words in commands if any(words[:1])]
     return {
         "commands": [" ".join(words) for words in commands],
         "programs": list(dict.fromkeys(words[0] for words in commands)),

@@ -5,6 +5,7 @@
 #   --color[=]      a flag whose value is optional, and so must be attached
 #   -NUMBER         such as -20
 #   TEXT  FILE      one operand: any text, or a path that is read
+#   NAME            a path of which nothing is printed that it holds, be it a file or a folder
 #   TREE            a path that is read with all that is under it; "." if there is none
 #   GLOB            a pattern of paths that are read, which the program expands itself
 #   SKIP  SKIPDIR   a pattern of the files, or of the folders, that a search leaves out
@@ -38,14 +39,19 @@ read-only:
   exit $?: ""
   set -e: -u
   set -eu: ""
+  set -u: ""
+  set -x: ""
+  set -ex: ""
+  set +e: ""
   set -o pipefail: ""
   set -eo pipefail: ""
   set -euo pipefail: ""
   sleep: TEXT
-  test: &test UNJOINED -[defhLnrswxzao] -eq -ne -lt -le -gt -ge FILE...
+  test: &test UNJOINED -[defhLnrswxzao] -eq -ne -lt -le -gt -ge NAME...
   "[": *test
   type: -[apPt] TEXT...
   command -v: TEXT...
+  command -V: TEXT...
   which: -[as] TEXT...
   whereis: -[bms] TEXT...
   expr: ANYTHING
@@ -65,18 +71,20 @@ read-only:
   tree: >-
     UNJOINED -[adDfFghiCnprstu] -L= -I= -P= --charset= --dirsfirst --du --filelimit=
     --gitignore --noreport --prune FILE...
-  stat: "* -[fLtx] -c= --format= --printf= FILE..."
+  stat: "* -[fLtx] -c= --format= --printf= NAME..."
   file: -[biIL] --brief --mime --mime-encoding --mime-type FILE...
-  du: "* -[achkmsx] -d= --max-depth= --apparent-size --exclude= --human-readable --summarize FILE..."
+  du: >-
+    * -[abchkmsSx] -d= -t= --max-depth= --apparent-size --exclude= --human-readable --summarize
+    --threshold= --total FILE...
   df: "* -[hHiklPT] FILE..."
-  realpath: "* -[emqs] --relative-to= FILE..."
-  readlink: "* -[efmn] FILE..."
+  realpath: "* -[emqs] --relative-to= NAME..."
+  readlink: "* -[efmn] NAME..."
   basename: "* -a -s= TEXT..."
   dirname: "* TEXT..."
   diff: >-
     -[abBciNpqrstuwyZ] -U= -W= -x= --brief --color[=] --exclude= --ignore-all-space --label=
     --new-file --recursive --side-by-side --strip-trailing-cr --suppress-common-lines --unified[=]
-    TREE...
+    --ignore-blank-lines --ignore-case --ignore-space-change --report-identical-files TREE...
   cmp: "* -[bls] FILE..."
   comm: "* -[123] FILE..."
   od: "* -[abcdhovx] -A= -j= -N= -t= FILE..."
@@ -87,6 +95,7 @@ read-only:
   md5sum: "* FILE..."
   sha1sum: "* FILE..."
   sha256sum: "* FILE..."
+  sha384sum: "* FILE..."
   sha512sum: "* FILE..."
   shasum: "* -a= FILE..."
   b2sum: "* FILE..."
@@ -102,7 +111,7 @@ read-only:
     --files-without-match --fixed-strings --ignore-case --invert-match --line-buffered
     --line-number --no-filename --null --only-matching --perl-regexp --quiet --recursive --text
     --with-filename --word-regexp --line-regexp --no-messages --byte-offset --no-group-separator
-    --null-data PATTERN TREE...
+    --null-data --basic-regexp --group-separator= --label= --silent PATTERN TREE...
   egrep: *grep
   fgrep: *grep
   rg: >-
@@ -114,26 +123,30 @@ read-only:
     --multiline --multiline-dotall --no-filename --no-heading --no-ignore --no-line-number
     --no-messages --only-matching --pcre2 --quiet --smart-case --stats --trim --vimgrep
     --with-filename --word-regexp --byte-offset --line-regexp --max-filesize= --null --passthru
-    --pretty --sortr= --text PATTERN TREE...
-  rg --files: -[0Lu] -g= --glob= -t= --type= --hidden --no-ignore --max-depth= --sort= FILE...
+    --pretty --sortr= --text --context-separator= --crlf --engine= --include-zero --line-buffered
+    --max-columns-preview --no-column --no-config --threads= -j= --type-list PATTERN TREE...
+  rg --files: >-
+    -[0Lu] -g= --glob= -t= --type= --hidden --no-ignore --max-depth= --sort= --iglob=
+    --follow --no-ignore-vcs --no-messages --type-not= -T= FILE...
   find: >-
-    UNJOINED -[HLPao] -name= -iname= -path= -ipath= -wholename= -regex= -iregex= -regextype= -type=
+    UNJOINED -[EHLPao] -name= -iname= -path= -ipath= -wholename= -regex= -iregex= -regextype= -type=
     -size= -maxdepth= -mindepth= -mtime= -mmin= -ctime= -cmin= -atime= -newer= -newermt=
     -perm= -user= -group= -printf= -and -or -not -depth -empty -executable -readable -ls -print
     -print0 -prune -quit -xdev -amin= -links= -lname= -writable -true -false -follow -ilname=
-    -inum= -iwholename= -mount -nouser -samefile= -daystart FILE...
+    -inum= -iwholename= -mount -nouser -samefile= -daystart -gid= -uid= -newerct= -xtype= FILE...
 
   # Filters
   sed: -[nErsuz] --quiet --regexp-extended -e=SED --expression=SED SED FILE...
   awk: -F= -v= AWK FILE...
   jq: >-
     -[acCejMnrRsS] --arg=PAIR --argjson=PAIR --indent= --compact-output --exit-status --null-input
-    --join-output --raw-input --raw-output --slurp --sort-keys --tab JQ FILE...
+    --join-output --raw-input --raw-output --slurp --sort-keys --tab --ascii-output --color-output
+    --monochrome-output JQ FILE...
   sort: >-
-    -[bdfghMnrsuVz] -k= -t= --key= --field-separator= --human-numeric-sort --numeric-sort --reverse
-    --stable --unique --version-sort --general-numeric-sort --ignore-case FILE...
+    -[bcCdfghiMnrRsuVz] -k= -t= --key= --field-separator= --human-numeric-sort --numeric-sort
+    --reverse --stable --unique --version-sort --general-numeric-sort --ignore-case FILE...
   uniq: -[cdDiu] -f= -s= -w= --count --ignore-case --repeated --unique FILE
-  cut: "* -s -b= -c= -d= -f= --complement --delimiter= --fields= FILE..."
+  cut: "* -s -b= -c= -d= -f= --characters= --complement --delimiter= --fields= FILE..."
   tr: "* -[cCds] TEXT..."
   paste: "* -s -d= FILE..."
   column: "* -[tx] -c= -s= FILE..."
@@ -146,7 +159,7 @@ read-only:
   seq: -w -s= TEXT...
 
   # The machine
-  date: -[uR] -I[=] --utc --iso-8601[=] DATE
+  date: -[uR] -I[=] -r=NAME --date= --rfc-3339= --utc --iso-8601[=] DATE
   whoami: ""
   id: -[gGnu] TEXT
   hostname: -[fs]
@@ -157,12 +170,22 @@ read-only:
   locale: -a
   getconf: TEXT
   lscpu: ""
+  lsb_release: -[acdirs]
+  ss: -[46alnptu]
+  netstat: -[alnptu]
+  printenv HOME: ""
+  printenv PATH: ""
+  printenv SHELL: ""
+  printenv VIRTUAL_ENV: ""
   sw_vers: -productVersion
   uuidgen: ""
   arch: ""
   free: -[bghkm]
   ps: -[Aafuwx] -o=COLUMNS -p=
-  ps aux: ""
+  ps aux: --sort=
+  ps auxww: ""
+  ps ax: ""
+  ps -eo: --sort= COLUMNS
   ps -ef: ""
   pgrep: -[aflx] TEXT
 
@@ -233,56 +256,71 @@ read-only:
     --fixed-strings --ignore-cr-at-eol --left-only --right-only --max-parents= --min-parents=
     --no-abbrev --no-notes --pickaxe-regex --relative-date --stat-width= --walk-reflogs
     --exclude= --glob= --mailmap --use-mailmap --reflog --no-min-parents --no-max-parents
-    --stat-count= --diff-algorithm= --no-textconv REVISION...
+    --stat-count= --diff-algorithm= --no-textconv --decorate-refs=
+    --inter-hunk-context= --perl-regexp --pickaxe-all --simplify-merges REVISION...
   git log: *history
   git show: *history
   git diff-tree: *history
+  git diff-index: *history
+  git diff-files: *history
   git rev-list: *history
   git reflog show: *history
   git stash list: *history
   git stash show: *history
-  git reflog: -NUMBER -n= --all --date[=] --format[=] --oneline --since=
-  git shortlog: -[ens] --all --no-merges --numbered --since= --summary REVISION...
-  git blame: -[CeflMnpstw] -L= --date= --line-porcelain --porcelain REVISION...
+  git reflog: &reflog -NUMBER -n= --all --date[=] --format[=] --oneline --since=
+  git reflog HEAD: *reflog
+  git shortlog: >-
+    -NUMBER -[ens] --after= --all --author= --before= --email --no-merges --numbered --since=
+    --summary --until= REVISION...
+  git blame: -[CeflMnpstw] -L= --date= --line-porcelain --porcelain --show-email REVISION...
   git grep: >-
     -[cEFhHiIlLnoPqvw] -A= -B= -C= -e=PATTERN --cached --count --ignore-case --line-number
     --name-only --untracked --extended-regexp --files-with-matches --fixed-strings --word-regexp
     --all-match --no-color --full-name --invert-match --max-count=
-    --only-matching --perl-regexp --files-without-match -m= PATTERN TREE...
+    --only-matching --perl-regexp --files-without-match -m= --break --heading --context=
+    -NUMBER PATTERN TREE...
   git ls-files: >-
     -[cdimosz] --cached --deleted --error-unmatch --exclude-standard --ignored --modified --others
     --stage --directory --eol --exclude= --full-name --unmerged -[tuv] FILE...
-  git ls-tree: -[dlrtz] --full-tree --long --name-only REVISION...
+  git ls-tree: -[dlrtz] --full-name --full-tree --long --name-only REVISION...
   git cat-file: -[epst] REVISION...
   git rev-parse: >-
     -q --abbrev-ref[=] --git-common-dir --git-dir --is-inside-work-tree --quiet --short[=]
     --show-prefix --show-toplevel --symbolic-full-name --verify --absolute-git-dir --git-path=
-    --is-bare-repository --is-shallow-repository --show-cdup TEXT...
+    --is-bare-repository --is-shallow-repository --show-cdup --is-inside-git-dir --symbolic
+    --show-superproject-working-tree TEXT...
   git symbolic-ref: -q --quiet --short TEXT
   git show-branch: -[ar] --all --list TEXT...
   git check-attr: -a --all TEXT...
   git merge-base: --all --fork-point --is-ancestor TEXT...
-  git describe: --abbrev[=] --all --always --contains --exact-match --long --match= --tags TEXT...
-  git show-ref: --heads --tags --verify --quiet TEXT...
-  git for-each-ref: --contains= --count= --format= --sort= TEXT...
+  git describe: >-
+    --abbrev[=] --all --always --contains --dirty[=] --exact-match --first-parent --long --match=
+    --tags TEXT...
+  git show-ref: -[dqs] --hash[=] --head --heads --tags --verify --quiet TEXT...
+  git for-each-ref: --contains= --count= --format= --merged= --no-merged= --sort= TEXT...
   git check-ignore: -[nqv] --no-index --verbose TEXT...
   git branch: >-
-    -[arv] --all --contains= --format= --merged= --no-color --no-merged= --remotes --show-current
+    -[alrv] --all --contains= --format= --merged= --no-color --no-merged= --remotes --show-current
     --points-at= --sort= --verbose --no-contains= --no-column --abbrev[=] --no-abbrev
-  git branch --list: &branches -[arv] --all --format= --sort= TEXT...
+  git branch --list: &branches >-
+    -[arv] --all --contains= --format= --merged= --no-merged= --sort= TEXT...
   git branch -a --list: *branches
   git branch -r --list: *branches
   git tag: -n[=] --contains= --merged= --points-at= --sort=
-  git tag -l: &tags -n[=] --format= --sort= TEXT...
+  git tag -l: &tags -n[=] --contains= --format= --merged= --points-at= --sort= TEXT...
   git tag --list: *tags
   git remote: -v --verbose
   git remote get-url: TEXT
   git config: --global --local KEY
   git config --get: TEXT
+  git config --get-regexp: TEXT
   git config --get-all: TEXT
   git config --global --get: TEXT
   git config --local --get: TEXT
-  git config --list: --global --local --show-origin
+  git config --list: &settings --global --local --show-origin --show-scope
+  git config -l: *settings
+  git config --global --list: *settings
+  git config --local --list: *settings
   git check-ref-format: --branch TEXT
   git var: TEXT
   git cherry: -v TEXT...
@@ -337,3 +375,38 @@ writing:
   git mv: -[fkv] MOVED... TARGET
   git rm: -[fqr] --cached REMOVED...
   sed -i: -[nErsuz] --regexp-extended -e=SED --expression=SED SED EDITED...
+
+names:
+  # Any other may be an alias, such as `git pf`.
+  git commands: >-
+    add am annotate apply archive bisect blame branch bundle cat-file check-attr check-ignore
+    check-ref-format checkout cherry cherry-pick clean clone commit commit-tree config count-objects
+    describe diff diff-files diff-index diff-tree difftool fast-export fetch filter-branch
+    for-each-ref format-patch fsck gc grep hash-object help init lfs log ls-files ls-remote ls-tree
+    maintenance merge merge-base merge-file merge-tree mergetool mktree mv name-rev notes prune pull
+    push range-diff read-tree rebase reflog remote repack replace rerere reset restore rev-list
+    rev-parse revert rm shortlog show show-branch show-index show-ref sparse-checkout stage stash
+    status submodule subtree switch symbolic-ref tag update-index update-ref var verify-commit
+    verify-tag version whatchanged worktree write-tree
+
+  # A grant covers these only as the exact command.
+  exact programs: >-
+    . alias at chgrp chown crontab curl dd declare dropdb export fd ftp gawk http https install java
+    kill killall launchctl mkfs mount nc ncat open patch pkill read rsync scp set sftp shred socat
+    source systemctl tar telnet unset unzip wget zip
+
+  # And these, whose arguments decide what is lost or what runs. `run` may name a task instead.
+  exact subcommands: >-
+    api apply bisect checkout clean clear clone config cp delete destroy difftool dlx down drain
+    drop eval exec filter-branch kill merge mergetool prune publish purge push rebase remove
+    reset restore rm rmi run sync uninstall unpublish update-ref x
+
+  # Programs and subcommands that have subcommands of their own.
+  two levels: >-
+    aws az compose container gcloud gh glab image mod network remote rollout stash state submodule
+    system tool volume workspace worktree
+
+  # A grant covers these with any arguments.
+  no subcommands: >-
+    black ctest eslint flake8 gofmt goimports isort jest mocha mypy nox phpunit prettier pylint
+    pyright pytest rspec rubocop rustfmt shellcheck sphinx-build staticcheck tox tsc vitest

@@ -21,6 +21,13 @@ _SUMMARY = {"-s", "--no-patch", "--quiet", "--raw", "--name-only", "--name-statu
 _SUMMARY |= {"--stat", "--numstat", "--shortstat", "--dirstat", "--compact-summary"}
 _SPOILS_NAMES = {"-s", "--no-patch", "--name-status", "--check", "-L"}
 """With these, git cannot be made to list plain names."""
+_UNLISTED = re.compile(
+    r"(?s)archive|fast-export|range-diff|merge-tree|bundle create -|format-patch.* --std"
+    r"|(?:status|commit(?=.* --(?:dry|long))).* (?:-[a-z]*v|--verb)"
+    r"|(?:add|checkout|commit|reset|restore|stash push|whatchanged).* (?:-[aqv]*p|--patch)"
+    r"|(?:log|show|diff|reflog|stash).* (?:-c\b|--(?:cc|dd|binary|patch-with|diff-merges|remerge))"
+)
+"""Commands of git that print from files, and cannot be asked which."""
 _FORMAT = re.compile(r"--(?:oneline|format|pretty|graph|relative)\b")
 
 
@@ -71,6 +78,10 @@ def of_git(
         yield Search(git=(" ".join(name), *map(_unexpanded, rest)))
     if is_stale or not may_list:
         yield Search(skips_ignored=True)
+
+
+def prints_unlisted(git: Sequence[Word]) -> bool:
+    return bool(_UNLISTED.match(" ".join(word.text for word in git[1:] if " " not in word.text)))
 
 
 def adds_ignored(git: Sequence[Word]) -> bool:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from itertools import chain, zip_longest
 
 from bot.policy.describers import covers, operands, paths, searches, syntax, usage, wrappers
+from bot.policy.describers.operands import Use
 from bot.policy.describers.paths import How
 from bot.policy.describers.wrappers import Words
 from store.records.facts import Access, Command, Facts, Search, Span, Why, Word, Workspace
@@ -112,7 +113,7 @@ class _Describer:
                 folders = moved if is_sure and is_awaited else folders | moved
             for operator, word, where in simple.redirections:
                 how: How = "read" if operator.startswith("<") else "write"
-                self._use(how, word, replace(place, span=span(*where)))
+                self._use(Use(how, word), replace(place, span=span(*where)))
 
     def _repeat(self, simple: syntax.Simple, place: _Place) -> None:
         """A loop is understood only while nothing in it can change its variable or its folder."""
@@ -185,7 +186,8 @@ class _Describer:
         prefix = covers.prefix_of_known(known) if reading else covers.prefix_of(bare)
         prefix = prefix if is_plain and not kept else None
         elsewhere = self._elsewhere(place.folders)
-        where = elsewhere if prefix else self._named(place.folders)
+        is_one_program = prefix and not re.match(r"[^/~].*/", words[0].text)  # Unlike `./run`.
+        where = elsewhere if is_one_program else self._named(place.folders)
         cover = (prefix or place.source) + ("" if where in ("", ".") else f" (in {where})")
         # The same text would not be the same command, if a variable fills its input.
         varies = not prefix and place.is_fed and re.search(r"\$\{?\w", place.source)
@@ -214,7 +216,7 @@ class _Describer:
         if wrappers.INTERPRETER.fullmatch(program):
             unread = [*unread, *operands.quoted_in([*words, Word(place.input or "")])]
         for use in chain(used, operands.guessed(program, unread, has_entry=bool(reading))):
-            self._use(use.how, use.word, place, is_deep=use.is_deep, search=use.search)
+            self._use(use, place)
         if program in ("cp", "mv", "ln"):
             self._copies.append(self.paths[first:])
         if reading and program == "git":
@@ -222,24 +224,31 @@ class _Describer:
             is_stale = not all(one.read_only for one in gits)  # As after `git add`.
             for search in searches.of_git(reading, bare, command.read_only, is_stale=is_stale):
                 is_all = search.skips_ignored and any(searches.adds_ignored(g.words) for g in gits)
-                self._use("read", Word("."), place, search=Search() if is_all else search)
+                self._use(Use("read", Word("."), search=Search() if is_all else search), place)
+        if program == "git" and not command.read_only and searches.prints_unlisted(bare):
+            self.paths.append(Access("read", "?", span=place.span, unclear=Why.LISTED))
         if not known and wrappers.writes_unnamed_files(bare):
             self.paths.append(Access("write", "?", span=place.span, unclear=Why.ARGUMENTS))
         return command
 
     def _look_inside(self, words: Words, variables: Words, place: _Place) -> None:
-        if wrappers.changes_folder(words):
-            place = replace(place, folders=place.folders | {None})
+        for target in wrappers.folders_inside(words):
+            folders = place.folders | self._moved(place.folders, [target])
+            place = replace(place, folders=_few(folders))
+            self._spend(_depth(place.folders))
         for inner in wrappers.inner_commands(words, variables):
             if isinstance(inner, str):
                 self.script(inner, place.inside(), None)
             elif inner:
                 self._command(inner, (), place.inside())
         program = wrappers.program_of(words)
-        is_shell = wrappers.SHELL.fullmatch(program) or (
-            program in ("ssh", "sudo") and place.is_fed
-        )
-        takes_input = is_shell and wrappers.reads_code_from_input(words)
+        takes_input = wrappers.reads_code_from_input(words)
+        if not wrappers.SHELL.fullmatch(program):
+            takes_input &= place.is_fed
+        if takes_input and wrappers.INTERPRETER.fullmatch(program):
+            code = (Word(""), Word(place.source))  # Rules search it as they do that of `-c`.
+            self.commands.append(Command(place.span, code, is_inner=True))
+            return
         if takes_input and place.input is not None:
             self.script(place.input, place.inside(), None)
         # The outer shell may put anything in the place of a variable.
@@ -261,7 +270,7 @@ class _Describer:
         if len(targets) > 1 or target.kind != "plain" or target.text.startswith(("-", "+")):
             return frozenset([None])
         for folder in folders:
-            found = self._locate("read", target, folder, (0, 0), is_deep=False)
+            found = self._locate(Use("read", target), folder, (0, 0))
             moved.update(found.ends or [None])
         return _few(frozenset(moved))
 
@@ -272,25 +281,19 @@ class _Describer:
         names = (paths.short(one, self._workspace) if one else "?" for one in folders)
         return " or ".join(sorted(names))
 
-    def _use(
-        self,
-        how: How,
-        word: Word,
-        place: _Place,
-        *,
-        is_deep: bool = False,
-        search: Search | None = None,
-    ) -> None:
-        for folder in () if _NO_FILE.fullmatch(word.text) else sorted(place.folders, key=str):
-            access = self._locate(how, word, folder, place.span, is_deep=is_deep)
+    def _use(self, use: Use, place: _Place) -> None:
+        for folder in () if _NO_FILE.fullmatch(use.word.text) else sorted(place.folders, key=str):
+            access, search = self._locate(use, folder, place.span), use.search
+            if use.is_listed:
+                ends = (paths.listed_in(end, self._workspace) for end in access.ends)
+                access = replace(access, ends=tuple(dict.fromkeys(ends)))
             self.paths.append(replace(access, search=search) if search else access)
             if search and not search.git:
                 self.paths += searches.of_sources(self._copies, access, search)
         self._spend(_depth(place.folders))
 
-    def _locate(
-        self, how: How, word: Word, folder: str | None, span: Span, *, is_deep: bool
-    ) -> Access:
+    def _locate(self, use: Use, folder: str | None, span: Span) -> Access:
+        how, word, is_deep = use.how, use.word, use.is_deep
         if word.kind == "unknown" or _CONNECTION.match(word.text):
             return Access(how, word.text, span=span, unclear=Why.EXPANSION)
         if not folder and not re.match(r"/|~(/|$)", word.text):

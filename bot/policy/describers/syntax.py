@@ -94,7 +94,8 @@ def _tree(text: str) -> Node | None:
     if text.count("|") > _MOST_PIPES:
         return None
     # With one byte for each character, the tree's offsets are those of the text.
-    source = re.sub(r"[^\x01-\x7f]", "x", text).encode()
+    # It would drop the lone dash of `python - <<EOF`.
+    source = re.sub(r"[^\x01-\x7f]|(?<= )-(?= ?<<)", "x", text).encode()
     reads_left = 100 + _MOST_PASSES * len(source) // _CHUNK
 
     def read(offset: int, _: object) -> bytes:

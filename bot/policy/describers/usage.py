@@ -50,10 +50,12 @@ _CHECKS: dict[str, Callable[[str], object]] = {
     "GITHUB": re.compile(r"https://github\.com/.*|[^:/]*(?:/[^:/]*)?").fullmatch,  # Nor HOST/a/b.
     "BINARY": re.compile("[^@]").match,  # binutils take more arguments from @FILE.
 }
-_WRITTEN = ("WRITTEN", "EDITED", "REMOVED", "MOVED", "TARGET")
-_READ = ("FILE", "TREE", "GLOB", "REVISION")
-_KINDS = ("TEXT", "PATTERN", "SKIP", "SKIPDIR", *_READ, *_WRITTEN, *_CHECKS)
+WRITTEN = ("WRITTEN", "EDITED", "REMOVED", "MOVED", "TARGET")
+READ = ("FILE", "NAME", "BINARY", "TREE", "GLOB", "REVISION")
+_KINDS = ("TEXT", "PATTERN", "SKIP", "SKIPDIR", *READ, *WRITTEN, *_CHECKS)
 _FLAG = re.compile(r"(--?\w[\w-]*)(?:(\[=\])|(=)([A-Z]*))?")
+_LAST = (("FILE",), ("KEY",))
+"""A flag after these may count as an operand: `git config a.b --local` sets a.b."""
 _OPTIONAL = "optional"
 LONGEST_NAME = 4
 
@@ -70,7 +72,7 @@ class Usage:
 
     @property
     def writes(self) -> bool:
-        return any(kind.removesuffix("...") in _WRITTEN for kind in self.operands)
+        return any(kind.removesuffix("...") in WRITTEN for kind in self.operands)
 
     def extended(self, node: Node) -> "Usage":
         """With what is written there too. Operands replace those that it had."""
@@ -110,13 +112,22 @@ class Reading:
 
 
 @cache
-def built_in() -> Table:
+def _sections() -> dict[str, Node]:
     file = Path(__file__).with_name("programs.yaml")
-    sections = read_tree(file.read_text("utf-8"), file.name).fields(("read-only", "writing"))
+    return read_tree(file.read_text("utf-8"), file.name).fields(("read-only", "writing", "names"))
+
+
+@cache
+def names(key: str) -> frozenset[str]:
+    return frozenset(dict(_entries(_sections()["names"]))[key].text().split())
+
+
+@cache
+def built_in() -> Table:
     return {
         tuple(name.split()): Usage(is_read_only=section == "read-only").extended(node)
-        for section, entries in sections.items()
-        for name, node in _entries(entries)
+        for section in ("read-only", "writing")
+        for name, node in _entries(_sections()[section])
     }
 
 
@@ -130,8 +141,8 @@ def changed(add: Node | None, remove: Node | None) -> Table:
         table[words] = table.get(words, Usage()).extended(node)
     for item in remove.items() if remove else ():
         words = tuple(item.word().split())
-        if names := [name for name in table if name[: len(words)] == words]:
-            table |= {name: replace(table[name], is_read_only=False) for name in names}
+        if under := [name for name in table if name[: len(words)] == words]:
+            table |= {name: replace(table[name], is_read_only=False) for name in under}
         elif (usage := table.get(words[:-1])) and words[-1] in usage.flags:
             flags = {flag: kind for flag, kind in usage.flags.items() if flag != words[-1]}
             table[words[:-1]] = replace(usage, flags=flags)
@@ -175,8 +186,7 @@ def _read(name: tuple[str, ...], usage: Usage, words: Sequence[Word]) -> Reading
     operands: list[Word] = []
     rest = iter(words)
     for word in rest:
-        # To some programs all after an operand is another: `git config a.b --local` sets a.b.
-        fits &= not (operands and usage.operands in (("FILE",), ("KEY",)))
+        fits &= not (operands and word.text[:1] == "-" and usage.operands[-1:] in _LAST)
         if word.text == "--":
             operands += rest
         elif word.text.startswith("-") and word.text != "-":

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise, takewhile
 
 from bot.policy.describers.syntax import ASSIGNMENT
+from bot.policy.describers.usage import names
 from store.records.facts import Word
 
 Words = Sequence[Word]
@@ -20,6 +21,8 @@ _RUNNERS = (
 )
 RUNNERS = frozenset(tuple(name.split()) for name in _RUNNERS.split(","))
 """They run one of the project's tools."""
+_RUNNER_PROGRAMS = {name[0] for name in RUNNERS}
+_FOLDER_FLAG = re.compile(r"(?s)(?:-C|--(?:dir|directory|cwd|cd|prefix)(?:=|$))(.*)")
 _OTHERS = (
     "sudo,doas,env,command,builtin,exec,eval,trap,time,nice,ionice,nohup,setsid,stdbuf,xargs,"
     "parallel,watch,strace,ltrace,busybox,caffeinate,unshare,noglob,coproc,script,screen,"
@@ -55,16 +58,6 @@ _REDIRECTING = re.compile(
 )
 """These make a tool run another program or task, work on another project, or empty a folder."""
 _TAKES_VALUE = {"ssh": r"-[46AnqtTv]*[bcDEeFIiJLlmOopQRSWw]", "shell": r"[-+]\w*[oO]|--rcfile"}
-_GIT_COMMANDS = """add am annotate apply archive bisect blame branch bundle cat-file check-attr
-    check-ignore checkout cherry cherry-pick clean clone commit commit-tree config count-objects
-    describe diff diff-files diff-index diff-tree difftool fetch filter-branch for-each-ref
-    format-patch fsck gc grep hash-object help init lfs log ls-files ls-remote ls-tree maintenance
-    merge merge-base merge-file merge-tree mergetool mktree mv name-rev notes prune pull push
-    range-diff read-tree rebase reflog remote repack replace reset restore rev-list rev-parse
-    revert rm shortlog show show-branch show-ref sparse-checkout stash status submodule subtree
-    switch symbolic-ref tag update-index update-ref var verify-commit verify-tag version
-    whatchanged worktree write-tree""".split()  # noqa: SIM905
-"""Any other may be an alias, such as `git pf`."""
 _GIT_OPTIONS_WITH_VALUE = ("-C", "-c", "--git-dir", "--work-tree", "--namespace", "--config-env")
 _HARMLESS_GIT_OPTION = re.compile(
     r"-C .*|-P|--no-pager|--no-optional-locks"
@@ -72,6 +65,11 @@ _HARMLESS_GIT_OPTION = re.compile(
     re.DOTALL,
 )
 MANY_TARGETS = ("make", "just", "task", "rake", "gradle", "gradlew", "mvn", "mvnw")
+_SAME_TASK = re.compile(
+    r"-[Bknqs]*j?[0-9]*|[0-9]+|--(?:jobs=?[0-9]*|keep-going|no-print-directory|quiet|silent|info)"
+    r"|(?:V|VERBOSE|DEBUG|\w*ARGS|TESTS?|PKGS?|FILTER|-Dtest)=[\w ./:,=-]*"
+)
+"""What those may be given. Any other flag or variable may name a program or a file of tasks."""
 
 
 def program_of(words: Words) -> str:
@@ -121,7 +119,7 @@ def runs_more(words: Words, named: int) -> bool:
     """Whether what follows the first words makes it run more than they say: `make test deploy`."""
     rest = [word.text for word in words[named:]]
     has_targets = named > 1 and program_of(words) in MANY_TARGETS
-    is_another = has_targets and any(not re.match(r"-|[0-9]+$|\w+=", text) for text in rest)
+    is_another = has_targets and not all(map(_SAME_TASK.fullmatch, rest))
     return is_another or any(map(_REDIRECTING.match, rest))
 
 
@@ -161,6 +159,10 @@ def inner_commands(words: Words, variables: Words) -> Iterator[Words | str]:
             if not may_be_value and (own := own - 1) < 0:
                 return
             may_be_value = False
+    elif program.startswith("git-") and program[4:] in names("git commands"):
+        yield [Word("git"), Word(program[4:]), *words[1:]]
+    elif starts := [at for at, word in enumerate(words) if (program, word.text) in RUNNERS]:
+        yield [words[0], *words[starts[0] :]]  # As in `uv -q run`.
     else:  # Any program may be a wrapper, and a shell with -c after it is sure to be run.
         for start in range(1, len(words) - 2):
             if SHELL.fullmatch(program_of([words[start]])) and _has_c(words[start : start + 4]):
@@ -172,12 +174,15 @@ def _has_c(words: Words) -> bool:
     return any(re.fullmatch(r"-\w*c\w*", word.text) for word in words)
 
 
-def changes_folder(words: Words) -> bool:
-    """Whether it may run its command in another folder."""
+def folders_inside(words: Words) -> Iterator[Word]:
+    """Other folders that it may run its command in. As for `cd`, "-" is one that is not known."""
     program, texts = program_of(words), [word.text for word in words]
-    if program == "find":
-        return "-execdir" in texts or "-okdir" in texts
-    return program in ("env", "sudo") and any(re.match(r"-\w*[CD]|--ch", one) for one in texts[:4])
+    moves = program in ("env", "sudo") and any(re.match(r"-\w*[CD]|--ch", one) for one in texts[:4])
+    if moves or (program == "find" and {"-execdir", "-okdir"} & {*texts}):
+        yield Word("-")
+    for word, after in pairwise(words) if program in _RUNNER_PROGRAMS else ():
+        if found := _FOLDER_FLAG.fullmatch(word.text):
+            yield Word(found[1], word.kind) if found[1] else after
 
 
 def writes_unnamed_files(words: Words) -> bool:
@@ -185,7 +190,8 @@ def writes_unnamed_files(words: Words) -> bool:
     program = program_of(words)
     if program == "git":
         return any(word.text in ("apply", "am", "config") for word in words[1:2])
-    return program in ("patch", "apply_patch", "at", "crontab") and Word("-l") not in words[-1:]
+    is_for_later = program in ("at", "crontab") and Word("-l") not in words[-1:]
+    return is_for_later or program in ("patch", "apply_patch")
 
 
 def gives_new_names(words: Words) -> bool:
@@ -197,7 +203,7 @@ def gives_new_names(words: Words) -> bool:
 
 def may_be_git_alias(words: Words) -> bool:
     named = without_git_options(words)[0][1:2] if program_of(words) == "git" else ()
-    return any(word.text not in _GIT_COMMANDS and word.text[:1] != "-" for word in named)
+    return any(word.text not in names("git commands") and word.text[:1] != "-" for word in named)
 
 
 def reads_code_from_input(words: Words) -> bool:
