@@ -88,7 +88,7 @@ def _digests(ask: Ask, channel: str | None, requester: str | None, secret: bytes
     fields = {
         "tool": ask.tool,
         "arguments": ask.arguments,
-        "details": ask.details or None,
+        "details": ask.details,
         "workspace": ask.workspace.folder if ask.workspace else "",
         "channel": channel,
         "requester": requester,

@@ -128,6 +128,14 @@ async def test_a_key_runs_once_on_any_replica(api, world):
     assert len(await world.events("request.allowed")) == 1
 
 
+async def test_a_key_has_the_digests_that_earlier_versions_stored(api, world):
+    """Or a retry after an upgrade is told to use a new key, under which it runs again."""
+    await api.start(POLICY, env={"NODGATE_SIGNING_KEY": "a key of twenty characters"})
+    name = f"quiet:{(await api.ask(**write(), claimant='me'))['id']}"
+    stored = json.loads((await world.store.call("GET", name)).partition(" ")[2])
+    assert stored["digests"] == "223313d21eb85b58c6c09eaac9dac34e00401c35600a7108c1bcb3e7"
+
+
 async def test_it_is_in_no_list_but_in_the_report_and_the_replay(api, world, capsys):
     await api.start(POLICY)
     failed = await api.ask("a", **write("hello!"), label="l", claimant="job-1")
