@@ -24,6 +24,7 @@ _T = TypeVar("_T")
 SHELLS = tuple(tool for tool, roles in ROLES.items() if roles.keys() & {"command", "script"})
 
 _MOST_STEPS = 50_000
+_MOVES = ("cd", "pushd", "-C", "--dir", "--directory", "--cwd", "--cd", "--prefix")
 _MOST_MOVES = 16
 _LONGEST = 4096
 _GIT_PROGRAM = re.compile(
@@ -137,7 +138,8 @@ def words_of(arguments: Json, roles: Json) -> list[str]:
 def _folders(words: list[str], start: str) -> list[str]:
     """Those that a command may move to. `cd` takes a `..` before it follows a symlink."""
     folders = dict.fromkeys([start])
-    targets = (after for word, after in pairwise(words) if word in ("cd", "pushd", "-C"))
+    targets = [after for word, after in pairwise(words) if word in _MOVES]
+    targets += (word[2:] for word in words if word.startswith("-C") and word != "-C")
     for target in islice(dict.fromkeys(targets), _MOST_MOVES):
         moved = [os.path.join(one, os.path.expanduser(target)) for one in folders]
         found = filter(os.path.isdir, dict.fromkeys([*moved, *map(os.path.normpath, moved)]))
