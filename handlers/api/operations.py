@@ -80,8 +80,9 @@ async def create_request(call: ApiCall, body: inputs.NewRequest) -> Reply:
         is_big=call.is_big,
     )
     asked, claimed = await asking.ask(call.services, submission), None
-    if asked.quiet and not body.receipt:
-        return 201, outputs.quiet_state(asked.id, body.key, *asked.quiet)
+    if asked.quiet:
+        receipt = call.receipts.of_quiet(asked.id, *asked.quiet)
+        return 201, outputs.quiet_state(asked.id, body.key, *asked.quiet, receipt)
     if body.claimant:
         with suppress(ApiError):  # The status says why.
             whose = (call.services, call.caller.name, asked.id, body.claimant)

@@ -151,7 +151,9 @@ def request_state(request: Request, found: Snapshot) -> RequestState:
     )
 
 
-def quiet_state(id: str, key: str, allowed: Allowed, stored: QuietCall) -> RequestState:
+def quiet_state(
+    id: str, key: str, allowed: Allowed, stored: QuietCall, receipt: str | None
+) -> RequestState:
     """That of a new quiet call. Its commit has shown that nothing holds it back."""
     call, is_claimed = allowed.call, stored.run.status is Status.RUNNING
     return RequestState(
@@ -174,6 +176,7 @@ def quiet_state(id: str, key: str, allowed: Allowed, stored: QuietCall) -> Reque
         needs_report=False,
         names={},
         claimed=is_claimed,
+        receipt=receipt,
     )
 
 

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import datetime, timedelta
 from functools import partial
 from typing import Any
 
@@ -11,8 +11,10 @@ import jwt
 from jwt.algorithms import OKPAlgorithm
 
 from bot.requests import big_calls
+from bot.requests.quiet_calls import Allowed
 from store.records.asks import Ask
-from store.records.requests import Request
+from store.records.quiet_calls import QuietCall
+from store.records.requests import Request, Status
 from store.signing import SigningKey
 
 LIFE = timedelta(minutes=10)
@@ -38,18 +40,38 @@ class Receipts:
         hash, decision = claimed.origin.call_hash, claimed.decision
         if not decision or (not hash and (claimed.origin.digests or claimed.terms.quiet)):
             return None
-        now = int(time.time())
         claims = {
-            "iss": self.issuer,
-            "jti": f"nodgate-{claimed.id}-{int(claimed.opened_at.timestamp())}",
-            "iat": now,
-            "exp": now + int(LIFE.total_seconds()),
-            "request": claimed.id,
             "tool": claimed.ask.tool,
             "call_sha256": hash or await self.hash_of(claimed.ask),
             "how": decision.how,
             "approvers": decision.by,
             "caller": claimed.caller,
             "policy": claimed.terms.policy,
+        }
+        return self._signed(claimed.id, claimed.opened_at, claims)
+
+    def of_quiet(self, id: str, allowed: Allowed, new: QuietCall) -> str | None:
+        """None unless it was claimed as it was asked, and asked for one."""
+        if not new.call_hash or new.run.status is not Status.RUNNING:
+            return None
+        claims = {
+            "tool": new.tool,
+            "call_sha256": new.call_hash,
+            "how": "rule",
+            "approvers": [],
+            "caller": new.caller,
+            "policy": allowed.terms.policy,
+        }
+        return self._signed(id, new.at, claims)
+
+    def _signed(self, id: str, opened_at: datetime, about: Mapping[str, Any]) -> str:
+        now = int(time.time())
+        claims = {
+            "iss": self.issuer,
+            "jti": f"nodgate-{id}-{int(opened_at.timestamp())}",
+            "iat": now,
+            "exp": now + int(LIFE.total_seconds()),
+            "request": id,
+            **about,
         }
         return jwt.encode(claims, self.key.private, "EdDSA", headers={"kid": self.key.public})

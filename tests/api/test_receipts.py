@@ -67,10 +67,16 @@ async def test_a_quiet_call_gets_one_only_if_it_asks(world, api):
     call = {"tool": "Read", "arguments": {"path": "x" * 5000}}
     assert (await api.ask("plain", **call, claimant="me"))["receipt"] is None
     at_once = await api.ask("at-once", **call, claimant="me", receipt=True)
-    later = await api.report(await api.ask("later", **call, receipt=True), "running")
-    for answer in (at_once, later):
-        claims = verify_receipt(answer["receipt"], **call, keys=await keys_of(world))
-        assert (claims["how"], claims["approvers"]) == ("rule", [])
+    resent = await api.ask("at-once", **call, claimant="me", receipt=True)
+    unclaimed = await api.ask("later", **call, receipt=True)
+    assert unclaimed["receipt"] is None
+    keys = await keys_of(world)
+    first, again, later = (
+        verify_receipt(answer["receipt"], **call, keys=keys) | {"iat": 0, "exp": 0}
+        for answer in (at_once, resent, await api.report(unclaimed, "running"))
+    )
+    assert first == again
+    assert (later["how"], later["approvers"]) == ("rule", [])
 
 
 def test_the_hash_is_that_of_the_manual_and_rounds_no_number():
