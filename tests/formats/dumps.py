@@ -21,7 +21,7 @@ def save(world, redis, path):
     keys = {
         key.removeprefix(prefix): [kind := redis.type(key), _READ[kind](redis, key)]
         for key in sorted(redis.keys(f"{prefix}*"))
-        if redis.ttl(key) == -1 and key != f"{prefix}clock"
+        if (redis.ttl(key) == -1 and key != f"{prefix}clock") or key.startswith(f"{prefix}quiet:")
     }
     messages = [
         {

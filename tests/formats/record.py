@@ -28,10 +28,16 @@ rules:
     hours: {zone: Europe/Berlin, holidays: 2027-12-24}
     stages: [{approvers: UBEN}, {approvers: "@finance"}]
 """
+WITH_QUIET = POLICY.replace("api_tools: deploy", "api_tools: [deploy, Read]") + (
+    "  - {tool: Read, action: allow, quiet: true}\n"
+)
+"""From format 3 on. A grant of format 1 holds only under the very policy that it was given in."""
+QUIET = {"tool": "Read", "arguments": {"path": "a"}}
+KEY = "the signing key of the dumps"
 
 
 async def tell_the_story(world, api):
-    await api.start(POLICY)
+    await api.start(WITH_QUIET, env={"NODGATE_SIGNING_KEY": KEY})
     await world.command("cy", "away until Monday @zed")
     await world.press("ben", await world.ask(name="granted"), "Approve for 1h in this thread")
     plain = await world.ask(name="plain")
@@ -43,6 +49,7 @@ async def tell_the_story(world, api):
     await world.press("ben", world.cards(bundle)[0], "Deny")
     await world.ask(name="silent")
     await api.ask("release")
+    await api.report(await api.ask("quiet", **QUIET, claimant="me"), "done", claimant="me")
     await api.send(call("delete_branch", name="run"))
     await world.settle()
 

@@ -8,7 +8,7 @@ from store.errors import NewerFormatError
 from store.records.base import FORMAT
 from tests.api.kit import Api, session
 from tests.formats import dumps
-from tests.formats.record import POLICY
+from tests.formats.record import KEY, POLICY, QUIET, WITH_QUIET
 from tests.support.world import id_of
 
 pytestmark = pytest.mark.slow
@@ -24,11 +24,12 @@ def card_with(world, text):
     "dump", sorted(dumps.FOLDER.glob("format-*.json")), ids=lambda path: path.stem
 )
 async def test_a_dump_opens_and_resumes(world, redis_server, dump):
+    has_quiet = dump.stem not in ("format-1", "format-2")
     with redis_server.client() as redis:
         await dumps.restore(world, redis, dump)
     async with session() as http:
         api = Api(world, http)
-        await api.start(POLICY)
+        await api.start(WITH_QUIET if has_quiet else POLICY, env={"NODGATE_SIGNING_KEY": KEY})
         await world.settle()
         assert "Outcome unknown" in card_with(world, "migrate").shown
         assert "Heard: unsent" in [message.shown for message in world.slack.all_messages()]
@@ -48,6 +49,9 @@ async def test_a_dump_opens_and_resumes(world, redis_server, dump):
         release = await api.ask("release")
         await world.press("ben", await api.card(release), "Approve")
         assert (release.code, (await api.read(release))["status"]) == (200, "approved")
+        if has_quiet:
+            quiet = await api.ask("quiet", **QUIET, claimant="another")
+            assert (quiet.code, quiet["status"], quiet["claimed"]) == (200, "done", False)
 
     ran = sorted(arguments.get("name") or arguments["to"] for _, arguments in world.effects)
     assert ran == ["b1", "b2", "b3", "b4", "b5", "edited", "more", "plain", "run"]
