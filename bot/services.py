@@ -49,6 +49,8 @@ class Services:
     limits: Limits
     threads: ThreadReader
     stop_marks: StopMarks
+    old_secrets: tuple[bytes, ...] = field(default=(), repr=False)
+    """What `Policy.secret` was under earlier signing keys."""
     entrance: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(LISTENERS))
     """Slack's payloads pass it in order, so that in a burst the first are stored before their time
     is up. Workers queue here too before they take more work, which lets those payloads go first."""

@@ -284,7 +284,8 @@ async def _known(services: Services, given: Submission, found: Snapshot) -> Aske
     known = await store.get(Request, ticket.request) if ticket else None
     if not (known := known or next(iter(found.all(Request)), None)):
         return None
-    given.check_same(known, ticket.requester if ticket else None, services.policy.secret)
+    secrets = services.policy.secret, *services.old_secrets
+    given.check_same(known, ticket.requester if ticket else None, *secrets)
     attended = given.attended and not known.brief
     rule = partial(waiting.expect, timeout=given.timeout, attended=attended)
     await update_request(store, known.id, rule)

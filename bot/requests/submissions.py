@@ -18,6 +18,7 @@ from store.text import storable
 
 _name_digest = lru_cache(maxsize=1024)(digest)
 """A caller names the same few tools, folders and people again and again."""
+_NEW_KEY = "Use a new key only if this is another call."
 
 
 @dataclass(frozen=True)
@@ -68,9 +69,14 @@ class Submission:
         whole = _digests(self.ask, self.channel, self.requester, secret)
         return "".join([one[:DIGEST_LENGTH] for one in whole.values()])
 
-    def check_same(self, known: Request, requester: str | None, secret: bytes) -> None:
-        """Refuse a key that is reused for another call. Session, purpose and wait may differ."""
+    def check_same(self, known: Request, requester: str | None, *secrets: bytes) -> None:
+        """Refuse a key that is reused for another call. Session, purpose and wait may differ.
+
+        Its digests were made with one of `secrets`, which that of its tool gives away.
+        """
         check_same_commit(known, self.caller)
+        by_start = {_name_digest(known.ask.tool, one)[:DIGEST_LENGTH]: one for one in secrets}
+        secret = by_start.get(known.origin.digests[:DIGEST_LENGTH], secrets[0])
         if text := known.origin.digests:
             stored = [text[at : at + DIGEST_LENGTH] for at in range(0, len(text), DIGEST_LENGTH)]
         else:
@@ -79,7 +85,7 @@ class Submission:
         own = _digests(self.ask, self.channel, self.requester, secret)
         for (field, whole), start in zip(own.items(), stored, strict=False):
             if not whole.startswith(start):
-                message = f"This key belongs to {known.id}, which differs here. Use a new key."
+                message = f"This key belongs to {known.id}, which differs here. {_NEW_KEY}"
                 raise ApiError("conflict", message, field)
 
 

@@ -171,7 +171,8 @@ async def _assemble(
     secret = derived(settings.signing_secret, "digests")
     live = LivePolicy(with_file_hashes(replace(policy, secret=secret)))
     marks = SlackStopMarks(slack, store.clock)
-    services = Services(store, live, directory, runner, limits, SlackThreads(slack), marks)
+    old = tuple(derived(key, "digests") for key in settings.old_secrets)
+    services = Services(store, live, directory, runner, limits, SlackThreads(slack), marks, old)
     context = SlackContext(services, slack, directory, renderer, Audience(store, slack, directory))
     return context, Reloader(context, settings.nodgate_agent, findings)
 

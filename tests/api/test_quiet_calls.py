@@ -74,7 +74,7 @@ async def test_one_takes_one_round_trip_25_commands_and_about_a_kilobyte(own):
     api, server = own
     await api.ask("first", **write(), claimant="me")
     with server.client() as redis, redis.monitor() as monitor:
-        answer = await api.ask("second", **write(FILE), claimant="me")
+        answer = await api.ask("second", **write(FILE), claimant="me", receipt=True)
         redis.echo("end")
         trips = []
         while (seen := monitor.next_command())["command"] != "ECHO end":
@@ -134,6 +134,15 @@ async def test_a_key_has_the_digests_that_earlier_versions_stored(api, world):
     name = f"quiet:{(await api.ask(**write(), claimant='me'))['id']}"
     stored = json.loads((await world.store.call("GET", name)).partition(" ")[2])
     assert stored["digests"] == "223313d21eb85b58c6c09eaac9dac34e00401c35600a7108c1bcb3e7"
+
+
+async def test_a_retry_is_known_after_a_change_of_the_signing_key(api, world):
+    await api.start(POLICY, env={"NODGATE_SIGNING_KEY": "a" * 20})
+    first = await api.ask(**write(), claimant="me")
+    await api.start(POLICY, env={"NODGATE_SIGNING_KEY": "b" * 20, "NODGATE_OLD_KEYS": "a" * 20})
+    retry = await api.ask(**write(), claimant="another")
+    assert (retry.code, retry["id"], retry["claimed"]) == (200, first["id"], False)
+    assert (await api.ask(**write("x = 2"), claimant="another")).code == 409
 
 
 async def test_it_is_in_no_list_but_in_the_report_and_the_replay(api, world, capsys):
