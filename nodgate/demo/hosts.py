@@ -22,6 +22,8 @@ STOP_LIMIT = timedelta(seconds=3)
 class Host(ABC):
     """Starts and stops the demo's bot."""
 
+    _crash_in_words: str
+
     def __init__(self) -> None:
         self._task: asyncio.Task[None] | None = None
         self._stopping = self._closed = False
@@ -36,7 +38,7 @@ class Host(ABC):
     async def crash(self) -> str:
         """Stop the bot as abruptly as this host can. Returns what was done, in words."""
         await self._stop()
-        return self._describe_crash()
+        return self._crash_in_words
 
     async def close(self) -> None:
         """Stop the bot for good, even in the middle of a restart."""
@@ -54,9 +56,6 @@ class Host(ABC):
     @abstractmethod
     async def _run(self) -> None: ...
 
-    @abstractmethod
-    def _describe_crash(self) -> str: ...
-
 
 class OwnProcess(Host):
     """Runs the bot as a child process, so that a restart is a real `kill -9`."""
@@ -64,10 +63,6 @@ class OwnProcess(Host):
     def __init__(self, settings: dict[str, Any], folder: Path) -> None:
         super().__init__()
         self._settings, self._problem = settings, folder / "problem.txt"
-        self._pid = 0
-
-    def _describe_crash(self) -> str:
-        return f"kill -9 {self._pid}"
 
     async def _run(self) -> None:
         self._problem.unlink(missing_ok=True)
@@ -78,7 +73,7 @@ class OwnProcess(Host):
             stdin=asyncio.subprocess.PIPE,
             start_new_session=True,
         )
-        self._pid = process.pid
+        self._crash_in_words = f"kill -9 {process.pid}"
         try:
             code = await process.wait()
         finally:
@@ -100,9 +95,7 @@ class SameProcess(Host):
     def __init__(self, settings: dict[str, Any], store: Store) -> None:
         super().__init__()
         self._settings, self._store = DemoSettings(**settings), store
-
-    def _describe_crash(self) -> str:
-        return "stopped the bot, but not its process, which holds the store"
+        self._crash_in_words = "stopped the bot, but not its process, which holds the store"
 
     async def _run(self) -> None:
         from nodgate.server.assembly import serving

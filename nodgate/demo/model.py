@@ -35,13 +35,11 @@ class RuleBasedClient(FunctionInvocationLayer[Any], ChatMiddlewareLayer[Any], Ba
     ) -> Awaitable[ChatResponse[Any]] | ResponseStream[ChatResponseUpdate, ChatResponse[Any]]:
         contents = _contents(_next_step(messages))
 
-        async def whole() -> ChatResponse[Any]:
-            return ChatResponse(messages=[Message("assistant", contents)])
-
         async def updates() -> AsyncIterator[ChatResponseUpdate]:
             yield ChatResponseUpdate(role="assistant", contents=contents)
 
-        return ResponseStream(updates(), finalizer=ChatResponse.from_updates) if stream else whole()
+        response = ResponseStream(updates(), finalizer=ChatResponse.from_updates)
+        return response if stream else response.get_final_response()
 
 
 def _next_step(messages: Sequence[Message]) -> Plan:

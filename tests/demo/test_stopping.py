@@ -26,6 +26,8 @@ print("ran on" if asyncio.run(_until_stopped(work())) else "stopped")
 
 
 class SlowToStop(Host):
+    _crash_in_words = "crashed"
+
     def __init__(self):
         super().__init__()
         self.cleaning, self.may_finish, self.clean = asyncio.Event(), asyncio.Event(), False
@@ -37,9 +39,6 @@ class SlowToStop(Host):
             self.cleaning.set()
             await self.may_finish.wait()
             self.clean = True
-
-    def _describe_crash(self):
-        return "crashed"
 
 
 @pytest.mark.slow
