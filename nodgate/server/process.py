@@ -40,7 +40,7 @@ def run_server(settings: Settings) -> None:
     from nodgate.server.assembly import serving
 
     async def serve() -> None:
-        stop = stop_signal(exit_after=EXIT_TIME.total_seconds())
+        stop = _stop_signal()
         async with startup.open_store(settings, to_serve=True) as store:
             startup.raise_or_warn(await durability.examine(store.connection))
             patience = asyncio.timeout(None)
@@ -61,15 +61,14 @@ def run_server(settings: Settings) -> None:
     asyncio.run(serve())
 
 
-def stop_signal(*, exit_after: float | None = None) -> asyncio.Event:
-    """Set by SIGTERM or Ctrl-C, however many there are. `exit_after` counts from the first."""
+def _stop_signal() -> asyncio.Event:
+    """Set by SIGTERM or Ctrl-C, however many there are. EXIT_TIME counts from the first."""
     stop, loop = asyncio.Event(), asyncio.get_running_loop()
 
     # Not the loop's kind of handler, which an async tool that blocks the loop would hold up.
     def heard(*_: object) -> None:
         _ignore_signals()
-        if exit_after is not None:
-            _exit_in(exit_after)
+        _exit_in(EXIT_TIME.total_seconds())
         if not loop.is_closed():
             loop.call_soon_threadsafe(stop.set)
 

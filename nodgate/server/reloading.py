@@ -53,10 +53,10 @@ class Reloader:
         self._is_asked = True
 
     @asynccontextmanager
-    async def running(self) -> AsyncIterator["Reloader"]:
+    async def running(self) -> AsyncIterator[None]:
         await self._send_reports()
         async with alongside(self._keep_watching()):
-            yield self
+            yield
 
     async def _keep_watching(self) -> None:
         while True:
