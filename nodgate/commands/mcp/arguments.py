@@ -102,7 +102,7 @@ class _Reader:
             ]
             is_changed = any(item.is_changed for item in items)
             return Reading([it.judged for it in items], [it.sent for it in items], is_changed)
-        if isinstance(value, float) and not _takes([_only("type", part) for part in shape], 0.5):
+        if isinstance(value, float) and not _takes([{"type": s.get("type")} for s in shape], 0.5):
             value = int(value)
         for part in shape:
             if isinstance(value, str) and (adapter := _FORMATS.get(part.get("format", ""))):
@@ -195,10 +195,6 @@ def _is_of_kind(schema: Json, value: Any) -> bool:
         return False
     is_flag = isinstance(value, bool)  # For Python, True is 1.
     return not choices or any(one == value and isinstance(one, bool) == is_flag for one in choices)
-
-
-def _only(keyword: str, schema: Json) -> Json:
-    return {keyword: schema[keyword]} if keyword in schema else {}
 
 
 def _wanted(shapes: list[Shape]) -> str:

@@ -45,9 +45,7 @@ def run(
     connection = Connection(warn=say)
     connect = transport_to(server, headers)
     tokens = read_tokens(os.environ.get(TOKENS, "")) if http else {}
-    people = _people(
-        requesters, {token.name for token in tokens.values()} if http else None, connection
-    )
+    people = _people(requesters, {token.name for token in tokens.values()}, connection)
     if http and connection.knows_person and not all(people.values()):
         raise NodgateError("Every client would ask as you. Give the gate its own NODGATE_TOKEN.")
     if options["channel"] is None and not (connection.knows_person or all(people.values())):
@@ -62,13 +60,13 @@ def run(
 
 
 def _people(
-    given: Sequence[str], tokens: set[str] | None, connection: Connection
+    given: Sequence[str], tokens: set[str], connection: Connection
 ) -> dict[str, str | None]:
     """Read each `--requester [NAME=]WHO`. This machine's user is behind stdio, but no token."""
     named = {name: who for name, _, who in (text.rpartition("=") for text in given)}
-    for name in named.keys() - {"", *(tokens or ())}:
+    for name in named.keys() - {"", *tokens}:
         raise NodgateError(f"--requester names the token {name}, which --http does not serve.")
-    if tokens is None:
+    if not tokens:
         return {"": find_requester(named.get(""), connection)}
     people = {name: named.get(name) or named.get("") for name in sorted(tokens)}
     for name in (name for name, who in people.items() if not who):
