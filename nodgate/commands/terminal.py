@@ -3,6 +3,7 @@
 import getpass
 import json
 import os
+import re
 import socket
 import sys
 from collections import Counter
@@ -17,6 +18,8 @@ from rich.text import Text
 from bot.text.characters import visible
 from store.errors import NodgateError
 
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
 
 def say(text: str) -> None:
     """Progress goes to stderr, which leaves stdout to the result or the command."""
@@ -25,11 +28,7 @@ def say(text: str) -> None:
 
 def printable(text: str) -> str:
     """Other people's words, without a terminal's control characters."""
-    return "".join(c if c in "\n\t" or not _is_control(c) else ascii(c)[1:-1] for c in text)
-
-
-def _is_control(character: str) -> bool:
-    return character < " " or "\x7f" <= character < "\xa0"
+    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
 async def print_list(items: AsyncIterator[dict[str, Any]]) -> None:
