@@ -15,9 +15,7 @@ from bot.policy.drafts import Draft
 from bot.policy.errors import PolicyError
 from bot.policy.model import Policy
 from bot.policy.rule import PolicyRule
-from bot.rules.execution import canonical_json
-from bot.text.abridging import is_abridged
-from bot.text.redaction import MASK
+from bot.text.abridging import is_abridged, what_is_lost
 from store.records.calls import Call
 from store.records.facts import Command, Facts
 from store.records.terms import Terms
@@ -27,7 +25,6 @@ LEAST = 5
 MOST_DRAFTS = 50
 TOO_FAST = timedelta(seconds=5)
 _DAY = timedelta(days=1)
-_GONE = (MASK, "[erased")
 
 
 @dataclass(frozen=True, slots=True)
@@ -188,8 +185,7 @@ def _is_safe(policy: Policy, chosen: list[Draft], denied: list[Answered]) -> boo
 
 def _is_partial(value: JsonValue) -> bool:
     """What is masked, erased or only a digest may have been anything."""
-    text = canonical_json({"": value})
-    return is_abridged(value) or any(mark in text for mark in _GONE)
+    return bool(what_is_lost(value)) or "[erased" in str(value)
 
 
 def _tried(policy: Policy, chosen: list[Draft], asks: Asks) -> list[Suggestion]:
