@@ -41,15 +41,12 @@ async def events_of(
     found = await asyncio.gather(*(audit.find(store, audit.TRAIL, id) for id in missing))
     rows = ((id, fields) for id, fields in zip(missing, found, strict=True) if fields)
     known = {**at_hand, **request_events(await audit.with_payloads(store, rows))}
+    owner = {id: event.request for id, event in known.items()}
     return [
-        (entry, [known[id] for id in entry.events if _is_of(known.get(id), entry)])
+        (entry, [known[id] for id in entry.events if owner.get(id) == entry.request])
         for entry in entries
-        if _is_of(known.get(entry.events[0]), entry)
+        if owner.get(entry.events[0]) == entry.request
     ]
-
-
-def _is_of(event: AuditEvent | None, entry: IndexedRequest) -> bool:
-    return event is not None and event.request == entry.request
 
 
 async def opened_between(
