@@ -54,6 +54,8 @@ class _Where:
             self._condition = Condition(source)
         except ConditionError as error:
             raise NodgateError(f"--where: {error}") from error
+        if "facts" in self._condition.variables:  # They would be empty for every request.
+            raise NodgateError("--where cannot read facts. Use args, such as args.command.")
         self._never_seen = set(self._condition.arguments)
         self._unjudged = 0
         self._examples: list[str] = []

@@ -164,6 +164,8 @@ async def test_a_report_has_a_row_for_each_request_with_the_names_of_the_time(wo
     assert 'argument "amuont"' in (await report_of(world, capsys, where="args.amuont > 1"))[1]
     with pytest.raises(NodgateError, match=r"--where.*Did you mean args\.amount"):
         await report_of(world, capsys, where="amount > 1")
+    with pytest.raises(NodgateError, match="--where cannot read facts"):
+        await report_of(world, capsys, where='"rm" in facts.programs')
 
 
 async def test_who_had_a_request_and_who_covered_is_on_record(world, capsys):
