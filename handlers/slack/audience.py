@@ -53,8 +53,7 @@ class Audience:
             # A DM never gains a member.
             if known and (now - known.at < FRESH_FOR or channel.startswith("D")):
                 return known.shared
-            scopes = self._slack.identity.scopes
-            if scopes is not None and not scopes & READ_SCOPES:
+            if all(map(self._slack.identity.lacks, READ_SCOPES)):
                 return not known or known.shared
             return await self._ask(channel, known)
 

@@ -111,7 +111,7 @@ class SlackClient:
             ) from error
         if response.get("is_enterprise_install"):
             raise NodgateError(f"SLACK_BOT_TOKEN is {ORG_WIDE}")
-        scopes = _header(response.headers, "x-oauth-scopes")
+        scopes = response.headers.get("X-OAuth-Scopes")
         self.identity = Identity(
             user=response["user_id"],
             bot=response.get("bot_id", ""),
@@ -230,7 +230,7 @@ def _check_status(what: str, status: int, headers: Any) -> None:
 
 
 def _retry_after(headers: Any) -> timedelta:
-    wait = read_wait(_header(headers, "retry-after"))
+    wait = read_wait(headers.get("Retry-After", ""))
     return timedelta(seconds=1) if wait is None else wait
 
 
@@ -245,7 +245,3 @@ def _classify(method: str, error: Exception) -> SlackError:
     if status >= 500 or not code or code in _PASSING_ERRORS:
         return SlackDownError(method, code or f"http_{status}")
     return (SlackRefusedError if code in TOKEN_ERRORS else CallRefusedError)(method, code)
-
-
-def _header(headers: Any, name: str) -> str:
-    return next((str(value) for key, value in headers.items() if key.lower() == name), "")
