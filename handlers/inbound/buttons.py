@@ -38,7 +38,7 @@ async def on_press(context: SlackContext, body: Payload) -> None:
     elif press.name.startswith(f"{history_page.ACTION}_"):
         await history_command.on_press(context, press)
     elif press.name.startswith(OPEN):
-        await command_forms.on_press(context, press)
+        await _show(context, press, await command_forms.modal_for(context, press))
     elif press.name in login_commands.VERBS:
         await login_commands.on_press(context, press)
     elif press.name == "take_back" and press.place:

@@ -21,7 +21,7 @@ from handlers.views.command_forms import Draft
 from store.records.actions import Action
 from store.records.base import Place
 from store.records.notes import Note, note
-from store.records.screens import MODALS, ShowScreen
+from store.records.screens import ShowScreen
 
 Meant = Action | ShowScreen | Draft | Note
 """What to do, to show or to ask, or why there is nothing to do."""
@@ -83,22 +83,18 @@ async def answer(context: SlackContext, typed: payloads.Command, meant: Meant) -
     return {}
 
 
-async def on_press(context: SlackContext, press: Press) -> None:
+async def modal_for(context: SlackContext, press: Press) -> Payload:
+    """Draw the form that a `form_…` button opens."""
     # The bot need not be in the channel in which it answered a command.
     url = press.sent.response_url if press.sent.container.is_ephemeral else ""
     origin = _Origin(place=press.place, url=url, refresh=press.screen)
-    form, trigger = _form(press.name.removeprefix(views.OPEN)), press.sent.trigger_id
-    meant = await form.understand(
-        context, press.by, f"{unquote(press.subject)} {press.seen}".strip()
-    )
+    words = f"{unquote(press.subject)} {press.seen}".strip()
+    meant = await _form(press.name.removeprefix(views.OPEN)).understand(context, press.by, words)
     if isinstance(meant, Note):
-        view = modals.notice(meant, context.renderer)
-    elif isinstance(meant, Draft):
-        view = _draw(context, meant, origin)
-    else:
-        raise payloads.MalformedError("a button only opens a form")
-    method = "views.push" if press.surface in MODALS else "views.open"
-    await context.slack.call_now(method, trigger_id=trigger, view=view)
+        return modals.notice(meant, context.renderer)
+    if isinstance(meant, Draft):
+        return _draw(context, meant, origin)
+    raise payloads.MalformedError("a button only opens a form")
 
 
 async def take_submission(context: SlackContext, body: Payload) -> Payload:
