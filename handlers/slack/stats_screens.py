@@ -59,7 +59,7 @@ async def send_drawn(send: Callable[[Block], Awaitable[object]], layout: Block) 
     try:
         await send(layout)
     except (SlackRefusedError, SlackDownError) as error:
-        if not charts.has_charts(layout):
+        if (in_text := charts.in_text(layout)) == layout:
             raise
         log.info("slack.chart_refused", cause=error.code)
-        await send(charts.in_text(layout))
+        await send(in_text)

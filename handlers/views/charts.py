@@ -20,10 +20,6 @@ def bars(title: str, labels: Sequence[str], series: Mapping[str, Sequence[int]])
     return {"type": CHART, "title": title, "chart": chart}
 
 
-def has_charts(layout: Block) -> bool:
-    return any(block["type"] == CHART for block in layout["blocks"])
-
-
 def in_text(layout: Block) -> Block:
     """A message or a view, with each chart drawn in characters."""
 

@@ -113,7 +113,6 @@ def page_blocks(page: HistoryPage, search: str, reader: str, renderer: Renderer)
     end = actions(f"finished::{_carried(search)}", paging) + ([footer(lag.strip())] if lag else [])
     links = {one.id: _link(one, page, reader, renderer) for one in page.rows}
     rows = [_with_headline(one, _stored(one, page)) for one in page.rows]
-    blocks: list[Block] = []
     for room in (240, 120, 60):
         blocks = [heading, *(_row(one, links[one.id], renderer, room) for one in rows), *end]
         if len(json.dumps(as_message(blocks, search))) <= MESSAGE_SIZE:

@@ -103,9 +103,6 @@ def _elements(span: Span) -> Iterator[Block]:
 
 def _split(part: Paragraph) -> Iterator[Paragraph]:
     """Cut a part that is too big for one message, or a listing too long for one element."""
-    if part.kind == "rule":
-        yield part
-        return
     most = _TEXT_LENGTH if part.kind == "code" else _PART_SIZE
     spans: list[Span] = []
     size = 0

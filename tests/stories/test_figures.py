@@ -84,7 +84,7 @@ async def test_an_admin_gets_the_figures_in_slack_and_in_the_terminal(world):
         "views.publish",
         "invalid_arguments",
         times=None,
-        when=lambda call: charts.has_charts(call["view"]),
+        when=lambda call: any(one["type"] == charts.CHART for one in call["view"]["blocks"]),
     )
     assert "█ Approved ▓ Denied" in (await world.home("ada")).shown
 
