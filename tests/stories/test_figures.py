@@ -73,7 +73,7 @@ async def test_an_admin_gets_the_figures_in_slack_and_in_the_terminal(world):
         assert "@cy: 1 denied · median 30m" in shown
         assert "small: ███░░░░░░░ 30 used of 100 of args.amount in 7d" in shown
         assert "\nApproved: " in shown
-    assert "No requests." in (await world.command("ada", "Report  last year")).shown
+    assert "No requests." in (await world.command("ada", "Report  March 2024")).shown
     assert "cannot tell when “soon”" in (await world.command("ada", "summary soon")).shown
     assert "Only an admin" in (await world.command("ben", "stats")).shown
     assert "Figures" not in (await world.home("ben")).shown
