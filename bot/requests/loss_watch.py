@@ -14,17 +14,17 @@ from functools import partial
 
 import structlog
 
+from bot.loops import alongside, repeat
 from bot.policy.limits import digest
 from bot.requests import pause, recovery, used_keys
 from bot.requests.steps import add_step
 from bot.rules.recovery import catch_up
-from bot.rules.roster import LookupFailedError
 from bot.rules.step import Step
 from bot.services import Services
 from store import replicas
 from store.change import Change
 from store.database import WriteCount
-from store.errors import ConflictError, NodgateError, StoreUnavailableError
+from store.errors import ConflictError, NodgateError
 from store.records.events import AuditEvent
 from store.records.losses import ReportLoss, StopMark
 from store.records.pause import Paused
@@ -48,12 +48,10 @@ async def watching(services: Services) -> AsyncIterator[None]:
     store.observers.append(watch.remember)
     with suppress(NodgateError):  # A full Redis must not stop the start.
         await watch.look()
-    task = asyncio.create_task(watch.keep_looking())
     try:
-        yield
+        async with alongside(repeat(watch.look_again, services.limits.tick, "store.watch_failed")):
+            yield
     finally:
-        task.cancel()
-        await asyncio.wait([task])
         store.observers.remove(watch.remember)
         try:
             await asyncio.wait_for(watch.mark_stop(), TO_LEAVE_MARK.total_seconds())
@@ -79,15 +77,9 @@ class _Watch:
         elif event.event == "bot.paused":  # It may be lost before the next look.
             self._pauses += (Paused.model_validate({"by": event.by, **event.details}),)
 
-    async def keep_looking(self) -> None:
-        while True:
-            await asyncio.sleep(self._services.limits.tick.total_seconds())
-            try:
-                await self.look()
-            except (StoreUnavailableError, ConflictError, LookupFailedError):
-                pass  # The lane runners report an outage.
-            except Exception:
-                log.exception("store.watch_failed")
+    async def look_again(self) -> None:
+        with suppress(ConflictError):  # Another replica was first. The next look sees what it did.
+            await self.look()
 
     async def look(self) -> None:
         store = self._store
