@@ -53,28 +53,25 @@ class UnconfirmedError(StoreUnavailableError):
 class Connection:
     """Sends each command once. Only the caller knows whether a resend is safe."""
 
-    def __init__(
-        self, client: Redis, primary: PrimaryFinder | None = None, min_replicas: int | None = 0
-    ) -> None:
-        self._client, self._primary, self._min_replicas = client, primary, min_replicas
+    def __init__(self, address: RedisUrl, client: Redis | None = None) -> None:
+        self._primary, self._min_replicas = PrimaryFinder(address, client), address.min_replicas
         # The pool serves its waiters in no fixed order, and a lease's renewal must not starve.
-        self._queue = asyncio.Semaphore(client.connection_pool.max_connections)
+        self._queue = asyncio.Semaphore(self._primary.client.connection_pool.max_connections)
         self._confirming = asyncio.Semaphore(2)
         self._unconfirmed_until = self._alone_until = 0.0
         self._pipelining = Pipelining(self._send_all)
 
     @classmethod
     def to(cls, url: str) -> "Connection":
-        address = RedisUrl.parse(url)
-        primary = PrimaryFinder(address)
-        return cls(primary.client, primary, address.min_replicas)
+        return cls(RedisUrl.parse(url))
 
     @classmethod
     def in_memory(cls) -> "Connection":
         """A stand-in that forgets everything with this process, for the demo alone."""
         from fakeredis import FakeAsyncRedis
 
-        return cls(FakeAsyncRedis(decode_responses=True, protocol=2, max_connections=10_000))
+        client = FakeAsyncRedis(decode_responses=True, protocol=2, max_connections=10_000)
+        return cls(RedisUrl.parse("redis://memory?min_replicas=0"), client)
 
     async def call(self, name: str, *args: Argument) -> Any:
         reply = await self._pipelining.call(_command(name, *args))
@@ -122,7 +119,7 @@ class Connection:
         return self._min_replicas or 0
 
     async def close(self) -> None:
-        await (self._primary.close() if self._primary else self._client.aclose())
+        await self._primary.close()
 
     async def _confirmed(self, command: Command, replicas: int) -> Any:
         async def send(client: Redis) -> Any:
@@ -133,7 +130,7 @@ class Connection:
                 raise result
             if isinstance(count, Exception) or count < replicas:
                 self._unconfirmed_until = time.monotonic() + CONFIRM_TIME.total_seconds()
-                self._mark_stale(client)  # It may be a deposed primary that does not know yet.
+                self._primary.mark_stale(client)  # It may be deposed, and not know yet.
                 cause = count if isinstance(count, Exception) else f"{count} of {replicas}"
                 raise UnconfirmedError(_UNCONFIRMED.format(cause=cause))
             return result
@@ -158,15 +155,15 @@ class Connection:
         return self._failure(client, reply) if isinstance(reply, Exception) else reply
 
     async def _send(self, send: Callable[[Redis], Awaitable[Any]], redirects: int = 2) -> Any:
-        client = self._client
+        client = self._primary.client
         try:
-            client = await self._primary.find() if self._primary else client
+            client = await self._primary.find()
             async with asyncio.timeout(QUEUE_TIME.total_seconds()) as limit, self._queue:
                 # One time-out for the exchange costs far less than the driver's for each read.
                 limit.reschedule(asyncio.get_running_loop().time() + REPLY_TIME.total_seconds())
                 return await _cancellably(send(client))
         except MovedError as moved:
-            if not (self._primary and redirects):
+            if not redirects:
                 raise _translated(moved) from moved
             self._primary.follow(moved.host, moved.port)
             return await self._send(send, redirects - 1)
@@ -175,14 +172,10 @@ class Connection:
 
     def _failure(self, client: Redis, error: Exception) -> NodgateError:
         if not (_is_refusal(error) or isinstance(error, OutOfMemoryError)):
-            self._mark_stale(client)
+            self._primary.mark_stale(client)
         failure = _translated(error)
         failure.__cause__ = error
         return failure
-
-    def _mark_stale(self, client: Redis) -> None:
-        if self._primary:
-            self._primary.mark_stale(client)
 
 
 def _command(name: str, *args: Argument) -> Command:

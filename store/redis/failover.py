@@ -42,10 +42,10 @@ def client_for(url: str, *, seconds: float | None = None) -> Redis:
 
 
 class PrimaryFinder:
-    def __init__(self, address: RedisUrl) -> None:
+    def __init__(self, address: RedisUrl, client: Redis | None = None) -> None:
         self._address, self._hosts = address, list(address.hosts)
         self._host = self._hosts[0]
-        self.client = client_for(address.url(self._host))
+        self.client = client or client_for(address.url(self._host))
         self._clients = {self._host: self.client}
         self._stale = bool(address.arrangement)
         self._searching: asyncio.Task[None] | None = None
