@@ -9,7 +9,7 @@ import structlog
 
 from bot.rules.roster import LookupFailedError, NeedsLookup, Roster
 from store.database import Store
-from store.records.absences import Absence
+from store.records.absences import Absence, Span
 from store.snapshot import LOSS, Snapshot
 
 log = structlog.get_logger()
@@ -59,7 +59,7 @@ class RosterLoader:
     def __init__(self, store: Store, directory: Directory, *, cached_only: bool = False) -> None:
         self._store, self._directory, self.cached_only = store, directory, cached_only
         self._groups: dict[str, frozenset[str] | None] = {}
-        self._absences: dict[str, Absence | None] = {}
+        self._absences: dict[str, Span | None] = {}
 
     async def apply(self, rule: Callable[[Roster], T]) -> T:
         while True:
@@ -88,7 +88,6 @@ class RosterLoader:
             self._absences |= {user: _current(user, found) for user in users}
 
 
-def _current(user: str, found: Snapshot) -> Absence | None:
+def _current(user: str, found: Snapshot) -> Span | None:
     away = found.get(Absence, user)
-    span = away.at(found.now) if away and not away.may_have_ended(found.loss) else None
-    return Absence(id=away.id, until=span.until, delegate=span.delegate) if away and span else None
+    return away.at(found.now) if away and not away.may_have_ended(found.loss) else None

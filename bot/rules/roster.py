@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 
 from store.errors import NodgateError
-from store.records.absences import Absence
+from store.records.absences import Span
 
 _USER_ID = re.compile(r"[UW][A-Z0-9]+")
 
@@ -29,7 +29,7 @@ class LookupFailedError(NodgateError):
 class Roster:
     groups: Mapping[str, frozenset[str] | None] = field(default_factory=dict)
     """The people behind each principal; None where the look-up failed."""
-    absences: Mapping[str, Absence | None] = field(default_factory=dict)
+    absences: Mapping[str, Span | None] = field(default_factory=dict)
 
     def members(self, principals: Iterable[str]) -> set[str]:
         """Everyone known to be named. See `incomplete`."""
