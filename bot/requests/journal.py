@@ -2,7 +2,7 @@
 
 import asyncio
 import json
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from datetime import timedelta
 from functools import partial
@@ -50,7 +50,7 @@ class StoredJournal:
         self._thread, self._pause = thread, pause
         self._inner: Counter[str] = Counter()
         self._started: set[str] = set()
-        self._starting = {key: asyncio.Lock() for key in self._requests}
+        self._starting: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self.closing = False
 
     def guards(self, tool: str) -> bool:
@@ -67,7 +67,6 @@ class StoredJournal:
         self._inner[call] += 1
         ask = ask.evolve(key=inner_calls.key_for(thread, self._lease, call, self._inner[call]))
         self._requests[ask.key] = await inner_calls.find_or_open(services, thread, self._lease, ask)
-        self._starting[ask.key] = asyncio.Lock()
         return ask.key
 
     async def start(self, key: str, arguments: Arguments) -> Start | Replay | Skip:
