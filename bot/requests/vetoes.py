@@ -55,8 +55,7 @@ def hold_on(found: Snapshot, id: str, tool: str) -> Hold | None:
         return Hold.PAUSE
     if is_unchecked(found.get(Request, id), found.loss):
         return Hold.LOSS
-    vetoes = found.get(PendingVeto, id), found.get(PendingVeto, EVERYTHING)
-    return Hold.VETO if any(veto.tags for veto in vetoes if veto) else None
+    return Hold.VETO if any(veto.tags for veto in _on(found, id)) else None
 
 
 def behind_holds(found: Snapshot, id: str) -> list[Record]:
