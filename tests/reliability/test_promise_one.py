@@ -226,7 +226,7 @@ class Episode:
         ]
         who = present[-1] if present else self.dice.choice(sorted(APPROVERS))
         delegate = self.dice.choice(["zed", "zed", "cy"] if present else ["ana", "ana", "ben"])
-        await self.command(who, f"away until tomorrow @{delegate}")
+        await self.command(who, f"away for a week @{delegate}")
         await self.world.settle()
         if "You are away" in self.world.told(who):
             self.checker.goes_away(who, delegate)
