@@ -1,6 +1,7 @@
 """One attempt at a turn: its answers, its pending calls, and its calls to the journal."""
 
 import asyncio
+import threading
 import uuid
 from collections.abc import Awaitable, Callable, Coroutine, Mapping, Sequence
 from concurrent.futures import Future
@@ -81,6 +82,7 @@ class TurnContext:
     """Those of the gated tools. Another tool that is made from one of them is gated too."""
     _shielded: list[asyncio.Task[Any]] = field(default_factory=list)
     _refusals: dict[str, Future[None]] = field(default_factory=dict)
+    _refusing: threading.Lock = field(default_factory=threading.Lock)
     _loop: asyncio.AbstractEventLoop = field(default_factory=asyncio.get_running_loop)
 
     def note(self, text: str) -> None:
@@ -89,10 +91,11 @@ class TurnContext:
 
     def refuse(self, tool: str, why: str) -> None:
         """Tell the thread and the trail, once, that a call was stopped. Any thread may call it."""
-        self.note(why)
-        if why not in self._refusals:
-            write = self._record(self.journal.refused(tool, why))
-            self._refusals[why] = asyncio.run_coroutine_threadsafe(write, self._loop)
+        with self._refusing:
+            self.note(why)
+            if why not in self._refusals:
+                write = self._record(self.journal.refused(tool, why))
+                self._refusals[why] = asyncio.run_coroutine_threadsafe(write, self._loop)
 
     def abort(self, error: Exception) -> MiddlewareFailure:
         """The exception that stops the framework; `run` then raises `error` itself."""
