@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 
 import pytest
 
@@ -38,7 +39,8 @@ def leaked(world, channel="CJOINT", secrets=SECRETS):
         if one.args.get("user", "UEVE") == "UEVE"
     ]
     sent += [m.shown for m in world.slack.all_messages() if m.from_bot and m.channel == channel]
-    return [word for word in secrets if word in " ".join(sent)]
+    text = re.sub(r"\b\d{10}(\.\d{6})?\b", "", " ".join(sent))  # A Unix time may hold any digits.
+    return [word for word in secrets if word in text]
 
 
 def cards_in(world, channel):
@@ -206,7 +208,7 @@ async def test_an_outsider_learns_nothing_by_pressing_an_earlier_card(world, lab
     await replica.server.context.store.load()  # It learns that the clock has moved.
     await world.press("eve", card, label)
     answer = world.slack.modal("eve").shown if label == "Show all" else world.told("eve")
-    assert ("765" in answer, world.effects) == (False, [])
+    assert (re.search("98,?765", answer), world.effects) == (None, [])
 
 
 @pytest.mark.parametrize("fault", [{}, {"status": 429, "retry_after": 600}, {"error": "is_odd"}])
