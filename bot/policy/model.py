@@ -17,10 +17,9 @@ from bot.policy.describers import searches, usage
 from bot.policy.describers.calls import describe
 from bot.policy.rule import Places, PolicyRule, settled
 from bot.text.charges import why_over
-from store.records.agent_tools import ROLES
 from store.records.asks import Ask
 from store.records.calls import Call
-from store.records.facts import Roles, Why
+from store.records.facts import USUAL_ROLES, Roles, Why
 from store.records.terms import Supersedes, Terms
 from store.records.totals import Charge
 
@@ -276,7 +275,7 @@ class Policy:
         rules = [rule for rule in (*self.rules, self.defaults) if rule.covers(tool)]
         read = {name for rule in rules for one, _ in rule.expressions for name in one.variables}
         declared = (roles for name, roles in self.tools.items() if fnmatchcase(tool, name))
-        has_usual = tool in ROLES and any(rule.has_patterns for rule in self.rules)
+        has_patterns = any(rule.has_patterns for rule in self.rules)
         return _ForTool(
             rules=rules,
             redact=tuple(dict.fromkeys(name for rule in rules for name in rule.redact)),
@@ -284,7 +283,7 @@ class Policy:
             reads_names=bool(read & {"requester", "requesters", "channel"}),
             has_limits=any(rule.limits for rule in rules),
             declared=next(declared, None),
-            usual=Roles(**ROLES[tool]) if has_usual else None,
+            usual=USUAL_ROLES.get(tool) if has_patterns else None,
         )
 
 

@@ -12,11 +12,10 @@ from bot.services import Services
 from bot.text.abridging import abridged
 from bot.text.redaction import mask, named_values
 from store.change import Change
-from store.records.agent_tools import ROLES
 from store.records.asks import Arguments
 from store.records.calls import Call
 from store.records.events import ALLOWED, AuditEvent
-from store.records.facts import Roles
+from store.records.facts import USUAL_ROLES
 from store.records.losses import Loss
 from store.records.outbox import Callback
 from store.records.quiet_calls import QuietCall, quiet_id
@@ -27,8 +26,6 @@ from store.text import clip
 
 QUIET_ROOM, CARD_ROOM = 300, 20_000
 """Bytes that are kept of a quiet call's arguments, and of those that are too large for a card."""
-_USUAL_ROLES = {tool: Roles(**roles) for tool, roles in ROLES.items()}
-"""The policy knows these, so no event needs them."""
 
 
 @dataclass(frozen=True)
@@ -101,7 +98,7 @@ async def add(
 
 def _event(id: str, given: Submission, allowed: Allowed, found: Snapshot) -> AuditEvent:
     call, tool, roles = allowed.call, given.ask.tool, given.ask.roles
-    is_unusual = roles and roles != _USUAL_ROLES.get(tool)
+    is_unusual = roles and roles != USUAL_ROLES.get(tool)  # The policy knows the usual ones.
     details = {
         "shown": {"arguments": {}} | _present(allowed.kept | {"words": allowed.words}),
         "roles": roles and is_unusual and roles.model_dump(mode="json", exclude_defaults=True),

@@ -14,10 +14,9 @@ from nodgate.commands.offline_agent import Tools, open_tools
 from nodgate.commands.terminal import printable
 from nodgate.settings import Settings
 from store.errors import NodgateError
-from store.records.agent_tools import ROLES
 from store.records.asks import Ask
 from store.records.calls import Call
-from store.records.facts import Roles
+from store.records.facts import USUAL_ROLES
 
 
 def run_cases(settings: Settings, file: Path) -> bool:
@@ -57,7 +56,7 @@ def _judge(case: Case, tools: Tools) -> tuple[str | None, list[str]]:
         is_expected = case.action == "allow" and case.rule is None
         return None, [] if is_expected else ["it runs without approval, so no rule sees it."]
     is_agents = tools.runner and case.tool in tools.runner.tools
-    roles = Roles(**ROLES[case.tool]) if case.tool in ROLES and not is_agents else None
+    roles = None if is_agents else USUAL_ROLES.get(case.tool)
     requester = case.requesters[-1] if case.requesters else None
     call = Call(
         ask=Ask(tool=case.tool, arguments=arguments, roles=roles, workspace=case.workspace),

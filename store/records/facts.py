@@ -9,6 +9,7 @@ from typing import Literal
 
 from pydantic import Field
 
+from store.records.agent_tools import ROLES
 from store.records.base import Frozen
 
 Span = tuple[int, int]
@@ -42,6 +43,10 @@ class Roles(Frozen):
         single = {self.command, self.script, self.folder, self.content, self.edits, self.patch}
         edit = set() if self.edits else {self.old, self.new}
         return {*single, *edit, *self.read, *self.search, *self.write} - {""}
+
+
+USUAL_ROLES = {tool: Roles(**roles) for tool, roles in ROLES.items()}
+"""Those of the coding agents' own tools."""
 
 
 class Workspace(Frozen):
