@@ -16,7 +16,7 @@ from functools import cache
 from itertools import chain, islice, pairwise
 from typing import Any, TypeVar
 
-from store.records.agent_tools import ROLES
+from store.records.agent_tools import FOLDER_FLAGS, ROLES, TOO_MANY_LINKS
 
 Json = dict[str, Any]
 _T = TypeVar("_T")
@@ -24,7 +24,7 @@ _T = TypeVar("_T")
 SHELLS = tuple(tool for tool, roles in ROLES.items() if roles.keys() & {"command", "script"})
 
 _MOST_STEPS = 50_000
-_MOVES = ("cd", "pushd", "-C", "--dir", "--directory", "--cwd", "--cd", "--prefix")
+_MOVES = ("cd", "pushd", "-C", *FOLDER_FLAGS)
 _MOST_MOVES = 16
 _LONGEST = 4096
 _GIT_PROGRAM = re.compile(
@@ -161,10 +161,7 @@ def _paths(words: list[str], folders: list[str]) -> Iterator[tuple[str, str]]:
 
 
 def _links(paths: Iterable[tuple[str, str]]) -> dict[str, str]:
-    """Each symlink on the way along these paths, and where it ends.
-
-    It has the key "*" if wildcards reach more than can be looked at.
-    """
+    """Each symlink on the way along these paths, and where it ends."""
     links: dict[str, str] = {}
     budget = iter(range(_MOST_STEPS))
 
@@ -196,4 +193,4 @@ def _links(paths: Iterable[tuple[str, str]]) -> dict[str, str]:
                     reached.add(step)
             if not reached:
                 break
-    return links if next(budget, None) is not None else links | {"*": ""}
+    return links if next(budget, None) is not None else links | {TOO_MANY_LINKS: ""}

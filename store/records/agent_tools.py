@@ -48,3 +48,8 @@ HOUSEKEEPING = (
     *("tracker_add_dependency", "tracker_visualize"),
 )
 """They ask the developer, or touch only the agent's own state. A subagent's calls are hooked."""
+
+FOLDER_FLAGS = ("--dir", "--directory", "--cwd", "--cd", "--prefix")
+"""Like -C, they move a command. The hook must look for symlinks wherever the server follows one."""
+TOO_MANY_LINKS = "*"
+"""A key among a workspace's links: its wildcards reach more than the hook could look at."""

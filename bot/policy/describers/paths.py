@@ -7,6 +7,7 @@ from glob import has_magic
 from itertools import dropwhile
 from typing import Literal
 
+from store.records.agent_tools import TOO_MANY_LINKS
 from store.records.facts import Access, Span, Why, Workspace
 
 How = Literal["read", "write", "name"]
@@ -81,7 +82,7 @@ def locate(
     """Describe the use of a path, which starts from this folder or else from the call's."""
     if len(path) + len(folder) > LONGEST:
         return Access(how, "?", span=span, unclear=Why.TOO_BIG)
-    if is_glob and (_may_climb(path) or "*" in workspace.links):  # With "*", the hook gave up.
+    if is_glob and (_may_climb(path) or TOO_MANY_LINKS in workspace.links):
         return Access(how, path, span=span, unclear=Why.EXPANSION)
     if path == "~" or path.startswith("~/"):
         path = workspace.home + path[1:]

@@ -6,6 +6,7 @@ from itertools import pairwise, takewhile
 
 from bot.policy.describers.syntax import ASSIGNMENT
 from bot.policy.describers.usage import names
+from store.records.agent_tools import FOLDER_FLAGS
 from store.records.facts import Word
 
 Words = Sequence[Word]
@@ -22,7 +23,7 @@ _RUNNERS = (
 RUNNERS = frozenset(tuple(name.split()) for name in _RUNNERS.split(","))
 """They run one of the project's tools."""
 _RUNNER_PROGRAMS = {name[0] for name in RUNNERS}
-_FOLDER_FLAG = re.compile(r"(?s)(?:-C|--(?:dir|directory|cwd|cd|prefix)(?:=|$))(.*)")
+_FOLDER_FLAG = re.compile(rf"(?s)(?:-C|(?:{'|'.join(FOLDER_FLAGS)})(?:=|$))(.*)")
 _OTHERS = (
     "sudo,doas,env,command,builtin,exec,eval,trap,time,nice,ionice,nohup,setsid,stdbuf,xargs,"
     "parallel,watch,strace,ltrace,busybox,caffeinate,unshare,noglob,coproc,script,screen,"
