@@ -72,7 +72,7 @@ class Submission:
     def check_same(self, known: Request, requester: str | None, *secrets: bytes) -> None:
         """Refuse a key that is reused for another call. Session, purpose and wait may differ.
 
-        Its digests were made with one of `secrets`, which that of its tool gives away.
+        `secrets` has today's first. The stored digest of the tool's name shows which one was used.
         """
         check_same_commit(known, self.caller)
         by_start = {_name_digest(known.ask.tool, one)[:DIGEST_LENGTH]: one for one in secrets}

@@ -41,7 +41,7 @@ STATUSES: dict[Code, int] = {
 }
 _HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "2"}}
 LARGEST_BODY = 2**23
-"""The port must be set to it."""
+"""The server's `client_max_size`, so that aiohttp refuses a larger one."""
 _LOGIN_PATHS = {operation.path for operation in login.OPERATIONS}
 
 
